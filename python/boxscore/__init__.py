@@ -1,0 +1,20 @@
+"""Scores object detectors and classifiers, with each well-known evaluator's own numbers."""
+
+from ._confusion import Confusion
+from ._core import __version__
+from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
+from ._errors import BoxscoreWarning, InputError
+from ._points import OperatingPoint, Threshold
+
+__all__ = [
+    "BoxscoreWarning",
+    "ConfidenceCurve",
+    "Confusion",
+    "FrocCurve",
+    "InputError",
+    "OperatingPoint",
+    "PrCurve",
+    "RocCurve",
+    "Threshold",
+    "__version__",
+]

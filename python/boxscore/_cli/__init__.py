@@ -1,0 +1,57 @@
+"""The `boxscore` command. Exit status: 0 done, 1 a gate failed, 2 bad input or usage."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from .. import __version__
+from .._errors import BoxscoreWarning, InputError
+from .._text import printable
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="boxscore",
+        description="Score object detectors and classifiers, with each well-known evaluator's own numbers.",
+        epilog="Exit status: 0 done, 2 bad input or usage. `boxscore COMMAND --help` lists a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=f"boxscore {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in ():
+        module.add_command(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    args = _parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", BoxscoreWarning)
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            status: int = args.run(args)
+        sys.stdout.flush()
+    except InputError as error:
+        _say("error", error)
+        return 2
+    except BrokenPipeError:
+        # The interpreter flushes once more on exit, and would report the closed pipe there.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (OSError, MemoryError) as error:
+        _say("error", str(error) or "out of memory")
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return status
+
+
+def _say(kind: str, message: object) -> None:
+    erase = "\r\x1b[K" if sys.stderr.isatty() else ""
+    print(f"{erase}boxscore: {kind}: {printable(str(message))}", file=sys.stderr)

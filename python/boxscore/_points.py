@@ -1,0 +1,56 @@
+"""Figures at one confidence."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from ._text import count, rate
+from ._values import Label, jsonable
+
+
+@dataclass(frozen=True, kw_only=True)
+class OperatingPoint:
+    """Real counts, and their rates, when scores at or above `confidence` are kept.
+
+    Over all classes, counts are sums and rates are means over the classes that have truth, a class with
+    no prediction counting as 0. `confidence` is a dict by label where each class has its own.
+    """
+
+    confidence: float | dict[Label, float]
+    iou: float | None
+    precision: float
+    recall: float
+    f1: float
+    tp: float
+    fp: float
+    fn: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return {field.name: jsonable(getattr(self, field.name)) for field in fields(self)}
+
+    def __str__(self) -> str:
+        confidence = "per class" if isinstance(self.confidence, dict) else f"{self.confidence:.6g}"
+        iou = "" if self.iou is None else f", IoU {self.iou:g}"
+        return (
+            f"At confidence {confidence}{iou}:\n"
+            f"  precision {rate(self.precision)}  recall {rate(self.recall)}  F1 {rate(self.f1)}"
+            f"  TP {count(self.tp)}  FP {count(self.fp)}  FN {count(self.fn)}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threshold(OperatingPoint):
+    """A chosen confidence. Where no confidence meets the target, `reached` is False and this is the closest.
+
+    With no predictions there is nothing to choose from, and `confidence` is NaN.
+    """
+
+    confidence: float
+    beta: float
+    f_beta: float
+    reached: bool
+
+    def __str__(self) -> str:
+        verdict = "" if self.reached else "No confidence meets the target; this is the closest point.\n"
+        return verdict + super().__str__()

@@ -1,0 +1,171 @@
+"""Turns per-class sweeps into curves, operating points and thresholds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._curves import ConfidenceCurve, PrCurve, RocCurve
+from ._errors import InputError
+from ._points import OperatingPoint, Threshold
+from ._values import Label, array, number
+
+ALL_CLASSES = "all classes"
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Labels and their names, in the order of every per-class array."""
+
+    labels: tuple[Label, ...]
+    names: tuple[str, ...]
+
+    def index(self, label: object) -> int:
+        """The position of a class given by label or, failing that, by name."""
+        if label in self.labels:
+            return self.labels.index(label)
+        if isinstance(label, str) and self.names.count(label) == 1:
+            return self.names.index(label)
+        known = ", ".join(map(repr, self.labels[:8])) + (", ..." if len(self.labels) > 8 else "")
+        raise InputError(f"label {label!r} does not name one class; the labels are {known}")
+
+
+@dataclass(frozen=True)
+class Sweeps:
+    """One sweep per class. In the methods, `index` picks a class, and None means all classes."""
+
+    classes: Classes
+    sweeps: Sequence[_core.Sweep]
+    iou: float | None = None
+    weighted: bool = False
+    threads: int | None = None
+
+    def confidence_curve(self, index: int | None) -> ConfidenceCurve:
+        confidence, *counts, precision, recall, f1 = self._curve(index, 1.0).columns()
+        tp, fp, fn = counts if self.weighted else (column.astype(np.int64) for column in counts)
+        return ConfidenceCurve(
+            name=ALL_CLASSES if index is None else self.classes.names[index],
+            iou=self.iou,
+            confidence=confidence,
+            tp=tp,
+            fp=fp,
+            fn=fn,
+            precision=precision,
+            recall=recall,
+            f1=f1,
+            per_class=tuple(map(self.confidence_curve, self.with_truth())) if index is None else (),
+        )
+
+    def pr_curve(self, index: int | None, ap: Sequence[float]) -> PrCurve:
+        """`ap` is every class's average precision."""
+        confidence, _, _, _, precision, recall, _ = self._curve(index, 1.0).columns()
+        members = self.with_truth() if index is None else [index]
+        return PrCurve(
+            name=ALL_CLASSES if index is None else self.classes.names[index],
+            iou=self.iou,
+            confidence=confidence,
+            precision=precision,
+            recall=recall,
+            ap=math.fsum(ap[i] for i in members) / len(members) if members else math.nan,
+            per_class=tuple(self.pr_curve(i, ap) for i in members) if index is None else (),
+        )
+
+    def at(self, index: int | None, confidence: object) -> OperatingPoint:
+        """`confidence` is one number, a mapping by label or name, or one number per class in order."""
+        if not isinstance(confidence, Mapping) and array(confidence, "confidence").ndim == 0:
+            shared = number(confidence, "confidence")
+            return OperatingPoint(confidence=shared, **self._point(index, shared, 1.0))
+        each = self._confidences(confidence)
+        by_label = dict(zip(self.classes.labels, each, strict=True))
+        return OperatingPoint(
+            confidence=by_label if index is None else each[index], **self._point(index, each, 1.0)
+        )
+
+    def best_threshold(
+        self,
+        index: int | None,
+        *,
+        beta: float = 1.0,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        max_fp: float | None = None,
+    ) -> Threshold:
+        beta = number(beta, "beta", 0, 1e6)
+        best = self._curve(index, beta).best(
+            None if min_precision is None else number(min_precision, "min_precision", 0, 1),
+            None if min_recall is None else number(min_recall, "min_recall", 0, 1),
+            max_fp,
+        )
+        confidence, reached = best or (math.nan, False)
+        return Threshold(
+            confidence=confidence,
+            beta=beta,
+            f_beta=self._point(index, confidence, beta)["f1"],
+            reached=reached,
+            **self._point(index, confidence, 1.0),
+        )
+
+    def with_truth(self) -> list[int]:
+        return [index for index, sweep in enumerate(self.sweeps) if sweep.positives > 0]
+
+    def _curve(self, index: int | None, beta: float) -> _core.Curve:
+        if index is None:
+            return _core.mean_curve(self.sweeps, beta, self.threads)
+        return self.sweeps[index].curve(beta)
+
+    def _point(self, index: int | None, confidence: float | list[float], beta: float) -> dict[str, Any]:
+        if index is None:
+            each = confidence if isinstance(confidence, list) else [confidence] * len(self.sweeps)
+            values = _core.mean_point(self.sweeps, each, beta)
+        else:
+            own = confidence[index] if isinstance(confidence, list) else confidence
+            values = self.sweeps[index].point(own, beta)
+        counts = values[:3] if self.weighted else map(int, values[:3])
+        keys = ("tp", "fp", "fn", "precision", "recall", "f1")
+        return {"iou": self.iou, **dict(zip(keys, (*counts, *values[3:]), strict=True))}
+
+    def _confidences(self, confidence: object) -> list[float]:
+        """Classes without truth may be left out of a mapping; they then keep no prediction."""
+        if isinstance(confidence, Mapping):
+            given = {self.classes.index(label): value for label, value in confidence.items()}
+        else:
+            given = dict(enumerate(array(confidence, "confidence").tolist()))
+            if len(given) != len(self.sweeps):
+                raise InputError(f"confidence has {len(given)} values for {len(self.sweeps)} classes")
+        for index in self.with_truth():
+            if index not in given:
+                raise InputError(f"confidence has no value for class {self.classes.names[index]!r}; add one")
+        return [self._confidence(given.get(index, math.inf), index) for index in range(len(self.sweeps))]
+
+    def _confidence(self, value: object, index: int) -> float:
+        # What best_threshold(per_class=True) returns can be passed back, classes with no prediction too.
+        if isinstance(value, Threshold):
+            return value.confidence
+        return number(value, f"the confidence of {self.classes.names[index]!r}")
+
+
+def roc_curve(
+    sweep: _core.Sweep,
+    negatives: float,
+    *,
+    name: str,
+    level: str | None,
+    per_class: tuple[RocCurve, ...] = (),
+) -> RocCurve:
+    confidence, fpr, tpr, auc = sweep.roc(negatives)
+    return RocCurve(
+        name=name,
+        level=level,
+        confidence=confidence,
+        fpr=fpr,
+        tpr=tpr,
+        auc=auc,
+        positives=sweep.positives,
+        negatives=negatives,
+        per_class=per_class,
+    )

@@ -1,0 +1,49 @@
+"""Tables for a terminal."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections.abc import Sequence
+
+WIDTH = 80
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1] for c in text)
+
+
+def rate(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.3f}"
+
+
+def count(value: float) -> str:
+    return str(int(value)) if value == int(value) else f"{value:.6g}"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Names on the left, shortened so that the table fits WIDTH; figures aligned on the right."""
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    first, *others = (max(map(_width, column)) for column in zip(*lines, strict=True))
+    gap = 2 if min(first, 16) + sum(others) + 2 * len(others) <= WIDTH else 1
+    first = min(first, max(8, WIDTH - sum(others) - gap * len(others)))
+    return "\n".join(
+        _fit(name, first)
+        + "".join(" " * (w + gap - _width(c)) + c for c, w in zip(cells, others, strict=True))
+        for name, *cells in lines
+    )
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def _fit(text: str, width: int) -> str:
+    """Long names lose their middle, since names that share a start usually differ at the end."""
+    if _width(text) > width:
+        keep = min(len(text) // 2, width // 2)
+        while _width(short := f"{text[:keep]}~{text[len(text) - keep :]}") > width:
+            keep -= 1
+        text = short
+    return text + " " * (width - _width(text))

@@ -1,0 +1,90 @@
+"""Checks and conversions for what callers pass in and results hand out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from ._errors import InputError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Label = int | str
+_Array = TypeVar("_Array", bound="NDArray[Any]")
+
+
+def array(value: object, what: str) -> NDArray[Any]:
+    """A list, array or tensor as an array, without importing torch."""
+    tensor: Any = value
+    if hasattr(tensor, "detach"):
+        tensor = tensor.detach().cpu()
+        # NumPy has no bfloat16, and widening to float32 is exact.
+        narrow = tensor.is_floating_point() and tensor.element_size() < 4
+        value = (tensor.float() if narrow else tensor).numpy()
+    try:
+        return np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{what} is not a rectangular array: {error}") from None
+
+
+def floats(value: object, what: str) -> NDArray[np.float64]:
+    """Real numbers of any dtype and layout, as contiguous float64."""
+    values = array(value, what)
+    if values.size and values.dtype.kind in "cmMSU":
+        raise InputError(f"{what} must hold real numbers, not {values.dtype}; convert it first")
+    try:
+        return np.require(values, np.float64, "CA")
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InputError(f"{what} must hold real numbers: {error}") from None
+
+
+def finite(value: object, what: str) -> NDArray[np.float64]:
+    values = floats(value, what)
+    if not np.isfinite(values).all():
+        place = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0].tolist()
+        found = np.atleast_1d(values)[tuple(place)]
+        shown = "NaN" if np.isnan(found) else found
+        raise InputError(f"{what}{place} is {shown}, which is not finite; remove or repair it")
+    return values
+
+
+def number(value: object, what: str, low: float = -math.inf, high: float = math.inf) -> float:
+    values = floats(value, what)
+    if values.ndim or not low <= values <= high:
+        bounds = (
+            "" if low == -math.inf else f" from {low:g}" + (f" to {high:g}" if high < math.inf else " up")
+        )
+        raise InputError(f"{what} is {value!r}; give one number{bounds}")
+    return float(values)
+
+
+def whole(value: object, what: str, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
+        raise InputError(f"{what} is {value!r}; give a whole number from {low:,} to {high:,}")
+    return int(value)
+
+
+def choice(value: object, what: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{what} is {value!r}; choose from {', '.join(choices)}")
+    return value
+
+
+def frozen(values: _Array) -> _Array:
+    values.setflags(write=False)
+    return values
+
+
+def jsonable(value: Any) -> Any:
+    """Plain JSON values, with null for whatever is undefined or infinite."""
+    if isinstance(value, dict):
+        return {key: jsonable(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return jsonable(value.tolist()) if value.dtype.kind == "f" else value.tolist()
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,46 @@
+//! `boxscore._core`: the only code that knows Python.
+
+mod sweep;
+
+use std::sync::Mutex;
+
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::parallel::{Interrupt, Workers};
+
+pyo3::import_exception!(boxscore._errors, InputError);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Input(message) => InputError::new_err(message),
+            Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        }
+    }
+}
+
+/// Runs `work` without the interpreter lock, and stops it when a signal handler raises.
+fn run<T: Send>(
+    py: Python,
+    threads: Option<usize>,
+    work: impl FnOnce(Workers) -> Result<T> + Send,
+) -> PyResult<T> {
+    let raised = Mutex::new(None);
+    let poll = || {
+        let error = Python::attach(|py| py.check_signals()).err();
+        error.is_some() && raised.lock().map(|mut slot| *slot = error).is_ok()
+    };
+    let result = py.detach(|| work(Workers::new(threads, Some(&Interrupt::new(&poll)))));
+    match raised.into_inner() {
+        Ok(Some(error)) => Err(error),
+        _ => Ok(result?),
+    }
+}
+
+#[pymodule]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    sweep::register(module)
+}

@@ -1,0 +1,160 @@
+//! Runs tasks on short-lived threads.
+//!
+//! No pool outlives a call, so a process may fork at any time between calls. Results come back in task
+//! order, so nothing downstream can depend on the thread count.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Asks the caller, now and then, whether to stop.
+pub struct Interrupt<'a> {
+    poll: &'a (dyn Fn() -> bool + Sync),
+    /// Python delivers signals to one thread only, so no other thread polls.
+    caller: ThreadId,
+    polled: Mutex<Instant>,
+    stopped: AtomicBool,
+}
+
+impl<'a> Interrupt<'a> {
+    pub fn new(poll: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        let caller = thread::current().id();
+        Self { poll, caller, polled: Mutex::new(Instant::now()), stopped: AtomicBool::new(false) }
+    }
+
+    fn check(&self) -> Result<()> {
+        if thread::current().id() == self.caller
+            && let Ok(mut polled) = self.polled.lock()
+            && polled.elapsed() >= POLL_INTERVAL
+        {
+            self.stopped.fetch_or((self.poll)(), Relaxed);
+            *polled = Instant::now();
+        }
+        if self.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Workers<'a> {
+    /// None is one per core. Counting cores reads system files, so small calls never do it.
+    threads: Option<usize>,
+    interrupt: Option<&'a Interrupt<'a>>,
+}
+
+impl<'a> Workers<'a> {
+    pub fn new(threads: Option<usize>, interrupt: Option<&'a Interrupt<'a>>) -> Self {
+        Self { threads, interrupt }
+    }
+
+    pub fn threads(self) -> usize {
+        self.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)).max(1)
+    }
+
+    /// The calling thread alone.
+    pub fn serial(self) -> Self {
+        Self { threads: Some(1), ..self }
+    }
+
+    /// No more threads than can each be given `grain` units of `work`.
+    pub fn sized(self, work: usize, grain: usize) -> Self {
+        match work / grain {
+            0 | 1 => self.serial(),
+            shares => Self { threads: Some(self.threads().min(shares)), ..self },
+        }
+    }
+
+    /// Fails once the user has interrupted. Loops that can run long call this every few milliseconds.
+    pub fn check(self) -> Result<()> {
+        self.interrupt.map_or(Ok(()), Interrupt::check)
+    }
+
+    /// Applies `work` to every task. Of several errors, the earliest task's is returned.
+    pub fn map<T: Send, R: Send>(
+        self,
+        tasks: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let tasks: Vec<T> = tasks.into_iter().collect();
+        let run = |task| self.check().and_then(|()| work(task));
+        let threads = if tasks.len() < 2 { 1 } else { self.threads().min(tasks.len()) };
+        if threads == 1 {
+            return tasks.into_iter().map(run).collect();
+        }
+
+        let queue = Mutex::new(tasks.into_iter().enumerate());
+        let failed = AtomicBool::new(false);
+        let next = || if failed.load(Relaxed) { None } else { queue.lock().ok()?.next() };
+        let drain = || {
+            let results = std::iter::from_fn(next).map(|(index, task)| (index, run(task)));
+            results.inspect(|(_, result)| _ = failed.fetch_or(result.is_err(), Relaxed)).collect::<Vec<_>>()
+        };
+        let mut results = thread::scope(|scope| {
+            let (sender, receiver) = channel();
+            for sender in vec![sender; threads - 1] {
+                // If the system refuses a thread, the others do its share.
+                _ = thread::Builder::new().spawn_scoped(scope, move || _ = sender.send(drain()));
+            }
+            let mut results = drain();
+            loop {
+                match receiver.recv_timeout(POLL_INTERVAL) {
+                    Ok(more) => results.extend(more),
+                    Err(RecvTimeoutError::Timeout) => _ = self.check(),
+                    Err(RecvTimeoutError::Disconnected) => return results,
+                }
+            }
+        });
+        results.sort_unstable_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Maps tasks of very different sizes, such as classes. A task too large to balance against the
+    /// rest runs alone and is handed every thread; the others run side by side with one thread each.
+    pub fn map_uneven<R: Send>(
+        self,
+        sizes: &[usize],
+        grain: usize,
+        work: impl Fn(usize, Workers) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let total = sizes.iter().sum();
+        let workers = self.sized(total, grain);
+        let mut order: Vec<usize> = (0..sizes.len()).collect();
+        order.sort_by_key(|&task| std::cmp::Reverse(sizes[task]));
+        let share = total / workers.threads();
+        let (large, small) = order.split_at(order.partition_point(|&task| sizes[task] > share));
+
+        let mut results = workers.serial().map(large, |&task| Ok((task, work(task, workers)?)))?;
+        results.extend(workers.map(small, |&task| Ok((task, work(task, workers.serial())?)))?);
+        results.sort_unstable_by_key(|(task, _)| *task);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_keep_task_order_and_the_earliest_error_wins() {
+        let workers = Workers::new(Some(4), None);
+        assert_eq!(workers.map(0..100, |n| Ok(n * 2)), Ok((0..100).map(|n| n * 2).collect()));
+        let failing = |n: u32| if n >= 7 { Err(Error::Input(n.to_string())) } else { Ok(n) };
+        assert_eq!(workers.map(0..100, failing), Err(Error::Input("7".into())));
+        assert_eq!(workers.map_uneven(&[1, 900, 3], 1, |task, _| Ok(task)), Ok(vec![0, 1, 2]));
+    }
+
+    #[test]
+    fn an_interrupt_stops_every_thread() {
+        let interrupt = Interrupt::new(&|| true);
+        let workers = Workers::new(Some(3), Some(&interrupt));
+        let endless = |_| loop {
+            workers.check()?;
+        };
+        assert_eq!(workers.map::<_, ()>(0..3, endless), Err(Error::Interrupted));
+    }
+}
