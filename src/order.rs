@@ -3,6 +3,9 @@
 use crate::error::Result;
 use crate::parallel::Workers;
 
+/// Items worth a task, and a look at the interrupt.
+const TASK: usize = 1 << 15;
+
 /// An integer that rises as the score falls. Both zeros share a key, because they compare equal.
 #[inline]
 pub fn falling(score: f64) -> u64 {
@@ -10,45 +13,61 @@ pub fn falling(score: f64) -> u64 {
     if bits >> 63 == 0 { !bits & (u64::MAX >> 1) } else { bits }
 }
 
-/// The items of all `parts`, by falling score, then by `tie`, then in their given order.
-///
-/// One counting pass over the leading bits of the score leaves small buckets, which sort in cache and
-/// in parallel. Float bits grow like a logarithm, which suits scores that crowd near zero.
+/// [`sorted_by_falling_score`] for slices.
 pub fn by_falling_score<T: Copy + Send>(
     parts: &[&[T]],
     score: impl Fn(&T) -> f64 + Sync,
     tie: impl Fn(&T) -> u32 + Sync,
     workers: Workers,
 ) -> Result<Vec<T>> {
-    const TASK: usize = 1 << 15;
+    let parts = parts.iter().flat_map(|part| part.chunks(TASK)).map(|part| part.iter().copied());
+    sorted_by_falling_score(parts, score, tie, workers)
+}
+
+/// The items of all `parts`, by falling score, then by `tie`, then in their given order.
+///
+/// One counting pass over the leading bits of the score leaves small buckets, which sort in cache and
+/// in parallel. Float bits grow like a logarithm, which suits scores that crowd near zero.
+pub fn sorted_by_falling_score<T: Copy + Send>(
+    parts: impl Iterator<Item = impl ExactSizeIterator<Item = T>> + Clone,
+    score: impl Fn(&T) -> f64 + Sync,
+    tie: impl Fn(&T) -> u32 + Sync,
+    workers: Workers,
+) -> Result<Vec<T>> {
     let key = |item: &T| falling(score(item));
     let sort =
         |items: &mut [T]| items.sort_by_key(|item| u128::from(key(item)) << 32 | u128::from(tie(item)));
-    let count: usize = parts.iter().map(|part| part.len()).sum();
-    let mut sorted = parts.concat();
+    let count: usize = parts.clone().map(|part| part.len()).sum();
+    let check = || if count > TASK { workers.check() } else { Ok(()) };
+    let mut sorted = Vec::with_capacity(count);
+    let (mut low, mut high) = (u64::MAX, 0);
+    for part in parts.clone() {
+        check()?;
+        let start = sorted.len();
+        sorted.extend(part);
+        sorted[start..].iter().map(key).for_each(|key| (low, high) = (low.min(key), high.max(key)));
+    }
     if count < 256 {
         sort(&mut sorted);
         return Ok(sorted);
     }
 
-    let (low, high) = sorted.iter().map(key).fold((u64::MAX, 0), |(low, high), k| (low.min(k), high.max(k)));
     let bucket_bits = count.ilog2().min(16);
     let shift = (u64::BITS - (high - low).leading_zeros()).saturating_sub(bucket_bits);
     let bucket = |item: &T| ((key(item) - low) >> shift) as usize;
     let mut ends = vec![0usize; (1 << bucket_bits) + 1];
-    for item in &sorted {
-        ends[bucket(item) + 1] += 1;
+    for chunk in sorted.chunks(TASK) {
+        check()?;
+        chunk.iter().for_each(|item| ends[bucket(item) + 1] += 1);
     }
     for index in 1..ends.len() {
         ends[index] += ends[index - 1];
     }
-    for chunk in parts.iter().flat_map(|part| part.chunks(TASK)) {
-        if count > TASK {
-            workers.check()?;
-        }
-        for item in chunk {
-            let place = &mut ends[bucket(item)];
-            sorted[*place] = *item;
+    for part in parts {
+        check()?;
+        for item in part {
+            let place = &mut ends[bucket(&item)];
+            sorted[*place] = item;
             *place += 1;
         }
     }

@@ -28,7 +28,9 @@ impl Target {
         let fp = curve.fp[index];
         self.min_precision.map_or(0.0, |least| gap(least - curve.precision[index]))
             + self.min_recall.map_or(0.0, |least| gap(least - curve.recall[index]))
-            + self.max_fp.map_or(0.0, |most| if fp > most { gap((fp - most) / fp) } else { 0.0 })
+            + self
+                .max_fp
+                .map_or(0.0, |most| if fp > most * (1.0 + SLACK) { gap((fp - most) / fp) } else { 0.0 })
     }
 }
 

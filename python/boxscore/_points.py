@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ._text import count, rate
+from ._text import confidence_text, count, rate
 from ._values import Label, jsonable
 
 
@@ -30,7 +30,7 @@ class OperatingPoint:
         return {field.name: jsonable(getattr(self, field.name)) for field in fields(self)}
 
     def __str__(self) -> str:
-        confidence = "per class" if isinstance(self.confidence, dict) else f"{self.confidence:.6g}"
+        confidence = "per class" if isinstance(self.confidence, dict) else confidence_text(self.confidence)
         iou = "" if self.iou is None else f", IoU {self.iou:g}"
         return (
             f"At confidence {confidence}{iou}:\n"
@@ -54,3 +54,25 @@ class Threshold(OperatingPoint):
     def __str__(self) -> str:
         verdict = "" if self.reached else "No confidence meets the target; this is the closest point.\n"
         return verdict + super().__str__()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrintedPoint:
+    """The figures that a YOLO validator prints. They are interpolated, and are not counts at any confidence.
+
+    `per_class` maps each label that has truth to its precision, recall and F1.
+    """
+
+    confidence: float
+    iou: float
+    precision: float
+    recall: float
+    f1: float
+    fitness: float
+    per_class: dict[Label, tuple[float, float, float]]
+
+    def __str__(self) -> str:
+        return (
+            f"As the tool prints it (interpolated, at confidence {self.confidence:.3f}, IoU {self.iou:g}):\n"
+            f"  P* {rate(self.precision)}  R* {rate(self.recall)}  F1 {rate(self.f1)}  fitness {rate(self.fitness)}"
+        )

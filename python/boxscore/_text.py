@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import math
 import unicodedata
 from collections.abc import Sequence
@@ -16,6 +17,13 @@ def printable(text: str) -> str:
 
 def rate(value: float) -> str:
     return "-" if math.isnan(value) else f"{value:.3f}"
+
+
+def confidence_text(value: float) -> str:
+    """Six digits, rounded down: typed back in, it must still keep the score that it stands for."""
+    if not math.isfinite(value):
+        return "-" if math.isnan(value) else str(value)
+    return f"{float(decimal.Context(prec=6, rounding=decimal.ROUND_FLOOR).create_decimal(repr(value))):.6g}"
 
 
 def count(value: float) -> str:

@@ -1,6 +1,12 @@
 //! `boxscore._core`: the only code that knows Python.
 
+mod arrays;
+mod dataset;
+mod ledger;
+mod parsed;
+mod readers;
 mod sweep;
+mod values;
 
 use std::sync::Mutex;
 
@@ -42,5 +48,10 @@ fn run<T: Send>(
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    arrays::register(module)?;
+    dataset::register(module)?;
+    ledger::register(module)?;
+    parsed::register(module)?;
+    readers::register(module)?;
     sweep::register(module)
 }

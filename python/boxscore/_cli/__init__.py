@@ -12,17 +12,18 @@ from collections.abc import Sequence
 from .. import __version__
 from .._errors import BoxscoreWarning, InputError
 from .._text import printable
+from . import evaluate, threshold
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="boxscore",
         description="Score object detectors and classifiers, with each well-known evaluator's own numbers.",
-        epilog="Exit status: 0 done, 2 bad input or usage. `boxscore COMMAND --help` lists a command's options.",
+        epilog="Exit status: 0 done, 2 bad input or usage. See also `boxscore COMMAND --help`.",
     )
     parser.add_argument("--version", action="version", version=f"boxscore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in ():
+    for module in (evaluate, threshold):
         module.add_command(commands)
     return parser
 

@@ -1,0 +1,44 @@
+"""`boxscore eval`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from typing import Any
+
+from .. import _summary
+from . import detection
+from .progress import step
+
+_EXAMPLES = """examples:
+  boxscore eval instances_val.json results.json
+  boxscore eval data.yaml runs/val/labels --protocol ultralytics --out report
+  boxscore eval Annotations results --protocol voc07 --json"""
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "eval",
+        help="score a detector: mAP, counts, confusion matrix and plots",
+        usage="boxscore eval TRUTH PREDICTIONS [options]",
+        description="Score a detector's predictions. Each side's format is detected.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    output = parser.add_argument_group("output").add_argument
+    output("--confidence", type=float, metavar="C", help="where to count TP, FP and FN (default: at the best F1)")
+    output("--out", metavar="DIR", help="write the plots, their numbers and result.json there")
+    output("--json", action="store_true", help="print JSON instead of the table")
+    detection.add_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    result = detection.run(args)
+    if args.out is not None:
+        with step("drawing the plots"):
+            result.save(args.out, confidence=args.confidence)
+    with step("counting"):
+        text = json.dumps(result.to_dict(confidence=args.confidence)) if args.json else _summary.text(result, args.confidence)
+    print(text)
+    return 0

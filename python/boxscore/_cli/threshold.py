@@ -1,0 +1,68 @@
+"""`boxscore threshold`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from typing import Any
+
+from .._points import Threshold
+from .._summary import SCHEMA, heading
+from .._text import confidence_text, count, rate, table
+from . import detection
+
+_EXAMPLES = """examples:
+  boxscore threshold truth.json predictions.json --min-precision 0.95
+  boxscore threshold data.yaml labels --per-class --max-false-alarms-per-image 0.1"""
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "threshold",
+        help="choose a detector's confidence threshold",
+        usage="boxscore threshold TRUTH PREDICTIONS [options]",
+        description="Find the confidence with the best F-score among those that meet the targets,\n"
+        "at IoU 0.5 or the lowest --iou. If none meets them, give the closest point.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    target = parser.add_argument_group("target").add_argument
+    target("--beta", type=float, default=1.0, metavar="B", help="recall counts B times as much as precision (default: 1)")
+    target("--min-precision", type=float, metavar="P", help="the least precision")
+    target("--min-recall", type=float, metavar="R", help="the least recall")
+    target("--max-false-alarms-per-image", type=float, metavar="N", help="on average")
+    target("--per-class", action="store_true", help="also choose a confidence for each class")
+    target("--json", action="store_true", help="print JSON instead of text")
+    detection.add_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    result = detection.run(args)
+    target = {key: getattr(args, key) for key in ("beta", "min_precision", "min_recall", "max_false_alarms_per_image")}
+    overall = result.best_threshold(**target)
+    classes = result.best_threshold(per_class=True, **target) if args.per_class else {}
+    names = dict(zip(result._scores.classes.labels, result._scores.classes.names, strict=True))
+    if args.json:
+        rows = [{"label": label, "name": names[label], **own.to_dict()} for label, own in classes.items()]
+        answer = {
+            "schema": SCHEMA,
+            "protocol": result.protocol.to_dict(),
+            "threshold": overall.to_dict(),
+            "per_class": rows if args.per_class else None,
+            "warnings": [warning.to_dict() for warning in result.warnings],
+        }
+        print(json.dumps(answer))
+        return 0
+
+    print(f"{heading(result.protocol)}\n\n{overall}")
+    if classes:
+        header = ["class", "confidence", "P", "R", f"F{overall.beta:g}", "TP", "FP", "FN", "target"]
+        print("\n" + table(header, [[names[label], *_cells(own)] for label, own in classes.items()]))
+    return 0
+
+
+def _cells(point: Threshold) -> list[str]:
+    rates = map(rate, (point.precision, point.recall, point.f_beta))
+    counts = map(count, (point.tp, point.fp, point.fn))
+    return [confidence_text(point.confidence), *rates, *counts, "met" if point.reached else "missed"]

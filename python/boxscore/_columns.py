@@ -1,0 +1,165 @@
+"""Arrays as input: a mapping of flat columns, or a list with a mapping per image."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _core
+from ._errors import InputError
+from ._values import Label, array, floats
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    IdColumn = tuple[NDArray[np.int64], list[Label] | None]
+
+_FLAGS = {"iscrowd": 1, "difficult": 2}
+
+
+def box_array(value: object, what: str) -> NDArray[Any]:
+    boxes = array(value, what)
+    if boxes.dtype == object and boxes.ndim == 1:
+        # A dataframe's column of lists.
+        boxes = array(boxes.tolist(), what)
+    if boxes.ndim == 2 and boxes.shape[1] == 4:
+        return boxes
+    if boxes.size == 0:
+        return np.empty((0, 4))
+    raise InputError(f"{what} has shape {boxes.shape}; give four numbers for each box, as [n, 4]")
+
+
+def as_id(value: Any, what: str) -> Label:
+    """An integer or text. A float must be whole, and small enough not to have lost digits."""
+    if hasattr(value, "item") and array(value, what).size == 1:
+        value = value.item()
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer() and abs(value) < 2**53):
+        return int(value)
+    raise InputError(f"{what} holds {value!r}; give integers or text")
+
+
+def id_list(values: Any, what: str) -> list[Label]:
+    if isinstance(values, str) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
+        raise InputError(f"{what} is {values!r}; give a list with an id for each image")
+    return [as_id(value, what) for value in (values.tolist() if hasattr(values, "tolist") else values)]
+
+
+def _id_array(value: object, what: str) -> NDArray[Any]:
+    values = array(value, what)
+    # NumPy would turn a list of mixed or huge ids into text or floats.
+    if isinstance(value, list | tuple) and values.ndim == 1 and values.dtype.kind in "fU":
+        return np.array(value, dtype=object)
+    return values
+
+
+def _id_column(values: NDArray[Any], what: str) -> IdColumn:
+    kind = values.dtype.kind
+    if kind == "f":
+        # Past this, a float of this width stands for several integers.
+        limit = 2.0 ** (min(np.finfo(values.dtype).nmant, 52) + 1)
+        if (strange := np.flatnonzero((values != np.floor(values)) | ~(np.abs(values) < limit))).size:
+            raise InputError(f"{what} holds {values[strange[0]]}, which is no exact integer; give integers or text")
+    if kind in "bif" or not values.size or (kind == "u" and values.max() < 2**63):
+        return np.require(values, np.int64, "CA"), None
+    items = values.tolist()
+    try:
+        codes = {item: code for code, item in enumerate(dict.fromkeys(items))}
+    except TypeError:
+        raise InputError(f"{what} holds lists or mappings; give integers or text") from None
+    return np.fromiter(map(codes.__getitem__, items), np.int64, len(items)), [as_id(item, what) for item in codes]
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """Turns one side's arrays into a dataset."""
+
+    source: str
+    checks: tuple[str, str, bool]
+    threads: int | None
+
+    def flat(self, columns: Mapping[str, Any], listed: list[Label] | None) -> _core.Dataset:
+        found = self._checked(columns, self.source, ("image_ids",))
+        images = _id_column(found["image_ids"], f"{self.source}['image_ids']")
+        return self._dataset(found, images, None, listed, numbered=False)
+
+    def per_image(self, entries: Sequence[Any], ids: list[Label] | None) -> _core.Dataset:
+        if ids is not None and len(ids) != len(entries):
+            raise InputError(
+                f"{self.source} has {len(entries)} image(s), but there are {len(ids)} image ids; give an entry for "
+                "every image, empty ones too"
+            )
+        if ids is not None and len(set(ids)) != len(ids):
+            repeated = next(id for index, id in enumerate(ids) if ids.index(id) != index)
+            raise InputError(f"image id {repeated!r} is given twice in {self.source}; give each image a unique id")
+        parts = [self._checked(entry, f"{self.source}[{index}]", ()) for index, entry in enumerate(entries)]
+        counts = [len(part["boxes"]) for part in parts]
+        # An empty list has NumPy's default dtype, which would turn the other entries' labels into floats.
+        parts = [part for part in parts if len(part["boxes"])]
+        columns = {key: self._joined(key, parts) for key in {key for part in parts for key in part}}
+        images = np.repeat(np.arange(len(counts), dtype=np.int64), counts), ids
+        starts = [0, *itertools.accumulate(counts)]
+        listed = list[Label](range(len(counts))) if ids is None else ids
+        return self._dataset(columns or self._checked({}, self.source, ()), images, starts, listed, ids is None)
+
+    def _checked(self, entry: Any, place: str, extra: tuple[str, ...]) -> dict[str, NDArray[Any]]:
+        if not isinstance(entry, Mapping):
+            raise InputError(f"{place} is a {type(entry).__name__}; give a mapping with boxes and labels")
+        if entry and "boxes" not in entry:
+            raise InputError(f"{place} has no 'boxes' (it has {', '.join(map(repr, list(entry)[:8]))}); add them")
+        columns = {"boxes": box_array(entry.get("boxes", ()), f"{place}['boxes']")}
+        count = len(columns["boxes"])
+        truth = self.checks[0] == "truth"
+        required = ("labels", *extra) if truth else ("labels", "scores", *extra)
+        for key in (*required, *(("area", *_FLAGS) if truth else ())):
+            value, what = entry.get(key), f"{place}[{key!r}]"
+            if value is None and key not in required:
+                continue
+            if value is None and count:
+                swapped = " or, if this is the truth, swap the arguments" if key == "scores" else ""
+                raise InputError(f"{place} has no {key!r}; add one for each box{swapped}")
+            values = (_id_array if key in ("labels", "image_ids") else array)(() if value is None else value, what)
+            if values.size != count or (count and values.ndim and len(values) != count):
+                raise InputError(f"{what} has shape {values.shape} for {count} box(es); give one value for each")
+            if key == "area" and np.isnan(floats(values, what)).any():
+                raise InputError(f"{what} holds NaN; give finite areas, or none")
+            columns[key] = values if values.ndim == 1 else values.reshape(count)
+        return columns
+
+    def _joined(self, key: str, parts: list[dict[str, NDArray[Any]]]) -> NDArray[Any]:
+        absent = np.nan if key == "area" else 0
+        pieces = [part[key] if key in part else np.full(len(part["boxes"]), absent) for part in parts]
+        if len({piece.dtype for piece in pieces}) > 1:
+            what = f"{self.source}[...][{key!r}]"
+            pieces = [piece.astype(object) if key == "labels" else floats(piece, what) for piece in pieces]
+        return np.concatenate(pieces)
+
+    def _dataset(
+        self,
+        columns: Mapping[str, NDArray[Any]],
+        images: IdColumn,
+        starts: list[int] | None,
+        listed: list[Label] | None,
+        numbered: bool,
+    ) -> _core.Dataset:
+        def numbers(key: str) -> NDArray[np.float64]:
+            return floats(columns[key], f"{key!r} of {self.source}")
+
+        count = len(columns["boxes"])
+        flags = np.zeros(count, np.uint8)
+        for key in _FLAGS.keys() & columns.keys():
+            marks = numbers(key)
+            if (strange := marks[(marks != 0) & (marks != 1)]).size:
+                raise InputError(f"{key!r} of {self.source} holds {strange[0]:g}; give 0 or 1")
+            flags[marks == 1] |= _FLAGS[key]
+        value = "area" if self.checks[0] == "truth" else "scores"
+        values = numbers(value) if value in columns else np.full(count, np.nan)
+        labels = _id_column(columns["labels"], f"'labels' of {self.source}")
+        return _core.from_columns(
+            self.source, self.checks, numbers("boxes"), values, flags, labels, images, starts, listed, numbered, self.threads
+        )

@@ -1,0 +1,88 @@
+"""Recognises what was passed as truth or as predictions."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from . import _core
+from ._columns import Arrays, as_id, id_list
+from ._errors import InputError
+from ._read import Predictions, Reader, Truth
+from ._values import Label
+
+_COCO_LISTS = ("annotations", "predictions", "results", "detections")
+_SWAPPED = "the arguments are swapped: truth comes first, then predictions"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    box_format: str | None
+    drop_invalid: bool
+    threads: int | None
+
+    def datasets(self, truth: Any, predictions: Any, image_ids: Any) -> tuple[_core.Dataset, _core.Dataset]:
+        if isinstance(truth, Predictions) or isinstance(predictions, Truth):
+            raise InputError(_SWAPPED)
+        ids = None if image_ids is None else id_list(image_ids, "image_ids")
+        if ids is not None and not (_is_per_image(truth) or _is_flat(truth)):
+            raise InputError("image_ids is for arrays; this truth names its own images, so leave it out")
+        truth_ids = prediction_ids = ids
+        if ids is None:
+            truth_ids, prediction_ids = _own_ids(truth, "truth"), _own_ids(predictions, "predictions")
+            # Two lists pair up by position, so either one's ids serve both.
+            if _is_per_image(truth) and _is_per_image(predictions) and len(truth) == len(predictions):
+                truth_ids, prediction_ids = truth_ids or prediction_ids, prediction_ids or truth_ids
+            elif truth_ids and _is_per_image(predictions):
+                prediction_ids = prediction_ids or truth_ids
+        return self._dataset(truth, "truth", truth_ids), self._dataset(predictions, "prediction", prediction_ids)
+
+    def _dataset(self, data: Any, side: str, ids: list[Label] | None) -> _core.Dataset:
+        source = "truth" if side == "truth" else "predictions"
+        if isinstance(data, Truth | Predictions):
+            return data._dataset
+        if isinstance(data, str | os.PathLike):
+            return Reader(side=side, drop_invalid=self.drop_invalid, threads=self.threads).read(data)
+        empty = isinstance(data, list | tuple) and not data
+        if _is_coco(data) or (empty and side == "prediction"):
+            return _core.from_coco(source, (side, "xywh", self.drop_invalid), data)
+        if not _is_per_image(data) and not _is_flat(data):
+            keys = f" with keys {', '.join(map(repr, list(data)[:8]))}" if isinstance(data, Mapping) else ""
+            raise InputError(
+                f"{source} is a {type(data).__name__}{keys}; give a path, COCO data, a list with a mapping per "
+                "image, or a mapping of the columns image_ids, boxes, labels and (for predictions) scores"
+            )
+        if self.box_format is None and not empty:
+            raise InputError('arrays need box_format, which is never guessed; give "xyxy", "xywh" or "cxcywh"')
+        arrays = Arrays(source, (side, self.box_format or "xyxy", self.drop_invalid), self.threads)
+        if _is_per_image(data):
+            return arrays.per_image(data, ids)
+        columns = data if isinstance(data, Mapping) else {name: data[name] for name in data.columns}
+        return arrays.flat(columns, ids if side == "truth" else None)
+
+
+def _is_coco(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        first = data[0] if data else None
+        return isinstance(first, Mapping) and "boxes" not in first and ("bbox" in first or "category_id" in first)
+    return isinstance(data, dict) and any(key in data for key in _COCO_LISTS)
+
+
+def _is_per_image(data: Any) -> bool:
+    return isinstance(data, list | tuple) and not _is_coco(data)
+
+
+def _is_flat(data: Any) -> bool:
+    """A mapping of columns, or a dataframe."""
+    return "boxes" in (data if isinstance(data, Mapping) else getattr(data, "columns", ()))
+
+
+def _own_ids(data: Any, source: str) -> list[Label] | None:
+    """The "image_id" of each entry, as torchvision's targets have it."""
+    if not _is_per_image(data) or not data:
+        return None
+    if not all(isinstance(entry, Mapping) and "image_id" in entry for entry in data):
+        return None
+    return [as_id(entry["image_id"], f"{source}[{index}]['image_id']") for index, entry in enumerate(data)]

@@ -1,0 +1,195 @@
+"""Protocols: each evaluator's rules as a plain value. A released preset never changes its numbers."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from . import _core
+from ._errors import InputError
+from ._values import choice, finite, floats, jsonable, whole
+
+RULES = ("free", "best", "once")
+INTEGRATIONS = ("11-point", "all-point", "101-point", "ramp", "drop")
+BOX_FORMATS = ("xyxy", "xywh", "cxcywh")
+PRESETS = ("coco", "voc07", "voc12", "yolov5", "yolov5-6.0", "ultralytics")
+
+_DECIMALS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
+# What numpy.linspace gives pycocotools.
+_COCO_THRESHOLDS = tuple(0.8999999999999999 if value == 0.9 else value for value in _DECIMALS)
+_COCO_AREAS = (("small", 0.0, 32.0**2), ("medium", 32.0**2, 96.0**2), ("large", 96.0**2, 1e10))
+_NEWEST_ULTRALYTICS = (8, 4, 190)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Protocol:
+    """The rules of an evaluation. Start from `Protocol.preset(name)`, and vary it with `replace`."""
+
+    name: str
+    iou_thresholds: tuple[float, ...]
+    max_detections: int | None = None
+    geometry: str = "box"
+    rule: str
+    integration: str
+    _arithmetic: str
+    _equal_iou: str = "last"
+    _ignore: tuple[str, ...] = ()
+    _all_areas: tuple[float, float] = (-math.inf, math.inf)
+    _areas: tuple[tuple[str, float, float], ...] = ()
+    # The caps below max_detections at which recall is reported; None where the tool reports no recall.
+    _recall_caps: tuple[int, ...] | None = None
+    # YOLO's only: the weight of mAP50 in fitness, and whether F1 is smoothed to choose the printed point.
+    _fitness_map50: float | None = None
+    _smooth: bool = True
+
+    @staticmethod
+    def preset(name: str) -> Protocol:
+        """ "coco", "voc07", "voc12", "yolov5", "yolov5-6.0", "ultralytics" or "ultralytics-X.Y.Z"."""
+        name = name.strip().lower() if isinstance(name, str) else name
+        if name == "coco":
+            return Protocol(
+                name=name,
+                iou_thresholds=_COCO_THRESHOLDS,
+                max_detections=100,
+                rule="free",
+                integration="101-point",
+                _arithmetic="coco",
+                _ignore=("iscrowd",),
+                _all_areas=(0.0, 1e10),
+                _areas=_COCO_AREAS,
+                _recall_caps=(1, 10),
+            )
+        if name in ("voc07", "voc12"):
+            return Protocol(
+                name=name,
+                iou_thresholds=(0.5,),
+                rule="best",
+                integration="11-point" if name == "voc07" else "all-point",
+                _arithmetic="voc",
+                _equal_iou="first",
+                _ignore=("difficult",),
+            )
+        yolov5 = Protocol(
+            name=name,
+            iou_thresholds=_DECIMALS,
+            rule="best",
+            integration="ramp",
+            _arithmetic="yolo",
+            _fitness_map50=0.1,
+        )
+        if name == "yolov5":
+            return yolov5
+        if name == "yolov5-6.0":
+            return dataclasses.replace(yolov5, rule="once", _arithmetic="yolo-6.0", _smooth=False)
+        release = _ultralytics_release(name)
+        free = release >= (8, 4, 176)
+        return dataclasses.replace(
+            yolov5,
+            rule="free" if free else "best",
+            integration="drop" if release >= (8, 4, 37) else "ramp",
+            _equal_iou="first" if free else "last",
+            _fitness_map50=0.0 if release >= (8, 4, 0) else 0.1,
+        )
+
+    @property
+    def area_ranges(self) -> dict[str, tuple[float, float]]:
+        """The closed ranges, in square pixels, that the score is broken down by."""
+        return {name: (low, high) for name, low, high in self._areas}
+
+    def replace(self, **changes: Any) -> Protocol:
+        """A copy with other values for any of these:
+
+        iou_thresholds: numbers from 0 to 1.
+        max_detections: the cap per image and class, or None for no cap.
+        area_ranges: a mapping such as {"tiny": (0, 16**2)}, in place of small, medium and large.
+        rule: "free", "best" or "once".
+        integration: "11-point", "all-point", "101-point", "ramp" or "drop".
+        geometry: "box".
+        """
+        fields: dict[str, Any] = {}
+        for key, value in changes.items():
+            choice(key, "a protocol setting", _SETTINGS)
+            if key == "iou_thresholds":
+                fields[key] = tuple(sorted(set(thresholds(value, key))))
+            elif key == "max_detections":
+                fields[key] = None if value is None else whole(value, key, 1, _core.MAX_CAP)
+            elif key == "area_ranges":
+                fields["_areas"] = _area_ranges(value)
+            else:
+                choices = {"rule": RULES, "integration": INTEGRATIONS, "geometry": ("box",)}
+                fields[key] = choice(value, key, choices[key])
+        return dataclasses.replace(self, **fields)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The name, every setting, and under "changed" the settings that differ from the preset's."""
+        settings = {key: jsonable(getattr(self, key)) for key in _SETTINGS}
+        return {"name": self.name, **settings, "changed": self._changed()}
+
+    def __repr__(self) -> str:
+        changes = ", ".join(f"{key}={getattr(self, key)!r}" for key in self._changed())
+        return f"Protocol.preset({self.name!r})" + (f".replace({changes})" if changes else "")
+
+    def _changed(self) -> list[str]:
+        preset = Protocol.preset(self.name)
+        return [key for key in _SETTINGS if getattr(self, key) != getattr(preset, key)]
+
+    def _position(self, iou: float) -> int | None:
+        """Where a threshold stands. 0.9 finds pycocotools' 0.8999999999999999, and float32 values theirs."""
+        gaps = [abs(own - iou) for own in self.iou_thresholds]
+        return gaps.index(min(gaps)) if min(gaps) < 1e-7 else None
+
+    def _rules(self) -> dict[str, object]:
+        return {
+            "arithmetic": self._arithmetic,
+            "rule": self.rule,
+            "equal_iou": self._equal_iou,
+            "ignore": self._ignore,
+            "iou_thresholds": self.iou_thresholds,
+            "area_ranges": [self._all_areas, *self.area_ranges.values()],
+            "max_detections": self.max_detections,
+            "integration": self.integration,
+        }
+
+
+_SETTINGS = ("iou_thresholds", "max_detections", "area_ranges", "rule", "integration", "geometry")
+
+
+def thresholds(value: object, what: str) -> list[float]:
+    values = finite(value, what)
+    if values.ndim > 1 or not 1 <= values.size <= _core.MAX_THRESHOLDS or values.min() < 0 or values.max() > 1:
+        raise InputError(f"{what} is {value!r}; give 1 to {_core.MAX_THRESHOLDS:,} numbers from 0 to 1")
+    return [float(threshold) for threshold in values.reshape(-1)]
+
+
+def _area_ranges(value: object) -> tuple[tuple[str, float, float], ...]:
+    most = _core.MAX_AREA_RANGES - 1
+    if not isinstance(value, Mapping) or len(value) > most:
+        raise InputError(f'area_ranges is {value!r}; give a mapping of up to {most}, such as {{"tiny": (0, 256)}}')
+    ranges = []
+    for name, edges in value.items():
+        ends = floats(edges, f"area range {name!r}")
+        if not isinstance(name, str) or name == "all" or ends.shape != (2,) or not ends[0] <= ends[1]:
+            raise InputError(f'area range {name!r} is {edges!r}; give (low, high), under a name other than "all"')
+        ranges.append((name, float(ends[0]), float(ends[1])))
+    return tuple(ranges)
+
+
+def _ultralytics_release(name: object) -> tuple[int, ...]:
+    if name == "ultralytics":
+        # Pinned: this stays when newer releases are checked.
+        return (8, 4, 190)
+    found = re.fullmatch(r"ultralytics-(\d{1,4})\.(\d{1,4})\.(\d{1,4})", name) if isinstance(name, str) else None
+    if not found:
+        raise InputError(f"protocol {name!r} is unknown; choose from {', '.join(PRESETS)} or ultralytics-X.Y.Z")
+    release = tuple(map(int, found.groups()))
+    if not (8, 0, 0) <= release <= _NEWEST_ULTRALYTICS:
+        newest = ".".join(map(str, _NEWEST_ULTRALYTICS))
+        raise InputError(
+            f"protocol {name!r} is outside the releases whose rules are known, 8.0.0 to {newest}; "
+            f"use ultralytics-{newest} for the newest"
+        )
+    return release

@@ -1,0 +1,167 @@
+"""Detects a path's format and calls the engine's reader for it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .. import _core
+from .._errors import InputError
+from .._protocol import BOX_FORMATS
+from .._values import Label, choice
+from . import lists, splits
+from .folders import Folder, beside, scan, with_pictures, without_extension
+from .splits import Split
+
+FORMATS = ("coco", "yolo", "voc", "text", "table")
+_BY_EXTENSION = {".csv": "table", ".tsv": "table", ".xml": "voc", ".txt": "yolo", ".yaml": "yolo", ".yml": "yolo"}
+_DEVKIT_NAME = re.compile(r"(?:^|/)(?:comp\d[^/]*?_)?det_(?:trainval|train|val|test)_([^/]+)$", re.IGNORECASE)
+_DEVKIT_COLUMNS = "image,score,x1,y1,x2,y2"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reader:
+    """`side` is "truth" or "prediction". The rest are the options of `read_truth` and `read_predictions`."""
+
+    side: str
+    format: str | None = None
+    columns: Any = None
+    box_format: str | None = None
+    normalized: bool | None = None
+    names: Any = None
+    split: str = "val"
+    image_sizes: Any = None
+    drop_invalid: bool = False
+    threads: int | None = None
+
+    def read(self, given: object) -> _core.Dataset:
+        if not isinstance(given, str | os.PathLike):
+            raise InputError(f"the path is a {type(given).__name__}; give a file or a folder")
+        path = os.fspath(given)
+        # Text that is no file name cannot cross into the engine; the bytes of a real name can.
+        source = path.encode(errors="backslashreplace").decode()
+        if not os.path.exists(path):
+            raise InputError(f"{source} does not exist; check the path")
+        if self.normalized not in (None, True, False):
+            raise InputError(f"normalized is {self.normalized!r}; give True, False or None")
+        format = None if self.format is None else choice(self.format, "format", FORMATS)
+        if not os.path.isdir(path):
+            format = format or _BY_EXTENSION.get(os.path.splitext(path)[1].lower(), "coco")
+
+        names = lists.names(self.names, "names")
+        normalized = None if self.normalized is None else bool(self.normalized)
+        if format == "coco":
+            self._no_columns(source, "COCO JSON")
+            dataset = _core.read_coco(path, self._checks("xywh"), self.threads)
+            normalized = bool(normalized)
+        elif format == "table":
+            roles = self._roles()
+            dataset = _core.read_table(path, roles, self._checks("xywh"), self.box_format is not None)
+        else:
+            dataset, own_normalized, own_names = self._files(path, source, format)
+            normalized, names = own_normalized if normalized is None else normalized, names or own_names
+        return dataset.described(normalized, names, lists.image_sizes(self.image_sizes))
+
+    def _files(self, path: str, source: str, format: str | None) -> tuple[_core.Dataset, bool | None, list[tuple[Label, str]]]:
+        """The dataset, whether the format is normalised (None if only the values can tell), and its names."""
+        split, format = self._find(path, source, format)
+        files, threads = split.files, self.threads
+        if format == "voc" and self.side == "truth":
+            self._no_columns(source, "VOC XML")
+            return _core.read_voc(source, files, split.listed, self._checks("xyxy"), threads), False, []
+
+        devkit = format == "voc" or (
+            self.side == "prediction"
+            and self.format is None
+            and bool(files)
+            and all(_DEVKIT_NAME.search(id) for id, _, _ in files)
+        )
+        if not devkit and self.columns is None:
+            if format == "text":
+                raise InputError(f"{source}: text files need --{self.side}-columns (columns=), such as label,x,y,w,h")
+            yolo = (self.normalized is None or bool(self.normalized), split.keypoints)
+            return _core.read_yolo(source, files, split.listed, self._checks("cxcywh"), yolo, threads), True, split.names
+
+        roles = self._roles() or [(role, None) for role in _DEVKIT_COLUMNS.split(",")]
+        if any(header is not None for _, header in roles):
+            raise InputError(f"{source} has no header to map columns to; list them in order, such as label,x,y,w,h")
+        columns = _core.TextColumns([role for role, _ in roles], self._checks("xyxy"), self.box_format is not None)
+        if not columns.names_image:
+            return columns.read_per_image(source, files, split.listed, threads), None, split.names
+        classes = [(file, _class_of(id) if devkit or len(files) > 1 else "0") for id, file, _ in files if file]
+        return columns.read_per_class(source, classes, threads), False if devkit else None, split.names
+
+    def _find(self, path: str, source: str, format: str | None) -> tuple[Split, str | None]:
+        truth = self.side == "truth"
+        if not os.path.isdir(path):
+            if path.lower().endswith((".yaml", ".yml")):
+                return splits.data_yaml(self._truth_only(path, source, "a data.yaml"), self.split), format
+            if path.lower().endswith(".xml"):
+                self._truth_only(path, source, "VOC XML")
+            elif truth and any(without_extension(line) != line for line in lists.lines(path)[:1]):
+                return splits.pictures(path), format
+            return Split([(without_extension(os.path.splitext(os.path.basename(source))[0]), path, None)], False), format
+
+        if truth and format in (None, "voc") and os.path.isdir(os.path.join(path, "Annotations")):
+            return splits.devkit(path, self.split), "voc"
+        if truth and format != "voc" and os.path.isfile(config := os.path.join(path, "data.yaml")):
+            return splits.data_yaml(config, self.split), format
+        # A dataset's or a run's folder, of which only the labels matter.
+        path = inner if os.path.isdir(inner := os.path.join(path, "labels")) else path
+        folder = scan(path)
+        if truth and folder.pictures and not folder.text and not folder.xml:
+            return splits.pictures(path), format
+        format = format or self._detect(folder, source)
+        boxes = folder.xml if format == "voc" and truth else folder.text
+        if not boxes and (truth or folder.other_files or folder.pictures or folder.xml):
+            cure = "check the path" if truth else "save predictions with save_txt and save_conf, or name the JSON file"
+            raise InputError(f"{source} holds no {self.side} files (.txt{' or .xml' * truth}); {cure}")
+
+        pictures = folder.pictures if truth else {}
+        if truth and (images := beside(path, "labels", "images")) and os.path.isdir(images):
+            pictures = scan(images).pictures
+        return Split(with_pictures(boxes, pictures), False, lists.names(folder.names_file, "names")), format
+
+    def _detect(self, folder: Folder, source: str) -> str | None:
+        if folder.xml and not folder.text:
+            self._truth_only(source, source, "VOC XML")
+        if not folder.xml or self.side != "truth":
+            return None
+        if folder.xml.keys() & folder.text.keys() or len(folder.text) > len(folder.xml):
+            raise InputError(f"{source} holds both XML and text labels; choose with --truth-format (format=) voc or yolo")
+        return "voc"
+
+    def _truth_only(self, path: str, source: str, kind: str) -> str:
+        if self.side != "truth":
+            raise InputError(f"{source} is {kind}, which has no scores, so the arguments may be swapped; give the truth first")
+        return path
+
+    def _no_columns(self, source: str, kind: str) -> None:
+        if self.columns is not None:
+            raise InputError(f"{source} is read as {kind}, which has no columns; leave them out, or give the format")
+
+    def _checks(self, own_format: str) -> tuple[str, str, bool]:
+        box_format = own_format if self.box_format is None else choice(self.box_format, "box_format", BOX_FORMATS)
+        return self.side, box_format, self.drop_invalid
+
+    def _roles(self) -> list[tuple[str, str | None]]:
+        """Each described column's role and, where it is picked by name, its header."""
+        if isinstance(self.columns, Mapping):
+            return [(str(role), str(header)) for role, header in self.columns.items()]
+        if self.columns is None:
+            return []
+        if not isinstance(self.columns, str | list | tuple):
+            raise InputError(f"columns is {self.columns!r}; give a list such as label,x1,y1,x2,y2")
+        words = self.columns
+        if isinstance(words, str):
+            words = re.split("[,;]", words) if re.search("[,;]", words) else words.split()
+        parts = [str(word).partition("=") for word in words]
+        return [(role.strip(), header.strip() if equals else None) for role, equals, header in parts]
+
+
+def _class_of(id: str) -> str:
+    found = _DEVKIT_NAME.search(id)
+    return (found[1] if found else id.rpartition("/")[2]).encode(errors="backslashreplace").decode()

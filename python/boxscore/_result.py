@@ -1,0 +1,309 @@
+"""What an evaluation of a detector can be asked."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from . import _core, _summary
+from ._confusion import Confusion, check_size
+from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
+from ._doubts import doubts
+from ._errors import BoxscoreWarning, InputError
+from ._points import OperatingPoint, PrintedPoint, Threshold
+from ._protocol import Protocol
+from ._scores import Scores, mean
+from ._sweeps import ALL_CLASSES, Sweeps, roc_curve
+from ._values import Label, choice, number
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DetectionResult:
+    """What `evaluate` and `Evaluator.compute` return. An undefined value is NaN.
+
+    In the methods, `label` is a class's label or name, and by default means all classes. For curves and
+    thresholds, `iou` is one of the protocol's thresholds: by default 0.5, or else the lowest.
+    """
+
+    protocol: Protocol
+    _ledger: _core.Ledger
+    _threads: int | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: vars(self)[key] for key in ("protocol", "_ledger", "_threads")}
+
+    def __repr__(self) -> str:
+        return f"DetectionResult({self.protocol.name!r}, map={self.map:.4f}, map50={self.map50:.4f})"
+
+    def __str__(self) -> str:
+        return _summary.text(self, None)
+
+    @cached_property
+    def warnings(self) -> tuple[BoxscoreWarning, ...]:
+        """Doubts about the input, each with a `code` and a `message`."""
+        return tuple(doubts(self._scores, self._ledger, self._threads))
+
+    # How good?
+
+    @property
+    def map(self) -> float:
+        """Mean AP over the classes that have truth, and over the protocol's IoU thresholds."""
+        return self.ap()
+
+    @property
+    def map50(self) -> float:
+        return mean(self._scores.ap_at(0.5))
+
+    @property
+    def map75(self) -> float:
+        return mean(self._scores.ap_at(0.75))
+
+    def metrics(self) -> dict[str, float]:
+        """Every summary figure that the protocol defines, flat, for a logger."""
+        return self._scores.metrics()
+
+    def per_class(self) -> dict[str, Any]:
+        """Columns for a dataframe: label, name, truths, predictions, ap, ap50, ap75 and ar."""
+        scores = self._scores
+        return {
+            "label": list(scores.classes.labels),
+            "name": list(scores.classes.names),
+            "truths": scores.truths.copy(),
+            "predictions": scores.predictions.copy(),
+            "ap": scores.select("ap", None, "all", None).mean(axis=1),
+            "ap50": scores.ap_at(0.5),
+            "ap75": scores.ap_at(0.75),
+            "ar": scores.select("recall", None, "all", None).mean(axis=1),
+        }
+
+    def ap(
+        self, *, iou: float | None = None, label: Label | None = None, area: str = "all", max_detections: int | None = None
+    ) -> float:
+        """Average precision: a mean over all thresholds unless `iou` picks one. The cap can only be lowered."""
+        return self._mean("ap", iou, label, area, max_detections)
+
+    def ar(
+        self, *, iou: float | None = None, label: Label | None = None, area: str = "all", max_detections: int | None = None
+    ) -> float:
+        """Average recall, with every prediction kept. The arguments are those of `ap`."""
+        return self._mean("recall", iou, label, area, max_detections)
+
+    # Curves
+
+    def pr_curve(self, *, label: Label | None = None, iou: float | None = None) -> PrCurve:
+        """Precision against recall at every distinct score."""
+        sweeps = self._sweeps(iou)
+        return sweeps.pr_curve(self._index(label), self._scores.select("ap", sweeps.iou, "all", None)[:, 0].tolist())
+
+    def confidence_curve(self, *, label: Label | None = None, iou: float | None = None) -> ConfidenceCurve:
+        """Counts, precision, recall and F1 at every distinct score."""
+        return self._sweeps(iou).confidence_curve(self._index(label))
+
+    def froc(self, *, label: Label | None = None, iou: float | None = None) -> FrocCurve:
+        """Recall against false alarms per image."""
+
+        def convert(curve: ConfidenceCurve) -> FrocCurve:
+            return FrocCurve(
+                name=curve.name,
+                iou=self.protocol.iou_thresholds[self._scores.position(iou)],
+                confidence=curve.confidence,
+                false_alarms_per_image=curve.fp / max(self._scores.ranking.images, 1),
+                recall=curve.recall,
+                per_class=tuple(map(convert, curve.per_class)),
+            )
+
+        return convert(self.confidence_curve(label=label, iou=iou))
+
+    def roc(self, *, level: str = "image", label: Label | None = None, iou: float | None = None) -> RocCurve:
+        """Boxes have no true negatives, so `level` says what the samples are. Unscored samples rank last.
+
+        "image": does the image hold the class, scored by its top prediction of the class. Without `label`,
+            does it hold any class.
+        "object": is a truth of the class, scored by the class's top prediction that overlaps it by `iou`.
+            Without `label`, the samples of all classes are pooled.
+        """
+        ranking, index = self._scores.ranking, self._index(label)
+        if choice(level, "level", ("image", "object")) == "object":
+            sweeps, overall = ranking.object_sweeps(self._any_iou(iou)), ALL_CLASSES
+        elif iou is None:
+            sweeps, overall = ranking.image_sweeps(), "any class"
+        else:
+            raise InputError('iou plays no part at level="image"; leave it out, or ask for level="object"')
+
+        def of_class(index: int) -> RocCurve:
+            return roc_curve(*sweeps[index], name=self._scores.classes.names[index], level=level)
+
+        if index is not None:
+            return of_class(index)
+        per_class = tuple(map(of_class, np.flatnonzero(self._scores.truths).tolist()))
+        return roc_curve(*sweeps[-1], name=overall, level=level, per_class=per_class)
+
+    # Which threshold?
+
+    def at(
+        self,
+        confidence: float | Sequence[float] | Mapping[Any, float | Threshold],
+        *,
+        label: Label | None = None,
+        iou: float | None = None,
+    ) -> OperatingPoint:
+        """Counts and rates when scores at or above `confidence` are kept: one value, or one per class."""
+        return self._sweeps(iou).at(self._index(label), confidence)
+
+    @overload
+    def best_threshold(
+        self,
+        *,
+        per_class: Literal[False] = False,
+        label: Label | None = None,
+        iou: float | None = None,
+        beta: float = 1.0,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        max_false_alarms_per_image: float | None = None,
+    ) -> Threshold: ...
+
+    @overload
+    def best_threshold(
+        self,
+        *,
+        per_class: Literal[True],
+        iou: float | None = None,
+        beta: float = 1.0,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        max_false_alarms_per_image: float | None = None,
+    ) -> dict[Label, Threshold]: ...
+
+    def best_threshold(
+        self,
+        *,
+        per_class: bool = False,
+        label: Label | None = None,
+        iou: float | None = None,
+        beta: float = 1.0,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        max_false_alarms_per_image: float | None = None,
+    ) -> Threshold | dict[Label, Threshold]:
+        """The confidence with the best F-beta among those that meet the targets.
+
+        If none meets them, the answer is the closest point, with `reached` False. `per_class` gives one for
+        each class that has truth, by label; `at` takes that dict as it is.
+        """
+        if per_class and label is not None:
+            raise InputError("give label or per_class, not both")
+        sweeps, max_fp = self._sweeps(iou), None
+        if max_false_alarms_per_image is not None:
+            allowed = number(max_false_alarms_per_image, "max_false_alarms_per_image", 0)
+            max_fp = allowed * self._scores.ranking.images
+
+        def best(index: int | None) -> Threshold:
+            return sweeps.best_threshold(index, beta=beta, min_precision=min_precision, min_recall=min_recall, max_fp=max_fp)
+
+        if per_class:
+            return {sweeps.classes.labels[index]: best(index) for index in sweeps.with_truth()}
+        return best(self._index(label))
+
+    @cached_property
+    def printed_point(self) -> PrintedPoint | None:
+        """The P, R and fitness that a YOLO preset's tool prints. None under other presets."""
+        weight, scores = self.protocol._fitness_map50, self._scores
+        if weight is None:
+            return None
+        confidence, classes = scores.ranking.printed(scores.main, self.protocol._smooth)
+        precision, recall, f1 = map(mean, np.reshape(classes, (-1, 3)).T)
+        return PrintedPoint(
+            confidence=confidence,
+            iou=self.protocol.iou_thresholds[scores.main],
+            precision=precision,
+            recall=recall,
+            f1=f1,
+            fitness=weight * self.map50 + (1 - weight) * self.map if weight else self.map,
+            per_class={
+                label: (p, r, f) for label, (p, r, f) in zip(scores.classes.labels, classes, strict=True) if not math.isnan(p)
+            },
+        )
+
+    # Which mistakes?
+
+    def confusion(self, *, confidence: float | None = None, iou: float | None = None, rule: str | None = None) -> Confusion:
+        """The confusion matrix, `[true, predicted]`, with the background last.
+
+        By default, the matching behind AP fills the diagonal, at the best F1 confidence, and leftovers are
+        then paired across classes. `rule` "yolov5" or "ultralytics" gives that tool's own matrix instead,
+        by default at its confidence 0.25 and IoU 0.45.
+        """
+        if rule is not None:
+            choice(rule, "rule", ("yolov5", "ultralytics"))
+            confidence, iou = 0.25 if confidence is None else confidence, 0.45 if iou is None else iou
+        names = self._scores.classes.names
+        check_size(len(names))
+        overlap = self._any_iou(iou)
+        if confidence is None:
+            known = self.protocol._position(overlap) is not None
+            confidence = self.best_threshold(iou=overlap if known else None).confidence
+        else:
+            confidence = number(confidence, "confidence")
+        counts = self._scores.ranking.confusion(confidence, overlap, rule or "protocol")
+        return Confusion(
+            labels=(*names, "background"),
+            counts=counts.reshape(len(names) + 1, -1),
+            background=True,
+            confidence=confidence,
+            iou=overlap,
+        )
+
+    # Keep it
+
+    def to_dict(self, *, confidence: float | None = None) -> dict[str, Any]:
+        """Everything in plain JSON values, with counts at `confidence`, by default that of the best F1."""
+        return _summary.as_dict(self, confidence)
+
+    def save(self, folder: str | os.PathLike[str], *, confidence: float | None = None) -> None:
+        """Write result.json, the plots, and the numbers behind each as CSV. Needs matplotlib."""
+        from ._save import save_folder
+
+        save_folder(
+            folder,
+            summary=self.to_dict(confidence=confidence),
+            confusion=_summary.confusion(self, confidence),
+            confidence_curve=self.confidence_curve(),
+            pr_curve=self.pr_curve(),
+            roc=self.roc(level="image"),
+            froc=self.froc(),
+        )
+
+    @cached_property
+    def _scores(self) -> Scores:
+        return Scores(self.protocol, self._ledger.rank(self._threads))
+
+    @cached_property
+    def _swept(self) -> dict[int, Sweeps]:
+        return {}
+
+    def _sweeps(self, iou: float | None) -> Sweeps:
+        scores = self._scores
+        position = scores.position(iou)
+        if position not in self._swept:
+            threshold = self.protocol.iou_thresholds[position]
+            self._swept[position] = Sweeps(scores.classes, scores.ranking.sweeps(position), threshold, threads=self._threads)
+        return self._swept[position]
+
+    def _index(self, label: Label | None) -> int | None:
+        return None if label is None else self._scores.classes.index(label)
+
+    def _any_iou(self, iou: float | None) -> float:
+        """The protocol's own spelling of a threshold, or any other value as it is."""
+        position = self._scores.main if iou is None else self.protocol._position(number(iou, "iou", 0, 1))
+        return number(iou, "iou") if position is None else self.protocol.iou_thresholds[position]
+
+    def _mean(self, metric: str, iou: float | None, label: Label | None, area: str, cap: int | None) -> float:
+        values = self._scores.select(metric, iou, area, cap)
+        return mean(values if label is None else values[self._scores.classes.index(label)])

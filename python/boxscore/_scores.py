@@ -1,0 +1,94 @@
+"""AP and recall by class, area range, IoU threshold and cap."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from . import _core
+from ._errors import InputError
+from ._protocol import Protocol
+from ._sweeps import Classes
+from ._values import choice, frozen, number, whole
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def mean(values: NDArray[np.float64]) -> float:
+    """The mean of the defined values, or NaN."""
+    defined = values[~np.isnan(values)]
+    return float(defined.mean()) if defined.size else math.nan
+
+
+class Scores:
+    """Arrays are `[class, area, threshold]`, with NaN where a class has no counted truth."""
+
+    def __init__(self, protocol: Protocol, ranking: _core.Ranking) -> None:
+        self.protocol, self.ranking = protocol, ranking
+        classes = ranking.classes()
+        labels, names, truths, predictions = zip(*classes, strict=True) if classes else ((),) * 4
+        self.classes = Classes(labels, names)
+        self.truths = frozen(np.array(truths, dtype=np.int64))
+        self.predictions = frozen(np.array(predictions, dtype=np.int64))
+        self.areas = ["all", *protocol.area_ranges]
+        cap = protocol.max_detections
+        self.lower_caps = [lower for lower in protocol._recall_caps or () if cap is None or lower < cap]
+        ap, *recalls = self._compute(cap, self.lower_caps)
+        self._ap = {cap: ap}
+        self._recall = dict(zip([cap, *self.lower_caps], recalls, strict=True))
+
+    @property
+    def main(self) -> int:
+        """The threshold that curves and operating points use by default: 0.5, or else the lowest."""
+        return self.protocol._position(0.5) or 0
+
+    def position(self, iou: float | None) -> int:
+        if iou is None:
+            return self.main
+        position = self.protocol._position(number(iou, "iou", 0, 1))
+        if position is None:
+            known = ", ".join(f"{threshold:g}" for threshold in self.protocol.iou_thresholds)
+            raise InputError(
+                f"iou {iou} is not among the protocol's thresholds ({known}); evaluate with "
+                f"Protocol.preset({self.protocol.name!r}).replace(iou_thresholds=[{iou}])"
+            )
+        return position
+
+    def select(self, metric: str, iou: float | None, area: str, cap: int | None) -> NDArray[np.float64]:
+        """`[class, threshold]` of "ap" or "recall". None means every threshold, and the protocol's cap."""
+        own = self.protocol.max_detections
+        cap = own if cap is None else whole(cap, "max_detections", 1, own or _core.MAX_CAP)
+        table = self._ap if metric == "ap" else self._recall
+        if cap not in table:
+            self._ap[cap], self._recall[cap] = self._compute(cap, [])
+        values = table[cap][:, self.areas.index(choice(area, "area", self.areas))]
+        return values if iou is None else values[:, [self.position(iou)]]
+
+    def ap_at(self, iou: float) -> NDArray[np.float64]:
+        """Each class's AP, or NaN for all if the protocol lacks this threshold."""
+        if self.protocol._position(iou) is None:
+            return np.full(len(self.truths), math.nan)
+        return self.select("ap", iou, "all", None)[:, 0]
+
+    def metrics(self) -> dict[str, float]:
+        def over(metric: str, area: str = "all", cap: int | None = None) -> float:
+            return mean(self.select(metric, None, area, cap))
+
+        metrics = {"map": over("ap"), "map50": mean(self.ap_at(0.5)), "map75": mean(self.ap_at(0.75))}
+        metrics.update({f"map_{area}": over("ap", area) for area in self.areas[1:]})
+        if self.protocol._recall_caps is not None:
+            for cap in (*self.lower_caps, self.protocol.max_detections):
+                metrics[f"mar{cap or ''}"] = over("recall", cap=cap)
+        metrics.update({f"mar_{area}": over("recall", area) for area in self.areas[1:]})
+        return metrics
+
+    def _compute(self, cap: int | None, lower_caps: list[int]) -> list[NDArray[np.float64]]:
+        shape = (len(self.truths), len(self.areas), len(self.protocol.iou_thresholds))
+        arrays = [values.reshape(shape) for values in self.ranking.scores(cap, lower_caps)]
+        if not self.ranking.sized:
+            for values in arrays:
+                values[:, 1:] = math.nan
+        return arrays

@@ -1,0 +1,164 @@
+//! The area under a precision-recall curve, in each evaluator's way.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Integration {
+    /// The envelope's mean at 11 recalls: VOC 2007.
+    ElevenPoint,
+    /// The envelope's exact area: VOC 2010 onward.
+    AllPoint,
+    /// The envelope's mean at 101 recalls: COCO.
+    HundredOnePoint,
+    /// Trapezoids, ending in a straight line to precision 0 at recall 1: YOLOv5.
+    Ramp,
+    /// Trapezoids, falling to 0 at the last recall reached: Ultralytics.
+    Drop,
+}
+
+crate::named!(Integration {
+    ElevenPoint = "11-point",
+    AllPoint = "all-point",
+    HundredOnePoint = "101-point",
+    Ramp = "ramp",
+    Drop = "drop",
+});
+
+/// MATLAB builds 0:0.1:1 from both ends, which leaves only the fourth value above its decimal.
+const DEVKIT_RECALLS: [f64; 11] = [0.0, 0.1, 0.2, 3.0 * 0.1, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0];
+
+/// NumPy's grid: a product, which exceeds i / 100 at ten of the points.
+fn hundredths() -> [f64; 101] {
+    std::array::from_fn(|i| i as f64 * 0.01)
+}
+
+/// A ranked list of predictions, reduced to what AP depends on.
+#[derive(Debug, Clone, Copy)]
+pub struct Hits<'a> {
+    /// Where each hit stands among the counted predictions, from 1.
+    pub positions: &'a [u32],
+    pub counted: u32,
+    pub positives: u64,
+}
+
+impl Hits<'_> {
+    /// NaN without positives.
+    pub fn average_precision(self, method: Integration) -> f64 {
+        if self.positives == 0 {
+            return f64::NAN;
+        }
+        match method {
+            Integration::ElevenPoint => self.envelope(DEVKIT_RECALLS, 0.0).iter().sum::<f64>() / 11.0,
+            Integration::HundredOnePoint => self.coco_precision().iter().sum::<f64>() / 101.0,
+            Integration::AllPoint => {
+                let (mut envelope, mut sum) = (0.0f64, 0.0);
+                for hits in (1..=self.positions.len()).rev() {
+                    envelope = envelope.max(self.precision(hits, 0.0));
+                    sum += envelope;
+                }
+                sum / self.positives as f64
+            }
+            Integration::Ramp | Integration::Drop => self.trapezoids(method == Integration::Ramp),
+        }
+    }
+
+    /// pycocotools' precision at its 101 recalls, to the bit.
+    pub fn coco_precision(self) -> [f64; 101] {
+        self.envelope(hundredths(), f64::EPSILON)
+    }
+
+    fn recall(self, hits: usize) -> f64 {
+        hits as f64 / self.positives as f64
+    }
+
+    #[inline]
+    fn precision(self, hits: usize, epsilon: f64) -> f64 {
+        hits as f64 / (f64::from(self.positions[hits - 1]) + epsilon)
+    }
+
+    /// The fewest hits, at least 1, whose recall passes `test`, which turns true near `recall`.
+    fn hits_for(self, recall: f64, test: impl Fn(f64) -> bool) -> usize {
+        let mut hits = ((recall * self.positives as f64) as usize).saturating_sub(1).max(1);
+        while !test(self.recall(hits)) {
+            hits += 1;
+        }
+        hits
+    }
+
+    /// For each number of hits, ascending, the best precision with at least that many; 0 if never reached.
+    fn best_from<const N: usize>(self, hits: [usize; N], epsilon: f64) -> [f64; N] {
+        let (mut values, mut best, mut done) = ([0.0; N], 0.0, self.positions.len() + 1);
+        for (value, &least) in values.iter_mut().zip(&hits).rev() {
+            for hits in least..done {
+                let precision = self.precision(hits, epsilon);
+                best = if precision > best { precision } else { best };
+            }
+            (*value, done) = (best, done.min(least));
+        }
+        values
+    }
+
+    fn envelope<const N: usize>(self, recalls: [f64; N], epsilon: f64) -> [f64; N] {
+        self.best_from(recalls.map(|x| self.hits_for(x, |recall| recall >= x)), epsilon)
+    }
+
+    /// YOLO interpolates through a knot for every prediction. Only two of them bear on a sample: the last at
+    /// or below its recall, which is the prediction just before the next hit, and that hit.
+    fn trapezoids(self, ramp: bool) -> f64 {
+        if self.positions.is_empty() {
+            return 0.0;
+        }
+        let grid = hundredths();
+        let next_hits = grid.map(|x| self.hits_for(x, |recall| recall > x));
+        let next_envelopes = self.best_from(next_hits, 0.0);
+        let sample = |i: usize| {
+            let hits = (next_hits[i] - 1).min(self.positions.len());
+            let (before, x2, y2) = match self.positions.get(hits) {
+                Some(position) => (position - 1, self.recall(hits + 1), next_envelopes[i]),
+                None if ramp && i < 100 => (self.counted, 1.0, 0.0),
+                None => return 0.0,
+            };
+            let x1 = self.recall(hits);
+            let y1 = if before == 0 { 1.0 } else { (hits as f64 / f64::from(before)).max(y2) };
+            interpolate(grid[i], (x1, y1), (x2, y2))
+        };
+        let samples: [f64; 101] = std::array::from_fn(sample);
+        (0..100).map(|i| (grid[i + 1] - grid[i]) * (samples[i + 1] + samples[i]) / 2.0).sum()
+    }
+}
+
+/// `numpy.interp` between two knots, where `x1 <= x < x2`.
+pub fn interpolate(x: f64, (x1, y1): (f64, f64), (x2, y2): (f64, f64)) -> f64 {
+    if x == x1 { y1 } else { (y2 - y1) / (x2 - x1) * (x - x1) + y1 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Integration::*;
+    use super::*;
+
+    #[test]
+    fn finding_one_of_two() {
+        let hits = Hits { positions: &[1], counted: 1, positives: 2 };
+        let expected = [
+            (ElevenPoint, 6.0 / 11.0),
+            (AllPoint, 0.5),
+            (HundredOnePoint, 51.0 / 101.0),
+            (Ramp, 0.75),
+            (Drop, 0.495),
+        ];
+        for (method, value) in expected {
+            assert!((hits.average_precision(method) - value).abs() < 1e-14, "{method:?}");
+        }
+    }
+
+    #[test]
+    fn grids_keep_their_rounding() {
+        let of_ten = |found, method| {
+            Hits { positions: &[1, 2, 3, 4, 5, 6, 7][..found], counted: 7, positives: 10 }
+                .average_precision(method)
+        };
+        assert!((of_ten(7, HundredOnePoint) - 70.0 / 101.0).abs() < 1e-14);
+        assert_eq!((of_ten(3, ElevenPoint), of_ten(6, ElevenPoint)), (3.0 / 11.0, 7.0 / 11.0));
+    }
+}

@@ -1,0 +1,94 @@
+//! The engine's steps on plain arrays.
+
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2};
+use pyo3::prelude::*;
+
+use super::run;
+use super::sweep::Sweep;
+use crate::average_precision::Hits;
+use crate::dataset::{Checks, Row};
+use crate::error::Result;
+use crate::geometry::iou_matrix;
+use crate::matching::match_matrix;
+use crate::order::by_falling_score;
+use crate::{refuse, sweep};
+
+fn checked<'a>(name: &str, boxes: &'a [f64], checks: Checks) -> Result<&'a [[f64; 4]]> {
+    let boxes = boxes.as_chunks().0;
+    for (index, &coordinates) in boxes.iter().enumerate() {
+        let row = Row { coordinates, value: 0.0, class: 0, flags: 0 };
+        if !checks.accepts(&row) {
+            refuse!("{name}, row {index}: {}", checks.fault(&row, "the box"));
+        }
+    }
+    Ok(boxes)
+}
+
+#[pyfunction]
+fn box_iou(
+    py: Python,
+    a: PyReadonlyArray2<f64>,
+    b: PyReadonlyArray2<f64>,
+    checks: Checks,
+    mut out: PyReadwriteArray2<f64>,
+) -> PyResult<()> {
+    let (a, b, out) = (a.as_slice()?, b.as_slice()?, out.as_slice_mut()?);
+    run(py, None, |workers| {
+        iou_matrix(checked("a", a, checks)?, checked("b", b, checks)?, checks.box_format, out, workers)
+    })
+}
+
+#[pyfunction]
+fn match_iou<'py>(
+    py: Python<'py>,
+    iou: PyReadonlyArray2<f64>,
+    scores: PyReadonlyArray1<f64>,
+    thresholds: Vec<f64>,
+    rule: &str,
+) -> PyResult<Bound<'py, PyArray1<i64>>> {
+    let (iou, scores) = (iou.as_slice()?, scores.as_slice()?);
+    Ok(run(py, None, |workers| match_matrix(iou, scores, &thresholds, rule.parse()?, workers))?
+        .into_pyarray(py))
+}
+
+fn samples(hits: &PyReadonlyArray1<bool>, scores: &PyReadonlyArray1<f64>) -> PyResult<Vec<(f64, bool)>> {
+    Ok(scores.as_slice()?.iter().copied().zip(hits.as_slice()?.iter().copied()).collect())
+}
+
+#[pyfunction]
+fn sweep_hits(
+    py: Python,
+    hits: PyReadonlyArray1<bool>,
+    scores: PyReadonlyArray1<f64>,
+    positives: u64,
+) -> PyResult<Sweep> {
+    let samples = samples(&hits, &scores)?;
+    run(py, None, |workers| sweep::Sweep::from_samples(&samples, positives as f64, workers)).map(Sweep)
+}
+
+#[pyfunction]
+fn average_precision(
+    py: Python,
+    hits: PyReadonlyArray1<bool>,
+    scores: PyReadonlyArray1<f64>,
+    positives: u64,
+    method: &str,
+) -> PyResult<f64> {
+    let samples = samples(&hits, &scores)?;
+    run(py, None, |workers| {
+        let Ok(counted) = u32::try_from(samples.len()) else {
+            refuse!("there are more than 2^32 scores, which is the limit")
+        };
+        let sorted = by_falling_score(&[&samples], |sample| sample.0, |_| 0, workers)?;
+        let positions: Vec<u32> =
+            sorted.iter().zip(1..).filter(|(sample, _)| sample.1).map(|(_, position)| position).collect();
+        Ok(Hits { positions: &positions, counted, positives }.average_precision(method.parse()?))
+    })
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(average_precision, module)?)?;
+    module.add_function(wrap_pyfunction!(box_iou, module)?)?;
+    module.add_function(wrap_pyfunction!(match_iou, module)?)?;
+    module.add_function(wrap_pyfunction!(sweep_hits, module)?)
+}

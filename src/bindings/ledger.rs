@@ -1,0 +1,267 @@
+//! The ledger that an evaluator fills, and the ranking that a result reads.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyType};
+
+use super::dataset::Dataset;
+use super::sweep::Sweep;
+use super::{run, values};
+use crate::dataset::{CROWD, Class, DIFFICULT};
+use crate::diagnosis::{self, Cure};
+use crate::ledger::{self, Batch, MAX_RANK};
+use crate::pairing::Options;
+use crate::protocol::{MAX_AREA_RANGES, MAX_THRESHOLDS, Protocol};
+use crate::{ranking, sweep};
+
+type Column<'py, T> = Bound<'py, PyArray1<T>>;
+type Pickle<'py> = (Bound<'py, PyType>, (Bound<'py, PyBytes>,));
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Rules {
+    arithmetic: String,
+    rule: String,
+    equal_iou: String,
+    ignore: Vec<String>,
+    iou_thresholds: Vec<f64>,
+    area_ranges: Vec<[f64; 2]>,
+    max_detections: Option<u32>,
+    integration: String,
+}
+
+/// The lock is held only while batches are added or shared, never while boxes are matched, so several
+/// threads may update one evaluator.
+#[pyclass(frozen, module = "boxscore._core")]
+struct Ledger(Mutex<ledger::Ledger>);
+
+impl Ledger {
+    fn lock(&self) -> MutexGuard<'_, ledger::Ledger> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn snapshot(&self) -> ledger::Ledger {
+        self.lock().clone()
+    }
+}
+
+#[pymethods]
+impl Ledger {
+    #[new]
+    fn new(state: &[u8]) -> PyResult<Self> {
+        Ok(Self(Mutex::new(values::load(state)?)))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Pickle<'py>> {
+        Ok((py.get_type::<Self>(), (values::dump(py, &self.snapshot())?,)))
+    }
+
+    #[staticmethod]
+    fn empty(rules: Rules, classes: Vec<Class>, drop_invalid: bool, partial: bool) -> PyResult<Self> {
+        let flag = |name: &str, flag| if rules.ignore.iter().any(|own| own == name) { flag } else { 0 };
+        let protocol = Protocol {
+            arithmetic: rules.arithmetic.parse()?,
+            rule: rules.rule.parse()?,
+            equal_iou: rules.equal_iou.parse()?,
+            honoured: flag("iscrowd", CROWD) | flag("difficult", DIFFICULT),
+            integration: rules.integration.parse()?,
+            iou_thresholds: rules.iou_thresholds,
+            area_ranges: rules.area_ranges,
+            max_detections: rules.max_detections,
+        };
+        Ok(Self(Mutex::new(ledger::Ledger::new(
+            protocol.checked()?,
+            Options { classes, drop_invalid, partial },
+        ))))
+    }
+
+    fn copy(&self) -> Self {
+        Self(Mutex::new(self.snapshot()))
+    }
+
+    fn update(
+        &self,
+        py: Python,
+        truth: &Dataset,
+        predictions: &Dataset,
+        threads: Option<usize>,
+        keep_boxes: bool,
+    ) -> PyResult<()> {
+        let (protocol, options) = {
+            let ledger = self.lock();
+            (ledger.protocol.clone(), ledger.options.clone())
+        };
+        let mut batch = run(py, threads, |workers| {
+            Batch::new(truth.0.clone(), predictions.0.clone(), &protocol, &options, workers)
+        })?;
+        batch.boxes = batch.boxes.filter(|_| keep_boxes);
+        Ok(self.lock().extend(&[Arc::new(batch)])?)
+    }
+
+    fn merge(&self, others: Vec<Bound<Self>>) -> PyResult<()> {
+        let others: Vec<_> = others.iter().map(|other| other.get().snapshot()).collect();
+        Ok(self.lock().merge(&others)?)
+    }
+
+    fn rank(&self, py: Python, threads: Option<usize>) -> PyResult<Ranking> {
+        let ledger = self.snapshot();
+        Ok(Ranking { ranking: run(py, threads, |workers| ranking::Ranking::new(&ledger, workers))?, threads })
+    }
+
+    fn unpredicted_share(&self) -> f64 {
+        diagnosis::unpredicted_share(&self.lock())
+    }
+
+    /// Each trial's options, as name and value, and its mean AP.
+    #[expect(clippy::type_complexity)]
+    fn trials(
+        &self,
+        py: Python,
+        iou: f64,
+        threads: Option<usize>,
+    ) -> PyResult<Vec<(Vec<(&'static str, String)>, f64)>> {
+        let option = |cure| match cure {
+            Cure::ClassOffset(offset) => ("class-offset", offset.to_string()),
+            Cure::ClassMapCoco80 => ("class-map", "coco80".into()),
+            Cure::PredictionBoxFormat(format) => ("prediction-box-format", format.name().into()),
+            Cure::TruthBoxFormat(format) => ("truth-box-format", format.name().into()),
+            Cure::PredictionNormalized => ("prediction-normalized", "true".into()),
+            Cure::TruthNormalized => ("truth-normalized", "true".into()),
+            Cure::Split => ("split", String::new()),
+        };
+        let ledger = self.snapshot();
+        let trials = run(py, threads, |workers| diagnosis::trials(&ledger, iou, workers))?;
+        Ok(trials
+            .into_iter()
+            .map(|(cures, score)| (cures.into_iter().map(option).collect(), score))
+            .collect())
+    }
+}
+
+#[pyclass(frozen, module = "boxscore._core")]
+struct Ranking {
+    ranking: ranking::Ranking,
+    threads: Option<usize>,
+}
+
+fn with_negatives(sweeps: Vec<(sweep::Sweep, f64)>) -> Vec<(Sweep, f64)> {
+    sweeps.into_iter().map(|(sweep, negatives)| (Sweep(sweep), negatives)).collect()
+}
+
+/// A `threshold` is a position among the protocol's IoU thresholds.
+#[pymethods]
+impl Ranking {
+    #[getter]
+    fn images(&self) -> usize {
+        self.ranking.images()
+    }
+
+    #[getter]
+    fn sized(&self) -> bool {
+        self.ranking.sized()
+    }
+
+    #[getter]
+    fn has_boxes(&self) -> bool {
+        self.ranking.batches.iter().all(|batch| batch.boxes.is_some())
+    }
+
+    /// Label, name, counted truths and predictions.
+    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Bound<'py, PyAny>, String, u64, usize)>> {
+        let describe = |ranked: &ranking::RankedClass| {
+            let Class { label, name } = &ranked.class;
+            Ok((
+                label.to_python(py)?,
+                name.clone().unwrap_or_else(|| label.to_string()),
+                ranked.positives(0),
+                ranked.entries.len(),
+            ))
+        };
+        self.ranking.classes.iter().map(describe).collect()
+    }
+
+    /// The lowest and the highest score.
+    fn score_range(&self) -> Option<(f64, f64)> {
+        let ranges = self
+            .ranking
+            .classes
+            .iter()
+            .filter_map(|class| Some((class.entries.last()?.score, class.entries.first()?.score)));
+        ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+    }
+
+    fn warnings(&self) -> Vec<(&str, u64, &str)> {
+        self.ranking
+            .warnings
+            .iter()
+            .map(|warning| (&warning.code[..], warning.count, &warning.message[..]))
+            .collect()
+    }
+
+    /// AP, recall, and recall under each lower cap.
+    fn scores<'py>(
+        &self,
+        py: Python<'py>,
+        cap: Option<u32>,
+        lower_caps: Vec<u32>,
+    ) -> PyResult<Vec<Column<'py, f64>>> {
+        let scores = run(py, self.threads, |workers| {
+            self.ranking.scores(cap.unwrap_or(u32::MAX), &lower_caps, workers)
+        })?;
+        Ok([scores.ap, scores.recall]
+            .into_iter()
+            .chain(scores.capped_recall)
+            .map(|values| values.into_pyarray(py))
+            .collect())
+    }
+
+    fn coco_precision<'py>(&self, py: Python<'py>, cap: Option<u32>) -> PyResult<Column<'py, f64>> {
+        Ok(run(py, self.threads, |workers| self.ranking.coco_precision(cap.unwrap_or(u32::MAX), workers))?
+            .into_pyarray(py))
+    }
+
+    fn sweeps(&self, py: Python, threshold: usize) -> PyResult<Vec<Sweep>> {
+        Ok(run(py, self.threads, |workers| self.ranking.sweeps(threshold, workers))?
+            .into_iter()
+            .map(Sweep)
+            .collect())
+    }
+
+    fn image_sweeps(&self, py: Python) -> PyResult<Vec<(Sweep, f64)>> {
+        run(py, self.threads, |workers| self.ranking.image_sweeps(workers)).map(with_negatives)
+    }
+
+    fn object_sweeps(&self, py: Python, iou: f64) -> PyResult<Vec<(Sweep, f64)>> {
+        run(py, self.threads, |workers| self.ranking.object_sweeps(iou, workers)).map(with_negatives)
+    }
+
+    fn tie_spread(&self, py: Python, threshold: usize) -> PyResult<(f64, usize)> {
+        run(py, self.threads, |workers| self.ranking.tie_spread(threshold, workers))
+    }
+
+    fn printed(&self, py: Python, threshold: usize, smooth: bool) -> PyResult<(f64, Vec<[f64; 3]>)> {
+        let printed = run(py, self.threads, |workers| self.ranking.printed(threshold, smooth, workers))?;
+        Ok((printed.confidence, printed.classes))
+    }
+
+    fn confusion<'py>(
+        &self,
+        py: Python<'py>,
+        confidence: f64,
+        iou: f64,
+        rule: &str,
+    ) -> PyResult<Column<'py, i64>> {
+        Ok(run(py, self.threads, |workers| self.ranking.confusion(confidence, iou, rule.parse()?, workers))?
+            .into_pyarray(py))
+    }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("MAX_AREA_RANGES", MAX_AREA_RANGES)?;
+    module.add("MAX_CAP", MAX_RANK)?;
+    module.add("MAX_THRESHOLDS", MAX_THRESHOLDS)?;
+    module.add_class::<Ledger>()?;
+    module.add_class::<Ranking>()
+}

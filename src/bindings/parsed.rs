@@ -1,0 +1,121 @@
+//! COCO data that Python has already parsed.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use jiter::JsonValue;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+
+use super::dataset::Dataset;
+use crate::dataset::{Builder, Checks, Side};
+use crate::error::Error;
+use crate::formats::coco::record::{self, CATEGORY_KEYS, Fault, IMAGE_KEYS, Record, Sink, Values};
+use crate::formats::coco::{self, Document};
+
+/// What JSON would have made of a value. `depth` is how many levels of lists are looked into.
+fn json(value: &Bound<PyAny>, depth: u8) -> PyResult<JsonValue<'static>> {
+    Ok(if let Ok(number) = value.cast::<PyFloat>() {
+        JsonValue::Float(number.value())
+    } else if let Ok(flag) = value.cast::<PyBool>() {
+        JsonValue::Bool(flag.is_true())
+    } else if value.is_instance_of::<PyInt>() {
+        value.extract().map(JsonValue::Int).or_else(|_| value.extract().map(JsonValue::BigInt))?
+    } else if let Ok(text) = value.cast::<PyString>() {
+        JsonValue::Str(Cow::Owned(text.to_string_lossy().into_owned()))
+    } else if value.is_none() {
+        JsonValue::Null
+    } else if depth > 0 && (value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>()) {
+        JsonValue::Array(Arc::new(
+            value.try_iter()?.map(|item| json(&item?, depth - 1)).collect::<PyResult<_>>()?,
+        ))
+    } else if let Ok(plain) = value.call_method0("tolist")
+        && !plain.hasattr("tolist")?
+    {
+        // NumPy's and torch's scalars and arrays.
+        json(&plain, depth)?
+    } else {
+        value.extract().map_or_else(|_| JsonValue::Object(Arc::default()), JsonValue::Float)
+    })
+}
+
+/// Hands `visit` the values of `keys` in each record of `list`.
+fn each_record<const N: usize>(
+    list: &Bound<PyAny>,
+    keys: &[&str],
+    mut visit: impl FnMut(usize, &Values<N>) -> PyResult<()>,
+) -> PyResult<()> {
+    let keys: Vec<_> = keys.iter().map(|key| PyString::intern(list.py(), key)).collect();
+    for (index, record) in list.try_iter()?.enumerate() {
+        list.py().check_signals()?;
+        let (record, mut values) = (record?, [const { JsonValue::Null }; N]);
+        for (key, value) in keys.iter().zip(&mut values) {
+            let found = match record.cast::<PyDict>() {
+                Ok(record) => record.get_item(key)?,
+                Err(_) => record.get_item(key).ok(),
+            };
+            if let Some(found) = found {
+                *value = json(&found, 1)?;
+            }
+        }
+        visit(index + 1, &values)?;
+    }
+    Ok(())
+}
+
+fn listed<T, const N: usize>(
+    list: &Bound<PyAny>,
+    place: &str,
+    keys: [&str; N],
+    convert: impl Fn(&Values<N>) -> Fault<T>,
+) -> PyResult<Vec<T>> {
+    let mut items = Vec::new();
+    each_record(list, &keys, |number, values| {
+        items.push(convert(values).map_err(|fault| Error::Input(format!("{place} {number}: {fault}")))?);
+        Ok(())
+    })?;
+    Ok(items)
+}
+
+/// `data` is a COCO dict, or a list of records.
+#[pyfunction]
+fn from_coco(name: &str, checks: Checks, data: &Bound<PyAny>) -> PyResult<Dataset> {
+    let records = |list: &Bound<PyAny>, key: &str| -> PyResult<Vec<Sink>> {
+        let mut sink = Sink::new(Builder::new(checks, coco::place(name, key), list.len()?));
+        each_record(list, record::box_keys(checks.side), |_, values| {
+            if key.is_empty() && checks.side == Side::Truth && values[3] != JsonValue::Null {
+                coco::refuse_swapped::<()>(name)?;
+            }
+            let added = sink.add(Record::new(values, checks));
+            Ok(added.map_err(|fault| Error::Input(sink.builder.refusal(sink.records, &fault)))?)
+        })?;
+        Ok(vec![sink])
+    };
+    let mut document = Document::default();
+    let Ok(data) = data.cast::<PyDict>() else {
+        document.records = Some(records(data, "")?);
+        return Ok(document.assemble(name, checks)?.into());
+    };
+    let list = |key: &str| {
+        data.get_item(key).map(|found| {
+            found.filter(|list| list.is_instance_of::<PyList>() || list.is_instance_of::<PyTuple>())
+        })
+    };
+    if let Some(images) = list("images")? {
+        document.images = Some(listed(&images, &coco::place(name, "images"), IMAGE_KEYS, record::image)?);
+    }
+    if let Some(categories) = list("categories")? {
+        document.categories =
+            listed(&categories, &coco::place(name, "categories"), CATEGORY_KEYS, record::category)?;
+    }
+    for key in coco::list_keys(checks.side) {
+        if let Some(list) = list(key)? {
+            document.add_records(name, records(&list, key)?)?;
+        }
+    }
+    Ok(document.assemble(name, checks)?.into())
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(from_coco, module)?)
+}

@@ -1,0 +1,131 @@
+//! The file readers.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+
+use super::dataset::Dataset;
+use super::run;
+use crate::dataset::Checks;
+use crate::formats::coco::{Reading, Source, Tuning};
+use crate::formats::columns::Columns;
+use crate::formats::text::Yolo;
+use crate::formats::{ImageFiles, voc};
+
+/// Id, file of boxes, and picture.
+impl FromPyObject<'_, '_> for ImageFiles {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
+        let (id, boxes, picture): (crate::id::Id, _, _) = value.extract()?;
+        Ok(Self { id: id.to_string(), boxes, picture })
+    }
+}
+
+/// Whether rows are normalised, and whether they have keypoints.
+impl FromPyObject<'_, '_> for Yolo {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
+        value.extract().map(|(normalized, keypoints)| Self { normalized, keypoints })
+    }
+}
+
+/// `tuning` is the share and window sizes, and whether layouts are learnt; only tests give it.
+#[pyfunction]
+#[pyo3(signature = (path, checks, threads, tuning=None))]
+fn read_coco(
+    py: Python,
+    path: PathBuf,
+    checks: Checks,
+    threads: Option<usize>,
+    tuning: Option<(u64, usize, bool)>,
+) -> PyResult<Dataset> {
+    let tuning = tuning.map_or_else(Tuning::default, |(share_bytes, window_bytes, learn_layouts)| Tuning {
+        share_bytes: Some(share_bytes.max(1)),
+        window_bytes,
+        learn_layouts,
+    });
+    let name = path.display().to_string();
+    run(py, threads, |workers| {
+        Reading { source: Source::File(&path), name: &name, checks, tuning, workers }.read()
+    })
+    .map(Into::into)
+}
+
+#[pyfunction]
+fn read_yolo(
+    py: Python,
+    source: &str,
+    files: Vec<ImageFiles>,
+    listed: bool,
+    checks: Checks,
+    yolo: Yolo,
+    threads: Option<usize>,
+) -> PyResult<Dataset> {
+    run(py, threads, |workers| yolo.read(source, &files, listed, checks, workers)).map(Into::into)
+}
+
+#[pyfunction]
+fn read_voc(
+    py: Python,
+    source: &str,
+    files: Vec<ImageFiles>,
+    listed: bool,
+    checks: Checks,
+    threads: Option<usize>,
+) -> PyResult<Dataset> {
+    run(py, threads, |workers| voc::read(source, &files, listed, checks, workers)).map(Into::into)
+}
+
+/// Columns of text, as the user described them.
+#[pyclass(frozen, module = "boxscore._core")]
+struct TextColumns {
+    columns: Columns,
+    checks: Checks,
+}
+
+#[pymethods]
+impl TextColumns {
+    /// The box format of `checks` counts only if it was `given`.
+    #[new]
+    fn new(names: Vec<String>, checks: Checks, given: bool) -> PyResult<Self> {
+        let columns = Columns::typed(&names, checks.side, given.then_some(checks.box_format))?;
+        Ok(Self { checks: Checks { box_format: columns.box_format, ..checks }, columns })
+    }
+
+    #[getter]
+    fn names_image(&self) -> bool {
+        self.columns.image.is_some()
+    }
+
+    fn read_per_image(
+        &self,
+        py: Python,
+        source: &str,
+        files: Vec<ImageFiles>,
+        listed: bool,
+        threads: Option<usize>,
+    ) -> PyResult<Dataset> {
+        run(py, threads, |workers| self.columns.read_per_image(source, &files, listed, self.checks, workers))
+            .map(Into::into)
+    }
+
+    fn read_per_class(
+        &self,
+        py: Python,
+        source: &str,
+        files: Vec<(PathBuf, String)>,
+        threads: Option<usize>,
+    ) -> PyResult<Dataset> {
+        run(py, threads, |workers| self.columns.read_per_class(source, &files, self.checks, workers))
+            .map(Into::into)
+    }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<TextColumns>()?;
+    module.add_function(wrap_pyfunction!(read_coco, module)?)?;
+    module.add_function(wrap_pyfunction!(read_voc, module)?)?;
+    module.add_function(wrap_pyfunction!(read_yolo, module)?)
+}

@@ -1,0 +1,303 @@
+//! Checks rows as they are read, and joins the threads' shares into a dataset.
+
+use std::sync::Arc;
+
+use super::{Block, Class, Dataset, Image, MAX_CLASSES, Origin, Row, Rows, Run, Side};
+use crate::error::{Result, Warning};
+use crate::geometry::BoxFormat;
+use crate::id::Interner;
+use crate::refuse;
+
+/// Up to here, an area fits an f32.
+const MAX_COORDINATE: f64 = 1e15;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Checks {
+    pub side: Side,
+    pub box_format: BoxFormat,
+    /// Drop bad predictions instead of refusing them. Bad truth is always refused.
+    pub drop_invalid: bool,
+}
+
+impl Checks {
+    #[inline]
+    pub fn accepts(self, row: &Row) -> bool {
+        let [width, height] = self.box_format.size(row.coordinates);
+        let value = match self.side {
+            Side::Truth => !(row.value < 0.0 || row.value.is_infinite()),
+            Side::Predictions => row.value.is_finite(),
+        };
+        row.coordinates
+            .iter()
+            .fold(value & (width >= 0.0) & (height >= 0.0), |ok, c| ok & (c.abs() <= MAX_COORDINATE))
+    }
+
+    /// What is wrong with a row that is not accepted. `field` is what the input calls the box.
+    #[cold]
+    pub fn fault(self, row: &Row, field: &str) -> String {
+        let shown = format!("{field} {:?}", row.coordinates);
+        let [width, height] = self.box_format.size(row.coordinates);
+        if row.coordinates.iter().any(|c| !c.is_finite()) {
+            format!("{shown} is not finite; repair or remove it")
+        } else if row.coordinates.iter().any(|c| c.abs() > MAX_COORDINATE) {
+            format!("{shown} is past the limit of {MAX_COORDINATE:e}; repair or remove it")
+        } else if width < 0.0 || height < 0.0 {
+            let (size, format) = (if width < 0.0 { "width" } else { "height" }, self.box_format.name());
+            format!("{shown} has a negative {size} when read as {format}; check the box format, or repair it")
+        } else if self.side == Side::Truth {
+            format!("area is {:?}; give a finite area that is not negative, or none", row.value)
+        } else {
+            format!("score is {:?}, which is not finite; repair or remove it", row.value)
+        }
+    }
+}
+
+/// Collects one block. Record numbers are local to it until [`Builder::follows`] places it in its file.
+#[derive(Debug)]
+pub struct Builder {
+    pub checks: Checks,
+    pub images: Interner,
+    pub classes: Interner,
+    place: String,
+    records_before: u64,
+    rows: Vec<Row>,
+    /// Image and first row.
+    runs: Vec<(u32, u32)>,
+    /// The record that first gave each image a row.
+    mentions: Vec<Option<u64>>,
+    dropped: usize,
+    /// Place, record and fault.
+    first_dropped: Option<(String, u64, String)>,
+}
+
+/// What the input lists apart from its rows.
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub images: Vec<Image>,
+    /// Whether a row's image must be among `images`.
+    pub complete: bool,
+    /// If there are any, truths of other classes are left out, as pycocotools leaves them.
+    pub classes: Vec<Class>,
+}
+
+impl Builder {
+    /// `place` begins a message about one of the rows: "results.json, record".
+    pub fn new(checks: Checks, place: String, capacity: usize) -> Self {
+        Self {
+            checks,
+            images: Interner::default(),
+            classes: Interner::default(),
+            place,
+            records_before: 0,
+            rows: Vec::with_capacity(capacity),
+            runs: Vec::new(),
+            mentions: Vec::new(),
+            dropped: 0,
+            first_dropped: None,
+        }
+    }
+
+    pub fn follows(&mut self, records: u64) {
+        self.records_before = records;
+    }
+
+    /// Adds a row that `checks` accepts.
+    #[inline]
+    pub fn push(&mut self, record: u64, image: u32, row: Row) {
+        if self.runs.last().is_none_or(|run| run.0 != image) {
+            self.runs.push((image, self.rows.len() as u32));
+            if self.mentions.len() <= image as usize {
+                self.mentions.resize(image as usize, None);
+                self.mentions.push(Some(record));
+            }
+        }
+        self.rows.push(row);
+    }
+
+    /// Drops a bad record if that is allowed, and else hands its fault back.
+    #[cold]
+    pub fn drop_record(&mut self, record: u64, fault: String) -> std::result::Result<(), String> {
+        if !self.checks.drop_invalid || self.checks.side == Side::Truth {
+            return Err(fault);
+        }
+        self.dropped += 1;
+        self.first_dropped.get_or_insert_with(|| (self.place.clone(), record, fault));
+        Ok(())
+    }
+
+    /// Drops a bad record, or refuses it.
+    pub fn reject(&mut self, record: u64, fault: String) -> Result<()> {
+        self.drop_record(record, fault).or_else(|fault| refuse!("{}", self.refusal(record, &fault)))
+    }
+
+    /// Names the file that the next records come from, in a block that spans several.
+    pub fn enter(&mut self, place: String) {
+        self.place = place;
+    }
+
+    fn locate(&self, record: u64) -> String {
+        format!("{} {}", self.place, self.records_before + record)
+    }
+
+    pub fn refusal(&self, record: u64, fault: &str) -> String {
+        let escape = match self.checks.side {
+            Side::Truth => "",
+            Side::Predictions => " (--on-invalid drop, or on_invalid=\"drop\", leaves bad predictions out)",
+        };
+        format!("{}: {fault}{escape}", self.locate(record))
+    }
+}
+
+impl Dataset {
+    /// `builders` are in input order.
+    pub fn assemble(
+        source: &str,
+        checks: Checks,
+        origin: Origin,
+        listing: Listing,
+        builders: Vec<Builder>,
+    ) -> Result<Self> {
+        let mut warnings = Vec::new();
+        if let Some((builder, (place, record, fault))) =
+            builders.iter().find_map(|b| Some((b, b.first_dropped.as_ref()?)))
+        {
+            let place = format!("{place} {}", builder.records_before + record);
+            let count = builders.iter().map(|builder| builder.dropped).sum();
+            warnings.push(Warning::new(
+                "dropped",
+                count,
+                format!("bad prediction(s) dropped; first, {place}: {fault}"),
+            ));
+        }
+
+        let Listing { mut images, complete, mut classes } = listing;
+        let (mut image_ids, mut labels) = (Interner::default(), Interner::default());
+        distinct_images(source, &mut images, &mut image_ids)?;
+        distinct_classes(source, &mut classes, &mut labels)?;
+        let closed = checks.side == Side::Truth && !classes.is_empty();
+        let mut mentions = vec![None; images.len()];
+        let mut unlisted = (0, None);
+        let mut blocks = Vec::new();
+        let mut block_runs = Vec::new();
+
+        for mut builder in builders {
+            let mut numbers = vec![0; builder.mentions.len()];
+            for ((id, &record), number) in builder.images.ids.iter().zip(&builder.mentions).zip(&mut numbers)
+            {
+                *number = image_ids.id(id);
+                if *number as usize == images.len() {
+                    if complete {
+                        let (place, id) = (builder.locate(record.unwrap_or(0)), id.quoted());
+                        refuse!(
+                            "{place}: image_id {id} is not among the listed images; list it, or remove its boxes"
+                        );
+                    }
+                    images.push(Image::new(id.clone()));
+                    mentions.push(None);
+                }
+                if let Some(record) = record
+                    && origin == Origin::Records
+                {
+                    mentions[*number as usize]
+                        .get_or_insert((blocks.len() as u32, builder.records_before + record));
+                }
+            }
+            builder.runs.iter_mut().for_each(|run| run.0 = numbers[run.0 as usize]);
+
+            let number = |label| if closed { labels.get(label) } else { Some(labels.id(label)) };
+            let numbers: Vec<_> = builder.classes.ids.iter().map(number).collect();
+            if let Some(class) = numbers.iter().position(Option::is_none) {
+                unlisted.0 += builder.rows.iter().filter(|row| numbers[row.class as usize].is_none()).count();
+                unlisted.1.get_or_insert(builder.classes.ids[class].quoted());
+            }
+            if labels.ids.len() > MAX_CLASSES || u32::try_from(builder.rows.len()).is_err() {
+                refuse!("{source} has more than {MAX_CLASSES} classes or 2^32 boxes; check the class column");
+            }
+            builder.rows.shrink_to_fit();
+            blocks.push(Block { rows: builder.rows, classes: numbers, place: builder.place });
+            block_runs.push(builder.runs);
+        }
+        classes.extend(labels.ids.drain(classes.len()..).map(|label| Class { label, name: None }));
+        if let (count, Some(label)) = unlisted {
+            let message = format!(
+                "truth(s) left out, as pycocotools leaves them, because {source} does not list their category \
+                 (first, category_id {label}); add it to \"categories\" to count them"
+            );
+            warnings.push(Warning::new("unlisted-class", count, message));
+        }
+
+        let (runs, starts) = group(&blocks, &block_runs, images.len());
+        Ok(Self {
+            source: source.into(),
+            side: checks.side,
+            origin,
+            box_format: checks.box_format,
+            normalized: false,
+            images: Arc::new(images),
+            lists_images: complete,
+            classes,
+            names: Vec::new(),
+            sizes: Arc::default(),
+            relabelled: false,
+            warnings,
+            rows: Arc::new(Rows { blocks, runs, starts, mentions }),
+        })
+    }
+}
+
+/// A record repeated identically counts once.
+fn distinct<T: PartialEq + Clone>(items: &mut Vec<T>, mut number: impl FnMut(&T) -> u32) -> Option<T> {
+    let mut kept = 0;
+    for index in 0..items.len() {
+        let number = number(&items[index]) as usize;
+        if number == kept {
+            items.swap(kept, index);
+            kept += 1;
+        } else if items[number] != items[index] {
+            return Some(items[index].clone());
+        }
+    }
+    items.truncate(kept);
+    None
+}
+
+fn distinct_images(source: &str, images: &mut Vec<Image>, ids: &mut Interner) -> Result<()> {
+    if let Some(image) = distinct(images, |image| ids.id(&image.id)) {
+        let id = image.id.quoted();
+        refuse!("{source}: duplicate image id {id} stands for two different images; give each a unique id");
+    }
+    Ok(())
+}
+
+fn distinct_classes(source: &str, classes: &mut Vec<Class>, labels: &mut Interner) -> Result<()> {
+    if let Some(class) = distinct(classes, |class| labels.id(&class.label)) {
+        let label = class.label.quoted();
+        refuse!("{source}: duplicate category id {label} has two different names; give each a unique id");
+    }
+    if classes.len() > MAX_CLASSES {
+        refuse!("{source} lists more than {MAX_CLASSES} classes, which is the limit");
+    }
+    Ok(())
+}
+
+/// A counting sort of the runs by image. Input that is already grouped has one run per image.
+fn group(blocks: &[Block], block_runs: &[Vec<(u32, u32)>], images: usize) -> (Vec<Run>, Vec<usize>) {
+    let mut starts = vec![0; images + 2];
+    for &(image, _) in block_runs.iter().flatten() {
+        starts[image as usize + 2] += 1;
+    }
+    for index in 1..starts.len() {
+        starts[index] += starts[index - 1];
+    }
+    let mut runs = vec![Run::default(); starts[images + 1]];
+    for (block, own) in block_runs.iter().enumerate() {
+        let ends = own.iter().skip(1).map(|run| run.1).chain([blocks[block].rows.len() as u32]);
+        for (&(image, start), end) in own.iter().zip(ends) {
+            let place = &mut starts[image as usize + 1];
+            runs[*place] = Run { block: block as u32, start, end };
+            *place += 1;
+        }
+    }
+    starts.pop();
+    (runs, starts)
+}

@@ -1,0 +1,201 @@
+//! One side of an evaluation, as a reader leaves it: boxes as given, grouped by image.
+
+mod builder;
+
+use std::sync::Arc;
+
+pub use builder::{Builder, Checks, Listing};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, Warning};
+use crate::geometry::BoxFormat;
+use crate::id::Id;
+use crate::refuse;
+
+pub const MAX_CLASSES: usize = 100_000;
+
+pub type Flags = u8;
+pub const CROWD: Flags = 1;
+pub const DIFFICULT: Flags = 2;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Side {
+    Truth,
+    Predictions,
+}
+
+crate::named!(Side { Truth = "truth", Predictions = "prediction" });
+
+/// What kind of input this was, where that decides how it joins the other side.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Origin {
+    /// Records or rows that name their image.
+    Records,
+    /// A text file per image, whose class numbers are positions in a list of names.
+    TextFiles,
+    /// An XML file per image.
+    XmlFiles,
+    /// A list with an entry per image, and their ids.
+    Entries,
+    /// A list with an entry per image, and no ids.
+    Positions,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub coordinates: [f64; 4],
+    /// A prediction's score, or a truth's stated area (NaN if it states none).
+    pub value: f64,
+    /// Numbered within the row's block.
+    pub class: u32,
+    pub flags: Flags,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub id: Id,
+    pub file: Option<String>,
+    /// Width and height.
+    pub size: Option<[f64; 2]>,
+}
+
+impl Image {
+    pub fn new(id: Id) -> Self {
+        Self { id, file: None, size: None }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Class {
+    pub label: Id,
+    pub name: Option<String>,
+}
+
+/// The rows that one thread read. They stay where they were written: joining blocks would copy them all.
+#[derive(Debug, Serialize, Deserialize)]
+struct Block {
+    rows: Vec<Row>,
+    /// From the block's class numbers to the dataset's. None leaves the class out.
+    classes: Vec<Option<u32>>,
+    /// Begins a message about one of the rows: "results.json, record".
+    place: String,
+}
+
+/// Consecutive rows of one image.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+struct Run {
+    block: u32,
+    start: u32,
+    end: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Rows {
+    blocks: Vec<Block>,
+    /// By image, then in input order.
+    runs: Vec<Run>,
+    /// Image i has `runs[starts[i]..starts[i + 1]]`.
+    starts: Vec<usize>,
+    /// For each image, the block and record that first named it.
+    mentions: Vec<Option<(u32, u64)>>,
+}
+
+/// Clones share the rows and the images.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Dataset {
+    /// The path, or the argument's name.
+    pub source: String,
+    pub side: Side,
+    pub origin: Origin,
+    pub box_format: BoxFormat,
+    /// Whether coordinates are fractions of the image's size.
+    pub normalized: bool,
+    pub images: Arc<Vec<Image>>,
+    /// Whether `images` has every image, those with no objects too.
+    pub lists_images: bool,
+    pub classes: Vec<Class>,
+    /// Class names from a separate list.
+    pub names: Vec<Class>,
+    /// Image sizes from a separate list.
+    pub sizes: Arc<Vec<Image>>,
+    /// Whether the user has mapped the labels onto the truth's, so that names must not.
+    pub relabelled: bool,
+    pub warnings: Vec<Warning>,
+    rows: Arc<Rows>,
+}
+
+impl Dataset {
+    pub fn boxes(&self) -> usize {
+        self.rows.blocks.iter().map(|block| block.rows.len()).sum()
+    }
+
+    pub fn boxes_in(&self, image: u32) -> usize {
+        self.runs(image).iter().map(|run| (run.end - run.start) as usize).sum()
+    }
+
+    /// Visits an image's rows in input order, each with its position in `classes`.
+    #[inline]
+    pub fn visit(&self, image: u32, mut visit: impl FnMut(&Row, u32)) {
+        for run in self.runs(image) {
+            let block = &self.rows.blocks[run.block as usize];
+            for row in &block.rows[run.start as usize..run.end as usize] {
+                if let Some(class) = block.classes[row.class as usize] {
+                    visit(row, class);
+                }
+            }
+        }
+    }
+
+    pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
+        self.rows.blocks.iter().flat_map(|block| &block.rows)
+    }
+
+    /// Whether each class has a row.
+    pub fn used_classes(&self) -> Vec<bool> {
+        let mut used = vec![false; self.classes.len()];
+        for &class in self.rows.blocks.iter().flat_map(|block| &block.classes).flatten() {
+            used[class as usize] = true;
+        }
+        used
+    }
+
+    /// Where an image is first named, for a message.
+    pub fn mention(&self, image: u32) -> String {
+        match self.rows.mentions[image as usize] {
+            Some((block, record)) => format!("{} {record}", self.rows.blocks[block as usize].place),
+            None => self.source.clone(),
+        }
+    }
+
+    /// Adds `offset` to every label, then looks it up in `map`. Labels that `map` lacks are refused.
+    pub fn relabelled(&self, offset: i64, map: Option<&[(Id, Id)]>) -> Result<Self> {
+        let mut dataset = Self { relabelled: true, ..self.clone() };
+        let map: Option<rustc_hash::FxHashMap<_, _>> = map.map(|map| map.iter().cloned().collect());
+        for (class, used) in dataset.classes.iter_mut().zip(self.used_classes()) {
+            let (source, given) = (&self.source, class.label.quoted());
+            let label = match &class.label {
+                label if offset == 0 => label.clone(),
+                Id::Int(label) => Id::integer((i128::from(*label) + i128::from(offset)).into()),
+                Id::Big(label) => Id::integer(&**label + offset),
+                Id::Text(_) => {
+                    refuse!("{source}: class {given} is a name, so no class offset can be added to it")
+                }
+            };
+            class.name = None;
+            class.label = match map.as_ref().map(|map| map.get(&label)) {
+                Some(Some(mapped)) => mapped.clone(),
+                Some(None) if used => refuse!(
+                    "{source}: the class map has no entry for class {}; add one, or check that these \
+                     predictions need the map",
+                    label.quoted()
+                ),
+                _ => label,
+            };
+        }
+        Ok(dataset)
+    }
+
+    fn runs(&self, image: u32) -> &[Run] {
+        &self.rows.runs[self.rows.starts[image as usize]..self.rows.starts[image as usize + 1]]
+    }
+}

@@ -1,0 +1,267 @@
+//! COCO truth and results: a list of records, JSON Lines, or an object that holds such a list.
+
+mod layout;
+mod number;
+pub mod record;
+mod shares;
+mod window;
+
+use jiter::{Jiter, JiterResult, JsonValue, Peek};
+use record::{CATEGORY_KEYS, Fault, IMAGE_KEYS, Sink, Values};
+use shares::Framing;
+pub use window::Source;
+use window::{Failure, Outcome, Window};
+
+use crate::dataset::{Checks, Class, Dataset, Image, Listing, Origin, Side};
+use crate::error::{Result, Warning};
+use crate::parallel::Workers;
+use crate::refuse;
+
+/// The keys under which an object may hold its records.
+pub fn list_keys(side: Side) -> &'static [&'static str] {
+    match side {
+        Side::Truth => &["annotations"],
+        Side::Predictions => &["annotations", "predictions", "results", "detections"],
+    }
+}
+
+/// None of this changes what is read. Tests vary it to put boundaries everywhere.
+#[derive(Debug, Clone, Copy)]
+pub struct Tuning {
+    /// None sizes the shares by the file and the threads.
+    pub share_bytes: Option<u64>,
+    pub window_bytes: usize,
+    pub learn_layouts: bool,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { share_bytes: None, window_bytes: 128 << 10, learn_layouts: true }
+    }
+}
+
+/// The parts of a COCO document.
+#[derive(Default)]
+pub struct Document {
+    pub images: Option<Vec<Image>>,
+    pub categories: Vec<Class>,
+    pub records: Option<Vec<Sink>>,
+}
+
+pub struct Reading<'a> {
+    pub source: Source<'a>,
+    pub name: &'a str,
+    pub checks: Checks,
+    pub tuning: Tuning,
+    pub workers: Workers<'a>,
+}
+
+/// Refuses a bare list of records as truth, if it is empty or has scores: it is a list of results.
+pub fn refuse_swapped<T>(name: &str) -> Result<T> {
+    refuse!("{name} is a list of results, not truth, so the arguments may be swapped; give the truth first")
+}
+
+impl<'a> Reading<'a> {
+    pub fn read(&self) -> Result<Dataset> {
+        let name = self.name;
+        let mut window = self.explain(Window::open(self.source, self.tuning.window_bytes, self.workers))?;
+        let first = self.explain(window.peek())?;
+        self.explain(window.want(1 << 16))?;
+        let has = |keys: &[&str]| first_record_has(window.bytes(), keys);
+        let bare = first == Some(b'[') || has(&["image_id", "bbox"]);
+        if bare && self.checks.side == Side::Truth && has(&["score"]) {
+            return refuse_swapped(name);
+        }
+
+        let document = match first {
+            None => refuse!("{name} is empty; write it again (a run that found nothing is the list [])"),
+            Some(b'[') => Document { records: Some(self.array(&mut window, "")?), ..Document::default() },
+            Some(b'{') if bare => Document {
+                records: Some(self.records(&mut window, Framing::Lines, "")?),
+                ..Document::default()
+            },
+            Some(b'{') => self.object(&mut window)?,
+            Some(_) => return self.explain(Err(window.expected(b"[{"))),
+        };
+        if self.explain(window.peek())?.is_some() {
+            return self.explain(Err(Failure::Syntax {
+                offset: window.offset(),
+                problem: "more follows its end".into(),
+            }));
+        }
+        if bare && self.checks.side == Side::Truth && document.records.as_ref().is_some_and(Vec::is_empty) {
+            return refuse_swapped(name);
+        }
+        document.assemble(name, self.checks)
+    }
+
+    fn object(&self, window: &mut Window<'a>) -> Result<Document> {
+        let mut document = Document::default();
+        window.advance(1);
+        if self.explain(window.peek())? == Some(b'}') {
+            window.advance(1);
+            return Ok(document);
+        }
+        loop {
+            let key = self.explain(window.value(|parser| parser.next_str().map(str::to_owned)))?;
+            self.explain(window.take(b":"))?;
+            match (key.as_str(), self.explain(window.peek())?) {
+                ("images", Some(b'[')) => {
+                    document.images = Some(self.list(window, "images", IMAGE_KEYS, record::image)?)
+                }
+                ("categories", Some(b'[')) => {
+                    document.categories = self.list(window, "categories", CATEGORY_KEYS, record::category)?
+                }
+                (key, Some(b'[')) if list_keys(self.checks.side).contains(&key) => {
+                    document.add_records(self.name, self.array(window, key)?)?;
+                }
+                _ => self.explain(window.value(|parser| parser.next_skip()))?,
+            }
+            if self.explain(window.take(b",}"))? == b'}' {
+                return Ok(document);
+            }
+        }
+    }
+
+    fn array(&self, window: &mut Window<'a>, list: &str) -> Result<Vec<Sink>> {
+        if self.explain(open_array(window))? {
+            self.records(window, Framing::Array, list)
+        } else {
+            Ok(Vec::new())
+        }
+    }
+
+    fn list<T, const N: usize>(
+        &self,
+        window: &mut Window,
+        list: &str,
+        keys: [&str; N],
+        convert: impl Fn(&Values<N>) -> Fault<T>,
+    ) -> Result<Vec<T>> {
+        let mut items = Vec::new();
+        let mut more = self.explain(open_array(window))?;
+        while more {
+            match self.explain(window.value(|parser| Ok(convert(&values(parser, keys)?))))? {
+                Ok(item) => items.push(item),
+                // Predictions need no list of images or categories, so whatever stands there is harmless.
+                Err(_) if self.checks.side == Side::Predictions => {}
+                Err(fault) => refuse!("{} {}: {fault}", self.place(list), items.len() + 1),
+            }
+            more = self.explain(window.take(b",]"))? == b',';
+        }
+        Ok(items)
+    }
+
+    fn place(&self, list: &str) -> String {
+        place(self.name, list)
+    }
+
+    fn explain<T>(&self, outcome: Outcome<T>) -> Result<T> {
+        outcome.or_else(|failure| failure.explain(self.name, |_, fault| fault.into()))
+    }
+}
+
+/// Begins a message about a record of a list, which has no name if it is the whole document.
+pub fn place(name: &str, list: &str) -> String {
+    if list.is_empty() { format!("{name}, record") } else { format!("{name}, {list} record") }
+}
+
+/// Takes a `[`, and returns whether an item follows.
+fn open_array(window: &mut Window) -> Outcome<bool> {
+    window.advance(1);
+    let empty = window.peek()? == Some(b']');
+    window.advance(usize::from(empty));
+    Ok(!empty)
+}
+
+/// The values of `keys` in the next value; all null if it is not an object.
+fn values<'a, const N: usize>(parser: &mut Jiter<'a>, keys: [&str; N]) -> JiterResult<Values<'a, N>> {
+    let mut values = [const { JsonValue::Null }; N];
+    if parser.peek()? != Peek::Object {
+        return parser.next_skip().map(|()| values);
+    }
+    let position = |key: &str| keys.iter().position(|known| *known == key);
+    let mut next = parser.known_object()?.map(position);
+    while let Some(key) = next {
+        match key {
+            Some(key) => values[key] = parser.next_value()?,
+            None => parser.next_skip()?,
+        }
+        next = parser.next_key()?.map(position);
+    }
+    Ok(values)
+}
+
+/// Whether the first object in `bytes` has one of `keys` before any list of a COCO document.
+fn first_record_has(bytes: &[u8], keys: &[&str]) -> bool {
+    let mut parser = Jiter::new(bytes.strip_prefix(b"[").unwrap_or(bytes)).with_allow_inf_nan();
+    let verdict = |key: &str| {
+        (keys.contains(&key) || ["images", "annotations"].contains(&key)).then(|| keys.contains(&key))
+    };
+    let mut next = parser.next_object().map(|key| key.map(verdict));
+    while let Ok(Some(None)) = next {
+        next = parser.next_skip().and_then(|()| Ok(parser.next_key()?.map(verdict)));
+    }
+    next == Ok(Some(Some(true)))
+}
+
+impl Document {
+    pub fn add_records(&mut self, name: &str, sinks: Vec<Sink>) -> Result<()> {
+        let filled = |sinks: &[Sink]| sinks.iter().any(|sink| sink.records > 0);
+        match self.records.as_deref().is_some_and(filled) {
+            true if filled(&sinks) => refuse!("{name} holds two lists of boxes; keep the one to be scored"),
+            true => {}
+            false => self.records = Some(sinks),
+        }
+        Ok(())
+    }
+
+    pub fn assemble(self, name: &str, checks: Checks) -> Result<Dataset> {
+        let Some(sinks) = self.records else {
+            refuse!("{name} has no \"annotations\" list; give COCO truth, or a list of COCO results");
+        };
+        let warnings = doubts(name, &sinks);
+        let builders = sinks.into_iter().map(|sink| sink.builder).collect();
+        let complete =
+            checks.side == Side::Truth && self.images.as_ref().is_some_and(|images| !images.is_empty());
+        let listing = Listing { images: self.images.unwrap_or_default(), complete, classes: self.categories };
+        let mut dataset = Dataset::assemble(name, checks, Origin::Records, listing, builders)?;
+        dataset.warnings.extend(warnings);
+        Ok(dataset)
+    }
+}
+
+/// Where pycocotools does something other than the file's author meant.
+fn doubts(name: &str, sinks: &[Sink]) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    let ids = || sinks.iter().flat_map(|sink| &sink.annotation_ids);
+    if !ids().is_sorted_by(|a, b| a < b) {
+        let mut sorted: Vec<_> = ids().copied().collect();
+        sorted.sort_unstable();
+        let repeats: Vec<_> =
+            sorted.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
+        if let Some(first) = repeats.first() {
+            let message = format!(
+                "duplicate annotation id(s) in {name} (such as {first}). Every annotation is scored here, but \
+                 pycocotools keeps one per id and will differ; number them uniquely from 1"
+            );
+            warnings.push(Warning::new("duplicate-annotation-ids", repeats.len(), message));
+        }
+    }
+    if warnings.is_empty() && ids().any(|&id| id == 0) {
+        let message = format!(
+            "annotation in {name} has id 0. It is scored here, but pycocotools counts a hit on it as a false \
+             alarm and may differ; number annotations from 1"
+        );
+        warnings.push(Warning::new("annotation-id-zero", 1, message));
+    }
+    let flagged = sinks.iter().map(|sink| sink.flagged_ignore).sum();
+    if flagged > 0 {
+        let message = format!(
+            "annotation(s) in {name} have an \"ignore\" flag, which COCO's rule disregards, so they count as \
+             ordinary objects; set iscrowd to 1 to have them ignored"
+        );
+        warnings.push(Warning::new("ignore-flag", flagged, message));
+    }
+    warnings
+}

@@ -1,0 +1,184 @@
+//! What the columns of a text file or a table mean.
+
+use crate::dataset::{Builder, CROWD, Checks, DIFFICULT, Dataset, Flags, Row, Side};
+use crate::error::{Result, excerpt};
+use crate::geometry::BoxFormat;
+use crate::id::Id;
+use crate::refuse;
+
+pub type Fault<T> = std::result::Result<T, String>;
+
+const BOXES: [(BoxFormat, [&str; 4]); 3] = [
+    (BoxFormat::Xyxy, ["x1", "y1", "x2", "y2"]),
+    (BoxFormat::Cxcywh, ["cx", "cy", "w", "h"]),
+    (BoxFormat::Xywh, ["x", "y", "w", "h"]),
+];
+
+/// Each role, and other names that people give it.
+const ROLES: [(&str, &[&str]); 16] = [
+    ("image", &["imageid", "imageids", "imagename", "imagepath", "img", "filename", "file", "frame"]),
+    (
+        "label",
+        &["labels", "labelname", "class", "classid", "classname", "cls", "category", "categoryid", "name"],
+    ),
+    ("score", &["scores", "confidence", "conf"]),
+    ("x1", &["xmin"]),
+    ("y1", &["ymin"]),
+    ("x2", &["xmax", "right"]),
+    ("y2", &["ymax", "bottom"]),
+    ("cx", &["xcenter", "xcentre", "centerx", "xc"]),
+    ("cy", &["ycenter", "ycentre", "centery", "yc"]),
+    ("x", &["left"]),
+    ("y", &["top"]),
+    ("w", &["width"]),
+    ("h", &["height"]),
+    ("area", &[]),
+    ("iscrowd", &[]),
+    ("difficult", &[]),
+];
+
+/// A column's name without letter case, spaces or punctuation.
+pub fn plain(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// The role that a name stands for, and how far down its list of names it is.
+pub fn role(name: &str) -> Option<(&'static str, usize)> {
+    let name = plain(name);
+    ROLES
+        .iter()
+        .find_map(|(role, others)| Some((*role, [role].into_iter().chain(*others).position(|n| *n == name)?)))
+}
+
+/// A row's fields.
+pub trait Fields {
+    fn text(&self, column: usize) -> &str;
+    fn number(&self, column: usize, role: &str) -> Fault<f64>;
+}
+
+#[derive(Debug, Clone)]
+pub struct Columns {
+    pub count: usize,
+    pub image: Option<usize>,
+    pub label: Option<usize>,
+    pub box_format: BoxFormat,
+    /// Whether the names leave the box format open: x and y may be a corner or the centre.
+    pub open_format: bool,
+    pub coordinates: [(usize, &'static str); 4],
+    score: Option<usize>,
+    area: Option<usize>,
+    flags: Vec<(usize, &'static str, Flags)>,
+}
+
+impl Columns {
+    /// From the names that the user typed, in column order. "_" skips a column.
+    pub fn typed(names: &[impl AsRef<str>], side: Side, box_format: Option<BoxFormat>) -> Result<Self> {
+        let option = format!("--{}-columns (columns=)", side.name());
+        let mut roles = Vec::new();
+        for name in names.iter().map(AsRef::as_ref) {
+            match role(name) {
+                None if !plain(name).is_empty() => {
+                    let known = ROLES.map(|role| role.0).join(", ");
+                    refuse!("{option}: {name:?} is unknown; choose from {known}, or _ to skip a column");
+                }
+                Some((role, _)) if roles.contains(&Some(role)) => refuse!("{option} names {role} twice"),
+                found => roles.push(found.map(|found| found.0)),
+            }
+        }
+        Self::new(&roles, side, box_format).or_else(|fault| refuse!("{option}: {fault}"))
+    }
+
+    pub fn new(roles: &[Option<&str>], side: Side, box_format: Option<BoxFormat>) -> Fault<Self> {
+        let find = |role: &str| roles.iter().position(|own| *own == Some(role));
+        // The corner may be called x1 beside a width, or x beside an x2.
+        let either = |role: &'static str| {
+            let other = match role {
+                "x" => "x1",
+                "y" => "y1",
+                "x1" => "x",
+                "y1" => "y",
+                same => same,
+            };
+            Some((find(role).or(find(other))?, role))
+        };
+        let (named_format, coordinates) = (BOXES.iter())
+            .find_map(|(format, [a, b, c, d])| {
+                Some((*format, [either(a)?, either(b)?, either(c)?, either(d)?]))
+            })
+            .ok_or("the box needs four columns: x1,y1,x2,y2 or x,y,w,h or cx,cy,w,h")?;
+        if side == Side::Predictions && find("score").is_none() {
+            return Err("there is no score column, and AP needs a confidence for each prediction".into());
+        }
+        let truth = |role| find(role).filter(|_| side == Side::Truth);
+        let flags = [("iscrowd", CROWD), ("difficult", DIFFICULT)];
+        Ok(Self {
+            count: roles.len(),
+            image: find("image"),
+            label: find("label"),
+            box_format: box_format.unwrap_or(named_format),
+            open_format: box_format.is_none() && named_format == BoxFormat::Xywh && find("x1").is_none(),
+            coordinates,
+            score: find("score").filter(|_| side == Side::Predictions),
+            area: truth("area"),
+            flags: flags.into_iter().filter_map(|(role, flag)| Some((truth(role)?, role, flag))).collect(),
+        })
+    }
+
+    /// The checked row, without its class.
+    pub fn row(&self, fields: &impl Fields, checks: Checks) -> Fault<Row> {
+        let [a, b, c, d] = self.coordinates.map(|(column, role)| fields.number(column, role));
+        let value = match (self.score, self.area.filter(|&column| !fields.text(column).is_empty())) {
+            (Some(column), _) => fields.number(column, "score")?,
+            (None, Some(column)) => {
+                Some(fields.number(column, "area")?).filter(|area| !area.is_nan()).ok_or("area is NaN")?
+            }
+            (None, None) => f64::NAN,
+        };
+        let mut row = Row { coordinates: [a?, b?, c?, d?], value, class: 0, flags: 0 };
+        for &(column, role, flag) in &self.flags {
+            row.flags |= flag * Flags::from(boolean(role, fields.text(column))?);
+        }
+        if checks.accepts(&row) { Ok(row) } else { Err(checks.fault(&row, "the box")) }
+    }
+}
+
+pub fn boolean(role: &str, text: &str) -> Fault<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "" | "0" | "0.0" | "0,0" | "false" | "no" | "unspecified" => Ok(false),
+        "1" | "1.0" | "1,0" | "true" | "yes" => Ok(true),
+        _ => Err(format!("{role} is \"{}\"; give 0 or 1", excerpt(text))),
+    }
+}
+
+/// A number with a decimal point or a decimal comma.
+#[inline]
+pub fn number(role: &str, text: &str) -> Fault<f64> {
+    fast_float2::parse(text)
+        .or_else(|_| fast_float2::parse(text.replacen(',', ".", 1)))
+        .map_err(|_| format!("{role} is \"{}\"; give a number", excerpt(text)))
+}
+
+/// A class's number in the builder. Labels such as 3, 3.0 and 3.000e+00 are one; other text is a name.
+pub fn class(text: &str, builder: &mut Builder) -> Fault<u32> {
+    if let Ok(label) = text.parse() {
+        return Ok(builder.classes.int(label));
+    }
+    let numeric = text.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
+    match (Id::parse(text), numeric.then(|| number("", text).ok()).flatten()) {
+        (id @ Id::Big(_), _) => Ok(builder.classes.id(&id)),
+        (_, Some(value)) => Id::whole(value).map(|label| builder.classes.int(label)).ok_or_else(|| {
+            format!(
+                "the class is {}, which is not a whole number; check the order of the columns",
+                excerpt(text)
+            )
+        }),
+        _ if text.is_empty() => Err("the class is missing".into()),
+        _ => Ok(builder.classes.text(text)),
+    }
+}
+
+/// Boxes that all lie within two pixels of the origin are no boxes, so they must be normalised.
+pub fn looks_normalized(dataset: &Dataset) -> bool {
+    dataset.boxes() > 0
+        && dataset.all_rows().all(|row| row.coordinates.iter().all(|value| value.abs() <= 2.0))
+}

@@ -1,0 +1,178 @@
+//! PASCAL VOC annotations: an XML file per image.
+
+use std::path::Path;
+
+use quick_xml::Reader;
+use quick_xml::encoding::DecodingReader;
+use quick_xml::escape::resolve_xml_entity;
+use quick_xml::events::Event;
+
+use super::columns::{Fault, boolean, number};
+use super::{ImageFiles, read_each};
+use crate::dataset::{Builder, Checks, DIFFICULT, Dataset, Flags, Listing, Origin, Row};
+use crate::error::{Result, excerpt};
+use crate::id::Id;
+use crate::parallel::Workers;
+use crate::refuse;
+
+const MAX_DEPTH: usize = 200;
+const CORNERS: [&str; 4] = ["xmin", "ymin", "xmax", "ymax"];
+
+pub fn read(
+    source: &str,
+    files: &[ImageFiles],
+    listed: bool,
+    checks: Checks,
+    workers: Workers,
+) -> Result<Dataset> {
+    let (mut images, builders, sizes) = read_each(files, checks, workers, file)?;
+    images.iter_mut().zip(sizes).for_each(|(image, size)| image.size = size.flatten().or(image.size));
+    Dataset::assemble(
+        source,
+        checks,
+        Origin::XmlFiles,
+        Listing { images, complete: listed, classes: Vec::new() },
+        builders,
+    )
+}
+
+/// Adds one file's objects, and returns the image's size.
+pub fn file(path: &Path, bytes: &[u8], image: u32, builder: &mut Builder) -> Result<Option<[f64; 2]>> {
+    let annotation = Annotation::parse(bytes).or_else(|fault| refuse!("{}: {fault}", path.display()))?;
+    builder.enter(format!("{}, object", path.display()));
+    for (record, object) in (1..).zip(&annotation.objects) {
+        match object.row(builder) {
+            Ok(row) => builder.push(record, image, row),
+            Err(fault) => builder.reject(record, fault)?,
+        }
+    }
+    let [width, height] =
+        annotation.size.map(|text| number("", &text).ok().filter(|size| *size > 0.0 && size.is_finite()));
+    Ok(width.zip(height).map(Into::into))
+}
+
+#[derive(Default)]
+struct Object {
+    name: String,
+    difficult: String,
+    corners: [Option<String>; 4],
+}
+
+impl Object {
+    fn row(&self, builder: &mut Builder) -> Fault<Row> {
+        let [a, b, c, d] = [0, 1, 2, 3].map(|i| match &self.corners[i] {
+            Some(text) => number(CORNERS[i], text),
+            None => Err(format!("<bndbox> has no <{}>; add it", CORNERS[i])),
+        });
+        let flags = DIFFICULT * Flags::from(boolean("difficult", &self.difficult)?);
+        let row = Row { coordinates: [a?, b?, c?, d?], value: f64::NAN, class: 0, flags };
+        if !builder.checks.accepts(&row) {
+            return Err(builder.checks.fault(&row, "bndbox"));
+        }
+        if self.name.is_empty() {
+            return Err("<name> is missing; give the object's class".into());
+        }
+        Ok(Row { class: builder.classes.id(&Id::parse(&self.name)), ..row })
+    }
+}
+
+#[derive(Default)]
+struct Annotation {
+    size: [String; 2],
+    objects: Vec<Object>,
+}
+
+impl Annotation {
+    fn parse(bytes: &[u8]) -> Fault<Self> {
+        let mut reader = Reader::from_reader(DecodingReader::new(bytes));
+        let (mut annotation, mut path, mut text) = (Self::default(), Vec::<String>::new(), String::new());
+        let (mut buffer, mut rooted, mut first) = (Vec::new(), false, true);
+        let malformed = |error: &dyn std::fmt::Display| {
+            format!(
+                "it is not well-formed XML in its declared encoding: {}; repair it",
+                excerpt(&error.to_string())
+            )
+        };
+        loop {
+            buffer.clear();
+            match reader.read_event_into(&mut buffer).map_err(|error| malformed(&error))? {
+                Event::Decl(declaration) if first => {
+                    // A declaration that could be read says nothing new if it claims UTF-16.
+                    let narrow = |encoding: &&'static encoding_rs::Encoding| encoding.is_ascii_compatible();
+                    if let Some(encoding) =
+                        declaration.encoder().filter(narrow).filter(|_| bytes.starts_with(b"<?xml"))
+                    {
+                        reader.get_mut().set_encoding(encoding);
+                    }
+                }
+                Event::Start(_) if path.len() == MAX_DEPTH => {
+                    return Err(format!("elements nest past the limit of {MAX_DEPTH} deep"));
+                }
+                Event::Start(tag) => {
+                    path.push(tag.local_name().as_ref().to_ascii_lowercase());
+                    annotation.open(&path)?;
+                    rooted = true;
+                    text.clear();
+                }
+                Event::Empty(tag) => rooted |= tag.local_name().as_ref().eq_ignore_ascii_case("annotation"),
+                Event::End(_) => {
+                    annotation.close(&path, text.trim())?;
+                    path.pop();
+                }
+                Event::Text(part) => text.push_str(&part),
+                Event::CData(part) => text.push_str(&part),
+                Event::GeneralRef(name) => match (name.resolve_char_ref(), resolve_xml_entity(&name)) {
+                    (Ok(Some(character)), _) => text.push(character),
+                    (_, Some(known)) => text.push_str(known),
+                    _ => {
+                        return Err(format!(
+                            "the entity &{}; is not one of XML's own, and is never expanded; write it out",
+                            excerpt(&name)
+                        ));
+                    }
+                },
+                Event::Eof if rooted && path.is_empty() => return Ok(annotation),
+                Event::Eof => return Err("it is empty or truncated; write it again".into()),
+                _ => {}
+            }
+            first = false;
+        }
+    }
+
+    fn open(&mut self, path: &[String]) -> Fault<()> {
+        match path {
+            [root] if root != "annotation" => {
+                return Err(format!("its root is <{}>, where VOC has <annotation>", excerpt(root)));
+            }
+            [_, tag] if tag == "object" => self.objects.push(Object::default()),
+            [_, group, tag] if group == "objects" && tag == "object" => {
+                return Err("its objects lie inside <objects>; move them up to <annotation>".into());
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Whole paths are compared, so that a `<part>`'s name and box are never taken for its object's.
+    fn close(&mut self, path: &[String], text: &str) -> Fault<()> {
+        let tags = [1, 2, 3, 4].map(|depth| path.get(depth).map_or("", String::as_str));
+        match (tags, self.objects.last_mut()) {
+            (["size", "width", "", _], _) => self.size[0] = text.into(),
+            (["size", "height", "", _], _) => self.size[1] = text.into(),
+            (["object", "name", "", _], Some(object)) => object.name = text.into(),
+            (["object", "difficult", "", _], Some(object)) => object.difficult = text.into(),
+            (["object", "bndbox", tag, ""], Some(object)) => {
+                if let Some(corner) = CORNERS.iter().position(|corner| *corner == tag)
+                    && object.corners[corner].replace(text.into()).is_some()
+                {
+                    return Err(format!(
+                        "object {} has two boxes; give each its own <object>",
+                        self.objects.len()
+                    ));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! Boxes, and how each evaluator computes their IoU.
+
+mod matrix;
+mod search;
+
+pub use matrix::iou_matrix;
+pub use search::Search;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum BoxFormat {
+    Xyxy,
+    Xywh,
+    Cxcywh,
+}
+
+crate::named!(BoxFormat { Xyxy = "xyxy", Xywh = "xywh", Cxcywh = "cxcywh" });
+
+impl BoxFormat {
+    #[inline]
+    pub fn size(self, [a, b, c, d]: [f64; 4]) -> [f64; 2] {
+        if self == Self::Xyxy { [c - a, d - b] } else { [c, d] }
+    }
+
+    #[inline]
+    pub fn corners(self, [a, b, c, d]: [f64; 4]) -> [f64; 4] {
+        match self {
+            Self::Xyxy => [a, b, c, d],
+            Self::Xywh => [a, b, a + c, b + d],
+            Self::Cxcywh => [a - c / 2.0, b - d / 2.0, a + c / 2.0, b + d / 2.0],
+        }
+    }
+}
+
+/// The float width and pixel convention of an evaluator. Each is followed to the last bit.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Arithmetic {
+    /// f64 on left, top, width and height.
+    Coco,
+    /// f64 on corners that are inclusive pixels: every length gains 1.
+    Voc,
+    /// f32 on corners, with 1e-7 added to the union.
+    Yolo,
+    /// f32 on corners.
+    EarlyYolo,
+}
+
+crate::named!(Arithmetic { Coco = "coco", Voc = "voc", Yolo = "yolo", EarlyYolo = "yolo-6.0" });
+
+/// A box made ready for one [`Arithmetic`]; under the f32 ones every field holds an f32 value.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Rect {
+    pub corners: [f64; 4],
+    pub area: f64,
+}
+
+impl Arithmetic {
+    #[inline]
+    pub fn rect(self, format: BoxFormat, coordinates: [f64; 4]) -> Rect {
+        let corners @ [x1, y1, x2, y2] = format.corners(coordinates);
+        match self {
+            Self::Coco => {
+                let [width, height] = format.size(coordinates);
+                Rect { corners: [x1, y1, x1 + width, y1 + height], area: width * height }
+            }
+            Self::Voc => Rect { corners, area: (x2 - x1 + 1.0) * (y2 - y1 + 1.0) },
+            Self::Yolo | Self::EarlyYolo => {
+                let narrow @ [x1, y1, x2, y2] = corners.map(|value| value as f32);
+                Rect { corners: narrow.map(f64::from), area: f64::from((x2 - x1) * (y2 - y1)) }
+            }
+        }
+    }
+
+    /// Against a crowd, the union is the prediction alone.
+    #[inline]
+    pub fn iou(self, truth: &Rect, prediction: &Rect, crowd: bool) -> f64 {
+        let (a, b) = (truth.corners, prediction.corners);
+        let [x1, y1, x2, y2] =
+            [larger(a[0], b[0]), larger(a[1], b[1]), smaller(a[2], b[2]), smaller(a[3], b[3])];
+        match self {
+            Self::Coco | Self::Voc => {
+                let (width, height) = (x2 - x1 + self.pixel(), y2 - y1 + self.pixel());
+                if width <= 0.0 || height <= 0.0 {
+                    return 0.0;
+                }
+                let overlap = width * height;
+                overlap / if crowd { prediction.area } else { prediction.area + truth.area - overlap }
+            }
+            Self::Yolo | Self::EarlyYolo => {
+                let overlap = (x2 as f32 - x1 as f32).max(0.0) * (y2 as f32 - y1 as f32).max(0.0);
+                let own = prediction.area as f32;
+                let union = if crowd { own } else { truth.area as f32 + own - overlap };
+                f64::from(overlap / (union + if self == Self::Yolo { 1e-7 } else { 0.0 }))
+            }
+        }
+    }
+
+    /// The value that an IoU is really compared with.
+    pub fn threshold(self, threshold: f64) -> f64 {
+        match self {
+            Self::Coco => threshold.min(1.0 - 1e-10),
+            Self::Voc => threshold,
+            Self::Yolo | Self::EarlyYolo => f64::from(threshold as f32),
+        }
+    }
+
+    /// What a length gains over the difference of its ends.
+    #[inline]
+    fn pixel(self) -> f64 {
+        if self == Self::Voc { 1.0 } else { 0.0 }
+    }
+}
+
+// Coordinates are never NaN, so these are one instruction each, where `f64::max` is several.
+#[inline]
+fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+#[inline]
+fn smaller(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}

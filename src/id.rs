@@ -1,0 +1,149 @@
+//! Image ids and class labels: integers of any size, or text. They never pass through a float.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use num_bigint::{BigInt, Sign};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::error::excerpt;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Id {
+    Int(i64),
+    /// Only values outside `i64`, so that each number has one form.
+    Big(Box<BigInt>),
+    Text(Box<str>),
+}
+
+impl Id {
+    pub fn integer(value: BigInt) -> Self {
+        i64::try_from(&value).map_or_else(|_| Self::Big(Box::new(value)), Self::Int)
+    }
+
+    /// A whole number spelled as a float. From 2^53 on a float may have lost digits, and is no id.
+    pub fn whole(value: f64) -> Option<i64> {
+        (value.fract() == 0.0 && value.abs() < 9_007_199_254_740_992.0).then_some(value as i64)
+    }
+
+    /// A number if the text is all digits, else the text.
+    pub fn parse(text: &str) -> Self {
+        let digits = text.strip_prefix('-').unwrap_or(text);
+        let numeric = digits.len() < 100 && digits.bytes().all(|byte| byte.is_ascii_digit());
+        numeric.then(|| text.parse().ok()).flatten().map_or_else(|| text.into(), Self::integer)
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// As a message quotes it.
+    pub fn quoted(&self) -> String {
+        self.text().map_or_else(|| excerpt(&self.to_string()), |text| format!("\"{}\"", excerpt(text)))
+    }
+}
+
+impl From<&str> for Id {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Int(value) => value.fmt(f),
+            Self::Big(value) => value.fmt(f),
+            Self::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+/// Numbers by value, then text by code point.
+impl Ord for Id {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let band = |id: &Self| match id {
+            Self::Big(value) if value.sign() == Sign::Minus => 0,
+            Self::Int(_) => 1,
+            Self::Big(_) => 2,
+            Self::Text(_) => 3,
+        };
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) => a.cmp(b),
+            (Self::Big(a), Self::Big(b)) => a.cmp(b),
+            (Self::Text(a), Self::Text(b)) => a.cmp(b),
+            _ => band(self).cmp(&band(other)),
+        }
+    }
+}
+
+impl PartialOrd for Id {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// Numbers ids in order of first sight.
+#[derive(Debug, Default)]
+pub struct Interner {
+    pub ids: Vec<Id>,
+    ints: FxHashMap<i64, u32>,
+    texts: FxHashMap<Box<str>, u32>,
+    bigs: FxHashMap<BigInt, u32>,
+}
+
+impl Interner {
+    #[inline]
+    pub fn int(&mut self, value: i64) -> u32 {
+        match self.ints.get(&value) {
+            Some(&index) => index,
+            None => self.add(Id::Int(value)),
+        }
+    }
+
+    pub fn text(&mut self, text: &str) -> u32 {
+        match self.texts.get(text) {
+            Some(&index) => index,
+            None => self.add(text.into()),
+        }
+    }
+
+    pub fn id(&mut self, id: &Id) -> u32 {
+        self.get(id).unwrap_or_else(|| self.add(id.clone()))
+    }
+
+    pub fn get(&self, id: &Id) -> Option<u32> {
+        match id {
+            Id::Int(value) => self.ints.get(value),
+            Id::Big(value) => self.bigs.get(&**value),
+            Id::Text(text) => self.texts.get(text),
+        }
+        .copied()
+    }
+
+    #[inline(never)]
+    fn add(&mut self, id: Id) -> u32 {
+        let index = self.ids.len() as u32;
+        match &id {
+            Id::Int(value) => self.ints.insert(*value, index),
+            Id::Big(value) => self.bigs.insert((**value).clone(), index),
+            Id::Text(text) => self.texts.insert(text.clone(), index),
+        };
+        self.ids.push(id);
+        index
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_rank_by_value_before_text() {
+        let ids =
+            ["-99999999999999999999", "-3", "9", "010", "99999999999999999999", "+1", "a"].map(Id::parse);
+        assert!(ids.is_sorted());
+        assert_eq!((&ids[3], &ids[5]), (&Id::Int(10), &Id::from("+1")));
+    }
+}

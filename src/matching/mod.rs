@@ -1,0 +1,228 @@
+//! The greedy matching rules. They see IoUs and flags, never coordinates or files.
+//!
+//! A *lane* is one IoU threshold in one area range. The lanes are the bits of a word, so one pass over a
+//! prediction's candidates settles all of them.
+
+mod scene;
+
+pub use scene::{Finder, SceneMatcher};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::order::falling;
+use crate::parallel::Workers;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Rule {
+    /// The best truth that is not yet taken. Any counted truth beats every ignored one.
+    Free,
+    /// The best truth, taken or not: there is no second choice.
+    Best,
+    /// Best at the lowest threshold; the same pairs then count wherever their IoU reaches.
+    Once,
+}
+
+crate::named!(Rule { Free = "free", Best = "best", Once = "once" });
+
+/// Which truth, in input order, wins on equal IoU.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum EqualIou {
+    First,
+    Last,
+}
+
+crate::named!(EqualIou { First = "first", Last = "last" });
+
+#[derive(Debug, Clone, Copy)]
+pub struct Candidate {
+    pub truth: u32,
+    pub iou: f64,
+}
+
+impl EqualIou {
+    /// Puts the preferred candidate first.
+    #[inline]
+    pub fn sort(self, candidates: &mut [Candidate]) {
+        let flip = if self == Self::First { 0 } else { u32::MAX };
+        candidates.sort_unstable_by_key(|candidate| (falling(candidate.iou), candidate.truth ^ flip));
+    }
+}
+
+/// How a truth takes part.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Standing {
+    /// The area ranges in which it is ignored.
+    pub ignored: u8,
+    /// Crowds and difficult truths absorb any number of predictions.
+    pub reusable: bool,
+}
+
+/// One word of lanes for one prediction. In a lane that is in neither set, it is a false alarm.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub hit: u64,
+    pub ignored: u64,
+}
+
+/// Where each lane lies. A word holds a run of thresholds for every area range, so words are independent.
+#[derive(Debug, Clone)]
+pub struct Lanes {
+    thresholds: Vec<f64>,
+    areas: usize,
+    per_word: usize,
+    /// Bit 0 of each area range.
+    spread: u64,
+    /// From a set of area ranges to their lanes.
+    of_areas: Vec<u64>,
+}
+
+impl Lanes {
+    /// `thresholds` ascend.
+    pub fn new(thresholds: Vec<f64>, areas: usize) -> Self {
+        let per_word = (64 / areas).min(32);
+        let first_bits =
+            |set: usize| (0..areas).map(|area| (set as u64 >> area & 1) << (area * per_word)).sum::<u64>();
+        let of_areas = (0..1 << areas).map(|set| first_bits(set) * ((1 << per_word) - 1)).collect();
+        Self { thresholds, areas, per_word, spread: first_bits(usize::MAX), of_areas }
+    }
+
+    pub fn words(&self) -> usize {
+        self.thresholds.len().div_ceil(self.per_word)
+    }
+
+    /// A lane's word and bit.
+    pub fn locate(&self, area: usize, threshold: usize) -> (usize, usize) {
+        (threshold / self.per_word, area * self.per_word + threshold % self.per_word)
+    }
+
+    #[inline]
+    pub fn of_areas(&self, set: u8) -> u64 {
+        self.of_areas[usize::from(set) & ((1 << self.areas) - 1)]
+    }
+
+    /// The lanes of a word whose threshold `iou` reaches.
+    #[inline]
+    fn reached(&self, word: usize, iou: f64) -> u64 {
+        let thresholds = self.thresholds[word * self.per_word..].iter().take(self.per_word);
+        ((1 << thresholds.filter(|&&threshold| iou >= threshold).count()) - 1) * self.spread
+    }
+}
+
+/// Matches one image's predictions, which must come in falling score.
+#[derive(Debug)]
+pub struct Matcher {
+    pub lanes: Lanes,
+    rule: Rule,
+    standings: Vec<Standing>,
+    /// For each truth, each word's lanes in which it is used up.
+    taken: Vec<u64>,
+    words: usize,
+}
+
+impl Matcher {
+    pub fn new(rule: Rule, lanes: Lanes) -> Self {
+        Self { words: lanes.words(), lanes, rule, standings: Vec::new(), taken: Vec::new() }
+    }
+
+    pub fn reset(&mut self, standings: impl Iterator<Item = Standing>) {
+        self.standings.clear();
+        self.standings.extend(standings);
+        self.taken.clear();
+        self.taken.resize(self.standings.len() * self.words, 0);
+    }
+
+    /// Settles one word for the next prediction. `candidates` reach the lowest threshold, and are sorted by
+    /// [`EqualIou::sort`]. `pair` hears of each truth that is matched, and in which lanes.
+    #[inline]
+    pub fn settle(
+        &mut self,
+        word: usize,
+        candidates: &[Candidate],
+        mut pair: impl FnMut(u32, u64),
+    ) -> Outcome {
+        let mut outcome = Outcome::default();
+        let considered =
+            if self.rule == Rule::Free { candidates } else { &candidates[..candidates.len().min(1)] };
+        for want_ignored in [false, true] {
+            for candidate in considered {
+                let standing = self.standings[candidate.truth as usize];
+                let ignored = self.lanes.of_areas(standing.ignored);
+                let wanted = if want_ignored { ignored } else { self.lanes.of_areas(!standing.ignored) };
+                let taken = &mut self.taken[candidate.truth as usize * self.words + word];
+                let open = wanted & !*taken & !(outcome.hit | outcome.ignored);
+                if open == 0 {
+                    continue;
+                }
+                let won = open & self.lanes.reached(word, candidate.iou);
+                *(if want_ignored { &mut outcome.ignored } else { &mut outcome.hit }) |= won;
+                if !standing.reusable {
+                    *taken |= if self.rule == Rule::Once { wanted } else { won };
+                }
+                pair(candidate.truth, won);
+            }
+        }
+        outcome
+    }
+}
+
+/// Matches on a `[truth, prediction]` matrix. Returns `[threshold, prediction]`: the truth matched, or -1.
+pub fn match_matrix(
+    iou: &[f64],
+    scores: &[f64],
+    thresholds: &[f64],
+    rule: Rule,
+    workers: Workers,
+) -> Result<Vec<i64>> {
+    let mut partners = vec![-1; scores.len() * thresholds.len()];
+    if partners.is_empty() {
+        return Ok(partners);
+    }
+    let mut columns: Vec<usize> = (0..thresholds.len()).collect();
+    columns.sort_by(|&a, &b| thresholds[a].total_cmp(&thresholds[b]));
+    let mut matcher =
+        Matcher::new(rule, Lanes::new(columns.iter().map(|&column| thresholds[column]).collect(), 1));
+    matcher.reset((0..iou.len() / scores.len()).map(|_| Standing::default()));
+    let mut order: Vec<usize> = (0..scores.len()).collect();
+    order.sort_by_key(|&prediction| falling(scores[prediction]));
+
+    let mut candidates = Vec::new();
+    for prediction in order {
+        workers.check()?;
+        let all = (0..).zip(iou.iter().skip(prediction).step_by(scores.len()));
+        candidates.clear();
+        candidates.extend(
+            all.map(|(truth, &iou)| Candidate { truth, iou }).filter(|c| c.iou >= thresholds[columns[0]]),
+        );
+        EqualIou::Last.sort(&mut candidates);
+        for (word, columns) in columns.chunks(matcher.lanes.per_word).enumerate() {
+            matcher.settle(word, &candidates, |truth, lanes| {
+                for (_, column) in columns.iter().enumerate().filter(|(bit, _)| lanes >> bit & 1 == 1) {
+                    partners[column * scores.len() + prediction] = i64::from(truth);
+                }
+            });
+        }
+    }
+    Ok(partners)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn partners(iou: &[f64], rule: Rule) -> Vec<i64> {
+        match_matrix(iou, &[0.9, 0.8], &[0.5, 0.75], rule, Workers::new(None, None)).unwrap()
+    }
+
+    #[test]
+    fn only_free_gives_a_second_choice() {
+        let iou = [1.0, 0.9, 0.6, 0.7];
+        assert_eq!(partners(&iou, Rule::Free), [0, 1, 0, -1]);
+        assert_eq!(partners(&iou, Rule::Best), [0, -1, 0, -1]);
+    }
+
+    #[test]
+    fn once_never_reassigns() {
+        assert_eq!(partners(&[0.62, 0.92], Rule::Best), [0, -1, -1, 0]);
+        assert_eq!(partners(&[0.62, 0.92], Rule::Once), [0, -1, -1, -1]);
+    }
+}

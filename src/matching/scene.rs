@@ -1,0 +1,191 @@
+//! Applies a protocol to one image: finds each prediction's candidates and hands them to the rule.
+
+use std::ops::Range;
+
+use super::{Candidate, Lanes, Matcher, Outcome, Standing};
+use crate::dataset::{CROWD, Flags};
+use crate::error::Result;
+use crate::geometry::{Arithmetic, Search};
+use crate::pairing::{Object, Scene};
+use crate::parallel::Workers;
+use crate::protocol::Protocol;
+
+/// How many pairs of boxes may be tested between looks at the interrupt.
+const PAIRS_PER_CHECK: usize = 1 << 20;
+
+/// Lists the truths whose IoU with a prediction reaches a threshold.
+pub struct Finder<'a> {
+    arithmetic: Arithmetic,
+    honoured: Flags,
+    least: f64,
+    workers: Workers<'a>,
+    search: Search,
+    /// The searched truths' positions in the scene.
+    members: Vec<u32>,
+    found: Vec<Candidate>,
+    tested: usize,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(arithmetic: Arithmetic, honoured: Flags, least: f64, workers: Workers<'a>) -> Self {
+        let (search, members, found) = Default::default();
+        Self {
+            arithmetic,
+            honoured,
+            least: arithmetic.threshold(least),
+            workers,
+            search,
+            members,
+            found,
+            tested: 0,
+        }
+    }
+
+    pub fn reset(&mut self, truths: &[Object], members: impl Iterator<Item = u32>) {
+        self.members.clear();
+        self.members.extend(members);
+        self.search.reset(self.arithmetic, self.members.iter().map(|&truth| &truths[truth as usize].rect));
+    }
+
+    pub fn among_all(&mut self, truths: &[Object], prediction: &Object) -> Result<&mut [Candidate]> {
+        self.among(0..self.members.len(), truths, prediction)
+    }
+
+    #[inline]
+    fn among(
+        &mut self,
+        range: Range<usize>,
+        truths: &[Object],
+        prediction: &Object,
+    ) -> Result<&mut [Candidate]> {
+        self.tested += range.len();
+        if self.tested > PAIRS_PER_CHECK {
+            self.tested = 0;
+            self.workers.check()?;
+        }
+        self.found.clear();
+        self.search.near(self.arithmetic, &prediction.rect, self.least, range, |member| {
+            let truth = self.members[member];
+            let Object { rect, flags, .. } = &truths[truth as usize];
+            let iou = self.arithmetic.iou(rect, &prediction.rect, flags & self.honoured & CROWD != 0);
+            if iou >= self.least {
+                self.found.push(Candidate { truth, iou });
+            }
+        });
+        Ok(&mut self.found)
+    }
+}
+
+/// A class within the current image.
+#[derive(Debug, Clone, Copy, Default)]
+struct Group {
+    /// Its truths among the finder's members.
+    start: u32,
+    end: u32,
+    predictions: u32,
+}
+
+/// What became of one prediction within the cap.
+pub struct Verdict<'a> {
+    pub prediction: &'a Object,
+    /// Its place among its image's predictions of its class, from 0.
+    pub rank: u32,
+    /// The area ranges that it lies outside.
+    pub outside: u8,
+    /// A word each, or none if it matched nothing in any lane.
+    pub outcomes: &'a [Outcome],
+    /// The truth that it matched in the first lane, ignored or not.
+    pub partner: Option<u32>,
+}
+
+pub struct SceneMatcher<'a> {
+    protocol: &'a Protocol,
+    finder: Finder<'a>,
+    matcher: Matcher,
+    groups: Vec<Group>,
+    by_class: Vec<u64>,
+    outcomes: Vec<Outcome>,
+}
+
+impl Protocol {
+    pub fn lanes(&self) -> Lanes {
+        let thresholds = self.iou_thresholds.iter().map(|&threshold| self.arithmetic.threshold(threshold));
+        Lanes::new(thresholds.collect(), self.area_ranges.len())
+    }
+
+    #[inline]
+    pub fn standing(&self, truth: &Object) -> Standing {
+        let reusable = truth.flags & self.honoured != 0;
+        Standing { ignored: if reusable { u8::MAX } else { self.outside(truth.area) }, reusable }
+    }
+}
+
+impl<'a> SceneMatcher<'a> {
+    pub fn new(protocol: &'a Protocol, classes: usize, workers: Workers<'a>) -> Self {
+        let lanes = protocol.lanes();
+        Self {
+            protocol,
+            finder: Finder::new(protocol.arithmetic, protocol.honoured, protocol.iou_thresholds[0], workers),
+            outcomes: vec![Outcome::default(); lanes.words()],
+            matcher: Matcher::new(protocol.rule, lanes),
+            groups: vec![Group::default(); classes],
+            by_class: Vec::new(),
+        }
+    }
+
+    /// The standing of each truth of the last scene.
+    pub fn standings(&self) -> &[Standing] {
+        &self.matcher.standings
+    }
+
+    /// Visits the predictions within the cap, in falling score, and returns how many the cap discarded.
+    #[inline]
+    pub fn run(&mut self, scene: &Scene, mut visit: impl FnMut(Verdict)) -> Result<usize> {
+        self.prepare(&scene.truths);
+        let cap = self.protocol.max_detections.unwrap_or(u32::MAX);
+        let mut discarded = 0;
+        for prediction in &scene.predictions {
+            let group = &mut self.groups[prediction.class as usize];
+            let (rank, range) = (group.predictions, group.start as usize..group.end as usize);
+            group.predictions += 1;
+            if rank >= cap {
+                discarded += 1;
+                continue;
+            }
+            let outside = self.protocol.outside(prediction.area);
+            let (mut matched, mut partner) = (0, None);
+            if !range.is_empty()
+                && let candidates @ [_, ..] = self.finder.among(range, &scene.truths, prediction)?
+            {
+                self.protocol.equal_iou.sort(candidates);
+                for (word, outcome) in self.outcomes.iter_mut().enumerate() {
+                    *outcome = self.matcher.settle(word, candidates, |truth, lanes| {
+                        partner = if word == 0 && lanes & 1 == 1 { Some(truth) } else { partner };
+                    });
+                    matched |= outcome.hit | outcome.ignored;
+                    outcome.ignored |= self.matcher.lanes.of_areas(outside) & !outcome.hit;
+                }
+            }
+            let outcomes = if matched == 0 { &[] } else { &self.outcomes[..] };
+            visit(Verdict { prediction, rank, outside, outcomes, partner });
+        }
+        for object in scene.truths.iter().chain(&scene.predictions) {
+            self.groups[object.class as usize] = Group::default();
+        }
+        Ok(discarded)
+    }
+
+    fn prepare(&mut self, truths: &[Object]) {
+        self.by_class.clear();
+        self.by_class.extend((0..).zip(truths).map(|(index, truth)| u64::from(truth.class) << 32 | index));
+        self.by_class.sort_unstable();
+        let mut start = 0;
+        for class in self.by_class.chunk_by(|a, b| a >> 32 == b >> 32) {
+            let end = start + class.len() as u32;
+            self.groups[(class[0] >> 32) as usize] = Group { start, end, predictions: 0 };
+            start = end;
+        }
+        self.finder.reset(truths, self.by_class.iter().map(|&key| key as u32));
+        self.matcher.reset(truths.iter().map(|truth| self.protocol.standing(truth)));
+    }
+}

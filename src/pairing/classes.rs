@@ -1,0 +1,173 @@
+//! Decides which classes of the two sides are the same: by label, or by name where labels cannot tell.
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::dataset::{Class, Dataset, Origin};
+use crate::error::Result;
+use crate::id::{Id, Interner};
+use crate::refuse;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Joined {
+    pub classes: Vec<Class>,
+    /// From each dataset's class numbers to positions in `classes`.
+    pub of_truth: Vec<u32>,
+    pub of_predictions: Vec<u32>,
+}
+
+#[derive(Default)]
+struct Table {
+    labels: Interner,
+    classes: Vec<Class>,
+    by_name: FxHashMap<String, Vec<u32>>,
+}
+
+fn folded(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
+impl Class {
+    fn spelling(&self) -> Option<&str> {
+        self.name.as_deref().or(self.label.text())
+    }
+}
+
+impl Table {
+    fn add(&mut self, label: &Id, name: Option<&str>) -> u32 {
+        let number = self.labels.id(label);
+        if number as usize == self.classes.len() {
+            let class = Class { label: label.clone(), name: name.map(Into::into) };
+            if let Some(name) = class.spelling() {
+                self.by_name.entry(folded(name)).or_default().push(number);
+            }
+            self.classes.push(class);
+        }
+        number
+    }
+
+    /// The classes of exactly this name or, if there are none, of this name in another letter case.
+    fn named(&self, name: &str) -> Vec<u32> {
+        let alike = self.by_name.get(&folded(name)).cloned().unwrap_or_default();
+        let same = |number: &u32| self.classes[*number as usize].spelling() == Some(name);
+        if alike.iter().any(same) { alike.into_iter().filter(same).collect() } else { alike }
+    }
+
+    /// The class of this label, where "7" and 7 are alike.
+    fn labelled(&self, label: &Id) -> Option<u32> {
+        let respelled = || label.text().map_or_else(|| label.to_string().as_str().into(), Id::parse);
+        self.labels.get(label).or_else(|| self.labels.get(&respelled()))
+    }
+}
+
+/// `given` are the caller's names for the labels; without them, the truth's list of names serves.
+pub fn join(truth: &Dataset, predictions: &Dataset, given: &[Class]) -> Result<Joined> {
+    let list =
+        [given, &truth.names, &predictions.names].into_iter().find(|list| !list.is_empty()).unwrap_or(given);
+    let self_named = truth.classes.iter().any(|class| class.name.is_some());
+    let mut table = Table::default();
+    // A list that describes the truth's labels gives the classes their labels and names. It is read first,
+    // so that every batch of an evaluation arrives at the same ones.
+    if !self_named {
+        list.iter().for_each(|class| _ = table.add(&class.label, class.name.as_deref()));
+    }
+    let listed = table.classes.len() as u32;
+    let of_truth: Vec<u32> = (truth.classes.iter())
+        .map(|class| match class.label.text().map(|name| table.named(name)).as_deref() {
+            Some(&[number]) if number < listed && table.labels.get(&class.label).is_none() => number,
+            _ => table.add(&class.label, class.name.as_deref()),
+        })
+        .collect();
+    let mut has_truth = vec![false; table.classes.len()];
+    for (&number, used) in of_truth.iter().zip(truth.used_classes()) {
+        has_truth[number as usize] |= used;
+    }
+
+    // The list names the predictions' labels when the caller says so, when they are positions by their
+    // format, or when they cannot be the truth's ids.
+    let foreign = predictions.classes.iter().any(|class| table.labelled(&class.label).is_none());
+    let list: FxHashMap<_, _> = list.iter().map(|class| (&class.label, class.name.as_deref())).collect();
+    let covered = predictions.classes.iter().all(|class| list.contains_key(&class.label));
+    let positions = predictions.origin == Origin::TextFiles || (foreign && covered);
+    let from_list = self_named && (!given.is_empty() || (positions && !predictions.relabelled));
+    let own: FxHashMap<_, _> =
+        predictions.names.iter().map(|class| (&class.label, class.name.as_deref())).collect();
+    let name_of = |class: &'_ Class| -> Option<String> {
+        let own = own.get(&class.label).filter(|_| !predictions.relabelled).copied().flatten();
+        let listed = list.get(&class.label).filter(|_| from_list).copied().flatten();
+        class.name.as_deref().or(own).or(listed).map(Into::into)
+    };
+    let known = |name: &str| table.by_name.contains_key(&folded(name));
+    let list_agrees = list.values().flatten().any(|name| known(name));
+    let names_agree =
+        (from_list && list_agrees) || predictions.classes.iter().filter_map(name_of).any(|name| known(&name));
+    if self_named && !list_agrees {
+        for class in given {
+            if let Some(number) = table.labels.get(&class.label) {
+                table.classes[number as usize].name.clone_from(&class.name);
+            }
+        }
+    }
+
+    let known_classes = table.classes.len() as u32;
+    let mut of_predictions = Vec::new();
+    for class in &predictions.classes {
+        let name = name_of(class);
+        let by_name = name.as_deref().filter(|_| names_agree);
+        let by_label = table.labelled(&class.label);
+        let number = match (by_name.or(class.label.text().filter(|_| by_label.is_none())), by_label) {
+            (Some(name), _) => match one_of(table.named(name), &has_truth, by_label) {
+                Ok(number) => number.unwrap_or_else(|| table.add(&name.into(), None)),
+                Err(()) => refuse!(
+                    "{}: several classes of {} are named {name:?}; rename them, or map the predictions' classes \
+                     with --class-map (class_map=)",
+                    predictions.source,
+                    truth.source
+                ),
+            },
+            // A position past the end of the list of names is not the truth's id of the same value.
+            (None, Some(_)) if names_agree && from_list => {
+                table.add(&format!("#{}", class.label).as_str().into(), None)
+            }
+            (None, Some(number)) => number,
+            (None, None) => table.add(&class.label, name.as_deref()),
+        };
+        of_predictions.push(number);
+    }
+
+    let textual = |dataset: &Dataset| dataset.classes.iter().all(|class| class.label.text().is_some());
+    let disjoint = known_classes > 0 && of_predictions.iter().all(|&number| number >= known_classes);
+    if let (Some(ours), Some(theirs)) = (predictions.classes.first(), truth.classes.first())
+        && disjoint
+        && list.is_empty()
+        && textual(truth) != textual(predictions)
+        && !(self_named && textual(predictions))
+    {
+        refuse!(
+            "{} has classes such as {} and {} has classes such as {}; give the names of the numbered classes \
+             with --names (names= or classes=)",
+            truth.source,
+            theirs.label.quoted(),
+            predictions.source,
+            ours.label.quoted()
+        );
+    }
+    Ok(Joined { classes: table.classes, of_truth, of_predictions })
+}
+
+/// Among classes that share a name, the only one with truth, or else the one with the same label.
+fn one_of(
+    mut named: Vec<u32>,
+    has_truth: &[bool],
+    by_label: Option<u32>,
+) -> std::result::Result<Option<u32>, ()> {
+    let has_truth = |number: &u32| has_truth.get(*number as usize) == Some(&true);
+    if !named.iter().any(has_truth) {
+        return Ok(named.first().copied());
+    }
+    named.retain(has_truth);
+    match named[..] {
+        [only] => Ok(Some(only)),
+        _ => by_label.filter(|number| named.contains(number)).map(Some).ok_or(()),
+    }
+}

@@ -1,0 +1,78 @@
+//! The rules of an evaluation, as a plain value. The presets live in `boxscore/_protocol.py`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::average_precision::Integration;
+use crate::dataset::Flags;
+use crate::error::Result;
+use crate::geometry::Arithmetic;
+use crate::matching::{EqualIou, Rule};
+use crate::refuse;
+
+/// A set of area ranges is one byte.
+pub const MAX_AREA_RANGES: usize = 8;
+pub const MAX_THRESHOLDS: usize = 1_000;
+
+/// Gives an enum the names that Python, flags and JSON use for it.
+#[macro_export]
+macro_rules! named {
+    ($type:ty { $($variant:ident = $name:literal),+ $(,)? }) => {
+        impl $type {
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),+ }
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = $crate::error::Error;
+
+            fn from_str(name: &str) -> $crate::error::Result<Self> {
+                match name {
+                    $($name => Ok(Self::$variant),)+
+                    _ => $crate::refuse!("{name:?} is unknown; choose from {}", [$($name),+].join(", ")),
+                }
+            }
+        }
+    };
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Protocol {
+    pub arithmetic: Arithmetic,
+    pub rule: Rule,
+    pub equal_iou: EqualIou,
+    /// The flags that make a truth ignored. Any other flag has no effect.
+    pub honoured: Flags,
+    /// Ascending.
+    pub iou_thresholds: Vec<f64>,
+    /// Closed ranges. The first is "all".
+    pub area_ranges: Vec<[f64; 2]>,
+    /// Per image and class.
+    pub max_detections: Option<u32>,
+    pub integration: Integration,
+}
+
+impl Protocol {
+    pub fn checked(self) -> Result<Self> {
+        let thresholds = &self.iou_thresholds;
+        if !(1..=MAX_THRESHOLDS).contains(&thresholds.len()) || !thresholds.is_sorted() {
+            refuse!("a protocol needs 1 to {MAX_THRESHOLDS} IoU thresholds, ascending");
+        }
+        if !(1..=MAX_AREA_RANGES).contains(&self.area_ranges.len()) {
+            refuse!("a protocol has at most {} area ranges besides \"all\"", MAX_AREA_RANGES - 1);
+        }
+        Ok(self)
+    }
+
+    /// The same rules at one threshold, over all areas.
+    pub fn at(&self, iou: f64) -> Self {
+        Self { iou_thresholds: vec![iou], area_ranges: self.area_ranges[..1].to_vec(), ..self.clone() }
+    }
+
+    /// One bit for each range that `area` lies outside.
+    #[inline]
+    pub fn outside(&self, area: f64) -> u8 {
+        let outside = |range: &[f64; 2]| u8::from(area < range[0]) | u8::from(area > range[1]);
+        self.area_ranges.iter().rev().fold(0, |bits, range| bits << 1 | outside(range))
+    }
+}

@@ -1,0 +1,84 @@
+//! Sweeps over predictions and over images, from the ledger alone.
+
+use rustc_hash::FxHashMap;
+
+use super::{RankedClass, Ranking};
+use crate::error::Result;
+use crate::parallel::Workers;
+use crate::sweep::Sweep;
+
+#[derive(Clone, Copy, Default)]
+struct ImageSample {
+    has_truth: bool,
+    positive: bool,
+    score: Option<f64>,
+}
+
+impl Ranking {
+    /// Each class's predictions at one of the protocol's thresholds. Ignored predictions take no part.
+    pub fn sweeps(&self, threshold: usize, workers: Workers) -> Result<Vec<Sweep>> {
+        self.each_class(workers, |class, _| {
+            let steps =
+                self.verdicts(class, threshold).map(|(score, hit)| (score, f64::from(hit), f64::from(!hit)));
+            Ok(Sweep::from_sorted(steps, class.positives(0) as f64))
+        })
+    }
+
+    /// Images as samples, scored by their top prediction: a sweep and its number of negatives for each class,
+    /// and lastly for any class.
+    pub fn image_sweeps(&self, workers: Workers) -> Result<Vec<(Sweep, f64)>> {
+        let mut sweeps = self
+            .each_class(workers, |class, workers| self.image_sweep(std::slice::from_ref(class), workers))?;
+        sweeps.push(self.image_sweep(&self.classes, workers)?);
+        Ok(sweeps)
+    }
+
+    fn image_sweep(&self, classes: &[RankedClass], workers: Workers) -> Result<(Sweep, f64)> {
+        let mut images: FxHashMap<u32, ImageSample> = FxHashMap::default();
+        for class in classes {
+            workers.check()?;
+            for truth in &class.truths {
+                let image = images.entry(truth.image).or_default();
+                image.has_truth = true;
+                image.positive |= truth.ignored & 1 == 0;
+            }
+            for entry in &class.entries {
+                let score = &mut images.entry(entry.image).or_default().score;
+                *score = Some(score.map_or(entry.score, |held| held.max(entry.score)));
+            }
+        }
+        // An image whose truths are all ignored is neither positive nor negative.
+        let counted = images.values().filter(|image| image.positive || !image.has_truth);
+        let samples: Vec<_> = counted.filter_map(|image| Some((image.score?, image.positive))).collect();
+        let positives = images.values().filter(|image| image.positive).count();
+        let negatives = self.images() - images.values().filter(|image| image.has_truth).count();
+        Ok((Sweep::from_samples(&samples, positives as f64, workers)?, negatives as f64))
+    }
+
+    /// How far mean AP at one threshold could move if equal scores were ranked hits first instead of hits
+    /// last (without the envelope), and how many predictions stand in such mixed ties.
+    pub fn tie_spread(&self, threshold: usize, workers: Workers) -> Result<(f64, usize)> {
+        let classes = self.each_class(workers, |class, _| {
+            let (mut spread, mut tied) = (0.0, 0);
+            let (mut before, mut now, mut held) = ((0u64, 0u64), (0u64, 0u64), f64::NAN);
+            // Counts are (hits, counted). A last step of NaN closes the last tie.
+            for (score, hit) in self.verdicts(class, threshold).chain([(f64::NAN, false)]) {
+                if score != held {
+                    let (hits, size) = (now.0 - before.0, now.1 - before.1);
+                    if hits > 0 && hits < size {
+                        let middle = (hits + 1) as f64 / 2.0;
+                        let (tp, early) = (before.0 as f64 + middle, before.1 as f64 + middle);
+                        spread += hits as f64 * (tp / early - tp / (early + (size - hits) as f64));
+                        tied += size as usize;
+                    }
+                    (before, held) = (now, score);
+                }
+                now = (now.0 + u64::from(hit), now.1 + 1);
+            }
+            Ok((spread / class.positives(0) as f64, tied))
+        })?;
+        let spreads: Vec<f64> =
+            classes.iter().map(|class| class.0).filter(|spread| !spread.is_nan()).collect();
+        Ok((spreads.iter().sum::<f64>() / spreads.len() as f64, classes.iter().map(|class| class.1).sum()))
+    }
+}

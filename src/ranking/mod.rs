@@ -1,0 +1,181 @@
+//! A ledger with each class's predictions in their final order: by falling score, then by image id, then
+//! in input order. Everything that a result reports is read from it.
+
+mod curves;
+mod printed;
+mod scores;
+
+use std::sync::Arc;
+
+pub use printed::Printed;
+pub use scores::Scores;
+
+use crate::dataset::{Class, MAX_CLASSES};
+use crate::error::{Result, Warning};
+use crate::id::{Id, Interner};
+use crate::ledger::{Batch, Entry, Kind, Ledger, Truth};
+use crate::matching::{Lanes, Outcome};
+use crate::order::sorted_by_falling_score;
+use crate::parallel::Workers;
+use crate::protocol::Protocol;
+use crate::refuse;
+
+/// Predictions worth a thread's start.
+const GRAIN: usize = 1 << 14;
+
+pub struct RankedClass {
+    pub class: Class,
+    pub entries: Vec<Entry>,
+    pub truths: Vec<Truth>,
+}
+
+impl RankedClass {
+    pub fn positives(&self, area: usize) -> u64 {
+        self.truths.iter().filter(|truth| truth.ignored >> area & 1 == 0).count() as u64
+    }
+}
+
+pub struct Ranking {
+    pub protocol: Protocol,
+    pub batches: Vec<Arc<Batch>>,
+    /// By ascending label.
+    pub classes: Vec<RankedClass>,
+    /// For each batch, from its class numbers to positions in `classes`.
+    pub class_numbers: Vec<Vec<u32>>,
+    pub warnings: Vec<Warning>,
+    lanes: Lanes,
+    /// For each image, by ascending id: the batch and page that hold it.
+    homes: Vec<(u32, u32)>,
+}
+
+/// A page's share of one class, and its batch's image numbers.
+type Share<'a, T> = (&'a [T], &'a [u32]);
+
+impl Ranking {
+    pub fn new(ledger: &Ledger, workers: Workers) -> Result<Self> {
+        let batches = &ledger.batches;
+        let (classes, class_numbers) = number_classes(batches, &ledger.options.classes)?;
+        let image_numbers = number_images(batches);
+        let mut homes = vec![(0, 0); image_numbers.iter().map(Vec::len).sum()];
+        let mut shares: Vec<(Vec<Share<Entry>>, Vec<Share<Truth>>)> = vec![Default::default(); classes.len()];
+        for (number, batch) in batches.iter().enumerate() {
+            let (images, classes) = (&image_numbers[number][..], &class_numbers[number]);
+            for (page_number, page) in (0..).zip(&batch.pages) {
+                images[page.images.clone()]
+                    .iter()
+                    .for_each(|&image| homes[image as usize] = (number as u32, page_number));
+                for (class, entries) in page.entries.classes() {
+                    shares[classes[class as usize] as usize].0.push((entries, images));
+                }
+                for (class, truths) in page.truths.classes() {
+                    shares[classes[class as usize] as usize].1.push((truths, images));
+                }
+            }
+        }
+
+        let sizes: Vec<usize> =
+            shares.iter().map(|share| share.0.iter().map(|part| part.0.len()).sum()).collect();
+        let classes = workers.map_uneven(&sizes, GRAIN, |index, workers| {
+            let (entries, truths) = &shares[index];
+            let entries = entries.iter().map(|&(entries, images)| {
+                entries.iter().map(move |entry| entry.in_image(images[entry.image as usize]))
+            });
+            let truths = truths.iter().flat_map(|&(truths, images)| {
+                truths.iter().map(move |&truth| Truth { image: images[truth.image as usize], ..truth })
+            });
+            Ok(RankedClass {
+                class: classes[index].clone(),
+                entries: sorted_by_falling_score(entries, |entry| entry.score, |entry| entry.image, workers)?,
+                truths: truths.collect(),
+            })
+        })?;
+        let (protocol, warnings) = (ledger.protocol.clone(), ledger.warnings());
+        Ok(Self {
+            lanes: protocol.lanes(),
+            protocol,
+            batches: batches.clone(),
+            classes,
+            class_numbers,
+            warnings,
+            homes,
+        })
+    }
+
+    pub fn images(&self) -> usize {
+        self.homes.len()
+    }
+
+    /// Whether areas are in real pixels, so that the area ranges mean something.
+    pub fn sized(&self) -> bool {
+        self.batches.iter().all(|batch| batch.sized)
+    }
+
+    fn each_class<R: Send>(
+        &self,
+        workers: Workers,
+        work: impl Fn(&RankedClass, Workers) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let sizes: Vec<usize> = self.classes.iter().map(|class| class.entries.len()).collect();
+        workers.map_uneven(&sizes, GRAIN, |index, workers| work(&self.classes[index], workers))
+    }
+
+    /// A contender's rank, and its outcomes.
+    #[inline]
+    fn contender(&self, image: u32, number: usize, words: usize) -> (u32, &[Outcome]) {
+        let (batch, page) = self.homes[image as usize];
+        let page = &self.batches[batch as usize].pages[page as usize];
+        (page.ranks[number], &page.outcomes[number * words..][..words])
+    }
+
+    /// The score of each counted prediction at one threshold, over all areas, and whether it is a hit.
+    fn verdicts<'a>(
+        &'a self,
+        class: &'a RankedClass,
+        threshold: usize,
+    ) -> impl Iterator<Item = (f64, bool)> + 'a {
+        let ((word, bit), words) = (self.lanes.locate(0, threshold), self.lanes.words());
+        class.entries.iter().filter_map(move |entry| match entry.kind() {
+            Kind::Clutter { outside, .. } => (outside & 1 == 0).then_some((entry.score, false)),
+            Kind::Contender(number) => {
+                let outcome = self.contender(entry.image, number, words).1[word];
+                (outcome.ignored >> bit & 1 == 0).then_some((entry.score, outcome.hit >> bit & 1 == 1))
+            }
+        })
+    }
+}
+
+/// All classes by ascending label, and each batch's positions among them.
+fn number_classes(batches: &[Arc<Batch>], given: &[Class]) -> Result<(Vec<Class>, Vec<Vec<u32>>)> {
+    let mut labels = Interner::default();
+    let mut classes: Vec<Class> = if batches.is_empty() { given.to_vec() } else { Vec::new() };
+    for class in batches.iter().flat_map(|batch| &batch.classes) {
+        match classes.get_mut(labels.id(&class.label) as usize) {
+            Some(held) if held.name.is_none() => held.name.clone_from(&class.name),
+            Some(_) => {}
+            None => classes.push(class.clone()),
+        }
+    }
+    if classes.len() > MAX_CLASSES {
+        refuse!("there are more than {MAX_CLASSES} classes, which is the limit; check the labels");
+    }
+    classes.sort_by(|a, b| a.label.cmp(&b.label));
+    let position = |class: &Class| classes.partition_point(|held| held.label < class.label) as u32;
+    let numbers = batches.iter().map(|batch| batch.classes.iter().map(position).collect()).collect();
+    Ok((classes, numbers))
+}
+
+/// Each batch's images' places in the order of all ids or, without ids, of arrival.
+fn number_images(batches: &[Arc<Batch>]) -> Vec<Vec<u32>> {
+    let mut all: Vec<(&Id, usize, usize)> = Vec::new();
+    for (number, batch) in batches.iter().enumerate() {
+        all.extend(batch.ids.iter().enumerate().map(|(image, id)| (id, number, image)));
+    }
+    if !batches.iter().any(|batch| batch.numbered && !batch.ids.is_empty()) {
+        all.sort_by_key(|image| image.0);
+    }
+    let mut numbers: Vec<_> = batches.iter().map(|batch| vec![0; batch.ids.len()]).collect();
+    for (place, (_, batch, image)) in (0..).zip(all) {
+        numbers[batch][image] = place;
+    }
+    numbers
+}

@@ -1,0 +1,158 @@
+//! AP and recall in every lane.
+
+use super::{RankedClass, Ranking};
+use crate::average_precision::Hits;
+use crate::error::Result;
+use crate::ledger::Kind;
+use crate::matching::Outcome;
+use crate::parallel::Workers;
+use crate::protocol::MAX_AREA_RANGES;
+
+/// Flat `[class, area, threshold]` arrays. NaN where a class has no counted truth.
+#[derive(Debug, Default)]
+pub struct Scores {
+    pub ap: Vec<f64>,
+    pub recall: Vec<f64>,
+    /// Recall under each of the lower caps that were asked for.
+    pub capped_recall: Vec<Vec<f64>>,
+}
+
+/// A class's contenders in order. Clutter is the same in every lane of an area range, so it is only counted.
+struct Contenders {
+    /// `[word][contender]`.
+    outcomes: Vec<Vec<Outcome>>,
+    ranks: Vec<u32>,
+    /// `[area][contender]`: the counted clutter above each contender, and lastly all of it.
+    clutter: Vec<Vec<u32>>,
+}
+
+/// For a set of area ranges that a prediction lies outside, a 1 for each range that counts it.
+static COUNTED: [[u32; MAX_AREA_RANGES]; 256] = {
+    let mut table = [[0; MAX_AREA_RANGES]; 256];
+    let mut cell = 0;
+    while cell < 256 * MAX_AREA_RANGES {
+        let (set, area) = (cell / MAX_AREA_RANGES, cell % MAX_AREA_RANGES);
+        table[set][area] = (!set >> area & 1) as u32;
+        cell += 1;
+    }
+    table
+};
+
+impl Ranking {
+    /// Keeps each image's first `cap` predictions of a class.
+    pub fn scores(&self, cap: u32, lower_caps: &[u32], workers: Workers) -> Result<Scores> {
+        let classes = self.each_class(workers, |class, workers| {
+            let contenders = self.contenders(class, cap);
+            let lanes = self.each_lane(class, &contenders, workers, |hits| {
+                (
+                    hits.average_precision(self.protocol.integration),
+                    hits.positions.len() as f64 / hits.positives as f64,
+                )
+            })?;
+            let capped: Vec<_> = lower_caps.iter().map(|&cap| self.recall(class, &contenders, cap)).collect();
+            Ok((lanes, capped))
+        })?;
+        let mut scores = Scores { capped_recall: vec![Vec::new(); lower_caps.len()], ..Scores::default() };
+        for (lanes, capped) in classes {
+            scores.ap.extend(lanes.iter().map(|lane| lane.0));
+            scores.recall.extend(lanes.iter().map(|lane| lane.1));
+            scores.capped_recall.iter_mut().zip(capped).for_each(|(all, own)| all.extend(own));
+        }
+        Ok(scores)
+    }
+
+    /// pycocotools' precision, as a flat `[class, area, threshold, recall]` array.
+    pub fn coco_precision(&self, cap: u32, workers: Workers) -> Result<Vec<f64>> {
+        let row = |hits: Hits| if hits.positives == 0 { [f64::NAN; 101] } else { hits.coco_precision() };
+        let classes = self.each_class(workers, |class, workers| {
+            self.each_lane(class, &self.contenders(class, cap), workers, row)
+        })?;
+        Ok(classes.concat().into_flattened())
+    }
+
+    fn contenders(&self, class: &RankedClass, cap: u32) -> Contenders {
+        let words = self.lanes.words();
+        let count = class.entries.iter().filter(|entry| matches!(entry.kind(), Kind::Contender(_))).count();
+        let mut outcomes: Vec<Vec<_>> = (0..words).map(|_| Vec::with_capacity(count)).collect();
+        let mut clutter: Vec<Vec<_>> =
+            self.protocol.area_ranges.iter().map(|_| Vec::with_capacity(count + 1)).collect();
+        let mut ranks = Vec::with_capacity(count);
+        let mut counted = [0; MAX_AREA_RANGES];
+        for entry in &class.entries {
+            match entry.kind() {
+                Kind::Clutter { rank, outside } => {
+                    let step = &COUNTED[usize::from(if rank < cap { outside } else { u8::MAX })];
+                    counted.iter_mut().zip(step).for_each(|(sum, step)| *sum += step);
+                }
+                Kind::Contender(number) => {
+                    let (rank, own) = self.contender(entry.image, number, words);
+                    if rank < cap {
+                        ranks.push(rank);
+                        outcomes.iter_mut().zip(own).for_each(|(all, &own)| all.push(own));
+                        clutter.iter_mut().zip(counted).for_each(|(all, sum)| all.push(sum));
+                    }
+                }
+            }
+        }
+        clutter.iter_mut().zip(counted).for_each(|(all, sum)| all.push(sum));
+        Contenders { outcomes, ranks, clutter }
+    }
+
+    /// In `[area, threshold]` order.
+    fn each_lane<R: Send>(
+        &self,
+        class: &RankedClass,
+        contenders: &Contenders,
+        workers: Workers,
+        read: impl Fn(Hits) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        const THRESHOLDS_PER_TASK: usize = 5;
+        let thresholds = self.protocol.iou_thresholds.len();
+        let tasks = (0..contenders.clutter.len())
+            .flat_map(|area| (0..thresholds).step_by(THRESHOLDS_PER_TASK).map(move |first| (area, first)));
+        let results = workers.map(tasks, |(area, first)| {
+            let (positives, clutter) = (class.positives(area), &contenders.clutter[area]);
+            let mut positions = vec![0; contenders.ranks.len().min(positives as usize) + 1];
+            let lane = |threshold| {
+                let (word, bit) = self.lanes.locate(area, threshold);
+                let (mut hits, mut counted) = (0, 0);
+                // Without a branch: a position is always written, and kept only by moving past it.
+                for (outcome, above) in contenders.outcomes[word].iter().zip(clutter) {
+                    counted += (!outcome.ignored >> bit & 1) as u32;
+                    positions[hits] = above + counted;
+                    hits += (outcome.hit >> bit & 1) as usize;
+                }
+                read(Hits {
+                    positions: &positions[..hits],
+                    counted: counted + clutter[clutter.len() - 1],
+                    positives,
+                })
+            };
+            Ok((first..thresholds.min(first + THRESHOLDS_PER_TASK)).map(lane).collect::<Vec<_>>())
+        })?;
+        Ok(results.into_iter().flatten().collect())
+    }
+
+    fn recall(&self, class: &RankedClass, contenders: &Contenders, cap: u32) -> Vec<f64> {
+        let count = |outcomes: &Vec<Outcome>| {
+            let mut hits = [0u32; 64];
+            for (outcome, _) in outcomes.iter().zip(&contenders.ranks).filter(|(_, rank)| **rank < cap) {
+                let mut lanes = outcome.hit;
+                while lanes != 0 {
+                    hits[lanes.trailing_zeros() as usize] += 1;
+                    lanes &= lanes - 1;
+                }
+            }
+            hits
+        };
+        let hits: Vec<_> = contenders.outcomes.iter().map(count).collect();
+        let mut recall = Vec::new();
+        for area in 0..contenders.clutter.len() {
+            let positives = class.positives(area) as f64;
+            let lanes =
+                (0..self.protocol.iou_thresholds.len()).map(|threshold| self.lanes.locate(area, threshold));
+            recall.extend(lanes.map(|(word, bit)| f64::from(hits[word][bit]) / positives));
+        }
+        recall
+    }
+}
