@@ -1,0 +1,100 @@
+"""Confusion matrices for detectors, as `[true][predicted]` with background last."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from .geometry import box_iou, least_iou
+from .ledger import match_image
+from .matching import by_falling_score, highest
+from .numeric import f32
+from .protocol import Protocol
+from .scene import Id, Image, Scene
+
+ConfusionRule = Literal["yolov5", "ultralytics"]
+# A truth and a prediction, as positions in their image. None is the background.
+Entry = tuple[int | None, int | None]
+
+
+def confusion(
+    scene: Scene,
+    protocol: Protocol,
+    *,
+    confidence: float,
+    iou: float,
+    rule: ConfusionRule | None = None,
+) -> list[list[int]]:
+    """With a `rule` this is that tool's own matrix, and the protocol plays no part."""
+    position: dict[Id | None, int] = {label: i for i, label in enumerate((*scene.labels, None))}
+    counts = [[0] * len(position) for _ in position]
+    for image in scene.images:
+        if rule is None:
+            entries = _by_protocol(scene, image, protocol, confidence, iou)
+        else:
+            entries = _by_tool(scene, image, rule, confidence, iou)
+        for t, p in entries:
+            true = None if t is None else image.truths[t].label
+            predicted = None if p is None else image.predictions[p].label
+            counts[position[true]][position[predicted]] += 1
+    return counts
+
+
+def _by_protocol(
+    scene: Scene, image: Image, protocol: Protocol, confidence: float, iou: float
+) -> list[Entry]:
+    """The matching behind AP fills the diagonal, and what it leaves is paired across classes."""
+    truths: list[int] = []
+    counted: dict[int, int | None] = {}
+    for label in scene.labels:
+        outcome = match_image(image, scene.box_format, protocol, label, iou)
+        truths += outcome.truths
+        counted |= outcome.predictions
+    # Matching goes in falling score, so dropping low scores afterwards changes no other pair.
+    ranked = by_falling_score([prediction.score for prediction in image.predictions])
+    kept = [p for p in ranked if p in counted and image.predictions[p].score >= confidence]
+    pairs = {p: t for p in kept if (t := counted[p]) is not None}
+
+    for p in [p for p in kept if p not in pairs]:
+        prediction = image.predictions[p]
+        ious = {
+            t: box_iou(image.truths[t].box, prediction.box, scene.box_format, protocol.arithmetic)
+            for t in truths
+            if t not in pairs.values() and image.truths[t].label != prediction.label
+        }
+        near = {t: value for t, value in ious.items() if value >= least_iou(iou, protocol.arithmetic)}
+        if (best := highest(near, "first")) is not None:
+            pairs[p] = best
+    return _entries(truths, kept, pairs)
+
+
+def _by_tool(scene: Scene, image: Image, rule: ConfusionRule, confidence: float, iou: float) -> list[Entry]:
+    """Both tools match regardless of class, and compare strictly, in single precision."""
+    ranked = by_falling_score([prediction.score for prediction in image.predictions])
+    kept = [p for p in ranked if f32(image.predictions[p].score) > f32(confidence)]
+    truths = list(range(len(image.truths)))
+    # For each kept prediction, in falling score as NMS leaves them, the truths near it and their IoUs.
+    near = []
+    for p in kept:
+        ious = [box_iou(t.box, image.predictions[p].box, scene.box_format, "yolo") for t in image.truths]
+        near.append({t: value for t, value in enumerate(ious) if value > f32(iou)})
+
+    pairs: dict[int, int] = {}
+    if rule == "ultralytics":
+        for p, own in zip(kept, near, strict=True):
+            untaken = {t: value for t, value in own.items() if t not in pairs.values()}
+            if (best := highest(untaken, "first")) is not None:
+                pairs[p] = best
+        return _entries(truths, kept, pairs)
+
+    # Each prediction nominates one truth, and each truth keeps its closest nominee.
+    for t in truths:
+        nominees = {rank: own[t] for rank, own in enumerate(near) if highest(own, "last") == t}
+        if (winner := highest(nominees, "last")) is not None:
+            pairs[kept[winner]] = t
+    # YOLOv5 loses the false alarms of an image that has no pair.
+    return _entries(truths, kept if pairs else [], pairs)
+
+
+def _entries(truths: list[int], predictions: list[int], pairs: dict[int, int]) -> list[Entry]:
+    misses = [(t, None) for t in truths if t not in pairs.values()]
+    return [*((pairs.get(p), p) for p in predictions), *misses]

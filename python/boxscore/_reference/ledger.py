@@ -1,0 +1,93 @@
+"""Applies a protocol's caps, ignore rules and matching to a scene, leaving hits and false alarms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .geometry import box_area, box_iou, least_iou
+from .matching import by_falling_score, pair
+from .protocol import Protocol
+from .scene import BoxFormat, Id, Image, Scene, Truth, id_order
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One class in one image, as positions in the image's lists. What is ignored or capped is absent."""
+
+    truths: list[int]
+    # In falling score, each prediction's truth, or None for a false alarm.
+    predictions: dict[int, int | None]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """One class over all images: its counted predictions in rank order, and its number of truths."""
+
+    scores: list[float]
+    hits: list[bool]
+    positives: int
+
+
+def is_flagged(truth: Truth, protocol: Protocol) -> bool:
+    return (truth.iscrowd and protocol.honours_crowd) or (truth.difficult and protocol.honours_difficult)
+
+
+def is_ignored(truth: Truth, box_format: BoxFormat, protocol: Protocol, area: str = "all") -> bool:
+    low, high = protocol.area_range(area)
+    size = box_area(truth.box, box_format) if truth.area is None else truth.area
+    return is_flagged(truth, protocol) or not low <= size <= high
+
+
+def capped(image: Image, protocol: Protocol, label: Id) -> list[int]:
+    """The positions of the predictions of a class that the cap keeps, in falling score."""
+    ranked = by_falling_score([prediction.score for prediction in image.predictions])
+    return [p for p in ranked if image.predictions[p].label == label][: protocol.max_detections]
+
+
+def match_image(
+    image: Image, box_format: BoxFormat, protocol: Protocol, label: Id, iou: float, area: str = "all"
+) -> Outcome:
+    truth_positions = [t for t, truth in enumerate(image.truths) if truth.label == label]
+    prediction_positions = capped(image, protocol, label)
+    truths = [image.truths[t] for t in truth_positions]
+    predictions = [image.predictions[p] for p in prediction_positions]
+    ignored = {t for t, truth in enumerate(truths) if is_ignored(truth, box_format, protocol, area)}
+
+    def row(truth: Truth) -> list[float]:
+        crowd = truth.iscrowd and protocol.honours_crowd
+        return [box_iou(truth.box, p.box, box_format, protocol.arithmetic, crowd=crowd) for p in predictions]
+
+    pairs = pair(
+        [row(truth) for truth in truths],
+        [prediction.score for prediction in predictions],
+        least_iou(iou, protocol.arithmetic),
+        protocol.rule,
+        lowest=least_iou(min(iou, *protocol.iou_thresholds), protocol.arithmetic),
+        equal_iou=protocol.equal_iou,
+        ignored=ignored,
+        reusable={t for t, truth in enumerate(truths) if is_flagged(truth, protocol)},
+    )
+
+    # A matched prediction is ignored when its truth is, an unmatched one when its own area is out of range.
+    low, high = protocol.area_range(area)
+    counted: dict[int, int | None] = {}
+    for p, position in enumerate(prediction_positions):
+        if p in pairs:
+            if pairs[p] not in ignored:
+                counted[position] = truth_positions[pairs[p]]
+        elif low <= box_area(predictions[p].box, box_format) <= high:
+            counted[position] = None
+    return Outcome([position for t, position in enumerate(truth_positions) if t not in ignored], counted)
+
+
+def ledger(scene: Scene, protocol: Protocol, label: Id, iou: float, area: str = "all") -> Ledger:
+    """Equal scores rank by image id, then in the order given."""
+    scores, hits, positives = [], [], 0
+    for image in sorted(scene.images, key=lambda image: id_order(image.id)):
+        outcome = match_image(image, scene.box_format, protocol, label, iou, area)
+        positives += len(outcome.truths)
+        for position, truth in outcome.predictions.items():
+            scores.append(image.predictions[position].score)
+            hits.append(truth is not None)
+    order = by_falling_score(scores)
+    return Ledger([scores[i] for i in order], [hits[i] for i in order], positives)

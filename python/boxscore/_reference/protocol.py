@@ -1,0 +1,100 @@
+"""What distinguishes one evaluator from another, and the presets."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+Arithmetic = Literal["coco", "voc", "yolo", "yolo-no-epsilon"]
+Rule = Literal["free", "best", "once"]
+EqualIou = Literal["first", "last"]
+Integration = Literal["11-point", "all-point", "101-point", "ramp", "drop"]
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """Change a preset with `dataclasses.replace`."""
+
+    name: str
+    iou_thresholds: tuple[float, ...]
+    arithmetic: Arithmetic
+    rule: Rule
+    integration: Integration
+    equal_iou: EqualIou = "last"
+    # Per image and class.
+    max_detections: int | None = None
+    # Ranges are closed, so an area on a boundary belongs to both sides.
+    area_ranges: Mapping[str, Range] = field(default_factory=dict)
+    all_areas: Range = (-math.inf, math.inf)
+    # A truth whose flag is not honoured is an ordinary truth.
+    honours_crowd: bool = False
+    honours_difficult: bool = False
+    # The summary gives recall at these caps and at the protocol's own; with none, it gives neither.
+    recall_caps: tuple[int, ...] = ()
+    # For YOLO's printed point: how many samples of F1 are averaged, and the share of mAP50 in fitness.
+    smoothing: int = 101
+    map50_in_fitness: float = 0.1
+
+    def area_range(self, area: str) -> Range:
+        return self.all_areas if area == "all" else self.area_ranges[area]
+
+
+COCO = Protocol(
+    name="coco",
+    iou_thresholds=(0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.8999999999999999, 0.95),
+    arithmetic="coco",
+    rule="free",
+    integration="101-point",
+    max_detections=100,
+    area_ranges={"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)},
+    all_areas=(0, 1e10),
+    honours_crowd=True,
+    recall_caps=(1, 10),
+)
+VOC07 = Protocol(
+    name="voc07",
+    iou_thresholds=(0.5,),
+    arithmetic="voc",
+    rule="best",
+    integration="11-point",
+    equal_iou="first",
+    honours_difficult=True,
+)
+VOC12 = replace(VOC07, name="voc12", integration="all-point")
+YOLOV5 = Protocol(
+    name="yolov5",
+    iou_thresholds=(0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95),
+    arithmetic="yolo",
+    rule="best",
+    integration="ramp",
+)
+YOLOV5_6_0 = replace(YOLOV5, name="yolov5-6.0", arithmetic="yolo-no-epsilon", rule="once", smoothing=1)
+NEWEST_ULTRALYTICS = (8, 4, 190)
+
+
+def preset(name: str) -> Protocol:
+    for protocol in (COCO, VOC07, VOC12, YOLOV5, YOLOV5_6_0):
+        if protocol.name == name:
+            return protocol
+    if name == "ultralytics":
+        return _ultralytics(name, NEWEST_ULTRALYTICS)
+    if found := re.fullmatch(r"ultralytics-([0-9]+)\.([0-9]+)\.([0-9]+)", name):
+        return _ultralytics(name, tuple(map(int, found.groups())))
+    raise ValueError(f"{name!r} is not a preset")
+
+
+def _ultralytics(name: str, release: tuple[int, ...]) -> Protocol:
+    if release > NEWEST_ULTRALYTICS:
+        raise ValueError(f"{name!r} is newer than any release that was checked")
+    protocol = replace(YOLOV5, name=name)
+    if release >= (8, 4, 0):
+        protocol = replace(protocol, map50_in_fitness=0.0)
+    if release >= (8, 4, 37):
+        protocol = replace(protocol, integration="drop")
+    if release >= (8, 4, 176):
+        protocol = replace(protocol, rule="free", equal_iou="first")
+    return protocol
