@@ -1,0 +1,18 @@
+"""The `boxscore` command on inputs with known answers, which are kept beside the checkout."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+import check_cases
+import pytest
+
+CASES = Path(__file__).resolve().parents[2] / "shared" / "cases"
+
+
+@pytest.mark.parametrize("group", ["core", "metrics", "inputs"])
+def test_cases(group, monkeypatch):
+    if not (CASES / group).is_dir():
+        pytest.skip(f"../shared/cases/{group} is absent: it holds other people's data, so it is not included")
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    assert check_cases.main([str(CASES / group)]) == 0
