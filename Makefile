@@ -1,0 +1,45 @@
+# Every target does its own set-up. It needs only Python 3.10 or later, and Rust.
+
+PYTHON ?= python3
+WORKLOAD ?= coco
+
+# What `activate` would do: maturin and PyO3 find the interpreter through these.
+export VIRTUAL_ENV := $(CURDIR)/.venv
+export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+# Named in full, because some versions of make look commands up in the PATH they started with.
+BIN := .venv/bin
+DATA := build/bench/$(WORKLOAD)
+
+.PHONY: demo test bench develop
+
+demo: develop
+	$(BIN)/boxscore eval docs/example/truth.json docs/example/predictions.json --out build/demo
+
+test: develop
+	cargo test
+	cargo fmt --check
+	cargo clippy --all-targets --features python -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+bench: develop .venv/.peers $(DATA)/arrays.npz
+	for job in files arrays stream yolo auc iou; do $(BIN)/python benches/race.py $$job $(DATA) || exit; done
+
+develop: .venv/.tools
+	$(BIN)/maturin develop --release
+
+# `--group` needs pip 25.1.
+.venv/.tools: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --upgrade pip
+	$(BIN)/python -m pip install --quiet --group test
+	touch $@
+
+.venv/.peers: benches/requirements.txt .venv/.tools
+	$(BIN)/python -m pip install --quiet --requirement benches/requirements.txt
+	touch $@
+
+$(DATA)/arrays.npz: benches/workloads.py | .venv/.tools
+	$(BIN)/python benches/workloads.py $(WORKLOAD) $(DATA) --yolo
