@@ -14,7 +14,7 @@ from boxscore._reference.summary import ap, ar, metrics, precision
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
-from worked_examples import EXAMPLES, TOLERANCE
+from worked_examples import EXAMPLES, RARE_SCENES, TOLERANCE
 
 GOLDEN = [
     pytest.param(scene, preset(tool), answer, id=f"{tool}-{number}")
@@ -48,6 +48,13 @@ def test_coco_equals_pycocotools(scene):
 def test_coco_equals_pycocotools_with_other_settings(scene, thresholds, cap, areas):
     answer = oracles.pycocotools(scene, iou_thresholds=thresholds, caps=[cap], area_ranges=areas)
     assert_same_bits(scene, replace(preset("coco"), iou_thresholds=thresholds, area_ranges=areas), answer)
+
+
+@pytest.mark.parametrize("case", RARE_SCENES)
+def test_coco_equals_pycocotools_on_rare_scenes(case):
+    scene, thresholds = RARE_SCENES[case], (0.0, 0.5, 1.0)
+    answer = oracles.pycocotools(scene, iou_thresholds=thresholds)
+    assert_same_bits(scene, replace(preset("coco"), iou_thresholds=thresholds), answer)
 
 
 @pytest.mark.parametrize(("scene", "protocol", "answer"), GOLDEN)

@@ -72,3 +72,24 @@ EXAMPLES = [
     Example("on a threshold", "yolov5", _ON_A_THRESHOLD, 0.995, 0.2985),
     Example("on a threshold", "ultralytics", _ON_A_THRESHOLD, 0.995, 0.2985),
 ]
+
+_FOUND_LAST = Truth(strip(200, 300), 0), Prediction(strip(200, 300), 0, 0.1)
+
+
+def _ahead_of_a_hit(truths, boxes):
+    """A false alarm changes AP only if a hit ranks after it."""
+    predictions = (Prediction(box, 0, 0.9) for box in boxes)
+    return one_image([*truths, _FOUND_LAST[0]], [*predictions, _FOUND_LAST[1]])
+
+
+# Coincidences that a short run of generated scenes can miss. Compare them at IoU 0, 0.5 and 1.
+RARE_SCENES = {
+    "crowd found twice": _ahead_of_a_hit([Truth(strip(0, 100), 0, iscrowd=True)], [strip(0, 40)] * 2),
+    "difficult found twice": _ahead_of_a_hit([Truth(strip(0, 100), 0, difficult=True)], [strip(0, 100)] * 2),
+    "out of range found twice": _ahead_of_a_hit([Truth(strip(0, 100), 0, area=2e10)], [strip(0, 100)] * 2),
+    "crowd closer than a truth": _ahead_of_a_hit(
+        [Truth(strip(0, 100), 0, iscrowd=True), Truth(strip(0, 70), 0)], [strip(0, 100)]
+    ),
+    "IoU just below 1": _ahead_of_a_hit([Truth(strip(0, 100), 0)], [strip(0, 100 - 1e-10)]),
+    "equal IoU": SCENES["equal IoU"],
+}
