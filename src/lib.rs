@@ -5,6 +5,7 @@ pub mod order;
 pub mod parallel;
 pub mod roc;
 pub mod sweep;
+pub mod table;
 pub mod threshold;
 
 #[cfg(feature = "python")]
