@@ -1,0 +1,52 @@
+"""Pictures of curves and matrices. matplotlib is imported only when something is drawn."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING
+
+from . import charts
+from .canvas import Picture, require_matplotlib
+from .lettering import Lettering
+from .lines import LinePicture
+from .matrix import MatrixPicture
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .._confusion import Confusion
+    from .._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
+
+
+def confidence_curve(curve: ConfidenceCurve, ax: Axes | None, metric: str) -> Axes:
+    return _show(LinePicture(charts.confidence_chart(curve, metric)), ax)
+
+
+def pr_curve(curve: PrCurve, ax: Axes | None) -> Axes:
+    return _show(LinePicture(charts.pr_chart(curve)), ax)
+
+
+def roc_curve(curve: RocCurve, ax: Axes | None) -> Axes:
+    return _show(LinePicture(charts.roc_chart(curve)), ax)
+
+
+def froc_curve(curve: FrocCurve, ax: Axes | None) -> Axes:
+    return _show(LinePicture(charts.froc_chart(curve)), ax)
+
+
+def confusion(matrix: Confusion, ax: Axes | None, normalize: str | None) -> Axes:
+    return _show(MatrixPicture(matrix, normalize), ax)
+
+
+def _show(picture: Picture, ax: Axes | None) -> Axes:
+    require_matplotlib()
+    if ax is None:
+        # Only a figure that pyplot knows appears in a notebook or under plt.show().
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=picture.inches, layout="constrained").add_subplot()
+    lettering = Lettering()
+    picture.draw(ax, lettering, None)
+    if warning := lettering.warning():
+        warnings.warn(warning, stacklevel=4)
+    return ax

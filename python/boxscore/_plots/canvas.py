@@ -1,0 +1,84 @@
+"""What every picture shares: the need for matplotlib, and a heading."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from .._errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .lettering import Lettering
+
+MUTED = "#6b7280"
+
+
+class Picture(Protocol):
+    @property
+    def inches(self) -> tuple[float, float]:
+        """The width and height of a figure that suits it."""
+
+    def draw(self, ax: Axes, lettering: Lettering, protocol: str | None) -> None: ...
+
+
+class MatplotlibMissing(ImportError, InputError):
+    """An InputError too, so that the command reports it as it does any other fault of usage."""
+
+
+def require_matplotlib() -> None:
+    try:
+        import matplotlib.figure  # noqa: F401
+    except ImportError as error:
+        raise MatplotlibMissing(
+            "plots need matplotlib; run `pip install matplotlib`, "
+            'or `pip install ".[plot]"` in a clone of boxscore'
+        ) from error
+
+
+def room(ax: Axes) -> tuple[float, float]:
+    """The width and height of `ax` in points, before any automatic layout."""
+    box, scale = ax.get_window_extent(), 72 / ax.figure.dpi
+    return box.width * scale, box.height * scale
+
+
+def heading(
+    ax: Axes,
+    lettering: Lettering,
+    title: str,
+    *,
+    facts: Iterable[str],
+    notes: Sequence[str],
+    protocol: str | None,
+    scale: float = 1.0,
+) -> None:
+    """A title, and under it the conditions of measurement and then any notes."""
+    size = 9.5 * scale
+    named = [] if protocol is None else [f"protocol {lettering.text(protocol)}"]
+    columns = max(30, int(room(ax)[0] / (0.55 * size)))
+    lines = [
+        line for text in ("  ·  ".join([*facts, *named]), *notes) for line in textwrap.wrap(text, columns)
+    ]
+    ax.set_title(title, loc="left", fontsize=13 * scale, fontweight="bold", pad=10 + 1.35 * size * len(lines))
+    subtitle = ax.annotate(
+        "\n".join(lines),
+        (0, 1),
+        xytext=(0, 6),
+        xycoords="axes fraction",
+        textcoords="offset points",
+        va="bottom",
+        fontsize=size,
+        color=MUTED,
+    )
+    lettering.apply([subtitle])
+
+
+def iou_facts(iou: float | None) -> list[str]:
+    return [] if iou is None else [f"IoU {iou:g}"]
+
+
+def confidence_text(value: float) -> str:
+    """Three decimals, unless those would show a small confidence as 0 or a huge one in full."""
+    return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 1e6 else f"{value:.3g}"

@@ -1,0 +1,261 @@
+"""What each curve's picture holds: points, legend texts and headings. Nothing here needs matplotlib."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from .._text import count, rate
+from .._values import choice
+from .canvas import confidence_text, iou_facts
+from .thinning import MAIN_STRIPS, class_strips, thin
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from .._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
+
+Floats: TypeAlias = "NDArray[np.float64]"
+
+METRICS = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Series:
+    """One line. `caption` follows the name in the legend, and `merit` ranks the classes.
+
+    `table` holds the curve's own points among those drawn; `x` and `y` may add ends at the axes.
+    """
+
+    name: str
+    caption: str
+    merit: float = math.nan
+    x: Floats
+    y: Floats
+    table: dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chart:
+    """A bold line over its classes' lines. `measure` says what the classes' captions are."""
+
+    title: str
+    facts: list[str]
+    notes: list[str]
+    x_label: str
+    y_label: str
+    main: Series
+    classes: list[Series]
+    measure: str
+    drawstyle: str
+    x_range: tuple[float, float] = (0.0, 1.0)
+    # The x axis is linear up to here and logarithmic beyond.
+    log_from: float | None = None
+    mark: tuple[float, float] | None = None
+    guide: float | None = None
+    chance: bool = False
+    # Shown in place of lines, where there are none.
+    excuse: str = "No predictions"
+
+
+def confidence_chart(curve: ConfidenceCurve, metric: str) -> Chart:
+    word = METRICS[choice(metric, "metric", METRICS)]
+    low, high = _confidence_range(curve.confidence)
+    best_f1 = _peak(curve.f1)
+    guide = None if best_f1 is None else float(curve.confidence[best_f1])
+
+    def series(member: ConfidenceCurve, strips: int) -> Series:
+        values = getattr(member, metric)
+        columns = {metric: values, "tp": member.tp, "fp": member.fp, "fn": member.fn}
+        table = _take(thin(member.confidence, values, strips), confidence=member.confidence, **columns)
+        x, y = table["confidence"], table[metric]
+        # Above the top score nothing is kept: recall and F1 are 0, and precision is undefined.
+        nothing = math.nan if metric == "precision" else 0.0
+        if np.isfinite(y).any():
+            x, y = np.r_[high, x, low], np.r_[nothing, y, y[-1]]
+        kept = 0 if guide is None else np.count_nonzero(member.confidence >= guide)
+        merit = float(values[kept - 1]) if kept else nothing
+        return Series(name=member.name, caption=_short_rate(merit), merit=merit, x=x, y=y, table=table)
+
+    values = getattr(curve, metric)
+    # Of equal precisions the lowest confidence finds most; of equal recalls the highest errs least.
+    peak = _peak(values, last=metric == "precision")
+    mark = None if peak is None else (float(curve.confidence[peak]), float(values[peak]))
+    caption = "-" if mark is None else f"{mark[1]:.2f} at {confidence_text(mark[0])}"
+    means = metric == "precision" and len(curve.per_class) > 1
+    return Chart(
+        title=f"{word}-Confidence Curve",
+        facts=iou_facts(curve.iou) + ([] if guide is None else [f"best F1 at {confidence_text(guide)}"]),
+        notes=["In the mean, a class with no prediction left counts as 0."] if means else [],
+        x_label="Confidence",
+        y_label=word,
+        main=replace(series(curve, MAIN_STRIPS), caption=caption),
+        classes=[series(member, class_strips(len(curve.per_class))) for member in curve.per_class],
+        measure=word if guide is None else f"{word} at {confidence_text(guide)}",
+        drawstyle="steps-post",
+        x_range=(low, high),
+        mark=mark,
+        guide=guide,
+        excuse="No truth to find" if len(curve.confidence) else "No predictions",
+    )
+
+
+def pr_chart(curve: PrCurve) -> Chart:
+    at = "" if curve.iou is None else f"@{curve.iou:g}"
+
+    def series(member: PrCurve, strips: int, drawn: str) -> Series:
+        columns = {"precision": member.precision, "envelope": _envelope(member.precision)}
+        kept = thin(member.recall, columns[drawn], strips)
+        table = _take(kept, confidence=member.confidence, recall=member.recall, **columns)
+        x, y = table["recall"], table[drawn]
+        if np.isfinite(x).any():
+            x, y = np.r_[0.0, x], np.r_[y[0], y]
+            if drawn == "envelope" and x[-1] < 1:
+                x, y = np.r_[x, x[-1]], np.r_[y, 0.0]
+        return Series(name=member.name, caption=rate(member.ap), merit=member.ap, x=x, y=y, table=table)
+
+    if curve.per_class:
+        main = _mean_envelope(curve, f"{rate(curve.ap)} mAP{at}")
+    else:
+        main = replace(series(curve, MAIN_STRIPS, "precision"), caption=f"{rate(curve.ap)} AP{at}")
+    return Chart(
+        title="Precision-Recall Curve",
+        facts=iou_facts(curve.iou) + (["best precision at each recall or beyond"] if curve.per_class else []),
+        notes=[],
+        x_label="Recall",
+        y_label="Precision",
+        main=main,
+        classes=[
+            series(member, class_strips(len(curve.per_class)), "envelope") for member in curve.per_class
+        ],
+        measure=f"AP{at}",
+        drawstyle="steps-pre",
+        excuse="No truth to find" if len(curve.confidence) else "No predictions",
+    )
+
+
+def roc_chart(curve: RocCurve) -> Chart:
+    samples = f"{curve.level or 'sample'}s"
+
+    def lack(member: RocCurve) -> str:
+        return f"no {'negative' if member.positives else 'positive'} {samples}"
+
+    def series(member: RocCurve, strips: int) -> Series:
+        kept = thin(member.fpr, member.tpr, strips)
+        table = _take(kept, confidence=member.confidence, fpr=member.fpr, tpr=member.tpr)
+        caption = f"({lack(member)})" if math.isnan(member.auc) else rate(member.auc)
+        x, y = table["fpr"], table["tpr"]
+        return Series(name=member.name, caption=caption, merit=member.auc, x=x, y=y, table=table)
+
+    main = series(curve, MAIN_STRIPS)
+    if not math.isnan(curve.auc):
+        main = replace(main, caption=f"{main.caption} AUC")
+    undefined = sum(math.isnan(member.auc) for member in curve.per_class)
+    if curve.per_class and not any(member.negatives for member in curve.per_class):
+        reason = f"No class has negative {samples}"
+    else:
+        reason = f"There are {lack(curve)}"
+    notes = []
+    if 0 < undefined < len(curve.per_class):
+        notes = [
+            f"No curve for {undefined:,} of {len(curve.per_class):,} classes: it takes both kinds of {samples}."
+        ]
+    elif undefined and not math.isnan(curve.auc):
+        notes = [f"No class has both positive and negative {samples}."]
+    return Chart(
+        title="ROC Curve" + (f", {curve.level} level" if curve.level else ""),
+        facts=[f"{count(curve.positives)} positive and {count(curve.negatives)} negative {samples}"],
+        notes=notes,
+        x_label="False positive rate",
+        y_label="True positive rate",
+        main=main,
+        classes=[series(member, class_strips(len(curve.per_class))) for member in curve.per_class],
+        measure="AUC",
+        drawstyle="default",
+        chance=True,
+        excuse=f"{reason},\nso ROC is undefined."
+        + ("\nSee the FROC curve." if curve.level and curve.positives else ""),
+    )
+
+
+def froc_chart(curve: FrocCurve) -> Chart:
+    alarms = curve.false_alarms_per_image
+    most = float(alarms[-1]) if len(alarms) else 0.0
+    budget = min(1.0, most)
+    # The axis spans at most five decades, and none below one false alarm in the whole set.
+    least = max(float(alarms[alarms > 0][0]), most / 1e5) if most > 0 else 1.0
+    log_from = 10.0 ** math.floor(math.log10(least))
+
+    def series(member: FrocCurve, strips: int) -> Series:
+        rates = member.false_alarms_per_image
+        kept = thin(np.log1p(rates / log_from), member.recall, strips)
+        table = _take(kept, confidence=member.confidence, false_alarms_per_image=rates, recall=member.recall)
+        x, y = table["false_alarms_per_image"], table["recall"]
+        if np.isfinite(y).any():
+            x, y = np.r_[0.0, x], np.r_[0.0, y]
+        within = np.count_nonzero(rates <= budget)
+        merit = float(member.recall[within - 1]) if within else 0.0
+        return Series(name=member.name, caption=_short_rate(merit), merit=merit, x=x, y=y, table=table)
+
+    main = series(curve, MAIN_STRIPS)
+    sums = len(curve.per_class) > 1
+    return Chart(
+        title="FROC Curve",
+        facts=iou_facts(curve.iou),
+        notes=["The bold line adds up the classes' false alarms and averages their recall."] if sums else [],
+        x_label="False alarms per image",
+        y_label="Recall",
+        main=replace(main, caption=f"{main.caption} at {budget:.3g} per image"),
+        classes=[series(member, class_strips(len(curve.per_class))) for member in curve.per_class],
+        measure=f"Recall at {budget:.3g} per image",
+        drawstyle="steps-post",
+        x_range=(0.0, max(most, log_from) * 1.2),
+        log_from=log_from,
+        mark=(budget, main.merit),
+        guide=budget,
+        excuse="No truth to find" if len(alarms) else "No predictions",
+    )
+
+
+def _take(kept: NDArray[np.intp], **columns: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    return {key: column[kept] for key, column in columns.items()}
+
+
+def _short_rate(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.2f}"
+
+
+def _peak(values: Floats, *, last: bool = False) -> int | None:
+    if not np.isfinite(values).any():
+        return None
+    return int(np.flatnonzero(values == np.nanmax(values))[-1 if last else 0])
+
+
+def _confidence_range(confidence: Floats) -> tuple[float, float]:
+    """0 to 1, unless the scores lie outside it, as logits do."""
+    finite = confidence[np.isfinite(confidence)]
+    if not len(finite) or 0 <= finite[-1] <= finite[0] <= 1:
+        return 0.0, 1.0
+    margin = 0.02 * ((finite[0] - finite[-1]) or abs(finite[0]))
+    return float(finite[-1] - margin), float(finite[0] + margin)
+
+
+def _envelope(precision: Floats) -> Floats:
+    return np.fmax.accumulate(precision[::-1])[::-1]
+
+
+def _mean_envelope(curve: PrCurve, caption: str) -> Series:
+    """A class counts as 0 at recalls that it never reaches, as it does in its AP."""
+    grid = np.arange(1001) / 1000
+    mean = np.zeros_like(grid)
+    for member in curve.per_class:
+        mean += np.r_[_envelope(member.precision), 0.0][np.searchsorted(member.recall, grid)]
+    mean /= len(curve.per_class)
+    if not any(len(member.recall) for member in curve.per_class):
+        grid, mean = grid[:0], mean[:0]
+    blank = np.full_like(grid, math.nan)
+    table = {"confidence": blank, "recall": grid, "precision": blank, "envelope": mean}
+    return Series(name=curve.name, caption=caption, x=grid, y=mean, table=table)

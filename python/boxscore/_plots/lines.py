@@ -1,0 +1,158 @@
+"""Draws a chart: a bold line, its classes' lines, and a legend that stays short."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .canvas import MUTED, heading
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+
+    from .charts import Chart, Series
+    from .lettering import Lettering
+
+# Up to this many classes are all named. Past it, only the best and the worst are.
+NAMED_CLASSES = 20
+
+_MAIN = "#12306b"
+_OTHERS = "#aeb4bd"
+_COLOURS = (
+    "#e69f00",
+    "#009e73",
+    "#56b4e9",
+    "#cc79a7",
+    "#d62728",
+    "#7e57c2",
+    "#8c564b",
+    "#a3a814",
+    "#17becf",
+    "#7f7f7f",
+)
+_BEST = ("#009e73", "#1f8fe0", "#7cb518", "#17becf", "#7e57c2")
+_WORST = ("#e6b400", "#f07f13", "#e377c2", "#8c564b", "#d62728")
+
+
+@dataclass(frozen=True)
+class LinePicture:
+    chart: Chart
+    inches: tuple[float, float] = (9, 6)
+
+    def draw(self, ax: Axes, lettering: Lettering, protocol: str | None) -> None:
+        chart = self.chart
+        _frame(ax, chart)
+        legend = _Legend(ax, lettering, chart.drawstyle)
+        legend.line(chart.main, color=_MAIN, linewidth=2.8, zorder=4)
+        if len(chart.classes) > NAMED_CLASSES:
+            _best_and_worst(ax, legend, chart)
+        elif chart.classes:
+            _every_class(legend, chart)
+        if any(map(_visible, (chart.main, *chart.classes))):
+            _guides(ax, chart)
+        else:
+            ax.grid(False)
+            ax.text(0.5, 0.5, chart.excuse, transform=ax.transAxes, ha="center", va="center", fontsize=12)
+        legend.show()
+        heading(ax, lettering, chart.title, facts=chart.facts, notes=chart.notes, protocol=protocol)
+
+
+class _Legend:
+    """Draws named lines and lists them, under captions."""
+
+    def __init__(self, ax: Axes, lettering: Lettering, drawstyle: str) -> None:
+        self._ax, self._lettering, self._drawstyle = ax, lettering, drawstyle
+        self._entries: list[tuple[Line2D | None, str]] = []
+
+    def line(self, series: Series, **style: Any) -> None:
+        label = f"{self._lettering.text(series.name)} {series.caption}"
+        (line,) = self._ax.plot(series.x, series.y, drawstyle=self._drawstyle, label=label, **style)
+        self.add(line, label)
+
+    def add(self, handle: Line2D | None, label: str) -> None:
+        self._entries.append((handle, label))
+
+    def show(self) -> None:
+        from matplotlib.lines import Line2D
+
+        # Without automatic layout, a legend beside the axes would fall off the figure.
+        beside = self._ax.figure.figure.get_layout_engine() is not None
+        place: dict[str, Any] = (
+            {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "borderaxespad": 0, "frameon": False}
+            if beside
+            else {"loc": "best"}
+        )
+        handles = [handle or Line2D([], [], linestyle="none") for handle, _ in self._entries]
+        # The texts go in afterwards because some versions drop a label that starts with an underscore.
+        legend = self._ax.legend(handles, ["-"] * len(handles), fontsize=9.5 if beside else 8, **place)
+        for text, (handle, label) in zip(legend.get_texts(), self._entries, strict=True):
+            text.set_text(label)
+            if handle is None:
+                text.set_color(MUTED)
+        self._lettering.apply(legend.get_texts())
+
+
+def _frame(ax: Axes, chart: Chart) -> None:
+    if chart.log_from is not None:
+        ax.set_xscale("symlog", linthresh=chart.log_from, linscale=0.4)
+        ax.xaxis.set_major_formatter("{x:g}")
+    low, high = chart.x_range
+    # The margins keep a line that runs along 0 or 1 clear of the frame.
+    margin = 0.01 * (high - low) if chart.log_from is None else 0.1 * chart.log_from
+    ax.set(
+        xlim=(low - margin, high + margin), ylim=(-0.012, 1.012), xlabel=chart.x_label, ylabel=chart.y_label
+    )
+    ax.grid(True, color=_OTHERS, alpha=0.3, linewidth=0.6)
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _guides(ax: Axes, chart: Chart) -> None:
+    if chart.chance:
+        ax.plot([0, 1], [0, 1], color=MUTED, linestyle=":", linewidth=1, zorder=1)
+    if chart.guide is not None:
+        ax.axvline(chart.guide, color=MUTED, linestyle=":", linewidth=1, zorder=1)
+    if chart.mark is not None:
+        ax.plot(*chart.mark, "o", color=_MAIN, markeredgecolor="white", markersize=9, zorder=5, clip_on=False)
+
+
+def _every_class(legend: _Legend, chart: Chart) -> None:
+    legend.add(None, f"{chart.measure}:")
+    # A lone class lies under the bold line, where a colour of its own would be looked for in vain.
+    hidden = len(chart.classes) == 1 and (not chart.chance or chart.classes[0].merit == chart.main.merit)
+    for index, series in enumerate(chart.classes):
+        colour = _MAIN if hidden else _COLOURS[index % len(_COLOURS)]
+        legend.line(
+            series, color=colour, linewidth=1.3, linestyle="-" if index < len(_COLOURS) else "--", zorder=3
+        )
+
+
+def _best_and_worst(ax: Axes, legend: _Legend, chart: Chart) -> None:
+    from matplotlib.collections import LineCollection
+    from matplotlib.lines import Line2D
+
+    # A class with no ROC curve has no rank, but one with no precision has found nothing and ranks last.
+    ranked = [series for series in chart.classes if not (chart.chance and math.isnan(series.merit))]
+    ranked.sort(key=lambda series: math.inf if math.isnan(series.merit) else -series.merit)
+    best, rest = ranked[: len(_BEST)], ranked[len(_BEST) :]
+    others, worst = rest[: -len(_WORST)], rest[-len(_WORST) :]
+    for word, group, colours in (("best", best, _BEST), ("worst", worst, _WORST)):
+        if group:
+            legend.add(None, f"{chart.measure}, {word}:")
+        for series, colour in zip(group, colours, strict=False):
+            legend.line(series, color=colour, linewidth=1.3, zorder=3)
+    if others:
+        paths = [
+            Line2D(s.x, s.y, drawstyle=chart.drawstyle).get_path().vertices for s in others if _visible(s)
+        ]
+        alpha = min(0.6, max(0.12, 4.5 / math.sqrt(len(others))))
+        ax.add_collection(LineCollection(paths, colors=_OTHERS, linewidths=0.6, alpha=alpha), autolim=False)
+        legend.add(Line2D([], [], color=_OTHERS, linewidth=1), f"{len(others):,} other classes")
+
+
+def _visible(series: Series) -> bool:
+    return bool((np.isfinite(series.x) & np.isfinite(series.y)).any())

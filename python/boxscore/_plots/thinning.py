@@ -1,0 +1,39 @@
+"""Chooses the points of an exact curve that are worth drawing."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# A strip of the bold line is about a pixel wide.
+MAIN_STRIPS = 1000
+
+
+def class_strips(classes: int) -> int:
+    """Fewer strips each as classes multiply, which bounds the time to draw and write them all."""
+    return min(MAIN_STRIPS, max(25, 12_000 // max(classes, 1)))
+
+
+def thin(x: NDArray[np.float64], y: NDArray[np.float64], strips: int) -> NDArray[np.intp]:
+    """Indices of the first, last, lowest and highest point in each of `strips` equal strips of `x`.
+
+    `x` rises or falls throughout. A curve of up to four points a strip is kept whole.
+    """
+    if len(x) <= 4 * strips:
+        return np.arange(len(x))
+    finite = x[np.isfinite(x)]
+    edges = np.linspace(finite.min(), finite.max(), strips + 1)[1:-1] if len(finite) else finite
+    strip = np.searchsorted(edges, x)
+    starts = np.flatnonzero(np.diff(strip, prepend=-1))
+    lengths = np.diff(starts, append=len(x))
+    kept = [starts, starts + lengths - 1]
+    for extreme in (np.fmin, np.fmax):
+        reached = np.flatnonzero(y == np.repeat(extreme.reduceat(y, starts), lengths))
+        # A plateau keeps both of its ends: either may be the point that a legend quotes.
+        owner = strip[reached]
+        kept += [reached[np.diff(owner, prepend=-1) != 0], reached[np.diff(owner, append=-1) != 0]]
+    return np.unique(np.concatenate(kept))

@@ -1,0 +1,104 @@
+"""Writes a result's folder: result.json, the pictures, and the numbers behind each."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ._errors import InputError, announce
+from ._plots import charts
+from ._plots.canvas import Picture, require_matplotlib
+from ._plots.lettering import Lettering
+from ._plots.lines import LinePicture
+from ._plots.matrix import MatrixPicture
+from ._plots.tables import chart_lines, matrix_lines
+from ._values import jsonable
+
+if TYPE_CHECKING:
+    from ._confusion import Confusion
+    from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
+
+_DPI = 160
+
+
+def save_folder(
+    folder: str | os.PathLike[str],
+    *,
+    summary: dict[str, Any],
+    confusion: Confusion | None,
+    confidence_curve: ConfidenceCurve | None,
+    pr_curve: PrCurve | None,
+    roc: RocCurve | None,
+    froc: FrocCurve | None,
+) -> None:
+    """Write `summary` as result.json, and a PNG and a CSV for each view of whatever is not None.
+
+    Files take their places only once all are written, so a failure leaves an earlier run's as they were.
+    """
+    require_matplotlib()
+    document = json.dumps(jsonable(summary), ensure_ascii=False, allow_nan=False)
+    protocol = (summary.get("protocol") or {}).get("name")
+    lettering = Lettering()
+    with _staging(Path(folder)) as staging:
+        _write_text(Path(staging, "result.json"), [document, "\n"])
+        for stem, picture, lines in _views(confusion, confidence_curve, pr_curve, roc, froc):
+            _write_picture(Path(staging, f"{stem}.png"), picture, lettering, protocol)
+            _write_text(Path(staging, f"{stem}.csv"), lines)
+        for name in os.listdir(staging):
+            os.replace(Path(staging, name), Path(folder, name))
+    if warning := lettering.warning():
+        announce([warning])
+
+
+def _staging(folder: Path) -> tempfile.TemporaryDirectory[str]:
+    """Inside the folder, since a rename is atomic only within one file system."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryDirectory(prefix=".boxscore-", dir=folder)
+    except OSError as error:
+        raise InputError(
+            f"cannot write into {str(folder)!r}: {error.strerror}; choose another folder"
+        ) from error
+
+
+def _views(
+    confusion: Confusion | None,
+    confidence_curve: ConfidenceCurve | None,
+    pr_curve: PrCurve | None,
+    roc: RocCurve | None,
+    froc: FrocCurve | None,
+) -> Iterator[tuple[str, Picture, Iterable[str]]]:
+    if confusion is not None:
+        for stem, normalize in (("confusion_matrix", None), ("confusion_matrix_normalized", "truth")):
+            picture = MatrixPicture(confusion, normalize)
+            yield stem, picture, matrix_lines(picture)
+    curves = {}
+    if confidence_curve is not None:
+        for stem, metric in (("P_curve", "precision"), ("R_curve", "recall"), ("F1_curve", "f1")):
+            curves[stem] = charts.confidence_chart(confidence_curve, metric)
+    if pr_curve is not None:
+        curves["PR_curve"] = charts.pr_chart(pr_curve)
+    if roc is not None:
+        curves["ROC_curve"] = charts.roc_chart(roc)
+    if froc is not None:
+        curves["FROC_curve"] = charts.froc_chart(froc)
+    for stem, chart in curves.items():
+        yield stem, LinePicture(chart), chart_lines(chart)
+
+
+def _write_picture(path: Path, picture: Picture, lettering: Lettering, protocol: str | None) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=picture.inches, dpi=_DPI, layout="constrained")
+    picture.draw(figure.add_subplot(), lettering, protocol)
+    figure.savefig(path, dpi=_DPI, pil_kwargs={"compress_level": 3})
+
+
+def _write_text(path: Path, lines: Iterable[str]) -> None:
+    # A name taken from an undecodable file name holds lone surrogates; escaped, they are still valid JSON.
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        file.writelines(lines)
