@@ -37,7 +37,7 @@ def floats(value: object, what: str) -> NDArray[np.float64]:
     if values.size and values.dtype.kind in "cmMSU":
         raise InputError(f"{what} must hold real numbers, not {values.dtype}; convert it first")
     try:
-        return np.require(values, np.float64, "CA")
+        return np.require(values, np.float64, ["C", "A"])
     except (ValueError, TypeError, OverflowError) as error:
         raise InputError(f"{what} must hold real numbers: {error}") from None
 
