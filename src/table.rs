@@ -201,14 +201,19 @@ impl Table {
     fn marks(&self, column: Column, workers: Workers) -> Result<Marks> {
         if self.marks.get().is_none() {
             let mut marks = vec![Marks::default(); self.header.len()];
-            // With no comma in any cell, a point can only be a decimal point.
-            if self.text.contains(if self.delimiter == b',' { '"' } else { ',' }) {
+            // Semicolons are the sign of a locale whose points may group thousands. Elsewhere, only a
+            // comma within a cell can put a decimal point in doubt.
+            let semicolons = self.delimiter == b';';
+            if semicolons || self.text.contains(if self.delimiter == b',' { '"' } else { ',' }) {
                 self.rows(workers, |row| {
                     marks.iter_mut().zip(&row.cells).for_each(|(marks, cell)| marks.learn(clean(cell)));
                     Ok(())
                 })?;
             }
-            let all = marks.iter().fold(Marks::default(), |all, &own| all.union(own));
+            let mut all = marks.iter().fold(Marks::default(), |all, &own| all.union(own));
+            if all == Marks::default() && !semicolons {
+                all = Marks::POINT;
+            }
             _ = self
                 .marks
                 .set(marks.into_iter().map(|own| if own == Marks::default() { all } else { own }).collect());
@@ -251,23 +256,25 @@ impl Row<'_> {
 
     /// The cell as a number, which may be NaN or infinite.
     pub fn float(&self, column: Column) -> Result<f64> {
-        match number::read(self.text(column)) {
-            Some(Reading { value, mark: Some(mark), could_group: true }) => {
-                if self.table.marks(column, self.workers)?.show_decimal(mark) {
-                    return Ok(value);
-                }
-                let problem = format!(
-                    "is ambiguous: {mark:?} could mark decimals or thousands; save the table with decimal \
-                     points and no thousands separators"
-                );
-                Err(self.error(column, &problem))
-            }
-            Some(reading) => Ok(reading.value),
-            None if self.text(column).is_empty() => {
-                Err(self.error(column, "is empty; fill it in or remove the row"))
-            }
-            None => Err(self.error(column, "is not a number; remove the row or repair the value")),
+        self.float_if_any(column)?.ok_or_else(|| match self.text(column) {
+            "" => self.error(column, "is empty; fill it in or remove the row"),
+            _ => self.error(column, "is not a number; remove the row or repair the value"),
+        })
+    }
+
+    /// None if the cell does not spell a number; an error if it spells either of two.
+    pub fn float_if_any(&self, column: Column) -> Result<Option<f64>> {
+        let reading = number::read(self.text(column));
+        if let Some(Reading { mark: Some(mark), could_group: true, .. }) = reading
+            && !self.table.marks(column, self.workers)?.show_decimal(mark)
+        {
+            let problem = format!(
+                "is ambiguous: {mark:?} could mark decimals or thousands; save the table with commas \
+                 between cells, decimal points and no thousands separators"
+            );
+            return Err(self.error(column, &problem));
         }
+        Ok(reading.map(|reading| reading.value))
     }
 
     /// An error that names file, line, column and value. `problem` reads on from the value and gives the cure.
@@ -338,6 +345,7 @@ mod tests {
         for (text, message) in [
             ("id;top_score\na;1,250\n", "line 2, column \"top_score\": \"1,250\" is ambiguous"),
             ("id;top_score\na;0,5\nb;1.250\n", "line 3, column \"top_score\": \"1.250\" is ambiguous"),
+            ("id;top_score\na;1.000\n", "\"1.000\" is ambiguous"),
             ("id,top_score\na,0,5\n", "line 2: \"a,0,5\" has 3 cells"),
             ("top_score,note\n1,\"a\n2,b\n", "line 2: the quote before"),
             ("top_score,note\n1,\"a\n2,\"b\n", "line 2: the quote before"),

@@ -17,6 +17,8 @@ pub struct Marks {
 }
 
 impl Marks {
+    pub const POINT: Self = Self { point: true, comma: false };
+
     pub fn learn(&mut self, cell: &str) {
         if let Some(Reading { mark: Some(mark), could_group: false, .. }) = read(cell) {
             *self = self.union(Self { point: mark == '.', comma: mark == ',' });
@@ -27,10 +29,9 @@ impl Marks {
         Self { point: self.point || other.point, comma: self.comma || other.comma }
     }
 
-    /// A point is decimal unless the evidence is against it; a comma, only if the evidence is for it.
+    /// A point is decimal wherever points are in use; a comma, only where they are not.
     pub fn show_decimal(self, mark: char) -> bool {
-        let commas_only = self.comma && !self.point;
-        commas_only == (mark == ',')
+        if mark == '.' { self.point } else { self.comma && !self.point }
     }
 }
 
