@@ -1,5 +1,6 @@
 //! The boxscore engine. Data flows one way: read, match, ledger, sweep, integrate.
 
+pub mod classifier;
 pub mod error;
 pub mod order;
 pub mod parallel;

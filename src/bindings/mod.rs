@@ -1,5 +1,6 @@
 //! `boxscore._core`: the only code that knows Python.
 
+mod classifier;
 mod sweep;
 
 use std::sync::Mutex;
@@ -42,5 +43,6 @@ fn run<T: Send>(
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    classifier::register(module)?;
     sweep::register(module)
 }

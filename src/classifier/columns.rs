@@ -1,0 +1,97 @@
+//! Reads a classifier's labels, scores and weights from a table.
+
+use std::path::Path;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::error::{Result, excerpt};
+use crate::parallel::Workers;
+use crate::refuse;
+use crate::table::{Column, Row, Table, normalize};
+
+/// What pandas and spreadsheets write where there is no value.
+const MISSING: [&str; 10] =
+    ["", "nan", "<na>", "#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"];
+
+/// A column of labels, each kept once.
+#[derive(Default)]
+pub struct Labels {
+    /// Each distinct text, the number it spells if any, and the line on which it first appears.
+    pub distinct: Vec<(String, Option<f64>, usize)>,
+    /// For each row, a position in `distinct`.
+    pub rows: Vec<u32>,
+    positions: FxHashMap<String, u32>,
+}
+
+impl Labels {
+    fn push(&mut self, row: &Row, column: Column) -> Result<()> {
+        let text = row.text(column);
+        if let Some(&position) = self.positions.get(text) {
+            self.rows.push(position);
+            return Ok(());
+        }
+        if MISSING.iter().any(|missing| text.eq_ignore_ascii_case(missing)) {
+            return Err(row.error(column, "is a missing label; fill it in or remove the row"));
+        }
+        let position = self.distinct.len() as u32;
+        self.positions.insert(text.into(), position);
+        self.distinct.push((text.into(), row.float_if_any(column)?, row.line()));
+        self.rows.push(position);
+        Ok(())
+    }
+}
+
+pub struct Columns {
+    pub labels: Vec<Labels>,
+    /// Row after row.
+    pub scores: Vec<f64>,
+    pub weights: Option<Vec<f64>>,
+}
+
+/// Reads the columns of these names.
+pub fn read(
+    path: &Path,
+    labels: &[String],
+    scores: &[String],
+    weights: Option<&String>,
+    workers: Workers,
+) -> Result<Columns> {
+    let names: Vec<&str> = labels.iter().chain(scores).chain(weights).map(String::as_str).collect();
+    let normal: FxHashSet<String> = names.iter().map(|name| normalize(name)).collect();
+    let is_header = |cells: &[String]| {
+        cells.iter().filter(|&cell| normal.contains(cell)).collect::<FxHashSet<_>>().len() == normal.len()
+    };
+    let table =
+        Table::open(path, &format!("the columns {}", excerpt(&names.join(", "))), is_header, workers)?;
+    let columns = names.iter().map(|name| table.column(&[name])).collect::<Result<Vec<_>>>()?;
+    if let Some(again) = (0..columns.len()).find(|&at| columns[..at].contains(&columns[at])) {
+        refuse!("{}: the column {:?} is asked for twice; name each once", path.display(), names[again]);
+    }
+    let (label_columns, rest) = columns.split_at(labels.len());
+    let (score_columns, weight_column) = rest.split_at(scores.len());
+
+    let mut found = Columns {
+        labels: labels.iter().map(|_| Labels::default()).collect(),
+        scores: Vec::new(),
+        weights: weights.map(|_| Vec::new()),
+    };
+    table.rows(workers, |row| {
+        for (labels, &column) in found.labels.iter_mut().zip(label_columns) {
+            labels.push(row, column)?;
+        }
+        for &column in score_columns {
+            found.scores.push(row.number(column)?);
+        }
+        if let (Some(weights), &[column]) = (&mut found.weights, weight_column) {
+            match row.number(column)? {
+                weight if weight < 0.0 => return Err(row.error(column, "is negative; a weight is 0 or more")),
+                weight => weights.push(weight),
+            }
+        }
+        Ok(())
+    })?;
+    if found.labels.iter().all(|labels| labels.rows.is_empty()) {
+        refuse!("{} has a header and no rows; add one row per sample", path.display());
+    }
+    Ok(found)
+}
