@@ -1,5 +1,6 @@
 """Scores object detectors and classifiers, with each well-known evaluator's own numbers."""
 
+from ._classifier import ClassifierResult, evaluate_classifier
 from ._confusion import Confusion
 from ._core import __version__
 from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
@@ -8,6 +9,7 @@ from ._points import OperatingPoint, Threshold
 
 __all__ = [
     "BoxscoreWarning",
+    "ClassifierResult",
     "ConfidenceCurve",
     "Confusion",
     "FrocCurve",
@@ -17,4 +19,5 @@ __all__ = [
     "RocCurve",
     "Threshold",
     "__version__",
+    "evaluate_classifier",
 ]

@@ -1,0 +1,113 @@
+"""Settles what the classes are, which is positive, and which column of scores is whose."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from .._errors import BoxscoreWarning, InputError
+from .._sweeps import Classes
+from .._values import Label
+from .labels import in_order, listed
+from .titles import match, stems
+
+_GIVE_CLASSES = "list the class of each column, in order, in classes (--classes)"
+
+
+def named(labels: Sequence[Label], boolean: bool) -> Classes:
+    boolean &= set(labels) <= {0, 1}
+    return Classes(tuple(labels), tuple(str(bool(label) if boolean else label) for label in labels))
+
+
+def at_least_two(found: list[Label], positive: Label | None) -> list[Label]:
+    """Where the samples are all of one class, adds the class that they lack."""
+    if len(found) > 1:
+        return found
+    (only,) = found
+    if positive not in (None, only) and isinstance(positive, type(only)):
+        return in_order([only, positive])
+    if only in (-1, 0, 1):
+        return [-1 if only == -1 else 0, 1]
+    return [f"not {only}", only]
+
+
+def positive_position(classes: Classes, positive: Label | None) -> int | None:
+    if len(classes.labels) > 2:
+        if positive is not None:
+            raise InputError(
+                f"positive is for two classes, and there are {len(classes.labels):,}: "
+                f"{listed(classes.labels)}; leave it out"
+            )
+        return None
+    if positive is None:
+        if set(classes.labels) not in ({0, 1}, {-1, 1}):
+            raise InputError(
+                f"either of {listed(classes.labels)} could be the positive class; name it with positive "
+                "(--positive). A single column of scores must rise with that class"
+            )
+        positive = 1
+    if positive not in (*classes.labels, *classes.names):
+        raise InputError(f"positive is {positive!r}; choose from {listed(classes.labels)}")
+    return classes.index(positive)
+
+
+def of_columns(
+    found: list[Label], boolean: bool, columns: int, titles: list[str] | None, guesses: list[BoxscoreWarning]
+) -> list[Label]:
+    """The label of each column of scores, for a caller who gave no `classes`."""
+    numbered = all(isinstance(label, int) for label in found)
+    if titles:
+        reading = match(titles, [found, named(found, boolean).names])
+        matched = {item for item in reading if isinstance(item, int)}
+        labels = [found[item] if isinstance(item, int) else _label(item, numbered) for item in reading]
+        if len(matched) == len(found) and len(set(labels)) == columns:
+            return labels
+        if matched or not numbered:
+            missing = [label for position, label in enumerate(found) if position not in matched]
+            raise InputError(
+                f"the score columns {listed(titles)} do not name each class once"
+                + (f": none is named {listed(missing)}" if missing else "")
+                + f"; rename them, or {_GIVE_CLASSES}"
+            )
+    if all(isinstance(label, int) and 0 <= label < columns for label in found):
+        return list(range(columns))
+    if len(found) != columns:
+        raise InputError(
+            f"scores has {columns:,} columns for {len(found):,} labels, {listed(found)}; {_GIVE_CLASSES}"
+        )
+    if not numbered:
+        message = f"the score columns were taken to be in sorted order, {listed(found)}; to be sure, "
+        guesses.append(BoxscoreWarning("column-order", message + _GIVE_CLASSES))
+    return found
+
+
+def column_order(classes: Classes, columns: int, titles: list[str] | None) -> list[int]:
+    """The column of each given class: by title where the titles name them all, else by position."""
+    if columns != len(classes.labels):
+        raise InputError(
+            f"scores has {columns:,} columns for {len(classes.labels):,} classes; {_GIVE_CLASSES}"
+        )
+    reading = match(titles, [classes.labels, classes.names]) if titles else []
+    return _inverse(reading, columns) or list(range(columns))
+
+
+def flag_order(what: str, titles: list[str] | None, truth_titles: Sequence[str]) -> list[int]:
+    """The column that goes with each column of a multi-label truth."""
+    reading = match(titles, stems(truth_titles)) if titles else []
+    if order := _inverse(reading, len(truth_titles)):
+        return order
+    if any(isinstance(item, int) and item != column for column, item in enumerate(reading)):
+        raise InputError(
+            f"the columns of {what}, {listed(titles or [])}, match only some of truth's, "
+            f"{listed(truth_titles)}; name them alike"
+        )
+    return list(range(len(truth_titles)))
+
+
+def _inverse(reading: list[int | str], classes: int) -> list[int] | None:
+    columns = {item: column for column, item in enumerate(reading) if isinstance(item, int)}
+    return [columns[position] for position in range(classes)] if len(columns) == classes else None
+
+
+def _label(stem: str, numbered: bool) -> Label:
+    return int(stem) if numbered and re.fullmatch(r"-?[0-9]{1,18}", stem) else stem

@@ -1,0 +1,149 @@
+"""Labels, as callers give them, to positions among the classes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._errors import InputError
+from .._sweeps import Classes
+from .._values import Label, array
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Labels:
+    """One label per sample: sample `i` has `distinct[rows[i]]`."""
+
+    what: str
+    distinct: list[Label]
+    rows: NDArray[Any]
+    boolean: bool
+
+    def positions(self, classes: Classes) -> NDArray[np.uint32]:
+        """Each sample's class, found by label or, failing that, by name."""
+        known: dict[Label, int] = {name: position for position, name in enumerate(classes.names)}
+        known.update((label, position) for position, label in enumerate(classes.labels))
+        for code, label in enumerate(self.distinct):
+            if label not in known:
+                raise InputError(
+                    f"{self.what}[{np.argmax(self.rows == code)}] is {listed([label])}, which is not among "
+                    f"the classes {listed(classes.labels)}; add it to classes (--classes) or repair it"
+                )
+        return np.array([known[label] for label in self.distinct], np.uint32).take(self.rows)
+
+
+def listed(labels: Sequence[object]) -> str:
+    """The first few, for a message."""
+    shown = [text if len(text) <= 60 else f"{text[:57]}..." for text in map(repr, labels[:6])]
+    return ", ".join(shown) + (f" and {len(labels) - 6:,} more" if len(labels) > 6 else "")
+
+
+def in_order(labels: Iterable[Label]) -> list[Label]:
+    """Numbers by value, then text by code point."""
+    return sorted(set(labels), key=lambda label: (isinstance(label, str), label))
+
+
+def as_label(value: object) -> Label | None:
+    if isinstance(value, str):
+        return str.__str__(value) or None
+    if isinstance(value, int | np.integer | np.bool_):
+        return int(value)
+    return int(value) if isinstance(value, float | np.floating) and float(value).is_integer() else None
+
+
+def one_label(value: object, what: str) -> Label:
+    values = array(value, what)
+    label = None if values.ndim else as_label(values.item())
+    if label is None:
+        raise InputError(f"{what} is {listed([value])}; give one label, a whole number or text")
+    return label
+
+
+def label_array(value: object, what: str) -> NDArray[Any]:
+    """An array in which a single column counts as a vector."""
+    values = array(value, what)
+    if isinstance(value, list | tuple) and values.dtype.kind == "U":
+        # NumPy would turn a NaN among text into the label "nan".
+        values = np.array(value, dtype=object)
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, "utf-8", "backslashreplace")
+    if values.ndim not in (1, 2):
+        found = f"is a {type(value).__name__}" if values.ndim == 0 else f"has shape {values.shape}"
+        raise InputError(f"{what} {found}; give one label per sample, or a [sample, class] matrix of 0 and 1")
+    if values.size == 0:
+        raise InputError(f"{what} is empty; give at least one sample")
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def encode(values: NDArray[Any], what: str) -> Labels:
+    if values.ndim != 1:
+        raise InputError(f"{what} has shape {values.shape}; give one label per sample, as truth does")
+    if values.dtype.kind in "biuf":
+        unique = np.unique(values)
+        found, rows = unique.tolist(), np.searchsorted(unique, values)
+    elif values.dtype.kind in "OUT":
+        codes: dict[object, int] = {}
+        try:
+            rows = np.array([codes.setdefault(item, len(codes)) for item in values.tolist()])
+        except TypeError as error:
+            raise InputError(f"{what} must hold whole numbers or text: {error}") from None
+        found = list(codes)
+    else:
+        raise InputError(f"{what} must hold whole numbers or text, not {values.dtype}; convert it first")
+
+    distinct: list[Label] = []
+    for code, item in enumerate(found):
+        label = as_label(item)
+        if label is None:
+            place = f"{what}[{np.argmax(rows == code)}]"
+            if isinstance(item, float) and np.isfinite(item):
+                raise InputError(f"{place} is {item}, which is not a label; such values belong in scores")
+            shown = "NaN" if isinstance(item, float) and np.isnan(item) else listed([item])
+            raise InputError(f"{place} is {shown}; give a whole number or text, or remove the sample")
+        distinct.append(label)
+    return Labels(what, distinct, rows, all(isinstance(item, bool | np.bool_) for item in found))
+
+
+def flags(values: NDArray[Any], what: str) -> NDArray[np.uint8]:
+    """A `[sample, class]` matrix of 0 and 1, as a `[class, sample]` copy."""
+    try:
+        ones, zeros = np.equal(values, 1), np.equal(values, 0)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} is a matrix, so it must hold only 0 and 1, with none missing") from None
+    if not (ones | zeros).all():
+        place = np.argwhere(~(ones | zeros))[0].tolist()
+        raise InputError(
+            f"{what}{place} is {values[tuple(place)]}, but a multi-label matrix holds only 0 and 1; "
+            "probabilities belong in scores"
+        )
+    return np.ascontiguousarray(ones.T).view(np.uint8)
+
+
+def given_classes(classes: object, *, text_labels: bool) -> Classes:
+    """The `classes` argument. Where the samples' labels are text, a list of names is also the labels."""
+    if isinstance(classes, Mapping):
+        keys, names = list(classes), list(map(str, classes.values()))
+    elif (values := array(classes, "classes")).ndim == 1:
+        keys = values.tolist()
+        names = list(map(str, keys))
+        if not text_labels and all(isinstance(key, str) for key in keys):
+            keys = list(range(len(keys)))
+    else:
+        raise InputError(
+            f"classes is a {type(classes).__name__}; give a list, or a mapping from label to name"
+        )
+
+    labels = [label for label in map(as_label, keys) if label is not None]
+    if len(set(labels)) < max(len(keys), 2):
+        raise InputError(f"classes is [{listed(keys)}]; give two or more different whole numbers or names")
+    pairs = list(zip(labels, names, strict=True))
+    if isinstance(classes, Mapping) and all(isinstance(label, int) for label in labels):
+        # A model's columns follow its class numbers, whatever order a mapping was written in.
+        pairs.sort()
+    return Classes(tuple(label for label, _ in pairs), tuple(name for _, name in pairs))

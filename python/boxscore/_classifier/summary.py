@@ -1,0 +1,98 @@
+"""A classifier's result as text for a terminal."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from typing import TYPE_CHECKING
+
+from .._confusion import Confusion
+from .._text import WIDTH, count, printable, rate, table
+from .counts import AVERAGES
+from .samples import Samples
+
+if TYPE_CHECKING:
+    from .result import ClassifierResult
+
+MAX_ROWS = 30
+_RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+_AREAS = {"roc_auc": "AUC", "average_precision": "AP"}
+
+
+def verdict(auc: float) -> str:
+    if math.isnan(auc):
+        return "undefined"
+    if auc < 0.5:
+        return "worse than chance (is the positive class reversed?)"
+    if auc > 0.95:
+        return "excellent (rare: check for leakage)"
+    return "low" if auc < 0.7 else "moderate" if auc < 0.85 else "good"
+
+
+def summary(result: ClassifierResult, samples: Samples) -> str:
+    parts = [_headline(result, samples), _classes(result, samples)]
+    if samples.task != "multi-label" and len(samples.classes.labels) <= 9:
+        parts.append(_matrix(samples.confusion()))
+    return "\n\n".join(filter(None, parts))
+
+
+def _headline(result: ClassifierResult, samples: Samples) -> str:
+    metrics, names = result.metrics(), samples.classes.names
+    weighted = "" if samples.weights is None else " weighted"
+    scope = (
+        f"{len(names):,} classes, macro averages"
+        if samples.positive is None
+        else f"positive class {printable(names[samples.positive])}"
+    )
+    lines = [f"{samples.task.capitalize()}: {len(samples):,}{weighted} samples, {scope}"]
+    if samples.scores is not None:
+        auc = metrics["roc_auc"]
+        lines.append("ROC AUC undefined" if math.isnan(auc) else f"ROC AUC {rate(auc)}: {verdict(auc)}")
+        if samples.task == "binary" and samples.weights is None:
+            low, high = result.roc_auc_interval()
+            if not math.isnan(low):
+                lines.append(f"  95% interval {rate(low)} to {rate(high)} (DeLong)")
+        lines.append(f"Average precision {rate(metrics['average_precision'])}")
+    if samples.threshold is not None:
+        lines.append(f"At confidence {samples.threshold:.6g}:")
+    else:
+        lines.append("By top score:" if samples.predicted is None else "As predicted:")
+    accuracy = "accuracy (all labels right)" if samples.task == "multi-label" else "accuracy"
+    lines.append(
+        f"  {accuracy} {rate(metrics['accuracy'])}  precision {rate(metrics['precision'])}"
+        f"  recall {rate(metrics['recall'])}  F1 {rate(metrics['f1'])}"
+    )
+    return "\n".join(textwrap.fill(line, WIDTH, subsequent_indent="  ") for line in lines)
+
+
+def _classes(result: ClassifierResult, samples: Samples) -> str:
+    columns = result.per_class()
+    keys = _RATES if samples.scores is None else _RATES | _AREAS
+    classes = len(columns["name"])
+    shown = sorted(range(classes), key=lambda c: (math.isnan(f1 := columns["f1"][c]), f1 if f1 >= 0 else 0))
+    rows = [
+        [columns["name"][c], count(columns["truths"][c]), *(rate(columns[key][c]) for key in keys)]
+        for c in (shown[:MAX_ROWS] if classes > MAX_ROWS else range(classes))
+    ]
+    for average in AVERAGES:
+        rates = map(rate, samples.counts.averaged(average).values())
+        rows.append([f"({average})", "", *rates, *[""] * (len(keys) - len(_RATES))])
+    text = "\n".join(line.rstrip() for line in table(["Class", "Truths", *keys.values()], rows).split("\n"))
+    if classes > MAX_ROWS:
+        text += f"\nThe {MAX_ROWS} classes of lowest F1; per_class() and --json have all {classes:,}."
+    return text
+
+
+def _matrix(confusion: Confusion) -> str:
+    """Where the names do not fit across, the columns are numbered instead."""
+    cells = [list(map(count, row)) for row in confusion.counts]
+    numbers = [str(position + 1) for position in range(len(cells))]
+    numbered = [f"{number} {name}" for number, name in zip(numbers, confusion.labels, strict=True)]
+    for across, down in ((confusion.labels, confusion.labels), (numbers, numbered)):
+        text = table(
+            ["true \\ predicted", *across], [[name, *row] for name, row in zip(down, cells, strict=True)]
+        )
+        # A table that is too wide shortens its first column, and with it this corner.
+        if text.startswith("true \\ predicted"):
+            return text
+    return ""
