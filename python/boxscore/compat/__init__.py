@@ -1,0 +1,1 @@
+"""Drop-in replacements for other libraries' functions. Import the one you need by its name."""
