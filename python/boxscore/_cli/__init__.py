@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from .. import __version__
 from .._errors import BoxscoreWarning, InputError
 from .._text import printable
+from . import classify
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -22,7 +23,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"boxscore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in ():
+    for module in (classify,):
         module.add_command(commands)
     return parser
 

@@ -1,0 +1,178 @@
+"""`boxscore classify`: scores a classifier from a table, or from .npy files."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import unicodedata
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._classifier import evaluate_classifier
+from .._classifier.inputs import DEFAULT_THRESHOLD
+from .._classifier.labels import listed
+from .._classifier.titles import Titled
+from .._errors import InputError
+from .._values import Label
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_EXAMPLES = """examples:
+  boxscore classify scores.csv --truth outcome --scores risk --positive sick
+  boxscore classify scores.csv --truth animal --scores p_cat p_dog p_bird
+  boxscore classify --truth labels.npy --scores logits.npy --threshold 0"""
+
+_BOOLEANS = {"false": False, "true": True}
+
+
+class _Cell(NamedTuple):
+    """The number that a label spells, if any, and where it first appears."""
+
+    number: float | None
+    place: str
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "classify",
+        help="score a classifier",
+        description="Score a binary, multi-class or multi-label classifier.\n"
+        "Without TABLE, each COLUMN is a .npy file instead.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("table", nargs="?", metavar="TABLE", help="a CSV or TSV file with a header; give it first")
+    columns: dict[str, Any] = {"nargs": "+", "metavar": "COLUMN", "default": []}
+    add("--truth", required=True, help="the true labels; for multi-label, a 0/1 column per class", **columns)
+    add("--scores", help="the positive class's scores, or a column per class, named after it", **columns)
+    add("--predicted", help="the predicted labels, laid out like --truth", **columns)
+    add("--weights", metavar="COLUMN", help="a weight per sample")
+    add(
+        "--positive",
+        metavar="LABEL",
+        help="the positive class, unless the labels are 0/1, -1/1 or true/false",
+    )
+    add(
+        "--classes", nargs="+", metavar="CLASS", help="the class of each score column, or names for 0, 1, ..."
+    )
+    add(
+        "--threshold",
+        type=float,
+        default=DEFAULT_THRESHOLD,
+        metavar="T",
+        help="scores at or above T are positive (default 0.5; give 0 for logits)",
+    )
+    add("--out", metavar="DIR", help="write the plots, their numbers and result.json there")
+    add("--json", action="store_true", help="print JSON instead of a table")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    data = _from_arrays(args) if args.table is None else _from_table(args)
+    # What is typed is text; it means a number only where the labels are numbers.
+    text_labels = any(isinstance(label, str | bytes) for label in np.asarray(data["truth"]).flat[:1])
+    typed = _composed if text_labels else _label
+    positive = None if args.positive is None else typed(args.positive)
+    classes: list[Label] | None = args.classes and list(map(typed, args.classes))
+    if classes and any(isinstance(label, str) for label in classes):
+        classes = list(map(_composed, args.classes))
+    result = evaluate_classifier(**data, classes=classes, positive=positive, threshold=args.threshold)
+    if args.out is not None:
+        result.save(args.out)
+    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if args.json else result)
+    return 0
+
+
+def _from_arrays(args: argparse.Namespace) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for option in ("truth", "scores", "predicted", "weights"):
+        paths = [args.weights] if option == "weights" and args.weights else getattr(args, option) or []
+        if len(paths) > 1 or (paths and paths[0].lower().endswith((".csv", ".tsv"))):
+            raise InputError(
+                f"--{option} is {listed(paths)}; put the table first, or give one .npy file here"
+            )
+        if paths:
+            data[option] = _load(paths[0])
+    return data
+
+
+def _load(path: str) -> NDArray[Any]:
+    try:
+        with open(path, "rb") as file:
+            return np.asarray(np.lib.format.read_array(file, allow_pickle=False))
+    except OSError as error:
+        raise InputError(
+            f"cannot read {path}: {error.strerror or error}; give a .npy file, or a table first"
+        ) from None
+    # NumPy's parser of headers raises several kinds of error, and documents only one.
+    except Exception as error:
+        raise InputError(
+            f"cannot read {path}: {error}; write it with numpy.save, as numbers or str"
+        ) from None
+
+
+def _from_table(args: argparse.Namespace) -> dict[str, Any]:
+    if args.table.lower().endswith(".npy"):
+        raise InputError(f"{args.table} is not a table; give arrays as --truth TRUTH.npy --scores SCORES.npy")
+    titles = [*args.truth, *args.predicted]
+    try:
+        columns, scores, weights = _core.read_classifier_table(args.table, titles, args.scores, args.weights)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"the column {error.object!r} is not valid text; check the terminal's encoding"
+        ) from None
+
+    cells: dict[str, _Cell] = {}
+    for title, (distinct, _) in zip(titles, columns, strict=True):
+        for text, number, line in distinct:
+            cells.setdefault(text, _Cell(number, f"{args.table}, line {line}, column {title!r}"))
+    labels = _labels(cells, flags=len(args.truth) > 1)
+    # As objects, one long label does not widen every row, and no large number passes through a float.
+    dtype = (
+        None if all(isinstance(label, int) and abs(label) < 2**63 for label in labels.values()) else object
+    )
+    values = [np.array([labels[text] for text, *_ in distinct], dtype)[rows] for distinct, rows in columns]
+    split = len(args.truth)
+    return {
+        "truth": Titled(args.truth, np.column_stack(values[:split])),
+        "predicted": Titled(args.predicted, np.column_stack(values[split:])) if args.predicted else None,
+        "scores": Titled(args.scores, scores.reshape(-1, len(args.scores))) if args.scores else None,
+        "weights": weights,
+    }
+
+
+def _labels(cells: dict[str, _Cell], *, flags: bool) -> dict[str, Label]:
+    """What each text stands for: all are numbers or booleans, or all stay text."""
+    labels = {text: _label(text, cell.number) for text, cell in cells.items()}
+    others = [
+        text for text, label in labels.items() if (label not in (0, 1) if flags else isinstance(label, str))
+    ]
+    if not others:
+        return labels
+    culprit = f"{cells[others[0]].place}: {listed(others[:1])}"
+    if flags:
+        raise InputError(f"{culprit} is not 0 or 1, as multi-label columns must be")
+    if all(cells[text].number is not None for text in others):
+        raise InputError(f"{culprit} is not a label; give whole numbers or text, and scores to --scores")
+    return {text: _composed(text) for text in cells}
+
+
+def _label(text: str, number: float | None = None) -> Label:
+    if text.lower() in _BOOLEANS:
+        return _BOOLEANS[text.lower()]
+    # Long ids never pass through a float.
+    if re.fullmatch(r"[+-]?[0-9]{1,100}", text):
+        return int(text)
+    return (
+        int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else _composed(text)
+    )
+
+
+def _composed(text: str) -> str:
+    """macOS may save an accented letter as two characters, where a keyboard types one."""
+    return unicodedata.normalize("NFC", text)
