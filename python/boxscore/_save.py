@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._errors import InputError, announce
 from ._plots import charts
-from ._plots.canvas import Picture, require_matplotlib
+from ._plots.canvas import Picture, layout, require_matplotlib
 from ._plots.lettering import Lettering
 from ._plots.lines import LinePicture
 from ._plots.matrix import MatrixPicture
@@ -91,11 +91,14 @@ def _views(
 
 
 def _write_picture(path: Path, picture: Picture, lettering: Lettering, protocol: str | None) -> None:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=picture.inches, dpi=_DPI, layout="constrained")
+    figure = Figure(figsize=picture.inches, dpi=_DPI, layout=layout())
     picture.draw(figure.add_subplot(), lettering, protocol)
-    figure.savefig(path, dpi=_DPI, pil_kwargs={"compress_level": 3})
+    # savefig would draw the whole figure twice.
+    canvas: Any = FigureCanvasAgg(figure)
+    canvas.print_png(path, pil_kwargs={"compress_level": 3})
 
 
 def _write_text(path: Path, lines: Iterable[str]) -> None:

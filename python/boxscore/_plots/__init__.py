@@ -6,7 +6,7 @@ import warnings
 from typing import TYPE_CHECKING
 
 from . import charts
-from .canvas import Picture, require_matplotlib
+from .canvas import Picture, layout, require_matplotlib
 from .lettering import Lettering
 from .lines import LinePicture
 from .matrix import MatrixPicture
@@ -44,7 +44,7 @@ def _show(picture: Picture, ax: Axes | None) -> Axes:
         # Only a figure that pyplot knows appears in a notebook or under plt.show().
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=picture.inches, layout="constrained").add_subplot()
+        ax = pyplot.figure(figsize=picture.inches, layout=layout()).add_subplot()
     lettering = Lettering()
     picture.draw(ax, lettering, None)
     if warning := lettering.warning():

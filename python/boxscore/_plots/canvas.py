@@ -1,4 +1,4 @@
-"""What every picture shares: the need for matplotlib, and a heading."""
+"""What every picture shares: the need for matplotlib, a layout and a heading."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from .._errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.layout_engine import LayoutEngine
 
     from .lettering import Lettering
 
@@ -38,6 +39,12 @@ def require_matplotlib() -> None:
         ) from error
 
 
+def layout() -> LayoutEngine:
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+    return ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.12)
+
+
 def room(ax: Axes) -> tuple[float, float]:
     """The width and height of `ax` in points, before any automatic layout."""
     box, scale = ax.get_window_extent(), 72 / ax.figure.dpi
@@ -61,7 +68,9 @@ def heading(
     lines = [
         line for text in ("  ·  ".join([*facts, *named]), *notes) for line in textwrap.wrap(text, columns)
     ]
-    ax.set_title(title, loc="left", fontsize=13 * scale, fontweight="bold", pad=10 + 1.35 * size * len(lines))
+    ax.set_title(
+        title, loc="left", y=1, fontsize=13 * scale, fontweight="bold", pad=10 + 1.35 * size * len(lines)
+    )
     subtitle = ax.annotate(
         "\n".join(lines),
         (0, 1),

@@ -11,7 +11,7 @@ import numpy as np
 from .._text import count, rate
 from .._values import choice
 from .canvas import confidence_text, iou_facts
-from .thinning import MAIN_STRIPS, class_strips, thin
+from .thinning import MAIN_STRIPS, class_strips, steps, thin
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -22,12 +22,15 @@ Floats: TypeAlias = "NDArray[np.float64]"
 
 METRICS = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 
+# Means this close are equal, as they are to best_threshold, so that both name the same confidence.
+_SLACK = 1e-12
+
 
 @dataclass(frozen=True, kw_only=True)
 class Series:
     """One line. `caption` follows the name in the legend, and `merit` ranks the classes.
 
-    `table` holds the curve's own points among those drawn; `x` and `y` may add ends at the axes.
+    `table` holds the curve's own points among those drawn; `x` and `y` add corners and ends.
     """
 
     name: str
@@ -50,7 +53,6 @@ class Chart:
     main: Series
     classes: list[Series]
     measure: str
-    drawstyle: str
     x_range: tuple[float, float] = (0.0, 1.0)
     # The x axis is linear up to here and logarithmic beyond.
     log_from: float | None = None
@@ -70,14 +72,15 @@ def confidence_chart(curve: ConfidenceCurve, metric: str) -> Chart:
     def series(member: ConfidenceCurve, strips: int) -> Series:
         values = getattr(member, metric)
         columns = {metric: values, "tp": member.tp, "fp": member.fp, "fn": member.fn}
-        table = _take(thin(member.confidence, values, strips), confidence=member.confidence, **columns)
-        x, y = table["confidence"], table[metric]
+        kept = thin(member.confidence, values, strips)
+        table = _take(kept, confidence=member.confidence, **columns)
+        x, y = steps(member.confidence, values, kept, hold=True)
         # Above the top score nothing is kept: recall and F1 are 0, and precision is undefined.
         nothing = math.nan if metric == "precision" else 0.0
         if np.isfinite(y).any():
-            x, y = np.r_[high, x, low], np.r_[nothing, y, y[-1]]
-        kept = 0 if guide is None else np.count_nonzero(member.confidence >= guide)
-        merit = float(values[kept - 1]) if kept else nothing
+            x, y = np.r_[high, x[0], x, low], np.r_[nothing, nothing, y, y[-1]]
+        above = 0 if guide is None else np.count_nonzero(member.confidence >= guide)
+        merit = float(values[above - 1]) if above else nothing
         return Series(name=member.name, caption=_short_rate(merit), merit=merit, x=x, y=y, table=table)
 
     values = getattr(curve, metric)
@@ -95,7 +98,6 @@ def confidence_chart(curve: ConfidenceCurve, metric: str) -> Chart:
         main=replace(series(curve, MAIN_STRIPS), caption=caption),
         classes=[series(member, class_strips(len(curve.per_class))) for member in curve.per_class],
         measure=word if guide is None else f"{word} at {confidence_text(guide)}",
-        drawstyle="steps-post",
         x_range=(low, high),
         mark=mark,
         guide=guide,
@@ -110,11 +112,11 @@ def pr_chart(curve: PrCurve) -> Chart:
         columns = {"precision": member.precision, "envelope": _envelope(member.precision)}
         kept = thin(member.recall, columns[drawn], strips)
         table = _take(kept, confidence=member.confidence, recall=member.recall, **columns)
-        x, y = table["recall"], table[drawn]
+        x, y = steps(member.recall, columns[drawn], kept, hold=False)
         if np.isfinite(x).any():
             x, y = np.r_[0.0, x], np.r_[y[0], y]
             if drawn == "envelope" and x[-1] < 1:
-                x, y = np.r_[x, x[-1]], np.r_[y, 0.0]
+                x, y = np.r_[x, x[-1], 1.0], np.r_[y, 0.0, 0.0]
         return Series(name=member.name, caption=rate(member.ap), merit=member.ap, x=x, y=y, table=table)
 
     if curve.per_class:
@@ -132,7 +134,6 @@ def pr_chart(curve: PrCurve) -> Chart:
             series(member, class_strips(len(curve.per_class)), "envelope") for member in curve.per_class
         ],
         measure=f"AP{at}",
-        drawstyle="steps-pre",
         excuse="No truth to find" if len(curve.confidence) else "No predictions",
     )
 
@@ -144,7 +145,8 @@ def roc_chart(curve: RocCurve) -> Chart:
         return f"no {'negative' if member.positives else 'positive'} {samples}"
 
     def series(member: RocCurve, strips: int) -> Series:
-        kept = thin(member.fpr, member.tpr, strips)
+        # Strips run along the curve, since strips of fpr would cut the corner of its steep start.
+        kept = thin(np.nan_to_num(member.fpr) + np.nan_to_num(member.tpr), member.tpr, strips)
         table = _take(kept, confidence=member.confidence, fpr=member.fpr, tpr=member.tpr)
         caption = f"({lack(member)})" if math.isnan(member.auc) else rate(member.auc)
         x, y = table["fpr"], table["tpr"]
@@ -156,15 +158,18 @@ def roc_chart(curve: RocCurve) -> Chart:
     undefined = sum(math.isnan(member.auc) for member in curve.per_class)
     if curve.per_class and not any(member.negatives for member in curve.per_class):
         reason = f"No class has negative {samples}"
+    elif not math.isnan(curve.auc):
+        reason = f"No class has both positive and negative {samples}"
     else:
         reason = f"There are {lack(curve)}"
     notes = []
     if 0 < undefined < len(curve.per_class):
         notes = [
-            f"No curve for {undefined:,} of {len(curve.per_class):,} classes: it takes both kinds of {samples}."
+            f"No curve for {undefined:,} of {len(curve.per_class):,} classes, "
+            f"which lack positive or negative {samples}."
         ]
     elif undefined and not math.isnan(curve.auc):
-        notes = [f"No class has both positive and negative {samples}."]
+        notes = [f"{reason}."]
     return Chart(
         title="ROC Curve" + (f", {curve.level} level" if curve.level else ""),
         facts=[f"{count(curve.positives)} positive and {count(curve.negatives)} negative {samples}"],
@@ -174,7 +179,6 @@ def roc_chart(curve: RocCurve) -> Chart:
         main=main,
         classes=[series(member, class_strips(len(curve.per_class))) for member in curve.per_class],
         measure="AUC",
-        drawstyle="default",
         chance=True,
         excuse=f"{reason},\nso ROC is undefined."
         + ("\nSee the FROC curve." if curve.level and curve.positives else ""),
@@ -193,9 +197,9 @@ def froc_chart(curve: FrocCurve) -> Chart:
         rates = member.false_alarms_per_image
         kept = thin(np.log1p(rates / log_from), member.recall, strips)
         table = _take(kept, confidence=member.confidence, false_alarms_per_image=rates, recall=member.recall)
-        x, y = table["false_alarms_per_image"], table["recall"]
+        x, y = steps(rates, member.recall, kept, hold=True)
         if np.isfinite(y).any():
-            x, y = np.r_[0.0, x], np.r_[0.0, y]
+            x, y = np.r_[0.0, x[0], x], np.r_[0.0, 0.0, y]
         within = np.count_nonzero(rates <= budget)
         merit = float(member.recall[within - 1]) if within else 0.0
         return Series(name=member.name, caption=_short_rate(merit), merit=merit, x=x, y=y, table=table)
@@ -211,7 +215,6 @@ def froc_chart(curve: FrocCurve) -> Chart:
         main=replace(main, caption=f"{main.caption} at {budget:.3g} per image"),
         classes=[series(member, class_strips(len(curve.per_class))) for member in curve.per_class],
         measure=f"Recall at {budget:.3g} per image",
-        drawstyle="steps-post",
         x_range=(0.0, max(most, log_from) * 1.2),
         log_from=log_from,
         mark=(budget, main.merit),
@@ -231,7 +234,7 @@ def _short_rate(value: float) -> str:
 def _peak(values: Floats, *, last: bool = False) -> int | None:
     if not np.isfinite(values).any():
         return None
-    return int(np.flatnonzero(values == np.nanmax(values))[-1 if last else 0])
+    return int(np.flatnonzero(values >= np.nanmax(values) - _SLACK)[-1 if last else 0])
 
 
 def _confidence_range(confidence: Floats) -> tuple[float, float]:
@@ -258,4 +261,4 @@ def _mean_envelope(curve: PrCurve, caption: str) -> Series:
         grid, mean = grid[:0], mean[:0]
     blank = np.full_like(grid, math.nan)
     table = {"confidence": blank, "recall": grid, "precision": blank, "envelope": mean}
-    return Series(name=curve.name, caption=caption, x=grid, y=mean, table=table)
+    return Series(name=curve.name, caption=caption, merit=curve.ap, x=grid, y=mean, table=table)

@@ -46,7 +46,7 @@ class LinePicture:
     def draw(self, ax: Axes, lettering: Lettering, protocol: str | None) -> None:
         chart = self.chart
         _frame(ax, chart)
-        legend = _Legend(ax, lettering, chart.drawstyle)
+        legend = _Legend(ax, lettering)
         legend.line(chart.main, color=_MAIN, linewidth=2.8, zorder=4)
         if len(chart.classes) > NAMED_CLASSES:
             _best_and_worst(ax, legend, chart)
@@ -64,13 +64,13 @@ class LinePicture:
 class _Legend:
     """Draws named lines and lists them, under captions."""
 
-    def __init__(self, ax: Axes, lettering: Lettering, drawstyle: str) -> None:
-        self._ax, self._lettering, self._drawstyle = ax, lettering, drawstyle
+    def __init__(self, ax: Axes, lettering: Lettering) -> None:
+        self._ax, self._lettering = ax, lettering
         self._entries: list[tuple[Line2D | None, str]] = []
 
     def line(self, series: Series, **style: Any) -> None:
         label = f"{self._lettering.text(series.name)} {series.caption}"
-        (line,) = self._ax.plot(series.x, series.y, drawstyle=self._drawstyle, label=label, **style)
+        (line,) = self._ax.plot(series.x, series.y, label=label, **style)
         self.add(line, label)
 
     def add(self, handle: Line2D | None, label: str) -> None:
@@ -98,7 +98,7 @@ class _Legend:
 
 def _frame(ax: Axes, chart: Chart) -> None:
     if chart.log_from is not None:
-        ax.set_xscale("symlog", linthresh=chart.log_from, linscale=0.4)
+        ax.set_xscale("symlog", linthresh=chart.log_from, linscale=0.6)
         ax.xaxis.set_major_formatter("{x:g}")
     low, high = chart.x_range
     # The margins keep a line that runs along 0 or 1 clear of the frame.
@@ -123,7 +123,7 @@ def _guides(ax: Axes, chart: Chart) -> None:
 def _every_class(legend: _Legend, chart: Chart) -> None:
     legend.add(None, f"{chart.measure}:")
     # A lone class lies under the bold line, where a colour of its own would be looked for in vain.
-    hidden = len(chart.classes) == 1 and (not chart.chance or chart.classes[0].merit == chart.main.merit)
+    hidden = len(chart.classes) == 1 and _coincide(chart.classes[0], chart.main)
     for index, series in enumerate(chart.classes):
         colour = _MAIN if hidden else _COLOURS[index % len(_COLOURS)]
         legend.line(
@@ -146,12 +146,14 @@ def _best_and_worst(ax: Axes, legend: _Legend, chart: Chart) -> None:
         for series, colour in zip(group, colours, strict=False):
             legend.line(series, color=colour, linewidth=1.3, zorder=3)
     if others:
-        paths = [
-            Line2D(s.x, s.y, drawstyle=chart.drawstyle).get_path().vertices for s in others if _visible(s)
-        ]
+        paths = [np.column_stack([series.x, series.y]) for series in others if _visible(series)]
         alpha = min(0.6, max(0.12, 4.5 / math.sqrt(len(others))))
         ax.add_collection(LineCollection(paths, colors=_OTHERS, linewidths=0.6, alpha=alpha), autolim=False)
         legend.add(Line2D([], [], color=_OTHERS, linewidth=1), f"{len(others):,} other classes")
+
+
+def _coincide(a: Series, b: Series) -> bool:
+    return math.isclose(a.merit, b.merit) and np.array_equal(a.x[-1:], b.x[-1:])
 
 
 def _visible(series: Series) -> bool:

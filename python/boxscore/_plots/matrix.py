@@ -26,7 +26,7 @@ WORST_CLASSES = 50
 _LEAST_CELL = 5.5
 _LEAST_FONT = 4.0
 # Text is the slow part of drawing, so a crowded matrix spells out only its largest mistakes.
-_MOST_FIGURES = 450
+_MOST_FIGURES = 360
 
 
 def edge_names(matrix: Confusion, names: list[str]) -> tuple[list[str], list[str]]:
@@ -68,7 +68,7 @@ class MatrixPicture:
         facts = [] if matrix.confidence is None else [f"confidence {confidence_text(matrix.confidence)}"]
         facts += iou_facts(matrix.iou)
         if self.normalize is not None:
-            facts.append(f"each {'column' if self.normalize == 'truth' else 'row'} sums to 1")
+            facts.append(f"shares of each whole {'column' if self.normalize == 'truth' else 'row'}")
         notes = []
         if len(classes) < len(self.names):
             notes.append(
@@ -95,17 +95,11 @@ class MatrixPicture:
         blues = ListedColormap(colormaps["Blues"](np.linspace(0.06, 1, 256))).with_extremes(bad="white")
         # On a linear scale the diagonal would wash out the mistakes, which are what one looks for.
         norm = PowerNorm(0.5, vmin=0, vmax=1 if self.normalize else cells.max() or 1)
-        image = ax.imshow(
-            np.ma.masked_where(~(cells > 0), cells),
-            cmap=blues,
-            norm=norm,
-            origin="upper",
-            aspect="auto",
-            interpolation="nearest",
-        )
+        edges = np.arange(len(cells) + 1) - 0.5
+        mesh = ax.pcolormesh(edges, edges, np.ma.masked_where(~(cells > 0), cells), cmap=blues, norm=norm)
         whole = self.values.dtype.kind in "iu"
         bar = ax.figure.colorbar(
-            image, ax=ax, fraction=0.04, pad=0.02, aspect=35, ticks=MaxNLocator(5, integer=whole)
+            mesh, ax=ax, fraction=0.04, pad=0.02, aspect=35, ticks=MaxNLocator(5, integer=whole)
         )
         meanings = {
             None: "Count",
