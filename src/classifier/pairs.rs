@@ -12,7 +12,7 @@ use crate::refuse;
 /// Samples dealt by one task: few enough to stay in the second-level cache.
 const CHUNK: usize = 1 << 16;
 const BUCKET_BITS: u32 = 10;
-const MAX_TABLE: u64 = 1 << 16;
+const MAX_TABLE: u64 = 1 << 18;
 
 pub trait Key: Copy + Ord + Default + Into<u64> + Send + Sync {}
 impl Key for u32 {}
@@ -56,25 +56,46 @@ struct Buckets {
 }
 
 impl Buckets {
-    /// At least two, if `low < high`, and no more than suit so many keys.
-    fn new(low: u64, high: u64, keys: usize) -> Self {
-        let bits = (keys / 16).max(2).ilog2().min(BUCKET_BITS);
-        let shift = (u64::BITS - (high - low).leading_zeros()).saturating_sub(bits);
+    /// At least two, if `low < high`, and at most `1 << bits`.
+    fn new(low: u64, high: u64, bits: u32) -> Self {
+        let shift = (u64::BITS - (high - low).leading_zeros()).saturating_sub(bits.max(1));
         Self { low, shift, count: ((high - low) >> shift) as usize + 1 }
-    }
-
-    /// Over the bulk of the scores, so that an outlier cannot crowd all others into one bucket.
-    fn spanning<S: Score>(scores: &[S]) -> Self {
-        let stride = (scores.len() / 1024) | 1;
-        let mut sample: Vec<u64> = scores.iter().step_by(stride).map(|score| score.key().into()).collect();
-        sample.sort_unstable();
-        let tail = sample.len() / 256;
-        Self::new(sample[tail], sample[sample.len() - 1 - tail], scores.len())
     }
 
     #[inline]
     fn of(self, key: impl Key) -> usize {
         (key.into().saturating_sub(self.low) >> self.shift).min(self.count as u64 - 1) as usize
+    }
+}
+
+/// Runs of narrow slices that hold about equally many scores, however the scores are spread.
+struct Quantiles {
+    slices: Buckets,
+    of_slice: Vec<u16>,
+    count: usize,
+}
+
+impl Quantiles {
+    fn new<S: Score>(scores: &[S]) -> Self {
+        let stride = (scores.len() / 4096).max(16) | 1;
+        let mut sample: Vec<u64> = scores.iter().step_by(stride).map(|score| score.key().into()).collect();
+        sample.sort_unstable();
+        // Without its tails, so that an outlier cannot crowd all other scores into one slice.
+        let tail = sample.len() / 256;
+        let bits = (scores.len() / 16).max(1).ilog2().min(16);
+        let slices = Buckets::new(sample[tail], sample[sample.len() - 1 - tail], bits);
+        let mut cuts: Vec<usize> = sample.iter().step_by(8).map(|&key| slices.of(key)).collect();
+        cuts.dedup();
+        let mut of_slice = Vec::with_capacity(slices.count);
+        for (bucket, &end) in cuts.iter().chain([&slices.count]).enumerate() {
+            of_slice.resize(end, bucket as u16);
+        }
+        Self { slices, of_slice, count: cuts.len() + 1 }
+    }
+
+    #[inline]
+    fn of(&self, key: impl Key) -> u16 {
+        self.of_slice[self.slices.of(key)]
     }
 }
 
@@ -162,7 +183,7 @@ fn points<K: Key>(positives: &[K], negatives: &[K], workers: Workers) -> Result<
         return Ok(points_by_table(positives, negatives, low, high));
     }
 
-    let buckets = Buckets::new(low, high, keys);
+    let buckets = Buckets::new(low, high, (keys / 16).max(1).ilog2().min(BUCKET_BITS));
     let (positives, negatives) = (Piles::by_bucket(positives, buckets), Piles::by_bucket(negatives, buckets));
     let mut all = Pairs::default();
     for bucket in 0..buckets.count {
@@ -191,13 +212,13 @@ pub fn auc<S: Score>(hits: &[u8], scores: &[S], workers: Workers) -> Result<f64>
         return Ok(f64::NAN);
     }
     let workers = workers.sized(scores.len(), CHUNK);
-    let buckets = Buckets::spanning(scores);
+    let buckets = Quantiles::new(scores);
     let chunks = workers.map(scores.chunks(CHUNK).zip(hits.chunks(CHUNK)), |(scores, hits)| {
         if !scores.iter().fold(true, |finite, score| finite & score.finite()) {
             refuse!("a score is NaN or infinite; remove or repair it");
         }
         let keys: Vec<S::Key> = scores.iter().map(|score| score.key()).collect();
-        let pile = |(&key, &hit)| 2 * buckets.of(key) as u16 + u16::from(hit != 0);
+        let pile = |(&key, &hit)| 2 * buckets.of(key) + u16::from(hit != 0);
         let piles: Vec<u16> = keys.iter().zip(hits).map(pile).collect();
         Ok(Piles::deal(&keys, &piles, 2 * buckets.count))
     })?;
