@@ -4,6 +4,7 @@ pub mod average_precision;
 pub mod confusion;
 pub mod dataset;
 pub mod diagnosis;
+pub mod classifier;
 pub mod error;
 pub mod formats;
 pub mod geometry;
@@ -17,6 +18,7 @@ pub mod protocol;
 pub mod ranking;
 pub mod roc;
 pub mod sweep;
+pub mod table;
 pub mod threshold;
 
 #[cfg(feature = "python")]

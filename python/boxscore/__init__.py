@@ -5,6 +5,7 @@ from ._evaluator import Evaluator, evaluate
 from ._protocol import Protocol
 from ._read import Predictions, Truth, read_predictions, read_truth
 from ._result import DetectionResult
+from ._classifier import ClassifierResult, evaluate_classifier
 from ._confusion import Confusion
 from ._core import __version__
 from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
@@ -13,6 +14,7 @@ from ._points import OperatingPoint, PrintedPoint, Threshold
 
 __all__ = [
     "BoxscoreWarning",
+    "ClassifierResult",
     "ConfidenceCurve",
     "Confusion",
     "FrocCurve",
@@ -35,4 +37,5 @@ __all__ = [
     "read_truth",
     "DetectionResult",
     "PrintedPoint",
+    "evaluate_classifier",
 ]

@@ -5,6 +5,7 @@ mod dataset;
 mod ledger;
 mod parsed;
 mod readers;
+mod classifier;
 mod sweep;
 mod values;
 
@@ -53,5 +54,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     ledger::register(module)?;
     parsed::register(module)?;
     readers::register(module)?;
+    classifier::register(module)?;
     sweep::register(module)
 }

@@ -13,6 +13,7 @@ from .. import __version__
 from .._errors import BoxscoreWarning, InputError
 from .._text import printable
 from . import evaluate, threshold
+from . import classify
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -23,7 +24,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"boxscore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (evaluate, threshold):
+    for module in (evaluate, threshold, classify):
         module.add_command(commands)
     return parser
 
