@@ -1,10 +1,10 @@
 //! The boxscore engine. Data flows one way: read, match, ledger, sweep, integrate.
 
 pub mod average_precision;
+pub mod classifier;
 pub mod confusion;
 pub mod dataset;
 pub mod diagnosis;
-pub mod classifier;
 pub mod error;
 pub mod formats;
 pub mod geometry;

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from boxscore import ClassifierResult, evaluate_classifier
 from hypothesis import strategies as st
+
+from boxscore import ClassifierResult, evaluate_classifier
 
 SCORES = st.sampled_from([0.0, -0.0, 0.25, 0.5, 0.75, 1.0]) | st.floats(-30, 30, width=32)
 WEIGHTS = st.sampled_from([0.0, 1.0, 2.0]) | st.floats(0.01, 10)

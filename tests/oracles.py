@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from boxscore._reference.scene import Image, Prediction, Scene, Truth
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+
+from boxscore._reference.scene import Image, Prediction, Scene, Truth
 from strategies import as_coco
 
 COCO_SUMMARY = (

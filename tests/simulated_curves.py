@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from boxscore import ConfidenceCurve, Confusion, FrocCurve, PrCurve, RocCurve
 from numpy.typing import ArrayLike
+
+from boxscore import ConfidenceCurve, Confusion, FrocCurve, PrCurve, RocCurve
 
 
 @dataclass

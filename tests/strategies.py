@@ -5,10 +5,11 @@ A scene is the reference's own input. `as_mappings` and `as_coco` spell it for e
 
 from dataclasses import replace
 
+from hypothesis import strategies as st
+
 from boxscore._reference.geometry import box_area, to_xywh
 from boxscore._reference.protocol import preset
 from boxscore._reference.scene import Image, Prediction, Scene, Truth
-from hypothesis import strategies as st
 
 # One name for each distinct behaviour.
 PRESETS = ("coco", "voc07", "voc12", "yolov5", "yolov5-6.0", "ultralytics-8.4.175", "ultralytics")

@@ -4,8 +4,9 @@ import os
 import sysconfig
 from pathlib import Path
 
-import check_cases
 import pytest
+
+import check_cases
 
 CASES = Path(__file__).resolve().parents[2] / "shared" / "cases"
 

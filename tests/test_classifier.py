@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pytest
+
 from boxscore import BoxscoreWarning, InputError, evaluate_classifier
 from boxscore._classifier.summary import verdict
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import pytest
-from boxscore._reference import classifier as reference
-from classifier_problems import Problem, assert_close, problems
 from hypothesis import assume, given
 from hypothesis import strategies as st
+
+from boxscore._reference import classifier as reference
+from classifier_problems import Problem, assert_close, problems
 
 pytestmark = pytest.mark.filterwarnings("ignore::boxscore.BoxscoreWarning")
 

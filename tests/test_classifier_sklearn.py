@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 import pytest
-from boxscore import InputError
-from boxscore.compat.sklearn import roc_auc_score
-from classifier_problems import Problem, assert_close, problems
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
+
+from boxscore import InputError
+from boxscore.compat.sklearn import roc_auc_score
+from classifier_problems import Problem, assert_close, problems
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 

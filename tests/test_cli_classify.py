@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+
 from boxscore._cli import main
 
 Capture = pytest.CaptureFixture[str]

@@ -12,12 +12,13 @@ from typing import Any
 import matplotlib
 import numpy as np
 import pytest
-from boxscore import BoxscoreWarning, Confusion, InputError
-from boxscore._plots import lettering
-from boxscore._plots.thinning import thin
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
+
+from boxscore import BoxscoreWarning, Confusion, InputError
+from boxscore._plots import lettering
+from boxscore._plots.thinning import thin
 from simulated_curves import Detections, confidence_curve, froc_curve, pr_curve, roc_curve, simulate
 
 # matplotlib reports a missing glyph or a collapsed layout as a warning.

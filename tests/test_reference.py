@@ -3,17 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
-import oracles
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score, roc_curve
+
+import oracles
 import strategies
 from boxscore._reference.confusion import confusion
 from boxscore._reference.printed import printed_point
 from boxscore._reference.protocol import preset
 from boxscore._reference.roc import UNSCORED, Sample, roc
 from boxscore._reference.summary import ap, ar, metrics, precision
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn.metrics import roc_auc_score, roc_curve
 from worked_examples import EXAMPLES, RARE_SCENES, TOLERANCE
 
 GOLDEN = [

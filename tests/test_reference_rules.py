@@ -4,6 +4,8 @@ import math
 from dataclasses import astuple, replace
 
 import pytest
+from hypothesis import given
+
 import strategies
 from boxscore._reference.confusion import confusion
 from boxscore._reference.geometry import box_iou
@@ -17,7 +19,6 @@ from boxscore._reference.scene import Image, Prediction, Scene, Truth
 from boxscore._reference.summary import metrics
 from boxscore._reference.sweep import at, curve, froc, sweep
 from boxscore._reference.threshold import best_threshold
-from hypothesis import given
 from worked_examples import SCENES, one_image, strip, strips
 
 COCO = preset("coco")

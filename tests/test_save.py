@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 import pytest
+from PIL import Image
+
 from boxscore import BoxscoreWarning, InputError, _save
 from boxscore._plots import lettering
 from boxscore._save import save_folder
-from PIL import Image
 from simulated_curves import simulate
 
 NAMES = ["=1+1", "+a", "-b", "@c", "\td", "\re", '../up, "x"', "plain"]

@@ -3,10 +3,11 @@
 from itertools import combinations
 
 import pytest
+from hypothesis import given, settings
+
 import strategies
 from boxscore._reference.geometry import box_area, box_iou
 from boxscore._reference.protocol import preset
-from hypothesis import given, settings
 
 
 def ious(scene):

@@ -1,41 +1,41 @@
 """Scores object detectors and classifiers, with each well-known evaluator's own numbers."""
 
 from ._array_functions import average_precision, box_iou, match, sweep
-from ._evaluator import Evaluator, evaluate
-from ._protocol import Protocol
-from ._read import Predictions, Truth, read_predictions, read_truth
-from ._result import DetectionResult
 from ._classifier import ClassifierResult, evaluate_classifier
 from ._confusion import Confusion
 from ._core import __version__
 from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
 from ._errors import BoxscoreWarning, InputError
+from ._evaluator import Evaluator, evaluate
 from ._points import OperatingPoint, PrintedPoint, Threshold
+from ._protocol import Protocol
+from ._read import Predictions, Truth, read_predictions, read_truth
+from ._result import DetectionResult
 
 __all__ = [
     "BoxscoreWarning",
     "ClassifierResult",
     "ConfidenceCurve",
     "Confusion",
+    "DetectionResult",
+    "Evaluator",
     "FrocCurve",
     "InputError",
     "OperatingPoint",
     "PrCurve",
+    "Predictions",
+    "PrintedPoint",
+    "Protocol",
     "RocCurve",
     "Threshold",
+    "Truth",
     "__version__",
     "average_precision",
     "box_iou",
-    "match",
-    "sweep",
-    "Evaluator",
     "evaluate",
-    "Protocol",
-    "Predictions",
-    "Truth",
+    "evaluate_classifier",
+    "match",
     "read_predictions",
     "read_truth",
-    "DetectionResult",
-    "PrintedPoint",
-    "evaluate_classifier",
+    "sweep",
 ]

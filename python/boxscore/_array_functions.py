@@ -29,7 +29,9 @@ def box_iou(a: ArrayLike, b: ArrayLike, *, box_format: str) -> NDArray[np.float6
     return out
 
 
-def match(iou: ArrayLike, scores: ArrayLike, *, thresholds: ArrayLike, rule: str = "free") -> NDArray[np.int64]:
+def match(
+    iou: ArrayLike, scores: ArrayLike, *, thresholds: ArrayLike, rule: str = "free"
+) -> NDArray[np.int64]:
     """Match predictions greedily, by falling score. `iou` is `[truth, prediction]`.
 
     Returns `[threshold, prediction]`: the truth that each prediction matched, or -1. A single threshold,
@@ -77,10 +79,14 @@ def _scores(scores: object) -> NDArray[np.float64]:
     return values
 
 
-def _samples(hits: object, scores: object, positives: int | None) -> tuple[NDArray[Any], NDArray[np.float64], int]:
+def _samples(
+    hits: object, scores: object, positives: int | None
+) -> tuple[NDArray[Any], NDArray[np.float64], int]:
     ranks, marks = _scores(scores), floats(hits, "hits")
     if marks.shape != ranks.shape:
-        raise InputError(f"hits has shape {marks.shape} and scores {ranks.shape}; give one of each per prediction")
+        raise InputError(
+            f"hits has shape {marks.shape} and scores {ranks.shape}; give one of each per prediction"
+        )
     flags = marks == 1
     if (strange := np.flatnonzero(marks != flags)).size:
         raise InputError(f"hits[{strange[0]}] is {marks[strange[0]]:g}; give booleans, or 0 and 1")

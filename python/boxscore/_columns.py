@@ -64,7 +64,9 @@ def _id_column(values: NDArray[Any], what: str) -> IdColumn:
         # Past this, a float of this width stands for several integers.
         limit = 2.0 ** (min(np.finfo(values.dtype).nmant, 52) + 1)
         if (strange := np.flatnonzero((values != np.floor(values)) | ~(np.abs(values) < limit))).size:
-            raise InputError(f"{what} holds {values[strange[0]]}, which is no exact integer; give integers or text")
+            raise InputError(
+                f"{what} holds {values[strange[0]]}, which is no exact integer; give integers or text"
+            )
     if kind in "bif" or not values.size or (kind == "u" and values.max() < 2**63):
         return np.require(values, np.int64, "CA"), None
     items = values.tolist()
@@ -72,7 +74,9 @@ def _id_column(values: NDArray[Any], what: str) -> IdColumn:
         codes = {item: code for code, item in enumerate(dict.fromkeys(items))}
     except TypeError:
         raise InputError(f"{what} holds lists or mappings; give integers or text") from None
-    return np.fromiter(map(codes.__getitem__, items), np.int64, len(items)), [as_id(item, what) for item in codes]
+    return np.fromiter(map(codes.__getitem__, items), np.int64, len(items)), [
+        as_id(item, what) for item in codes
+    ]
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,9 @@ class Arrays:
             )
         if ids is not None and len(set(ids)) != len(ids):
             repeated = next(id for index, id in enumerate(ids) if ids.index(id) != index)
-            raise InputError(f"image id {repeated!r} is given twice in {self.source}; give each image a unique id")
+            raise InputError(
+                f"image id {repeated!r} is given twice in {self.source}; give each image a unique id"
+            )
         parts = [self._checked(entry, f"{self.source}[{index}]", ()) for index, entry in enumerate(entries)]
         counts = [len(part["boxes"]) for part in parts]
         # An empty list has NumPy's default dtype, which would turn the other entries' labels into floats.
@@ -105,13 +111,17 @@ class Arrays:
         images = np.repeat(np.arange(len(counts), dtype=np.int64), counts), ids
         starts = [0, *itertools.accumulate(counts)]
         listed = list[Label](range(len(counts))) if ids is None else ids
-        return self._dataset(columns or self._checked({}, self.source, ()), images, starts, listed, ids is None)
+        return self._dataset(
+            columns or self._checked({}, self.source, ()), images, starts, listed, ids is None
+        )
 
     def _checked(self, entry: Any, place: str, extra: tuple[str, ...]) -> dict[str, NDArray[Any]]:
         if not isinstance(entry, Mapping):
             raise InputError(f"{place} is a {type(entry).__name__}; give a mapping with boxes and labels")
         if entry and "boxes" not in entry:
-            raise InputError(f"{place} has no 'boxes' (it has {', '.join(map(repr, list(entry)[:8]))}); add them")
+            raise InputError(
+                f"{place} has no 'boxes' (it has {', '.join(map(repr, list(entry)[:8]))}); add them"
+            )
         columns = {"boxes": box_array(entry.get("boxes", ()), f"{place}['boxes']")}
         count = len(columns["boxes"])
         truth = self.checks[0] == "truth"
@@ -123,9 +133,13 @@ class Arrays:
             if value is None and count:
                 swapped = " or, if this is the truth, swap the arguments" if key == "scores" else ""
                 raise InputError(f"{place} has no {key!r}; add one for each box{swapped}")
-            values = (_id_array if key in ("labels", "image_ids") else array)(() if value is None else value, what)
+            values = (_id_array if key in ("labels", "image_ids") else array)(
+                () if value is None else value, what
+            )
             if values.size != count or (count and values.ndim and len(values) != count):
-                raise InputError(f"{what} has shape {values.shape} for {count} box(es); give one value for each")
+                raise InputError(
+                    f"{what} has shape {values.shape} for {count} box(es); give one value for each"
+                )
             if key == "area" and np.isnan(floats(values, what)).any():
                 raise InputError(f"{what} holds NaN; give finite areas, or none")
             columns[key] = values if values.ndim == 1 else values.reshape(count)
@@ -161,5 +175,15 @@ class Arrays:
         values = numbers(value) if value in columns else np.full(count, np.nan)
         labels = _id_column(columns["labels"], f"'labels' of {self.source}")
         return _core.from_columns(
-            self.source, self.checks, numbers("boxes"), values, flags, labels, images, starts, listed, numbered, self.threads
+            self.source,
+            self.checks,
+            numbers("boxes"),
+            values,
+            flags,
+            labels,
+            images,
+            starts,
+            listed,
+            numbered,
+            self.threads,
         )

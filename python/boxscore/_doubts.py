@@ -71,7 +71,9 @@ def _low_score(
     as_given = next((found for options, found in trials if not options), score)
     best = max((found for _, found in trials), default=0.0)
     if best >= 1.3 * max(as_given, score) + 0.1:
-        options, found = min((trial for trial in trials if trial[1] >= best - 0.02), key=lambda trial: len(trial[0]))
+        options, found = min(
+            (trial for trial in trials if trial[1] >= best - 0.02), key=lambda trial: len(trial[0])
+        )
         if options[0][0] == "split":
             cure = (
                 f"{unpredicted:.0%} of the labelled images have no prediction; on the others, {metric} is about "

@@ -56,9 +56,13 @@ class Evaluator:
         """Add the images of other evaluators, which stay as they are. Returns this evaluator."""
         for other in others:
             if not isinstance(other, Evaluator):
-                raise InputError(f"cannot merge a {type(other).__name__}; give evaluators, each as an argument")
+                raise InputError(
+                    f"cannot merge a {type(other).__name__}; give evaluators, each as an argument"
+                )
             if other._protocol != self._protocol:
-                raise InputError(f"cannot merge {other._protocol!r} into {self._protocol!r}; use one protocol")
+                raise InputError(
+                    f"cannot merge {other._protocol!r} into {self._protocol!r}; use one protocol"
+                )
         self._ledger.merge([other._ledger for other in others])
         return self
 

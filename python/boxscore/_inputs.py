@@ -37,7 +37,9 @@ class Inputs:
                 truth_ids, prediction_ids = truth_ids or prediction_ids, prediction_ids or truth_ids
             elif truth_ids and _is_per_image(predictions):
                 prediction_ids = prediction_ids or truth_ids
-        return self._dataset(truth, "truth", truth_ids), self._dataset(predictions, "prediction", prediction_ids)
+        return self._dataset(truth, "truth", truth_ids), self._dataset(
+            predictions, "prediction", prediction_ids
+        )
 
     def _dataset(self, data: Any, side: str, ids: list[Label] | None) -> _core.Dataset:
         source = "truth" if side == "truth" else "predictions"
@@ -55,7 +57,9 @@ class Inputs:
                 "image, or a mapping of the columns image_ids, boxes, labels and (for predictions) scores"
             )
         if self.box_format is None and not empty:
-            raise InputError('arrays need box_format, which is never guessed; give "xyxy", "xywh" or "cxcywh"')
+            raise InputError(
+                'arrays need box_format, which is never guessed; give "xyxy", "xywh" or "cxcywh"'
+            )
         arrays = Arrays(source, (side, self.box_format or "xyxy", self.drop_invalid), self.threads)
         if _is_per_image(data):
             return arrays.per_image(data, ids)
@@ -66,7 +70,11 @@ class Inputs:
 def _is_coco(data: Any) -> bool:
     if isinstance(data, list | tuple):
         first = data[0] if data else None
-        return isinstance(first, Mapping) and "boxes" not in first and ("bbox" in first or "category_id" in first)
+        return (
+            isinstance(first, Mapping)
+            and "boxes" not in first
+            and ("bbox" in first or "category_id" in first)
+        )
     return isinstance(data, dict) and any(key in data for key in _COCO_LISTS)
 
 

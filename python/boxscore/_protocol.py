@@ -160,7 +160,12 @@ _SETTINGS = ("iou_thresholds", "max_detections", "area_ranges", "rule", "integra
 
 def thresholds(value: object, what: str) -> list[float]:
     values = finite(value, what)
-    if values.ndim > 1 or not 1 <= values.size <= _core.MAX_THRESHOLDS or values.min() < 0 or values.max() > 1:
+    if (
+        values.ndim > 1
+        or not 1 <= values.size <= _core.MAX_THRESHOLDS
+        or values.min() < 0
+        or values.max() > 1
+    ):
         raise InputError(f"{what} is {value!r}; give 1 to {_core.MAX_THRESHOLDS:,} numbers from 0 to 1")
     return [float(threshold) for threshold in values.reshape(-1)]
 
@@ -168,12 +173,16 @@ def thresholds(value: object, what: str) -> list[float]:
 def _area_ranges(value: object) -> tuple[tuple[str, float, float], ...]:
     most = _core.MAX_AREA_RANGES - 1
     if not isinstance(value, Mapping) or len(value) > most:
-        raise InputError(f'area_ranges is {value!r}; give a mapping of up to {most}, such as {{"tiny": (0, 256)}}')
+        raise InputError(
+            f'area_ranges is {value!r}; give a mapping of up to {most}, such as {{"tiny": (0, 256)}}'
+        )
     ranges = []
     for name, edges in value.items():
         ends = floats(edges, f"area range {name!r}")
         if not isinstance(name, str) or name == "all" or ends.shape != (2,) or not ends[0] <= ends[1]:
-            raise InputError(f'area range {name!r} is {edges!r}; give (low, high), under a name other than "all"')
+            raise InputError(
+                f'area range {name!r} is {edges!r}; give (low, high), under a name other than "all"'
+            )
         ranges.append((name, float(ends[0]), float(ends[1])))
     return tuple(ranges)
 
@@ -182,9 +191,13 @@ def _ultralytics_release(name: object) -> tuple[int, ...]:
     if name == "ultralytics":
         # Pinned: this stays when newer releases are checked.
         return (8, 4, 190)
-    found = re.fullmatch(r"ultralytics-(\d{1,4})\.(\d{1,4})\.(\d{1,4})", name) if isinstance(name, str) else None
+    found = (
+        re.fullmatch(r"ultralytics-(\d{1,4})\.(\d{1,4})\.(\d{1,4})", name) if isinstance(name, str) else None
+    )
     if not found:
-        raise InputError(f"protocol {name!r} is unknown; choose from {', '.join(PRESETS)} or ultralytics-X.Y.Z")
+        raise InputError(
+            f"protocol {name!r} is unknown; choose from {', '.join(PRESETS)} or ultralytics-X.Y.Z"
+        )
     release = tuple(map(int, found.groups()))
     if not (8, 0, 0) <= release <= _NEWEST_ULTRALYTICS:
         newest = ".".join(map(str, _NEWEST_ULTRALYTICS))

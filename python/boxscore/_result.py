@@ -83,13 +83,23 @@ class DetectionResult:
         }
 
     def ap(
-        self, *, iou: float | None = None, label: Label | None = None, area: str = "all", max_detections: int | None = None
+        self,
+        *,
+        iou: float | None = None,
+        label: Label | None = None,
+        area: str = "all",
+        max_detections: int | None = None,
     ) -> float:
         """Average precision: a mean over all thresholds unless `iou` picks one. The cap can only be lowered."""
         return self._mean("ap", iou, label, area, max_detections)
 
     def ar(
-        self, *, iou: float | None = None, label: Label | None = None, area: str = "all", max_detections: int | None = None
+        self,
+        *,
+        iou: float | None = None,
+        label: Label | None = None,
+        area: str = "all",
+        max_detections: int | None = None,
     ) -> float:
         """Average recall, with every prediction kept. The arguments are those of `ap`."""
         return self._mean("recall", iou, label, area, max_detections)
@@ -99,7 +109,9 @@ class DetectionResult:
     def pr_curve(self, *, label: Label | None = None, iou: float | None = None) -> PrCurve:
         """Precision against recall at every distinct score."""
         sweeps = self._sweeps(iou)
-        return sweeps.pr_curve(self._index(label), self._scores.select("ap", sweeps.iou, "all", None)[:, 0].tolist())
+        return sweeps.pr_curve(
+            self._index(label), self._scores.select("ap", sweeps.iou, "all", None)[:, 0].tolist()
+        )
 
     def confidence_curve(self, *, label: Label | None = None, iou: float | None = None) -> ConfidenceCurve:
         """Counts, precision, recall and F1 at every distinct score."""
@@ -205,7 +217,9 @@ class DetectionResult:
             max_fp = allowed * self._scores.ranking.images
 
         def best(index: int | None) -> Threshold:
-            return sweeps.best_threshold(index, beta=beta, min_precision=min_precision, min_recall=min_recall, max_fp=max_fp)
+            return sweeps.best_threshold(
+                index, beta=beta, min_precision=min_precision, min_recall=min_recall, max_fp=max_fp
+            )
 
         if per_class:
             return {sweeps.classes.labels[index]: best(index) for index in sweeps.with_truth()}
@@ -227,13 +241,17 @@ class DetectionResult:
             f1=f1,
             fitness=weight * self.map50 + (1 - weight) * self.map if weight else self.map,
             per_class={
-                label: (p, r, f) for label, (p, r, f) in zip(scores.classes.labels, classes, strict=True) if not math.isnan(p)
+                label: (p, r, f)
+                for label, (p, r, f) in zip(scores.classes.labels, classes, strict=True)
+                if not math.isnan(p)
             },
         )
 
     # Which mistakes?
 
-    def confusion(self, *, confidence: float | None = None, iou: float | None = None, rule: str | None = None) -> Confusion:
+    def confusion(
+        self, *, confidence: float | None = None, iou: float | None = None, rule: str | None = None
+    ) -> Confusion:
         """The confusion matrix, `[true, predicted]`, with the background last.
 
         By default, the matching behind AP fills the diagonal, at the best F1 confidence, and leftovers are
@@ -293,7 +311,9 @@ class DetectionResult:
         position = scores.position(iou)
         if position not in self._swept:
             threshold = self.protocol.iou_thresholds[position]
-            self._swept[position] = Sweeps(scores.classes, scores.ranking.sweeps(position), threshold, threads=self._threads)
+            self._swept[position] = Sweeps(
+                scores.classes, scores.ranking.sweeps(position), threshold, threads=self._threads
+            )
         return self._swept[position]
 
     def _index(self, label: Label | None) -> int | None:

@@ -61,7 +61,11 @@ def text(result: DetectionResult, confidence: float | None) -> str:
 
 def heading(protocol: Protocol) -> str:
     thresholds = protocol.iou_thresholds
-    iou = ", ".join(f"{t:g}" for t in thresholds) if len(thresholds) < 4 else f"{thresholds[0]:g} to {thresholds[-1]:g}"
+    iou = (
+        ", ".join(f"{t:g}" for t in thresholds)
+        if len(thresholds) < 4
+        else f"{thresholds[0]:g} to {thresholds[-1]:g}"
+    )
     cap = f"cap {protocol.max_detections}" if protocol.max_detections else "no cap"
     changed = " (changed)" if protocol._changed() else ""
     rules = f"IoU {iou}, {protocol.rule} matching, {protocol.integration} AP, {cap}"
@@ -105,7 +109,11 @@ def _metrics(metrics: dict[str, float]) -> str:
 def _class_table(result: DetectionResult, classes: list[dict[str, Any]]) -> str:
     """Under a YOLO preset, P and R are the tool's own, and are starred."""
     columns, printed = result.per_class(), result.printed_point
-    aps = ["ap50", "ap"] if result.protocol._position(0.5) is not None and len(result.protocol.iou_thresholds) > 1 else ["ap"]
+    aps = (
+        ["ap50", "ap"]
+        if result.protocol._position(0.5) is not None and len(result.protocol.iou_thresholds) > 1
+        else ["ap"]
+    )
     lines = []
     for index, own in enumerate(classes):
         truths, predictions = columns["truths"][index], columns["predictions"][index]
@@ -114,6 +122,14 @@ def _class_table(result: DetectionResult, classes: list[dict[str, Any]]) -> str:
             if printed:
                 rates = printed.per_class.get(columns["label"][index], (float("nan"),) * 3)[:2]
             counts = (truths, predictions, *(own[key] for key in _COUNTS))
-            lines.append([columns["name"][index], *map(count, counts), *map(rate, (*rates, *(columns[key][index] for key in aps)))])
+            lines.append(
+                [
+                    columns["name"][index],
+                    *map(count, counts),
+                    *map(rate, (*rates, *(columns[key][index] for key in aps))),
+                ]
+            )
     star = "*" if printed else ""
-    return table(["class", "truths", "preds", "TP", "FP", "FN", f"P{star}", f"R{star}", *map(str.upper, aps)], lines)
+    return table(
+        ["class", "truths", "preds", "TP", "FP", "FN", f"P{star}", f"R{star}", *map(str.upper, aps)], lines
+    )

@@ -1,11 +1,11 @@
 //! `boxscore._core`: the only code that knows Python.
 
 mod arrays;
+mod classifier;
 mod dataset;
 mod ledger;
 mod parsed;
 mod readers;
-mod classifier;
 mod sweep;
 mod values;
 

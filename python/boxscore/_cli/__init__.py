@@ -12,8 +12,7 @@ from collections.abc import Sequence
 from .. import __version__
 from .._errors import BoxscoreWarning, InputError
 from .._text import printable
-from . import evaluate, threshold
-from . import classify
+from . import classify, evaluate, threshold
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -17,31 +17,64 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "truth", metavar="TRUTH", help="COCO JSON, a YOLO data.yaml or label folder, a VOC XML folder, or a table"
+        "truth",
+        metavar="TRUTH",
+        help="COCO JSON, a YOLO data.yaml or label folder, a VOC XML folder, or a table",
     )
     parser.add_argument(
-        "predictions", metavar="PREDICTIONS", help="COCO results, a YOLO prediction folder, VOC result files, or a table"
+        "predictions",
+        metavar="PREDICTIONS",
+        help="COCO results, a YOLO prediction folder, VOC result files, or a table",
     )
 
     rules = parser.add_argument_group("protocol").add_argument
-    rules("--protocol", default="coco", metavar="P", help=f"{', '.join(PRESETS)} or ultralytics-X.Y.Z (default: coco)")
+    rules(
+        "--protocol",
+        default="coco",
+        metavar="P",
+        help=f"{', '.join(PRESETS)} or ultralytics-X.Y.Z (default: coco)",
+    )
     rules("--iou", type=float, nargs="+", metavar="T", help="IoU thresholds, in place of the protocol's")
-    rules("--max-detections", type=_cap, default=argparse.SUPPRESS, metavar="N", help="the cap per image and class, or 'none'")
+    rules(
+        "--max-detections",
+        type=_cap,
+        default=argparse.SUPPRESS,
+        metavar="N",
+        help="the cap per image and class, or 'none'",
+    )
 
     given = parser.add_argument_group("input").add_argument
     given("--names", metavar="FILE", help="class names: a data.yaml, or a text file with one per line")
-    given("--split", default="val", metavar="S", help="the split of a data.yaml or VOC devkit folder (default: val)")
+    given(
+        "--split",
+        default="val",
+        metavar="S",
+        help="the split of a data.yaml or VOC devkit folder (default: val)",
+    )
     given("--image-sizes", metavar="CSV", help="a table of image, width and height, for normalised boxes")
     given("--class-offset", type=int, default=0, metavar="N", help="add N to every predicted class")
-    given("--class-map", metavar="coco80|FILE", help="map predicted classes: 0-79 to COCO's ids, or by a file of pairs")
-    given("--on-invalid", choices=("raise", "drop"), default="raise", help="refuse bad predictions (default), or drop them")
+    given(
+        "--class-map",
+        metavar="coco80|FILE",
+        help="map predicted classes: 0-79 to COCO's ids, or by a file of pairs",
+    )
+    given(
+        "--on-invalid",
+        choices=("raise", "drop"),
+        default="raise",
+        help="refuse bad predictions (default), or drop them",
+    )
     given("--threads", type=int, metavar="N", help="default: one per core")
 
     for side in ("truth", "prediction"):
         layout = parser.add_argument_group(f"{side} files, where they are not as detected").add_argument
         example = "label,x1,y1,x2,y2" if side == "truth" else "label,score,x,y,w,h"
         layout(f"--{side}-format", type=str.lower, choices=FORMATS)
-        layout(f"--{side}-columns", metavar="LIST", help=f"in order, such as {example}; for a table, also role=header")
+        layout(
+            f"--{side}-columns",
+            metavar="LIST",
+            help=f"in order, such as {example}; for a table, also role=header",
+        )
         layout(f"--{side}-box-format", type=str.lower, choices=BOX_FORMATS)
         layout(
             f"--{side}-normalized",
@@ -61,11 +94,15 @@ def run(args: argparse.Namespace) -> DetectionResult:
         protocol = protocol.replace(max_detections=args.max_detections)
 
     def reader(side: str, **options: Any) -> Reader:
-        layout = {key: getattr(args, f"{side}_{key}") for key in ("format", "columns", "box_format", "normalized")}
+        layout = {
+            key: getattr(args, f"{side}_{key}") for key in ("format", "columns", "box_format", "normalized")
+        }
         return Reader(side=side, threads=thread_count(args.threads), **layout, **options)
 
     with step("1/3 reading the truth"):
-        truth = reader("truth", names=args.names, split=args.split, image_sizes=args.image_sizes).read(args.truth)
+        truth = reader("truth", names=args.names, split=args.split, image_sizes=args.image_sizes).read(
+            args.truth
+        )
     with step("2/3 reading the predictions"):
         predictions = reader("prediction", drop_invalid=drops(args.on_invalid)).read(args.predictions)
     with step("3/3 matching and scoring"):

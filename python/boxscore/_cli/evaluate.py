@@ -26,7 +26,9 @@ def add_command(commands: Any) -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     output = parser.add_argument_group("output").add_argument
-    output("--confidence", type=float, metavar="C", help="where to count TP, FP and FN (default: at the best F1)")
+    output(
+        "--confidence", type=float, metavar="C", help="where to count TP, FP and FN (default: at the best F1)"
+    )
     output("--out", metavar="DIR", help="write the plots, their numbers and result.json there")
     output("--json", action="store_true", help="print JSON instead of the table")
     detection.add_arguments(parser)
@@ -39,6 +41,10 @@ def run(args: argparse.Namespace) -> int:
         with step("drawing the plots"):
             result.save(args.out, confidence=args.confidence)
     with step("counting"):
-        text = json.dumps(result.to_dict(confidence=args.confidence)) if args.json else _summary.text(result, args.confidence)
+        text = (
+            json.dumps(result.to_dict(confidence=args.confidence))
+            if args.json
+            else _summary.text(result, args.confidence)
+        )
     print(text)
     return 0

@@ -23,7 +23,12 @@ def step(description: str) -> Iterator[None]:
     def tick() -> None:
         shown = False
         while not done.wait(0.1 if shown else _DELAY):
-            print(f"\r\x1b[K{description}... {time.monotonic() - start:.1f} s", end="", file=sys.stderr, flush=True)
+            print(
+                f"\r\x1b[K{description}... {time.monotonic() - start:.1f} s",
+                end="",
+                file=sys.stderr,
+                flush=True,
+            )
             shown = True
         if shown:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -27,7 +27,13 @@ def add_command(commands: Any) -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     target = parser.add_argument_group("target").add_argument
-    target("--beta", type=float, default=1.0, metavar="B", help="recall counts B times as much as precision (default: 1)")
+    target(
+        "--beta",
+        type=float,
+        default=1.0,
+        metavar="B",
+        help="recall counts B times as much as precision (default: 1)",
+    )
     target("--min-precision", type=float, metavar="P", help="the least precision")
     target("--min-recall", type=float, metavar="R", help="the least recall")
     target("--max-false-alarms-per-image", type=float, metavar="N", help="on average")
@@ -39,7 +45,10 @@ def add_command(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     result = detection.run(args)
-    target = {key: getattr(args, key) for key in ("beta", "min_precision", "min_recall", "max_false_alarms_per_image")}
+    target = {
+        key: getattr(args, key)
+        for key in ("beta", "min_precision", "min_recall", "max_false_alarms_per_image")
+    }
     overall = result.best_threshold(**target)
     classes = result.best_threshold(per_class=True, **target) if args.per_class else {}
     names = dict(zip(result._scores.classes.labels, result._scores.classes.names, strict=True))

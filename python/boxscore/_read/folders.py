@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 
 from .._errors import InputError
 
-PICTURES = frozenset("jpg jpeg png bmp tif tiff webp gif jp2 heic avif dng mpo pfm".split())
+PICTURES = frozenset(
+    ["jpg", "jpeg", "png", "bmp", "tif", "tiff", "webp", "gif", "jp2", "heic", "avif", "dng", "mpo", "pfm"]
+)
 _NAME_LISTS = ("classes.txt", "labels.txt", "names.txt")
 
 # An image's id, its file of boxes and its picture.
@@ -58,7 +60,9 @@ def scan(root: str) -> Folder:
             elif (kind := kinds.get(extension.lower())) is None:
                 found.other_files += 1
             else:
-                held = kind.setdefault(prefix + (without_extension(stem) if "." in stem else stem), start + name)
+                held = kind.setdefault(
+                    prefix + (without_extension(stem) if "." in stem else stem), start + name
+                )
                 if held != start + name and kind is not found.pictures:
                     raise InputError(f"{held} and {start}{name} are for the same image; keep one")
     return found

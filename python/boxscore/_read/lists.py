@@ -49,7 +49,9 @@ def names(given: Any, what: str) -> list[tuple[Label, str]]:
         path = os.fspath(given)
         return yaml_names(load_yaml(path), path) if path.lower().endswith(_YAML) else names(lines(path), path)
     if not hasattr(given, "__len__") or isinstance(given, set | frozenset | bytes):
-        raise InputError(f"{what} is a {type(given).__name__}; give a list of names, or a mapping from label to name")
+        raise InputError(
+            f"{what} is a {type(given).__name__}; give a list of names, or a mapping from label to name"
+        )
     pairs = given.items() if isinstance(given, Mapping) else enumerate(given)
     return [(as_id(label, what), str(as_id(_scalar(name, what), what))) for label, name in pairs]
 
@@ -72,7 +74,9 @@ def class_map(given: Any) -> list[tuple[Label, Label]]:
         data = load_yaml(path) if path.lower().endswith(_YAML) else _pairs(path)
         if not isinstance(data, dict | list):
             raise InputError(f"{path} is not a class map; give a mapping from predicted class to true class")
-        items = data.items() if isinstance(data, dict) else ((str(index), to) for index, to in enumerate(data))
+        items = (
+            data.items() if isinstance(data, dict) else ((str(index), to) for index, to in enumerate(data))
+        )
         return [(_label(label), _label(_scalar(to, path))) for label, to in items]
     if not isinstance(given, Mapping):
         raise InputError(f'class_map is a {type(given).__name__}; give "coco80", a mapping or a file')
@@ -85,7 +89,9 @@ def image_sizes(given: Any) -> list[tuple[Label, float, float]]:
     if isinstance(given, str | os.PathLike):
         return _core.read_image_sizes(os.fspath(given))
     if not isinstance(given, Mapping):
-        raise InputError(f"image_sizes is a {type(given).__name__}; give a file, or a mapping to (width, height)")
+        raise InputError(
+            f"image_sizes is a {type(given).__name__}; give a file, or a mapping to (width, height)"
+        )
     sizes = []
     for image, size in given.items():
         lengths = floats(size, f"the size of image {image!r}")
@@ -112,7 +118,9 @@ def _pairs(path: str) -> dict[str, str]:
         fields = [field.strip(' "') for field in re.split(r"[,;:\t]", line) if field.strip(' "')]
         fields = line.split(maxsplit=1) if len(fields) == 1 else fields
         if fields and (len(fields) != 2 or pairs.setdefault(fields[0], fields[1]) != fields[1]):
-            raise InputError(f"{path} has the line {line[:80]!r}; give each predicted class once, then its true class")
+            raise InputError(
+                f"{path} has the line {line[:80]!r}; give each predicted class once, then its true class"
+            )
     return pairs
 
 

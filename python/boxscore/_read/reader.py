@@ -17,7 +17,14 @@ from .folders import Folder, beside, scan, with_pictures, without_extension
 from .splits import Split
 
 FORMATS = ("coco", "yolo", "voc", "text", "table")
-_BY_EXTENSION = {".csv": "table", ".tsv": "table", ".xml": "voc", ".txt": "yolo", ".yaml": "yolo", ".yml": "yolo"}
+_BY_EXTENSION = {
+    ".csv": "table",
+    ".tsv": "table",
+    ".xml": "voc",
+    ".txt": "yolo",
+    ".yaml": "yolo",
+    ".yml": "yolo",
+}
 _DEVKIT_NAME = re.compile(r"(?:^|/)(?:comp\d[^/]*?_)?det_(?:trainval|train|val|test)_([^/]+)$", re.IGNORECASE)
 _DEVKIT_COLUMNS = "image,score,x1,y1,x2,y2"
 
@@ -65,7 +72,9 @@ class Reader:
             normalized, names = own_normalized if normalized is None else normalized, names or own_names
         return dataset.described(normalized, names, lists.image_sizes(self.image_sizes))
 
-    def _files(self, path: str, source: str, format: str | None) -> tuple[_core.Dataset, bool | None, list[tuple[Label, str]]]:
+    def _files(
+        self, path: str, source: str, format: str | None
+    ) -> tuple[_core.Dataset, bool | None, list[tuple[Label, str]]]:
         """The dataset, whether the format is normalised (None if only the values can tell), and its names."""
         split, format = self._find(path, source, format)
         files, threads = split.files, self.threads
@@ -81,17 +90,29 @@ class Reader:
         )
         if not devkit and self.columns is None:
             if format == "text":
-                raise InputError(f"{source}: text files need --{self.side}-columns (columns=), such as label,x,y,w,h")
+                raise InputError(
+                    f"{source}: text files need --{self.side}-columns (columns=), such as label,x,y,w,h"
+                )
             yolo = (self.normalized is None or bool(self.normalized), split.keypoints)
-            return _core.read_yolo(source, files, split.listed, self._checks("cxcywh"), yolo, threads), True, split.names
+            return (
+                _core.read_yolo(source, files, split.listed, self._checks("cxcywh"), yolo, threads),
+                True,
+                split.names,
+            )
 
         roles = self._roles() or [(role, None) for role in _DEVKIT_COLUMNS.split(",")]
         if any(header is not None for _, header in roles):
-            raise InputError(f"{source} has no header to map columns to; list them in order, such as label,x,y,w,h")
-        columns = _core.TextColumns([role for role, _ in roles], self._checks("xyxy"), self.box_format is not None)
+            raise InputError(
+                f"{source} has no header to map columns to; list them in order, such as label,x,y,w,h"
+            )
+        columns = _core.TextColumns(
+            [role for role, _ in roles], self._checks("xyxy"), self.box_format is not None
+        )
         if not columns.names_image:
             return columns.read_per_image(source, files, split.listed, threads), None, split.names
-        classes = [(file, _class_of(id) if devkit or len(files) > 1 else "0") for id, file, _ in files if file]
+        classes = [
+            (file, _class_of(id) if devkit or len(files) > 1 else "0") for id, file, _ in files if file
+        ]
         return columns.read_per_class(source, classes, threads), False if devkit else None, split.names
 
     def _find(self, path: str, source: str, format: str | None) -> tuple[Split, str | None]:
@@ -103,7 +124,9 @@ class Reader:
                 self._truth_only(path, source, "VOC XML")
             elif truth and any(without_extension(line) != line for line in lists.lines(path)[:1]):
                 return splits.pictures(path), format
-            return Split([(without_extension(os.path.splitext(os.path.basename(source))[0]), path, None)], False), format
+            return Split(
+                [(without_extension(os.path.splitext(os.path.basename(source))[0]), path, None)], False
+            ), format
 
         if truth and format in (None, "voc") and os.path.isdir(os.path.join(path, "Annotations")):
             return splits.devkit(path, self.split), "voc"
@@ -117,7 +140,11 @@ class Reader:
         format = format or self._detect(folder, source)
         boxes = folder.xml if format == "voc" and truth else folder.text
         if not boxes and (truth or folder.other_files or folder.pictures or folder.xml):
-            cure = "check the path" if truth else "save predictions with save_txt and save_conf, or name the JSON file"
+            cure = (
+                "check the path"
+                if truth
+                else "save predictions with save_txt and save_conf, or name the JSON file"
+            )
             raise InputError(f"{source} holds no {self.side} files (.txt{' or .xml' * truth}); {cure}")
 
         pictures = folder.pictures if truth else {}
@@ -131,20 +158,28 @@ class Reader:
         if not folder.xml or self.side != "truth":
             return None
         if folder.xml.keys() & folder.text.keys() or len(folder.text) > len(folder.xml):
-            raise InputError(f"{source} holds both XML and text labels; choose with --truth-format (format=) voc or yolo")
+            raise InputError(
+                f"{source} holds both XML and text labels; choose with --truth-format (format=) voc or yolo"
+            )
         return "voc"
 
     def _truth_only(self, path: str, source: str, kind: str) -> str:
         if self.side != "truth":
-            raise InputError(f"{source} is {kind}, which has no scores, so the arguments may be swapped; give the truth first")
+            raise InputError(
+                f"{source} is {kind}, which has no scores, so the arguments may be swapped; give the truth first"
+            )
         return path
 
     def _no_columns(self, source: str, kind: str) -> None:
         if self.columns is not None:
-            raise InputError(f"{source} is read as {kind}, which has no columns; leave them out, or give the format")
+            raise InputError(
+                f"{source} is read as {kind}, which has no columns; leave them out, or give the format"
+            )
 
     def _checks(self, own_format: str) -> tuple[str, str, bool]:
-        box_format = own_format if self.box_format is None else choice(self.box_format, "box_format", BOX_FORMATS)
+        box_format = (
+            own_format if self.box_format is None else choice(self.box_format, "box_format", BOX_FORMATS)
+        )
         return self.side, box_format, self.drop_invalid
 
     def _roles(self) -> list[tuple[str, str | None]]:

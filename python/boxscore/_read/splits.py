@@ -25,11 +25,15 @@ def data_yaml(path: str, split: str) -> Split:
     data = lists.load_yaml(path)
     data = data if isinstance(data, dict) else {}
     aliases = ("val", "valid", "validation") if split in ("val", "valid", "validation") else ()
-    entry = next((data[key] for key in (split, *aliases) if data.get(key) not in (None, "", "null", "~")), None)
+    entry = next(
+        (data[key] for key in (split, *aliases) if data.get(key) not in (None, "", "null", "~")), None
+    )
     entries = entry if isinstance(entry, list) else [entry]
     if not entries or not all(isinstance(item, str) for item in entries):
         known = ", ".join(key for key in ("train", "val", "test") if data.get(key)) or "none"
-        raise InputError(f"{path} has no folder or list for the split {split!r} (it has: {known}); check --split")
+        raise InputError(
+            f"{path} has no folder or list for the split {split!r} (it has: {known}); check --split"
+        )
 
     home = os.path.dirname(os.path.abspath(path))
     base = data["path"] if isinstance(data.get("path"), str) else ""
@@ -53,18 +57,26 @@ def devkit(root: str, split: str) -> Split:
         return Split([(id, file, None) for id, file in annotations.items()], listed=False)
     ids = dict.fromkeys(without_extension(line) for line in lists.lines(os.path.join(sets, f"{split}.txt")))
     if missing := [id for id in ids if id not in annotations]:
-        raise InputError(f"{root}: the split {split!r} lists image {missing[0]!r}, which has no XML file; add it")
+        raise InputError(
+            f"{root}: the split {split!r} lists image {missing[0]!r}, which has no XML file; add it"
+        )
     return Split([(id, annotations[id], None) for id in sorted(ids)], listed=True)
 
 
 def _locate(entry: str, roots: list[str], path: str) -> str:
     entry = entry.replace("\\", "/")
     # Roboflow writes "../valid/images" for a folder that lies beside the file.
-    tries = [os.path.normpath(os.path.join(root, own)) for root in roots for own in (entry, entry.removeprefix("../"))]
+    tries = [
+        os.path.normpath(os.path.join(root, own))
+        for root in roots
+        for own in (entry, entry.removeprefix("../"))
+    ]
     for attempt in tries:
         if os.path.exists(attempt) or os.path.isdir(_labels(attempt)):
             return attempt
-    raise InputError(f"{path} names {entry!r}, but {tries[0]} does not exist; correct it, or give the labels folder")
+    raise InputError(
+        f"{path} names {entry!r}, but {tries[0]} does not exist; correct it, or give the labels folder"
+    )
 
 
 def _labels(folder: str) -> str:
@@ -90,9 +102,13 @@ def _images(places: list[str], source: str) -> Split:
             for id, label in scan(_labels(place)).text.items():
                 images[os.path.join(os.path.abspath(place), id)] = (label, None)
     if not any(label for label, _ in images.values()):
-        raise InputError(f"{source}: no label file was found for {places[0]}; they belong in {_labels(places[0])}")
+        raise InputError(
+            f"{source}: no label file was found for {places[0]}; they belong in {_labels(places[0])}"
+        )
     common = os.path.join(os.path.commonpath([os.path.dirname(image) for image in images]), "")
-    return Split(sorted((image[len(common) :].replace(os.sep, "/"), *files) for image, files in images.items()), listed)
+    return Split(
+        sorted((image[len(common) :].replace(os.sep, "/"), *files) for image, files in images.items()), listed
+    )
 
 
 def _listed_picture(line: str, listing: str) -> str:
