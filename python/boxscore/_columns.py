@@ -68,7 +68,7 @@ def _id_column(values: NDArray[Any], what: str) -> IdColumn:
                 f"{what} holds {values[strange[0]]}, which is no exact integer; give integers or text"
             )
     if kind in "bif" or not values.size or (kind == "u" and values.max() < 2**63):
-        return np.require(values, np.int64, "CA"), None
+        return np.require(values, np.int64, ["C", "A"]), None
     items = values.tolist()
     try:
         codes = {item: code for code, item in enumerate(dict.fromkeys(items))}
@@ -95,8 +95,8 @@ class Arrays:
     def per_image(self, entries: Sequence[Any], ids: list[Label] | None) -> _core.Dataset:
         if ids is not None and len(ids) != len(entries):
             raise InputError(
-                f"{self.source} has {len(entries)} image(s), but there are {len(ids)} image ids; give an entry for "
-                "every image, empty ones too"
+                f"{self.source} has {len(entries)} image(s), but there are {len(ids)} image ids; give an "
+                "entry for every image, empty ones too"
             )
         if ids is not None and len(set(ids)) != len(ids):
             repeated = next(id for index, id in enumerate(ids) if ids.index(id) != index)

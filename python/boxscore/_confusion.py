@@ -79,6 +79,8 @@ class Confusion:
 
     def to_dict(self) -> dict[str, Any]:
         return {
+            "confidence": jsonable(self.confidence),
+            "iou": self.iou,
             "labels": list(self.labels),
             "counts": self.counts.tolist(),
             "accuracy": jsonable(self.accuracy),

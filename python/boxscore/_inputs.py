@@ -53,8 +53,9 @@ class Inputs:
         if not _is_per_image(data) and not _is_flat(data):
             keys = f" with keys {', '.join(map(repr, list(data)[:8]))}" if isinstance(data, Mapping) else ""
             raise InputError(
-                f"{source} is a {type(data).__name__}{keys}; give a path, COCO data, a list with a mapping per "
-                "image, or a mapping of the columns image_ids, boxes, labels and (for predictions) scores"
+                f"{source} is a {type(data).__name__}{keys}; give a path, COCO data, a list with a "
+                "mapping per image, or a mapping of the columns image_ids, boxes, labels and (for "
+                "predictions) scores"
             )
         if self.box_format is None and not empty:
             raise InputError(

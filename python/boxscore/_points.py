@@ -74,5 +74,6 @@ class PrintedPoint:
     def __str__(self) -> str:
         return (
             f"As the tool prints it (interpolated, at confidence {self.confidence:.3f}, IoU {self.iou:g}):\n"
-            f"  P* {rate(self.precision)}  R* {rate(self.recall)}  F1 {rate(self.f1)}  fitness {rate(self.fitness)}"
+            f"  P* {rate(self.precision)}  R* {rate(self.recall)}  F1 {rate(self.f1)}"
+            f"  fitness {rate(self.fitness)}"
         )

@@ -90,7 +90,7 @@ class DetectionResult:
         area: str = "all",
         max_detections: int | None = None,
     ) -> float:
-        """Average precision: a mean over all thresholds unless `iou` picks one. The cap can only be lowered."""
+        """Average precision: the mean over all thresholds, or at `iou`. The cap can only be lowered."""
         return self._mean("ap", iou, label, area, max_detections)
 
     def ar(

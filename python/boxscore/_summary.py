@@ -47,7 +47,8 @@ def as_dict(result: DetectionResult, confidence: float | None) -> dict[str, Any]
 def text(result: DetectionResult, confidence: float | None) -> str:
     point, classes = _points(result, confidence)
     scores, printed = result._scores, result.printed_point
-    size = f"{scores.ranking.images:,} images, {scores.truths.sum():,} truths, {scores.predictions.sum():,} predictions"
+    truths, predictions = scores.truths.sum(), scores.predictions.sum()
+    size = f"{scores.ranking.images:,} images, {truths:,} truths, {predictions:,} predictions"
     chosen = "" if confidence is not None else " (the best F1)"
     blocks = [
         f"{heading(result.protocol)}\n{size}",

@@ -169,6 +169,7 @@ impl Ranking {
     }
 
     /// Label, name, counted truths and predictions.
+    #[expect(clippy::type_complexity)]
     fn classes<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Bound<'py, PyAny>, String, u64, usize)>> {
         let describe = |ranked: &ranking::RankedClass| {
             let Class { label, name } = &ranked.class;

@@ -48,8 +48,8 @@ pub struct Ranking {
     homes: Vec<(u32, u32)>,
 }
 
-/// A page's share of one class, and its batch's image numbers.
-type Share<'a, T> = (&'a [T], &'a [u32]);
+/// Each page's share of one class, and its batch's image numbers.
+type Shares<'a, T> = Vec<(&'a [T], &'a [u32])>;
 
 impl Ranking {
     pub fn new(ledger: &Ledger, workers: Workers) -> Result<Self> {
@@ -57,7 +57,7 @@ impl Ranking {
         let (classes, class_numbers) = number_classes(batches, &ledger.options.classes)?;
         let image_numbers = number_images(batches);
         let mut homes = vec![(0, 0); image_numbers.iter().map(Vec::len).sum()];
-        let mut shares: Vec<(Vec<Share<Entry>>, Vec<Share<Truth>>)> = vec![Default::default(); classes.len()];
+        let mut shares = vec![(Shares::<Entry>::new(), Shares::<Truth>::new()); classes.len()];
         for (number, batch) in batches.iter().enumerate() {
             let (images, classes) = (&image_numbers[number][..], &class_numbers[number]);
             for (page_number, page) in (0..).zip(&batch.pages) {

@@ -1,0 +1,150 @@
+"""The evaluator's promises: the same bits however the work is cut up, and no state left half changed."""
+
+import json
+import multiprocessing
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import boxscore
+import strategies
+from scoring import evaluator_for, quietly, score
+
+
+def bits(result):
+    """Warnings are left out: their examples follow the order of arrival."""
+    curve = result.confidence_curve()
+    figures = {**result.to_dict(), "warnings": None, "curve": [curve.precision.tolist(), curve.f1.tolist()]}
+    return json.dumps([figures, result.roc(level="image").auc, result.roc(level="object").auc])
+
+
+@given(strategies.scenes(ids=("int", "text", "mixed")), strategies.protocols(), st.data())
+def test_batches_and_merges_in_any_order(scene, protocol, data):
+    truth, predictions, ids = strategies.as_mappings(scene)
+    order, size = data.draw(st.permutations(range(len(ids)))), data.draw(st.integers(1, 3))
+    shards = [evaluator_for(scene, protocol) for _ in range(3)]
+    for start in range(0, len(ids), size):
+        own = [[side[index] for index in order[start : start + size]] for side in (truth, predictions, ids)]
+        data.draw(st.sampled_from(shards)).update(own[0], own[1], image_ids=own[2])
+    assert bits(quietly(shards[0].merge(*shards[1:]).compute)) == bits(score(scene, protocol))
+
+
+@given(strategies.scenes(), strategies.protocols(), st.integers(1, 3))
+def test_without_ids_images_rank_by_arrival(scene, protocol, size):
+    truth, predictions, _ = strategies.as_mappings(scene)
+    batched, whole = evaluator_for(scene, protocol), evaluator_for(scene, protocol)
+    for start in range(0, len(truth), size):
+        batched.update(truth[start : start + size], predictions[start : start + size])
+    whole.update(truth, predictions, image_ids=range(len(truth)))
+    assert bits(quietly(batched.compute)) == bits(quietly(whole.compute))
+
+
+def crowded(classes, images=600):
+    """Flat columns, large enough that every stage splits its work, with many equal scores."""
+    rng = np.random.default_rng(classes)
+    count = images * 15
+    truth = {
+        "image_ids": rng.integers(0, images, count),
+        "labels": rng.integers(0, classes, count),
+        "boxes": np.c_[rng.integers(0, 400, (count, 2)), rng.integers(10, 120, (count, 2))],
+        "iscrowd": rng.random(count) < 0.02,
+    }
+    near = rng.integers(0, count, 10 * count)
+    predictions = {key: truth[key][near] for key in ("image_ids", "labels")}
+    predictions["boxes"] = truth["boxes"][near] + rng.integers(-9, 10, (len(near), 4))
+    predictions["scores"] = rng.random(len(near)).round(3)
+    return truth, predictions
+
+
+def evaluate(data, **options):
+    return quietly(boxscore.evaluate, *data, box_format="xywh", **options)
+
+
+@pytest.mark.parametrize("classes", [1, 7])
+@pytest.mark.parametrize("protocol", ["coco", "ultralytics"])
+def test_any_thread_count(classes, protocol):
+    data = crowded(classes)
+    results = [evaluate(data, protocol=protocol, threads=threads) for threads in (1, 2, 7)]
+    assert results[0].map > 0.05
+    assert len({bits(result) for result in results}) == 1
+
+
+def _map_of_crowded():
+    return evaluate(crowded(7), threads=4).map
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="fork is the default only on Linux")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_works_in_a_child_forked_after_use():
+    expected = _map_of_crowded()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(_map_of_crowded).get(timeout=120) == expected
+
+
+def image(score=None):
+    return {"boxes": [[0, 0, 10, 10]], "labels": [0], **({} if score is None else {"scores": [score]})}
+
+
+MISS = {"boxes": [], "labels": [], "scores": []}
+
+
+def test_threads_may_share_an_evaluator():
+    evaluator = boxscore.Evaluator(box_format="xyxy")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda id: evaluator.update([image()], [image(id / 200)], image_ids=[id]), range(200)))
+    assert evaluator.compute().at(0).tp == 200
+
+
+def test_a_result_is_not_changed_by_later_batches_or_by_its_arrays():
+    evaluator, found = (
+        boxscore.Evaluator(box_format="xyxy"),
+        {**image(0.9), "boxes": np.array([[0.0, 0, 10, 10]])},
+    )
+    evaluator.update([image()], [found])
+    first = evaluator.compute()
+    found["boxes"][:] = 500
+    evaluator.update([image()], [MISS])
+    assert (first.ar(), first.confusion().counts.tolist()) == (1, [[1, 0], [0, 0]])
+    assert quietly(evaluator.compute).ar() == 0.5
+    evaluator.reset()
+    with pytest.warns(boxscore.BoxscoreWarning, match="no object"):
+        assert np.isnan(evaluator.compute().map)
+
+
+def test_evaluators_results_and_inputs_pickle():
+    data = crowded(3, images=20)
+    evaluator = boxscore.Evaluator(box_format="xywh", protocol="yolov5")
+    evaluator.update(*data)
+    result = quietly(evaluator.compute)
+    assert bits(pickle.loads(pickle.dumps(result))) == bits(result)
+    assert bits(quietly(pickle.loads(pickle.dumps(evaluator)).compute)) == bits(result)
+
+
+def test_without_boxes_only_their_questions_are_refused():
+    data = crowded(3, images=20)
+    lean, full = evaluate(data, keep_boxes=False), evaluate(data)
+    assert lean.to_dict() == {**full.to_dict(), "confusion": None}
+    assert lean.roc(level="image").tpr.tolist() == full.roc(level="image").tpr.tolist()
+    for question in (lean.confusion, lambda: lean.roc(level="object")):
+        with pytest.raises(boxscore.InputError, match="keep_boxes"):
+            question()
+
+
+def test_refused_merges_change_nothing():
+    evaluator, twin = boxscore.Evaluator(box_format="xyxy"), boxscore.Evaluator(box_format="xyxy")
+    evaluator.update([image()], [image(0.9)], image_ids=[1])
+    twin.update([image()] * 2, [MISS] * 2, image_ids=[2, 1])
+    for other, message in [
+        (twin, "image 1 is given twice"),
+        (boxscore.Evaluator(box_format="xyxy", protocol="voc07"), "one protocol"),
+        (boxscore.Evaluator(box_format="xyxy", classes=["cat"]), "classes"),
+        ([twin], "cannot merge a list"),
+    ]:
+        with pytest.raises(boxscore.InputError, match=message):
+            evaluator.merge(other)
+    assert evaluator.compute().ar() == 1
