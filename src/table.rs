@@ -14,7 +14,7 @@ use csv::StringRecord;
 use crate::error::{Error, Result, excerpt};
 use crate::parallel::Workers;
 use crate::refuse;
-pub use file::{MAX_FILE_BYTES, MAX_LINE_BYTES};
+pub use file::{MAX_FILE_BYTES, MAX_LINE_BYTES, Text};
 use number::{Marks, Reading};
 
 /// The header must be among this many lines that are not empty.
@@ -45,22 +45,24 @@ fn reader(text: &[u8], delimiter: u8) -> csv::Reader<&[u8]> {
     csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text)
 }
 
-/// What a first line such as `sep=;` names.
-fn declared_delimiter(text: &str) -> Option<u8> {
-    let (key, rest) = text.lines().next()?.split_once('=')?;
+/// What a first line such as `sep=;` names, and where that line ends.
+fn declared_delimiter(text: &str) -> Option<(u8, usize)> {
+    let line = text.split_inclusive('\n').next()?;
+    let (key, rest) = line.trim_end_matches('\n').split_once('=')?;
     let delimiter = rest.bytes().next().filter(|&byte| byte.is_ascii() && byte != b'"')?;
-    key.trim_start_matches('"').eq_ignore_ascii_case("sep").then_some(delimiter)
+    key.trim_start_matches('"').eq_ignore_ascii_case("sep").then_some((delimiter, line.len()))
 }
 
+/// A position in the header.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Column(usize);
+pub struct Column(pub usize);
 
 pub struct Table {
     name: String,
     text: String,
     delimiter: u8,
     header: Vec<String>,
-    /// Where the header starts in `text`.
+    /// Where the header starts in `text` or, if it has none, the first row.
     start: usize,
     /// The decimal marks that each column is known to use. Only a number such as 1,234 asks.
     marks: OnceLock<Vec<Marks>>,
@@ -75,34 +77,51 @@ impl Table {
         is_header: impl Fn(&[String]) -> bool,
         workers: Workers,
     ) -> Result<Self> {
-        Self::parse(path.display().to_string(), file::read(path, workers)?, wanted, is_header)
+        Self::named(Text::open(path, workers)?, wanted, is_header)
     }
 
-    fn parse(
-        name: String,
-        text: String,
-        wanted: &str,
-        is_header: impl Fn(&[String]) -> bool,
-    ) -> Result<Self> {
-        let declared = declared_delimiter(&text);
-        let delimiters = declared.map_or(b",;\t".to_vec(), |delimiter| vec![delimiter]);
+    /// As [`Table::open`], for text that is already read.
+    pub fn named(text: Text, wanted: &str, is_header: impl Fn(&[String]) -> bool) -> Result<Self> {
+        let fits =
+            |cells: &[String]| is_header(&cells.iter().map(|cell| normalize(cell)).collect::<Vec<_>>());
+        Self::headed(text, &format!("header with {wanted}"), fits)
+    }
 
-        let lines = text
+    /// A table whose columns are known by position, so that it needs no header. The first row that fills the
+    /// `numeric` columns is its header if none of those cells is a number.
+    pub fn positional(text: Text, names: &[&str], numeric: &[usize]) -> Result<Self> {
+        let filled = |cells: &[String]| {
+            cells.len() >= names.len() && numeric.iter().all(|&column| !cells[column].is_empty())
+        };
+        let mut table = Self::headed(text, &format!("row with the columns {}", names.join(", ")), filled)?;
+        if numeric.iter().any(|&column| table.header[column].contains(|c: char| c.is_ascii_digit()))
+            && numeric.iter().any(|&column| table.header[column].starts_with(|c: char| !c.is_alphabetic()))
+        {
+            table.header = names.iter().map(|&name| name.into()).collect();
+            table.start = declared_delimiter(&table.text).map_or(0, |(_, end)| end);
+        }
+        Ok(table)
+    }
+
+    fn headed(Text { name, text }: Text, wanted: &str, fits: impl Fn(&[String]) -> bool) -> Result<Self> {
+        let declared = declared_delimiter(&text);
+        let (delimiters, top) =
+            declared.map_or((b",;\t".to_vec(), 0), |(delimiter, end)| (vec![delimiter], end));
+
+        let lines = text[top..]
             .split_inclusive('\n')
-            .scan(0, |end, line| Some((std::mem::replace(end, *end + line.len()), line)));
-        let starts = lines.skip(usize::from(declared.is_some())).filter(|(_, line)| !line.trim().is_empty());
+            .scan(top, |end, line| Some((std::mem::replace(end, *end + line.len()), line)));
         let mut widest: Vec<String> = Vec::new();
         let mut found = None;
-        for (start, _) in starts.take(MAX_TITLE_LINES) {
+        for (start, _) in lines.filter(|(_, line)| !line.trim().is_empty()).take(MAX_TITLE_LINES) {
             let rest = &text.as_bytes()[start..text.len().min(start + MAX_LINE_BYTES)];
             let split = |&delimiter: &u8| {
                 let record = reader(rest, delimiter).into_records().next()?.ok()?;
                 Some((delimiter, record.iter().map(|cell| clean(cell).to_owned()).collect::<Vec<_>>()))
             };
             let mut readings: Vec<_> = delimiters.iter().filter_map(split).collect();
-            readings.sort_by_key(|(_, cells)| std::cmp::Reverse(cells.len()));
-            let fits =
-                |cells: &[String]| is_header(&cells.iter().map(|cell| normalize(cell)).collect::<Vec<_>>());
+            // Decimal commas can split a row as finely as its real separator, which is then the rarer sign.
+            readings.sort_by_key(|(delimiter, cells)| std::cmp::Reverse((cells.len(), *delimiter != b',')));
             if let Some(fitting) = readings.iter().position(|(_, cells)| fits(cells)) {
                 found = Some((start, readings.swap_remove(fitting)));
                 break;
@@ -119,13 +138,18 @@ impl Table {
             Some((start, (delimiter, header))) => {
                 Ok(Self { name, text, delimiter, header, start, marks: OnceLock::new() })
             }
-            None if widest.is_empty() => refuse!("{name} is empty; it needs a header with {wanted}"),
+            None if widest.is_empty() => refuse!("{name} is empty; it needs a {wanted}"),
             None => refuse!(
-                "{name} has no header with {wanted}; the likeliest row holds {}. Check the names, and \
-                 separate cells with commas, semicolons or tabs",
+                "{name} has no {wanted}; the likeliest row holds {}. Check the names, and separate cells with \
+                 commas, semicolons or tabs",
                 listed(&widest)
             ),
         }
+    }
+
+    /// The columns' names as the file spells them.
+    pub fn header(&self) -> &[String] {
+        &self.header
     }
 
     /// The column with the first of `names` that the header has. An exact spelling wins over a normalised one.
@@ -325,7 +349,7 @@ mod tests {
     /// The line and number of each row of the column "top score".
     fn scores(text: &str) -> Result<Vec<(usize, f64)>> {
         let is_header = |cells: &[String]| cells.iter().any(|cell| cell == "top_score");
-        let table = Table::parse("t.csv".into(), text.into(), "a score", is_header)?;
+        let table = Table::named(Text { name: "t.csv".into(), text: text.into() }, "a score", is_header)?;
         let (column, mut found) = (table.column(&["confidence", "top score"])?, Vec::new());
         table.rows(Workers::new(Some(1), None), |row| {
             row.number(column).map(|score| found.push((row.line(), score)))

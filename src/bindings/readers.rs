@@ -10,7 +10,8 @@ use crate::dataset::Checks;
 use crate::formats::coco::{Reading, Source, Tuning};
 use crate::formats::columns::Columns;
 use crate::formats::text::Yolo;
-use crate::formats::{ImageFiles, voc};
+use crate::formats::{ImageFiles, table, voc};
+use crate::table::Text;
 
 /// Id, file of boxes, and picture.
 impl FromPyObject<'_, '_> for ImageFiles {
@@ -78,6 +79,27 @@ fn read_voc(
     run(py, threads, |workers| voc::read(source, &files, listed, checks, workers)).map(Into::into)
 }
 
+/// `roles` are each described column's role and, where it is picked by name, its header. The box format of
+/// `checks` counts only if it was `given`.
+#[pyfunction]
+fn read_table(
+    py: Python,
+    path: PathBuf,
+    roles: Vec<(String, Option<String>)>,
+    checks: Checks,
+    given: bool,
+) -> PyResult<Dataset> {
+    let box_format = given.then_some(checks.box_format);
+    run(py, None, |workers| table::read(Text::open(&path, workers)?, &roles, checks, box_format, workers))
+        .map(Into::into)
+}
+
+#[pyfunction]
+fn read_image_sizes(py: Python<'_>, path: PathBuf) -> PyResult<Vec<(Bound<'_, PyAny>, f64, f64)>> {
+    let sizes = run(py, None, |workers| table::image_sizes(Text::open(&path, workers)?, workers))?;
+    sizes.into_iter().map(|(id, [width, height])| Ok((id.to_python(py)?, width, height))).collect()
+}
+
 /// Columns of text, as the user described them.
 #[pyclass(frozen, module = "boxscore._core")]
 struct TextColumns {
@@ -126,6 +148,8 @@ impl TextColumns {
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<TextColumns>()?;
     module.add_function(wrap_pyfunction!(read_coco, module)?)?;
+    module.add_function(wrap_pyfunction!(read_image_sizes, module)?)?;
+    module.add_function(wrap_pyfunction!(read_table, module)?)?;
     module.add_function(wrap_pyfunction!(read_voc, module)?)?;
     module.add_function(wrap_pyfunction!(read_yolo, module)?)
 }

@@ -14,24 +14,57 @@ const BOXES: [(BoxFormat, [&str; 4]); 3] = [
     (BoxFormat::Xywh, ["x", "y", "w", "h"]),
 ];
 
-/// Each role, and other names that people give it.
-const ROLES: [(&str, &[&str]); 16] = [
-    ("image", &["imageid", "imageids", "imagename", "imagepath", "img", "filename", "file", "frame"]),
+/// Each role, and other names that people give it, the likeliest first.
+const ROLES: [(&str, &[&str]); 19] = [
+    (
+        "image",
+        &[
+            "imageid",
+            "imageids",
+            "imgid",
+            "imagename",
+            "imagepath",
+            "imagefile",
+            "img",
+            "imgname",
+            "imgpath",
+            "filename",
+            "filepath",
+            "file",
+            "path",
+            "frame",
+        ],
+    ),
     (
         "label",
-        &["labels", "labelname", "class", "classid", "classname", "cls", "category", "categoryid", "name"],
+        &[
+            "labels",
+            "labelid",
+            "class",
+            "classid",
+            "cls",
+            "categoryid",
+            "labelname",
+            "classname",
+            "category",
+            "categoryname",
+            "name",
+        ],
     ),
-    ("score", &["scores", "confidence", "conf"]),
-    ("x1", &["xmin"]),
-    ("y1", &["ymin"]),
-    ("x2", &["xmax", "right"]),
-    ("y2", &["ymax", "bottom"]),
-    ("cx", &["xcenter", "xcentre", "centerx", "xc"]),
-    ("cy", &["ycenter", "ycentre", "centery", "yc"]),
-    ("x", &["left"]),
-    ("y", &["top"]),
-    ("w", &["width"]),
-    ("h", &["height"]),
+    ("score", &["scores", "confidence", "conf", "confidencescore", "probability", "prob"]),
+    ("x1", &["xmin", "minx", "left", "xtl", "bboxleft"]),
+    ("y1", &["ymin", "miny", "top", "ytl", "bboxtop"]),
+    ("x2", &["xmax", "maxx", "right", "xbr"]),
+    ("y2", &["ymax", "maxy", "bottom", "ybr"]),
+    ("cx", &["xcenter", "xcentre", "centerx", "centrex", "xc"]),
+    ("cy", &["ycenter", "ycentre", "centery", "centrey", "yc"]),
+    ("x", &["bboxx"]),
+    ("y", &["bboxy"]),
+    ("w", &["bboxw", "bboxwidth", "boxwidth", "width"]),
+    ("h", &["bboxh", "bboxheight", "boxheight", "height"]),
+    ("box", &["bbox", "boxes"]),
+    ("image_width", &["imagewidth", "imgwidth", "imgw"]),
+    ("image_height", &["imageheight", "imgheight", "imgh"]),
     ("area", &[]),
     ("iscrowd", &[]),
     ("difficult", &[]),
@@ -45,9 +78,30 @@ pub fn plain(name: &str) -> String {
 /// The role that a name stands for, and how far down its list of names it is.
 pub fn role(name: &str) -> Option<(&'static str, usize)> {
     let name = plain(name);
-    ROLES
-        .iter()
-        .find_map(|(role, others)| Some((*role, [role].into_iter().chain(*others).position(|n| *n == name)?)))
+    ROLES.iter().find_map(|(role, others)| {
+        Some((*role, [role].into_iter().chain(*others).position(|known| *known == name)?))
+    })
+}
+
+/// The option that describes a side's columns, as a message names it.
+pub fn option(side: Side) -> String {
+    format!("--{}-columns (columns=)", side.name())
+}
+
+/// The roles that the user typed. "_" skips a column.
+pub fn typed_roles(names: &[impl AsRef<str>], side: Side) -> Result<Vec<Option<&'static str>>> {
+    let mut roles = Vec::new();
+    for name in names.iter().map(AsRef::as_ref) {
+        match role(name) {
+            None if !plain(name).is_empty() => {
+                let known = ROLES.map(|role| role.0).join(", ");
+                refuse!("{}: {name:?} is unknown; choose from {known}, or _ to skip a column", option(side));
+            }
+            Some((role, _)) if roles.contains(&Some(role)) => refuse!("{} names {role} twice", option(side)),
+            found => roles.push(found.map(|found| found.0)),
+        }
+    }
+    Ok(roles)
 }
 
 /// A row's fields.
@@ -62,30 +116,17 @@ pub struct Columns {
     pub image: Option<usize>,
     pub label: Option<usize>,
     pub box_format: BoxFormat,
-    /// Whether the names leave the box format open: x and y may be a corner or the centre.
-    pub open_format: bool,
     pub coordinates: [(usize, &'static str); 4],
-    score: Option<usize>,
-    area: Option<usize>,
+    pub score: Option<usize>,
+    pub area: Option<usize>,
     flags: Vec<(usize, &'static str, Flags)>,
 }
 
 impl Columns {
-    /// From the names that the user typed, in column order. "_" skips a column.
+    /// From the names that the user typed, in column order.
     pub fn typed(names: &[impl AsRef<str>], side: Side, box_format: Option<BoxFormat>) -> Result<Self> {
-        let option = format!("--{}-columns (columns=)", side.name());
-        let mut roles = Vec::new();
-        for name in names.iter().map(AsRef::as_ref) {
-            match role(name) {
-                None if !plain(name).is_empty() => {
-                    let known = ROLES.map(|role| role.0).join(", ");
-                    refuse!("{option}: {name:?} is unknown; choose from {known}, or _ to skip a column");
-                }
-                Some((role, _)) if roles.contains(&Some(role)) => refuse!("{option} names {role} twice"),
-                found => roles.push(found.map(|found| found.0)),
-            }
-        }
-        Self::new(&roles, side, box_format).or_else(|fault| refuse!("{option}: {fault}"))
+        Self::new(&typed_roles(names, side)?, side, box_format)
+            .or_else(|fault| refuse!("{}: {fault}", option(side)))
     }
 
     pub fn new(roles: &[Option<&str>], side: Side, box_format: Option<BoxFormat>) -> Fault<Self> {
@@ -107,7 +148,11 @@ impl Columns {
             })
             .ok_or("the box needs four columns: x1,y1,x2,y2 or x,y,w,h or cx,cy,w,h")?;
         if side == Side::Predictions && find("score").is_none() {
-            return Err("there is no score column, and AP needs a confidence for each prediction".into());
+            return Err(
+                "there is no score column, and AP needs a confidence for each prediction; add one or, if \
+                        this is the truth, swap the arguments"
+                    .into(),
+            );
         }
         let truth = |role| find(role).filter(|_| side == Side::Truth);
         let flags = [("iscrowd", CROWD), ("difficult", DIFFICULT)];
@@ -116,7 +161,6 @@ impl Columns {
             image: find("image"),
             label: find("label"),
             box_format: box_format.unwrap_or(named_format),
-            open_format: box_format.is_none() && named_format == BoxFormat::Xywh && find("x1").is_none(),
             coordinates,
             score: find("score").filter(|_| side == Side::Predictions),
             area: truth("area"),

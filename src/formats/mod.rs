@@ -3,6 +3,7 @@
 pub mod coco;
 pub mod columns;
 pub mod image_size;
+pub mod table;
 pub mod text;
 pub mod voc;
 
@@ -33,8 +34,16 @@ fn unreadable(path: &Path, error: &std::io::Error) -> Error {
 
 fn read_file(path: &Path, limit: u64, bytes: &mut Vec<u8>) -> Result<()> {
     bytes.clear();
-    let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(bytes));
-    if read.map_err(|error| unreadable(path, &error))? as u64 > limit {
+    // Most files end within the first read, and are spared the call that asks for their length.
+    const FIRST: u64 = 1 << 16;
+    let length = File::open(path).and_then(|file| {
+        let first = (&file).take(FIRST).read_to_end(bytes)? as u64;
+        match if first < FIRST { first } else { file.metadata()?.len() } {
+            length if first < FIRST || length > limit => Ok(length),
+            _ => Ok(first + file.take(limit).read_to_end(bytes)? as u64),
+        }
+    });
+    if length.map_err(|error| unreadable(path, &error))? > limit {
         refuse!(
             "{} is larger than the limit of {} MiB for such a file; check its format",
             path.display(),
@@ -44,14 +53,17 @@ fn read_file(path: &Path, limit: u64, bytes: &mut Vec<u8>) -> Result<()> {
     Ok(())
 }
 
+/// The images, the builders, and what reading each image's file returned.
+type Each<T> = (Vec<Image>, Vec<Builder>, Vec<Option<T>>);
+
 /// Reads per-image files in parallel. `read` is given a file's path, its bytes and its image's number in
-/// the builder. Returns the images, the builders, and what `read` returned for each file.
+/// the builder.
 fn read_each<T: Send>(
     files: &[ImageFiles],
     checks: Checks,
     workers: Workers,
     read: impl Fn(&Path, &[u8], u32, &mut Builder) -> Result<T> + Sync,
-) -> Result<(Vec<Image>, Vec<Builder>, Vec<Option<T>>)> {
+) -> Result<Each<T>> {
     const FILES_PER_TASK: usize = 128;
     let shares = workers.sized(files.len(), FILES_PER_TASK).map(files.chunks(FILES_PER_TASK), |files| {
         let (mut builder, mut bytes) = (Builder::new(checks, String::new(), 0), Vec::with_capacity(1 << 16));
