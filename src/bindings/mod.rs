@@ -6,6 +6,7 @@ mod dataset;
 mod ledger;
 mod parsed;
 mod readers;
+mod shapes;
 mod sweep;
 mod values;
 
@@ -54,6 +55,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     ledger::register(module)?;
     parsed::register(module)?;
     readers::register(module)?;
+    shapes::register(module)?;
     classifier::register(module)?;
     sweep::register(module)
 }

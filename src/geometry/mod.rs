@@ -1,6 +1,10 @@
 //! Boxes, and how each evaluator computes their IoU.
 
+pub mod keypoints;
+pub mod mask;
 mod matrix;
+pub mod polygon;
+pub mod rle;
 mod search;
 
 pub use matrix::iou_matrix;

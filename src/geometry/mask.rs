@@ -1,0 +1,162 @@
+//! Masks as spans of pixels. Pixels are numbered down each column, then across, as COCO numbers them.
+
+use serde::{Deserialize, Serialize};
+
+pub type Fault<T> = Result<T, String>;
+
+/// The first pixel, and the one after the last. A mask's spans ascend, and are neither empty nor touching.
+pub type Span = [u32; 2];
+
+/// Every pixel's number fits a u32.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Size {
+    height: u32,
+    width: u32,
+}
+
+impl Size {
+    pub fn new(height: f64, width: f64) -> Fault<Self> {
+        let most = f64::from(u32::MAX);
+        if [height, width].iter().any(|&side| side < 0.0 || side != (side as u64) as f64) {
+            Err(format!("the size is [{height}, {width}]; give the height and the width, as whole numbers"))
+        } else if height * width > most || height.max(width) > most {
+            Err(format!("the size [{height}, {width}] is past the limit of {most} pixels; tile the image"))
+        } else {
+            Ok(Self { height: height as u32, width: width as u32 })
+        }
+    }
+
+    pub fn height(self) -> u32 {
+        self.height
+    }
+
+    pub fn width(self) -> u32 {
+        self.width
+    }
+
+    pub fn pixels(self) -> u32 {
+        self.height * self.width
+    }
+}
+
+impl std::fmt::Display for Size {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "[{}, {}]", self.height, self.width)
+    }
+}
+
+pub fn area(spans: &[Span]) -> u32 {
+    spans.iter().map(|[start, end]| end - start).sum()
+}
+
+/// How many pixels are in both masks.
+pub fn overlap(a: &[Span], b: &[Span]) -> u32 {
+    let (Some(first_a), Some(first_b)) = (a.first(), b.first()) else { return 0 };
+    let (mut i, mut j) =
+        (a.partition_point(|span| span[1] <= first_b[0]), b.partition_point(|span| span[1] <= first_a[0]));
+    let mut shared = 0;
+    while let (Some(one), Some(other)) = (a.get(i), b.get(j)) {
+        shared += one[1].min(other[1]).saturating_sub(one[0].max(other[0]));
+        // Which span ends first cannot be predicted, so this is arithmetic instead of a branch.
+        i += usize::from(one[1] <= other[1]);
+        j += usize::from(other[1] <= one[1]);
+    }
+    shared
+}
+
+/// How many pixels are in both boxes, each given as left, top, width and height.
+pub fn shared_bounds(a: [u32; 4], b: [u32; 4]) -> u64 {
+    let length =
+        |axis: usize| (a[axis] + a[axis + 2]).min(b[axis] + b[axis + 2]).saturating_sub(a[axis].max(b[axis]));
+    u64::from(length(0)) * u64::from(length(1))
+}
+
+/// From pixel counts. Against a crowd, the union is the prediction alone.
+pub fn iou(overlap: u32, truth: u32, prediction: u32, crowd: bool) -> f64 {
+    let [overlap, truth, prediction] = [overlap, truth, prediction].map(f64::from);
+    if overlap == 0.0 { 0.0 } else { overlap / if crowd { prediction } else { prediction + truth - overlap } }
+}
+
+/// Turns the spans of several masks, in any order, into their union.
+pub fn unite(spans: &mut Vec<Span>) {
+    spans.sort_unstable();
+    spans.dedup_by(|next, held| {
+        let joins = next[0] <= held[1];
+        held[1] = if joins { held[1].max(next[1]) } else { held[1] };
+        joins
+    });
+}
+
+pub fn intersection(mut a: &[Span], mut b: &[Span]) -> Vec<Span> {
+    let mut spans = Vec::new();
+    while let ([one, after_one @ ..], [other, after_other @ ..]) = (a, b) {
+        let shared @ [start, end] = [one[0].max(other[0]), one[1].min(other[1])];
+        if start < end {
+            spans.push(shared);
+        }
+        if one[1] <= other[1] { a = after_one } else { b = after_other }
+    }
+    spans
+}
+
+/// Pairs ascending places where a mask changes. The last span may run to the end.
+pub fn between(changes: &[u32], size: Size) -> impl Iterator<Item = Span> {
+    changes.chunks(2).map(move |pair| [pair[0], pair.get(1).copied().unwrap_or(size.pixels())])
+}
+
+/// Visits each position at which two slices of one length differ.
+fn differences(a: &[u8], b: &[u8], mut visit: impl FnMut(usize)) {
+    const BLOCK: usize = 16;
+    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<BLOCK>(), b.as_chunks::<BLOCK>());
+    let mut scan = |start: usize, a: &[u8], b: &[u8]| {
+        (start..).zip(a.iter().zip(b)).filter(|(_, (a, b))| a != b).for_each(|(at, _)| visit(at));
+    };
+    for (block, (a, b)) in a_blocks.iter().zip(b_blocks).enumerate() {
+        if a != b {
+            scan(block * BLOCK, a, b);
+        }
+    }
+    scan(a_blocks.len() * BLOCK, a_rest, b_rest);
+}
+
+/// The mask starts empty and changes wherever the value does. `pixels` has `size.pixels()` values, laid out
+/// column by column or else row by row.
+pub fn from_pixels(pixels: &[u8], size: Size, by_column: bool) -> Vec<Span> {
+    let Some(&first) = pixels.first() else { return Vec::new() };
+    let mut changes = if first == 0 { Vec::new() } else { vec![0] };
+    let (height, width, count) = (size.height as usize, size.width as usize, pixels.len());
+    if by_column {
+        differences(&pixels[..count - 1], &pixels[1..], |at| changes.push(at as u32 + 1));
+    } else {
+        // Comparing whole rows reads memory in order, and the few changes are cheaper to sort than the
+        // pixels are to transpose.
+        differences(&pixels[..count - width], &pixels[width..], |at| {
+            changes.push((at % width * height + at / width + 1) as u32);
+        });
+        differences(&pixels[count - width..count - 1], &pixels[1..width], |column| {
+            changes.push(((column + 1) * height) as u32);
+        });
+        changes.sort_unstable();
+    }
+    between(&changes, size).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_layouts_give_the_same_spans() {
+        let size = Size::new(2.0, 3.0).unwrap();
+        assert_eq!(from_pixels(&[1, 0, 0, 1, 1, 1], size, true), [[0, 1], [3, 6]]);
+        assert_eq!(from_pixels(&[1, 0, 1, 0, 1, 1], size, false), [[0, 1], [3, 6]]);
+    }
+
+    #[test]
+    fn sizes_are_whole_and_bounded() {
+        for [height, width] in [[-1.0, 2.0], [1.5, 2.0], [f64::NAN, 2.0], [65536.0, 65536.0], [0.0, 1e12]] {
+            assert!(Size::new(height, width).is_err());
+        }
+        assert_eq!(Size::new(65535.0, 65537.0).map(Size::pixels), Ok(u32::MAX));
+    }
+}
