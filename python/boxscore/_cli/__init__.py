@@ -19,7 +19,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="boxscore",
         description="Score object detectors and classifiers, with each well-known evaluator's own numbers.",
-        epilog="Exit status: 0 done, 2 bad input or usage. See also `boxscore COMMAND --help`.",
+        epilog="Exit status: 0 done, 1 a gate failed, 2 bad input or usage. See `boxscore COMMAND --help`.",
     )
     parser.add_argument("--version", action="version", version=f"boxscore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

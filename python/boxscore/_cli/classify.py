@@ -17,6 +17,7 @@ from .._classifier.labels import listed
 from .._classifier.titles import Titled
 from .._errors import InputError
 from .._values import Label
+from .gates import FAIL_UNDER, exit_status
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -69,6 +70,9 @@ def add_command(commands: Any) -> None:
     )
     add("--out", metavar="DIR", help="write the plots, their numbers and result.json there")
     add("--json", action="store_true", help="print JSON instead of a table")
+    FAIL_UNDER.add_to(
+        parser, "exit 1 if accuracy, f1, roc_auc or another metric is under VALUE or undefined; repeatable"
+    )
     parser.set_defaults(run=run)
 
 
@@ -82,10 +86,11 @@ def run(args: argparse.Namespace) -> int:
     if classes and any(isinstance(label, str) for label in classes):
         classes = list(map(_composed, args.classes))
     result = evaluate_classifier(**data, classes=classes, positive=positive, threshold=args.threshold)
+    failures = FAIL_UNDER.failures(args.fail_under, result.metrics())
     if args.out is not None:
         result.save(args.out)
     print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if args.json else result)
-    return 0
+    return exit_status(failures)
 
 
 def _from_arrays(args: argparse.Namespace) -> dict[str, Any]:

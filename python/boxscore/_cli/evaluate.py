@@ -7,13 +7,16 @@ import json
 from typing import Any
 
 from .. import _summary
+from .._result import DetectionResult
 from . import detection
+from .gates import FAIL_UNDER, exit_status
 from .progress import step
 
 _EXAMPLES = """examples:
   boxscore eval instances_val.json results.json
   boxscore eval data.yaml runs/val/labels --protocol ultralytics --out report
-  boxscore eval Annotations results --protocol voc07 --json"""
+  boxscore eval Annotations results --protocol voc07 --json
+  boxscore eval truth.json results.json --fail-under map50=0.6"""
 
 
 def add_command(commands: Any) -> None:
@@ -25,18 +28,23 @@ def add_command(commands: Any) -> None:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    output = parser.add_argument_group("output").add_argument
+    group = parser.add_argument_group("output")
+    output = group.add_argument
     output(
         "--confidence", type=float, metavar="C", help="where to count TP, FP and FN (default: at the best F1)"
     )
     output("--out", metavar="DIR", help="write the plots, their numbers and result.json there")
     output("--json", action="store_true", help="print JSON instead of the table")
+    FAIL_UNDER.add_to(
+        group, "exit 1 if map, map50, ..., precision, recall or f1 is under VALUE or undefined; repeatable"
+    )
     detection.add_arguments(parser)
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
     result = detection.run(args)
+    failures = FAIL_UNDER.failures(args.fail_under, _figures(result, args)) if args.fail_under else []
     if args.out is not None:
         with step("drawing the plots"):
             result.save(args.out, confidence=args.confidence)
@@ -47,4 +55,9 @@ def run(args: argparse.Namespace) -> int:
             else _summary.text(result, args.confidence)
         )
     print(text)
-    return 0
+    return exit_status(failures)
+
+
+def _figures(result: DetectionResult, args: argparse.Namespace) -> dict[str, float]:
+    point = result.best_threshold() if args.confidence is None else result.at(args.confidence)
+    return {**result.metrics(), "precision": point.precision, "recall": point.recall, "f1": point.f1}
