@@ -92,7 +92,7 @@ class Protocol:
             rule="free" if free else "best",
             integration="drop" if release >= (8, 4, 37) else "ramp",
             _equal_iou="first" if free else "last",
-            _fitness_map50=0.0 if release >= (8, 4, 0) else 0.1,
+            _fitness_map50=0.0 if release >= (8, 3, 198) else 0.1,
         )
 
     @property

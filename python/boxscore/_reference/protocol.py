@@ -91,7 +91,7 @@ def _ultralytics(name: str, release: tuple[int, ...]) -> Protocol:
     if release > NEWEST_ULTRALYTICS:
         raise ValueError(f"{name!r} is newer than any release that was checked")
     protocol = replace(YOLOV5, name=name)
-    if release >= (8, 4, 0):
+    if release >= (8, 3, 198):
         protocol = replace(protocol, map50_in_fitness=0.0)
     if release >= (8, 4, 37):
         protocol = replace(protocol, integration="drop")
