@@ -20,6 +20,7 @@ pub mod roc;
 pub mod sweep;
 pub mod table;
 pub mod threshold;
+pub mod yolo;
 
 #[cfg(feature = "python")]
 mod bindings;

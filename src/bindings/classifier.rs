@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2,
+    PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 
 use super::run;
@@ -128,15 +131,17 @@ fn multi_label_counts<'py>(
 }
 
 #[pyfunction]
-fn label_confusion<'py>(
-    py: Python<'py>,
+fn label_confusion(
+    py: Python,
     truth: PyReadonlyArray1<u32>,
     predicted: PyReadonlyArray1<u32>,
-    classes: usize,
     weights: GivenWeights,
-) -> PyResult<Floats<'py>> {
+    mut out: PyReadwriteArray2<f64>,
+) -> PyResult<()> {
     let (truth, predicted, weights) = (truth.as_slice()?, predicted.as_slice()?, borrowed(&weights)?);
-    Ok(py.detach(|| counts::confusion(truth, predicted, classes, weights)).into_pyarray(py))
+    let (classes, cells) = (out.shape()[1], out.as_slice_mut()?);
+    py.detach(|| counts::confusion(truth, predicted, classes, weights, cells));
+    Ok(())
 }
 
 type Labels<'py> = (Vec<(String, Option<f64>, usize)>, Bound<'py, PyArray1<u32>>);

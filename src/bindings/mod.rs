@@ -9,6 +9,7 @@ mod readers;
 mod shapes;
 mod sweep;
 mod values;
+mod yolo;
 
 use std::sync::Mutex;
 
@@ -57,5 +58,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     readers::register(module)?;
     shapes::register(module)?;
     classifier::register(module)?;
+    yolo::register(module)?;
     sweep::register(module)
 }

@@ -35,6 +35,11 @@ impl Sweep {
         fields(Point::new(tp, fp, self.0.positives, beta))
     }
 
+    /// Confidence, tp and fp.
+    fn counts<'py>(&self, py: Python<'py>) -> [Column<'py>; 3] {
+        [&self.0.confidence, &self.0.tp, &self.0.fp].map(|column| PyArray1::from_slice(py, column))
+    }
+
     fn curve(&self, py: Python, beta: f64) -> Curve {
         Curve(py.detach(|| self.0.curve(beta)))
     }

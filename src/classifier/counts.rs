@@ -57,11 +57,9 @@ impl Counts {
     }
 }
 
-/// The matrix `[true, predicted]`, row after row.
-pub fn confusion(truth: &[u32], predicted: &[u32], classes: usize, weights: Weights) -> Vec<f64> {
-    let mut cells = vec![0.0; classes * classes];
+/// Adds to the matrix `[true, predicted]`, row after row.
+pub fn confusion(truth: &[u32], predicted: &[u32], classes: usize, weights: Weights, cells: &mut [f64]) {
     for (sample, (&truth, &predicted)) in truth.iter().zip(predicted).enumerate() {
         cells[truth as usize * classes + predicted as usize] += weights.of(sample);
     }
-    cells
 }

@@ -2,7 +2,7 @@
 //! in input order. Everything that a result reports is read from it.
 
 mod curves;
-mod printed;
+pub mod printed;
 mod scores;
 
 use std::sync::Arc;

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _core
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -31,15 +33,15 @@ class Counts:
         return np.asarray(self.tp + self.fp)
 
     def rates(self) -> dict[str, NDArray[np.float64]]:
-        return _rates(self.tp, self.fp, self.fn)
+        return rates(self.tp, self.fp, self.fn)
 
     def averaged(self, average: str) -> dict[str, float]:
         if average == "micro":
             return {
-                key: float(rate) for key, rate in _rates(self.tp.sum(), self.fp.sum(), self.fn.sum()).items()
+                key: float(rate) for key, rate in rates(self.tp.sum(), self.fp.sum(), self.fn.sum()).items()
             }
         weights = self.truths if average == "weighted" else None
-        return {key: mean(rates, weights) for key, rates in self.rates().items()}
+        return {key: mean(values, weights) for key, values in self.rates().items()}
 
 
 def mean(values: NDArray[np.float64], weights: NDArray[Any] | None = None) -> float:
@@ -50,6 +52,24 @@ def mean(values: NDArray[np.float64], weights: NDArray[Any] | None = None) -> fl
     return float(np.average(values[defined], weights=weights[defined])) if defined.any() else math.nan
 
 
-def _rates(tp: Any, fp: Any, fn: Any) -> dict[str, NDArray[np.float64]]:
+def rates(tp: Any, fp: Any, fn: Any, beta: float = 1.0) -> dict[str, NDArray[np.float64]]:
+    """Precision, recall and, under "f1", the F-score. 0/0 is NaN."""
+    square = beta * beta
     with np.errstate(invalid="ignore"):
-        return {"precision": tp / (tp + fp), "recall": tp / (tp + fn), "f1": 2 * tp / (2 * tp + fp + fn)}
+        if square == math.inf:
+            f_score = tp / (tp + fn)
+        else:
+            f_score = (1 + square) * tp / (square * (tp + fn) + (tp + fp))
+        return {"precision": tp / (tp + fp), "recall": tp / (tp + fn), "f1": f_score}
+
+
+def confusion(
+    truth: NDArray[np.uint32],
+    predicted: NDArray[np.uint32],
+    classes: int,
+    weights: NDArray[np.float64] | None,
+) -> NDArray[np.float64]:
+    """`[true, predicted]`. NumPy allocates it, since running out of memory in the core would abort."""
+    cells = np.zeros((classes, classes))
+    _core.label_confusion(truth, predicted, weights, cells)
+    return cells

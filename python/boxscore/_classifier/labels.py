@@ -81,12 +81,12 @@ def label_array(value: object, what: str) -> NDArray[Any]:
     return values[:, 0] if values.shape[1:] == (1,) else values
 
 
-def encode(values: NDArray[Any], what: str) -> Labels:
+def encode(values: NDArray[Any], what: str, *, blanks: bool = False) -> Labels:
+    """blanks: whether empty text is a label, rather than a missing one."""
     if values.ndim != 1:
         raise InputError(f"{what} has shape {values.shape}; give one label per sample, as truth does")
     if values.dtype.kind in "biuf":
-        unique = np.unique(values)
-        found, rows = unique.tolist(), np.searchsorted(unique, values)
+        found, rows = _numbers(values)
     elif values.dtype.kind in "OUT":
         codes: dict[object, int] = {}
         try:
@@ -99,7 +99,7 @@ def encode(values: NDArray[Any], what: str) -> Labels:
 
     distinct: list[Label] = []
     for code, item in enumerate(found):
-        label = as_label(item)
+        label = "" if blanks and isinstance(item, str) and not item else as_label(item)
         if label is None:
             place = f"{what}[{np.argmax(rows == code)}]"
             if isinstance(item, float) and np.isfinite(item):
@@ -108,6 +108,22 @@ def encode(values: NDArray[Any], what: str) -> Labels:
             raise InputError(f"{place} is {shown}; give a whole number or text, or remove the sample")
         distinct.append(label)
     return Labels(what, distinct, rows, all(isinstance(item, bool | np.bool_) for item in found))
+
+
+def _numbers(values: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
+    """The distinct numbers, rising, and each one's place among them."""
+    low, high = values.min().item(), values.max().item()
+    # Labels are nearly always small integers, which a table finds several times faster than a sort.
+    if low >= -len(values) and high <= len(values):
+        offsets = values.astype(np.intp)
+        if values.dtype.kind != "f" or (offsets == values).all():
+            offsets -= int(low)
+            seen = np.zeros(int(high - low) + 1, bool)
+            seen[offsets] = True
+            found = (np.flatnonzero(seen) + int(low)).astype(values.dtype).tolist()
+            return found, offsets if seen.all() else (np.cumsum(seen) - 1).take(offsets)
+    unique = np.unique(values)
+    return unique.tolist(), np.searchsorted(unique, values)
 
 
 def flags(values: NDArray[Any], what: str) -> NDArray[np.uint8]:

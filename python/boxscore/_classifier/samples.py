@@ -14,7 +14,7 @@ from .._errors import InputError
 from .._sweeps import Classes
 from .._values import number
 from .areas import Scored
-from .counts import Counts
+from .counts import Counts, confusion
 from .labels import one_label
 
 if TYPE_CHECKING:
@@ -98,10 +98,9 @@ class Samples:
             )
         classes = len(self.classes.labels)
         check_size(classes)
-        cells = _core.label_confusion(self.truth, self._decisions(), classes, self.weights)
         return Confusion(
             labels=self.classes.names,
-            counts=self._typed(cells).reshape(classes, classes),
+            counts=self._typed(confusion(self.truth, self._decisions(), classes, self.weights)),
             background=False,
             confidence=self.threshold,
             iou=None,

@@ -1,28 +1,63 @@
-"""`sklearn.metrics.roc_auc_score`, with the same arguments and results. scikit-learn is not needed."""
+"""The areas under the ROC and precision-recall curves, and their averages over classes."""
 
 from __future__ import annotations
 
 import math
-import sys
-import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core
-from .._classifier import areas as _areas
-from .._classifier import inputs as _inputs
-from .._classifier import labels as _labels
-from .._errors import BoxscoreWarning, InputError
-from .._sweeps import Classes
-from .._values import array, choice, finite, number
+from ... import _core
+from ..._classifier.areas import Areas, Scored, one_vs_one
+from ..._classifier.labels import flags, in_order, label_array, listed
+from ..._errors import InputError
+from ..._sweeps import Classes
+from ..._values import choice, finite, number
+from . import _arguments as arguments
+from ._curves import samples_of, warn_of_no_positives
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
     _Floats = NDArray[np.float64]
 
-__all__ = ["roc_auc_score"]
+_AVERAGES = ("micro", "macro", "samples", "weighted")
+
+
+def average_precision_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    average: str | None = "macro",
+    pos_label: float | str = 1,
+    sample_weight: ArrayLike | None = None,
+) -> float | NDArray[np.float64]:
+    """Each gain in recall times the precision there, with no envelope. Without positives 0, with a warning.
+
+    More than two labels are each taken against the rest, with a column of scores for each in sorted order.
+    """
+    if average is not None:
+        choice(average, "average", _AVERAGES)
+    positive = arguments.read_label(pos_label, "pos_label")
+    truth = arguments.read_target(y_true, "y_true")
+    scores = arguments.read_scores(y_score, len(truth))
+    weights = arguments.sample_weights(sample_weight, len(truth))
+
+    found = None if truth.ndim == 2 else arguments.read_labels(truth, "y_true")
+    if found and len(found.distinct) <= 2:
+        if len(found.distinct) == 2 and positive not in found.distinct:
+            raise InputError(
+                f"pos_label={positive} is not a valid label; choose from {listed(found.distinct)}"
+            )
+        hits, average = samples_of(found, positive)[None], "macro"
+    elif positive != 1:
+        raise InputError("Parameter pos_label is fixed to 1 unless there are just two labels; leave it out")
+    elif found:
+        hits = np.array([samples_of(found, label) for label in in_order(found.distinct)])
+    else:
+        hits = _indicators(truth)
+    return _averaged(_scored(hits, scores, weights), average, _average_precisions)
 
 
 def roc_auc_score(
@@ -35,28 +70,21 @@ def roc_auc_score(
     multi_class: str = "raise",
     labels: ArrayLike | None = None,
 ) -> float | NDArray[np.float64]:
-    """The area under the ROC curve, as scikit-learn 1.9 computes it.
+    """The area under the ROC curve.
 
     Of two labels the greater is positive. With one class only, the result is NaN, with a warning.
-    Unlike scikit-learn, this refuses negative weights.
     """
     if average is not None:
-        choice(average, "average", ("micro", "macro", "samples", "weighted"))
+        choice(average, "average", _AVERAGES)
     choice(multi_class, "multi_class", ("raise", "ovr", "ovo"))
     max_fpr = 1.0 if max_fpr is None else number(max_fpr, "max_fpr", 1e-100, 1)
-    truth = _labels.label_array(y_true, "y_true")
-    scores = _scores(y_score, len(truth))
-    weights = (
-        None if sample_weight is None else _inputs.read_weights(sample_weight, "sample_weight", len(truth))
-    )
+    truth = arguments.read_target(y_true, "y_true")
+    scores = arguments.read_scores(y_score, len(truth))
+    weights = arguments.sample_weights(sample_weight, len(truth))
 
     result: float | _Floats
     if truth.ndim == 2:
-        if scores.shape != truth.shape:
-            raise InputError(f"y_score has shape {scores.shape}; give it y_true's shape, {truth.shape}")
-        signed = truth.dtype.kind in "if" and (np.abs(truth) == 1).all()
-        hits = _labels.flags(truth > 0 if signed else truth, "y_true")
-        result = _averaged(_areas.Scored(hits, _by_class(scores), weights), average, max_fpr)
+        result = _averaged(_scored(_indicators(truth), scores, weights), average, _aucs, max_fpr)
     elif scores.shape[1] <= 2 and (positives := _positives(truth)) is not None:
         result = _binary(positives, scores, weights, max_fpr)
     elif max_fpr < 1:
@@ -66,32 +94,22 @@ def roc_auc_score(
 
     if np.isnan(result).any():
         message = "Only one class is present in y_true. ROC AUC score is not defined in that case."
-        # A caller who filters scikit-learn's warning has imported it.
-        theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
-        warnings.warn(theirs(message) if theirs else BoxscoreWarning("one-class", message), stacklevel=2)
+        arguments.warn("one-class", message, undefined=True)
     return result
 
 
-def _scores(value: object, samples: int) -> NDArray[Any]:
-    """`[sample, column]`, not copied and not yet known to be finite if it is float32 or float64."""
-    scores = array(value, "y_score")
-    if scores.ndim not in (1, 2) or len(scores) != samples or scores.size == 0:
-        raise InputError(
-            f"Found input variables with inconsistent numbers of samples: y_true has {samples:,}, and "
-            f"y_score has shape {scores.shape}; give one score, or one row of scores, per sample"
+def _indicators(truth: NDArray[Any]) -> NDArray[np.uint8]:
+    signed = truth.dtype.kind in "if" and (np.abs(truth) == 1).all()
+    return flags(truth > 0 if signed else truth, "y_true")
+
+
+def _scored(hits: NDArray[np.uint8], scores: NDArray[Any], weights: _Floats | None) -> Scored:
+    if scores.shape != hits.T.shape:
+        cure = (
+            "the positive label's column alone" if len(hits) == 1 else f"{len(hits):,} columns, one per class"
         )
-    if scores.dtype.kind in "iu" and max(int(scores.max()), -int(scores.min())) > 2**53:
-        # Floats would tie such numbers. Their ranks give the same AUC.
-        scores = np.searchsorted(np.unique(scores), scores)
-    if scores.dtype.kind in "biuf" and scores.itemsize <= 2:
-        scores = scores.astype(np.float32)
-    if scores.dtype not in (np.float32, np.float64):
-        scores = finite(scores, "y_score")
-    return scores.reshape(samples, -1)
-
-
-def _by_class(scores: NDArray[Any]) -> _Floats:
-    return np.ascontiguousarray(finite(scores, "y_score").T)
+        raise InputError(f"y_score has shape {scores.shape}; give {cure}")
+    return Scored(hits, arguments.by_class(scores), weights)
 
 
 def _positives(truth: NDArray[Any]) -> NDArray[np.uint8] | None:
@@ -105,16 +123,9 @@ def _positives(truth: NDArray[Any]) -> NDArray[np.uint8] | None:
             adjacent = int(high) - int(low) <= 1 and truth.dtype.kind != "f"
             two = adjacent or (hits | (truth == low)).all()
             return hits.view(np.uint8) if two else None
-    found = _encoded(truth)
-    greater = found.distinct.index(_labels.in_order(found.distinct)[-1])
+    found = arguments.read_labels(truth, "y_true")
+    greater = found.distinct.index(in_order(found.distinct)[-1])
     return np.equal(found.rows, greater).view(np.uint8) if len(found.distinct) <= 2 else None
-
-
-def _encoded(truth: NDArray[Any]) -> _labels.Labels:
-    found = _labels.encode(truth, "y_true")
-    if len(set(map(type, found.distinct))) > 1:
-        raise InputError(f"y_true mixes numbers and text, {_labels.listed(found.distinct)}; use one kind")
-    return found
 
 
 def _binary(hits: NDArray[np.uint8], scores: NDArray[Any], weights: _Floats | None, max_fpr: float) -> float:
@@ -126,9 +137,9 @@ def _binary(hits: NDArray[np.uint8], scores: NDArray[Any], weights: _Floats | No
             "give the greater label's column, y_score[:, 1]"
         )
     if weights is not None or max_fpr < 1:
-        return float(_areas.Scored(hits[None], _by_class(scores), weights).areas(max_fpr).auc[0])
+        return float(Scored(hits[None], arguments.by_class(scores), weights).areas(max_fpr).auc[0])
     try:
-        return _core.binary_auc(hits, np.require(scores[:, 0], requirements=["C", "A"]))
+        return _core.binary_auc(hits, np.require(arguments.as_floats(scores)[:, 0], requirements=["C", "A"]))
     except InputError:
         # The core notices a bad score in passing; only then is it worth a pass to find which.
         finite(scores[:, 0], "y_score")
@@ -143,12 +154,12 @@ def _multi_class(
     multi_class: str,
     labels: object,
 ) -> float | _Floats:
-    found = _encoded(truth)
+    found = arguments.read_labels(truth, "y_true")
     if multi_class == "raise":
         raise InputError("multi_class must be in ('ovo', 'ovr'), since there are more than two classes")
     if scores.shape[1] == 1:
         raise InputError("`y_score` needs to be of shape `(n_samples, n_classes)` for more than two classes")
-    by_class = _by_class(scores)
+    by_class = arguments.by_class(scores)
     if not np.allclose(1, scores.sum(axis=1)):
         raise InputError(
             "Target scores need to be probabilities for multiclass roc_auc, i.e. they should sum up to 1.0 "
@@ -161,16 +172,16 @@ def _multi_class(
     if average is None and multi_class == "ovo":
         raise NotImplementedError("average=None is not implemented for multi_class='ovo'.")
 
-    classes = _labels.in_order(found.distinct)
+    classes = in_order(found.distinct)
     if labels is not None:
-        given = _labels.encode(_labels.label_array(labels, "labels"), "labels")
+        given = arguments.read_labels(label_array(labels, "labels"), "labels")
         classes = [given.distinct[row] for row in given.rows]
         if len(classes) != len(given.distinct):
             raise InputError("Parameter 'labels' must be unique")
-        if classes != _labels.in_order(classes):
+        if classes != in_order(classes):
             raise InputError("Parameter 'labels' must be ordered")
-        if missing := _labels.in_order(set(found.distinct) - set(classes)):
-            raise InputError(f"'y_true' contains labels not in parameter 'labels': {_labels.listed(missing)}")
+        if missing := in_order(set(found.distinct) - set(classes)):
+            raise InputError(f"'y_true' contains labels not in parameter 'labels': {listed(missing)}")
     if len(classes) != len(by_class):
         counted = "classes in y_true" if labels is None else "given labels"
         raise InputError(
@@ -181,28 +192,40 @@ def _multi_class(
     positions = found.positions(Classes(tuple(classes), tuple(map(str, classes))))
     if multi_class == "ovr":
         hits = positions == np.arange(len(classes))[:, None]
-        return _averaged(_areas.Scored(hits.view(np.uint8), by_class, weights), average, 1.0)
+        return _averaged(Scored(hits.view(np.uint8), by_class, weights), average, _aucs)
     if weights is not None:
         raise InputError("sample_weight is not supported for multiclass one-vs-one ROC AUC; leave it out")
-    return _areas.one_vs_one(positions, by_class, None, average or "macro")
+    return one_vs_one(positions, by_class, None, average or "macro")
 
 
-def _averaged(scored: _areas.Scored, average: str | None, max_fpr: float) -> float | _Floats:
-    """One undefined AUC makes the mean undefined, unless it has no weight."""
+def _aucs(areas: Areas) -> _Floats:
+    return areas.auc
+
+
+def _average_precisions(areas: Areas) -> _Floats:
+    if not areas.positives.all():
+        warn_of_no_positives()
+    return np.nan_to_num(areas.average_precision)
+
+
+def _averaged(
+    scored: Scored, average: str | None, pick: Callable[[Areas], _Floats], max_fpr: float = 1.0
+) -> float | _Floats:
+    """One undefined area makes the mean undefined, unless it has no weight."""
     weights = None
     if average == "micro":
         scored = scored.pooled()
     elif average == "samples":
         weights = scored.weights
-        scored = _areas.Scored(
-            np.ascontiguousarray(scored.hits.T), np.ascontiguousarray(scored.scores.T), None
-        )
+        scored = Scored(np.ascontiguousarray(scored.hits.T), np.ascontiguousarray(scored.scores.T), None)
     areas = scored.areas(max_fpr)
-    if average is None:
-        return areas.auc
     if average == "weighted":
         weights = areas.positives
         if np.isclose(weights.sum(), 0):
             return 0.0
-    auc = areas.auc if weights is None else np.where(weights == 0, 0, areas.auc)
-    return float(np.average(auc, weights=weights))
+    values = pick(areas)
+    if average is None:
+        return values
+    return float(
+        np.average(values if weights is None else np.where(weights == 0, 0, values), weights=weights)
+    )

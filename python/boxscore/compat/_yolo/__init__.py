@@ -1,0 +1,1 @@
+"""What the layers for YOLOv5 and Ultralytics share."""

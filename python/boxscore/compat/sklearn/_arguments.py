@@ -1,0 +1,89 @@
+"""Reads arguments as scikit-learn does, and warns as it does."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..._classifier.inputs import read_weights
+from ..._classifier.labels import Labels, encode, label_array, listed
+from ..._errors import BoxscoreWarning, InputError
+from ..._values import array, finite
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def read_target(value: Any, what: str) -> NDArray[Any]:
+    """One label per sample, or a `[sample, class]` matrix, which may be one of SciPy's sparse ones."""
+    return label_array(value.toarray() if hasattr(value, "toarray") else value, what)
+
+
+def read_labels(values: NDArray[Any], what: str) -> Labels:
+    found = encode(values, what, blanks=True)
+    if len(set(map(type, found.distinct))) > 1:
+        raise InputError(f"{what} mixes numbers and text, {listed(found.distinct)}; use one kind")
+    return found
+
+
+def read_label(value: object, what: str) -> Any:
+    """Any number or text: one that no sample has is not a mistake everywhere."""
+    label = array(value, what)
+    if label.ndim or not isinstance(label.item(), str | int | float):
+        raise InputError(f"{what} is {listed([value])}; give one label, a number or text")
+    return label.item()
+
+
+def read_scores(value: object, samples: int) -> NDArray[Any]:
+    """`[sample, column]`, as given."""
+    scores = array(value, "y_score")
+    if scores.ndim not in (1, 2) or len(scores) != samples or scores.size == 0:
+        raise InputError(
+            f"Found input variables with inconsistent numbers of samples: y_true has {samples:,}, and "
+            f"y_score has shape {scores.shape}; give one score, or one row of scores, per sample"
+        )
+    return scores.reshape(samples, -1)
+
+
+def too_long_for_floats(scores: NDArray[Any]) -> bool:
+    return scores.dtype.kind in "iu" and max(int(scores.max()), -int(scores.min())) > 2**53
+
+
+def as_floats(scores: NDArray[Any]) -> NDArray[Any]:
+    """Floats in the same order. Float32 and float64 are not copied, and not yet known to be finite."""
+    if too_long_for_floats(scores):
+        scores = np.searchsorted(np.unique(scores), scores)
+    if scores.dtype.kind in "biuf" and scores.itemsize <= 2:
+        scores = scores.astype(np.float32)
+    return scores if scores.dtype in (np.float32, np.float64) else finite(scores, "y_score")
+
+
+def by_class(scores: NDArray[Any]) -> NDArray[np.float64]:
+    return np.ascontiguousarray(finite(as_floats(scores), "y_score").T)
+
+
+def sample_weights(value: object, samples: int) -> NDArray[np.float64] | None:
+    return None if value is None else read_weights(value, "sample_weight", samples)
+
+
+def switch(value: object, what: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{what} is {value!r}; give True or False")
+    return bool(value)
+
+
+def warn(code: str, message: str, *, undefined: bool = False) -> None:
+    """Points at the caller of a public function. Messages open as scikit-learn's do, for filters' sake.
+
+    undefined: scikit-learn's would be an UndefinedMetricWarning. A caller who filters that has imported it.
+    """
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
+    level = 2
+    while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
+        level += 1
+    warnings.warn(
+        theirs(message) if undefined and theirs else BoxscoreWarning(code, message), stacklevel=level
+    )
