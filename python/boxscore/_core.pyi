@@ -133,6 +133,39 @@ class Ranking:
     def printed(self, threshold: int, smooth: bool) -> tuple[float, list[list[float]]]: ...
     def confusion(self, confidence: float, iou: float, rule: str) -> NDArray[np.int64]: ...
 
+# The pycocotools layer. Tables are precision, recall and scores, in pycocotools' shapes.
+
+_Bools: TypeAlias = NDArray[np.bool_]
+_Tables: TypeAlias = tuple[_Floats, _Floats, _Floats]
+
+@final
+class CocoOutline:
+    def __new__(cls, dataset: Dataset) -> CocoOutline: ...
+    images: list[_Id]
+    lists_images: bool
+    classes: list[_Id] | None
+    warnings: list[str]
+    zero_id: int | None
+
+def coco_match(ledger: Ledger, truth: Dataset, predictions: Dataset, selection: dict[str, object]) -> None: ...
+def coco_match_image(
+    truths: Sequence[tuple[float, bool, bool, int]],
+    predictions: Sequence[tuple[float, bool]],
+    thresholds: _Floats,
+    ious: _Floats | None,
+) -> tuple[_Floats, _Floats, _Bools]: ...
+def coco_tables(
+    ranking: Ranking, iou_thresholds: Sequence[float], recalls: Sequence[float], caps: Sequence[int]
+) -> _Tables: ...
+def coco_tables_of_matches(
+    matches: Sequence[tuple[_Floats, NDArray[np.uint32], _Bools, _Bools, int]],
+    shape: tuple[int, int, int],
+    recalls: Sequence[float],
+    caps: Sequence[int],
+) -> _Tables: ...
+def json_span(text: bytes, key: str) -> tuple[int, int] | None: ...
+def read_coco_bytes(text: bytes, name: str, checks: _Checks) -> Dataset: ...
+
 # The engine's steps on plain arrays.
 
 def box_iou(a: _Floats, b: _Floats, checks: _Checks, out: _Floats) -> None: ...

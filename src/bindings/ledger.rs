@@ -35,10 +35,10 @@ struct Rules {
 /// The lock is held only while batches are added or shared, never while boxes are matched, so several
 /// threads may update one evaluator.
 #[pyclass(frozen, module = "boxscore._core")]
-struct Ledger(Mutex<ledger::Ledger>);
+pub struct Ledger(Mutex<ledger::Ledger>);
 
 impl Ledger {
-    fn lock(&self) -> MutexGuard<'_, ledger::Ledger> {
+    pub fn lock(&self) -> MutexGuard<'_, ledger::Ledger> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -141,9 +141,9 @@ impl Ledger {
 }
 
 #[pyclass(frozen, module = "boxscore._core")]
-struct Ranking {
-    ranking: ranking::Ranking,
-    threads: Option<usize>,
+pub struct Ranking {
+    pub ranking: ranking::Ranking,
+    pub threads: Option<usize>,
 }
 
 fn with_negatives(sweeps: Vec<(sweep::Sweep, f64)>) -> Vec<(Sweep, f64)> {

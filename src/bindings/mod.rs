@@ -2,6 +2,7 @@
 
 mod arrays;
 mod classifier;
+mod coco;
 mod dataset;
 mod ledger;
 mod parsed;
@@ -52,6 +53,7 @@ fn run<T: Send>(
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     arrays::register(module)?;
+    coco::register(module)?;
     dataset::register(module)?;
     ledger::register(module)?;
     parsed::register(module)?;

@@ -240,6 +240,7 @@ impl Dataset {
             sizes: Arc::default(),
             relabelled: false,
             warnings,
+            zero_id: None,
             rows: Arc::new(Rows { blocks, runs, starts, mentions }),
         })
     }

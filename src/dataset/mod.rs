@@ -17,6 +17,8 @@ pub const MAX_CLASSES: usize = 100_000;
 pub type Flags = u8;
 pub const CROWD: Flags = 1;
 pub const DIFFICULT: Flags = 2;
+/// A prediction may use this truth up, but that is no hit. Only the pycocotools layer sets it.
+pub const UNCREDITED: Flags = 0x40;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Side {
@@ -121,6 +123,8 @@ pub struct Dataset {
     /// Whether the user has mapped the labels onto the truth's, so that names must not.
     pub relabelled: bool,
     pub warnings: Vec<Warning>,
+    /// The position in the input of the first annotation whose id is 0.
+    pub zero_id: Option<usize>,
     rows: Arc<Rows>,
 }
 
@@ -144,6 +148,16 @@ impl Dataset {
                 }
             }
         }
+    }
+
+    /// The positions in the input of the rows that `visit` visits.
+    pub fn positions(&self, image: u32) -> impl Iterator<Item = usize> {
+        self.runs(image).iter().flat_map(|run| {
+            let block = &self.rows.blocks[run.block as usize];
+            let before: usize = self.rows.blocks[..run.block as usize].iter().map(|own| own.rows.len()).sum();
+            let kept = |&row: &usize| block.classes[block.rows[row].class as usize].is_some();
+            (run.start as usize..run.end as usize).filter(kept).map(move |row| before + row)
+        })
     }
 
     pub fn all_rows(&self) -> impl Iterator<Item = &Row> {

@@ -3,8 +3,10 @@
 //! A *lane* is one IoU threshold in one area range. The lanes are the bits of a word, so one pass over a
 //! prediction's candidates settles all of them.
 
+mod by_id;
 mod scene;
 
+pub use by_id::{NamedPrediction, NamedTruth, match_by_id};
 pub use scene::{Finder, SceneMatcher};
 use serde::{Deserialize, Serialize};
 

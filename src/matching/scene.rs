@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Candidate, Lanes, Matcher, Outcome, Standing};
-use crate::dataset::{CROWD, Flags};
+use crate::dataset::{CROWD, Flags, UNCREDITED};
 use crate::error::Result;
 use crate::geometry::{Arithmetic, Search};
 use crate::pairing::{Object, Scene};
@@ -159,9 +159,13 @@ impl<'a> SceneMatcher<'a> {
             {
                 self.protocol.equal_iou.sort(candidates);
                 for (word, outcome) in self.outcomes.iter_mut().enumerate() {
+                    let mut uncredited = 0;
                     *outcome = self.matcher.settle(word, candidates, |truth, lanes| {
                         partner = if word == 0 && lanes & 1 == 1 { Some(truth) } else { partner };
+                        uncredited |=
+                            if scene.truths[truth as usize].flags & UNCREDITED == 0 { 0 } else { lanes };
                     });
+                    outcome.hit &= !uncredited;
                     matched |= outcome.hit | outcome.ignored;
                     outcome.ignored |= self.matcher.lanes.of_areas(outside) & !outcome.hit;
                 }

@@ -2,10 +2,12 @@
 
 mod classes;
 mod images;
+mod selection;
 
 use std::sync::Arc;
 
 pub use images::PairedImage;
+pub use selection::Selection;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::{Class, Dataset, Flags, Row, Side};
@@ -33,6 +35,7 @@ pub struct Pairing {
     pub predictions: Arc<Dataset>,
     pub images: Vec<PairedImage>,
     pub classes: classes::Joined,
+    pub amendments: Option<Arc<selection::Amendments>>,
 }
 
 /// A truth or a prediction, in pixels, with its class as the pairing numbers it.
@@ -77,7 +80,7 @@ impl Pairing {
         options: &Options,
     ) -> Result<Self> {
         let classes = classes::join(&truth, &predictions, &options.classes)?;
-        Ok(Self { truth, predictions, images, classes })
+        Ok(Self { truth, predictions, images, classes, amendments: None })
     }
 
     /// The first image whose normalised boxes cannot be turned into real pixels, and whether it also has
@@ -122,8 +125,8 @@ impl Pairing {
         ranges
     }
 
-    pub fn load(&self, image: usize, arithmetic: Arithmetic, scene: &mut Scene) {
-        let image = &self.images[image];
+    pub fn load(&self, number: usize, arithmetic: Arithmetic, scene: &mut Scene) {
+        let image = &self.images[number];
         let [width, height] = image.size.unwrap_or(ASSUMED_SIZE);
         let object = |dataset: &Dataset, row: &Row, class: u32| {
             let [a, b, c, d] = row.coordinates;
@@ -155,6 +158,9 @@ impl Pairing {
                     self.classes.of_predictions[class as usize],
                 ));
             });
+        }
+        if let Some(amendments) = &self.amendments {
+            amendments.apply(self, number, scene);
         }
         scene.sort();
     }

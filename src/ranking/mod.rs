@@ -1,12 +1,14 @@
 //! A ledger with each class's predictions in their final order: by falling score, then by image id, then
 //! in input order. Everything that a result reports is read from it.
 
+mod coco_tables;
 mod curves;
 pub mod printed;
 mod scores;
 
 use std::sync::Arc;
 
+pub use coco_tables::{Matches, Tables};
 pub use printed::Printed;
 pub use scores::Scores;
 

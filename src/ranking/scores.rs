@@ -18,12 +18,13 @@ pub struct Scores {
 }
 
 /// A class's contenders in order. Clutter is the same in every lane of an area range, so it is only counted.
-struct Contenders {
+pub(super) struct Contenders {
     /// `[word][contender]`.
-    outcomes: Vec<Vec<Outcome>>,
+    pub outcomes: Vec<Vec<Outcome>>,
     ranks: Vec<u32>,
+    pub scores: Vec<f64>,
     /// `[area][contender]`: the counted clutter above each contender, and lastly all of it.
-    clutter: Vec<Vec<u32>>,
+    pub clutter: Vec<Vec<u32>>,
 }
 
 /// For a set of area ranges that a prediction lies outside, a 1 for each range that counts it.
@@ -70,13 +71,13 @@ impl Ranking {
         Ok(classes.concat().into_flattened())
     }
 
-    fn contenders(&self, class: &RankedClass, cap: u32) -> Contenders {
+    pub(super) fn contenders(&self, class: &RankedClass, cap: u32) -> Contenders {
         let words = self.lanes.words();
         let count = class.entries.iter().filter(|entry| matches!(entry.kind(), Kind::Contender(_))).count();
         let mut outcomes: Vec<Vec<_>> = (0..words).map(|_| Vec::with_capacity(count)).collect();
         let mut clutter: Vec<Vec<_>> =
             self.protocol.area_ranges.iter().map(|_| Vec::with_capacity(count + 1)).collect();
-        let mut ranks = Vec::with_capacity(count);
+        let (mut ranks, mut scores) = (Vec::with_capacity(count), Vec::with_capacity(count));
         let mut counted = [0; MAX_AREA_RANGES];
         for entry in &class.entries {
             match entry.kind() {
@@ -88,6 +89,7 @@ impl Ranking {
                     let (rank, own) = self.contender(entry.image, number, words);
                     if rank < cap {
                         ranks.push(rank);
+                        scores.push(entry.score);
                         outcomes.iter_mut().zip(own).for_each(|(all, &own)| all.push(own));
                         clutter.iter_mut().zip(counted).for_each(|(all, sum)| all.push(sum));
                     }
@@ -95,7 +97,7 @@ impl Ranking {
             }
         }
         clutter.iter_mut().zip(counted).for_each(|(all, sum)| all.push(sum));
-        Contenders { outcomes, ranks, clutter }
+        Contenders { outcomes, ranks, scores, clutter }
     }
 
     /// In `[area, threshold]` order.

@@ -221,12 +221,14 @@ impl Document {
             refuse!("{name} has no \"annotations\" list; give COCO truth, or a list of COCO results");
         };
         let warnings = doubts(name, &sinks);
+        let zero_id = sinks.iter().flat_map(|sink| &sink.annotation_ids).position(|&id| id == 0);
         let builders = sinks.into_iter().map(|sink| sink.builder).collect();
         let complete =
             checks.side == Side::Truth && self.images.as_ref().is_some_and(|images| !images.is_empty());
         let listing = Listing { images: self.images.unwrap_or_default(), complete, classes: self.categories };
         let mut dataset = Dataset::assemble(name, checks, Origin::Records, listing, builders)?;
         dataset.warnings.extend(warnings);
+        dataset.zero_id = zero_id;
         Ok(dataset)
     }
 }

@@ -1,0 +1,236 @@
+//! What the pycocotools layer asks of the engine.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use jiter::{Jiter, JiterResult};
+use numpy::ndarray::Array2;
+use numpy::{IntoPyArray, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use super::dataset::Dataset;
+use super::ledger::{Ledger, Ranking};
+use super::run;
+use crate::dataset::Checks;
+use crate::error::{Error, Result};
+use crate::formats::coco::{Reading, Source, Tuning};
+use crate::id::Id;
+use crate::ledger::Batch;
+use crate::matching::{NamedPrediction, NamedTruth, match_by_id};
+use crate::pairing::Selection;
+use crate::parallel::Workers;
+use crate::ranking::{Matches, Tables};
+
+type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
+type Table<'py> = Bound<'py, PyArrayDyn<f64>>;
+type Three<'py> = (Table<'py>, Table<'py>, Table<'py>);
+
+/// Precision, recall and scores, for `[thresholds, classes, areas]`.
+fn tables<'py>(
+    py: Python<'py>,
+    threads: Option<usize>,
+    [thresholds, classes, areas]: [usize; 3],
+    recalls: &[f64],
+    caps: &[u32],
+    fill: impl FnOnce(&Tables, Workers) -> Result<()> + Send,
+) -> PyResult<Three<'py>> {
+    // NumPy's own call raises MemoryError where the crate's would panic.
+    let empty = |shape: &[usize]| -> PyResult<Table> {
+        Ok(py.import("numpy")?.call_method1("empty", (shape.to_vec(),))?.cast_into()?)
+    };
+    let full = [thresholds, recalls.len(), classes, areas, caps.len()];
+    let made = (empty(&full)?, empty(&[thresholds, classes, areas, caps.len()])?, empty(&full)?);
+    let (mut precision, mut recall, mut scores) =
+        (made.0.readwrite(), made.1.readwrite(), made.2.readwrite());
+    let slices = [precision.as_slice_mut()?, recall.as_slice_mut()?, scores.as_slice_mut()?];
+    run(py, threads, |workers| fill(&Tables::new(slices, thresholds, recalls, classes, caps), workers))?;
+    Ok(made)
+}
+
+/// `iou_thresholds` are some of the protocol's, in any order.
+#[pyfunction]
+fn coco_tables<'py>(
+    py: Python<'py>,
+    ranking: &Ranking,
+    iou_thresholds: Vec<f64>,
+    recalls: Vec<f64>,
+    caps: Vec<u32>,
+) -> PyResult<Three<'py>> {
+    let Ranking { ranking, threads } = ranking;
+    let shape = [iou_thresholds.len(), ranking.classes.len(), ranking.protocol.area_ranges.len()];
+    tables(py, *threads, shape, &recalls, &caps, |tables, workers| {
+        ranking.fill_tables(tables, &iou_thresholds, workers)
+    })
+}
+
+#[derive(FromPyObject)]
+struct MatchArrays<'py>(
+    PyReadonlyArray1<'py, f64>,
+    PyReadonlyArray1<'py, u32>,
+    PyReadonlyArray2<'py, bool>,
+    PyReadonlyArray2<'py, bool>,
+    u64,
+);
+
+impl MatchArrays<'_> {
+    fn view(&self) -> PyResult<Matches<'_>> {
+        let Self(scores, ranks, matched, ignored, positives) = self;
+        Ok(Matches {
+            scores: scores.as_slice()?,
+            ranks: ranks.as_slice()?,
+            matched: matched.as_slice()?,
+            ignored: ignored.as_slice()?,
+            positives: *positives,
+        })
+    }
+}
+
+/// `matches` are `[class, area]`, and `shape` counts thresholds, classes and areas.
+#[pyfunction]
+fn coco_tables_of_matches<'py>(
+    py: Python<'py>,
+    matches: Vec<MatchArrays>,
+    shape: [usize; 3],
+    recalls: Vec<f64>,
+    caps: Vec<u32>,
+) -> PyResult<Three<'py>> {
+    let matches = matches.iter().map(MatchArrays::view).collect::<PyResult<Vec<_>>>()?;
+    tables(py, None, shape, &recalls, &caps, |tables, workers| tables.fill(&matches, workers))
+}
+
+/// A truth is its id, whether it is ignored, whether it is a crowd, and its column of `ious`. A prediction is
+/// its id, and whether it is excused. Returns each side's partners, and which predictions are ignored.
+#[pyfunction]
+fn coco_match_image<'py>(
+    py: Python<'py>,
+    truths: Vec<(f64, bool, bool, usize)>,
+    predictions: Vec<(f64, bool)>,
+    thresholds: PyReadonlyArray1<f64>,
+    ious: Option<PyReadonlyArray2<f64>>,
+) -> PyResult<(Matrix<'py, f64>, Matrix<'py, f64>, Matrix<'py, bool>)> {
+    let truths: Vec<_> = truths
+        .into_iter()
+        .map(|(id, ignored, crowd, column)| NamedTruth { id, ignored, crowd, column })
+        .collect();
+    let predictions: Vec<_> =
+        predictions.into_iter().map(|(id, excused)| NamedPrediction { id, excused }).collect();
+    let (thresholds, ious) = (thresholds.as_slice()?, ious.as_ref().map(|ious| ious.as_array()));
+    if let Some(ious) = ious {
+        let (rows, columns) = (predictions.len(), truths.len());
+        if ious.nrows() < rows || ious.ncols() < columns || ious.iter().any(|iou| iou.is_nan()) {
+            let message = format!(
+                "its IoUs, of shape {:?}, lack a number for some of its {rows} x {columns} pairs of result and \
+                 annotation; check for NaN, and compute them again after any change to maxDets",
+                ious.dim()
+            );
+            return Err(Error::Input(message).into());
+        }
+    }
+    let iou =
+        |row, column| ious.as_ref().and_then(|ious| ious.get((row, column))).map_or(f64::NAN, |iou| *iou);
+    let partners = match_by_id(&truths, &predictions, thresholds, iou);
+    fn matrix<T: numpy::Element + Copy>(
+        py: Python<'_>,
+        shape: (usize, usize),
+        cells: Vec<T>,
+    ) -> Matrix<'_, T> {
+        Array2::from_shape_fn(shape, |(row, column)| cells[row * shape.1 + column]).into_pyarray(py)
+    }
+    Ok((
+        matrix(py, (thresholds.len(), predictions.len()), partners.of_predictions),
+        matrix(py, (thresholds.len(), truths.len()), partners.of_truths),
+        matrix(py, (thresholds.len(), predictions.len()), partners.ignored),
+    ))
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Chosen<'py> {
+    images: Vec<Id>,
+    classes: Vec<Id>,
+    pooled: bool,
+    areas: Option<PyReadonlyArray1<'py, f64>>,
+    uncredited: Vec<usize>,
+    federated: Option<Vec<[Vec<Id>; 2]>>,
+}
+
+/// Adds the selected images and classes to an empty ledger, each numbered by its position in the selection.
+#[pyfunction]
+fn coco_match(
+    py: Python,
+    ledger: &Ledger,
+    truth: &Dataset,
+    predictions: &Dataset,
+    selection: Chosen,
+) -> PyResult<()> {
+    let Chosen { images, classes, pooled, areas, uncredited, federated } = selection;
+    let areas = areas.map(|areas| areas.as_array().to_vec());
+    let selection = Selection { images, classes, pooled, areas, uncredited, federated };
+    let protocol = ledger.lock().protocol.clone();
+    let batch = run(py, None, |workers| {
+        let (pairing, ids) = selection.pair(truth.0.clone(), predictions.0.clone());
+        Batch::matched(pairing, ids, Vec::new(), &protocol, workers)
+    })?;
+    Ok(ledger.lock().extend(&[Arc::new(Batch { boxes: None, ..batch })])?)
+}
+
+/// What a COCO object can tell of a dataset without parsing its file in Python.
+#[pyclass(frozen, get_all, module = "boxscore._core")]
+struct CocoOutline {
+    images: Vec<Py<PyAny>>,
+    lists_images: bool,
+    /// None unless they are known to come from the list of categories.
+    classes: Option<Vec<Py<PyAny>>>,
+    warnings: Vec<String>,
+    zero_id: Option<usize>,
+}
+
+#[pymethods]
+impl CocoOutline {
+    #[new]
+    fn new(py: Python, dataset: &Dataset) -> PyResult<Self> {
+        let (dataset, convert) = (&dataset.0, |id: &Id| id.to_python(py).map(Bound::unbind));
+        let named = dataset.classes.iter().any(|class| class.name.is_some());
+        let classes = named.then(|| dataset.classes.iter().map(|class| convert(&class.label)).collect());
+        Ok(Self {
+            images: dataset.images.iter().map(|image| convert(&image.id)).collect::<PyResult<_>>()?,
+            lists_images: dataset.lists_images,
+            classes: classes.transpose()?,
+            warnings: dataset.warnings.iter().map(|warning| warning.code.clone()).collect(),
+            zero_id: dataset.zero_id,
+        })
+    }
+}
+
+#[pyfunction]
+fn read_coco_bytes(py: Python, text: &[u8], name: &str, checks: Checks) -> PyResult<Dataset> {
+    let (source, tuning) = (Source::Bytes(text), Tuning::default());
+    run(py, None, |workers| Reading { source, name, checks, tuning, workers }.read()).map(Into::into)
+}
+
+/// Where the value of `key` begins and ends in a JSON object. Of repeated keys the last counts, as in Python.
+#[pyfunction]
+fn json_span(py: Python, text: &[u8], key: &str) -> Option<(usize, usize)> {
+    let find = || -> JiterResult<Option<Range<usize>>> {
+        let (mut parser, mut span) = (Jiter::new(text).with_allow_inf_nan(), None);
+        let mut next = parser.next_object()?.map(|own| own == key);
+        while let Some(wanted) = next {
+            let start = parser.current_index();
+            parser.next_skip()?;
+            span = if wanted { Some(start..parser.current_index()) } else { span };
+            next = parser.next_key()?.map(|own| own == key);
+        }
+        Ok(span)
+    };
+    py.detach(find).ok().flatten().map(|span| (span.start, span.end))
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<CocoOutline>()?;
+    module.add_function(wrap_pyfunction!(coco_match, module)?)?;
+    module.add_function(wrap_pyfunction!(coco_match_image, module)?)?;
+    module.add_function(wrap_pyfunction!(coco_tables, module)?)?;
+    module.add_function(wrap_pyfunction!(coco_tables_of_matches, module)?)?;
+    module.add_function(wrap_pyfunction!(read_coco_bytes, module)?)?;
+    module.add_function(wrap_pyfunction!(json_span, module)?)
+}
