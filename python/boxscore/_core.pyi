@@ -147,7 +147,9 @@ class CocoOutline:
     warnings: list[str]
     zero_id: int | None
 
-def coco_match(ledger: Ledger, truth: Dataset, predictions: Dataset, selection: dict[str, object]) -> None: ...
+def coco_match(
+    ledger: Ledger, truth: Dataset, predictions: Dataset, selection: dict[str, object]
+) -> None: ...
 def coco_match_image(
     truths: Sequence[tuple[float, bool, bool, int]],
     predictions: Sequence[tuple[float, bool]],

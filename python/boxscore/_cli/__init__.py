@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from .. import __version__
 from .._errors import BoxscoreWarning, InputError
 from .._text import printable
-from . import classify, evaluate, threshold
+from . import classify, evaluate, run, threshold
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -23,7 +23,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"boxscore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (evaluate, threshold, classify):
+    for module in (evaluate, threshold, classify, run):
         module.add_command(commands)
     return parser
 
@@ -32,6 +32,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     args = _parser().parse_args(argv)
+    if args.run is run.run:
+        # A script's errors and warnings are its own, and appear as Python shows them.
+        run.run(args)
+        return 0
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", BoxscoreWarning)

@@ -1,1 +1,5 @@
-"""Drop-in replacements for other libraries' functions. Import the one you need by its name."""
+"""Drop-in replacements for other libraries. Import the one you need by its name, or call `install`."""
+
+from ._install import install, uninstall
+
+__all__ = ["install", "uninstall"]

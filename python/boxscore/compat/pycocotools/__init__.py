@@ -1,1 +1,1 @@
-"""A drop-in for pycocotools."""
+"""A drop-in for pycocotools: its modules `coco`, `cocoeval` and `mask`."""

@@ -1,0 +1,45 @@
+"""`boxscore run`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+from .. import compat
+
+_EXAMPLES = """examples:
+  boxscore run val.py --weights best.pt --save-json
+  boxscore run "$(which yolo)" val model=best.pt save_json=True"""
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "run",
+        help="run a Python script with boxscore in place of pycocotools",
+        usage="boxscore run SCRIPT [ARGS ...]",
+        description="Run a Python script unchanged, with its imports of pycocotools and faster_coco_eval\n"
+        "served by boxscore. The exit status is the script's.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "script", nargs=argparse.PARSER, metavar="SCRIPT", help="the script, then its arguments"
+    )
+    parser.set_defaults(run=run, refuse=parser.error)
+
+
+def run(args: argparse.Namespace) -> None:
+    sys.argv = args.script[args.script[0] == "--" :]
+    script = Path(sys.argv[0])
+    if not script.is_file():
+        args.refuse(f"there is no file {sys.argv[0]!r}; give the path of a Python script")
+    compat.install()
+    children = str(Path(compat.__file__).parent / "_children")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (children, os.environ.get("PYTHONPATH"))))
+    # Python puts a script's folder first, where this command's own now stands.
+    sys.path[: 0 if getattr(sys.flags, "safe_path", False) else 1] = [str(script.resolve().parent), children]
+    runpy.run_path(sys.argv[0], run_name="__main__")

@@ -1,0 +1,148 @@
+"""The part of faster_coco_eval that Ultralytics and torchmetrics use, on top of the pycocotools layer."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from ._install import RELEASES
+from .pycocotools import _summary, coco, cocoeval, mask
+from .pycocotools._summary import Line
+
+_log = logging.getLogger("faster_coco_eval")
+_FREQUENCIES = ("r", "c", "f")
+
+
+class COCO(coco.COCO):
+    """Logs where pycocotools prints."""
+
+    def __init__(
+        self, annotation_file: Any = None, *, print_function: Callable[[str], object] = _log.debug
+    ) -> None:
+        self.print_function = print_function
+        super().__init__(annotation_file)
+
+    def _say(self, line: str) -> None:
+        self.print_function(line)
+
+    def _blank(self) -> COCO:
+        return COCO()
+
+
+class COCOeval_faster(cocoeval.COCOeval):
+    """Its summary follows maxDets and areaRngLbl, and is also kept by name in `stats_as_dict`.
+
+    lvis_style: apply LVIS' lists of absent and unfinished categories, and add APr, APc and APf. The caps stay
+        those of maxDets.
+    """
+
+    def __init__(
+        self,
+        cocoGt: Any = None,
+        cocoDt: Any = None,
+        iouType: str = "segm",
+        *,
+        print_function: Callable[[str], object] = _log.info,
+        kpt_oks_sigmas: Any = None,
+        lvis_style: bool = False,
+    ) -> None:
+        super().__init__(cocoGt, cocoDt, iouType)
+        self.print_function = print_function
+        self.lvis_style = lvis_style and iouType != "keypoints"
+        if kpt_oks_sigmas is not None:
+            self.params.kpt_oks_sigmas = np.array(kpt_oks_sigmas)
+
+    def evaluate(self) -> None:
+        self._federation = None
+        if self.lvis_style:
+            self._federation = {
+                image["id"]: (image.get("neg_category_ids", []), image.get("not_exhaustive_category_ids", []))
+                for image in self.cocoGt.loadImgs(self.params.imgIds)
+            }
+        super().evaluate()
+
+    def summarize(self) -> None:
+        caps = list(self.params.maxDets)
+        if self.params.iouType == "keypoints":
+            names = [f"{kind}_{of}" for kind in ("AP", "AR") for of in ("all", 50, 75, "medium", "large")]
+            values = dict(zip(names, map(self._report, _summary.keypoint_lines(caps[-1])), strict=True))
+            kept = len(values)
+        else:
+            values, kept = self._summarize_regions(caps)
+        self.stats_as_dict = values
+        self.all_stats = np.array(list(values.values()))
+        self.stats = self.all_stats[:kept]
+
+    def run(self) -> None:
+        self.evaluate()
+        self.accumulate()
+        self.summarize()
+
+    def _summarize_regions(self, caps: list[int]) -> tuple[dict[str, float], int]:
+        """The numbers by name, and how many of them `stats` has."""
+
+        def by_iou(kind: str, table: str) -> dict[str, float]:
+            return {f"{kind}_{iou}": self._report(Line(table, caps[-1], iou / 100)) for iou in (50, 75)}
+
+        def by_size(kind: str, table: str) -> dict[str, float]:
+            sizes = self.params.areaRngLbl[1:]
+            return {f"{kind}_{size}": self._report(Line(table, caps[-1], area=size)) for size in sizes}
+
+        overall = Line("precision", caps[-1])
+        values = {"AP_all": self._report(overall), **by_iou("AP", "precision"), **by_size("AP", "precision")}
+        frequencies = {f"AP{own}": self._report(overall, own) for own in _FREQUENCIES if self.lvis_style}
+        names = [f"AR_{cap}" for cap in caps]
+        if self.lvis_style or caps == [1, 10, 100]:
+            names[:3] = ["AR_all", "AR_second", "AR_third"]
+            values.update(dict.fromkeys(names, 0.0))
+        values.update(
+            (name, self._report(Line("recall", cap))) for name, cap in zip(names, caps, strict=False)
+        )
+        values.update(by_size("AR", "recall"))
+        return {**values, **by_iou("AR", "recall"), **frequencies}, len(values)
+
+    def _report(self, line: Line, frequency: str | None = None) -> float:
+        cells = line.cells(self.eval, self.params)
+        if frequency is not None:
+            categories = self.cocoGt.loadCats(self.params.catIds)
+            if odd := next((own for own in categories if own.get("frequency") not in _FREQUENCIES), None):
+                raise InputError(
+                    f'category {odd["id"]!r:.80} has no "frequency" of r, c or f, which LVIS needs'
+                )
+            cells = cells[:, :, [own["frequency"] == frequency for own in categories]]
+        value = _summary.mean(cells)
+        self._say(line.text(self.params, value, f"catIds={frequency or 'all':>3}" if self.lvis_style else ""))
+        return value
+
+    def _say(self, line: str) -> None:
+        self.print_function(line)
+
+
+def segmToRle(segm: Any, w: int, h: int) -> Any:
+    """Polygons or any RLE as compressed RLE."""
+    if isinstance(segm, list):
+        return mask.merge(mask.frPyObjects(segm, h, w))
+    return mask.frPyObjects(segm, h, w) if isinstance(segm["counts"], list) else segm
+
+
+def modules() -> dict[str, ModuleType]:
+    """By import name. They have no files, so importing any other part of the package raises ImportError."""
+
+    def module(name: str, **members: Any) -> ModuleType:
+        made = module_from_spec(ModuleSpec(name, None, is_package=True))
+        vars(made).update(members)
+        return made
+
+    functions = {name: getattr(mask, name) for name in mask.__all__}
+    masks = module("faster_coco_eval.core.mask", segmToRle=segmToRle, **functions)
+    members = {"COCO": COCO, "COCOeval_faster": COCOeval_faster, "mask": masks}
+    core = module("faster_coco_eval.core", **members)
+    package = module("faster_coco_eval", core=core, __version__=RELEASES["faster_coco_eval"], **members)
+    return {one.__name__: one for one in (package, core, masks)}

@@ -1,0 +1,107 @@
+"""A JSON file as it was when it was opened, for reading again later."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import json
+import os
+import stat
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+from ... import _core
+from ..._errors import InputError
+
+# Copying a larger file into memory would take as long as scoring it, so it is kept open instead.
+COPIED_BYTES = 8 << 20
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """Making millions of containers otherwise sets off one futile garbage collection after another."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _version(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class HeldFile:
+    """Deleting or replacing the file is harmless. A large one that is overwritten in place is refused."""
+
+    _text: bytes | None = None
+
+    def __init__(self, path: str | bytes | os.PathLike[Any]) -> None:
+        self.name = os.fsdecode(path)
+        with open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+            # On Windows, nobody could delete a file that is kept open.
+            if status.st_size <= COPIED_BYTES or not stat.S_ISREG(status.st_mode) or os.name == "nt":
+                self._text = file.read()
+            else:
+                self._version = _version(status)
+                self._descriptor = os.dup(file.fileno())
+                weakref.finalize(self, os.close, self._descriptor)
+
+    def head(self) -> bytes:
+        """The start of the text, after any white space or byte order mark."""
+        start = os.pread(self._descriptor, 1 << 16, 0) if self._text is None else self._text[: 1 << 16]
+        return start.lstrip(b"\xef\xbb\xbf \t\r\n")
+
+    def text(self) -> bytes:
+        if self._text is not None:
+            return self._text
+        # Forked processes share the descriptor's position, so it is never used.
+        parts, offset = [], 0
+        while part := os.pread(self._descriptor, min(self._version[2], 1 << 30), offset):
+            parts.append(part)
+            offset += len(part)
+        if _version(os.fstat(self._descriptor)) != self._version:
+            raise InputError(
+                f"{self.name} was overwritten after it was loaded, and its records had not been read yet; "
+                "load it again, or read the COCO object's `dataset` before the file changes"
+            )
+        return b"".join(parts)
+
+    def parsed(self, key: str | None = None) -> Any:
+        """The whole document, or the value of one of its keys: None if it has no such key."""
+        text = self.text()
+        if key is not None:
+            span = _core.json_span(text.removeprefix(b"\xef\xbb\xbf"), key)
+            text = text.removeprefix(b"\xef\xbb\xbf")[slice(*span)] if span else b"null"
+        try:
+            with collector_paused():
+                return json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{self.name} is not valid JSON: {error}; repair it or write it again") from None
+
+    def dataset(self, side: str) -> _core.Dataset | None:
+        """What the engine reads in it. None if it refuses the file, which pycocotools may yet accept."""
+        checks = (side, "xywh", False)
+        with contextlib.suppress(InputError):
+            if self._is_in_place():
+                dataset = _core.read_coco(self.name, checks, None)
+                if self._is_in_place():
+                    return dataset
+            return _core.read_coco_bytes(self.text(), self.name, checks)
+        return None
+
+    def _is_in_place(self) -> bool:
+        try:
+            return self._text is None and _version(os.stat(self.name)) == self._version
+        except OSError:
+            return False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"name": self.name, "_text": self.text()}
+
+    def __deepcopy__(self, memo: object) -> HeldFile:
+        return self

@@ -1,0 +1,162 @@
+"""Evaluation one image and category at a time, from Python's records. Overridden methods need it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain, product
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import _core
+from ..._errors import InputError
+from . import _traps
+from ._sources import Record
+
+Tables = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
+
+
+def selected(coco: Any, params: Any) -> list[Record]:
+    """The records in the chosen images and categories, found by id as pycocotools finds them."""
+    if coco is None:
+        raise InputError("cocoGt or cocoDt is None; give both before evaluating")
+    filters = {"imgIds": params.imgIds, **({"catIds": params.catIds} if params.useCats else {})}
+    records: list[Record] = coco.loadAnns(coco.getAnnIds(**filters))
+    if hasattr(coco, "imgToAnns") and len(coco.anns) < len(coco.dataset.get("annotations", ())):
+        own = chain.from_iterable(coco.imgToAnns.get(image, ()) for image in params.imgIds)
+        if shadowed := next((record for record in own if coco.anns.get(record["id"]) is not record), None):
+            _traps.warn(
+                "duplicate-annotation-ids",
+                f"several annotations share an id (such as {shadowed['id']!r:.80}), and each is replaced by "
+                "the last with that id, as in pycocotools; number them uniquely from 1",
+            )
+    return records
+
+
+def area(record: Record) -> Any:
+    return record["area"] if "area" in record else record["bbox"][2] * record["bbox"][3]
+
+
+def best(results: list[Record], cap: int) -> list[Record]:
+    """By falling score, then in the order given."""
+    if any(result["score"] != result["score"] for result in results):
+        raise InputError(f"a result in image {results[0]['image_id']!r:.80} has a score of NaN; remove it")
+    return sorted(results, key=itemgetter("score"), reverse=True)[:cap]
+
+
+def oks(truths: list[Record], results: list[Record], sigmas: Any) -> NDArray[np.float64]:
+    """[result, truth]."""
+    sigmas = np.ascontiguousarray(sigmas, np.float64)
+    if odd := next((own for own in truths + results if len(own["keypoints"]) != 3 * len(sigmas)), None):
+        raise InputError(
+            f"a record in image {odd['image_id']!r:.80} has {len(odd['keypoints'])} keypoint values, but "
+            f"kpt_oks_sigmas has {len(sigmas)} points; give x, y and a flag for each, or set kpt_oks_sigmas"
+        )
+    predicted, true = (
+        np.array([own["keypoints"] for own in side], np.float64).reshape(len(side), len(sigmas), 3)
+        for side in (results, truths)
+    )
+    boxes = np.array([truth["bbox"] for truth in truths], np.float64)
+    return _core.keypoint_oks(predicted, true, boxes, np.array(list(map(area, truths)), np.float64), sigmas)
+
+
+def match(
+    truths: list[Record], results: list[Record], ious: Any, thresholds: Any, areas: Any, unfinished: Any
+) -> Record:
+    """An entry of evalImgs, but for its heading. `ious` is [result, truth]."""
+    low, high = areas[0], areas[1]
+    for truth in truths:
+        truth["_ignore"] = int(bool(truth["ignore"] or (size := area(truth)) < low or size > high))
+    columns = sorted(range(len(truths)), key=lambda column: truths[column]["_ignore"])
+    truths = [truths[column] for column in columns]
+    standings = [
+        (float(truth["id"]), truth["_ignore"] == 1, bool(truth.get("iscrowd")), column)
+        for truth, column in zip(truths, columns, strict=True)
+    ]
+    excuses = [
+        (float(own["id"]), bool((size := area(own)) < low or size > high or own["category_id"] in unfinished))
+        for own in results
+    ]
+    matrix = np.asarray(ious, np.float64) if len(ious) and truths and results else None
+    thresholds = np.ascontiguousarray(thresholds, np.float64)
+    try:
+        of_results, of_truths, ignored = _core.coco_match_image(standings, excuses, thresholds, matrix)
+    except InputError as error:
+        raise InputError(f"image {results[0]['image_id']!r:.80}: {error}") from None
+    return {
+        "dtIds": [result["id"] for result in results],
+        "gtIds": [truth["id"] for truth in truths],
+        "dtMatches": of_results,
+        "gtMatches": of_truths,
+        "dtScores": [result["score"] for result in results],
+        "gtIgnore": np.array([truth["_ignore"] for truth in truths]),
+        "dtIgnore": ignored,
+    }
+
+
+def caps(values: Any) -> list[int]:
+    if not all(value >= 0 and value == int(value) for value in values):
+        raise InputError(f"maxDets is {list(values)}; give whole numbers from 0")
+    return [min(int(value), 2**32 - 1) for value in values]
+
+
+def tables(entries: Sequence[Record | None], evaluated: Any, params: Any) -> Tables:
+    """From `entries`, which are [category, area range, image] under the parameters `evaluated`.
+
+    Settings that were not evaluated are skipped, and the rest move up: that is what pycocotools does.
+    """
+    axes: list[tuple[list[Any], list[Any]]] = [
+        (list(params.catIds), list(evaluated.catIds) if evaluated.useCats else [-1]),
+        (list(map(tuple, params.areaRng)), list(map(tuple, evaluated.areaRng))),
+        (list(params.imgIds), list(evaluated.imgIds)),
+    ]
+    if any(now != then[: len(now)] for now, then in axes):
+        _traps.warn(*_traps.CHANGED_PARAMS)
+    classes, areas, images = (_places(now, set(then)) for now, then in axes)
+    kept_caps = caps([cap for cap in params.maxDets if cap in evaluated.maxDets])
+    thresholds, recalls = len(params.iouThrs), list(params.recThrs)
+
+    matches = []
+    for category, area_range in product(classes, areas):
+        start = (category * len(evaluated.areaRng) + area_range) * len(evaluated.imgIds)
+        if images and start + images[-1] >= len(entries):
+            raise InputError(
+                f"evalImgs has {len(entries)} entries, not one for each category, area range and image of "
+                "params; call evaluate() again"
+            )
+        own = [entry for image in images if (entry := entries[start + image]) is not None]
+        matches.append(_joined(own, thresholds))
+    filled = _core.coco_tables_of_matches(matches, (thresholds, len(classes), len(areas)), recalls, kept_caps)
+    missing = (len(params.catIds) - len(classes), len(params.areaRng) - len(areas))
+    padding = [(0, count) for count in (*missing, len(params.maxDets) - len(kept_caps))]
+    if not np.any(padding):
+        return filled
+    precision, recall, scores = (
+        np.pad(table, [(0, 0)] * (table.ndim - 3) + padding, constant_values=-1) for table in filled
+    )
+    return precision, recall, scores
+
+
+def _places(values: list[Any], known: set[Any]) -> list[int]:
+    return [place for place, value in enumerate(values) if value in known]
+
+
+def _joined(
+    entries: list[Record], thresholds: int
+) -> tuple[NDArray[np.float64], NDArray[np.uint32], NDArray[np.bool_], NDArray[np.bool_], int]:
+    positives = sum(
+        len(ignored) - np.count_nonzero(ignored) for ignored in map(itemgetter("gtIgnore"), entries)
+    )
+    entries = [entry for entry in entries if len(entry["dtScores"])] if positives else []
+    counts = np.array([len(entry["dtScores"]) for entry in entries], np.int64)
+    scores = np.fromiter(chain.from_iterable(map(itemgetter("dtScores"), entries)), np.float64)
+    ranks = np.arange(len(scores)) - np.repeat(counts.cumsum() - counts, counts)
+    matched, ignored = (
+        np.concatenate([entry[key] for entry in entries] or [np.empty((thresholds, 0))], axis=1).astype(
+            bool, "C"
+        )
+        for key in ("dtMatches", "dtIgnore")
+    )
+    return scores, ranks.astype(np.uint32), matched, ignored, int(positives)

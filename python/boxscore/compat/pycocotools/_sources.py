@@ -1,0 +1,166 @@
+"""Where a COCO object's records wait until someone asks for them as Python dicts."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import _core
+from ..._errors import InputError
+from . import mask
+from ._files import HeldFile, collector_paused
+
+Record = dict[str, Any]
+
+
+class Source:
+    """A document, or just the parts of one that results take over from their truth."""
+
+    def __init__(self, parts: Record) -> None:
+        self._parts = parts
+
+    def part(self, key: str) -> Any:
+        """None if the document has no such key."""
+        return self._parts.get(key)
+
+
+class TruthFile(Source):
+    def __init__(self, file: HeldFile, boxes: _core.Dataset) -> None:
+        self.file = file
+        self.boxes = boxes
+
+    def part(self, key: str) -> Any:
+        return self.file.parsed(key)
+
+    def document(self) -> Record:
+        document: Record = self.file.parsed()
+        return document
+
+
+class Results(Source):
+    """Results in a list, which its owner may still edit."""
+
+    def __init__(self, truth: Source, records: list[Record]) -> None:
+        self._truth = truth
+        self._records = records
+
+    def part(self, key: str) -> Any:
+        part = self._truth.part(key)
+        return copy.copy(part) if key == "images" else copy.deepcopy(part)
+
+    def records(self) -> list[Record]:
+        return self._records
+
+    def document(self) -> Record:
+        parts = {"info": self.part("info") or {}, "images": self.part("images") or []}
+        return {**parts, "categories": self.part("categories") or [], "annotations": self.records()}
+
+
+class ResultsFile(Results):
+    def __init__(self, truth: Source, file: HeldFile, boxes: _core.Dataset) -> None:
+        self._truth = truth
+        self.file = file
+        self.boxes = boxes
+
+    def records(self) -> list[Record]:
+        return completed(self.file.parsed(), self.file.name)
+
+
+class ResultsArray(Results):
+    """Rows of image, x, y, width, height, score and category."""
+
+    def __init__(self, truth: Source, rows: NDArray[Any]) -> None:
+        self._truth = truth
+        self._rows = rows.copy()
+        # pycocotools multiplies in the array's own type.
+        self.areas = (rows[:, 3] * rows[:, 4]).astype(np.float64)
+        images, labels = (rows[:, column].astype(np.int64) for column in (0, 6))
+        boxes, scores = (np.ascontiguousarray(rows[:, columns], np.float64) for columns in (slice(1, 5), 5))
+        flags, checks = np.zeros(len(rows), np.uint8), ("prediction", "xywh", False)
+        self.boxes = _core.from_columns(
+            "the results",
+            checks,
+            boxes,
+            scores,
+            flags,
+            (labels, None),
+            (images, None),
+            None,
+            None,
+            False,
+            None,
+        )
+
+    def records(self) -> list[Record]:
+        return completed(records_of_rows(self._rows), "the results")
+
+
+def records_of_rows(rows: NDArray[Any]) -> list[Record]:
+    with collector_paused():
+        return [
+            {"image_id": int(image), "bbox": box, "score": score, "category_id": int(label)}
+            for image, *box, score, label in zip(*rows.T, strict=True)
+        ]
+
+
+def completed(records: Any, name: str) -> list[Record]:
+    """Gives each result its id and area, in place. The first decides what all of them are measured by."""
+    if not isinstance(records, list):
+        raise MismatchError(f"{name} is a {type(records).__name__}; give a list of results")
+    first = records[0] if records and isinstance(records[0], dict) else {}
+    box = first.get("bbox", [])
+    if "caption" in first:
+        measure = None
+    elif not isinstance(box, list) or box:
+        measure = _by_box
+    else:
+        measure = _by_mask if "segmentation" in first else _by_keypoints if "keypoints" in first else _by_box
+    with collector_paused():
+        for number, record in enumerate(records, 1):
+            try:
+                record["image_id"]
+                if measure:
+                    measure(record)
+                record["id"] = number
+            except KeyError as error:
+                raise InputError(
+                    f"{name}, record {number}: {error.args[0]} is missing; give it in every result"
+                ) from None
+            except (TypeError, ValueError, IndexError) as error:
+                raise InputError(
+                    f"{name}, record {number}: {record!r:.200} is not a result ({error}); repair or remove it"
+                ) from None
+    return records
+
+
+def _by_box(record: Record) -> None:
+    # A rotated box has a fifth number.
+    box = record["bbox"]
+    left, top, width, height = box[0], box[1], box[2], box[3]
+    if "segmentation" not in record:
+        right, bottom = left + width, top + height
+        record["segmentation"] = [[left, top, left, bottom, right, bottom, right, top]]
+    record["area"] = width * height
+    record["iscrowd"] = 0
+
+
+def _by_mask(record: Record) -> None:
+    record["area"] = mask.area(record["segmentation"])
+    if "bbox" not in record:
+        record["bbox"] = mask.toBbox(record["segmentation"])
+    record["iscrowd"] = 0
+
+
+def _by_keypoints(record: Record) -> None:
+    xs, ys = record["keypoints"][0::3], record["keypoints"][1::3]
+    left, top = min(xs), min(ys)
+    width, height = max(xs) - left, max(ys) - top
+    record["area"] = width * height
+    record["bbox"] = [left, top, width, height]
+
+
+class MismatchError(InputError, AssertionError):
+    """Bad input where pycocotools fails an assertion, which callers catch."""

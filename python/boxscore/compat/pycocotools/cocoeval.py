@@ -1,0 +1,318 @@
+"""pycocotools' COCOeval and Params."""
+
+from __future__ import annotations
+
+import copy
+import time
+from collections import defaultdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ... import _core
+from ..._errors import InputError
+from . import _engine, _images, _summary, _traps
+from . import mask as maskUtils
+from ._files import collector_paused
+from ._sources import Record
+
+__all__ = ["COCOeval", "Params", "maskUtils"]
+
+_IOU_TYPES = ("segm", "bbox", "keypoints")
+# What `evaluate` leaves behind besides the matches themselves.
+_DETAILS = ("_gts", "_dts", "ious", "evalImgs")
+
+
+class Params:
+    """What COCOeval scores, and on which grids."""
+
+    def __init__(self, iouType: str = "segm") -> None:
+        if _checked(iouType) == "keypoints":
+            self.setKpParams()
+        else:
+            self.setDetParams()
+        self.iouType = iouType
+        self.useSegm: int | None = None
+
+    def setDetParams(self) -> None:
+        self._reset([1, 10, 100], small=(0, 32**2))
+
+    def setKpParams(self) -> None:
+        self._reset([20])
+        # The nose, then each pair from the eyes to the ankles. Dividing rounds otherwise than writing 0.026.
+        pairs = np.repeat([0.25, 0.35, 0.79, 0.72, 0.62, 1.07, 0.87, 0.89], 2)
+        self.kpt_oks_sigmas: Any = np.append(0.26, pairs) / 10
+
+    def _reset(self, caps: list[int], **smallest: tuple[float, float]) -> None:
+        ranges = {"all": (0, 1e10), **smallest, "medium": (32**2, 96**2), "large": (96**2, 1e10)}
+        self.imgIds: Any = []
+        self.catIds: Any = []
+        self.iouThrs: Any = np.linspace(0.5, 0.95, 10)
+        self.recThrs: Any = np.linspace(0, 1, 101)
+        self.maxDets: Any = caps
+        self.areaRng: Any = [list(ends) for ends in ranges.values()]
+        self.areaRngLbl: Any = list(ranges)
+        self.useCats: Any = 1
+
+
+class COCOeval:
+    """Scores `cocoDt` against `cocoGt`: call `evaluate`, `accumulate` and `summarize`.
+
+    The engine matches all images at once, and `ious`, `evalImgs`, `_gts` and `_dts` are built when they are
+    first read. If `_prepare`, `computeIoU`, `computeOks` or `evaluateImg` is overridden, `evaluate` calls
+    them image by image, as pycocotools does.
+    """
+
+    # What the engine matched last, and this object as it was then, from which the details are built.
+    _ledger: _core.Ledger | None = None
+    _then: COCOeval | None = None
+    _federation: _engine.Federation | None = None
+
+    def __init__(self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm") -> None:
+        self.cocoGt = cocoGt
+        self.cocoDt = cocoDt
+        self.params = Params(iouType)
+        self._paramsEval: Any = {}
+        self.eval: Record = {}
+        self.stats: Any = []
+        self._gts, self._dts, self.evalImgs = (defaultdict(list) for _ in range(3))
+        self.ious = {}
+        if cocoGt is not None:
+            self.params.imgIds = sorted(cocoGt.getImgIds())
+            self.params.catIds = sorted(cocoGt.getCatIds())
+
+    @cached_property
+    def _gts(self) -> Any:
+        return self._detailed()._gts
+
+    @cached_property
+    def _dts(self) -> Any:
+        return self._detailed()._dts
+
+    @cached_property
+    def ious(self) -> Any:
+        then = self._detailed()
+        return then._all_ious() if "ious" not in vars(then) else then.ious
+
+    @cached_property
+    def evalImgs(self) -> Any:
+        then = self._detailed()
+        if "ious" not in vars(then):
+            then._all_ious()
+        return then._all_images()
+
+    def evaluate(self) -> None:
+        """Match results to annotations in every image."""
+        start, params = time.time(), self.params
+        self._say("Running per image evaluation...")
+        if params.useSegm is not None:
+            params.iouType = "segm" if params.useSegm == 1 else "bbox"
+            self._say(f"useSegm (deprecated) is not None. Running {params.iouType} evaluation")
+        self._say(f"Evaluate annotation type *{_checked(params.iouType)}*")
+        params.imgIds = _distinct(params.imgIds)
+        params.catIds = _distinct(params.catIds) if params.useCats else params.catIds
+        params.maxDets = sorted(params.maxDets)
+        if np.isnan(params.iouThrs).any():
+            raise InputError(f"iouThrs is {params.iouThrs}; give numbers from 0 to 1")
+        if not _images.caps(params.maxDets):
+            raise InputError("maxDets is empty; give caps such as [1, 10, 100]")
+
+        self._ledger = self._then = refusal = None
+        try:
+            self._ledger = self._match() if _has_own_steps(self) else None
+        except InputError as error:
+            refusal = str(error).partition(" (--on-invalid")[0]
+        if self._ledger is None:
+            self._match_each_image(refusal)
+        else:
+            for name in _DETAILS:
+                vars(self).pop(name, None)
+            self.eval = {}
+            then = object.__new__(type(self))
+            vars(then).update(vars(self), params=_copied(params), _ledger=None)
+            self._then = then
+        self._paramsEval = _copied(self.params)
+        self._say(f"DONE (t={time.time() - start:0.2f}s).")
+
+    def accumulate(self, p: Any = None) -> None:
+        """Fill `eval` with precision, recall and scores: from `evalImgs`, if that was read or assigned."""
+        self._say("Accumulating evaluation results...")
+        start, params = time.time(), self.params if p is None else p
+        if not self._paramsEval:
+            raise InputError("Please run evaluate() first")
+        if params.useCats != 1:
+            params.catIds = [-1]
+        if self._ledger is not None and self._ledger_serves(params):
+            grids = list(params.iouThrs), list(params.recThrs), _images.caps(params.maxDets)
+            precision, recall, scores = _core.coco_tables(self._ledger.rank(None), *grids)
+        else:
+            precision, recall, scores = _images.tables(self.evalImgs, self._paramsEval, params)
+        self.eval = {
+            "params": params,
+            "counts": list(precision.shape),
+            "date": time.strftime("%Y-%m-%d %H:%M:%S"),
+            "precision": precision,
+            "recall": recall,
+            "scores": scores,
+        }
+        self._say(f"DONE (t={time.time() - start:0.2f}s).")
+
+    def summarize(self) -> None:
+        """Print the twelve numbers, or ten for keypoints, and keep them in `stats`."""
+        self.stats = np.array([self._report(line) for line in _summary.lines(self.params)])
+
+    def computeIoU(self, imgId: Any, catId: Any) -> Any:
+        """[result, annotation], with the results by falling score; an empty list if either side is empty."""
+        truths, results = self._cell(imgId, catId)
+        if not truths or not results:
+            return []
+        if self.params.iouType == "keypoints":
+            raise InputError('iouType is "keypoints"; call computeOks')
+        key = "bbox" if _checked(self.params.iouType) == "bbox" else "segmentation"
+        shapes = [result[key] for result in _images.best(results, self.params.maxDets[-1])]
+        crowds = [int(truth.get("iscrowd", 0)) for truth in truths]
+        return maskUtils.iou(shapes, [truth[key] for truth in truths], crowds)
+
+    def computeOks(self, imgId: Any, catId: Any) -> Any:
+        """As `computeIoU`, for keypoints."""
+        truths, results = (groups.get((imgId, catId)) for groups in (self._gts, self._dts))
+        if not truths or not results:
+            return []
+        return _images.oks(truths, _images.best(results, self.params.maxDets[-1]), self.params.kpt_oks_sigmas)
+
+    def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> Record | None:
+        """One entry of `evalImgs`, from `ious`. None if the image has nothing of this category."""
+        truths, results = self._cell(imgId, catId)
+        if not truths and not results:
+            return None
+        unfinished = self._federation[imgId][1] if self._federation else ()
+        results, ious = _images.best(results, maxDet), self.ious[imgId, catId]
+        entry = _images.match(truths, results, ious, self.params.iouThrs, aRng, unfinished)
+        return {"image_id": imgId, "category_id": catId, "aRng": aRng, "maxDet": maxDet, **entry}
+
+    def _prepare(self) -> None:
+        """Group the selected records into `_gts` and `_dts`, by image and category."""
+        params = self.params
+        truths, results = _images.selected(self.cocoGt, params), _images.selected(self.cocoDt, params)
+        if any(truth["id"] == 0 for truth in truths):
+            _traps.warn(*_traps.ID_ZERO)
+        if any(float(result["id"]) <= 0 for result in results):
+            _traps.warn(*_traps.RESULT_ID)
+        if self._federation is not None:
+            known = {(truth["image_id"], truth["category_id"]) for truth in truths}
+            known.update((image, label) for image, lists in self._federation.items() for label in lists[0])
+            results = [result for result in results if (result["image_id"], result["category_id"]) in known]
+        for truth in truths:
+            unlabelled = params.iouType == "keypoints" and truth["num_keypoints"] == 0
+            truth["ignore"] = unlabelled or truth.get("iscrowd", False)
+
+        self._gts, self._dts, self.evalImgs = (defaultdict(list) for _ in range(3))
+        self.eval = {}
+        for coco, records, groups in ((self.cocoGt, truths, self._gts), (self.cocoDt, results, self._dts)):
+            for record in records:
+                if params.iouType == "segm":
+                    record["segmentation"] = coco.annToRLE(record)
+                groups[record["image_id"], record["category_id"]].append(record)
+
+    def _say(self, line: str) -> None:
+        print(line)
+
+    def _report(self, line: _summary.Line) -> float:
+        value = _summary.mean(line.cells(self.eval, self.params))
+        self._say(line.text(self.params, value))
+        return value
+
+    def _match(self) -> _core.Ledger | None:
+        return _engine.match(self.cocoGt, self.cocoDt, self.params, self._federation)
+
+    def _match_each_image(self, refusal: str | None) -> None:
+        """`refusal` is why the engine would not read the records. pycocotools scores some such, even so."""
+        try:
+            self._prepare()
+            self._all_ious()
+            self._all_images()
+        except (LookupError, TypeError, ValueError):
+            if refusal is None:
+                raise
+            raise InputError(refusal) from None
+        if refusal is not None:
+            _traps.warn("bad-records", f"{refusal}. It is scored as pycocotools scores it, but slowly")
+
+    def _cell(self, image: Any, category: Any) -> tuple[list[Record], list[Record]]:
+        if self.params.useCats:
+            return self._gts.get((image, category), []), self._dts.get((image, category), [])
+        truths, results = (
+            [record for label in self.params.catIds for record in groups.get((image, label), ())]
+            for groups in (self._gts, self._dts)
+        )
+        return truths, results
+
+    def _categories(self) -> Any:
+        return self.params.catIds if self.params.useCats else [-1]
+
+    def _all_ious(self) -> Any:
+        measure = self.computeOks if self.params.iouType == "keypoints" else self.computeIoU
+        cells = ((image, category) for image in self.params.imgIds for category in self._categories())
+        with collector_paused():
+            self.ious = {cell: measure(*cell) for cell in cells}
+        return self.ious
+
+    def _all_images(self) -> Any:
+        params = self.params
+        with collector_paused():
+            self.evalImgs = [
+                self.evaluateImg(image, category, areas, params.maxDets[-1])
+                for category in self._categories()
+                for areas in params.areaRng
+                for image in params.imgIds
+            ]
+        return self.evalImgs
+
+    def _detailed(self) -> COCOeval:
+        """This object as `evaluate` found it, prepared for going image by image."""
+        if self._then is None or self._ledger is None:
+            raise AttributeError(f"this {type(self).__name__} has not evaluated anything; call evaluate()")
+        if "_gts" not in vars(self._then):
+            self._then._prepare()
+            if not _same_scores(self._ledger, self._then._match()):
+                _traps.warn(*_traps.CHANGED_RECORDS)
+        return self._then
+
+    def _ledger_serves(self, params: Any) -> bool:
+        if self._then is None or "evalImgs" in vars(self):
+            return False
+        then = self._then.params
+        capped = set(params.maxDets) <= set(then.maxDets) & set(self._paramsEval.maxDets)
+        return capped and _layout(params) == _layout(self._paramsEval) == _layout(then)
+
+
+_has_own_steps = _engine.unchanged(COCOeval, "_prepare", "computeIoU", "computeOks", "evaluateImg")
+
+
+def _checked(iou_type: str) -> str:
+    if iou_type not in _IOU_TYPES:
+        raise InputError(f"iouType not supported: {iou_type!r}; choose from {', '.join(_IOU_TYPES)}")
+    return iou_type
+
+
+def _distinct(ids: Any) -> list[Any]:
+    """Ascending NumPy scalars. numpy.unique would give the same, but its first call imports numpy.ma."""
+    values = np.asarray(ids if hasattr(ids, "__getitem__") or np.isscalar(ids) else list(ids)).reshape(-1)
+    return list(np.array(sorted(set(values.tolist())), values.dtype))
+
+
+def _copied(params: Any) -> Any:
+    """A deep copy that spends no time on the ids, which are many and immutable."""
+    return copy.deepcopy(params, {id(ids): copy.copy(ids) for ids in (params.imgIds, params.catIds)})
+
+
+def _layout(params: Any) -> list[list[Any]]:
+    classes = params.catIds if params.useCats else [-1]
+    return [list(axis) for axis in (params.iouThrs, classes, map(tuple, params.areaRng), params.imgIds)]
+
+
+def _same_scores(first: _core.Ledger, second: _core.Ledger | None) -> bool:
+    return second is not None and np.array_equal(
+        first.rank(None).scores(None, []), second.rank(None).scores(None, []), equal_nan=True
+    )
