@@ -214,7 +214,7 @@ class COCO:
         self.dataset = file.parsed()
         if not isinstance(self.dataset, dict):
             raise MismatchError(
-                f"{file.name} holds a {type(self.dataset).__name__}, not annotations; read results with loadRes"
+                f"{file.name} holds a {type(self.dataset).__name__}, not a dict; read results with loadRes"
             )
 
     def _read_results(self, given: Any) -> Results:
