@@ -30,11 +30,12 @@ bench: develop .venv/.peers $(DATA)/arrays.npz
 develop: .venv/.tools
 	$(BIN)/maturin develop --release
 
-# `--group` needs pip 25.1.
+# `--group` needs pip 25.1. lvis asks for OpenCV, which its evaluator does not use.
 .venv/.tools: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --upgrade pip
 	$(BIN)/python -m pip install --quiet --group test
+	$(BIN)/python -m pip install --quiet --no-deps lvis==0.5.3
 	touch $@
 
 .venv/.peers: benches/requirements.txt .venv/.tools

@@ -75,7 +75,7 @@ impl Ranking {
                 finder.reset(&scene.truths, counted(&matcher));
                 scored.clear();
                 for prediction in kept.drain(..) {
-                    for &mut Candidate { truth, .. } in finder.among_all(&scene.truths, &prediction)? {
+                    for &mut Candidate { truth, .. } in finder.among_all(&scene, &prediction)? {
                         if scored.insert((truth, prediction.class)) {
                             let positive = scene.truths[truth as usize].class == prediction.class;
                             samples.push((prediction.class, (prediction.score, positive)));
@@ -162,7 +162,7 @@ impl Ranking {
 
             finder.reset(truths, counted(&matcher).filter(|&truth| !taken[truth as usize]));
             for prediction in leftovers.drain(..) {
-                let candidates = finder.among_all(truths, &prediction)?;
+                let candidates = finder.among_all(&scene, &prediction)?;
                 EqualIou::First.sort(candidates);
                 let mut others = candidates.iter().map(|candidate| candidate.truth as usize);
                 let truth = others.find(|&truth| !taken[truth] && truths[truth].class != prediction.class);
@@ -201,7 +201,7 @@ fn yolo_cells(
         // For each truth, its prediction and their IoU.
         let mut partners: Vec<Option<(usize, f64)>> = vec![None; truths.len()];
         for (index, prediction) in predictions.iter().enumerate() {
-            let candidates = finder.among_all(truths, prediction)?;
+            let candidates = finder.among_all(&scene, prediction)?;
             let held = |candidate: &Candidate| partners[candidate.truth as usize];
             let chosen = if rule == ConfusionRule::Yolov5 {
                 EqualIou::Last.sort(candidates);

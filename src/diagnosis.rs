@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::formats::columns::looks_normalized;
-use crate::geometry::BoxFormat;
+use crate::geometry::{BoxFormat, Geometry};
 use crate::id::Id;
 use crate::ledger::{Batch, Ledger};
 use crate::pairing::Pairing;
@@ -66,6 +66,9 @@ pub fn trials(ledger: &Ledger, iou: f64, workers: Workers) -> Result<Vec<(Vec<Cu
         if !side.normalized && looks_normalized(side) {
             boxes.extend(boxes.clone().into_iter().map(|cures| [cures, vec![cure]].concat()));
         }
+    }
+    if ledger.protocol.view.geometry != Geometry::Box {
+        boxes.truncate(1);
     }
     let mut classes = vec![vec![]];
     // After the user's own mapping, another could not be given as one option.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::average_precision::Integration;
 use crate::dataset::Flags;
 use crate::error::Result;
-use crate::geometry::Arithmetic;
+use crate::geometry::{Arithmetic, Geometry};
 use crate::matching::{EqualIou, Rule};
 use crate::refuse;
 
@@ -47,9 +47,20 @@ pub struct Protocol {
     pub iou_thresholds: Vec<f64>,
     /// Closed ranges. The first is "all".
     pub area_ranges: Vec<[f64; 2]>,
-    /// Per image and class.
+    /// Per image and class or, with federated labels, per image.
     pub max_detections: Option<u32>,
     pub integration: Integration,
+    pub view: View,
+}
+
+/// What a protocol sees of an image's objects.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct View {
+    pub geometry: Geometry,
+    /// For each keypoint, the spread of its true place, as a share of the object's scale.
+    pub sigmas: Vec<f64>,
+    /// Whether each image was checked for only some classes, as in LVIS.
+    pub federated: bool,
 }
 
 impl Protocol {

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _core
 from ._errors import InputError
+from ._shape_columns import KEYS, keypoint_column, mask_column
 from ._values import Label, array, floats
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     IdColumn = tuple[NDArray[np.int64], list[Label] | None]
 
 _FLAGS = {"iscrowd": 1, "difficult": 2}
+_UNBOXED = 8
 
 
 def box_array(value: object, what: str) -> NDArray[Any]:
@@ -84,7 +86,10 @@ class Arrays:
     """Turns one side's arrays into a dataset."""
 
     source: str
-    checks: tuple[str, str, bool]
+    side: str
+    box_format: str | None
+    geometry: str
+    drop_invalid: bool
     threads: int | None
 
     def flat(self, columns: Mapping[str, Any], listed: list[Label] | None) -> _core.Dataset:
@@ -104,9 +109,9 @@ class Arrays:
                 f"image id {repeated!r} is given twice in {self.source}; give each image a unique id"
             )
         parts = [self._checked(entry, f"{self.source}[{index}]", ()) for index, entry in enumerate(entries)]
-        counts = [len(part["boxes"]) for part in parts]
+        counts = [len(part["labels"]) for part in parts]
         # An empty list has NumPy's default dtype, which would turn the other entries' labels into floats.
-        parts = [part for part in parts if len(part["boxes"])]
+        parts = [part for part in parts if len(part["labels"])]
         columns = {key: self._joined(key, parts) for key in {key for part in parts for key in part}}
         images = np.repeat(np.arange(len(counts), dtype=np.int64), counts), ids
         starts = [0, *itertools.accumulate(counts)]
@@ -118,13 +123,9 @@ class Arrays:
     def _checked(self, entry: Any, place: str, extra: tuple[str, ...]) -> dict[str, NDArray[Any]]:
         if not isinstance(entry, Mapping):
             raise InputError(f"{place} is a {type(entry).__name__}; give a mapping with boxes and labels")
-        if entry and "boxes" not in entry:
-            raise InputError(
-                f"{place} has no 'boxes' (it has {', '.join(map(repr, list(entry)[:8]))}); add them"
-            )
-        columns = {"boxes": box_array(entry.get("boxes", ()), f"{place}['boxes']")}
-        count = len(columns["boxes"])
-        truth = self.checks[0] == "truth"
+        columns = self._shapes(entry, place)
+        count = len(columns[KEYS[self.geometry]])
+        truth = self.side == "truth"
         required = ("labels", *extra) if truth else ("labels", "scores", *extra)
         for key in (*required, *(("area", *_FLAGS) if truth else ())):
             value, what = entry.get(key), f"{place}[{key!r}]"
@@ -145,9 +146,44 @@ class Arrays:
             columns[key] = values if values.ndim == 1 else values.reshape(count)
         return columns
 
+    def _shapes(self, entry: Mapping[str, Any], place: str) -> dict[str, NDArray[Any]]:
+        key = KEYS[self.geometry]
+        if entry and key not in entry:
+            other = next((geometry for geometry, own in KEYS.items() if own in entry), None)
+            cure = f", or give the protocol geometry={other!r}" if other else ""
+            raise InputError(
+                f"{place} has no {key!r} (it has {', '.join(map(repr, list(entry)[:8]))}); add them{cure}"
+            )
+        value, what = entry.get(key, ()), f"{place}[{key!r}]"
+        if self.geometry == "box":
+            return {key: self._boxes(entry, place)}
+        if self.geometry == "mask":
+            return {key: mask_column(value, what, self.threads)}
+        columns = {key: keypoint_column(value, what)}
+        # A truth's box gives OKS its scale, and stands in for points that are all unlabelled.
+        if self.side == "truth" and entry.get("boxes") is not None:
+            columns["boxes"] = self._boxes(entry, place)
+            if (boxes := len(columns["boxes"])) != len(columns[key]):
+                raise InputError(f"{place} has {boxes} box(es) for {len(value)} object(s); give one for each")
+        return columns
+
+    def _boxes(self, entry: Mapping[str, Any], place: str) -> NDArray[Any]:
+        if self.box_format is None and "boxes" in entry:
+            raise InputError(
+                'arrays need box_format, which is never guessed; give "xyxy", "xywh" or "cxcywh"'
+            )
+        return box_array(entry.get("boxes", ()), f"{place}['boxes']")
+
     def _joined(self, key: str, parts: list[dict[str, NDArray[Any]]]) -> NDArray[Any]:
+        if (
+            self.geometry == "keypoints"
+            and len({part[key].shape[1:] if key in part else () for part in parts}) > 1
+        ):
+            raise InputError(
+                f"the entries of {self.source} differ in their {key!r}; give every object as many"
+            )
         absent = np.nan if key == "area" else 0
-        pieces = [part[key] if key in part else np.full(len(part["boxes"]), absent) for part in parts]
+        pieces = [part[key] if key in part else np.full(len(part["labels"]), absent) for part in parts]
         if len({piece.dtype for piece in pieces}) > 1:
             what = f"{self.source}[...][{key!r}]"
             pieces = [piece.astype(object) if key == "labels" else floats(piece, what) for piece in pieces]
@@ -164,20 +200,20 @@ class Arrays:
         def numbers(key: str) -> NDArray[np.float64]:
             return floats(columns[key], f"{key!r} of {self.source}")
 
-        count = len(columns["boxes"])
-        flags = np.zeros(count, np.uint8)
+        count, boxed = len(columns["labels"]), "boxes" in columns
+        flags = np.full(count, 0 if boxed else _UNBOXED, np.uint8)
         for key in _FLAGS.keys() & columns.keys():
             marks = numbers(key)
             if (strange := marks[(marks != 0) & (marks != 1)]).size:
                 raise InputError(f"{key!r} of {self.source} holds {strange[0]:g}; give 0 or 1")
             flags[marks == 1] |= _FLAGS[key]
-        value = "area" if self.checks[0] == "truth" else "scores"
+        value = "area" if self.side == "truth" else "scores"
         values = numbers(value) if value in columns else np.full(count, np.nan)
         labels = _id_column(columns["labels"], f"'labels' of {self.source}")
         return _core.from_columns(
             self.source,
-            self.checks,
-            numbers("boxes"),
+            (self.side, self.box_format or "xywh", self.drop_invalid, self.geometry),
+            numbers("boxes") if boxed else np.zeros((count, 4)),
             values,
             flags,
             labels,
@@ -186,4 +222,5 @@ class Arrays:
             listed,
             numbered,
             self.threads,
+            columns["masks"].tolist() if "masks" in columns else columns.get("keypoints"),
         )

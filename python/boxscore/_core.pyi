@@ -29,10 +29,11 @@ class Curve:
 def mean_point(sweeps: Sequence[Sweep], confidences: Sequence[float], beta: float) -> list[float]: ...
 def mean_curve(sweeps: Sequence[Sweep], beta: float, threads: int | None) -> Curve: ...
 
-# Datasets. Checks are the side, the box format, and whether bad predictions are dropped.
+# Datasets. Checks are the side, the box format, whether bad predictions are dropped and,
+# unless it is "box", the geometry.
 
 _Id: TypeAlias = int | str
-_Checks: TypeAlias = tuple[str, str, bool]
+_Checks: TypeAlias = tuple[str, str, bool] | tuple[str, str, bool, str]
 _IdColumn: TypeAlias = tuple[NDArray[np.int64], Sequence[_Id] | None]
 _ImageFiles: TypeAlias = Sequence[tuple[str, str | None, str | None]]
 
@@ -74,6 +75,7 @@ def from_columns(
     listed: Sequence[_Id] | None,
     numbered: bool,
     threads: int | None,
+    shapes: _Floats | _Masks | None = None,
 ) -> Dataset: ...
 def read_coco(
     path: str, checks: _Checks, threads: int | None, tuning: tuple[int, int, bool] | None = None
@@ -122,6 +124,7 @@ class Ranking:
     @property
     def has_boxes(self) -> bool: ...
     def classes(self) -> list[tuple[_Id, str, int, int]]: ...
+    def frequencies(self) -> list[tuple[_Id, str]]: ...
     def score_range(self) -> tuple[float, float] | None: ...
     def warnings(self) -> list[tuple[str, int, str]]: ...
     def scores(self, cap: int | None, lower_caps: Sequence[int]) -> list[_Floats]: ...

@@ -40,6 +40,7 @@ class Evaluator:
             box_format=None if box_format is None else choice(box_format, "box_format", BOX_FORMATS),
             drop_invalid=drops(on_invalid),
             threads=thread_count(threads),
+            geometry=self._protocol.geometry,
         )
         self.reset()
 
@@ -108,6 +109,9 @@ def evaluate(
     - a list with a mapping per image: "boxes", "labels" and, for predictions, "scores". Truth may add
       "iscrowd", "difficult" and "area", and either side "image_id";
     - one mapping of flat columns with those names and "image_ids", or a dataframe with such columns.
+
+    Under a protocol whose geometry is "mask" or "keypoints", arrays give "masks" (`[n, height, width]`, or
+    RLEs) or "keypoints" (`[n, points, 3]`) in place of "boxes". True keypoints also need "area" or "boxes".
 
     protocol: a preset's name or a `Protocol`.
     box_format: "xyxy", "xywh" or "cxcywh". Arrays need it; files and COCO data have their own.

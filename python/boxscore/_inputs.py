@@ -11,6 +11,7 @@ from . import _core
 from ._columns import Arrays, as_id, id_list
 from ._errors import InputError
 from ._read import Predictions, Reader, Truth
+from ._shape_columns import KEYS
 from ._values import Label
 
 _COCO_LISTS = ("annotations", "predictions", "results", "detections")
@@ -22,6 +23,7 @@ class Inputs:
     box_format: str | None
     drop_invalid: bool
     threads: int | None
+    geometry: str = "box"
 
     def datasets(self, truth: Any, predictions: Any, image_ids: Any) -> tuple[_core.Dataset, _core.Dataset]:
         if isinstance(truth, Predictions) or isinstance(predictions, Truth):
@@ -44,12 +46,14 @@ class Inputs:
     def _dataset(self, data: Any, side: str, ids: list[Label] | None) -> _core.Dataset:
         source = "truth" if side == "truth" else "predictions"
         if isinstance(data, Truth | Predictions):
-            return data._dataset
+            return data._with(self.geometry)
         if isinstance(data, str | os.PathLike):
-            return Reader(side=side, drop_invalid=self.drop_invalid, threads=self.threads).read(data)
+            return Reader(
+                side=side, drop_invalid=self.drop_invalid, threads=self.threads, geometry=self.geometry
+            ).read(data)
         empty = isinstance(data, list | tuple) and not data
         if _is_coco(data) or (empty and side == "prediction"):
-            return _core.from_coco(source, (side, "xywh", self.drop_invalid), data)
+            return _core.from_coco(source, (side, "xywh", self.drop_invalid, self.geometry), data)
         if not _is_per_image(data) and not _is_flat(data):
             keys = f" with keys {', '.join(map(repr, list(data)[:8]))}" if isinstance(data, Mapping) else ""
             raise InputError(
@@ -57,11 +61,7 @@ class Inputs:
                 "mapping per image, or a mapping of the columns image_ids, boxes, labels and (for "
                 "predictions) scores"
             )
-        if self.box_format is None and not empty:
-            raise InputError(
-                'arrays need box_format, which is never guessed; give "xyxy", "xywh" or "cxcywh"'
-            )
-        arrays = Arrays(source, (side, self.box_format or "xyxy", self.drop_invalid), self.threads)
+        arrays = Arrays(source, side, self.box_format, self.geometry, self.drop_invalid, self.threads)
         if _is_per_image(data):
             return arrays.per_image(data, ids)
         columns = data if isinstance(data, Mapping) else {name: data[name] for name in data.columns}
@@ -85,7 +85,8 @@ def _is_per_image(data: Any) -> bool:
 
 def _is_flat(data: Any) -> bool:
     """A mapping of columns, or a dataframe."""
-    return "boxes" in (data if isinstance(data, Mapping) else getattr(data, "columns", ()))
+    names = data if isinstance(data, Mapping) else getattr(data, "columns", ())
+    return any(key in names for key in KEYS.values())
 
 
 def _own_ids(data: Any, source: str) -> list[Label] | None:

@@ -16,12 +16,19 @@ from ._values import choice, finite, floats, jsonable, whole
 RULES = ("free", "best", "once")
 INTEGRATIONS = ("11-point", "all-point", "101-point", "ramp", "drop")
 BOX_FORMATS = ("xyxy", "xywh", "cxcywh")
-PRESETS = ("coco", "voc07", "voc12", "yolov5", "yolov5-6.0", "ultralytics")
+GEOMETRIES = ("box", "mask", "keypoints")
+PRESETS = ("coco", "voc07", "voc12", "lvis", "yolov5", "yolov5-6.0", "ultralytics")
 
 _DECIMALS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 # What numpy.linspace gives pycocotools.
 _COCO_THRESHOLDS = tuple(0.8999999999999999 if value == 0.9 else value for value in _DECIMALS)
 _COCO_AREAS = (("small", 0.0, 32.0**2), ("medium", 32.0**2, 96.0**2), ("large", 96.0**2, 1e10))
+# The nose, then left and right: eye, ear, shoulder, elbow, wrist, hip, knee, ankle. The division gives
+# pycocotools' last bits.
+_COCO_SIGMAS = (
+    0.26 / 10,
+    *(pair / 10 for pair in (0.25, 0.35, 0.79, 0.72, 0.62, 1.07, 0.87, 0.89) for _ in "lr"),
+)
 _NEWEST_ULTRALYTICS = (8, 4, 190)
 
 
@@ -33,6 +40,7 @@ class Protocol:
     iou_thresholds: tuple[float, ...]
     max_detections: int | None = None
     geometry: str = "box"
+    sigmas: tuple[float, ...] | None = None
     rule: str
     integration: str
     _arithmetic: str
@@ -42,13 +50,15 @@ class Protocol:
     _areas: tuple[tuple[str, float, float], ...] = ()
     # The caps below max_detections at which recall is reported; None where the tool reports no recall.
     _recall_caps: tuple[int, ...] | None = None
+    # LVIS's only: each image was checked for only some classes, and the cap is per image.
+    _federated: bool = False
     # YOLO's only: the weight of mAP50 in fitness, and whether F1 is smoothed to choose the printed point.
     _fitness_map50: float | None = None
     _smooth: bool = True
 
     @staticmethod
     def preset(name: str) -> Protocol:
-        """ "coco", "voc07", "voc12", "yolov5", "yolov5-6.0", "ultralytics" or "ultralytics-X.Y.Z"."""
+        """ "coco", "voc07", "voc12", "lvis", "yolov5", "yolov5-6.0", "ultralytics" or "ultralytics-X.Y.Z"."""
         name = name.strip().lower() if isinstance(name, str) else name
         if name == "coco":
             return Protocol(
@@ -62,6 +72,15 @@ class Protocol:
                 _all_areas=(0.0, 1e10),
                 _areas=_COCO_AREAS,
                 _recall_caps=(1, 10),
+            )
+        if name == "lvis":
+            return dataclasses.replace(
+                Protocol.preset("coco"),
+                name=name,
+                max_detections=300,
+                _ignore=("ignore",),
+                _recall_caps=(),
+                _federated=True,
             )
         if name in ("voc07", "voc12"):
             return Protocol(
@@ -104,13 +123,21 @@ class Protocol:
         """A copy with other values for any of these:
 
         iou_thresholds: numbers from 0 to 1.
-        max_detections: the cap per image and class, or None for no cap.
+        max_detections: the cap per image and class (under "lvis", per image), or None for no cap.
         area_ranges: a mapping such as {"tiny": (0, 16**2)}, in place of small, medium and large.
         rule: "free", "best" or "once".
         integration: "11-point", "all-point", "101-point", "ramp" or "drop".
-        geometry: "box".
+        geometry: "box", "mask" or "keypoints". Under "coco", keypoints bring pycocotools' cap of 20 and drop
+            the small range, unless those settings were changed.
+        sigmas: for keypoints, each point's spread. By default, COCO's 17.
         """
-        fields: dict[str, Any] = {}
+        geometry = choice(changes.get("geometry", self.geometry), "geometry", GEOMETRIES)
+        old, new = self._defaults(self.geometry), self._defaults(geometry)
+        fields: dict[str, Any] = {
+            key: getattr(new, key) for key in _FOLLOW_GEOMETRY if getattr(self, key) == getattr(old, key)
+        }
+        if geometry != "keypoints":
+            fields["sigmas"] = None
         for key, value in changes.items():
             choice(key, "a protocol setting", _SETTINGS)
             if key == "iou_thresholds":
@@ -119,8 +146,10 @@ class Protocol:
                 fields[key] = None if value is None else whole(value, key, 1, _core.MAX_CAP)
             elif key == "area_ranges":
                 fields["_areas"] = _area_ranges(value)
+            elif key == "sigmas":
+                fields[key] = new.sigmas if value is None else _sigmas(value, geometry)
             else:
-                choices = {"rule": RULES, "integration": INTEGRATIONS, "geometry": ("box",)}
+                choices = {"rule": RULES, "integration": INTEGRATIONS, "geometry": GEOMETRIES}
                 fields[key] = choice(value, key, choices[key])
         return dataclasses.replace(self, **fields)
 
@@ -134,8 +163,17 @@ class Protocol:
         return f"Protocol.preset({self.name!r})" + (f".replace({changes})" if changes else "")
 
     def _changed(self) -> list[str]:
-        preset = Protocol.preset(self.name)
+        preset = dataclasses.replace(self._defaults(self.geometry), geometry="box")
         return [key for key in _SETTINGS if getattr(self, key) != getattr(preset, key)]
+
+    def _defaults(self, geometry: str) -> Protocol:
+        """The preset, with the settings that its tool has for a geometry."""
+        preset = Protocol.preset(self.name)
+        if geometry != "keypoints":
+            return preset
+        if self.name == "coco":
+            preset = dataclasses.replace(preset, max_detections=20, _areas=_COCO_AREAS[1:], _recall_caps=())
+        return dataclasses.replace(preset, sigmas=_COCO_SIGMAS)
 
     def _position(self, iou: float) -> int | None:
         """Where a threshold stands. 0.9 finds pycocotools' 0.8999999999999999, and float32 values theirs."""
@@ -152,10 +190,14 @@ class Protocol:
             "area_ranges": [self._all_areas, *self.area_ranges.values()],
             "max_detections": self.max_detections,
             "integration": self.integration,
+            "geometry": self.geometry,
+            "sigmas": self.sigmas or (),
+            "federated": self._federated,
         }
 
 
-_SETTINGS = ("iou_thresholds", "max_detections", "area_ranges", "rule", "integration", "geometry")
+_SETTINGS = ("iou_thresholds", "max_detections", "area_ranges", "rule", "integration", "geometry", "sigmas")
+_FOLLOW_GEOMETRY = ("max_detections", "sigmas", "_areas", "_recall_caps")
 
 
 def thresholds(value: object, what: str) -> list[float]:
@@ -168,6 +210,16 @@ def thresholds(value: object, what: str) -> list[float]:
     ):
         raise InputError(f"{what} is {value!r}; give 1 to {_core.MAX_THRESHOLDS:,} numbers from 0 to 1")
     return [float(threshold) for threshold in values.reshape(-1)]
+
+
+def _sigmas(value: object, geometry: str) -> tuple[float, ...]:
+    if geometry != "keypoints":
+        raise InputError('sigmas are for keypoints; give --geometry keypoints (geometry="keypoints") too')
+    values = finite(value, "sigmas")
+    # Within these bounds no step of OKS overflows, or divides by zero.
+    if values.ndim != 1 or not values.size or values.min() < 1e-9 or values.max() > 1e9:
+        raise InputError(f"sigmas is {value!r}; give a list with a positive number for each keypoint")
+    return tuple(values.tolist())
 
 
 def _area_ranges(value: object) -> tuple[tuple[str, float, float], ...]:

@@ -16,6 +16,8 @@ from ._values import choice, frozen, number, whole
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+FREQUENCIES = ("rare", "common", "frequent")
+
 
 def mean(values: NDArray[np.float64]) -> float:
     """The mean of the defined values, or NaN."""
@@ -79,6 +81,11 @@ class Scores:
 
         metrics = {"map": over("ap"), "map50": mean(self.ap_at(0.5)), "map75": mean(self.ap_at(0.75))}
         metrics.update({f"map_{area}": over("ap", area) for area in self.areas[1:]})
+        if self.protocol._federated:
+            known, ap = dict(self.ranking.frequencies()), self.select("ap", None, "all", None)
+            for frequency in FREQUENCIES:
+                chosen = np.array([known.get(label) == frequency for label in self.classes.labels], bool)
+                metrics[f"map_{frequency}"] = mean(ap[chosen])
         if self.protocol._recall_caps is not None:
             for cap in (*self.lower_caps, self.protocol.max_detections):
                 metrics[f"mar{cap or ''}"] = over("recall", cap=cap)

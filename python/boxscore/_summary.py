@@ -68,8 +68,9 @@ def heading(protocol: Protocol) -> str:
         else f"{thresholds[0]:g} to {thresholds[-1]:g}"
     )
     cap = f"cap {protocol.max_detections}" if protocol.max_detections else "no cap"
-    changed = " (changed)" if protocol._changed() else ""
-    rules = f"IoU {iou}, {protocol.rule} matching, {protocol.integration} AP, {cap}"
+    changed = " (changed)" if set(protocol._changed()) - {"geometry"} else ""
+    measure = {"box": "IoU", "mask": "mask IoU", "keypoints": "OKS"}[protocol.geometry]
+    rules = f"{measure} {iou}, {protocol.rule} matching, {protocol.integration} AP, {cap}"
     return textwrap.fill(f"Protocol {protocol.name}{changed}: {rules}", WIDTH, subsequent_indent="  ")
 
 
@@ -94,7 +95,7 @@ def _printed(result: DetectionResult) -> dict[str, Any] | None:
 
 
 def _metrics(metrics: dict[str, float]) -> str:
-    """A line for each family: map, map by area, mar, mar by area."""
+    """A line for each family: map, map by area and frequency, mar, mar by area."""
     lines: dict[tuple[str, bool], list[str]] = {}
     width = max(map(len, metrics))
     for key, value in metrics.items():

@@ -6,8 +6,9 @@ use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 
+use super::shapes::ShapeColumn;
 use super::{run, values};
-use crate::dataset::{self, Builder, Checks, Class, Image, Listing, Origin, Row};
+use crate::dataset::{self, Builder, Checks, Class, Draft, Image, Listing, Origin, Row};
 use crate::diagnosis::coco80;
 use crate::formats::columns::looks_normalized;
 use crate::id::{Id, Interner};
@@ -83,7 +84,9 @@ fn intern(interner: &mut Interner, code: i64, table: Option<&[Id]>) -> u32 {
 
 /// With `starts`, the rows are a list's entries laid end to end. Rows are counted from 0, as Python does.
 /// `listed` are all of the images, where they are known; `numbered` says that their ids are mere positions.
+/// With `shapes`, a row flagged UNBOXED takes the box of its shape.
 #[pyfunction]
+#[pyo3(signature = (source, checks, boxes, values, flags, labels, images, starts, listed, numbered, threads, shapes=None))]
 #[expect(clippy::too_many_arguments)]
 fn from_columns(
     py: Python,
@@ -98,33 +101,40 @@ fn from_columns(
     listed: Option<Vec<Id>>,
     numbered: bool,
     threads: Option<usize>,
+    shapes: Option<ShapeColumn>,
 ) -> PyResult<Dataset> {
-    const ROWS_PER_TASK: usize = 1 << 16;
+    let rows_per_task = if shapes.is_some() { 1 << 12 } else { 1 << 16 };
+    let shapes = shapes.as_ref().map(ShapeColumn::view).transpose()?;
     let (boxes, values, flags) =
         (boxes.as_slice()?.as_chunks::<4>().0, values.as_slice()?, flags.as_slice()?);
     let (labels, label_table) = (labels.0.as_slice()?, labels.1.as_deref());
     let (images, image_table) = (images.0.as_slice()?, images.1.as_deref());
     let count = boxes.len();
     let dataset = run(py, threads, |workers| {
-        if [values.len(), flags.len(), labels.len(), images.len()] != [count; 4] {
+        if [values.len(), flags.len(), labels.len(), images.len()] != [count; 4]
+            || shapes.is_some_and(|own| own.rows() != count)
+        {
             refuse!("{source} has columns of unequal length");
         }
-        let builders = workers.map((0..count).step_by(ROWS_PER_TASK), |first| {
-            let rows = first..count.min(first + ROWS_PER_TASK);
+        let builders = workers.map((0..count).step_by(rows_per_task), |first| {
+            let rows = first..count.min(first + rows_per_task);
             let mut builder = Builder::new(checks, format!("{source}, row"), rows.len());
-            let mut last = None;
+            let (mut last, mut draft) = (None, Draft::default());
             for index in rows {
                 let mut row =
                     Row { coordinates: boxes[index], value: values[index], class: 0, flags: flags[index] };
-                if !checks.accepts(&row) {
+                let checked = match shapes {
+                    _ if !checks.accepts(&row) => Err(checks.fault(&row, "the box")),
+                    Some(shapes) => shapes.read(index, &mut row, checks, &mut draft),
+                    None => Ok(()),
+                };
+                if let Err(fault) = checked {
                     let entry = starts
                         .as_ref()
                         .map(|starts| (starts.partition_point(|&start| start <= index) - 1, starts));
                     entry.inspect(|(entry, _)| builder.enter(format!("{source}[{entry}], row")));
-                    builder.reject(
-                        (index - entry.map_or(0, |(entry, starts)| starts[entry])) as u64,
-                        checks.fault(&row, "the box"),
-                    )?;
+                    builder
+                        .reject((index - entry.map_or(0, |(entry, starts)| starts[entry])) as u64, fault)?;
                     continue;
                 }
                 let image = match last {
@@ -136,6 +146,9 @@ fn from_columns(
                 };
                 row.class = intern(&mut builder.classes, labels[index], label_table);
                 builder.push(index as u64, image, row);
+                if shapes.is_some() {
+                    builder.shapes.push(&draft);
+                }
             }
             Ok(builder)
         })?;

@@ -5,15 +5,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
+use rustc_hash::FxHashMap;
 
 use super::dataset::Dataset;
 use super::sweep::Sweep;
 use super::{run, values};
-use crate::dataset::{CROWD, Class, DIFFICULT};
+use crate::dataset::{CROWD, Class, DIFFICULT, IGNORE, UNLABELLED};
 use crate::diagnosis::{self, Cure};
 use crate::ledger::{self, Batch, MAX_RANK};
 use crate::pairing::Options;
-use crate::protocol::{MAX_AREA_RANGES, MAX_THRESHOLDS, Protocol};
+use crate::protocol::{MAX_AREA_RANGES, MAX_THRESHOLDS, Protocol, View};
 use crate::{ranking, sweep};
 
 type Column<'py, T> = Bound<'py, PyArray1<T>>;
@@ -30,6 +31,9 @@ struct Rules {
     area_ranges: Vec<[f64; 2]>,
     max_detections: Option<u32>,
     integration: String,
+    geometry: String,
+    sigmas: Vec<f64>,
+    federated: bool,
 }
 
 /// The lock is held only while batches are added or shared, never while boxes are matched, so several
@@ -65,11 +69,19 @@ impl Ledger {
             arithmetic: rules.arithmetic.parse()?,
             rule: rules.rule.parse()?,
             equal_iou: rules.equal_iou.parse()?,
-            honoured: flag("iscrowd", CROWD) | flag("difficult", DIFFICULT),
+            honoured: flag("iscrowd", CROWD)
+                | flag("difficult", DIFFICULT)
+                | flag("ignore", IGNORE)
+                | UNLABELLED,
             integration: rules.integration.parse()?,
             iou_thresholds: rules.iou_thresholds,
             area_ranges: rules.area_ranges,
             max_detections: rules.max_detections,
+            view: View {
+                geometry: rules.geometry.parse()?,
+                sigmas: rules.sigmas,
+                federated: rules.federated,
+            },
         };
         Ok(Self(Mutex::new(ledger::Ledger::new(
             protocol.checked()?,
@@ -181,6 +193,18 @@ impl Ranking {
             ))
         };
         self.ranking.classes.iter().map(describe).collect()
+    }
+
+    /// Label, and "rare", "common" or "frequent".
+    fn frequencies<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Bound<'py, PyAny>, &'static str)>> {
+        let known: FxHashMap<_, _> = self
+            .ranking
+            .batches
+            .iter()
+            .flat_map(|batch| batch.frequencies.iter())
+            .map(|(label, own)| (label, own))
+            .collect();
+        known.into_iter().map(|(label, own)| Ok((label.to_python(py)?, own.name()))).collect()
     }
 
     /// The lowest and the highest score.

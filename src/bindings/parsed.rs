@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use jiter::JsonValue;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
 use super::dataset::Dataset;
 use crate::dataset::{Builder, Checks, Side};
 use crate::error::Error;
-use crate::formats::coco::record::{self, CATEGORY_KEYS, Fault, IMAGE_KEYS, Record, Sink, Values};
+use crate::formats::coco::record::{
+    self, CATEGORY_KEYS, Fault, GEOMETRY_KEYS, IMAGE_KEYS, Record, Sink, Values,
+};
 use crate::formats::coco::{self, Document};
 
-/// What JSON would have made of a value. `depth` is how many levels of lists are looked into.
+/// What JSON would have made of a value. `depth` is how many levels of lists and dicts are looked into.
 fn json(value: &Bound<PyAny>, depth: u8) -> PyResult<JsonValue<'static>> {
     Ok(if let Ok(number) = value.cast::<PyFloat>() {
         JsonValue::Float(number.value())
@@ -29,6 +31,16 @@ fn json(value: &Bound<PyAny>, depth: u8) -> PyResult<JsonValue<'static>> {
         JsonValue::Array(Arc::new(
             value.try_iter()?.map(|item| json(&item?, depth - 1)).collect::<PyResult<_>>()?,
         ))
+    } else if let Ok(text) = value.cast::<PyBytes>() {
+        // pycocotools leaves a mask's counts so.
+        JsonValue::Str(Cow::Owned(String::from_utf8_lossy(text.as_bytes()).into_owned()))
+    } else if depth > 0
+        && let Ok(fields) = value.cast::<PyDict>()
+    {
+        let field = |(key, item): (Bound<PyAny>, Bound<PyAny>)| {
+            Ok((Cow::Owned(key.to_string()), json(&item, depth - 1)?))
+        };
+        JsonValue::Object(Arc::new(fields.copy()?.iter().map(field).collect::<PyResult<_>>()?))
     } else if let Ok(plain) = value.call_method0("tolist")
         && !plain.hasattr("tolist")?
     {
@@ -42,20 +54,24 @@ fn json(value: &Bound<PyAny>, depth: u8) -> PyResult<JsonValue<'static>> {
 /// Hands `visit` the values of `keys` in each record of `list`.
 fn each_record<const N: usize>(
     list: &Bound<PyAny>,
-    keys: &[&str],
+    keys: [Option<&str>; N],
     mut visit: impl FnMut(usize, &Values<N>) -> PyResult<()>,
 ) -> PyResult<()> {
-    let keys: Vec<_> = keys.iter().map(|key| PyString::intern(list.py(), key)).collect();
+    let keys: Vec<_> = keys
+        .into_iter()
+        .enumerate()
+        .filter_map(|(place, key)| Some((place, PyString::intern(list.py(), key?))))
+        .collect();
     for (index, record) in list.try_iter()?.enumerate() {
         list.py().check_signals()?;
         let (record, mut values) = (record?, [const { JsonValue::Null }; N]);
-        for (key, value) in keys.iter().zip(&mut values) {
+        for (place, key) in &keys {
             let found = match record.cast::<PyDict>() {
                 Ok(record) => record.get_item(key)?,
                 Err(_) => record.get_item(key).ok(),
             };
             if let Some(found) = found {
-                *value = json(&found, 1)?;
+                values[*place] = json(&found, 2)?;
             }
         }
         visit(index + 1, &values)?;
@@ -70,7 +86,7 @@ fn listed<T, const N: usize>(
     convert: impl Fn(&Values<N>) -> Fault<T>,
 ) -> PyResult<Vec<T>> {
     let mut items = Vec::new();
-    each_record(list, &keys, |number, values| {
+    each_record(list, keys.map(Some), |number, values| {
         items.push(convert(values).map_err(|fault| Error::Input(format!("{place} {number}: {fault}")))?);
         Ok(())
     })?;
@@ -81,12 +97,17 @@ fn listed<T, const N: usize>(
 #[pyfunction]
 fn from_coco(name: &str, checks: Checks, data: &Bound<PyAny>) -> PyResult<Dataset> {
     let records = |list: &Bound<PyAny>, key: &str| -> PyResult<Vec<Sink>> {
+        let first = PyList::new(list.py(), list.try_iter()?.take(1).collect::<PyResult<Vec<_>>>()?)?;
+        let checks = listed(&first, "", GEOMETRY_KEYS, |first| Ok(record::checks_for(first, checks)))?
+            .pop()
+            .unwrap_or(checks);
         let mut sink = Sink::new(Builder::new(checks, coco::place(name, key), list.len()?));
-        each_record(list, record::box_keys(checks.side), |_, values| {
+        each_record(list, record::record_keys(checks), |_, values| {
             if key.is_empty() && checks.side == Side::Truth && values[3] != JsonValue::Null {
                 coco::refuse_swapped::<()>(name)?;
             }
-            let added = sink.add(Record::new(values, checks));
+            let record = Record::new(values, &mut sink);
+            let added = sink.add(record);
             Ok(added.map_err(|fault| Error::Input(sink.builder.refusal(sink.records, &fault)))?)
         })?;
         Ok(vec![sink])

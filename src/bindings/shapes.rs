@@ -1,4 +1,4 @@
-//! Masks and keypoints on their own, outside an evaluation. Matrices are `[prediction, truth]`.
+//! Masks and keypoints as a column of input, and on their own. Matrices are `[prediction, truth]`.
 
 use numpy::ndarray::Array2;
 use numpy::{
@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use super::run;
+use crate::dataset::{Checks, Draft, Row};
 use crate::error::{Error, Result};
 use crate::geometry::keypoints::{self, Oks, Target};
 use crate::geometry::mask::{self, Fault, Size, Span};
@@ -29,6 +30,54 @@ impl FromPyObject<'_, '_> for Size {
     fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
         let (height, width) = value.extract()?;
         Ok(Self::new(height, width).map_err(Error::Input)?)
+    }
+}
+
+/// A mask for each row, or keypoints as `[row, point, 3]`.
+#[derive(FromPyObject)]
+pub enum ShapeColumn<'py> {
+    Keypoints(PyReadonlyArray3<'py, f64>),
+    Masks(Vec<([f64; 2], PyBackedBytes)>),
+}
+
+/// A [`ShapeColumn`] that threads can share.
+#[derive(Clone, Copy)]
+pub enum ShapeRows<'a> {
+    Keypoints(&'a [f64], usize),
+    Masks(&'a [([f64; 2], PyBackedBytes)]),
+}
+
+impl ShapeColumn<'_> {
+    pub fn view(&self) -> PyResult<ShapeRows<'_>> {
+        Ok(match self {
+            Self::Keypoints(values) => ShapeRows::Keypoints(values.as_slice()?, values.shape()[0]),
+            Self::Masks(masks) => ShapeRows::Masks(masks),
+        })
+    }
+}
+
+impl ShapeRows<'_> {
+    pub fn rows(self) -> usize {
+        match self {
+            Self::Keypoints(_, rows) => rows,
+            Self::Masks(masks) => masks.len(),
+        }
+    }
+
+    /// Leaves a row's shape in `draft`.
+    pub fn read(self, index: usize, row: &mut Row, checks: Checks, draft: &mut Draft) -> Fault<()> {
+        match self {
+            Self::Keypoints(values, rows) => {
+                let each = values.len() / rows;
+                draft.keypoints(&values[index * each..][..each], checks.side)?;
+            }
+            Self::Masks(masks) => {
+                let ([height, width], text) = &masks[index];
+                draft.text().extend_from_slice(text);
+                draft.sized(Size::new(*height, *width)?)?;
+            }
+        }
+        draft.complete(row, None, checks)
     }
 }
 
@@ -196,7 +245,8 @@ fn keypoint_oks<'py>(
         })
     };
     let (predictions, truths) = (points("prediction", &predictions, false)?, points("truth", &truths, true)?);
-    let (boxes, areas, mut oks) = (boxes.as_slice()?.as_chunks().0, areas.as_slice()?, Oks::new(&sigmas));
+    let (boxes, areas, mut oks) = (boxes.as_slice()?.as_chunks().0, areas.as_slice()?, Oks::default());
+    oks.reset(&sigmas);
     if [boxes.len(), areas.len()] != [truths.len(); 2] {
         return Err(Error::Input("OKS needs a box and an area for each truth".into()).into());
     }

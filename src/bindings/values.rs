@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use crate::dataset::{Checks, Class};
 use crate::error::{Error, Result};
+use crate::geometry::Geometry;
 use crate::id::Id;
 use crate::refuse;
 
@@ -35,13 +36,18 @@ impl Id {
     }
 }
 
-/// Side, box format, and whether bad predictions are dropped.
+/// Side, box format, whether bad predictions are dropped and, unless it is box, the geometry.
 impl FromPyObject<'_, '_> for Checks {
     type Error = PyErr;
 
     fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
-        let (side, box_format, drop_invalid): (String, String, bool) = value.extract()?;
-        Ok(Self { side: side.parse()?, box_format: box_format.parse()?, drop_invalid })
+        let text = |index: usize| value.get_item(index)?.extract::<String>();
+        Ok(Self {
+            side: text(0)?.parse()?,
+            box_format: text(1)?.parse()?,
+            drop_invalid: value.get_item(2)?.extract()?,
+            geometry: if value.len()? > 3 { text(3)?.parse()? } else { Geometry::Box },
+        })
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Block, Class, Dataset, Image, MAX_CLASSES, Origin, Row, Rows, Run, Side};
+use super::{Block, Class, Dataset, Image, MAX_CLASSES, Origin, Row, Rows, Run, Shapes, Side};
 use crate::error::{Result, Warning};
-use crate::geometry::BoxFormat;
+use crate::geometry::{BoxFormat, Geometry};
 use crate::id::Interner;
 use crate::refuse;
 
@@ -17,6 +17,8 @@ pub struct Checks {
     pub box_format: BoxFormat,
     /// Drop bad predictions instead of refusing them. Bad truth is always refused.
     pub drop_invalid: bool,
+    /// What is read besides the box.
+    pub geometry: Geometry,
 }
 
 impl Checks {
@@ -58,6 +60,8 @@ pub struct Builder {
     pub checks: Checks,
     pub images: Interner,
     pub classes: Interner,
+    /// Unless the geometry is box, each row that is pushed needs one.
+    pub shapes: Shapes,
     place: String,
     records_before: u64,
     rows: Vec<Row>,
@@ -87,6 +91,7 @@ impl Builder {
             checks,
             images: Interner::default(),
             classes: Interner::default(),
+            shapes: Shapes::default(),
             place,
             records_before: 0,
             rows: Vec::with_capacity(capacity),
@@ -170,6 +175,7 @@ impl Dataset {
             ));
         }
 
+        let geometry = builders.first().map_or(checks, |builder| builder.checks).geometry;
         let Listing { mut images, complete, mut classes } = listing;
         let (mut image_ids, mut labels) = (Interner::default(), Interner::default());
         distinct_images(source, &mut images, &mut image_ids)?;
@@ -214,7 +220,8 @@ impl Dataset {
                 refuse!("{source} has more than {MAX_CLASSES} classes or 2^32 boxes; check the class column");
             }
             builder.rows.shrink_to_fit();
-            blocks.push(Block { rows: builder.rows, classes: numbers, place: builder.place });
+            let Builder { rows, shapes, place, .. } = builder;
+            blocks.push(Block { rows, shapes, classes: numbers, place });
             block_runs.push(builder.runs);
         }
         classes.extend(labels.ids.drain(classes.len()..).map(|label| Class { label, name: None }));
@@ -232,10 +239,12 @@ impl Dataset {
             side: checks.side,
             origin,
             box_format: checks.box_format,
+            geometry,
             normalized: false,
             images: Arc::new(images),
             lists_images: complete,
             classes,
+            frequencies: Arc::default(),
             names: Vec::new(),
             sizes: Arc::default(),
             relabelled: false,

@@ -1,14 +1,17 @@
 //! One side of an evaluation, as a reader leaves it: boxes as given, grouped by image.
 
 mod builder;
+mod shapes;
 
 use std::sync::Arc;
 
 pub use builder::{Builder, Checks, Listing};
 use serde::{Deserialize, Serialize};
+use shapes::Shapes;
+pub use shapes::{Draft, Shape};
 
 use crate::error::{Result, Warning};
-use crate::geometry::BoxFormat;
+use crate::geometry::{BoxFormat, Geometry};
 use crate::id::Id;
 use crate::refuse;
 
@@ -17,6 +20,14 @@ pub const MAX_CLASSES: usize = 100_000;
 pub type Flags = u8;
 pub const CROWD: Flags = 1;
 pub const DIFFICULT: Flags = 2;
+/// A truth with no labelled keypoint.
+pub const UNLABELLED: Flags = 4;
+/// The input gave no box, so the row has that of its shape.
+pub const UNBOXED: Flags = 8;
+/// A prediction that federated labels cannot judge.
+pub const UNCHECKED: Flags = 0x10;
+/// A truth's own `ignore` field.
+pub const IGNORE: Flags = 0x80;
 /// A prediction may use this truth up, but that is no hit. Only the pycocotools layer sets it.
 pub const UNCREDITED: Flags = 0x40;
 
@@ -59,11 +70,30 @@ pub struct Image {
     pub file: Option<String>,
     /// Width and height.
     pub size: Option<[f64; 2]>,
+    pub checked: Option<Box<Checked>>,
 }
+
+/// What LVIS says of an image's classes, by label.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checked {
+    pub absent: Vec<Id>,
+    /// Present, but not labelled exhaustively.
+    pub unfinished: Vec<Id>,
+}
+
+/// How many of LVIS's training images hold a class.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Frequency {
+    Rare,
+    Common,
+    Frequent,
+}
+
+crate::named!(Frequency { Rare = "rare", Common = "common", Frequent = "frequent" });
 
 impl Image {
     pub fn new(id: Id) -> Self {
-        Self { id, file: None, size: None }
+        Self { id, file: None, size: None, checked: None }
     }
 }
 
@@ -77,11 +107,15 @@ pub struct Class {
 #[derive(Debug, Serialize, Deserialize)]
 struct Block {
     rows: Vec<Row>,
+    shapes: Shapes,
     /// From the block's class numbers to the dataset's. None leaves the class out.
     classes: Vec<Option<u32>>,
     /// Begins a message about one of the rows: "results.json, record".
     place: String,
 }
+
+/// A row's block, and its position there.
+pub type Place = (u32, u32);
 
 /// Consecutive rows of one image.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -110,12 +144,16 @@ pub struct Dataset {
     pub side: Side,
     pub origin: Origin,
     pub box_format: BoxFormat,
+    /// What each row has besides its box.
+    pub geometry: Geometry,
     /// Whether coordinates are fractions of the image's size.
     pub normalized: bool,
     pub images: Arc<Vec<Image>>,
     /// Whether `images` has every image, those with no objects too.
     pub lists_images: bool,
     pub classes: Vec<Class>,
+    /// By label.
+    pub frequencies: Arc<Vec<(Id, Frequency)>>,
     /// Class names from a separate list.
     pub names: Vec<Class>,
     /// Image sizes from a separate list.
@@ -152,12 +190,25 @@ impl Dataset {
 
     /// The positions in the input of the rows that `visit` visits.
     pub fn positions(&self, image: u32) -> impl Iterator<Item = usize> {
+        let before =
+            |block: u32| self.rows.blocks[..block as usize].iter().map(|own| own.rows.len()).sum::<usize>();
+        self.places(image).map(move |(block, row)| before(block) + row as usize)
+    }
+
+    /// Where the rows that `visit` visits are.
+    pub fn places(&self, image: u32) -> impl Iterator<Item = Place> {
         self.runs(image).iter().flat_map(|run| {
             let block = &self.rows.blocks[run.block as usize];
-            let before: usize = self.rows.blocks[..run.block as usize].iter().map(|own| own.rows.len()).sum();
-            let kept = |&row: &usize| block.classes[block.rows[row].class as usize].is_some();
-            (run.start as usize..run.end as usize).filter(kept).map(move |row| before + row)
+            let kept = |&row: &u32| block.classes[block.rows[row as usize].class as usize].is_some();
+            (run.start..run.end).filter(kept).map(|row| (run.block, row))
         })
+    }
+
+    /// For a dataset with shapes.
+    #[inline]
+    pub fn at(&self, (block, row): Place) -> (&Row, Shape<'_>) {
+        let block = &self.rows.blocks[block as usize];
+        (&block.rows[row as usize], block.shapes.get(row as usize))
     }
 
     pub fn all_rows(&self) -> impl Iterator<Item = &Row> {

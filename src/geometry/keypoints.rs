@@ -57,11 +57,9 @@ pub struct Oks {
 }
 
 impl Oks {
-    pub fn new(sigmas: &[f64]) -> Self {
-        Self {
-            variances: sigmas.iter().map(|sigma| (sigma * 2.0) * (sigma * 2.0)).collect(),
-            terms: Vec::new(),
-        }
+    pub fn reset(&mut self, sigmas: &[f64]) {
+        self.variances.clear();
+        self.variances.extend(sigmas.iter().map(|sigma| (sigma * 2.0) * (sigma * 2.0)));
     }
 
     /// The prediction has a point for each sigma. A similarity below `least` may be given as 0.

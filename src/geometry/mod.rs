@@ -1,4 +1,4 @@
-//! Boxes, and how each evaluator computes their IoU.
+//! The similarity of two shapes. Boxes are here, with each evaluator's way to compute their IoU.
 
 pub mod keypoints;
 pub mod mask;
@@ -10,6 +10,16 @@ mod search;
 pub use matrix::iou_matrix;
 pub use search::Search;
 use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Geometry {
+    #[default]
+    Box,
+    Mask,
+    Keypoints,
+}
+
+crate::named!(Geometry { Box = "box", Mask = "mask", Keypoints = "keypoints" });
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum BoxFormat {
@@ -24,6 +34,11 @@ impl BoxFormat {
     #[inline]
     pub fn size(self, [a, b, c, d]: [f64; 4]) -> [f64; 2] {
         if self == Self::Xyxy { [c - a, d - b] } else { [c, d] }
+    }
+
+    pub fn xywh(self, coordinates: [f64; 4]) -> [f64; 4] {
+        let ([x, y, ..], [width, height]) = (self.corners(coordinates), self.size(coordinates));
+        [x, y, width, height]
     }
 
     #[inline]
@@ -101,11 +116,12 @@ impl Arithmetic {
 
     /// The value that an IoU is really compared with.
     pub fn threshold(self, threshold: f64) -> f64 {
-        match self {
-            Self::Coco => threshold.min(1.0 - 1e-10),
-            Self::Voc => threshold,
-            Self::Yolo | Self::EarlyYolo => f64::from(threshold as f32),
-        }
+        if self == Self::Coco { threshold.min(1.0 - 1e-10) } else { self.rounded(threshold) }
+    }
+
+    /// A value in this arithmetic's float width.
+    pub fn rounded(self, value: f64) -> f64 {
+        if matches!(self, Self::Yolo | Self::EarlyYolo) { f64::from(value as f32) } else { value }
     }
 
     /// What a length gains over the difference of its ends.

@@ -8,7 +8,7 @@ pub use page::{Entry, Kind, MAX_RANK, Page, Truth};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{CROWD, Class, Dataset, Origin};
+use crate::dataset::{CROWD, Class, Dataset, Frequency, IGNORE, Origin};
 use crate::error::{Result, Warning};
 use crate::geometry::Arithmetic;
 use crate::id::Id;
@@ -27,6 +27,7 @@ pub struct Batch {
     /// Whether `ids` are only positions within the batch, to be renumbered by arrival.
     pub numbered: bool,
     pub classes: Vec<Class>,
+    pub frequencies: Arc<Vec<(Id, Frequency)>>,
     pub pages: Vec<Page>,
     /// Whether areas are in real pixels.
     pub sized: bool,
@@ -43,6 +44,7 @@ impl Batch {
         workers: Workers,
     ) -> Result<Self> {
         let mut warnings = [&truth.warnings[..], &predictions.warnings].concat();
+        warnings.retain(|warning| warning.code != "ignore-flag" || protocol.honoured & IGNORE == 0);
         let (pairing, ids) = Pairing::new(truth, predictions, options, &mut warnings)?;
         if let Some((image, mixed)) = pairing.unsized_image()
             && (mixed || protocol.arithmetic == Arithmetic::Voc)
@@ -61,12 +63,13 @@ impl Batch {
     }
 
     pub fn matched(
-        pairing: Pairing,
+        mut pairing: Pairing,
         ids: Vec<Id>,
         mut warnings: Vec<Warning>,
         protocol: &Protocol,
         workers: Workers,
     ) -> Result<Self> {
+        pairing.prepare(&protocol.view, &ids, &mut warnings)?;
         let boxes = pairing.truth.boxes() + pairing.predictions.boxes();
         // Each page lists its classes, so many classes need larger pages.
         let ranges = pairing.ranges(BOXES_PER_PAGE.max(64 * pairing.classes.classes.len()).min(1 << 17));
@@ -77,8 +80,9 @@ impl Batch {
         if let (Some(image), Some(cap)) =
             (pages.iter().find_map(|page| page.first_capped), protocol.max_detections)
         {
+            let scope = if protocol.view.federated { "image" } else { "image and class" };
             let message = format!(
-                "prediction(s) discarded by the cap of {cap} per image and class (first, in image {}); raise it \
+                "prediction(s) discarded by the cap of {cap} per {scope} (first, in image {}); raise it \
                  with --max-detections (max_detections=) if images hold that many objects",
                 ids[image].quoted()
             );
@@ -99,6 +103,7 @@ impl Batch {
             ids,
             numbered: pairing.truth.origin == Origin::Positions,
             classes: pairing.classes.classes.clone(),
+            frequencies: pairing.truth.frequencies.clone(),
             pages,
             sized: pairing.unsized_image().is_none(),
             warnings,

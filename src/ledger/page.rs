@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::Flags;
+use crate::dataset::{CROWD, DIFFICULT, Flags};
 use crate::error::Result;
 use crate::matching::{Outcome, SceneMatcher};
 use crate::pairing::{Pairing, Scene};
@@ -140,7 +140,7 @@ impl Page {
             for (truth, standing) in scene.truths.iter().zip(matcher.standings()) {
                 truths.push(Truth { image, ignored: standing.ignored });
                 truth_classes.push(truth.class);
-                if truth.flags != 0 && !standing.reusable {
+                if truth.flags & (CROWD | DIFFICULT) != 0 && !standing.reusable {
                     unhonoured = (unhonoured.0 + 1, unhonoured.1 | truth.flags);
                 }
             }

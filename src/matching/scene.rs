@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Candidate, Lanes, Matcher, Outcome, Standing};
-use crate::dataset::{CROWD, Flags, UNCREDITED};
+use crate::dataset::{CROWD, DIFFICULT, Flags, UNCHECKED, UNCREDITED};
 use crate::error::Result;
 use crate::geometry::{Arithmetic, Search};
 use crate::pairing::{Object, Scene};
@@ -13,7 +13,10 @@ use crate::protocol::Protocol;
 /// How many pairs of boxes may be tested between looks at the interrupt.
 const PAIRS_PER_CHECK: usize = 1 << 20;
 
-/// Lists the truths whose IoU with a prediction reaches a threshold.
+/// A pair of masks or keypoints can take as long as this many pairs of boxes.
+const PAIRS_PER_SHAPE: usize = 1 << 12;
+
+/// Lists the truths whose IoU with a prediction reaches a threshold. For keypoints, OKS stands for IoU.
 pub struct Finder<'a> {
     arithmetic: Arithmetic,
     honoured: Flags,
@@ -47,30 +50,49 @@ impl<'a> Finder<'a> {
         self.search.reset(self.arithmetic, self.members.iter().map(|&truth| &truths[truth as usize].rect));
     }
 
-    pub fn among_all(&mut self, truths: &[Object], prediction: &Object) -> Result<&mut [Candidate]> {
-        self.among(0..self.members.len(), truths, prediction)
+    pub fn among_all(&mut self, scene: &Scene, prediction: &Object) -> Result<&mut [Candidate]> {
+        self.among(0..self.members.len(), scene, prediction)
     }
 
     #[inline]
-    fn among(
-        &mut self,
-        range: Range<usize>,
-        truths: &[Object],
-        prediction: &Object,
-    ) -> Result<&mut [Candidate]> {
+    fn among(&mut self, range: Range<usize>, scene: &Scene, prediction: &Object) -> Result<&mut [Candidate]> {
         self.tested += range.len();
         if self.tested > PAIRS_PER_CHECK {
             self.tested = 0;
             self.workers.check()?;
         }
         self.found.clear();
+        if scene.shapes.are_compared() {
+            return self.among_shapes(range, scene, prediction);
+        }
         self.search.near(self.arithmetic, &prediction.rect, self.least, range, |member| {
             let truth = self.members[member];
-            let Object { rect, flags, .. } = &truths[truth as usize];
+            let Object { rect, flags, .. } = &scene.truths[truth as usize];
             let iou = self.arithmetic.iou(rect, &prediction.rect, flags & self.honoured & CROWD != 0);
             if iou >= self.least {
                 self.found.push(Candidate { truth, iou });
             }
+        });
+        Ok(&mut self.found)
+    }
+
+    #[inline(never)]
+    fn among_shapes(
+        &mut self,
+        range: Range<usize>,
+        scene: &Scene,
+        prediction: &Object,
+    ) -> Result<&mut [Candidate]> {
+        let least_box_iou = scene.shapes.least_box_iou(self.least);
+        self.search.near(self.arithmetic, &prediction.rect, least_box_iou, range, |member| {
+            self.found.push(Candidate { truth: self.members[member], iou: 0.0 });
+        });
+        self.tested += self.found.len() * PAIRS_PER_SHAPE;
+        self.found.retain_mut(|Candidate { truth, iou }| {
+            let truth = &scene.truths[*truth as usize];
+            let crowd = truth.flags & self.honoured & CROWD != 0;
+            *iou = self.arithmetic.rounded(scene.shapes.similarity(truth, prediction, crowd, self.least));
+            *iou >= self.least
         });
         Ok(&mut self.found)
     }
@@ -88,7 +110,7 @@ struct Group {
 /// What became of one prediction within the cap.
 pub struct Verdict<'a> {
     pub prediction: &'a Object,
-    /// Its place among its image's predictions of its class, from 0.
+    /// Its place, from 0, among the predictions that the cap counts it with.
     pub rank: u32,
     /// The area ranges that it lies outside.
     pub outside: u8,
@@ -115,8 +137,9 @@ impl Protocol {
 
     #[inline]
     pub fn standing(&self, truth: &Object) -> Standing {
-        let reusable = truth.flags & self.honoured != 0;
-        Standing { ignored: if reusable { u8::MAX } else { self.outside(truth.area) }, reusable }
+        let flags = truth.flags & self.honoured;
+        let ignored = if flags == 0 { self.outside(truth.area) } else { u8::MAX };
+        Standing { ignored, reusable: flags & (CROWD | DIFFICULT) != 0 }
     }
 }
 
@@ -144,18 +167,20 @@ impl<'a> SceneMatcher<'a> {
         self.prepare(&scene.truths);
         let cap = self.protocol.max_detections.unwrap_or(u32::MAX);
         let mut discarded = 0;
-        for prediction in &scene.predictions {
+        let per_image = self.protocol.view.federated;
+        for (place, prediction) in (0..).zip(&scene.predictions) {
             let group = &mut self.groups[prediction.class as usize];
-            let (rank, range) = (group.predictions, group.start as usize..group.end as usize);
+            let rank = if per_image { place } else { group.predictions };
+            let range = group.start as usize..group.end as usize;
             group.predictions += 1;
-            if rank >= cap {
-                discarded += 1;
+            if rank >= cap || prediction.flags & UNCHECKED != 0 {
+                discarded += usize::from(rank >= cap);
                 continue;
             }
             let outside = self.protocol.outside(prediction.area);
             let (mut matched, mut partner) = (0, None);
             if !range.is_empty()
-                && let candidates @ [_, ..] = self.finder.among(range, &scene.truths, prediction)?
+                && let candidates @ [_, ..] = self.finder.among(range, scene, prediction)?
             {
                 self.protocol.equal_iou.sort(candidates);
                 for (word, outcome) in self.outcomes.iter_mut().enumerate() {

@@ -1,19 +1,24 @@
 //! Joins truth and predictions: which images are the same, and which classes.
 
 mod classes;
+mod federation;
 mod images;
 mod selection;
+mod shapes;
 
 use std::sync::Arc;
 
+use federation::Federation;
 pub use images::PairedImage;
 pub use selection::Selection;
 use serde::{Deserialize, Serialize};
+use shapes::{SceneShapes, ShapeNumber};
 
 use crate::dataset::{Class, Dataset, Flags, Row, Side};
 use crate::error::{Result, Warning};
-use crate::geometry::{Arithmetic, Rect};
+use crate::geometry::{Arithmetic, Geometry, Rect};
 use crate::id::Id;
+use crate::protocol::View;
 use crate::refuse;
 
 /// Normalised boxes of unknown size are scaled to this. IoU does not depend on the choice, but YOLO's
@@ -35,6 +40,9 @@ pub struct Pairing {
     pub predictions: Arc<Dataset>,
     pub images: Vec<PairedImage>,
     pub classes: classes::Joined,
+    /// Set by [`Self::prepare`].
+    pub view: View,
+    pub federation: Option<Federation>,
     pub amendments: Option<Arc<selection::Amendments>>,
 }
 
@@ -47,13 +55,17 @@ pub struct Object {
     pub score: f64,
     pub class: u32,
     pub flags: Flags,
+    shape: ShapeNumber,
 }
+
+const _: () = assert!(size_of::<Object>() == 64);
 
 /// One image: truths in input order; predictions by falling score, then in input order.
 #[derive(Debug, Default)]
 pub struct Scene {
     pub truths: Vec<Object>,
     pub predictions: Vec<Object>,
+    pub shapes: SceneShapes,
     unsorted: Vec<Object>,
     order: Vec<u128>,
 }
@@ -80,7 +92,22 @@ impl Pairing {
         options: &Options,
     ) -> Result<Self> {
         let classes = classes::join(&truth, &predictions, &options.classes)?;
-        Ok(Self { truth, predictions, images, classes, amendments: None })
+        Ok(Self {
+            truth,
+            predictions,
+            images,
+            classes,
+            view: View::default(),
+            federation: None,
+            amendments: None,
+        })
+    }
+
+    /// Makes scenes show what a protocol sees, or refuses input that lacks it. `ids` are those of `images`.
+    pub fn prepare(&mut self, view: &View, ids: &[Id], warnings: &mut Vec<Warning>) -> Result<()> {
+        self.view = view.clone();
+        self.federation = view.federated.then(|| Federation::new(self, ids)).transpose()?;
+        if view.geometry == Geometry::Box { Ok(()) } else { self.check_shapes(ids, warnings) }
     }
 
     /// The first image whose normalised boxes cannot be turned into real pixels, and whether it also has
@@ -137,7 +164,7 @@ impl Pairing {
             };
             let [width, height] = dataset.box_format.size(pixels);
             let rect = arithmetic.rect(dataset.box_format, pixels);
-            Object { rect, area: width * height, score: row.value, class, flags: row.flags }
+            Object { rect, area: width * height, score: row.value, class, flags: row.flags, shape: [0; 3] }
         };
 
         scene.truths.clear();
@@ -158,6 +185,13 @@ impl Pairing {
                     self.classes.of_predictions[class as usize],
                 ));
             });
+        }
+        // Results that came with masks and no boxes have their masks' areas, even when boxes are compared.
+        if self.view.geometry != Geometry::Box || self.predictions.geometry != Geometry::Box {
+            self.load_shapes(image, arithmetic, scene);
+        }
+        if let Some(federation) = &self.federation {
+            federation.apply(self, image, scene);
         }
         if let Some(amendments) = &self.amendments {
             amendments.apply(self, number, scene);

@@ -9,6 +9,7 @@ use super::classes::Joined;
 use super::{Object, PairedImage, Pairing, Scene};
 use crate::dataset::{Class, Dataset, UNCREDITED};
 use crate::id::Id;
+use crate::protocol::View;
 
 /// Images and classes are distinct. The pairing numbers both by their positions here.
 pub struct Selection {
@@ -69,7 +70,8 @@ impl Selection {
             federated: self.federated.map(|images| images.into_iter().map(lists).collect()),
         };
         let ids = (0..images.len() as i64).map(Id::Int).collect();
-        (Pairing { truth, predictions, images, classes, amendments: Some(Arc::new(amendments)) }, ids)
+        let (amendments, view) = (Some(Arc::new(amendments)), View::default());
+        (Pairing { truth, predictions, images, classes, view, federation: None, amendments }, ids)
     }
 }
 

@@ -6,7 +6,7 @@ import argparse
 from typing import Any
 
 from .._evaluator import evaluate, thread_count
-from .._protocol import BOX_FORMATS, PRESETS, Protocol
+from .._protocol import BOX_FORMATS, GEOMETRIES, PRESETS, Protocol
 from .._read import Predictions, Reader, Truth, drops, relabelled
 from .._read.reader import FORMATS
 from .._result import DetectionResult
@@ -40,8 +40,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_cap,
         default=argparse.SUPPRESS,
         metavar="N",
-        help="the cap per image and class, or 'none'",
+        help="the cap per image and class (lvis: per image), or 'none'",
     )
+    rules(
+        "--geometry",
+        type=str.lower,
+        choices=GEOMETRIES,
+        default="box",
+        help="what is compared (default: box)",
+    )
+    rules("--sigmas", type=float, nargs="+", metavar="S", help="each keypoint's spread (default: COCO's 17)")
 
     given = parser.add_argument_group("input").add_argument
     given("--names", metavar="FILE", help="class names: a data.yaml, or a text file with one per line")
@@ -87,7 +95,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> DetectionResult:
-    protocol = Protocol.preset(args.protocol)
+    protocol = Protocol.preset(args.protocol).replace(geometry=args.geometry, sigmas=args.sigmas)
     if args.iou:
         protocol = protocol.replace(iou_thresholds=args.iou)
     if "max_detections" in args:
@@ -97,7 +105,9 @@ def run(args: argparse.Namespace) -> DetectionResult:
         layout = {
             key: getattr(args, f"{side}_{key}") for key in ("format", "columns", "box_format", "normalized")
         }
-        return Reader(side=side, threads=thread_count(args.threads), **layout, **options)
+        return Reader(
+            side=side, threads=thread_count(args.threads), geometry=args.geometry, **layout, **options
+        )
 
     with step("1/3 reading the truth"):
         truth = reader("truth", names=args.names, split=args.split, image_sizes=args.image_sizes).read(

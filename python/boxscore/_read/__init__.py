@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import _core
@@ -20,6 +20,20 @@ Path = str | os.PathLike[str]
 @dataclass(frozen=True, repr=False)
 class _Read:
     _dataset: _core.Dataset
+    # The reader, the path, the class offset and the class map. Masks and keypoints are left in the file until
+    # a protocol asks for them.
+    _origin: tuple[Reader, str, int, object] | None = field(default=None, compare=False)
+    _shaped: dict[str, _core.Dataset] = field(default_factory=dict, compare=False)
+
+    def _with(self, geometry: str) -> _core.Dataset:
+        if geometry == "box" or self._origin is None:
+            return self._dataset
+        if geometry not in self._shaped:
+            reader, path, offset, mapping = self._origin
+            self._shaped[geometry] = relabelled(
+                replace(reader, geometry=geometry).read(path), offset, mapping
+            )
+        return self._shaped[geometry]
 
     def __repr__(self) -> str:
         source, images, classes, boxes = self._dataset.summary()
@@ -66,7 +80,7 @@ def read_truth(
         split=split,
         image_sizes=image_sizes,
     )
-    return Truth(reader.read(path))
+    return Truth(reader.read(path), (reader, os.path.abspath(path), 0, None))
 
 
 def read_predictions(
@@ -96,7 +110,8 @@ def read_predictions(
         normalized=normalized,
         drop_invalid=drops(on_invalid),
     )
-    return Predictions(relabelled(reader.read(path), class_offset, class_map))
+    dataset = relabelled(reader.read(path), class_offset, class_map)
+    return Predictions(dataset, (reader, os.path.abspath(path), class_offset, class_map))
 
 
 def relabelled(dataset: _core.Dataset, class_offset: int, class_map: object) -> _core.Dataset:

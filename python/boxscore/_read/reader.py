@@ -43,6 +43,7 @@ class Reader:
     image_sizes: Any = None
     drop_invalid: bool = False
     threads: int | None = None
+    geometry: str = "box"
 
     def read(self, given: object) -> _core.Dataset:
         if not isinstance(given, str | os.PathLike):
@@ -62,7 +63,7 @@ class Reader:
         normalized = None if self.normalized is None else bool(self.normalized)
         if format == "coco":
             self._no_columns(source, "COCO JSON")
-            dataset = _core.read_coco(path, self._checks("xywh"), self.threads)
+            dataset = _core.read_coco(path, (*self._checks("xywh"), self.geometry), self.threads)
             normalized = bool(normalized)
         elif format == "table":
             roles = self._roles()

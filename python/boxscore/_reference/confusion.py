@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Literal
 
-from .geometry import box_iou, least_iou
+from .geometry import least_iou, similarity
 from .ledger import match_image
 from .matching import by_falling_score, highest
 from .numeric import f32
@@ -24,14 +25,14 @@ def confusion(
     iou: float,
     rule: ConfusionRule | None = None,
 ) -> list[list[int]]:
-    """With a `rule` this is that tool's own matrix, and the protocol plays no part."""
+    """With a `rule` this is that tool's own matrix, and only the protocol's geometry plays a part."""
     position: dict[Id | None, int] = {label: i for i, label in enumerate((*scene.labels, None))}
     counts = [[0] * len(position) for _ in position]
     for image in scene.images:
         if rule is None:
             entries = _by_protocol(scene, image, protocol, confidence, iou)
         else:
-            entries = _by_tool(scene, image, rule, confidence, iou)
+            entries = _by_tool(scene, image, replace(protocol, arithmetic="yolo"), rule, confidence, iou)
         for t, p in entries:
             true = None if t is None else image.truths[t].label
             predicted = None if p is None else image.predictions[p].label
@@ -57,7 +58,7 @@ def _by_protocol(
     for p in [p for p in kept if p not in pairs]:
         prediction = image.predictions[p]
         ious = {
-            t: box_iou(image.truths[t].box, prediction.box, scene.box_format, protocol.arithmetic)
+            t: similarity(image.truths[t], prediction, scene.box_format, protocol)
             for t in truths
             if t not in pairs.values() and image.truths[t].label != prediction.label
         }
@@ -67,7 +68,9 @@ def _by_protocol(
     return _entries(truths, kept, pairs)
 
 
-def _by_tool(scene: Scene, image: Image, rule: ConfusionRule, confidence: float, iou: float) -> list[Entry]:
+def _by_tool(
+    scene: Scene, image: Image, protocol: Protocol, rule: ConfusionRule, confidence: float, iou: float
+) -> list[Entry]:
     """Both tools match regardless of class, and compare strictly, in single precision."""
     ranked = by_falling_score([prediction.score for prediction in image.predictions])
     kept = [p for p in ranked if f32(image.predictions[p].score) > f32(confidence)]
@@ -75,7 +78,7 @@ def _by_tool(scene: Scene, image: Image, rule: ConfusionRule, confidence: float,
     # For each kept prediction, in falling score as NMS leaves them, the truths near it and their IoUs.
     near = []
     for p in kept:
-        ious = [box_iou(t.box, image.predictions[p].box, scene.box_format, "yolo") for t in image.truths]
+        ious = [similarity(t, image.predictions[p], scene.box_format, protocol) for t in image.truths]
         near.append({t: value for t, value in enumerate(ious) if value > f32(iou)})
 
     pairs: dict[int, int] = {}

@@ -1,10 +1,12 @@
-"""Box formats, areas, and IoU in each evaluator's own arithmetic."""
+"""Box formats, areas, and the similarity of two objects in each evaluator's own arithmetic."""
 
 from __future__ import annotations
 
+from .keypoints import oks
+from .masks import mask_iou
 from .numeric import f32, ratio
-from .protocol import Arithmetic
-from .scene import Box, BoxFormat
+from .protocol import Arithmetic, Protocol
+from .scene import Box, BoxFormat, Prediction, Truth
 
 
 def to_xyxy(box: Box, box_format: BoxFormat) -> Box:
@@ -28,6 +30,24 @@ def box_area(box: Box, box_format: BoxFormat) -> float:
     """The area that area ranges test, the same under every protocol."""
     _, _, width, height = to_xywh(box, box_format)
     return width * height
+
+
+def area_of(one: Truth | Prediction, box_format: BoxFormat) -> float:
+    return box_area(one.box, box_format) if one.area is None else one.area
+
+
+def similarity(
+    truth: Truth, prediction: Prediction, box_format: BoxFormat, protocol: Protocol, *, crowd: bool = False
+) -> float:
+    """The IoU of the boxes or of the masks, or the OKS of the keypoints."""
+    if protocol.geometry == "box":
+        return box_iou(truth.box, prediction.box, box_format, protocol.arithmetic, crowd=crowd)
+    if protocol.geometry == "mask":
+        value = mask_iou(truth.mask, prediction.mask, crowd=crowd)
+    else:
+        box, area = to_xywh(truth.box, box_format), area_of(truth, box_format)
+        value = oks(truth.keypoints, prediction.keypoints, box, area, protocol.sigmas)
+    return value if protocol.arithmetic in ("coco", "voc") else f32(value)
 
 
 def box_iou(

@@ -6,10 +6,7 @@ import math
 import sys
 from collections.abc import Sequence
 
-from .scene import Box
-
-# x, y and visibility. A truth's point is labelled if its visibility is above 0.
-Keypoints = Sequence[tuple[float, float, float]]
+from .scene import Box, Keypoints
 
 
 def oks(truth: Keypoints, prediction: Keypoints, box: Box, area: float, sigmas: Sequence[float]) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .geometry import box_area, box_iou, least_iou
+from .geometry import area_of, least_iou, similarity
 from .matching import by_falling_score, pair
 from .protocol import Protocol
 from .scene import BoxFormat, Id, Image, Scene, Truth, id_order
@@ -34,28 +34,42 @@ def is_flagged(truth: Truth, protocol: Protocol) -> bool:
 
 def is_ignored(truth: Truth, box_format: BoxFormat, protocol: Protocol, area: str = "all") -> bool:
     low, high = protocol.area_range(area)
-    size = box_area(truth.box, box_format) if truth.area is None else truth.area
-    return is_flagged(truth, protocol) or not low <= size <= high
+    unlabelled = protocol.geometry == "keypoints" and not any(point[2] > 0 for point in truth.keypoints)
+    marked = is_flagged(truth, protocol) or unlabelled or (truth.ignore and protocol.honours_ignore)
+    return marked or not low <= area_of(truth, box_format) <= high
 
 
-def capped(image: Image, protocol: Protocol, label: Id) -> list[int]:
+def present(image: Image, box_format: BoxFormat, protocol: Protocol) -> list[int]:
+    """The positions of the truths that the protocol sees."""
+    return [
+        t for t, truth in enumerate(image.truths) if not protocol.federated or area_of(truth, box_format) > 0
+    ]
+
+
+def capped(image: Image, box_format: BoxFormat, protocol: Protocol, label: Id) -> list[int]:
     """The positions of the predictions of a class that the cap keeps, in falling score."""
     ranked = by_falling_score([prediction.score for prediction in image.predictions])
-    return [p for p in ranked if image.predictions[p].label == label][: protocol.max_detections]
+    if not protocol.federated:
+        return [p for p in ranked if image.predictions[p].label == label][: protocol.max_detections]
+    # The cap comes first, so predictions that cannot be judged still take places.
+    if label not in (*image.absent, *(image.truths[t].label for t in present(image, box_format, protocol))):
+        return []
+    kept = ((p, image.predictions[p]) for p in ranked[: protocol.max_detections])
+    return [p for p, own in kept if own.label == label and area_of(own, box_format) > 0]
 
 
 def match_image(
     image: Image, box_format: BoxFormat, protocol: Protocol, label: Id, iou: float, area: str = "all"
 ) -> Outcome:
-    truth_positions = [t for t, truth in enumerate(image.truths) if truth.label == label]
-    prediction_positions = capped(image, protocol, label)
+    truth_positions = [t for t in present(image, box_format, protocol) if image.truths[t].label == label]
+    prediction_positions = capped(image, box_format, protocol, label)
     truths = [image.truths[t] for t in truth_positions]
     predictions = [image.predictions[p] for p in prediction_positions]
     ignored = {t for t, truth in enumerate(truths) if is_ignored(truth, box_format, protocol, area)}
 
     def row(truth: Truth) -> list[float]:
         crowd = truth.iscrowd and protocol.honours_crowd
-        return [box_iou(truth.box, p.box, box_format, protocol.arithmetic, crowd=crowd) for p in predictions]
+        return [similarity(truth, p, box_format, protocol, crowd=crowd) for p in predictions]
 
     pairs = pair(
         [row(truth) for truth in truths],
@@ -68,14 +82,16 @@ def match_image(
         reusable={t for t, truth in enumerate(truths) if is_flagged(truth, protocol)},
     )
 
-    # A matched prediction is ignored when its truth is, an unmatched one when its own area is out of range.
+    # A matched prediction is ignored when its truth is, an unmatched one when its own area is out of range
+    # or its class was not labelled exhaustively.
+    exhaustive = not protocol.federated or label not in image.unfinished
     low, high = protocol.area_range(area)
     counted: dict[int, int | None] = {}
     for p, position in enumerate(prediction_positions):
         if p in pairs:
             if pairs[p] not in ignored:
                 counted[position] = truth_positions[pairs[p]]
-        elif low <= box_area(predictions[p].box, box_format) <= high:
+        elif exhaustive and low <= area_of(predictions[p], box_format) <= high:
             counted[position] = None
     return Outcome([position for t, position in enumerate(truth_positions) if t not in ignored], counted)
 

@@ -6,11 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from .scene import Box
-
-# Column and row.
-Pixel = tuple[int, int]
-Mask = frozenset[Pixel]
+from .scene import Box, Mask, Pixel
 
 
 def from_runs(runs: Sequence[int], height: int) -> Mask:

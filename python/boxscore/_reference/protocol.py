@@ -12,6 +12,7 @@ Arithmetic = Literal["coco", "voc", "yolo", "yolo-no-epsilon"]
 Rule = Literal["free", "best", "once"]
 EqualIou = Literal["first", "last"]
 Integration = Literal["11-point", "all-point", "101-point", "ramp", "drop"]
+Geometry = Literal["box", "mask", "keypoints"]
 Range = tuple[float, float]
 
 
@@ -25,7 +26,11 @@ class Protocol:
     rule: Rule
     integration: Integration
     equal_iou: EqualIou = "last"
-    # Per image and class.
+    geometry: Geometry = "box"
+    sigmas: tuple[float, ...] = ()
+    # LVIS's rules: each image was checked for only some classes, and objects with no area do not exist.
+    federated: bool = False
+    # Per image and class or, if federated, per image.
     max_detections: int | None = None
     # Ranges are closed, so an area on a boundary belongs to both sides.
     area_ranges: Mapping[str, Range] = field(default_factory=dict)
@@ -33,6 +38,7 @@ class Protocol:
     # A truth whose flag is not honoured is an ordinary truth.
     honours_crowd: bool = False
     honours_difficult: bool = False
+    honours_ignore: bool = False
     # The summary gives recall at these caps and at the protocol's own; with none, it gives neither.
     recall_caps: tuple[int, ...] = ()
     # For YOLO's printed point: how many samples of F1 are averaged, and the share of mAP50 in fitness.
@@ -54,6 +60,25 @@ COCO = Protocol(
     all_areas=(0, 1e10),
     honours_crowd=True,
     recall_caps=(1, 10),
+)
+COCO_KEYPOINTS = replace(
+    COCO,
+    geometry="keypoints",
+    sigmas=tuple(
+        each / 1000 for each in (26, 25, 25, 35, 35, 79, 79, 72, 72, 62, 62, 107, 107, 87, 87, 89, 89)
+    ),
+    max_detections=20,
+    area_ranges={area: COCO.area_ranges[area] for area in ("medium", "large")},
+    recall_caps=(20,),
+)
+LVIS = replace(
+    COCO,
+    name="lvis",
+    federated=True,
+    max_detections=300,
+    honours_crowd=False,
+    honours_ignore=True,
+    recall_caps=(300,),
 )
 VOC07 = Protocol(
     name="voc07",
@@ -77,7 +102,7 @@ NEWEST_ULTRALYTICS = (8, 4, 190)
 
 
 def preset(name: str) -> Protocol:
-    for protocol in (COCO, VOC07, VOC12, YOLOV5, YOLOV5_6_0):
+    for protocol in (COCO, LVIS, VOC07, VOC12, YOLOV5, YOLOV5_6_0):
         if protocol.name == name:
             return protocol
     if name == "ultralytics":

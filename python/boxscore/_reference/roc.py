@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .geometry import box_iou, least_iou
-from .ledger import capped, is_ignored
+from .geometry import least_iou, similarity
+from .ledger import capped, is_ignored, present
 from .numeric import ratio
 from .protocol import Protocol
-from .scene import Id, Scene
+from .scene import Id, Image, Scene, Truth
 
 # Samples that no prediction scores tie for last place.
 UNSCORED = -math.inf
@@ -52,11 +52,15 @@ def image_samples(scene: Scene, protocol: Protocol, *, label: Id | None = None) 
     labels = scene.labels if label is None else (label,)
     samples = []
     for image in scene.images:
-        truths = [truth for truth in image.truths if truth.label in labels]
+        truths = [truth for truth in _truths(scene, image, protocol) if truth.label in labels]
         positive = any(not is_ignored(truth, scene.box_format, protocol) for truth in truths)
         # An image with only ignored truths is neither a positive nor a negative.
         if positive or not truths:
-            scores = [image.predictions[p].score for each in labels for p in capped(image, protocol, each)]
+            scores = [
+                image.predictions[p].score
+                for each in labels
+                for p in capped(image, scene.box_format, protocol, each)
+            ]
             samples.append(Sample(positive, max(scores, default=UNSCORED)))
     return samples
 
@@ -74,13 +78,17 @@ def object_samples(
     least = least_iou(iou, protocol.arithmetic)
     samples = []
     for image in scene.images:
-        predictions = [image.predictions[p] for p in capped(image, protocol, label)]
-        for truth in image.truths:
+        predictions = [image.predictions[p] for p in capped(image, scene.box_format, protocol, label)]
+        for truth in _truths(scene, image, protocol):
             if not is_ignored(truth, scene.box_format, protocol):
                 scores = [
                     prediction.score
                     for prediction in predictions
-                    if box_iou(truth.box, prediction.box, scene.box_format, protocol.arithmetic) >= least
+                    if similarity(truth, prediction, scene.box_format, protocol) >= least
                 ]
                 samples.append(Sample(truth.label == label, max(scores, default=UNSCORED)))
     return samples
+
+
+def _truths(scene: Scene, image: Image, protocol: Protocol) -> list[Truth]:
+    return [image.truths[t] for t in present(image, scene.box_format, protocol)]

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 Id = int | str
 Box = tuple[float, float, float, float]
 BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
+# Column and row.
+Pixel = tuple[int, int]
+Mask = frozenset[Pixel]
+# x, y and visibility. A truth's point is labelled if its visibility is above 0.
+Keypoints = Sequence[tuple[float, float, float]]
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,9 @@ class Truth:
     difficult: bool = False
     # None means the area of the box.
     area: float | None = None
+    ignore: bool = False
+    mask: Mask = frozenset()
+    keypoints: Keypoints = ()
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,9 @@ class Prediction:
     box: Box
     label: Id
     score: float
+    area: float | None = None
+    mask: Mask = frozenset()
+    keypoints: Keypoints = ()
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,9 @@ class Image:
     id: Id
     truths: tuple[Truth, ...] = ()
     predictions: tuple[Prediction, ...] = ()
+    # For federated labels: the classes known to be absent, and those not labelled exhaustively.
+    absent: tuple[Id, ...] = ()
+    unfinished: tuple[Id, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,8 @@ class Scene:
     box_format: BoxFormat
     # Every label in use, and any others, in the order of per-class results.
     labels: tuple[Id, ...]
+    # "rare", "common" or "frequent", by label.
+    frequencies: Mapping[Id, str] = field(default_factory=dict)
 
 
 def id_order(value: Id) -> tuple[bool, Id]:

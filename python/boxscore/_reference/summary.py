@@ -60,6 +60,9 @@ def metrics(scene: Scene, protocol: Protocol) -> dict[str, float]:
         values[name] = ap(scene, protocol, iou=iou) if iou in protocol.iou_thresholds else math.nan
     for area in protocol.area_ranges:
         values[f"map_{area}"] = ap(scene, protocol, area=area)
+    for frequency in ("rare", "common", "frequent") if protocol.federated else ():
+        labels = tuple(label for label in scene.labels if scene.frequencies.get(label) == frequency)
+        values[f"map_{frequency}"] = ap(replace(scene, labels=labels), protocol)
     if protocol.recall_caps:
         own = protocol.max_detections
         for cap in protocol.recall_caps:

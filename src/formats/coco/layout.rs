@@ -8,8 +8,9 @@ use std::sync::Arc;
 use jiter::{Jiter, JiterResult, JsonValue, Peek};
 
 use super::number;
-use super::record::{IGNORE, Sink, Values, box_keys};
-use crate::dataset::{CROWD, DIFFICULT, Flags, Row, Side};
+use super::record::{RECORD_KEYS, Sink, Values, record_keys};
+use crate::dataset::{CROWD, Checks, DIFFICULT, Flags, IGNORE, Row, Side, UNBOXED};
+use crate::geometry::Geometry;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Slot {
@@ -21,6 +22,9 @@ enum Slot {
     Number(u8),
     Flag(Flags),
     AnnotationId,
+    Shape,
+    /// How many keypoints are labelled.
+    Labelled,
     Skip,
 }
 
@@ -53,21 +57,22 @@ impl Layout {
     pub fn read_and_learn<'a>(
         &mut self,
         parser: &mut Jiter<'a>,
-        side: Side,
-    ) -> JiterResult<Option<Values<'a, 9>>> {
+        checks: Checks,
+    ) -> JiterResult<Option<Values<'a, RECORD_KEYS>>> {
         self.steps.clear();
         self.spans.clear();
         if parser.peek()? != Peek::Object {
             return parser.next_skip().map(|()| None);
         }
-        let mut values = [const { JsonValue::Null }; 9];
+        let mut values = [const { JsonValue::Null }; RECORD_KEYS];
         let (mut seen, mut repeats) = (0u32, false);
-        let position = |key: &str| box_keys(side).iter().position(|known| *known == key);
+        let keys = record_keys(checks);
+        let position = |key: &str| keys.iter().position(|known| *known == Some(key));
         let mut next = parser.known_object()?.map(position);
         while let Some(key) = next {
             let peek = parser.peek()?;
             let start = parser.current_index();
-            let slot = key.map_or(Slot::Skip, |key| slot(box_keys(side)[key], side));
+            let slot = key.and_then(|key| keys[key]).map_or(Slot::Skip, |key| slot(key, checks.side));
             match key {
                 Some(key) if slot == Slot::Number(0) && peek == Peek::Array => {
                     values[key] = self.coordinates(parser)?
@@ -83,7 +88,8 @@ impl Layout {
             (repeats, seen) = (repeats || seen & bit != 0, seen | bit);
             next = parser.next_key()?.map(position);
         }
-        if !repeats {
+        let shaped = self.spans.iter().any(|span| span.1 == Slot::Shape);
+        if !repeats && shaped == (checks.geometry != Geometry::Box) {
             self.learn(parser.slice_to_current(0));
         }
         Ok(Some(values))
@@ -137,7 +143,7 @@ impl Layout {
     pub fn read(&mut self, bytes: &[u8], sink: &mut Sink) -> Option<usize> {
         let (mut image, mut class, mut annotation_id) = (None, None, None);
         let (mut numbers, mut flags) = ([f64::NAN; 8], 0);
-        let mut rest = bytes;
+        let (mut rest, mut labelled) = (bytes, None);
         for step in &self.steps {
             if u128::from_le_bytes(*rest.first_chunk()?) & step.mask != step.text {
                 return None;
@@ -152,6 +158,8 @@ impl Layout {
                 }
                 Slot::Flag(flag) => store(boolean(rest)?, |set| flags |= flag * Flags::from(set)),
                 Slot::AnnotationId => store(number::integer(rest)?, |found| annotation_id = Some(found)),
+                Slot::Shape => sink.shape.text(rest, sink.builder.checks)?,
+                Slot::Labelled => store(number::integer(rest)?, |count| labelled = Some(count != 0)),
                 Slot::Skip => skip(rest)?,
             };
             rest = rest.get(length..)?;
@@ -159,7 +167,10 @@ impl Layout {
 
         let (image, class) = (image?, class?);
         let [a, b, c, d, value, ..] = numbers;
-        let row = Row { coordinates: [a, b, c, d], value, class: 0, flags };
+        let mut row = Row { coordinates: [a, b, c, d], value, class: 0, flags };
+        if sink.builder.checks.geometry != Geometry::Box {
+            row = shaped(row, labelled, sink)?;
+        }
         let builder = &mut sink.builder;
         if !builder.checks.accepts(&row) {
             return None;
@@ -178,6 +189,13 @@ impl Layout {
     }
 }
 
+/// No number that is read here is NaN, so a box of them is a box that the layout lacks.
+#[inline(never)]
+fn shaped(mut row: Row, labelled: Option<bool>, sink: &Sink) -> Option<Row> {
+    row.flags |= if row.coordinates[0].is_nan() { UNBOXED } else { 0 };
+    sink.shape.draft.complete(&mut row, labelled, sink.builder.checks).ok().map(|()| row)
+}
+
 fn slot(key: &str, side: Side) -> Slot {
     match (key, side) {
         ("image_id", _) => Slot::Image,
@@ -188,6 +206,8 @@ fn slot(key: &str, side: Side) -> Slot {
         ("difficult", _) => Slot::Flag(DIFFICULT),
         ("ignore", _) => Slot::Flag(IGNORE),
         ("id", _) => Slot::AnnotationId,
+        ("segmentation" | "keypoints", _) => Slot::Shape,
+        ("num_keypoints", _) => Slot::Labelled,
         _ => Slot::Skip,
     }
 }

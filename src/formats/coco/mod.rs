@@ -3,16 +3,19 @@
 mod layout;
 mod number;
 pub mod record;
+mod shape;
 mod shares;
 mod window;
 
+use std::sync::Arc;
+
 use jiter::{Jiter, JiterResult, JsonValue, Peek};
-use record::{CATEGORY_KEYS, Fault, IMAGE_KEYS, Sink, Values};
+use record::{CATEGORY_KEYS, Fault, GEOMETRY_KEYS, IMAGE_KEYS, Sink, Values};
 use shares::Framing;
 pub use window::Source;
 use window::{Failure, Outcome, Window};
 
-use crate::dataset::{Checks, Class, Dataset, Image, Listing, Origin, Side};
+use crate::dataset::{Checks, Class, Dataset, Frequency, Image, Listing, Origin, Side};
 use crate::error::{Result, Warning};
 use crate::parallel::Workers;
 use crate::refuse;
@@ -44,7 +47,7 @@ impl Default for Tuning {
 #[derive(Default)]
 pub struct Document {
     pub images: Option<Vec<Image>>,
-    pub categories: Vec<Class>,
+    pub categories: Vec<(Class, Option<Frequency>)>,
     pub records: Option<Vec<Sink>>,
 }
 
@@ -77,7 +80,7 @@ impl<'a> Reading<'a> {
             None => refuse!("{name} is empty; write it again (a run that found nothing is the list [])"),
             Some(b'[') => Document { records: Some(self.array(&mut window, "")?), ..Document::default() },
             Some(b'{') if bare => Document {
-                records: Some(self.records(&mut window, Framing::Lines, "")?),
+                records: Some(self.for_records(&mut window)?.records(&mut window, Framing::Lines, "")?),
                 ..Document::default()
             },
             Some(b'{') => self.object(&mut window)?,
@@ -125,10 +128,20 @@ impl<'a> Reading<'a> {
 
     fn array(&self, window: &mut Window<'a>, list: &str) -> Result<Vec<Sink>> {
         if self.explain(open_array(window))? {
-            self.records(window, Framing::Array, list)
+            self.for_records(window)?.records(window, Framing::Array, list)
         } else {
             Ok(Vec::new())
         }
+    }
+
+    /// The same reading, with the geometry that the first record calls for.
+    fn for_records(&self, window: &mut Window) -> Result<Self> {
+        self.explain(window.want(1 << 16))?;
+        let first = values(&mut Jiter::new(window.bytes()).with_allow_inf_nan(), GEOMETRY_KEYS);
+        Ok(Self {
+            checks: first.map_or(self.checks, |first| record::checks_for(&first, self.checks)),
+            ..*self
+        })
     }
 
     fn list<T, const N: usize>(
@@ -225,9 +238,13 @@ impl Document {
         let builders = sinks.into_iter().map(|sink| sink.builder).collect();
         let complete =
             checks.side == Side::Truth && self.images.as_ref().is_some_and(|images| !images.is_empty());
-        let listing = Listing { images: self.images.unwrap_or_default(), complete, classes: self.categories };
+        let frequencies =
+            self.categories.iter().filter_map(|(class, own)| Some((class.label.clone(), (*own)?))).collect();
+        let classes = self.categories.into_iter().map(|(class, _)| class).collect();
+        let listing = Listing { images: self.images.unwrap_or_default(), complete, classes };
         let mut dataset = Dataset::assemble(name, checks, Origin::Records, listing, builders)?;
         dataset.warnings.extend(warnings);
+        dataset.frequencies = Arc::new(frequencies);
         dataset.zero_id = zero_id;
         Ok(dataset)
     }
@@ -264,6 +281,14 @@ fn doubts(name: &str, sinks: &[Sink]) -> Vec<Warning> {
              ordinary objects; set iscrowd to 1 to have them ignored"
         );
         warnings.push(Warning::new("ignore-flag", flagged, message));
+    }
+    let stand_ins = sinks.iter().map(|sink| sink.stand_ins).sum();
+    if stand_ins > 0 {
+        let message = format!(
+            "result(s) in {name} have no segmentation, so their boxes are scored as masks, as pycocotools scores \
+             them; give the results that hold the masks"
+        );
+        warnings.push(Warning::new("boxes-as-masks", stand_ins, message));
     }
     warnings
 }

@@ -5,29 +5,61 @@ use std::hash::BuildHasher;
 use jiter::JsonValue;
 use rustc_hash::FxBuildHasher;
 
-use crate::dataset::{Builder, CROWD, Checks, Class, DIFFICULT, Flags, Image, Row, Side};
+use super::shape::ShapeReader;
+use crate::dataset::{
+    Builder, CROWD, Checked, Checks, Class, DIFFICULT, Flags, Frequency, IGNORE, Image, Row, Side, UNBOXED,
+};
 use crate::error::excerpt;
+use crate::geometry::Geometry;
 use crate::id::Id;
 
 /// A record's values, in the order of its keys below. A missing value is null.
 pub type Values<'a, const N: usize> = [JsonValue<'a>; N];
 pub type Fault<T> = Result<T, String>;
 
-pub const IMAGE_KEYS: [&str; 4] = ["id", "file_name", "width", "height"];
-pub const CATEGORY_KEYS: [&str; 2] = ["id", "name"];
-/// Predictions use only the first [`PREDICTION_KEYS`].
-pub const BOX_KEYS: [&str; 9] =
-    ["image_id", "category_id", "bbox", "score", "area", "iscrowd", "difficult", "ignore", "id"];
-pub const PREDICTION_KEYS: usize = 4;
+pub const IMAGE_KEYS: [&str; 6] =
+    ["id", "file_name", "width", "height", "neg_category_ids", "not_exhaustive_category_ids"];
+pub const CATEGORY_KEYS: [&str; 3] = ["id", "name", "frequency"];
+/// What tells the geometry of a result.
+pub const GEOMETRY_KEYS: [&str; 3] = ["bbox", "segmentation", "keypoints"];
+pub const RECORD_KEYS: usize = 11;
 
-/// Marks a truth's `ignore` flag on its way to being counted; it never reaches a row.
-pub const IGNORE: Flags = 0x80;
-
-pub fn box_keys(side: Side) -> &'static [&'static str] {
-    if side == Side::Truth { &BOX_KEYS } else { &BOX_KEYS[..PREDICTION_KEYS] }
+/// The keys of an annotation or a result. Those that would not be used are None.
+pub fn record_keys(checks: Checks) -> [Option<&'static str>; RECORD_KEYS] {
+    let of_truth = |key| (checks.side == Side::Truth).then_some(key);
+    [
+        Some("image_id"),
+        Some("category_id"),
+        Some("bbox"),
+        Some("score"),
+        of_truth("area"),
+        of_truth("iscrowd"),
+        of_truth("difficult"),
+        of_truth("ignore"),
+        of_truth("id"),
+        (checks.geometry != Geometry::Box).then(|| checks.geometry.key()),
+        of_truth("num_keypoints").filter(|_| checks.geometry == Geometry::Keypoints),
+    ]
 }
 
-fn shown(value: &JsonValue) -> String {
+fn absent(bbox: &JsonValue) -> bool {
+    matches!(bbox, JsonValue::Null) || matches!(bbox, JsonValue::Array(items) if items.is_empty())
+}
+
+/// Results whose first has a shape and no box get their boxes from their shapes, as in pycocotools.
+pub fn checks_for([bbox, mask, keypoints]: &Values<3>, checks: Checks) -> Checks {
+    let geometry = match (mask, keypoints) {
+        _ if checks.side == Side::Truth || checks.geometry != Geometry::Box || !absent(bbox) => {
+            checks.geometry
+        }
+        (JsonValue::Object(_), _) => Geometry::Mask,
+        (_, JsonValue::Array(_)) => Geometry::Keypoints,
+        _ => Geometry::Box,
+    };
+    Checks { geometry, ..checks }
+}
+
+pub(super) fn shown(value: &JsonValue) -> String {
     match value {
         JsonValue::Null => "missing".into(),
         JsonValue::Bool(value) => value.to_string(),
@@ -51,7 +83,7 @@ fn id(key: &str, value: &JsonValue) -> Fault<Id> {
     .ok_or_else(|| format!("{key} is {}; give an integer or text", shown(value)))
 }
 
-fn number(key: &str, value: &JsonValue) -> Fault<f64> {
+pub(super) fn number(key: &str, value: &JsonValue) -> Fault<f64> {
     match value {
         JsonValue::Int(value) => Some(*value as f64),
         JsonValue::BigInt(value) => value.to_string().parse().ok(),
@@ -70,17 +102,35 @@ fn flag(key: &str, value: &JsonValue, flag: Flags) -> Fault<Flags> {
     }
 }
 
-pub fn image([own_id, file, width, height]: &Values<4>) -> Fault<Image> {
+pub fn image([own_id, file, width, height, absent, unfinished]: &Values<6>) -> Fault<Image> {
+    let labels = |value: &JsonValue| match value {
+        JsonValue::Array(items) => items.iter().map(|item| id("", item).ok()).collect(),
+        _ => None,
+    };
     let length = |value| number("", value).ok().filter(|length| *length > 0.0 && length.is_finite());
     Ok(Image {
         id: id("id", own_id)?,
         file: if let JsonValue::Str(file) = file { Some(file.to_string()) } else { None },
         size: length(width).zip(length(height)).map(Into::into),
+        checked: (labels(absent).zip(labels(unfinished)))
+            .map(|(absent, unfinished)| Box::new(Checked { absent, unfinished })),
     })
 }
 
-pub fn category([label, name]: &Values<2>) -> Fault<Class> {
-    Ok(Class { label: id("id", label)?, name: id("name", name).ok().map(|name| name.to_string()) })
+pub fn category([label, name, frequency]: &Values<3>) -> Fault<(Class, Option<Frequency>)> {
+    let frequency = match frequency {
+        JsonValue::Str(text) => match text.to_lowercase().as_str() {
+            "r" => Some(Frequency::Rare),
+            "c" => Some(Frequency::Common),
+            "f" => Some(Frequency::Frequent),
+            word => word.parse().ok(),
+        },
+        _ => None,
+    };
+    Ok((
+        Class { label: id("id", label)?, name: id("name", name).ok().map(|name| name.to_string()) },
+        frequency,
+    ))
 }
 
 /// An annotation or a result.
@@ -90,17 +140,22 @@ pub struct Record {
     class: Id,
     row: Row,
     annotation_id: Option<i64>,
+    stand_in: bool,
 }
 
 impl Record {
-    pub fn new(values: &Values<9>, checks: Checks) -> Fault<Self> {
-        let [image, class, bbox, score, area, crowd, difficult, ignore, own_id] = values;
+    /// Any shape is left with `sink`, for when the record is added.
+    pub fn new(values: &Values<RECORD_KEYS>, sink: &mut Sink) -> Fault<Self> {
+        let [image, class, bbox, score, area, crowd, difficult, ignore, own_id, shape, labelled] = values;
+        let checks = sink.builder.checks;
+        let unboxed = checks.geometry != Geometry::Box && absent(bbox);
         let (image, class) = (id("image_id", image)?, id("category_id", class)?);
         let coordinates = match bbox {
             JsonValue::Array(items) if items.len() == 4 => {
                 let [a, b, c, d] = [0, 1, 2, 3].map(|i| number("a value of bbox", &items[i]));
                 [a?, b?, c?, d?]
             }
+            _ if unboxed => [0.0; 4],
             _ => return Err(format!("bbox is {}; give four numbers", shown(bbox))),
         };
         let value = match (checks.side, score, area) {
@@ -119,14 +174,26 @@ impl Record {
         };
         let flags = flag("iscrowd", crowd, CROWD)?
             | flag("difficult", difficult, DIFFICULT).unwrap_or(0)
-            | flag("ignore", ignore, IGNORE).unwrap_or(0);
-        let row = Row { coordinates, value, class: 0, flags };
+            | flag("ignore", ignore, IGNORE).unwrap_or(0)
+            | if unboxed { UNBOXED } else { 0 };
+        let mut row = Row { coordinates, value, class: 0, flags };
         if !checks.accepts(&row) {
             return Err(checks.fault(&row, "bbox"));
         }
+        let stand_in = (checks.geometry, checks.side, shape, unboxed)
+            == (Geometry::Mask, Side::Predictions, &JsonValue::Null, false);
+        if checks.geometry != Geometry::Box {
+            let labelled = number("", labelled).ok().map(|count| count != 0.0);
+            if stand_in {
+                sink.shape.draft.of_box(&row, checks)?;
+            } else {
+                sink.shape.value(shape, checks)?;
+            }
+            sink.shape.draft.complete(&mut row, labelled, checks)?;
+        }
         // Only repeats matter, so an id that is no small integer is represented by its hash.
         let small = |id: Id| if let Id::Int(id) = id { id } else { FxBuildHasher.hash_one(&id) as i64 | 1 };
-        Ok(Self { image, class, row, annotation_id: id("id", own_id).ok().map(small) })
+        Ok(Self { image, class, row, annotation_id: id("id", own_id).ok().map(small), stand_in })
     }
 }
 
@@ -138,17 +205,28 @@ pub struct Sink {
     pub annotation_ids: Vec<i64>,
     /// Truths with an `ignore` flag that are not crowds.
     pub flagged_ignore: usize,
+    pub shape: ShapeReader,
+    /// Results whose box stands in for a mask.
+    pub stand_ins: usize,
 }
 
 impl Sink {
     pub fn new(builder: Builder) -> Self {
-        Self { builder, records: 0, annotation_ids: Vec::new(), flagged_ignore: 0 }
+        Self {
+            builder,
+            records: 0,
+            annotation_ids: Vec::new(),
+            flagged_ignore: 0,
+            shape: ShapeReader::default(),
+            stand_ins: 0,
+        }
     }
 
     /// Adds the record, or drops it if it is bad and that is allowed.
     pub fn add(&mut self, record: Fault<Record>) -> Fault<()> {
         match record {
-            Ok(Record { image, class, row, annotation_id }) => {
+            Ok(Record { image, class, row, annotation_id, stand_in }) => {
+                self.stand_ins += usize::from(stand_in);
                 let (image, class) = (self.builder.images.id(&image), self.builder.classes.id(&class));
                 self.push(image, Row { class, ..row }, annotation_id);
             }
@@ -165,6 +243,9 @@ impl Sink {
         self.records += 1;
         self.annotation_ids.extend(annotation_id);
         self.flagged_ignore += usize::from(row.flags & (IGNORE | CROWD) == IGNORE);
-        self.builder.push(self.records, image, Row { flags: row.flags & !IGNORE, ..row });
+        self.builder.push(self.records, image, row);
+        if self.builder.checks.geometry != Geometry::Box {
+            self.builder.shapes.push(&self.shape.draft);
+        }
     }
 }

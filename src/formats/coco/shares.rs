@@ -91,7 +91,7 @@ impl<'a> Reading<'a> {
         window.want(1).ok()?;
         let opens_record = |&at: &usize| {
             let mut parser = Jiter::new(&window.bytes()[at..]).with_allow_inf_nan();
-            let values = Layout::default().read_and_learn(&mut parser, self.checks.side);
+            let values = Layout::default().read_and_learn(&mut parser, self.checks);
             matches!(values, Ok(Some([image, ..])) if image != JsonValue::Null)
         };
         let at = memchr::memchr_iter(b'{', window.bytes()).take(64).find(opens_record)?;
@@ -131,8 +131,8 @@ impl<'a> Reading<'a> {
     #[inline(never)]
     fn judge(&self, window: &mut Window, layout: &mut Layout, sink: &mut Sink) -> Outcome<()> {
         let record = window.value(|parser| {
-            Ok(match layout.read_and_learn(parser, self.checks.side)? {
-                Some(values) => Record::new(&values, self.checks),
+            Ok(match layout.read_and_learn(parser, self.checks)? {
+                Some(values) => Record::new(&values, sink),
                 None => Err("it is not an object; give image_id, category_id and bbox by name".into()),
             })
         })?;

@@ -41,9 +41,9 @@ pub fn read(
         size_conflict?;
     }
     let image = |(id, seen): (&Id, Seen)| Image {
-        id: id.clone(),
         file: seen.others.into_iter().find(|other| Id::parse(other).text().is_some()),
         size: seen.size.filter(|_| !sizes_are_boxes),
+        ..Image::new(id.clone())
     };
     let listing =
         Listing { images: builder.images.ids.iter().zip(images).map(image).collect(), ..Listing::default() };

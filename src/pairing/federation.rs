@@ -1,0 +1,52 @@
+//! LVIS's federated labels: each image was checked for only some of the classes.
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{PairedImage, Pairing, Scene};
+use crate::dataset::UNCHECKED;
+use crate::error::Result;
+use crate::id::Id;
+use crate::refuse;
+
+/// From the truth's labels to the pairing's class numbers.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Federation(FxHashMap<Id, u32>);
+
+impl Federation {
+    pub(super) fn new(pairing: &Pairing, ids: &[Id]) -> Result<Self> {
+        let truth = &pairing.truth;
+        let listed =
+            |image: &PairedImage| image.truth.is_some_and(|own| truth.images[own as usize].checked.is_some());
+        if let Some(image) = pairing.images.iter().position(|image| !listed(image)) {
+            refuse!(
+                "{}: image {} lacks the lists neg_category_ids and not_exhaustive_category_ids, which the lvis \
+                 protocol needs; give LVIS JSON as the truth, or use the coco protocol",
+                truth.source,
+                ids[image].quoted()
+            );
+        }
+        let labels = truth.classes.iter().map(|class| class.label.clone());
+        Ok(Self(labels.zip(pairing.classes.of_truth.iter().copied()).collect()))
+    }
+
+    /// Unchecked predictions are only flagged, because they still take places under the cap.
+    pub(super) fn apply(&self, pairing: &Pairing, image: &PairedImage, scene: &mut Scene) {
+        let lists = image.truth.and_then(|own| pairing.truth.images[own as usize].checked.as_deref());
+        let numbers = |labels: &[Id]| labels.iter().filter_map(|label| self.0.get(label).copied()).collect();
+        let (mut checked, unfinished): (Vec<u32>, Vec<u32>) =
+            lists.map(|lists| (numbers(&lists.absent), numbers(&lists.unfinished))).unwrap_or_default();
+        scene.truths.retain(|truth| truth.area > 0.0);
+        checked.extend(scene.truths.iter().map(|truth| truth.class));
+        checked.sort_unstable();
+        checked.dedup();
+        for prediction in &mut scene.predictions {
+            if prediction.area <= 0.0 || checked.binary_search(&prediction.class).is_err() {
+                prediction.flags |= UNCHECKED;
+            } else if unfinished.contains(&prediction.class) {
+                // Outside every area range, a prediction is ignored unless it is matched.
+                prediction.area = f64::NEG_INFINITY;
+            }
+        }
+    }
+}
