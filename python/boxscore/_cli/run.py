@@ -33,10 +33,11 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    sys.argv = args.script[args.script[0] == "--" :]
-    script = Path(sys.argv[0])
+    words = args.script[1:] if args.script[0] == "--" else args.script
+    script = Path(words[0])
     if not script.is_file():
-        args.refuse(f"there is no file {sys.argv[0]!r}; give the path of a Python script")
+        args.refuse(f"there is no file {words[0]!r}; give the path of a Python script")
+    sys.argv = words
     compat.install()
     children = str(Path(compat.__file__).parent / "_children")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (children, os.environ.get("PYTHONPATH"))))

@@ -18,6 +18,8 @@ from .pycocotools._summary import Line
 
 _log = logging.getLogger("faster_coco_eval")
 _FREQUENCIES = ("r", "c", "f")
+# Not a dict, because "AR_50" names both a cap of 50 and an IoU of 0.5.
+_Named = list[tuple[str, float]]
 
 
 class COCO(coco.COCO):
@@ -72,41 +74,39 @@ class COCOeval_faster(cocoeval.COCOeval):
         caps = list(self.params.maxDets)
         if self.params.iouType == "keypoints":
             names = [f"{kind}_{of}" for kind in ("AP", "AR") for of in ("all", 50, 75, "medium", "large")]
-            values = dict(zip(names, map(self._report, _summary.keypoint_lines(caps[-1])), strict=True))
-            kept = len(values)
+            values = map(self._report, _summary.keypoint_lines(caps[-1]))
+            main, more = list(zip(names, values, strict=True)), _Named()
         else:
-            values, kept = self._summarize_regions(caps)
-        self.stats_as_dict = values
-        self.all_stats = np.array(list(values.values()))
-        self.stats = self.all_stats[:kept]
+            main, more = self._summarize_regions(caps)
+        self.stats_as_dict = dict(main + more)
+        self.all_stats = np.array([value for _, value in main + more])
+        self.stats = self.all_stats[: len(main)]
 
     def run(self) -> None:
         self.evaluate()
         self.accumulate()
         self.summarize()
 
-    def _summarize_regions(self, caps: list[int]) -> tuple[dict[str, float], int]:
-        """The numbers by name, and how many of them `stats` has."""
+    def _summarize_regions(self, caps: list[int]) -> tuple[_Named, _Named]:
+        """The numbers of `stats`, and the rest, worked out in the order in which they are printed."""
 
-        def by_iou(kind: str, table: str) -> dict[str, float]:
-            return {f"{kind}_{iou}": self._report(Line(table, caps[-1], iou / 100)) for iou in (50, 75)}
+        def by_iou(kind: str, table: str) -> _Named:
+            return [(f"{kind}_{iou}", self._report(Line(table, caps[-1], iou / 100))) for iou in (50, 75)]
 
-        def by_size(kind: str, table: str) -> dict[str, float]:
+        def by_size(kind: str, table: str) -> _Named:
             sizes = self.params.areaRngLbl[1:]
-            return {f"{kind}_{size}": self._report(Line(table, caps[-1], area=size)) for size in sizes}
+            return [(f"{kind}_{size}", self._report(Line(table, caps[-1], area=size))) for size in sizes]
 
         overall = Line("precision", caps[-1])
-        values = {"AP_all": self._report(overall), **by_iou("AP", "precision"), **by_size("AP", "precision")}
-        frequencies = {f"AP{own}": self._report(overall, own) for own in _FREQUENCIES if self.lvis_style}
+        main = [("AP_all", self._report(overall)), *by_iou("AP", "precision"), *by_size("AP", "precision")]
+        frequencies = [(f"AP{own}", self._report(overall, own)) for own in _FREQUENCIES if self.lvis_style]
         names = [f"AR_{cap}" for cap in caps]
         if self.lvis_style or caps == [1, 10, 100]:
             names[:3] = ["AR_all", "AR_second", "AR_third"]
-            values.update(dict.fromkeys(names, 0.0))
-        values.update(
-            (name, self._report(Line("recall", cap))) for name, cap in zip(names, caps, strict=False)
-        )
-        values.update(by_size("AR", "recall"))
-        return {**values, **by_iou("AR", "recall"), **frequencies}, len(values)
+        recalls = [self._report(Line("recall", cap)) for cap in caps]
+        main += zip(names, recalls + [0.0] * (len(names) - len(caps)), strict=True)
+        main += by_size("AR", "recall")
+        return main, by_iou("AR", "recall") + frequencies
 
     def _report(self, line: Line, frequency: str | None = None) -> float:
         cells = line.cells(self.eval, self.params)

@@ -56,7 +56,10 @@ class Results(Source):
 
     def document(self) -> Record:
         parts = {"info": self.part("info") or {}, "images": self.part("images") or []}
-        return {**parts, "categories": self.part("categories") or [], "annotations": self.records()}
+        records = self.records()
+        if not are_captions(records):
+            parts["categories"] = self.part("categories") or []
+        return {**parts, "annotations": records}
 
 
 class ResultsFile(Results):
@@ -96,6 +99,10 @@ class ResultsArray(Results):
 
     def records(self) -> list[Record]:
         return completed(records_of_rows(self._rows), "the results")
+
+
+def are_captions(records: list[Record]) -> bool:
+    return bool(records) and "caption" in records[0]
 
 
 def records_of_rows(rows: NDArray[Any]) -> list[Record]:

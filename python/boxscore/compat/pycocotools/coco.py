@@ -69,11 +69,11 @@ class COCO:
 
     @cached_property
     def imgs(self) -> Any:
-        return _by_id(self._part("images"), "images")
+        return _by_id(self._indexed_part("images"), "images")
 
     @cached_property
     def cats(self) -> Any:
-        return _by_id(self._part("categories"), "categories")
+        return _by_id(self._indexed_part("categories"), "categories")
 
     def createIndex(self) -> None:
         """Index `dataset`. Call it after adding or removing records."""
@@ -152,7 +152,7 @@ class COCO:
             images, captions = _core.CocoOutline(source.boxes).images, False
         else:
             images = [record["image_id"] for record in source.records()]
-            captions = bool(images) and "caption" in source.records()[0]
+            captions = _sources.are_captions(source.records())
         if unknown := set(images).difference(self.getImgIds()):
             first = next(image for image in images if image in unknown)
             raise MismatchError(
@@ -245,7 +245,11 @@ class COCO:
 
     def _part(self, key: str) -> Any:
         """`dataset[key]` or None, without parsing the annotations."""
-        if self._source is None or "dataset" in vars(self):
+        return self.dataset.get(key) if "dataset" in vars(self) else self._indexed_part(key)
+
+    def _indexed_part(self, key: str) -> Any:
+        """The same for the indexes, which an assigned `dataset` reaches only by `createIndex`."""
+        if self._source is None:
             return self.dataset.get(key)
         if key not in self._parts:
             self._parts[key] = self._source.part(key)
