@@ -1,6 +1,7 @@
 //! The boxscore engine. Data flows one way: read, match, ledger, sweep, integrate.
 
 pub mod average_precision;
+pub mod calibration;
 pub mod classifier;
 pub mod confusion;
 pub mod dataset;

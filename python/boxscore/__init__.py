@@ -1,7 +1,8 @@
 """Scores object detectors and classifiers, with each well-known evaluator's own numbers."""
 
 from ._array_functions import average_precision, box_iou, match, sweep
-from ._classifier import ClassifierResult, evaluate_classifier
+from ._calibration import CalibrationCurve
+from ._classifier import ClassifierEvaluator, ClassifierResult, evaluate_classifier
 from ._confusion import Confusion
 from ._core import __version__
 from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
@@ -14,6 +15,8 @@ from ._result import DetectionResult
 
 __all__ = [
     "BoxscoreWarning",
+    "CalibrationCurve",
+    "ClassifierEvaluator",
     "ClassifierResult",
     "ConfidenceCurve",
     "Confusion",

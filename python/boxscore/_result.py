@@ -12,6 +12,7 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from . import _core, _summary
+from ._calibration import CalibrationCurve, calibration
 from ._confusion import Confusion, check_size
 from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
 from ._doubts import doubts
@@ -277,6 +278,22 @@ class DetectionResult:
             confidence=confidence,
             iou=overlap,
         )
+
+    # How sure?
+
+    def calibration(
+        self,
+        *,
+        label: Label | None = None,
+        iou: float | None = None,
+        bins: int = 10,
+        confidence: float | None = None,
+    ) -> CalibrationCurve:
+        """The reliability curve and ECE of the predictions, or of those scored at or above `confidence`."""
+        sweeps, index = self._sweeps(iou), self._index(label)
+        name = ALL_CLASSES if index is None else sweeps.classes.names[index]
+        chosen = sweeps.sweeps if index is None else [sweeps.sweeps[index]]
+        return calibration(chosen, name=name, iou=sweeps.iou, bins=bins, confidence=confidence)
 
     # Keep it
 

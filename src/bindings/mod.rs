@@ -1,6 +1,7 @@
 //! `boxscore._core`: the only code that knows Python.
 
 mod arrays;
+mod bins;
 mod classifier;
 mod coco;
 mod dataset;
@@ -54,6 +55,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     arrays::register(module)?;
     coco::register(module)?;
+    bins::register(module)?;
     dataset::register(module)?;
     ledger::register(module)?;
     parsed::register(module)?;

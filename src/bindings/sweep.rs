@@ -30,6 +30,10 @@ impl Sweep {
         self.0.positives
     }
 
+    fn score_range(&self) -> Option<(f64, f64)> {
+        Some((*self.0.confidence.last()?, *self.0.confidence.first()?))
+    }
+
     fn point(&self, confidence: f64, beta: f64) -> [f64; 6] {
         let (tp, fp) = self.0.counts_at(confidence);
         fields(Point::new(tp, fp, self.0.positives, beta))
@@ -80,9 +84,22 @@ fn mean_curve(py: Python, sweeps: Vec<Bound<Sweep>>, beta: f64, threads: Option<
     run(py, threads, |workers| sweep::mean_curve(&sweeps, beta, workers)).map(Curve)
 }
 
+#[pyfunction]
+fn calibration<'py>(
+    py: Python<'py>,
+    sweeps: Vec<Bound<Sweep>>,
+    bins: usize,
+    least: f64,
+) -> (Column<'py>, Column<'py>, Column<'py>, f64) {
+    let sweeps = borrowed(&sweeps);
+    let c = py.detach(|| crate::calibration::calibration(&sweeps, bins, least));
+    (c.predictions.into_pyarray(py), c.confidence.into_pyarray(py), c.precision.into_pyarray(py), c.ece)
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Sweep>()?;
     module.add_class::<Curve>()?;
+    module.add_function(wrap_pyfunction!(calibration, module)?)?;
     module.add_function(wrap_pyfunction!(mean_point, module)?)?;
     module.add_function(wrap_pyfunction!(mean_curve, module)?)
 }

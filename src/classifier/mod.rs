@@ -2,6 +2,7 @@
 //! multi-class and multi-label problems.
 
 pub mod areas;
+pub mod bins;
 pub mod columns;
 pub mod counts;
 pub mod pairs;

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 from .._errors import announce
 from .._values import Label
 from .doubts import doubts
+from .evaluator import ClassifierEvaluator
 from .inputs import DEFAULT_THRESHOLD, read_samples
 from .result import ClassifierResult
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-__all__ = ["ClassifierResult", "evaluate_classifier"]
+__all__ = ["ClassifierEvaluator", "ClassifierResult", "evaluate_classifier"]
 
 
 def evaluate_classifier(

@@ -48,7 +48,7 @@ def read_samples(
         raise InputError("positive is for binary problems, and truth is a multi-label matrix; leave it out")
     return replace(
         samples,
-        threshold=_threshold(samples, threshold, guesses),
+        threshold=read_threshold(samples, threshold, guesses),
         weights=None if weights is None else read_weights(weights, "weights", len(labels)),
     ), guesses
 
@@ -67,7 +67,7 @@ def read_weights(value: object, what: str, samples: int) -> NDArray[np.float64]:
     return weights
 
 
-def _scores(value: object, samples: int) -> NDArray[np.float64]:
+def read_scores(value: object, samples: int) -> NDArray[np.float64]:
     """As a `[column, sample]` view."""
     scores = finite(value, "scores")
     if scores.ndim not in (1, 2) or len(scores) != samples or scores.size == 0:
@@ -98,7 +98,7 @@ def _single_label(
             f"predicted has {len(decided.rows):,} labels for {len(values):,} samples; give one each"
         )
     found = in_order(truth.distinct + (decided.distinct if decided else []))
-    matrix = None if scores is None else _scores(scores, len(values))
+    matrix = None if scores is None else read_scores(scores, len(values))
     columns, titles = 0 if matrix is None else len(matrix), titles_of(scores)
     if titles and len(titles) != columns:
         titles = None
@@ -167,11 +167,11 @@ def _multi_label(
         positive=None,
         truth=truth,
         predicted=None if decided is None else aligned(decided, "predicted", predicted),
-        scores=None if scores is None else aligned(_scores(scores, len(values)), "scores", scores),
+        scores=None if scores is None else aligned(read_scores(scores, len(values)), "scores", scores),
     )
 
 
-def _threshold(samples: Samples, given: object, guesses: list[BoxscoreWarning]) -> float | None:
+def read_threshold(samples: Samples, given: object, guesses: list[BoxscoreWarning]) -> float | None:
     """None where the decisions are given, or go to the top score."""
     threshold, scores = number(given, "threshold"), samples.scores
     threshold_applies = samples.predicted is None and samples.task != "multi-class"

@@ -11,13 +11,15 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
+from .._calibration import CalibrationCurve, calibration
 from .._confusion import MAX_CLASSES, Confusion, rows
 from .._curves import ConfidenceCurve, PrCurve, RocCurve
 from .._errors import BoxscoreWarning, InputError
 from .._points import OperatingPoint, Threshold
-from .._sweeps import Classes, Sweeps, roc_curve
+from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
 from .._values import Label, choice, jsonable, number
 from .areas import Areas, one_vs_one
+from .bins import Binned
 from .counts import AVERAGES, mean
 from .samples import Samples
 from .summary import summary
@@ -69,12 +71,23 @@ class ClassifierResult:
                     'multi_class="ovo" is a macro or weighted mean over the pairs of a multi-class problem, '
                     'and takes no label or max_fpr; use "ovr"'
                 )
+            if isinstance(samples, Binned):
+                raise InputError('multi_class="ovo" needs every sample; use "ovr", or leave bins out')
             return one_vs_one(samples.truth, samples.scored().scores, samples.weights, average)
         if row is not None and max_fpr == 1:
             return float(self._areas.auc[row])
         if row is not None:
             return float(samples.scored().only(row).areas(max_fpr).auc[0])
         return self._averaged_areas(average, max_fpr)[0]
+
+    def roc_auc_error_bound(self, *, label: Label | None = None, average: str = "macro") -> float:
+        """The most that `roc_auc` with these arguments can differ from the exact figure. 0 without `bins`."""
+        samples, row = self._samples, self._samples.row(label)
+        choice(average, "average", AVERAGES)
+        if not isinstance(samples, Binned):
+            return 0.0
+        scores = samples.binned if row is None else samples.binned.only(row)
+        return (scores.pooled() if average == "micro" else scores).error_bound(weighted=average == "weighted")
 
     def roc_auc_interval(self, *, label: Label | None = None, level: float = 0.95) -> tuple[float, float]:
         """DeLong's confidence interval for one class's AUC; NaN with under two positives or negatives."""
@@ -168,6 +181,23 @@ class ClassifierResult:
         """The matrix of the decisions. For a binary problem, `confidence` replaces the threshold."""
         return self._samples.at(confidence).confusion()
 
+    def calibration(
+        self, *, label: Label | None = None, bins: int = 10, confidence: float | None = None
+    ) -> CalibrationCurve:
+        """The reliability curve and ECE of the scores, or of those at or above `confidence`.
+
+        Without `label`, a multi-class problem is judged by each sample's top score, and a multi-label one
+        by all its scores together.
+        """
+        row, (sweeps, _) = self._samples.row(label), self._sweeps
+        if row is not None:
+            name, chosen = sweeps.classes.names[row], [sweeps.sweeps[row]]
+        elif self._samples.task == "multi-class":
+            name, chosen = "top score", [sweep for _, sweep in self._samples.top_scored().sweeps()]
+        else:
+            name, chosen = ALL_CLASSES, list(sweeps.sweeps)
+        return calibration(chosen, name=name, iou=None, bins=bins, confidence=confidence)
+
     def to_dict(self, *, confidence: float | None = None) -> dict[str, Any]:
         """Plain JSON values, with null for whatever is undefined. `confidence` replaces the threshold."""
         samples = self._samples.at(confidence)
@@ -181,6 +211,7 @@ class ClassifierResult:
             "metrics": jsonable(self._metrics(samples, None)),
             "averages": {average: jsonable(samples.counts.averaged(average)) for average in AVERAGES},
             "roc_auc_interval": jsonable(self.roc_auc_interval()) if has_interval else None,
+            "roc_auc_error_bound": None if samples.scores is None else jsonable(self.roc_auc_error_bound()),
             "per_class": rows(self._per_class(samples)),
             "operating_point": _operating_point(samples),
             "confusion": confusion.to_dict() if confusion else None,

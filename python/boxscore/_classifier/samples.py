@@ -68,6 +68,12 @@ class Samples:
         hits = self.truth == np.array(self.scored_classes, np.uint32)[:, None]
         return Scored(hits.view(np.uint8), self.scores, self.weights)
 
+    def top_scored(self) -> Scored:
+        """Each sample's top score, and whether its class is the true one."""
+        assert self.scores is not None
+        hits = self.scores.argmax(axis=0) == self.truth
+        return Scored(hits.view(np.uint8)[None], self.scores.max(axis=0)[None], self.weights)
+
     def at(self, confidence: object) -> Samples:
         """The same samples, decided at another threshold. None changes nothing."""
         if confidence is None:

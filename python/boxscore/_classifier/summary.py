@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import math
 import textwrap
 from typing import TYPE_CHECKING
@@ -48,6 +49,8 @@ def _headline(result: ClassifierResult, samples: Samples) -> str:
     if samples.scores is not None:
         auc = metrics["roc_auc"]
         lines.append("ROC AUC undefined" if math.isnan(auc) else f"ROC AUC {rate(auc)}: {verdict(auc)}")
+        if (bound := result.roc_auc_error_bound()) > 0:
+            lines.append(f"  from binned scores: within {_rounded_up(bound):.2g} of the exact figure")
         if samples.task == "binary" and samples.weights is None:
             low, high = result.roc_auc_interval()
             if not math.isnan(low):
@@ -63,6 +66,10 @@ def _headline(result: ClassifierResult, samples: Samples) -> str:
         f"  recall {rate(metrics['recall'])}  F1 {rate(metrics['f1'])}"
     )
     return "\n".join(textwrap.fill(line, WIDTH, subsequent_indent="  ") for line in lines)
+
+
+def _rounded_up(bound: float) -> float:
+    return float(decimal.Context(prec=2, rounding=decimal.ROUND_CEILING).create_decimal(bound))
 
 
 def _classes(result: ClassifierResult, samples: Samples) -> str:

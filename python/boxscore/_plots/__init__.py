@@ -10,10 +10,12 @@ from .canvas import Picture, layout, require_matplotlib
 from .lettering import Lettering
 from .lines import LinePicture
 from .matrix import MatrixPicture
+from .reliability import ReliabilityPicture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from .._calibration import CalibrationCurve
     from .._confusion import Confusion
     from .._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
 
@@ -32,6 +34,10 @@ def roc_curve(curve: RocCurve, ax: Axes | None) -> Axes:
 
 def froc_curve(curve: FrocCurve, ax: Axes | None) -> Axes:
     return _show(LinePicture(charts.froc_chart(curve)), ax)
+
+
+def calibration_curve(curve: CalibrationCurve, ax: Axes | None) -> Axes:
+    return _show(ReliabilityPicture(curve), ax)
 
 
 def confusion(matrix: Confusion, ax: Axes | None, normalize: str | None) -> Axes:

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
     from .lettering import Lettering
 
+MAIN = "#12306b"
 MUTED = "#6b7280"
+FAINT = "#aeb4bd"
 
 
 class Picture(Protocol):
@@ -49,6 +51,14 @@ def room(ax: Axes) -> tuple[float, float]:
     """The width and height of `ax` in points, before any automatic layout."""
     box, scale = ax.get_window_extent(), 72 / ax.figure.dpi
     return box.width * scale, box.height * scale
+
+
+def unit_frame(ax: Axes, x_label: str, y_label: str) -> None:
+    """Axes from 0 to 1. The margins keep a line that runs along either clear of the frame."""
+    ax.set(xlim=(-0.01, 1.01), ylim=(-0.012, 1.012), xlabel=x_label, ylabel=y_label)
+    ax.grid(True, color=FAINT, alpha=0.3, linewidth=0.6)
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right"]].set_visible(False)
 
 
 def heading(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .canvas import MUTED, heading
+from .canvas import FAINT, MAIN, MUTED, heading, unit_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 # Up to this many classes are all named. Past it, only the best and the worst are.
 NAMED_CLASSES = 20
 
-_MAIN = "#12306b"
-_OTHERS = "#aeb4bd"
 _COLOURS = (
     "#e69f00",
     "#009e73",
@@ -47,7 +45,7 @@ class LinePicture:
         chart = self.chart
         _frame(ax, chart)
         legend = _Legend(ax, lettering)
-        legend.line(chart.main, color=_MAIN, linewidth=2.8, zorder=4)
+        legend.line(chart.main, color=MAIN, linewidth=2.8, zorder=4)
         if len(chart.classes) > NAMED_CLASSES:
             _best_and_worst(ax, legend, chart)
         elif chart.classes:
@@ -101,14 +99,9 @@ def _frame(ax: Axes, chart: Chart) -> None:
         ax.set_xscale("symlog", linthresh=chart.log_from, linscale=0.6)
         ax.xaxis.set_major_formatter("{x:g}")
     low, high = chart.x_range
-    # The margins keep a line that runs along 0 or 1 clear of the frame.
     margin = 0.01 * (high - low) if chart.log_from is None else 0.1 * chart.log_from
-    ax.set(
-        xlim=(low - margin, high + margin), ylim=(-0.012, 1.012), xlabel=chart.x_label, ylabel=chart.y_label
-    )
-    ax.grid(True, color=_OTHERS, alpha=0.3, linewidth=0.6)
-    ax.set_axisbelow(True)
-    ax.spines[["top", "right"]].set_visible(False)
+    unit_frame(ax, chart.x_label, chart.y_label)
+    ax.set_xlim(low - margin, high + margin)
 
 
 def _guides(ax: Axes, chart: Chart) -> None:
@@ -117,7 +110,7 @@ def _guides(ax: Axes, chart: Chart) -> None:
     if chart.guide is not None:
         ax.axvline(chart.guide, color=MUTED, linestyle=":", linewidth=1, zorder=1)
     if chart.mark is not None:
-        ax.plot(*chart.mark, "o", color=_MAIN, markeredgecolor="white", markersize=9, zorder=5, clip_on=False)
+        ax.plot(*chart.mark, "o", color=MAIN, markeredgecolor="white", markersize=9, zorder=5, clip_on=False)
 
 
 def _every_class(legend: _Legend, chart: Chart) -> None:
@@ -125,7 +118,7 @@ def _every_class(legend: _Legend, chart: Chart) -> None:
     # A lone class lies under the bold line, where a colour of its own would be looked for in vain.
     hidden = len(chart.classes) == 1 and _coincide(chart.classes[0], chart.main)
     for index, series in enumerate(chart.classes):
-        colour = _MAIN if hidden else _COLOURS[index % len(_COLOURS)]
+        colour = MAIN if hidden else _COLOURS[index % len(_COLOURS)]
         legend.line(
             series, color=colour, linewidth=1.3, linestyle="-" if index < len(_COLOURS) else "--", zorder=3
         )
@@ -148,8 +141,8 @@ def _best_and_worst(ax: Axes, legend: _Legend, chart: Chart) -> None:
     if others:
         paths = [np.column_stack([series.x, series.y]) for series in others if _visible(series)]
         alpha = min(0.6, max(0.12, 4.5 / math.sqrt(len(others))))
-        ax.add_collection(LineCollection(paths, colors=_OTHERS, linewidths=0.6, alpha=alpha), autolim=False)
-        legend.add(Line2D([], [], color=_OTHERS, linewidth=1), f"{len(others):,} other classes")
+        ax.add_collection(LineCollection(paths, colors=FAINT, linewidths=0.6, alpha=alpha), autolim=False)
+        legend.add(Line2D([], [], color=FAINT, linewidth=1), f"{len(others):,} other classes")
 
 
 def _coincide(a: Series, b: Series) -> bool:

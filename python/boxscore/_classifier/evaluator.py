@@ -1,0 +1,169 @@
+"""Scores a classifier batch by batch."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._errors import InputError, announce
+from .._values import Label, array, number, whole
+from .batches import Batch, Options, Tally, joined, tallied
+from .bins import Binning
+from .doubts import doubts
+from .inputs import DEFAULT_THRESHOLD
+from .labels import given_classes, one_label
+from .result import ClassifierResult
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+MIN_BINS, MAX_BINS = 4, 1 << 24
+
+
+class ClassifierEvaluator:
+    """Scores a classifier batch by batch. The arguments are those of `evaluate_classifier`, and:
+
+    bins: None keeps every sample, and the result is that of `evaluate_classifier`. A number keeps at most
+        that many bins of 32 bytes for each class, however many samples come; the result's
+        `roc_auc_error_bound()` says what that cost. The bins fit themselves to the scores, logits included.
+    """
+
+    __module__ = "boxscore"
+
+    def __init__(
+        self,
+        *,
+        classes: Sequence[Label] | Mapping[Any, str] | None = None,
+        positive: Label | None = None,
+        bins: int | None = None,
+        threshold: float = DEFAULT_THRESHOLD,
+    ) -> None:
+        self._classes = None if classes is None else given_classes(classes, text_labels=True)
+        wanted = None if positive is None else one_label(positive, "positive")
+        self._options = Options(copy.copy(classes), wanted, threshold)
+        cut = number(threshold, "threshold")
+        self._binning = None if bins is None else Binning(whole(bins, "bins", MIN_BINS, MAX_BINS), cut)
+        self._batches: list[Batch] = []
+        self._tally: Tally | None = None
+
+    def update(
+        self,
+        truth: ArrayLike,
+        scores: ArrayLike | None = None,
+        *,
+        predicted: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> None:
+        """Add a batch. If it is refused, the evaluator is unchanged.
+
+        `truth` may have any shape, such as `[image, height, width]`; each element is then a sample. `scores`
+        has the same shape or, for several classes, one more axis: the last, or the second as in torch.
+        """
+        binning = self._binning
+        if binning and (scores is None or predicted is not None or weights is not None):
+            raise InputError("with bins, give scores and neither predicted nor weights; or leave bins out")
+        given = {"truth": truth, "scores": scores, "predicted": predicted, "weights": weights}
+        arrays = {key: array(value, key) for key, value in given.items() if value is not None}
+        if arrays and not any(values.size for values in arrays.values()):
+            return
+        if self._is_map(arrays):
+            given.update(_flattened(arrays))
+        if binning:
+            self._tally = tallied(self._tally, self._options, binning, given["truth"], given["scores"])
+        else:
+            self._extend([Batch.read(self._options, **given)])
+
+    def merge(self, *others: ClassifierEvaluator) -> ClassifierEvaluator:
+        """Add the samples of other evaluators, which stay as they are. Returns this evaluator."""
+        tally = self._tally
+        for other in others:
+            if not isinstance(other, ClassifierEvaluator):
+                raise InputError(
+                    f"cannot merge a {type(other).__name__}; give classifier evaluators, each as an argument"
+                )
+            if other is self:
+                raise InputError("cannot merge an evaluator into itself; its samples would count twice")
+            for key, own in self._settings().items():
+                if other._settings()[key] != own:
+                    raise InputError(f"cannot merge evaluators that differ in {key}; make them all alike")
+            if self._binning and other._tally:
+                tally = tally.merged(other._tally, self._options, self._binning) if tally else other._tally
+        self._extend([batch for other in others for batch in other._batches])
+        self._tally = tally
+        return self
+
+    def compute(self) -> ClassifierResult:
+        """The result so far. More batches may follow, and do not change it."""
+        if self._binning and self._tally:
+            samples, guesses = self._tally.samples(self._options, self._binning)
+        elif self._batches:
+            samples, guesses = joined(self._options, self._batches)
+        else:
+            raise InputError("there are no samples yet; call update first")
+        result = ClassifierResult(samples, (*guesses, *doubts(samples)))
+        announce(result.warnings)
+        return result
+
+    def reset(self) -> None:
+        """Forget every sample."""
+        self._batches, self._tally = [], None
+
+    def __repr__(self) -> str:
+        return f"ClassifierEvaluator(positive={self._options.positive!r}, bins={self._settings()['bins']})"
+
+    def _settings(self) -> dict[str, object]:
+        return {
+            "classes": self._classes,
+            "positive": self._options.positive,
+            "threshold": self._options.threshold,
+            "bins": self._binning and self._binning.limit,
+        }
+
+    def _extend(self, batches: list[Batch]) -> None:
+        for batch in batches:
+            batch.check_like((self._batches or batches)[0])
+        self._batches += batches
+
+    def _is_map(self, arrays: dict[str, Any]) -> bool:
+        """Whether each element of the truth is a sample. A matrix might instead be multi-label."""
+        truth, scores = arrays.get("truth", np.empty(0)), arrays.get("scores")
+        if truth.ndim != 2:
+            return bool(truth.ndim > 2)
+        if scores is not None and scores.ndim > 2:
+            return True
+        if truth.shape[1] == 1:
+            return False
+        if self._options.positive is not None:
+            return True
+        if self._classes is None:
+            return self._binning is not None
+        return len(self._classes.labels) == 2 != truth.shape[1]
+
+
+def _flattened(arrays: dict[str, Any]) -> dict[str, Any]:
+    """One row per element of the truth. An axis of length 1 after the first, as torch has, plays no part."""
+
+    def plain(shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (*shape[:1], *(length for length in shape[1:] if length != 1))
+
+    truth = arrays["truth"]
+    shape, flat = plain(truth.shape), {}
+    for key, values in arrays.items():
+        own = plain(values.shape)
+        last, second = own[:-1] == shape, (*own[:1], *own[2:]) == shape
+        if own == shape:
+            flat[key] = values.reshape(-1)
+        elif key != "scores" or not (last or second):
+            more = ", or that with an axis for the classes, second or last" * (key == "scores")
+            raise InputError(f"{key} has shape {values.shape}; give it truth's shape, {truth.shape}{more}")
+        elif last and second and len(own) > 2:
+            raise InputError(
+                f"scores has shape {values.shape}, so its classes could be on the second axis or the last; "
+                "give truth as a vector and scores as [sample, class]"
+            )
+        else:
+            flat[key] = np.moveaxis(values.reshape(own), -1 if last else 1, -1).reshape(truth.size, -1)
+    return flat
