@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +24,7 @@ def mask_column(value: Any, what: str, threads: int | None) -> NDArray[np.object
     if getattr(value, "dtype", None) == np.dtype(object):
         # A dataframe's column.
         value = list(value)
+    rles: Sequence[Mapping[str, Any]]
     if isinstance(value, list | tuple):
         rles = [
             item if isinstance(item, Mapping) else _encoded(array(item, what)[None], what, threads)[0]
