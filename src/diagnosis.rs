@@ -2,29 +2,37 @@
 
 use std::sync::Arc;
 
-use crate::dataset::Dataset;
+use crate::dataset::{Builder, Checks, Dataset, Listing, Origin, Row};
 use crate::error::Result;
 use crate::formats::columns::looks_normalized;
 use crate::geometry::{BoxFormat, Geometry};
 use crate::id::Id;
 use crate::ledger::{Batch, Ledger};
-use crate::pairing::Pairing;
+use crate::pairing::{PairedImage, Pairing};
 use crate::parallel::Workers;
 use crate::ranking::Ranking;
 
-const SAMPLE_IMAGES: usize = 300;
-/// Crowded images make the sample smaller.
-const SAMPLE_BOXES: usize = 12_000;
+/// At most so many images and boxes.
+type Sample = (usize, usize);
+/// Enough to tell which cure works.
+const SMALL: Sample = (300, 12_000);
+/// Enough to say what it scores: with few truths in a class, AP comes out high.
+const LARGE: Sample = (5_000, 300_000);
 
 /// Another way to read the input. Each cure is named by the option that applies it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Cure {
     ClassOffset(i64),
+    /// An offset on top of the user's own offset or map.
+    FurtherOffset(i64),
     ClassMapCoco80,
+    ClassMapCoco91,
     PredictionBoxFormat(BoxFormat),
     TruthBoxFormat(BoxFormat),
     PredictionNormalized,
     TruthNormalized,
+    /// In YOLO's rows, the score follows the class instead of the box.
+    ScoreSecond,
     /// Leave out the images that have no prediction.
     Split,
 }
@@ -52,14 +60,60 @@ pub fn unpredicted_share(ledger: &Ledger) -> f64 {
     unpredicted / labelled
 }
 
-/// Mean AP at `iou` of a sample, as it is and under each cure that applies. Empty without the boxes.
-pub fn trials(ledger: &Ledger, iou: f64, workers: Workers) -> Result<Vec<(Vec<Cure>, f64)>> {
-    let Some(sample) = sample(ledger) else { return Ok(Vec::new()) };
+/// The fewest cures that raise `given`, the mean AP at `iou`, well beyond chance, and what they raise it to.
+pub fn best_cure(
+    ledger: &Ledger,
+    iou: f64,
+    given: f64,
+    workers: Workers,
+) -> Result<Option<(Vec<Cure>, f64)>> {
+    let Some(pairings) = ledger.batches.iter().map(|batch| batch.boxes.as_ref()).collect::<Option<Vec<_>>>()
+    else {
+        return Ok(None);
+    };
+    let small = sample(&pairings, SMALL);
+    let Some(example) = pairings.iter().find(|pairing| pairing.predictions.boxes() > 0) else {
+        return Ok(None);
+    };
+    let mut choices = choices(&example.truth, &example.predictions, ledger.protocol.view.geometry);
+    // A detector that misses some images is not on the wrong split.
+    if unpredicted_share(ledger) >= 0.5 {
+        choices.push(vec![Cure::Split]);
+    }
+    let scores = workers.map(&choices, |cures| score(ledger, &small, cures, iou, workers.serial()))?;
+    let best = scores.iter().flatten().fold(0.0, |best, &score| score.max(best));
+    let convincing = |found: f64, before: f64| found >= 1.3 * before + 0.1;
+    if !convincing(best, scores[0].unwrap_or(0.0).max(given)) {
+        return Ok(None);
+    }
+    let good = choices.into_iter().zip(scores).filter(|(_, score)| *score >= Some(best - 0.02));
+    let Some((cures, _)) = good.min_by_key(|(cures, _)| cures.len()) else { return Ok(None) };
+    let found = score(ledger, &sample(&pairings, LARGE), &cures, iou, workers)?;
+    Ok(found.filter(|&found| convincing(found, given)).map(|found| (cures, found)))
+}
+
+/// Mean AP at `iou` if `other`, another split, took the truth's place. None if it does not fit.
+pub fn score_against(
+    ledger: &Ledger,
+    (truth, predictions): (&Dataset, &Arc<Dataset>),
+    other: &Dataset,
+    iou: f64,
+    workers: Workers,
+) -> Result<Option<f64>> {
+    let mut other = other.clone();
+    (other.names, other.sizes) = (truth.names.clone(), truth.sizes.clone());
+    match Pairing::new(Arc::new(other), predictions.clone(), &ledger.options, &mut Vec::new()) {
+        Ok((pairing, _)) => score(ledger, &sample(&[&pairing], LARGE), &[], iou, workers),
+        Err(_) => Ok(None),
+    }
+}
+
+/// The cures to try. The first choice is none at all.
+fn choices(truth: &Dataset, predictions: &Dataset, geometry: Geometry) -> Vec<Vec<Cure>> {
     let formats = |own: BoxFormat| {
         [BoxFormat::Xyxy, BoxFormat::Xywh, BoxFormat::Cxcywh].into_iter().filter(move |other| *other != own)
     };
     let mut boxes: Vec<Vec<Cure>> = vec![vec![]];
-    let (truth, predictions) = (&sample[0].truth, &sample[0].predictions);
     boxes.extend(formats(predictions.box_format).map(|format| vec![Cure::PredictionBoxFormat(format)]));
     boxes.extend(formats(truth.box_format).map(|format| vec![Cure::TruthBoxFormat(format)]));
     for (side, cure) in [(predictions, Cure::PredictionNormalized), (truth, Cure::TruthNormalized)] {
@@ -67,44 +121,36 @@ pub fn trials(ledger: &Ledger, iou: f64, workers: Workers) -> Result<Vec<(Vec<Cu
             boxes.extend(boxes.clone().into_iter().map(|cures| [cures, vec![cure]].concat()));
         }
     }
-    if ledger.protocol.view.geometry != Geometry::Box {
+    if predictions.origin == Origin::TextFiles && predictions.normalized {
+        boxes.push(vec![Cure::ScoreSecond]);
+    }
+    if geometry != Geometry::Box {
         boxes.truncate(1);
     }
-    let mut classes = vec![vec![]];
     // After the user's own mapping, another could not be given as one option.
-    if !predictions.relabelled {
-        let (down, coco) = (Cure::ClassOffset(-1), Cure::ClassMapCoco80);
-        classes.extend([vec![down], vec![Cure::ClassOffset(1)], vec![coco], vec![down, coco]]);
+    if predictions.relabelled {
+        boxes.extend([-1, 1].map(|offset| vec![Cure::FurtherOffset(offset)]));
+        return boxes;
     }
-
-    let mut choices: Vec<Vec<Cure>> =
-        classes.iter().flat_map(|a| boxes.iter().map(move |b| [&a[..], b].concat())).collect();
-    // A detector that misses some images is not on the wrong split.
-    if unpredicted_share(ledger) >= 0.5 {
-        choices.push(vec![Cure::Split]);
-    }
-    let scores = workers.map(&choices, |cures| score(ledger, &sample, cures, iou, workers.serial()))?;
-    Ok(choices.into_iter().zip(scores).filter_map(|(cures, score)| Some((cures, score?))).collect())
+    let (down, coco) = (Cure::ClassOffset(-1), Cure::ClassMapCoco80);
+    let classes: [&[Cure]; 6] =
+        [&[], &[down], &[Cure::ClassOffset(1)], &[coco], &[Cure::ClassMapCoco91], &[down, coco]];
+    classes.iter().flat_map(|a| boxes.iter().map(move |b| [*a, b].concat())).collect()
 }
 
 /// Images spread evenly over the whole run.
-fn sample(ledger: &Ledger) -> Option<Vec<Pairing>> {
-    let pairings: Vec<&Pairing> =
-        ledger.batches.iter().map(|batch| batch.boxes.as_ref()).collect::<Option<_>>()?;
+fn sample(pairings: &[&Pairing], (most_images, most_boxes): Sample) -> Vec<Pairing> {
     let images: usize = pairings.iter().map(|pairing| pairing.images.len()).sum();
     let boxes: usize =
         pairings.iter().map(|pairing| pairing.truth.boxes() + pairing.predictions.boxes()).sum();
-    let step = images.div_ceil(SAMPLE_IMAGES).max(boxes.div_ceil(SAMPLE_BOXES)).max(1);
+    let step = images.div_ceil(most_images).max(boxes.div_ceil(most_boxes)).max(1);
     let mut seen = 0..;
-    let thinned = pairings.into_iter().filter_map(|pairing| {
+    let thinned = pairings.iter().filter_map(|&pairing| {
         let kept = pairing.images.iter().zip(&mut seen).filter(|(_, index)| index % step == 0);
         let images: Vec<_> = kept.map(|(image, _)| *image).collect();
         (!images.is_empty()).then(|| Pairing { images, ..pairing.clone() })
     });
-    // The batch that is looked at for its formats should have predictions.
-    let mut sample: Vec<_> = thinned.collect();
-    sample.sort_by_key(|pairing| pairing.predictions.boxes() == 0);
-    (!sample.is_empty()).then_some(sample)
+    thinned.collect()
 }
 
 /// None if the cures do not apply to this input.
@@ -132,7 +178,14 @@ fn cured(pairing: &Pairing, cures: &[Cure], ledger: &Ledger) -> Option<Pairing> 
     let mut images = pairing.images.clone();
     for cure in cures {
         match *cure {
-            Cure::ClassOffset(offset) => predictions = predictions.relabelled(offset, None).ok()?,
+            Cure::ClassOffset(offset) | Cure::FurtherOffset(offset) => {
+                predictions = predictions.relabelled(offset, None).ok()?
+            }
+            Cure::ClassMapCoco91 => {
+                let positions: Vec<_> = coco80().into_iter().map(|(position, id)| (id, position)).collect();
+                predictions = predictions.relabelled(0, Some(&positions)).ok()?;
+            }
+            Cure::ScoreSecond => predictions = score_second(&predictions, &images).ok()?,
             Cure::ClassMapCoco80 => predictions = predictions.relabelled(0, Some(&coco80())).ok()?,
             Cure::PredictionBoxFormat(format) => predictions.box_format = format,
             Cure::TruthBoxFormat(format) => truth.box_format = format,
@@ -144,4 +197,27 @@ fn cured(pairing: &Pairing, cures: &[Cure], ledger: &Ledger) -> Option<Pairing> 
         }
     }
     Pairing::of_images(Arc::new(truth), Arc::new(predictions), images, &ledger.options).ok()
+}
+
+/// The predictions of `images`, with each row's first coordinate as its score and its score as its last.
+fn score_second(given: &Dataset, images: &[PairedImage]) -> Result<Dataset> {
+    let checks = Checks {
+        side: given.side,
+        box_format: given.box_format,
+        drop_invalid: false,
+        geometry: Geometry::Box,
+    };
+    let mut builder = Builder::new(checks, String::new(), 0);
+    for own in images.iter().filter_map(|image| image.predictions) {
+        given.visit(own, |&Row { coordinates: [value, x, y, w], value: h, flags, .. }, class| {
+            let image = builder.images.id(&given.images[own as usize].id);
+            let class = builder.classes.id(&given.classes[class as usize].label);
+            builder.push(0, image, Row { coordinates: [x, y, w, h], value, class, flags });
+        });
+    }
+    let listing = Listing { images: given.images.to_vec(), ..Listing::default() };
+    let mut dataset = Dataset::assemble(&given.source, checks, given.origin, listing, vec![builder])?;
+    (dataset.normalized, dataset.relabelled) = (given.normalized, given.relabelled);
+    dataset.names.clone_from(&given.names);
+    Ok(dataset)
 }

@@ -246,7 +246,8 @@ impl Table {
     }
 }
 
-fn listed(cells: &[String]) -> String {
+/// Cells as a message lists them.
+pub fn listed(cells: &[String]) -> String {
     let shown: Vec<String> = cells.iter().take(20).map(|cell| format!("{:?}", excerpt(cell))).collect();
     shown.join(", ") + if cells.len() > shown.len() { ", ..." } else { "" }
 }

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _core
+from ._diagnosis import naming_the_split
 from ._errors import InputError, announce
 from ._inputs import Inputs
 from ._protocol import BOX_FORMATS, Protocol
@@ -51,7 +52,8 @@ class Evaluator:
             that order decides between equal scores.
         """
         datasets = self._inputs.datasets(truth, predictions, image_ids)
-        self._ledger.update(*datasets, self._inputs.threads, self._keep_boxes)
+        with naming_the_split(self._ledger, datasets, self._inputs.threads):
+            self._ledger.update(*datasets, self._inputs.threads, self._keep_boxes)
 
     def merge(self, *others: Evaluator) -> Evaluator:
         """Add the images of other evaluators, which stay as they are. Returns this evaluator."""

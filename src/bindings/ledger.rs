@@ -11,7 +11,6 @@ use super::dataset::Dataset;
 use super::sweep::Sweep;
 use super::{run, values};
 use crate::dataset::{CROWD, Class, DIFFICULT, IGNORE, UNLABELLED};
-use crate::diagnosis::{self, Cure};
 use crate::ledger::{self, Batch, MAX_RANK};
 use crate::pairing::Options;
 use crate::protocol::{MAX_AREA_RANGES, MAX_THRESHOLDS, Protocol, View};
@@ -46,7 +45,7 @@ impl Ledger {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn snapshot(&self) -> ledger::Ledger {
+    pub fn snapshot(&self) -> ledger::Ledger {
         self.lock().clone()
     }
 }
@@ -120,35 +119,6 @@ impl Ledger {
     fn rank(&self, py: Python, threads: Option<usize>) -> PyResult<Ranking> {
         let ledger = self.snapshot();
         Ok(Ranking { ranking: run(py, threads, |workers| ranking::Ranking::new(&ledger, workers))?, threads })
-    }
-
-    fn unpredicted_share(&self) -> f64 {
-        diagnosis::unpredicted_share(&self.lock())
-    }
-
-    /// Each trial's options, as name and value, and its mean AP.
-    #[expect(clippy::type_complexity)]
-    fn trials(
-        &self,
-        py: Python,
-        iou: f64,
-        threads: Option<usize>,
-    ) -> PyResult<Vec<(Vec<(&'static str, String)>, f64)>> {
-        let option = |cure| match cure {
-            Cure::ClassOffset(offset) => ("class-offset", offset.to_string()),
-            Cure::ClassMapCoco80 => ("class-map", "coco80".into()),
-            Cure::PredictionBoxFormat(format) => ("prediction-box-format", format.name().into()),
-            Cure::TruthBoxFormat(format) => ("truth-box-format", format.name().into()),
-            Cure::PredictionNormalized => ("prediction-normalized", "true".into()),
-            Cure::TruthNormalized => ("truth-normalized", "true".into()),
-            Cure::Split => ("split", String::new()),
-        };
-        let ledger = self.snapshot();
-        let trials = run(py, threads, |workers| diagnosis::trials(&ledger, iou, workers))?;
-        Ok(trials
-            .into_iter()
-            .map(|(cures, score)| (cures.into_iter().map(option).collect(), score))
-            .collect())
     }
 }
 

@@ -5,6 +5,7 @@ mod bins;
 mod classifier;
 mod coco;
 mod dataset;
+mod diagnosis;
 mod ledger;
 mod parsed;
 mod readers;
@@ -57,6 +58,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     coco::register(module)?;
     bins::register(module)?;
     dataset::register(module)?;
+    diagnosis::register(module)?;
     ledger::register(module)?;
     parsed::register(module)?;
     readers::register(module)?;

@@ -44,12 +44,13 @@ fn each_line(
     builder.enter(format!("{}, line", path.display()));
     let mut fields = Vec::new();
     let breaks = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]);
-    let (mut start, mut number) = (0, 0);
+    let (mut start, mut number, mut next_check) = (0, 0, 1 << 16);
     for end in breaks {
         let inside_crlf = end == start && text[..start].ends_with('\r') && text[end..].starts_with('\n');
         let line = text[start..end].trim();
         (start, number) = (end + 1, number + u64::from(!inside_crlf));
-        if number % 4096 == 0 {
+        if start >= next_check {
+            next_check = start + (1 << 16);
             workers.check()?;
         }
         if line.len() > MAX_LINE_BYTES {
@@ -97,11 +98,13 @@ impl Yolo {
     /// The row, and a hash that tells apart polygons which share a box.
     fn row(self, fields: &[&str], checks: Checks) -> Fault<(Row, u64)> {
         let side = checks.side.name();
-        let describe = format!("if these are not YOLO rows, describe them with --{side}-columns (columns=)");
+        let describe =
+            || format!("if these are not YOLO rows, describe them with {}", columns::option(checks.side));
         if columns::number("", fields[0]).is_err() {
             return Err(format!(
-                "the class is \"{}\", where YOLO has a number; {describe}",
-                excerpt(fields[0])
+                "the class is \"{}\", where YOLO has a number; {}",
+                excerpt(fields[0]),
+                describe()
             ));
         }
         let scored = checks.side == Side::Predictions;
@@ -120,19 +123,22 @@ impl Yolo {
             (count @ 3.., true) if count % 2 == 1 => {
                 return Err(format!(
                     "its {} fields leave none for the confidence; save predictions with save_conf=True \
-                     (--save-conf), swap the arguments if this is the truth or, {describe}",
-                    fields.len()
+                     (--save-conf), swap the arguments if this is the truth or, {}",
+                    fields.len(),
+                    describe()
                 ));
             }
             (5, false) => {
                 return Err(format!(
-                    "it has 6 fields, as predictions do; check that the arguments are not swapped or, {describe}"
+                    "it has 6 fields, as predictions do; check that the arguments are not swapped or, {}",
+                    describe()
                 ));
             }
             _ => {
                 return Err(format!(
-                    "it has {} field(s), which is neither a box nor a polygon; {describe}",
-                    fields.len()
+                    "it has {} field(s), which is neither a box nor a polygon; {}",
+                    fields.len(),
+                    describe()
                 ));
             }
         }
@@ -145,8 +151,9 @@ impl Yolo {
         if self.normalized && row.coordinates.iter().any(|value| value.abs() > MAX_NORMALIZED) {
             return Err(format!(
                 "the box {:?} is not normalised; if it is in pixels say --{side}-normalized false \
-                 (normalized=False) or, {describe}",
-                row.coordinates
+                 (normalized=False) or, {}",
+                row.coordinates,
+                describe()
             ));
         }
         Ok((row, outline.finish()))
@@ -249,6 +256,11 @@ impl Columns {
         workers: Workers,
     ) -> Result<()> {
         each_line(path, bytes, builder, workers, |number, line, fields, builder| {
+            let titled =
+                |own: &(usize, _)| fields.get(own.0).is_some_and(|field| columns::role(field).is_some());
+            if number == 1 && self.coordinates.iter().all(titled) {
+                return Ok(());
+            }
             let difficult = fields.len() > self.count
                 && fields.last().is_some_and(|last| last.eq_ignore_ascii_case("difficult"));
             fields.truncate(fields.len() - usize::from(difficult));

@@ -25,7 +25,9 @@ pub fn read(
     checks: Checks,
     workers: Workers,
 ) -> Result<Dataset> {
-    let (mut images, builders, sizes) = read_each(files, checks, workers, file)?;
+    let (mut images, builders, sizes) = read_each(files, checks, workers, |path, bytes, image, builder| {
+        file(path, bytes, image, builder, workers)
+    })?;
     images.iter_mut().zip(sizes).for_each(|(image, size)| image.size = size.flatten().or(image.size));
     Dataset::assemble(
         source,
@@ -37,10 +39,20 @@ pub fn read(
 }
 
 /// Adds one file's objects, and returns the image's size.
-pub fn file(path: &Path, bytes: &[u8], image: u32, builder: &mut Builder) -> Result<Option<[f64; 2]>> {
-    let annotation = Annotation::parse(bytes).or_else(|fault| refuse!("{}: {fault}", path.display()))?;
+pub fn file(
+    path: &Path,
+    bytes: &[u8],
+    image: u32,
+    builder: &mut Builder,
+    workers: Workers,
+) -> Result<Option<[f64; 2]>> {
+    let annotation = Annotation::parse(bytes, workers);
+    workers.check()?;
+    let annotation = annotation.or_else(|fault| refuse!("{}: {fault}", path.display()))?;
     builder.enter(format!("{}, object", path.display()));
-    for (record, object) in (1..).zip(&annotation.objects) {
+    // Some tools mark an image with no objects by one empty <object>.
+    for (record, object) in (1..).zip(&annotation.objects).filter(|(_, object)| **object != Object::default())
+    {
         match object.row(builder) {
             Ok(row) => builder.push(record, image, row),
             Err(fault) => builder.reject(record, fault)?,
@@ -51,7 +63,7 @@ pub fn file(path: &Path, bytes: &[u8], image: u32, builder: &mut Builder) -> Res
     Ok(width.zip(height).map(Into::into))
 }
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 struct Object {
     name: String,
     difficult: String,
@@ -83,10 +95,12 @@ struct Annotation {
 }
 
 impl Annotation {
-    fn parse(bytes: &[u8]) -> Fault<Self> {
+    /// An interrupt is a fault here; the caller asks again.
+    fn parse(bytes: &[u8], workers: Workers) -> Fault<Self> {
         let mut reader = Reader::from_reader(DecodingReader::new(bytes));
+        reader.config_mut().expand_empty_elements = true;
         let (mut annotation, mut path, mut text) = (Self::default(), Vec::<String>::new(), String::new());
-        let (mut buffer, mut rooted, mut first) = (Vec::new(), false, true);
+        let (mut buffer, mut rooted, mut events) = (Vec::new(), false, 0u64);
         let malformed = |error: &dyn std::fmt::Display| {
             format!(
                 "it is not well-formed XML in its declared encoding: {}; repair it",
@@ -96,7 +110,7 @@ impl Annotation {
         loop {
             buffer.clear();
             match reader.read_event_into(&mut buffer).map_err(|error| malformed(&error))? {
-                Event::Decl(declaration) if first => {
+                Event::Decl(declaration) if events == 0 => {
                     // A declaration that could be read says nothing new if it claims UTF-16.
                     let narrow = |encoding: &&'static encoding_rs::Encoding| encoding.is_ascii_compatible();
                     if let Some(encoding) =
@@ -108,13 +122,15 @@ impl Annotation {
                 Event::Start(_) if path.len() == MAX_DEPTH => {
                     return Err(format!("elements nest past the limit of {MAX_DEPTH} deep"));
                 }
+                Event::Start(_) if rooted && path.is_empty() => {
+                    return Err("it has a second root element; give each image its own file".into());
+                }
                 Event::Start(tag) => {
                     path.push(tag.local_name().as_ref().to_ascii_lowercase());
                     annotation.open(&path)?;
                     rooted = true;
                     text.clear();
                 }
-                Event::Empty(tag) => rooted |= tag.local_name().as_ref().eq_ignore_ascii_case("annotation"),
                 Event::End(_) => {
                     annotation.close(&path, text.trim())?;
                     path.pop();
@@ -135,7 +151,10 @@ impl Annotation {
                 Event::Eof => return Err("it is empty or truncated; write it again".into()),
                 _ => {}
             }
-            first = false;
+            events += 1;
+            if events % 4096 == 0 {
+                workers.check().map_err(|error| error.to_string())?;
+            }
         }
     }
 
@@ -145,8 +164,11 @@ impl Annotation {
                 return Err(format!("its root is <{}>, where VOC has <annotation>", excerpt(root)));
             }
             [_, tag] if tag == "object" => self.objects.push(Object::default()),
-            [_, group, tag] if group == "objects" && tag == "object" => {
-                return Err("its objects lie inside <objects>; move them up to <annotation>".into());
+            [_, group, .., tag] if group != "object" && tag == "object" => {
+                return Err(format!(
+                    "its objects lie inside <{}>; move them up to <annotation>",
+                    excerpt(group)
+                ));
             }
             _ => {}
         }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::dataset::{Class, Dataset, Origin};
 use crate::error::Result;
@@ -23,8 +24,9 @@ struct Table {
     by_name: FxHashMap<String, Vec<u32>>,
 }
 
+/// A name without its letter case, or differences that cannot be seen, such as a no-break space.
 fn folded(name: &str) -> String {
-    name.trim().to_lowercase()
+    name.trim().nfkc().collect::<String>().to_lowercase()
 }
 
 impl Class {

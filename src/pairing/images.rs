@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use super::Options;
 use crate::dataset::{Dataset, Image, Origin};
@@ -170,8 +171,8 @@ impl Naming {
         let path = || image.file.as_deref().or(image.id.text()).map(without_extension);
         match self {
             Self::Id => Some(image.id.clone()),
-            Self::Path => path().map(|path| path.replace('\\', "/").trim_start_matches("./").into()),
-            Self::Stem => path().map(|path| last_part(path).into()),
+            Self::Path => path().map(|path| composed(path.replace('\\', "/").trim_start_matches("./"))),
+            Self::Stem => path().map(|path| composed(last_part(path))),
             Self::Number => Some(image.id.text().map_or_else(|| image.id.clone(), Id::parse)),
             Self::StemNumber => {
                 Some(path().map_or_else(|| image.id.clone(), |path| Id::parse(last_part(path))))
@@ -180,9 +181,18 @@ impl Naming {
     }
 }
 
+/// macOS spells an accented letter in a file's name as two characters, and most editors as one.
+fn composed(name: &str) -> Id {
+    if name.is_ascii() { name.into() } else { Id::Text(name.nfc().collect()) }
+}
+
 fn without_extension(path: &str) -> &str {
     let known = |extension: &str| IMAGE_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension));
-    path.rsplit_once('.').filter(|(_, extension)| known(extension)).map_or(path, |(rest, _)| rest)
+    let mut rest = path;
+    while let Some((start, _)) = rest.rsplit_once('.').filter(|(_, extension)| known(extension)) {
+        rest = start;
+    }
+    rest
 }
 
 fn last_part(path: &str) -> &str {
@@ -198,7 +208,7 @@ fn look_up(known: &[Image], wanted: &[Image], source: &str) -> Result<Vec<Option
         // Where both sides spell out folders that agree, a/1 is not b/1.
         let folders_agree =
             || best.1.iter().zip(wanted).any(|(found, image)| Option::is_some(found) && nested(image));
-        if best.0 == wanted.len() || (naming == Naming::Stem && folders_agree()) {
+        if best.0 == 2 * wanted.len() || (naming == Naming::Stem && folders_agree()) {
             break;
         }
         let mut positions: FxHashMap<Id, (u32, Option<u32>)> = FxHashMap::default();
@@ -207,9 +217,17 @@ fn look_up(known: &[Image], wanted: &[Image], source: &str) -> Result<Vec<Option
             positions.entry(name).and_modify(|held| held.1 = Some(index)).or_insert((index, None));
         }
         let found: Vec<_> = wanted.iter().map(|image| positions.get(&naming.of(image)?).copied()).collect();
-        let count = found.iter().flatten().count();
-        if count > best.0 {
-            best = (count, found);
+        // An export may number the same files anew, so ids that contradict the file names lose a tie to them.
+        let doubtful = |(found, image): (&Option<(u32, Option<u32>)>, &Image)| {
+            found.is_some_and(|(index, twin)| {
+                let files = image.file.as_deref().zip(known[index as usize].file.as_deref());
+                let stem = |file| last_part(without_extension(file));
+                files.is_some_and(|(ours, theirs)| twin.is_some() || stem(ours) != stem(theirs))
+            })
+        };
+        let merit = 2 * found.iter().flatten().count() - usize::from(found.iter().zip(wanted).any(doubtful));
+        if merit > best.0 {
+            best = (merit, found);
         }
     }
     let single = |(found, image): (Option<(u32, Option<u32>)>, &Image)| match found {

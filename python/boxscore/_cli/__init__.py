@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import TextIO
 
 from .. import __version__
 from .._errors import BoxscoreWarning, InputError
@@ -31,32 +33,57 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    args = _parser().parse_args(argv)
+    try:
+        args = _parser().parse_args(argv)
+    except SystemExit:
+        with contextlib.suppress(OSError):
+            _flush()
+        raise
     if args.run is run.run:
         # A script's errors and warnings are its own, and appear as Python shows them.
         run.run(args)
         return 0
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", BoxscoreWarning)
-            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            status: int = args.run(args)
-        sys.stdout.flush()
-    except InputError as error:
-        _say("error", error)
-        return 2
+        return _run(args)
     except BrokenPipeError:
-        # The interpreter flushes once more on exit, and would report the closed pipe there.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (OSError, MemoryError) as error:
+    except (InputError, OSError, MemoryError) as error:
         _say("error", str(error) or "out of memory")
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _run(args: argparse.Namespace) -> int:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", BoxscoreWarning)
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            status: int = args.run(args)
+    finally:
+        _flush()
     return status
 
 
+def _flush() -> None:
+    try:
+        print(end="", flush=True)
+    except OSError:
+        _discard(sys.stdout)
+        raise
+
+
 def _say(kind: str, message: object) -> None:
+    """A message that nobody can read does not stop the run."""
+    if sys.stderr is None:
+        return
     erase = "\r\x1b[K" if sys.stderr.isatty() else ""
-    print(f"{erase}boxscore: {kind}: {printable(str(message))}", file=sys.stderr)
+    try:
+        print(f"{erase}boxscore: {kind}: {printable(str(message))}", file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    """The interpreter flushes once more on exit, and would report a closed pipe or a full disk there."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

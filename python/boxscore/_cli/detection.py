@@ -57,14 +57,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--split",
         default="val",
         metavar="S",
-        help="the split of a data.yaml or VOC devkit folder (default: val)",
+        help="the split of a data.yaml or of a dataset's folder (default: val)",
     )
     given("--image-sizes", metavar="CSV", help="a table of image, width and height, for normalised boxes")
     given("--class-offset", type=int, default=0, metavar="N", help="add N to every predicted class")
     given(
         "--class-map",
-        metavar="coco80|FILE",
-        help="map predicted classes: 0-79 to COCO's ids, or by a file of pairs",
+        metavar="coco80|coco91|FILE",
+        help="map predicted classes: 0-79 to COCO's ids (coco80), the reverse (coco91), or by a file",
     )
     given(
         "--on-invalid",

@@ -15,7 +15,7 @@ _DELAY = 0.5
 @contextlib.contextmanager
 def step(description: str) -> Iterator[None]:
     """Shows what is being done, and for how long, until the block ends."""
-    if not sys.stderr.isatty():
+    if sys.stderr is None or not sys.stderr.isatty():
         yield
         return
     start, done = time.monotonic(), threading.Event()

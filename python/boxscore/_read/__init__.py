@@ -98,8 +98,9 @@ def read_predictions(
 
     format, columns, box_format, normalized: as for `read_truth`.
     class_offset: added to every class; -1 undoes the numbering of Ultralytics' predictions.json.
-    class_map: applied after the offset. "coco80" turns positions 0 to 79 into COCO's category ids; or give
-        a mapping, or a file of one, from predicted label to the truth's label or name.
+    class_map: applied after the offset. "coco80" turns positions 0 to 79 into COCO's category ids, and
+        "coco91" does the reverse; or give a mapping, or a file of one, from predicted label to the
+        truth's label or name.
     on_invalid: "raise", or "drop" to leave bad predictions out with a warning.
     """
     reader = Reader(

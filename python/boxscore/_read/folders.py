@@ -10,7 +10,7 @@ from .._errors import InputError
 PICTURES = frozenset(
     ["jpg", "jpeg", "png", "bmp", "tif", "tiff", "webp", "gif", "jp2", "heic", "avif", "dng", "mpo", "pfm"]
 )
-_NAME_LISTS = ("classes.txt", "labels.txt", "names.txt")
+NAME_LISTS = ("classes.txt", "labels.txt", "names.txt", "classes.names", "obj.names", "_darknet.labels")
 
 # An image's id, its file of boxes and its picture.
 ImageFiles = list[tuple[str, str | None, str | None]]
@@ -55,7 +55,7 @@ def scan(root: str) -> Folder:
             stem, _, extension = name.rpartition(".")
             if lower.startswith((".", "readme.")):
                 continue
-            if lower in _NAME_LISTS:
+            if lower in NAME_LISTS:
                 found.names_file = found.names_file or start + name
             elif (kind := kinds.get(extension.lower())) is None:
                 found.other_files += 1

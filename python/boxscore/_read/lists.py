@@ -29,6 +29,15 @@ def lines(path: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
+def first_line(path: str) -> str:
+    """Enough to tell what kind of file this is."""
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            return file.read(1 << 16).strip().partition("\n")[0].strip()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
 def load_yaml(path: str) -> Any:
     """Every scalar stays text, so that a class named "no" or "010" keeps its name, and no tag is obeyed."""
     import yaml
@@ -69,6 +78,8 @@ def yaml_names(data: Any, path: str) -> list[tuple[Label, str]]:
 def class_map(given: Any) -> list[tuple[Label, Label]]:
     if isinstance(given, str) and given == "coco80":
         return list(enumerate(_core.coco80_ids()))
+    if isinstance(given, str) and given == "coco91":
+        return [(id, position) for position, id in enumerate(_core.coco80_ids())]
     if isinstance(given, str | os.PathLike):
         path = os.fspath(given)
         data = load_yaml(path) if path.lower().endswith(_YAML) else _pairs(path)
@@ -79,7 +90,9 @@ def class_map(given: Any) -> list[tuple[Label, Label]]:
         )
         return [(_label(label), _label(_scalar(to, path))) for label, to in items]
     if not isinstance(given, Mapping):
-        raise InputError(f'class_map is a {type(given).__name__}; give "coco80", a mapping or a file')
+        raise InputError(
+            f'class_map is a {type(given).__name__}; give "coco80", "coco91", a mapping or a file'
+        )
     return [(as_id(label, "class_map"), as_id(to, "class_map")) for label, to in given.items()]
 
 
@@ -104,12 +117,15 @@ def image_sizes(given: Any) -> list[tuple[Label, float, float]]:
 def _read(path: str, limit: int) -> bytes:
     try:
         with open(path, "rb") as file:
-            data = b"" if os.fstat(file.fileno()).st_size > limit else file.read(limit)
-            if file.read(1):
+            size, data = os.fstat(file.fileno()).st_size, bytearray()
+            while size <= limit and (block := file.read(1 << 20)):
+                data += block
+                size = max(size, len(data))
+            if size > limit:
                 raise InputError(f"{path} is larger than the limit of {limit >> 20} MiB for such a file")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    return data
+    return bytes(data)
 
 
 def _pairs(path: str) -> dict[str, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from .._errors import InputError
 from .._protocol import BOX_FORMATS
 from .._values import Label, choice
 from . import lists, splits
-from .folders import Folder, beside, scan, with_pictures, without_extension
+from .folders import NAME_LISTS, Folder, beside, scan, with_pictures, without_extension
 from .splits import Split
 
 FORMATS = ("coco", "yolo", "voc", "text", "table")
@@ -25,6 +25,7 @@ _BY_EXTENSION = {
     ".yaml": "yolo",
     ".yml": "yolo",
 }
+_JSON = ("", ".json", ".jsonl", ".ndjson")
 _DEVKIT_NAME = re.compile(r"(?:^|/)(?:comp\d[^/]*?_)?det_(?:trainval|train|val|test)_([^/]+)$", re.IGNORECASE)
 _DEVKIT_COLUMNS = "image,score,x1,y1,x2,y2"
 
@@ -44,6 +45,7 @@ class Reader:
     drop_invalid: bool = False
     threads: int | None = None
     geometry: str = "box"
+    most_images: int | None = None
 
     def read(self, given: object) -> _core.Dataset:
         if not isinstance(given, str | os.PathLike):
@@ -57,7 +59,7 @@ class Reader:
             raise InputError(f"normalized is {self.normalized!r}; give True, False or None")
         format = None if self.format is None else choice(self.format, "format", FORMATS)
         if not os.path.isdir(path):
-            format = format or _BY_EXTENSION.get(os.path.splitext(path)[1].lower(), "coco")
+            format = format or _format_of(path, source, self.side)
 
         names = lists.names(self.names, "names")
         normalized = None if self.normalized is None else bool(self.normalized)
@@ -78,6 +80,8 @@ class Reader:
     ) -> tuple[_core.Dataset, bool | None, list[tuple[Label, str]]]:
         """The dataset, whether the format is normalised (None if only the values can tell), and its names."""
         split, format = self._find(path, source, format)
+        if self.most_images is not None and len(split.files) > self.most_images:
+            raise InputError(f"{source} has more than {self.most_images} images")
         files, threads = split.files, self.threads
         if format == "voc" and self.side == "truth":
             self._no_columns(source, "VOC XML")
@@ -123,7 +127,7 @@ class Reader:
                 return splits.data_yaml(self._truth_only(path, source, "a data.yaml"), self.split), format
             if path.lower().endswith(".xml"):
                 self._truth_only(path, source, "VOC XML")
-            elif truth and any(without_extension(line) != line for line in lists.lines(path)[:1]):
+            elif truth and self.columns is None and without_extension(line := lists.first_line(path)) != line:
                 return splits.pictures(path), format
             return Split(
                 [(without_extension(os.path.splitext(os.path.basename(source))[0]), path, None)], False
@@ -134,7 +138,7 @@ class Reader:
         if truth and format != "voc" and os.path.isfile(config := os.path.join(path, "data.yaml")):
             return splits.data_yaml(config, self.split), format
         # A dataset's or a run's folder, of which only the labels matter.
-        path = inner if os.path.isdir(inner := os.path.join(path, "labels")) else path
+        root, path = path, splits.labels_folder(path, self.split if truth else None)
         folder = scan(path)
         if truth and folder.pictures and not folder.text and not folder.xml:
             return splits.pictures(path), format
@@ -151,7 +155,9 @@ class Reader:
         pictures = folder.pictures if truth else {}
         if truth and (images := beside(path, "labels", "images")) and os.path.isdir(images):
             pictures = scan(images).pictures
-        return Split(with_pictures(boxes, pictures), False, lists.names(folder.names_file, "names")), format
+        at_root = filter(os.path.isfile, (os.path.join(root, name) for name in NAME_LISTS))
+        names = lists.names(folder.names_file or next(at_root, None), "names")
+        return Split(with_pictures(boxes, pictures), False, names), format
 
     def _detect(self, folder: Folder, source: str) -> str | None:
         if folder.xml and not folder.text:
@@ -167,7 +173,8 @@ class Reader:
     def _truth_only(self, path: str, source: str, kind: str) -> str:
         if self.side != "truth":
             raise InputError(
-                f"{source} is {kind}, which has no scores, so the arguments may be swapped; give the truth first"
+                f"{source} is {kind}, which has no scores, so the arguments may be swapped; give the "
+                "truth first"
             )
         return path
 
@@ -196,6 +203,35 @@ class Reader:
             words = re.split("[,;]", words) if re.search("[,;]", words) else words.split()
         parts = [str(word).partition("=") for word in words]
         return [(role.strip(), header.strip() if equals else None) for role, equals, header in parts]
+
+
+def other_splits(source: str, most_images: int, threads: int | None) -> Iterator[tuple[str, _core.Dataset]]:
+    """The small splits of the dataset that a truth came from, if it is one that has splits."""
+    if not os.path.isdir(source) and not source.lower().endswith((".yaml", ".yml")):
+        return
+    for split in ("test", "val", "train", "trainval"):
+        if os.path.isdir(source) and not splits.has_split(source, split):
+            continue
+        try:
+            yield (
+                split,
+                Reader(side="truth", split=split, threads=threads, most_images=most_images).read(source),
+            )
+        except InputError:
+            continue
+
+
+def _format_of(path: str, source: str, side: str) -> str:
+    extension = os.path.splitext(path.lower().removesuffix(".gz"))[1]
+    if extension in _BY_EXTENSION and not path.lower().endswith(".gz"):
+        return _BY_EXTENSION[extension]
+    # A pipe can be read only once, so it is not looked into.
+    if extension in _JSON or not os.path.isfile(path) or lists.first_line(path).startswith(("[", "{")):
+        return "coco"
+    raise InputError(
+        f"{source} is in no format that is read: COCO JSON (also gzipped), CSV, TSV, XML, text or YAML; "
+        f"unpack it, save it as one of those, or give --{side}-format (format=)"
+    )
 
 
 def _class_of(id: str) -> str:

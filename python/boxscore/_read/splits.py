@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from dataclasses import dataclass, field
+from typing import Any
 
 from .._errors import InputError
 from .._values import Label
 from . import lists
 from .folders import ImageFiles, beside, scan, without_extension
+
+_VALIDATION = ("val", "valid", "validation")
 
 
 @dataclass
@@ -24,11 +28,9 @@ def data_yaml(path: str, split: str) -> Split:
     """Only the split, path, names and kpt_shape entries are read; "download" is never run."""
     data = lists.load_yaml(path)
     data = data if isinstance(data, dict) else {}
-    aliases = ("val", "valid", "validation") if split in ("val", "valid", "validation") else ()
-    entry = next(
-        (data[key] for key in (split, *aliases) if data.get(key) not in (None, "", "null", "~")), None
-    )
-    entries = entry if isinstance(entry, list) else [entry]
+    given = (data.get(key) for key in _spellings(split))
+    entry = next((entry for entry in given if entry not in (None, "", "null", "~")), None)
+    entries: list[Any] = entry if isinstance(entry, list) else [entry]
     if not entries or not all(isinstance(item, str) for item in entries):
         known = ", ".join(key for key in ("train", "val", "test") if data.get(key)) or "none"
         raise InputError(
@@ -36,13 +38,27 @@ def data_yaml(path: str, split: str) -> Split:
         )
 
     home = os.path.dirname(os.path.abspath(path))
-    base = data["path"] if isinstance(data.get("path"), str) else ""
+    base = os.path.expanduser(data["path"]) if isinstance(data.get("path"), str) else ""
     # A dataset that was moved keeps a stale "path", so the file's own folder is tried too.
     roots = [os.path.join(home, base), *([base] if base else []), home]
     found = _images([_locate(item, roots, path) for item in entries], path)
     found.names = lists.yaml_names(data, path) if data.get("names") else []
     found.keypoints = "kpt_shape" in data
     return found
+
+
+def labels_folder(root: str, split: str | None) -> str:
+    """Where a dataset's or a run's folder keeps the split's labels: labels/val, valid/labels or labels."""
+    names = _spellings(split) if split else ()
+    places = [place for name in names for place in (("labels", name), (name, "labels"))]
+    paths = (os.path.join(root, *place) for place in (*places, ("labels",)))
+    return next(filter(os.path.isdir, paths), root)
+
+
+def has_split(root: str, split: str) -> bool:
+    """Whether `split` could change what is read from this folder."""
+    indexes = (os.path.join(root, "data.yaml"), os.path.join(root, "ImageSets", "Main", f"{split}.txt"))
+    return any(map(os.path.isfile, indexes)) or labels_folder(root, split) != labels_folder(root, None)
 
 
 def pictures(path: str) -> Split:
@@ -55,12 +71,22 @@ def devkit(root: str, split: str) -> Split:
     sets = os.path.join(root, "ImageSets", "Main")
     if not os.path.isdir(sets):
         return Split([(id, file, None) for id, file in annotations.items()], listed=False)
-    ids = dict.fromkeys(without_extension(line) for line in lists.lines(os.path.join(sets, f"{split}.txt")))
+    if not os.path.isfile(listing := os.path.join(sets, f"{split}.txt")):
+        known = ", ".join(id for id in scan(sets).text if "_" not in id) or "none"
+        raise InputError(
+            f"{root} has no list for the split {split!r} (it has: {known}); check --split, or give the "
+            "Annotations folder"
+        )
+    ids = dict.fromkeys(without_extension(line) for line in lists.lines(listing))
     if missing := [id for id in ids if id not in annotations]:
         raise InputError(
             f"{root}: the split {split!r} lists image {missing[0]!r}, which has no XML file; add it"
         )
     return Split([(id, annotations[id], None) for id in sorted(ids)], listed=True)
+
+
+def _spellings(split: str) -> tuple[str, ...]:
+    return (split, *_VALIDATION) if split in _VALIDATION else (split,)
 
 
 def _locate(entry: str, roots: list[str], path: str) -> str:
@@ -71,6 +97,9 @@ def _locate(entry: str, roots: list[str], path: str) -> str:
         for root in roots
         for own in (entry, entry.removeprefix("../"))
     ]
+    # A path from another machine still ends in the split's own folders, such as valid/images.
+    parts = entry.strip("/").split("/")
+    tries += [os.path.normpath(os.path.join(roots[-1], *parts[start:])) for start in range(len(parts) - 1)]
     for attempt in tries:
         if os.path.exists(attempt) or os.path.isdir(_labels(attempt)):
             return attempt
@@ -86,7 +115,7 @@ def _labels(folder: str) -> str:
 def _images(places: list[str], source: str) -> Split:
     # By the picture's path without its extension: the label file and the picture.
     images: dict[str, tuple[str | None, str | None]] = {}
-    listed = True
+    listed, labels_of = True, functools.cache(_labels)
     for place in places:
         if os.path.isfile(place):
             found = [_listed_picture(line, place) for line in lists.lines(place)]
@@ -94,7 +123,7 @@ def _images(places: list[str], source: str) -> Split:
             found = list(scan(place).pictures.values()) if os.path.isdir(place) else []
         for picture in map(os.path.abspath, found):
             folder, name = os.path.split(without_extension(picture))
-            label = os.path.join(_labels(folder), f"{name}.txt")
+            label = os.path.join(labels_of(folder), f"{name}.txt")
             images[os.path.join(folder, name)] = (label if os.path.isfile(label) else None, picture)
         if not found and os.path.isdir(_labels(place)):
             # The pictures are absent, and the labels alone cannot list the background images.
@@ -105,7 +134,7 @@ def _images(places: list[str], source: str) -> Split:
         raise InputError(
             f"{source}: no label file was found for {places[0]}; they belong in {_labels(places[0])}"
         )
-    common = os.path.join(os.path.commonpath([os.path.dirname(image) for image in images]), "")
+    common = os.path.join(os.path.commonpath(list({os.path.dirname(image) for image in images})), "")
     return Split(
         sorted((image[len(common) :].replace(os.sep, "/"), *files) for image, files in images.items()), listed
     )

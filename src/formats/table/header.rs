@@ -21,6 +21,8 @@ pub struct Header {
     pub other_images: Vec<usize>,
     /// The class's name, beside its label.
     pub class_name: Option<usize>,
+    /// Where no column is known to hold the class, those that might.
+    pub possible_labels: Vec<String>,
 }
 
 /// `described` are roles in column order, or roles with their headers. Other roles are found by name.
@@ -73,7 +75,7 @@ pub fn open(
     if open && box_format.is_none() {
         refuse!(
             "{name}: the column {:?} does not say whether a box starts with its corner or its centre; give \
-             --{}-box-format (box_format=) xywh, cxcywh or xyxy",
+             --{}-box-format xywh, cxcywh or xyxy (in Python, box_format= of read_truth or read_predictions)",
             table.header()[whole_box.unwrap_or(first)],
             side.name()
         );
@@ -96,7 +98,15 @@ pub fn open(
     let length = |own: &str, short: &'static str| {
         find(&beside_box, own).or(spare(short).into_iter().find(|&at| !titles[at].contains("box")))
     };
+    let unexplained = |title: &&String| {
+        !positional
+            && columns.label.is_none()
+            && !title.is_empty()
+            && role(title).is_none()
+            && !headers.iter().any(|header| normalize(header) == normalize(title))
+    };
     let header = Header {
+        possible_labels: table.header().iter().filter(unexplained).cloned().collect(),
         whole_box,
         size: length("image_width", "w").zip(length("image_height", "h")).map(Into::into),
         other_images: if guessed("image") { spare("image") } else { Vec::new() },

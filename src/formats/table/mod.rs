@@ -58,6 +58,15 @@ pub fn read(
         );
         dataset.warnings.push(Warning::new("boxless-rows", count, message));
     }
+    if !header.possible_labels.is_empty() {
+        let message = format!(
+            "box(es) in {name} count as one class, since no column is named label or class; if one of {} holds \
+             the class, pick it with {}, as in label=header",
+            table::listed(&header.possible_labels),
+            option(checks.side)
+        );
+        dataset.warnings.push(Warning::new("no-class-column", dataset.boxes(), message));
+    }
     Ok(dataset)
 }
 

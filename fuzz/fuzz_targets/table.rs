@@ -1,0 +1,59 @@
+//! Tables of boxes and of image sizes. Plain rows must come out as the standard library reads them, also
+//! when they are saved with semicolons and decimal commas, unless that is refused as ambiguous.
+
+#![no_main]
+
+use boxscore::dataset::Side;
+use boxscore::error::Result;
+use boxscore::formats::table;
+use boxscore::geometry::BoxFormat;
+use boxscore::table::Text;
+use boxscore_fuzz::{checks, plain_numbers, rows, serial};
+
+type Boxes = Vec<([f64; 4], Option<f64>)>;
+
+fn read(bytes: &[u8], roles: &str, side: Side, drop: bool) -> Result<Boxes> {
+    let role = |word: &str| match word.split_once('=') {
+        Some((role, header)) => (role.into(), Some(header.into())),
+        None => (word.into(), None),
+    };
+    let roles: Vec<_> = roles.split_terminator(',').map(role).collect();
+    let (text, format) = (Text::read(String::new(), bytes, serial())?, BoxFormat::Xywh);
+    let dataset = table::read(text, &roles, checks(side, format, drop), Some(format), serial())?;
+    Ok(rows(&dataset).into_iter().map(|row| (row.2, row.3)).collect())
+}
+
+fn against_plain_rows(text: &str) -> Option<()> {
+    let lines: Vec<_> = text.split(['\n', '\r']).filter(|line| !line.is_empty()).collect();
+    let row =
+        |line: &&str| plain_numbers(line.split(',')).map(|[x, y, w, h, score]| ([x, y, w, h], Some(score)));
+    let expected: Boxes =
+        lines.iter().map(row).collect::<Option<_>>().filter(|rows: &Boxes| !rows.is_empty())?;
+    let body: String = lines.iter().map(|line| format!("a,{line}\n")).collect();
+    let european = body.replace(',', ";").replace('.', ",");
+    for (saved, roles) in [
+        (format!("image,x,y,w,h,score\n{body}"), ""),
+        (format!("Title\n\nImage;X;Y;W;H;Score\n{european}"), ""),
+        (body, "image,x,y,w,h,score"),
+        (european, "image,x,y,w,h,score"),
+    ] {
+        match read(saved.as_bytes(), roles, Side::Predictions, false) {
+            Err(error) if saved.contains(';') && error.to_string().contains("ambiguous") => {}
+            found => assert_eq!(found.as_ref(), Ok(&expected), "{saved}"),
+        }
+    }
+    Some(())
+}
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let [mode, bytes @ ..] = data else { return };
+    let side = if mode & 1 == 0 { Side::Predictions } else { Side::Truth };
+    let roles = ["", "image,x,y,w,h,score,label", "image=a,_=b", "box,score,image,image_width,image_height"];
+    match mode >> 2 & 7 {
+        choice @ 0..4 => _ = read(bytes, roles[usize::from(choice)], side, mode & 2 != 0),
+        4 => {
+            _ = Text::read(String::new(), bytes, serial()).and_then(|text| table::image_sizes(text, serial()))
+        }
+        _ => _ = std::str::from_utf8(bytes).map(against_plain_rows),
+    }
+});

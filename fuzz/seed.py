@@ -1,0 +1,54 @@
+"""Writes a first corpus for each target. A seed's leading bytes choose the target's options."""
+
+from pathlib import Path
+
+RESULT = '{"image_id": 139, "category_id": 3, "bbox": [1.5, 20, 300.25, 4e1], "score": 0.8999999761581421}'
+ANNOTATION = (
+    '{"segmentation": [[1.5, 2, 3], [0]], "area": 7.25, "iscrowd": 0, "image_id": "a", "ignore": false, '
+    '"bbox": [1, 2, 3, 4.5], "category_id": 1.0, "id": 7, "note": "}, {\\"image_id\\": 1", "rle": {"a": NaN}}'
+)
+OBJECT = (
+    "<object><name>caf&#233; &amp; <![CDATA[<b>]]></name><difficult>1</difficult><!-- c -->"
+    "<part><name>hand</name><bndbox><xmin>0</xmin></bndbox></part>"
+    "<bndbox><xmin>1.5</xmin><ymin>2</ymin><xmax>30</xmax><ymax>40</ymax></bndbox></object>"
+)
+SIZE = "<size><width>5</width><height>6</height></size>"
+SEEDS = {
+    "coco": [
+        f"[{RESULT}, {RESULT},\n {RESULT}]",
+        f"{RESULT}\n{RESULT}\n{RESULT}\n",
+        f'{{"predictions": [{RESULT}, {RESULT}], "info": null}}',
+        f'{{"images": [{{"id": "a", "file_name": "a.jpg", "width": 5, "height": 6}}], "annotations": '
+        f'[{ANNOTATION}, {ANNOTATION}, {ANNOTATION}], "categories": [{{"id": 1, "name": "cat"}}]}}',
+        "0.5|123456.7|1e-7|0.30000001192092896|9007199254740993|-0.0|12",
+    ],
+    "text": [
+        "0 0.5 0.5 0.25 1e-1 0.9\r\n\n3 .1 .2 .3 .4 1\n",
+        "1.0 0.1 0.1 0.9 0.1 0.5 0.9\n0 .5 .5 .1 .1\n0 .5 .5 .1 .1\n# note",
+        'traffic light 1 2 3 4 0,5 difficult\n"a b", 1, 2, 3, 4, .5\ncat;1,5;2;3;4;1;',
+    ],
+    "table": [
+        "filename,width,height,class,name,xmin,ymin,xmax,ymax,score\na.jpg,9,9,1,cat,1,2,3,4,.5\nb,,,,,,,,,\n",
+        'sep=;\nTitle\n\nImage ID;a;b;file;bbox;Conf\r\n7.0;"x\ny";1;f;[1, 2, 3, 4];50 %\n;;\n',
+        "image\twidth\theight\na\t1.234,5\t1 000\n",
+        "a,1,2,3,4,0.5,cat\nb,,,,,,\n",
+        "1.5,2,3e1,1.250,0.5\n0,0,10,.25,1\n",
+    ],
+    "voc": [
+        f"<annotation>{SIZE}{OBJECT}{OBJECT}</annotation>",
+        f'<?xml version="1.0" encoding="ISO-8859-1"?><!DOCTYPE a><annotation a="b">{OBJECT}<a/></annotation>',
+    ],
+}
+OPTIONS = {
+    "coco": [bytes([mode, 60, 40]) for mode in range(16)],
+    "text": [bytes([mode]) for mode in range(0, 64, 3)],
+    "table": [bytes([mode]) for mode in range(24)],
+    "voc": [b""],
+}
+
+for target, seeds in SEEDS.items():
+    folder = Path(__file__).parent / "corpus" / target
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds):
+        for options in OPTIONS[target]:
+            (folder / f"seed-{number}-{options.hex()}").write_bytes(options + seed.encode())
