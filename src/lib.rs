@@ -1,5 +1,6 @@
 //! The boxscore engine. Data flows one way: read, match, ledger, sweep, integrate.
 
+pub mod analysis;
 pub mod average_precision;
 pub mod calibration;
 pub mod classifier;

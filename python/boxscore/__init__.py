@@ -1,5 +1,7 @@
 """Scores object detectors and classifiers, with each well-known evaluator's own numbers."""
 
+from ._analysis.errors import Errors
+from ._analysis.matches import Matches
 from ._array_functions import average_precision, box_iou, match, sweep
 from ._calibration import CalibrationCurve
 from ._classifier import ClassifierEvaluator, ClassifierResult, evaluate_classifier
@@ -21,9 +23,11 @@ __all__ = [
     "ConfidenceCurve",
     "Confusion",
     "DetectionResult",
+    "Errors",
     "Evaluator",
     "FrocCurve",
     "InputError",
+    "Matches",
     "OperatingPoint",
     "PrCurve",
     "Predictions",

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, overload
 
 import numpy as np
 
 from . import _core, _summary
+from ._analysis.errors import Errors, find_errors
+from ._analysis.images import Images, chosen_ids
+from ._analysis.matches import Matches, list_matches
 from ._calibration import CalibrationCurve, calibration
 from ._confusion import Confusion, check_size
 from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
@@ -259,25 +262,35 @@ class DetectionResult:
         then paired across classes. `rule` "yolov5" or "ultralytics" gives that tool's own matrix instead,
         by default at its confidence 0.25 and IoU 0.45.
         """
-        if rule is not None:
-            choice(rule, "rule", ("yolov5", "ultralytics"))
-            confidence, iou = 0.25 if confidence is None else confidence, 0.45 if iou is None else iou
         names = self._scores.classes.names
         check_size(len(names))
-        overlap = self._any_iou(iou)
-        if confidence is None:
-            known = self.protocol._position(overlap) is not None
-            confidence = self.best_threshold(iou=overlap if known else None).confidence
-        else:
-            confidence = number(confidence, "confidence")
-        counts = self._scores.ranking.confusion(confidence, overlap, rule or "protocol")
+        confidence, iou, rule = self._pairing(confidence, iou, rule)
+        counts = self._scores.ranking.confusion(confidence, iou, rule)
         return Confusion(
             labels=(*names, "background"),
             counts=counts.reshape(len(names) + 1, -1),
             background=True,
             confidence=confidence,
-            iou=overlap,
+            iou=iou,
         )
+
+    def matches(
+        self, *, confidence: float | None = None, iou: float | None = None, rule: str | None = None
+    ) -> Matches:
+        """A row for each prediction and each missed truth, with its partner and verdict.
+
+        The arguments are those of `confusion`, whose cells it lists. So by default it keeps the predictions
+        at or above the best F1 confidence; `confidence=0` keeps them all.
+        """
+        return list_matches(self, *self._pairing(confidence, iou, rule))
+
+    def errors(self, *, iou: float | None = None) -> Errors:
+        """How much AP each of TIDE's six kinds of error costs."""
+        return find_errors(self, iou)
+
+    def subset(self, image_ids: Iterable[Label]) -> DetectionResult:
+        """The result of these images alone, without matching again. They may also be named by file."""
+        return replace(self, _ledger=_core.subset(self._ledger, self._scores.ranking, chosen_ids(image_ids)))
 
     # How sure?
 
@@ -320,6 +333,10 @@ class DetectionResult:
         return Scores(self.protocol, self._ledger.rank(self._threads))
 
     @cached_property
+    def _images(self) -> Images:
+        return Images.of(self._scores.ranking)
+
+    @cached_property
     def _swept(self) -> dict[int, Sweeps]:
         return {}
 
@@ -340,6 +357,21 @@ class DetectionResult:
         """The protocol's own spelling of a threshold, or any other value as it is."""
         position = self._scores.main if iou is None else self.protocol._position(number(iou, "iou", 0, 1))
         return number(iou, "iou") if position is None else self.protocol.iou_thresholds[position]
+
+    def _pairing(
+        self, confidence: float | None, iou: float | None, rule: str | None
+    ) -> tuple[float, float, str]:
+        """The arguments of `confusion` and `matches`, with their defaults."""
+        if rule is not None:
+            choice(rule, "rule", ("yolov5", "ultralytics"))
+            confidence, iou = 0.25 if confidence is None else confidence, 0.45 if iou is None else iou
+        iou = self._any_iou(iou)
+        if confidence is None:
+            known = self.protocol._position(iou) is not None
+            confidence = self.best_threshold(iou=iou if known else None).confidence
+        else:
+            confidence = number(confidence, "confidence")
+        return confidence, iou, rule or "protocol"
 
     def _mean(self, metric: str, iou: float | None, label: Label | None, area: str, cap: int | None) -> float:
         values = self._scores.select(metric, iou, area, cap)

@@ -47,11 +47,17 @@ def _width(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def _fit(text: str, width: int) -> str:
+def shortened(text: str, width: int) -> str:
     """Long names lose their middle, since names that share a start usually differ at the end."""
-    if _width(text) > width:
-        keep = min(len(text) // 2, width // 2)
-        while _width(short := f"{text[:keep]}~{text[len(text) - keep :]}") > width:
-            keep -= 1
-        text = short
+    text = printable(text)
+    if _width(text) <= width:
+        return text
+    keep = min(len(text) // 2, width // 2)
+    while _width(short := f"{text[:keep]}~{text[len(text) - keep :]}") > width:
+        keep -= 1
+    return short
+
+
+def _fit(text: str, width: int) -> str:
+    text = shortened(text, width)
     return text + " " * (width - _width(text))

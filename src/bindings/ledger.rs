@@ -38,7 +38,7 @@ struct Rules {
 /// The lock is held only while batches are added or shared, never while boxes are matched, so several
 /// threads may update one evaluator.
 #[pyclass(frozen, module = "boxscore._core")]
-pub struct Ledger(Mutex<ledger::Ledger>);
+pub struct Ledger(pub Mutex<ledger::Ledger>);
 
 impl Ledger {
     pub fn lock(&self) -> MutexGuard<'_, ledger::Ledger> {

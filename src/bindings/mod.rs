@@ -1,5 +1,6 @@
 //! `boxscore._core`: the only code that knows Python.
 
+mod analysis;
 mod arrays;
 mod bins;
 mod classifier;
@@ -54,6 +55,7 @@ fn run<T: Send>(
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    analysis::register(module)?;
     arrays::register(module)?;
     coco::register(module)?;
     bins::register(module)?;

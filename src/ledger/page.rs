@@ -83,6 +83,16 @@ impl<T: Copy + Default> ByClass<T> {
         Self { items, ends }
     }
 
+    fn filter_map(&self, keep: impl Fn(T) -> Option<T>) -> Self {
+        let mut kept = Self { items: Vec::new(), ends: Vec::new() };
+        for (class, items) in self.classes() {
+            let start = kept.items.len();
+            kept.items.extend(items.iter().copied().filter_map(&keep));
+            kept.ends.extend((kept.items.len() > start).then_some((class, kept.items.len())));
+        }
+        kept
+    }
+
     pub fn classes(&self) -> impl Iterator<Item = (u32, &[T])> {
         let starts = [0].into_iter().chain(self.ends.iter().map(|&(_, end)| end));
         self.ends.iter().zip(starts).map(|(&(class, end), start)| (class, &self.items[start..end]))
@@ -105,6 +115,24 @@ pub struct Page {
 }
 
 impl Page {
+    /// The page of those images that are among `kept`, which ascends, numbered by their places there.
+    pub fn subset(&self, kept: &[usize]) -> Option<Self> {
+        let [start, end] =
+            [self.images.start, self.images.end].map(|own| kept.partition_point(|&image| image < own));
+        let place =
+            |image: u32| Some((start + kept[start..end].binary_search(&(image as usize)).ok()?) as u32);
+        (start < end).then(|| Self {
+            images: start..end,
+            entries: self.entries.filter_map(|entry| Some(entry.in_image(place(entry.image)?))),
+            truths: self.truths.filter_map(|truth| Some(Truth { image: place(truth.image)?, ..truth })),
+            ranks: self.ranks.clone(),
+            outcomes: self.outcomes.clone(),
+            discarded: 0,
+            first_capped: None,
+            unhonoured: (0, 0),
+        })
+    }
+
     pub fn new(
         pairing: &Pairing,
         images: Range<usize>,

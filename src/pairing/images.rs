@@ -201,7 +201,7 @@ fn last_part(path: &str) -> &str {
 
 /// Each wanted image's position in `known`. One naming serves all images, the first that finds the most:
 /// choosing image by image could take one image's id for another's file name.
-fn look_up(known: &[Image], wanted: &[Image], source: &str) -> Result<Vec<Option<u32>>> {
+pub fn look_up(known: &[Image], wanted: &[Image], source: &str) -> Result<Vec<Option<u32>>> {
     let nested = |image: &Image| Naming::Path.of(image).is_some_and(|path| path.to_string().contains('/'));
     let mut best = (0, vec![None; wanted.len()]);
     for naming in [Naming::Id, Naming::Path, Naming::Number, Naming::Stem, Naming::StemNumber] {

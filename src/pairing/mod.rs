@@ -9,7 +9,7 @@ mod shapes;
 use std::sync::Arc;
 
 use federation::Federation;
-pub use images::PairedImage;
+pub use images::{PairedImage, look_up};
 pub use selection::Selection;
 use serde::{Deserialize, Serialize};
 use shapes::{SceneShapes, ShapeNumber};
@@ -23,7 +23,7 @@ use crate::refuse;
 
 /// Normalised boxes of unknown size are scaled to this. IoU does not depend on the choice, but YOLO's
 /// epsilon needs values as large as pixels.
-const ASSUMED_SIZE: [f64; 2] = [640.0, 640.0];
+pub const ASSUMED_SIZE: [f64; 2] = [640.0, 640.0];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Options {
@@ -131,6 +131,14 @@ impl Pairing {
             }
         }
         first
+    }
+
+    /// Whether an image's boxes are loaded at [`ASSUMED_SIZE`].
+    pub fn in_fractions(&self, image: usize) -> bool {
+        let PairedImage { truth, predictions, size } = self.images[image];
+        let sides = [(&self.truth, truth), (&self.predictions, predictions)];
+        size.is_none()
+            && sides.iter().any(|(side, own)| side.normalized && own.is_some_and(|i| side.boxes_in(i) > 0))
     }
 
     pub fn boxes_in(&self, image: usize) -> usize {

@@ -3,13 +3,16 @@
 
 mod coco_tables;
 mod curves;
+mod images;
 pub mod printed;
+mod resample;
 mod scores;
 
 use std::sync::Arc;
 
 pub use coco_tables::{Matches, Tables};
 pub use printed::Printed;
+pub use resample::Draws;
 pub use scores::Scores;
 
 use crate::dataset::{Class, MAX_CLASSES};
@@ -33,7 +36,12 @@ pub struct RankedClass {
 
 impl RankedClass {
     pub fn positives(&self, area: usize) -> u64 {
-        self.truths.iter().filter(|truth| truth.ignored >> area & 1 == 0).count() as u64
+        self.counted_truths(area).count() as u64
+    }
+
+    /// The image of each truth that counts in an area range.
+    fn counted_truths(&self, area: usize) -> impl Iterator<Item = u32> {
+        self.truths.iter().filter(move |truth| truth.ignored >> area & 1 == 0).map(|truth| truth.image)
     }
 }
 
@@ -44,6 +52,8 @@ pub struct Ranking {
     pub classes: Vec<RankedClass>,
     /// For each batch, from its class numbers to positions in `classes`.
     pub class_numbers: Vec<Vec<u32>>,
+    /// For each batch, from its image numbers to places in the order of all images.
+    pub image_numbers: Vec<Vec<u32>>,
     pub warnings: Vec<Warning>,
     lanes: Lanes,
     /// For each image, by ascending id: the batch and page that hold it.
@@ -98,6 +108,7 @@ impl Ranking {
             batches: batches.clone(),
             classes,
             class_numbers,
+            image_numbers,
             warnings,
             homes,
         })
@@ -135,12 +146,32 @@ impl Ranking {
         class: &'a RankedClass,
         threshold: usize,
     ) -> impl Iterator<Item = (f64, bool)> + 'a {
+        self.counted(class, threshold).map(|(entry, hit)| (entry.score, hit))
+    }
+
+    /// The image of each counted prediction at or above `confidence`, and whether it is a hit.
+    fn kept<'a>(
+        &'a self,
+        class: &'a RankedClass,
+        threshold: usize,
+        confidence: f64,
+    ) -> impl Iterator<Item = (u32, bool)> + 'a {
+        (self.counted(class, threshold))
+            .take_while(move |(entry, _)| entry.score >= confidence)
+            .map(|(entry, hit)| (entry.image, hit))
+    }
+
+    fn counted<'a>(
+        &'a self,
+        class: &'a RankedClass,
+        threshold: usize,
+    ) -> impl Iterator<Item = (&'a Entry, bool)> + 'a {
         let ((word, bit), words) = (self.lanes.locate(0, threshold), self.lanes.words());
         class.entries.iter().filter_map(move |entry| match entry.kind() {
-            Kind::Clutter { outside, .. } => (outside & 1 == 0).then_some((entry.score, false)),
+            Kind::Clutter { outside, .. } => (outside & 1 == 0).then_some((entry, false)),
             Kind::Contender(number) => {
                 let outcome = self.contender(entry.image, number, words).1[word];
-                (outcome.ignored >> bit & 1 == 0).then_some((entry.score, outcome.hit >> bit & 1 == 1))
+                (outcome.ignored >> bit & 1 == 0).then_some((entry, outcome.hit >> bit & 1 == 1))
             }
         })
     }

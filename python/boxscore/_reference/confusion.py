@@ -30,7 +30,7 @@ def confusion(
     counts = [[0] * len(position) for _ in position]
     for image in scene.images:
         if rule is None:
-            entries = _by_protocol(scene, image, protocol, confidence, iou)
+            entries = protocol_entries(scene, image, protocol, confidence, iou)
         else:
             entries = _by_tool(scene, image, replace(protocol, arithmetic="yolo"), rule, confidence, iou)
         for t, p in entries:
@@ -40,7 +40,7 @@ def confusion(
     return counts
 
 
-def _by_protocol(
+def protocol_entries(
     scene: Scene, image: Image, protocol: Protocol, confidence: float, iou: float
 ) -> list[Entry]:
     """The matching behind AP fills the diagonal, and what it leaves is paired across classes."""

@@ -1,0 +1,69 @@
+"""Writes columns as CSV or Parquet. A column is an array of numbers, or a list of ids or text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from .._plots.tables import csv_numbers, csv_text
+
+# Text is made for this many rows at a time, since it takes many times the room of the numbers.
+_CHUNK = 1 << 14
+
+
+def csv_lines(columns: dict[str, Any]) -> Iterator[str]:
+    yield ",".join(columns) + "\n"
+    for start in range(0, len(next(iter(columns.values()))), _CHUNK):
+        fields = [_fields(column[start : start + _CHUNK]) for column in columns.values()]
+        yield "\n".join(map(",".join, zip(*fields, strict=True))) + "\n"
+
+
+def write_csv(path: Path, columns: dict[str, Any]) -> None:
+    try:
+        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.writelines(csv_lines(columns))
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def write_parquet(path: Path, columns: dict[str, Any]) -> None:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError as error:
+        raise ImportError(
+            "Parquet needs pyarrow; run `pip install pyarrow`, "
+            'or `pip install ".[parquet]"` in a clone of boxscore'
+        ) from error
+
+    arrays = {key: pyarrow.array(_one_type(column), from_pandas=True) for key, column in columns.items()}
+    try:
+        with path.open("wb") as file:
+            pyarrow.parquet.write_table(pyarrow.table(arrays), file)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def _fields(column: Any) -> list[str]:
+    if isinstance(column, np.ndarray):
+        return csv_numbers(column)
+    texts = {value: csv_text(value) if isinstance(value, str) else str(value) for value in set(column)}
+    return list(map((texts | {None: ""}).__getitem__, column))
+
+
+def _one_type(column: Any) -> Any:
+    """Ids become text if some are text already, or need more than 64 bits."""
+    if isinstance(column, np.ndarray):
+        return column
+    values = set(column) - {None}
+    if all(isinstance(value, int) and -(2**63) <= value < 2**63 for value in values):
+        return column
+    return list(map({value: str(value) for value in values}.get, column))
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(f"cannot write {str(path)!r}: {error.strerror}; choose another path")

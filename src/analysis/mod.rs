@@ -1,0 +1,53 @@
+//! Questions that cross classes, and so go back to the boxes, one image at a time.
+
+mod errors;
+mod matches;
+mod pairs;
+
+use std::ops::Range;
+
+pub use errors::{ClassErrors, ErrorKind};
+pub use matches::{Match, Verdict};
+pub use pairs::{ConfusionRule, Fate, Pairer};
+
+use crate::error::Result;
+use crate::ledger::BOXES_PER_PAGE;
+use crate::pairing::Pairing;
+use crate::parallel::Workers;
+use crate::ranking::Ranking;
+use crate::refuse;
+
+/// Some images of one batch.
+pub struct Share<'a> {
+    pub pairing: &'a Pairing,
+    pub images: Range<usize>,
+    /// From the batch's numbers to the ranking's.
+    pub class_numbers: &'a [u32],
+    pub image_numbers: &'a [u32],
+}
+
+impl Ranking {
+    /// Runs `work` on shares that together hold every image.
+    pub fn each_share<R: Send>(
+        &self,
+        workers: Workers,
+        work: impl Fn(Share) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let (mut shares, mut boxes) = (Vec::new(), 0);
+        for (number, batch) in self.batches.iter().enumerate() {
+            let Some(pairing) = &batch.boxes else {
+                refuse!(
+                    "this needs the boxes, which keep_boxes=False discarded; evaluate with keep_boxes=True"
+                );
+            };
+            boxes += pairing.truth.boxes() + pairing.predictions.boxes();
+            shares.extend(batch.pages.iter().map(|page| Share {
+                pairing,
+                images: page.images.clone(),
+                class_numbers: &self.class_numbers[number],
+                image_numbers: &self.image_numbers[number],
+            }));
+        }
+        workers.sized(boxes, BOXES_PER_PAGE).map(shares, work)
+    }
+}

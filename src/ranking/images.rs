@@ -1,0 +1,95 @@
+//! A ranking, image by image: who the images are, how each fared, and a ledger of some of them.
+
+use std::sync::Arc;
+
+use super::Ranking;
+use crate::dataset::Image;
+use crate::error::Result;
+use crate::id::Id;
+use crate::ledger::{Batch, Ledger};
+use crate::pairing::{Options, Pairing, look_up};
+use crate::refuse;
+
+impl Ranking {
+    /// Each image, and whether its boxes are in fractions of an unknown size. Files and sizes go with the boxes.
+    pub fn image_list(&self) -> Vec<(Image, bool)> {
+        let mut images = vec![(Image::new(Id::Int(0)), false); self.images()];
+        for (batch, numbers) in self.batches.iter().zip(&self.image_numbers) {
+            for (index, &number) in numbers.iter().enumerate() {
+                let (image, fractions) = &mut images[number as usize];
+                image.id = id(batch, index, number);
+                if let Some(pairing) = &batch.boxes {
+                    let own = pairing.images[index];
+                    let sides = [(&pairing.truth, own.truth), (&pairing.predictions, own.predictions)];
+                    image.file =
+                        sides.iter().find_map(|&(side, own)| side.images[own? as usize].file.clone());
+                    (image.size, *fractions) = (own.size, pairing.in_fractions(index));
+                }
+            }
+        }
+        images
+    }
+
+    /// The numbers of images that are named by id or by file, as predictions may name them.
+    pub fn find_images(&self, names: Vec<Id>) -> Result<Vec<u32>> {
+        let known: Vec<Image> = self.image_list().into_iter().map(|(image, _)| image).collect();
+        let wanted: Vec<Image> = names.into_iter().map(Image::new).collect();
+        let found = look_up(&known, &wanted, "the result")?;
+        if let Some(first) = found.iter().position(Option::is_none) {
+            let (name, count) = (wanted[first].id.quoted(), found.iter().filter(|own| own.is_none()).count());
+            let example =
+                known.first().map_or("none".into(), |image| format!("such as {}", image.id.quoted()));
+            refuse!(
+                "image {name} is not in the result ({count} unknown image(s) in all); give the ids of scored \
+                 images ({example})"
+            );
+        }
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    /// Each image's hits, false alarms and counted truths, with each class at its own confidence.
+    pub fn image_counts(&self, threshold: usize, confidences: &[f64]) -> Vec<[i64; 3]> {
+        let mut counts = vec![[0; 3]; self.images()];
+        for (class, &confidence) in self.classes.iter().zip(confidences) {
+            for (image, hit) in self.kept(class, threshold, confidence) {
+                counts[image as usize][usize::from(!hit)] += 1;
+            }
+            class.counted_truths(0).for_each(|image| counts[image as usize][2] += 1);
+        }
+        counts
+    }
+
+    /// A ledger of the images with these numbers. Every class stays; warnings, being about the whole, do not.
+    pub fn subset(&self, images: &[u32], options: Options) -> Result<Ledger> {
+        let mut wanted = vec![false; self.images()];
+        images.iter().for_each(|&image| wanted[image as usize] = true);
+        let narrowed = |(batch, numbers): (&Arc<Batch>, &Vec<u32>)| {
+            let kept: Vec<usize> =
+                (0..numbers.len()).filter(|&index| wanted[numbers[index] as usize]).collect();
+            let boxes = batch.boxes.as_ref().map(|pairing| Pairing {
+                images: kept.iter().map(|&index| pairing.images[index]).collect(),
+                ..pairing.clone()
+            });
+            Arc::new(Batch {
+                ids: kept.iter().map(|&index| id(batch, index, numbers[index])).collect(),
+                numbered: false,
+                classes: batch.classes.clone(),
+                frequencies: batch.frequencies.clone(),
+                pages: batch.pages.iter().filter_map(|page| page.subset(&kept)).collect(),
+                sized: boxes
+                    .as_ref()
+                    .map_or(batch.sized || kept.is_empty(), |own| own.unsized_image().is_none()),
+                warnings: Vec::new(),
+                boxes,
+            })
+        };
+        let mut ledger = Ledger::new(self.protocol.clone(), options);
+        ledger.extend(&self.batches.iter().zip(&self.image_numbers).map(narrowed).collect::<Vec<_>>())?;
+        Ok(ledger)
+    }
+}
+
+/// An image that came without an id goes by its number.
+fn id(batch: &Batch, index: usize, number: u32) -> Id {
+    if batch.numbered { Id::Int(number.into()) } else { batch.ids[index].clone() }
+}
