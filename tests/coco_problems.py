@@ -40,7 +40,7 @@ def _segmentation(rng, box, forms):
     polygon = [x, y, x + width, y, x + width, y + height, x + pick(rng, 0, width / 2), y + height]
     form = pick(rng, *forms)
     if form == "polygon":
-        return [polygon]
+        return pick(rng, [polygon], [polygon], [polygon[:6], [value + 7.3 for value in polygon[2:]]])
     rle = mask.frPyObjects([polygon], HEIGHT, WIDTH)[0]
     if form == "plain":
         return {"size": rle["size"], "counts": plain_runs(_pixels(rle))}
@@ -58,8 +58,9 @@ def _keypoints(rng, box, points, flags):
     return np.c_[places.round(2), flags].ravel().tolist()
 
 
-def problem(rng, iou_type="bbox", images=3, points=17):
-    """`(truth, results)`, as parsed files. There is at least one result."""
+def problem(rng, iou_type="bbox", images=3, points=17, shapes=()):
+    """`(truth, results)`, as parsed files, with at least one result. `shapes` are more IoU types to serve."""
+    shapes = {iou_type, *shapes}
     image_ids = rng.permutation(pick(rng, [9, 10, 0, 2**40, *range(20, 20 + images)], list("badc")))[:images]
     image_ids = image_ids.tolist() if images < 5 else list(range(images, 0, -1))
     labels = pick(rng, [3, 1], [0], [7, 90, 0])
@@ -72,9 +73,9 @@ def problem(rng, iou_type="bbox", images=3, points=17):
             area = pick(rng, box[2] * box[3], box[2] * box[3], 32**2, 96**2, 500.5)
             truth = {"image_id": image, "category_id": pick(rng, labels[0], *labels), "bbox": box}
             truth.update(area=area, iscrowd=int(rng.random() < 0.15))
-            if iou_type == "segm":
+            if "segm" in shapes:
                 truth["segmentation"] = _segmentation(rng, box, ("polygon", "plain", "compressed"))
-            if iou_type == "keypoints":
+            if "keypoints" in shapes:
                 flags = rng.integers(0, pick(rng, 3, 3, 3, 1), points)
                 truth.update(
                     keypoints=_keypoints(rng, box, points, flags), num_keypoints=int((flags > 0).sum())
@@ -87,9 +88,9 @@ def problem(rng, iou_type="bbox", images=3, points=17):
             result["score"] = pick(rng, 0.5, 0.9, 0.0, round(rng.random(), 3), round(rng.random(), 3))
             if boxed:
                 result["bbox"] = box
-            if iou_type == "segm":
+            if "segm" in shapes:
                 result["segmentation"] = _segmentation(rng, box, ("compressed",))
-            if iou_type == "keypoints":
+            if "keypoints" in shapes:
                 result["keypoints"] = _keypoints(rng, box, points, np.ones(points))
             results.append(result)
     if rng.random() < 0.5:
@@ -132,21 +133,31 @@ def indexed(api, dataset):
     return made
 
 
-def scored(evaluation, **params):
+def evaluation(api, truth, results, iou_type="bbox", kind=None):
+    truths = api.COCO(truth) if isinstance(truth, str) else indexed(api, truth)
+    return (kind or api.COCOeval)(truths, truths.loadRes(results), iou_type)
+
+
+def matched_at_once(run):
+    """Going image by image leaves the details behind."""
+    return "ious" not in vars(run)
+
+
+def scored(run, **params):
     for name, value in params.items():
-        setattr(evaluation.params, name, value)
-    evaluation.evaluate()
-    evaluation.accumulate()
-    return evaluation
+        setattr(run.params, name, value)
+    run.evaluate()
+    run.accumulate()
+    return run
 
 
-def tables(evaluation):
-    return {key: evaluation.eval[key] for key in ("precision", "recall", "scores", "counts")}
+def tables(run):
+    return {key: run.eval[key] for key in ("precision", "recall", "scores", "counts")}
 
 
-def summarized(evaluation):
-    evaluation.summarize()
-    return evaluation.stats, tables(evaluation)
+def summarized(run):
+    run.summarize()
+    return run.stats, tables(run)
 
 
 def agree(caller, *data):

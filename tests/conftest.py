@@ -1,5 +1,6 @@
 """Generated tests are repeatable. HYPOTHESIS_PROFILE=thorough runs many more examples."""
 
+import json
 import os
 
 import pytest
@@ -20,3 +21,15 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 @pytest.fixture
 def _in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """Writes data as JSON under a name, and returns the path."""
+    folder = tmp_path_factory.mktemp("json")
+
+    def write(name, data):
+        (folder / name).write_text(json.dumps(data))
+        return str(folder / name)
+
+    return write

@@ -16,7 +16,7 @@ from hypothesis import given
 from boxscore import BoxscoreWarning, InputError, compat
 from boxscore.compat import _faster_coco_eval
 from boxscore.compat.pycocotools import coco
-from coco_problems import IOU_TYPES, pick, problem
+from coco_problems import IOU_TYPES, matched_at_once, pick, problem
 from shape_strategies import seeds
 
 
@@ -120,7 +120,7 @@ def as_ultralytics_calls(api, truth, results, iou_type, lvis_style, caps):
 
 @pytest.mark.filterwarnings("ignore:.*negative width")
 @given(rng=seeds)
-def test_faster_coco_eval_as_ultralytics_calls_it(rng):
+def test_faster_coco_eval_as_ultralytics_calls_it(written, rng):
     iou_type, lvis_style = pick(rng, *IOU_TYPES), rng.random() < 0.6
     truth, results = problem(rng, iou_type, images=5)
     labels = [own["id"] for own in truth["categories"]]
@@ -131,14 +131,23 @@ def test_faster_coco_eval_as_ultralytics_calls_it(rng):
     for image in truth["images"]:
         for key in ("neg_category_ids", "not_exhaustive_category_ids"):
             image[key] = [label for label in labels if rng.random() < 0.4]
-    if iou_type == "bbox" and rng.random() < 0.3:
-        # This sends the drop-in image by image.
-        truth["annotations"].append({**results[0], "id": 1, "bbox": [0, 0, -1, 1], "area": 1, "iscrowd": 0})
+    if by_image := iou_type == "bbox" and rng.random() < 0.3:
+        bad = {
+            "image_id": 1,
+            "category_id": labels[0],
+            "id": 1,
+            "bbox": [0, 0, -1, 1],
+            "area": 1,
+            "iscrowd": 0,
+        }
+        truth["annotations"].append(bad)
+    truth, results = (pick(rng, side, written(name, side)) for name, side in (("t", truth), ("r", results)))
     arguments = truth, results, iou_type, lvis_style, pick(rng, None, None, [300], [1, 2, 3, 50])
 
     (ours, our_lines), (real, lines) = (
         as_ultralytics_calls(api, *arguments) for api in (_faster_coco_eval, faster_coco_eval)
     )
+    assert matched_at_once(ours) != by_image
     assert list(ours.stats_as_dict) == list(real.stats_as_dict)
     assert ours.stats_as_dict == pytest.approx(real.stats_as_dict, abs=1e-12)
     np.testing.assert_allclose(ours.stats, real.stats, atol=1e-12)

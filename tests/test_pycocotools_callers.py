@@ -15,6 +15,7 @@ from coco_problems import (
     REAL,
     agree,
     assert_same,
+    evaluation,
     indexed,
     problem,
     scored,
@@ -24,20 +25,18 @@ from coco_problems import (
 
 
 @pytest.fixture(params=IOU_TYPES)
-def case(request, tmp_path):
+def case(request, written):
     """The IoU type, the truth's path, and the results."""
     truth, results = problem(np.random.default_rng(3), request.param, images=9)
-    (tmp_path / "truth.json").write_text(json.dumps(truth))
     # One batch has no results at all.
-    return request.param, str(tmp_path / "truth.json"), [own for own in results if own["image_id"] > 2]
+    return request.param, written("t", truth), [own for own in results if own["image_id"] > 2]
 
 
 regions_only = pytest.mark.parametrize("case", ["bbox", "segm"], indirect=True)
 
 
 def opened(api, iou_type, path, results, kind=None):
-    truth = api.COCO(path)
-    return (kind or api.COCOeval)(truth, truth.loadRes(results), iou_type)
+    return evaluation(api, path, results, iou_type, kind)
 
 
 def normalise(run):
@@ -56,12 +55,11 @@ def every_entry(run, categories):
     return [run.evaluateImg(image, label, areas, run.params.maxDets[-1]) for label, areas, image in cells]
 
 
-def test_a_subset_of_the_images_as_in_yolov5(case, tmp_path):
+def test_a_subset_of_the_images_as_in_yolov5(case, written):
     iou_type, path, results = case
-    (tmp_path / "results.json").write_text(json.dumps(results))
 
     def caller(api):
-        run = opened(api, iou_type, path, str(tmp_path / "results.json"))
+        run = opened(api, iou_type, path, written("r", results))
         return summarized(scored(run, imgIds=[8, 3, 5, 4]))
 
     assert agree(caller) == set()

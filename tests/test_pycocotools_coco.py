@@ -21,16 +21,6 @@ from shape_strategies import seeds
 INDEXES = ("dataset", "anns", "imgs", "cats", "imgToAnns", "catToImgs")
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("coco")
-
-
-def written(folder, name, data):
-    (folder / name).write_text(json.dumps(data))
-    return str(folder / name)
-
-
 @pytest.fixture
 def data():
     return problem(np.random.default_rng(3), "segm", images=8)
@@ -51,7 +41,7 @@ def test_default_params(iou_type):
 
 
 @given(rng=seeds)
-def test_attributes_in_any_order(folder, rng):
+def test_attributes_in_any_order(written, rng):
     truth, results = problem(rng, pick(rng, *IOU_TYPES))
     order = rng.permutation(2 * len(INDEXES))
 
@@ -65,11 +55,11 @@ def test_attributes_in_any_order(folder, rng):
             assert all(side.cats[own["id"]] is own for own in side.dataset["categories"])
         return seen, results
 
-    agree(caller, written(folder, "t", truth), pick(rng, results, written(folder, "r", results)))
+    agree(caller, written("t", truth), pick(rng, results, written("r", results)))
 
 
 @given(rng=seeds)
-def test_getters(folder, rng):
+def test_getters(written, rng):
     truth, _ = problem(rng, "segm", images=5)
     labels = [own["id"] for own in truth["categories"]]
     images = pick(rng, [], 2, [4, 1, 4], np.array([3, 5]), {2, 3}, [77])
@@ -86,24 +76,24 @@ def test_getters(folder, rng):
         shapes = [(own.annToRLE(record), own.annToMask(record)) for record in records[:2]]
         return ids, records, shapes, own.loadImgs(2), own.loadCats(labels)
 
-    agree(caller, written(folder, "t", truth))
+    agree(caller, written("t", truth))
 
 
-def test_documents_that_are_not_for_detection(tmp_path):
+def test_documents_that_are_not_for_detection(written):
     images = [{"id": 1}, {"id": 2}]
     captions = {"images": images, "annotations": [{"id": 5, "image_id": 1, "caption": "a cat"}]}
 
     def caller(api):
-        truth = api.COCO(written(tmp_path, "captions", captions))
+        truth = api.COCO(written("captions", captions))
         results = truth.loadRes([{"image_id": 2, "caption": "a dog"}])
         truth.showAnns(truth.loadAnns(5))
-        unlabelled = api.COCO(written(tmp_path, "test", {"images": images, "categories": [{"id": 4}]}))
+        unlabelled = api.COCO(written("test", {"images": images, "categories": [{"id": 4}]}))
         return truth.anns, results.anns, results.getImgIds(), unlabelled.getCatIds(), unlabelled.getImgIds()
 
     agree(caller)
 
 
-def test_an_edit_of_imgs_or_an_assigned_dataset_counts(tmp_path, data):
+def test_an_edit_of_imgs_or_an_assigned_dataset_counts(written, data):
     def caller(api, path, other):
         edited, replaced = api.COCO(path), api.COCO(path)
         del edited.imgs[3]
@@ -112,19 +102,19 @@ def test_an_edit_of_imgs_or_an_assigned_dataset_counts(tmp_path, data):
         replaced.createIndex()
         return edited.getImgIds(), before, replaced.getImgIds(), replaced.anns
 
-    agree(caller, written(tmp_path, "t", data[0]), data[0])
+    agree(caller, written("t", data[0]), data[0])
 
 
 @pytest.mark.parametrize("change", ["deleted", "replaced", "overwritten"])
-def test_a_file_that_changes_after_loading(tmp_path, data, held, change):
-    paths = [written(tmp_path, name, side) for name, side in zip("tr", data, strict=True)]
+def test_a_file_that_changes_after_loading(written, data, held, change):
+    paths = [written(name, side) for name, side in zip("tr", data, strict=True)]
     truth = COCO(paths[0])
     results = truth.loadRes(paths[1])
     for path in paths:
         if change != "overwritten":
             os.remove(path)
         if change != "deleted":
-            written(tmp_path, path, {"images": [], "annotations": []})
+            written(path, {"images": [], "annotations": []})
 
     if (held, change) == ("kept open", "overwritten"):
         for side in (truth, results):
@@ -140,25 +130,25 @@ def test_a_file_that_changes_after_loading(tmp_path, data, held, change):
     assert len(results.anns) == len(data[1])
 
 
-def test_copies_do_not_share_edits(tmp_path, data, held):
-    truth = COCO(written(tmp_path, "t", data[0]))
+def test_copies_do_not_share_edits(written, data, held):
+    truth = COCO(written("t", data[0]))
     copy.deepcopy(truth).dataset["annotations"].clear()
     assert truth.dataset == data[0]
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts open files in /proc")
-def test_no_file_stays_open(tmp_path, data, held):
+def test_no_file_stays_open(written, data, held):
     gc.collect()
     before = len(os.listdir("/proc/self/fd"))
-    read = COCO(written(tmp_path, "t", data[0]))
-    read.loadRes(written(tmp_path, "r", data[1]))
+    read = COCO(written("t", data[0]))
+    read.loadRes(written("r", data[1]))
     assert read.anns
     assert len(os.listdir("/proc/self/fd")) == before
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_forked_workers_share_the_parsed_annotations(tmp_path, data):
-    truth = COCO(written(tmp_path, "t", data[0]))
+def test_forked_workers_share_the_parsed_annotations(written, data):
+    truth = COCO(written("t", data[0]))
     worker = multiprocessing.get_context("fork").Process(target=lambda: os._exit("anns" not in vars(truth)))
     worker.start()
     worker.join()
@@ -186,19 +176,19 @@ def test_a_byte_order_mark_and_a_path_object(tmp_path, data, held):
     ],
 )
 @pytest.mark.parametrize("in_file", [False, True])
-def test_bad_results_are_refused(tmp_path, data, results, message, in_file):
+def test_bad_results_are_refused(written, data, results, message, in_file):
     with pytest.raises(InputError, match=message):
-        COCO(data[0]).loadRes(written(tmp_path, "r", results) if in_file else results)
+        COCO(data[0]).loadRes(written("r", results) if in_file else results)
 
 
-def test_refusals_that_callers_catch_as_assertions(tmp_path, data):
+def test_refusals_that_callers_catch_as_assertions(written, data):
     truth = COCO(data[0])
     with pytest.raises(AssertionError, match="Results do not correspond to current coco set"):
         truth.loadRes(np.array([[99, 0, 0, 1, 1, 0.5, 1]]))
     with pytest.raises(AssertionError, match=r"shape \(2, 6\)"):
         truth.loadRes(np.zeros((2, 6)))
     with pytest.raises(AssertionError, match="read results with loadRes"):
-        COCO(written(tmp_path, "r", data[1]))
+        COCO(written("r", data[1]))
 
 
 def test_a_truncated_file_is_refused_when_it_is_loaded(tmp_path, data, held):

@@ -1,7 +1,6 @@
 """COCOeval against pycocotools, under generated data and parameters."""
 
 import copy
-import json
 import pickle
 
 import numpy as np
@@ -15,7 +14,9 @@ from coco_problems import (
     OURS,
     REAL,
     agree,
+    evaluation,
     indexed,
+    matched_at_once,
     pick,
     problem,
     scored,
@@ -27,25 +28,9 @@ from shape_strategies import seeds
 from strategies import as_coco, scenes
 
 
-@pytest.fixture(scope="module")
-def written(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("coco")
-
-    def write(name, data):
-        (folder / name).write_text(json.dumps(data))
-        return str(folder / name)
-
-    return write
-
-
 @pytest.fixture
 def data():
     return problem(np.random.default_rng(3), images=8)
-
-
-def evaluation(api, truth, results, iou_type="bbox", kind=None):
-    truths = api.COCO(truth) if isinstance(truth, str) else indexed(api, truth)
-    return (kind or api.COCOeval)(truths, truths.loadRes(results), iou_type)
 
 
 def plain(api, truth, results):
@@ -70,12 +55,15 @@ def test_tables_and_summary_under_any_params(iou_type, written, rng):
     if points != 17:
         params["kpt_oks_sigmas"] = rng.uniform(0.02, 0.2, points)
     truth, results = (pick(rng, side, written(name, side)) for name, side in (("t", truth), ("r", results)))
-    codes = agree(
-        lambda api, truth, results, params: summarized(
-            scored(evaluation(api, truth, results, iou_type), **params)
-        ),
-        *(truth, results, params),
-    )
+
+    def caller(api, truth, results, params):
+        run = scored(evaluation(api, truth, results, iou_type), **params)
+        labels, pooled = run._paramsEval.catIds, not run.params.useCats
+        unusual = len(run.params.areaRng) > 8 or len(set(labels)) < len(labels)
+        assert api is REAL or matched_at_once(run) != (unusual or (pooled and iou_type == "keypoints"))
+        return summarized(run)
+
+    codes = agree(caller, truth, results, params)
     assert codes <= {trap, "max-detections"}
     assert trap is None or trap in codes or params.keys() & {"imgIds", "catIds"}
 

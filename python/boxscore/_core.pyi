@@ -154,7 +154,7 @@ class CocoOutline:
 
 def coco_match(
     ledger: Ledger, truth: Dataset, predictions: Dataset, selection: dict[str, object]
-) -> None: ...
+) -> dict[str, str]: ...
 def coco_match_image(
     truths: Sequence[tuple[float, bool, bool, int]],
     predictions: Sequence[tuple[float, bool]],

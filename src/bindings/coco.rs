@@ -1,5 +1,6 @@
 //! What the pycocotools layer asks of the engine.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use super::dataset::Dataset;
 use super::ledger::{Ledger, Ranking};
 use super::run;
 use crate::dataset::Checks;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Warning};
 use crate::formats::coco::{Reading, Source, Tuning};
 use crate::id::Id;
 use crate::ledger::Batch;
@@ -149,12 +150,14 @@ struct Chosen<'py> {
     images: Vec<Id>,
     classes: Vec<Id>,
     pooled: bool,
+    sizes: Option<Vec<Option<[f64; 2]>>>,
     areas: Option<PyReadonlyArray1<'py, f64>>,
     uncredited: Vec<usize>,
     federated: Option<Vec<[Vec<Id>; 2]>>,
 }
 
 /// Adds the selected images and classes to an empty ledger, each numbered by its position in the selection.
+/// Returns the messages of the warnings, by code.
 #[pyfunction]
 fn coco_match(
     py: Python,
@@ -162,16 +165,21 @@ fn coco_match(
     truth: &Dataset,
     predictions: &Dataset,
     selection: Chosen,
-) -> PyResult<()> {
-    let Chosen { images, classes, pooled, areas, uncredited, federated } = selection;
+) -> PyResult<HashMap<String, String>> {
+    let Chosen { images, classes, pooled, sizes, areas, uncredited, federated } = selection;
     let areas = areas.map(|areas| areas.as_array().to_vec());
-    let selection = Selection { images, classes, pooled, areas, uncredited, federated };
+    let selection = Selection { images, classes, pooled, sizes, areas, uncredited, federated };
     let protocol = ledger.lock().protocol.clone();
     let batch = run(py, None, |workers| {
         let (pairing, ids) = selection.pair(truth.0.clone(), predictions.0.clone());
         Batch::matched(pairing, ids, Vec::new(), &protocol, workers)
     })?;
-    Ok(ledger.lock().extend(&[Arc::new(Batch { boxes: None, ..batch })])?)
+    let said = |own: &Warning| (own.code.clone(), format!("{} {}", own.count, own.message));
+    let warnings = batch.warnings.iter().map(said).collect();
+    // Equal scores rank by image id, and pycocotools ranks them in the order of its selection.
+    let ids = (0..batch.ids.len() as i64).map(Id::Int).collect();
+    ledger.lock().extend(&[Arc::new(Batch { ids, boxes: None, ..batch })])?;
+    Ok(warnings)
 }
 
 /// What a COCO object can tell of a dataset without parsing its file in Python.

@@ -17,6 +17,8 @@ pub struct Selection {
     pub classes: Vec<Id>,
     /// Whether the classes count as one. Their order then decides ties.
     pub pooled: bool,
+    /// Each image's width and height, where the caller states them in place of the truth's.
+    pub sizes: Option<Vec<Option<[f64; 2]>>>,
     /// Each prediction's area, in input order, where the caller states them.
     pub areas: Option<Vec<f64>>,
     /// The truths whose id is 0, as positions in the input.
@@ -41,7 +43,7 @@ fn positions<'a>(ids: impl Iterator<Item = &'a Id>) -> FxHashMap<&'a Id, u32> {
 }
 
 impl Selection {
-    /// Also returns the ids that stand for the images.
+    /// Also returns the images' ids.
     pub fn pair(self, truth: Arc<Dataset>, predictions: Arc<Dataset>) -> (Pairing, Vec<Id>) {
         let [of_truth, of_predictions] =
             [&truth, &predictions].map(|side| positions(side.images.iter().map(|image| &image.id)));
@@ -50,7 +52,10 @@ impl Selection {
             let size = own.and_then(|own| truth.images[own as usize].size);
             PairedImage { truth: own, predictions: of_predictions.get(id).copied(), size }
         };
-        let images: Vec<_> = self.images.iter().map(paired).collect();
+        let mut images: Vec<_> = self.images.iter().map(paired).collect();
+        for (image, size) in images.iter_mut().zip(self.sizes.into_iter().flatten()) {
+            image.size = size;
+        }
 
         let (selected, unselected) = (positions(self.classes.iter()), self.classes.len() as u32);
         let number = |label: &Id| selected.get(label).copied().unwrap_or(unselected);
@@ -69,9 +74,8 @@ impl Selection {
             uncredited: self.uncredited,
             federated: self.federated.map(|images| images.into_iter().map(lists).collect()),
         };
-        let ids = (0..images.len() as i64).map(Id::Int).collect();
         let (amendments, view) = (Some(Arc::new(amendments)), View::default());
-        (Pairing { truth, predictions, images, classes, view, federation: None, amendments }, ids)
+        (Pairing { truth, predictions, images, classes, view, federation: None, amendments }, self.images)
     }
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
+from ..._errors import InputError
 from ..._protocol import Protocol
 from . import _images, _traps
 from ._sources import Record, Results, ResultsArray, ResultsFile, TruthFile
@@ -18,7 +20,9 @@ from .coco import COCO
 # For each image, the categories known to be absent, and those not labelled exhaustively.
 Federation = Mapping[Any, tuple[list[Any], list[Any]]]
 
-_GEOMETRIES = {"bbox": "box"}
+_Waiting = TruthFile | Results | None
+
+_GEOMETRIES = {"bbox": "box", "segm": "mask", "keypoints": "keypoints"}
 
 
 def unchanged(cls: type, *names: str) -> Callable[[object], bool]:
@@ -30,6 +34,7 @@ def unchanged(cls: type, *names: str) -> Callable[[object], bool]:
 
 
 _has_own_getters = unchanged(COCO, "getAnnIds", "loadAnns")
+_has_own_masks = unchanged(COCO, "annToRLE")
 
 
 @dataclass(frozen=True)
@@ -42,26 +47,45 @@ class _Side:
 
 
 def match(truth: Any, results: Any, params: Any, federation: Federation | None) -> _core.Ledger | None:
-    """None if the engine has no way to express these settings. It may also refuse a record."""
+    """None if the engine has no way to express these settings. It may also refuse a selected record."""
     rules, images, classes = _rules(params), _ids(params.imgIds), _ids(params.catIds)
     if rules is None or not images or not classes:
         return None
-    truths, predictions = _truth(truth, params), _predictions(results, params)
-    if predictions is None:
+    geometry = _GEOMETRIES[params.iouType]
+    if geometry == "mask" and not _draw_alike(truth, results, images):
         return None
-    if truths.zeros:
-        _traps.warn(*_traps.ID_ZERO)
-    selection: dict[str, object] = {
-        "images": images,
-        "classes": classes,
-        "pooled": not params.useCats,
-        "areas": predictions.areas,
-        "uncredited": truths.zeros,
-        "federated": None if federation is None else [federation[image] for image in images],
-    }
-    ledger = _core.Ledger.empty(rules, [], False, False)
-    _core.coco_match(ledger, truths.dataset, predictions.dataset, selection)
-    return ledger
+
+    def attempt(sources: tuple[_Waiting, _Waiting]) -> _core.Ledger | None:
+        truths = _truth(truth, sources[0], params, geometry)
+        predictions = _predictions(results, sources[1], params, geometry)
+        if predictions is None:
+            return None
+        selection: dict[str, object] = {
+            "images": images,
+            "classes": classes,
+            "pooled": not params.useCats,
+            "sizes": _sizes(truth, images) if geometry == "mask" and "imgs" in vars(truth) else None,
+            "areas": predictions.areas,
+            "uncredited": truths.zeros,
+            "federated": None if federation is None else [federation[image] for image in images],
+        }
+        ledger = _core.Ledger.empty(rules, [], False, False)
+        said = _core.coco_match(ledger, truths.dataset, predictions.dataset, selection)
+        if truths.zeros:
+            _traps.warn(*_traps.ID_ZERO)
+        if "mask-size" in said:
+            # Such masks have an IoU of 0 or -1, as their boxes decide, and only a threshold of 0 tells which.
+            if min(params.iouThrs) <= 0:
+                return None
+            _traps.warn("mask-size", said["mask-size"])
+        return ledger
+
+    # A source holds every record, so what is refused in it may lie outside the selection.
+    sources = _waiting(truth), _waiting(results)
+    if any(sources):
+        with contextlib.suppress(InputError):
+            return attempt(sources)
+    return attempt((None, None))
 
 
 def _rules(params: Any) -> dict[str, object] | None:
@@ -69,10 +93,18 @@ def _rules(params: Any) -> dict[str, object] | None:
     ranges = [(float(ends[0]), float(ends[1])) for ends in params.areaRng]
     if not (0 < len(thresholds) <= _core.MAX_THRESHOLDS and 0 < len(ranges) <= _core.MAX_AREA_RANGES):
         return None
-    if params.iouType not in _GEOMETRIES:
-        return None
-    cap = _images.caps(params.maxDets)[-1]
-    settings = {"iou_thresholds": thresholds, "area_ranges": ranges, "max_detections": cap}
+    settings = {
+        "iou_thresholds": thresholds,
+        "area_ranges": ranges,
+        "max_detections": _images.caps(params.maxDets)[-1],
+        "geometry": _GEOMETRIES[params.iouType],
+    }
+    if params.iouType == "keypoints":
+        sigmas = _images.spreads(params.kpt_oks_sigmas)
+        # Without categories, pycocotools finds no keypoints to compare.
+        if not params.useCats or not np.all((sigmas > 0) & np.isfinite(sigmas)):
+            return None
+        settings["sigmas"] = sigmas.tolist()
     return {**Protocol.preset("coco")._rules(), **settings}
 
 
@@ -83,41 +115,64 @@ def _ids(values: Any) -> list[int | str] | None:
     return ids if set(map(type, ids)) <= {int, str} and len(set(ids)) == len(ids) else None
 
 
-def _waiting(coco: Any) -> TruthFile | Results | None:
+def _waiting(coco: Any) -> _Waiting:
     """The source of records that nobody has read, edited or replaced."""
     if _has_own_getters(coco) and vars(coco).keys().isdisjoint(("dataset", "anns", "imgToAnns")):
-        source: TruthFile | Results | None = coco._source
+        source: _Waiting = coco._source
         return source
     return None
 
 
-def _truth(coco: Any, params: Any) -> _Side:
-    if isinstance(source := _waiting(coco), TruthFile):
+def _draw_alike(truth: Any, results: Any, images: list[int | str]) -> bool:
+    """The engine draws both sides' polygons, as `annToRLE` does, at the size of the truth's image."""
+    if not (_has_own_masks(truth) and _has_own_masks(results)):
+        return False
+    if "imgs" not in vars(results):
+        return True
+    sizes = zip(_sizes(truth, images), _sizes(results, images), strict=True)
+    return all(own is None or own == true for true, own in sizes)
+
+
+def _sizes(coco: Any, images: list[int | str]) -> list[tuple[float, float] | None]:
+    def size(image: int | str) -> tuple[float, float] | None:
+        try:
+            return float(coco.imgs[image]["width"]), float(coco.imgs[image]["height"])
+        except (KeyError, TypeError, ValueError):
+            return None
+
+    return list(map(size, images))
+
+
+def _truth(coco: Any, source: _Waiting, params: Any, geometry: str) -> _Side:
+    if isinstance(source, TruthFile):
         outline = _core.CocoOutline(source.boxes)
         # The reader leaves out the annotations of unlisted categories, which catIds may still ask for.
         lost = "unlisted-class" in outline.warnings and not set(params.catIds) <= set(outline.classes or ())
-        if not lost and "duplicate-annotation-ids" not in outline.warnings:
-            return _Side(source.boxes, zeros=() if outline.zero_id is None else (outline.zero_id,))
+        if (
+            not lost
+            and "duplicate-annotation-ids" not in outline.warnings
+            and (dataset := source.dataset(geometry))
+        ):
+            return _Side(dataset, zeros=() if outline.zero_id is None else (outline.zero_id,))
     records = _images.selected(coco, params)
     zeros = tuple(position for position, record in enumerate(records) if record["id"] == 0)
-    return _Side(_dataset("the selected annotations", "truth", records), zeros=zeros)
+    return _Side(_dataset("the selected annotations", "truth", records, geometry), zeros=zeros)
 
 
-def _predictions(coco: Any, params: Any) -> _Side | None:
-    source = _waiting(coco)
-    if isinstance(source, ResultsFile):
-        return _Side(source.boxes)
-    if isinstance(source, ResultsArray):
+def _predictions(coco: Any, source: _Waiting, params: Any, geometry: str) -> _Side | None:
+    if isinstance(source, ResultsFile) and (dataset := source.dataset(geometry)):
+        return _Side(dataset)
+    if isinstance(source, ResultsArray) and geometry == "box":
         return _Side(source.boxes, source.areas)
-    if isinstance(source, Results):
+    if type(source) is Results:
         records = source.records()
     else:
         records = _images.selected(coco, params)
         if any(float(record["id"]) <= 0 for record in records):
             return None
-    dataset = _dataset("the selected results", "prediction", records)
+    dataset = _dataset("the selected results", "prediction", records, geometry)
     return _Side(dataset, np.fromiter(map(_images.area, records), np.float64, len(records)))
 
 
-def _dataset(name: str, side: str, records: list[Record]) -> _core.Dataset:
-    return _core.from_coco(name, (side, "xywh", False), {"annotations": records})
+def _dataset(name: str, side: str, records: list[Record], geometry: str) -> _core.Dataset:
+    return _core.from_coco(name, (side, "xywh", False, geometry), {"annotations": records})

@@ -16,6 +16,7 @@ from ..._errors import InputError
 
 # Copying a larger file into memory would take as long as scoring it, so it is kept open instead.
 COPIED_BYTES = 8 << 20
+_HEAD_BYTES = 256 << 10
 
 
 @contextlib.contextmanager
@@ -41,6 +42,7 @@ class HeldFile:
 
     def __init__(self, path: str | bytes | os.PathLike[Any]) -> None:
         self.name = os.fsdecode(path)
+        self._datasets: dict[tuple[str, str], _core.Dataset | None] = {}
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
             # On Windows, nobody could delete a file that is kept open.
@@ -53,8 +55,17 @@ class HeldFile:
 
     def head(self) -> bytes:
         """The start of the text, after any white space or byte order mark."""
-        start = os.pread(self._descriptor, 1 << 16, 0) if self._text is None else self._text[: 1 << 16]
+        start = os.pread(self._descriptor, _HEAD_BYTES, 0) if self._text is None else self._text[:_HEAD_BYTES]
         return start.lstrip(b"\xef\xbb\xbf \t\r\n")
+
+    def first_record(self) -> dict[str, Any] | None:
+        """None unless the file begins as a list, with an object that ends within its head."""
+        head = self.head()
+        with contextlib.suppress(ValueError, RecursionError):
+            record = json.JSONDecoder().raw_decode(head[1:].lstrip().decode(errors="replace"))[0]
+            if head.startswith(b"[") and isinstance(record, dict):
+                return record
+        return None
 
     def text(self) -> bytes:
         if self._text is not None:
@@ -83,9 +94,13 @@ class HeldFile:
         except (ValueError, RecursionError) as error:
             raise InputError(f"{self.name} is not valid JSON: {error}; repair it or write it again") from None
 
-    def dataset(self, side: str) -> _core.Dataset | None:
+    def dataset(self, side: str, geometry: str) -> _core.Dataset | None:
         """What the engine reads in it. None if it refuses the file, which pycocotools may yet accept."""
-        checks = (side, "xywh", False)
+        if (side, geometry) not in self._datasets:
+            self._datasets[side, geometry] = self._read((side, "xywh", False, geometry))
+        return self._datasets[side, geometry]
+
+    def _read(self, checks: tuple[str, str, bool, str]) -> _core.Dataset | None:
         with contextlib.suppress(InputError):
             if self._is_in_place():
                 dataset = _core.read_coco(self.name, checks, None)
@@ -101,7 +116,7 @@ class HeldFile:
             return False
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"name": self.name, "_text": self.text()}
+        return {"name": self.name, "_text": self.text(), "_datasets": {}}
 
     def __deepcopy__(self, memo: object) -> HeldFile:
         return self

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ... import _core
 from ..._errors import InputError
-from . import _traps
+from . import _traps, mask
 from ._sources import Record
 
 Tables = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
@@ -39,6 +39,22 @@ def area(record: Record) -> Any:
     return record["area"] if "area" in record else record["bbox"][2] * record["bbox"][3]
 
 
+def masked_area(truth: Record) -> Any:
+    return truth["area"] if "area" in truth else mask.area(truth["segmentation"])
+
+
+def spreads(sigmas: Any) -> NDArray[np.float64]:
+    """The sigmas that give pycocotools' variances, which it rounds to the sigmas' own type."""
+    roots: NDArray[np.float64] = np.sqrt(np.asarray((np.asarray(sigmas) * 2) ** 2, np.float64))
+    return roots / 2
+
+
+def is_unlabelled(truth: Record) -> Any:
+    if "num_keypoints" in truth:
+        return truth["num_keypoints"] == 0
+    return not any(flag > 0 for flag in truth["keypoints"][2::3])
+
+
 def best(results: list[Record], cap: int) -> list[Record]:
     """By falling score, then in the order given."""
     if any(result["score"] != result["score"] for result in results):
@@ -48,7 +64,8 @@ def best(results: list[Record], cap: int) -> list[Record]:
 
 def oks(truths: list[Record], results: list[Record], sigmas: Any) -> NDArray[np.float64]:
     """[result, truth]."""
-    sigmas = np.ascontiguousarray(sigmas, np.float64)
+    sigmas = spreads(sigmas)
+    truths = [own if len(own["keypoints"]) else {**own, "keypoints": [0] * 3 * len(sigmas)} for own in truths]
     if odd := next((own for own in truths + results if len(own["keypoints"]) != 3 * len(sigmas)), None):
         raise InputError(
             f"a record in image {odd['image_id']!r:.80} has {len(odd['keypoints'])} keypoint values, but "
@@ -63,12 +80,13 @@ def oks(truths: list[Record], results: list[Record], sigmas: Any) -> NDArray[np.
 
 
 def match(
-    truths: list[Record], results: list[Record], ious: Any, thresholds: Any, areas: Any, unfinished: Any
+    truths: list[Record], results: list[Record], ious: Any, params: Any, areas: Any, unfinished: Any
 ) -> Record:
     """An entry of evalImgs, but for its heading. `ious` is [result, truth]."""
     low, high = areas[0], areas[1]
+    true_area = masked_area if params.iouType == "segm" else area
     for truth in truths:
-        truth["_ignore"] = int(bool(truth["ignore"] or (size := area(truth)) < low or size > high))
+        truth["_ignore"] = int(bool(truth["ignore"] or (size := true_area(truth)) < low or size > high))
     columns = sorted(range(len(truths)), key=lambda column: truths[column]["_ignore"])
     truths = [truths[column] for column in columns]
     standings = [
@@ -80,7 +98,7 @@ def match(
         for own in results
     ]
     matrix = np.asarray(ious, np.float64) if len(ious) and truths and results else None
-    thresholds = np.ascontiguousarray(thresholds, np.float64)
+    thresholds = np.ascontiguousarray(params.iouThrs, np.float64)
     try:
         of_results, of_truths, ignored = _core.coco_match_image(standings, excuses, thresholds, matrix)
     except InputError as error:

@@ -35,6 +35,10 @@ class TruthFile(Source):
     def part(self, key: str) -> Any:
         return self.file.parsed(key)
 
+    def dataset(self, geometry: str) -> _core.Dataset | None:
+        """Shapes are read when they are first scored, because most runs score only boxes."""
+        return self.boxes if geometry == "box" else self.file.dataset("truth", geometry)
+
     def document(self) -> Record:
         document: Record = self.file.parsed()
         return document
@@ -63,10 +67,31 @@ class Results(Source):
 
 
 class ResultsFile(Results):
-    def __init__(self, truth: Source, file: HeldFile, boxes: _core.Dataset) -> None:
+    def __init__(self, truth: Source, file: HeldFile, boxes: _core.Dataset, measure: str) -> None:
         self._truth = truth
         self.file = file
         self.boxes = boxes
+        self._measure = measure
+
+    @classmethod
+    def read(cls, truth: Source, file: HeldFile) -> ResultsFile | None:
+        """None if Python has to parse it. Shapes are read at once, because results seldom carry them idly."""
+        first = file.first_record()
+        if first is None or (measure := _measure(first)) is None:
+            return None
+        if measure == "mask" and not isinstance(first["segmentation"], dict):
+            return None
+        shape = "keypoints" if "keypoints" in first else "mask" if "segmentation" in first else "box"
+        boxes = file.dataset("prediction", shape if measure == "box" else measure)
+        if boxes is None and measure == "box":
+            boxes = file.dataset("prediction", "box")
+        return None if boxes is None else cls(truth, file, boxes, measure)
+
+    def dataset(self, geometry: str) -> _core.Dataset | None:
+        """None also where the engine would give the results other areas or boxes than `completed` does."""
+        if geometry == "box" and self._measure != "keypoints":
+            return self.boxes
+        return self.file.dataset("prediction", geometry) if self._measure in ("box", geometry) else None
 
     def records(self) -> list[Record]:
         return completed(self.file.parsed(), self.file.name)
@@ -113,18 +138,22 @@ def records_of_rows(rows: NDArray[Any]) -> list[Record]:
         ]
 
 
+def _measure(first: Record) -> str | None:
+    """The geometry that gives every result its area, which the first decides. None for captions."""
+    if "caption" in first:
+        return None
+    box = first.get("bbox", [])
+    if not isinstance(box, list) or box:
+        return "box"
+    return "mask" if "segmentation" in first else "keypoints" if "keypoints" in first else "box"
+
+
 def completed(records: Any, name: str) -> list[Record]:
-    """Gives each result its id and area, in place. The first decides what all of them are measured by."""
+    """Gives each result its id and area, in place."""
     if not isinstance(records, list):
         raise MismatchError(f"{name} is a {type(records).__name__}; give a list of results")
     first = records[0] if records and isinstance(records[0], dict) else {}
-    box = first.get("bbox", [])
-    if "caption" in first:
-        measure = None
-    elif not isinstance(box, list) or box:
-        measure = _by_box
-    else:
-        measure = _by_mask if "segmentation" in first else _by_keypoints if "keypoints" in first else _by_box
+    measure = {"box": _by_box, "mask": _by_mask, "keypoints": _by_keypoints, None: None}[_measure(first)]
     with collector_paused():
         for number, record in enumerate(records, 1):
             try:

@@ -206,7 +206,7 @@ class COCO:
         self._parts: Record = {}
 
     def _load(self, file: HeldFile) -> None:
-        boxes = file.dataset("truth") if file.head().startswith(b"{") else None
+        boxes = file.dataset("truth", "box") if file.head().startswith(b"{") else None
         if boxes is not None and _core.CocoOutline(boxes).lists_images:
             self._wait_for(TruthFile(file, boxes))
             _unparsed[id(self)] = self
@@ -226,9 +226,8 @@ class COCO:
         name = "the results"
         if isinstance(given, str | os.PathLike):
             file = HeldFile(given)
-            boxes = file.dataset("prediction") if file.head().startswith(b"[") else None
-            if boxes is not None:
-                return ResultsFile(truth, file, boxes)
+            if results := ResultsFile.read(truth, file):
+                return results
             given, name = file.parsed(), file.name
         elif isinstance(given, np.ndarray):
             if type(self).loadNumpyAnnotations is COCO.loadNumpyAnnotations:

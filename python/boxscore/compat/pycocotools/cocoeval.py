@@ -122,7 +122,10 @@ class COCOeval:
         try:
             self._ledger = self._match() if _has_own_steps(self) else None
         except InputError as error:
-            refusal = str(error).partition(" (--on-invalid")[0]
+            # The engine's advice names options that this interface lacks.
+            refusal = (
+                str(error).partition(" (--on-invalid")[0].replace("--sigmas (sigmas=)", "kpt_oks_sigmas")
+            )
         if self._ledger is None:
             self._match_each_image(refusal)
         else:
@@ -188,7 +191,7 @@ class COCOeval:
             return None
         unfinished = self._federation[imgId][1] if self._federation else ()
         results, ious = _images.best(results, maxDet), self.ious[imgId, catId]
-        entry = _images.match(truths, results, ious, self.params.iouThrs, aRng, unfinished)
+        entry = _images.match(truths, results, ious, self.params, aRng, unfinished)
         return {"image_id": imgId, "category_id": catId, "aRng": aRng, "maxDet": maxDet, **entry}
 
     def _prepare(self) -> None:
@@ -204,7 +207,7 @@ class COCOeval:
             known.update((image, label) for image, lists in self._federation.items() for label in lists[0])
             results = [result for result in results if (result["image_id"], result["category_id"]) in known]
         for truth in truths:
-            unlabelled = params.iouType == "keypoints" and truth["num_keypoints"] == 0
+            unlabelled = params.iouType == "keypoints" and _images.is_unlabelled(truth)
             truth["ignore"] = unlabelled or truth.get("iscrowd", False)
 
         self._gts, self._dts, self.evalImgs = (defaultdict(list) for _ in range(3))
