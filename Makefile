@@ -13,7 +13,8 @@ DATA := build/bench/$(WORKLOAD)
 .PHONY: demo test bench develop
 
 demo: develop
-	$(BIN)/boxscore eval docs/example/truth.json docs/example/predictions.json --out build/demo
+	$(BIN)/python docs/example/draw.py build/images
+	$(BIN)/boxscore eval docs/example/truth.json docs/example/predictions.json --out build/demo --images build/images
 
 test: develop
 	cargo test

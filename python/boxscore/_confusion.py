@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._errors import InputError
-from ._text import count, table
+from ._html import notebook
+from ._text import confidence_text, count, rate, table
 from ._values import choice, frozen, jsonable
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 # The matrix is dense: 5,000 classes take 200 MB.
 MAX_CLASSES = 5_000
+_MOST_SHOWN = 30
 
 
 def check_size(classes: int) -> None:
@@ -96,8 +98,20 @@ class Confusion:
     def __repr__(self) -> str:
         if len(self.labels) > 9:
             return f"Confusion({len(self.labels)} labels, accuracy={self.accuracy:.4f})"
+        header, *cells = self._cells()
+        return table(header, cells)
+
+    def _repr_html_(self) -> str:
+        heading = f"Accuracy {rate(self.accuracy)}"
+        heading += "" if self.confidence is None else f" at confidence {confidence_text(self.confidence)}"
+        heading += "" if self.iou is None else f", IoU {self.iou:g}"
+        if len(self.labels) > _MOST_SHOWN:
+            return notebook(f"{heading}. By class, since the matrix is too wide:", self.per_class())
+        return notebook(heading, self._cells())
+
+    def _cells(self) -> list[list[str]]:
         cells = [[name, *map(count, row)] for name, row in zip(self.labels, self.counts, strict=True)]
-        return table(["true \\ predicted", *self.labels], cells)
+        return [["true \\ predicted", *self.labels], *cells]
 
 
 def rows(columns: dict[str, Any]) -> list[dict[str, Any]]:

@@ -11,12 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._html import notebook
 from ._text import rate
 from ._values import frozen
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import NDArray
+
+_POINTS_SHOWN = 15
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,6 +39,12 @@ class _Curve:
     def __repr__(self) -> str:
         areas = "".join(f", {key}={rate(vars(self)[key])}" for key in ("ap", "auc") if key in vars(self))
         return f"{type(self).__name__}({self.name!r}, {len(self.confidence)} points{areas})"
+
+    def _repr_html_(self) -> str:
+        points = len(self.confidence)
+        shown = np.linspace(0, points - 1, min(points, _POINTS_SHOWN)).round().astype(np.intp)
+        columns = {key: values[shown] for key, values in vars(self).items() if isinstance(values, np.ndarray)}
+        return notebook(repr(self), columns, f"{len(shown)} evenly spaced points." * (len(shown) < points))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 from typing import Any
 
+from ._html import notebook, one_row
 from ._text import confidence_text, count, rate
 from ._values import Label, jsonable
 
@@ -37,6 +38,10 @@ class OperatingPoint:
             f"  precision {rate(self.precision)}  recall {rate(self.recall)}  F1 {rate(self.f1)}"
             f"  TP {count(self.tp)}  FP {count(self.fp)}  FN {count(self.fn)}"
         )
+
+    def _repr_html_(self) -> str:
+        each = isinstance(self.confidence, dict)
+        return notebook(one_row(vars(self) | ({"confidence": "per class"} if each else {})))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,3 +82,9 @@ class PrintedPoint:
             f"  P* {rate(self.precision)}  R* {rate(self.recall)}  F1 {rate(self.f1)}"
             f"  fitness {rate(self.fitness)}"
         )
+
+    def _repr_html_(self) -> str:
+        figures = {key: value for key, value in vars(self).items() if key != "per_class"}
+        classes = [[str(label), *map(rate, rates)] for label, rates in self.per_class.items()]
+        header = ["label", "precision", "recall", "f1"]
+        return notebook("As the tool prints it, interpolated:", one_row(figures), [header, *classes])

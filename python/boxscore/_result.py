@@ -48,6 +48,9 @@ class DetectionResult:
     def __str__(self) -> str:
         return _summary.text(self, None)
 
+    def _repr_html_(self) -> str:
+        return _summary.html(self)
+
     @cached_property
     def warnings(self) -> tuple[BoxscoreWarning, ...]:
         """Doubts about the input, each with a `code` and a `message`."""
@@ -314,18 +317,30 @@ class DetectionResult:
         """Everything in plain JSON values, with counts at `confidence`, by default that of the best F1."""
         return _summary.as_dict(self, confidence)
 
-    def save(self, folder: str | os.PathLike[str], *, confidence: float | None = None) -> None:
-        """Write result.json, the plots, and the numbers behind each as CSV. Needs matplotlib."""
+    def save(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        confidence: float | None = None,
+        images: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """Write report.html, result.json, the plots, and the numbers behind each as CSV. Needs matplotlib.
+
+        With `images`, the folder of the pictures, the report draws its examples on thumbnails.
+        """
+        from ._report.detector import detector_report
         from ._save import save_folder
 
+        roc, froc = self.roc(level="image"), self.froc()
         save_folder(
             folder,
             summary=self.to_dict(confidence=confidence),
             confusion=_summary.confusion(self, confidence),
             confidence_curve=self.confidence_curve(),
             pr_curve=self.pr_curve(),
-            roc=self.roc(level="image"),
-            froc=self.froc(),
+            roc=roc,
+            froc=froc,
+            report=detector_report(self, confidence, images, roc, froc),
         )
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Writes a result's folder: result.json, the pictures, and the numbers behind each."""
+"""Writes a result's folder: report.html, result.json, the pictures, and the numbers behind each."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from ._plots.lettering import Lettering
 from ._plots.lines import LinePicture
 from ._plots.matrix import MatrixPicture
 from ._plots.tables import chart_lines, matrix_lines
+from ._report import page
+from ._report.content import Report
 from ._values import jsonable
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ def save_folder(
     pr_curve: PrCurve | None,
     roc: RocCurve | None,
     froc: FrocCurve | None,
+    report: Report | None = None,
 ) -> None:
     """Write `summary` as result.json, and a PNG and a CSV for each view of whatever is not None.
 
@@ -45,13 +48,15 @@ def save_folder(
     lettering = Lettering()
     with _staging(Path(folder)) as staging:
         _write_text(Path(staging, "result.json"), [document, "\n"])
-        for stem, picture, lines in _views(confusion, confidence_curve, pr_curve, roc, froc):
+        curves = dict(_charts(confidence_curve, pr_curve, roc, froc))
+        if report is not None:
+            _write_text(Path(staging, "report.html"), [page(report, curves)])
+        for stem, picture, lines in _views(confusion, curves):
             _write_picture(Path(staging, f"{stem}.png"), picture, lettering, protocol)
             _write_text(Path(staging, f"{stem}.csv"), lines)
         for name in os.listdir(staging):
             os.replace(Path(staging, name), Path(folder, name))
-    if warning := lettering.warning():
-        announce([warning])
+    announce(filter(None, (lettering.warning(), report.missing_pictures if report else None)))
 
 
 def _staging(folder: Path) -> tempfile.TemporaryDirectory[str]:
@@ -65,27 +70,30 @@ def _staging(folder: Path) -> tempfile.TemporaryDirectory[str]:
         ) from error
 
 
-def _views(
-    confusion: Confusion | None,
+def _charts(
     confidence_curve: ConfidenceCurve | None,
     pr_curve: PrCurve | None,
     roc: RocCurve | None,
     froc: FrocCurve | None,
+) -> Iterator[tuple[str, charts.Chart]]:
+    if confidence_curve is not None:
+        for stem, metric in (("P_curve", "precision"), ("R_curve", "recall"), ("F1_curve", "f1")):
+            yield stem, charts.confidence_chart(confidence_curve, metric)
+    if pr_curve is not None:
+        yield "PR_curve", charts.pr_chart(pr_curve)
+    if roc is not None:
+        yield "ROC_curve", charts.roc_chart(roc)
+    if froc is not None:
+        yield "FROC_curve", charts.froc_chart(froc)
+
+
+def _views(
+    confusion: Confusion | None, curves: dict[str, charts.Chart]
 ) -> Iterator[tuple[str, Picture, Iterable[str]]]:
     if confusion is not None:
         for stem, normalize in (("confusion_matrix", None), ("confusion_matrix_normalized", "truth")):
             picture = MatrixPicture(confusion, normalize)
             yield stem, picture, matrix_lines(picture)
-    curves = {}
-    if confidence_curve is not None:
-        for stem, metric in (("P_curve", "precision"), ("R_curve", "recall"), ("F1_curve", "f1")):
-            curves[stem] = charts.confidence_chart(confidence_curve, metric)
-    if pr_curve is not None:
-        curves["PR_curve"] = charts.pr_chart(pr_curve)
-    if roc is not None:
-        curves["ROC_curve"] = charts.roc_chart(roc)
-    if froc is not None:
-        curves["FROC_curve"] = charts.froc_chart(froc)
     for stem, chart in curves.items():
         yield stem, LinePicture(chart), chart_lines(chart)
 

@@ -6,6 +6,7 @@ import textwrap
 from typing import TYPE_CHECKING, Any
 
 from ._confusion import MAX_CLASSES, Confusion, rows
+from ._html import notebook, one_row
 from ._points import OperatingPoint
 from ._protocol import Protocol
 from ._text import WIDTH, count, printable, rate, table
@@ -28,15 +29,13 @@ def confusion(result: DetectionResult, confidence: float | None) -> Confusion | 
 
 def as_dict(result: DetectionResult, confidence: float | None) -> dict[str, Any]:
     point, classes = _points(result, confidence)
-    per_class = result.per_class()
-    per_class.update({key: [own[key] for own in classes] for key in (*_COUNTS, *_RATES)})
     matrix = confusion(result, confidence)
     return {
         "schema": SCHEMA,
         "protocol": result.protocol.to_dict(),
         "images": result._scores.ranking.images,
         "metrics": jsonable(result.metrics()),
-        "per_class": rows(per_class),
+        "per_class": rows(_per_class(result, classes)),
         "operating_point": point.to_dict(),
         "printed_point": _printed(result),
         "confusion": None if matrix is None else matrix.to_dict(),
@@ -47,11 +46,9 @@ def as_dict(result: DetectionResult, confidence: float | None) -> dict[str, Any]
 def text(result: DetectionResult, confidence: float | None) -> str:
     point, classes = _points(result, confidence)
     scores, printed = result._scores, result.printed_point
-    truths, predictions = scores.truths.sum(), scores.predictions.sum()
-    size = f"{scores.ranking.images:,} images, {truths:,} truths, {predictions:,} predictions"
     chosen = "" if confidence is not None else " (the best F1)"
     blocks = [
-        f"{heading(result.protocol)}\n{size}",
+        f"{heading(result.protocol)}\n{size(result)}",
         _metrics(result.metrics()),
         str(point).replace(":", f"{chosen}:", 1) if scores.predictions.any() else "There are no predictions.",
         *([str(printed)] if printed else []),
@@ -60,7 +57,39 @@ def text(result: DetectionResult, confidence: float | None) -> str:
     return "\n\n".join(blocks)
 
 
+def html(result: DetectionResult) -> str:
+    point, classes = _points(result, None)
+    printed = result.printed_point
+    return notebook(
+        f"{rules(result.protocol)}. {size(result)}.",
+        *(f"Warning: {warning}" for warning in result.warnings),
+        one_row(result.metrics()),
+        "At the best F1:",
+        one_row(vars(point)),
+        str(printed).replace("\n", "") if printed else "",
+        _per_class(result, classes),
+    )
+
+
+def _per_class(result: DetectionResult, classes: list[dict[str, Any]]) -> dict[str, Any]:
+    return result.per_class() | {key: [own[key] for own in classes] for key in (*_COUNTS, *_RATES)}
+
+
+def size(result: DetectionResult) -> str:
+    scores = result._scores
+    truths, predictions = scores.truths.sum(), scores.predictions.sum()
+    return f"{scores.ranking.images:,} images, {truths:,} truths, {predictions:,} predictions"
+
+
 def heading(protocol: Protocol) -> str:
+    return textwrap.fill(rules(protocol), WIDTH, subsequent_indent="  ")
+
+
+def measure(protocol: Protocol) -> str:
+    return {"box": "IoU", "mask": "mask IoU", "keypoints": "OKS"}[protocol.geometry]
+
+
+def rules(protocol: Protocol) -> str:
     thresholds = protocol.iou_thresholds
     iou = (
         ", ".join(f"{t:g}" for t in thresholds)
@@ -69,9 +98,8 @@ def heading(protocol: Protocol) -> str:
     )
     cap = f"cap {protocol.max_detections}" if protocol.max_detections else "no cap"
     changed = " (changed)" if set(protocol._changed()) - {"geometry"} else ""
-    measure = {"box": "IoU", "mask": "mask IoU", "keypoints": "OKS"}[protocol.geometry]
-    rules = f"{measure} {iou}, {protocol.rule} matching, {protocol.integration} AP, {cap}"
-    return textwrap.fill(f"Protocol {protocol.name}{changed}: {rules}", WIDTH, subsequent_indent="  ")
+    settings = f"{measure(protocol)} {iou}, {protocol.rule} matching, {protocol.integration} AP, {cap}"
+    return f"Protocol {protocol.name}{changed}: {settings}"
 
 
 def _points(result: DetectionResult, confidence: float | None) -> tuple[OperatingPoint, list[dict[str, Any]]]:

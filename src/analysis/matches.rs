@@ -70,6 +70,18 @@ impl Ranking {
     }
 }
 
+impl Share<'_> {
+    /// Makes a member of one of the image's objects and its score.
+    pub(super) fn member(&self, image: usize) -> impl Fn(&Object, f64) -> Member {
+        let scale = if self.pairing.in_fractions(image) { ASSUMED_SIZE } else { [1.0; 2] };
+        move |object, score| Member {
+            class: self.class_numbers[object.class as usize],
+            score,
+            corners: std::array::from_fn(|side| object.rect.corners[side] / scale[side % 2]),
+        }
+    }
+}
+
 fn list(
     pairer: &mut Pairer,
     share: &Share,
@@ -78,12 +90,7 @@ fn list(
     background: u32,
     rows: &mut Vec<Match>,
 ) -> Result<()> {
-    let scale = if share.pairing.in_fractions(image) { ASSUMED_SIZE } else { [1.0; 2] };
-    let member = |object: &Object, score: f64| Member {
-        class: share.class_numbers[object.class as usize],
-        score,
-        corners: std::array::from_fn(|side| object.rect.corners[side] / scale[side % 2]),
-    };
+    let member = share.member(image);
     let truth = |index: u32| member(&given.truths[index as usize], f64::NAN);
     let image = share.image_numbers[image];
     // For each truth, the false alarm that is paired with it or else overlaps it most.
@@ -141,7 +148,7 @@ fn list(
 }
 
 /// Why a prediction has no pair.
-fn judge(nearest: Nearest, least: f64) -> (Verdict, Option<Candidate>) {
+pub(super) fn judge(nearest: Nearest, least: f64) -> (Verdict, Option<Candidate>) {
     match (nearest.own_class, nearest.other_class) {
         (Some(own), _) if own.iou >= least => (Verdict::Duplicate, Some(own)),
         (_, Some(other)) if other.iou >= least => (Verdict::WrongClass, Some(other)),

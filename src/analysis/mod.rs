@@ -3,6 +3,7 @@
 mod errors;
 mod matches;
 mod pairs;
+mod stops;
 
 use std::ops::Range;
 

@@ -56,6 +56,29 @@ fn list_matches<'py>(
     Ok((codes.into_flattened().into_pyarray(py), figures.into_flattened().into_pyarray(py)))
 }
 
+/// The changes of the counts, then each example's first stop, end and place, [`codes`] and [`figures`]; flat.
+#[pyfunction]
+#[expect(clippy::type_complexity)]
+fn confusion_at_stops<'py>(
+    py: Python<'py>,
+    ranking: &Ranking,
+    stops: Vec<f64>,
+    iou: f64,
+    per_cell: u8,
+) -> PyResult<(Column<'py, i64>, Column<'py, i32>, Column<'py, i32>, Column<'py, f64>)> {
+    let (changes, examples) = run(py, ranking.threads, |workers| {
+        ranking.ranking.confusion_at_stops(&stops, iou, per_cell, workers)
+    })?;
+    let runs =
+        examples.iter().flat_map(|own| [own.stops.start as i32, own.stops.end as i32, own.place.into()]);
+    Ok((
+        changes.into_flattened().into_pyarray(py),
+        PyArray1::from_iter(py, runs),
+        PyArray1::from_iter(py, examples.iter().flat_map(|example| codes(&example.row))),
+        PyArray1::from_iter(py, examples.iter().flat_map(|example| figures(&example.row))),
+    ))
+}
+
 /// For each class, by kind: how many errors it has, and its AP without them.
 #[pyfunction]
 fn fix_errors(py: Python, ranking: &Ranking, iou: f64) -> PyResult<Vec<([u64; 6], [f64; 6])>> {
@@ -125,6 +148,7 @@ fn resample_counts<'py>(
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(list_matches, module)?)?;
+    module.add_function(wrap_pyfunction!(confusion_at_stops, module)?)?;
     module.add_function(wrap_pyfunction!(fix_errors, module)?)?;
     module.add_function(wrap_pyfunction!(list_images, module)?)?;
     module.add_function(wrap_pyfunction!(image_counts, module)?)?;

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._confusion import rows
+from .._html import notebook
 from .._scores import mean
 from .._sweeps import Classes
 from .._text import rate, table
@@ -68,16 +69,10 @@ class Errors:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        kinds = {
-            "kind": list(KINDS),
-            "meaning": list(KINDS.values()),
-            "count": list(self.counts.values()),
-            "cost": list(self.cost.values()),
-        }
         return {
             "iou": self.iou,
             "ap": jsonable(self.ap),
-            "kinds": rows(kinds),
+            "kinds": rows(self._kinds()),
             "per_class": rows(self.per_class()),
         }
 
@@ -87,8 +82,21 @@ class Errors:
             ["error", "count", "cost"], [[kind, f"{counts[kind]:,}", rate(cost[kind])] for kind in KINDS]
         ).splitlines()
         meanings = (f"{line}  {meaning}" for line, meaning in zip(lines, KINDS.values(), strict=True))
-        heading = f"mAP at IoU {self.iou:g} is {rate(self.ap)}. Fixing one kind of error alone adds its cost."
-        return "\n".join([heading, "", header, *meanings])
+        return "\n".join([self._heading(), "", header, *meanings])
+
+    def _repr_html_(self) -> str:
+        return notebook(self._heading(), self._kinds())
+
+    def _heading(self) -> str:
+        return f"mAP at IoU {self.iou:g} is {rate(self.ap)}. Fixing one kind of error alone adds its cost."
+
+    def _kinds(self) -> dict[str, Any]:
+        return {
+            "kind": list(KINDS),
+            "meaning": list(KINDS.values()),
+            "count": list(self.counts.values()),
+            "cost": list(self.cost.values()),
+        }
 
 
 def find_errors(result: DetectionResult, iou: float | None) -> Errors:

@@ -13,6 +13,7 @@ import numpy as np
 from .. import _core
 from .._confusion import rows
 from .._errors import InputError
+from .._html import notebook, one_row
 from .._sweeps import Classes
 from .._text import confidence_text, rate, shortened, table
 from .._values import Label, choice, jsonable, whole
@@ -145,6 +146,10 @@ class Matches:
         first = table(["image", "class", "score", "verdict", "IoU", "partner"], lines)
         return f"{heading}\n\n{counts}\n\n{first}" + ("\n..." if len(self) > _SHOWN else "")
 
+    def _repr_html_(self) -> str:
+        heading, more = repr(self).partition("\n")[0], f"The first {_SHOWN} rows." * (len(self) > _SHOWN)
+        return notebook(heading, one_row(self.counts()), self._rows(slice(_SHOWN)).columns(), more)
+
     @property
     def _image(self) -> NDArray[np.int32]:
         return self._codes[:, 0]
@@ -153,14 +158,6 @@ class Matches:
     def _cells(self) -> NDArray[np.int32]:
         """Each row's `[true, predicted]` place in the confusion matrix, or -1 for a row that has none."""
         return self._codes[:, 4:]
-
-    def _examples(self, per_cell: int) -> Matches:
-        """Each cell's rows with the top scores."""
-        members = np.flatnonzero(self._cells[:, 0] >= 0)
-        cells = self._cells[members] @ np.array([len(self._classes.labels) + 1, 1], np.int64)
-        order = np.lexsort((-self._figures[members, 0], cells))
-        places = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
-        return self._rows(members[order[places < per_cell]])
 
     def _rows(self, chosen: Any) -> Matches:
         return replace(self, _codes=self._codes[chosen], _figures=self._figures[chosen])

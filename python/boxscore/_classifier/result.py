@@ -22,7 +22,7 @@ from .areas import Areas, one_vs_one
 from .bins import Binned
 from .counts import AVERAGES, mean
 from .samples import Samples
-from .summary import summary
+from .summary import html, summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -219,22 +219,28 @@ class ClassifierResult:
         }
 
     def save(self, folder: str | os.PathLike[str], *, confidence: float | None = None) -> None:
-        """Write result.json, and each curve and matrix as a picture and as CSV."""
+        """Write report.html, result.json, and each curve and matrix as a picture and as CSV."""
+        from .._report.classifier import classifier_report
         from .._save import save_folder
 
-        scored = self._samples.scores is not None
+        samples, scored = self._samples.at(confidence), self._samples.scores is not None
+        roc = self.roc() if scored else None
         save_folder(
             folder,
             summary=self.to_dict(confidence=confidence),
-            confusion=_confusion(self._samples.at(confidence)),
+            confusion=_confusion(samples),
             confidence_curve=self.confidence_curve() if scored else None,
             pr_curve=self.pr_curve() if scored else None,
-            roc=self.roc() if scored else None,
+            roc=roc,
             froc=None,
+            report=classifier_report(self, samples, roc),
         )
 
     def __repr__(self) -> str:
         return summary(self, self._samples)
+
+    def _repr_html_(self) -> str:
+        return html(self, self._samples)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Whatever has been computed is left behind, and computed again when asked for.

@@ -8,6 +8,7 @@ import textwrap
 from typing import TYPE_CHECKING
 
 from .._confusion import Confusion
+from .._html import notebook, one_row
 from .._text import WIDTH, count, printable, rate, table
 from .counts import AVERAGES
 from .samples import Samples
@@ -37,29 +38,53 @@ def summary(result: ClassifierResult, samples: Samples) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _headline(result: ClassifierResult, samples: Samples) -> str:
-    metrics, names = result.metrics(), samples.classes.names
-    weighted = "" if samples.weights is None else " weighted"
-    scope = (
+def html(result: ClassifierResult, samples: Samples) -> str:
+    return notebook(
+        f"{scope(samples)}. {decision(samples)}.",
+        *(f"Warning: {warning}" for warning in result.warnings),
+        one_row(result.metrics()),
+        auc_sentence(result, samples),
+        result.per_class(),
+    )
+
+
+def auc_sentence(result: ClassifierResult, samples: Samples) -> str:
+    return "" if samples.scores is None else "; ".join(map(str.strip, _auc_lines(result, samples))) + "."
+
+
+def scope(samples: Samples) -> str:
+    names, weighted = samples.classes.names, "" if samples.weights is None else " weighted"
+    classes = (
         f"{len(names):,} classes, macro averages"
         if samples.positive is None
         else f"positive class {printable(names[samples.positive])}"
     )
-    lines = [f"{samples.task.capitalize()}: {len(samples):,}{weighted} samples, {scope}"]
-    if samples.scores is not None:
-        auc = metrics["roc_auc"]
-        lines.append("ROC AUC undefined" if math.isnan(auc) else f"ROC AUC {rate(auc)}: {verdict(auc)}")
-        if (bound := result.roc_auc_error_bound()) > 0:
-            lines.append(f"  from binned scores: within {_rounded_up(bound):.2g} of the exact figure")
-        if samples.task == "binary" and samples.weights is None:
-            low, high = result.roc_auc_interval()
-            if not math.isnan(low):
-                lines.append(f"  95% interval {rate(low)} to {rate(high)} (DeLong)")
-        lines.append(f"Average precision {rate(metrics['average_precision'])}")
+    return f"{samples.task.capitalize()}: {len(samples):,}{weighted} samples, {classes}"
+
+
+def _auc_lines(result: ClassifierResult, samples: Samples) -> list[str]:
+    auc = result.roc_auc()
+    lines = ["ROC AUC undefined" if math.isnan(auc) else f"ROC AUC {rate(auc)}: {verdict(auc)}"]
+    if (bound := result.roc_auc_error_bound()) > 0:
+        lines.append(f"  from binned scores: within {_rounded_up(bound):.2g} of the exact figure")
+    if samples.task == "binary" and samples.weights is None:
+        low, high = result.roc_auc_interval()
+        if not math.isnan(low):
+            lines.append(f"  95% interval {rate(low)} to {rate(high)} (DeLong)")
+    return lines
+
+
+def decision(samples: Samples) -> str:
     if samples.threshold is not None:
-        lines.append(f"At confidence {samples.threshold:.6g}:")
-    else:
-        lines.append("By top score:" if samples.predicted is None else "As predicted:")
+        return f"At confidence {samples.threshold:.6g}"
+    return "By top score" if samples.predicted is None else "As predicted"
+
+
+def _headline(result: ClassifierResult, samples: Samples) -> str:
+    metrics, lines = result.metrics(), [scope(samples)]
+    if samples.scores is not None:
+        lines += [*_auc_lines(result, samples), f"Average precision {rate(metrics['average_precision'])}"]
+    lines.append(f"{decision(samples)}:")
     accuracy = "accuracy (all labels right)" if samples.task == "multi-label" else "accuracy"
     lines.append(
         f"  {accuracy} {rate(metrics['accuracy'])}  precision {rate(metrics['precision'])}"

@@ -68,7 +68,7 @@ def add_command(commands: Any) -> None:
         metavar="T",
         help="scores at or above T are positive (default 0.5; give 0 for logits)",
     )
-    add("--out", metavar="DIR", help="write the plots, their numbers and result.json there")
+    add("--out", metavar="DIR", help="write report.html, result.json, the plots and their numbers there")
     add("--json", action="store_true", help="print JSON instead of a table")
     FAIL_UNDER.add_to(
         parser, "exit 1 if accuracy, f1, roc_auc or another metric is under VALUE or undefined; repeatable"

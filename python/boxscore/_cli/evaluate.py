@@ -7,6 +7,7 @@ import json
 from typing import Any
 
 from .. import _summary
+from .._errors import InputError
 from .._result import DetectionResult
 from . import detection
 from .gates import FAIL_UNDER, exit_status
@@ -33,7 +34,8 @@ def add_command(commands: Any) -> None:
     output(
         "--confidence", type=float, metavar="C", help="where to count TP, FP and FN (default: at the best F1)"
     )
-    output("--out", metavar="DIR", help="write the plots, their numbers and result.json there")
+    output("--out", metavar="DIR", help="write report.html, result.json, the plots and their numbers there")
+    output("--images", metavar="DIR", help="the pictures, for thumbnails in report.html; needs --out")
     output("--json", action="store_true", help="print JSON instead of the table")
     FAIL_UNDER.add_to(
         group, "exit 1 if map, map50, ..., precision, recall or f1 is under VALUE or undefined; repeatable"
@@ -43,11 +45,13 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.images is not None and args.out is None:
+        raise InputError("--images is for the report's thumbnails; give --out too")
     result = detection.run(args)
     failures = FAIL_UNDER.failures(args.fail_under, _figures(result, args)) if args.fail_under else []
     if args.out is not None:
-        with step("drawing the plots"):
-            result.save(args.out, confidence=args.confidence)
+        with step("writing the report"):
+            result.save(args.out, confidence=args.confidence, images=args.images)
     with step("counting"):
         text = (
             json.dumps(result.to_dict(confidence=args.confidence))
