@@ -27,6 +27,7 @@ test: develop
 
 bench: develop .venv/.peers $(DATA)/arrays.npz
 	for job in files arrays stream yolo auc iou; do $(BIN)/python benches/race.py $$job $(DATA) || exit; done
+	$(BIN)/python benches/race.py bootstrap $(DATA) --rounds 1
 
 develop: .venv/.tools
 	$(BIN)/maturin develop --release

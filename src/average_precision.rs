@@ -41,15 +41,50 @@ pub struct Hits<'a> {
     pub positives: u64,
 }
 
+/// An integration made ready for one number of positives, which the bootstrap uses at every IoU threshold.
+pub struct Grid {
+    method: Integration,
+    /// For each recall that is sampled, the fewest hits, at least 1, that reach it or, for trapezoids, pass it.
+    hits: [usize; 101],
+}
+
+impl Grid {
+    pub fn new(method: Integration, positives: u64) -> Self {
+        let fewest = |x: f64, test: fn(&f64, &f64) -> bool| {
+            let mut hits = ((x * positives as f64) as usize).saturating_sub(1).max(1);
+            while !test(&(hits as f64 / positives as f64), &x) {
+                hits += 1;
+            }
+            hits
+        };
+        let hits = match method {
+            Integration::AllPoint => [0; 101],
+            Integration::ElevenPoint => {
+                std::array::from_fn(|i| DEVKIT_RECALLS.get(i).map_or(0, |&x| fewest(x, f64::ge)))
+            }
+            Integration::HundredOnePoint => hundredths().map(|x| fewest(x, f64::ge)),
+            Integration::Ramp | Integration::Drop => hundredths().map(|x| fewest(x, f64::gt)),
+        };
+        Self { method, hits }
+    }
+}
+
 impl Hits<'_> {
     /// NaN without positives.
     pub fn average_precision(self, method: Integration) -> f64 {
+        self.integrate(&Grid::new(method, self.positives))
+    }
+
+    /// The same, on a grid that was made for these positives.
+    pub fn integrate(self, grid: &Grid) -> f64 {
         if self.positives == 0 {
             return f64::NAN;
         }
-        match method {
-            Integration::ElevenPoint => self.envelope(DEVKIT_RECALLS, 0.0).iter().sum::<f64>() / 11.0,
-            Integration::HundredOnePoint => self.coco_precision().iter().sum::<f64>() / 101.0,
+        match grid.method {
+            Integration::ElevenPoint => self.best_from::<11>(&grid.hits, 0.0).iter().sum::<f64>() / 11.0,
+            Integration::HundredOnePoint => {
+                self.best_from::<101>(&grid.hits, f64::EPSILON).iter().sum::<f64>() / 101.0
+            }
             Integration::AllPoint => {
                 let (mut envelope, mut sum) = (0.0f64, 0.0);
                 for hits in (1..=self.positions.len()).rev() {
@@ -58,13 +93,15 @@ impl Hits<'_> {
                 }
                 sum / self.positives as f64
             }
-            Integration::Ramp | Integration::Drop => self.trapezoids(method == Integration::Ramp),
+            Integration::Ramp | Integration::Drop => {
+                self.trapezoids(&grid.hits, grid.method == Integration::Ramp)
+            }
         }
     }
 
     /// pycocotools' precision at its 101 recalls, to the bit.
     pub fn coco_precision(self) -> [f64; 101] {
-        self.envelope(hundredths(), f64::EPSILON)
+        self.best_from(&Grid::new(Integration::HundredOnePoint, self.positives).hits, f64::EPSILON)
     }
 
     fn recall(self, hits: usize) -> f64 {
@@ -76,19 +113,10 @@ impl Hits<'_> {
         hits as f64 / (f64::from(self.positions[hits - 1]) + epsilon)
     }
 
-    /// The fewest hits, at least 1, whose recall passes `test`, which turns true near `recall`.
-    fn hits_for(self, recall: f64, test: impl Fn(f64) -> bool) -> usize {
-        let mut hits = ((recall * self.positives as f64) as usize).saturating_sub(1).max(1);
-        while !test(self.recall(hits)) {
-            hits += 1;
-        }
-        hits
-    }
-
     /// For each number of hits, ascending, the best precision with at least that many; 0 if never reached.
-    fn best_from<const N: usize>(self, hits: [usize; N], epsilon: f64) -> [f64; N] {
+    fn best_from<const N: usize>(self, hits: &[usize], epsilon: f64) -> [f64; N] {
         let (mut values, mut best, mut done) = ([0.0; N], 0.0, self.positions.len() + 1);
-        for (value, &least) in values.iter_mut().zip(&hits).rev() {
+        for (value, &least) in values.iter_mut().zip(&hits[..N]).rev() {
             for hits in least..done {
                 let precision = self.precision(hits, epsilon);
                 best = if precision > best { precision } else { best };
@@ -98,19 +126,14 @@ impl Hits<'_> {
         values
     }
 
-    fn envelope<const N: usize>(self, recalls: [f64; N], epsilon: f64) -> [f64; N] {
-        self.best_from(recalls.map(|x| self.hits_for(x, |recall| recall >= x)), epsilon)
-    }
-
     /// YOLO interpolates through a knot for every prediction. Only two of them bear on a sample: the last at
     /// or below its recall, which is the prediction just before the next hit, and that hit.
-    fn trapezoids(self, ramp: bool) -> f64 {
+    fn trapezoids(self, next_hits: &[usize; 101], ramp: bool) -> f64 {
         if self.positions.is_empty() {
             return 0.0;
         }
         let grid = hundredths();
-        let next_hits = grid.map(|x| self.hits_for(x, |recall| recall > x));
-        let next_envelopes = self.best_from(next_hits, 0.0);
+        let next_envelopes = self.best_from::<101>(next_hits, 0.0);
         let sample = |i: usize| {
             let hits = (next_hits[i] - 1).min(self.positions.len());
             let (before, x2, y2) = match self.positions.get(hits) {

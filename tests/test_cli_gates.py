@@ -8,7 +8,7 @@ import pytest
 
 import boxscore
 from boxscore._cli import main
-from boxscore._cli.gates import FAIL_UNDER, Gate
+from boxscore._cli.gates import FAIL_UNDER, MAX_DROP
 
 EXAMPLE = Path(__file__).parents[1] / "docs" / "example"
 FILES = [str(EXAMPLE / "truth.json"), str(EXAMPLE / "predictions.json")]
@@ -64,9 +64,8 @@ def test_classify_has_the_same_gate(tmp_path):
 
 
 def test_a_gate_can_bound_from_above():
-    gate = Gate("--max-drop", from_below=False, figure="the drop in {}")
     drops = {"a": 0.8 - 0.7, "b": 0.2, "c": -0.3, "d": math.nan}
-    assert gate.failures([(metric, 0.1) for metric in drops], drops) == [
+    assert MAX_DROP.failures([(metric, 0.1) for metric in drops], drops) == [
         "the drop in b is 0.2, which is over 0.1 (--max-drop)",
         "the drop in d is undefined, so it cannot meet --max-drop 0.1",
     ]

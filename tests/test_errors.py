@@ -4,7 +4,6 @@ import pickle
 import sys
 from unittest import mock
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,9 +13,9 @@ import strategies
 from boxscore._reference.integration import average_precision
 from boxscore._reference.matches import KINDS, errors
 from boxscore._reference.protocol import preset
-from boxscore._reference.scene import Image, Prediction, Scene, Truth
 from scoring import close, score
 from shaped_results import shaped_results
+from simulated_scenes import sloppy_scene
 
 
 def assert_same_errors(result, scene, protocol, iou):
@@ -46,23 +45,6 @@ def tidecv():
     finally:
         for name in drawing:
             del sys.modules[name]
-
-
-def sloppy_scene(seed, crowds):
-    """A detector that makes every kind of error often, with no ties."""
-    random, images = np.random.default_rng(seed), []
-    for number in range(60):
-        truths, predictions = [], []
-        for _ in range(random.integers(0, 7)):
-            box, label = random.uniform([0, 0, 30, 30], [300, 300, 120, 120]), int(random.integers(3))
-            truths.append(Truth(tuple(box), label, bool(crowds and random.random() < 0.15)))
-            for _ in range(random.integers(0, 4)):
-                moved = np.abs(box + random.normal(0, random.choice([3, 20]), 4))
-                guess = label if random.random() < 0.7 else int(random.integers(3))
-                predictions.append(Prediction(tuple(moved), guess, random.random()))
-        predictions.append(Prediction((*random.uniform(0, 400, 2), 40.0, 40.0), 0, random.random()))
-        images.append(Image(number, tuple(truths), tuple(predictions)))
-    return Scene(tuple(images), "xywh", (0, 1, 2))
 
 
 def run_tide(tidecv, scene, iou):

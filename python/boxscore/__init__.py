@@ -1,7 +1,11 @@
 """Scores object detectors and classifiers, with each well-known evaluator's own numbers."""
 
+from ._analysis.bootstrap import Bootstrap
+from ._analysis.comparison import Comparison, Difference, compare
 from ._analysis.errors import Errors
+from ._analysis.explanation import Explanation, explain
 from ._analysis.matches import Matches
+from ._analysis.resamples import Interval
 from ._array_functions import average_precision, box_iou, match, sweep
 from ._calibration import CalibrationCurve
 from ._classifier import ClassifierEvaluator, ClassifierResult, evaluate_classifier
@@ -16,17 +20,22 @@ from ._read import Predictions, Truth, read_predictions, read_truth
 from ._result import DetectionResult
 
 __all__ = [
+    "Bootstrap",
     "BoxscoreWarning",
     "CalibrationCurve",
     "ClassifierEvaluator",
     "ClassifierResult",
+    "Comparison",
     "ConfidenceCurve",
     "Confusion",
     "DetectionResult",
+    "Difference",
     "Errors",
     "Evaluator",
+    "Explanation",
     "FrocCurve",
     "InputError",
+    "Interval",
     "Matches",
     "OperatingPoint",
     "PrCurve",
@@ -39,8 +48,10 @@ __all__ = [
     "__version__",
     "average_precision",
     "box_iou",
+    "compare",
     "evaluate",
     "evaluate_classifier",
+    "explain",
     "match",
     "read_predictions",
     "read_truth",

@@ -12,14 +12,16 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from . import _core, _summary
+from ._analysis.bootstrap import Bootstrap
 from ._analysis.errors import Errors, find_errors
 from ._analysis.images import Images, chosen_ids
 from ._analysis.matches import Matches, list_matches
+from ._analysis.resamples import Resamples
 from ._calibration import CalibrationCurve, calibration
 from ._confusion import Confusion, check_size
 from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
 from ._doubts import doubts
-from ._errors import BoxscoreWarning, InputError
+from ._errors import BoxscoreWarning, InputError, announce
 from ._points import OperatingPoint, PrintedPoint, Threshold
 from ._protocol import Protocol
 from ._scores import Scores, mean
@@ -296,6 +298,12 @@ class DetectionResult:
         return replace(self, _ledger=_core.subset(self._ledger, self._scores.ranking, chosen_ids(image_ids)))
 
     # How sure?
+
+    def bootstrap(self, *, resamples: int = 1000, seed: int = 0) -> Bootstrap:
+        """95% intervals for the metrics, each class's AP and any operating point, by resampling images."""
+        intervals = Bootstrap(Resamples(self, resamples, seed))
+        announce(intervals.warnings)
+        return intervals
 
     def calibration(
         self,

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,31 +44,48 @@ def save_folder(
     Files take their places only once all are written, so a failure leaves an earlier run's as they were.
     """
     require_matplotlib()
-    document = json.dumps(jsonable(summary), ensure_ascii=False, allow_nan=False)
     protocol = (summary.get("protocol") or {}).get("name")
     lettering = Lettering()
     with _staging(Path(folder)) as staging:
-        _write_text(Path(staging, "result.json"), [document, "\n"])
+        _write_json(Path(staging, "result.json"), summary)
         curves = dict(_charts(confidence_curve, pr_curve, roc, froc))
         if report is not None:
             _write_text(Path(staging, "report.html"), [page(report, curves)])
         for stem, picture, lines in _views(confusion, curves):
             _write_picture(Path(staging, f"{stem}.png"), picture, lettering, protocol)
             _write_text(Path(staging, f"{stem}.csv"), lines)
-        for name in os.listdir(staging):
-            os.replace(Path(staging, name), Path(folder, name))
     announce(filter(None, (lettering.warning(), report.missing_pictures if report else None)))
 
 
-def _staging(folder: Path) -> tempfile.TemporaryDirectory[str]:
-    """Inside the folder, since a rename is atomic only within one file system."""
+def save_comparison(
+    folder: str | os.PathLike[str], summary: dict[str, Any], markdown: str, pictures: Mapping[str, Picture]
+) -> None:
+    """The names differ from a result's, so that both can share a folder."""
+    require_matplotlib()
+    lettering = Lettering()
+    with _staging(Path(folder)) as staging:
+        _write_json(Path(staging, "comparison.json"), summary)
+        _write_text(Path(staging, "comparison.md"), [markdown, "\n"])
+        for stem, picture in pictures.items():
+            path = Path(staging, f"comparison_{stem}.png")
+            _write_picture(path, picture, lettering, summary["protocol"]["name"])
+    announce(filter(None, [lettering.warning()]))
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[str]:
+    """A folder whose files move to `folder` at the end. It lies inside, so that each move is atomic."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        return tempfile.TemporaryDirectory(prefix=".boxscore-", dir=folder)
+        temporary = tempfile.TemporaryDirectory(prefix=".boxscore-", dir=folder)
     except OSError as error:
         raise InputError(
             f"cannot write into {str(folder)!r}: {error.strerror}; choose another folder"
         ) from error
+    with temporary as staging:
+        yield staging
+        for name in os.listdir(staging):
+            os.replace(Path(staging, name), folder / name)
 
 
 def _charts(
@@ -107,6 +125,10 @@ def _write_picture(path: Path, picture: Picture, lettering: Lettering, protocol:
     # savefig would draw the whole figure twice.
     canvas: Any = FigureCanvasAgg(figure)
     canvas.print_png(path, pil_kwargs={"compress_level": 3})
+
+
+def _write_json(path: Path, summary: dict[str, Any]) -> None:
+    _write_text(path, [json.dumps(jsonable(summary), ensure_ascii=False, allow_nan=False), "\n"])
 
 
 def _write_text(path: Path, lines: Iterable[str]) -> None:

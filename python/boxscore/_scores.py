@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,16 @@ def mean(values: NDArray[np.float64]) -> float:
     """The mean of the defined values, or NaN."""
     defined = values[~np.isnan(values)]
     return float(defined.mean()) if defined.size else math.nan
+
+
+class Metric(NamedTuple):
+    """The arguments of `Scores.select`, and the classes that the mean is over."""
+
+    kind: str
+    iou: float | None = None
+    area: str = "all"
+    cap: int | None = None
+    classes: NDArray[np.bool_] | slice = slice(None)
 
 
 class Scores:
@@ -76,21 +87,28 @@ class Scores:
         return self.select("ap", iou, "all", None)[:, 0]
 
     def metrics(self) -> dict[str, float]:
-        def over(metric: str, area: str = "all", cap: int | None = None) -> float:
-            return mean(self.select(metric, None, area, cap))
+        return {name: self.value(metric) for name, metric in self.summary.items()}
 
-        metrics = {"map": over("ap"), "map50": mean(self.ap_at(0.5)), "map75": mean(self.ap_at(0.75))}
-        metrics.update({f"map_{area}": over("ap", area) for area in self.areas[1:]})
+    def value(self, metric: Metric) -> float:
+        if metric.iou is not None and self.protocol._position(metric.iou) is None:
+            return math.nan
+        return mean(self.select(metric.kind, metric.iou, metric.area, metric.cap)[metric.classes])
+
+    @cached_property
+    def summary(self) -> dict[str, Metric]:
+        """Every summary figure that the protocol defines, by name."""
+        summary = {"map": Metric("ap"), "map50": Metric("ap", iou=0.5), "map75": Metric("ap", iou=0.75)}
+        summary.update({f"map_{area}": Metric("ap", area=area) for area in self.areas[1:]})
         if self.protocol._federated:
-            known, ap = dict(self.ranking.frequencies()), self.select("ap", None, "all", None)
+            known = dict(self.ranking.frequencies())
             for frequency in FREQUENCIES:
                 chosen = np.array([known.get(label) == frequency for label in self.classes.labels], bool)
-                metrics[f"map_{frequency}"] = mean(ap[chosen])
+                summary[f"map_{frequency}"] = Metric("ap", classes=chosen)
         if self.protocol._recall_caps is not None:
-            for cap in (*self.lower_caps, self.protocol.max_detections):
-                metrics[f"mar{cap or ''}"] = over("recall", cap=cap)
-        metrics.update({f"mar_{area}": over("recall", area) for area in self.areas[1:]})
-        return metrics
+            summary.update({f"mar{cap}": Metric("recall", cap=cap) for cap in self.lower_caps})
+            summary[f"mar{self.protocol.max_detections or ''}"] = Metric("recall")
+        summary.update({f"mar_{area}": Metric("recall", area=area) for area in self.areas[1:]})
+        return summary
 
     def _compute(self, cap: int | None, lower_caps: list[int]) -> list[NDArray[np.float64]]:
         shape = (len(self.truths), len(self.areas), len(self.protocol.iou_thresholds))

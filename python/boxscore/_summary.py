@@ -102,6 +102,13 @@ def rules(protocol: Protocol) -> str:
     return f"Protocol {protocol.name}{changed}: {settings}"
 
 
+def ap_columns(protocol: Protocol) -> list[str]:
+    """The columns of `per_class` that a table of classes shows."""
+    return (
+        ["ap50", "ap"] if protocol._position(0.5) is not None and len(protocol.iou_thresholds) > 1 else ["ap"]
+    )
+
+
 def _points(result: DetectionResult, confidence: float | None) -> tuple[OperatingPoint, list[dict[str, Any]]]:
     """The operating point, and each class's figures there."""
     sweeps = result._sweeps(None)
@@ -139,11 +146,7 @@ def _metrics(metrics: dict[str, float]) -> str:
 def _class_table(result: DetectionResult, classes: list[dict[str, Any]]) -> str:
     """Under a YOLO preset, P and R are the tool's own, and are starred."""
     columns, printed = result.per_class(), result.printed_point
-    aps = (
-        ["ap50", "ap"]
-        if result.protocol._position(0.5) is not None and len(result.protocol.iou_thresholds) > 1
-        else ["ap"]
-    )
+    aps = ap_columns(result.protocol)
     lines = []
     for index, own in enumerate(classes):
         truths, predictions = columns["truths"][index], columns["predictions"][index]

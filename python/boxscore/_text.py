@@ -19,6 +19,10 @@ def rate(value: float) -> str:
     return "-" if math.isnan(value) else f"{value:.3f}"
 
 
+def signed(value: float) -> str:
+    return "-" if math.isnan(value) else f"{round(value, 12) + 0.0:+.3f}"
+
+
 def confidence_text(value: float) -> str:
     """Six digits, rounded down: typed back in, it must still keep the score that it stands for."""
     if not math.isfinite(value):

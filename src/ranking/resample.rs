@@ -2,7 +2,7 @@
 //! prediction is repeated where it stands, as often as its image was drawn.
 
 use super::{RankedClass, Ranking};
-use crate::average_precision::Hits;
+use crate::average_precision::{Grid, Hits};
 use crate::error::Result;
 use crate::ledger::Kind;
 use crate::matching::Outcome;
@@ -95,6 +95,9 @@ impl Ranking {
         let count = self.protocol.iou_thresholds.len() as f64;
         self.each_block(draws, 1 + thresholds.len() + caps.len(), workers, |class, weights| {
             let lineup = &lineups[class];
+            if lineup.truths.is_empty() {
+                return Ok(Vec::new());
+            }
             let positives = weights.sum(&lineup.truths);
             let ap = self.resampled_ap(lineup, area, weights, positives, workers)?;
             let mut figures =
@@ -132,7 +135,7 @@ impl Ranking {
         })
     }
 
-    /// `work` gives one class's `figures` for one block.
+    /// `work` gives one class's `figures` for one block, or none to leave them NaN.
     fn each_block(
         &self,
         draws: &Draws,
@@ -202,6 +205,7 @@ impl Ranking {
         }
 
         let mut positions = positives.map(|positives| vec![0u32; positives as usize + USUAL_COPIES]);
+        let grids = positives.map(|positives| Grid::new(self.protocol.integration, positives.into()));
         let at = |threshold| {
             workers.check()?;
             let (word, bit) = self.lanes.locate(area, threshold);
@@ -227,7 +231,7 @@ impl Ranking {
             Ok(std::array::from_fn(|slot| {
                 let positions = &positions[slot][..hits[slot]];
                 Hits { positions, counted: counted[slot] + tally[slot], positives: positives[slot].into() }
-                    .average_precision(self.protocol.integration)
+                    .integrate(&grids[slot])
             }))
         };
         (0..self.protocol.iou_thresholds.len()).map(at).collect()

@@ -14,7 +14,7 @@ from typing import TextIO
 from .. import __version__
 from .._errors import BoxscoreWarning, InputError
 from .._text import printable
-from . import classify, evaluate, run, threshold
+from . import classify, compare, evaluate, explain, run, threshold
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -25,7 +25,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"boxscore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (evaluate, threshold, classify, run):
+    for module in (evaluate, threshold, explain, compare, classify, run):
         module.add_command(commands)
     return parser
 

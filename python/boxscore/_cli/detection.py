@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._evaluator import evaluate, thread_count
@@ -15,18 +16,8 @@ from .progress import step
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "truth",
-        metavar="TRUTH",
-        help="COCO JSON, a YOLO data.yaml or label folder, a VOC XML folder, or a table",
-    )
-    parser.add_argument(
-        "predictions",
-        metavar="PREDICTIONS",
-        help="COCO results, a YOLO prediction folder, VOC result files, or a table",
-    )
-
+def add_arguments(parser: argparse.ArgumentParser, predictions: Sequence[str] = ("predictions",)) -> None:
+    add_files(parser, predictions)
     rules = parser.add_argument_group("protocol").add_argument
     rules(
         "--protocol",
@@ -42,6 +33,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the cap per image and class (lvis: per image), or 'none'",
     )
+    add_geometry(rules)
+    add_reading(parser)
+
+
+def add_files(parser: argparse.ArgumentParser, predictions: Sequence[str] = ("predictions",)) -> None:
+    parser.add_argument(
+        "truth",
+        metavar="TRUTH",
+        help="COCO JSON, a YOLO data.yaml or label folder, a VOC XML folder, or a table",
+    )
+    for name in predictions:
+        parser.add_argument(
+            name,
+            metavar=name.upper(),
+            help="COCO results, a YOLO prediction folder, VOC result files, or a table",
+        )
+
+
+def add_geometry(rules: Callable[..., object]) -> None:
     rules(
         "--geometry",
         type=str.lower,
@@ -51,6 +61,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     rules("--sigmas", type=float, nargs="+", metavar="S", help="each keypoint's spread (default: COCO's 17)")
 
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
     given = parser.add_argument_group("input").add_argument
     given("--names", metavar="FILE", help="class names: a data.yaml, or a text file with one per line")
     given(
@@ -95,34 +107,48 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> DetectionResult:
-    protocol = Protocol.preset(args.protocol).replace(geometry=args.geometry, sigmas=args.sigmas)
+    protocol = chosen_protocol(args)
+    return score(args, read_truth(args), args.predictions, protocol)
+
+
+def chosen_protocol(args: argparse.Namespace) -> Protocol:
+    protocol = preset(args, args.protocol)
     if args.iou:
         protocol = protocol.replace(iou_thresholds=args.iou)
     if "max_detections" in args:
         protocol = protocol.replace(max_detections=args.max_detections)
+    return protocol
 
-    def reader(side: str, **options: Any) -> Reader:
-        layout = {
-            key: getattr(args, f"{side}_{key}") for key in ("format", "columns", "box_format", "normalized")
-        }
-        return Reader(
-            side=side, threads=thread_count(args.threads), geometry=args.geometry, **layout, **options
-        )
 
+def preset(args: argparse.Namespace, name: str) -> Protocol:
+    return Protocol.preset(name).replace(geometry=args.geometry, sigmas=args.sigmas)
+
+
+def read_truth(args: argparse.Namespace) -> Truth:
+    reader = _reader(args, "truth", names=args.names, split=args.split, image_sizes=args.image_sizes)
     with step("1/3 reading the truth"):
-        truth = reader("truth", names=args.names, split=args.split, image_sizes=args.image_sizes).read(
-            args.truth
-        )
+        return Truth(reader.read(args.truth))
+
+
+def read_predictions(args: argparse.Namespace, path: str) -> Predictions:
+    reader = _reader(args, "prediction", drop_invalid=drops(args.on_invalid))
     with step("2/3 reading the predictions"):
-        predictions = reader("prediction", drop_invalid=drops(args.on_invalid)).read(args.predictions)
+        return Predictions(relabelled(reader.read(path), args.class_offset, args.class_map))
+
+
+def score(args: argparse.Namespace, truth: Truth, path: str, protocol: Protocol) -> DetectionResult:
+    predictions = read_predictions(args, path)
     with step("3/3 matching and scoring"):
         return evaluate(
-            Truth(truth),
-            Predictions(relabelled(predictions, args.class_offset, args.class_map)),
-            protocol=protocol,
-            on_invalid=args.on_invalid,
-            threads=args.threads,
+            truth, predictions, protocol=protocol, on_invalid=args.on_invalid, threads=args.threads
         )
+
+
+def _reader(args: argparse.Namespace, side: str, **options: Any) -> Reader:
+    layout = {
+        key: getattr(args, f"{side}_{key}") for key in ("format", "columns", "box_format", "normalized")
+    }
+    return Reader(side=side, threads=thread_count(args.threads), geometry=args.geometry, **layout, **options)
 
 
 def _cap(text: str) -> int | None:

@@ -46,6 +46,7 @@ class Gate:
 
 
 FAIL_UNDER = Gate("--fail-under", from_below=True)
+MAX_DROP = Gate("--max-drop", from_below=False, figure="the drop in {}")
 
 
 def exit_status(failures: Sequence[str]) -> int:

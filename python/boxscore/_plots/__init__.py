@@ -44,6 +44,10 @@ def confusion(matrix: Confusion, ax: Axes | None, normalize: str | None) -> Axes
     return _show(MatrixPicture(matrix, normalize), ax)
 
 
+def comparison(overlay: Picture, ax: Axes | None) -> Axes:
+    return _show(overlay, ax)
+
+
 def _show(picture: Picture, ax: Axes | None) -> Axes:
     require_matplotlib()
     if ax is None:

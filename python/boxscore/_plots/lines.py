@@ -43,8 +43,8 @@ class LinePicture:
 
     def draw(self, ax: Axes, lettering: Lettering, protocol: str | None) -> None:
         chart = self.chart
-        _frame(ax, chart)
-        legend = _Legend(ax, lettering)
+        frame(ax, chart)
+        legend = Legend(ax, lettering)
         legend.line(chart.main, color=MAIN, linewidth=2.8, zorder=4)
         if len(chart.classes) > NAMED_CLASSES:
             _best_and_worst(ax, legend, chart)
@@ -59,7 +59,7 @@ class LinePicture:
         heading(ax, lettering, chart.title, facts=chart.facts, notes=chart.notes, protocol=protocol)
 
 
-class _Legend:
+class Legend:
     """Draws named lines and lists them, under captions."""
 
     def __init__(self, ax: Axes, lettering: Lettering) -> None:
@@ -94,7 +94,7 @@ class _Legend:
         self._lettering.apply(legend.get_texts())
 
 
-def _frame(ax: Axes, chart: Chart) -> None:
+def frame(ax: Axes, chart: Chart) -> None:
     if chart.log_from is not None:
         ax.set_xscale("symlog", linthresh=chart.log_from, linscale=0.6)
         ax.xaxis.set_major_formatter("{x:g}")
@@ -113,7 +113,7 @@ def _guides(ax: Axes, chart: Chart) -> None:
         ax.plot(*chart.mark, "o", color=MAIN, markeredgecolor="white", markersize=9, zorder=5, clip_on=False)
 
 
-def _every_class(legend: _Legend, chart: Chart) -> None:
+def _every_class(legend: Legend, chart: Chart) -> None:
     legend.add(None, f"{chart.measure}:")
     # A lone class lies under the bold line, where a colour of its own would be looked for in vain.
     hidden = len(chart.classes) == 1 and _coincide(chart.classes[0], chart.main)
@@ -124,7 +124,7 @@ def _every_class(legend: _Legend, chart: Chart) -> None:
         )
 
 
-def _best_and_worst(ax: Axes, legend: _Legend, chart: Chart) -> None:
+def _best_and_worst(ax: Axes, legend: Legend, chart: Chart) -> None:
     from matplotlib.collections import LineCollection
     from matplotlib.lines import Line2D
 

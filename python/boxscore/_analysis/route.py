@@ -1,0 +1,136 @@
+"""The way from one protocol to another, a rule at a time, with a sentence for each change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from .._protocol import Protocol
+
+_INTEGRATIONS = {
+    "ramp": "the area under a curve that slopes on to recall 1, which credits objects never found",
+    "drop": "the area under a curve that falls to 0 at the last recall reached",
+    "101-point": "the mean precision at 101 recalls",
+    "11-point": "the mean precision at 11 recalls",
+    "all-point": "the exact area under the curve",
+}
+_RULES = {
+    "free": "the best truth that is still free",
+    "best": "its best truth, or none if that is taken",
+    "once": "at every threshold, only the truth that it took at the lowest",
+}
+_FLAGS = {"iscrowd": "crowd regions", "difficult": "difficult truths", "ignore": "truths marked ignore"}
+_ARITHMETICS = {
+    "coco": "double precision",
+    "yolo": "single precision with 1e-7 added to the union",
+    "yolo-6.0": "plain single precision",
+}
+_GEOMETRIES = {"box": "the IoU of boxes", "mask": "the IoU of masks", "keypoints": "the OKS of keypoints"}
+
+
+def route(start: Protocol, end: Protocol) -> Iterator[tuple[str, str, Protocol]]:
+    """Each rule that differs, a sentence, and the protocol with this rule and those before it changed."""
+    now = start
+    for rule, changes in _changes(start, end):
+        changed = replace(now, **changes)
+        if changed != now:
+            yield rule, _SENTENCES[rule](now, changed), changed
+        now = changed
+
+
+def _changes(start: Protocol, end: Protocol) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Federated labels need COCO's area range, and whole pixels its floats: they go first, or come last."""
+
+    def of_end(*keys: str) -> dict[str, Any]:
+        return {key: getattr(end, key) for key in keys}
+
+    yield "federated labels", {"_federated": start._federated and end._federated}
+    yield "integration", of_end("integration")
+    yield "matching", of_end("rule", "_equal_iou")
+    yield "ignored truths", of_end("_ignore", "_all_areas")
+    yield "cap", of_end("max_detections")
+    if start._arithmetic != end._arithmetic:
+        before, after = ("coco" if own._arithmetic == "voc" else own._arithmetic for own in (start, end))
+        yield "pixel convention", {"_arithmetic": before}
+        # 0.9 and pycocotools' 0.8999999999999999 are one threshold.
+        respelled = list(map(start._position, end.iou_thresholds)) == list(range(len(start.iou_thresholds)))
+        if before != after:
+            yield "arithmetic", {"_arithmetic": after, **(of_end("iou_thresholds") if respelled else {})}
+        yield "pixel convention", of_end("_arithmetic")
+    yield "thresholds", of_end("iou_thresholds")
+    yield "geometry", of_end("geometry", "sigmas")
+    yield "federated labels", of_end("_federated")
+
+
+def _federation(_: Protocol, new: Protocol) -> str:
+    if new._federated:
+        return "A class is judged only in the images that were checked for it, and the cap is per image."
+    return "A class is judged in every image, checked for it or not, and the cap is per image and class."
+
+
+def _integration(old: Protocol, new: Protocol) -> str:
+    return f"AP is {_INTEGRATIONS[new.integration]}, instead of {_INTEGRATIONS[old.integration]}."
+
+
+def _matching(old: Protocol, new: Protocol) -> str:
+    ties = f"the {new._equal_iou} of two truths with equal IoU"
+    if old.rule == new.rule:
+        return f"A prediction takes {ties}, instead of the {old._equal_iou}."
+    also = f", and {ties}" if old._equal_iou != new._equal_iou else ""
+    return f"A prediction takes {_RULES[new.rule]} (instead of {_RULES[old.rule]}){also}."
+
+
+def _ignoring(old: Protocol, new: Protocol) -> str:
+    clauses = [
+        *(f"{_FLAGS[flag]} and the predictions on them are ignored" for flag in new._ignore),
+        *(f"{_FLAGS[flag]} count as ordinary objects" for flag in old._ignore),
+    ]
+    return ", and ".join(clauses).capitalize() + "."
+
+
+def _cap(old: Protocol, new: Protocol) -> str:
+    def kept(cap: int | None) -> str:
+        return "all" if cap is None else f"the top {cap:,}"
+
+    scope = "each image" if new._federated else "each image and class"
+    return f"In {scope}, {kept(new.max_detections)} predictions count, instead of {kept(old.max_detections)}."
+
+
+def _pixels(_: Protocol, new: Protocol) -> str:
+    if new._arithmetic == "voc":
+        return "A box includes its last pixel, so every width and height gains 1."
+    return "A box ends at its edge, so widths and heights no longer gain 1."
+
+
+def _arithmetic(old: Protocol, new: Protocol) -> str:
+    return (
+        f"IoU is worked out in {_ARITHMETICS[new._arithmetic]}, instead of {_ARITHMETICS[old._arithmetic]}."
+    )
+
+
+def _thresholds(old: Protocol, new: Protocol) -> str:
+    def span(own: Protocol) -> str:
+        first, last, count = own.iou_thresholds[0], own.iou_thresholds[-1], len(own.iou_thresholds)
+        return f"IoU {first:g} alone" if count == 1 else f"{count} IoU thresholds from {first:g} to {last:g}"
+
+    return f"The mean is over {span(new)}, instead of {span(old)}."
+
+
+def _geometry(old: Protocol, new: Protocol) -> str:
+    if old.geometry == new.geometry:
+        return "The keypoints have other sigmas."
+    return f"Objects are compared by {_GEOMETRIES[new.geometry]}, instead of {_GEOMETRIES[old.geometry]}."
+
+
+_SENTENCES: dict[str, Callable[[Protocol, Protocol], str]] = {
+    "federated labels": _federation,
+    "integration": _integration,
+    "matching": _matching,
+    "ignored truths": _ignoring,
+    "cap": _cap,
+    "pixel convention": _pixels,
+    "arithmetic": _arithmetic,
+    "thresholds": _thresholds,
+    "geometry": _geometry,
+}

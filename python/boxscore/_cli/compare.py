@@ -1,0 +1,68 @@
+"""`boxscore compare`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import warnings
+from typing import Any
+
+from .._analysis import comparison_text
+from .._analysis.comparison import paired
+from .._errors import BoxscoreWarning, announce
+from . import detection
+from .gates import MAX_DROP, exit_status
+from .progress import step
+
+_EXAMPLES = """examples:
+  boxscore compare instances_val.json old.json new.json
+  boxscore compare data.yaml runs/main/labels runs/branch/labels --max-drop map=0.005 --markdown"""
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "compare",
+        help="tell whether one detector is better than another",
+        usage="boxscore compare TRUTH A B [options]",
+        description="Show how the predictions B differ from the baseline A, with paired 95% intervals.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    group = parser.add_argument_group("output")
+    output, form = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    output("--confidence", type=float, metavar="C", help="where to count (default: at each one's best F1)")
+    output("--resamples", type=int, default=1000, metavar="N", help="of the images (default: 1000)")
+    output("--seed", type=int, default=0, metavar="N", help="of the resamples (default: 0)")
+    output("--out", metavar="DIR", help="write the overlaid curves, comparison.json and comparison.md there")
+    form("--json", action="store_true", help="print JSON instead of the tables")
+    form("--markdown", action="store_true", help="print a comment for a pull request instead")
+    MAX_DROP.add_to(
+        group,
+        "exit 1 if B's map, map50, ..., precision, recall or f1 is more than VALUE under A's, or "
+        "undefined; repeatable",
+    )
+    detection.add_arguments(parser, predictions=("a", "b"))
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    protocol, truth = detection.chosen_protocol(args), detection.read_truth(args)
+    with warnings.catch_warnings():
+        # The comparison repeats them, saying whose they are.
+        warnings.simplefilter("ignore", BoxscoreWarning)
+        a, b = (detection.score(args, truth, path, protocol) for path in (args.a, args.b))
+    with step("resampling"):
+        comparison = paired(a, b, args.resamples, args.seed, (args.a, args.b))
+        figures = comparison.metrics() | comparison.at(args.confidence)
+    failures = MAX_DROP.failures(args.max_drop, {name: -own.difference for name, own in figures.items()})
+    announce(comparison.warnings)
+    if args.out is not None:
+        with step("drawing the plots"):
+            comparison.save(args.out, confidence=args.confidence)
+    if args.json:
+        print(json.dumps(comparison.to_dict(confidence=args.confidence)))
+    elif args.markdown:
+        print(comparison_text.markdown(comparison, args.confidence, failures))
+    else:
+        print(comparison_text.text(comparison, args.confidence))
+    return exit_status(failures)

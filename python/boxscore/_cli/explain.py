@@ -1,0 +1,52 @@
+"""`boxscore explain`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from typing import Any
+
+from .._analysis.explanation import DEFAULT_PROTOCOLS, explain
+from . import detection
+from .progress import step
+
+_EXAMPLES = """examples:
+  boxscore explain instances_val.json results.json
+  boxscore explain data.yaml runs/val/labels --protocols yolov5 ultralytics"""
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "explain",
+        help="show why evaluators give the same predictions different scores",
+        usage="boxscore explain TRUTH PREDICTIONS [options]",
+        description="Score under several protocols, and walk from each to the next, one rule at a time.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    detection.add_files(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+    rules = parser.add_argument_group("protocols").add_argument
+    rules(
+        "--protocols",
+        type=lambda text: text.replace(",", " ").split(),
+        nargs="+",
+        action="extend",
+        metavar="P",
+        help=f"two or more, in the order to walk them (default: {' '.join(DEFAULT_PROTOCOLS)})",
+    )
+    detection.add_geometry(rules)
+    detection.add_reading(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    names = [name for group in args.protocols or () for name in group]
+    if not names and (args.geometry != "box" or args.sigmas):
+        names = [name for name in DEFAULT_PROTOCOLS if not name.startswith("voc")]
+    protocols = [detection.preset(args, name) for name in names] or None
+    given = detection.read_truth(args), detection.read_predictions(args, args.predictions)
+    with step("3/3 scoring under each protocol"):
+        found = explain(*given, protocols=protocols, on_invalid=args.on_invalid, threads=args.threads)
+    print(json.dumps(found.to_dict()) if args.json else found)
+    return 0
