@@ -13,7 +13,30 @@ OBJECT = (
     "<bndbox><xmin>1.5</xmin><ymin>2</ymin><xmax>30</xmax><ymax>40</ymax></bndbox></object>"
 )
 SIZE = "<size><width>5</width><height>6</height></size>"
+POLYGONS = ["[[1, 0.5, 7.25, 1, 6, 4.9, 0, 3]]", "[[-2, 1, 900, 2, 3, 8], [0, 0, 0, 3, 4, 3, 4, 0]]"]
+RUNS = ['{"size": [5, 9], "counts": "\\\\11"}', '{"counts": [6, 3, 2, 3, 0, 9, 22], "size": [5, 9]}']
+POINTS = ["[1, 2, 2, 3.5, 4, 1]", "[1.25, 2e0, 0.9, 0, 0, 0]", "[0, 0, 0, 0, 0, 0]", "[[1, 2, 1], [3, 4, 2]]"]
+
+
+def shaped(key: str, shapes: list[str], fields: str) -> str:
+    records = (
+        f'{{"image_id": 1, "category_id": 1, "{key}": {shape}, "score": 1{fields}}}' for shape in shapes
+    )
+    lists = '"neg_category_ids": [2], "not_exhaustive_category_ids": [1]'
+    image = f'{{"id": 1, "width": 9, "height": 5, {lists}}}'
+    return f'{{"images": [{image}], "annotations": [{", ".join(records)}]}}'
+
+
 SEEDS = {
+    "shapes": [
+        shaped(key, shapes, fields)
+        for key, shapes in [
+            ("segmentation", POLYGONS + RUNS),
+            ("segmentation", [*RUNS, '{"size": [5, 9], "counts": "632000h0"}']),
+            ("keypoints", POINTS),
+        ]
+        for fields in (', "area": 9.5', ', "bbox": [1, 2, 3, 4], "iscrowd": 1, "num_keypoints": 1')
+    ],
     "coco": [
         f"[{RESULT}, {RESULT},\n {RESULT}]",
         f"{RESULT}\n{RESULT}\n{RESULT}\n",
@@ -40,6 +63,7 @@ SEEDS = {
     ],
 }
 OPTIONS = {
+    "shapes": [bytes([mode, 200, 100]) for mode in range(32)],
     "coco": [bytes([mode, 60, 40]) for mode in range(16)],
     "text": [bytes([mode]) for mode in range(0, 64, 3)],
     "table": [bytes([mode]) for mode in range(24)],

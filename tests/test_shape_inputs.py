@@ -18,6 +18,8 @@ from shape_strategies import AREA_RANGES, LABELS, as_rle, as_scene, pick, random
 
 MASK = Protocol.preset("coco").replace(geometry="mask")
 KEYPOINTS = Protocol.preset("coco").replace(geometry="keypoints", sigmas=[0.1, 0.1])
+LVIS_MASK = Protocol.preset("lvis").replace(geometry="mask")
+LVIS_ENTRY = {"masks": [[[1]]], "labels": [0], "neg_category_ids": [], "not_exhaustive_category_ids": []}
 SQUARE = [[0, 0, 4, 0, 4, 4, 0, 4]]
 geometries = st.sampled_from(["mask", "keypoints"])
 fewer = settings(max_examples=settings.default.max_examples // 3)
@@ -63,11 +65,29 @@ def test_files_read_as_parsed_data_does(folder, rng, geometry, spelling):
         assert repr(_core.read_coco(str(path), checks, 2, tuning).rows()) == expected
     expected = metrics(*documents, protocol_for(geometry))
     assert metrics(*paths, protocol_for(geometry)) == close(expected)
-    if geometry == "keypoints" or "bbox" in documents[1][0]:
-        read = pickle.loads(
-            pickle.dumps((boxscore.read_truth(paths[0]), boxscore.read_predictions(paths[1])))
-        )
-        assert metrics(*read, protocol_for(geometry)) == close(expected)
+    read = pickle.loads(pickle.dumps((boxscore.read_truth(paths[0]), boxscore.read_predictions(paths[1]))))
+    assert metrics(*read, protocol_for(geometry)) == close(expected)
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_polygons_need_no_box_until_boxes_are_scored(tmp_path, side):
+    truth, results = one_object()
+    del (truth["annotations"], results)[side][0]["bbox"]
+    paths = written(tmp_path, truth, results)
+    read = boxscore.read_truth(paths[0]), boxscore.read_predictions(paths[1])
+    assert metrics(*read, MASK)["map"] == close(1)
+    for inputs in (paths, read, (truth, results)):
+        with pytest.raises(InputError, match=r"in image 1, a bbox is missing.*--geometry mask"):
+            boxscore.evaluate(*inputs)
+
+
+def test_a_first_mask_larger_than_the_window_gives_its_box(tmp_path):
+    pixels = np.random.default_rng(0).random((800, 800)) < 0.5
+    truth, results = one_object(predicted=as_rle(pixels), width=800, height=800)
+    truth["annotations"][0]["bbox"] = [0, 0, 800, 800]
+    del results[0]["bbox"]
+    assert len(results[0]["segmentation"]["counts"]) > 2**18
+    assert metrics(*written(tmp_path, truth, results), "coco")["map"] == close(1)
 
 
 @fewer
@@ -92,8 +112,7 @@ def test_damage_is_judged_as_the_library_judges_it(folder, rng, geometry):
 
 
 def test_a_backslash_in_counts(tmp_path):
-    pixels = np.zeros((5, 6), np.uint8)
-    pixels = np.pad(pixels, ((0, 39), (0, 0)))
+    pixels = np.zeros((44, 6), np.uint8)
     pixels[:4, 1] = 1
     rle = as_rle(pixels)
     assert "\\" in rle["counts"]
@@ -144,6 +163,43 @@ def test_arrays_score_as_coco_data_does(rng, geometry):
     expected = quietly(boxscore.evaluate, truth, results, protocol=protocol)
     assert result.metrics() == close(expected.metrics())
     assert result.confusion().counts.tolist() == expected.confusion().counts.tolist()
+
+
+@fewer
+@given(seeds, st.booleans())
+def test_lvis_from_arrays_an_image_at_a_time(rng, by_name):
+    truth, results = random_coco(rng, "box")
+    frequencies = {own["id"]: own["frequency"] for own in truth["categories"]}
+    names = {label: f"class {label}" for label in LABELS}
+    evaluator = boxscore.Evaluator(box_format="xywh", protocol="lvis", classes=names if by_name else None)
+    for annotation in truth["annotations"]:
+        del annotation["ignore"]
+    entries = [], []
+    for image in truth["images"]:
+        true, found = (
+            [own for own in records if own["image_id"] == image["id"]]
+            for records in (truth["annotations"], results)
+        )
+        labels = [own["category_id"] for own in true]
+        entry = {
+            key: [names[label] if by_name else label for label in image[key]]
+            for key in ("neg_category_ids", "not_exhaustive_category_ids")
+        }
+        entry |= {
+            "image_id": image["id"],
+            "labels": labels,
+            "frequency": [frequencies[own] for own in labels],
+        }
+        entries[0].append(
+            entry | {"boxes": [own["bbox"] for own in true], "area": [own["area"] for own in true]}
+        )
+        keys = {"boxes": "bbox", "labels": "category_id", "scores": "score"}
+        entries[1].append({key: [own[field] for own in found] for key, field in keys.items()})
+    evaluator.update(entries[0][:1], entries[1][:1])
+    evaluator.update(entries[0][1:], entries[1][1:])
+    result = quietly(evaluator.compute)
+    assert result.metrics() == close(metrics(truth, results, "lvis"))
+    assert "class-without-truth" not in [warning.code for warning in result.warnings]
 
 
 def test_flat_columns_and_dataframes():
@@ -201,6 +257,9 @@ def test_bad_masks_are_refused_or_dropped(tmp_path, segmentation, message):
         (one_object("keypoints", [1, 1, 2] * 2, [1, np.nan, 1] * 2), KEYPOINTS, "point 1 is at"),
         (one_object(), "lvis", "lacks the lists neg_category_ids"),
         (([{"masks": np.full((1, 2, 2), 0.7), "labels": [0]}], []), MASK, "holds 0.7"),
+        (([{"masks": np.full((1, 2, 2), 90, np.uint8), "labels": [0]}], []), MASK, "holds 90"),
+        (([{**LVIS_ENTRY, "frequency": ["often"]}], []), LVIS_MASK, '"r", "c" or "f"'),
+        (([LVIS_ENTRY, {"masks": [], "labels": []}], []), LVIS_MASK, "image 1 lacks the lists"),
         (([{"masks": np.ones((2, 2)), "labels": [0]}], []), MASK, r"shape \(2, 2\)"),
         (([{"masks": [{"size": [2, 2], "counts": "9"}], "labels": [0]}], []), MASK, r"truth\[0\], row 0"),
         (([{"masks": np.ones((1, 2, 2)), "labels": [0]}], []), "coco", "geometry='mask'"),

@@ -36,10 +36,23 @@ def evaluate(truth, results, name, **changes):
 
 
 def with_nan(values):
-    return [np.nan if value == -1 else value for value in values]
+    return np.where(np.equal(values, -1), np.nan, values)
 
 
-def pycocotools(truth, results, iou_type, **params):
+def assert_same_bits(result, tables, areas, caps):
+    """`tables` are a tool's precision and recall, with axes for the areas and the caps."""
+    rows = [result.per_class()["label"].index(label) for label in LABELS]
+    ours = ["all", *result.protocol.area_ranges]
+    for m, cap in enumerate(caps):
+        precision = result._scores.ranking.coco_precision(cap).reshape(-1, len(ours), 10, 101)
+        for area in ours:
+            theirs = [with_nan(tables[key][..., areas.index(area), m]) for key in ("precision", "recall")]
+            assert np.array_equal(precision[rows, ours.index(area)], theirs[0].transpose(2, 0, 1), True)
+            assert np.array_equal(result._scores.select("recall", None, area, cap)[rows], theirs[1].T, True)
+
+
+def pycocotools(result, truth, results, iou_type, **params):
+    """Its summary, once its tables are shown to be those of `result`."""
     with contextlib.redirect_stdout(io.StringIO()):
         truths = COCO()
         truths.dataset = copy.deepcopy(truth)
@@ -49,7 +62,8 @@ def pycocotools(truth, results, iou_type, **params):
         run.evaluate()
         run.accumulate()
         run.summarize()
-    return with_nan(run.stats)
+    assert_same_bits(result, run.eval, run.params.areaRngLbl, run.params.maxDets)
+    return with_nan(run.stats).tolist()
 
 
 def area_params():
@@ -98,12 +112,9 @@ def test_against_the_reference(name, geometry, rng, thresholds, cap, rule):
 def test_masks_against_pycocotools(rng):
     truth, results = random_coco(rng, "mask")
     for geometry, iou_type in (("mask", "segm"), ("box", "bbox")):
-        expected = dict(
-            zip(COCO_SUMMARY, pycocotools(truth, results, iou_type, **area_params()), strict=True)
-        )
-        assert evaluate(
-            truth, results, "coco", geometry=geometry, area_ranges=AREA_RANGES
-        ).metrics() == close(expected)
+        result = evaluate(truth, results, "coco", geometry=geometry, area_ranges=AREA_RANGES)
+        expected = pycocotools(result, truth, results, iou_type, **area_params())
+        assert result.metrics() == close(dict(zip(COCO_SUMMARY, expected, strict=True)))
 
 
 @given(seeds, st.sampled_from([17, 17, 2, 21]))
@@ -120,18 +131,10 @@ def test_keypoints_against_pycocotools(rng, points):
     result = evaluate(truth, results, "coco", geometry="keypoints", **ours)
     found = result.metrics() | {"mar50": result.ar(iou=0.5), "mar75": result.ar(iou=0.75)}
     keys = (
-        "map",
-        "map50",
-        "map75",
-        "map_medium",
-        "map_large",
-        "mar20",
-        "mar50",
-        "mar75",
-        "mar_medium",
-        "mar_large",
+        *("map", "map50", "map75", "map_medium", "map_large"),
+        *("mar20", "mar50", "mar75", "mar_medium", "mar_large"),
     )
-    assert [found[key] for key in keys] == close(pycocotools(truth, results, "keypoints", **theirs))
+    assert [found[key] for key in keys] == close(pycocotools(result, truth, results, "keypoints", **theirs))
 
 
 def test_default_sigmas_are_pycocotools_own():
@@ -176,9 +179,12 @@ def test_against_lvis(lvis, folder, geometry, iou_type, rng, cap):
     run.params.area_rng = area_params()["areaRng"]
     run.run()
 
-    found = evaluate(*paths, "lvis", geometry=geometry, max_detections=cap, area_ranges=AREA_RANGES).metrics()
+    result = evaluate(*paths, "lvis", geometry=geometry, max_detections=cap, area_ranges=AREA_RANGES)
+    tables = {key: run.eval[key][..., None] for key in ("precision", "recall")}
+    assert_same_bits(result, tables, run.params.area_rng_lbl, [cap])
+    found = result.metrics()
     assert list(found) == [
         *("map", "map50", "map75", "map_small", "map_medium", "map_large", "map_rare", "map_common"),
         *("map_frequent", f"mar{cap}", "mar_small", "mar_medium", "mar_large"),
     ]
-    assert list(found.values()) == close(with_nan(run.results.values()))
+    assert list(found.values()) == close(with_nan(list(run.results.values())).tolist())

@@ -27,6 +27,8 @@ def doubts(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Iterato
         yield BoxscoreWarning("no-truth", "the truth has no object that counts, so every score is undefined")
     elif not scores.predictions.any():
         yield BoxscoreWarning("no-predictions", "there is no prediction at all, so every AP is 0")
+    elif scores.protocol._federated:
+        pass  # A prediction is judged only if the truth speaks of its class, so no class is unknown.
     elif (unknown := np.flatnonzero((scores.truths == 0) & (scores.predictions > 0))).size:
         names = ", ".join(repr(scores.classes.names[index][:80]) for index in unknown[:5])
         yield BoxscoreWarning(

@@ -10,6 +10,7 @@ from typing import Any
 from . import _core
 from ._columns import Arrays, as_id, id_list
 from ._errors import InputError
+from ._federation import federated
 from ._read import Predictions, Reader, Truth
 from ._shape_columns import KEYS
 from ._values import Label
@@ -63,7 +64,8 @@ class Inputs:
             )
         arrays = Arrays(source, side, self.box_format, self.geometry, self.drop_invalid, self.threads)
         if _is_per_image(data):
-            return arrays.per_image(data, ids)
+            dataset = arrays.per_image(data, ids)
+            return federated(dataset, data) if side == "truth" else dataset
         columns = data if isinstance(data, Mapping) else {name: data[name] for name in data.columns}
         return arrays.flat(columns, ids if side == "truth" else None)
 

@@ -59,9 +59,10 @@ def _encoded(masks: NDArray[Any], what: str, threads: int | None) -> list[dict[s
             f"{what} is {masks.dtype} of shape {masks.shape}; give booleans as [n, height, width], or a list "
             "of RLEs"
         )
-    if masks.dtype != bool:
+    # Bytes of 0 and 1 are read where they lie.
+    if masks.dtype != bool and (masks.dtype != np.uint8 or masks.max(initial=0) > 1):
         inside = masks != 0
-        if masks.dtype.kind != "u" and (strange := masks[inside & (masks != 1) & (masks != 255)]).size:
+        if (strange := masks[inside & (masks != 1) & (masks != 255)]).size:
             raise InputError(f"{what} holds {strange[0]:g}; give 0 or 1, for instance with masks > 0.5")
         masks = inside
     return encoded(masks, threads)

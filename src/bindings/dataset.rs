@@ -8,7 +8,7 @@ use pyo3::types::{PyBytes, PyType};
 
 use super::shapes::ShapeColumn;
 use super::{run, values};
-use crate::dataset::{self, Builder, Checks, Class, Draft, Image, Listing, Origin, Row};
+use crate::dataset::{self, Builder, Checked, Checks, Class, Draft, Image, Listing, Origin, Row};
 use crate::diagnosis::coco80;
 use crate::formats::columns::looks_normalized;
 use crate::id::{Id, Interner};
@@ -46,6 +46,21 @@ impl Dataset {
         dataset.normalized = normalized.unwrap_or_else(|| looks_normalized(&dataset));
         (dataset.names, dataset.sizes) = (names, Arc::new(sizes.into_iter().map(sized).collect()));
         dataset.into()
+    }
+
+    /// For each image in order, the labels that are absent and those not labelled exhaustively.
+    fn federated(
+        &self,
+        checked: Vec<Option<[Vec<Id>; 2]>>,
+        frequencies: Vec<(Id, String)>,
+    ) -> PyResult<Self> {
+        let mut dataset = dataset::Dataset::clone(&self.0);
+        for (image, lists) in Arc::make_mut(&mut dataset.images).iter_mut().zip(checked) {
+            image.checked = lists.map(|[absent, unfinished]| Box::new(Checked { absent, unfinished }));
+        }
+        let parsed = frequencies.into_iter().map(|(label, word)| Ok((label, word.parse()?)));
+        dataset.frequencies = Arc::new(parsed.collect::<PyResult<_>>()?);
+        Ok(dataset.into())
     }
 
     fn relabelled(&self, offset: i64, map: Option<Vec<(Id, Id)>>) -> PyResult<Self> {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::id::Id;
 use crate::refuse;
 
-/// From the truth's labels to the pairing's class numbers.
+/// From the labels in the truth's lists to the pairing's class numbers.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Federation(FxHashMap<Id, u32>);
 
@@ -21,13 +21,18 @@ impl Federation {
         if let Some(image) = pairing.images.iter().position(|image| !listed(image)) {
             refuse!(
                 "{}: image {} lacks the lists neg_category_ids and not_exhaustive_category_ids, which the lvis \
-                 protocol needs; give LVIS JSON as the truth, or use the coco protocol",
+                 protocol needs; add them, or use the coco protocol",
                 truth.source,
                 ids[image].quoted()
             );
         }
-        let labels = truth.classes.iter().map(|class| class.label.clone());
-        Ok(Self(labels.zip(pairing.classes.of_truth.iter().copied()).collect()))
+        // A class that is absent from every image of a batch may be known only from the predictions. Where
+        // spellings clash, the later wins.
+        let joined = || pairing.classes.classes.iter().zip(0..);
+        let names = joined().filter_map(|(class, number)| Some((class.name.as_deref()?.into(), number)));
+        let own = truth.classes.iter().zip(pairing.classes.of_truth.iter().copied());
+        let labels = joined().chain(own).map(|(class, number)| (class.label.clone(), number));
+        Ok(Self(names.chain(labels).collect()))
     }
 
     /// Unchecked predictions are only flagged, because they still take places under the cap.

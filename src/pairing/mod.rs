@@ -107,7 +107,7 @@ impl Pairing {
     pub fn prepare(&mut self, view: &View, ids: &[Id], warnings: &mut Vec<Warning>) -> Result<()> {
         self.view = view.clone();
         self.federation = view.federated.then(|| Federation::new(self, ids)).transpose()?;
-        if view.geometry == Geometry::Box { Ok(()) } else { self.check_shapes(ids, warnings) }
+        if view.geometry == Geometry::Box { self.check_boxes() } else { self.check_shapes(ids, warnings) }
     }
 
     /// The first image whose normalised boxes cannot be turned into real pixels, and whether it also has

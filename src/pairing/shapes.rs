@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Object, PairedImage, Pairing, Scene};
-use crate::dataset::{Dataset, Place, Shape, UNBOXED};
+use crate::dataset::{Dataset, Place, Shape, Side, UNBOXED};
 use crate::error::{Result, Warning};
 use crate::geometry::keypoints::{self, Oks, Target};
 use crate::geometry::mask::{self, Fault, Size, Span};
@@ -146,6 +146,28 @@ impl Pairing {
             |(_, shape)| if let Shape::Runs(summary, _) = shape { Some(Ok(summary.size)) } else { None };
         (stated.or_else(|| self.shapes_in(image).find_map(of_runs)))
             .unwrap_or_else(|| Err("its size is unknown; give its width and height in \"images\"".into()))
+    }
+
+    /// Refuses objects that have no box. As in pycocotools, a result's runs or points give it one.
+    pub(super) fn check_boxes(&self) -> Result<()> {
+        for side in [&self.truth, &self.predictions].into_iter().filter(|side| side.geometry != Geometry::Box)
+        {
+            let lacks_box = |place| {
+                let (row, shape) = side.at(place);
+                row.flags & UNBOXED != 0 && (side.side == Side::Truth || matches!(shape, Shape::Polygons(_)))
+            };
+            if let Some((_, image)) =
+                (0..).zip(side.images.iter()).find(|own| side.places(own.0).any(lacks_box))
+            {
+                refuse!(
+                    "{}: in image {}, a bbox is missing; give four numbers, or use --geometry {} (geometry=)",
+                    side.source,
+                    image.id.quoted(),
+                    side.geometry.name()
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Refuses shapes that cannot be compared, and warns of masks that differ in size.

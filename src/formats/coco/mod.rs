@@ -136,12 +136,15 @@ impl<'a> Reading<'a> {
 
     /// The same reading, with the geometry that the first record calls for.
     fn for_records(&self, window: &mut Window) -> Result<Self> {
-        self.explain(window.want(1 << 16))?;
-        let first = values(&mut Jiter::new(window.bytes()).with_allow_inf_nan(), GEOMETRY_KEYS);
-        Ok(Self {
-            checks: first.map_or(self.checks, |first| record::checks_for(&first, self.checks)),
-            ..*self
-        })
+        // A copy of the parser leaves the window where it is. Bad text is reported when the record is read.
+        let look = |parser: &mut Jiter| {
+            Ok(record::checks_for(&values(&mut parser.clone(), GEOMETRY_KEYS)?, self.checks))
+        };
+        let checks = match window.value(look) {
+            Err(Failure::Syntax { .. } | Failure::Truncated) => self.checks,
+            other => self.explain(other)?,
+        };
+        Ok(Self { checks, ..*self })
     }
 
     fn list<T, const N: usize>(

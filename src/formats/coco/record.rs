@@ -20,7 +20,7 @@ pub type Fault<T> = Result<T, String>;
 pub const IMAGE_KEYS: [&str; 6] =
     ["id", "file_name", "width", "height", "neg_category_ids", "not_exhaustive_category_ids"];
 pub const CATEGORY_KEYS: [&str; 3] = ["id", "name", "frequency"];
-/// What tells the geometry of a result.
+/// What tells the geometry of a record.
 pub const GEOMETRY_KEYS: [&str; 3] = ["bbox", "segmentation", "keypoints"];
 pub const RECORD_KEYS: usize = 11;
 
@@ -46,14 +46,13 @@ fn absent(bbox: &JsonValue) -> bool {
     matches!(bbox, JsonValue::Null) || matches!(bbox, JsonValue::Array(items) if items.is_empty())
 }
 
-/// Results whose first has a shape and no box get their boxes from their shapes, as in pycocotools.
+/// Records whose first has a shape and no box are read with their shapes, which give results their boxes.
 pub fn checks_for([bbox, mask, keypoints]: &Values<3>, checks: Checks) -> Checks {
     let geometry = match (mask, keypoints) {
-        _ if checks.side == Side::Truth || checks.geometry != Geometry::Box || !absent(bbox) => {
-            checks.geometry
-        }
+        _ if checks.geometry != Geometry::Box || !absent(bbox) => checks.geometry,
         (JsonValue::Object(_), _) => Geometry::Mask,
         (_, JsonValue::Array(_)) => Geometry::Keypoints,
+        (JsonValue::Array(polygons), _) if !polygons.is_empty() => Geometry::Mask,
         _ => Geometry::Box,
     };
     Checks { geometry, ..checks }

@@ -1,0 +1,93 @@
+//! Masks and keypoints. The fast reader against the plain path, run-length text against its decoding, and
+//! the search for candidates, with its shortcuts, against comparing every pair in full.
+
+#![no_main]
+
+use std::sync::Arc;
+
+use boxscore::dataset::{CROWD, Checks, Dataset, Shape, Side};
+use boxscore::formats::coco::{Reading, Source, Tuning};
+use boxscore::geometry::{Arithmetic, BoxFormat, Geometry, mask, rle};
+use boxscore::matching::Finder;
+use boxscore::pairing::{Options, Pairing, Scene};
+use boxscore::protocol::View;
+use boxscore_fuzz::{checks, rows, serial};
+
+const PLAIN: Tuning = Tuning { share_bytes: None, window_bytes: 1 << 16, learn_layouts: false };
+
+fn shapes(dataset: &Dataset) -> Vec<Shape<'_>> {
+    let images = if dataset.geometry == Geometry::Box { 0 } else { dataset.images.len() as u32 };
+    (0..images).flat_map(|image| dataset.places(image)).map(|place| dataset.at(place).1).collect()
+}
+
+fn read(bytes: &[u8], checks: Checks, tuned: Tuning) -> Option<Arc<Dataset>> {
+    let [fast, plain] = [tuned, PLAIN].map(|tuning| {
+        Reading { source: Source::Bytes(bytes), name: "", checks, tuning, workers: serial() }.read().ok()
+    });
+    // As text, because an unlabelled point is NaN. The fast path reads negative zero as zero.
+    let shown = |dataset: &Dataset| format!("{:?}", shapes(dataset)).replace("-0.0", "0.0");
+    let found = |dataset: &Dataset| (rows(dataset), shown(dataset));
+    assert_eq!(fast.as_ref().map(found), plain.as_ref().map(found));
+    plain.iter().flat_map(shapes).for_each(check_runs);
+    plain.map(Arc::new)
+}
+
+fn check_runs(shape: Shape) {
+    let Shape::Runs(summary, text) = shape else { return };
+    let (size, mut spans) = (summary.size, Vec::new());
+    rle::decode(text, size, &mut spans).unwrap();
+    assert!(spans.as_flattened().is_sorted_by(|a, b| a < b));
+    assert_eq!(mask::area(&spans), summary.area);
+    assert_eq!(rle::summarize(&rle::encode(&spans, size), size).as_ref(), Ok(summary));
+    let [left, top, width, height] = summary.bounds;
+    for pixel in spans.iter().flat_map(|&[start, end]| [start, end - 1]) {
+        assert!((left..left + width).contains(&(pixel / size.height())));
+        assert!((top..top + height).contains(&(pixel % size.height())));
+    }
+}
+
+fn check_search(scene: &Scene, least: f64) {
+    let mut finder = Finder::new(Arithmetic::Coco, CROWD, least, serial());
+    finder.reset(&scene.truths, 0..scene.truths.len() as u32);
+    for prediction in &scene.predictions {
+        let in_full = (0..).zip(&scene.truths).map(|(number, truth)| {
+            let similarity = scene.shapes.similarity(truth, prediction, truth.flags & CROWD != 0, 0.0);
+            assert!((0.0..=1.0).contains(&similarity) || similarity == -1.0);
+            (number, similarity)
+        });
+        let found = finder.among_all(scene, prediction).unwrap();
+        assert_eq!(
+            found.iter().map(|candidate| (candidate.truth, candidate.iou)).collect::<Vec<_>>(),
+            in_full.filter(|pair| pair.1 >= least).collect::<Vec<_>>()
+        );
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let [mode, window, least, bytes @ ..] = data else { return };
+    let geometry =
+        [Geometry::Mask, Geometry::Keypoints, Geometry::Mask, Geometry::Box][usize::from(mode & 3)];
+    let share_bytes = (mode & 4 != 0).then_some(200);
+    let tuned = Tuning { share_bytes, window_bytes: 4 * usize::from(*window) + 1, learn_layouts: true };
+
+    // Annotations that have scores serve as both sides.
+    let [Some(truth), Some(predictions)] = [Side::Truth, Side::Predictions]
+        .map(|side| read(bytes, Checks { geometry, ..checks(side, BoxFormat::Xywh, mode & 8 != 0) }, tuned))
+    else {
+        return;
+    };
+    let Ok((mut pairing, ids)) = Pairing::new(truth, predictions, &Options::default(), &mut Vec::new())
+    else {
+        return;
+    };
+    let view = View { geometry, sigmas: vec![0.025, 0.5], federated: mode & 16 != 0 };
+    if pairing.prepare(&view, &ids, &mut Vec::new()).is_ok() {
+        let mut scene = Scene::default();
+        for image in 0..ids.len() {
+            pairing.load(image, Arithmetic::Coco, &mut scene);
+            if geometry != Geometry::Box {
+                check_search(&scene, f64::from(*least) / 256.0);
+            }
+        }
+    }
+});
