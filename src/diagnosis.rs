@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::dataset::{Builder, Checks, Dataset, Listing, Origin, Row};
+use crate::dataset::{Builder, Checks, Dataset, Keep, Listing, Origin, Row};
 use crate::error::Result;
 use crate::formats::columns::looks_normalized;
 use crate::geometry::{BoxFormat, Geometry};
@@ -206,6 +206,7 @@ fn score_second(given: &Dataset, images: &[PairedImage]) -> Result<Dataset> {
         box_format: given.box_format,
         drop_invalid: false,
         geometry: Geometry::Box,
+        keep: Keep::All,
     };
     let mut builder = Builder::new(checks, String::new(), 0);
     for own in images.iter().filter_map(|image| image.predictions) {

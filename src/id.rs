@@ -34,6 +34,19 @@ impl Id {
         numeric.then(|| text.parse().ok()).flatten().map_or_else(|| text.into(), Self::integer)
     }
 
+    /// A hash that never changes, and keeps the order of 64-bit integers. Other ids get FNV-1a.
+    pub fn key(&self) -> u64 {
+        let hash = |text: &str| {
+            let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+            text.bytes().fold(0xcbf2_9ce4_8422_2325, step)
+        };
+        match self {
+            Self::Int(value) => *value as u64 ^ 1 << 63,
+            Self::Big(value) => hash(&value.to_string()),
+            Self::Text(text) => hash(text),
+        }
+    }
+
     pub fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }

@@ -19,6 +19,7 @@ pub mod parallel;
 pub mod protocol;
 pub mod ranking;
 pub mod roc;
+pub mod state;
 pub mod sweep;
 pub mod table;
 pub mod threshold;

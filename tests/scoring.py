@@ -1,7 +1,10 @@
 """Runs the engine on the reference's scenes and protocols."""
 
+import json
 import warnings
 
+import numpy as np
+import pyarrow
 import pytest
 
 import boxscore
@@ -39,3 +42,43 @@ def score(scene, protocol, **options):
     evaluator = evaluator_for(scene, protocol, **options)
     evaluator.update(truth, predictions, image_ids=ids)
     return quietly(evaluator.compute)
+
+
+def bits(result):
+    """Warnings are left out: their examples follow the order of arrival."""
+    curve = result.confidence_curve()
+    figures = {**result.to_dict(), "warnings": None, "curve": [curve.precision.tolist(), curve.f1.tolist()]}
+    return json.dumps([figures, result.roc(level="image").auc, result.roc(level="object").auc])
+
+
+def crowded(classes, images=600):
+    """Flat columns, large enough that every stage splits its work, with many equal scores."""
+    rng = np.random.default_rng(classes)
+    count = images * 15
+    truth = {
+        "image_ids": rng.integers(0, images, count),
+        "labels": rng.integers(0, classes, count),
+        "boxes": np.c_[rng.integers(0, 400, (count, 2)), rng.integers(10, 120, (count, 2))],
+        "iscrowd": rng.random(count) < 0.02,
+    }
+    near = rng.integers(0, count, 10 * count)
+    predictions = {key: truth[key][near] for key in ("image_ids", "labels")}
+    predictions["boxes"] = truth["boxes"][near] + rng.integers(-9, 10, (len(near), 4))
+    predictions["scores"] = rng.random(len(near)).round(3)
+    return truth, predictions
+
+
+def evaluate(data, **options):
+    return quietly(boxscore.evaluate, *data, box_format="xywh", **options)
+
+
+def summary(result, confidence=None):
+    """Everything that needs no boxes, as text that is equal only for equal bits."""
+    return json.dumps({**result.to_dict(confidence=confidence), "confusion": None}, indent=0)
+
+
+def arrow(columns):
+    """Flat xywh columns as a table whose names say the box format."""
+    names = {"image_ids": "image_id", "labels": "label", "scores": "score"}
+    table = {names.get(key, key): values for key, values in columns.items() if key != "boxes"}
+    return pyarrow.table({**table, **dict(zip(("left", "top", "w", "h"), columns["boxes"].T, strict=True))})

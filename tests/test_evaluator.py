@@ -1,6 +1,5 @@
 """The evaluator's promises: the same bits however the work is cut up, and no state left half changed."""
 
-import json
 import multiprocessing
 import pickle
 import sys
@@ -13,14 +12,7 @@ from hypothesis import strategies as st
 
 import boxscore
 import strategies
-from scoring import evaluator_for, quietly, score
-
-
-def bits(result):
-    """Warnings are left out: their examples follow the order of arrival."""
-    curve = result.confidence_curve()
-    figures = {**result.to_dict(), "warnings": None, "curve": [curve.precision.tolist(), curve.f1.tolist()]}
-    return json.dumps([figures, result.roc(level="image").auc, result.roc(level="object").auc])
+from scoring import bits, crowded, evaluate, evaluator_for, quietly, score
 
 
 @given(strategies.scenes(ids=("int", "text", "mixed")), strategies.protocols(), st.data())
@@ -42,27 +34,6 @@ def test_without_ids_images_rank_by_arrival(scene, protocol, size):
         batched.update(truth[start : start + size], predictions[start : start + size])
     whole.update(truth, predictions, image_ids=range(len(truth)))
     assert bits(quietly(batched.compute)) == bits(quietly(whole.compute))
-
-
-def crowded(classes, images=600):
-    """Flat columns, large enough that every stage splits its work, with many equal scores."""
-    rng = np.random.default_rng(classes)
-    count = images * 15
-    truth = {
-        "image_ids": rng.integers(0, images, count),
-        "labels": rng.integers(0, classes, count),
-        "boxes": np.c_[rng.integers(0, 400, (count, 2)), rng.integers(10, 120, (count, 2))],
-        "iscrowd": rng.random(count) < 0.02,
-    }
-    near = rng.integers(0, count, 10 * count)
-    predictions = {key: truth[key][near] for key in ("image_ids", "labels")}
-    predictions["boxes"] = truth["boxes"][near] + rng.integers(-9, 10, (len(near), 4))
-    predictions["scores"] = rng.random(len(near)).round(3)
-    return truth, predictions
-
-
-def evaluate(data, **options):
-    return quietly(boxscore.evaluate, *data, box_format="xywh", **options)
 
 
 @pytest.mark.parametrize("classes", [1, 7])

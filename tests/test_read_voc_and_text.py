@@ -179,7 +179,7 @@ def test_one_file_for_all_images_with_or_without_a_header():
 
 def test_a_trailing_word_marks_difficult():
     write("t/a.txt", "potted plant 1 2 3 4 difficult\npotted plant 5 6 7 8")
-    rows = boxscore.read_truth("t", columns="label,x1,y1,x2,y2")._dataset.rows()
+    rows = boxscore.read_truth("t", columns="label,x1,y1,x2,y2")._with("box").rows()
     assert [(label, flags) for _, label, _, _, flags in rows] == [("potted plant", 2), ("potted plant", 0)]
 
 

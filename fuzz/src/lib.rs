@@ -1,6 +1,6 @@
 //! What the fuzz targets share.
 
-use boxscore::dataset::{Builder, Checks, Dataset, Listing, Origin, Side};
+use boxscore::dataset::{Builder, Checks, Dataset, Listing, Origin, Side, Keep};
 use boxscore::error::Result;
 use boxscore::geometry::{BoxFormat, Geometry};
 use boxscore::id::Id;
@@ -14,7 +14,7 @@ pub fn serial() -> Workers<'static> {
 }
 
 pub fn checks(side: Side, box_format: BoxFormat, drop_invalid: bool) -> Checks {
-    Checks { side, box_format, drop_invalid, geometry: Geometry::Box }
+    Checks { side, box_format, drop_invalid, geometry: Geometry::Box, keep: Keep::All }
 }
 
 /// Every row, by image. Whatever the input was, each must pass the checks.

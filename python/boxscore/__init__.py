@@ -1,5 +1,8 @@
 """Scores object detectors and classifiers, with each well-known evaluator's own numbers."""
 
+import importlib as _importlib
+import typing as _typing
+
 from ._analysis.bootstrap import Bootstrap
 from ._analysis.comparison import Comparison, Difference, compare
 from ._analysis.errors import Errors
@@ -57,3 +60,11 @@ __all__ = [
     "read_truth",
     "sweep",
 ]
+
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in ("compat", "dask"):
+            raise AttributeError(f"module 'boxscore' has no attribute {name!r}")
+        return _importlib.import_module(f"{__name__}.{name}")

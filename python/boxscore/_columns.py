@@ -52,6 +52,10 @@ def id_list(values: Any, what: str) -> list[Label]:
     return [as_id(value, what) for value in (values.tolist() if hasattr(values, "tolist") else values)]
 
 
+def _contiguous(value: object) -> NDArray[Any]:
+    return np.require(array(value, "an entry"), None, ["C", "A"])
+
+
 def _id_array(value: object, what: str) -> NDArray[Any]:
     values = array(value, what)
     # NumPy would turn a list of mixed or huge ids into text or floats.
@@ -60,7 +64,7 @@ def _id_array(value: object, what: str) -> NDArray[Any]:
     return values
 
 
-def _id_column(values: NDArray[Any], what: str) -> IdColumn:
+def id_column(values: NDArray[Any], what: str) -> IdColumn:
     kind = values.dtype.kind
     if kind == "f":
         # Past this, a float of this width stands for several integers.
@@ -94,7 +98,7 @@ class Arrays:
 
     def flat(self, columns: Mapping[str, Any], listed: list[Label] | None) -> _core.Dataset:
         found = self._checked(columns, self.source, ("image_ids",))
-        images = _id_column(found["image_ids"], f"{self.source}['image_ids']")
+        images = id_column(found["image_ids"], f"{self.source}['image_ids']")
         return self._dataset(found, images, None, listed, numbered=False)
 
     def per_image(self, entries: Sequence[Any], ids: list[Label] | None) -> _core.Dataset:
@@ -108,6 +112,10 @@ class Arrays:
             raise InputError(
                 f"image id {repeated!r} is given twice in {self.source}; give each image a unique id"
             )
+        if self.geometry == "box" and self.box_format:
+            checks = self.side, self.box_format, self.drop_invalid
+            if quick := _core.from_entries(self.source, checks, entries, ids, _contiguous):
+                return quick
         parts = [self._checked(entry, f"{self.source}[{index}]", ()) for index, entry in enumerate(entries)]
         counts = [len(part["labels"]) for part in parts]
         # An empty list has NumPy's default dtype, which would turn the other entries' labels into floats.
@@ -209,7 +217,7 @@ class Arrays:
             flags[marks == 1] |= _FLAGS[key]
         value = "area" if self.side == "truth" else "scores"
         values = numbers(value) if value in columns else np.full(count, np.nan)
-        labels = _id_column(columns["labels"], f"'labels' of {self.source}")
+        labels = id_column(columns["labels"], f"'labels' of {self.source}")
         return _core.from_columns(
             self.source,
             (self.side, self.box_format or "xywh", self.drop_invalid, self.geometry),

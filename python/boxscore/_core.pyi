@@ -1,5 +1,5 @@
-from collections.abc import Sequence
-from typing import TypeAlias, final
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,10 +34,12 @@ def calibration(
 def mean_curve(sweeps: Sequence[Sweep], beta: float, threads: int | None) -> Curve: ...
 
 # Datasets. Checks are the side, the box format, whether bad predictions are dropped and,
-# unless it is "box", the geometry.
+# optionally, the geometry and which rows to keep.
 
 _Id: TypeAlias = int | str
-_Checks: TypeAlias = tuple[str, str, bool] | tuple[str, str, bool, str]
+Keep: TypeAlias = Literal["all", "outline"] | tuple[int, int]
+AllChecks: TypeAlias = tuple[str, str, bool, str, Keep]
+_Checks: TypeAlias = tuple[str, str, bool] | tuple[str, str, bool, str] | AllChecks
 _IdColumn: TypeAlias = tuple[NDArray[np.int64], Sequence[_Id] | None]
 _ImageFiles: TypeAlias = Sequence[tuple[str, str | None, str | None]]
 
@@ -69,6 +71,28 @@ class TextColumns:
     ) -> Dataset: ...
 
 def coco80_ids() -> list[int]: ...
+
+BOXLESS: int
+
+def table_layout(
+    source: str, header: str, roles: Sequence[tuple[str, str | None]], checks: _Checks, given: bool
+) -> dict[str, Any]: ...
+def from_batches(
+    source: str,
+    checks: _Checks,
+    batches: Iterable[object],
+    images: Sequence[_Id] | None,
+    labels: Sequence[_Id],
+    unlabelled: str | None,
+) -> Dataset: ...
+def from_entries(
+    source: str,
+    checks: _Checks,
+    entries: Sequence[object],
+    ids: Sequence[_Id] | None,
+    convert: Callable[[object], object],
+) -> Dataset | None: ...
+def shard_keys(ids: _IdColumn) -> NDArray[np.uint64]: ...
 def from_coco(name: str, checks: _Checks, data: object) -> Dataset: ...
 def from_columns(
     source: str,
@@ -105,6 +129,8 @@ def read_yolo(
 
 # Evaluation. A threshold is a position among the protocol's IoU thresholds.
 
+Ties: TypeAlias = tuple[float, int, tuple[int, float]]
+
 MAX_AREA_RANGES: int
 MAX_CAP: int
 MAX_THRESHOLDS: int
@@ -115,9 +141,17 @@ class Ledger:
     def empty(
         rules: dict[str, object], classes: Sequence[tuple[_Id, str]], drop_invalid: bool, partial: bool
     ) -> Ledger: ...
+    @property
+    def images(self) -> int: ...
+    @property
+    def predictions(self) -> int: ...
+    @property
+    def numbered(self) -> bool | None: ...
+    @property
+    def has_boxes(self) -> bool: ...
     def copy(self) -> Ledger: ...
     def update(self, truth: Dataset, predictions: Dataset, threads: int | None, keep_boxes: bool) -> None: ...
-    def merge(self, others: Sequence[Ledger]) -> None: ...
+    def merge(self, others: Sequence[Ledger], padded: bool) -> None: ...
     def rank(self, threads: int | None) -> Ranking: ...
 
 @final
@@ -137,9 +171,45 @@ class Ranking:
     def sweeps(self, threshold: int) -> list[Sweep]: ...
     def image_sweeps(self) -> list[tuple[Sweep, float]]: ...
     def object_sweeps(self, iou: float) -> list[tuple[Sweep, float]]: ...
-    def tie_spread(self, threshold: int) -> tuple[float, int]: ...
+    def ties(self, threshold: int, above: Sequence[tuple[int, int]] = ...) -> list[Ties]: ...
     def printed(self, threshold: int, smooth: bool) -> tuple[float, list[list[float]]]: ...
     def confusion(self, confidence: float, iou: float, rule: str) -> NDArray[np.int64]: ...
+
+def dump_evaluator(settings: str, ledger: Ledger) -> bytes: ...
+def save_evaluator(settings: str, ledger: Ledger, path: str) -> None: ...
+def load_evaluator(saved: bytes | str) -> tuple[str, Ledger]: ...
+
+# Evaluation in parts and pieces.
+
+Knot: TypeAlias = tuple[float, tuple[float, float]]
+_Stretch: TypeAlias = tuple[NDArray[np.uint32], int]
+
+@final
+class Dealer:
+    def __new__(cls, ledger: Ledger) -> Dealer: ...
+    def census(self, count: int) -> dict[str, Any]: ...
+    def deal(
+        self, routes: Sequence[tuple[_Id, int, list[float]]], only: int | None
+    ) -> list[tuple[int, Ledger]]: ...
+
+def update_in_parts(
+    ledger: Ledger,
+    truth: Dataset,
+    outline: Dataset,
+    parts: int,
+    read: Callable[[Keep], Dataset],
+    threads: int | None,
+) -> None: ...
+def stretches(ranking: Ranking, cap: int | None) -> list[list[_Stretch]]: ...
+def integrate(stretches: Sequence[_Stretch], positives: int, method: str) -> tuple[float, float]: ...
+def thinned_steps(
+    ranking: Ranking, threshold: int, grid: Sequence[float], exact: tuple[float, float]
+) -> list[list[_Floats]]: ...
+def sweep_of_steps(steps: _Floats, positives: float) -> Sweep: ...
+def knots(ranking: Ranking, threshold: int, above: Sequence[tuple[int, int]]) -> list[list[Knot]]: ...
+def printed_from_knots(
+    classes: Sequence[tuple[list[Knot], int]], smooth: bool
+) -> tuple[float, list[list[float]]]: ...
 
 # The pycocotools layer. Tables are precision, recall and scores, in pycocotools' shapes.
 

@@ -71,7 +71,7 @@ def low_score(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Boxs
             f"{start}: the {side} boxes look normalised, and the {other} ones are in pixels; multiply them "
             f"by the images' sizes, or give --{side}-normalized true (normalized=True) and --image-sizes",
         )
-    kept = scores.ranking.has_boxes
+    kept = scores.digest.has_boxes
     tried = "no usual mistake explains it" if kept else "keep_boxes=True would try the usual mistakes"
     return BoxscoreWarning(
         "low-score",

@@ -20,7 +20,7 @@ _TIE_SPREAD = 0.01
 def doubts(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Iterator[BoxscoreWarning]:
     if diagnosis := low_score(scores, ledger, threads):
         yield diagnosis
-    for code, count, message in scores.ranking.warnings():
+    for code, count, message in scores.digest.warnings():
         yield BoxscoreWarning(code, f"{count:,} {message}")
 
     if not scores.truths.any():
@@ -52,17 +52,9 @@ def doubts(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Iterato
             "of them overlap; give pixels, or use another protocol",
         )
 
-    spread, tied = scores.ranking.tie_spread(scores.main)
-    if spread >= _TIE_SPREAD:
-        metric = metric_name(scores.protocol.iou_thresholds[scores.main])
-        yield BoxscoreWarning(
-            "ties",
-            f"{tied:,} predictions stand in ties of equal scores between hits and false alarms (such as "
-            f"{_largest_tie(scores)}), whose order can move {metric} by about {spread:.2f}. They rank by "
-            "image id, then input order; save scores with more digits",
-        )
+    yield from _ties(scores)
 
-    low, high = scores.ranking.score_range() or (0.0, 0.0)
+    low, high = scores.digest.score_range() or (0.0, 0.0)
     # A few predictions may all be confident by chance; this many, spread evenly from 0, could not be.
     if 0.1 <= low < high <= 1 and (1 - low) ** int(scores.predictions.sum()) < 1e-4:
         yield BoxscoreWarning(
@@ -83,12 +75,16 @@ def _similar_names(scores: Scores) -> list[str]:
     return alike
 
 
-def _largest_tie(scores: Scores) -> str:
-    ties = []
-    for name, sweep in zip(scores.classes.names, scores.ranking.sweeps(scores.main), strict=True):
-        confidence, tp, fp = sweep.curve(1.0).columns()[:3]
-        hits, false_alarms = np.abs(np.diff(tp, prepend=0)), np.abs(np.diff(fp, prepend=0))
-        if (sizes := (hits + false_alarms) * (hits * false_alarms > 0)).size:
-            ties.append((int(sizes.max()), float(confidence[sizes.argmax()]), name))
-    size, score, name = max(ties)
-    return f"{size:,} of class {name[:80]!r} at {score:.6g}"
+def _ties(scores: Scores) -> Iterator[BoxscoreWarning]:
+    ties = scores.digest.ties(scores.main)
+    spreads = [own[0] / truths for own, truths in zip(ties, scores.truths, strict=True) if truths]
+    if spreads and (spread := sum(spreads) / len(spreads)) >= _TIE_SPREAD:
+        (size, score), name = max(zip((own[2] for own in ties), scores.classes.names, strict=True))
+        metric = metric_name(scores.protocol.iou_thresholds[scores.main])
+        yield BoxscoreWarning(
+            "ties",
+            f"{sum(own[1] for own in ties):,} predictions stand in ties of equal scores between hits and "
+            f"false alarms (such as {size:,} of class {name[:80]!r} at {score:.6g}), whose order can move "
+            f"{metric} by about {spread:.2f}. They rank by image id, then input order; save scores with "
+            "more digits",
+        )

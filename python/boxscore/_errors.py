@@ -2,14 +2,38 @@
 
 from __future__ import annotations
 
+import importlib
 import warnings
 from collections.abc import Iterable
+from typing import Any
+
+_EXTRAS = {
+    "plot": ("plots need", "matplotlib"),
+    "parquet": ("Parquet and dataframes need", "pyarrow"),
+    "dask": ("a cluster needs", '"dask[distributed]" pyarrow'),
+}
 
 
 class InputError(ValueError):
     """Bad input. The message names the place, the value and the cure."""
 
     __module__ = "boxscore"
+
+
+class MissingExtra(ImportError, InputError):
+    """An InputError too, so that the command reports it as it does any other fault of usage."""
+
+
+def extra(module: str, name: str) -> Any:
+    """Imports a module of one of the optional dependencies."""
+    needs, package = _EXTRAS[name]
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtra(
+            f"{needs} {module.partition('.')[0]}; run `pip install {package}`, or "
+            f'`pip install ".[{name}]"` in a clone of boxscore'
+        ) from error
 
 
 class BoxscoreWarning(UserWarning):

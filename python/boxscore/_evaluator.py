@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import _core
+from . import _core, _state
 from ._diagnosis import naming_the_split
-from ._errors import InputError, announce
+from ._errors import BoxscoreWarning, InputError, announce
 from ._inputs import Inputs
 from ._protocol import BOX_FORMATS, Protocol
 from ._read import drops, lists
@@ -20,6 +22,8 @@ class Evaluator:
 
     The result is the same, to the bit, for any batch size and, given image ids, in any order.
     """
+
+    __module__ = "boxscore"
 
     # One batch of many may be all background; `evaluate` sees the whole, and can say more about it.
     _partial = True
@@ -49,25 +53,28 @@ class Evaluator:
         """Match a batch of images. If it is refused, the evaluator is unchanged.
 
         image_ids: an id for each image of the batch. Without ids, images are numbered as they arrive, and
-            that order decides between equal scores.
+            that order decides between equal scores. An image that comes again, identical, counts once.
         """
+        streamed = (
+            None if self._keep_boxes or image_ids is not None else self._inputs.streamed(truth, predictions)
+        )
+        if streamed:
+            dataset, source = streamed
+
+            def read(keep: _core.Keep) -> _core.Dataset:
+                return source.read(keep=keep, geometry=self._protocol.geometry)
+
+            _core.update_in_parts(
+                self._ledger, dataset, read("outline"), source.parts(), read, self._inputs.threads
+            )
+            return
         datasets = self._inputs.datasets(truth, predictions, image_ids)
         with naming_the_split(self._ledger, datasets, self._inputs.threads):
             self._ledger.update(*datasets, self._inputs.threads, self._keep_boxes)
 
     def merge(self, *others: Evaluator) -> Evaluator:
         """Add the images of other evaluators, which stay as they are. Returns this evaluator."""
-        for other in others:
-            if not isinstance(other, Evaluator):
-                raise InputError(
-                    f"cannot merge a {type(other).__name__}; give evaluators, each as an argument"
-                )
-            if other._protocol != self._protocol:
-                raise InputError(
-                    f"cannot merge {other._protocol!r} into {self._protocol!r}; use one protocol"
-                )
-        self._ledger.merge([other._ledger for other in others])
-        return self
+        return self._merge(others, padded=False)
 
     def compute(self) -> DetectionResult:
         """The result so far. More batches may follow, and do not change it."""
@@ -79,6 +86,79 @@ class Evaluator:
         """Forget every image."""
         rules = self._protocol._rules()
         self._ledger = _core.Ledger.empty(rules, self._classes, self._inputs.drop_invalid, self._partial)
+
+    def gather(self, group: Any = None) -> Evaluator:
+        """A new evaluator with the images of every rank of a torch.distributed group.
+
+        Every rank must call it. An image that a sampler's padding gave to two ranks counts once, if the
+        batches had `image_ids`. Without a process group, this is a copy.
+        """
+        # A process that has not imported it has no group.
+        distributed = sys.modules.get("torch.distributed")
+        states = [self._dump()]
+        if distributed and distributed.is_available() and distributed.is_initialized():
+            states *= distributed.get_world_size(group)
+            distributed.all_gather_object(states, states[0], group=group)
+        ranks = [self._restored(state) for state in states]
+        counts = {rank._ledger.images for rank in ranks}
+        gathered = Evaluator(**self._arguments())._merge(ranks, padded=True)
+        if gathered._ledger.numbered and len(ranks) > 1 and len(counts) == 1:
+            message = (
+                f"each of the {len(ranks)} ranks has {counts.pop():,} images and no image ids, so any that a "
+                "sampler repeated to even them out count twice; give image_ids to update"
+            )
+            announce([BoxscoreWarning("no-image-ids", message)])
+        return gathered
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the settings and everything matched so far, in a format that every later release loads."""
+        with _state.replacing(path) as staged:
+            _core.save_evaluator(_state.dumps(self._arguments()), self._ledger, staged)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> Evaluator:
+        """The evaluator that `save` wrote. The file is data only: loading it runs no code."""
+        with _state.explained("read", path):
+            return Evaluator._restored(os.fsdecode(path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        own = ("_protocol", "_classes", "_keep_boxes", "_inputs", "_ledger")
+        return type(self)._restored, (self._dump(),), {k: v for k, v in vars(self).items() if k not in own}
+
+    @classmethod
+    def _restored(cls, saved: bytes | str) -> Evaluator:
+        """Pickles call this by name."""
+        settings, ledger = _core.load_evaluator(saved)
+        evaluator = cls.__new__(cls)
+        Evaluator.__init__(evaluator, **_state.loads(settings))
+        evaluator._ledger = ledger
+        return evaluator
+
+    def _dump(self) -> bytes:
+        return _core.dump_evaluator(_state.dumps(self._arguments()), self._ledger)
+
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            "box_format": self._inputs.box_format,
+            "protocol": self._protocol,
+            "classes": dict(self._classes),
+            "on_invalid": "drop" if self._inputs.drop_invalid else "raise",
+            "keep_boxes": self._keep_boxes,
+            "threads": self._inputs.threads,
+        }
+
+    def _merge(self, others: Sequence[Evaluator], *, padded: bool) -> Evaluator:
+        for other in others:
+            if not isinstance(other, Evaluator):
+                raise InputError(
+                    f"cannot merge a {type(other).__name__}; give evaluators, each as an argument"
+                )
+            if other._protocol != self._protocol:
+                raise InputError(
+                    f"cannot merge {other._protocol!r} into {self._protocol!r}; use one protocol"
+                )
+        self._ledger.merge([other._ledger for other in others], padded)
+        return self
 
     def __repr__(self) -> str:
         return f"Evaluator(box_format={self._inputs.box_format!r}, protocol={self._protocol!r})"
@@ -110,7 +190,7 @@ def evaluate(
     - parsed COCO data: the dict, or the list of results;
     - a list with a mapping per image: "boxes", "labels" and, for predictions, "scores". Truth may add
       "iscrowd", "difficult" and "area", and either side "image_id";
-    - one mapping of flat columns with those names and "image_ids", or a dataframe with such columns.
+    - one mapping of flat columns with those names and "image_ids", or a pandas, Polars or Arrow frame.
 
     Under a protocol whose geometry is "mask" or "keypoints", arrays give "masks" (`[n, height, width]`, or
     RLEs) or "keypoints" (`[n, points, 3]`) in place of "boxes". True keypoints also need "area" or "boxes".
@@ -119,7 +199,8 @@ def evaluate(
     box_format: "xyxy", "xywh" or "cxcywh". Arrays need it; files and COCO data have their own.
     classes: class names, as a list (label = position) or a mapping from label to name.
     on_invalid: "raise", or "drop" to leave bad predictions out with a warning.
-    keep_boxes: False saves memory, but `confusion` and object-level `roc` then cannot be asked.
+    keep_boxes: False streams large files and keeps at most 24 bytes per prediction. `confusion`, `matches`,
+        `errors` and object-level `roc` then cannot be asked.
     threads: by default one per core. The result never depends on it.
     """
     evaluator = _Whole(

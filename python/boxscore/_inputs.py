@@ -11,12 +11,12 @@ from . import _core
 from ._columns import Arrays, as_id, id_list
 from ._errors import InputError
 from ._federation import federated
-from ._read import Predictions, Reader, Truth
+from ._read import Predictions, Reader, Source, Truth
+from ._read.tables import Table, is_dask_frame, is_frame
 from ._shape_columns import KEYS
 from ._values import Label
 
 _COCO_LISTS = ("annotations", "predictions", "results", "detections")
-_SWAPPED = "the arguments are swapped: truth comes first, then predictions"
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,9 @@ class Inputs:
     geometry: str = "box"
 
     def datasets(self, truth: Any, predictions: Any, image_ids: Any) -> tuple[_core.Dataset, _core.Dataset]:
-        if isinstance(truth, Predictions) or isinstance(predictions, Truth):
-            raise InputError(_SWAPPED)
+        _check_order(truth, predictions)
         ids = None if image_ids is None else id_list(image_ids, "image_ids")
-        if ids is not None and not (_is_per_image(truth) or _is_flat(truth)):
+        if ids is not None and not (_is_per_image(truth) or _is_flat(truth) or is_frame(truth)):
             raise InputError("image_ids is for arrays; this truth names its own images, so leave it out")
         truth_ids = prediction_ids = ids
         if ids is None:
@@ -44,23 +43,56 @@ class Inputs:
             predictions, "prediction", prediction_ids
         )
 
+    def streamed(self, truth: Any, predictions: Any) -> tuple[_core.Dataset, Source] | None:
+        """The truth, and where to read the predictions a part at a time, if they are large and allow that."""
+        _check_order(truth, predictions)
+        if _is_per_image(truth) or (isinstance(predictions, Predictions) and predictions._datasets):
+            return None
+        source = self._source(predictions, "prediction")
+        return (self._dataset(truth, "truth", None), source) if source and source.parts() > 1 else None
+
+    def table_sources(self, truth: Any, predictions: Any) -> list[Source]:
+        _check_order(truth, predictions)
+        sources = []
+        for data, side in ((truth, "truth"), (predictions, "prediction")):
+            source = self._source(data, side)
+            if not source or not (isinstance(source.given, Table) or is_dask_frame(source.given)):
+                raise InputError(
+                    f"the {side} side is neither Parquet nor a dataframe, which a cluster needs; convert it, "
+                    "or score it on one machine"
+                )
+            sources.append(source)
+        return sources
+
+    def _source(self, data: Any, side: str) -> Source | None:
+        if isinstance(data, Truth | Predictions):
+            return data._source
+        if not isinstance(data, str | os.PathLike) and not (self.geometry == "box" and is_frame(data)):
+            return None
+        reader = Reader(
+            side=side,
+            drop_invalid=self.drop_invalid,
+            threads=self.threads,
+            geometry=self.geometry,
+            fallback_format=self.box_format,
+        )
+        return Source.of(reader, data)
+
     def _dataset(self, data: Any, side: str, ids: list[Label] | None) -> _core.Dataset:
         source = "truth" if side == "truth" else "predictions"
         if isinstance(data, Truth | Predictions):
             return data._with(self.geometry)
-        if isinstance(data, str | os.PathLike):
-            return Reader(
-                side=side, drop_invalid=self.drop_invalid, threads=self.threads, geometry=self.geometry
-            ).read(data)
+        if readable := self._source(data, side):
+            return readable.read(listed=ids if side == "truth" else None)
         empty = isinstance(data, list | tuple) and not data
         if _is_coco(data) or (empty and side == "prediction"):
             return _core.from_coco(source, (side, "xywh", self.drop_invalid, self.geometry), data)
         if not _is_per_image(data) and not _is_flat(data):
             keys = f" with keys {', '.join(map(repr, list(data)[:8]))}" if isinstance(data, Mapping) else ""
             raise InputError(
-                f"{source} is a {type(data).__name__}{keys}; give a path, COCO data, a list with a "
-                "mapping per image, or a mapping of the columns image_ids, boxes, labels and (for "
-                "predictions) scores"
+                f"{source} is a {type(data).__name__}{keys}; give a path, a dataframe, COCO data, a "
+                "list with a mapping per image, or a mapping of the columns image_ids, boxes, labels and "
+                "(for predictions) scores"
             )
         arrays = Arrays(source, side, self.box_format, self.geometry, self.drop_invalid, self.threads)
         if _is_per_image(data):
@@ -68,6 +100,11 @@ class Inputs:
             return federated(dataset, data) if side == "truth" else dataset
         columns = data if isinstance(data, Mapping) else {name: data[name] for name in data.columns}
         return arrays.flat(columns, ids if side == "truth" else None)
+
+
+def _check_order(truth: Any, predictions: Any) -> None:
+    if isinstance(truth, Predictions) or isinstance(predictions, Truth):
+        raise InputError("the arguments are swapped: truth comes first, then predictions")
 
 
 def _is_coco(data: Any) -> bool:

@@ -175,6 +175,13 @@ class Protocol:
             preset = dataclasses.replace(preset, max_detections=20, _areas=_COCO_AREAS[1:], _recall_caps=())
         return dataclasses.replace(preset, sigmas=_COCO_SIGMAS)
 
+    def _main(self) -> int:
+        """The threshold that curves and operating points use by default: 0.5, or else the lowest."""
+        return self._position(0.5) or 0
+
+    def _lower_caps(self) -> list[int]:
+        return [cap for cap in self._recall_caps or () if cap < (self.max_detections or math.inf)]
+
     def _position(self, iou: float) -> int | None:
         """Where a threshold stands. 0.9 finds pycocotools' 0.8999999999999999, and float32 values theirs."""
         gaps = [abs(own - iou) for own in self.iou_thresholds]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal, overload
 
@@ -20,6 +20,7 @@ from ._analysis.resamples import Resamples
 from ._calibration import CalibrationCurve, calibration
 from ._confusion import Confusion, check_size
 from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
+from ._digest import Digest, ranked
 from ._doubts import doubts
 from ._errors import BoxscoreWarning, InputError, announce
 from ._points import OperatingPoint, PrintedPoint, Threshold
@@ -42,7 +43,7 @@ class DetectionResult:
     _threads: int | None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: vars(self)[key] for key in ("protocol", "_ledger", "_threads")}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
         return f"DetectionResult({self.protocol.name!r}, map={self.map:.4f}, map50={self.map50:.4f})"
@@ -134,7 +135,7 @@ class DetectionResult:
                 name=curve.name,
                 iou=self.protocol.iou_thresholds[self._scores.position(iou)],
                 confidence=curve.confidence,
-                false_alarms_per_image=curve.fp / max(self._scores.ranking.images, 1),
+                false_alarms_per_image=curve.fp / max(self._scores.digest.images, 1),
                 recall=curve.recall,
                 per_class=tuple(map(convert, curve.per_class)),
             )
@@ -223,7 +224,7 @@ class DetectionResult:
         sweeps, max_fp = self._sweeps(iou), None
         if max_false_alarms_per_image is not None:
             allowed = number(max_false_alarms_per_image, "max_false_alarms_per_image", 0)
-            max_fp = allowed * self._scores.ranking.images
+            max_fp = allowed * self._scores.digest.images
 
         def best(index: int | None) -> Threshold:
             return sweeps.best_threshold(
@@ -240,7 +241,7 @@ class DetectionResult:
         weight, scores = self.protocol._fitness_map50, self._scores
         if weight is None:
             return None
-        confidence, classes = scores.ranking.printed(scores.main, self.protocol._smooth)
+        confidence, classes = scores.digest.printed(scores.main, self.protocol._smooth)
         precision, recall, f1 = map(mean, np.reshape(classes, (-1, 3)).T)
         return PrintedPoint(
             confidence=confidence,
@@ -353,7 +354,7 @@ class DetectionResult:
 
     @cached_property
     def _scores(self) -> Scores:
-        return Scores(self.protocol, self._ledger.rank(self._threads))
+        return Scores(self.protocol, ranked(self.protocol, self._ledger, self._threads))
 
     @cached_property
     def _images(self) -> Images:
@@ -369,9 +370,20 @@ class DetectionResult:
         if position not in self._swept:
             threshold = self.protocol.iou_thresholds[position]
             self._swept[position] = Sweeps(
-                scores.classes, scores.ranking.sweeps(position), threshold, threads=self._threads
+                scores.classes, self._class_sweeps(position), threshold, threads=self._threads
             )
         return self._swept[position]
+
+    def _class_sweeps(self, position: int) -> list[_core.Sweep]:
+        return self._scores.ranking.sweeps(position)
+
+    def _counting(self, confidence: float | None) -> Sweeps:
+        """Sweeps that may be thinned, but count truly at `confidence` or, without one, at the best F1."""
+        scores = self._scores
+        if not isinstance(scores.digest, Digest):
+            return self._sweeps(None)
+        iou = self.protocol.iou_thresholds[scores.main]
+        return Sweeps(scores.classes, scores.digest.counting(confidence), iou, threads=self._threads)
 
     def _index(self, label: Label | None) -> int | None:
         return None if label is None else self._scores.classes.index(label)

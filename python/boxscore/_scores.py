@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from . import _core
+from ._digest import Digest
 from ._errors import InputError
 from ._protocol import Protocol
 from ._sweeps import Classes
@@ -39,24 +40,24 @@ class Metric(NamedTuple):
 class Scores:
     """Arrays are `[class, area, threshold]`, with NaN where a class has no counted truth."""
 
-    def __init__(self, protocol: Protocol, ranking: _core.Ranking) -> None:
-        self.protocol, self.ranking = protocol, ranking
-        classes = ranking.classes()
+    def __init__(self, protocol: Protocol, digest: _core.Ranking | Digest) -> None:
+        self.protocol, self.digest, self.main = protocol, digest, protocol._main()
+        classes = digest.classes()
         labels, names, truths, predictions = zip(*classes, strict=True) if classes else ((),) * 4
         self.classes = Classes(labels, names)
         self.truths = frozen(np.array(truths, dtype=np.int64))
         self.predictions = frozen(np.array(predictions, dtype=np.int64))
         self.areas = ["all", *protocol.area_ranges]
         cap = protocol.max_detections
-        self.lower_caps = [lower for lower in protocol._recall_caps or () if cap is None or lower < cap]
+        self.lower_caps = protocol._lower_caps()
         ap, *recalls = self._compute(cap, self.lower_caps)
         self._ap = {cap: ap}
         self._recall = dict(zip([cap, *self.lower_caps], recalls, strict=True))
 
     @property
-    def main(self) -> int:
-        """The threshold that curves and operating points use by default: 0.5, or else the lowest."""
-        return self.protocol._position(0.5) or 0
+    def ranking(self) -> _core.Ranking:
+        """For the questions that a digest cannot answer."""
+        return self.digest.whole("this question") if isinstance(self.digest, Digest) else self.digest
 
     def position(self, iou: float | None) -> int:
         if iou is None:
@@ -100,7 +101,7 @@ class Scores:
         summary = {"map": Metric("ap"), "map50": Metric("ap", iou=0.5), "map75": Metric("ap", iou=0.75)}
         summary.update({f"map_{area}": Metric("ap", area=area) for area in self.areas[1:]})
         if self.protocol._federated:
-            known = dict(self.ranking.frequencies())
+            known = dict(self.digest.frequencies())
             for frequency in FREQUENCIES:
                 chosen = np.array([known.get(label) == frequency for label in self.classes.labels], bool)
                 summary[f"map_{frequency}"] = Metric("ap", classes=chosen)
@@ -112,8 +113,8 @@ class Scores:
 
     def _compute(self, cap: int | None, lower_caps: list[int]) -> list[NDArray[np.float64]]:
         shape = (len(self.truths), len(self.areas), len(self.protocol.iou_thresholds))
-        arrays = [values.reshape(shape) for values in self.ranking.scores(cap, lower_caps)]
-        if not self.ranking.sized:
+        arrays = [values.reshape(shape) for values in self.digest.scores(cap, lower_caps)]
+        if not self.digest.sized:
             for values in arrays:
                 values[:, 1:] = math.nan
         return arrays

@@ -23,17 +23,17 @@ _RATES = ("precision", "recall", "f1")
 def confusion(result: DetectionResult, confidence: float | None) -> Confusion | None:
     """None where there can be no matrix."""
     scores = result._scores
-    possible = scores.ranking.has_boxes and len(scores.truths) <= MAX_CLASSES
+    possible = scores.digest.has_boxes and len(scores.truths) <= MAX_CLASSES
     return result.confusion(confidence=confidence) if possible else None
 
 
 def as_dict(result: DetectionResult, confidence: float | None) -> dict[str, Any]:
-    point, classes = _points(result, confidence)
+    point, classes = points(result, confidence)
     matrix = confusion(result, confidence)
     return {
         "schema": SCHEMA,
         "protocol": result.protocol.to_dict(),
-        "images": result._scores.ranking.images,
+        "images": result._scores.digest.images,
         "metrics": jsonable(result.metrics()),
         "per_class": rows(_per_class(result, classes)),
         "operating_point": point.to_dict(),
@@ -44,7 +44,7 @@ def as_dict(result: DetectionResult, confidence: float | None) -> dict[str, Any]
 
 
 def text(result: DetectionResult, confidence: float | None) -> str:
-    point, classes = _points(result, confidence)
+    point, classes = points(result, confidence)
     scores, printed = result._scores, result.printed_point
     chosen = "" if confidence is not None else " (the best F1)"
     blocks = [
@@ -58,7 +58,7 @@ def text(result: DetectionResult, confidence: float | None) -> str:
 
 
 def html(result: DetectionResult) -> str:
-    point, classes = _points(result, None)
+    point, classes = points(result, None)
     printed = result.printed_point
     return notebook(
         f"{rules(result.protocol)}. {size(result)}.",
@@ -78,7 +78,7 @@ def _per_class(result: DetectionResult, classes: list[dict[str, Any]]) -> dict[s
 def size(result: DetectionResult) -> str:
     scores = result._scores
     truths, predictions = scores.truths.sum(), scores.predictions.sum()
-    return f"{scores.ranking.images:,} images, {truths:,} truths, {predictions:,} predictions"
+    return f"{scores.digest.images:,} images, {truths:,} truths, {predictions:,} predictions"
 
 
 def heading(protocol: Protocol) -> str:
@@ -109,10 +109,11 @@ def ap_columns(protocol: Protocol) -> list[str]:
     )
 
 
-def _points(result: DetectionResult, confidence: float | None) -> tuple[OperatingPoint, list[dict[str, Any]]]:
+def points(result: DetectionResult, confidence: float | None) -> tuple[OperatingPoint, list[dict[str, Any]]]:
     """The operating point, and each class's figures there."""
-    sweeps = result._sweeps(None)
-    level = result.best_threshold().confidence if confidence is None else number(confidence, "confidence")
+    level = None if confidence is None else number(confidence, "confidence")
+    sweeps = result._counting(level)
+    level = sweeps.best_threshold(None).confidence if level is None else level
     classes = [sweeps._point(index, level, 1.0) for index in range(len(sweeps.sweeps))]
     return OperatingPoint(confidence=level, **sweeps._point(None, level, 1.0)), classes
 

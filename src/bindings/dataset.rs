@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 
 use super::shapes::ShapeColumn;
-use super::{run, values};
+use super::{run, state};
 use crate::dataset::{self, Builder, Checked, Checks, Class, Draft, Image, Listing, Origin, Row};
 use crate::diagnosis::coco80;
 use crate::formats::columns::looks_normalized;
@@ -26,12 +26,12 @@ impl From<dataset::Dataset> for Dataset {
 #[pymethods]
 impl Dataset {
     #[new]
-    fn new(state: &[u8]) -> PyResult<Self> {
-        Ok(Self(values::load(state)?))
+    fn new(py: Python, bytes: &[u8]) -> PyResult<Self> {
+        state::load(py, bytes).map(Self)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyType>, (Bound<'py, PyBytes>,))> {
-        Ok((py.get_type::<Self>(), (values::dump(py, &self.0)?,)))
+        Ok((py.get_type::<Self>(), (state::dump(py, &self.0)?,)))
     }
 
     /// Source, images, classes and boxes.
@@ -88,9 +88,9 @@ impl Dataset {
 
 /// A column of ids: the integers themselves or, with a table, positions in it.
 #[derive(FromPyObject)]
-struct IdColumn<'py>(PyReadonlyArray1<'py, i64>, Option<Vec<Id>>);
+pub struct IdColumn<'py>(pub PyReadonlyArray1<'py, i64>, pub Option<Vec<Id>>);
 
-fn intern(interner: &mut Interner, code: i64, table: Option<&[Id]>) -> u32 {
+pub fn intern(interner: &mut Interner, code: i64, table: Option<&[Id]>) -> u32 {
     match table.and_then(|table| table.get(code as usize)) {
         Some(id) => interner.id(id),
         None => interner.int(code),
@@ -160,10 +160,7 @@ fn from_columns(
                     }
                 };
                 row.class = intern(&mut builder.classes, labels[index], label_table);
-                builder.push(index as u64, image, row);
-                if shapes.is_some() {
-                    builder.shapes.push(&draft);
-                }
+                builder.push_shaped(index as u64, image, row, &draft);
             }
             Ok(builder)
         })?;

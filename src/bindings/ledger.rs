@@ -1,17 +1,17 @@
 //! The ledger that an evaluator fills, and the ranking that a result reads.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
-use rustc_hash::FxHashMap;
 
 use super::dataset::Dataset;
 use super::sweep::Sweep;
-use super::{run, values};
+use super::{run, state};
 use crate::dataset::{CROWD, Class, DIFFICULT, IGNORE, UNLABELLED};
-use crate::ledger::{self, Batch, MAX_RANK};
+use crate::id::Id;
+use crate::ledger::{self, Batch, MAX_RANK, Repeat};
 use crate::pairing::Options;
 use crate::protocol::{MAX_AREA_RANGES, MAX_THRESHOLDS, Protocol, View};
 use crate::{ranking, sweep};
@@ -40,6 +40,12 @@ struct Rules {
 #[pyclass(frozen, module = "boxscore._core")]
 pub struct Ledger(pub Mutex<ledger::Ledger>);
 
+impl From<ledger::Ledger> for Ledger {
+    fn from(ledger: ledger::Ledger) -> Self {
+        Self(Mutex::new(ledger))
+    }
+}
+
 impl Ledger {
     pub fn lock(&self) -> MutexGuard<'_, ledger::Ledger> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -53,12 +59,12 @@ impl Ledger {
 #[pymethods]
 impl Ledger {
     #[new]
-    fn new(state: &[u8]) -> PyResult<Self> {
-        Ok(Self(Mutex::new(values::load(state)?)))
+    fn new(py: Python, bytes: &[u8]) -> PyResult<Self> {
+        state::load::<ledger::Ledger>(py, bytes).map(Self::from)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Pickle<'py>> {
-        Ok((py.get_type::<Self>(), (values::dump(py, &self.snapshot())?,)))
+        Ok((py.get_type::<Self>(), (state::dump(py, &self.snapshot())?,)))
     }
 
     #[staticmethod]
@@ -89,7 +95,32 @@ impl Ledger {
     }
 
     fn copy(&self) -> Self {
-        Self(Mutex::new(self.snapshot()))
+        self.snapshot().into()
+    }
+
+    /// Leaves out the boxes.
+    fn __sizeof__(&self) -> usize {
+        self.predictions() * size_of::<ledger::Entry>()
+    }
+
+    #[getter]
+    fn images(&self) -> usize {
+        self.lock().images()
+    }
+
+    #[getter]
+    fn predictions(&self) -> usize {
+        self.lock().predictions()
+    }
+
+    #[getter]
+    fn numbered(&self) -> Option<bool> {
+        self.lock().numbered()
+    }
+
+    #[getter]
+    fn has_boxes(&self) -> bool {
+        self.lock().batches.iter().all(|batch| batch.boxes.is_some())
     }
 
     fn update(
@@ -104,16 +135,17 @@ impl Ledger {
             let ledger = self.lock();
             (ledger.protocol.clone(), ledger.options.clone())
         };
-        let mut batch = run(py, threads, |workers| {
-            Batch::new(truth.0.clone(), predictions.0.clone(), &protocol, &options, workers)
+        let batch = run(py, threads, |workers| {
+            let batch = Batch::new(truth.0.clone(), predictions.0.clone(), &protocol, &options, workers)?;
+            Ok(batch.sealed(options.partial, keep_boxes))
         })?;
-        batch.boxes = batch.boxes.filter(|_| keep_boxes);
-        Ok(self.lock().extend(&[Arc::new(batch)])?)
+        Ok(self.lock().add(batch)?)
     }
 
-    fn merge(&self, others: Vec<Bound<Self>>) -> PyResult<()> {
+    /// `padded` says that a sampler may have given one image to several of the ledgers.
+    fn merge(&self, others: Vec<Bound<Self>>, padded: bool) -> PyResult<()> {
         let others: Vec<_> = others.iter().map(|other| other.get().snapshot()).collect();
-        Ok(self.lock().merge(&others)?)
+        Ok(self.lock().merge(&others, if padded { Repeat::SameTruth } else { Repeat::Identical })?)
     }
 
     fn rank(&self, py: Python, threads: Option<usize>) -> PyResult<Ranking> {
@@ -165,16 +197,8 @@ impl Ranking {
         self.ranking.classes.iter().map(describe).collect()
     }
 
-    /// Label, and "rare", "common" or "frequent".
-    fn frequencies<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Bound<'py, PyAny>, &'static str)>> {
-        let known: FxHashMap<_, _> = self
-            .ranking
-            .batches
-            .iter()
-            .flat_map(|batch| batch.frequencies.iter())
-            .map(|(label, own)| (label, own))
-            .collect();
-        known.into_iter().map(|(label, own)| Ok((label.to_python(py)?, own.name()))).collect()
+    fn frequencies(&self) -> Vec<(Id, &'static str)> {
+        ledger::frequencies(&self.ranking.batches)
     }
 
     /// The lowest and the highest score.
@@ -232,8 +256,9 @@ impl Ranking {
         run(py, self.threads, |workers| self.ranking.object_sweeps(iou, workers)).map(with_negatives)
     }
 
-    fn tie_spread(&self, py: Python, threshold: usize) -> PyResult<(f64, usize)> {
-        run(py, self.threads, |workers| self.ranking.tie_spread(threshold, workers))
+    #[pyo3(signature = (threshold, above=Vec::new()))]
+    fn ties(&self, py: Python, threshold: usize, above: Vec<(u64, u64)>) -> PyResult<Vec<ranking::Ties>> {
+        run(py, self.threads, |workers| self.ranking.ties(threshold, &above, workers))
     }
 
     fn printed(&self, py: Python, threshold: usize, smooth: bool) -> PyResult<(f64, Vec<[f64; 3]>)> {

@@ -2,15 +2,19 @@
 
 mod analysis;
 mod arrays;
+mod batches;
 mod bins;
 mod classifier;
 mod coco;
 mod dataset;
 mod diagnosis;
+mod entries;
 mod ledger;
 mod parsed;
+mod parts;
 mod readers;
 mod shapes;
+mod state;
 mod sweep;
 mod values;
 mod yolo;
@@ -57,6 +61,10 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     analysis::register(module)?;
     arrays::register(module)?;
+    batches::register(module)?;
+    entries::register(module)?;
+    parts::register(module)?;
+    state::register(module)?;
     coco::register(module)?;
     bins::register(module)?;
     dataset::register(module)?;

@@ -2,18 +2,11 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use pyo3::types::PyString;
 
-use crate::dataset::{Checks, Class};
-use crate::error::{Error, Result};
+use crate::dataset::{Checks, Class, Keep};
 use crate::geometry::Geometry;
 use crate::id::Id;
-use crate::refuse;
-
-/// Opens every pickle of engine state.
-const STATE_VERSION: &[u8] = b"boxscore state 0\n";
 
 impl FromPyObject<'_, '_> for Id {
     type Error = PyErr;
@@ -36,7 +29,29 @@ impl Id {
     }
 }
 
-/// Side, box format, whether bad predictions are dropped and, unless it is box, the geometry.
+impl<'py> IntoPyObject<'py> for Id {
+    type Target = PyAny;
+    type Output = Bound<'py, PyAny>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        self.to_python(py)
+    }
+}
+
+/// "all", "outline", or a range of keys.
+impl FromPyObject<'_, '_> for Keep {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
+        match value.cast::<PyString>() {
+            Ok(name) => Ok(if *name == "outline" { Self::Outline } else { Self::All }),
+            Err(_) => value.extract().map(|(low, high)| Self::Keys(low, high)),
+        }
+    }
+}
+
+/// Side, box format, whether bad predictions are dropped and, optionally, the geometry and what to keep.
 impl FromPyObject<'_, '_> for Checks {
     type Error = PyErr;
 
@@ -47,6 +62,7 @@ impl FromPyObject<'_, '_> for Checks {
             box_format: text(1)?.parse()?,
             drop_invalid: value.get_item(2)?.extract()?,
             geometry: if value.len()? > 3 { text(3)?.parse()? } else { Geometry::Box },
+            keep: if value.len()? > 4 { value.get_item(4)?.extract()? } else { Keep::All },
         })
     }
 }
@@ -58,17 +74,5 @@ impl FromPyObject<'_, '_> for Class {
     fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
         let (label, name): (Id, Id) = value.extract()?;
         Ok(Self { label, name: Some(name.to_string()) })
-    }
-}
-
-pub fn dump<'py>(py: Python<'py>, state: &(impl Serialize + Sync)) -> PyResult<Bound<'py, PyBytes>> {
-    let bytes = py.detach(|| postcard::to_extend(state, STATE_VERSION.to_vec()));
-    Ok(PyBytes::new(py, &bytes.map_err(|error| Error::Input(error.to_string()))?))
-}
-
-pub fn load<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    match bytes.strip_prefix(STATE_VERSION).map(postcard::from_bytes) {
-        Some(Ok(state)) => Ok(state),
-        _ => refuse!("this pickle is damaged, or comes from another version of boxscore; evaluate again"),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Block, Class, Dataset, Image, MAX_CLASSES, Origin, Row, Rows, Run, Shapes, Side};
+use super::{Block, Class, Dataset, Draft, Image, MAX_CLASSES, Origin, Row, Rows, Run, Shapes, Side};
 use crate::error::{Result, Warning};
 use crate::geometry::{BoxFormat, Geometry};
 use crate::id::Interner;
@@ -19,6 +19,17 @@ pub struct Checks {
     pub drop_invalid: bool,
     /// What is read besides the box.
     pub geometry: Geometry,
+    pub keep: Keep,
+}
+
+/// Which of the good rows a reader keeps. It checks them all.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Keep {
+    All,
+    /// Enough to show every image, and whether the boxes are in pixels.
+    Outline,
+    /// Those of the images whose keys lie in this closed range.
+    Keys(u64, u64),
 }
 
 impl Checks {
@@ -60,8 +71,7 @@ pub struct Builder {
     pub checks: Checks,
     pub images: Interner,
     pub classes: Interner,
-    /// Unless the geometry is box, each row that is pushed needs one.
-    pub shapes: Shapes,
+    shapes: Shapes,
     place: String,
     records_before: u64,
     rows: Vec<Row>,
@@ -69,6 +79,9 @@ pub struct Builder {
     runs: Vec<(u32, u32)>,
     /// The record that first gave each image a row.
     mentions: Vec<Option<u64>>,
+    /// Good rows that were not kept.
+    passed: usize,
+    kept_pixels: bool,
     dropped: usize,
     /// Place, record and fault.
     first_dropped: Option<(String, u64, String)>,
@@ -94,9 +107,11 @@ impl Builder {
             shapes: Shapes::default(),
             place,
             records_before: 0,
-            rows: Vec::with_capacity(capacity),
+            rows: Vec::with_capacity(if checks.keep == Keep::All { capacity } else { 0 }),
             runs: Vec::new(),
             mentions: Vec::new(),
+            passed: 0,
+            kept_pixels: false,
             dropped: 0,
             first_dropped: None,
         }
@@ -106,9 +121,18 @@ impl Builder {
         self.records_before = records;
     }
 
-    /// Adds a row that `checks` accepts.
+    /// How many good rows there were, kept or not.
+    pub fn offered(&self) -> usize {
+        self.rows.len() + self.passed
+    }
+
+    /// Offers a row that `checks` accepts.
     #[inline]
     pub fn push(&mut self, record: u64, image: u32, row: Row) {
+        if self.checks.keep != Keep::All && !self.keeps(image, &row) {
+            self.passed += 1;
+            return;
+        }
         if self.runs.last().is_none_or(|run| run.0 != image) {
             self.runs.push((image, self.rows.len() as u32));
             if self.mentions.len() <= image as usize {
@@ -117,6 +141,26 @@ impl Builder {
             }
         }
         self.rows.push(row);
+    }
+
+    /// [`Self::push`], with the row's shape unless the geometry is box.
+    #[inline]
+    pub fn push_shaped(&mut self, record: u64, image: u32, row: Row, shape: &Draft) {
+        let before = self.rows.len();
+        self.push(record, image, row);
+        if self.checks.geometry != Geometry::Box && self.rows.len() > before {
+            self.shapes.push(shape);
+        }
+    }
+
+    #[inline(never)]
+    fn keeps(&mut self, image: u32, row: &Row) -> bool {
+        if let Keep::Keys(low, high) = self.checks.keep {
+            return (low..=high).contains(&self.images.ids[image as usize].key());
+        }
+        let telling = !self.kept_pixels && !row.could_be_fractions();
+        self.kept_pixels |= telling;
+        telling || self.mentions.get(image as usize).is_none_or(Option::is_none)
     }
 
     /// Drops a bad record if that is allowed, and else hands its fault back.

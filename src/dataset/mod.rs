@@ -5,7 +5,7 @@ mod shapes;
 
 use std::sync::Arc;
 
-pub use builder::{Builder, Checks, Listing};
+pub use builder::{Builder, Checks, Keep, Listing};
 use serde::{Deserialize, Serialize};
 use shapes::Shapes;
 pub use shapes::{Draft, Shape};
@@ -54,7 +54,7 @@ pub enum Origin {
     Positions,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Row {
     pub coordinates: [f64; 4],
     /// A prediction's score, or a truth's stated area (NaN if it states none).
@@ -62,6 +62,15 @@ pub struct Row {
     /// Numbered within the row's block.
     pub class: u32,
     pub flags: Flags,
+}
+
+crate::saved_as_list!(Row { coordinates, value, class, flags });
+
+impl Row {
+    /// A box within two pixels of the origin is no box, so it may be normalised.
+    pub fn could_be_fractions(&self) -> bool {
+        self.coordinates.iter().all(|value| value.abs() <= 2.0)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -118,12 +127,14 @@ struct Block {
 pub type Place = (u32, u32);
 
 /// Consecutive rows of one image.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default)]
 struct Run {
     block: u32,
     start: u32,
     end: u32,
 }
+
+crate::saved_as_list!(Run { block, start, end });
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Rows {

@@ -119,7 +119,7 @@ pub struct Columns {
     pub coordinates: [(usize, &'static str); 4],
     pub score: Option<usize>,
     pub area: Option<usize>,
-    flags: Vec<(usize, &'static str, Flags)>,
+    pub flags: Vec<(usize, &'static str, Flags)>,
 }
 
 impl Columns {
@@ -221,8 +221,6 @@ pub fn class(text: &str, builder: &mut Builder) -> Fault<u32> {
     }
 }
 
-/// Boxes that all lie within two pixels of the origin are no boxes, so they must be normalised.
 pub fn looks_normalized(dataset: &Dataset) -> bool {
-    dataset.boxes() > 0
-        && dataset.all_rows().all(|row| row.coordinates.iter().all(|value| value.abs() <= 2.0))
+    dataset.boxes() > 0 && dataset.all_rows().all(Row::could_be_fractions)
 }

@@ -1,168 +1,122 @@
 //! The record of everything matched so far. Batches never change, so ledgers share them and merge cheaply.
 
+mod batch;
 mod page;
+mod pieces;
+mod repeats;
+mod stream;
 
 use std::sync::Arc;
 
+pub use batch::{BOXES_PER_PAGE, Batch};
 pub use page::{Entry, Kind, MAX_RANK, Page, Truth};
-use rustc_hash::FxHashSet;
+pub use pieces::{Dealer, Route, Tally};
+pub use repeats::Repeat;
+use repeats::Seen;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+pub use stream::Stream;
 
-use crate::dataset::{CROWD, Class, Dataset, Frequency, IGNORE, Origin};
+use crate::dataset::{Class, MAX_CLASSES};
 use crate::error::{Result, Warning};
-use crate::geometry::Arithmetic;
-use crate::id::Id;
-use crate::pairing::{Options, Pairing};
-use crate::parallel::Workers;
+use crate::id::{Id, Interner};
+use crate::pairing::Options;
 use crate::protocol::Protocol;
 use crate::refuse;
-
-/// A page's working set stays in a core's cache, and is worth a thread's start.
-pub const BOXES_PER_PAGE: usize = 1 << 13;
-
-/// The outcome of one update.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Batch {
-    pub ids: Vec<Id>,
-    /// Whether `ids` are only positions within the batch, to be renumbered by arrival.
-    pub numbered: bool,
-    pub classes: Vec<Class>,
-    pub frequencies: Arc<Vec<(Id, Frequency)>>,
-    pub pages: Vec<Page>,
-    /// Whether areas are in real pixels.
-    pub sized: bool,
-    pub warnings: Vec<Warning>,
-    pub boxes: Option<Pairing>,
-}
-
-impl Batch {
-    pub fn new(
-        truth: Arc<Dataset>,
-        predictions: Arc<Dataset>,
-        protocol: &Protocol,
-        options: &Options,
-        workers: Workers,
-    ) -> Result<Self> {
-        let mut warnings = [&truth.warnings[..], &predictions.warnings].concat();
-        warnings.retain(|warning| warning.code != "ignore-flag" || protocol.honoured & IGNORE == 0);
-        let (pairing, ids) = Pairing::new(truth, predictions, options, &mut warnings)?;
-        if let Some((image, mixed)) = pairing.unsized_image()
-            && (mixed || protocol.arithmetic == Arithmetic::Voc)
-        {
-            let source =
-                if pairing.truth.normalized { &pairing.truth.source } else { &pairing.predictions.source };
-            let need =
-                if mixed { "the other side is in pixels" } else { "the VOC protocols count real pixels" };
-            refuse!(
-                "{source} has normalised boxes and {need}, but the size of image {} is unknown; give \
-                 --image-sizes (image_sizes=), or a data.yaml whose images are present",
-                ids[image].quoted()
-            );
-        }
-        Self::matched(pairing, ids, warnings, protocol, workers)
-    }
-
-    pub fn matched(
-        mut pairing: Pairing,
-        ids: Vec<Id>,
-        mut warnings: Vec<Warning>,
-        protocol: &Protocol,
-        workers: Workers,
-    ) -> Result<Self> {
-        pairing.prepare(&protocol.view, &ids, &mut warnings)?;
-        let boxes = pairing.truth.boxes() + pairing.predictions.boxes();
-        // Each page lists its classes, so many classes need larger pages.
-        let ranges = pairing.ranges(BOXES_PER_PAGE.max(64 * pairing.classes.classes.len()).min(1 << 17));
-        let pages = workers
-            .sized(boxes, BOXES_PER_PAGE)
-            .map(ranges, |images| Page::new(&pairing, images, protocol, workers))?;
-
-        if let (Some(image), Some(cap)) =
-            (pages.iter().find_map(|page| page.first_capped), protocol.max_detections)
-        {
-            let scope = if protocol.view.federated { "image" } else { "image and class" };
-            let message = format!(
-                "prediction(s) discarded by the cap of {cap} per {scope} (first, in image {}); raise it \
-                 with --max-detections (max_detections=) if images hold that many objects",
-                ids[image].quoted()
-            );
-            warnings.push(Warning::new("capped", pages.iter().map(|page| page.discarded).sum(), message));
-        }
-        let (count, flags) =
-            pages.iter().fold((0, 0), |sum, page| (sum.0 + page.unhonoured.0, sum.1 | page.unhonoured.1));
-        if count > 0 {
-            let (flag, preset) =
-                if flags & CROWD != 0 { ("iscrowd", "coco") } else { ("difficult", "voc12") };
-            let message = format!(
-                "truth(s) marked {flag} count as ordinary objects, because this protocol has no such rule; remove \
-                 them, or use the {preset} protocol, which ignores them"
-            );
-            warnings.push(Warning::new("unhonoured-flag", count, message));
-        }
-        Ok(Self {
-            ids,
-            numbered: pairing.truth.origin == Origin::Positions,
-            classes: pairing.classes.classes.clone(),
-            frequencies: pairing.truth.frequencies.clone(),
-            pages,
-            sized: pairing.unsized_image().is_none(),
-            warnings,
-            boxes: Some(pairing),
-        })
-    }
-}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ledger {
     pub protocol: Protocol,
     pub options: Options,
     pub batches: Vec<Arc<Batch>>,
-    ids: FxHashSet<Id>,
+    /// Made when it is first needed.
+    #[serde(skip)]
+    seen: Option<Arc<Seen>>,
 }
 
 impl Ledger {
     pub fn new(protocol: Protocol, options: Options) -> Self {
-        Self { protocol, options, batches: Vec::new(), ids: FxHashSet::default() }
+        Self { protocol, options, batches: Vec::new(), seen: None }
     }
 
-    /// Adds all of the batches, or none.
+    pub fn add(&mut self, mut batch: Batch) -> Result<()> {
+        // A long list of names would otherwise outweigh a small batch.
+        if let Some(last) = self.batches.last().filter(|last| last.classes == batch.classes) {
+            batch.classes = last.classes.clone();
+        }
+        self.extend(&[Arc::new(batch)])
+    }
+
+    /// Adds all of the batches, or none. An image that comes again, identical, counts once.
     pub fn extend(&mut self, batches: &[Arc<Batch>]) -> Result<()> {
-        let mut kinds = (self.batches.iter().find(|batch| !batch.ids.is_empty()).into_iter().chain(batches))
-            .filter(|batch| !batch.ids.is_empty())
-            .map(|batch| batch.numbered);
-        if let Some(first) = kinds.next()
-            && kinds.any(|numbered| numbered != first)
-        {
-            refuse!(
-                "some batches have image ids and some do not; give image_ids with every batch, or with none"
-            );
-        }
-        let mut fresh = FxHashSet::default();
-        for id in batches.iter().filter(|batch| !batch.numbered).flat_map(|batch| &batch.ids) {
-            if self.ids.contains(id) || !fresh.insert(id.clone()) {
-                refuse!(
-                    "image {} is given twice; give all of an image's boxes in one update, under a unique id",
-                    id.quoted()
-                );
-            }
-        }
-        if self.ids.is_empty() {
-            self.ids = fresh
-        } else {
-            self.ids.extend(fresh)
-        }
-        self.batches.extend_from_slice(batches);
-        Ok(())
+        self.admit(batches, Repeat::Identical)
     }
 
-    pub fn merge(&mut self, others: &[Self]) -> Result<()> {
+    pub fn merge(&mut self, others: &[Self], repeat: Repeat) -> Result<()> {
         if others
             .iter()
             .any(|other| other.protocol != self.protocol || other.options.classes != self.options.classes)
         {
             refuse!("these evaluators differ in protocol or classes; make them all with the same arguments");
         }
-        self.extend(&others.iter().flat_map(|other| other.batches.clone()).collect::<Vec<_>>())
+        self.admit(&others.iter().flat_map(|other| other.batches.clone()).collect::<Vec<_>>(), repeat)
+    }
+
+    pub fn images(&self) -> usize {
+        self.batches.iter().map(|batch| batch.ids.len()).sum()
+    }
+
+    pub fn predictions(&self) -> usize {
+        self.batches.iter().flat_map(|batch| &batch.pages).map(|page| page.entries.count()).sum()
+    }
+
+    /// Whether the images came without ids. None if there are none.
+    pub fn numbered(&self) -> Option<bool> {
+        self.batches.iter().find(|batch| !batch.ids.is_empty()).map(|batch| batch.numbered)
+    }
+
+    fn admit(&mut self, batches: &[Arc<Batch>], repeat: Repeat) -> Result<()> {
+        let filled = batches.iter().filter(|batch| !batch.ids.is_empty());
+        let mut kinds = self.numbered().into_iter().chain(filled.map(|batch| batch.numbered));
+        let numbered = kinds.next();
+        if kinds.any(|own| Some(own) != numbered) {
+            refuse!(
+                "some batches have image ids and some do not; give image_ids with every batch, or with none"
+            );
+        }
+        if numbered != Some(false) || !self.options.partial {
+            self.batches.extend_from_slice(batches);
+            return Ok(());
+        }
+        let seen = self.seen.get_or_insert_with(|| Arc::new(repeats::seen(&self.batches)));
+        let (mut fresh, mut admitted) = (Seen::default(), Vec::new());
+        for batch in batches {
+            admitted.push(batch.admit(seen, &mut fresh, repeat)?.map_or_else(|| batch.clone(), Arc::new));
+        }
+        Arc::make_mut(seen).extend(fresh);
+        self.batches.extend(admitted);
+        Ok(())
+    }
+
+    /// All classes by ascending label, and each batch's positions among them.
+    pub fn number_classes(&self) -> Result<(Vec<Class>, Vec<Vec<u32>>)> {
+        let (batches, given) = (&self.batches, &self.options.classes);
+        let mut labels = Interner::default();
+        let mut classes: Vec<Class> = if batches.is_empty() { given.to_vec() } else { Vec::new() };
+        for class in batches.iter().flat_map(|batch| batch.classes.iter()) {
+            match classes.get_mut(labels.id(&class.label) as usize) {
+                Some(held) if held.name.is_none() => held.name.clone_from(&class.name),
+                Some(_) => {}
+                None => classes.push(class.clone()),
+            }
+        }
+        if classes.len() > MAX_CLASSES {
+            refuse!("there are more than {MAX_CLASSES} classes, which is the limit; check the labels");
+        }
+        classes.sort_by(|a, b| a.label.cmp(&b.label));
+        let position = |class: &Class| classes.partition_point(|held| held.label < class.label) as u32;
+        let numbers = batches.iter().map(|batch| batch.classes.iter().map(position).collect()).collect();
+        Ok((classes, numbers))
     }
 
     /// The batches' warnings, one for each code, with the counts added up and the first example.
@@ -176,4 +130,11 @@ impl Ledger {
         }
         all
     }
+}
+
+/// Each label, and "rare", "common" or "frequent", where the truth says.
+pub fn frequencies(batches: &[Arc<Batch>]) -> Vec<(Id, &'static str)> {
+    let all = batches.iter().flat_map(|batch| batch.frequencies.iter());
+    let known: FxHashMap<_, _> = all.map(|(label, own)| (label, own)).collect();
+    known.into_iter().map(|(label, own)| (label.clone(), own.name())).collect()
 }

@@ -1,7 +1,9 @@
 //! What matching leaves of a range of images.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::{CROWD, DIFFICULT, Flags};
@@ -10,17 +12,20 @@ use crate::matching::{Outcome, SceneMatcher};
 use crate::pairing::{Pairing, Scene};
 use crate::parallel::Workers;
 use crate::protocol::Protocol;
+use crate::refuse;
 
 /// One prediction, in 16 bytes. Most predictions are *clutter*, which matched nothing in any lane; only the
 /// others, the *contenders*, point to outcomes.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Entry {
     pub score: f64,
     pub image: u32,
-    /// The top bit marks a contender, and the rest is its number in the page. Clutter has its rank, above a
-    /// byte for the area ranges that it lies outside.
+    /// The top bit marks a contender, which has its pattern's number above the low bits of its rank. Clutter
+    /// has its rank, above a byte for the area ranges that it lies outside.
     tag: u32,
 }
+
+crate::saved_as_list!(Entry { score, image, tag });
 
 pub enum Kind {
     Clutter { rank: u32, outside: u8 },
@@ -28,6 +33,8 @@ pub enum Kind {
 }
 
 const CONTENDER: u32 = 1 << 31;
+const LOW_RANK_BITS: u32 = 9;
+const LOW_RANK: u32 = (1 << LOW_RANK_BITS) - 1;
 /// Higher ranks are stored as this one. No cap may exceed it, so they need not be told apart.
 pub const MAX_RANK: u32 = (1 << 23) - 1;
 
@@ -46,12 +53,14 @@ impl Entry {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Truth {
     pub image: u32,
     /// The area ranges in which it is ignored.
     pub ignored: u8,
 }
+
+crate::saved_as_list!(Truth { image, ignored });
 
 /// Items sorted by class, and in their given order within a class.
 #[derive(Debug, Serialize, Deserialize)]
@@ -70,6 +79,7 @@ impl<T: Copy + Default> ByClass<T> {
             (*place, end) = (end, end + *place);
             ends.push((class, end));
         }
+        ends.shrink_to_fit();
         if ends.len() < 2 {
             let mut items = unsorted;
             items.shrink_to_fit();
@@ -93,6 +103,10 @@ impl<T: Copy + Default> ByClass<T> {
         kept
     }
 
+    pub fn count(&self) -> usize {
+        self.items.len()
+    }
+
     pub fn classes(&self) -> impl Iterator<Item = (u32, &[T])> {
         let starts = [0].into_iter().chain(self.ends.iter().map(|&(_, end)| end));
         self.ends.iter().zip(starts).map(|(&(class, end), start)| (class, &self.items[start..end]))
@@ -104,9 +118,9 @@ pub struct Page {
     pub images: Range<usize>,
     pub entries: ByClass<Entry>,
     pub truths: ByClass<Truth>,
-    /// Each contender's rank, and its outcomes, a word each.
-    pub ranks: Vec<u32>,
-    pub outcomes: Vec<Outcome>,
+    /// Contenders share a few *patterns*: the high bits of a rank, and outcomes, a word each.
+    ranks: Vec<u32>,
+    outcomes: Vec<Outcome>,
     /// How many predictions the cap discarded, and the first image that lost one.
     pub discarded: usize,
     pub first_capped: Option<usize>,
@@ -143,9 +157,9 @@ impl Page {
         let boxes = images.clone().map(|image| pairing.boxes_in(image)).sum();
         let mut matcher = SceneMatcher::new(protocol, class_count, workers);
         let mut scene = Scene::default();
-        let (mut entries, mut entry_classes) = (Vec::with_capacity(boxes), Vec::with_capacity(boxes));
-        let (mut truths, mut truth_classes) = (Vec::new(), Vec::new());
-        let (mut ranks, mut outcomes) = (Vec::new(), Vec::new());
+        let mut writer = PageWriter::default();
+        writer.entries.reserve(boxes);
+        writer.entry_classes.reserve(boxes);
         let (mut discarded, mut first_capped, mut unhonoured) = (0, None, (0, 0));
 
         for index in images.clone() {
@@ -153,30 +167,88 @@ impl Page {
             pairing.load(index, protocol.arithmetic, &mut scene);
             let lost = matcher.run(&scene, |verdict| {
                 let rank = verdict.rank.min(MAX_RANK);
-                let tag = if verdict.outcomes.is_empty() {
-                    rank << 8 | u32::from(verdict.outside)
-                } else {
-                    outcomes.extend(verdict.outcomes.iter().copied());
-                    ranks.push(rank);
-                    CONTENDER | (ranks.len() as u32 - 1)
+                let tag = match verdict.outcomes {
+                    [] => rank << 8 | u32::from(verdict.outside),
+                    outcomes => writer.contender_tag(rank, outcomes),
                 };
-                entries.push(Entry { score: verdict.prediction.score, image, tag });
-                entry_classes.push(verdict.prediction.class);
+                writer.push(verdict.prediction.class, Entry { score: verdict.prediction.score, image, tag });
             })?;
             discarded += lost;
             first_capped = first_capped.or((lost > 0).then_some(index));
             for (truth, standing) in scene.truths.iter().zip(matcher.standings()) {
-                truths.push(Truth { image, ignored: standing.ignored });
-                truth_classes.push(truth.class);
+                writer.truths.push(Truth { image, ignored: standing.ignored });
+                writer.truth_classes.push(truth.class);
                 if truth.flags & (CROWD | DIFFICULT) != 0 && !standing.reusable {
                     unhonoured = (unhonoured.0 + 1, unhonoured.1 | truth.flags);
                 }
             }
         }
-        ranks.shrink_to_fit();
-        outcomes.shrink_to_fit();
-        let entries = ByClass::new(entries, &entry_classes, class_count);
-        let truths = ByClass::new(truths, &truth_classes, class_count);
-        Ok(Self { images, entries, truths, ranks, outcomes, discarded, first_capped, unhonoured })
+        Ok(Self { discarded, first_capped, unhonoured, ..writer.finish(images, class_count)? })
+    }
+
+    /// The rank and the outcomes of [`Kind::Contender`].
+    #[inline]
+    pub fn contender(&self, number: usize, words: usize) -> (u32, &[Outcome]) {
+        let pattern = number >> LOW_RANK_BITS;
+        (self.ranks[pattern] | number as u32 & LOW_RANK, &self.outcomes[pattern * words..][..words])
+    }
+}
+
+#[derive(Default)]
+pub(super) struct PageWriter {
+    entries: Vec<Entry>,
+    entry_classes: Vec<u32>,
+    truths: Vec<Truth>,
+    truth_classes: Vec<u32>,
+    ranks: Vec<u32>,
+    outcomes: Vec<Outcome>,
+    /// By hash. Of two patterns with one hash, the second is merely stored again.
+    patterns: FxHashMap<u64, usize>,
+}
+
+impl PageWriter {
+    /// Adds an entry of another page.
+    pub(super) fn copy(&mut self, page: &Page, class: u32, mut entry: Entry) {
+        if let Kind::Contender(number) = entry.kind() {
+            let (rank, outcomes) = page.contender(number, page.outcomes.len() / page.ranks.len());
+            entry.tag = self.contender_tag(rank, outcomes);
+        }
+        self.push(class, entry);
+    }
+
+    pub(super) fn finish(mut self, images: Range<usize>, class_count: usize) -> Result<Page> {
+        if self.ranks.len() > (CONTENDER >> LOW_RANK_BITS) as usize {
+            refuse!("one image has too many overlapping predictions; cap them with --max-detections");
+        }
+        self.ranks.shrink_to_fit();
+        self.outcomes.shrink_to_fit();
+        Ok(Page {
+            images,
+            entries: ByClass::new(self.entries, &self.entry_classes, class_count),
+            truths: ByClass::new(self.truths, &self.truth_classes, class_count),
+            ranks: self.ranks,
+            outcomes: self.outcomes,
+            discarded: 0,
+            first_capped: None,
+            unhonoured: (0, 0),
+        })
+    }
+
+    #[inline]
+    fn push(&mut self, class: u32, entry: Entry) {
+        self.entries.push(entry);
+        self.entry_classes.push(class);
+    }
+
+    #[inline]
+    fn contender_tag(&mut self, rank: u32, outcomes: &[Outcome]) -> u32 {
+        let (high, words, next) = (rank & !LOW_RANK, outcomes.len(), self.ranks.len());
+        let mut pattern = *self.patterns.entry(FxBuildHasher.hash_one((high, outcomes))).or_insert(next);
+        if self.ranks.get(pattern) != Some(&high) || self.outcomes[pattern * words..][..words] != *outcomes {
+            pattern = next;
+            self.ranks.push(high);
+            self.outcomes.extend(outcomes.iter().copied());
+        }
+        CONTENDER | (pattern as u32) << LOW_RANK_BITS | rank & LOW_RANK
     }
 }

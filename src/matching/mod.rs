@@ -60,11 +60,13 @@ pub struct Standing {
 }
 
 /// One word of lanes for one prediction. In a lane that is in neither set, it is a false alarm.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Hash)]
 pub struct Outcome {
     pub hit: u64,
     pub ignored: u64,
 }
+
+crate::saved_as_list!(Outcome { hit, ignored });
 
 /// Where each lane lies. A word holds a run of thresholds for every area range, so words are independent.
 #[derive(Debug, Clone)]

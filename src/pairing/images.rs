@@ -186,6 +186,11 @@ fn composed(name: &str) -> Id {
     if name.is_ascii() { name.into() } else { Id::Text(name.nfc().collect()) }
 }
 
+/// The same for any two ids that some naming takes for one image.
+pub fn shard_key(id: &Id) -> u64 {
+    Naming::StemNumber.of(&Image::new(id.clone())).map_or(0, |name| name.key())
+}
+
 fn without_extension(path: &str) -> &str {
     let known = |extension: &str| IMAGE_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension));
     let mut rest = path;

@@ -9,7 +9,7 @@ mod shapes;
 use std::sync::Arc;
 
 use federation::Federation;
-pub use images::{PairedImage, look_up};
+pub use images::{PairedImage, look_up, shard_key};
 pub use selection::Selection;
 use serde::{Deserialize, Serialize};
 use shapes::{SceneShapes, ShapeNumber};

@@ -2,10 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{RankedClass, Ranking};
+use super::{GRAIN, RankedClass, Ranking};
 use crate::error::Result;
 use crate::parallel::Workers;
 use crate::sweep::Sweep;
+
+pub type Ties = (f64, u64, (u64, f64));
 
 #[derive(Clone, Copy, Default)]
 struct ImageSample {
@@ -55,30 +57,31 @@ impl Ranking {
         Ok((Sweep::from_samples(&samples, positives as f64, workers)?, negatives as f64))
     }
 
-    /// How far mean AP at one threshold could move if equal scores were ranked hits first instead of hits
-    /// last (without the envelope), and how many predictions stand in such mixed ties.
-    pub fn tie_spread(&self, threshold: usize, workers: Workers) -> Result<(f64, usize)> {
-        let classes = self.each_class(workers, |class, _| {
-            let (mut spread, mut tied) = (0.0, 0);
-            let (mut before, mut now, mut held) = ((0u64, 0u64), (0u64, 0u64), f64::NAN);
-            // Counts are (hits, counted). A last step of NaN closes the last tie.
-            for (score, hit) in self.verdicts(class, threshold).chain([(f64::NAN, false)]) {
+    /// For each class, at one threshold, the ties between hits and false alarms: how far they could move the
+    /// sum of the hits' precisions, how many predictions stand in them, and the largest one's size and score.
+    /// `above` are the hits and the counted predictions that rank before these, if there are any.
+    pub fn ties(&self, threshold: usize, above: &[(u64, u64)], workers: Workers) -> Result<Vec<Ties>> {
+        let sizes: Vec<usize> = self.classes.iter().map(|class| class.entries.len()).collect();
+        workers.map_uneven(&sizes, GRAIN, |index, _| {
+            let (mut spread, mut tied, mut largest) = (0.0, 0, (0, 0.0));
+            let mut now = above.get(index).copied().unwrap_or_default();
+            let (mut before, mut held) = (now, f64::NAN);
+            // A last step of NaN closes the last tie.
+            for (score, hit) in self.verdicts(&self.classes[index], threshold).chain([(f64::NAN, false)]) {
                 if score != held {
                     let (hits, size) = (now.0 - before.0, now.1 - before.1);
                     if hits > 0 && hits < size {
                         let middle = (hits + 1) as f64 / 2.0;
                         let (tp, early) = (before.0 as f64 + middle, before.1 as f64 + middle);
                         spread += hits as f64 * (tp / early - tp / (early + (size - hits) as f64));
-                        tied += size as usize;
+                        tied += size;
+                        largest = if size > largest.0 { (size, held) } else { largest };
                     }
                     (before, held) = (now, score);
                 }
                 now = (now.0 + u64::from(hit), now.1 + 1);
             }
-            Ok((spread / class.positives(0) as f64, tied))
-        })?;
-        let spreads: Vec<f64> =
-            classes.iter().map(|class| class.0).filter(|spread| !spread.is_nan()).collect();
-        Ok((spreads.iter().sum::<f64>() / spreads.len() as f64, classes.iter().map(|class| class.1).sum()))
+            Ok((spread, tied, largest))
+        })
     }
 }

@@ -7,7 +7,7 @@ use crate::dataset::Image;
 use crate::error::Result;
 use crate::id::Id;
 use crate::ledger::{Batch, Ledger};
-use crate::pairing::{Options, Pairing, look_up};
+use crate::pairing::{Options, look_up};
 use crate::refuse;
 
 impl Ranking {
@@ -66,22 +66,8 @@ impl Ranking {
         let narrowed = |(batch, numbers): (&Arc<Batch>, &Vec<u32>)| {
             let kept: Vec<usize> =
                 (0..numbers.len()).filter(|&index| wanted[numbers[index] as usize]).collect();
-            let boxes = batch.boxes.as_ref().map(|pairing| Pairing {
-                images: kept.iter().map(|&index| pairing.images[index]).collect(),
-                ..pairing.clone()
-            });
-            Arc::new(Batch {
-                ids: kept.iter().map(|&index| id(batch, index, numbers[index])).collect(),
-                numbered: false,
-                classes: batch.classes.clone(),
-                frequencies: batch.frequencies.clone(),
-                pages: batch.pages.iter().filter_map(|page| page.subset(&kept)).collect(),
-                sized: boxes
-                    .as_ref()
-                    .map_or(batch.sized || kept.is_empty(), |own| own.unsized_image().is_none()),
-                warnings: Vec::new(),
-                boxes,
-            })
+            let ids = kept.iter().map(|&index| id(batch, index, numbers[index])).collect();
+            Arc::new(Batch { ids, numbered: false, ..batch.select(&kept) })
         };
         let mut ledger = Ledger::new(self.protocol.clone(), options);
         ledger.extend(&self.batches.iter().zip(&self.image_numbers).map(narrowed).collect::<Vec<_>>())?;

@@ -7,23 +7,25 @@ mod images;
 pub mod printed;
 mod resample;
 mod scores;
+mod stretches;
 
 use std::sync::Arc;
 
 pub use coco_tables::{Matches, Tables};
+pub use curves::Ties;
 pub use printed::Printed;
 pub use resample::Draws;
 pub use scores::Scores;
+pub use stretches::{Stretch, integrate};
 
-use crate::dataset::{Class, MAX_CLASSES};
+use crate::dataset::Class;
 use crate::error::{Result, Warning};
-use crate::id::{Id, Interner};
+use crate::id::Id;
 use crate::ledger::{Batch, Entry, Kind, Ledger, Truth};
 use crate::matching::{Lanes, Outcome};
 use crate::order::sorted_by_falling_score;
 use crate::parallel::Workers;
 use crate::protocol::Protocol;
-use crate::refuse;
 
 /// Predictions worth a thread's start.
 const GRAIN: usize = 1 << 14;
@@ -66,7 +68,7 @@ type Shares<'a, T> = Vec<(&'a [T], &'a [u32])>;
 impl Ranking {
     pub fn new(ledger: &Ledger, workers: Workers) -> Result<Self> {
         let batches = &ledger.batches;
-        let (classes, class_numbers) = number_classes(batches, &ledger.options.classes)?;
+        let (classes, class_numbers) = ledger.number_classes()?;
         let image_numbers = number_images(batches);
         let mut homes = vec![(0, 0); image_numbers.iter().map(Vec::len).sum()];
         let mut shares = vec![(Shares::<Entry>::new(), Shares::<Truth>::new()); classes.len()];
@@ -136,8 +138,7 @@ impl Ranking {
     #[inline]
     fn contender(&self, image: u32, number: usize, words: usize) -> (u32, &[Outcome]) {
         let (batch, page) = self.homes[image as usize];
-        let page = &self.batches[batch as usize].pages[page as usize];
-        (page.ranks[number], &page.outcomes[number * words..][..words])
+        self.batches[batch as usize].pages[page as usize].contender(number, words)
     }
 
     /// The score of each counted prediction at one threshold, over all areas, and whether it is a hit.
@@ -175,26 +176,6 @@ impl Ranking {
             }
         })
     }
-}
-
-/// All classes by ascending label, and each batch's positions among them.
-fn number_classes(batches: &[Arc<Batch>], given: &[Class]) -> Result<(Vec<Class>, Vec<Vec<u32>>)> {
-    let mut labels = Interner::default();
-    let mut classes: Vec<Class> = if batches.is_empty() { given.to_vec() } else { Vec::new() };
-    for class in batches.iter().flat_map(|batch| &batch.classes) {
-        match classes.get_mut(labels.id(&class.label) as usize) {
-            Some(held) if held.name.is_none() => held.name.clone_from(&class.name),
-            Some(_) => {}
-            None => classes.push(class.clone()),
-        }
-    }
-    if classes.len() > MAX_CLASSES {
-        refuse!("there are more than {MAX_CLASSES} classes, which is the limit; check the labels");
-    }
-    classes.sort_by(|a, b| a.label.cmp(&b.label));
-    let position = |class: &Class| classes.partition_point(|held| held.label < class.label) as u32;
-    let numbers = batches.iter().map(|batch| batch.classes.iter().map(position).collect()).collect();
-    Ok((classes, numbers))
 }
 
 /// Each batch's images' places in the order of all ids or, without ids, of arrival.

@@ -1,6 +1,6 @@
 //! The precision and recall that YOLO prints: interpolated on a grid, at the best mean F1.
 
-use super::Ranking;
+use super::{RankedClass, Ranking};
 use crate::average_precision::interpolate;
 use crate::error::Result;
 use crate::parallel::Workers;
@@ -19,22 +19,51 @@ pub fn confidence(index: usize) -> f64 {
     if index == GRID - 1 { 1.0 } else { index as f64 * (1.0 / (GRID - 1) as f64) }
 }
 
-impl Ranking {
-    pub fn printed(&self, threshold: usize, smooth: bool, workers: Workers) -> Result<Printed> {
-        let curves = self.each_class(workers, |class, _| {
-            let verdicts = self.verdicts(class, threshold).map(|(score, hit)| (f64::from(score as f32), hit));
-            let positives = class.positives(0);
-            Ok((positives > 0).then(|| curve(verdicts, positives as f64)))
-        })?;
+/// A prediction's score, and the hits and the counted predictions down to it.
+pub type Knot = (f64, (f64, f64));
+
+impl Printed {
+    /// From the curve of each class that has truth.
+    pub fn new(curves: &[Option<Vec<[f64; 3]>>], smooth: bool) -> Self {
         let counted: Vec<_> = curves.iter().flatten().map(Vec::as_slice).collect();
         let best = best(&counted, smooth);
-        Ok(Printed {
+        Self {
             confidence: if counted.is_empty() { f64::NAN } else { confidence(best) },
             classes: curves
                 .iter()
                 .map(|curve| curve.as_ref().map_or([f64::NAN; 3], |curve| curve[best]))
                 .collect(),
-        })
+        }
+    }
+}
+
+impl Ranking {
+    pub fn printed(&self, threshold: usize, smooth: bool, workers: Workers) -> Result<Printed> {
+        let curves = self.each_class(workers, |class, _| {
+            let positives = class.positives(0);
+            Ok((positives > 0).then(|| curve(self.narrowed(class, threshold), positives as f64)))
+        })?;
+        Ok(Printed::new(&curves, smooth))
+    }
+
+    /// For each class, the knots next to a confidence of the grid, which are all that its curve depends on.
+    /// `above` are the hits and the counted predictions that rank before these.
+    pub fn knots(&self, threshold: usize, above: &[(u64, u64)]) -> Vec<Vec<Knot>> {
+        let nearest = |(class, &(hits, counted)): (&RankedClass, &(u64, u64))| {
+            let mut knots = knots(self.narrowed(class, threshold), (hits as f64, counted as f64)).peekable();
+            let mut kept = Vec::from_iter(knots.peek().copied());
+            for index in (0..GRID).rev() {
+                let passed = std::iter::from_fn(|| knots.next_if(|knot| knot.0 >= confidence(index))).last();
+                kept.extend(passed.into_iter().chain(passed.and(knots.peek().copied())));
+            }
+            kept
+        };
+        self.classes.iter().zip(above).map(nearest).collect()
+    }
+
+    /// The verdicts with float32 scores, as YOLO holds them.
+    fn narrowed<'a>(&'a self, class: &'a RankedClass, threshold: usize) -> impl Iterator<Item = (f64, bool)> {
+        self.verdicts(class, threshold).map(|(score, hit)| (f64::from(score as f32), hit))
     }
 }
 
@@ -53,13 +82,19 @@ pub fn best(curves: &[&[[f64; 3]]], smooth: bool) -> usize {
 
 /// Precision, recall and F1 along the grid, from each score, falling, and whether it is a hit.
 pub fn curve(verdicts: impl Iterator<Item = (f64, bool)>, positives: f64) -> Vec<[f64; 3]> {
-    let mut counts = (0.0, 0.0);
-    let mut knots = verdicts
-        .map(|(score, hit)| {
-            counts = (counts.0 + f64::from(hit), counts.1 + 1.0);
-            (-score, counts)
-        })
-        .peekable();
+    through(knots(verdicts, (0.0, 0.0)), positives)
+}
+
+fn knots(verdicts: impl Iterator<Item = (f64, bool)>, mut counts: (f64, f64)) -> impl Iterator<Item = Knot> {
+    verdicts.map(move |(score, hit)| {
+        counts = (counts.0 + f64::from(hit), counts.1 + 1.0);
+        (score, counts)
+    })
+}
+
+/// [`curve`], from knots in falling score.
+pub fn through(knots: impl Iterator<Item = Knot>, positives: f64) -> Vec<[f64; 3]> {
+    let mut knots = knots.map(|(score, counts)| (-score, counts)).peekable();
     let rates = |(hits, counted): (f64, f64)| [hits / counted, hits / positives];
     let mut curve = vec![[0.0; 3]; GRID];
     let mut last = None;

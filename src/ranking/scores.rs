@@ -101,7 +101,7 @@ impl Ranking {
     }
 
     /// In `[area, threshold]` order.
-    fn each_lane<R: Send>(
+    pub(super) fn each_lane<R: Send>(
         &self,
         class: &RankedClass,
         contenders: &Contenders,
@@ -114,7 +114,7 @@ impl Ranking {
             .flat_map(|area| (0..thresholds).step_by(THRESHOLDS_PER_TASK).map(move |first| (area, first)));
         let results = workers.map(tasks, |(area, first)| {
             let (positives, clutter) = (class.positives(area), &contenders.clutter[area]);
-            let mut positions = vec![0; contenders.ranks.len().min(positives as usize) + 1];
+            let mut positions = vec![0; contenders.ranks.len() + 1];
             let lane = |threshold| {
                 let (word, bit) = self.lanes.locate(area, threshold);
                 let (mut hits, mut counted) = (0, 0);

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import InputError
+from .._errors import InputError, extra
 from .._plots.tables import csv_numbers, csv_text
 
 # Text is made for this many rows at a time, since it takes many times the room of the numbers.
@@ -31,19 +31,11 @@ def write_csv(path: Path, columns: dict[str, Any]) -> None:
 
 
 def write_parquet(path: Path, columns: dict[str, Any]) -> None:
-    try:
-        import pyarrow
-        import pyarrow.parquet
-    except ImportError as error:
-        raise ImportError(
-            "Parquet needs pyarrow; run `pip install pyarrow`, "
-            'or `pip install ".[parquet]"` in a clone of boxscore'
-        ) from error
-
+    pyarrow, parquet = extra("pyarrow", "parquet"), extra("pyarrow.parquet", "parquet")
     arrays = {key: pyarrow.array(_one_type(column), from_pandas=True) for key, column in columns.items()}
     try:
         with path.open("wb") as file:
-            pyarrow.parquet.write_table(pyarrow.table(arrays), file)
+            parquet.write_table(pyarrow.table(arrays), file)
     except OSError as error:
         raise _unwritable(path, error) from error
 

@@ -6,11 +6,13 @@ import argparse
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._evaluator import evaluate, thread_count
+from .._errors import announce
+from .._evaluator import Evaluator, evaluate, thread_count
 from .._protocol import BOX_FORMATS, GEOMETRIES, PRESETS, Protocol
-from .._read import Predictions, Reader, Truth, drops, relabelled
+from .._read import Predictions, Reader, Source, Truth, drops
 from .._read.reader import FORMATS
 from .._result import DetectionResult
+from .._values import number
 from .progress import step
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -35,6 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser, predictions: Sequence[str] = 
     )
     add_geometry(rules)
     add_reading(parser)
+    parser.add_argument(
+        "--keep-boxes",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="--no-keep-boxes streams large files in little memory, and gives no confusion matrix",
+    )
 
 
 def add_files(parser: argparse.ArgumentParser, predictions: Sequence[str] = ("predictions",)) -> None:
@@ -124,24 +132,42 @@ def preset(args: argparse.Namespace, name: str) -> Protocol:
     return Protocol.preset(name).replace(geometry=args.geometry, sigmas=args.sigmas)
 
 
-def read_truth(args: argparse.Namespace) -> Truth:
+def read_truth(args: argparse.Namespace, *, now: bool = True) -> Truth:
     reader = _reader(args, "truth", names=args.names, split=args.split, image_sizes=args.image_sizes)
     with step("1/3 reading the truth"):
-        return Truth(reader.read(args.truth))
+        return Truth(Source.of(reader, args.truth), now=now)
 
 
-def read_predictions(args: argparse.Namespace, path: str) -> Predictions:
+def read_predictions(args: argparse.Namespace, path: str, *, now: bool = True) -> Predictions:
     reader = _reader(args, "prediction", drop_invalid=drops(args.on_invalid))
     with step("2/3 reading the predictions"):
-        return Predictions(relabelled(reader.read(path), args.class_offset, args.class_map))
+        return Predictions(Source.of(reader, path, args.class_offset, args.class_map), now=now)
 
 
 def score(args: argparse.Namespace, truth: Truth, path: str, protocol: Protocol) -> DetectionResult:
-    predictions = read_predictions(args, path)
+    # Without boxes, the predictions are read as they are matched.
+    predictions = read_predictions(args, path, now=args.keep_boxes)
     with step("3/3 matching and scoring"):
         return evaluate(
-            truth, predictions, protocol=protocol, on_invalid=args.on_invalid, threads=args.threads
+            truth,
+            predictions,
+            protocol=protocol,
+            on_invalid=args.on_invalid,
+            keep_boxes=args.keep_boxes,
+            threads=args.threads,
         )
+
+
+def run_on_cluster(args: argparse.Namespace) -> DetectionResult:
+    from .._cluster import on_cluster
+
+    settings = Evaluator(box_format=None, protocol=chosen_protocol(args), on_invalid=args.on_invalid)
+    sides = read_truth(args, now=False), read_predictions(args, args.predictions, now=False)
+    confidences = [] if args.confidence is None else [number(args.confidence, "confidence")]
+    with step("scoring on the cluster"):
+        result = on_cluster(settings, *sides, args.scheduler, confidences)
+    announce(result.warnings)
+    return result
 
 
 def _reader(args: argparse.Namespace, side: str, **options: Any) -> Reader:

@@ -41,13 +41,18 @@ def add_command(commands: Any) -> None:
         group, "exit 1 if map, map50, ..., precision, recall or f1 is under VALUE or undefined; repeatable"
     )
     detection.add_arguments(parser)
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="score Parquet on this Dask cluster")
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.images is not None and args.out is None:
         raise InputError("--images is for the report's thumbnails; give --out too")
-    result = detection.run(args)
+    if args.scheduler is not None and args.out is not None:
+        raise InputError(
+            "--out needs every prediction in one process; with --scheduler, keep the --json output"
+        )
+    result = detection.run(args) if args.scheduler is None else detection.run_on_cluster(args)
     failures = FAIL_UNDER.failures(args.fail_under, _figures(result, args)) if args.fail_under else []
     if args.out is not None:
         with step("writing the report"):
@@ -63,5 +68,5 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _figures(result: DetectionResult, args: argparse.Namespace) -> dict[str, float]:
-    point = result.best_threshold() if args.confidence is None else result.at(args.confidence)
+    point = _summary.points(result, args.confidence)[0]
     return {**result.metrics(), "precision": point.precision, "recall": point.recall, "f1": point.f1}

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from .._errors import InputError
+from .._errors import extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,18 +27,8 @@ class Picture(Protocol):
     def draw(self, ax: Axes, lettering: Lettering, protocol: str | None) -> None: ...
 
 
-class MatplotlibMissing(ImportError, InputError):
-    """An InputError too, so that the command reports it as it does any other fault of usage."""
-
-
 def require_matplotlib() -> None:
-    try:
-        import matplotlib.figure  # noqa: F401
-    except ImportError as error:
-        raise MatplotlibMissing(
-            "plots need matplotlib; run `pip install matplotlib`, "
-            'or `pip install ".[plot]"` in a clone of boxscore'
-        ) from error
+    extra("matplotlib.figure", "plot")
 
 
 def layout() -> LayoutEngine:

@@ -4,39 +4,41 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from .. import _core
-from .._values import choice, whole
-from . import lists
+from .._values import choice
 from .reader import Reader
+from .source import Source
+from .tables import Table, is_dask_frame
 
-__all__ = ["Predictions", "Reader", "Truth", "drops", "read_predictions", "read_truth", "relabelled"]
+__all__ = ["Predictions", "Reader", "Source", "Truth", "drops", "read_predictions", "read_truth"]
 
 Path = str | os.PathLike[str]
 
 
-@dataclass(frozen=True, repr=False)
 class _Read:
-    _dataset: _core.Dataset
-    # The reader, the path, the class offset and the class map. Masks and keypoints are left in the file until
-    # a protocol asks for them.
-    _origin: tuple[Reader, str, int, object] | None = field(default=None, compare=False)
-    _shaped: dict[str, _core.Dataset] = field(default_factory=dict, compare=False)
+    """Masks and keypoints stay in the file until a protocol asks for them, as does all of a large table."""
+
+    def __init__(self, source: Source, *, now: bool = True) -> None:
+        self._source, self._datasets = source, dict[str, _core.Dataset]()
+        large = is_dask_frame(source.given) or (isinstance(source.given, Table) and source.parts() > 1)
+        if now and not large:
+            self._with(source.reader.geometry)
+            if isinstance(source.given, str | os.PathLike):
+                self._source = replace(source, given=os.path.abspath(source.given))
 
     def _with(self, geometry: str) -> _core.Dataset:
-        if geometry == "box" or self._origin is None:
-            return self._dataset
-        if geometry not in self._shaped:
-            reader, path, offset, mapping = self._origin
-            self._shaped[geometry] = relabelled(
-                replace(reader, geometry=geometry).read(path), offset, mapping
-            )
-        return self._shaped[geometry]
+        if geometry not in self._datasets:
+            self._datasets[geometry] = self._source.read(geometry=geometry)
+        return self._datasets[geometry]
 
     def __repr__(self) -> str:
-        source, images, classes, boxes = self._dataset.summary()
+        if not self._datasets:
+            source = getattr(self._source.given, "source", self._source.reader.side_name)
+            return f"{type(self).__name__}({source!r}: not read yet)"
+        source, images, classes, boxes = next(iter(self._datasets.values())).summary()
         return f"{type(self).__name__}({source!r}: {images} images, {classes} classes, {boxes} boxes)"
 
 
@@ -49,7 +51,7 @@ class Predictions(_Read):
 
 
 def read_truth(
-    path: Path,
+    path: Path | Any,
     *,
     format: str | None = None,
     columns: str | Sequence[str] | Mapping[str, str] | None = None,
@@ -61,7 +63,10 @@ def read_truth(
 ) -> Truth:
     """Read COCO JSON, a YOLO data.yaml or label folder, a VOC XML folder, text files or a table.
 
-    format: "coco", "yolo", "voc", "text" or "table"; by default it is detected.
+    A table is CSV, TSV, a Parquet file or folder, or a dataframe in place of the path. Parquet and dataframes
+    of more than a million rows are read only when they are scored.
+
+    format: "coco", "yolo", "voc", "text", "table" or "parquet"; by default it is detected.
     columns: what a text file's or table's columns hold, in order, such as "label,x1,y1,x2,y2"; or, for a
         table, a mapping from those roles to its headers.
     box_format: "xyxy", "xywh" or "cxcywh", where it is not the format's own.
@@ -80,11 +85,11 @@ def read_truth(
         split=split,
         image_sizes=image_sizes,
     )
-    return Truth(reader.read(path), (reader, os.path.abspath(path), 0, None))
+    return Truth(Source.of(reader, path))
 
 
 def read_predictions(
-    path: Path,
+    path: Path | Any,
     *,
     format: str | None = None,
     columns: str | Sequence[str] | Mapping[str, str] | None = None,
@@ -111,15 +116,7 @@ def read_predictions(
         normalized=normalized,
         drop_invalid=drops(on_invalid),
     )
-    dataset = relabelled(reader.read(path), class_offset, class_map)
-    return Predictions(dataset, (reader, os.path.abspath(path), class_offset, class_map))
-
-
-def relabelled(dataset: _core.Dataset, class_offset: int, class_map: object) -> _core.Dataset:
-    offset = whole(class_offset, "class_offset", -(2**62), 2**62)
-    if not offset and class_map is None:
-        return dataset
-    return dataset.relabelled(offset, None if class_map is None else lists.class_map(class_map))
+    return Predictions(Source.of(reader, path, class_offset, class_map))
 
 
 def drops(on_invalid: str) -> bool:

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import _core
 from .._errors import InputError
 from .._protocol import BOX_FORMATS
 from .._values import Label, choice
-from . import lists, splits
+from . import lists, splits, tables
+from .arrow import Layout
 from .folders import NAME_LISTS, Folder, beside, scan, with_pictures, without_extension
 from .splits import Split
 
-FORMATS = ("coco", "yolo", "voc", "text", "table")
+FORMATS = ("coco", "yolo", "voc", "text", "table", "parquet")
 _BY_EXTENSION = {
     ".csv": "table",
     ".tsv": "table",
@@ -46,17 +47,51 @@ class Reader:
     threads: int | None = None
     geometry: str = "box"
     most_images: int | None = None
+    keep: _core.Keep = "all"
+    # For Parquet and dataframes: the box format if the columns' names leave it open, and all of the images.
+    fallback_format: str | None = None
+    listed: Sequence[Label] | None = None
+
+    @property
+    def side_name(self) -> str:
+        return "truth" if self.side == "truth" else "predictions"
 
     def read(self, given: object) -> _core.Dataset:
-        if not isinstance(given, str | os.PathLike):
-            raise InputError(f"the path is a {type(given).__name__}; give a file or a folder")
-        path = os.fspath(given)
-        # Text that is no file name cannot cross into the engine; the bytes of a real name can.
-        source = path.encode(errors="backslashreplace").decode()
-        if not os.path.exists(path):
-            raise InputError(f"{source} does not exist; check the path")
         if self.normalized not in (None, True, False):
             raise InputError(f"normalized is {self.normalized!r}; give True, False or None")
+        if tables.is_dask_frame(given):
+            raise InputError(f"{self.side_name} is a Dask dataframe; score it with boxscore.dask.evaluate")
+        if isinstance(given, tables.Table):
+            given = replace(given.rows(None if isinstance(self.keep, str) else self.keep), images=self.listed)
+        if isinstance(given, tables.Rows):
+            dataset, names = given.dataset(self._checks("xywh")), lists.names(self.names, "names")
+            return dataset.described(bool(self.normalized), names, lists.image_sizes(self.image_sizes))
+        return self._read_path(*_located(given))
+
+    def table(self, given: object) -> tables.Table | None:
+        """Parquet or a dataframe, with its columns checked and its rows not yet read. None for the rest."""
+        parts: Sequence[tables.Frame | tables.ParquetFile]
+        if tables.is_dask_frame(given):
+            return None
+        if tables.is_frame(given):
+            source, parts = self.side_name, [tables.Frame.of(self.side_name, given)]
+        else:
+            path, source = _located(given)
+            if self.format != "parquet" and (self.format is not None or not tables.holds_parquet(path)):
+                return None
+            parts = tables.parquet_files(source, path)
+        return tables.Table(source, [(part, self.layout(part.source, part.names())) for part in parts])
+
+    def layout(self, source: str, header: Sequence[str]) -> Layout:
+        roles, given = self._roles(), self.box_format is not None
+        try:
+            return Layout.of(source, header, roles, self._checks("xywh"), given)
+        except InputError:
+            if self.fallback_format is None:
+                raise
+            return Layout.of(source, header, roles, self._checks(self.fallback_format), True)
+
+    def _read_path(self, path: str, source: str) -> _core.Dataset:
         format = None if self.format is None else choice(self.format, "format", FORMATS)
         if not os.path.isdir(path):
             format = format or _format_of(path, source, self.side)
@@ -65,7 +100,7 @@ class Reader:
         normalized = None if self.normalized is None else bool(self.normalized)
         if format == "coco":
             self._no_columns(source, "COCO JSON")
-            dataset = _core.read_coco(path, (*self._checks("xywh"), self.geometry), self.threads)
+            dataset = _core.read_coco(path, self._checks("xywh", self.geometry), self.threads)
             normalized = bool(normalized)
         elif format == "table":
             roles = self._roles()
@@ -184,11 +219,11 @@ class Reader:
                 f"{source} is read as {kind}, which has no columns; leave them out, or give the format"
             )
 
-    def _checks(self, own_format: str) -> tuple[str, str, bool]:
+    def _checks(self, own_format: str, geometry: str = "box") -> _core.AllChecks:
         box_format = (
             own_format if self.box_format is None else choice(self.box_format, "box_format", BOX_FORMATS)
         )
-        return self.side, box_format, self.drop_invalid
+        return self.side, box_format, self.drop_invalid, geometry, self.keep
 
     def _roles(self) -> list[tuple[str, str | None]]:
         """Each described column's role and, where it is picked by name, its header."""
@@ -221,6 +256,18 @@ def other_splits(source: str, most_images: int, threads: int | None) -> Iterator
             continue
 
 
+def _located(given: object) -> tuple[str, str]:
+    """The path, and its name in messages."""
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"the path is a {type(given).__name__}; give a file, a folder or a dataframe")
+    path = os.fspath(given)
+    # Text that is no file name cannot cross into the engine; the bytes of a real name can.
+    source = path.encode(errors="backslashreplace").decode()
+    if not os.path.exists(path):
+        raise InputError(f"{source} does not exist; check the path")
+    return path, source
+
+
 def _format_of(path: str, source: str, side: str) -> str:
     extension = os.path.splitext(path.lower().removesuffix(".gz"))[1]
     if extension in _BY_EXTENSION and not path.lower().endswith(".gz"):
@@ -229,8 +276,8 @@ def _format_of(path: str, source: str, side: str) -> str:
     if extension in _JSON or not os.path.isfile(path) or lists.first_line(path).startswith(("[", "{")):
         return "coco"
     raise InputError(
-        f"{source} is in no format that is read: COCO JSON (also gzipped), CSV, TSV, XML, text or YAML; "
-        f"unpack it, save it as one of those, or give --{side}-format (format=)"
+        f"{source} is in no format that is read: COCO JSON (also gzipped), Parquet, CSV, TSV, XML, text or "
+        f"YAML; unpack it, save it as one of those, or give --{side}-format (format=)"
     )
 
 

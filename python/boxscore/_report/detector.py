@@ -39,7 +39,7 @@ def detector_report(
     froc: FrocCurve,
 ) -> Report:
     scores, sweeps, protocol = result._scores, result._sweeps(None), result.protocol
-    pictures = None if images is None else Pictures(images, has_boxes=scores.ranking.has_boxes)
+    pictures = None if images is None else Pictures(images, has_boxes=scores.digest.has_boxes)
     slider = Slider.over(
         sweeps,
         None,
@@ -51,7 +51,7 @@ def detector_report(
     matrix: Matrix | str = _NO_BOXES
     if len(scores.truths) > MAX_CLASSES:
         matrix = f"A matrix holds at most {MAX_CLASSES:,} classes."
-    elif scores.ranking.has_boxes:
+    elif scores.digest.has_boxes:
         matrix = _matrix(result, slider, pictures)
 
     metrics = {_title(key): rate(value) for key, value in result.metrics().items()}
@@ -82,7 +82,7 @@ def detector_report(
             "FROC_curve": marks(froc.confidence, froc.false_alarms_per_image, froc.recall, slider),
         },
         matrix=matrix,
-        errors=result.errors() if scores.ranking.has_boxes else _NO_BOXES,
+        errors=result.errors() if scores.digest.has_boxes else _NO_BOXES,
         calibration=result.calibration() if are_probabilities(sweeps.sweeps) else None,
     )
 

@@ -242,9 +242,6 @@ impl Sink {
         self.records += 1;
         self.annotation_ids.extend(annotation_id);
         self.flagged_ignore += usize::from(row.flags & (IGNORE | CROWD) == IGNORE);
-        self.builder.push(self.records, image, row);
-        if self.builder.checks.geometry != Geometry::Box {
-            self.builder.shapes.push(&self.shape.draft);
-        }
+        self.builder.push_shaped(self.records, image, row, &self.shape.draft);
     }
 }

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::formats::columns::{Columns, option, plain, role, typed_roles};
 use crate::geometry::BoxFormat;
 use crate::refuse;
-use crate::table::{Table, Text, normalize};
+use crate::table::{Table, Text, listed, normalize};
 
 type Roles = Vec<Option<&'static str>>;
 
@@ -22,7 +22,21 @@ pub struct Header {
     /// The class's name, beside its label.
     pub class_name: Option<usize>,
     /// Where no column is known to hold the class, those that might.
-    pub possible_labels: Vec<String>,
+    possible_labels: Vec<String>,
+}
+
+impl Header {
+    /// The warning, if no column is known to hold the class though one might.
+    pub fn unlabelled(&self, name: &str, side: Side) -> Option<String> {
+        (!self.possible_labels.is_empty()).then(|| {
+            format!(
+                "box(es) in {name} count as one class, since no column is named label or class; if one of {} \
+                 holds the class, pick it with {}, as in label=header",
+                listed(&self.possible_labels),
+                option(side)
+            )
+        })
+    }
 }
 
 /// `described` are roles in column order, or roles with their headers. Other roles are found by name.

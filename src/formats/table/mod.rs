@@ -1,6 +1,6 @@
 //! Tables with a row per box, and tables of image sizes.
 
-mod header;
+pub mod header;
 
 use header::Header;
 
@@ -47,6 +47,7 @@ pub fn read(
     };
     let listing =
         Listing { images: builder.images.ids.iter().zip(images).map(image).collect(), ..Listing::default() };
+    let boxes = builder.offered();
     let mut dataset = Dataset::assemble(&name, checks, Origin::Records, listing, vec![builder])?;
     for (class, name) in dataset.classes.iter_mut().zip(names.into_iter().flatten()) {
         class.name = Some(name).filter(|name| !name.is_empty());
@@ -58,15 +59,8 @@ pub fn read(
         );
         dataset.warnings.push(Warning::new("boxless-rows", count, message));
     }
-    if !header.possible_labels.is_empty() {
-        let message = format!(
-            "box(es) in {name} count as one class, since no column is named label or class; if one of {} holds \
-             the class, pick it with {}, as in label=header",
-            table::listed(&header.possible_labels),
-            option(checks.side)
-        );
-        dataset.warnings.push(Warning::new("no-class-column", dataset.boxes(), message));
-    }
+    let unlabelled = header.unlabelled(&name, checks.side);
+    dataset.warnings.extend(unlabelled.map(|message| Warning::new("no-class-column", boxes, message)));
     Ok(dataset)
 }
 

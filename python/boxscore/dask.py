@@ -1,0 +1,40 @@
+"""Evaluation on a Dask cluster, for tables that no one machine can hold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ._cluster import on_cluster
+from ._errors import announce
+from ._evaluator import Evaluator
+from ._protocol import Protocol
+from ._result import DetectionResult
+
+__all__ = ["evaluate"]
+
+
+def evaluate(
+    truth: Any,
+    predictions: Any,
+    *,
+    client: Any = None,
+    protocol: str | Protocol = "coco",
+    box_format: str | None = None,
+    classes: Sequence[str] | Mapping[Any, str] | None = None,
+    on_invalid: str = "raise",
+) -> DetectionResult:
+    """`boxscore.evaluate` on a cluster, with the same scores to the bit.
+
+    Each of `truth` and `predictions` is a Dask dataframe, a Parquet file or folder that every worker can
+    read, or what `read_truth` or `read_predictions` returned for one of those.
+
+    client: a `distributed.Client`. Without one, a cluster is started on loopback for this call.
+
+    The result has AP and recall, `to_dict()`, and curves of at most 1,000 points. Its other members raise
+    `InputError`.
+    """
+    settings = Evaluator(box_format=box_format, protocol=protocol, classes=classes, on_invalid=on_invalid)
+    result = on_cluster(settings, truth, predictions, client)
+    announce(result.warnings)
+    return result

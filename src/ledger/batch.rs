@@ -1,0 +1,151 @@
+//! What one update leaves.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Page;
+use super::repeats::{Fingerprint, fingerprints};
+use crate::dataset::{CROWD, Class, Dataset, Frequency, IGNORE, Origin};
+use crate::error::{Result, Warning};
+use crate::geometry::Arithmetic;
+use crate::id::Id;
+use crate::pairing::{Options, Pairing};
+use crate::parallel::Workers;
+use crate::protocol::Protocol;
+use crate::refuse;
+
+/// A page's working set stays in a core's cache, and is worth a thread's start.
+pub const BOXES_PER_PAGE: usize = 1 << 13;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Batch {
+    pub ids: Vec<Id>,
+    /// Whether `ids` are only positions within the batch, to be renumbered by arrival.
+    pub numbered: bool,
+    /// For each image, or none where no image can come twice.
+    pub fingerprints: Vec<Fingerprint>,
+    pub classes: Arc<Vec<Class>>,
+    pub frequencies: Arc<Vec<(Id, Frequency)>>,
+    pub pages: Vec<Page>,
+    /// Whether areas are in real pixels.
+    pub sized: bool,
+    pub warnings: Vec<Warning>,
+    pub boxes: Option<Pairing>,
+}
+
+impl Batch {
+    pub fn new(
+        truth: Arc<Dataset>,
+        predictions: Arc<Dataset>,
+        protocol: &Protocol,
+        options: &Options,
+        workers: Workers,
+    ) -> Result<Self> {
+        let (pairing, ids, warnings) = Self::pair(truth, predictions, protocol, options)?;
+        Self::matched(pairing, ids, warnings, protocol, workers)
+    }
+
+    pub(super) fn pair(
+        truth: Arc<Dataset>,
+        predictions: Arc<Dataset>,
+        protocol: &Protocol,
+        options: &Options,
+    ) -> Result<(Pairing, Vec<Id>, Vec<Warning>)> {
+        let mut warnings = [&truth.warnings[..], &predictions.warnings].concat();
+        warnings.retain(|warning| warning.code != "ignore-flag" || protocol.honoured & IGNORE == 0);
+        let (pairing, ids) = Pairing::new(truth, predictions, options, &mut warnings)?;
+        if let Some((image, mixed)) = pairing.unsized_image()
+            && (mixed || protocol.arithmetic == Arithmetic::Voc)
+        {
+            let source =
+                if pairing.truth.normalized { &pairing.truth.source } else { &pairing.predictions.source };
+            let need =
+                if mixed { "the other side is in pixels" } else { "the VOC protocols count real pixels" };
+            refuse!(
+                "{source} has normalised boxes and {need}, but the size of image {} is unknown; give \
+                 --image-sizes (image_sizes=), or a data.yaml whose images are present",
+                ids[image].quoted()
+            );
+        }
+        Ok((pairing, ids, warnings))
+    }
+
+    pub fn matched(
+        mut pairing: Pairing,
+        ids: Vec<Id>,
+        mut warnings: Vec<Warning>,
+        protocol: &Protocol,
+        workers: Workers,
+    ) -> Result<Self> {
+        pairing.prepare(&protocol.view, &ids, &mut warnings)?;
+        let boxes = pairing.truth.boxes() + pairing.predictions.boxes();
+        // Each page lists its classes, so many classes need larger pages.
+        let ranges = pairing.ranges(BOXES_PER_PAGE.max(64 * pairing.classes.classes.len()).min(1 << 17));
+        let pages = workers
+            .sized(boxes, BOXES_PER_PAGE)
+            .map(ranges, |images| Page::new(&pairing, images, protocol, workers))?;
+
+        if let (Some(image), Some(cap)) =
+            (pages.iter().find_map(|page| page.first_capped), protocol.max_detections)
+        {
+            let scope = if protocol.view.federated { "image" } else { "image and class" };
+            let message = format!(
+                "prediction(s) discarded by the cap of {cap} per {scope} (first, in image {}); raise it \
+                 with --max-detections (max_detections=) if images hold that many objects",
+                ids[image].quoted()
+            );
+            warnings.push(Warning::new("capped", pages.iter().map(|page| page.discarded).sum(), message));
+        }
+        let (count, flags) =
+            pages.iter().fold((0, 0), |sum, page| (sum.0 + page.unhonoured.0, sum.1 | page.unhonoured.1));
+        if count > 0 {
+            let (flag, preset) =
+                if flags & CROWD != 0 { ("iscrowd", "coco") } else { ("difficult", "voc12") };
+            let message = format!(
+                "truth(s) marked {flag} count as ordinary objects, because this protocol has no such rule; remove \
+                 them, or use the {preset} protocol, which ignores them"
+            );
+            warnings.push(Warning::new("unhonoured-flag", count, message));
+        }
+        Ok(Self {
+            ids,
+            numbered: pairing.truth.origin == Origin::Positions,
+            fingerprints: Vec::new(),
+            classes: Arc::new(pairing.classes.classes.clone()),
+            frequencies: pairing.truth.frequencies.clone(),
+            pages,
+            sized: pairing.unsized_image().is_none(),
+            warnings,
+            boxes: Some(pairing),
+        })
+    }
+
+    /// The batch as a ledger keeps it.
+    pub fn sealed(mut self, fingerprinted: bool, keep_boxes: bool) -> Self {
+        if let Some(pairing) = self.boxes.as_ref().filter(|_| fingerprinted && !self.numbered) {
+            self.fingerprints = fingerprints(pairing);
+        }
+        Self { boxes: self.boxes.filter(|_| keep_boxes), ..self }
+    }
+
+    /// The batch of the images at these positions, which ascend. Warnings, being about the whole, are left out.
+    pub fn select(&self, kept: &[usize]) -> Self {
+        fn those<T: Clone>(items: &[T], kept: &[usize]) -> Vec<T> {
+            kept.iter().filter_map(|&index| items.get(index).cloned()).collect()
+        }
+        let boxes =
+            self.boxes.as_ref().map(|all| Pairing { images: those(&all.images, kept), ..all.clone() });
+        Self {
+            ids: those(&self.ids, kept),
+            numbered: self.numbered,
+            fingerprints: those(&self.fingerprints, kept),
+            classes: self.classes.clone(),
+            frequencies: self.frequencies.clone(),
+            pages: self.pages.iter().filter_map(|page| page.subset(kept)).collect(),
+            sized: boxes.as_ref().map_or(self.sized || kept.is_empty(), |own| own.unsized_image().is_none()),
+            warnings: Vec::new(),
+            boxes,
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Tells an image that comes again from another image under the same id.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Batch;
+use crate::dataset::Dataset;
+use crate::error::{Result, Warning};
+use crate::id::Id;
+use crate::pairing::Pairing;
+use crate::refuse;
+
+/// Hashes of an image's rows as they were given. They are saved, so the way they are made is fixed.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    truth: u64,
+    predictions: u64,
+}
+
+/// What makes a second image under an id a repeat, which is left out. Any other is refused.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Repeat {
+    Identical,
+    /// A sampler's padding puts an image in another batch, where the model's output can differ a little.
+    SameTruth,
+}
+
+pub fn fingerprints(pairing: &Pairing) -> Vec<Fingerprint> {
+    let labels: Vec<u64> = pairing.classes.classes.iter().map(|class| class.label.key()).collect();
+    let hash = |dataset: &Dataset, image: Option<u32>, classes: &[u32]| {
+        let mut state = 0;
+        if let Some(image) = image {
+            dataset.visit(image, |row, class| {
+                let [a, b, c, d] = row.coordinates.map(|value| (value + 0.0).to_bits());
+                let value = if row.value.is_nan() { u64::MAX } else { row.value.to_bits() };
+                let label = labels[classes[class as usize] as usize];
+                // Three independent products, so that only the last waits for the row before.
+                let own = mix(a, b).rotate_left(21) ^ mix(c, d).rotate_left(42) ^ mix(value, label);
+                state = mix(state, own ^ u64::from(row.flags));
+            });
+        }
+        state
+    };
+    (pairing.images.iter())
+        .map(|image| Fingerprint {
+            truth: hash(&pairing.truth, image.truth, &pairing.classes.of_truth),
+            predictions: hash(&pairing.predictions, image.predictions, &pairing.classes.of_predictions),
+        })
+        .collect()
+}
+
+#[inline]
+fn mix(a: u64, b: u64) -> u64 {
+    let product = u128::from(a ^ 0x9e37_79b9_7f4a_7c15) * u128::from(b ^ 0xc2b2_ae3d_27d4_eb4f);
+    (product >> 64) as u64 ^ product as u64
+}
+
+/// The images that a ledger holds.
+pub type Seen = FxHashMap<Id, Option<Fingerprint>>;
+
+pub fn seen(batches: &[Arc<Batch>]) -> Seen {
+    let images = batches.iter().flat_map(|batch| {
+        let own = |(image, id): (usize, &Id)| (id.clone(), batch.fingerprints.get(image).copied());
+        batch.ids.iter().enumerate().map(own)
+    });
+    images.collect()
+}
+
+impl Batch {
+    /// Adds this batch's new images to `fresh`. Returns the batch without its repeats, if it has any.
+    pub(super) fn admit(&self, seen: &Seen, fresh: &mut Seen, repeat: Repeat) -> Result<Option<Self>> {
+        let (mut kept, mut differing) = (Vec::new(), Vec::new());
+        for (image, id) in self.ids.iter().enumerate() {
+            let own = self.fingerprints.get(image).copied();
+            let Some(&held) = seen.get(id).or_else(|| fresh.get(id)) else {
+                fresh.insert(id.clone(), own);
+                kept.push(image);
+                continue;
+            };
+            match own.zip(held).filter(|(own, held)| own.truth == held.truth) {
+                Some((own, held)) if own == held => {}
+                Some(_) if repeat == Repeat::SameTruth => differing.push(id),
+                Some(_) => refuse!(
+                    "image {} is given twice, with different predictions; give all of an image's boxes in one \
+                     update, and reset the evaluator between runs",
+                    id.quoted()
+                ),
+                None => refuse!(
+                    "image {} is given twice, for two different images; give each a unique id, and all of its \
+                     boxes in one update",
+                    id.quoted()
+                ),
+            }
+        }
+        if kept.len() == self.ids.len() {
+            return Ok(None);
+        }
+        let mut rest = self.select(&kept);
+        if !kept.is_empty() {
+            rest.warnings.clone_from(&self.warnings);
+        }
+        if let Some(id) = differing.first() {
+            let message = format!(
+                "image(s) came from several ranks with the same truth but different predictions (first, {}), and \
+                 the lowest rank's count. A sampler's padding does that; otherwise give each image a unique id",
+                id.quoted()
+            );
+            rest.warnings.push(Warning::new("repeated-images", differing.len(), message));
+        }
+        Ok(Some(rest))
+    }
+}

@@ -1,0 +1,120 @@
+//! Matches predictions that are read a part at a time, so that their boxes are never all held.
+//!
+//! The two sides are paired once, on an *outline* of the predictions that has every image and class but few
+//! rows. So what is joined, refused and warned of does not depend on how the parts are cut.
+
+use std::sync::Arc;
+
+use super::{Batch, Ledger};
+use crate::dataset::Dataset;
+use crate::error::{Result, Warning};
+use crate::id::{Id, Interner};
+use crate::pairing::{PairedImage, Pairing};
+use crate::parallel::Workers;
+use crate::protocol::Protocol;
+use crate::refuse;
+
+pub struct Stream {
+    protocol: Protocol,
+    fingerprinted: bool,
+    outline: Pairing,
+    ids: Vec<Id>,
+    warnings: Vec<Warning>,
+    /// The predictions' own image ids, and for each its position in the pairing, unless it was dropped.
+    images: (Interner, Vec<Option<usize>>),
+    matched: Vec<bool>,
+    batches: Vec<Batch>,
+}
+
+impl Stream {
+    pub fn new(ledger: &Ledger, truth: Arc<Dataset>, outline: Arc<Dataset>) -> Result<Self> {
+        let (outline, ids, mut warnings) = Batch::pair(truth, outline, &ledger.protocol, &ledger.options)?;
+        let mut images = (Interner::default(), vec![None; outline.predictions.images.len()]);
+        outline.predictions.images.iter().for_each(|image| _ = images.0.id(&image.id));
+        for (position, image) in outline.images.iter().enumerate() {
+            image.predictions.inspect(|&own| images.1[own as usize] = Some(position));
+        }
+        unknown_images(&mut warnings).for_each(|count| *count = 0);
+        Ok(Self {
+            protocol: ledger.protocol.clone(),
+            fingerprinted: ledger.options.partial,
+            matched: vec![false; ids.len()],
+            batches: Vec::new(),
+            outline,
+            ids,
+            warnings,
+            images,
+        })
+    }
+
+    /// Keys that cut the predicted images into `parts` even parts, from 0 up.
+    pub fn cuts(&self, parts: usize) -> Vec<u64> {
+        let mut keys: Vec<u64> = self.images.0.ids.iter().map(Id::key).collect();
+        keys.sort_unstable();
+        let inner = keys.iter().step_by(keys.len().div_ceil(parts).max(1)).skip(1);
+        let mut cuts: Vec<u64> = [0].iter().chain(inner).copied().collect();
+        cuts.dedup();
+        cuts
+    }
+
+    /// `part` has all of the predictions of any image that it has one of.
+    pub fn add(&mut self, part: &Dataset, workers: Workers) -> Result<()> {
+        let whole = &self.outline.predictions;
+        let changed = || refuse!("{} changed while it was being read; evaluate it again", whole.source);
+        let mut found = Vec::new();
+        for (own, image) in (0..).zip(part.images.iter()).filter(|(own, _)| part.boxes_in(*own) > 0) {
+            match self.images.0.get(&image.id).map(|number| self.images.1[number as usize]) {
+                Some(Some(position)) if !std::mem::replace(&mut self.matched[position], true) => {
+                    found.push((position, own))
+                }
+                Some(None) => {
+                    unknown_images(&mut self.warnings).for_each(|count| *count += part.boxes_in(own) as u64)
+                }
+                _ => return changed(),
+            }
+        }
+        found.sort_unstable();
+        let paired = |&(position, own): &(usize, u32)| {
+            let image = PairedImage { predictions: Some(own), ..self.outline.images[position] };
+            (image, self.ids[position].clone())
+        };
+        let (images, ids) = found.iter().map(paired).unzip();
+        let known = whole.classes.iter().map(|class| &class.label).zip(&self.outline.classes.of_predictions);
+        let known: rustc_hash::FxHashMap<_, _> = known.collect();
+        let mut classes = self.outline.classes.clone();
+        let numbers = part.classes.iter().map(|class| known.get(&class.label).map(|&&number| number));
+        let Some(numbers) = numbers.collect() else { return changed() };
+        classes.of_predictions = numbers;
+
+        let mut predictions = part.clone();
+        predictions.normalized = whole.normalized;
+        let pairing = Pairing { predictions: Arc::new(predictions), images, classes, ..self.outline.clone() };
+        self.push(pairing, ids, workers)
+    }
+
+    /// Adds the images that had no prediction.
+    pub fn finish(mut self, workers: Workers) -> Result<Vec<Arc<Batch>>> {
+        let rest = || (0..self.ids.len()).filter(|&position| !self.matched[position]);
+        let alone = |position: usize| PairedImage { predictions: None, ..self.outline.images[position] };
+        let pairing = Pairing { images: rest().map(alone).collect(), ..self.outline.clone() };
+        self.push(pairing, rest().map(|position| self.ids[position].clone()).collect(), workers)?;
+        // The first batch to lose a prediction to the cap gives the warning its example.
+        self.batches.sort_by_cached_key(|batch| {
+            let first = batch.pages.iter().find_map(|page| page.first_capped);
+            (first.is_none(), first.map(|image| batch.ids[image].clone()))
+        });
+        self.batches[0].warnings.splice(..0, self.warnings);
+        Ok(self.batches.into_iter().map(Arc::new).collect())
+    }
+
+    fn push(&mut self, pairing: Pairing, ids: Vec<Id>, workers: Workers) -> Result<()> {
+        let batch = Batch::matched(pairing, ids, Vec::new(), &self.protocol, workers)?;
+        self.batches.push(batch.sealed(self.fingerprinted, false));
+        Ok(())
+    }
+}
+
+/// The outline has too few rows to count the predictions that are dropped with their image.
+fn unknown_images(warnings: &mut [Warning]) -> impl Iterator<Item = &mut u64> {
+    warnings.iter_mut().filter(|warning| warning.code == "unknown-images").map(|warning| &mut warning.count)
+}

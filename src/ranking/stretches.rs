@@ -1,0 +1,55 @@
+//! What is read from a ranking that holds only some of the predictions, so that the parts add up exactly.
+
+use super::Ranking;
+use crate::average_precision::{Hits, Integration};
+use crate::error::Result;
+use crate::parallel::Workers;
+use crate::refuse;
+use crate::sweep::Sweep;
+
+/// One lane of consecutive predictions of a class: where its hits stand, from 1, and how many count.
+pub type Stretch<T> = (T, u32);
+
+impl Ranking {
+    /// For each class, a stretch for each lane, in `[area, threshold]` order.
+    pub fn stretches(&self, cap: u32, workers: Workers) -> Result<Vec<Vec<Stretch<Vec<u32>>>>> {
+        self.each_class(workers, |class, workers| {
+            let own = |hits: Hits| (hits.positions.to_vec(), hits.counted);
+            self.each_lane(class, &self.contenders(class, cap), workers, own)
+        })
+    }
+
+    /// Like [`Self::sweeps`], but a score outside the `exact` range counts as the first value of the falling
+    /// `grid` that it reaches. The counts at every confidence listed are still real.
+    pub fn thinned_sweeps(
+        &self,
+        threshold: usize,
+        grid: &[f64],
+        exact: [f64; 2],
+        workers: Workers,
+    ) -> Result<Vec<Sweep>> {
+        self.each_class(workers, |class, _| {
+            let mut grid = grid.iter().copied().peekable();
+            let steps = self.verdicts(class, threshold).map_while(|(score, hit)| {
+                while grid.next_if(|&value| value > score).is_some() {}
+                let score = if (exact[0]..=exact[1]).contains(&score) { score } else { *grid.peek()? };
+                Some((score, f64::from(hit), f64::from(!hit)))
+            });
+            Ok(Sweep::from_sorted(steps, class.positives(0) as f64))
+        })
+    }
+}
+
+/// AP and recall of a lane, from its stretches in falling score.
+pub fn integrate(stretches: &[Stretch<&[u32]>], positives: u64, method: Integration) -> Result<(f64, f64)> {
+    let (mut positions, mut counted) = (Vec::new(), 0u32);
+    for &(own, count) in stretches {
+        let Some(sum) = counted.checked_add(count) else {
+            refuse!("one class has 2^32 predictions or more, which is the limit; raise the confidence floor");
+        };
+        positions.extend(own.iter().map(|position| counted + position));
+        counted = sum;
+    }
+    let hits = Hits { positions: &positions, counted, positives };
+    Ok((hits.average_precision(method), positions.len() as f64 / positives as f64))
+}

@@ -1,0 +1,157 @@
+"""A real cluster of two worker processes, on loopback."""
+
+import json
+import logging
+import os
+import pickle
+import signal
+
+import dask.dataframe
+import distributed
+import numpy as np
+import psutil
+import pyarrow
+import pyarrow.parquet as parquet
+import pytest
+
+import boxscore
+from boxscore import _cluster
+from boxscore._cli import main
+from scoring import arrow, crowded, evaluate, quietly, summary
+
+
+@pytest.fixture(scope="module")
+def client():
+    cluster = distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    )
+    with cluster, distributed.Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+def written(folder, data):
+    paths = [str(folder / name) for name in ("truth.parquet", "predictions.parquet")]
+    for columns, path in zip(data, paths, strict=True):
+        parquet.write_table(arrow(columns), path, row_group_size=len(columns["labels"]) // 3 + 1)
+    return paths
+
+
+def without_examples(result):
+    """A warning's example is that of the first shard, not of the first image."""
+    figures = json.loads(summary(result))
+    return {**figures, "warnings": [(own["code"], own["message"].split()[0]) for own in figures["warnings"]]}
+
+
+def on(client, *sides, **options):
+    return quietly(boxscore.dask.evaluate, *sides, client=client, **options)
+
+
+@pytest.mark.parametrize(("classes", "protocol"), [(1, "coco"), (7, "yolov5")])
+def test_equals_one_process_to_the_bit(client, tmp_path, classes, protocol):
+    data = crowded(classes, images=60)
+    result, whole = on(client, *written(tmp_path, data), protocol=protocol), evaluate(data, protocol=protocol)
+    assert without_examples(result) == without_examples(whole)
+    assert str(pickle.loads(pickle.dumps(result))) == str(whole)
+    assert result.ap(iou=0.75, label=0) == whole.ap(iou=0.75, label=0)
+
+    for iou in (0.5, 0.9):
+        curve = result.confidence_curve(iou=iou)
+        assert 100 < len(curve.confidence) <= 1000
+        for index in (0, 50, -1):
+            point = whole.at(curve.confidence[index], iou=iou)
+            assert (curve.tp[index], curve.fp[index], curve.f1[index]) == (point.tp, point.fp, point.f1)
+    for question in (
+        result.confusion,
+        result.matches,
+        result.roc,
+        result.best_threshold,
+        lambda: result.at(0.5),
+    ):
+        with pytest.raises(boxscore.InputError, match="needs every prediction in one process"):
+            question()
+
+
+def test_dataframes_whose_sides_spell_things_differently(client):
+    truth, predictions = (arrow(side).to_pandas() for side in crowded(3, images=30))
+    # Most shards then have predictions of a class, and no truth of it.
+    truth = truth[(truth["label"] < 2) | (truth["image_id"] == 4)]
+    truth["label"] = np.array(["Ant", "Bee", "Cat"])[truth["label"]]
+    predictions["label"] = np.array(["ant", "bee", "cat"])[predictions["label"]]
+    predictions["image_id"] = [f"val/{id:06}.jpg" for id in predictions["image_id"]]
+    truth, predictions = truth[truth["image_id"] != 7], predictions.rename(columns={"score": "belief"})
+    frames = [
+        dask.dataframe.from_pandas(own, npartitions=3) for own in (truth.set_index("image_id"), predictions)
+    ]
+
+    def read(frame):
+        return boxscore.read_predictions(frame, columns={"score": "belief"})
+
+    result, whole = (
+        on(client, frames[0], read(frames[1])),
+        quietly(boxscore.evaluate, truth, read(predictions)),
+    )
+    assert without_examples(result) == without_examples(whole)
+    assert "background-images" in [warning.code for warning in result.warnings]
+
+
+def test_refusals_reach_the_caller(client, tmp_path):
+    truth, predictions = crowded(2, images=8)
+    for change, message in [
+        (
+            {"scores": np.where(np.arange(1200) == 900, np.nan, 0.5)},
+            "predictions.parquet, row 900: score is NaN",
+        ),
+        ({"image_ids": predictions["image_ids"] + 100}, "no image of .*predictions.parquet is in"),
+    ]:
+        with pytest.raises(boxscore.InputError, match=message):
+            on(client, *written(tmp_path, (truth, {**predictions, **change})))
+    with pytest.raises(boxscore.InputError, match="neither Parquet nor a dataframe"):
+        on(client, truth, predictions)
+
+
+def test_no_predictions(client):
+    truth, predictions = map(arrow, crowded(2, images=8))
+    assert on(client, truth, pyarrow.Table.from_pylist([], predictions.schema)).map == 0
+
+
+def test_the_command(client, tmp_path, capsys):
+    data = crowded(2, images=20)
+    options = ["--scheduler", client.scheduler.address, "--confidence", "0.4321", "--json"]
+    assert main(["eval", *written(tmp_path, data), *options]) == 0
+    found, expected = json.loads(capsys.readouterr().out), json.loads(summary(evaluate(data), 0.4321))
+    assert {**found, "warnings": None} == {**expected, "warnings": None}
+
+
+def test_its_own_cluster_listens_only_on_loopback(monkeypatch):
+    def hosts():
+        sockets = psutil.Process().net_connections()
+        return {own.laddr for own in sockets if own.status == psutil.CONN_LISTEN}
+
+    before, during, gather = hosts(), set(), _cluster._Pieces.gather
+    monkeypatch.setattr(_cluster._Pieces, "gather", lambda *args: during.update(hosts()) or gather(*args))
+    data = crowded(2, images=20)
+    assert on(None, *map(arrow, data)).metrics() == evaluate(data).metrics()
+    assert {address.ip for address in during - before} == {"127.0.0.1"}
+    assert hosts() == before
+
+
+def test_a_worker_killed_mid_run(client, tmp_path, monkeypatch):
+    killed, gather = [], _cluster._Pieces.gather
+
+    def kill_then_gather(pieces, *args):
+        if not killed:
+            client.gather(client.futures_of(pieces.bag))
+            holder = next(iter(client.who_has(client.futures_of(pieces.bag)).values()))[0]
+            killed.append(client.run(os.getpid)[holder])
+            os.kill(killed[0], signal.SIGKILL)
+        return gather(pieces, *args)
+
+    monkeypatch.setattr(_cluster._Pieces, "gather", kill_then_gather)
+    data = crowded(1, images=40)
+    assert without_examples(on(client, *written(tmp_path, data))) == without_examples(evaluate(data))
+    assert not psutil.pid_exists(killed[0])
