@@ -10,7 +10,7 @@ export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 BIN := .venv/bin
 DATA := build/bench/$(WORKLOAD)
 
-.PHONY: demo test bench develop
+.PHONY: demo test test-frameworks bench develop
 
 demo: develop
 	$(BIN)/python docs/example/draw.py build/images
@@ -25,8 +25,12 @@ test: develop
 	$(BIN)/mypy
 	$(BIN)/pytest
 
+# Beside the real torch, torchmetrics, Lightning, YOLOv5 and Ultralytics, which take several gigabytes.
+test-frameworks: develop .venv/.frameworks
+	$(BIN)/pytest tests/frameworks
+
 bench: develop .venv/.peers $(DATA)/arrays.npz
-	for job in files arrays stream yolo auc iou; do $(BIN)/python benches/race.py $$job $(DATA) || exit; done
+	for job in files arrays stream torchmetrics yolo validator auc iou; do $(BIN)/python benches/race.py $$job $(DATA) || exit; done
 	$(BIN)/python benches/race.py bootstrap $(DATA) --rounds 1
 
 develop: .venv/.tools
@@ -38,6 +42,12 @@ develop: .venv/.tools
 	$(BIN)/python -m pip install --quiet --upgrade pip
 	$(BIN)/python -m pip install --quiet --group test
 	$(BIN)/python -m pip install --quiet --no-deps lvis==0.5.3
+	touch $@
+
+# YOLOv5's metrics need few of the packages that it asks for.
+.venv/.frameworks: .venv/.tools
+	$(BIN)/python -m pip install --quiet --group frameworks
+	$(BIN)/python -m pip install --quiet --no-deps yolov5==7.0.14
 	touch $@
 
 .venv/.peers: benches/requirements.txt .venv/.tools

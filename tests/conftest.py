@@ -6,6 +6,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+# They need torch, so they run only when named: `make test-frameworks`.
+collect_ignore = ["frameworks"]
+
 settings.register_profile(
     "quick",
     max_examples=60,
