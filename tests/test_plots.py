@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 
 from boxscore import BoxscoreWarning, Confusion, InputError
 from boxscore._plots import lettering
+from boxscore._plots.matrix import outline
 from boxscore._plots.thinning import thin
 from simulated_curves import Detections, confidence_curve, froc_curve, pr_curve, roc_curve, simulate
 
@@ -65,6 +66,13 @@ def ticks(ax: Axes) -> tuple[list[str], list[str]]:
 def figures(ax: Axes) -> dict[tuple[float, float], str]:
     """The text in each cell, by (across, down)."""
     return {text.get_position(): text.get_text() for text in ax.texts if type(text).__name__ == "Text"}
+
+
+def stamps(ax: Axes, *texts: str) -> dict[tuple[float, float], str]:
+    """Where a crowded matrix shows these figures."""
+    shapes, drawn = {outline(text).vertices.tobytes(): text for text in texts}, ax.collections[-1]
+    cells = zip(drawn.get_offsets(), (path.vertices.tobytes() for path in drawn.get_paths()), strict=True)
+    return {tuple(place): shapes[shape] for place, shape in cells if shape in shapes}
 
 
 def render(ax: Axes) -> None:
@@ -231,7 +239,7 @@ def test_eighty_classes_are_all_named_without_overlap(pyplot: Any) -> None:
     labels = ax.get_yticklabels()
     pitch = ax.get_window_extent().height / 81 * 72 / ax.figure.dpi
     assert 6 <= float(labels[0].get_fontsize()) < pitch
-    written = figures(ax)
+    written = stamps(ax, "1", "2")
     assert all((written[i, i], written[i, 80], written[80, i]) == ("2", "1", "1") for i in range(80))
 
 
@@ -241,7 +249,7 @@ def test_a_huge_matrix_shows_the_classes_with_most_mistakes(pyplot: Any) -> None
     ax = matrix([f"c{i}" for i in range(1203)], counts).plot(normalize="truth")
     assert ticks(ax)[0][:2] == ["c1100", "c7"]
     assert "50 of 1,203 classes" in words(ax)
-    assert (figures(ax)[0, 1], figures(ax)[0, 50]) == (".15", ".35")
+    assert stamps(ax, ".15", ".35") == {(0, 1): ".15", (0, 50): ".35"}
 
 
 @pytest.mark.parametrize("view", ["pr_curve", "confusion"])

@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from ._errors import InputError, announce
 from ._plots import charts
-from ._plots.canvas import Picture, layout, require_matplotlib
+from ._plots.canvas import Picture, require_matplotlib
 from ._plots.lettering import Lettering
 from ._plots.lines import LinePicture
 from ._plots.matrix import MatrixPicture
 from ._plots.tables import chart_lines, matrix_lines
 from ._report import page
 from ._report.content import Report
-from ._values import jsonable
 
 if TYPE_CHECKING:
     from ._confusion import Confusion
@@ -119,8 +118,10 @@ def _views(
 def _write_picture(path: Path, picture: Picture, lettering: Lettering, protocol: str | None) -> None:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import TightLayoutEngine
 
-    figure = Figure(figsize=picture.inches, dpi=_DPI, layout=layout())
+    # It measures the text once, where the constrained layout does so twice.
+    figure = Figure(figsize=picture.inches, dpi=_DPI, layout=TightLayoutEngine(pad=1.2))
     picture.draw(figure.add_subplot(), lettering, protocol)
     # savefig would draw the whole figure twice.
     canvas: Any = FigureCanvasAgg(figure)
@@ -128,7 +129,7 @@ def _write_picture(path: Path, picture: Picture, lettering: Lettering, protocol:
 
 
 def _write_json(path: Path, summary: dict[str, Any]) -> None:
-    _write_text(path, [json.dumps(jsonable(summary), ensure_ascii=False, allow_nan=False), "\n"])
+    _write_text(path, [json.dumps(summary, ensure_ascii=False, allow_nan=False), "\n"])
 
 
 def _write_text(path: Path, lines: Iterable[str]) -> None:

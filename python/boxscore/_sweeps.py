@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,8 @@ class Sweeps:
     iou: float | None = None
     weighted: bool = False
     threads: int | None = None
+    # The best F1 is every view's default confidence, and finding it takes a sort of all the scores.
+    _best: dict[object, tuple[float, bool]] = field(default_factory=dict, init=False)
 
     def confidence_curve(self, index: int | None) -> ConfidenceCurve:
         confidence, *counts, precision, recall, f1 = self._curve(index, 1.0).columns()
@@ -96,12 +98,14 @@ class Sweeps:
         max_fp: float | None = None,
     ) -> Threshold:
         beta = number(beta, "beta", 0, 1e6)
-        best = self._curve(index, beta).best(
+        targets = (
             None if min_precision is None else number(min_precision, "min_precision", 0, 1),
             None if min_recall is None else number(min_recall, "min_recall", 0, 1),
             max_fp,
         )
-        confidence, reached = best or (math.nan, False)
+        if (key := (index, beta, targets)) not in self._best:
+            self._best[key] = self._curve(index, beta).best(*targets) or (math.nan, False)
+        confidence, reached = self._best[key]
         return Threshold(
             confidence=confidence,
             beta=beta,

@@ -13,6 +13,7 @@ from .lettering import NAME_WIDTH, width
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.colors import Normalize
+    from matplotlib.path import Path
     from numpy.typing import NDArray
 
     from .._confusion import Confusion
@@ -25,8 +26,8 @@ WORST_CLASSES = 50
 # In points: rows any closer cannot be named, and figures any smaller cannot be read.
 _LEAST_CELL = 5.5
 _LEAST_FONT = 4.0
-# Text is the slow part of drawing, so a crowded matrix spells out only its largest mistakes.
-_MOST_FIGURES = 360
+# A crowded matrix spells out only its largest mistakes.
+_MOST_FIGURES = 1000
 
 
 def edge_names(matrix: Confusion, names: list[str]) -> tuple[list[str], list[str]]:
@@ -132,7 +133,11 @@ def _name_axes(ax: Axes, lettering: Lettering, true: list[str], predicted: list[
     ax.set_xticks(range(len(true)), true, fontsize=size, **slant)
     ax.set_yticks(range(len(predicted)), predicted, fontsize=size)
     ax.tick_params(length=0)
-    lettering.apply([*ax.get_xticklabels(), *ax.get_yticklabels()])
+    for labels in (ax.get_xticklabels(), ax.get_yticklabels()):
+        lettering.apply(labels)
+        # Measuring text is slow, and a layout does it again and again; only the longest names set the margin.
+        for label in sorted(labels, key=lambda label: width(label.get_text()))[:-8]:
+            label.set_in_layout(False)
 
 
 def _write_figures(
@@ -142,15 +147,51 @@ def _write_figures(
     values = cells[rows, columns]
     edge = len(cells) - 1
     ordinary = (rows != columns) & (rows != edge) & (columns != edge)
-    order = np.lexsort((-values, ordinary))[: _MOST_FIGURES if len(cells) > 31 else None]
+    crowded = len(cells) > 31
+    order = np.lexsort((-values, ordinary))[: _MOST_FIGURES if crowded else None]
     tight = cell < 24
     texts = [_share(values[i], tight) if shares else _count(values[i], tight) for i in order]
     size = min(13.0, 1.55 * cell / max([3, *map(len, texts)]))
     if size < _LEAST_FONT:
         return
-    for i, text, depth in zip(order, texts, norm(values[order]), strict=True):
-        colour = "white" if depth > 0.58 else "#111827"
-        ax.text(columns[i], rows[i], text, ha="center", va="center", size=size, color=colour, in_layout=False)
+    places = np.column_stack([columns, rows])[order]
+    colours = ["white" if depth > 0.58 else "#111827" for depth in norm(values[order])]
+    if crowded:
+        sizes = [max(size, min(7.0, 1.45 * cell / max(len(text), 2))) for text in texts]
+        _stamp(ax, places, texts, sizes, colours)
+        return
+    for (x, y), text, colour in zip(places, texts, colours, strict=True):
+        ax.text(x, y, text, ha="center", va="center", size=size, color=colour, in_layout=False)
+
+
+def _stamp(ax: Axes, places: NDArray[Any], texts: list[str], sizes: list[float], colours: list[str]) -> None:
+    """Figures as one collection of outlines, which draws many times faster than as many texts."""
+    from matplotlib.collections import PathCollection
+    from matplotlib.transforms import IdentityTransform
+
+    outlines = {text: outline(text) for text in set(texts) if text}
+    kept = np.flatnonzero(list(map(bool, texts)))
+    stamps = PathCollection(
+        [outlines[texts[i]] for i in kept],
+        np.square(sizes)[kept],
+        offsets=places[kept],
+        offset_transform=ax.transData,
+        transform=IdentityTransform(),
+        facecolors=[colours[i] for i in kept],
+        linewidths=0,
+    )
+    ax.add_collection(stamps, autolim=False)
+
+
+def outline(text: str) -> Path:
+    """Centred on the origin, at a size of one point."""
+    from matplotlib.path import Path
+    from matplotlib.textpath import TextPath
+
+    path = TextPath((0, 0), text, size=1)
+    points = np.asarray(path.vertices)
+    drawn = points[path.codes != Path.CLOSEPOLY]
+    return Path(points - (drawn.min(axis=0) + drawn.max(axis=0)) / 2, path.codes)
 
 
 def _share(value: float, tight: bool) -> str:

@@ -119,6 +119,12 @@ class Report:
     calibration: CalibrationCurve | None
 
 
+def cell_peaks(changes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    """Where each cell begins among a matrix's `changes`, and its largest count."""
+    starts = np.flatnonzero(np.diff(changes[:, :2], axis=0, prepend=-1).any(axis=1))
+    return starts, np.maximum.reduceat(changes[:, 3], starts)
+
+
 def marks(
     scores: NDArray[np.float64], x: NDArray[np.float64], y: NDArray[np.float64], slider: Slider
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -11,7 +11,7 @@ import numpy as np
 from .._confusion import MAX_CLASSES
 from .._text import rate, shortened
 from .._values import jsonable
-from .content import EXAMPLES_PER_CELL, Matrix, Report
+from .content import EXAMPLES_PER_CELL, Matrix, Report, cell_peaks
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # Without thumbnails. The rest of 5 MB is for the page itself.
 _ROOM = 4_700_000
 _CHARTS = {"PR_curve": "Precision against recall", "ROC_curve": "", "FROC_curve": "FROC"}
+_NOTES = {"PR_curve": ["The dot is the slider's precision and recall"]}
 _MAIN_POINTS, _CLASS_POINTS = 400, 24_000
 
 
@@ -96,15 +97,13 @@ def _matrix(matrix: Matrix, room: int) -> dict[str, Any]:
 
 def _cells(changes: NDArray[Any]) -> Iterator[tuple[str, float, list[float]]]:
     """Each cell's key, largest count, and stops and counts in turn; the largest first."""
-    if not len(changes):
-        return
-    keys = changes[:, :2].astype(np.int64)
-    starts = np.flatnonzero(np.diff(keys, axis=0, prepend=-1).any(axis=1))
-    ends, peaks = np.append(starts[1:], len(keys)), np.maximum.reduceat(changes[:, 3], starts)
-    flat = _numbers(changes[:, 2:].ravel())
-    for cell in np.argsort(-peaks, kind="stable"):
-        true, predicted = keys[starts[cell]]
-        yield f"{true},{predicted}", float(peaks[cell]), flat[2 * starts[cell] : 2 * ends[cell]]
+    starts, peaks = cell_peaks(changes)
+    cells = np.column_stack([changes[starts, :2], starts, np.append(starts, len(changes))[1:]]).astype(
+        np.int64
+    )
+    flat, order = _numbers(changes[:, 2:].ravel()), np.argsort(-peaks, kind="stable")
+    for (true, predicted, start, end), peak in zip(cells[order].tolist(), peaks[order].tolist(), strict=True):
+        yield f"{true},{predicted}", peak, flat[2 * start : 2 * end]
 
 
 def _chart(report: Report, stem: str, chart: Chart, listed: NDArray[np.intp]) -> dict[str, Any]:
@@ -120,13 +119,15 @@ def _chart(report: Report, stem: str, chart: Chart, listed: NDArray[np.intp]) ->
     ticks: Sequence[float] = np.linspace(0, 1, 6).tolist()
     if chart.log_from is not None:
         ticks = [0, *(tick for power in range(7) if (tick := chart.log_from * 10**power) <= end)]
+        # The first would run into the 0.
+        ticks = [tick for tick in ticks if not 0 < across(tick) < 0.11]
     each = min(160, max(8, _CLASS_POINTS // max(len(chart.classes), 1)))
     classes = dict(zip(report.curved, chart.classes, strict=True))
     x, y = report.marks.get(stem, (np.empty(0),) * 2)
     return {
         "id": stem,
         "title": _CHARTS[stem] or chart.title.replace(" Curve", ""),
-        "note": ". ".join([", ".join(chart.facts), *chart.notes]).strip(". "),
+        "note": ". ".join([", ".join(chart.facts), *chart.notes, *_NOTES.get(stem, [])]).strip(". "),
         "axes": [chart.x_label, chart.y_label],
         "ticks": [[round(1000 * across(tick)), f"{tick:g}"] for tick in ticks],
         "diagonal": chart.chance,

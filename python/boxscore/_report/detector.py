@@ -17,7 +17,7 @@ from .._confusion import MAX_CLASSES
 from .._sweeps import ALL_CLASSES
 from .._text import rate, shortened
 from .._values import number
-from .content import EXAMPLES_PER_CELL, Example, Matrix, Report, Slider, marks
+from .content import EXAMPLES_PER_CELL, Example, Matrix, Report, Slider, cell_peaks, marks
 from .thumbnails import Pictures, sketch
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def _matrix(result: DetectionResult, slider: Slider, pictures: Pictures | None) 
     changes, runs, codes, figures = _core.confusion_at_stops(
         scores.ranking, slider.stops.tolist(), iou, EXAMPLES_PER_CELL
     )
-    runs = runs.reshape(-1, 3)
+    changes, runs = changes.reshape(-1, 4), runs.reshape(-1, 3)
     members = Matches(
         confidence=math.nan,
         iou=iou,
@@ -106,11 +106,13 @@ def _matrix(result: DetectionResult, slider: Slider, pictures: Pictures | None) 
         _codes=codes.reshape(-1, 6),
         _figures=figures.reshape(-1, 11),
     )
-    # Every cell gets its first example before any gets its second, but the opening view has a head start.
+    # Cells take turns, in which large cells and the opening view have a head start.
     first, end, place = runs.T
     later = (slider.start < first) | (slider.start >= end)
-    cells = members._cells
-    wanted = np.lexsort((cells[:, 0] == cells[:, 1], place + 4 * later))[:_MOST_EXAMPLES]
+    starts, peaks = cell_peaks(changes)
+    side = [len(scores.truths) + 1, 1]
+    sizes = peaks[np.searchsorted(changes[starts, :2] @ side, members._cells @ side)]
+    wanted = np.argsort((1 + place + 4 * later) / (1 + np.log(sizes)), kind="stable")[:_MOST_EXAMPLES]
     # Each picture is then opened once.
     pictured = wanted[:_MOST_THUMBNAILS]
     pictured[:] = pictured[np.argsort(members._image[pictured], kind="stable")]
@@ -118,7 +120,7 @@ def _matrix(result: DetectionResult, slider: Slider, pictures: Pictures | None) 
     keys = np.column_stack([chosen._cells, wanted, runs[wanted, :2]]).tolist()
     # Listed now, so that the pictures' warnings are known.
     examples = list(_examples(chosen, keys, pictures, _summary.measure(result.protocol)))
-    return Matrix(background=True, changes=changes.reshape(-1, 4), examples=examples)
+    return Matrix(background=True, changes=changes, examples=examples)
 
 
 def _examples(
@@ -151,7 +153,11 @@ def _examples(
 def _caption(row: dict[str, Any], measure: str) -> str:
     verdict, partner = row["verdict"], row["partner_name"]
     if partner is None:
-        return "no prediction near it" if verdict == "missed" else f"{verdict}, score {row['score']:.3g}"
+        return (
+            "no unmatched prediction near it"
+            if verdict == "missed"
+            else f"{verdict}, score {row['score']:.3g}"
+        )
     partner, overlap = shortened(partner, 24), f"{measure} {row['iou']:.2f}"
     if verdict == "missed":
         return f"nearest: {partner}, score {row['partner_score']:.3g}, {overlap}"

@@ -82,7 +82,7 @@ if (slider) {
         ...bars.map((share, at) =>
           svg("rect", { x: LEFT + at * width + 1, y: up(share), width: width - 2, height: up(0) - up(share) }),
         ),
-        svg("path", { d: faint.map(({ points }) => outline(points)).join(""), class: "faint" }),
+        svg("path", { d: faint.map(({ points }) => outline(points)).join(""), class: `faint ${faint.length > 30 ? "many" : ""}` }),
         ...named.map(({ points }, at) => line(points, "class", COLOURS[at])),
         line(main.points, "main"),
         own ? line(own.points, "main", COLOURS[4]) : "",

@@ -32,20 +32,32 @@
   });
   byId("class-table").tHead.append(html("tr", {}, ...headers));
 
-  const row = (index) => {
+  const newRow = (index) => {
     const name = choosable ? html("button", { type: "button" }, names[index]) : html("span", {}, names[index]);
     if (choosable) name.addEventListener("click", () => change({ scope: state.scope === index ? null : index }));
-    const cell = ({ title, value }) => html("td", {}, (COUNTS.includes(title) ? count : rate)(value(index)));
     const header = html("th", { scope: "row", title: names[index] }, name);
-    return html("tr", { class: state.scope === index ? "chosen" : "" }, header, ...columns.map(cell));
+    return html("tr", {}, header, ...columns.map(() => html("td")));
+  };
+
+  // Rows are kept, since only a few of their figures change at a time.
+  const rows = [];
+  const row = (index) => {
+    const own = (rows[index] ??= newRow(index));
+    own.classList.toggle("chosen", state.scope === index);
+    columns.forEach(({ title, value }, at) => {
+      const [cell, figure] = [own.cells[at + 1], (COUNTS.includes(title) ? count : rate)(value(index))];
+      if (cell.textContent !== figure) cell.textContent = figure;
+    });
+    return own;
   };
 
   const draw = () => {
     const wanted = byId("search").value.trim().toLowerCase();
     const found = names.flatMap((name, index) => (name.toLowerCase().includes(wanted) ? [index] : []));
     if (sortedBy) found.sort(compare);
-    const shown = found.slice(page * PAGE, (page + 1) * PAGE);
-    byId("class-table").tBodies[0].replaceChildren(...shown.map(row));
+    const shown = found.slice(page * PAGE, (page + 1) * PAGE).map(row);
+    const body = byId("class-table").tBodies[0];
+    if (body.rows.length !== shown.length || shown.some((own, at) => own !== body.rows[at])) body.replaceChildren(...shown);
     byId("pages").hidden = found.length <= PAGE;
     byId("rows").textContent = `${count(page * PAGE + 1)} to ${count(page * PAGE + shown.length)} of ${count(found.length)}`;
     byId("previous").disabled = page === 0;

@@ -13,11 +13,9 @@ if (data.matrix) {
   };
 
   // Mistakes at the opening confidence, largest first. The classes shown stay put as the slider moves.
-  const byColumn = Array.from({ length: edge + 1 }, () => []);
   const mistakes = [];
   for (const key of Object.keys(cells)) {
     const pair = key.split(",").map(Number);
-    byColumn[pair[0]].push(key);
     if (pair[0] !== pair[1]) mistakes.push({ pair, size: countAt(key, state.stop) });
   }
   mistakes.sort((a, b) => b.size - a.size);
@@ -126,21 +124,26 @@ if (data.matrix) {
 
   const draw = () => {
     if (builtFor !== state.scope) build();
-    const totals = new Map();
+    const falseAlarms = everyClass.reduce((sum, index) => sum + countAt([edge, index], state.stop), 0);
+    const asShares = byId("shares").checked;
     const figure = byId("matrix").classList.contains("dense") ? compact : count;
-    for (const { button, pair } of buttons) {
+    for (const cell of buttons) {
+      const { button, pair } = cell;
       const [truth, predicted] = pair;
-      if (!totals.has(truth)) totals.set(truth, byColumn[truth].reduce((sum, key) => sum + countAt(key, state.stop), 0));
       const value = countAt(pair, state.stop);
-      const share = value && value / totals.get(truth);
+      const share = value && value / (data.columns.Truths[truth] ?? falseAlarms);
+      const pressed = String(pair) === String(chosen);
+      const look = String([value, share, pressed, asShares]);
+      if (cell.look === look) continue;
+      cell.look = look;
       const percent = share < 0.005 ? "<1" : String(Math.round(100 * share));
       // On a linear scale, the rare mistakes that one looks for would not show.
       const depth = value && 0.08 + (truth === predicted ? 0.92 : 0.62) * Math.sqrt(share);
-      button.textContent = value ? (byId("shares").checked ? percent : figure(value)) : "";
+      button.textContent = value ? (asShares ? percent : figure(value)) : "";
       button.title = `${describe(pair)}: ${count(value)}`;
       button.style.background = value ? `rgb(var(${truth === predicted ? "--right" : "--wrong"}) / ${depth})` : "";
       button.style.color = truth === predicted && depth > 0.6 ? "white" : "";
-      button.setAttribute("aria-pressed", String(pair) === String(chosen));
+      button.setAttribute("aria-pressed", pressed);
     }
     drawExamples();
   };
