@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # Without thumbnails. The rest of 5 MB is for the page itself.
 _ROOM = 4_700_000
 _CHARTS = {"PR_curve": "Precision against recall", "ROC_curve": "", "FROC_curve": "FROC"}
+_COUNTS = ("Truths", "Predictions", "TP", "FP", "FN")
 _NOTES = {"PR_curve": ["The dot is the slider's precision and recall"]}
 _MAIN_POINTS, _CLASS_POINTS = 400, 24_000
 
@@ -32,7 +33,11 @@ def page_data(report: Report, charts: Mapping[str, Chart]) -> str:
     data: dict[str, Any] = {
         "classes": len(report.names),
         "names": [shortened(report.names[index], 80) for index in listed],
-        "columns": {title: _numbers(values[listed]) for title, values in report.columns.items()},
+        "counts": _COUNTS,
+        "columns": {
+            title: (_numbers if title in _COUNTS else jsonable)(values[listed])
+            for title, values in report.columns.items()
+        },
         "slider": None,
         "matrix": None,
         "charts": [],
@@ -63,11 +68,10 @@ def _size(value: object) -> int:
 
 
 def _numbers(values: NDArray[Any]) -> Any:
-    """Whole numbers lose their ".0", and others all but the nine digits that are ample for showing six."""
+    """Counts. Whole ones lose their ".0", and weighted ones all but nine digits, of which six show."""
     if values.size and np.abs(values).max() < 2**53 and (values == np.round(values)).all():
         return values.astype(np.int64).tolist()
-    short = np.array([float(f"{value:.9g}") for value in values.flat]).reshape(values.shape)
-    return jsonable(short)
+    return np.array([float(f"{value:.9g}") for value in values.flat]).reshape(values.shape).tolist()
 
 
 def _matrix(matrix: Matrix, room: int) -> dict[str, Any]:

@@ -160,6 +160,6 @@ def _caption(row: dict[str, Any], measure: str) -> str:
         )
     partner, overlap = shortened(partner, 24), f"{measure} {row['iou']:.2f}"
     if verdict == "missed":
-        return f"nearest: {partner}, score {row['partner_score']:.3g}, {overlap}"
+        return f"nearest: {partner}, score {row['partner_score']:.3g}\n{overlap}"
     other = f" with {partner}" if row["partner_label"] != row["label"] else ""
-    return f"{verdict}, score {row['score']:.3g}, {overlap}{other}"
+    return f"{verdict}, score {row['score']:.3g}\n{overlap}{other}"

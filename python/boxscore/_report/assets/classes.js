@@ -1,7 +1,6 @@
 // The class table: sorted, searched, and a page at a time so that it keeps up with the slider.
 {
   const PAGE = 100;
-  const COUNTS = ["Truths", "Predictions", "TP", "FP", "FN"];
   const columns = Object.entries(data.columns).map(([title, values]) => ({ title, value: (index) => values[index] }));
   const follows = slider && !("TP" in data.columns);
   if (follows) {
@@ -45,7 +44,7 @@
     const own = (rows[index] ??= newRow(index));
     own.classList.toggle("chosen", state.scope === index);
     columns.forEach(({ title, value }, at) => {
-      const [cell, figure] = [own.cells[at + 1], (COUNTS.includes(title) ? count : rate)(value(index))];
+      const [cell, figure] = [own.cells[at + 1], (data.counts.includes(title) ? count : rate)(value(index))];
       if (cell.textContent !== figure) cell.textContent = figure;
     });
     return own;

@@ -35,6 +35,8 @@ if (data.matrix) {
 
   const trueName = (index) => names[index] ?? "false alarm";
   const predictedName = (index) => names[index] ?? "missed";
+  // Names that share a start usually differ at the end.
+  const shortened = (name) => name.replace(/^(.{8}).{3,}(.{8})$/u, "$1…$2");
   const describe = ([truth, predicted]) => {
     if (truth === edge) return `False alarms of ${names[predicted]}`;
     if (predicted === edge) return `${names[truth]}, missed`;
@@ -47,7 +49,7 @@ if (data.matrix) {
     const classes = classesShown(state.scope);
     const shown = background ? [...classes, edge] : classes;
     const label = (name, index, scope) =>
-      html("th", { scope, title: name, class: index === edge ? "edge" : "" }, html("span", {}, name));
+      html("th", { scope, title: name, class: index === edge ? "edge" : "" }, html("span", {}, shortened(name)));
     const cell = (pair) => {
       if (pair[0] === edge && pair[1] === edge) return html("td");
       const button = html("button", { type: "button", "data-cell": pair });
@@ -61,7 +63,7 @@ if (data.matrix) {
     };
     buttons = [];
     const long = shown.length > 7 || classes.some((index) => names[index].length > 10);
-    byId("matrix").className = `${long ? "upright" : ""} ${shown.length > 11 ? "dense" : ""}`;
+    byId("matrix").className = long ? `upright ${shown.length > 11 ? "dense" : ""}` : shown.length < 6 ? "few" : "";
     byId("matrix").replaceChildren(
       html("tr", {}, html("td"), html("th", { class: "axis", colspan: shown.length }, "True")),
       html("tr", {}, html("th", { class: "axis" }, "Predicted"), ...shown.map((i) => label(trueName(i), i, "col"))),
