@@ -6,12 +6,15 @@ import pytest
 
 import boxscore
 from boxscore._text import rate
-from reports import detector
+from reports import FILES, detector
 from scoring import quietly
 
 NAME = "</td><b>$x$"
 RESULT = detector([NAME, "plain"], 60)
 CLASSIFIER = boxscore.evaluate_classifier([NAME, "plain"] * 2, scores=[0.9, 0.2, 0.6, 0.7], positive=NAME)
+BOOTSTRAP = quietly(RESULT.bootstrap, resamples=100)
+COMPARISON = quietly(boxscore.compare, RESULT, RESULT, resamples=100)
+EXPLANATION = boxscore.explain(*FILES, protocols=["voc07", "voc12"])
 
 
 def tables(value):
@@ -33,6 +36,11 @@ def tables(value):
         (RESULT.at([0.2, 0.4]), "confidence", ["per class"]),
         (RESULT.errors(), "cost", list(map(rate, RESULT.errors().cost.values()))),
         (RESULT.matches(), "verdict", RESULT.matches().columns()["verdict"][:10]),
+        (BOOTSTRAP, "low", [rate(own.low) for own in BOOTSTRAP.metrics().values()]),
+        (BOOTSTRAP.map, "high", [rate(BOOTSTRAP.map.high)]),
+        (COMPARISON, "name", [NAME, "plain"]),
+        (COMPARISON.map, "difference", ["0.000"]),
+        (EXPLANATION, "rule", ["integration"]),
         (CLASSIFIER, "roc_auc", ["0.750"]),
         (CLASSIFIER.roc(), "tpr", ["0.000", "0.500", "0.500", "1.000", "1.000"]),
         (CLASSIFIER.pr_curve(), "confidence", ["0.9", "0.7", "0.6", "0.2"]),
@@ -57,3 +65,10 @@ def test_nothing_to_show_is_no_error():
     result = quietly(boxscore.evaluate, [], [], box_format="xyxy", protocol="yolov5")
     for value in (result, result.printed_point, result.confusion(), result.pr_curve(), result.matches()):
         assert tables(value)
+
+
+def test_every_kind_of_result_has_a_table():
+    classes = {name for name in boxscore.__all__ if isinstance(getattr(boxscore, name), type)}
+    without = {name for name in classes if not hasattr(getattr(boxscore, name), "_repr_html_")}
+    inputs = {"ClassifierEvaluator", "Evaluator", "Predictions", "Protocol", "Truth"}
+    assert without == {"BoxscoreWarning", "InputError", *inputs}

@@ -53,7 +53,9 @@ def test_writes_these_files_and_no_others(saved: Path) -> None:
     for stem in STEMS:
         with Image.open(saved / f"{stem}.png") as image:
             assert image.width > 1000
-            assert np.asarray(image.convert("L")).std() > 10
+            grey = np.asarray(image.convert("L"))
+            assert grey.std() > 10
+            assert grey[[0, -1]].min() == grey[:, [0, -1]].min() == 255, "text runs off the edge"
 
 
 @pytest.mark.parametrize(

@@ -19,17 +19,27 @@ def text(value: object) -> str:
     return escape(printable(str(value)))
 
 
-def notebook(*parts: str | Mapping[str, Any] | list[list[str]]) -> str:
-    """A string is a paragraph. A table is a mapping of columns, or rows of text with the header first."""
-    body = "".join(
-        f"<p>{text(part)}</p>" if isinstance(part, str) else _table(part) for part in parts if part
-    )
+def notebook(*parts: str | Warning | Mapping[str, Any] | list[list[str]]) -> str:
+    """Paragraphs and tables. A table is a mapping of columns, or rows of text with the header first."""
+    body = "".join(map(_part, filter(None, parts)))
     # Without these classes, a notebook would typeset a name that holds dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def one_row(values: Mapping[str, Any]) -> dict[str, list[Any]]:
     return {key: [value] for key, value in values.items()}
+
+
+def named_rows(records: Mapping[str, object]) -> dict[str, list[Any]]:
+    """Columns of a row per metric, from dataclasses of one kind."""
+    fields = vars(next(iter(records.values())))
+    return {"metric": list(records), **{key: [vars(own)[key] for own in records.values()] for key in fields}}
+
+
+def _part(part: str | Warning | Mapping[str, Any] | list[list[str]]) -> str:
+    if isinstance(part, str | Warning):
+        return f"<p>{'<b>Warning:</b> ' * isinstance(part, Warning)}{text(part)}</p>"
+    return _table(part)
 
 
 def _table(table: Mapping[str, Any] | list[list[str]]) -> str:

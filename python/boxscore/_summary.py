@@ -62,7 +62,7 @@ def html(result: DetectionResult) -> str:
     printed = result.printed_point
     return notebook(
         f"{rules(result.protocol)}. {size(result)}.",
-        *(f"Warning: {warning}" for warning in result.warnings),
+        *result.warnings,
         one_row(result.metrics()),
         "At the best F1:",
         one_row(vars(point)),

@@ -10,8 +10,9 @@ import numpy as np
 
 from .._confusion import rows
 from .._errors import BoxscoreWarning
+from .._html import named_rows, notebook
 from .._points import Threshold
-from .._summary import SCHEMA, ap_columns, heading
+from .._summary import SCHEMA, ap_columns, heading, rules
 from .._text import confidence_text, rate, table
 from .._values import Label, jsonable
 from .resamples import Interval, Resamples, operating_point, star_note, starred
@@ -91,6 +92,18 @@ class Bootstrap:
 
     def __repr__(self) -> str:
         return f"Bootstrap({self._resamples.result.protocol.name!r}, map={self.map}, map50={self.map50})"
+
+    def _repr_html_(self) -> str:
+        result = self._resamples.result
+        point = result.best_threshold()
+        return notebook(
+            f"{rules(result.protocol)}. {self._resamples.heading()}.",
+            *self.warnings,
+            named_rows(self.metrics()),
+            f"At confidence {confidence_text(point.confidence)} (the best F1), IoU {point.iou:g}:",
+            named_rows(self.at()),
+            self.per_class(),
+        )
 
     def __str__(self) -> str:
         def figures(intervals: dict[str, Interval]) -> str:

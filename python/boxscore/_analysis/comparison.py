@@ -12,10 +12,11 @@ import numpy as np
 from .. import _core
 from .._confusion import rows
 from .._errors import BoxscoreWarning, InputError, announce
+from .._html import named_rows, notebook, one_row
 from .._points import Threshold
 from .._protocol import Protocol
 from .._result import DetectionResult
-from .._summary import SCHEMA
+from .._summary import SCHEMA, rules
 from .._text import rate, signed
 from .._values import Label, jsonable, whole
 from . import comparison_text
@@ -42,6 +43,9 @@ class Difference:
     def __str__(self) -> str:
         interval = f"{signed(self.low)} to {signed(self.high)}"
         return f"{rate(self.a)} -> {rate(self.b)}: {signed(self.difference)} ({interval})"
+
+    def _repr_html_(self) -> str:
+        return notebook(one_row(vars(self)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,6 +204,19 @@ class Comparison:
 
     def __str__(self) -> str:
         return comparison_text.text(self, None)
+
+    def _repr_html_(self) -> str:
+        return notebook(
+            f"{rules(self.protocol)}. Paired {self._a.heading()}.",
+            comparison_text.verdict(self.map),
+            *self.warnings,
+            named_rows(self.metrics()),
+            "At each one's best F1:",
+            named_rows(self.at()),
+            self.per_class(),
+            "The images that changed most:",
+            self.changed_images(),
+        )
 
     def _metric(self, name: str) -> Difference:
         return _difference(self._a.metric(name), self._b.metric(name))

@@ -35,7 +35,7 @@ def text(comparison: Comparison, confidence: float | None) -> str:
     sources = map(printable, comparison._names() if comparison._sources else ())
     blocks = [
         "\n".join([heading(comparison.protocol), *sources, f"Paired {comparison._a.heading()}"]),
-        _verdict(comparison.map),
+        verdict(comparison.map),
     ]
     for section in _sections(comparison, confidence, None):
         lines = table(section.header, section.lines).splitlines()
@@ -47,7 +47,7 @@ def markdown(comparison: Comparison, confidence: float | None, failures: Sequenc
     sources = [f"{side} is {_code(own)}" for side, own in zip("AB", comparison._sources, strict=False)]
     facts = [*sources, " ".join(heading(comparison.protocol).split()), f"Paired {comparison._a.heading()}"]
     blocks = [
-        f"### {_verdict(comparison.map)}",
+        f"### {verdict(comparison.map)}",
         *(f"**Failed:** {_code(failure)}" for failure in failures),
         ". ".join(facts) + ".",
     ]
@@ -63,7 +63,7 @@ def markdown(comparison: Comparison, confidence: float | None, failures: Sequenc
     return "\n\n".join(blocks)
 
 
-def _verdict(own: Difference) -> str:
+def verdict(own: Difference) -> str:
     if math.isnan(own.difference):
         return "map is undefined"
     word = _word(own.low, own.high)

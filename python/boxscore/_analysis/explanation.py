@@ -14,6 +14,7 @@ import numpy as np
 from .. import _core
 from .._errors import BoxscoreWarning, InputError, announce
 from .._evaluator import _Whole
+from .._html import notebook
 from .._protocol import Protocol
 from .._result import DetectionResult
 from .._summary import SCHEMA
@@ -107,6 +108,9 @@ class Explanation:
             lines.append(_line(*ends, "In all." if walk else "These protocols have the same rules for AP."))
             blocks.append("\n".join(lines))
         return "\n\n".join([*blocks, textwrap.fill(ORDER_NOTE, WIDTH)])
+
+    def _repr_html_(self) -> str:
+        return notebook(*self.warnings, self.scores(), self.steps(), ORDER_NOTE)
 
     @property
     def _names(self) -> list[str]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import _core
 from .._errors import BoxscoreWarning, InputError
+from .._html import notebook, one_row
 from .._scores import Metric
 from .._text import rate
 from .._values import Label, jsonable, whole
@@ -44,6 +45,9 @@ class Interval:
 
     def __str__(self) -> str:
         return f"{rate(self.value)} ({rate(self.low)} to {rate(self.high)})"
+
+    def _repr_html_(self) -> str:
+        return notebook(one_row(vars(self)))
 
 
 class Figure(NamedTuple):

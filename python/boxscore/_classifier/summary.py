@@ -41,7 +41,7 @@ def summary(result: ClassifierResult, samples: Samples) -> str:
 def html(result: ClassifierResult, samples: Samples) -> str:
     return notebook(
         f"{scope(samples)}. {decision(samples)}.",
-        *(f"Warning: {warning}" for warning in result.warnings),
+        *result.warnings,
         one_row(result.metrics()),
         auc_sentence(result, samples),
         result.per_class(),
