@@ -29,9 +29,11 @@ test: develop
 test-frameworks: develop .venv/.frameworks
 	$(BIN)/pytest tests/frameworks
 
-bench: develop .venv/.peers $(DATA)/arrays.npz
+bench: develop .venv/.peers $(DATA)/arrays.npz build/bench/masks/arrays.npz build/bench/keypoints/arrays.npz
 	for job in files arrays stream torchmetrics yolo validator auc iou; do $(BIN)/python benches/race.py $$job $(DATA) || exit; done
 	$(BIN)/python benches/race.py bootstrap $(DATA) --rounds 1
+	$(BIN)/python benches/race.py layer $(DATA)
+	for shape in masks keypoints; do $(BIN)/python benches/race.py layer-$$shape build/bench/$$shape || exit; done
 
 develop: .venv/.tools
 	$(BIN)/maturin develop --release
@@ -54,5 +56,5 @@ develop: .venv/.tools
 	$(BIN)/python -m pip install --quiet --requirement benches/requirements.txt
 	touch $@
 
-$(DATA)/arrays.npz: benches/workloads.py | .venv/.tools
-	$(BIN)/python benches/workloads.py $(WORKLOAD) $(DATA) --yolo
+build/bench/%/arrays.npz: benches/workloads.py | .venv/.tools
+	$(BIN)/python benches/workloads.py $* $(@D) --yolo

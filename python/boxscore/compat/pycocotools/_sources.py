@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -52,8 +51,8 @@ class Results(Source):
         self._records = records
 
     def part(self, key: str) -> Any:
-        part = self._truth.part(key)
-        return copy.copy(part) if key == "images" else copy.deepcopy(part)
+        # Nobody else holds it: a file's parts are parsed afresh, and other parts were copied for these results.
+        return self._truth.part(key)
 
     def records(self) -> list[Record]:
         return self._records
