@@ -327,9 +327,12 @@ def test_bad_params_are_refused(data, params, message):
     ],
 )
 def test_results_that_have_no_score_or_place_are_refused(data, change, message):
-    for record in data[1]:
-        record.update(change)
-    with pytest.raises(InputError, match=f"record 1: .*{message}"):
+    truth = data[0]["annotations"][0]
+    data[1].insert(
+        4, {**data[1][0], "image_id": truth["image_id"], "category_id": truth["category_id"], **change}
+    )
+    data[1].append({**data[1][4], "score": 0.5, "bbox": truth["bbox"]})
+    with pytest.raises(InputError, match=f"result id 5: .*{message}"):
         plain(OURS, *data)
 
 

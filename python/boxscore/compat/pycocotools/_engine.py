@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -156,7 +157,7 @@ def _truth(coco: Any, source: _Waiting, params: Any, geometry: str) -> _Side:
             return _Side(dataset, zeros=() if outline.zero_id is None else (outline.zero_id,))
     records = _images.selected(coco, params)
     zeros = tuple(position for position, record in enumerate(records) if record["id"] == 0)
-    return _Side(_dataset("the selected annotations", "truth", records, geometry), zeros=zeros)
+    return _Side(_dataset("annotation", "truth", records, geometry), zeros=zeros)
 
 
 def _predictions(coco: Any, source: _Waiting, params: Any, geometry: str) -> _Side | None:
@@ -170,9 +171,15 @@ def _predictions(coco: Any, source: _Waiting, params: Any, geometry: str) -> _Si
         records = _images.selected(coco, params)
         if any(float(record["id"]) <= 0 for record in records):
             return None
-    dataset = _dataset("the selected results", "prediction", records, geometry)
+    dataset = _dataset("result", "prediction", records, geometry)
     return _Side(dataset, np.fromiter(map(_images.area, records), np.float64, len(records)))
 
 
-def _dataset(name: str, side: str, records: list[Record], geometry: str) -> _core.Dataset:
-    return _core.from_coco(name, (side, "xywh", False, geometry), {"annotations": records})
+def _dataset(noun: str, side: str, records: list[Record], geometry: str) -> _core.Dataset:
+    try:
+        return _core.from_coco(f"the {noun}s", (side, "xywh", False, geometry), {"annotations": records})
+    except InputError as error:
+        # A position among the selected records would lead nowhere. A result's id is its place in its file.
+        if refusal := re.search(r" record (\d+): (.*)", str(error)):
+            raise InputError(f"{noun} id {records[int(refusal[1]) - 1].get('id')}: {refusal[2]}") from None
+        raise

@@ -51,7 +51,7 @@ class Results(Source):
         self._records = records
 
     def part(self, key: str) -> Any:
-        # Nobody else holds it: a file's parts are parsed afresh, and other parts were copied for these results.
+        # It needs no copy: a file's parts are parsed afresh, and others were copied for these results.
         return self._truth.part(key)
 
     def records(self) -> list[Record]:
