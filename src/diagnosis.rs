@@ -33,7 +33,7 @@ pub enum Cure {
     TruthNormalized,
     /// In YOLO's rows, the score follows the class instead of the box.
     ScoreSecond,
-    /// Leave out the images that have no prediction.
+    /// Leave out the images that the predictions never mention.
     Split,
 }
 
@@ -43,21 +43,13 @@ pub fn coco80() -> Vec<(Id, Id)> {
     (0..).map(Id::Int).zip((1..=90).filter(|id| !UNUSED.contains(id)).map(Id::Int)).collect()
 }
 
-/// The share of the images with truth that have no prediction at all. NaN without the boxes.
-pub fn unpredicted_share(ledger: &Ledger) -> f64 {
-    let (mut labelled, mut unpredicted) = (0.0, 0.0);
-    for pairing in ledger.batches.iter().filter_map(|batch| batch.boxes.as_ref()) {
-        for image in pairing
-            .images
-            .iter()
-            .filter(|image| image.truth.is_some_and(|own| pairing.truth.boxes_in(own) > 0))
-        {
-            labelled += 1.0;
-            unpredicted +=
-                f64::from(image.predictions.is_none_or(|own| pairing.predictions.boxes_in(own) == 0));
-        }
-    }
-    unpredicted / labelled
+/// Of the images with truth, how many the predictions never mention, and how many there are.
+pub fn unpredicted(ledger: &Ledger) -> (usize, usize) {
+    let pairings = ledger.batches.iter().filter_map(|batch| batch.boxes.as_ref());
+    let labelled = pairings.flat_map(|pairing| {
+        pairing.images.iter().filter(|image| image.truth.is_some_and(|own| pairing.truth.boxes_in(own) > 0))
+    });
+    labelled.fold((0, 0), |sum, image| (sum.0 + usize::from(image.predictions.is_none()), sum.1 + 1))
 }
 
 /// The fewest cures that raise `given`, the mean AP at `iou`, well beyond chance, and what they raise it to.
@@ -65,6 +57,7 @@ pub fn best_cure(
     ledger: &Ledger,
     iou: f64,
     given: f64,
+    try_split: bool,
     workers: Workers,
 ) -> Result<Option<(Vec<Cure>, f64)>> {
     let Some(pairings) = ledger.batches.iter().map(|batch| batch.boxes.as_ref()).collect::<Option<Vec<_>>>()
@@ -76,8 +69,7 @@ pub fn best_cure(
         return Ok(None);
     };
     let mut choices = choices(&example.truth, &example.predictions, ledger.protocol.view.geometry);
-    // A detector that misses some images is not on the wrong split.
-    if unpredicted_share(ledger) >= 0.5 {
+    if try_split {
         choices.push(vec![Cure::Split]);
     }
     let scores = workers.map(&choices, |cures| score(ledger, &small, cures, iou, workers.serial()))?;
@@ -102,9 +94,9 @@ pub fn score_against(
 ) -> Result<Option<f64>> {
     let mut other = other.clone();
     (other.names, other.sizes) = (truth.names.clone(), truth.sizes.clone());
-    match Pairing::new(Arc::new(other), predictions.clone(), &ledger.options, &mut Vec::new()) {
+    match Pairing::new(Arc::new(other), predictions.clone(), &ledger.options, &mut Vec::new(), workers) {
         Ok((pairing, _)) => score(ledger, &sample(&[&pairing], LARGE), &[], iou, workers),
-        Err(_) => Ok(None),
+        Err(_) => workers.check().map(|()| None),
     }
 }
 
@@ -163,7 +155,7 @@ fn score(
 ) -> Result<Option<f64>> {
     let mut trial = Ledger::new(ledger.protocol.at(iou), ledger.options.clone());
     for pairing in sample {
-        let Some(pairing) = cured(pairing, cures, ledger) else { return Ok(None) };
+        let Some(pairing) = cured(pairing, cures, ledger, workers) else { return Ok(None) };
         let ids = (0..pairing.images.len() as i64).map(Id::Int).collect();
         let batch = Batch::matched(pairing, ids, Vec::new(), &trial.protocol, workers)?;
         trial.batches.push(Arc::new(Batch { numbered: true, ..batch }));
@@ -173,7 +165,7 @@ fn score(
     Ok((!ap.is_empty()).then(|| ap.iter().sum::<f64>() / ap.len() as f64))
 }
 
-fn cured(pairing: &Pairing, cures: &[Cure], ledger: &Ledger) -> Option<Pairing> {
+fn cured(pairing: &Pairing, cures: &[Cure], ledger: &Ledger, workers: Workers) -> Option<Pairing> {
     let (mut truth, mut predictions) = (Dataset::clone(&pairing.truth), Dataset::clone(&pairing.predictions));
     let mut images = pairing.images.clone();
     for cure in cures {
@@ -185,22 +177,20 @@ fn cured(pairing: &Pairing, cures: &[Cure], ledger: &Ledger) -> Option<Pairing> 
                 let positions: Vec<_> = coco80().into_iter().map(|(position, id)| (id, position)).collect();
                 predictions = predictions.relabelled(0, Some(&positions)).ok()?;
             }
-            Cure::ScoreSecond => predictions = score_second(&predictions, &images).ok()?,
+            Cure::ScoreSecond => predictions = score_second(&predictions, &images, workers).ok()?,
             Cure::ClassMapCoco80 => predictions = predictions.relabelled(0, Some(&coco80())).ok()?,
             Cure::PredictionBoxFormat(format) => predictions.box_format = format,
             Cure::TruthBoxFormat(format) => truth.box_format = format,
             Cure::PredictionNormalized => predictions.normalized = true,
             Cure::TruthNormalized => truth.normalized = true,
-            Cure::Split => {
-                images.retain(|image| image.predictions.is_some_and(|own| predictions.boxes_in(own) > 0))
-            }
+            Cure::Split => images.retain(|image| image.predictions.is_some()),
         }
     }
     Pairing::of_images(Arc::new(truth), Arc::new(predictions), images, &ledger.options).ok()
 }
 
 /// The predictions of `images`, with each row's first coordinate as its score and its score as its last.
-fn score_second(given: &Dataset, images: &[PairedImage]) -> Result<Dataset> {
+fn score_second(given: &Dataset, images: &[PairedImage], workers: Workers) -> Result<Dataset> {
     let checks = Checks {
         side: given.side,
         box_format: given.box_format,
@@ -217,7 +207,8 @@ fn score_second(given: &Dataset, images: &[PairedImage]) -> Result<Dataset> {
         });
     }
     let listing = Listing { images: given.images.to_vec(), ..Listing::default() };
-    let mut dataset = Dataset::assemble(&given.source, checks, given.origin, listing, vec![builder])?;
+    let mut dataset =
+        Dataset::assemble(&given.source, checks, given.origin, listing, vec![builder], workers)?;
     (dataset.normalized, dataset.relabelled) = (given.normalized, given.relabelled);
     dataset.names.clone_from(&given.names);
     Ok(dataset)

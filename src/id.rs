@@ -6,6 +6,7 @@ use std::fmt;
 use num_bigint::{BigInt, Sign};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::excerpt;
 
@@ -45,6 +46,11 @@ impl Id {
             Self::Big(value) => hash(&value.to_string()),
             Self::Text(text) => hash(text),
         }
+    }
+
+    /// Text in its usual spelling: macOS writes an accented letter as two characters, and most editors as one.
+    pub fn composed(text: &str) -> Self {
+        if text.is_ascii() { text.into() } else { Self::Text(text.nfc().collect()) }
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -133,6 +139,12 @@ impl Interner {
             Id::Text(text) => self.texts.get(text),
         }
         .copied()
+    }
+
+    /// As [`Self::get`], where "7" and 7 are alike.
+    pub fn get_alike(&self, id: &Id) -> Option<u32> {
+        let respelled = || id.text().map_or_else(|| id.to_string().as_str().into(), Id::parse);
+        self.get(id).or_else(|| self.get(&respelled()))
     }
 
     #[inline(never)]

@@ -74,6 +74,12 @@ impl<'a> Workers<'a> {
         self.interrupt.map_or(Ok(()), Interrupt::check)
     }
 
+    /// [`Self::check`] for a loop of short steps, given the step's number.
+    #[inline]
+    pub fn check_at(self, step: usize) -> Result<()> {
+        if step % 4096 == 4095 { self.check() } else { Ok(()) }
+    }
+
     /// Applies `work` to every task. Of several errors, the earliest task's is returned.
     pub fn map<T: Send, R: Send>(
         self,

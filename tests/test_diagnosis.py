@@ -219,3 +219,32 @@ def test_rounded_scores_are_no_cause_for_a_warning():
     assert (
         evaluate(document(truths), records(predictions, score=lambda score: round(score, 3))).warnings == ()
     )
+
+
+BOX, FAR = [10, 10, 40, 40], [300, 300, 20, 20]
+# Truths and predictions that are wrong in an ordinary way, though some mistake would also explain them.
+TINY = {
+    "a miss": ([(0, 0, BOX)], [(0, 0, FAR, 0.9)]),
+    "the next class": ([(0, 0, BOX), (0, 1, FAR)], [(0, 1, BOX, 0.9)]),
+    "a loose box": ([(0, 0, BOX)], [(0, 0, corners(BOX), 0.9)]),
+    "half of the images missed": ([(n, 0, BOX) for n in range(8)], [(n, 0, BOX, 0.9) for n in range(4)]),
+    "confident scores": ([(n, 0, BOX) for n in range(9)], [(n, 0, BOX, 0.8 + n / 100) for n in range(9)]),
+}
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_tiny_inputs_get_no_diagnosis(name):
+    assert evaluate(document(TINY[name][0]), records(TINY[name][1])).warnings == ()
+
+
+def test_three_objects_are_enough_for_a_cure():
+    rows = [(n, 0, [100, 200, 30, 30], 0.9) for n in range(3)]
+    assert "xyxy" in only_warning(document(rows), records(rows, box=corners))
+
+
+def test_images_that_a_detector_missed_are_not_another_split():
+    truths, predictions = scene()
+    confident = [row for row in predictions if row[3] > 0.25 and row[0] % 5 < 2]
+    assert only_warning(document(truths), records(confident)).startswith("cut-scores")
+    listed = entries([row for row in predictions if row[0] < 5 or row[0] == 39])
+    assert evaluate(entries(truths), listed, box_format="xywh").warnings == ()

@@ -61,6 +61,8 @@ SPELLINGS = {
     "image ids past 64 bits": image_ids(lambda id: 10**30 + id),
     "image ids quoted on one side": lambda t, p: each(p, image_id=str),
     "categories quoted on one side": lambda t, p: each(p, category_id=str),
+    "ids quoted only in the lists": lambda t, p: each(t["images"] + t["categories"], id=str),
+    "ids quoted only in annotations": lambda t, p: each(t["annotations"], image_id=str, category_id=str),
     "float categories": category_ids(float),
     "negative categories": category_ids(lambda id: id - 5),
     "huge categories": category_ids(lambda id: id + 10**9),

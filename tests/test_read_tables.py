@@ -176,6 +176,7 @@ FAULTS = {
     "line 2: the class is missing": f"{HEADER}\na1,,1,1,1,1,1",
     "line 2: the box [5.0, 1.0, 1.0, 1.0] has a negative width": f"{HEADER}\na1,0,1,5,1,1,1",
     'line 2: image "z" is not in': f"{HEADER}\nz,0,1,1,1,1,1",
+    '"1.23457E+17" is an id that a spreadsheet has rounded': f"{HEADER}\n1.23457E+17,0,1,1,1,1,1",
     "has 8 cells and the header has 7": f"{HEADER}\na1,0,0,5,1,1,1,1",
     'line 3, column "frame": "2" differs': f"{HEADER},frame\na1,0,1,1,1,9,9,1\na1,0,1,1,1,9,9,2",
     'line 3, column "height": "6" differs': f"{HEADER},width,height\na1,0,1,1,1,2,2,5,5\na1,0,1,1,1,2,2,5,6",
@@ -213,3 +214,13 @@ def test_a_class_column_of_an_unfamiliar_name_is_not_passed_over_in_silence():
         MAP,
         [],
     )
+
+
+@pytest.mark.parametrize("saving", ["tabs", "Unicode text", "a title and empty rows", "quoted"])
+def test_a_table_saved_as_text(saving):
+    assert scored(write("t.json", coco_truth()), write("p.txt", SAVINGS[saving])) == (MAP, [])
+
+
+def test_an_accent_spelled_in_two_ways_is_one_class():
+    write("t.csv", "image,label,x1,y1,x2,y2\na,ch\xe8vre,0,0,5,5\nb,che\u0300vre,0,0,5,5")
+    assert "1 classes" in repr(boxscore.read_truth("t.csv"))

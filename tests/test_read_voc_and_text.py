@@ -198,3 +198,14 @@ def test_a_trailing_word_marks_difficult():
 def test_wrong_columns(columns, message):
     per_image("p", PREDICTIONS, described("label,score,x,y,w,h"))
     assert message in refusal(write("t.json", coco_truth()), "p", "--prediction-columns", columns)
+
+
+def test_comments_and_headers_are_skipped_but_a_class_may_be_named_with_a_hash():
+    write("t/a.txt", "# checked\n\nclass x y w h\n# cat 1 2 3 4\n# 1 2 3 4\n#5 1 2 3 4")
+    rows = boxscore.read_truth("t", columns="label,x,y,w,h")._with("box").rows()
+    assert [row[1] for row in rows] == ["#", "#5"]
+
+
+def test_between_tabs_a_name_may_end_in_a_number():
+    write("t/a.txt", "type 2\t1\t2\t3\t4")
+    assert boxscore.read_truth("t", columns="label,x,y,w,h")._with("box").rows()[0][1] == "type 2"

@@ -84,6 +84,27 @@ def test_duplicate_labels_count_once_but_duplicate_predictions_are_false_alarms(
     )
     found = report("labels", per_image("twice", PREDICTIONS * 2))
     assert [(row["truths"], row["predictions"]) for row in found["per_class"]] == [(2, 6), (2, 2)]
+    assert found["warnings"][1]["code"] == "duplicate-predictions"
+    assert found["warnings"][1]["message"].startswith("4 row(s) in twice repeat")
+
+
+def test_a_box_far_outside_its_image_is_ordinary():
+    pictures("images"), per_image("found", PREDICTIONS), write("found/d4.txt", "0 .04 3.8 .4 5.3 .01")
+    assert scored(per_image("labels", TRUTHS), "found") == (MAP, [])
+
+
+def test_pictures_that_cover_the_labels_list_every_image():
+    pictures("images"), per_image("found", PREDICTIONS), write("found/e5.txt", "0 .5 .5 .1 .1 .01")
+    assert 'image "e5" is not in labels' in refusal(per_image("labels", TRUTHS), "found")
+    os.remove("images/a1.png")
+    assert scored("labels", "found") == (MAP, ["background-images"])
+
+
+def test_a_darknet_export():
+    per_image("set/obj_train_data", TRUTHS), pictures("set/obj_train_data")
+    write("set/obj.names", "\n".join(NAMES)), write("set/obj.data", "classes = 2")
+    write("set/train.txt", "".join(f"data/obj_train_data/{image}.png\n" for image in SIZES))
+    assert scored("set", saved_json()) == (MAP, [])
 
 
 def test_different_polygons_that_share_a_box_are_both_kept():
@@ -164,6 +185,13 @@ def test_a_datasets_folder_without_data_yaml_has_splits_too(layout):
     assert "1 images" in repr(boxscore.read_truth("set"))
 
 
+@pytest.mark.parametrize("root", ["set", "set/labels"])
+def test_a_split_that_is_asked_for_is_never_passed_over(root):
+    per_image("set/labels/test", TRUTHS), write("set/labels/train/z.txt", "0 .5 .5 .1 .1")
+    assert scored(root, per_image("found", PREDICTIONS), "--split", "test")[0] == MAP
+    assert "'dev' (it has: train, test)" in refusal(root, "found", "--split", "dev")
+
+
 def test_a_list_of_images_excludes_the_rest():
     pictures("images"), per_image("labels", TRUTHS), per_image("found", PREDICTIONS)
     assert scored(write("val.txt", "".join(f"images/{image}.png\n" for image in SIZES)), "found") == (MAP, [])
@@ -178,13 +206,16 @@ def test_sizes_from_image_headers(extension):
     assert scored(per_image("labels", TRUTHS), saved_json()) == (MAP, [])
 
 
+@pytest.mark.parametrize("extension", ["jpg", "png", "webp"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_exif_rotation(orientation):
+def test_exif_rotation(orientation, extension):
     os.mkdir("images")
     exif = Image.Exif()
     exif[0x0112] = orientation
     for image, size in SIZES.items():
-        Image.new("RGB", size[::-1] if orientation > 4 else size).save(f"images/{image}.jpg", exif=exif)
+        Image.new("RGB", size[::-1] if orientation > 4 else size).save(
+            f"images/{image}.{extension}", exif=exif
+        )
     assert scored(per_image("labels", TRUTHS), saved_json()) == (MAP, [])
 
 

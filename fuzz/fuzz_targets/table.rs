@@ -1,5 +1,5 @@
-//! Tables of boxes and of image sizes. Plain rows must come out as the standard library reads them, also
-//! when they are saved with semicolons and decimal commas, unless that is refused as ambiguous.
+//! Tables of boxes, classes and image sizes. Plain rows must come out as the standard library reads them,
+//! also when they are saved with semicolons and decimal commas, unless that is refused as ambiguous.
 
 #![no_main]
 
@@ -52,7 +52,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     match mode >> 2 & 7 {
         choice @ 0..4 => _ = read(bytes, roles[usize::from(choice)], side, mode & 2 != 0),
         4 => {
-            _ = Text::read(String::new(), bytes, serial()).and_then(|text| table::image_sizes(text, serial()))
+            let Ok(text) = Text::read(String::new(), bytes, serial()) else { return };
+            _ = table::class_rows(text.clone(), serial());
+            _ = table::image_sizes(text, serial());
         }
         _ => _ = std::str::from_utf8(bytes).map(against_plain_rows),
     }

@@ -30,7 +30,8 @@ fn theirs(xml: &str) -> Option<Vec<(Id, [f64; 4])>> {
     let object = |object| {
         let bndbox = only(object, "bndbox")?;
         let corners = ["xmin", "ymin", "xmax", "ymax"].into_iter().map(|tag| text(bndbox, tag).unwrap_or(""));
-        Some((Id::parse(text(object, "name")?), plain_numbers(corners)?))
+        let name = text(object, "name")?;
+        Some((if name.is_ascii() { Id::parse(name) } else { Id::composed(name) }, plain_numbers(corners)?))
     };
     children(document.root_element(), "object").map(object).collect()
 }

@@ -1,6 +1,6 @@
 //! What the fuzz targets share.
 
-use boxscore::dataset::{Builder, Checks, Dataset, Listing, Origin, Side, Keep};
+use boxscore::dataset::{Builder, Checks, Dataset, Keep, Listing, Origin, Side};
 use boxscore::error::Result;
 use boxscore::geometry::{BoxFormat, Geometry};
 use boxscore::id::Id;
@@ -35,7 +35,7 @@ pub fn rows(dataset: &Dataset) -> Vec<Found> {
 pub fn one_file<T>(checks: Checks, read: impl FnOnce(u32, &mut Builder) -> Result<T>) -> Result<Vec<Found>> {
     let mut builder = Builder::new(checks, String::new(), 0);
     read(builder.images.int(0), &mut builder)?;
-    Ok(rows(&Dataset::assemble("", checks, Origin::TextFiles, Listing::default(), vec![builder])?))
+    Ok(rows(&Dataset::assemble("", checks, Origin::TextFiles, Listing::default(), vec![builder], serial())?))
 }
 
 /// Numbers as the standard library reads them, if they are all there and make a box of modest size.

@@ -111,6 +111,7 @@ def from_columns(
 def read_coco(
     path: str, checks: _Checks, threads: int | None, tuning: tuple[int, int, bool] | None = None
 ) -> Dataset: ...
+def read_class_rows(path: str) -> list[list[str]]: ...
 def read_image_sizes(path: str) -> list[tuple[_Id, float, float]]: ...
 def read_table(
     path: str, roles: Sequence[tuple[str, str | None]], checks: _Checks, given: bool
@@ -133,6 +134,7 @@ Ties: TypeAlias = tuple[float, int, tuple[int, float]]
 
 MAX_AREA_RANGES: int
 MAX_CAP: int
+MAX_CLASSES: int
 MAX_THRESHOLDS: int
 
 @final
@@ -270,7 +272,7 @@ def resample_counts(
 # Diagnosis. A cure is a list of options, each a name and a value.
 
 def best_cure(
-    ledger: Ledger, iou: float, score: float, threads: int | None
+    ledger: Ledger, iou: float, score: float, try_split: bool, threads: int | None
 ) -> tuple[list[tuple[str, str]], float] | None: ...
 def folder_source(dataset: Dataset) -> str | None: ...
 def only_batch(ledger: Ledger) -> tuple[Dataset, Dataset] | None: ...
@@ -278,7 +280,7 @@ def score_against(
     ledger: Ledger, given: tuple[Dataset, Dataset], other: Dataset, iou: float, threads: int | None
 ) -> float | None: ...
 def undeclared_fractions(ledger: Ledger) -> tuple[bool, bool]: ...
-def unpredicted_share(ledger: Ledger) -> float: ...
+def unpredicted(ledger: Ledger) -> tuple[int, int]: ...
 
 # The engine's steps on plain arrays.
 

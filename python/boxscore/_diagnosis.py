@@ -21,6 +21,10 @@ _HEALTHY = 0.7
 _LOOSE = 0.25
 # Below this, the score is reported even with no cure.
 _NEAR_ZERO = 0.005
+# In objects. Another reading of a tiny input may find one or two more by chance.
+_LEAST_GAIN = 2.5
+# Scores that all lie above this were cut at a confidence.
+CUT = 0.1
 
 _MISTAKES = {
     "class-offset": "the predicted classes seem to be numbered one off",
@@ -40,24 +44,22 @@ def metric_name(iou: float) -> str:
 def low_score(scores: Scores, ledger: _core.Ledger, threads: int | None) -> BoxscoreWarning | None:
     iou = scores.protocol.iou_thresholds[scores.main]
     score, metric = mean(scores.ap_at(iou)), metric_name(iou)
-    if not scores.predictions.any() or math.isnan(score):
+    objects = int(scores.truths.sum())
+    if not scores.predictions.any() or math.isnan(score) or objects < _LEAST_GAIN:
         return None
     if score < _HEALTHY:
-        unpredicted = _core.unpredicted_share(ledger)
         # Shifted ids and a wrong split can leave a fair score behind, but show in what goes unmatched.
         predicted, true = scores.predictions > 0, scores.truths > 0
         shifted = (predicted & ~true).any() and (true & ~predicted).any()
-        suspicious = score < _SUSPICIOUS or shifted or unpredicted >= 0.5
-        if suspicious and (cured := _cured(ledger, iou, score, threads)):
+        suspicious = score < _SUSPICIOUS or shifted or _unpredicted_share(scores, ledger)
+        if suspicious and (cured := _cured(scores, ledger, iou, threads)):
             return cured
-    # Large objects near the origin overlap themselves in a wrong box format, but only loosely.
-    strict = mean(scores.ap_at(0.75))
-    if score >= _SUSPICIOUS and strict < _LOOSE * score:
-        return _cured(ledger, 0.75, strict, threads)
-    start = f"{metric} is {score:.3f}"
     if score >= _SUSPICIOUS:
-        return None
-    given = _core.only_batch(ledger)
+        # Large objects near the origin overlap themselves in a wrong box format, but only loosely.
+        loose = mean(scores.ap_at(0.75)) < _LOOSE * score
+        return _cured(scores, ledger, 0.75, threads) if loose else None
+
+    start, given = f"{metric} is {score:.3f}", _core.only_batch(ledger)
     if given and (cure := _better_split(ledger, given, iou, threads, score)):
         return BoxscoreWarning("split", f"{start}, but {cure}")
     if score >= _NEAR_ZERO:
@@ -71,6 +73,8 @@ def low_score(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Boxs
             f"{start}: the {side} boxes look normalised, and the {other} ones are in pixels; multiply them "
             f"by the images' sizes, or give --{side}-normalized true (normalized=True) and --image-sizes",
         )
+    if objects < 2 * _LEAST_GAIN:
+        return None
     kept = scores.digest.has_boxes
     tried = "no usual mistake explains it" if kept else "keep_boxes=True would try the usual mistakes"
     return BoxscoreWarning(
@@ -107,11 +111,22 @@ def _better_split(
     return None
 
 
-def _cured(ledger: _core.Ledger, iou: float, score: float, threads: int | None) -> BoxscoreWarning | None:
-    if (best := _core.best_cure(ledger, iou, score, threads)) is None:
+def _unpredicted_share(scores: Scores, ledger: _core.Ledger) -> float:
+    """The share of labelled images that the predictions never mention, or 0 if misses could explain it."""
+    unpredicted, labelled = _core.unpredicted(ledger)
+    lowest, _ = scores.digest.score_range() or (0.0, 0.0)
+    # With scores down to 0, a detector says something about nearly every image; with a cut, it need not.
+    enough = max(10, (0.5 if lowest < CUT else 0.7) * labelled)
+    return unpredicted / labelled if unpredicted >= enough else 0.0
+
+
+def _cured(scores: Scores, ledger: _core.Ledger, iou: float, threads: int | None) -> BoxscoreWarning | None:
+    score, unpredicted = mean(scores.ap_at(iou)), _unpredicted_share(scores, ledger)
+    best = _core.best_cure(ledger, iou, score, unpredicted > 0, threads)
+    if best is None or (best[1] - score) * scores.truths.sum() < _LEAST_GAIN:
         return None
     (options, found), metric = best, metric_name(iou)
-    cure = _cure(options, f"{metric} is about {found:.2f}", _core.unpredicted_share(ledger))
+    cure = _cure(options, f"{metric} is about {found:.2f}", unpredicted)
     return BoxscoreWarning(options[0][0].replace("further", "class"), f"{metric} is {score:.3f}, but {cure}")
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from . import _core
-from ._diagnosis import low_score, metric_name
+from ._diagnosis import CUT, low_score, metric_name
 from ._errors import BoxscoreWarning
 from ._scores import Scores
 
@@ -56,10 +56,11 @@ def doubts(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Iterato
 
     low, high = scores.digest.score_range() or (0.0, 0.0)
     # A few predictions may all be confident by chance; this many, spread evenly from 0, could not be.
-    if 0.1 <= low < high <= 1 and (1 - low) ** int(scores.predictions.sum()) < 1e-4:
+    count = int(scores.predictions.sum())
+    if CUT <= low < high <= 1 and count >= 20 and (1 - low) ** count < 1e-4:
         yield BoxscoreWarning(
             "cut-scores",
-            f"the lowest of {scores.predictions.sum():,} scores is {low:.3g}, so they seem cut at a "
+            f"the lowest of {count:,} scores is {low:.3g}, so they seem cut at a "
             "confidence, and AP is not comparable with published figures; save predictions down to 0.001",
         )
 

@@ -113,7 +113,9 @@ fn image_counts<'py>(
 #[pyfunction]
 fn subset(py: Python, ledger: &Ledger, ranking: &Ranking, image_ids: Vec<Id>) -> PyResult<Ledger> {
     let (options, ranking) = (ledger.lock().options.clone(), &ranking.ranking);
-    Ok(Ledger(py.detach(|| ranking.subset(&ranking.find_images(image_ids)?, options))?.into()))
+    Ok(Ledger(
+        run(py, None, |workers| ranking.subset(&ranking.find_images(image_ids, workers)?, options))?.into(),
+    ))
 }
 
 #[pyfunction]

@@ -97,8 +97,8 @@ fn from_batches(
         classes: labels.into_iter().map(|label| Class { label, name: None }).collect(),
     };
     let boxes = builders.iter().map(Builder::offered).sum();
-    let mut dataset = run(batches.py(), None, |_| {
-        dataset::Dataset::assemble(source, checks, Origin::Records, listing, builders)
+    let mut dataset = run(batches.py(), None, |workers| {
+        dataset::Dataset::assemble(source, checks, Origin::Records, listing, builders, workers)
     })?;
     dataset.warnings.extend(unlabelled.map(|message| Warning::new("no-class-column", boxes, message)));
     Ok(dataset.into())

@@ -175,7 +175,7 @@ fn from_columns(
             (false, Some(_)) => Origin::Entries,
             (false, None) => Origin::Records,
         };
-        dataset::Dataset::assemble(source, checks, origin, listing, builders)
+        dataset::Dataset::assemble(source, checks, origin, listing, builders, workers)
     })?;
     Ok(dataset.into())
 }

@@ -10,8 +10,8 @@ use crate::diagnosis::{self, Cure};
 use crate::formats::columns::looks_normalized;
 
 #[pyfunction]
-fn unpredicted_share(ledger: &Ledger) -> f64 {
-    diagnosis::unpredicted_share(&ledger.lock())
+fn unpredicted(ledger: &Ledger) -> (usize, usize) {
+    diagnosis::unpredicted(&ledger.lock())
 }
 
 /// Whether the truth's, and the predictions', boxes are taken for pixels but look normalised.
@@ -48,6 +48,7 @@ fn best_cure(
     ledger: &Ledger,
     iou: f64,
     score: f64,
+    try_split: bool,
     threads: Option<usize>,
 ) -> PyResult<Option<(Options, f64)>> {
     let option = |cure| match cure {
@@ -63,7 +64,7 @@ fn best_cure(
         Cure::Split => ("split", String::new()),
     };
     let ledger = ledger.snapshot();
-    let best = run(py, threads, |workers| diagnosis::best_cure(&ledger, iou, score, workers))?;
+    let best = run(py, threads, |workers| diagnosis::best_cure(&ledger, iou, score, try_split, workers))?;
     Ok(best.map(|(cures, score)| (cures.into_iter().map(option).collect(), score)))
 }
 
@@ -89,5 +90,5 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(only_batch, module)?)?;
     module.add_function(wrap_pyfunction!(score_against, module)?)?;
     module.add_function(wrap_pyfunction!(undeclared_fractions, module)?)?;
-    module.add_function(wrap_pyfunction!(unpredicted_share, module)?)
+    module.add_function(wrap_pyfunction!(unpredicted, module)?)
 }

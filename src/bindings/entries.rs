@@ -12,6 +12,7 @@ use pyo3::types::{PyDict, PyString};
 use super::dataset::Dataset;
 use crate::dataset::{self, Builder, CROWD, Checks, DIFFICULT, Image, Listing, Origin, Row, Side};
 use crate::id::Id;
+use crate::parallel::Workers;
 
 /// Above this, the general way is as quick, and can be interrupted.
 const MAX_ROWS: usize = 1 << 17;
@@ -122,7 +123,8 @@ fn read(
     }
     let listing =
         Listing { images: ids.into_iter().map(Image::new).collect(), complete: true, ..Listing::default() };
-    dataset::Dataset::assemble(source, checks, origin, listing, vec![builder]).ok().map(Into::into)
+    let workers = Workers::new(Some(1), None);
+    dataset::Dataset::assemble(source, checks, origin, listing, vec![builder], workers).ok().map(Into::into)
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
 use super::dataset::Dataset;
+use super::run;
 use crate::dataset::{Builder, Checks, Side};
 use crate::error::Error;
 use crate::formats::coco::record::{
@@ -112,10 +113,13 @@ fn from_coco(name: &str, checks: Checks, data: &Bound<PyAny>) -> PyResult<Datase
         })?;
         Ok(vec![sink])
     };
+    let assemble = |document: Document| {
+        run(data.py(), None, |workers| document.assemble(name, checks, workers)).map(Into::into)
+    };
     let mut document = Document::default();
     let Ok(data) = data.cast::<PyDict>() else {
         document.records = Some(records(data, "")?);
-        return Ok(document.assemble(name, checks)?.into());
+        return assemble(document);
     };
     let list = |key: &str| {
         data.get_item(key).map(|found| {
@@ -134,7 +138,7 @@ fn from_coco(name: &str, checks: Checks, data: &Bound<PyAny>) -> PyResult<Datase
             document.add_records(name, records(&list, key)?)?;
         }
     }
-    Ok(document.assemble(name, checks)?.into())
+    assemble(document)
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

@@ -26,7 +26,8 @@ fn update_in_parts(
     threads: Option<usize>,
 ) -> PyResult<()> {
     let (py, held) = (read.py(), ledger.snapshot());
-    let mut stream = run(py, threads, |_| Stream::new(&held, truth.0.clone(), outline.0.clone()))?;
+    let mut stream =
+        run(py, threads, |workers| Stream::new(&held, truth.0.clone(), outline.0.clone(), workers))?;
     let cuts = stream.cuts(parts.max(1));
     for (&low, high) in cuts.iter().zip(cuts[1..].iter().map(|next| next - 1).chain([u64::MAX])) {
         let part = read.call1(((low, high),))?.cast_into::<Dataset>()?;

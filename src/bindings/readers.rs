@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 
 use super::dataset::Dataset;
 use super::run;
-use crate::dataset::Checks;
+use crate::dataset::{Checks, MAX_CLASSES};
 use crate::formats::coco::{Reading, Source, Tuning};
 use crate::formats::columns::Columns;
 use crate::formats::text::Yolo;
@@ -100,6 +100,11 @@ fn read_image_sizes(py: Python<'_>, path: PathBuf) -> PyResult<Vec<(Bound<'_, Py
     sizes.into_iter().map(|(id, [width, height])| Ok((id.to_python(py)?, width, height))).collect()
 }
 
+#[pyfunction]
+fn read_class_rows(py: Python, path: PathBuf) -> PyResult<Vec<Vec<String>>> {
+    run(py, None, |workers| table::class_rows(Text::open(&path, workers)?, workers))
+}
+
 /// Columns of text, as the user described them.
 #[pyclass(frozen, module = "boxscore._core")]
 struct TextColumns {
@@ -146,7 +151,9 @@ impl TextColumns {
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("MAX_CLASSES", MAX_CLASSES)?;
     module.add_class::<TextColumns>()?;
+    module.add_function(wrap_pyfunction!(read_class_rows, module)?)?;
     module.add_function(wrap_pyfunction!(read_coco, module)?)?;
     module.add_function(wrap_pyfunction!(read_image_sizes, module)?)?;
     module.add_function(wrap_pyfunction!(read_table, module)?)?;

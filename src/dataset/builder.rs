@@ -6,6 +6,7 @@ use super::{Block, Class, Dataset, Draft, Image, MAX_CLASSES, Origin, Row, Rows,
 use crate::error::{Result, Warning};
 use crate::geometry::{BoxFormat, Geometry};
 use crate::id::Interner;
+use crate::parallel::Workers;
 use crate::refuse;
 
 /// Up to here, an area fits an f32.
@@ -205,6 +206,7 @@ impl Dataset {
         origin: Origin,
         listing: Listing,
         builders: Vec<Builder>,
+        workers: Workers,
     ) -> Result<Self> {
         let mut warnings = Vec::new();
         if let Some((builder, (place, record, fault))) =
@@ -222,8 +224,8 @@ impl Dataset {
         let geometry = builders.first().map_or(checks, |builder| builder.checks).geometry;
         let Listing { mut images, complete, mut classes } = listing;
         let (mut image_ids, mut labels) = (Interner::default(), Interner::default());
-        distinct_images(source, &mut images, &mut image_ids)?;
-        distinct_classes(source, &mut classes, &mut labels)?;
+        distinct_images(source, &mut images, &mut image_ids, workers)?;
+        distinct_classes(source, &mut classes, &mut labels, workers)?;
         let closed = checks.side == Side::Truth && !classes.is_empty();
         let mut mentions = vec![None; images.len()];
         let mut unlisted = (0, None);
@@ -231,11 +233,14 @@ impl Dataset {
         let mut block_runs = Vec::new();
 
         for mut builder in builders {
-            let mut numbers = vec![0; builder.mentions.len()];
-            for ((id, &record), number) in builder.images.ids.iter().zip(&builder.mentions).zip(&mut numbers)
-            {
-                *number = image_ids.id(id);
-                if *number as usize == images.len() {
+            workers.check()?;
+            let mut numbers = Vec::with_capacity(builder.mentions.len());
+            for (id, &record) in builder.images.ids.iter().zip(&builder.mentions) {
+                workers.check_at(numbers.len())?;
+                let listed = if complete { image_ids.get_alike(id) } else { None };
+                let number = listed.unwrap_or_else(|| image_ids.id(id));
+                numbers.push(number);
+                if number as usize == images.len() {
                     if complete {
                         let (place, id) = (builder.locate(record.unwrap_or(0)), id.quoted());
                         refuse!(
@@ -248,13 +253,13 @@ impl Dataset {
                 if let Some(record) = record
                     && origin == Origin::Records
                 {
-                    mentions[*number as usize]
+                    mentions[number as usize]
                         .get_or_insert((blocks.len() as u32, builder.records_before + record));
                 }
             }
             builder.runs.iter_mut().for_each(|run| run.0 = numbers[run.0 as usize]);
 
-            let number = |label| if closed { labels.get(label) } else { Some(labels.id(label)) };
+            let number = |label| if closed { labels.get_alike(label) } else { Some(labels.id(label)) };
             let numbers: Vec<_> = builder.classes.ids.iter().map(number).collect();
             if let Some(class) = numbers.iter().position(Option::is_none) {
                 unlisted.0 += builder.rows.iter().filter(|row| numbers[row.class as usize].is_none()).count();
@@ -299,32 +304,47 @@ impl Dataset {
     }
 }
 
-/// A record repeated identically counts once.
-fn distinct<T: PartialEq + Clone>(items: &mut Vec<T>, mut number: impl FnMut(&T) -> u32) -> Option<T> {
+/// A record repeated identically counts once. Returns the first that is repeated with a difference.
+fn distinct<T: PartialEq + Clone>(
+    items: &mut Vec<T>,
+    mut number: impl FnMut(&T) -> u32,
+    workers: Workers,
+) -> Result<Option<T>> {
     let mut kept = 0;
     for index in 0..items.len() {
+        workers.check_at(index)?;
         let number = number(&items[index]) as usize;
         if number == kept {
             items.swap(kept, index);
             kept += 1;
         } else if items[number] != items[index] {
-            return Some(items[index].clone());
+            return Ok(Some(items[index].clone()));
         }
     }
     items.truncate(kept);
-    None
+    Ok(None)
 }
 
-fn distinct_images(source: &str, images: &mut Vec<Image>, ids: &mut Interner) -> Result<()> {
-    if let Some(image) = distinct(images, |image| ids.id(&image.id)) {
+fn distinct_images(
+    source: &str,
+    images: &mut Vec<Image>,
+    ids: &mut Interner,
+    workers: Workers,
+) -> Result<()> {
+    if let Some(image) = distinct(images, |image| ids.id(&image.id), workers)? {
         let id = image.id.quoted();
         refuse!("{source}: duplicate image id {id} stands for two different images; give each a unique id");
     }
     Ok(())
 }
 
-fn distinct_classes(source: &str, classes: &mut Vec<Class>, labels: &mut Interner) -> Result<()> {
-    if let Some(class) = distinct(classes, |class| labels.id(&class.label)) {
+fn distinct_classes(
+    source: &str,
+    classes: &mut Vec<Class>,
+    labels: &mut Interner,
+    workers: Workers,
+) -> Result<()> {
+    if let Some(class) = distinct(classes, |class| labels.id(&class.label), workers)? {
         let label = class.label.quoted();
         refuse!("{source}: duplicate category id {label} has two different names; give each a unique id");
     }

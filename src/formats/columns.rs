@@ -217,7 +217,8 @@ pub fn class(text: &str, builder: &mut Builder) -> Fault<u32> {
             )
         }),
         _ if text.is_empty() => Err("the class is missing".into()),
-        _ => Ok(builder.classes.text(text)),
+        _ if text.is_ascii() => Ok(builder.classes.text(text)),
+        _ => Ok(builder.classes.id(&Id::composed(text))),
     }
 }
 

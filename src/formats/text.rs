@@ -16,8 +16,6 @@ use crate::refuse;
 const MAX_LINE_BYTES: usize = 1 << 20;
 /// For a file that covers many images.
 const MAX_FILE_BYTES: u64 = 1 << 30;
-/// A normalised box may stick out of its image, but a value this large is in pixels.
-const MAX_NORMALIZED: f64 = 4.0;
 
 impl Fields for Vec<&str> {
     fn text(&self, column: usize) -> &str {
@@ -29,7 +27,8 @@ impl Fields for Vec<&str> {
     }
 }
 
-/// Hands `read` each line that has content, with its number and its fields.
+/// Hands `read` each line that has content, with its number and its fields. A line that starts with `#` is a
+/// comment unless `read` takes it, since a class may be named so.
 fn each_line(
     path: &Path,
     bytes: &[u8],
@@ -60,8 +59,11 @@ fn each_line(
             );
         }
         split(line, &mut fields);
-        if !fields.is_empty() && !line.starts_with('#') {
-            read(number, line, &mut fields, builder).or_else(|fault| builder.reject(number, fault))?;
+        if !fields.is_empty()
+            && let Err(fault) = read(number, line, &mut fields, builder)
+            && !line.starts_with('#')
+        {
+            builder.reject(number, fault)?;
         }
     }
     Ok(())
@@ -71,7 +73,6 @@ fn each_line(
 /// cases a comma inside a field is a decimal comma.
 fn split<'a>(line: &'a str, fields: &mut Vec<&'a str>) {
     fields.clear();
-    let unquoted = |field: &'a str| field.trim().trim_matches('"');
     if memchr::memchr3(b',', b';', b'"', line.as_bytes()).is_none() && line.is_ascii() {
         return fields.extend(line.split_ascii_whitespace());
     } else if line.contains(';') {
@@ -84,6 +85,10 @@ fn split<'a>(line: &'a str, fields: &mut Vec<&'a str>) {
     while fields.last() == Some(&"") {
         fields.pop();
     }
+}
+
+fn unquoted(field: &str) -> &str {
+    field.trim().trim_matches('"')
 }
 
 /// How to read YOLO's rows.
@@ -148,7 +153,8 @@ impl Yolo {
         if !checks.accepts(&row) {
             return Err(checks.fault(&row, "the box"));
         }
-        if self.normalized && row.coordinates.iter().any(|value| value.abs() > MAX_NORMALIZED) {
+        // A normalised box may lie anywhere, but none is over twice its image's size in both directions.
+        if self.normalized && checks.box_format.size(row.coordinates).iter().all(|length| *length > 2.0) {
             return Err(format!(
                 "the box {:?} is not normalised; if it is in pixels say --{side}-normalized false \
                  (normalized=False) or, {}",
@@ -194,14 +200,26 @@ impl Yolo {
                 self.file(path, bytes, image, builder, workers)
             })?;
         let listing = Listing { images, complete: listed, classes: Vec::new() };
-        let mut dataset = Dataset::assemble(source, checks, Origin::TextFiles, listing, builders)?;
+        let mut dataset = Dataset::assemble(source, checks, Origin::TextFiles, listing, builders, workers)?;
         dataset.normalized = self.normalized;
         if let Some(first) = repeats.iter().position(|count| count.is_some_and(|count| count > 0)) {
-            let message = format!(
-                "duplicate label row(s) in {source} count once, as in YOLO (first, image {:?})",
-                files[first].id
-            );
-            dataset.warnings.push(Warning::new("duplicate-rows", repeats.iter().flatten().sum(), message));
+            let image = &files[first].id;
+            let (code, message) = match checks.side {
+                Side::Truth => (
+                    "duplicate-rows",
+                    format!(
+                        "duplicate label row(s) in {source} count once, as in YOLO (first, image {image:?})"
+                    ),
+                ),
+                Side::Predictions => (
+                    "duplicate-predictions",
+                    format!(
+                        "row(s) in {source} repeat an earlier one exactly (first, image {image:?}), and are scored \
+                         too. save_txt appends to an earlier run's files; predict into an empty folder"
+                    ),
+                ),
+            };
+            dataset.warnings.push(Warning::new(code, repeats.iter().flatten().sum(), message));
         }
         Ok(dataset)
     }
@@ -215,30 +233,32 @@ impl Yolo {
         builder: &mut Builder,
         workers: Workers,
     ) -> Result<usize> {
-        let mut truths = Vec::new();
-        each_line(path, bytes, builder, workers, |line, _, fields, builder| {
+        let mut rows = Vec::with_capacity((bytes.len() / 32).min(1 << 10));
+        each_line(path, bytes, builder, workers, |_, _, fields, builder| {
             let (mut row, outline) = self.row(fields, builder.checks)?;
             row.class = columns::class(fields[0], builder)?;
-            match builder.checks.side {
-                Side::Truth => truths.push((row, outline)),
-                Side::Predictions => builder.push(line, image, row),
-            }
+            rows.push((row, outline));
             Ok(())
         })?;
 
-        // YOLO keeps one of identical rows and, only then, leaves the file's rows sorted.
-        let mut distinct = truths.clone();
-        let key = |(row, outline): &(Row, u64)| {
-            (
-                &builder.classes.ids[row.class as usize],
-                row.coordinates.map(|c| !crate::order::falling(f64::from(c as f32))),
-                *outline,
-            )
-        };
-        distinct.sort_by_key(key);
-        distinct.dedup_by_key(|row| key(row));
-        let repeats = truths.len() - distinct.len();
-        for (row, _) in if repeats > 0 { distinct } else { truths } {
+        // Predictions are many, so they are searched only for a second run, which repeats the first row.
+        let truth = builder.checks.side == Side::Truth;
+        let mut repeats = 0;
+        if truth || rows.split_first().is_some_and(|(first, rest)| rest.contains(first)) {
+            let key = |(row, outline): &(Row, u64)| {
+                let coordinates = row.coordinates.map(|c| !crate::order::falling(f64::from(c as f32)));
+                (&builder.classes.ids[row.class as usize], coordinates, *outline, row.value.to_bits())
+            };
+            let mut distinct = rows.clone();
+            distinct.sort_by_key(key);
+            distinct.dedup_by_key(|row| key(row));
+            repeats = rows.len() - distinct.len();
+            // YOLO keeps one of identical labels and, only then, leaves the file's rows sorted.
+            if truth && repeats > 0 {
+                rows = distinct;
+            }
+        }
+        for (row, _) in rows {
             builder.push(1, image, row);
         }
         Ok(repeats)
@@ -256,9 +276,9 @@ impl Columns {
         workers: Workers,
     ) -> Result<()> {
         each_line(path, bytes, builder, workers, |number, line, fields, builder| {
-            let titled =
-                |own: &(usize, _)| fields.get(own.0).is_some_and(|field| columns::role(field).is_some());
-            if number == 1 && self.coordinates.iter().all(titled) {
+            let title =
+                |field: &&str| field.starts_with(char::is_alphabetic) && columns::role(field).is_some();
+            if self.coordinates.iter().all(|own| fields.get(own.0).is_some_and(title)) {
                 return Ok(());
             }
             let difficult = fields.len() > self.count
@@ -282,10 +302,15 @@ impl Columns {
         let extra = fields.len().checked_sub(self.count);
         match (extra, self.label.or(self.image)) {
             (Some(0), _) => return Ok(()),
-            // A name that ends in a number cannot be told from a column too many.
+            (Some(_), _) if line.split('\t').count() == self.count && !line.starts_with('#') => {
+                *fields = line.split('\t').map(unquoted).collect();
+                return Ok(());
+            }
+            // Without tabs, a name that ends in a number cannot be told from a column too many.
             (Some(extra), Some(at))
                 if columns::number("", fields[at + extra]).is_err()
-                    && columns::number("", fields[at]).is_err() =>
+                    && columns::number("", fields[at]).is_err()
+                    && !line.starts_with('#') =>
             {
                 let offset = |field: &str| field.as_ptr() as usize - line.as_ptr() as usize;
                 fields[at] = &line[offset(fields[at])..offset(fields[at + extra]) + fields[at + extra].len()];
@@ -313,7 +338,7 @@ impl Columns {
             self.file(path, bytes, (Some(image), None), builder, workers)
         })?;
         let listing = Listing { images, complete: listed, classes: Vec::new() };
-        Dataset::assemble(source, checks, Origin::TextFiles, listing, builders)
+        Dataset::assemble(source, checks, Origin::TextFiles, listing, builders, workers)
     }
 
     /// Reads files whose rows name their image. Each comes with the class of rows that name none.
@@ -329,6 +354,6 @@ impl Columns {
             read_file(path, MAX_FILE_BYTES, &mut bytes)?;
             self.file(path, &bytes, (None, Some(class)), &mut builder, workers).map(|()| builder)
         })?;
-        Dataset::assemble(source, checks, Origin::Records, Listing::default(), builders)
+        Dataset::assemble(source, checks, Origin::Records, Listing::default(), builders, workers)
     }
 }

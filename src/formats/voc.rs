@@ -29,13 +29,8 @@ pub fn read(
         file(path, bytes, image, builder, workers)
     })?;
     images.iter_mut().zip(sizes).for_each(|(image, size)| image.size = size.flatten().or(image.size));
-    Dataset::assemble(
-        source,
-        checks,
-        Origin::XmlFiles,
-        Listing { images, complete: listed, classes: Vec::new() },
-        builders,
-    )
+    let listing = Listing { images, complete: listed, classes: Vec::new() };
+    Dataset::assemble(source, checks, Origin::XmlFiles, listing, builders, workers)
 }
 
 /// Adds one file's objects, and returns the image's size.
@@ -84,7 +79,8 @@ impl Object {
         if self.name.is_empty() {
             return Err("<name> is missing; give the object's class".into());
         }
-        Ok(Row { class: builder.classes.id(&Id::parse(&self.name)), ..row })
+        let label = if self.name.is_ascii() { Id::parse(&self.name) } else { Id::composed(&self.name) };
+        Ok(Row { class: builder.classes.id(&label), ..row })
     }
 }
 

@@ -42,7 +42,7 @@ impl Batch {
         options: &Options,
         workers: Workers,
     ) -> Result<Self> {
-        let (pairing, ids, warnings) = Self::pair(truth, predictions, protocol, options)?;
+        let (pairing, ids, warnings) = Self::pair(truth, predictions, protocol, options, workers)?;
         Self::matched(pairing, ids, warnings, protocol, workers)
     }
 
@@ -51,21 +51,24 @@ impl Batch {
         predictions: Arc<Dataset>,
         protocol: &Protocol,
         options: &Options,
+        workers: Workers,
     ) -> Result<(Pairing, Vec<Id>, Vec<Warning>)> {
         let mut warnings = [&truth.warnings[..], &predictions.warnings].concat();
         warnings.retain(|warning| warning.code != "ignore-flag" || protocol.honoured & IGNORE == 0);
-        let (pairing, ids) = Pairing::new(truth, predictions, options, &mut warnings)?;
+        let (pairing, ids) = Pairing::new(truth, predictions, options, &mut warnings, workers)?;
         if let Some((image, mixed)) = pairing.unsized_image()
             && (mixed || protocol.arithmetic == Arithmetic::Voc)
         {
-            let source =
-                if pairing.truth.normalized { &pairing.truth.source } else { &pairing.predictions.source };
+            let Dataset { source, side, .. } =
+                &**if pairing.truth.normalized { &pairing.truth } else { &pairing.predictions };
             let need =
                 if mixed { "the other side is in pixels" } else { "the VOC protocols count real pixels" };
             refuse!(
                 "{source} has normalised boxes and {need}, but the size of image {} is unknown; give \
-                 --image-sizes (image_sizes=), or a data.yaml whose images are present",
-                ids[image].quoted()
+                 --image-sizes (image_sizes=), or a data.yaml whose images are present; if the boxes are \
+                 pixels, say --{}-normalized false (normalized=False)",
+                ids[image].quoted(),
+                side.name()
             );
         }
         Ok((pairing, ids, warnings))

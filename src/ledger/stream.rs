@@ -27,8 +27,14 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(ledger: &Ledger, truth: Arc<Dataset>, outline: Arc<Dataset>) -> Result<Self> {
-        let (outline, ids, mut warnings) = Batch::pair(truth, outline, &ledger.protocol, &ledger.options)?;
+    pub fn new(
+        ledger: &Ledger,
+        truth: Arc<Dataset>,
+        outline: Arc<Dataset>,
+        workers: Workers,
+    ) -> Result<Self> {
+        let (outline, ids, mut warnings) =
+            Batch::pair(truth, outline, &ledger.protocol, &ledger.options, workers)?;
         let mut images = (Interner::default(), vec![None; outline.predictions.images.len()]);
         outline.predictions.images.iter().for_each(|image| _ = images.0.id(&image.id));
         for (position, image) in outline.images.iter().enumerate() {

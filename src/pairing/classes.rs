@@ -54,12 +54,6 @@ impl Table {
         let same = |number: &u32| self.classes[*number as usize].spelling() == Some(name);
         if alike.iter().any(same) { alike.into_iter().filter(same).collect() } else { alike }
     }
-
-    /// The class of this label, where "7" and 7 are alike.
-    fn labelled(&self, label: &Id) -> Option<u32> {
-        let respelled = || label.text().map_or_else(|| label.to_string().as_str().into(), Id::parse);
-        self.labels.get(label).or_else(|| self.labels.get(&respelled()))
-    }
 }
 
 /// `given` are the caller's names for the labels; without them, the truth's list of names serves.
@@ -87,7 +81,7 @@ pub fn join(truth: &Dataset, predictions: &Dataset, given: &[Class]) -> Result<J
 
     // The list names the predictions' labels when the caller says so, when they are positions by their
     // format, or when they cannot be the truth's ids.
-    let foreign = predictions.classes.iter().any(|class| table.labelled(&class.label).is_none());
+    let foreign = predictions.classes.iter().any(|class| table.labels.get_alike(&class.label).is_none());
     let list: FxHashMap<_, _> = list.iter().map(|class| (&class.label, class.name.as_deref())).collect();
     let covered = predictions.classes.iter().all(|class| list.contains_key(&class.label));
     let positions = predictions.origin == Origin::TextFiles || (foreign && covered);
@@ -116,7 +110,7 @@ pub fn join(truth: &Dataset, predictions: &Dataset, given: &[Class]) -> Result<J
     for class in &predictions.classes {
         let name = name_of(class);
         let by_name = name.as_deref().filter(|_| names_agree);
-        let by_label = table.labelled(&class.label);
+        let by_label = table.labels.get_alike(&class.label);
         let number = match (by_name.or(class.label.text().filter(|_| by_label.is_none())), by_label) {
             (Some(name), _) => match one_of(table.named(name), &has_truth, by_label) {
                 Ok(number) => number.unwrap_or_else(|| table.add(&name.into(), None)),

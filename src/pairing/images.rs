@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use unicode_normalization::UnicodeNormalization;
 
 use super::Options;
 use crate::dataset::{Dataset, Image, Origin};
 use crate::error::{Result, Warning};
 use crate::id::Id;
+use crate::parallel::Workers;
 use crate::refuse;
 
 const IMAGE_EXTENSIONS: [&str; 14] =
@@ -27,14 +27,15 @@ pub fn join(
     predictions: &Dataset,
     options: &Options,
     warnings: &mut Vec<Warning>,
+    workers: Workers,
 ) -> Result<Vec<(Id, PairedImage)>> {
     let paired = |(index, image): (usize, &Image)| {
         (image.id.clone(), PairedImage { truth: Some(index as u32), predictions: None, size: image.size })
     };
     let mut images: Vec<_> = truth.images.iter().enumerate().map(paired).collect();
     let found = match predictions.origin {
-        Origin::Positions => by_position(truth, predictions)?,
-        _ => look_up(&truth.images, &predictions.images, &truth.source)?,
+        Origin::Positions => by_position(truth, predictions, workers)?,
+        _ => look_up(&truth.images, &predictions.images, &truth.source, workers)?,
     };
 
     let mut strangers = Vec::new();
@@ -63,11 +64,16 @@ pub fn join(
         let unknown: Vec<_> = background.iter().map(|(id, _)| Image::new(id.clone())).collect();
         for (paired, wanted) in [(known, &truth.images[..]), (background, &unknown[..])] {
             for ((_, image), found) in
-                paired.iter_mut().zip(look_up(&truth.sizes, wanted, "the image sizes")?)
+                paired.iter_mut().zip(look_up(&truth.sizes, wanted, "the image sizes", workers)?)
             {
                 image.size = found.and_then(|index| truth.sizes[index as usize].size).or(image.size);
             }
         }
+    }
+    // Sorting stretches first leaves the last sort, which cannot be interrupted, only runs to merge.
+    for stretch in images.chunks_mut(1 << 17) {
+        workers.check()?;
+        stretch.sort_by(|a, b| a.0.cmp(&b.0));
     }
     images.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(images)
@@ -128,7 +134,7 @@ fn admits(
 }
 
 /// A list with an entry per image follows the truth's order, where that has only one reading.
-fn by_position(truth: &Dataset, predictions: &Dataset) -> Result<Vec<Option<u32>>> {
+fn by_position(truth: &Dataset, predictions: &Dataset, workers: Workers) -> Result<Vec<Option<u32>>> {
     let (ours, theirs) = (predictions.images.len(), truth.images.len());
     let cure = "give each entry an \"image_id\"";
     if truth.origin == Origin::Records && !truth.lists_images {
@@ -136,7 +142,7 @@ fn by_position(truth: &Dataset, predictions: &Dataset) -> Result<Vec<Option<u32>
         if !truth.images.iter().all(position) {
             refuse!("the truth's image ids are not positions in the list of predictions; {cure}");
         }
-        return look_up(&truth.images, &predictions.images, &truth.source);
+        return look_up(&truth.images, &predictions.images, &truth.source, workers);
     }
     if ours != theirs {
         refuse!(
@@ -171,19 +177,14 @@ impl Naming {
         let path = || image.file.as_deref().or(image.id.text()).map(without_extension);
         match self {
             Self::Id => Some(image.id.clone()),
-            Self::Path => path().map(|path| composed(path.replace('\\', "/").trim_start_matches("./"))),
-            Self::Stem => path().map(|path| composed(last_part(path))),
+            Self::Path => path().map(|path| Id::composed(path.replace('\\', "/").trim_start_matches("./"))),
+            Self::Stem => path().map(|path| Id::composed(last_part(path))),
             Self::Number => Some(image.id.text().map_or_else(|| image.id.clone(), Id::parse)),
             Self::StemNumber => {
                 Some(path().map_or_else(|| image.id.clone(), |path| Id::parse(last_part(path))))
             }
         }
     }
-}
-
-/// macOS spells an accented letter in a file's name as two characters, and most editors as one.
-fn composed(name: &str) -> Id {
-    if name.is_ascii() { name.into() } else { Id::Text(name.nfc().collect()) }
 }
 
 /// The same for any two ids that some naming takes for one image.
@@ -206,7 +207,12 @@ fn last_part(path: &str) -> &str {
 
 /// Each wanted image's position in `known`. One naming serves all images, the first that finds the most:
 /// choosing image by image could take one image's id for another's file name.
-pub fn look_up(known: &[Image], wanted: &[Image], source: &str) -> Result<Vec<Option<u32>>> {
+pub fn look_up(
+    known: &[Image],
+    wanted: &[Image],
+    source: &str,
+    workers: Workers,
+) -> Result<Vec<Option<u32>>> {
     let nested = |image: &Image| Naming::Path.of(image).is_some_and(|path| path.to_string().contains('/'));
     let mut best = (0, vec![None; wanted.len()]);
     for naming in [Naming::Id, Naming::Path, Naming::Number, Naming::Stem, Naming::StemNumber] {
@@ -219,9 +225,14 @@ pub fn look_up(known: &[Image], wanted: &[Image], source: &str) -> Result<Vec<Op
         let mut positions: FxHashMap<Id, (u32, Option<u32>)> = FxHashMap::default();
         positions.reserve(known.len());
         for (index, name) in (0..).zip(known).filter_map(|(index, image)| Some((index, naming.of(image)?))) {
+            workers.check_at(index as usize)?;
             positions.entry(name).and_modify(|held| held.1 = Some(index)).or_insert((index, None));
         }
-        let found: Vec<_> = wanted.iter().map(|image| positions.get(&naming.of(image)?).copied()).collect();
+        let mut found = Vec::with_capacity(wanted.len());
+        for image in wanted {
+            workers.check_at(found.len())?;
+            found.push(naming.of(image).and_then(|name| positions.get(&name).copied()));
+        }
         // An export may number the same files anew, so ids that contradict the file names lose a tie to them.
         let doubtful = |(found, image): (&Option<(u32, Option<u32>)>, &Image)| {
             found.is_some_and(|(index, twin)| {

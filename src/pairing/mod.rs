@@ -18,6 +18,7 @@ use crate::dataset::{Class, Dataset, Flags, Row, Side};
 use crate::error::{Result, Warning};
 use crate::geometry::{Arithmetic, Geometry, Rect};
 use crate::id::Id;
+use crate::parallel::Workers;
 use crate::protocol::View;
 use crate::refuse;
 
@@ -77,11 +78,13 @@ impl Pairing {
         predictions: Arc<Dataset>,
         options: &Options,
         warnings: &mut Vec<Warning>,
+        workers: Workers,
     ) -> Result<(Self, Vec<Id>)> {
         if truth.side != Side::Truth || predictions.side != Side::Predictions {
             refuse!("the arguments are swapped: truth comes first, then predictions");
         }
-        let (ids, images) = images::join(&truth, &predictions, options, warnings)?.into_iter().unzip();
+        let (ids, images) =
+            images::join(&truth, &predictions, options, warnings, workers)?.into_iter().unzip();
         Ok((Self::of_images(truth, predictions, images, options)?, ids))
     }
 

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::id::Id;
 use crate::ledger::{Batch, Ledger};
 use crate::pairing::{Options, look_up};
+use crate::parallel::Workers;
 use crate::refuse;
 
 impl Ranking {
@@ -31,10 +32,10 @@ impl Ranking {
     }
 
     /// The numbers of images that are named by id or by file, as predictions may name them.
-    pub fn find_images(&self, names: Vec<Id>) -> Result<Vec<u32>> {
+    pub fn find_images(&self, names: Vec<Id>, workers: Workers) -> Result<Vec<u32>> {
         let known: Vec<Image> = self.image_list().into_iter().map(|(image, _)| image).collect();
         let wanted: Vec<Image> = names.into_iter().map(Image::new).collect();
-        let found = look_up(&known, &wanted, "the result")?;
+        let found = look_up(&known, &wanted, "the result", workers)?;
         if let Some(first) = found.iter().position(Option::is_none) {
             let (name, count) = (wanted[first].id.quoted(), found.iter().filter(|own| own.is_none()).count());
             let example =

@@ -18,6 +18,7 @@ from .._classifier.titles import Titled
 from .._errors import InputError
 from .._values import Label
 from .gates import FAIL_UNDER, exit_status
+from .progress import step
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -77,7 +78,8 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    data = _from_arrays(args) if args.table is None else _from_table(args)
+    with step("1/2 reading"):
+        data = _from_arrays(args) if args.table is None else _from_table(args)
     # What is typed is text; it means a number only where the labels are numbers.
     text_labels = any(isinstance(label, str | bytes) for label in np.asarray(data["truth"]).flat[:1])
     typed = _composed if text_labels else _label
@@ -85,10 +87,12 @@ def run(args: argparse.Namespace) -> int:
     classes: list[Label] | None = args.classes and list(map(typed, args.classes))
     if classes and any(isinstance(label, str) for label in classes):
         classes = list(map(_composed, args.classes))
-    result = evaluate_classifier(**data, classes=classes, positive=positive, threshold=args.threshold)
-    failures = FAIL_UNDER.failures(args.fail_under, result.metrics())
+    with step("2/2 scoring"):
+        result = evaluate_classifier(**data, classes=classes, positive=positive, threshold=args.threshold)
+        failures = FAIL_UNDER.failures(args.fail_under, result.metrics())
     if args.out is not None:
-        result.save(args.out)
+        with step("drawing the plots"):
+            result.save(args.out)
     print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if args.json else result)
     return exit_status(failures)
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
+import json
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _core
@@ -13,15 +15,23 @@ from .._columns import as_id
 from .._errors import InputError
 from .._values import Label, floats
 
-_YAML = (".yaml", ".yml", ".json")
-_MAX_YAML_BYTES = 4 << 20
+_DOCUMENTS = (".yaml", ".yml", ".json")
+_TABLES = (".csv", ".tsv")
+_MAX_NAMES_BYTES = 4 << 20
 _MAX_LIST_BYTES = 256 << 20
 
+# Headers, without case or punctuation, the likeliest first.
+_ID_TITLES = ("id", "classid", "categoryid", "labelid", "index", "idx", "number", "label", "class")
+_NAME_TITLES = ("name", "names", "classname", "categoryname", "displayname", "labelname", "class", "label")
+_FROM_TITLES = ("from", "predicted", "prediction", "source", "old", *_ID_TITLES)
+_TO_TITLES = ("to", "true", "truth", "target", "new", *_NAME_TITLES)
+_NUMBERED = re.compile(r"([0-9]{1,9})(\s*[,;:\t]\s*|\s+)([^\W\d].*)")
 
-def lines(path: str) -> list[str]:
+
+def lines(path: str, limit: int = _MAX_LIST_BYTES) -> list[str]:
     """The lines that have content."""
     try:
-        text = _read(path, _MAX_LIST_BYTES).decode("utf-8-sig")
+        text = _read(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     if "\0" in text:
@@ -38,14 +48,18 @@ def first_line(path: str) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def load_yaml(path: str) -> Any:
-    """Every scalar stays text, so that a class named "no" or "010" keeps its name, and no tag is obeyed."""
+def load(path: str) -> Any:
+    """YAML or JSON. Scalars stay text, so a class named "no" or "010" keeps its name; no tag is obeyed."""
     import yaml
 
+    data, kind = _read(path, _MAX_NAMES_BYTES), "JSON" if path.lower().endswith(".json") else "YAML"
     try:
-        return yaml.load(_read(path, _MAX_YAML_BYTES), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        if kind == "JSON":
+            return json.loads(data, parse_int=str, parse_float=str)
+        return yaml.load(io.BytesIO(data), yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
+        problem = " ".join(str(error).replace('in "<file>", ', "at ").split())
+        raise InputError(f"{path} is not valid {kind}: {problem[:300]}; repair it") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be a list of names or a data.yaml") from None
 
@@ -56,11 +70,15 @@ def names(given: Any, what: str) -> list[tuple[Label, str]]:
         return []
     if isinstance(given, str | os.PathLike):
         path = os.fspath(given)
-        return yaml_names(load_yaml(path), path) if path.lower().endswith(_YAML) else names(lines(path), path)
+        if path.lower().endswith(_DOCUMENTS):
+            return yaml_names(load(path), path)
+        return names(_table_names(path) if path.lower().endswith(_TABLES) else _line_names(path), path)
     if not hasattr(given, "__len__") or isinstance(given, set | frozenset | bytes):
         raise InputError(
             f"{what} is a {type(given).__name__}; give a list of names, or a mapping from label to name"
         )
+    if len(given) > _core.MAX_CLASSES:
+        raise InputError(f"{what} lists more than {_core.MAX_CLASSES} classes, which is the limit")
     pairs = given.items() if isinstance(given, Mapping) else enumerate(given)
     return [(as_id(label, what), str(as_id(_scalar(name, what), what))) for label, name in pairs]
 
@@ -68,9 +86,9 @@ def names(given: Any, what: str) -> list[tuple[Label, str]]:
 def yaml_names(data: Any, path: str) -> list[tuple[Label, str]]:
     if isinstance(data, dict) and not all(isinstance(_label(key), int) for key in data):
         data = data.get("names")
-    if isinstance(data, str) and data:
-        return names(lines(os.path.join(os.path.dirname(path), data)), path)
-    if not data:
+    if isinstance(data, str) and data and "\0" not in data:
+        return names(_line_names(os.path.join(os.path.dirname(path), data)), path)
+    if not data or not isinstance(data, dict | list):
         raise InputError(f'{path} has no "names"; add the list of class names')
     return names({_label(key): name for key, name in data.items()} if isinstance(data, dict) else data, path)
 
@@ -82,13 +100,7 @@ def class_map(given: Any) -> list[tuple[Label, Label]]:
         return [(id, position) for position, id in enumerate(_core.coco80_ids())]
     if isinstance(given, str | os.PathLike):
         path = os.fspath(given)
-        data = load_yaml(path) if path.lower().endswith(_YAML) else _pairs(path)
-        if not isinstance(data, dict | list):
-            raise InputError(f"{path} is not a class map; give a mapping from predicted class to true class")
-        items = (
-            data.items() if isinstance(data, dict) else ((str(index), to) for index, to in enumerate(data))
-        )
-        return [(_label(label), _label(_scalar(to, path))) for label, to in items]
+        return [(label, _label(to)) for label, to in _once(_mapped(path), path).items()]
     if not isinstance(given, Mapping):
         raise InputError(
             f'class_map is a {type(given).__name__}; give "coco80", "coco91", a mapping or a file'
@@ -128,20 +140,90 @@ def _read(path: str, limit: int) -> bytes:
     return bytes(data)
 
 
-def _pairs(path: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for line in lines(path):
-        fields = [field.strip(' "') for field in re.split(r"[,;:\t]", line) if field.strip(' "')]
-        fields = line.split(maxsplit=1) if len(fields) == 1 else fields
-        if fields and (len(fields) != 2 or pairs.setdefault(fields[0], fields[1]) != fields[1]):
-            raise InputError(
-                f"{path} has the line {line[:80]!r}; give each predicted class once, then its true class"
-            )
-    return pairs
+def _line_names(path: str) -> list[str] | dict[Label, str]:
+    """A name per line, or on every line a label and then its name, as in "0: cat"."""
+    found = lines(path, _MAX_NAMES_BYTES)
+    parts = [match.groups() for match in map(_NUMBERED.fullmatch, found) if match]
+    if not parts or len(parts) < len(found):
+        return found
+    # "10 euro" and "20 euro" are names, and so are "0 stars" and "1 stars".
+    spaced = not parts[0][1].strip(" ")
+    if spaced and (int(parts[0][0]) != 0 or len({name for *_, name in parts}) < len(parts)):
+        return found
+    return _once([(label, name) for label, _, name in parts], path)
+
+
+def _table_names(path: str) -> list[str] | dict[Label, str]:
+    pairs = _table_pairs(path, _ID_TITLES, _NAME_TITLES)
+    if not pairs:
+        column = [cell for line in lines(path, _MAX_NAMES_BYTES) if (cell := line.strip(',;\t"'))]
+        return column[1:] if column and _plain(column[0]) in _NAME_TITLES else column
+    numeric = [isinstance(_label(cell), int) for cell in pairs[-1]]
+    if numeric == [False, True]:
+        pairs = [(label, name) for name, label in pairs]
+    # Above numbered rows, the others are titles.
+    first = next(at for at, pair in enumerate(pairs) if not any(numeric) or isinstance(_label(pair[0]), int))
+    return _once(pairs[first:], path)
+
+
+def _mapped(path: str) -> list[tuple[str, str]]:
+    """Each predicted class, and its true class."""
+    if path.lower().endswith(_TABLES) and (pairs := _table_pairs(path, _FROM_TITLES, _TO_TITLES)):
+        return pairs
+    if not path.lower().endswith(_DOCUMENTS):
+        return [_pair(line, path) for line in lines(path, _MAX_NAMES_BYTES) if not line.startswith("#")]
+    data = load(path)
+    if not isinstance(data, dict | list):
+        raise InputError(f"{path} is not a class map; give a mapping from predicted class to true class")
+    items = data.items() if isinstance(data, dict) else enumerate(data)
+    return [(str(label), str(as_id(_scalar(to, path), path))) for label, to in items]
+
+
+def _pair(line: str, path: str) -> tuple[str, str]:
+    fields = re.split(r"[,;:\t=]>?|->", line, maxsplit=1)
+    fields = [field.strip(' \t"') for field in (fields if len(fields) == 2 else line.split(maxsplit=1))]
+    if len(fields) != 2:
+        raise InputError(f"{path} has the line {line[:80]!r}; give a predicted class, then its true class")
+    return fields[0], fields[1]
+
+
+def _table_pairs(path: str, keys: Sequence[str], values: Sequence[str]) -> list[tuple[str, str]]:
+    """The two columns with such titles or, without a header, the only two."""
+    rows = _core.read_class_rows(path)
+    for at, row in enumerate(rows[:100]):
+        titles = list(map(_plain, row))
+        key = next((titles.index(title) for title in keys if title in titles), None)
+        others = (titles.index(title) for title in values if title in titles)
+        value = next((column for column in others if column != key), None)
+        if key is not None and value is not None:
+            return [(row[key], row[value]) for row in rows[at + 1 :]]
+    filled = [column for column in zip(*rows, strict=True) if any(column)]
+    if len(filled) > 2:
+        raise InputError(
+            f"{path} has {len(filled)} columns; head two of them {keys[0]!r} and {values[0]!r}, or keep two"
+        )
+    return list(zip(*filled, strict=True))
+
+
+def _once(pairs: list[tuple[str, str]], path: str) -> dict[Label, str]:
+    found: dict[Label, str] = {}
+    for key, value in pairs:
+        if not key or not value:
+            raise InputError(f"{path}: {(key or value)[:80]!r} stands alone; fill in its pair, or remove it")
+        if found.setdefault(_label(key), value) != value:
+            raise InputError(f"{path} lists class {key[:80]!r} twice, with two meanings; keep one")
+    return found
+
+
+def _plain(title: str) -> str:
+    return "".join(filter(str.isalnum, title.lower()))
 
 
 def _label(text: str) -> Label:
-    return int(text.partition(".")[0]) if re.fullmatch(r"-?[0-9]{1,99}(\.0*)?", text) else text
+    if re.fullmatch(r"-?[0-9]{1,99}(\.0*|,0)?", text):
+        return int(re.split("[.,]", text)[0])
+    whole = re.fullmatch(r"-?[0-9](\.[0-9]*)?[eE]\+0?[0-9]", text) and float(text).is_integer()
+    return int(float(text)) if whole else text
 
 
 def _scalar(value: Any, what: str) -> Any:

@@ -94,7 +94,7 @@ class Reader:
     def _read_path(self, path: str, source: str) -> _core.Dataset:
         format = None if self.format is None else choice(self.format, "format", FORMATS)
         if not os.path.isdir(path):
-            format = format or _format_of(path, source, self.side)
+            format = format or ("table" if self._is_text_table(path) else _format_of(path, source, self.side))
 
         names = lists.names(self.names, "names")
         normalized = None if self.normalized is None else bool(self.normalized)
@@ -109,6 +109,15 @@ class Reader:
             dataset, own_normalized, own_names = self._files(path, source, format)
             normalized, names = own_normalized if normalized is None else normalized, names or own_names
         return dataset.described(normalized, names, lists.image_sizes(self.image_sizes))
+
+    def _is_text_table(self, path: str) -> bool:
+        """Spreadsheets save tab-separated tables as .txt. YOLO's rows start with a number."""
+        stem, extension = os.path.splitext(os.path.basename(path))
+        if extension.lower() != ".txt" or _DEVKIT_NAME.search(stem) or not os.path.isfile(path):
+            return False
+        if self.columns is not None:
+            return any(header is not None for _, header in self._roles())
+        return lists.first_line(path).lstrip('\ufffd"')[:1].isalpha() and not _lists_pictures(path)
 
     def _files(
         self, path: str, source: str, format: str | None
@@ -162,7 +171,7 @@ class Reader:
                 return splits.data_yaml(self._truth_only(path, source, "a data.yaml"), self.split), format
             if path.lower().endswith(".xml"):
                 self._truth_only(path, source, "VOC XML")
-            elif truth and self.columns is None and without_extension(line := lists.first_line(path)) != line:
+            elif truth and self.columns is None and _lists_pictures(path):
                 return splits.pictures(path), format
             return Split(
                 [(without_extension(os.path.splitext(os.path.basename(source))[0]), path, None)], False
@@ -175,6 +184,10 @@ class Reader:
         # A dataset's or a run's folder, of which only the labels matter.
         root, path = path, splits.labels_folder(path, self.split if truth else None)
         folder = scan(path)
+        # Darknet's and CVAT's lists of images lie beside the labels.
+        for id in folder.text.keys() & splits.NAMES:
+            if _lists_pictures(folder.text[id]):
+                del folder.text[id]
         if truth and folder.pictures and not folder.text and not folder.xml:
             return splits.pictures(path), format
         format = format or self._detect(folder, source)
@@ -192,7 +205,9 @@ class Reader:
             pictures = scan(images).pictures
         at_root = filter(os.path.isfile, (os.path.join(root, name) for name in NAME_LISTS))
         names = lists.names(folder.names_file or next(at_root, None), "names")
-        return Split(with_pictures(boxes, pictures), False, names), format
+        # Pictures that cover every file of boxes are the whole set, so they list the background images.
+        listed = bool(pictures) and boxes.keys() <= pictures.keys()
+        return Split(with_pictures(boxes, pictures), listed, names), format
 
     def _detect(self, folder: Folder, source: str) -> str | None:
         if folder.xml and not folder.text:
@@ -279,6 +294,10 @@ def _format_of(path: str, source: str, side: str) -> str:
         f"{source} is in no format that is read: COCO JSON (also gzipped), Parquet, CSV, TSV, XML, text or "
         f"YAML; unpack it, save it as one of those, or give --{side}-format (format=)"
     )
+
+
+def _lists_pictures(path: str) -> bool:
+    return without_extension(line := lists.first_line(path)) != line
 
 
 def _class_of(id: str) -> str:

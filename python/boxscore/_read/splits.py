@@ -13,6 +13,7 @@ from . import lists
 from .folders import ImageFiles, beside, scan, without_extension
 
 _VALIDATION = ("val", "valid", "validation")
+NAMES = ("train", *_VALIDATION, "test")
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Split:
 
 def data_yaml(path: str, split: str) -> Split:
     """Only the split, path, names and kpt_shape entries are read; "download" is never run."""
-    data = lists.load_yaml(path)
+    data = lists.load(path)
     data = data if isinstance(data, dict) else {}
     given = (data.get(key) for key in _spellings(split))
     entry = next((entry for entry in given if entry not in (None, "", "null", "~")), None)
@@ -38,7 +39,10 @@ def data_yaml(path: str, split: str) -> Split:
         )
 
     home = os.path.dirname(os.path.abspath(path))
-    base = os.path.expanduser(data["path"]) if isinstance(data.get("path"), str) else ""
+    base = data["path"] if isinstance(data.get("path"), str) else ""
+    if any("\0" in item for item in (base, *entries)):
+        raise InputError(f"{path} has a path with a null character; correct it")
+    base = os.path.expanduser(base)
     # A dataset that was moved keeps a stale "path", so the file's own folder is tried too.
     roots = [os.path.join(home, base), *([base] if base else []), home]
     found = _images([_locate(item, roots, path) for item in entries], path)
@@ -48,17 +52,22 @@ def data_yaml(path: str, split: str) -> Split:
 
 
 def labels_folder(root: str, split: str | None) -> str:
-    """Where a dataset's or a run's folder keeps the split's labels: labels/val, valid/labels or labels."""
-    names = _spellings(split) if split else ()
-    places = [place for name in names for place in (("labels", name), (name, "labels"))]
-    paths = (os.path.join(root, *place) for place in (*places, ("labels",)))
-    return next(filter(os.path.isdir, paths), root)
+    """Where a dataset's or a run's folder keeps the split's labels."""
+    if split is not None and (found := _split_folder(root, split)):
+        return found
+    if split not in (None, "val"):
+        known = [name for name in NAMES if any(map(os.path.isdir, _places(root, name)))]
+        if known:
+            raise InputError(
+                f"{root} has no folder for the split {split!r} (it has: {', '.join(known)}); check --split"
+            )
+    return labels if os.path.isdir(labels := os.path.join(root, "labels")) else root
 
 
 def has_split(root: str, split: str) -> bool:
     """Whether `split` could change what is read from this folder."""
     indexes = (os.path.join(root, "data.yaml"), os.path.join(root, "ImageSets", "Main", f"{split}.txt"))
-    return any(map(os.path.isfile, indexes)) or labels_folder(root, split) != labels_folder(root, None)
+    return any(map(os.path.isfile, indexes)) or _split_folder(root, split) is not None
 
 
 def pictures(path: str) -> Split:
@@ -83,6 +92,16 @@ def devkit(root: str, split: str) -> Split:
             f"{root}: the split {split!r} lists image {missing[0]!r}, which has no XML file; add it"
         )
     return Split([(id, annotations[id], None) for id in sorted(ids)], listed=True)
+
+
+def _split_folder(root: str, split: str) -> str | None:
+    # Every call has the default split, so it does not narrow a folder that is not laid out as a dataset.
+    places = [place for name in _spellings(split) for place in _places(root, name)[: 2 + (split != "val")]]
+    return next(filter(os.path.isdir, places), None)
+
+
+def _places(root: str, split: str) -> list[str]:
+    return [os.path.join(root, *place) for place in (("labels", split), (split, "labels"), (split,))]
 
 
 def _spellings(split: str) -> tuple[str, ...]:

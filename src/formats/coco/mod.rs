@@ -95,7 +95,7 @@ impl<'a> Reading<'a> {
         if bare && self.checks.side == Side::Truth && document.records.as_ref().is_some_and(Vec::is_empty) {
             return refuse_swapped(name);
         }
-        document.assemble(name, self.checks)
+        document.assemble(name, self.checks, self.workers)
     }
 
     fn object(&self, window: &mut Window<'a>) -> Result<Document> {
@@ -232,7 +232,7 @@ impl Document {
         Ok(())
     }
 
-    pub fn assemble(self, name: &str, checks: Checks) -> Result<Dataset> {
+    pub fn assemble(self, name: &str, checks: Checks, workers: Workers) -> Result<Dataset> {
         let Some(sinks) = self.records else {
             refuse!("{name} has no \"annotations\" list; give COCO truth, or a list of COCO results");
         };
@@ -245,7 +245,7 @@ impl Document {
             self.categories.iter().filter_map(|(class, own)| Some((class.label.clone(), (*own)?))).collect();
         let classes = self.categories.into_iter().map(|(class, _)| class).collect();
         let listing = Listing { images: self.images.unwrap_or_default(), complete, classes };
-        let mut dataset = Dataset::assemble(name, checks, Origin::Records, listing, builders)?;
+        let mut dataset = Dataset::assemble(name, checks, Origin::Records, listing, builders, workers)?;
         dataset.warnings.extend(warnings);
         dataset.frequencies = Arc::new(frequencies);
         dataset.zero_id = zero_id;

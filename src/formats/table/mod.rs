@@ -1,16 +1,17 @@
-//! Tables with a row per box, and tables of image sizes.
+//! Tables with a row per box.
 
 pub mod header;
+mod lists;
 
 use header::Header;
+pub use lists::{class_rows, image_sizes};
 
-use super::columns::{self, Fault, Fields, option, role};
+use super::columns::{self, Fault, Fields, option};
 use crate::dataset::{Builder, Checks, Dataset, Image, Listing, Origin, Row, Side};
 use crate::error::{Result, Warning, excerpt};
 use crate::geometry::BoxFormat;
 use crate::id::{Id, Interner};
 use crate::parallel::Workers;
-use crate::refuse;
 use crate::table::{self, Column, Table, Text};
 
 /// `box_format` is the user's, if they gave one; that of `checks` is not used.
@@ -48,7 +49,7 @@ pub fn read(
     let listing =
         Listing { images: builder.images.ids.iter().zip(images).map(image).collect(), ..Listing::default() };
     let boxes = builder.offered();
-    let mut dataset = Dataset::assemble(&name, checks, Origin::Records, listing, vec![builder])?;
+    let mut dataset = Dataset::assemble(&name, checks, Origin::Records, listing, vec![builder], workers)?;
     for (class, name) in dataset.classes.iter_mut().zip(names.into_iter().flatten()) {
         class.name = Some(name).filter(|name| !name.is_empty());
     }
@@ -136,6 +137,10 @@ impl Reading<'_> {
         let number = intern_image(&mut self.builder.images, id);
         let others = self.header.other_images.iter().map(|&column| Column(column));
         let Some(seen) = self.images.get_mut(number as usize) else {
+            if let Some(column) = self.header.columns.image.filter(|_| was_rounded(id)) {
+                let problem = "is an id that a spreadsheet has rounded; export the column again, as text";
+                return Err(row.error(Column(column), problem));
+            }
             self.images.push(Seen { others: others.map(|column| row.text(column).into()).collect(), size });
             return Ok(number);
         };
@@ -165,6 +170,12 @@ fn conflict(id: &str, before: &str, side: Side) -> String {
         excerpt(id),
         option(side)
     )
+}
+
+/// Spreadsheets save a long number as 1.23457E+17, which then stands for many images.
+fn was_rounded(id: &str) -> bool {
+    id.split_once('+').is_some_and(|(start, _)| start.ends_with(['E', 'e']))
+        && columns::number("", id).is_ok()
 }
 
 /// 7 and 7.0 are the number, as in JSON. 007 is a file's name, and stays text.
@@ -240,45 +251,4 @@ impl Fields for Cells<'_> {
             },
         )
     }
-}
-
-/// Each image's width and height. Without a header, the columns are image, width and height.
-pub fn image_sizes(text: Text, workers: Workers) -> Result<Vec<(Id, [f64; 2])>> {
-    let name = text.name.clone();
-    let locate = |cells: &[String]| {
-        let best = |roles: &[&str]| {
-            let ranked = |(at, cell): (usize, &String)| {
-                let (role, rank) = role(cell)?;
-                Some((roles.iter().position(|own| *own == role)?, rank, at))
-            };
-            cells.iter().enumerate().filter_map(ranked).min().map(|found| found.2)
-        };
-        let lengths = [best(&["image_width", "w"])?, best(&["image_height", "h"])?];
-        let first = || (0..cells.len()).find(|at| !lengths.contains(at) && !cells[*at].is_empty());
-        Some((best(&["image"]).or_else(first)?, lengths))
-    };
-    let wanted = "the columns image, width and height";
-    let table = Table::named(text.clone(), wanted, |cells| locate(cells).is_some())
-        .or_else(|error| Table::positional(text, &["image", "width", "height"], &[1, 2]).or(Err(error)))?;
-    let Some((image, lengths)) = locate(table.header()) else {
-        refuse!("{name} has no header with {wanted}; rename {:?}", excerpt(&table.header().join(",")));
-    };
-
-    let (mut ids, mut sizes) = (Interner::default(), Vec::new());
-    table.rows(workers, |row| {
-        let [width, height] = lengths.map(|column| match row.number(Column(column))? {
-            length if length > 0.0 => Ok(length),
-            _ => Err(row.error(Column(column), "is no size; give a positive number of pixels")),
-        });
-        let size = [width?, height?];
-        match sizes.get(intern_image(&mut ids, row.text(Column(image))) as usize) {
-            Some(before) if *before != size => {
-                return Err(row.error(Column(image), "is listed twice, with two sizes; keep one"));
-            }
-            Some(_) => {}
-            None => sizes.push(size),
-        }
-        Ok(())
-    })?;
-    Ok(ids.ids.into_iter().zip(sizes).collect())
 }
