@@ -1,0 +1,155 @@
+#!/usr/bin/env python3
+"""Measure boxscore against itself.
+
+    scale.py growth SMALL LARGE    time and memory on two workloads from workloads.py
+    scale.py threads FOLDER ...    two threads against one
+    scale.py import                what `import boxscore` adds to NumPy's import
+    scale.py parquet FOLDER [--millions N] [--workload NAME] [--shuffled] [--workers N]
+
+`parquet` writes that many million predictions into FOLDER, unless they are there, and runs the whole
+command on them with --no-keep-boxes or, with --workers, on a Dask cluster of that many processes.
+Each run is a fresh process, and medians are reported.
+"""
+
+import argparse
+import importlib
+import json
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from workloads import SHAPES, generate
+
+_FILES = """
+import json, re, sys, time, warnings, boxscore
+warnings.simplefilter("ignore")
+resident = lambda key: int(re.findall(key + r":\\s+(\\d+)", open("/proc/self/status").read())[0]) / 1024
+folder, threads = sys.argv[1], json.loads(sys.argv[2])
+before, start = resident("VmRSS"), time.perf_counter()
+boxscore.evaluate(folder + "/truth.json", folder + "/predictions.json", threads=threads).metrics()
+print(json.dumps([time.perf_counter() - start, resident("VmHWM") - before]))
+"""
+_IMPORT = """
+import time, numpy
+start = time.perf_counter()
+import boxscore
+print([time.perf_counter() - start])
+"""
+_COMMAND = """
+import resource, sys
+from boxscore._cli import main
+assert main(sys.argv[1:]) == 0
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+"""
+
+
+def python(code: str, *arguments: object) -> list[str]:
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
+
+
+def medians(rounds: int, code: str, *contestants: tuple[object, ...]) -> list[list[float]]:
+    """The contestants take turns."""
+    runs = [[json.loads(python(code, *own)[-1]) for own in contestants] for _ in range(rounds)]
+    return [
+        [statistics.median(column) for column in zip(*own, strict=True)] for own in zip(*runs, strict=True)
+    ]
+
+
+def write_parquet(folder: Path, millions: int, workload: str, shuffled: bool) -> None:
+    """Fresh blocks of the workload, a row group each."""
+    pyarrow, parquet = map(importlib.import_module, ("pyarrow", "pyarrow.parquet"))
+    shape = SHAPES[workload]
+    shape = shape._replace(images=1_000_000 // shape.detections_per_image)
+    files = {}
+    for block in range(millions):
+        data = generate(shape, block)
+        for side, prefix in (("truth", "truth_"), ("predictions", "")):
+            columns = {
+                "image_id": data[prefix + "image"] + block * shape.images,
+                "label": data[prefix + "class"],
+            }
+            columns.update(
+                zip(("left", "top", "w", "h"), data[prefix + "box"].T.astype(np.float32), strict=True)
+            )
+            columns.update({"iscrowd": data["truth_crowd"]} if prefix else {"score": data["score"]})
+            table = pyarrow.table(columns)
+            if shuffled:
+                # Spreading the ids over the whole range leaves the row groups' statistics nothing to tell.
+                spread = data[prefix + "image"] * millions + block
+                table = table.set_column(0, "image_id", [spread])
+                table = table.take(np.random.default_rng(block).permutation(len(table)))
+            if side not in files:
+                files[side] = parquet.ParquetWriter(folder / f"{side}.parquet", table.schema)
+            files[side].write_table(table)
+    for file in files.values():
+        file.close()
+
+
+def on_parquet(folder: Path, *options: str) -> None:
+    start = time.perf_counter()
+    printed, peak = python(
+        _COMMAND, "eval", folder / "truth.parquet", folder / "predictions.parquet", "--json", *options
+    )
+    result = json.loads(printed)
+    count = sum(own["predictions"] for own in result["per_class"])
+    print(
+        f"{count:,} predictions: {time.perf_counter() - start:.1f} s, {int(peak) / 1e9:.2f} GB at the peak, "
+        f"mAP {result['metrics']['map']!r}"
+    )
+
+
+def on_cluster(folder: Path, workers: int) -> None:
+    distributed = importlib.import_module("distributed")
+    cluster = distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    )
+    with cluster, distributed.Client(cluster) as client:
+        on_parquet(folder, "--scheduler", cluster.scheduler_address)
+        peaks = client.run(lambda: importlib.import_module("resource").getrusage(0).ru_maxrss * 1024 / 1e9)
+    print("the workers' peaks:", ", ".join(f"{peak:.2f} GB" for peak in peaks.values()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("job", choices=("growth", "threads", "import", "parquet"))
+    parser.add_argument("folders", type=Path, nargs="*")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--millions", type=int, default=100)
+    parser.add_argument("--workload", choices=SHAPES, default="coco")
+    parser.add_argument("--shuffled", action="store_true")
+    parser.add_argument("--workers", type=int)
+    args = parser.parse_args()
+
+    if args.job == "growth":
+        small, large = medians(args.rounds, _FILES, *((folder, "null") for folder in args.folders))
+        print(f"{large[0] / small[0]:.1f}x the time, {large[1] / small[1]:.1f}x the memory")
+    elif args.job == "threads":
+        for folder in args.folders:
+            one, two = medians(args.rounds, _FILES, (folder, 1), (folder, 2))
+            print(
+                f"{folder.name}: {one[0]:.3f} s with one thread, {two[0]:.3f} s with two, {one[0] / two[0]:.2f}x"
+            )
+    elif args.job == "import":
+        print(f"{medians(args.rounds, _IMPORT, ())[0][0] * 1000:.1f} ms")
+    else:
+        (folder,) = args.folders
+        if not (folder / "predictions.parquet").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            write_parquet(folder, args.millions, args.workload, args.shuffled)
+        if args.workers:
+            on_cluster(folder, args.workers)
+        else:
+            on_parquet(folder, "--no-keep-boxes")
+
+
+if __name__ == "__main__":
+    main()
