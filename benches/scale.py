@@ -21,7 +21,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-
 from workloads import SHAPES, generate
 
 _FILES = """
@@ -135,9 +134,7 @@ def main() -> None:
     elif args.job == "threads":
         for folder in args.folders:
             one, two = medians(args.rounds, _FILES, (folder, 1), (folder, 2))
-            print(
-                f"{folder.name}: {one[0]:.3f} s with one thread, {two[0]:.3f} s with two, {one[0] / two[0]:.2f}x"
-            )
+            print(f"{folder.name}: {one[0] / two[0]:.2f}x ({one[0]:.3f} s with one thread, {two[0]:.3f} s)")
     elif args.job == "import":
         print(f"{medians(args.rounds, _IMPORT, ())[0][0] * 1000:.1f} ms")
     else:

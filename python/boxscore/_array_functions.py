@@ -8,13 +8,13 @@ import numpy as np
 
 from . import _core, _protocol
 from ._columns import box_array
-from ._curves import ConfidenceCurve
 from ._errors import InputError
-from ._sweeps import Classes, Sweeps
 from ._values import array, choice, finite, floats, whole
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
+
+    from ._curves import ConfidenceCurve
 
 
 def box_iou(a: ArrayLike, b: ArrayLike, *, box_format: str) -> NDArray[np.float64]:
@@ -55,6 +55,8 @@ def sweep(hits: ArrayLike, scores: ArrayLike, *, positives: int | None = None) -
 
     positives: how many there were to find; by default, the number of hits.
     """
+    from ._sweeps import Classes, Sweeps
+
     counts = _core.sweep_hits(*_samples(hits, scores, positives))
     return Sweeps(Classes((0,), ("sweep",)), [counts]).confidence_curve(0)
 

@@ -12,9 +12,11 @@ from ._diagnosis import naming_the_split
 from ._errors import BoxscoreWarning, InputError, announce
 from ._inputs import Inputs
 from ._protocol import BOX_FORMATS, Protocol
-from ._read import drops, lists
+from ._read import Predictions, Truth, drops, lists, read_predictions, read_truth
 from ._result import DetectionResult
 from ._values import choice, whole
+
+__all__ = ["Evaluator", "Predictions", "Truth", "evaluate", "read_predictions", "read_truth", "thread_count"]
 
 
 class Evaluator:

@@ -7,16 +7,11 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
 from . import _core, _summary
-from ._analysis.bootstrap import Bootstrap
-from ._analysis.errors import Errors, find_errors
-from ._analysis.images import Images, chosen_ids
-from ._analysis.matches import Matches, list_matches
-from ._analysis.resamples import Resamples
 from ._calibration import CalibrationCurve, calibration
 from ._confusion import Confusion, check_size
 from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
@@ -28,6 +23,13 @@ from ._protocol import Protocol
 from ._scores import Scores, mean
 from ._sweeps import ALL_CLASSES, Sweeps, roc_curve
 from ._values import Label, choice, number
+
+# Each of these loads with the question that it answers.
+if TYPE_CHECKING:
+    from ._analysis.bootstrap import Bootstrap
+    from ._analysis.errors import Errors
+    from ._analysis.images import Images
+    from ._analysis.matches import Matches
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -288,20 +290,29 @@ class DetectionResult:
         The arguments are those of `confusion`, whose cells it lists. So by default it keeps the predictions
         at or above the best F1 confidence; `confidence=0` keeps them all.
         """
+        from ._analysis.matches import list_matches
+
         return list_matches(self, *self._pairing(confidence, iou, rule))
 
     def errors(self, *, iou: float | None = None) -> Errors:
         """How much AP each of TIDE's six kinds of error costs."""
+        from ._analysis.errors import find_errors
+
         return find_errors(self, iou)
 
     def subset(self, image_ids: Iterable[Label]) -> DetectionResult:
         """The result of these images alone, without matching again. They may also be named by file."""
+        from ._analysis.images import chosen_ids
+
         return replace(self, _ledger=_core.subset(self._ledger, self._scores.ranking, chosen_ids(image_ids)))
 
     # How sure?
 
     def bootstrap(self, *, resamples: int = 1000, seed: int = 0) -> Bootstrap:
         """95% intervals for the metrics, each class's AP and any operating point, by resampling images."""
+        from ._analysis.bootstrap import Bootstrap
+        from ._analysis.resamples import Resamples
+
         intervals = Bootstrap(Resamples(self, resamples, seed))
         announce(intervals.warnings)
         return intervals
@@ -358,6 +369,8 @@ class DetectionResult:
 
     @cached_property
     def _images(self) -> Images:
+        from ._analysis.images import Images
+
         return Images.of(self._scores.ranking)
 
     @cached_property

@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import json
 import os
-import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,6 +28,8 @@ def loads(text: str) -> dict[str, Any]:
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[str]:
     """Yields a path to write, which takes the place of `path` only once it is whole."""
+    import tempfile
+
     target = os.path.realpath(path)
     with (
         explained("write", path),
