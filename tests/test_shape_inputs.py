@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from pycocotools import mask as coco_mask
 import boxscore
 from boxscore import InputError, Protocol, _core
 from boxscore._cli import main
+from boxscore._read import source
 from scoring import close, quietly
 from shape_strategies import AREA_RANGES, LABELS, as_rle, as_scene, pick, random_coco, seeds
 
@@ -79,6 +81,42 @@ def test_polygons_need_no_box_until_boxes_are_scored(tmp_path, side):
     for inputs in (paths, read, (truth, results)):
         with pytest.raises(InputError, match=r"in image 1, a bbox is missing.*--geometry mask"):
             boxscore.evaluate(*inputs)
+
+
+def test_shapes_are_not_taken_from_a_file_written_since(tmp_path):
+    truth, path = written(tmp_path, *one_object())
+    used, unused = boxscore.read_predictions(path), boxscore.read_predictions(path)
+    assert metrics(truth, used, MASK)["map"] == close(1)
+    path.write_text("[]")
+    assert metrics(truth, used, MASK)["map"] == metrics(truth, unused, "coco")["map"] == close(1)
+    with pytest.raises(InputError, match="has changed or gone"):
+        boxscore.evaluate(truth, unused, protocol=MASK)
+
+
+@fewer
+@given(seeds, geometries, st.sampled_from(["coco", "lvis"]))
+def test_streamed_and_saved_as_whole(folder, rng, geometry, name):
+    truth, results = random_coco(rng, geometry, points=2, polygon_results=True)
+    for result in results:
+        if "bbox" in result and rng.random() < 0.1:
+            result.pop("segmentation", None)
+    paths = written(folder, truth, results)
+    sigmas = KEYPOINTS.sigmas if geometry == "keypoints" else None
+    protocol = Protocol.preset(name).replace(geometry=geometry, sigmas=sigmas, area_ranges=AREA_RANGES)
+    whole = quietly(boxscore.evaluate, *paths, protocol=protocol)
+    for keep_boxes in (False, True):
+        evaluator = boxscore.Evaluator(box_format="xywh", protocol=protocol, keep_boxes=keep_boxes)
+        with mock.patch.object(source, "PART_ROWS", 1):
+            evaluator.update(*paths)
+        evaluator.save(folder / "state")
+        result = quietly(boxscore.Evaluator.load(folder / "state").compute)
+        assert result.metrics() == close(whole.metrics())
+        assert counted(result, "boxes-as-masks") == counted(whole, "boxes-as-masks")
+    assert result.confusion().counts.tolist() == whole.confusion().counts.tolist()
+
+
+def counted(result, code):
+    return [warning.message.split()[0] for warning in result.warnings if warning.code == code]
 
 
 def test_a_first_mask_larger_than_the_window_gives_its_box(tmp_path):

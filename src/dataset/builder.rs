@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Block, Class, Dataset, Draft, Image, MAX_CLASSES, Origin, Row, Rows, Run, Shapes, Side};
+use super::{
+    Block, Class, Dataset, Draft, Image, MAX_CLASSES, Origin, Row, Rows, Run, Shapes, Side, UNBOXED,
+};
 use crate::error::{Result, Warning};
 use crate::geometry::{BoxFormat, Geometry};
 use crate::id::Interner;
@@ -73,6 +75,8 @@ pub struct Builder {
     pub images: Interner,
     pub classes: Interner,
     shapes: Shapes,
+    /// Of the first shaped row, kept or not.
+    first_unboxed: Option<bool>,
     place: String,
     records_before: u64,
     rows: Vec<Row>,
@@ -106,6 +110,7 @@ impl Builder {
             images: Interner::default(),
             classes: Interner::default(),
             shapes: Shapes::default(),
+            first_unboxed: None,
             place,
             records_before: 0,
             rows: Vec::with_capacity(if checks.keep == Keep::All { capacity } else { 0 }),
@@ -149,8 +154,11 @@ impl Builder {
     pub fn push_shaped(&mut self, record: u64, image: u32, row: Row, shape: &Draft) {
         let before = self.rows.len();
         self.push(record, image, row);
-        if self.checks.geometry != Geometry::Box && self.rows.len() > before {
-            self.shapes.push(shape);
+        if self.checks.geometry != Geometry::Box {
+            self.first_unboxed.get_or_insert(row.flags & UNBOXED != 0);
+            if self.rows.len() > before {
+                self.shapes.push(shape);
+            }
         }
     }
 
@@ -222,6 +230,7 @@ impl Dataset {
         }
 
         let geometry = builders.first().map_or(checks, |builder| builder.checks).geometry;
+        let first_unboxed = builders.iter().find_map(|builder| builder.first_unboxed).unwrap_or(false);
         let Listing { mut images, complete, mut classes } = listing;
         let (mut image_ids, mut labels) = (Interner::default(), Interner::default());
         distinct_images(source, &mut images, &mut image_ids, workers)?;
@@ -289,6 +298,7 @@ impl Dataset {
             origin,
             box_format: checks.box_format,
             geometry,
+            first_unboxed,
             normalized: false,
             images: Arc::new(images),
             lists_images: complete,

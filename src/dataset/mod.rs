@@ -157,6 +157,9 @@ pub struct Dataset {
     pub box_format: BoxFormat,
     /// What each row has besides its box.
     pub geometry: Geometry,
+    /// Whether the input's first row, which a part of it may not hold, came without a box.
+    #[serde(default)]
+    pub first_unboxed: bool,
     /// Whether coordinates are fractions of the image's size.
     pub normalized: bool,
     pub images: Arc<Vec<Image>>,

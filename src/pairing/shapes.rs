@@ -235,8 +235,6 @@ impl Pairing {
         work.drawn.clear();
         work.drawn.resize(truths.len() + predictions.len(), None);
 
-        // As in pycocotools, if the first result has no box, then no result's box gives its area.
-        let unboxed = self.predictions.all_rows().next().map_or(0, |row| row.flags & UNBOXED);
         let objects = [(truths, image.truth), (predictions, image.predictions)];
         for (side, (objects, own)) in objects.into_iter().enumerate() {
             let Some(own) = own.filter(|_| sides[side].geometry != Geometry::Box) else { continue };
@@ -250,7 +248,8 @@ impl Pairing {
                 }
                 let measured = match side {
                     0 => geometry == Geometry::Mask && row.value.is_nan(),
-                    _ => (row.flags | unboxed) & UNBOXED != 0,
+                    // As in pycocotools, if the first result has no box, then no result's box gives its area.
+                    _ => self.predictions.first_unboxed || row.flags & UNBOXED != 0,
                 };
                 object.area = match shape {
                     Shape::Runs(summary, _) if measured => summary.area.into(),

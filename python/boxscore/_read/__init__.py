@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from .. import _core
+from .._errors import InputError
 from .._values import choice
 from .reader import Reader
 from .source import Source
@@ -23,6 +24,7 @@ class _Read:
 
     def __init__(self, source: Source, *, now: bool = True) -> None:
         self._source, self._datasets = source, dict[str, _core.Dataset]()
+        self._stamp = source.stamp()
         large = is_dask_frame(source.given) or (isinstance(source.given, Table) and source.parts() > 1)
         if now and not large:
             self._with(source.reader.geometry)
@@ -31,6 +33,11 @@ class _Read:
 
     def _with(self, geometry: str) -> _core.Dataset:
         if geometry not in self._datasets:
+            if self._source.stamp() != self._stamp:
+                raise InputError(
+                    f"{self!r} has changed or gone since it was read, and the geometry {geometry} needs more "
+                    "of the file; read it again"
+                )
             self._datasets[geometry] = self._source.read(geometry=geometry)
         return self._datasets[geometry]
 

@@ -44,6 +44,13 @@ class Source:
             self.class_offset, None if self.class_map is None else lists.class_map(self.class_map)
         )
 
+    def stamp(self) -> tuple[int, int] | None:
+        """What tells one writing of a file from the next."""
+        if not isinstance(self.given, str | os.PathLike) or not os.path.isfile(self.given):
+            return None
+        status = os.stat(self.given)
+        return status.st_size, status.st_mtime_ns
+
     def parts(self) -> int:
         """How many to stream it in. A pipe has no size, and can be read only once."""
         if isinstance(self.given, Table):
