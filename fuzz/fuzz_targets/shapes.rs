@@ -76,7 +76,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     else {
         return;
     };
-    let Ok((mut pairing, ids)) = Pairing::new(truth, predictions, &Options::default(), &mut Vec::new())
+    let Ok((mut pairing, ids)) =
+        Pairing::new(truth, predictions, &Options::default(), &mut Vec::new(), serial())
     else {
         return;
     };
