@@ -142,6 +142,7 @@ def _examples(
             drawn = pictures.thumbnail(row["image_id"], row["file"], boxes, size, fractions)
         rectangles, thumbnail = drawn or (sketch(boxes, size, fractions), None)
         name = image_name(row["image_id"], row["file"]).replace("\\", "/")
+        name = f"image {name}" if name.isdecimal() else name
         # A whole path says more about the sender's computer than about the image.
         title = shortened(name.rpartition("/")[2] if os.path.isabs(name) else name, 60)
         true, predicted, order, first, end = key

@@ -151,13 +151,11 @@ def _inside(region: Sequence[float], size: Size) -> tuple[float, float, float, f
 
 def _placed(boxes: Boxes, region: Sequence[float]) -> Sketch:
     scale = min(CANVAS[axis] / ((region[axis + 2] - region[axis]) or 1) for axis in (0, 1))
+    middle = [(region[0] + region[2]) / 2, (region[1] + region[3]) / 2] * 2
 
     def place(box: Sequence[float]) -> list[int]:
-        offsets = (
-            (edge - (region[side % 2] + region[side % 2 + 2]) / 2) * scale for side, edge in enumerate(box)
-        )
         # Bounded, since a box may lie anywhere. In this order, min and max also replace a NaN.
-        x1, y1, x2, y2 = (round(max(-999, min(999, offset))) for offset in offsets)
+        x1, y1, x2, y2 = [round(max(-999, min(999, (box[side] - middle[side]) * scale))) for side in range(4)]
         return [x1 + CANVAS[0] // 2, y1 + CANVAS[1] // 2, x2 - x1, y2 - y1]
 
     return [place(box) if box else None for box in (region, *boxes)]

@@ -30,6 +30,12 @@ if (slider) {
   scope.disabled = !choosable;
   scope.addEventListener("change", () => change({ scope: scope.selectedIndex ? scope.selectedIndex - 1 : null }));
 
+  // Counts get room for their widest, or the slider would change length under the pointer.
+  const figures = ["precision", "recall", "f1", "tp", "fp", "fn"].map(byId);
+  for (const place of [3, 4, 5]) {
+    figures[place].style.minWidth = `${Math.max(...slider.points.map((point) => count(point[place]).length))}ch`;
+  }
+
   byId("controls").hidden = false;
   view(() => {
     const point = pointAt(state.stop, state.scope);
@@ -38,8 +44,8 @@ if (slider) {
     byId("confidence").value = slider.texts[state.stop];
     byId("best").disabled = [null, state.stop].includes(bestStop());
     scope.selectedIndex = (state.scope ?? -1) + 1;
-    ["precision", "recall", "f1", "tp", "fp", "fn"].forEach((id, place) => {
-      byId(id).textContent = (place < 3 ? rate : count)(point[place]);
+    figures.forEach((figure, place) => {
+      figure.textContent = (place < 3 ? rate : count)(point[place]);
     });
   });
 }
