@@ -25,6 +25,7 @@ DETECTORS = {"weak": 0.0, "fair": 1.0, "good": 2.0}
 FIGURES = ("ap", "ap50", "precision", "recall", "paired")
 CONFIDENCE = 0.5
 POPULATION = 400_000
+PROTOCOL = boxscore.Protocol.preset("coco").replace(area_ranges={})
 
 
 def draw_results(
@@ -49,12 +50,12 @@ def draw_results(
         "labels": np.r_[label[found], alarms],
         "boxes": np.r_[boxes(left, 100 * iou)[found], boxes(np.full(len(alarms), -200), 100)],
     }
-    return [
-        boxscore.evaluate(
-            truth, {**predictions, "scores": logistic(own)}, box_format="xywh", keep_boxes=False
-        )
-        for own in (logits, logits + rng.normal(0, 0.7, len(logits)))
-    ]
+    results = []
+    for own in (logits, logits + rng.normal(0, 0.7, len(logits))):
+        evaluator = boxscore.Evaluator(box_format="xywh", protocol=PROTOCOL, keep_boxes=False)
+        evaluator.update(truth, {**predictions, "scores": logistic(own)}, image_ids=range(images))
+        results.append(evaluator.compute())
+    return results
 
 
 def logistic(values: np.ndarray) -> np.ndarray:
@@ -84,18 +85,20 @@ def intervals(
         yield [(own.low, own.high) for own in found]
 
 
-def coverage(rng: np.random.Generator, skill: float, truths: int, true: np.ndarray, args: Any) -> np.ndarray:
+def coverage(
+    rng: np.random.Generator, skill: float, truths: int, true: np.ndarray, args: argparse.Namespace
+) -> np.ndarray:
     low, high = np.transpose(list(intervals(rng, skill, truths, args)), (2, 0, 1))
     return np.mean((low <= true) & (true <= high), axis=0)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--truths", type=int, nargs="+", default=[10, 30, 50, 100, 300])
+    parser.add_argument("--truths", type=int, nargs="+", default=[10, 30, 100, 200, 300])
     parser.add_argument("--classes", type=int, default=1)
     parser.add_argument("--per-image", type=float, default=2, help="the mean size of a group")
-    parser.add_argument("--trials", type=int, default=400, help="for each detector and count")
-    parser.add_argument("--resamples", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=300, help="for each detector and count")
+    parser.add_argument("--resamples", type=int, default=500)
     args = parser.parse_args()
     warnings.simplefilter("ignore", boxscore.BoxscoreWarning)
 

@@ -98,8 +98,8 @@ def test_intervals_are_the_references_and_hold_the_value(value, samples):
 
 
 def test_intervals_cover_known_figures_about_95_times_in_100():
-    # Each class is a trial: 100 truths, each found with chance 0.7 at IoU 1, and no false alarm.
-    random, classes, images = np.random.default_rng(0), 300, 100
+    # Each class is a trial: 200 truths, each found with chance 0.7 at IoU 1, and no false alarm.
+    random, classes, images = np.random.default_rng(0), 300, 200
     labels, image_ids = (own.ravel() for own in np.mgrid[:classes, :images])
     truth = {"image_ids": image_ids, "labels": labels, "boxes": np.tile([0, 0, 9, 9], (len(labels), 1))}
     found = random.random(len(labels)) < 0.7
@@ -131,8 +131,8 @@ def test_too_little_data_is_said_to_be(example):
     with pytest.warns(boxscore.BoxscoreWarning) as caught:
         sure = example.bootstrap(resamples=20)
     assert [own.message.code for own in caught] == ["few-truths", "few-images", "few-resamples"]
-    assert "4 of 4 class(es) have fewer than 100 truths" in sure.warnings[0].message
-    assert "* Fewer than 100 truths" in str(sure)
+    assert "4 of 4 class(es) have fewer than 200 truths" in sure.warnings[0].message
+    assert "* Fewer than 200 truths" in str(sure)
     assert max(map(len, str(sure).splitlines())) <= 80
 
 

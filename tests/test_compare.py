@@ -130,7 +130,7 @@ def test_text(new, capsys):
     assert "B is worse: map 0.555 -> " in out
     assert "street_" in out
     assert all(len(line) <= 80 for line in out.splitlines() if not line.startswith(("A: ", "B: ")))
-    assert err.count("fewer than 100 truths") == 1
+    assert err.count("fewer than 200 truths") == 1
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,7 @@ def test_masks_keypoints_and_lvis(rng, geometry):
     found = quietly(boxscore.explain, *inputs, protocols=protocols)
     expected = [quietly(boxscore.evaluate, *inputs, protocol=own).map50 for own in protocols]
     assert found.scores()["map50"].tolist() == close(expected)
+    assert found.scores()["protocol"][-1] == ("coco" if geometry == "box" else f"coco ({geometry})")
     assert_adds_up(found)
 
 

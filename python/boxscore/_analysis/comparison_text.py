@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._summary import heading
+from .._summary import heading, rules
 from .._text import confidence_text, printable, rate, shortened, signed, table
 from .._values import number
 from .images import image_name
@@ -45,7 +45,7 @@ def text(comparison: Comparison, confidence: float | None) -> str:
 
 def markdown(comparison: Comparison, confidence: float | None, failures: Sequence[str] = ()) -> str:
     sources = [f"{side} is {_code(own)}" for side, own in zip("AB", comparison._sources, strict=False)]
-    facts = [*sources, " ".join(heading(comparison.protocol).split()), f"Paired {comparison._a.heading()}"]
+    facts = [*sources, rules(comparison.protocol), f"Paired {comparison._a.heading()}"]
     blocks = [
         f"### {verdict(comparison.map)}",
         *(f"**Failed:** {_code(failure)}" for failure in failures),

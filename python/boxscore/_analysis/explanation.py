@@ -114,7 +114,7 @@ class Explanation:
 
     @property
     def _names(self) -> list[str]:
-        return [own.name + (" (changed)" if own._changed() else "") for own in self.protocols]
+        return list(map(_name, self.protocols))
 
 
 def explain(
@@ -185,6 +185,13 @@ class _Scorer:
             steps.append(_Step(rule, sentence, before, after))
             before = after
         return tuple(steps)
+
+
+def _name(protocol: Protocol) -> str:
+    marks = dict.fromkeys(
+        protocol.geometry if key == "geometry" else "changed" for key in protocol._changed()
+    )
+    return protocol.name + (f" ({', '.join(marks)})" if marks else "")
 
 
 def _bare(protocol: Protocol) -> Protocol:

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from .._result import DetectionResult
 
 LEVEL = 0.95
-# Below these, intervals cover clearly less than LEVEL: see benches/intervals.py.
-LEAST_TRUTHS = 100
-LEAST_IMAGES = 50
+# Intervals cover about 94% from here up in benches/intervals.py, whose classes have two truths to an image.
+LEAST_TRUTHS = 200
+LEAST_IMAGES = 100
 _LEAST_RESAMPLES = 100
 # Each class keeps up to six figures per resample, so this is about 1 GB.
 _MAX_CELLS = 20_000_000
