@@ -16,14 +16,16 @@ demo: develop
 	$(BIN)/python docs/example/draw.py build/images
 	$(BIN)/boxscore eval docs/example/truth.json docs/example/predictions.json --out build/demo --images build/images
 
-test: develop
-	cargo test
+# Leaves the quick build in .venv, which is a few times slower; `make develop` puts the release build back.
+test: .venv/.tools
+	$(BIN)/maturin develop --profile quick
+	cargo test --profile quick
 	cargo fmt --check
-	cargo clippy --all-targets --features python -- -D warnings
+	cargo clippy --profile quick --all-targets --features python -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Beside the real torch, torchmetrics, Lightning, YOLOv5 and Ultralytics, which take several gigabytes.
 test-frameworks: develop .venv/.frameworks
