@@ -248,3 +248,16 @@ def test_images_that_a_detector_missed_are_not_another_split():
     assert only_warning(document(truths), records(confident)).startswith("cut-scores")
     listed = entries([row for row in predictions if row[0] < 5 or row[0] == 39])
     assert evaluate(entries(truths), listed, box_format="xywh").warnings == ()
+
+
+@pytest.mark.parametrize("order", [[2, 3, 1, 0], [0, 3, 2, 1]])
+def test_classes_in_another_order(order):
+    truths, predictions = scene()
+    said = only_warning(document(truths), records(predictions, label=order.__getitem__))
+    true, predicted = map(int, re.match(r"class-order: .*such as '(.)' as '(.)'", said).groups())
+    assert order[true] == predicted != true
+
+
+def test_a_model_that_calls_everything_one_class_is_not_a_mix_up():
+    truths, predictions = scene()
+    assert evaluate(document(truths), records(predictions, label=lambda _: 2)).warnings == ()

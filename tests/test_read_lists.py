@@ -20,6 +20,7 @@ NAMES = {
     "numbered.txt": f"0 cat\n1  {CLASSES[1]}",
     "colons.names": f"1: {CLASSES[1]}\n0: cat",
     "tabs.json": json.dumps(CLASSES, indent="\t"),
+    "by name.json": json.dumps({name: label for label, name in CLASSES.items()}),
     "list.json": json.dumps(list(CLASSES.values())),
     "headed.csv": f"id,name\n0,cat\n1,{GOAT}\n",
     "saved.CSV": f"sep=;\nClasses;;\n# Saved;May;\n\nClass Name;Remark;ID\ncat;;0\n;;\n{GOAT};rare;1,0\n",
@@ -40,6 +41,11 @@ def test_names(name):
 )
 def test_a_name_may_start_with_a_number(names):
     assert lists.names(write("names.txt", "\n".join(names)), "names") == list(enumerate(names))
+
+
+@pytest.mark.parametrize("line", ["cat, traffic light", "['cat', 'traffic light']"])
+def test_names_on_one_line(line):
+    assert lists.names(write("names.txt", line), "names") == [(0, "cat"), (1, "traffic light")]
 
 
 MAPS = {

@@ -75,9 +75,10 @@ def test_xml(spelling):
         ("windows-1251", "cp1251", "кот"),
     ],
 )
-def test_declared_encodings(declared, encoding, name):
+@pytest.mark.parametrize("padding", ["", " " * 100])
+def test_declared_encodings(declared, encoding, name, padding):
     names = [name, "other"]
-    declaration = f"<?xml version='1.0' encoding='{declared}' standalone='yes'?>"
+    declaration = f"<?xml version='1.0' encoding='{declared}' {padding}standalone='yes'?>"
     found = report(annotations(declaration.__add__, names=names, encoding=encoding), results(names))
     assert found["metrics"]["map"] == MAP
     assert {row["name"] for row in found["per_class"]} == set(names)
@@ -98,6 +99,7 @@ def test_declared_encodings(declared, encoding, name):
         (lambda xml: xml.replace("annotation", "annotations"), "its root is <annotations>"),
         (lambda xml: xml.replace("cat", "chèvre").encode("latin-1"), "declared encoding"),
         (lambda xml: xml.removesuffix("</annotation>"), "truncated"),
+        (lambda xml: f'<?xml version="1.0" encoding="ISO-8859-1"/>{xml}?>', "empty or truncated"),
         (lambda xml: xml * 2, "second root"),
     ],
 )

@@ -5,6 +5,9 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
 
 from . import _core
 from ._errors import BoxscoreWarning, InputError
@@ -23,6 +26,10 @@ _LOOSE = 0.25
 _NEAR_ZERO = 0.005
 # In objects. Another reading of a tiny input may find one or two more by chance.
 _LEAST_GAIN = 2.5
+# A class with a lower AP was in effect never found.
+_DEAD = 0.05
+# With more, a confusion matrix is too large to make unasked.
+_MOST_CLASSES = 1_500
 # Scores that all lie above this were cut at a confidence.
 CUT = 0.1
 
@@ -54,6 +61,8 @@ def low_score(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Boxs
         suspicious = score < _SUSPICIOUS or shifted or _unpredicted_share(scores, ledger)
         if suspicious and (cured := _cured(scores, ledger, iou, threads)):
             return cured
+        if mix_up := _mix_up(scores, iou):
+            return BoxscoreWarning("class-order", f"{metric} is {score:.3f}, but {mix_up.message}")
     if score >= _SUSPICIOUS:
         # Large objects near the origin overlap themselves in a wrong box format, but only loosely.
         loose = mean(scores.ap_at(0.75)) < _LOOSE * score
@@ -111,6 +120,38 @@ def _better_split(
     return None
 
 
+class _MixUp(NamedTuple):
+    message: str
+    # Whether the classes all moved by the same number of places.
+    shift: bool
+
+
+def _mix_up(scores: Scores, iou: float) -> _MixUp | None:
+    """Names in another order leave classes whose objects are all found, each class under one other."""
+    dead = ~(scores.ap_at(iou) >= _DEAD)
+    lost, count = np.flatnonzero(dead & (scores.truths > 0)), len(scores.truths)
+    objects = int(scores.truths[lost].sum())
+    if objects < 0.3 * scores.truths.sum() or count > _MOST_CLASSES or not scores.digest.has_boxes:
+        return None
+    lowest, _ = scores.digest.score_range() or (0.0, 0.0)
+    # This rule pairs boxes whatever their classes, the most confident prediction first.
+    confusion = scores.ranking.confusion(min(lowest - 1, 0), iou, "ultralytics")
+    counts = confusion.reshape(count + 1, -1)[lost, :-1]
+    others, found = counts.argmax(axis=1), counts.max(axis=1)
+    found *= (others != lost) & dead[others]
+    total, moved = int(found.sum()), found > 0
+    one_to_one = len(set(others[moved])) >= 0.9 * moved.sum()
+    if total < max(_LEAST_GAIN, objects / 2, 0.8 * counts.sum()) or not one_to_one:
+        return None
+    example = found.argmax()
+    true, predicted = (scores.classes.names[index][:80] for index in (lost[example], others[example]))
+    return _MixUp(
+        f"{total:,} of the {objects:,} objects of {len(lost):,} class(es) are found under another class "
+        f"(such as {true!r} as {predicted!r}); check the names' order, or give --class-map FILE (class_map=)",
+        shift=bool(np.bincount(others - lost + count, found).max() >= 0.8 * total),
+    )
+
+
 def _unpredicted_share(scores: Scores, ledger: _core.Ledger) -> float:
     """The share of labelled images that the predictions never mention, or 0 if misses could explain it."""
     unpredicted, labelled = _core.unpredicted(ledger)
@@ -126,6 +167,9 @@ def _cured(scores: Scores, ledger: _core.Ledger, iou: float, threads: int | None
     if best is None or (best[1] - score) * scores.truths.sum() < _LEAST_GAIN:
         return None
     (options, found), metric = best, metric_name(iou)
+    # Among classes in another order, an offset puts a few right by chance.
+    if options[-1][0].endswith("offset") and (mix_up := _mix_up(scores, iou)) and not mix_up.shift:
+        return None
     cure = _cure(options, f"{metric} is about {found:.2f}", unpredicted)
     return BoxscoreWarning(options[0][0].replace("further", "class"), f"{metric} is {score:.3f}, but {cure}")
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use encoding_rs::{Encoding, UTF_8};
 use quick_xml::Reader;
-use quick_xml::encoding::DecodingReader;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::Event;
 
@@ -58,6 +58,14 @@ pub fn file(
     Ok(width.zip(height).map(Into::into))
 }
 
+/// A declaration that can be read as ASCII is wrong if it claims UTF-16, as .NET's often do.
+fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
+    match Reader::from_reader(bytes.trim_ascii_start()).read_event().ok()? {
+        Event::Decl(declaration) => declaration.encoder().filter(|encoding| encoding.is_ascii_compatible()),
+        _ => None,
+    }
+}
+
 #[derive(Default, PartialEq)]
 struct Object {
     name: String,
@@ -93,28 +101,22 @@ struct Annotation {
 impl Annotation {
     /// An interrupt is a fault here; the caller asks again.
     fn parse(bytes: &[u8], workers: Workers) -> Fault<Self> {
-        let mut reader = Reader::from_reader(DecodingReader::new(bytes));
-        reader.config_mut().expand_empty_elements = true;
-        let (mut annotation, mut path, mut text) = (Self::default(), Vec::<String>::new(), String::new());
-        let (mut buffer, mut rooted, mut events) = (Vec::new(), false, 0u64);
         let malformed = |error: &dyn std::fmt::Display| {
             format!(
                 "it is not well-formed XML in its declared encoding: {}; repair it",
                 excerpt(&error.to_string())
             )
         };
+        let (xml, encoding, garbled) = declared_encoding(bytes).unwrap_or(UTF_8).decode(bytes);
+        if garbled {
+            return Err(malformed(&format!("some bytes are not {}", encoding.name())));
+        }
+        let mut reader = Reader::from_str(&xml);
+        reader.config_mut().expand_empty_elements = true;
+        let (mut annotation, mut path, mut text) = (Self::default(), Vec::<String>::new(), String::new());
+        let (mut rooted, mut events) = (false, 0);
         loop {
-            buffer.clear();
-            match reader.read_event_into(&mut buffer).map_err(|error| malformed(&error))? {
-                Event::Decl(declaration) if events == 0 => {
-                    // A declaration that could be read says nothing new if it claims UTF-16.
-                    let narrow = |encoding: &&'static encoding_rs::Encoding| encoding.is_ascii_compatible();
-                    if let Some(encoding) =
-                        declaration.encoder().filter(narrow).filter(|_| bytes.starts_with(b"<?xml"))
-                    {
-                        reader.get_mut().set_encoding(encoding);
-                    }
-                }
+            match reader.read_event().map_err(|error| malformed(&error))? {
                 Event::Start(_) if path.len() == MAX_DEPTH => {
                     return Err(format!("elements nest past the limit of {MAX_DEPTH} deep"));
                 }
@@ -148,9 +150,7 @@ impl Annotation {
                 _ => {}
             }
             events += 1;
-            if events % 4096 == 0 {
-                workers.check().map_err(|error| error.to_string())?;
-            }
+            workers.check_at(events).map_err(|error| error.to_string())?;
         }
     }
 

@@ -7,7 +7,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .. import _core
@@ -84,8 +84,11 @@ def names(given: Any, what: str) -> list[tuple[Label, str]]:
 
 
 def yaml_names(data: Any, path: str) -> list[tuple[Label, str]]:
-    if isinstance(data, dict) and not all(isinstance(_label(key), int) for key in data):
+    # A data.yaml with "nc" alone is no mapping from name to label.
+    if isinstance(data, dict) and not _numbers(data) and ("nc" in data or not _numbers(data.values())):
         data = data.get("names")
+    if isinstance(data, dict) and not _numbers(data) and _numbers(data.values()):
+        return names(_once([(label, name) for name, label in data.items()], path), path)
     if isinstance(data, str) and data and "\0" not in data:
         return names(_line_names(os.path.join(os.path.dirname(path), data)), path)
     if not data or not isinstance(data, dict | list):
@@ -112,7 +115,9 @@ def image_sizes(given: Any) -> list[tuple[Label, float, float]]:
     if given is None:
         return []
     if isinstance(given, str | os.PathLike):
-        return _core.read_image_sizes(os.fspath(given))
+        if os.path.isdir(path := os.fspath(given)) or path.lower().endswith(_DOCUMENTS):
+            raise InputError(f"{path} is not a table; give a CSV file of image, width and height")
+        return _core.read_image_sizes(path)
     if not isinstance(given, Mapping):
         raise InputError(
             f"image_sizes is a {type(given).__name__}; give a file, or a mapping to (width, height)"
@@ -141,8 +146,10 @@ def _read(path: str, limit: int) -> bytes:
 
 
 def _line_names(path: str) -> list[str] | dict[Label, str]:
-    """A name per line, or on every line a label and then its name, as in "0: cat"."""
+    """A name per line; on every line a label and its name, as in "0: cat"; or one line of names."""
     found = lines(path, _MAX_NAMES_BYTES)
+    if len(found) == 1 and "," in found[0] and not _NUMBERED.fullmatch(found[0]):
+        return [name for part in found[0].strip("[]").split(",") if (name := part.strip(" '\""))]
     parts = [match.groups() for match in map(_NUMBERED.fullmatch, found) if match]
     if not parts or len(parts) < len(found):
         return found
@@ -213,6 +220,10 @@ def _once(pairs: list[tuple[str, str]], path: str) -> dict[Label, str]:
         if found.setdefault(_label(key), value) != value:
             raise InputError(f"{path} lists class {key[:80]!r} twice, with two meanings; keep one")
     return found
+
+
+def _numbers(values: Iterable[Any]) -> bool:
+    return all(isinstance(value, str) and isinstance(_label(value), int) for value in values)
 
 
 def _plain(title: str) -> str:

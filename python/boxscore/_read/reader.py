@@ -194,7 +194,7 @@ class Reader:
         boxes = folder.xml if format == "voc" and truth else folder.text
         if not boxes and (truth or folder.other_files or folder.pictures or folder.xml):
             cure = (
-                "check the path"
+                "check the path, and name a JSON file, a table or a data.yaml itself"
                 if truth
                 else "save predictions with save_txt and save_conf, or name the JSON file"
             )

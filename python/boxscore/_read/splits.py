@@ -151,7 +151,8 @@ def _images(places: list[str], source: str) -> Split:
                 images[os.path.join(os.path.abspath(place), id)] = (label, None)
     if not any(label for label, _ in images.values()):
         raise InputError(
-            f"{source}: no label file was found for {places[0]}; they belong in {_labels(places[0])}"
+            f"{source}: no label file was found for {places[0]}; YOLO's belong in {_labels(places[0])}, and "
+            "COCO JSON is given by its file's name"
         )
     common = os.path.join(os.path.commonpath(list({os.path.dirname(image) for image in images})), "")
     return Split(
