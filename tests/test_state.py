@@ -37,11 +37,19 @@ def test_a_loaded_evaluator_goes_on_where_it_stopped(tmp_path_factory, scene, pr
     assert repr(others[0]) == repr(evaluator)
 
 
+def as_then(now, then):
+    """Without the keys that have been added since."""
+    if isinstance(then, dict):
+        return {key: as_then(now[key], then[key]) for key in then}
+    return [as_then(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now
+
+
 @pytest.mark.parametrize("path", sorted(STATES.glob("*.state")), ids=lambda path: path.stem)
 def test_released_states_open_whole(path):
+    """Each state has beside it what its release computed. Neither is ever written again."""
     result = quietly(boxscore.Evaluator.load(path).compute)
-    now, then = result.to_dict(), json.loads(path.with_suffix(".json").read_text())
-    assert {key: now[key] for key in then} == then
+    then = json.loads(path.with_suffix(".json").read_text())
+    assert as_then(result.to_dict(), then) == then
 
 
 def test_every_format_version_has_a_fixture(tmp_path):
