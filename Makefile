@@ -22,6 +22,7 @@ test: .venv/.tools
 	cargo test --profile quick
 	cargo fmt --check
 	cargo clippy --profile quick --all-targets --features python -- -D warnings
+	cd fuzz && cargo fmt --check && cargo clippy --no-default-features -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

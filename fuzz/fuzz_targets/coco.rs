@@ -11,8 +11,10 @@ use serde_json::Value;
 
 const PLAIN: Tuning = Tuning { share_bytes: None, window_bytes: 1 << 16, learn_layouts: false };
 
-/// The rows, and the warnings.
-fn read(bytes: &[u8], side: Side, drop: bool, tuning: Tuning) -> Option<(Vec<Found>, Vec<(String, u64)>)> {
+/// The rows, and each warning's code and count.
+type Read = (Vec<Found>, Vec<(String, u64)>);
+
+fn read(bytes: &[u8], side: Side, drop: bool, tuning: Tuning) -> Option<Read> {
     let (source, checks) = (Source::Bytes(bytes), checks(side, BoxFormat::Xywh, drop));
     let dataset = Reading { source, name: "", checks, tuning, workers: serial() }.read().ok()?;
     Some((rows(&dataset), dataset.warnings.into_iter().map(|found| (found.code, found.count)).collect()))
