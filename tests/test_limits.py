@@ -199,8 +199,10 @@ def test_a_failed_out_leaves_no_half_written_file():
     assert "cannot write into" in refusal("t.json", "p.json", "--out", "t.json")
 
 
-@pytest.mark.parametrize("change", [{"score": math.nan}, {"image_id": 99}, {}])
-def test_a_failed_update_leaves_the_evaluator_unchanged(change):
+@pytest.mark.parametrize(
+    ("change", "again"), [({"score": math.nan}, set()), ({"image_id": 99}, set()), ({"score": 0.1}, {3})]
+)
+def test_a_failed_update_leaves_the_evaluator_unchanged(change, again):
     def part(ids):
         truth = coco_truth()
         truth["images"] = [image for image in truth["images"] if image["id"] in ids]
@@ -210,8 +212,7 @@ def test_a_failed_update_leaves_the_evaluator_unchanged(change):
     evaluator = boxscore.Evaluator(box_format=None)
     evaluator.update(*part({3}))
     before = pickle.dumps(evaluator)
-    # Without a change, the fault is that image 3 comes again.
-    truth, predictions = part({1, 2, 4} if change else {1, 2, 3, 4})
+    truth, predictions = part({1, 2, 4} | again)
     predictions[-1] |= change
     with pytest.raises(boxscore.InputError):
         evaluator.update(truth, predictions)
