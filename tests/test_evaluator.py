@@ -119,3 +119,17 @@ def test_refused_merges_change_nothing():
         with pytest.raises(boxscore.InputError, match=message):
             evaluator.merge(other)
     assert evaluator.compute().ar() == 1
+
+
+@pytest.mark.parametrize(("true", "predicted"), [("Cat", "cat"), ("1", 1), (1, "1")])
+def test_spellings_are_joined_across_batches(true, predicted):
+    box = {"boxes": [[0, 0, 10, 10]]}
+    truth = [{**box, "labels": [true]}, {}]
+    predictions = [{**box, "labels": [predicted], "scores": [score]} for score in (0.5, 0.9)]
+    evaluator = boxscore.Evaluator(box_format="xyxy")
+    for image in (1, 0):
+        evaluator.update([truth[image]], [predictions[image]], image_ids=[image])
+    result, whole = evaluator.compute(), boxscore.evaluate(truth, predictions, box_format="xyxy")
+    assert result.map == pytest.approx(0.5)
+    assert result.to_dict() == whole.to_dict()
+    assert result.matches(confidence=0).to_dict() == whole.matches(confidence=0).to_dict()

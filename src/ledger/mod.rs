@@ -20,7 +20,7 @@ pub use stream::Stream;
 use crate::dataset::{Class, MAX_CLASSES};
 use crate::error::{Result, Warning};
 use crate::id::{Id, Interner};
-use crate::pairing::Options;
+use crate::pairing::{Options, respelled};
 use crate::protocol::Protocol;
 use crate::refuse;
 
@@ -115,8 +115,35 @@ impl Ledger {
         }
         classes.sort_by(|a, b| a.label.cmp(&b.label));
         let position = |class: &Class| classes.partition_point(|held| held.label < class.label) as u32;
-        let numbers = batches.iter().map(|batch| batch.classes.iter().map(position).collect()).collect();
+        let mut numbers: Vec<Vec<_>> =
+            batches.iter().map(|batch| batch.classes.iter().map(position).collect()).collect();
+        if batches.len() > 1 && classes.iter().any(|class| class.label.text().is_some()) {
+            self.join_spellings(&mut classes, &mut numbers);
+        }
         Ok((classes, numbers))
+    }
+
+    /// A batch with no true "Cat" keeps its predictions of "cat" apart. They are false alarms of "Cat".
+    fn join_spellings(&self, classes: &mut Vec<Class>, numbers: &mut [Vec<u32>]) {
+        let mut has_truth = vec![false; classes.len()];
+        for (batch, numbers) in self.batches.iter().zip(&*numbers) {
+            for (class, truths) in batch.pages.iter().flat_map(|page| page.truths.classes()) {
+                has_truth[numbers[class as usize] as usize] |= !truths.is_empty();
+            }
+        }
+        let mut homes = respelled(classes, &has_truth);
+        // A batch that held both has matched them as two classes.
+        for own in &*numbers {
+            for &class in own {
+                homes[class as usize].take_if(|home| own.contains(&(*home as u32)));
+            }
+        }
+        let kept: Vec<_> = (0..classes.len()).filter(|&class| homes[class].is_none()).collect();
+        for number in numbers.iter_mut().flatten() {
+            let class = homes[*number as usize].unwrap_or(*number as usize);
+            *number = kept.partition_point(|&own| own < class) as u32;
+        }
+        *classes = kept.into_iter().map(|class| classes[class].clone()).collect();
     }
 
     /// The batches' warnings, one for each code, with the counts added up and the first example.

@@ -151,6 +151,22 @@ pub fn join(truth: &Dataset, predictions: &Dataset, given: &[Class]) -> Result<J
     Ok(Joined { classes: table.classes, of_truth, of_predictions })
 }
 
+/// For each class with no truth, the one with truth that [`join`] would have taken it for, had it seen both.
+pub fn respelled(classes: &[Class], has_truth: &[bool]) -> Vec<Option<usize>> {
+    let true_classes: Vec<_> = (0..classes.len()).filter(|&class| has_truth[class]).collect();
+    let mut table = Table::default();
+    for &class in &true_classes {
+        table.add(&classes[class].label, classes[class].name.as_deref());
+    }
+    let by_name = |class: &Class| match table.named(class.label.text()?)[..] {
+        [only] => Some(only),
+        _ => None,
+    };
+    let home = |class: &Class| table.labels.get_alike(&class.label).or_else(|| by_name(class));
+    let homes = classes.iter().zip(has_truth).map(|(class, &own)| home(class).filter(|_| !own));
+    homes.map(|home| Some(true_classes[home? as usize])).collect()
+}
+
 /// Among classes that share a name, the only one with truth, or else the one with the same label.
 fn one_of(
     mut named: Vec<u32>,

@@ -8,6 +8,7 @@ mod shapes;
 
 use std::sync::Arc;
 
+pub use classes::respelled;
 use federation::Federation;
 pub use images::{PairedImage, look_up, shard_key};
 pub use selection::Selection;
