@@ -56,6 +56,10 @@ class Threshold(OperatingPoint):
     f_beta: float
     reached: bool
 
+    def __float__(self) -> float:
+        """So that it serves wherever a confidence is asked for."""
+        return self.confidence
+
     def __str__(self) -> str:
         verdict = "" if self.reached else "No confidence meets the target; this is the closest point.\n"
         return verdict + super().__str__()

@@ -172,7 +172,7 @@ class DetectionResult:
 
     def at(
         self,
-        confidence: float | Sequence[float] | Mapping[Any, float | Threshold],
+        confidence: float | Threshold | Sequence[float] | Mapping[Any, float | Threshold],
         *,
         label: Label | None = None,
         iou: float | None = None,

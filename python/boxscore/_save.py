@@ -19,6 +19,7 @@ from ._plots.matrix import MatrixPicture
 from ._plots.tables import chart_lines, matrix_lines
 from ._report import page
 from ._report.content import Report
+from ._values import path_text
 
 if TYPE_CHECKING:
     from ._confusion import Confusion
@@ -45,7 +46,7 @@ def save_folder(
     require_matplotlib()
     protocol = (summary.get("protocol") or {}).get("name")
     lettering = Lettering()
-    with _staging(Path(folder)) as staging:
+    with _staging(Path(path_text(folder, "the folder (--out)"))) as staging:
         _write_json(Path(staging, "result.json"), summary)
         curves = dict(_charts(confidence_curve, pr_curve, roc, froc))
         if report is not None:
@@ -62,7 +63,7 @@ def save_comparison(
     """The names differ from a result's, so that both can share a folder."""
     require_matplotlib()
     lettering = Lettering()
-    with _staging(Path(folder)) as staging:
+    with _staging(Path(path_text(folder, "the folder (--out)"))) as staging:
         _write_json(Path(staging, "comparison.json"), summary)
         _write_text(Path(staging, "comparison.md"), [markdown, "\n"])
         for stem, picture in pictures.items():

@@ -74,7 +74,12 @@ class Scores:
     def select(self, metric: str, iou: float | None, area: str, cap: int | None) -> NDArray[np.float64]:
         """`[class, threshold]` of "ap" or "recall". None means every threshold, and the protocol's cap."""
         own = self.protocol.max_detections
-        cap = own if cap is None else whole(cap, "max_detections", 1, own or _core.MAX_CAP)
+        cap = own if cap is None else whole(cap, "max_detections", 1, _core.MAX_CAP)
+        if own and cap and cap > own:
+            raise InputError(
+                f"max_detections is {cap}, and only the top {own} were matched; evaluate with "
+                f"Protocol.preset({self.protocol.name!r}).replace(max_detections={cap})"
+            )
         table = self._ap if metric == "ap" else self._recall
         if cap not in table:
             self._ap[cap], self._recall[cap] = self._compute(cap, [])

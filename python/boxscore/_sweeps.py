@@ -13,7 +13,7 @@ from . import _core
 from ._curves import ConfidenceCurve, PrCurve, RocCurve
 from ._errors import InputError
 from ._points import OperatingPoint, Threshold
-from ._values import Label, array, number
+from ._values import Label, array, is_one, number
 
 ALL_CLASSES = "all classes"
 
@@ -27,7 +27,7 @@ class Classes:
 
     def index(self, label: object) -> int:
         """The position of a class given by label or, failing that, by name."""
-        if label in self.labels:
+        if is_one(label) and label in self.labels:
             return self.labels.index(label)
         if isinstance(label, str) and self.names.count(label) == 1:
             return self.names.index(label)
@@ -79,6 +79,9 @@ class Sweeps:
 
     def at(self, index: int | None, confidence: object) -> OperatingPoint:
         """`confidence` is one number, a mapping by label or name, or one number per class in order."""
+        if isinstance(confidence, Threshold):
+            own = confidence.confidence
+            return OperatingPoint(confidence=own, **self._point(index, own, 1.0))
         if not isinstance(confidence, Mapping) and array(confidence, "confidence").ndim == 0:
             shared = number(confidence, "confidence")
             return OperatingPoint(confidence=shared, **self._point(index, shared, 1.0))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -36,6 +37,14 @@ def floats(value: object, what: str) -> NDArray[np.float64]:
     values = array(value, what)
     if values.size and values.dtype.kind in "cmMSU":
         raise InputError(f"{what} must hold real numbers, not {values.dtype}; convert it first")
+    if (
+        values.dtype == object
+        and values.ndim == 1
+        and values.size
+        and isinstance(values[0], list | np.ndarray)
+    ):
+        # A dataframe's column of lists.
+        return floats(values.tolist(), what)
     try:
         return np.require(values, np.float64, ["C", "A"])
     except (ValueError, TypeError, OverflowError) as error:
@@ -53,7 +62,10 @@ def finite(value: object, what: str) -> NDArray[np.float64]:
 
 
 def number(value: object, what: str, low: float = -math.inf, high: float = math.inf) -> float:
-    values = floats(value, what)
+    try:
+        values = floats(value, what)
+    except InputError:
+        values = np.array(math.nan)
     if values.ndim or not low <= values <= high:
         bounds = (
             "" if low == -math.inf else f" from {low:g}" + (f" to {high:g}" if high < math.inf else " up")
@@ -63,9 +75,28 @@ def number(value: object, what: str, low: float = -math.inf, high: float = math.
 
 
 def whole(value: object, what: str, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
-        raise InputError(f"{what} is {value!r}; give a whole number from {low:,} to {high:,}")
-    return int(value)
+    """Also a float or a tensor that holds one, as the sum of some flags is."""
+    own: Any = array(value, what).item() if getattr(value, "ndim", None) == 0 else value
+    if isinstance(own, float) and own.is_integer():
+        own = int(own)
+    if isinstance(own, bool) or not isinstance(own, int) or not low <= own <= high:
+        far = high > 2**50 and not (isinstance(own, int) and own > high)
+        bounds = f"from {low:,} " + ("up" if far else f"to {high:,}")
+        raise InputError(f"{what} is {value!r}; give a whole number {bounds}")
+    return own
+
+
+def is_one(value: object) -> bool:
+    """Whether `in` can look for it: an array compares element by element."""
+    return not getattr(value, "ndim", 0)
+
+
+def path_text(value: object, what: str) -> str:
+    """An empty path, as an unset shell variable leaves, would stand for the current folder."""
+    text = os.fsdecode(value) if isinstance(value, str | bytes | os.PathLike) else ""
+    if not text or "\0" in text:
+        raise InputError(f"{what} is {value!r}; give a path")
+    return text
 
 
 def choice(value: object, what: str, choices: Collection[str]) -> str:

@@ -64,7 +64,7 @@ class Bootstrap:
 
     def at(
         self,
-        confidence: float | Sequence[float] | Mapping[Any, float | Threshold] | None = None,
+        confidence: float | Threshold | Sequence[float] | Mapping[Any, float | Threshold] | None = None,
         *,
         label: Label | None = None,
         iou: float | None = None,

@@ -117,7 +117,7 @@ class Comparison:
 
     def at(
         self,
-        confidence: float | Sequence[float] | Mapping[Any, float | Threshold] | None = None,
+        confidence: float | Threshold | Sequence[float] | Mapping[Any, float | Threshold] | None = None,
         *,
         label: Label | None = None,
         iou: float | None = None,

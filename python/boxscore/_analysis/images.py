@@ -9,7 +9,7 @@ from typing import Any
 from .. import _core
 from .._columns import id_list
 from .._errors import InputError
-from .._values import Label, array
+from .._values import Label, array, is_one
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Images:
 
     def index(self, image_id: object) -> int:
         """The position of an image given by id or, failing that, by file."""
-        if image_id in self.ids:
+        if is_one(image_id) and image_id in self.ids:
             return self.ids.index(image_id)
         if isinstance(image_id, str) and self.files.count(image_id) == 1:
             return self.files.index(image_id)

@@ -16,7 +16,7 @@ from .._errors import InputError
 from .._html import notebook, one_row
 from .._sweeps import Classes
 from .._text import confidence_text, rate, shortened, table
-from .._values import Label, choice, jsonable, whole
+from .._values import Label, choice, jsonable, path_text, whole
 from .files import write_csv, write_parquet
 from .images import Images, image_name
 
@@ -121,9 +121,10 @@ class Matches:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `columns()` to a .csv or a .parquet file. Parquet needs pyarrow."""
+        path = path_text(path, "path")
         write = {".csv": write_csv, ".parquet": write_parquet}.get(Path(path).suffix.lower())
         if write is None:
-            raise InputError(f"cannot tell the format of {os.fspath(path)!r}; end it in .csv or .parquet")
+            raise InputError(f"cannot tell the format of {path!r}; end it in .csv or .parquet")
         write(Path(path), self.columns())
 
     def __repr__(self) -> str:
@@ -165,7 +166,8 @@ class Matches:
     def _side(self, label: Label | None) -> int:
         classes = self._classes
         # `Confusion.labels` calls it so, and a class of that name comes first.
-        background = label is None or (label == "background" and label not in classes.labels + classes.names)
+        named = isinstance(label, str) and label == "background"
+        background = label is None or (named and label not in classes.labels + classes.names)
         return len(classes.labels) if background else classes.index(label)
 
 

@@ -126,7 +126,7 @@ class ClassifierResult:
 
     def at(
         self,
-        confidence: float | Sequence[float] | Mapping[Any, float | Threshold],
+        confidence: float | Threshold | Sequence[float] | Mapping[Any, float | Threshold],
         *,
         label: Label | None = None,
     ) -> OperatingPoint:

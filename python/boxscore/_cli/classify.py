@@ -16,6 +16,7 @@ from .._classifier.inputs import DEFAULT_THRESHOLD
 from .._classifier.labels import listed
 from .._classifier.titles import Titled
 from .._errors import InputError
+from .._read.tables import EXTENSIONS
 from .._values import Label
 from .gates import FAIL_UNDER, exit_status
 from .progress import step
@@ -128,6 +129,11 @@ def _load(path: str) -> NDArray[Any]:
 def _from_table(args: argparse.Namespace) -> dict[str, Any]:
     if args.table.lower().endswith(".npy"):
         raise InputError(f"{args.table} is not a table; give arrays as --truth TRUTH.npy --scores SCORES.npy")
+    if args.table.lower().endswith(EXTENSIONS):
+        raise InputError(
+            f"{args.table} is Parquet, and this command reads CSV or TSV; convert it, or pass its columns to "
+            "boxscore.evaluate_classifier"
+        )
     titles = [*args.truth, *args.predicted]
     try:
         columns, scores, weights = _core.read_classifier_table(args.table, titles, args.scores, args.weights)

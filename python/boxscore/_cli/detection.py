@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser, predictions: Sequence[str] = 
         metavar="P",
         help=f"{', '.join(PRESETS)} or ultralytics-X.Y.Z (default: coco)",
     )
-    rules("--iou", type=float, nargs="+", metavar="T", help="IoU thresholds, in place of the protocol's")
+    rules("--iou", type=_numbers, nargs="+", metavar="T", help="IoU thresholds, in place of the protocol's")
     rules(
         "--max-detections",
         type=_cap,
@@ -122,7 +122,7 @@ def run(args: argparse.Namespace) -> DetectionResult:
 def chosen_protocol(args: argparse.Namespace) -> Protocol:
     protocol = preset(args, args.protocol)
     if args.iou:
-        protocol = protocol.replace(iou_thresholds=args.iou)
+        protocol = protocol.replace(iou_thresholds=[own for group in args.iou for own in group])
     if "max_detections" in args:
         protocol = protocol.replace(max_detections=args.max_detections)
     return protocol
@@ -175,6 +175,20 @@ def _reader(args: argparse.Namespace, side: str, **options: Any) -> Reader:
         key: getattr(args, f"{side}_{key}") for key in ("format", "columns", "box_format", "normalized")
     }
     return Reader(side=side, threads=thread_count(args.threads), geometry=args.geometry, **layout, **options)
+
+
+def _numbers(text: str) -> list[float]:
+    """A comma separates only numbers that have points, since 0,5 means a half."""
+    try:
+        return (
+            [float(own) for own in text.strip(",").split(",")]
+            if "." in text
+            else [float(text.replace(",", "."))]
+        )
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a number; list every threshold, as in --iou 0.5 0.75, after the files"
+        ) from None
 
 
 def _cap(text: str) -> int | None:

@@ -63,7 +63,8 @@ def _limit(text: str) -> tuple[str, float]:
         limit = float(value)
     except ValueError:
         raise argparse.ArgumentTypeError(
-            f"{text!r} is not METRIC=VALUE; give a name, an equals sign and a number such as 0.5"
+            f"{text!r} is not METRIC=VALUE; give a name, an equals sign and a number such as 0.5, and "
+            "repeat the option for each metric"
         ) from None
     if not 0 <= limit <= 1:
         raise argparse.ArgumentTypeError(f"{text!r} is out of range; metrics run from 0 to 1, so 50% is 0.5")

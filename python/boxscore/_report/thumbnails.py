@@ -13,7 +13,7 @@ import numpy as np
 
 from .._errors import BoxscoreWarning, InputError
 from .._read.folders import scan, without_extension
-from .._values import Label
+from .._values import Label, path_text
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -37,12 +37,12 @@ class Pictures:
     """The pictures below a folder. A name only ever picks from that listing, and never makes a path."""
 
     def __init__(self, folder: str | os.PathLike[str], *, has_boxes: bool) -> None:
-        self._folder = os.fspath(folder)
+        self._folder = path_text(folder, "images (--images)")
         if not has_boxes:
             raise InputError("thumbnails need the boxes, which were not kept; keep them, or leave images out")
         if not os.path.isdir(self._folder):
             raise InputError(
-                f"images (--images) is {self._folder!r}, which is not a folder; give the pictures'"
+                f"images (--images) is {self._folder!r}, which is not a folder; give the pictures' folder"
             )
         self._by_name: dict[str, list[tuple[list[str], str]]] = {}
         for name, path in scan(self._folder).pictures.items():
