@@ -139,6 +139,7 @@ impl Table {
                 Ok(Self { name, text, delimiter, header, start, marks: OnceLock::new() })
             }
             None if widest.is_empty() => refuse!("{name} is empty; it needs a {wanted}"),
+            None if declared.is_some() => refuse!("{name} has no {wanted}; it has {}", listed(&widest)),
             None => refuse!(
                 "{name} has no {wanted}; the likeliest row holds {}. Check the names, and separate cells with \
                  commas, semicolons or tabs",

@@ -70,6 +70,7 @@ def test_equals_one_process_to_the_bit(client, tmp_path, classes, protocol):
         result.matches,
         result.roc,
         result.best_threshold,
+        result.calibration,
         lambda: result.at(0.5),
     ):
         with pytest.raises(boxscore.InputError, match="needs every prediction in one process"):
@@ -97,6 +98,21 @@ def test_dataframes_whose_sides_spell_things_differently(client):
     )
     assert without_examples(result) == without_examples(whole)
     assert "background-images" in [warning.code for warning in result.warnings]
+
+
+def test_classes_are_joined_by_a_column_of_names(client):
+    data = crowded(3, images=12)
+    truth, predictions = (arrow(side).to_pandas() for side in data)
+    for frame in (truth, predictions):
+        frame["name"] = np.array(["ant", "bee", "cat"])[frame["label"]]
+    predictions["label"] = 2 - predictions["label"]
+    frames = (
+        dask.dataframe.from_pandas(own.set_index("image_id", drop=False), npartitions=2, sort=False)
+        for own in (truth, predictions)
+    )
+    result = on(client, *frames)
+    assert result.map == evaluate(data).map
+    assert result.per_class()["name"] == ["ant", "bee", "cat"]
 
 
 def test_refusals_reach_the_caller(client, tmp_path):

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 _FLAGS = {"iscrowd": 1, "difficult": 2}
 _UNBOXED = 8
+_OTHER_CURES = {
+    "scores": " or, if this is the truth, swap the arguments",
+    "image_ids": " or, if this is one image, put it in a list",
+}
 
 
 def box_array(value: object, what: str) -> NDArray[Any]:
@@ -41,6 +45,9 @@ def as_id(value: Any, what: str) -> Label:
         value = value.item()
     if isinstance(value, str):
         return value
+    # Databases export their integers as decimals.
+    if hasattr(value, "to_integral_value") and value.is_finite() and value == value.to_integral_value():
+        return int(value)
     if isinstance(value, int) or (isinstance(value, float) and value.is_integer() and abs(value) < 2**53):
         return int(value)
     raise InputError(f"{what} holds {value!r}; give integers or text")
@@ -110,7 +117,8 @@ class Arrays:
         if ids is not None and len(set(ids)) != len(ids):
             repeated = next(id for index, id in enumerate(ids) if ids.index(id) != index)
             raise InputError(
-                f"image id {repeated!r} is given twice in {self.source}; give each image a unique id"
+                f"image id {repeated!r} is given twice in {self.source}; give each image a unique id, and "
+                "one entry with all of its boxes"
             )
         if self.geometry == "box" and self.box_format:
             checks = self.side, self.box_format, self.drop_invalid
@@ -140,8 +148,7 @@ class Arrays:
             if value is None and key not in required:
                 continue
             if value is None and count:
-                swapped = " or, if this is the truth, swap the arguments" if key == "scores" else ""
-                raise InputError(f"{place} has no {key!r}; add one for each box{swapped}")
+                raise InputError(f"{place} has no {key!r}; add one for each box{_OTHER_CURES.get(key, '')}")
             values = (_id_array if key in ("labels", "image_ids") else array)(
                 () if value is None else value, what
             )

@@ -52,6 +52,7 @@ class Dataset:
         names: Sequence[tuple[_Id, str]],
         sizes: Sequence[tuple[_Id, float, float]],
     ) -> Dataset: ...
+    def with_images(self, stated: dict[_Id, tuple[Sequence[str], Sequence[float] | None]]) -> Dataset: ...
     def federated(
         self, checked: Sequence[Sequence[Sequence[_Id]] | None], frequencies: Sequence[tuple[_Id, str]]
     ) -> Dataset: ...
@@ -82,7 +83,7 @@ def from_batches(
     checks: _Checks,
     batches: Iterable[object],
     images: Sequence[_Id] | None,
-    labels: Sequence[_Id],
+    labels: Sequence[tuple[_Id, str | None]],
     unlabelled: str | None,
 ) -> Dataset: ...
 def from_entries(

@@ -14,7 +14,7 @@ from ._inputs import Inputs
 from ._protocol import BOX_FORMATS, Protocol
 from ._read import Predictions, Truth, drops, lists, read_predictions, read_truth
 from ._result import DetectionResult
-from ._values import choice, whole
+from ._values import choice, path_text, whole
 
 __all__ = ["Evaluator", "Predictions", "Truth", "evaluate", "read_predictions", "read_truth", "thread_count"]
 
@@ -48,6 +48,7 @@ class Evaluator:
             drop_invalid=drops(on_invalid),
             threads=thread_count(threads),
             geometry=self._protocol.geometry,
+            partial=self._partial,
         )
         self.reset()
 
@@ -114,14 +115,14 @@ class Evaluator:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings and everything matched so far, in a format that every later release loads."""
-        with _state.replacing(path) as staged:
+        with _state.replacing(path_text(path, "path")) as staged:
             _core.save_evaluator(_state.dumps(self._arguments()), self._ledger, staged)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Evaluator:
         """The evaluator that `save` wrote. The file is data only: loading it runs no code."""
-        with _state.explained("read", path):
-            return Evaluator._restored(os.fsdecode(path))
+        with _state.explained("read", path := path_text(path, "path")):
+            return Evaluator._restored(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         own = ("_protocol", "_classes", "_keep_boxes", "_inputs", "_ledger")

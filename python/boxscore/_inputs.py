@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from . import _core
@@ -12,7 +12,8 @@ from ._columns import Arrays, as_id, id_list
 from ._errors import InputError
 from ._federation import federated
 from ._read import Predictions, Reader, Source, Truth
-from ._read.tables import Table, is_dask_frame, is_frame
+from ._read.frames import is_dask_frame, is_frame
+from ._read.tables import Table
 from ._shape_columns import KEYS
 from ._values import Label
 
@@ -25,11 +26,12 @@ class Inputs:
     drop_invalid: bool
     threads: int | None
     geometry: str = "box"
+    partial: bool = False
 
     def datasets(self, truth: Any, predictions: Any, image_ids: Any) -> tuple[_core.Dataset, _core.Dataset]:
         _check_order(truth, predictions)
         ids = None if image_ids is None else id_list(image_ids, "image_ids")
-        if ids is not None and not (_is_per_image(truth) or _is_flat(truth) or is_frame(truth)):
+        if ids is not None and not (_is_per_image(truth) or is_frame(truth) or _is_flat(truth)):
             raise InputError("image_ids is for arrays; this truth names its own images, so leave it out")
         truth_ids = prediction_ids = ids
         if ids is None:
@@ -55,7 +57,7 @@ class Inputs:
         _check_order(truth, predictions)
         sources = []
         for data, side in ((truth, "truth"), (predictions, "prediction")):
-            source = self._source(data, side)
+            source = replace(self, partial=False)._source(data, side)
             if not source or not (isinstance(source.given, Table) or is_dask_frame(source.given)):
                 raise InputError(
                     f"the {side} side is neither Parquet nor a dataframe, which a cluster needs; convert it, "
@@ -75,6 +77,7 @@ class Inputs:
             threads=self.threads,
             geometry=self.geometry,
             fallback_format=self.box_format,
+            partial=self.partial and is_frame(data),
         )
         return Source.of(reader, data)
 
@@ -87,6 +90,11 @@ class Inputs:
         empty = isinstance(data, list | tuple) and not data
         if _is_coco(data) or (empty and side == "prediction"):
             return _core.from_coco(source, (side, "xywh", self.drop_invalid, self.geometry), data)
+        if is_frame(data) and not _is_flat(data):
+            raise InputError(
+                f"{source} has no column {KEYS[self.geometry]!r}, which the geometry {self.geometry} needs; "
+                "give COCO JSON or arrays"
+            )
         if not _is_per_image(data) and not _is_flat(data):
             keys = f" with keys {', '.join(map(repr, list(data)[:8]))}" if isinstance(data, Mapping) else ""
             raise InputError(

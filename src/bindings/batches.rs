@@ -22,6 +22,9 @@ struct Layout {
     /// The score or the area.
     value: Option<usize>,
     flags: Vec<(usize, Flags)>,
+    class_name: Option<usize>,
+    other_images: Vec<usize>,
+    size: Option<[usize; 2]>,
     box_format: &'static str,
     unlabelled: Option<String>,
 }
@@ -47,6 +50,9 @@ fn table_layout(
             coordinates: header.whole_box.map_or(coordinates, |column| vec![column]),
             value: columns.score.or(columns.area),
             flags: columns.flags.iter().map(|&(column, _, flag)| (column, flag)).collect(),
+            class_name: header.class_name,
+            other_images: header.other_images,
+            size: header.size,
             box_format: columns.box_format.name(),
             unlabelled,
         })
@@ -71,14 +77,14 @@ struct Batch<'py> {
 /// The row only lists its image.
 const BOXLESS: u8 = u8::MAX;
 
-/// `images` and `labels` are all of those that there are, where they are known. `unlabelled` is the layout's.
+/// `images`, and `labels` with their names, are all that there are, where known. `unlabelled` is the layout's.
 #[pyfunction]
 fn from_batches(
     source: &str,
     checks: Checks,
     batches: &Bound<PyAny>,
     images: Option<Vec<Id>>,
-    labels: Vec<Id>,
+    labels: Vec<(Id, Option<String>)>,
     unlabelled: Option<String>,
 ) -> PyResult<Dataset> {
     let (mut builders, mut current, mut listed) = (Vec::new(), String::new(), Interner::default());
@@ -94,7 +100,7 @@ fn from_batches(
     let listing = Listing {
         complete: images.is_some(),
         images: images.unwrap_or(listed.ids).into_iter().map(Image::new).collect(),
-        classes: labels.into_iter().map(|label| Class { label, name: None }).collect(),
+        classes: labels.into_iter().map(|(label, name)| Class { label, name }).collect(),
     };
     let boxes = builders.iter().map(Builder::offered).sum();
     let mut dataset = run(batches.py(), None, |workers| {

@@ -24,6 +24,12 @@ class ClusterResult(DetectionResult):
     def best_threshold(self, **_: Any) -> NoReturn:
         raise needs_ledger("choosing a threshold (the best F1 is in to_dict())")
 
+    def calibration(self, **_: Any) -> NoReturn:
+        raise needs_ledger("calibration()")
+
+    def _pairing(self, *_: Any, **__: Any) -> NoReturn:
+        raise needs_ledger("confusion() or matches()")
+
     @cached_property
     def _scores(self) -> Scores:
         return Scores(self.protocol, self._digest)

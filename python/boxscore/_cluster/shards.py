@@ -15,10 +15,10 @@ from .. import _core
 from .._errors import InputError, extra
 from .._evaluator import Evaluator
 from .._pieces import Route
-from .._read.arrow import Batch, Layout
+from .._read import frames
+from .._read.arrow import Batch, Layout, NamedLabel
 from .._read.source import Source
-from .._read.tables import Frame, ParquetFile, Rows, Table, is_dask_frame
-from .._values import Label
+from .._read.tables import Frame, ParquetFile, Rows, Table, named_labels
 
 # The most rows of Parquet that a task reads, unless one row group has more.
 _CHUNK = 1 << 21
@@ -50,11 +50,15 @@ def matched(settings: Evaluator, truth: Any, predictions: Any, client: Any) -> A
     delayed, bags = (extra(name, "dask") for name in ("dask.delayed", "dask.bag"))
     threads = max(1, sum(client.nthreads().values()))
     sides = [_side(source, threads) for source in settings._inputs.table_sources(truth, predictions)]
-    # Classes are joined by name within each shard, so each must know all of the truth's.
-    found = client.gather(client.compute([delayed.delayed(_labels)(chunk) for chunk in sides[0][1]]))
-    labels = list(dict.fromkeys(itertools.chain(*found)))
-    source = sides[0][0]
-    sources = [replace(source, given=replace(source.given, labels=labels)), sides[1][0]]
+
+    def labelled(source: Source, chunks: list[Any]) -> Source:
+        """Classes are joined by name within each shard, so each must know all the truth's, and all names."""
+        if source.reader.side != "truth" and source.given.layout.class_name is None:
+            return source
+        found = client.gather(client.compute([delayed.delayed(_labels)(chunk) for chunk in chunks]))
+        return replace(source, given=replace(source.given, labels=named_labels(itertools.chain(*found))))
+
+    sources = [labelled(*side) for side in sides]
 
     chunks = [(side, *own) for side in (0, 1) for own in enumerate(sides[side][1])]
     slices = bags.from_delayed([delayed.delayed(_sliced)(*chunk, len(chunks)) for chunk in chunks])
@@ -82,10 +86,10 @@ def joining_warnings(parts: Sequence[dict[str, Any]]) -> None:
 def _side(source: Source, threads: int) -> tuple[Source, list[Any]]:
     """A source with no rows yet, and a task for each chunk of its rows."""
     delayed, reader = extra("dask.delayed", "dask").delayed, source.reader
-    if is_dask_frame(source.given):
-        frame = source.given if source.given.index.name is None else source.given.reset_index()
+    if frames.is_dask_frame(source.given):
+        frame = frames.with_index(source.given)
         name, header = reader.side_name, list(map(str, frame.columns))
-        layout = reader.layout(name, header)
+        layout = _by_id(reader.layout(name, header))
         partitions = frame[[frame.columns[at] for at in layout.used()]].to_delayed()
         chunks = [
             delayed(_partition)(partition, f"{name}, partition {number}", header, layout)
@@ -97,9 +101,16 @@ def _side(source: Source, threads: int) -> tuple[Source, list[Any]]:
         rows = min(_CHUNK, table.count() // (2 * threads))
         # Dask would take a dataclass argument apart, to look for tasks in it.
         chunks = [
-            delayed(partial(_read, own, layout))() for part, layout in table.parts for own in part.split(rows)
+            delayed(partial(_read, own, _by_id(layout)))()
+            for part, layout in table.parts
+            for own in part.split(rows)
         ]
     return source.portable(Rows(name, layout, ())), chunks or [delayed(list)()]
+
+
+def _by_id(layout: Layout) -> Layout:
+    """Rows meet by image id, so a file's name would join only those that shared a shard by chance."""
+    return replace(layout, other_images=())
 
 
 def _read(part: Frame | ParquetFile, layout: Layout) -> list[Batch]:
@@ -109,10 +120,11 @@ def _read(part: Frame | ParquetFile, layout: Layout) -> list[Batch]:
 
 
 def _partition(frame: Any, source: str, header: list[str], layout: Layout) -> list[Batch]:
-    return _read(replace(Frame.of(source, frame), header=header), layout)
+    picks = [(at, place) for place, at in enumerate(layout.used())]
+    return _read(Frame(source, header, frames.selected(source, frames.opened(source, frame), picks)), layout)
 
 
-def _labels(chunk: list[Batch]) -> list[Label]:
+def _labels(chunk: list[Batch]) -> list[NamedLabel]:
     return [label for batch in chunk for label in batch.labels()]
 
 

@@ -10,9 +10,10 @@ from typing import Any
 from .. import _core
 from .._errors import InputError
 from .._values import choice
+from .frames import is_dask_frame
 from .reader import Reader
 from .source import Source
-from .tables import Table, is_dask_frame
+from .tables import Table
 
 __all__ = ["Predictions", "Reader", "Source", "Truth", "drops", "read_predictions", "read_truth"]
 

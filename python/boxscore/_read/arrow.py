@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,9 +21,21 @@ if TYPE_CHECKING:
 
     from .._columns import IdColumn
 
+NamedLabel = tuple[Label, str | None]
+
 
 def pyarrow(module: str = "pyarrow") -> Any:
     return extra(module, "parquet")
+
+
+@contextmanager
+def reading(source: str) -> Iterator[None]:
+    try:
+        yield
+    except (pyarrow().ArrowException, OSError, OverflowError) as error:
+        raise InputError(
+            f"{source} cannot be read as a table: {str(error).rstrip('.')}; repair it or write it again"
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,11 @@ class Layout:
     coordinates: Sequence[int]
     value: int | None
     flags: Sequence[tuple[int, int]]
+    class_name: int | None
+    # Further columns that name the image, such as a file beside an id.
+    other_images: Sequence[int]
+    # The image's width and height, unless they turn out to be the box's.
+    size: Sequence[int] | None
     box_format: str
     # The warning, if no column is known to hold the class.
     unlabelled: str | None
@@ -47,7 +65,8 @@ class Layout:
 
     def used(self) -> list[int]:
         own = [self.image, self.label, *self.coordinates, self.value, *(column for column, _ in self.flags)]
-        return sorted(column for column in own if column is not None)
+        own += [self.class_name, *self.other_images, *(self.size or ())]
+        return sorted({column for column in own if column is not None})
 
 
 class Columns(NamedTuple):
@@ -99,14 +118,40 @@ class Batch:
             return coded.indices.to_numpy().astype(np.int64), coded.dictionary.to_pylist()
         return id_column(values.to_numpy(zero_copy_only=False), f"{self.source}: column {name!r}")
 
-    def labels(self) -> list[Label]:
-        """The distinct labels, in order of appearance."""
-        if self.layout.label is None:
-            return [0]
-        name, values = self.columns[self.layout.label]
-        return [
-            as_id(own, f"{self.source}: column {name!r}") for own in values.drop_null().unique().to_pylist()
-        ]
+    def distinct(self, key: int, others: Sequence[int]) -> list[tuple[Any, ...]]:
+        """The distinct rows of a column of ids and some others, in order. Rows with no id are left out."""
+        (name, ids), arrow = self.columns[key], pyarrow()
+        if ids.null_count == len(ids):
+            return []
+        used = [ids, *(self.columns[at][1] for at in others)]
+        codes = np.zeros(len(ids), np.int64)
+        for values in used:
+            if values.null_count < len(values):
+                own = values.dictionary_encode(null_encoding="encode").indices.to_numpy()
+                mixed = arrow.array(codes * len(ids) + own)
+                codes = mixed.dictionary_encode().indices.to_numpy().astype(np.int64)
+        # Codes count up in order of appearance.
+        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+        rows = zip(*(values.take(firsts).to_pylist() for values in used), strict=True)
+        return [(as_id(id, f"{self.source}: column {name!r}"), *rest) for id, *rest in rows if id is not None]
+
+    def labels(self) -> list[NamedLabel]:
+        """The distinct pairs of label and name, in order of appearance."""
+        label, name = self.layout.label, self.layout.class_name
+        if label is None:
+            return [(0, None)]
+        with reading(self.source):
+            found = self.distinct(label, [] if name is None else [name])
+        return [(own, str(rest[0]) if rest and rest[0] not in (None, "") else None) for own, *rest in found]
+
+    def gives_image_sizes(self, boxes: NDArray[np.float64]) -> bool:
+        """A box's stated size may be rounded, or count both end pixels."""
+        if self.layout.size is None:
+            return False
+        stated = np.stack([self._numbers(*self.columns[at]) for at in self.layout.size], axis=1)
+        with np.errstate(invalid="ignore", over="ignore"):
+            own = boxes[:, 2:] - boxes[:, :2] * (self.layout.box_format == "xyxy")
+            return bool((np.abs(stated - own) >= 2).any())
 
     def columns_for(self, *, truth: bool) -> Columns:
         layout, count = self.layout, len(self.numbers)
@@ -174,10 +219,14 @@ class Batch:
     def _fill(self, boxes: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Copies a list column, and returns which rows hold a whole box."""
         (name, lists), arrow = self.columns[self.layout.coordinates[0]], pyarrow()
+        boxes.fill(np.nan)
         if lists.null_count == len(lists):
             return np.zeros(len(lists), bool)
-        if not hasattr(lists.type, "value_type"):
-            raise InputError(f"{self.source}: column {name!r} holds {lists.type}; give lists of four numbers")
+        if not hasattr(lists.type, "value_type") or hasattr(lists.type.value_type, "value_type"):
+            raise InputError(
+                f"{self.source}: column {name!r} holds {lists.type}; give a row for each box, with a list of "
+                "four numbers"
+            )
         whole: NDArray[np.bool_] = (
             np.array(pyarrow("pyarrow.compute").list_value_length(lists).fill_null(0)) == 4
         )
@@ -193,5 +242,8 @@ def plain(values: Any) -> Any:
     arrow = pyarrow()
     if arrow.types.is_dictionary(values.type):
         values = plain(values.dictionary).take(values.indices)
-    text = arrow.types.is_string(values.type) or arrow.types.is_string_view(values.type)
-    return values.cast(arrow.large_string()) if text else values
+    if arrow.types.is_float16(values.type):
+        return values.cast(arrow.float32())
+    # Some writers of Parquet do not mark their text as text.
+    texts = (arrow.string(), arrow.string_view(), arrow.binary(), arrow.large_binary(), arrow.binary_view())
+    return values.cast(arrow.large_string()) if values.type in texts else values

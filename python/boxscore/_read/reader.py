@@ -12,8 +12,8 @@ from .. import _core
 from .._errors import InputError
 from .._protocol import BOX_FORMATS
 from .._values import Label, choice
-from . import lists, splits, tables
-from .arrow import Layout
+from . import frames, lists, splits, tables
+from .arrow import Layout, pyarrow
 from .folders import NAME_LISTS, Folder, beside, scan, with_pictures, without_extension
 from .splits import Split
 
@@ -51,6 +51,8 @@ class Reader:
     # For Parquet and dataframes: the box format if the columns' names leave it open, and all of the images.
     fallback_format: str | None = None
     listed: Sequence[Label] | None = None
+    # One batch of many cannot show whether a column names the classes, nor which names the sides share.
+    partial: bool = False
 
     @property
     def side_name(self) -> str:
@@ -59,7 +61,7 @@ class Reader:
     def read(self, given: object) -> _core.Dataset:
         if self.normalized not in (None, True, False):
             raise InputError(f"normalized is {self.normalized!r}; give True, False or None")
-        if tables.is_dask_frame(given):
+        if frames.is_dask_frame(given):
             raise InputError(f"{self.side_name} is a Dask dataframe; score it with boxscore.dask.evaluate")
         if isinstance(given, tables.Table):
             given = replace(given.rows(None if isinstance(self.keep, str) else self.keep), images=self.listed)
@@ -70,26 +72,35 @@ class Reader:
 
     def table(self, given: object) -> tables.Table | None:
         """Parquet or a dataframe, with its columns checked and its rows not yet read. None for the rest."""
-        parts: Sequence[tables.Frame | tables.ParquetFile]
-        if tables.is_dask_frame(given):
+        if frames.is_dask_frame(given):
             return None
-        if tables.is_frame(given):
-            source, parts = self.side_name, [tables.Frame.of(self.side_name, given)]
-        else:
-            path, source = _located(given)
-            if self.format != "parquet" and (self.format is not None or not tables.holds_parquet(path)):
-                return None
-            parts = tables.parquet_files(source, path)
+        if frames.is_frame(given):
+            return self._frame(frames.opened(self.side_name, given))
+        path, source = _located(given)
+        if self.format != "parquet" and (self.format is not None or not tables.holds_parquet(path)):
+            return None
+        parts = tables.parquet_files(source, path)
         return tables.Table(source, [(part, self.layout(part.source, part.names())) for part in parts])
+
+    def _frame(self, frame: Any) -> tables.Table:
+        source, header = self.side_name, list(map(str, frames.names(frame)))
+        if not header:
+            # A frame made from an empty list of records has no columns.
+            nothing = pyarrow().table({role: [] for role in _DEVKIT_COLUMNS.split(",")})
+            return replace(self, columns=None)._frame(nothing)
+        layout = self.layout(source, header)
+        table = frames.selected(source, frame, [(at, at) for at in layout.used()])
+        return tables.Table(source, [(tables.Frame(source, header, table), layout)])
 
     def layout(self, source: str, header: Sequence[str]) -> Layout:
         roles, given = self._roles(), self.box_format is not None
         try:
-            return Layout.of(source, header, roles, self._checks("xywh"), given)
+            layout = Layout.of(source, header, roles, self._checks("xywh"), given)
         except InputError:
             if self.fallback_format is None:
                 raise
-            return Layout.of(source, header, roles, self._checks(self.fallback_format), True)
+            layout = Layout.of(source, header, roles, self._checks(self.fallback_format), True)
+        return replace(layout, class_name=None) if self.partial else layout
 
     def _read_path(self, path: str, source: str) -> _core.Dataset:
         format = None if self.format is None else choice(self.format, "format", FORMATS)
@@ -243,6 +254,11 @@ class Reader:
     def _roles(self) -> list[tuple[str, str | None]]:
         """Each described column's role and, where it is picked by name, its header."""
         if isinstance(self.columns, Mapping):
+            if any(isinstance(header, list | tuple) for header in self.columns.values()):
+                raise InputError(
+                    f"columns is {self.columns!r}; map each role to one header, and so a box in four columns "
+                    "as x1, y1, x2 and y2, or x, y, w and h, or cx, cy, w and h"
+                )
             return [(str(role), str(header)) for role, header in self.columns.items()]
         if self.columns is None:
             return []

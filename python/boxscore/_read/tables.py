@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,7 +16,7 @@ import numpy as np
 from .. import _core
 from .._errors import InputError
 from .._values import Label
-from .arrow import Batch, Layout, plain, pyarrow
+from .arrow import Batch, Columns, Layout, NamedLabel, plain, pyarrow, reading
 
 # A batch's columns stay in a core's cache while they are converted.
 BATCH_ROWS = 1 << 16
@@ -23,41 +24,17 @@ EXTENSIONS = (".parquet", ".parq", ".pq")
 
 # A closed range of images' keys.
 Keys = tuple[int, int]
-
-
-@contextmanager
-def _reading(source: str) -> Iterator[None]:
-    try:
-        yield
-    except (pyarrow().ArrowException, OSError, OverflowError) as error:
-        raise InputError(
-            f"{source} cannot be read as a table: {error}; repair it or write it again"
-        ) from None
-
-
-def is_frame(data: object) -> bool:
-    return hasattr(data, "__arrow_c_stream__") or type(data).__name__ == "DataFrame"
-
-
-def is_dask_frame(data: object) -> bool:
-    return hasattr(data, "to_delayed") and hasattr(data, "columns")
+# An image's further names, and its size.
+_Stated = tuple[Sequence[str], Sequence[float] | None]
 
 
 @dataclass(frozen=True)
 class Frame:
-    """A table in memory. `header` is that of the table that its columns were selected from, if they were."""
+    """A table in memory. `table` has the columns that its layout uses, each named by its position."""
 
     source: str
+    header: list[str]
     table: Any
-    header: list[str] | None = None
-
-    @staticmethod
-    def of(source: str, frame: object) -> Frame:
-        with _reading(source):
-            return Frame(source, pyarrow().table(frame))
-
-    def names(self) -> list[str]:
-        return self.header or list(self.table.column_names)
 
     def count(self) -> int:
         return int(self.table.num_rows)
@@ -66,10 +43,11 @@ class Frame:
         return [self]
 
     def batches(self, layout: Layout, keys: Keys | None) -> Iterator[Batch]:
-        start, names = 0, self.names()
-        for batch in self.table.to_batches(BATCH_ROWS):
-            columns = {at: (names[at], plain(batch[names[at]])) for at in layout.used()}
-            yield Batch(self.source, np.arange(start, start := start + len(batch)), layout, columns)
+        start = 0
+        with reading(self.source):
+            for batch in self.table.to_batches(BATCH_ROWS):
+                columns = {at: (self.header[at], plain(batch[str(at)])) for at in layout.used()}
+                yield Batch(self.source, np.arange(start, start := start + len(batch)), layout, columns)
 
 
 @dataclass(frozen=True)
@@ -110,7 +88,7 @@ class ParquetFile:
             if keys and not _may_hold(groups[group], names[layout.image], keys):
                 continue
             start = starts[group]
-            with _reading(self.source):
+            with reading(self.source):
                 for batch in file.iter_batches(BATCH_ROWS, [group], stored):
                     columns = {at: (names[at], column(batch, names[at])) for at in layout.used()}
                     yield Batch(self.source, np.arange(start, start := start + len(batch)), layout, columns)
@@ -118,7 +96,7 @@ class ParquetFile:
     def _open(self) -> Any:
         parquet = pyarrow("pyarrow.parquet")
         # With a buffer, a column of a large row group is not read whole.
-        with _reading(self.source):
+        with reading(self.source):
             return parquet.ParquetFile(self.path, buffer_size=1 << 20, pre_buffer=False)
 
 
@@ -138,7 +116,7 @@ def holds_parquet(path: str) -> bool:
         return True
     if not os.path.isdir(path):
         return False
-    with _reading(path), os.scandir(path) as entries:
+    with reading(path), os.scandir(path) as entries:
         found = False
         for entry in entries:
             name = entry.name.lower()
@@ -194,7 +172,25 @@ class Table:
 
     def rows(self, keys: Keys | None = None) -> Rows:
         batches = (batch for part, layout in self.parts for batch in part.batches(layout, keys))
-        return Rows(self.source, self.parts[0][1], batches)
+        return Rows(self.source, self.parts[0][1], batches, labels=self._named_labels)
+
+    @cached_property
+    def _named_labels(self) -> list[NamedLabel]:
+        """From the whole table, so that every part of it has the same classes."""
+        if all(layout.class_name is None for _, layout in self.parts):
+            return []
+        unused: Any = {"coordinates": (), "value": None, "flags": (), "other_images": (), "size": None}
+        batches = (
+            own for part, layout in self.parts for own in part.batches(replace(layout, **unused), None)
+        )
+        return named_labels(pair for batch in batches for pair in batch.labels())
+
+
+def named_labels(pairs: Iterable[NamedLabel]) -> list[NamedLabel]:
+    """Each label once. If one has two names, the column holds something else, and none has a name."""
+    distinct = list(dict.fromkeys(pairs))
+    labels = dict.fromkeys(label for label, _ in distinct)
+    return distinct if len(labels) == len(distinct) else list(labels.items())
 
 
 @dataclass(frozen=True)
@@ -205,11 +201,49 @@ class Rows:
     layout: Layout
     batches: Iterator[Batch] | Sequence[Batch]
     images: Sequence[Label] | None = None
-    labels: Sequence[Label] = ()
+    labels: Sequence[NamedLabel] = ()
 
     def dataset(self, checks: _core.AllChecks) -> _core.Dataset:
         checks = (checks[0], self.layout.box_format, checks[2], "box", checks[4])
-        columns = (batch.columns_for(truth=checks[0] == "truth") for batch in self.batches)
-        return _core.from_batches(
-            self.source, checks, columns, self.images, self.labels, self.layout.unlabelled
+        stated: dict[Label, _Stated] = {}
+
+        def converted(batch: Batch) -> Columns:
+            columns = batch.columns_for(truth=checks[0] == "truth")
+            _note_images(batch, batch.gives_image_sizes(columns.boxes), stated, checks[0])
+            return columns
+
+        dataset = _core.from_batches(
+            self.source,
+            checks,
+            map(converted, self.batches),
+            self.images,
+            self.labels,
+            self.layout.unlabelled,
         )
+        return dataset.with_images(stated) if stated else dataset
+
+
+def _note_images(batch: Batch, sized: bool, stated: dict[Label, _Stated], side: str) -> None:
+    """Rows that share an id but differ in file or size are of two images."""
+    layout = batch.layout
+    count, used = len(layout.other_images), [*layout.other_images, *((sized and layout.size) or ())]
+    if not used:
+        return
+    with reading(batch.source):
+        rows = batch.distinct(layout.image, used)
+    for image, *values in rows:
+        others = ["" if value is None else str(value) for value in values[:count]]
+        size = [
+            float(length) for length in values[count:] if length is not None and 0 < float(length) < math.inf
+        ]
+        now = others, size if len(size) == 2 else None
+        before = stated.setdefault(image, now)
+        pairs = zip([*before[0], *(before[1] or ())], [*others, *(now[1] or ())], used, strict=False)
+        for old, new, at in pairs:
+            if old != new:
+                raise InputError(
+                    f"{batch.source}: column {batch.columns[at][0]!r} has both {old!r} and {new!r} for image "
+                    f"{image!r}, so that id stands for two images; give each a unique id or, if the column "
+                    f"means something else, leave it out with --{side}-columns (columns=), as in _=header"
+                )
+        stated[image] = others, before[1] or now[1]

@@ -42,7 +42,7 @@ pub fn read(
         size_conflict?;
     }
     let image = |(id, seen): (&Id, Seen)| Image {
-        file: seen.others.into_iter().find(|other| Id::parse(other).text().is_some()),
+        file: file_among(&seen.others),
         size: seen.size.filter(|_| !sizes_are_boxes),
         ..Image::new(id.clone())
     };
@@ -63,6 +63,11 @@ pub fn read(
     let unlabelled = header.unlabelled(&name, checks.side);
     dataset.warnings.extend(unlabelled.map(|message| Warning::new("no-class-column", boxes, message)));
     Ok(dataset)
+}
+
+/// Of the further names that an image's rows give it, the first that is no number.
+pub fn file_among(others: &[String]) -> Option<String> {
+    others.iter().find(|other| Id::parse(other).text().is_some()).cloned()
 }
 
 /// What an image's first row said about it.
