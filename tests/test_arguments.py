@@ -65,3 +65,16 @@ def test_thresholds_as_they_are_typed(typed, capsys):
 def test_classify_names_parquet(capsys):
     assert main(["classify", "scores.parquet", "--truth", "label", "--scores", "score"]) == 2
     assert "is Parquet" in capsys.readouterr().err
+
+
+def test_changing_an_answer_leaves_the_result_as_it_was():
+    result = boxscore.evaluate(*FILES, protocol="yolov5")
+    before = result.to_dict()
+    result.printed_point.per_class.clear()
+    assert result.to_dict() == before
+
+
+def test_an_earlier_runs_pictures_are_named(tmp_path):
+    (tmp_path / "PR_curve.png").touch()
+    with pytest.warns(boxscore.BoxscoreWarning, match=r"still holds PR_curve\.png from an earlier run"):
+        boxscore.evaluate_classifier([0, 1], predicted=[0, 1]).save(tmp_path)

@@ -123,3 +123,17 @@ def test_a_batch_cannot_show_that_a_column_names_classes():
         evaluator.compute().to_dict()["per_class"]
         == boxscore.evaluate(truth, predictions).to_dict()["per_class"]
     )
+
+
+@pytest.mark.parametrize("column", ["file", "width"])
+def test_a_column_that_means_something_else_can_be_left_out(column):
+    truth = TRUTH.assign(**{column: [90, 91, 92, 93]}, height=99)
+    truth.to_csv("t.csv", index=False)
+    for given in (truth, "t.csv"):
+        assert same(boxscore.evaluate(boxscore.read_truth(given, columns=f"_={column}"), PREDICTIONS))
+
+
+def test_bad_boxes_do_not_turn_their_sizes_into_the_images():
+    sized = PREDICTIONS.assign(width=PREDICTIONS.x2 - PREDICTIONS.x1, height=PREDICTIONS.y2 - PREDICTIONS.y1)
+    predictions = pandas.concat([sized[:1].assign(x2=-10), sized])
+    assert same(quietly(boxscore.evaluate, TRUTH, predictions, on_invalid="drop"))

@@ -237,9 +237,13 @@ class DetectionResult:
             return {sweeps.classes.labels[index]: best(index) for index in sweeps.with_truth()}
         return best(self._index(label))
 
-    @cached_property
+    @property
     def printed_point(self) -> PrintedPoint | None:
         """The P, R and fitness that a YOLO preset's tool prints. None under other presets."""
+        return self._printed and replace(self._printed, per_class=dict(self._printed.per_class))
+
+    @cached_property
+    def _printed(self) -> PrintedPoint | None:
         weight, scores = self.protocol._fitness_map50, self._scores
         if weight is None:
             return None

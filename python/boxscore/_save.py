@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ._errors import InputError, announce
+from ._errors import BoxscoreWarning, InputError, announce
 from ._plots import charts
 from ._plots.canvas import Picture, require_matplotlib
 from ._plots.lettering import Lettering
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
 
 _DPI = 160
+_STEMS = ("confusion_matrix", *(f"{curve}_curve" for curve in ("P", "R", "F1", "PR", "ROC", "FROC")))
 
 
 def save_folder(
@@ -54,7 +55,8 @@ def save_folder(
         for stem, picture, lines in _views(confusion, curves):
             _write_picture(Path(staging, f"{stem}.png"), picture, lettering, protocol)
             _write_text(Path(staging, f"{stem}.csv"), lines)
-    announce(filter(None, (lettering.warning(), report.missing_pictures if report else None)))
+        stale = _stale(Path(folder), os.listdir(staging))
+    announce(filter(None, (lettering.warning(), report.missing_pictures if report else None, stale)))
 
 
 def save_comparison(
@@ -70,6 +72,16 @@ def save_comparison(
             path = Path(staging, f"comparison_{stem}.png")
             _write_picture(path, picture, lettering, summary["protocol"]["name"])
     announce(filter(None, [lettering.warning()]))
+
+
+def _stale(folder: Path, written: list[str]) -> BoxscoreWarning | None:
+    """They are not removed, since YOLO writes pictures of the same names."""
+    left = [name for stem in _STEMS if (name := f"{stem}.png") not in written and (folder / name).exists()]
+    message = (
+        f"{str(folder)!r} still holds {', '.join(left)} from an earlier run, which this result does not "
+        "replace; clear it, or choose another folder"
+    )
+    return BoxscoreWarning("stale-files", message) if left else None
 
 
 @contextmanager

@@ -144,14 +144,15 @@ class Batch:
             found = self.distinct(label, [] if name is None else [name])
         return [(own, str(rest[0]) if rest and rest[0] not in (None, "") else None) for own, *rest in found]
 
-    def gives_image_sizes(self, boxes: NDArray[np.float64]) -> bool:
+    def gives_image_sizes(self, converted: Columns) -> bool:
         """A box's stated size may be rounded, or count both end pixels."""
         if self.layout.size is None:
             return False
         stated = np.stack([self._numbers(*self.columns[at]) for at in self.layout.size], axis=1)
+        boxes, boxless = converted.boxes, converted.states == _core.BOXLESS
         with np.errstate(invalid="ignore", over="ignore"):
             own = boxes[:, 2:] - boxes[:, :2] * (self.layout.box_format == "xyxy")
-            return bool((np.abs(stated - own) >= 2).any())
+            return bool(((np.abs(stated - own) >= 2) & (own >= 0)).any() or (stated[boxless] > 0).any())
 
     def columns_for(self, *, truth: bool) -> Columns:
         layout, count = self.layout, len(self.numbers)

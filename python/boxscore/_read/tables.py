@@ -209,7 +209,7 @@ class Rows:
 
         def converted(batch: Batch) -> Columns:
             columns = batch.columns_for(truth=checks[0] == "truth")
-            _note_images(batch, batch.gives_image_sizes(columns.boxes), stated, checks[0])
+            _note_images(batch, batch.gives_image_sizes(columns), stated, checks[0])
             return columns
 
         dataset = _core.from_batches(

@@ -100,10 +100,12 @@ pub fn open(
         );
     }
 
-    // Columns with a familiar name that the row does not use.
+    let picked = |title: &str| headers.iter().any(|header| normalize(header) == normalize(title));
+    // Columns with a familiar name that the row does not use, and the user has not spoken for.
     let used = |at: &usize| {
         [columns.image, columns.label].contains(&Some(*at))
             || columns.coordinates.iter().any(|own| own.0 == *at)
+            || picked(&table.header()[*at])
     };
     let spare = |wanted: &'static str| {
         let alike = |&at: &usize| !positional && role(&titles[at]).is_some_and(|found| found.0 == wanted);
@@ -113,11 +115,7 @@ pub fn open(
         find(&beside_box, own).or(spare(short).into_iter().find(|&at| !titles[at].contains("box")))
     };
     let unexplained = |title: &&String| {
-        !positional
-            && columns.label.is_none()
-            && !title.is_empty()
-            && role(title).is_none()
-            && !headers.iter().any(|header| normalize(header) == normalize(title))
+        !positional && columns.label.is_none() && !title.is_empty() && role(title).is_none() && !picked(title)
     };
     let header = Header {
         possible_labels: table.header().iter().filter(unexplained).cloned().collect(),
