@@ -115,6 +115,7 @@ def test_refused_merges_change_nothing():
         (boxscore.Evaluator(box_format="xyxy", protocol="voc07"), "one protocol"),
         (boxscore.Evaluator(box_format="xyxy", classes=["cat"]), "classes"),
         ([twin], "cannot merge a list"),
+        (evaluator, "into itself"),
     ]:
         with pytest.raises(boxscore.InputError, match=message):
             evaluator.merge(other)

@@ -151,3 +151,10 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     with pytest.raises(ImportError, match="pip install pyarrow"):
         boxscore.read_truth("t.parquet")
+
+
+def test_box_format_settles_a_csv_as_it_does_parquet():
+    PREDICTIONS.to_pandas().rename(columns={"left": "x", "top": "y"}).to_csv("p.csv", index=False)
+    assert score(TRUTH, "p.csv", box_format="xywh") == EXPECTED
+    with pytest.raises(boxscore.InputError, match="corner or its centre"):
+        score(TRUTH, "p.csv")

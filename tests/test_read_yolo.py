@@ -276,6 +276,12 @@ def test_pose_labels_are_read_as_their_boxes():
     write("data.yaml", "val: images\nkpt_shape: [2, 3]")
     assert scored("data.yaml", per_image("found", PREDICTIONS))[0] == MAP
     assert "kpt_shape" in refusal("labels", "found")
+    for points in (2, 17):
+        for path in Path(per_image(f"posed{points}", PREDICTIONS)).rglob("*.txt"):
+            rows = [row.rpartition(" ") for row in path.read_text().splitlines()]
+            path.write_text("".join(f"{box}{' .1 .9 .5' * points} {score}\n" for box, _, score in rows))
+        assert scored("data.yaml", f"posed{points}")[0] == MAP
+        assert evaluate("data.yaml", f"posed{points}").map == MAP
 
 
 @pytest.mark.parametrize(

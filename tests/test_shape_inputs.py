@@ -353,3 +353,10 @@ def test_the_command(tmp_path, capsys):
     output = json.loads(capsys.readouterr().out)
     assert (output["protocol"]["max_detections"], output["protocol"]["sigmas"]) == (20, [0.1, 0.2])
     assert output["metrics"]["map"] == close(0.1)
+
+
+def test_lvis_honours_the_ignore_flag_of_arrays():
+    truth = {**LVIS_ENTRY, "boxes": [[0, 0, 9, 9], [20, 0, 9, 9]], "labels": [0, 0], "ignore": [0, 1]}
+    found = {"boxes": [[0, 0, 9, 9]], "labels": [0], "scores": [0.5]}
+    assert metrics([truth], [found], "lvis", box_format="xywh")["mar300"] == 1
+    assert metrics([truth], [found], "coco", box_format="xywh")["mar100"] == 0.5

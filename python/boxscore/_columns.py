@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     IdColumn = tuple[NDArray[np.int64], list[Label] | None]
 
-_FLAGS = {"iscrowd": 1, "difficult": 2}
+_FLAGS = {"iscrowd": 1, "difficult": 2, "ignore": 0x80}
 _UNBOXED = 8
 _OTHER_CURES = {
     "scores": " or, if this is the truth, swap the arguments",

@@ -77,6 +77,8 @@ class Evaluator:
 
     def merge(self, *others: Evaluator) -> Evaluator:
         """Add the images of other evaluators, which stay as they are. Returns this evaluator."""
+        if any(other is self for other in others):
+            raise InputError("cannot merge an evaluator into itself; give only the others")
         return self._merge(others, padded=False)
 
     def compute(self) -> DetectionResult:

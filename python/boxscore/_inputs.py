@@ -13,6 +13,7 @@ from ._errors import InputError
 from ._federation import federated
 from ._read import Predictions, Reader, Source, Truth
 from ._read.frames import is_dask_frame, is_frame
+from ._read.splits import has_keypoints
 from ._read.tables import Table
 from ._shape_columns import KEYS
 from ._values import Label
@@ -30,6 +31,7 @@ class Inputs:
 
     def datasets(self, truth: Any, predictions: Any, image_ids: Any) -> tuple[_core.Dataset, _core.Dataset]:
         _check_order(truth, predictions)
+        predictions = self._posed(truth, predictions)
         ids = None if image_ids is None else id_list(image_ids, "image_ids")
         if ids is not None and not (_is_per_image(truth) or is_frame(truth) or _is_flat(truth)):
             raise InputError("image_ids is for arrays; this truth names its own images, so leave it out")
@@ -50,7 +52,7 @@ class Inputs:
         _check_order(truth, predictions)
         if _is_per_image(truth) or (isinstance(predictions, Predictions) and predictions._datasets):
             return None
-        source = self._source(predictions, "prediction")
+        source = self._source(self._posed(truth, predictions), "prediction")
         return (self._dataset(truth, "truth", None), source) if source and source.parts() > 1 else None
 
     def table_sources(self, truth: Any, predictions: Any) -> list[Source]:
@@ -65,6 +67,15 @@ class Inputs:
                 )
             sources.append(source)
         return sources
+
+    def _posed(self, truth: Any, predictions: Any) -> Any:
+        """Predictions for a pose dataset have keypoints after each box, as its labels do."""
+        if not has_keypoints(truth._source.given if isinstance(truth, Truth) else truth):
+            return predictions
+        source = self._source(predictions, "prediction")
+        if source is None or source.reader.pose or not isinstance(source.given, str | os.PathLike):
+            return predictions
+        return Predictions(replace(source, reader=replace(source.reader, pose=True)), now=False)
 
     def _source(self, data: Any, side: str) -> Source | None:
         if isinstance(data, Truth | Predictions):

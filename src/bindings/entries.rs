@@ -97,6 +97,7 @@ fn read(
         if truth {
             read(intern!(py, "iscrowd"), false, &mut crowds)?;
             read(intern!(py, "difficult"), false, &mut difficult)?;
+            (!entry.dict.contains(intern!(py, "ignore")).ok()?).then_some(())?;
         }
         total += count;
         let binary = crowds.iter().chain(&difficult).all(|&flag: &f64| flag == 0.0 || flag == 1.0);

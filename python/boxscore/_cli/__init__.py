@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import TextIO
+from typing import Any, TextIO
 
 from .. import __version__
 from .._errors import BoxscoreWarning, InputError
@@ -20,11 +21,14 @@ from . import classify, compare, evaluate, explain, run, threshold
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="boxscore",
+        allow_abbrev=False,
         description="Score object detectors and classifiers, with each well-known evaluator's own numbers.",
         epilog="Exit status: 0 done, 1 a gate failed, 2 bad input or usage. See `boxscore COMMAND --help`.",
     )
     parser.add_argument("--version", action="version", version=f"boxscore {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    # An abbreviation that works today would be broken by the next flag that starts alike.
+    strict: Any = functools.partial(argparse.ArgumentParser, allow_abbrev=False)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True, parser_class=strict)
     for module in (evaluate, threshold, explain, compare, classify, run):
         module.add_command(commands)
     return parser

@@ -11,6 +11,7 @@ from .._evaluator import Evaluator, evaluate, thread_count
 from .._protocol import BOX_FORMATS, GEOMETRIES, PRESETS, Protocol
 from .._read import Predictions, Reader, Source, Truth, drops
 from .._read.reader import FORMATS
+from .._read.splits import has_keypoints
 from .._result import DetectionResult
 from .._values import number
 from .progress import step
@@ -139,7 +140,7 @@ def read_truth(args: argparse.Namespace, *, now: bool = True) -> Truth:
 
 
 def read_predictions(args: argparse.Namespace, path: str, *, now: bool = True) -> Predictions:
-    reader = _reader(args, "prediction", drop_invalid=drops(args.on_invalid))
+    reader = _reader(args, "prediction", drop_invalid=drops(args.on_invalid), pose=has_keypoints(args.truth))
     with step("2/3 reading the predictions"):
         return Predictions(Source.of(reader, path, args.class_offset, args.class_map), now=now)
 

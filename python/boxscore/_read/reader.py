@@ -47,6 +47,7 @@ class Reader:
     threads: int | None = None
     geometry: str = "box"
     most_images: int | None = None
+    pose: bool = False
     keep: _core.Keep = "all"
     # For Parquet and dataframes: the box format if the columns' names leave it open, and all of the images.
     fallback_format: str | None = None
@@ -114,8 +115,7 @@ class Reader:
             dataset = _core.read_coco(path, self._checks("xywh", self.geometry), self.threads)
             normalized = bool(normalized)
         elif format == "table":
-            roles = self._roles()
-            dataset = _core.read_table(path, roles, self._checks("xywh"), self.box_format is not None)
+            dataset = self._csv(path)
         else:
             dataset, own_normalized, own_names = self._files(path, source, format)
             normalized, names = own_normalized if normalized is None else normalized, names or own_names
@@ -129,6 +129,14 @@ class Reader:
         if self.columns is not None:
             return any(header is not None for _, header in self._roles())
         return lists.first_line(path).lstrip('\ufffd"')[:1].isalpha() and not _lists_pictures(path)
+
+    def _csv(self, path: str) -> _core.Dataset:
+        try:
+            return _core.read_table(path, self._roles(), self._checks("xywh"), self.box_format is not None)
+        except InputError as error:
+            if self.fallback_format is None or "-box-format xywh" not in str(error):
+                raise
+            return _core.read_table(path, self._roles(), self._checks(self.fallback_format), True)
 
     def _files(
         self, path: str, source: str, format: str | None
@@ -153,7 +161,7 @@ class Reader:
                 raise InputError(
                     f"{source}: text files need --{self.side}-columns (columns=), such as label,x,y,w,h"
                 )
-            yolo = (self.normalized is None or bool(self.normalized), split.keypoints)
+            yolo = (self.normalized is None or bool(self.normalized), split.keypoints or self.pose)
             return (
                 _core.read_yolo(source, files, split.listed, self._checks("cxcywh"), yolo, threads),
                 True,

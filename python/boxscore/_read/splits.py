@@ -25,6 +25,15 @@ class Split:
     keypoints: bool = False
 
 
+def has_keypoints(truth: object) -> bool:
+    """Whether this is the path of a pose dataset, whose predictions could pass for polygons."""
+    if not isinstance(truth, str | os.PathLike):
+        return False
+    path = os.path.join(truth, "data.yaml") if os.path.isdir(truth) else os.fspath(truth)
+    data = lists.load(path) if path.lower().endswith((".yaml", ".yml")) and os.path.isfile(path) else None
+    return isinstance(data, dict) and "kpt_shape" in data
+
+
 def data_yaml(path: str, split: str) -> Split:
     """Only the split, path, names and kpt_shape entries are read; "download" is never run."""
     data = lists.load(path)

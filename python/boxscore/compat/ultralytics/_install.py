@@ -36,7 +36,7 @@ def install(*, release: str | None = None) -> None:
         protocol = None
     if protocol is None or (number := tuple(map(int, release.split(".")))) < _OLDEST:
         raise InputError(
-            f"Ultralytics {release} is not among the releases that install() was checked with, 8.4.0 to "
+            f"Ultralytics {release} is not among the releases that install() supports, 8.4.0 to "
             '8.4.190; to follow the newest of them regardless, give release="8.4.190"'
         )
     uninstall()
