@@ -103,10 +103,15 @@ impl PartialOrd for Id {
     }
 }
 
+/// Labels are mostly below this, and are then found without hashing.
+const SMALL: i64 = 2048;
+
 /// Numbers ids in order of first sight.
 #[derive(Debug, Default)]
 pub struct Interner {
     pub ids: Vec<Id>,
+    /// By value: one more than the id's number, or 0.
+    small: Vec<u32>,
     ints: FxHashMap<i64, u32>,
     texts: FxHashMap<Box<str>, u32>,
     bigs: FxHashMap<BigInt, u32>,
@@ -115,9 +120,14 @@ pub struct Interner {
 impl Interner {
     #[inline]
     pub fn int(&mut self, value: i64) -> u32 {
-        match self.ints.get(&value) {
-            Some(&index) => index,
-            None => self.add(Id::Int(value)),
+        self.get_int(value).unwrap_or_else(|| self.add(Id::Int(value)))
+    }
+
+    #[inline]
+    fn get_int(&self, value: i64) -> Option<u32> {
+        match value {
+            0..SMALL => self.small.get(value as usize)?.checked_sub(1),
+            _ => self.ints.get(&value).copied(),
         }
     }
 
@@ -134,11 +144,10 @@ impl Interner {
 
     pub fn get(&self, id: &Id) -> Option<u32> {
         match id {
-            Id::Int(value) => self.ints.get(value),
-            Id::Big(value) => self.bigs.get(&**value),
-            Id::Text(text) => self.texts.get(text),
+            Id::Int(value) => self.get_int(*value),
+            Id::Big(value) => self.bigs.get(&**value).copied(),
+            Id::Text(text) => self.texts.get(text).copied(),
         }
-        .copied()
     }
 
     /// As [`Self::get`], where "7" and 7 are alike.
@@ -151,10 +160,18 @@ impl Interner {
     fn add(&mut self, id: Id) -> u32 {
         let index = self.ids.len() as u32;
         match &id {
+            &Id::Int(value @ 0..SMALL) => {
+                self.small.resize(self.small.len().max((value as usize + 1).next_multiple_of(128)), 0);
+                self.small[value as usize] = index + 1;
+                None
+            }
             Id::Int(value) => self.ints.insert(*value, index),
             Id::Big(value) => self.bigs.insert((**value).clone(), index),
             Id::Text(text) => self.texts.insert(text.clone(), index),
         };
+        if self.ids.is_empty() {
+            self.ids.reserve(32);
+        }
         self.ids.push(id);
         index
     }

@@ -5,6 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 import boxscore
@@ -269,6 +271,20 @@ def test_names_join_positions_to_cocos_ids():
     assert "no entry for class 1" in refusal(*arguments, "--class-map", write("m.txt", "0 7"))
     shutil.copy("names.txt", "found/classes.txt")
     assert scored(*arguments) == (MAP, [])
+
+
+_NUMBERS = st.from_regex(r"[01](\.[0-9]{0,18})?([eE]-[0-9]{1,2})?|\.[0-9]{1,3}", fullmatch=True)
+
+
+@given(
+    st.lists(st.lists(_NUMBERS, min_size=5, max_size=5), min_size=1, max_size=3),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_plain_rows_are_read_as_python_reads_them(tmp_path_factory, rows, end):
+    path = tmp_path_factory.mktemp("plain") / "a.txt"
+    path.write_bytes(end.join(" ".join(["07", *row]) for row in rows).encode())
+    expected = [("a", 7, list(map(float, row[:4])), float(row[4]), 0) for row in rows]
+    assert boxscore.read_predictions(path)._with("box").rows() == expected
 
 
 def test_pose_labels_are_read_as_their_boxes():

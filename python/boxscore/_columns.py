@@ -59,7 +59,7 @@ def id_list(values: Any, what: str) -> list[Label]:
     return [as_id(value, what) for value in (values.tolist() if hasattr(values, "tolist") else values)]
 
 
-def _contiguous(value: object) -> NDArray[Any]:
+def contiguous(value: object) -> NDArray[Any]:
     return np.require(array(value, "an entry"), None, ["C", "A"])
 
 
@@ -122,7 +122,7 @@ class Arrays:
             )
         if self.geometry == "box" and self.box_format:
             checks = self.side, self.box_format, self.drop_invalid
-            if quick := _core.from_entries(self.source, checks, entries, ids, _contiguous):
+            if quick := _core.from_entries(self.source, checks, entries, ids, contiguous):
                 return quick
         parts = [self._checked(entry, f"{self.source}[{index}]", ()) for index, entry in enumerate(entries)]
         counts = [len(part["labels"]) for part in parts]

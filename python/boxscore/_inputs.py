@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from . import _core
-from ._columns import Arrays, as_id, id_list
+from ._columns import Arrays, as_id, contiguous, id_list
 from ._errors import InputError
 from ._federation import federated
 from ._read import Predictions, Reader, Source, Truth
@@ -30,6 +30,8 @@ class Inputs:
     partial: bool = False
 
     def datasets(self, truth: Any, predictions: Any, image_ids: Any) -> tuple[_core.Dataset, _core.Dataset]:
+        if image_ids is None and (plain := self._plain_batch(truth, predictions)):
+            return plain
         _check_order(truth, predictions)
         predictions = self._posed(truth, predictions)
         ids = None if image_ids is None else id_list(image_ids, "image_ids")
@@ -67,6 +69,19 @@ class Inputs:
                 )
             sources.append(source)
         return sources
+
+    def _plain_batch(self, truth: Any, predictions: Any) -> tuple[_core.Dataset, _core.Dataset] | None:
+        """A training loop's batch is so small that telling it from every other input would slow it down."""
+        if not (type(truth) is type(predictions) is list and truth and predictions and self.box_format):
+            return None
+        if self.geometry != "box" or not (_is_plain(truth[0]) and _is_plain(predictions[0])):
+            return None
+        checks = self.box_format, self.drop_invalid
+        true = _core.from_entries("truth", ("truth", *checks), truth, None, contiguous)
+        found = true and _core.from_entries(
+            "predictions", ("prediction", *checks), predictions, None, contiguous
+        )
+        return (true, found) if true and found else None
 
     def _posed(self, truth: Any, predictions: Any) -> Any:
         """Predictions for a pose dataset have keypoints after each box, as its labels do."""
@@ -124,6 +139,10 @@ class Inputs:
 def _check_order(truth: Any, predictions: Any) -> None:
     if isinstance(truth, Predictions) or isinstance(predictions, Truth):
         raise InputError("the arguments are swapped: truth comes first, then predictions")
+
+
+def _is_plain(entry: Any) -> bool:
+    return type(entry) is dict and "image_id" not in entry and "neg_category_ids" not in entry
 
 
 def _is_coco(data: Any) -> bool:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,8 +45,6 @@ class Sweeps:
     iou: float | None = None
     weighted: bool = False
     threads: int | None = None
-    # The best F1 is every view's default confidence, and finding it takes a sort of all the scores.
-    _best: dict[object, tuple[float, bool]] = field(default_factory=dict, init=False)
 
     def confidence_curve(self, index: int | None) -> ConfidenceCurve:
         confidence, *counts, precision, recall, f1 = self._curve(index, 1.0).columns()
@@ -106,9 +105,7 @@ class Sweeps:
             None if min_recall is None else number(min_recall, "min_recall", 0, 1),
             max_fp,
         )
-        if (key := (index, beta, targets)) not in self._best:
-            self._best[key] = self._curve(index, beta).best(*targets) or (math.nan, False)
-        confidence, reached = self._best[key]
+        confidence, reached = self._curve(index, beta).best(*targets) or (math.nan, False)
         return Threshold(
             confidence=confidence,
             beta=beta,
@@ -120,9 +117,14 @@ class Sweeps:
     def with_truth(self) -> list[int]:
         return [index for index, sweep in enumerate(self.sweeps) if sweep.positives > 0]
 
+    @cached_property
+    def _mean_f1_curve(self) -> _core.Curve:
+        """Every view needs it, if only for its default confidence, and it takes a sort of all the scores."""
+        return _core.mean_curve(self.sweeps, 1.0, self.threads)
+
     def _curve(self, index: int | None, beta: float) -> _core.Curve:
         if index is None:
-            return _core.mean_curve(self.sweeps, beta, self.threads)
+            return self._mean_f1_curve if beta == 1 else _core.mean_curve(self.sweeps, beta, self.threads)
         return self.sweeps[index].curve(beta)
 
     def _point(self, index: int | None, confidence: float | list[float], beta: float) -> dict[str, Any]:

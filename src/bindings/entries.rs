@@ -3,7 +3,9 @@
 //! It takes only what is plainly good. For anything else it gives up, and the general way in `_columns.py`
 //! converts the input or words its fault.
 
-use numpy::{Element, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{
+    Element, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyException;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -38,13 +40,17 @@ impl Entry<'_, '_> {
             [rows, own] => width == *own && *rows <= MAX_ROWS,
             _ => false,
         };
+        let dtype = array.dtype();
         let read = fits
-            && (widen(&value, out, |own: f64| own)
-                || widen(&value, out, |own: f32| own.into())
-                || widen(&value, out, |own: i64| own as f64)
-                || widen(&value, out, |own: bool| own.into())
-                || widen(&value, out, |own: i32| own.into())
-                || widen(&value, out, |own: u8| own.into()));
+            && match (dtype.kind(), dtype.itemsize()) {
+                (b'f', 8) => widen(&value, out, |own: f64| own),
+                (b'f', 4) => widen(&value, out, |own: f32| own.into()),
+                (b'i', 8) => widen(&value, out, |own: i64| own as f64),
+                (b'i', 4) => widen(&value, out, |own: i32| own.into()),
+                (b'b', 1) => widen(&value, out, |own: bool| own.into()),
+                (b'u', 1) => widen(&value, out, |own: u8| own.into()),
+                _ => false,
+            };
         read.then_some(true)
     }
 }
@@ -80,7 +86,12 @@ fn read(
     let (py, truth) = (convert.py(), checks.side == Side::Truth);
     let origin = if ids.is_some() { Origin::Entries } else { Origin::Positions };
     let ids = ids.unwrap_or_else(|| (0..entries.len() as i64).map(Id::Int).collect());
-    let mut builder = Builder::new(checks, String::new(), 0);
+    let count = |entry: &Bound<PyAny>| {
+        let labels = entry.cast::<PyDict>().ok()?.get_item(intern!(py, "labels")).ok()??;
+        labels.cast::<PyUntypedArray>().ok().map(|array| array.len())
+    };
+    let rows = entries.iter().filter_map(count).fold(0, usize::saturating_add);
+    let mut builder = Builder::new(checks, String::new(), rows.min(MAX_ROWS));
     let [mut boxes, mut labels, mut values, mut crowds, mut difficult] = Default::default();
     let mut total = 0;
 

@@ -133,7 +133,7 @@ impl Builder {
     }
 
     /// Offers a row that `checks` accepts.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, record: u64, image: u32, row: Row) {
         if self.checks.keep != Keep::All && !self.keeps(image, &row) {
             self.passed += 1;

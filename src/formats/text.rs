@@ -87,6 +87,31 @@ fn split<'a>(line: &'a str, fields: &mut Vec<&'a str>) {
     }
 }
 
+/// `value` with the leading digits appended, and what follows them.
+#[inline(always)]
+fn digits(mut bytes: &[u8], mut value: u64) -> (u64, &[u8]) {
+    while let [digit @ b'0'..=b'9', rest @ ..] = bytes {
+        (value, bytes) = (value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), rest);
+    }
+    (value, bytes)
+}
+
+/// The number that `bytes` begin with, and what follows it.
+#[inline(always)]
+fn decimal(bytes: &[u8]) -> Option<(f64, &[u8])> {
+    const POWERS: [f64; 15] =
+        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+    if let [first @ b'0'..=b'9', b'.', fraction @ ..] = bytes
+        && let (mantissa, rest) = digits(fraction, u64::from(first - b'0'))
+        && let Some(power) = POWERS.get(fraction.len() - rest.len())
+        && !matches!(rest, [b'e' | b'E', ..])
+    {
+        // Up to 15 digits, both are exact, so there is one rounding.
+        return Some((mantissa as i64 as f64 / power, rest));
+    }
+    fast_float2::parse_partial(bytes).ok().map(|(value, count)| (value, &bytes[count..]))
+}
+
 fn unquoted(field: &str) -> &str {
     field.trim().trim_matches('"')
 }
@@ -153,8 +178,7 @@ impl Yolo {
         if !checks.accepts(&row) {
             return Err(checks.fault(&row, "the box"));
         }
-        // A normalised box may lie anywhere, but none is over twice its image's size in both directions.
-        if self.normalized && checks.box_format.size(row.coordinates).iter().all(|length| *length > 2.0) {
+        if self.too_large(&row, checks) {
             return Err(format!(
                 "the box {:?} is not normalised; if it is in pixels say --{side}-normalized false \
                  (normalized=False) or, {}",
@@ -163,6 +187,34 @@ impl Yolo {
             ));
         }
         Ok((row, outline.finish()))
+    }
+
+    /// Reads a file of good boxes just as YOLO writes them, with each row's label as its class. At anything
+    /// else it gives up, and the general way reads the file or words its fault.
+    fn plain_rows(self, mut bytes: &[u8], checks: Checks, rows: &mut Vec<(Row, u64)>) -> Option<()> {
+        let numbers = if checks.side == Side::Predictions { 5 } else { 4 };
+        while !bytes.is_empty() {
+            let (label, rest) = digits(bytes, 0);
+            (1..=9).contains(&(bytes.len() - rest.len())).then(|| bytes = rest)?;
+            let mut values = [f64::NAN; 5];
+            for value in &mut values[..numbers] {
+                (*value, bytes) = decimal(bytes.strip_prefix(b" ")?)?;
+            }
+            bytes = match bytes {
+                [b'\n', rest @ ..] | [b'\r', b'\n', rest @ ..] | rest @ [] => rest,
+                _ => return None,
+            };
+            let [a, b, c, d, value] = values;
+            let row = Row { coordinates: [a, b, c, d], value, class: label as u32, flags: 0 };
+            (checks.accepts(&row) && !self.too_large(&row, checks)).then_some(())?;
+            rows.push((row, FxHasher::default().finish()));
+        }
+        Some(())
+    }
+
+    /// A normalised box may lie anywhere, but none is over twice its image's size in both directions.
+    fn too_large(self, row: &Row, checks: Checks) -> bool {
+        self.normalized && checks.box_format.size(row.coordinates).iter().all(|length| *length > 2.0)
     }
 
     fn polygon(self, values: &[&str], format: BoxFormat, outline: &mut FxHasher) -> Fault<[f64; 4]> {
@@ -234,12 +286,18 @@ impl Yolo {
         workers: Workers,
     ) -> Result<usize> {
         let mut rows = Vec::with_capacity((bytes.len() / 32).min(1 << 10));
-        each_line(path, bytes, builder, workers, |_, _, fields, builder| {
-            let (mut row, outline) = self.row(fields, builder.checks)?;
-            row.class = columns::class(fields[0], builder)?;
-            rows.push((row, outline));
-            Ok(())
-        })?;
+        if bytes.len() <= MAX_LINE_BYTES && self.plain_rows(bytes, builder.checks, &mut rows).is_some() {
+            builder.enter(format!("{}, line", path.display()));
+            rows.iter_mut().for_each(|(row, _)| row.class = builder.classes.int(row.class.into()));
+        } else {
+            rows.clear();
+            each_line(path, bytes, builder, workers, |_, _, fields, builder| {
+                let (mut row, outline) = self.row(fields, builder.checks)?;
+                row.class = columns::class(fields[0], builder)?;
+                rows.push((row, outline));
+                Ok(())
+            })?;
+        }
 
         // Predictions are many, so they are searched only for a second run, which repeats the first row.
         let truth = builder.checks.side == Side::Truth;

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{GRAIN, RankedClass, Ranking};
 use crate::error::Result;
+use crate::ledger::Kind;
 use crate::parallel::Workers;
 use crate::sweep::Sweep;
 
@@ -66,8 +67,13 @@ impl Ranking {
             let (mut spread, mut tied, mut largest) = (0.0, 0, (0, 0.0));
             let mut now = above.get(index).copied().unwrap_or_default();
             let (mut before, mut held) = (now, f64::NAN);
+            // Nothing below the last contender's score can tie with a hit.
+            let entries = &self.classes[index].entries;
+            let last = entries.iter().rfind(|entry| matches!(entry.kind(), Kind::Contender(_)));
+            let lowest = last.map_or(f64::INFINITY, |entry| entry.score);
+            let verdicts = self.verdicts(&self.classes[index], threshold).take_while(|own| own.0 >= lowest);
             // A last step of NaN closes the last tie.
-            for (score, hit) in self.verdicts(&self.classes[index], threshold).chain([(f64::NAN, false)]) {
+            for (score, hit) in verdicts.chain([(f64::NAN, false)]) {
                 if score != held {
                     let (hits, size) = (now.0 - before.0, now.1 - before.1);
                     if hits > 0 && hits < size {

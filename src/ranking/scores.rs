@@ -1,7 +1,7 @@
 //! AP and recall in every lane.
 
 use super::{RankedClass, Ranking};
-use crate::average_precision::Hits;
+use crate::average_precision::{Grid, Hits};
 use crate::error::Result;
 use crate::ledger::Kind;
 use crate::matching::Outcome;
@@ -44,11 +44,10 @@ impl Ranking {
     pub fn scores(&self, cap: u32, lower_caps: &[u32], workers: Workers) -> Result<Scores> {
         let classes = self.each_class(workers, |class, workers| {
             let contenders = self.contenders(class, cap);
-            let lanes = self.each_lane(class, &contenders, workers, |hits| {
-                (
-                    hits.average_precision(self.protocol.integration),
-                    hits.positions.len() as f64 / hits.positives as f64,
-                )
+            let grid = |area| Grid::new(self.protocol.integration, class.positives(area));
+            let grids: Vec<_> = (0..self.protocol.area_ranges.len()).map(grid).collect();
+            let lanes = self.each_lane(class, &contenders, workers, |area, hits| {
+                (hits.integrate(&grids[area]), hits.positions.len() as f64 / hits.positives as f64)
             })?;
             let capped: Vec<_> = lower_caps.iter().map(|&cap| self.recall(class, &contenders, cap)).collect();
             Ok((lanes, capped))
@@ -64,7 +63,7 @@ impl Ranking {
 
     /// pycocotools' precision, as a flat `[class, area, threshold, recall]` array.
     pub fn coco_precision(&self, cap: u32, workers: Workers) -> Result<Vec<f64>> {
-        let row = |hits: Hits| if hits.positives == 0 { [f64::NAN; 101] } else { hits.coco_precision() };
+        let row = |_, hits: Hits| if hits.positives == 0 { [f64::NAN; 101] } else { hits.coco_precision() };
         let classes = self.each_class(workers, |class, workers| {
             self.each_lane(class, &self.contenders(class, cap), workers, row)
         })?;
@@ -100,13 +99,13 @@ impl Ranking {
         Contenders { outcomes, ranks, scores, clutter }
     }
 
-    /// In `[area, threshold]` order.
+    /// In `[area, threshold]` order. `read` is given the area range.
     pub(super) fn each_lane<R: Send>(
         &self,
         class: &RankedClass,
         contenders: &Contenders,
         workers: Workers,
-        read: impl Fn(Hits) -> R + Sync,
+        read: impl Fn(usize, Hits) -> R + Sync,
     ) -> Result<Vec<R>> {
         const THRESHOLDS_PER_TASK: usize = 5;
         let thresholds = self.protocol.iou_thresholds.len();
@@ -124,11 +123,14 @@ impl Ranking {
                     positions[hits] = above + counted;
                     hits += (outcome.hit >> bit & 1) as usize;
                 }
-                read(Hits {
-                    positions: &positions[..hits],
-                    counted: counted + clutter[clutter.len() - 1],
-                    positives,
-                })
+                read(
+                    area,
+                    Hits {
+                        positions: &positions[..hits],
+                        counted: counted + clutter[clutter.len() - 1],
+                        positives,
+                    },
+                )
             };
             Ok((first..thresholds.min(first + THRESHOLDS_PER_TASK)).map(lane).collect::<Vec<_>>())
         })?;

@@ -14,7 +14,7 @@ impl Ranking {
     /// For each class, a stretch for each lane, in `[area, threshold]` order.
     pub fn stretches(&self, cap: u32, workers: Workers) -> Result<Vec<Vec<Stretch<Vec<u32>>>>> {
         self.each_class(workers, |class, workers| {
-            let own = |hits: Hits| (hits.positions.to_vec(), hits.counted);
+            let own = |_, hits: Hits| (hits.positions.to_vec(), hits.counted);
             self.each_lane(class, &self.contenders(class, cap), workers, own)
         })
     }
