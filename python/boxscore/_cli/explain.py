@@ -29,6 +29,7 @@ def add_command(commands: Any) -> None:
     rules = parser.add_argument_group("protocols").add_argument
     rules(
         "--protocols",
+        "--protocol",  # as the other commands spell it
         type=lambda text: text.replace(",", " ").split(),
         nargs="+",
         action="extend",
