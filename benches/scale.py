@@ -24,19 +24,22 @@ import numpy as np
 from workloads import SHAPES, generate
 
 _FILES = """
-import json, re, sys, time, warnings, boxscore
+import json, re, sys, time, warnings
+from boxscore import evaluate
 warnings.simplefilter("ignore")
 resident = lambda key: int(re.findall(key + r":\\s+(\\d+)", open("/proc/self/status").read())[0]) / 1024
 folder, threads = sys.argv[1], json.loads(sys.argv[2])
 before, start = resident("VmRSS"), time.perf_counter()
-boxscore.evaluate(folder + "/truth.json", folder + "/predictions.json", threads=threads).metrics()
+evaluate(folder + "/truth.json", folder + "/predictions.json", threads=threads).metrics()
 print(json.dumps([time.perf_counter() - start, resident("VmHWM") - before]))
 """
 _IMPORT = """
 import time, numpy
 start = time.perf_counter()
 import boxscore
-print([time.perf_counter() - start])
+imported = time.perf_counter()
+boxscore.evaluate
+print([imported - start, time.perf_counter() - imported])
 """
 _COMMAND = """
 import resource, sys
@@ -136,7 +139,8 @@ def main() -> None:
             one, two = medians(args.rounds, _FILES, (folder, 1), (folder, 2))
             print(f"{folder.name}: {one[0] / two[0]:.2f}x ({one[0]:.3f} s with one thread, {two[0]:.3f} s)")
     elif args.job == "import":
-        print(f"{medians(args.rounds, _IMPORT, ())[0][0] * 1000:.1f} ms")
+        ((package, rest),) = medians(args.rounds, _IMPORT, ())
+        print(f"{package * 1000:.1f} ms, and {rest * 1000:.1f} ms more when evaluate is first used")
     else:
         (folder,) = args.folders
         if not (folder / "predictions.parquet").exists():
