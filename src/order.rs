@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::parallel::Workers;
 
 /// Items worth a task, and a look at the interrupt.
-const TASK: usize = 1 << 15;
+pub const TASK: usize = 1 << 15;
 
 /// An integer that rises as the score falls. Both zeros share a key, because they compare equal.
 #[inline]

@@ -1,7 +1,7 @@
 //! Counts at every distinct score, and the precision, recall and F-score that follow from them.
 
 use crate::error::Result;
-use crate::order::by_falling_score;
+use crate::order::{TASK, by_falling_score, sorted_by_falling_score};
 use crate::parallel::Workers;
 
 /// What lowering the confidence through one class's scores lets in. Counts are floats so that samples
@@ -50,13 +50,26 @@ impl Sweep {
         }
     }
 
+    /// One field of the point at every score.
+    pub fn column(&self, beta: f64, field: impl Fn(Point) -> f64) -> Vec<f64> {
+        self.tp
+            .iter()
+            .zip(&self.fp)
+            .map(|(&tp, &fp)| field(Point::new(tp, fp, self.positives, beta)))
+            .collect()
+    }
+
     /// This class alone. 0/0 is NaN.
     pub fn curve(&self, beta: f64) -> Curve {
-        let mut curve = Curve::default();
-        for ((&confidence, &tp), &fp) in self.confidence.iter().zip(&self.tp).zip(&self.fp) {
-            curve.push(confidence, Point::new(tp, fp, self.positives, beta));
+        Curve {
+            confidence: self.confidence.clone(),
+            tp: self.tp.clone(),
+            fp: self.fp.clone(),
+            misses: self.column(beta, |point| point.misses),
+            precision: self.column(beta, |point| point.precision),
+            recall: self.column(beta, |point| point.recall),
+            f_score: self.column(beta, |point| point.f_score),
         }
-        curve
     }
 }
 
@@ -92,6 +105,12 @@ pub struct Curve {
 }
 
 impl Curve {
+    fn with_capacity(points: usize) -> Self {
+        let [confidence, tp, fp, misses, precision, recall, f_score] =
+            std::array::from_fn(|_| Vec::with_capacity(points));
+        Self { confidence, tp, fp, misses, precision, recall, f_score }
+    }
+
     fn push(&mut self, confidence: f64, point: Point) {
         self.confidence.push(confidence);
         self.tp.push(point.tp);
@@ -173,13 +192,14 @@ pub fn mean_point(sweeps: &[&Sweep], confidences: &[f64], beta: f64) -> Point {
 
 /// [`mean_point`] at every score that any class has.
 pub fn mean_curve(sweeps: &[&Sweep], beta: f64, workers: Workers) -> Result<Curve> {
-    let steps: Vec<(f64, usize)> = (sweeps.iter().enumerate())
-        .flat_map(|(class, sweep)| sweep.confidence.iter().map(move |&score| (score, class)))
-        .collect();
-    let steps = by_falling_score(&[&steps], |step| step.0, |_| 0, workers)?;
+    let parts = sweeps.iter().enumerate().flat_map(|(class, sweep)| {
+        sweep.confidence.chunks(TASK).map(move |scores| scores.iter().map(move |&score| (score, class)))
+    });
+    let steps = sorted_by_falling_score(parts, |step| step.0, |_| 0, workers)?;
+    let ties = steps.chunk_by(|a, b| a.0 == b.0);
     let mut taken = vec![0; sweeps.len()];
-    let (mut mean, mut curve) = (Mean::new(sweeps, beta), Curve::default());
-    for tied in steps.chunk_by(|a, b| a.0 == b.0) {
+    let (mut mean, mut curve) = (Mean::new(sweeps, beta), Curve::with_capacity(ties.clone().count()));
+    for tied in ties {
         if curve.confidence.len() % (1 << 16) == 0 {
             workers.check()?;
         }

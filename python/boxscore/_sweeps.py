@@ -47,7 +47,7 @@ class Sweeps:
     threads: int | None = None
 
     def confidence_curve(self, index: int | None) -> ConfidenceCurve:
-        confidence, *counts, precision, recall, f1 = self._curve(index, 1.0).columns()
+        confidence, *counts, precision, recall, f1 = self._columns(index)
         tp, fp, fn = counts if self.weighted else (column.astype(np.int64) for column in counts)
         return ConfidenceCurve(
             name=ALL_CLASSES if index is None else self.classes.names[index],
@@ -64,7 +64,7 @@ class Sweeps:
 
     def pr_curve(self, index: int | None, ap: Sequence[float]) -> PrCurve:
         """`ap` is every class's average precision."""
-        confidence, _, _, _, precision, recall, _ = self._curve(index, 1.0).columns()
+        confidence, _, _, _, precision, recall, _ = self._columns(index)
         members = self.with_truth() if index is None else [index]
         return PrCurve(
             name=ALL_CLASSES if index is None else self.classes.names[index],
@@ -121,6 +121,9 @@ class Sweeps:
     def _mean_f1_curve(self) -> _core.Curve:
         """Every view needs it, if only for its default confidence, and it takes a sort of all the scores."""
         return _core.mean_curve(self.sweeps, 1.0, self.threads)
+
+    def _columns(self, index: int | None) -> list[Any]:
+        return (self._mean_f1_curve if index is None else self.sweeps[index]).columns()
 
     def _curve(self, index: int | None, beta: float) -> _core.Curve:
         if index is None:

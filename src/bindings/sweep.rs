@@ -48,6 +48,12 @@ impl Sweep {
         Curve(py.detach(|| self.0.curve(beta)))
     }
 
+    /// What `curve(1).columns()` gives, without the copy.
+    fn columns<'py>(&self, py: Python<'py>) -> [Column<'py>; 7] {
+        let c = py.detach(|| self.0.curve(1.0));
+        [c.confidence, c.tp, c.fp, c.misses, c.precision, c.recall, c.f_score].map(|own| own.into_pyarray(py))
+    }
+
     fn roc<'py>(&self, py: Python<'py>, negatives: f64) -> (Column<'py>, Column<'py>, Column<'py>, f64) {
         let roc = py.detach(|| roc::roc(&self.0, negatives));
         (roc.confidence.into_pyarray(py), roc.fpr.into_pyarray(py), roc.tpr.into_pyarray(py), roc.auc)

@@ -79,4 +79,5 @@ def beside(path: str, old: str, new: str) -> str | None:
 
 def with_pictures(boxes: dict[str, str], pictures: dict[str, str]) -> ImageFiles:
     """A picture with no file of boxes is a background image."""
-    return [(id, boxes.get(id), pictures.get(id)) for id in sorted(boxes.keys() | pictures.keys())]
+    # Unlike a set, this keeps the order of the scan, which is nearly sorted.
+    return [(id, boxes.get(id), pictures.get(id)) for id in sorted(boxes | pictures)]
