@@ -20,7 +20,7 @@ def test_a_threshold_serves_as_a_confidence():
     best = RESULT.best_threshold(min_precision=0.85)
     assert RESULT.at(best) == RESULT.at(best.confidence)
     assert RESULT.to_dict(confidence=best) == RESULT.to_dict(confidence=best.confidence)
-    assert RESULT.matches(confidence=best).counts()["hit"] == best.tp
+    assert RESULT.matches(confidence=best).counts["hit"] == best.tp
 
 
 def test_a_count_may_be_a_sum_of_floats():

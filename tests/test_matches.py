@@ -109,7 +109,7 @@ def test_the_defaults_are_those_of_the_confusion_matrix():
     result = quietly(boxscore.evaluate, EXAMPLE / "truth.json", EXAMPLE / "predictions.json")
     listed, matrix, point = result.matches(), result.confusion(), result.best_threshold()
     assert [[len(listed.cell(a, b)) for b in matrix.labels] for a in matrix.labels] == matrix.counts.tolist()
-    assert (listed.counts()["hit"], listed.counts()["missed"]) == (point.tp, point.fn)
+    assert (listed.counts["hit"], listed.counts["missed"]) == (point.tp, point.fn)
     assert listed.where(image_id="street_03.jpg").to_dict() == listed.where(image_id=3).to_dict()
 
 

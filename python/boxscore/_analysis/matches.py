@@ -74,6 +74,7 @@ class Matches:
             **{f"partner_{key}": values for key, values in zip(_CORNERS, partner_corners, strict=True)},
         }
 
+    @property
     def counts(self) -> dict[str, int]:
         """How many rows have each verdict."""
         counts = np.bincount(self._codes[:, 1], minlength=len(VERDICTS))
@@ -117,7 +118,7 @@ class Matches:
 
     def to_dict(self) -> dict[str, Any]:
         point = {"confidence": jsonable(self.confidence), "iou": self.iou}
-        return {**point, "counts": self.counts(), "rows": rows(self.columns())}
+        return {**point, "counts": self.counts, "rows": rows(self.columns())}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `columns()` to a .csv or a .parquet file. Parquet needs pyarrow."""
@@ -131,7 +132,7 @@ class Matches:
         heading = f"{len(self):,} row(s) at confidence {confidence_text(self.confidence)}, IoU {self.iou:g}"
         if not len(self):
             return heading
-        counts = table(["verdict", "rows"], [[key, f"{n:,}"] for key, n in self.counts().items() if n])
+        counts = table(["verdict", "rows"], [[key, f"{n:,}"] for key, n in self.counts.items() if n])
         shown = self._rows(slice(_SHOWN)).columns()
         lines = [
             [
@@ -149,7 +150,7 @@ class Matches:
 
     def _repr_html_(self) -> str:
         heading, more = repr(self).partition("\n")[0], f"The first {_SHOWN} rows." * (len(self) > _SHOWN)
-        return notebook(heading, one_row(self.counts()), self._rows(slice(_SHOWN)).columns(), more)
+        return notebook(heading, one_row(self.counts), self._rows(slice(_SHOWN)).columns(), more)
 
     @property
     def _image(self) -> NDArray[np.int32]:
