@@ -197,7 +197,7 @@ impl Ranking {
         let sizes: Vec<usize> = self.classes.iter().map(|class| class.entries.len()).collect();
         workers.map_uneven(&sizes, super::GRAIN, |number, workers| {
             let class = &self.classes[number];
-            let contenders = workers.map(caps, |&cap| Ok(self.contenders(class, cap)))?;
+            let contenders = workers.map(caps, |&cap| self.contenders(class, cap, workers.serial()))?;
             let cells = (0..areas).flat_map(|area| caps.iter().zip(&contenders).map(move |own| (area, own)));
             let columns = workers.map(cells, |(area, (&cap, contenders))| {
                 // A class's first prediction is also the first of its image, so only a cap of 0 removes it.

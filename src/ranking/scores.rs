@@ -1,9 +1,9 @@
 //! AP and recall in every lane.
 
-use super::{RankedClass, Ranking};
+use super::{GRAIN, RankedClass, Ranking};
 use crate::average_precision::{Grid, Hits};
 use crate::error::Result;
-use crate::ledger::Kind;
+use crate::ledger::{Entry, Kind};
 use crate::matching::Outcome;
 use crate::parallel::Workers;
 use crate::protocol::MAX_AREA_RANGES;
@@ -27,6 +27,20 @@ pub(super) struct Contenders {
     pub clutter: Vec<Vec<u32>>,
 }
 
+impl Contenders {
+    /// These, followed by those of the predictions ranked next.
+    fn then(mut self, lower: Self) -> Self {
+        self.ranks.extend(lower.ranks);
+        self.scores.extend(lower.scores);
+        self.outcomes.iter_mut().zip(lower.outcomes).for_each(|(all, own)| all.extend(own));
+        for (all, own) in self.clutter.iter_mut().zip(lower.clutter) {
+            let above = all.pop().unwrap_or(0);
+            all.extend(own.iter().map(|count| above + count));
+        }
+        self
+    }
+}
+
 /// For a set of area ranges that a prediction lies outside, a 1 for each range that counts it.
 static COUNTED: [[u32; MAX_AREA_RANGES]; 256] = {
     let mut table = [[0; MAX_AREA_RANGES]; 256];
@@ -43,7 +57,7 @@ impl Ranking {
     /// Keeps each image's first `cap` predictions of a class.
     pub fn scores(&self, cap: u32, lower_caps: &[u32], workers: Workers) -> Result<Scores> {
         let classes = self.each_class(workers, |class, workers| {
-            let contenders = self.contenders(class, cap);
+            let contenders = self.contenders(class, cap, workers)?;
             let grid = |area| Grid::new(self.protocol.integration, class.positives(area));
             let grids: Vec<_> = (0..self.protocol.area_ranges.len()).map(grid).collect();
             let lanes = self.each_lane(class, &contenders, workers, |area, hits| {
@@ -65,20 +79,28 @@ impl Ranking {
     pub fn coco_precision(&self, cap: u32, workers: Workers) -> Result<Vec<f64>> {
         let row = |_, hits: Hits| if hits.positives == 0 { [f64::NAN; 101] } else { hits.coco_precision() };
         let classes = self.each_class(workers, |class, workers| {
-            self.each_lane(class, &self.contenders(class, cap), workers, row)
+            self.each_lane(class, &self.contenders(class, cap, workers)?, workers, row)
         })?;
         Ok(classes.concat().into_flattened())
     }
 
-    pub(super) fn contenders(&self, class: &RankedClass, cap: u32) -> Contenders {
+    /// In score order nearly every outcome is a cache miss, so the threads share a large class.
+    pub(super) fn contenders(&self, class: &RankedClass, cap: u32, workers: Workers) -> Result<Contenders> {
+        let workers = workers.sized(class.entries.len(), GRAIN);
+        let shares = class.entries.chunks(class.entries.len().div_ceil(workers.threads()).max(1));
+        let shares = workers.map(shares, |entries| Ok(self.contenders_among(entries, cap)))?;
+        Ok(shares.into_iter().reduce(Contenders::then).unwrap_or_else(|| self.contenders_among(&[], cap)))
+    }
+
+    fn contenders_among(&self, entries: &[Entry], cap: u32) -> Contenders {
         let words = self.lanes.words();
-        let count = class.entries.iter().filter(|entry| matches!(entry.kind(), Kind::Contender(_))).count();
+        let count = entries.iter().filter(|entry| matches!(entry.kind(), Kind::Contender(_))).count();
         let mut outcomes: Vec<Vec<_>> = (0..words).map(|_| Vec::with_capacity(count)).collect();
         let mut clutter: Vec<Vec<_>> =
             self.protocol.area_ranges.iter().map(|_| Vec::with_capacity(count + 1)).collect();
         let (mut ranks, mut scores) = (Vec::with_capacity(count), Vec::with_capacity(count));
         let mut counted = [0; MAX_AREA_RANGES];
-        for entry in &class.entries {
+        for entry in entries {
             match entry.kind() {
                 Kind::Clutter { rank, outside } => {
                     let step = &COUNTED[usize::from(if rank < cap { outside } else { u8::MAX })];

@@ -15,7 +15,7 @@ impl Ranking {
     pub fn stretches(&self, cap: u32, workers: Workers) -> Result<Vec<Vec<Stretch<Vec<u32>>>>> {
         self.each_class(workers, |class, workers| {
             let own = |_, hits: Hits| (hits.positions.to_vec(), hits.counted);
-            self.each_lane(class, &self.contenders(class, cap), workers, own)
+            self.each_lane(class, &self.contenders(class, cap, workers)?, workers, own)
         })
     }
 
