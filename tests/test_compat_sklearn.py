@@ -19,6 +19,8 @@ from boxscore import InputError
 from boxscore.compat import sklearn as ours
 from classifier_problems import assert_close, problems
 
+pytest.importorskip("sklearn", minversion="1.9", reason="earlier releases have other edge cases")
+
 RATES = ("precision_score", "recall_score", "f1_score", "precision_recall_fscore_support")
 CURVES = ("roc_curve", "precision_recall_curve")
 SPELLINGS = [(0, 1, 2, 3), (-1, 1, 5, 2**40), (2.0, 1.0, 7.0, 0.0), ("b", "a", "", "B")]

@@ -43,6 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         with contextlib.suppress(OSError):
             _flush()
         raise
+    except BrokenPipeError:
+        # Python 3.10's argparse lets this through from --help, where later ones ignore it.
+        return 141
     if args.run is run.run:
         # A script's errors and warnings are its own, and appear as Python shows them.
         run.run(args)
