@@ -38,20 +38,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = _parser().parse_args(argv)
-    except SystemExit:
-        with contextlib.suppress(OSError):
-            _flush()
-        raise
-    except BrokenPipeError:
-        # Python 3.10's argparse lets this through from --help, where later ones ignore it.
-        return 141
-    if args.run is run.run:
-        # A script's errors and warnings are its own, and appear as Python shows them.
-        run.run(args)
-        return 0
-    try:
-        return _run(args)
+        # Parsing writes too, and Python 3.10's argparse lets a failed write of --help through.
+        args = _parse(argv)
+        if args.run is not run.run:
+            return _run(args)
     except BrokenPipeError:
         return 141
     except (InputError, OSError, MemoryError) as error:
@@ -59,6 +49,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    # A script's errors and warnings are its own, and appear as Python shows them.
+    run.run(args)
+    return 0
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    try:
+        return _parser().parse_args(argv)
+    except SystemExit:
+        with contextlib.suppress(OSError):
+            _flush()
+        raise
 
 
 def _run(args: argparse.Namespace) -> int:
