@@ -35,6 +35,23 @@ impl Id {
         numeric.then(|| text.parse().ok()).flatten().map_or_else(|| text.into(), Self::integer)
     }
 
+    /// A class as a table's cell or an XML element spells it. It is a number only if it is written as
+    /// programs write whole numbers: 3, 3.0 or 3.000e+00. Anything else is a name, so the codes 01 and 001,
+    /// or 2.1 and 2.10, stay apart. The rule needs no other row, so every part of a table agrees on it.
+    pub fn label(text: &str) -> Self {
+        let digits = text.strip_prefix('-').unwrap_or(text);
+        let (whole, rest) = digits.split_at(digits.bytes().take_while(u8::is_ascii_digit).count());
+        if whole.is_empty() || (whole.len() > 1 && whole.starts_with('0')) {
+            return Self::composed(text);
+        }
+        if rest.is_empty() {
+            return Self::parse(text);
+        }
+        let value = rest.starts_with(['.', ',']).then(|| text.replacen(',', ".", 1).parse().ok()).flatten();
+        let grouped = rest == ",000";
+        value.filter(|_| !grouped).and_then(Self::whole).map_or_else(|| Self::composed(text), Self::Int)
+    }
+
     /// A hash that never changes, and keeps the order of 64-bit integers. Other ids get FNV-1a.
     pub fn key(&self) -> u64 {
         let hash = |text: &str| {
@@ -187,5 +204,15 @@ mod tests {
             ["-99999999999999999999", "-3", "9", "010", "99999999999999999999", "+1", "a"].map(Id::parse);
         assert!(ids.is_sorted());
         assert_eq!((&ids[3], &ids[5]), (&Id::Int(10), &Id::from("+1")));
+    }
+
+    #[test]
+    fn a_label_is_a_number_only_as_programs_write_one() {
+        for text in ["3", "3.0", "3,0", "3.000e+00"] {
+            assert_eq!(Id::label(text), Id::Int(3));
+        }
+        for text in ["03", "2.1", "2.10", "1.2.3", "3e0", "+3", "3,000", "3a", "-"] {
+            assert_eq!(Id::label(text), Id::from(text));
+        }
     }
 }

@@ -76,7 +76,6 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     given("--names", metavar="FILE", help="class names: a data.yaml, or a text file with one per line")
     given(
         "--split",
-        default="val",
         metavar="S",
         help="the split of a data.yaml or of a dataset's folder (default: val)",
     )

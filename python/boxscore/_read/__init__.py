@@ -20,6 +20,13 @@ __all__ = ["Predictions", "Reader", "Source", "Truth", "drops", "read_prediction
 Path = str | os.PathLike[str]
 
 
+class _Unchosen(str):
+    """Tells the default split from a chosen one of the same name, which must apply or be refused."""
+
+
+_DEFAULT_SPLIT: str = _Unchosen("val")
+
+
 class _Read:
     """Masks and keypoints stay in the file until a protocol asks for them, as does all of a large table."""
 
@@ -66,7 +73,7 @@ def read_truth(
     box_format: str | None = None,
     normalized: bool | None = None,
     names: Path | Sequence[str] | Mapping[Any, str] | None = None,
-    split: str = "val",
+    split: str = _DEFAULT_SPLIT,
     image_sizes: Path | Mapping[Any, Sequence[float]] | None = None,
 ) -> Truth:
     """Read COCO JSON, a YOLO data.yaml or label folder, a VOC XML folder, text files or a table.
@@ -90,7 +97,7 @@ def read_truth(
         box_format=box_format,
         normalized=normalized,
         names=names,
-        split=split,
+        split=None if isinstance(split, _Unchosen) else split,
         image_sizes=image_sizes,
     )
     return Truth(Source.of(reader, path))

@@ -41,7 +41,8 @@ class Reader:
     box_format: str | None = None
     normalized: bool | None = None
     names: Any = None
-    split: str = "val"
+    # None if the user named no split.
+    split: str | None = None
     image_sizes: Any = None
     drop_invalid: bool = False
     threads: int | None = None
@@ -184,10 +185,10 @@ class Reader:
         return columns.read_per_class(source, classes, threads), False if devkit else None, split.names
 
     def _find(self, path: str, source: str, format: str | None) -> tuple[Split, str | None]:
-        truth = self.side == "truth"
+        truth, split = self.side == "truth", self.split or "val"
         if not os.path.isdir(path):
             if path.lower().endswith((".yaml", ".yml")):
-                return splits.data_yaml(self._truth_only(path, source, "a data.yaml"), self.split), format
+                return splits.data_yaml(self._truth_only(path, source, "a data.yaml"), split), format
             if path.lower().endswith(".xml"):
                 self._truth_only(path, source, "VOC XML")
             elif truth and self.columns is None and _lists_pictures(path):
@@ -197,11 +198,11 @@ class Reader:
             ), format
 
         if truth and format in (None, "voc") and os.path.isdir(os.path.join(path, "Annotations")):
-            return splits.devkit(path, self.split), "voc"
+            return splits.devkit(path, split), "voc"
         if truth and format != "voc" and os.path.isfile(config := os.path.join(path, "data.yaml")):
-            return splits.data_yaml(config, self.split), format
+            return splits.data_yaml(config, split), format
         # A dataset's or a run's folder, of which only the labels matter.
-        root, path = path, splits.labels_folder(path, self.split if truth else None)
+        root, path = path, splits.labels_folder(path, split if truth else None)
         folder = scan(path)
         # Darknet's and CVAT's lists of images lie beside the labels.
         for id in folder.text.keys() & splits.NAMES:
