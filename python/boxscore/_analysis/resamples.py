@@ -125,7 +125,8 @@ class Resamples:
         def samples(values: NDArray[np.float64]) -> NDArray[np.float64]:
             if label is not None:
                 return values[:, scores.classes.index(label)]
-            return _class_mean(np.where(truths > 0, np.nan_to_num(values), np.nan))
+            # A class with no kept prediction has no precision, so that mean leaves it out.
+            return _class_mean(np.where(truths > 0, values, np.nan))
 
         return {key: Figure(getattr(point, key), samples(values)) for key, values in rates.items()}
 
