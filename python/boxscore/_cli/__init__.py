@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import functools
 import io
-import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any, TextIO
+from contextlib import redirect_stderr, redirect_stdout
+from typing import Any
 
 from .. import __version__
 from .._errors import BoxscoreWarning, InputError
 from .._text import printable
 from . import classify, compare, evaluate, explain, run, threshold
+from .streams import Stream
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -37,62 +37,41 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        # Parsing writes too, and Python 3.10's argparse lets a failed write of --help through.
-        args = _parse(argv)
-        if args.run is not run.run:
-            return _run(args)
-    except BrokenPipeError:
-        return 141
-    except (InputError, OSError, MemoryError) as error:
-        _say("error", str(error) or "out of memory")
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    # A script's errors and warnings are its own, and appear as Python shows them.
+    with (
+        Stream(sys.stdout) as out,
+        Stream(sys.stderr) as errors,
+        redirect_stdout(out),
+        redirect_stderr(errors),
+    ):
+        try:
+            args = _parser().parse_args(argv)
+            if args.run is not run.run:
+                return _run(args, out)
+        except (InputError, OSError, MemoryError) as error:
+            _say("error", str(error) or "out of memory")
+            return 2
+        except KeyboardInterrupt:
+            return 130
+    # A script's streams, errors and warnings are its own, and behave as Python has them.
     run.run(args)
     return 0
 
 
-def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
-    try:
-        return _parser().parse_args(argv)
-    except SystemExit:
-        with contextlib.suppress(OSError):
-            _flush()
-        raise
-
-
-def _run(args: argparse.Namespace) -> int:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", BoxscoreWarning)
-            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            status: int = args.run(args)
-    finally:
-        _flush()
+def _run(args: argparse.Namespace, out: Stream) -> int:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", BoxscoreWarning)
+        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        status: int = args.run(args)
+    out.flush()
+    if isinstance(out.failure, BrokenPipeError):
+        # A build acts on a gate's verdict, whether or not anything read the text to its end.
+        return status if vars(args).get("fail_under") or vars(args).get("max_drop") else 141
+    if out.failure:
+        _say("error", f"cannot write to standard output: {out.failure.strerror}")
+        return status or 2
     return status
 
 
-def _flush() -> None:
-    try:
-        print(end="", flush=True)
-    except OSError:
-        _discard(sys.stdout)
-        raise
-
-
 def _say(kind: str, message: object) -> None:
-    """A message that nobody can read does not stop the run."""
-    if sys.stderr is None:
-        return
     erase = "\r\x1b[K" if sys.stderr.isatty() else ""
-    try:
-        print(f"{erase}boxscore: {kind}: {printable(str(message))}", file=sys.stderr, flush=True)
-    except OSError:
-        _discard(sys.stderr)
-
-
-def _discard(stream: TextIO) -> None:
-    """The interpreter flushes once more on exit, and would report a closed pipe or a full disk there."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    print(f"{erase}boxscore: {kind}: {printable(str(message))}", file=sys.stderr, flush=True)
