@@ -36,9 +36,13 @@ impl Warning {
     }
 }
 
-/// The start of a user's text, short enough to quote in a message.
+/// A user's text, short enough to quote in a message. A path keeps its end, which names the file.
 pub fn excerpt(text: &str) -> String {
     match text.char_indices().nth(80) {
+        Some(_) if text.contains(['/', '\\']) => {
+            let chars: Vec<_> = text.chars().collect();
+            chars[..10].iter().chain(&['.'; 3]).chain(&chars[chars.len() - 70..]).collect()
+        }
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.into(),
     }

@@ -72,9 +72,3 @@ def test_changing_an_answer_leaves_the_result_as_it_was():
     before = result.to_dict()
     result.printed_point.per_class.clear()
     assert result.to_dict() == before
-
-
-def test_an_earlier_runs_pictures_are_named(tmp_path):
-    (tmp_path / "PR_curve.png").touch()
-    with pytest.warns(boxscore.BoxscoreWarning, match=r"still holds PR_curve\.png from an earlier run"):
-        boxscore.evaluate_classifier([0, 1], predicted=[0, 1]).save(tmp_path)

@@ -110,7 +110,7 @@ def test_every_picture_names_the_protocol(tmp_path: Path, monkeypatch: pytest.Mo
     headings = []
     monkeypatch.setattr(
         "matplotlib.backends.backend_agg.FigureCanvasAgg.print_png",
-        lambda canvas, *_, **__: headings.append(canvas.figure.axes[0].texts[-1].get_text()),
+        lambda canvas, path, **_: (path.touch(), headings.append(canvas.figure.axes[0].texts[-1].get_text())),
     )
     save_folder(tmp_path, **simulate(["a"]))
     assert ["protocol coco" in heading.replace("\n", " ") for heading in headings] == [True] * 8
@@ -125,20 +125,23 @@ def test_one_font_warning_for_the_folder(tmp_path: Path, monkeypatch: pytest.Mon
     assert table(tmp_path / "confusion_matrix.csv")[1][0] == "划痕"
 
 
-@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
+@pytest.mark.parametrize(
+    ("failure", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError, InputError)]
+)
 def test_a_failure_leaves_the_earlier_run(
-    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, failure: type[BaseException]
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, failure: type[BaseException], raised: type[BaseException]
 ) -> None:
-    def fail(path: Path, *_: object) -> None:
-        path.write_bytes(b"half")
+    def fail(*arguments: Any) -> None:
+        arguments[-1].write_bytes(b"half")
         raise failure
 
-    earlier = {"result.json": "old", "ROC_curve.png": "old"}
+    earlier = {"result.json": "", "PR_curve.csv": "class,confidence,recall,precision\na,1,1,1\n"}
     for name, text in earlier.items():
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(_save, "_write_picture", fail)
-    with pytest.raises(failure):
-        save_folder(tmp_path, **only(RUN, "roc"))
+    for folder in (tmp_path, tmp_path / "new" / "newer"):
+        with pytest.raises(raised):
+            save_folder(folder, **only(RUN, "roc"))
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == earlier
 
 

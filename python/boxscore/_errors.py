@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+from ._sharing import without_paths
+
 _EXTRAS = {
     "plot": ("plots need", "matplotlib"),
     "parquet": ("Parquet and dataframes need", "pyarrow"),
@@ -56,7 +58,8 @@ class BoxscoreWarning(UserWarning):
         return hash(self.args)
 
     def to_dict(self) -> dict[str, str]:
-        return {"code": self.code, "message": self.message}
+        """The message holds no absolute path, since it is for keeping and for other people."""
+        return {"code": self.code, "message": without_paths(self.message)}
 
 
 def announce(found: Iterable[BoxscoreWarning]) -> None:

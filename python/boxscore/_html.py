@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ._sharing import without_paths
 from ._text import confidence_text, count, printable, rate
 
 _MOST_ROWS = 100
@@ -37,9 +38,9 @@ def named_rows(records: Mapping[str, object]) -> dict[str, list[Any]]:
 
 
 def _part(part: str | Warning | Mapping[str, Any] | list[list[str]]) -> str:
-    if isinstance(part, str | Warning):
-        return f"<p>{'<b>Warning:</b> ' * isinstance(part, Warning)}{text(part)}</p>"
-    return _table(part)
+    if isinstance(part, Warning):
+        return f"<p><b>Warning:</b> {text(without_paths(str(part)))}</p>"
+    return f"<p>{text(part)}</p>" if isinstance(part, str) else _table(part)
 
 
 def _table(table: Mapping[str, Any] | list[list[str]]) -> str:

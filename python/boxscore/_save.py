@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ._errors import BoxscoreWarning, InputError, announce
+from . import _signatures
+from ._errors import InputError, announce
+from ._files import Writer, check_replaceable, explained, is_ours, text_writer, write_files
 from ._plots import charts
 from ._plots.canvas import Picture, require_matplotlib
 from ._plots.lettering import Lettering
 from ._plots.lines import LinePicture
 from ._plots.matrix import MatrixPicture
+from ._plots.overlay import STEMS
 from ._plots.tables import chart_lines, matrix_lines
 from ._report import page
 from ._report.content import Report
@@ -26,7 +29,24 @@ if TYPE_CHECKING:
     from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
 
 _DPI = 160
-_STEMS = ("confusion_matrix", *(f"{curve}_curve" for curve in ("P", "R", "F1", "PR", "ROC", "FROC")))
+
+
+def _view_files(stems: Iterable[str], table: _signatures.Signature) -> dict[str, _signatures.Signature]:
+    return {
+        f"{stem}.{kind}": own for stem in stems for kind, own in (("png", _signatures.PLOT), ("csv", table))
+    }
+
+
+# These are the only names that a save ever writes or removes.
+SUMMARY_FILES = {"result.json": _signatures.RESULT_JSON, "report.html": _signatures.REPORT}
+MATRIX_FILES = _view_files(["confusion_matrix", "confusion_matrix_normalized"], _signatures.MATRIX_CSV)
+CURVE_FILES = _view_files([f"{own}_curve" for own in ("P", "R", "F1", "PR", "ROC")], _signatures.CURVE_CSV)
+RESULT_FILES = SUMMARY_FILES | MATRIX_FILES | CURVE_FILES | _view_files(["FROC_curve"], _signatures.CURVE_CSV)
+COMPARISON_FILES = {
+    "comparison.json": _signatures.COMPARISON_JSON,
+    "comparison.md": _signatures.COMPARISON_MARKDOWN,
+    **{f"comparison_{stem}.png": _signatures.PLOT for stem in STEMS.values()},
+}
 
 
 def save_folder(
@@ -40,64 +60,64 @@ def save_folder(
     froc: FrocCurve | None,
     report: Report | None = None,
 ) -> None:
-    """Write `summary` as result.json, and a PNG and a CSV for each view of whatever is not None.
-
-    Files take their places only once all are written, so a failure leaves an earlier run's as they were.
-    """
-    require_matplotlib()
-    protocol = (summary.get("protocol") or {}).get("name")
-    lettering = Lettering()
-    with _staging(Path(path_text(folder, "the folder (--out)"))) as staging:
-        _write_json(Path(staging, "result.json"), summary)
-        curves = dict(_charts(confidence_curve, pr_curve, roc, froc))
-        if report is not None:
-            _write_text(Path(staging, "report.html"), [page(report, curves)])
-        for stem, picture, lines in _views(confusion, curves):
-            _write_picture(Path(staging, f"{stem}.png"), picture, lettering, protocol)
-            _write_text(Path(staging, f"{stem}.csv"), lines)
-        stale = _stale(Path(folder), os.listdir(staging))
-    announce(filter(None, (lettering.warning(), report.missing_pictures if report else None, stale)))
+    """Write `summary` as result.json, and a PNG and a CSV for each view of whatever is not None."""
+    protocol, lettering = (summary.get("protocol") or {}).get("name"), Lettering()
+    curves = dict(_charts(confidence_curve, pr_curve, roc, froc))
+    writers = {"result.json": _json_writer(summary)}
+    if report is not None:
+        writers["report.html"] = text_writer([page(report, curves)])
+    for stem, picture, lines in _views(confusion, curves):
+        writers[f"{stem}.png"] = partial(_write_picture, picture, lettering, protocol)
+        writers[f"{stem}.csv"] = text_writer(lines)
+    _write_folder(folder, writers, RESULT_FILES)
+    announce(filter(None, (lettering.warning(), report.missing_pictures if report else None)))
 
 
 def save_comparison(
     folder: str | os.PathLike[str], summary: dict[str, Any], markdown: str, pictures: Mapping[str, Picture]
 ) -> None:
     """The names differ from a result's, so that both can share a folder."""
-    require_matplotlib()
-    lettering = Lettering()
-    with _staging(Path(path_text(folder, "the folder (--out)"))) as staging:
-        _write_json(Path(staging, "comparison.json"), summary)
-        _write_text(Path(staging, "comparison.md"), [markdown, "\n"])
-        for stem, picture in pictures.items():
-            path = Path(staging, f"comparison_{stem}.png")
-            _write_picture(path, picture, lettering, summary["protocol"]["name"])
+    protocol, lettering = summary["protocol"]["name"], Lettering()
+    writers = {"comparison.json": _json_writer(summary), "comparison.md": text_writer([markdown, "\n"])}
+    for stem, picture in pictures.items():
+        writers[f"comparison_{stem}.png"] = partial(_write_picture, picture, lettering, protocol)
+    _write_folder(folder, writers, COMPARISON_FILES)
     announce(filter(None, [lettering.warning()]))
 
 
-def _stale(folder: Path, written: list[str]) -> BoxscoreWarning | None:
-    """They are not removed, since YOLO writes pictures of the same names."""
-    left = [name for stem in _STEMS if (name := f"{stem}.png") not in written and (folder / name).exists()]
-    message = (
-        f"{str(folder)!r} still holds {', '.join(left)} from an earlier run, which this result does not "
-        "replace; clear it, or choose another folder"
-    )
-    return BoxscoreWarning("stale-files", message) if left else None
+def check_folder(
+    folder: str | os.PathLike[str], names: Iterable[str], inputs: Iterable[str | None] = ()
+) -> Path:
+    """Refuses a folder that cannot take files of these names. It changes nothing, so ask before long work."""
+    require_matplotlib()
+    path, given = Path(path_text(folder, "the folder (--out)")), list(filter(None, inputs))
+    nearest = next(own for own in (path, *path.parents) if os.path.lexists(own) or own == own.parent)
+    if not os.path.isdir(nearest):
+        raise InputError(f"cannot write into {str(path)!r}: {str(nearest)!r} is not a folder; choose another")
+    for name in names:
+        check_replaceable(path / name, (RESULT_FILES | COMPARISON_FILES)[name], given)
+    return path
 
 
-@contextmanager
-def _staging(folder: Path) -> Iterator[str]:
-    """A folder whose files move to `folder` at the end. It lies inside, so that each move is atomic."""
+def _write_folder(
+    folder: str | os.PathLike[str], writers: Mapping[str, Writer], family: Mapping[str, _signatures.Signature]
+) -> None:
+    """Files of the `family` that an earlier save left, and this one does not replace, are removed."""
+    path = check_folder(folder, writers)
+    missing = [own for own in (path, *path.parents) if not os.path.lexists(own)]
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        temporary = tempfile.TemporaryDirectory(prefix=".boxscore-", dir=folder)
-    except OSError as error:
-        raise InputError(
-            f"cannot write into {str(folder)!r}: {error.strerror}; choose another folder"
-        ) from error
-    with temporary as staging:
-        yield staging
-        for name in os.listdir(staging):
-            os.replace(Path(staging, name), folder / name)
+        with explained("write into", path):
+            path.mkdir(parents=True, exist_ok=True)
+        write_files(path, writers)
+    except BaseException:
+        with suppress(OSError):
+            for own in missing:
+                own.rmdir()
+        raise
+    for name in family.keys() - writers.keys():
+        with explained("remove", path / name):
+            if is_ours(path / name, family[name]):
+                (path / name).unlink(missing_ok=True)
 
 
 def _charts(
@@ -128,7 +148,7 @@ def _views(
         yield stem, LinePicture(chart), chart_lines(chart)
 
 
-def _write_picture(path: Path, picture: Picture, lettering: Lettering, protocol: str | None) -> None:
+def _write_picture(picture: Picture, lettering: Lettering, protocol: str | None, path: Path) -> None:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
     from matplotlib.layout_engine import TightLayoutEngine
@@ -138,14 +158,8 @@ def _write_picture(path: Path, picture: Picture, lettering: Lettering, protocol:
     picture.draw(figure.add_subplot(), lettering, protocol)
     # savefig would draw the whole figure twice.
     canvas: Any = FigureCanvasAgg(figure)
-    canvas.print_png(path, pil_kwargs={"compress_level": 3})
+    canvas.print_png(path, metadata={"Software": "boxscore"}, pil_kwargs={"compress_level": 3})
 
 
-def _write_json(path: Path, summary: dict[str, Any]) -> None:
-    _write_text(path, [json.dumps(summary, ensure_ascii=False, allow_nan=False), "\n"])
-
-
-def _write_text(path: Path, lines: Iterable[str]) -> None:
-    # A name taken from an undecodable file name holds lone surrogates; escaped, they are still valid JSON.
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        file.writelines(lines)
+def _json_writer(summary: dict[str, Any]) -> Writer:
+    return text_writer([json.dumps(summary, ensure_ascii=False, allow_nan=False), "\n"])

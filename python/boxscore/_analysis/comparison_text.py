@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .._sharing import without_paths
 from .._summary import heading, rules
 from .._text import confidence_text, printable, rate, shortened, signed, table
 from .._values import number
-from .images import image_name
+from .images import image_name, shared_columns
 from .resamples import LEAST_TRUTHS, star_note, starred
 
 if TYPE_CHECKING:
@@ -59,8 +60,14 @@ def markdown(comparison: Comparison, confidence: float | None, failures: Sequenc
         grid = "\n".join(f"| {' | '.join(line)} |" for line in cells)
         body = "\n\n".join([grid, *(note.replace("*", r"\*") for note in notes)])
         blocks.append(f"<details><summary>{title}</summary>\n\n{body}\n\n</details>" if place else body)
-    blocks.extend(f"Warning: {_code(warning.message)}" for warning in comparison.warnings)
+    blocks.extend(f"Warning: {_code(without_paths(warning.message))}" for warning in comparison.warnings)
     return "\n\n".join(blocks)
+
+
+def changed_images(comparison: Comparison, confidence: float | None) -> dict[str, Any]:
+    """Under the names that other people see."""
+    images = comparison._a.result._images, comparison._b.result._images
+    return shared_columns(comparison.changed_images(confidence=confidence), *images)
 
 
 def verdict(own: Difference) -> str:
@@ -118,7 +125,7 @@ def _sections(
         title += f" (the {len(shown)} of {len(changes):,} that changed most)"
     yield _Section(title, ["class", "truths ", *_HEADER], lines, star_note(classes["truths"][shown]))
 
-    images = comparison.changed_images(confidence=confidence)
+    images = changed_images(comparison, confidence)
     lines = [
         [
             image_name(image_id, images["file"][index]),

@@ -1,14 +1,17 @@
-"""Writes columns as CSV or Parquet. A column is an array of numbers, or a list of ids or text."""
+"""Writes matches as CSV or Parquet. A column is an array of numbers, or a list of ids or text."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .. import _signatures
 from .._errors import InputError, extra
+from .._files import text_writer, write_file
 from .._plots.tables import csv_numbers, csv_text
 
 # Text is made for this many rows at a time, since it takes many times the room of the numbers.
@@ -22,22 +25,21 @@ def csv_lines(columns: dict[str, Any]) -> Iterator[str]:
         yield "\n".join(map(",".join, zip(*fields, strict=True))) + "\n"
 
 
-def write_csv(path: Path, columns: dict[str, Any]) -> None:
-    try:
-        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            file.writelines(csv_lines(columns))
-    except OSError as error:
-        raise _unwritable(path, error) from error
+def save_columns(path: str, columns: dict[str, Any], inputs: Iterable[str]) -> None:
+    suffix = Path(path).suffix.lower()
+    if suffix == ".csv":
+        write_file(path, text_writer(csv_lines(columns)), _signatures.MATCHES_CSV, inputs)
+    elif suffix == ".parquet":
+        write_file(path, partial(_write_parquet, columns), _signatures.matches_parquet, inputs)
+    else:
+        raise InputError(f"cannot tell the format of {path!r}; end it in .csv or .parquet")
 
 
-def write_parquet(path: Path, columns: dict[str, Any]) -> None:
+def _write_parquet(columns: dict[str, Any], path: Path) -> None:
     pyarrow, parquet = extra("pyarrow", "parquet"), extra("pyarrow.parquet", "parquet")
     arrays = {key: pyarrow.array(_one_type(column), from_pandas=True) for key, column in columns.items()}
-    try:
-        with path.open("wb") as file:
-            parquet.write_table(pyarrow.table(arrays), file)
-    except OSError as error:
-        raise _unwritable(path, error) from error
+    with path.open("wb") as file:
+        parquet.write_table(pyarrow.table(arrays), file)
 
 
 def _fields(column: Any) -> list[str]:
@@ -55,7 +57,3 @@ def _one_type(column: Any) -> Any:
     if all(isinstance(value, int) and -(2**63) <= value < 2**63 for value in values):
         return column
     return list(map({value: str(value) for value in values}.get, column))
-
-
-def _unwritable(path: Path, error: OSError) -> InputError:
-    return InputError(f"cannot write {str(path)!r}: {error.strerror}; choose another path")

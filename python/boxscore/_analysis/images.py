@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from .. import _core
 from .._columns import id_list
 from .._errors import InputError
+from .._sharing import short_names
 from .._values import Label, array, is_one
 
 
@@ -27,6 +29,11 @@ class Images:
         images = _core.list_images(ranking)
         return Images(*(tuple(zip(*images, strict=True)) if images else ((),) * 4))
 
+    @cached_property
+    def shared(self) -> Images:
+        """With the names that other people see, which hold no absolute path."""
+        return replace(self, ids=_shortened(self.ids, self.ids), files=_shortened(self.files, self.files))
+
     def index(self, image_id: object) -> int:
         """The position of an image given by id or, failing that, by file."""
         if is_one(image_id) and image_id in self.ids:
@@ -35,6 +42,19 @@ class Images:
             return self.files.index(image_id)
         known = ", ".join(map(repr, self.ids[:4])) + (", ..." if len(self.ids) > 4 else "")
         raise InputError(f"image_id {image_id!r} does not name one image; the ids are {known}")
+
+
+def shared_columns(columns: dict[str, Any], *among: Images) -> dict[str, Any]:
+    """Columns whose image_id and file hold no absolute path, and still tell all those images apart."""
+    return columns | {
+        "image_id": list(_shortened(columns["image_id"], (name for own in among for name in own.ids))),
+        "file": list(_shortened(columns["file"], (name for own in among for name in own.files))),
+    }
+
+
+def _shortened(names: Iterable[Any], among: Iterable[Label | None]) -> tuple[Any, ...]:
+    short = short_names(str(name) for name in among if name is not None)
+    return tuple(short.get(name, name) for name in names)
 
 
 def chosen_ids(image_ids: Any) -> list[Label]:

@@ -5,19 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _core
 from .._confusion import rows
-from .._errors import InputError
 from .._html import notebook, one_row
 from .._sweeps import Classes
 from .._text import confidence_text, rate, shortened, table
 from .._values import Label, choice, jsonable, path_text, whole
-from .files import write_csv, write_parquet
+from .files import save_columns
 from .images import Images, image_name
 
 if TYPE_CHECKING:
@@ -44,6 +42,8 @@ class Matches:
     # The columns of both are described in src/bindings/analysis.rs.
     _codes: NDArray[np.int32]
     _figures: NDArray[np.float64]
+    # The files that were scored, which `save` must not replace.
+    _inputs: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self._codes)
@@ -118,15 +118,11 @@ class Matches:
 
     def to_dict(self) -> dict[str, Any]:
         point = {"confidence": jsonable(self.confidence), "iou": self.iou}
-        return {**point, "counts": self.counts, "rows": rows(self.columns())}
+        return {**point, "counts": self.counts, "rows": rows(self._shared().columns())}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `columns()` to a .csv or a .parquet file. Parquet needs pyarrow."""
-        path = path_text(path, "path")
-        write = {".csv": write_csv, ".parquet": write_parquet}.get(Path(path).suffix.lower())
-        if write is None:
-            raise InputError(f"cannot tell the format of {path!r}; end it in .csv or .parquet")
-        write(Path(path), self.columns())
+        save_columns(path_text(path, "path"), self._shared().columns(), self._inputs)
 
     def __repr__(self) -> str:
         heading = f"{len(self):,} row(s) at confidence {confidence_text(self.confidence)}, IoU {self.iou:g}"
@@ -150,7 +146,7 @@ class Matches:
 
     def _repr_html_(self) -> str:
         heading, more = repr(self).partition("\n")[0], f"The first {_SHOWN} rows." * (len(self) > _SHOWN)
-        return notebook(heading, one_row(self.counts), self._rows(slice(_SHOWN)).columns(), more)
+        return notebook(heading, one_row(self.counts), self._rows(slice(_SHOWN))._shared().columns(), more)
 
     @property
     def _image(self) -> NDArray[np.int32]:
@@ -163,6 +159,9 @@ class Matches:
 
     def _rows(self, chosen: Any) -> Matches:
         return replace(self, _codes=self._codes[chosen], _figures=self._figures[chosen])
+
+    def _shared(self) -> Matches:
+        return replace(self, _images=self._images.shared)
 
     def _side(self, label: Label | None) -> int:
         classes = self._classes

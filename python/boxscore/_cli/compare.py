@@ -10,6 +10,7 @@ from typing import Any
 from .._analysis import comparison_text
 from .._analysis.comparison import paired
 from .._errors import BoxscoreWarning, announce
+from .._sharing import short_names
 from . import detection
 from .gates import MAX_DROP, exit_status
 from .progress import step
@@ -46,13 +47,19 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.out is not None:
+        from .._save import COMPARISON_FILES, check_folder
+
+        check_folder(args.out, COMPARISON_FILES, (args.truth, args.a, args.b))
     protocol, truth = detection.chosen_protocol(args), detection.read_truth(args)
     with warnings.catch_warnings():
         # The comparison repeats them, saying whose they are.
         warnings.simplefilter("ignore", BoxscoreWarning)
         a, b = (detection.score(args, truth, path, protocol) for path in (args.a, args.b))
+    short = short_names([args.a, args.b])
     with step("resampling"):
-        comparison = paired(a, b, args.resamples, args.seed, (args.a, args.b))
+        names = tuple(short.get(path, path) for path in (args.a, args.b))
+        comparison = paired(a, b, args.resamples, args.seed, names)
         figures = comparison.metrics() | comparison.at(args.confidence)
     failures = MAX_DROP.failures(args.max_drop, {name: -own.difference for name, own in figures.items()})
     announce(comparison.warnings)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from .. import _core
 from .._analysis.errors import KINDS, Errors
 from .._html import text
+from .._sharing import without_paths
 from .._text import rate, shortened
 from .content import Report
 from .data import page_data
@@ -40,7 +41,7 @@ def page(report: Report, charts: Mapping[str, Chart]) -> str:
         headline=_figures(report.headline),
         figures=_figures(report.figures),
         remarks=each('<p class="note">{}</p>', report.remarks),
-        warnings=each("<li><b>Warning:</b> {}</li>", [warning.message for warning in report.warnings]),
+        warnings=each("<li><b>Warning:</b> {}</li>", [without_paths(own.message) for own in report.warnings]),
         slider_note=text(report.slider.note) if report.slider else "",
         no_matrix=text(report.matrix) if isinstance(report.matrix, str) else "",
         errors="" if report.errors is None else _errors(report.errors),

@@ -46,7 +46,7 @@ def detector_report(
         None if confidence is None else number(confidence, "confidence"),
         scope=ALL_CLASSES,
         note=f"At {_summary.measure(protocol)} {sweeps.iou:g}. Over all classes, rates are means over the "
-        "classes that have truth, and counts are sums.",
+        "classes that have truth, and counts are sums. Precision leaves out a class with no kept prediction.",
     )
     matrix: Matrix | str = _NO_BOXES
     if len(scores.truths) > MAX_CLASSES:
@@ -141,10 +141,8 @@ def _examples(
         if pictures and rank < _MOST_THUMBNAILS:
             drawn = pictures.thumbnail(row["image_id"], row["file"], boxes, size, fractions)
         rectangles, thumbnail = drawn or (sketch(boxes, size, fractions), None)
-        name = image_name(row["image_id"], row["file"]).replace("\\", "/")
-        name = f"image {name}" if name.isdecimal() else name
-        # A whole path says more about the sender's computer than about the image.
-        title = shortened(name.rpartition("/")[2] if os.path.isabs(name) else name, 60)
+        name = image_name(images.shared.ids[image], images.shared.files[image]).replace("\\", "/")
+        title = shortened(f"image {name}" if name.isdecimal() else name, 60)
         true, predicted, order, first, end = key
         yield Example(
             true, predicted, order, first, end, title, _caption(row, measure), rectangles, thumbnail

@@ -77,6 +77,8 @@ class Pictures:
         crop = picture.resize(
             (max(rectangles[0][2], 1), max(rectangles[0][3], 1)), box=region, reducing_gap=2
         )
+        # Pillow would carry the picture's comment over.
+        crop.info.clear()
         crop.save(data := io.BytesIO(), "JPEG", quality=70)
         return rectangles, "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()
 
