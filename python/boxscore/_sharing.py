@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, takewhile
 
+_LONGEST_PATH = 4096
 # A slash, a drive, a UNC share or a file URL. Open Images has classes such as /m/01g317, which are no paths.
 _ROOT = r"(?:file:/+|[A-Za-z]:[\\/]+|\\\\+|(?!/[mg]/\w+(?![\w./-]))/+)(?=[^\s\\/])"
 _ABSOLUTE = re.compile(_ROOT)
@@ -19,7 +20,7 @@ _ABSOLUTE = re.compile(_ROOT)
 _STOP = r"""[:;] |\s['"]|[\s(]""" + _ROOT + r"|\.(?:json|csv|tsv|txt|ya?ml|xml|parquet|gz|npy)[,.)]?\s"
 _PATH = re.compile(
     rf"""(?<=(?<!\w)(?P<quote>["'`])){_ROOT}.*?(?=(?P=quote)(?![\w\\/]))"""
-    rf"""|(?<![^\s(\[="'`]){_ROOT}(?:(?:(?!{_STOP})[^"\n])*[\\/])?[^\s"]*?(?=[,;:.)\]'`]*(?:[\s"]|$))""",
+    rf"""|(?<![^\s(\[="'`]){_ROOT}(?:(?:(?!{_STOP})[^"\n])*[\\/])?[^\s"]*?(?=[,;:.)\]'`]{{,3}}(?:[\s"]|$))""",
     re.IGNORECASE,
 )
 
@@ -28,7 +29,7 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     """For each absolute path among the names, the fewest of its last parts that tell it from the others."""
     distinct, namesakes = set(names), dict[str, dict[str, list[str]]]()
     for path in sorted(filter(_ABSOLUTE.match, distinct)):
-        parts = [own for own in re.split(r":?[\\/]+", path) if own]
+        parts = [own for own in re.split(r"(?:(?<=^\w):)?[\\/]+", path) if own]
         namesakes.setdefault(parts[-1], {})[path] = parts
     taken, short = distinct.difference(*namesakes.values()), dict[str, str]()
     for paths in namesakes.values():
@@ -58,20 +59,24 @@ def without_paths(message: str) -> str:
     """The message, with each absolute path in it shortened."""
     pieces, rest = [], 0
     while found := _PATH.search(message, rest):
-        path = found[0] if found["quote"] else _as_read(found[0])
+        path = found[0] if found["quote"] else _as_read(found[0], message[found.start() :])
         pieces += [message[rest : found.start()], path]
         rest = found.start() + len(path)
     short = short_names(pieces[1::2])
     return "".join(short.get(piece, piece) for piece in pieces) + message[rest:]
 
 
-def _as_read(text: str) -> str:
-    """Messages quote the names found in data, so an unquoted path was read here, and the disk shows its end.
+def _as_read(guess: str, text: str) -> str:
+    """The path that `text` begins with.
 
-    That keeps the words between a folder and a relative path that follows it.
+    Messages quote the names found in data, so an unquoted path was read here. If it is still on the disk,
+    that shows where it ends, whatever its folders are called and whatever words follow it.
     """
-    ends = [len(text), *reversed([space.start() for space in re.finditer(",? ", text)])]
-    folder = os.path.dirname(text)
-    if len(ends) == 1 or os.path.exists(folder):
-        return text
-    return next((text[:end] for end in ends if os.path.exists(text[:end])), text)
+    starts = (text[: end.start()] for end in re.finditer(r"(?=[,;:.)]{,3}(\s|$))", text[:_LONGEST_PATH]))
+    placed = takewhile(_has_folder, filter(_ABSOLUTE.match, starts))
+    known = [*filter(os.path.exists, placed), *filter(_has_folder, [guess])]
+    return max(known, key=len, default=guess)
+
+
+def _has_folder(path: str) -> bool:
+    return os.path.isdir(os.path.dirname(path))
