@@ -92,8 +92,10 @@ def check_folder(
     require_matplotlib()
     path, given = Path(path_text(folder, "the folder (--out)")), list(filter(None, inputs))
     nearest = next(own for own in (path, *path.parents) if os.path.lexists(own) or own == own.parent)
-    if not os.path.isdir(nearest):
-        raise InputError(f"cannot write into {str(path)!r}: {str(nearest)!r} is not a folder; choose another")
+    if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK)):
+        raise InputError(
+            f"cannot write into {str(path)!r}: {str(nearest)!r} is not a writable folder; choose another"
+        )
     for name in names:
         check_replaceable(path / name, (RESULT_FILES | COMPARISON_FILES)[name], given)
     return path
