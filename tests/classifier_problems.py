@@ -43,7 +43,7 @@ class Problem:
         return list(zip(self.hits[:, label].tolist(), scores.tolist(), self.each_weight, strict=True))
 
     def result(self) -> ClassifierResult:
-        return evaluate_classifier(self.truth, scores=self.scores, weights=self.weights)
+        return evaluate_classifier(self.truth, scores=self.scores, weights=self.weights, threshold=0.5)
 
 
 @st.composite

@@ -95,15 +95,14 @@ def test_multi_label_columns_are_matched_by_title() -> None:
 @pytest.mark.parametrize(
     ("code", "truth", "options", "metric", "value"),
     [
-        ("default-threshold", TRUTH, {"scores": [-2, -1, 0.2, 3]}, "recall", 0.5),
+        ("default-threshold", TRUTH, {"scores": [-2, -1, 0.2, 3]}, "recall", math.nan),
         ("raw-scores", TRUTH, {"scores": [[9, 8], [1, 0], [-5, -4], [0, 3]]}, "accuracy", 1),
         ("column-order", ANIMALS, {"scores": MATRIX}, "accuracy", 0.75),
-        ("column-class", TRUTH, {"scores": pd.Series(SCORES, name="prob0")}, "roc_auc", 0.875),
         ("one-class", [1, 1], {"scores": [0.2, 0.9]}, "roc_auc", math.nan),
         ("one-class", ["a", "a"], {"scores": [0.2, 0.9], "positive": "b"}, "average_precision", math.nan),
         ("class-without-truth", [0, 1], {"scores": MATRIX[:2]}, "roc_auc", 1),
-        ("class-never-predicted", [0, 1, 2], {"predicted": [0, 1, 1]}, "precision", 0.75),
-        ("one-hot-truth", np.eye(3), {"scores": MATRIX[:3]}, "accuracy", 1),
+        ("class-never-predicted", [0, 1, 2], {"predicted": [0, 1, 1]}, "precision", 0.5),
+        ("one-hot-truth", np.eye(3), {"scores": MATRIX[:3] * 0.9}, "accuracy", 1),
         ("similar-labels", ["a", "A", "b"], {"predicted": ["A", "a", "b"]}, "accuracy", 1 / 3),
         ("stray-label", ["0", "1", "1?"], {"predicted": ["0", "1", "1?"]}, "accuracy", 1),
         ("missing-label", ["a", "NA", "b"], {"predicted": ["a", "NA", "b"]}, "accuracy", 1),

@@ -44,14 +44,15 @@ def at_once(truth, scores, **options):
 
 
 def options_for(problem):
-    return (
-        {"classes": [str(label) for label in range(problem.classes)]} if problem.task == "multi-label" else {}
-    )
+    names = [str(label) for label in range(problem.classes)]
+    return {"threshold": 0.5, "classes": names if problem.task == "multi-label" else None}
 
 
 @given(problems(), st.data())
 def test_without_bins_it_is_evaluate_classifier(problem, data):
-    result = in_shards(data, {"truth": problem.truth, "scores": problem.scores, "weights": problem.weights})
+    result = in_shards(
+        data, {"truth": problem.truth, "scores": problem.scores, "weights": problem.weights}, threshold=0.5
+    )
     if problem.weights is None:
         assert result.to_dict() == problem.result().to_dict()
     assert_close(list(result.metrics().values()), list(problem.result().metrics().values()))

@@ -1,4 +1,4 @@
-"""Pickles of `ClassifierEvaluator` that a release wrote. Each has its answer beside it, and neither changes."""
+"""Pickles of `ClassifierEvaluator` that a release wrote, each beside its answer. Neither ever changes."""
 
 import json
 import pickle

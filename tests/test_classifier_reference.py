@@ -29,10 +29,10 @@ def test_counts_and_rates(problem: Problem) -> None:
     assert_close(np.transpose([columns[key] for key in ("tp", "fp", "fn")]), counts)
     assert_close(np.transpose([columns[key] for key in ("precision", "recall", "f1")]), rates)
     assert_close(result.metrics()["accuracy"], reference.accuracy(*arguments))
-    truths = [tp + fn for tp, _, fn in counts]
+    members = labels if problem.task == "multi-label" else sorted(set().union(*arguments[0], *arguments[1]))
     for average, expected in {
-        "macro": [reference.mean(column) for column in zip(*rates, strict=True)],
-        "weighted": [reference.mean(column, truths) for column in zip(*rates, strict=True)],
+        "macro": reference.mean_rates(*arguments, members, weighted=False),
+        "weighted": reference.mean_rates(*arguments, members, weighted=True),
         "micro": reference.rates(*map(sum, zip(*counts, strict=True))),
     }.items():
         assert_close(

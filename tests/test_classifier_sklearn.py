@@ -26,7 +26,10 @@ def test_decisions(problem: Problem, average: str) -> None:
     result, pair = problem.result(), (problem.truth, problem.predicted)
     options = {"sample_weight": problem.weights, "labels": list(range(problem.classes))}
     expected = metrics.precision_recall_fscore_support(
-        *pair, average=average, zero_division=np.nan, **options
+        *pair,
+        average=average,
+        sample_weight=problem.weights,
+        zero_division=np.nan if average == "micro" else 0,
     )
     found = result.metrics(average=average)
     assert_close([found["precision"], found["recall"], found["f1"]], expected[:3])

@@ -123,3 +123,102 @@ def test_results_and_warnings_go_to_separate_streams(capsys: Capture) -> None:
     assert "ROC AUC 0.750: moderate" in printed.out
     assert "--threshold" in printed.err
     assert "--threshold" not in printed.out
+
+
+def names(found: Any) -> list[str]:
+    return [row["name"] for row in found["per_class"]]
+
+
+DECIDED = ("--truth", "y", "--predicted", "p")
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ["001", "01", "1"],
+        ["2.1", "2.10", "2.100"],
+        ["1", "1.1", "2"],
+        ["1.1", "1.1.1", "3"],
+        ["100", "1e2", "7"],
+    ],
+)
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_digits_and_dots_are_names(codes: list[str], separator: str, capsys: Capture) -> None:
+    a, b, c = codes
+    rows = f"y,p,s_{c},s_{b},s_{a}\n{a},{a},0,0,1\n{b},{b},0,1,0\n{c},{c},1,0,0\n{b},{a},0,0,1\n"
+    path = table(rows.replace(",", separator))
+    scored = ("--truth", "y", "--scores", f"s_{c}", f"s_{b}", f"s_{a}")
+    for options in (DECIDED, (*DECIDED, "--classes", *codes), scored):
+        found = answer(capsys, path, *options)
+        assert (names(found), found["metrics"]["accuracy"], found["warnings"]) == (codes, 0.75, [])
+
+
+@pytest.mark.parametrize(
+    ("rows", "classes"),
+    [
+        ("elm,0 oak,1 fir,2 oak,0", "elm oak fir"),
+        ("0,elm 1.0,oak 2,fir 1,elm", "elm oak fir"),
+        ("12,0 11,1 13,2 11,0", "12 11 13"),
+        ("0,0 1,1 2,2 1,0", "12 11 13"),
+        ("01,0 02,1 03,2 02,0", "01 02 03"),
+        ("01,1 02,2 03,3 02,1", "01 02 03"),
+        ("0.1,0.1 0.2,0.2 0.5,0.5 0.2,0.1", "0.1 0.2 0.5"),
+    ],
+)
+def test_classes_join_names_and_numbers(rows: str, classes: str, capsys: Capture) -> None:
+    found = answer(capsys, table("y,p\n" + rows.replace(" ", "\n")), *DECIDED, "--classes", *classes.split())
+    assert (names(found), found["confusion"]["counts"]) == (
+        classes.split(),
+        [[1, 0, 0], [1, 1, 0], [0, 0, 1]],
+    )
+
+
+def test_columns_that_spell_labels_differently(capsys: Capture) -> None:
+    found = answer(capsys, table("y,p\n01,1\n02,2\n10,10\n"), *DECIDED)
+    assert (names(found), found["metrics"]["accuracy"]) == (["01", "02", "10"], 1)
+    assert "--classes" in refusal(capsys, table("y,p\nelm,0\noak,1\nfir,2\n"), *DECIDED)
+    assert "'2.5' is not a label" in refusal(capsys, table("y,p\n0,2.5\n1,3.5\n"), *DECIDED)
+    assert "missing label" in refusal(capsys, table("y,p\n0,0\n1,1\nNA,1\n"), *DECIDED)
+    assert "second header" in refusal(capsys, table("y,p\na,b\nc,c\np,y\nb,a\n"), *DECIDED)
+
+
+RUN = "a,0,0.1\nb,0,0.5\nc,1,0.5\nd,1,0.9\n"
+LATER = "c,1,0.6\na,0,0.2\nd,1,0.7\nb,0,0.4\n"
+
+
+@pytest.mark.parametrize(
+    ("title", "rows", "message"),
+    [
+        ("id", RUN * 2, 'line 6, column "id": "a" is also on line 2'),
+        ("Sample ID", RUN + "Sample ID,label,score\n" + LATER, '"c" is also on line 4'),
+        ("id", RUN + "b,0,0.3\n", '"b" is also on line 3'),
+        (",id", "".join(f"{n},{row}\n" for n, row in enumerate(RUN.split() * 2)), "is also on line 2"),
+        ("image", RUN + LATER, "scored twice"),
+        ("file", "".join(sorted(RUN.splitlines(keepends=True) * 2)), "scored twice"),
+        ("", RUN * 3, "from line 6 on, the table repeats its first 4 rows"),
+        ("fold", "".join(f"1,{n % 2},{n / 20}\n" for n in range(20)) * 2, "first 20 rows"),
+    ],
+)
+def test_no_sample_is_scored_twice(title: str, rows: str, message: str, capsys: Capture) -> None:
+    assert message in refusal(capsys, table(f"{title},label,score\n{rows}"), *COLUMNS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "label,score\n" + "0,0.1\n1,0.9\n" * 20,
+        "patient_id,label,score\n" + RUN + LATER,
+        "id,label,score\na,0,0.1\na,1,0.7\nb,0,0.2\nb,0,0.3\n",
+        "id,visit,label,score\n" + RUN.replace(",", ",1,").replace(",1,0.", ",0.") + "a,2,0,0.1\nb,2,0,0.5\n",
+        "image,label,score\na,0,0.1\na,0,0.1\na,0,0.2\nb,1,0.8\nb,1,0.9\n",
+        "id,label,score\n,0,0.1\n,0,0.1\nb,1,0.8\n",
+    ],
+)
+def test_samples_may_look_alike(content: str, capsys: Capture) -> None:
+    assert answer(capsys, table(content), *COLUMNS)["samples"] == content.count("\n") - 1
+
+
+def test_logits_meet_no_gate_on_decisions(capsys: Capture) -> None:
+    arguments = ["classify", table("label,score\n0,-2\n1,3\n"), *COLUMNS, "--fail-under"]
+    assert (main([*arguments, "roc_auc=1"]), main([*arguments, "accuracy=0.5"])) == (0, 1)
+    assert main([*arguments, "accuracy=1", "--threshold", "0"]) == 0

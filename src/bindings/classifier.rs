@@ -150,11 +150,14 @@ type Labels<'py> = (Vec<(String, Option<f64>, usize)>, Bound<'py, PyArray1<u32>>
 fn read_classifier_table<'py>(
     py: Python<'py>,
     path: PathBuf,
-    labels: Vec<String>,
+    truth: Vec<String>,
+    predicted: Vec<String>,
     scores: Vec<String>,
     weights: Option<String>,
 ) -> PyResult<(Vec<Labels<'py>>, Floats<'py>, Option<Floats<'py>>)> {
-    let found = run(py, None, |workers| columns::read(&path, &labels, &scores, weights.as_ref(), workers))?;
+    let found = run(py, None, |workers| {
+        columns::read(&path, &truth, &predicted, &scores, weights.as_ref(), workers)
+    })?;
     let labels = found.labels.into_iter().map(|labels| (labels.distinct, labels.rows.into_pyarray(py)));
     Ok((
         labels.collect(),

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::repeats::Repeats;
 use crate::error::{Result, excerpt};
 use crate::parallel::Workers;
 use crate::refuse;
@@ -35,7 +36,10 @@ impl Labels {
         }
         let position = self.distinct.len() as u32;
         self.positions.insert(text.into(), position);
-        self.distinct.push((text.into(), row.float_if_any(column)?, row.line()));
+        // As a class code, 2.100 is the same name whatever the point means.
+        let coded = text.contains('.') && !text.ends_with(".000");
+        let number = row.float_if_any(column).or_else(|error| if coded { Ok(None) } else { Err(error) })?;
+        self.distinct.push((text.into(), number, row.line()));
         self.rows.push(position);
         Ok(())
     }
@@ -48,14 +52,16 @@ pub struct Columns {
     pub weights: Option<Vec<f64>>,
 }
 
-/// Reads the columns of these names.
+/// Reads the columns of these names. `truth` has at least one.
 pub fn read(
     path: &Path,
-    labels: &[String],
+    truth: &[String],
+    predicted: &[String],
     scores: &[String],
     weights: Option<&String>,
     workers: Workers,
 ) -> Result<Columns> {
+    let labels = [truth, predicted].concat();
     let names: Vec<&str> = labels.iter().chain(scores).chain(weights).map(String::as_str).collect();
     let normal: FxHashSet<String> = names.iter().map(|name| normalize(name)).collect();
     let is_header = |cells: &[String]| {
@@ -75,7 +81,23 @@ pub fn read(
         scores: Vec::new(),
         weights: weights.map(|_| Vec::new()),
     };
+    let (truth_columns, outputs) = columns.split_at(truth.len());
+    let mut repeats = Repeats::new(&table, truth_columns, outputs, !scores.is_empty());
+    let titles: Vec<String> = table.header().iter().map(|title| normalize(title)).collect();
+    let holds_titles = |row: &Row| {
+        let mut cells = (0..titles.len()).map(|at| normalize(row.text(Column(at))));
+        let mut seen = FxHashSet::default();
+        cells.all(|cell| titles.contains(&cell) && seen.insert(cell))
+    };
     table.rows(workers, |row| {
+        repeats.push(row);
+        // The reader skips an exact repeat of the header. Any other would be taken for a sample.
+        if !found.labels[0].positions.contains_key(row.text(columns[0])) && holds_titles(row) {
+            return Err(row.error(
+                columns[0],
+                "is in a second header that differs from the first; write both parts alike",
+            ));
+        }
         for (labels, &column) in found.labels.iter_mut().zip(label_columns) {
             labels.push(row, column)?;
         }
@@ -93,5 +115,6 @@ pub fn read(
     if found.labels.iter().all(|labels| labels.rows.is_empty()) {
         refuse!("{} has a header and no rows; add one row per sample", path.display());
     }
+    repeats.check(path, &table, workers)?;
     Ok(found)
 }

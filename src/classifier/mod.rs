@@ -6,6 +6,7 @@ pub mod bins;
 pub mod columns;
 pub mod counts;
 pub mod pairs;
+mod repeats;
 
 use crate::error::Result;
 use crate::order::by_falling_score;

@@ -32,7 +32,7 @@ def evaluate_classifier(
 
     Args:
         truth: One label per sample, whole numbers or text. For multi-label, a `[sample, class]`
-            matrix of 0 and 1.
+            matrix of 0 and 1. A one-hot matrix with softmax scores or logits is multi-class.
         scores: The positive class's score for each sample, or a `[sample, class]` matrix. Scores are
             ranked as they are. A dataframe's columns are matched to the classes by name.
         predicted: The classifier's decisions, shaped like `truth`. Without them, a sample gets the class
@@ -40,7 +40,8 @@ def evaluate_classifier(
         classes: Names (label = position), the labels themselves, or a mapping from label to name. A list
             gives the order of the score columns.
         positive: The positive class of a binary problem. Needed unless the labels are 0/1, -1/1 or booleans.
-        threshold: Scores at or above it are positive. For logits, give 0.
+        threshold: Scores at or above it are positive. The default applies only to probabilities: give 0
+            for logits, or 50 for percentages.
         weights: One number per sample, 0 or more.
     """
     samples, guesses = read_samples(truth, scores, predicted, classes, positive, threshold, weights)

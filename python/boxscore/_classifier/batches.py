@@ -11,20 +11,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._confusion import check_size
+from .._confusion import MAX_CLASSES, check_size
 from .._errors import BoxscoreWarning, InputError
 from .._sweeps import Classes
-from .._values import Label, finite
+from .._values import Label, array, finite
 from .bins import EMPTY, Binned, BinnedScores, Binning, Histogram, columns
-from .classes import at_least_two, column_order, named, positive_position
+from .classes import at_least_two, check_title, column_order, matrix_positive, named, positive_position
 from .counts import confusion
-from .inputs import read_samples, read_scores, read_threshold
+from .inputs import is_default, read_matrices, read_samples, read_scores, read_threshold
 from .labels import Labels, as_label, encode, flags, given_classes, in_order, label_array, listed
 from .samples import Samples
+from .scores import are_probabilities, is_one_hot, sum_to_one
 from .titles import Titled, titles_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+
+_NO_CELLS = np.zeros(0, np.int64)
 
 
 class Options(NamedTuple):
@@ -49,7 +53,9 @@ class Batch:
     def read(cls, options: Options, truth: Any, scores: Any, predicted: Any, weights: Any) -> Batch:
         # Without `classes`, what the labels mean is settled only once all have been seen.
         if options.classes is not None or (scores is None and predicted is None):
-            read_samples(truth, scores, predicted, *options, None)
+            # A lone column's title is judged by all the samples, too.
+            untitled = array(scores, "scores") if len(titles_of(scores) or ()) == 1 else scores
+            read_samples(truth, untitled, predicted, *options, None)
         given = {"truth": truth, "predicted": predicted, "scores": scores, "weights": weights}
         arrays = {
             key: label_array(given[key], key) for key in ("truth", "predicted") if given[key] is not None
@@ -96,7 +102,12 @@ def joined(options: Options, batches: Sequence[Batch]) -> tuple[Samples, list[Bo
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Tally:
-    """Counts so far. The fields are those of `Binned`, and `labels` holds the ones seen in the truth."""
+    """Counts so far. The fields are those of `Binned`, and `labels` holds the ones seen in the truth.
+
+    `multi_label` means that the truth is a matrix. While it is `one_hot`, it is counted as multi-class
+    too, since only all the batches together show which it is. `titles` are those of such a matrix, or of a
+    lone column of scores.
+    """
 
     multi_label: bool
     histograms: tuple[Histogram, ...]
@@ -106,19 +117,27 @@ class Tally:
     size: int = 0
     labels: frozenset[Label] = frozenset()
     boolean: bool = True
+    one_hot: bool = False
+    normalized: bool = True
+    titles: tuple[str, ...] = ()
 
     def check_like(self, held: Tally) -> None:
         _same_layout(held._layout(), self._layout())
+        if self.multi_label and self.titles and held.titles and self.titles != held.titles:
+            _same_layout(*(f"truth titled [{listed(tally.titles)}]" for tally in (held, self)))
 
     def merged(self, other: Tally, options: Options, binning: Binning) -> Tally:
         other.check_like(self)
+        one_hot = self.one_hot and other.one_hot
         return replace(
             self._seeing(other.labels, other.boolean, options),
             histograms=tuple(map(binning.merge, zip(self.histograms, other.histograms, strict=True))),
-            cells=self.cells + other.cells,
+            cells=_NO_CELLS if self.multi_label and not one_hot else self.cells + other.cells,
             top=binning.merge([self.top, other.top]),
             right=self.right + other.right,
             size=self.size + other.size,
+            one_hot=one_hot,
+            normalized=self.normalized and other.normalized,
         )
 
     def samples(self, options: Options, binning: Binning) -> tuple[Samples, list[BoxscoreWarning]]:
@@ -126,10 +145,14 @@ class Tally:
         bins = list(map(columns, self.histograms))
         extremes = np.array([[low[0], high[-1]] for low, high, _, _ in bins])
         held = np.array([[not negatives.any(), positives.any()] for _, _, positives, negatives in bins])
+        multi_class = self.one_hot and (self.normalized or not are_probabilities(extremes))
+        multi_label = self.multi_label and not multi_class
+        if self.multi_label:
+            positive = matrix_positive(classes, options.positive, multi_label=multi_label)
         samples = Binned(
             classes=classes,
             positive=positive,
-            truth=held.view(np.uint8) if self.multi_label else np.empty(0, np.uint32),
+            truth=held.view(np.uint8) if multi_label else np.empty(0, np.uint32),
             predicted=None,
             scores=extremes,
             size=self.size,
@@ -137,12 +160,11 @@ class Tally:
             cells=self.cells,
             top=self.top,
             right=self.right,
+            normalized=self.normalized,
         )
+        check_title(samples, self.titles, chosen=options.positive is not None)
         guesses: list[BoxscoreWarning] = []
-        threshold = read_threshold(samples, options.threshold, guesses)
-        # The extremes cannot show that rows are log-probabilities, so those get the benefit of the doubt.
-        guesses = [guess for guess in guesses if guess.code != "raw-scores" or extremes.max() > 0]
-        return replace(samples, threshold=threshold), guesses
+        return replace(samples, threshold=read_threshold(samples, options.threshold, guesses)), guesses
 
     def _layout(self) -> str:
         return f"{len(self.histograms):,} column(s) of {'multi-label ' * self.multi_label}scores"
@@ -156,6 +178,8 @@ class Tally:
         width, found = len(self.histograms), in_order(self.labels)
         if options.classes is not None:
             classes = given_classes(options.classes, text_labels=bool(found) and isinstance(found[0], str))
+        elif self.multi_label:
+            classes = Classes(tuple(range(width)), self.titles or tuple(map(str, range(width))))
         else:
             labels = range(width) if width > 1 else at_least_two(found, options.positive)
             classes = named(labels, self.boolean)
@@ -171,12 +195,17 @@ def tallied(held: Tally | None, options: Options, binning: Binning, truth: Any, 
     """`held`, with one more batch."""
     values = label_array(truth, "truth")
     if values.ndim == 2:
-        return _with_multi_label(held, options, binning, truth, scores)
+        return _with_matrices(held, options, binning, values, titles_of(truth), scores)
     labels = _encoded(values)
     matrix = read_scores(scores, len(labels.rows))
     width = len(matrix)
     check_size(width)
-    start = Tally(multi_label=False, histograms=(EMPTY,) * width, cells=np.zeros((width, width), np.int64))
+    start = Tally(
+        multi_label=False,
+        histograms=(EMPTY,) * width,
+        cells=np.zeros((width, width), np.int64),
+        titles=tuple(titles_of(scores) or ()),
+    )
     start.check_like(held or start)
     tally = (held or start)._seeing(frozenset(labels.distinct), labels.boolean, options)
     classes, positive = tally._classes(options)
@@ -186,27 +215,57 @@ def tallied(held: Tally | None, options: Options, binning: Binning, truth: Any, 
         return replace(tally, histograms=(binning.add(tally.histograms[0], hits, matrix[0]),), size=size)
 
     rows = np.ascontiguousarray(matrix[column_order(classes, width, titles_of(scores))])
-    best = rows.argmax(axis=0).astype(np.uint32)
-    cells = confusion(positions, best, width, None)
     return replace(
-        tally,
+        _with_top_scores(tally, binning, positions, rows),
         histograms=tuple(
             binning.add(histogram, (positions == row).view(np.uint8), rows[row])
             for row, histogram in enumerate(tally.histograms)
         ),
-        cells=tally.cells + cells.astype(np.int64),
-        top=binning.add(tally.top, (positions == best).view(np.uint8), rows.max(axis=0)),
         size=size,
     )
 
 
-def _with_multi_label(
-    held: Tally | None, options: Options, binning: Binning, truth: Any, scores: Any
+def _with_top_scores(
+    tally: Tally, binning: Binning, truth: NDArray[np.uint32], scores: NDArray[np.float64]
 ) -> Tally:
-    samples, _ = read_samples(truth, scores, None, *options, None)
+    best = scores.argmax(axis=0).astype(np.uint32)
+    # With labels for three or more classes, the top score decides whatever the scores add up to.
+    sums_matter = tally.multi_label or len(scores) == 2
+    return replace(
+        tally,
+        cells=tally.cells + confusion(truth, best, len(scores), None).astype(np.int64),
+        top=binning.add(tally.top, (truth == best).view(np.uint8), scores.max(axis=0)),
+        normalized=tally.normalized and sums_matter and sum_to_one(scores),
+    )
+
+
+def _with_matrices(
+    held: Tally | None,
+    options: Options,
+    binning: Binning,
+    truth: NDArray[Any],
+    titles: list[str] | None,
+    scores: Any,
+) -> Tally:
+    samples = read_matrices(truth, titles, scores, None, options.classes).at(binning.threshold)
     assert samples.scores is not None
-    start = Tally(multi_label=True, histograms=(EMPTY,) * len(samples.truth), cells=np.zeros(0, np.int64))
+    width = len(samples.truth)
+    one_hot = is_default(options.threshold) and width <= MAX_CLASSES and is_one_hot(samples.truth)
+    matrix_positive(samples.classes, options.positive, multi_label=not one_hot)
+    start = Tally(
+        multi_label=True,
+        histograms=(EMPTY,) * width,
+        cells=np.zeros((width, width), np.int64) if one_hot else _NO_CELLS,
+        one_hot=one_hot,
+        titles=tuple(titles or ()),
+    )
     start.check_like(tally := held or start)
+    if tally.one_hot and one_hot:
+        tally = _with_top_scores(
+            tally, binning, samples.truth.argmax(axis=0).astype(np.uint32), samples.scores
+        )
+    else:
+        tally = replace(tally, one_hot=False, cells=_NO_CELLS, top=EMPTY)
     return replace(
         tally,
         histograms=tuple(map(binning.add, tally.histograms, samples.truth, samples.scores)),

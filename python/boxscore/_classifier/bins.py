@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from .. import _core
-from .._confusion import Confusion
 from .areas import Areas, Scored
 from .counts import Counts, mean
 from .samples import Samples
@@ -83,7 +81,8 @@ class Binned(Samples):
     """Of `scores`, and of a multi-label `truth`, only each row's least and greatest value are left.
 
     `cells` is the confusion matrix by top score, and `top` the histogram of top scores, where classes are
-    rivals. `right` counts the multi-label samples with nothing wrong, and is NaN at any other threshold.
+    rivals. `right` counts the multi-label samples with nothing wrong at the binning's threshold.
+    `normalized` is whether every sample's scores summed to 1.
     """
 
     size: int
@@ -91,6 +90,7 @@ class Binned(Samples):
     cells: NDArray[np.int64]
     top: Histogram
     right: float
+    normalized: bool = True
 
     def __len__(self) -> int:
         return self.size
@@ -98,34 +98,35 @@ class Binned(Samples):
     def scored(self) -> BinnedScores:  # type: ignore[override]
         return self.binned
 
+    def scores_sum_to_one(self) -> bool:
+        return self.normalized
+
+    def scores_rank_as_probabilities(self) -> bool:
+        """Only the extremes are left, so what could be log-probabilities or percentages is taken for them."""
+        assert self.scores is not None
+        return bool(self.scores.max() <= 0 or 0 <= self.scores.min() <= self.scores.max() <= 100)
+
     def top_scored(self) -> Scored:
         return as_scored(self.top)
 
-    def at(self, confidence: object) -> Samples:
-        moved = super().at(confidence)
-        same = moved.threshold == self.threshold
-        return self if same else replace(self, threshold=moved.threshold, right=math.nan)
+    def pairs(self, chosen: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        cells = self._cells() * chosen[:, None]
+        true, predicted = np.nonzero(cells)
+        return true, predicted, cells[true, predicted]
 
-    @cached_property
-    def counts(self) -> Counts:
+    def _counted(self) -> Counts:
         if self.task == "multi-label":
-            tn_fp, fn_tp = np.stack([self._split(row) for row in range(len(self.truth))], axis=2)
-            return Counts(fn_tp[1], tn_fp[1], fn_tp[0], self.size, self.right / self.size)
-        cells = self._cells()
-        tp = cells.diagonal()
-        return Counts(
-            tp, cells.sum(axis=0) - tp, cells.sum(axis=1) - tp, self.size, int(tp.sum()) / self.size
-        )
-
-    def confusion(self) -> Confusion:
-        if self.task == "multi-label":
-            return super().confusion()
-        names, cells = self.classes.names, self._cells().copy()
-        return Confusion(labels=names, counts=cells, background=False, confidence=self.threshold, iou=None)
+            (_, fp), (fn, tp) = np.stack([self._split(row) for row in range(len(self.truth))], axis=2)
+            right = self.right if self.threshold == self.binned.binning.threshold else math.nan
+        else:
+            cells = self._cells()
+            tp = cells.diagonal()
+            fp, fn, right = cells.sum(axis=0) - tp, cells.sum(axis=1) - tp, int(tp.sum())
+        return Counts.of(np.c_[tp, fp, fn], right, self.size, multi_label=self.task == "multi-label")
 
     def _cells(self) -> NDArray[Any]:
         if self.threshold is None or self.positive is None:
-            return self.cells
+            return self.cells.copy()
         cells = self._split(self.scored_classes.index(self.positive))
         return cells if self.positive == 1 else cells[::-1, ::-1]
 

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from .._errors import BoxscoreWarning, InputError
 from .._sweeps import Classes
 from .._values import Label
-from .labels import in_order, listed
-from .titles import match, stems
+from .labels import in_order, is_code, listed
+from .samples import Samples
+from .titles import match, mentioned, stems
 
 _GIVE_CLASSES = "list the class of each column, in order, in classes (--classes)"
 
@@ -46,9 +47,36 @@ def positive_position(classes: Classes, positive: Label | None) -> int | None:
                 "(--positive). A single column of scores must rise with that class"
             )
         positive = 1
-    if positive not in (*classes.labels, *classes.names):
+    if positive not in classes.labels and str(positive) not in classes.names:
         raise InputError(f"positive is {positive!r}; choose from {listed(classes.labels)}")
-    return classes.index(positive)
+    return classes.index(positive if positive in classes.labels else str(positive))
+
+
+def matrix_positive(classes: Classes, positive: Label | None, *, multi_label: bool) -> int | None:
+    """A matrix of truth gives averages over its classes, unless it is one-hot and a positive is named."""
+    if positive is not None and multi_label:
+        raise InputError("positive is for binary problems, and truth is a multi-label matrix; leave it out")
+    return None if positive is None else positive_position(classes, positive)
+
+
+def check_title(samples: Samples, titles: Sequence[str] | None, *, chosen: bool) -> None:
+    """Refuses a lone column of scores that is titled for the negative class.
+
+    chosen: whether the caller named the positive class.
+    """
+    if not titles or samples.scores is None or len(samples.scores) > 1 or samples.positive is None:
+        return
+    other, names = 1 - samples.positive, samples.classes.names
+    position, plain = mentioned(titles[0], samples.classes)
+    if position != other:
+        return
+    # `score_0` may be a model's first output. It is the other class's only if the scores say so as well.
+    if plain or (not (chosen and is_code(names[other])) and samples.scored().areas().auc[0] < 0.5):
+        raise InputError(
+            f"the scores are titled {titles[0]!r}, for class {names[other]!r}, but the positive class is "
+            f"{names[samples.positive]!r}; give that class's column, or make {names[other]!r} positive "
+            "(--positive). If the title means something else, rename the column"
+        )
 
 
 def of_columns(
@@ -88,7 +116,17 @@ def column_order(classes: Classes, columns: int, titles: list[str] | None) -> li
             f"scores has {columns:,} columns for {len(classes.labels):,} classes; {_GIVE_CLASSES}"
         )
     reading = match(titles, [classes.labels, classes.names]) if titles else []
-    return _inverse(reading, columns) or list(range(columns))
+    if order := _inverse(reading, columns):
+        return order
+    # Titles such as p1, p2 and p3 may only count the columns, but a name in the wrong place is a conflict.
+    words = [None if is_code(name) else name for name in classes.names]
+    for column, item in enumerate(match(titles, [words]) if titles else []):
+        if isinstance(item, int) and item != column and words[item]:
+            raise InputError(
+                f"the columns {listed(titles or [])} name only some of the classes {listed(classes.names)}, "
+                "and in another order; name them alike"
+            )
+    return list(range(columns))
 
 
 def flag_order(what: str, titles: list[str] | None, truth_titles: Sequence[str]) -> list[int]:

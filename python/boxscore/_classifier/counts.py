@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,15 +18,25 @@ AVERAGES = ("macro", "weighted", "micro")
 
 @dataclass(frozen=True, eq=False)
 class Counts:
+    """`members` marks the classes that a macro average covers. Without decisions, only `truths` is known."""
+
     tp: NDArray[Any]
     fp: NDArray[Any]
     fn: NDArray[Any]
+    truths: NDArray[Any]
+    members: NDArray[np.bool_]
     total: float
     accuracy: float
 
-    @property
-    def truths(self) -> NDArray[Any]:
-        return np.asarray(self.tp + self.fn)
+    @classmethod
+    def of(cls, cells: NDArray[Any], right: float, total: float, *, multi_label: bool) -> Counts:
+        """From a row of tp, fp and fn per class. The members are those that scikit-learn takes."""
+        tp, fp, fn = cells.T
+        return cls(tp, fp, fn, tp + fn, cells.any(axis=1) | multi_label, total, right / total)
+
+    def undecided(self) -> Counts:
+        unknown = np.full(len(self.tp), math.nan)
+        return replace(self, tp=unknown, fp=unknown, fn=unknown, accuracy=math.nan)
 
     @property
     def predictions(self) -> NDArray[Any]:
@@ -36,12 +46,15 @@ class Counts:
         return rates(self.tp, self.fp, self.fn)
 
     def averaged(self, average: str) -> dict[str, float]:
-        if average == "micro":
+        """As in scikit-learn, a class's 0/0 counts as 0, or never predicting a class would raise the mean."""
+        if average == "micro" or np.isnan(self.tp).any():
             return {
                 key: float(rate) for key, rate in rates(self.tp.sum(), self.fp.sum(), self.fn.sum()).items()
             }
-        weights = self.truths if average == "weighted" else None
-        return {key: mean(values, weights) for key, values in self.rates().items()}
+        weights = self.truths[self.members] if average == "weighted" else None
+        return {
+            key: mean(np.nan_to_num(values[self.members]), weights) for key, values in self.rates().items()
+        }
 
 
 def mean(values: NDArray[np.float64], weights: NDArray[Any] | None = None) -> float:

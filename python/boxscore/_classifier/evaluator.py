@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +14,10 @@ from .._values import Label, array, number, whole
 from .batches import Batch, Options, Tally, joined, tallied
 from .bins import Binning
 from .doubts import doubts
-from .inputs import DEFAULT_THRESHOLD
+from .inputs import DEFAULT_THRESHOLD, is_default
 from .labels import given_classes, one_label
 from .result import ClassifierResult
+from .scores import is_one_hot, sum_to_one
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -29,6 +31,8 @@ class ClassifierEvaluator:
     bins: None keeps every sample, and the result is that of `evaluate_classifier`. A number keeps at most
         that many bins of 32 bytes for each class, however many samples come; the result's
         `roc_auc_error_bound()` says what that cost. The bins fit themselves to the scores, logits included.
+
+    Threads may share an evaluator.
     """
 
     __module__ = "boxscore"
@@ -48,6 +52,7 @@ class ClassifierEvaluator:
         self._binning = None if bins is None else Binning(whole(bins, "bins", MIN_BINS, MAX_BINS), cut)
         self._batches: list[Batch] = []
         self._tally: Tally | None = None
+        self._lock = threading.Lock()
 
     def update(
         self,
@@ -69,38 +74,47 @@ class ClassifierEvaluator:
         arrays = {key: array(value, key) for key, value in given.items() if value is not None}
         if arrays and not any(values.size for values in arrays.values()):
             return
-        if self._is_map(arrays):
-            given.update(_flattened(arrays))
-        if binning:
-            self._tally = tallied(self._tally, self._options, binning, given["truth"], given["scores"])
-        else:
-            self._extend([Batch.read(self._options, **given)])
+        # What is held says how a batch is laid out and binned, so it must not change meanwhile.
+        with self._lock:
+            if (axis := self._class_axis(arrays)) is not None:
+                given.update(_as_matrices(arrays, axis))
+            elif self._is_map(arrays):
+                given.update(_flattened(arrays))
+            if binning:
+                self._tally = tallied(self._tally, self._options, binning, given["truth"], given["scores"])
+            else:
+                self._extend([Batch.read(self._options, **given)])
 
     def merge(self, *others: ClassifierEvaluator) -> ClassifierEvaluator:
         """Add the samples of other evaluators, which stay as they are. Returns this evaluator."""
-        tally = self._tally
         for other in others:
             if not isinstance(other, ClassifierEvaluator):
                 raise InputError(
                     f"cannot merge a {type(other).__name__}; give classifier evaluators, each as an argument"
                 )
-            if other is self:
-                raise InputError("cannot merge an evaluator into itself; its samples would count twice")
             for key, own in self._settings().items():
                 if other._settings()[key] != own:
                     raise InputError(f"cannot merge evaluators that differ in {key}; make them all alike")
-            if self._binning and other._tally:
-                tally = tally.merged(other._tally, self._options, self._binning) if tally else other._tally
-        self._extend([batch for other in others for batch in other._batches])
-        self._tally = tally
+        if len({self, *others}) <= len(others):
+            raise InputError("cannot merge an evaluator into itself, or twice; its samples would count twice")
+        # No thread holds two locks, so two that merge each other's evaluators cannot deadlock.
+        held = [other._held() for other in others]
+        with self._lock:
+            tally = self._tally
+            for _, more in held:
+                if self._binning and more:
+                    tally = tally.merged(more, self._options, self._binning) if tally else more
+            self._extend([batch for batches, _ in held for batch in batches])
+            self._tally = tally
         return self
 
     def compute(self) -> ClassifierResult:
         """The result so far. More batches may follow, and do not change it."""
-        if self._binning and self._tally:
-            samples, guesses = self._tally.samples(self._options, self._binning)
-        elif self._batches:
-            samples, guesses = joined(self._options, self._batches)
+        batches, tally = self._held()
+        if self._binning and tally:
+            samples, guesses = tally.samples(self._options, self._binning)
+        elif batches:
+            samples, guesses = joined(self._options, batches)
         else:
             raise InputError("there are no samples yet; call update first")
         result = ClassifierResult(samples, (*guesses, *doubts(samples)))
@@ -109,7 +123,16 @@ class ClassifierEvaluator:
 
     def reset(self) -> None:
         """Forget every sample."""
-        self._batches, self._tally = [], None
+        with self._lock:
+            self._batches, self._tally = [], None
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {key: value for key, value in vars(self).items() if key != "_lock"}
+        state["_batches"], state["_tally"] = self._held()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     def __repr__(self) -> str:
         return f"ClassifierEvaluator(positive={self._options.positive!r}, bins={self._settings()['bins']})"
@@ -122,10 +145,36 @@ class ClassifierEvaluator:
             "bins": self._binning and self._binning.limit,
         }
 
+    def _held(self) -> tuple[list[Batch], Tally | None]:
+        with self._lock:
+            return list(self._batches), self._tally
+
     def _extend(self, batches: list[Batch]) -> None:
         for batch in batches:
             batch.check_like((self._batches or batches)[0])
         self._batches += batches
+
+    def _class_axis(self, arrays: dict[str, Any]) -> int | None:
+        """The axis of the classes, where truth has the shape of the scores and is one-hot under softmax."""
+        truth, scores = arrays.get("truth", np.empty(0)), arrays.get("scores")
+        if (
+            scores is None
+            or truth.ndim < 2
+            or truth.shape != scores.shape
+            or not is_default(self._options.threshold)
+        ):
+            return None
+        if self._tally or self._batches:
+            matrices = self._tally.multi_label if self._tally else self._batches[0].arrays["truth"].ndim == 2
+            if not matrices or truth.ndim == 2:
+                return 1 if matrices else None
+        if truth.dtype.kind not in "biuf" or scores.dtype.kind != "f":
+            return None
+        for axis in (1, -1):
+            flags, shares = np.moveaxis(truth, axis, 0), np.moveaxis(scores, axis, 0)
+            if len(flags) > 1 and is_one_hot(flags) and sum_to_one(shares):
+                return axis
+        return None
 
     def _is_map(self, arrays: dict[str, Any]) -> bool:
         """Whether each element of the truth is a sample. A matrix might instead be multi-label."""
@@ -141,6 +190,18 @@ class ClassifierEvaluator:
         if self._classes is None:
             return self._binning is not None
         return len(self._classes.labels) == 2 != truth.shape[1]
+
+
+def _as_matrices(arrays: dict[str, Any], axis: int) -> dict[str, Any]:
+    """What has to be reshaped to `[sample, class]`, or to a weight per sample. Matrices keep their titles."""
+    shape = arrays["truth"].shape
+    return {
+        key: np.moveaxis(values, axis, -1).reshape(-1, shape[axis])
+        if values.shape == shape
+        else values.reshape(-1)
+        for key, values in arrays.items()
+        if len(shape) > 2
+    }
 
 
 def _flattened(arrays: dict[str, Any]) -> dict[str, Any]:

@@ -10,10 +10,20 @@ import numpy as np
 from .._errors import BoxscoreWarning, InputError
 from .._sweeps import Classes
 from .._values import finite, number
-from .classes import at_least_two, column_order, flag_order, named, of_columns, positive_position
-from .labels import encode, flags, given_classes, in_order, label_array, listed, one_label
+from .classes import (
+    at_least_two,
+    check_title,
+    column_order,
+    flag_order,
+    matrix_positive,
+    named,
+    of_columns,
+    positive_position,
+)
+from .labels import check_labels, encode, flags, given_classes, in_order, label_array, listed, one_label
 from .samples import Samples
-from .titles import mentioned, titles_of
+from .scores import are_probabilities, is_one_hot, sum_to_one
+from .titles import titles_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -24,6 +34,10 @@ class _Default(float):
 
 
 DEFAULT_THRESHOLD: float = _Default(0.5)
+
+
+def is_default(threshold: object) -> bool:
+    return isinstance(threshold, _Default)
 
 
 def read_samples(
@@ -42,15 +56,32 @@ def read_samples(
     labels = label_array(truth, "truth")
     if labels.ndim == 1:
         samples = _single_label(labels, scores, predicted, classes, positive, guesses)
-    elif positive is None:
-        samples = _multi_label(labels, titles_of(truth), scores, predicted, classes)
     else:
-        raise InputError("positive is for binary problems, and truth is a multi-label matrix; leave it out")
-    return replace(
-        samples,
-        threshold=read_threshold(samples, threshold, guesses),
-        weights=None if weights is None else read_weights(weights, "weights", len(labels)),
-    ), guesses
+        samples = read_matrices(labels, titles_of(truth), scores, predicted, classes)
+        if _is_multi_class(samples, threshold):
+            decided = (
+                None if samples.predicted is None else samples.predicted.argmax(axis=0).astype(np.uint32)
+            )
+            samples = replace(
+                samples, truth=samples.truth.argmax(axis=0).astype(np.uint32), predicted=decided
+            )
+        wanted = None if positive is None else one_label(positive, "positive")
+        samples = replace(
+            samples, positive=matrix_positive(samples.classes, wanted, multi_label=samples.truth.ndim == 2)
+        )
+    if weights is not None:
+        samples = replace(samples, weights=read_weights(weights, "weights", len(labels)))
+    check_title(samples, titles_of(scores), chosen=positive is not None)
+    return replace(samples, threshold=read_threshold(samples, threshold, guesses)), guesses
+
+
+def _is_multi_class(samples: Samples, threshold: object) -> bool:
+    """One-hot truth is, unless a threshold is given or each class has a probability of its own."""
+    if samples.scores is None or not is_default(threshold) or not is_one_hot(samples.truth):
+        return False
+    if samples.predicted is not None and not is_one_hot(samples.predicted):
+        return False
+    return sum_to_one(samples.scores) or not are_probabilities(samples.scores)
 
 
 def read_weights(value: object, what: str, samples: int) -> NDArray[np.float64]:
@@ -97,6 +128,8 @@ def _single_label(
         raise InputError(
             f"predicted has {len(decided.rows):,} labels for {len(values):,} samples; give one each"
         )
+    if decided and given is None:
+        decided = decided.spelled_like(truth)
     found = in_order(truth.distinct + (decided.distinct if decided else []))
     matrix = None if scores is None else read_scores(scores, len(values))
     columns, titles = 0 if matrix is None else len(matrix), titles_of(scores)
@@ -105,6 +138,8 @@ def _single_label(
     wanted = None if positive is None else one_label(positive, "positive")
 
     order = [0]
+    if given is None:
+        check_labels(truth, decided)
     if given is not None:
         classes = given_classes(given, text_labels=isinstance(found[0], str))
         if columns > 1:
@@ -126,25 +161,20 @@ def _single_label(
         raise InputError(
             f"one column of scores suits two classes, and there are {len(classes.labels):,}: "
             f"{listed(classes.labels)}; give one column per class, or relabel the samples as two classes"
+            + ". The winning class's confidence alone gives no AUC, so leave scores out"
+            * bool(decided)
         )
 
-    position = positive_position(classes, wanted)
-    if columns == 1 and titles and position is not None and mentioned(titles[0], classes) == 1 - position:
-        message = (
-            f"the scores are titled {titles[0]!r} but count for class {classes.names[position]!r}; if they "
-            f"are for {classes.names[1 - position]!r}, name it with positive (--positive)"
-        )
-        guesses.append(BoxscoreWarning("column-class", message))
     return Samples(
         classes=classes,
-        positive=position,
+        positive=positive_position(classes, wanted),
         truth=truth.positions(classes),
         predicted=decided.positions(classes) if decided else None,
         scores=None if matrix is None else _take(matrix, order),
     )
 
 
-def _multi_label(
+def read_matrices(
     values: NDArray[Any], titles: list[str] | None, scores: object, predicted: object, given: object
 ) -> Samples:
     truth = flags(values, "truth")
@@ -154,6 +184,11 @@ def _multi_label(
         if len(classes.labels) != len(truth):
             raise InputError(
                 f"classes has {len(classes.labels):,} entries for {len(truth):,} columns of truth"
+            )
+        if column_order(classes, len(truth), titles) != list(range(len(truth))):
+            raise InputError(
+                f"the columns of truth, {listed(titles or [])}, are in another order than classes, "
+                f"{listed(classes.names)}; order them alike"
             )
 
     def aligned(matrix: NDArray[Any], what: str, value: object) -> NDArray[Any]:
@@ -172,7 +207,7 @@ def _multi_label(
 
 
 def read_threshold(samples: Samples, given: object, guesses: list[BoxscoreWarning]) -> float | None:
-    """None where the decisions are given, or go to the top score."""
+    """None where the decisions are given, go to the top score, or cannot be made."""
     threshold, scores = number(given, "threshold"), samples.scores
     threshold_applies = samples.predicted is None and samples.task != "multi-class"
     if not threshold_applies and threshold != DEFAULT_THRESHOLD:
@@ -181,24 +216,22 @@ def read_threshold(samples: Samples, given: object, guesses: list[BoxscoreWarnin
     if scores is None:
         return None
 
-    low, high = scores.min(), scores.max()
-    # Probabilities computed in single precision can overshoot by a rounding error.
-    if low >= -1e-6 and high <= 1 + 1e-6:
-        return threshold if threshold_applies else None
-    spread = f"the scores run from {low:.3g} to {high:.3g}, so they are not probabilities"
-    rivals = samples.task != "multi-label" and len(scores) > 1
-    if rivals and not (high <= 0 and np.allclose(np.exp(scores[:, :1000]).sum(axis=0), 1, atol=0.02)):
+    chosen = not is_default(given)
+    if are_probabilities(scores):
+        # Two columns that do not add up, such as similarities, have no reason to cross at 0.5.
+        suits = threshold_applies and (chosen or not samples.rivals or samples.scores_sum_to_one())
+        return threshold if suits else None
+    spread = f"the scores run from {scores.min():.3g} to {scores.max():.3g}, so they are not probabilities"
+    if samples.rivals and not samples.scores_rank_as_probabilities():
         message = (
             f"{spread}; AUC, AP and the curves rank each column as it is. For the figures of the "
             "probabilities, apply softmax first; accuracy does not change"
         )
         guesses.append(BoxscoreWarning("raw-scores", message))
-    if not threshold_applies or (rivals and isinstance(given, _Default)):
-        return None
-    if isinstance(given, _Default):
+    if threshold_applies and not chosen and not samples.rivals:
         message = (
-            f"{spread}, yet accuracy, precision, recall and F1 use the default threshold of 0.5; set "
-            "threshold (--threshold), which is 0 for logits. AUC and AP need none"
+            f"{spread}, and accuracy, precision, recall and F1 are undefined until you set threshold "
+            "(--threshold): 0 for logits, 50 for percentages. AUC and AP need none"
         )
         guesses.append(BoxscoreWarning("default-threshold", message))
-    return threshold
+    return threshold if threshold_applies and chosen else None

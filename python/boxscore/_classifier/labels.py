@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +16,9 @@ from .._values import Label, array
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+# What programs write for a missing value. Among words, each might also be a class.
+MISSING = ("", "na", "n/a", "nan", "null", "<na>")
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,50 @@ class Labels:
                     f"the classes {listed(classes.labels)}; add it to classes (--classes) or repair it"
                 )
         return np.array([known[label] for label in self.distinct], np.uint32).take(self.rows)
+
+    def spelled_like(self, truth: Labels) -> Labels:
+        """`Cat` is the truth's `cat`, unless either side has both spellings."""
+        known = {folded(label): label for label in truth.distinct}
+        if len(known) < len(truth.distinct) or len(set(map(folded, self.distinct))) < len(self.distinct):
+            return self
+        return replace(self, distinct=[known.get(folded(label), label) for label in self.distinct])
+
+
+def folded(label: Label) -> Label:
+    """Without the differences of case, spacing and Unicode form."""
+    return (
+        " ".join(unicodedata.normalize("NFC", label).casefold().split()) if isinstance(label, str) else label
+    )
+
+
+def check_labels(truth: Labels, predicted: Labels | None) -> None:
+    """Refuses labels that plainly are not classes, for a caller who listed none."""
+    for side in filter(None, (truth, predicted)):
+        words = [label for label in side.distinct if isinstance(label, str) and not is_code(label)]
+        missing = [word for word in words if folded(word) in MISSING]
+        values = [word for word in words if folded(word) in ("true", "false")]
+        if missing and len(missing) + len(values) == len(words) and len(side.distinct) > len(missing):
+            raise InputError(
+                f"{side.what}[{np.argmax(side.rows == side.distinct.index(missing[0]))}] is {missing[0]!r} "
+                "among numbers or booleans, so it is a missing label; remove the sample, or list it in "
+                "classes (--classes)"
+            )
+    if (
+        predicted
+        and len(truth.rows) >= 10
+        and min(len(truth.distinct), len(predicted.distinct)) > 1
+        and set(truth.distinct).isdisjoint(predicted.distinct)
+    ):
+        raise InputError(
+            f"truth has the labels {listed(in_order(truth.distinct))}, and predicted has none of them: "
+            f"{listed(in_order(predicted.distinct))}; spell them alike, or name the numbers 0, 1, ... in "
+            "classes (--classes)"
+        )
+
+
+def is_code(text: str) -> bool:
+    """Whether it is made of digits and dots, as `3`, `-1`, `007`, `2.10` and `1e2` are."""
+    return re.fullmatch(r"[+-]?[\d.]*\d[\d.]*([eE]\d+)?", text.strip()[:100]) is not None
 
 
 def listed(labels: Sequence[object]) -> str:

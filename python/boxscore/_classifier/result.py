@@ -42,6 +42,7 @@ class ClassifierResult:
         """`accuracy`, `precision`, `recall`, `f1`, `roc_auc` and `average_precision`.
 
         `average` is "macro", "weighted" or "micro"; by default, the positive class or else "macro".
+        Averaged precision, recall and F1 are scikit-learn's, in which a class's 0/0 counts as 0.
         A binary problem's `roc_auc` and `average_precision` are always the positive class's.
         """
         return self._metrics(self._samples, average)
@@ -288,7 +289,7 @@ class ClassifierResult:
         return {
             "label": list(samples.classes.labels),
             "name": list(samples.classes.names),
-            "truths": counts.truths,
+            "truths": counts.truths.copy(),
             "predictions": counts.predictions,
             "tp": counts.tp.copy(),
             "fp": counts.fp.copy(),
@@ -303,7 +304,7 @@ class ClassifierResult:
 
 def _confusion(samples: Samples) -> Confusion | None:
     has_matrix = samples.task != "multi-label" and len(samples.classes.labels) <= MAX_CLASSES
-    return samples.confusion() if has_matrix else None
+    return samples.confusion() if has_matrix and samples.decided else None
 
 
 def _operating_point(samples: Samples) -> dict[str, Any] | None:
@@ -313,9 +314,8 @@ def _operating_point(samples: Samples) -> dict[str, Any] | None:
     counts = samples.counts
     if samples.positive is None:
         members = slice(None)
-        rates = {
-            key: mean(np.nan_to_num(values[counts.truths > 0])) for key, values in counts.rates().items()
-        }
+        # A class with truth has a recall and an F1. It has no precision if nothing of it is kept.
+        rates = {key: mean(values[counts.truths > 0]) for key, values in counts.rates().items()}
     else:
         members = slice(samples.positive, samples.positive + 1)
         rates = {key: float(values[samples.positive]) for key, values in counts.rates().items()}

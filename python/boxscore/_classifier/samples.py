@@ -16,6 +16,7 @@ from .._values import number
 from .areas import Scored
 from .counts import Counts, confusion
 from .labels import one_label
+from .scores import rank_as_probabilities, sum_to_one
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -26,7 +27,7 @@ class Samples:
     """`truth` and `predicted` hold positions in `classes` or, for multi-label, `[class, sample]` flags.
 
     `scores` is `[class, sample]`, or one row for the positive class. Decisions come from `predicted`,
-    else from `threshold`, else from the top score.
+    else from `threshold`, else from the top score, where the classes are rivals.
     """
 
     classes: Classes
@@ -43,6 +44,16 @@ class Samples:
     @property
     def task(self) -> str:
         return "multi-label" if self.truth.ndim == 2 else "multi-class" if self.positive is None else "binary"
+
+    @property
+    def rivals(self) -> bool:
+        """Whether each class has a score, and a sample has only one class."""
+        return self.task != "multi-label" and self.scores is not None and len(self.scores) > 1
+
+    @property
+    def decided(self) -> bool:
+        """False for scores that are not probabilities, and that need a threshold which nobody gave."""
+        return self.predicted is not None or self.threshold is not None or self.rivals
 
     @property
     def scored_classes(self) -> list[int]:
@@ -68,6 +79,12 @@ class Samples:
         hits = self.truth == np.array(self.scored_classes, np.uint32)[:, None]
         return Scored(hits.view(np.uint8), self.scores, self.weights)
 
+    def scores_sum_to_one(self) -> bool:
+        return self.scores is not None and sum_to_one(self.scores)
+
+    def scores_rank_as_probabilities(self) -> bool:
+        return self.scores is not None and rank_as_probabilities(self.scores)
+
     def top_scored(self) -> Scored:
         """Each sample's top score, and whether its class is the true one."""
         assert self.scores is not None
@@ -88,29 +105,47 @@ class Samples:
 
     @cached_property
     def counts(self) -> Counts:
-        if self.task == "multi-label":
-            found = _core.multi_label_counts(self.truth, self._decisions(), self.weights)
-        else:
-            classes = len(self.classes.labels)
-            found = _core.single_label_counts(self.truth, self._decisions(), classes, self.weights)
-        cells, right, total = found
-        tp, fp, fn = self._typed(cells).reshape(-1, 3).T
-        return Counts(tp, fp, fn, total if self.weights is not None else int(total), right / total)
+        # Any threshold gives the numbers of truths.
+        return self._counted() if self.decided else self.at(0)._counted().undecided()
 
     def confusion(self) -> Confusion:
         if self.task == "multi-label":
             raise InputError(
                 "multi-label has no single confusion matrix; per_class() has each class's counts"
             )
-        classes = len(self.classes.labels)
-        check_size(classes)
-        return Confusion(
-            labels=self.classes.names,
-            counts=self._typed(confusion(self.truth, self._decisions(), classes, self.weights)),
-            background=False,
-            confidence=self.threshold,
-            iou=None,
-        )
+        if not self.decided:
+            raise InputError(
+                "the scores are not probabilities, so the matrix needs a threshold; give confidence, which "
+                "is 0 for logits"
+            )
+        check_size(len(self.classes.labels))
+        names, cells = self.classes.names, self._cells()
+        return Confusion(labels=names, counts=cells, background=False, confidence=self.threshold, iou=None)
+
+    def pairs(self, chosen: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """The true class, predicted class and number of samples of each filled cell in the chosen rows."""
+        kept = chosen[self.truth] if self.weights is None else chosen[self.truth] & (self.weights > 0)
+        cells = self.truth[kept].astype(np.int64) * len(chosen) + self._decisions()[kept]
+        filled, sizes = np.unique(cells, return_counts=True)
+        return filled // len(chosen), filled % len(chosen), sizes
+
+    def _counted(self) -> Counts:
+        multi_label = self.task == "multi-label"
+        if multi_label:
+            found = _core.multi_label_counts(self.truth, self._decisions(), self.weights)
+        else:
+            classes = len(self.classes.labels)
+            found = _core.single_label_counts(self.truth, self._decisions(), classes, self.weights)
+        cells, right, total = found
+        total = int(total) if self.weights is None else total
+        counts = Counts.of(self._typed(cells).reshape(-1, 3), right, total, multi_label=multi_label)
+        if self.weights is None or counts.members.all():
+            return counts
+        # To scikit-learn, a sample of no weight still brings its classes into the mean.
+        return replace(counts, members=replace(self, weights=None).counts.members)
+
+    def _cells(self) -> NDArray[Any]:
+        return self._typed(confusion(self.truth, self._decisions(), len(self.classes.labels), self.weights))
 
     def _typed(self, counts: NDArray[np.float64]) -> NDArray[Any]:
         return counts.astype(np.int64) if self.weights is None else counts

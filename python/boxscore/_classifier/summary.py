@@ -33,7 +33,7 @@ def verdict(auc: float) -> str:
 
 def summary(result: ClassifierResult, samples: Samples) -> str:
     parts = [_headline(result, samples), _classes(result, samples)]
-    if samples.task != "multi-label" and len(samples.classes.labels) <= 9:
+    if samples.task != "multi-label" and samples.decided and len(samples.classes.labels) <= 9:
         parts.append(_matrix(samples.confusion()))
     return "\n\n".join(filter(None, parts))
 
@@ -77,6 +77,8 @@ def _auc_lines(result: ClassifierResult, samples: Samples) -> list[str]:
 def decision(samples: Samples) -> str:
     if samples.threshold is not None:
         return f"At confidence {samples.threshold:.6g}"
+    if not samples.decided:
+        return "Undefined without a threshold"
     return "By top score" if samples.predicted is None else "As predicted"
 
 

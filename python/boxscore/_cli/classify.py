@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
-import re
-import unicodedata
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +16,7 @@ from .._classifier.titles import Titled
 from .._errors import InputError
 from .._read.tables import EXTENSIONS
 from .._values import Label
+from .cells import Cell, class_labels, composed, flag_labels, typed
 from .gates import FAIL_UNDER, exit_status
 from .progress import step
 
@@ -28,15 +27,6 @@ _EXAMPLES = """examples:
   boxscore classify scores.csv --truth outcome --scores risk --positive sick
   boxscore classify scores.csv --truth animal --scores p_cat p_dog p_bird
   boxscore classify --truth labels.npy --scores logits.npy --threshold 0"""
-
-_BOOLEANS = {"false": False, "true": True}
-
-
-class _Cell(NamedTuple):
-    """The number that a label spells, if any, and where it first appears."""
-
-    number: float | None
-    place: str
 
 
 def add_command(commands: Any) -> None:
@@ -68,7 +58,7 @@ def add_command(commands: Any) -> None:
         type=float,
         default=DEFAULT_THRESHOLD,
         metavar="T",
-        help="scores at or above T are positive (default 0.5; give 0 for logits)",
+        help="scores at or above T are positive (default 0.5, for probabilities; give 0 for logits)",
     )
     add("--out", metavar="DIR", help="write report.html, result.json, the plots and their numbers there")
     add("--json", action="store_true", help="print JSON instead of a table")
@@ -81,13 +71,10 @@ def add_command(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     with step("1/2 reading"):
         data = _from_arrays(args) if args.table is None else _from_table(args)
+    classes = _classes(args.classes, data) if args.classes else None
     # What is typed is text; it means a number only where the labels are numbers.
-    text_labels = any(isinstance(label, str | bytes) for label in np.asarray(data["truth"]).flat[:1])
-    typed = _composed if text_labels else _label
-    positive = None if args.positive is None else typed(args.positive)
-    classes: list[Label] | None = args.classes and list(map(typed, args.classes))
-    if classes and any(isinstance(label, str) for label in classes):
-        classes = list(map(_composed, args.classes))
+    spelled = composed if _is_text(data["truth"]) else typed
+    positive = None if args.positive is None else spelled(args.positive)
     with step("2/2 scoring"):
         result = evaluate_classifier(**data, classes=classes, positive=positive, threshold=args.threshold)
         failures = FAIL_UNDER.failures(args.fail_under, result.metrics())
@@ -96,6 +83,30 @@ def run(args: argparse.Namespace) -> int:
             result.save(args.out)
     print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if args.json else result)
     return exit_status(failures)
+
+
+def _is_text(labels: Any) -> bool:
+    return any(isinstance(label, str | bytes) for label in np.asarray(labels).flat[:1])
+
+
+def _classes(texts: list[str], data: dict[str, Any]) -> list[Label]:
+    """Whole numbers are the labels themselves, unless the samples show that they are names for 0, 1, ...
+
+    Where one column holds those names and the other holds positions, `data` gets positions for both.
+    """
+    labels, names = list(map(typed, texts)), list(map(composed, texts))
+    sides = {key: np.asarray(data[key]) for key in ("truth", "predicted") if data.get(key) is not None}
+    if any(isinstance(label, str) for label in labels) or any(map(_is_text, sides.values())):
+        return list(names)
+    if any(side.dtype.kind not in "iuf" or side.shape[1:] > (1,) for side in sides.values()):
+        return labels
+    as_labels = {key for key, side in sides.items() if np.isin(side, labels).all()}
+    as_positions = {key for key, side in sides.items() if np.isin(side, range(len(labels))).all()}
+    if not as_positions or as_labels ^ as_positions != sides.keys():
+        return labels
+    for key in as_labels:
+        data[key] = np.array(labels).argsort()[np.searchsorted(sorted(labels), sides[key])]
+    return list(names)
 
 
 def _from_arrays(args: argparse.Namespace) -> dict[str, Any]:
@@ -136,22 +147,26 @@ def _from_table(args: argparse.Namespace) -> dict[str, Any]:
         )
     titles = [*args.truth, *args.predicted]
     try:
-        columns, scores, weights = _core.read_classifier_table(args.table, titles, args.scores, args.weights)
+        columns, scores, weights = _core.read_classifier_table(
+            args.table, args.truth, args.predicted, args.scores, args.weights
+        )
     except UnicodeEncodeError as error:
         raise InputError(
             f"the column {error.object!r} is not valid text; check the terminal's encoding"
         ) from None
 
-    cells: dict[str, _Cell] = {}
-    for title, (distinct, _) in zip(titles, columns, strict=True):
-        for text, number, line in distinct:
-            cells.setdefault(text, _Cell(number, f"{args.table}, line {line}, column {title!r}"))
-    labels = _labels(cells, flags=len(args.truth) > 1)
-    # As objects, one long label does not widen every row, and no large number passes through a float.
-    dtype = (
-        None if all(isinstance(label, int) and abs(label) < 2**63 for label in labels.values()) else object
+    cells = [
+        {
+            text: Cell(number, f"{args.table}, line {line}, column {title!r}")
+            for text, number, line in distinct
+        }
+        for title, (distinct, _) in zip(titles, columns, strict=True)
+    ]
+    single = len(args.truth) == 1 and len(args.predicted) <= 1
+    labels = (
+        class_labels(cells, len(columns[0][1]), args.classes or ()) if single else map(flag_labels, cells)
     )
-    values = [np.array([labels[text] for text, *_ in distinct], dtype)[rows] for distinct, rows in columns]
+    values = [_column(list(known.values()))[rows] for known, (_, rows) in zip(labels, columns, strict=True)]
     split = len(args.truth)
     return {
         "truth": Titled(args.truth, np.column_stack(values[:split])),
@@ -161,33 +176,7 @@ def _from_table(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def _labels(cells: dict[str, _Cell], *, flags: bool) -> dict[str, Label]:
-    """What each text stands for: all are numbers or booleans, or all stay text."""
-    labels = {text: _label(text, cell.number) for text, cell in cells.items()}
-    others = [
-        text for text, label in labels.items() if (label not in (0, 1) if flags else isinstance(label, str))
-    ]
-    if not others:
-        return labels
-    culprit = f"{cells[others[0]].place}: {listed(others[:1])}"
-    if flags:
-        raise InputError(f"{culprit} is not 0 or 1, as multi-label columns must be")
-    if all(cells[text].number is not None for text in others):
-        raise InputError(f"{culprit} is not a label; give whole numbers or text, and scores to --scores")
-    return {text: _composed(text) for text in cells}
-
-
-def _label(text: str, number: float | None = None) -> Label:
-    if text.lower() in _BOOLEANS:
-        return _BOOLEANS[text.lower()]
-    # Long ids never pass through a float.
-    if re.fullmatch(r"[+-]?[0-9]{1,100}", text):
-        return int(text)
-    return (
-        int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else _composed(text)
-    )
-
-
-def _composed(text: str) -> str:
-    """macOS may save an accented letter as two characters, where a keyboard types one."""
-    return unicodedata.normalize("NFC", text)
+def _column(labels: list[Label]) -> NDArray[Any]:
+    # As objects, one long label does not widen every row, and no large number passes through a float.
+    small = all(isinstance(label, int) and abs(label) < 2**63 for label in labels)
+    return np.array(labels, None if small else object)

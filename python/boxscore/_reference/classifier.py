@@ -1,7 +1,7 @@
 """A classifier's metrics, each straight from its definition.
 
 A sample is `(hit, score, weight)`: whether it is of the class in question, its score for that class, and
-how much it counts. 0/0 is NaN throughout.
+how much it counts. 0/0 is NaN.
 """
 
 from __future__ import annotations
@@ -45,6 +45,21 @@ def counts(
 def rates(tp: float, fp: float, fn: float) -> tuple[float, float, float]:
     """Precision, recall and F1."""
     return ratio(tp, tp + fp), ratio(tp, tp + fn), ratio(2 * tp, 2 * tp + fp + fn)
+
+
+def mean_rates(
+    truth: Sequence[Set[int]],
+    predicted: Sequence[Set[int]],
+    weights: Sequence[float],
+    labels: Sequence[int],
+    *,
+    weighted: bool,
+) -> list[float]:
+    """Precision, recall and F1 over the classes in `labels`. Here alone, 0/0 counts as 0."""
+    each = [counts(truth, predicted, weights, label) for label in labels]
+    columns = zip(*(rates(*own) for own in each), strict=True)
+    sizes = [tp + fn for tp, _, fn in each] if weighted else None
+    return [mean([0.0 if math.isnan(rate) else rate for rate in column], sizes) for column in columns]
 
 
 def accuracy(truth: Sequence[Set[int]], predicted: Sequence[Set[int]], weights: Sequence[float]) -> float:

@@ -51,12 +51,19 @@ def confusion_matrix(
     chosen = decisions.labels if labels is None else _chosen(labels, decisions)
     if set(chosen).isdisjoint(decisions.truth.distinct):
         raise InputError(f"At least one label specified must be in y_true; labels is [{listed(chosen)}]")
-    cells = confusion(*decisions.positions(chosen), len(chosen) + 1, decisions.weights)[:-1, :-1]
+    positions = decisions.positions(chosen)
+    cells = confusion(*positions, len(chosen) + 1, decisions.weights)[:-1, :-1]
     if len(chosen) == 1:
         message = "A single label was found in 'y_true' and 'y_pred'; for a full matrix, list all in labels"
         arguments.warn("one-class", message)
     if normalize is None:
-        whole = sample_weight is None or array(sample_weight, "sample_weight").dtype.kind in "biu"
+        weights = array(1 if sample_weight is None else sample_weight, "sample_weight")
+        whole = weights.dtype.kind in "biu"
+        if whole and cells.max() >= 2**53:
+            # Floats have rounded such sums.
+            exact = np.zeros((len(chosen) + 1,) * 2, np.int64)
+            np.add.at(exact, positions, weights.reshape(-1).astype(np.int64))
+            return exact[:-1, :-1].copy()
         return np.ascontiguousarray(cells, np.int64 if whole else np.float64)
     axes = {"true": 1, "pred": 0, "all": None}
     sums = cells.sum(axis=axes[choice(normalize, "normalize", axes)], keepdims=True)

@@ -1,0 +1,31 @@
+"""Tells what kind of numbers a classifier gave. Matrices are `[class, sample]`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def are_probabilities(scores: NDArray[Any]) -> bool:
+    # Probabilities computed in single precision can overshoot by a rounding error.
+    return bool(scores.min() >= -1e-6 and scores.max() <= 1 + 1e-6)
+
+
+def sum_to_one(scores: NDArray[Any]) -> bool:
+    """The tolerance allows for a table that was rounded to two decimals."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool((abs(scores.sum(axis=0) - 1) <= 0.05).all())
+
+
+def rank_as_probabilities(scores: NDArray[Any]) -> bool:
+    """Log-probabilities and percentages do, and logits do not."""
+    some = scores[:, :1000]
+    return sum_to_one(np.exp(some) if some.max() <= 0 else some / 100)
+
+
+def is_one_hot(flags: NDArray[Any]) -> bool:
+    return bool((flags.sum(axis=0) == 1).all())
