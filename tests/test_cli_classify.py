@@ -222,3 +222,10 @@ def test_logits_meet_no_gate_on_decisions(capsys: Capture) -> None:
     arguments = ["classify", table("label,score\n0,-2\n1,3\n"), *COLUMNS, "--fail-under"]
     assert (main([*arguments, "roc_auc=1"]), main([*arguments, "accuracy=0.5"])) == (0, 1)
     assert main([*arguments, "accuracy=1", "--threshold", "0"]) == 0
+
+
+@pytest.mark.parametrize("name", ["ROC_curve.csv", "confusion_matrix.csv", "result.json"])
+def test_out_never_replaces_the_table(name: str, capsys: Capture) -> None:
+    Path(name).write_text(PLAIN)
+    assert name in refusal(capsys, name, *COLUMNS, "--out", ".")
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [(name, PLAIN)]

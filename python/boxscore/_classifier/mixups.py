@@ -79,11 +79,14 @@ def _moved_classes(samples: Samples) -> dict[int, int]:
     picking = math.log(len(suspect))
     surprise = {t: _surprise(k, truths[t], share[p]) - 2 * picking for t, (p, k) in links.items()}
 
+    # Among many classes that look alike, some two will seem swapped.
+    alike = math.log((counts.tp < 0.8 * counts.truths).sum() / 2)
+
     def convincing(group: list[int], least: float) -> bool:
         """Beyond a model that guesses, and beyond one that cannot tell these classes apart."""
         moved, stayed = sum(links[t][1] for t in group), right[group].sum()
         beyond_chance = sum(surprise[t] for t in group) + 2 * picking
-        return len(group) > 1 and min(beyond_chance, _surprise(moved, moved + stayed, 0.5) - picking) > least
+        return len(group) > 1 and min(beyond_chance, _surprise(moved, moved + stayed, 0.5) - alike) > least
 
     targets = {t: p for t, (p, _) in links.items()}
     found = [

@@ -69,6 +69,13 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.out is not None:
+        from .._save import CURVE_FILES, SUMMARY_FILES, check_folder
+
+        # Whether there is a matrix shows only later, and `save` then checks its files.
+        names = SUMMARY_FILES | (CURVE_FILES if args.scores else {})
+        arrays = [*args.truth, *args.scores, *args.predicted, *filter(None, [args.weights])]
+        check_folder(args.out, names, [args.table] if args.table else arrays)
     with step("1/2 reading"):
         data = _from_arrays(args) if args.table is None else _from_table(args)
     classes = _classes(args.classes, data) if args.classes else None
