@@ -193,6 +193,12 @@ def test_titles_that_contradict_the_classes_are_refused():
     assert evaluate_classifier(LABELS, scores=counted, classes=classes).metrics()["accuracy"] == 0.75
 
 
+def test_a_class_without_truth_keeps_its_column_beside_a_similar_name():
+    scores = pd.DataFrame(SOFTMAX[:2], columns=["p_01", "p_02", "p_001"])
+    columns = evaluate_classifier(["01", "02"], scores=scores).per_class()
+    assert (columns["name"], columns["tp"].tolist()) == (["001", "01", "02"], [0, 1, 1])
+
+
 def test_the_two_sides_may_spell_a_class_differently():
     result = evaluate_classifier(["caf\xe9", "dog", "emu"], predicted=["Cafe\u0301", "DOG ", "emu"])
     assert (result.metrics()["accuracy"], codes(result)) == (1, [])

@@ -32,7 +32,7 @@ class Counts:
     def of(cls, cells: NDArray[Any], right: float, total: float, *, multi_label: bool) -> Counts:
         """From a row of tp, fp and fn per class. The members are those that scikit-learn takes."""
         tp, fp, fn = cells.T
-        return cls(tp, fp, fn, tp + fn, cells.any(axis=1) | multi_label, total, right / total)
+        return cls(tp, fp, fn, tp + fn, (tp + fp + fn > 0) | multi_label, total, right / total)
 
     def undecided(self) -> Counts:
         unknown = np.full(len(self.tp), math.nan)

@@ -90,16 +90,22 @@ def match(titles: Sequence[str], spellings: Iterable[Sequence[object]]) -> list[
         # A loose spelling that two classes share, as 01 and 001 do, names neither.
         key = _fold(text)
         loose[key] = position if loose.get(key, position) == position else None
-    clear = {key: position for key, position in loose.items() if position is not None}
-    readings: list[list[int | str]] = [
-        [exact.get(stem, clear.get(_fold(stem), stem)) for stem in reading] for reading in stems(titles)
-    ]
-    return max(readings, key=lambda reading: len({item for item in reading if isinstance(item, int)}))
+
+    def read(texts: list[str]) -> list[int | str]:
+        taken = {exact[text] for text in texts if text in exact}
+        free = {
+            key: position for key, position in loose.items() if position is not None and position not in taken
+        }
+        return [exact.get(text, free.get(_fold(text), text)) for text in texts]
+
+    return max(
+        map(read, stems(titles)), key=lambda reading: len({item for item in reading if isinstance(item, int)})
+    )
 
 
 def mentioned(title: str, classes: Classes) -> tuple[int | None, bool]:
     """Which of two classes a lone title names, if any, and whether it can hardly mean anything else."""
-    words = _words(title)
+    words = _words(title[:200])
     spellings = [
         (_words(str(text)), at, True)
         for texts in (classes.labels, classes.names)
