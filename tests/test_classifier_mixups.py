@@ -69,6 +69,10 @@ def test_permuted_multi_label_columns():
     for skill in (0, 0.2, 1):
         scores = (random.random(truth.shape) + skill * truth) / (1 + skill)
         assert not found(evaluate_classifier(truth, scores=scores))
+    for _ in range(8):
+        rare, skewed = random.random((300, 150)) < 0.03, random.random((300, 150)) ** 40
+        assert not found(evaluate_classifier(rare, scores=skewed))
+    assert found(evaluate_classifier(truth, predicted=truth[:, [2, 1, 0, 3, 4, 5]]))
     swapped = evaluate_classifier(truth, scores=scores[:, [2, 1, 0, 3, 4, 5]])
     assert "'0' as '2', '2' as '0'" in found(swapped)["class-order"]
 

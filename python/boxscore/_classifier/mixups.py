@@ -6,6 +6,7 @@ A weak model confuses classes too, so each finding needs a pattern that chance w
 from __future__ import annotations
 
 import math
+import random
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -133,23 +134,24 @@ def _moved_flags(samples: Samples) -> dict[int, int]:
     """Multi-label classes that follow each other's columns, and not their own."""
     given = samples.predicted if samples.scores is None else samples.scores
     # Every pair of classes is compared, so the number of samples is kept within a fixed amount of work.
-    most = min(len(samples), 5000, 200_000_000 // len(samples.truth) ** 2)
+    classes = len(samples.truth)
+    most = min(len(samples), 2000, 100_000_000 // classes**2)
     if isinstance(samples, Binned) or given is None or most < 4 * _FEW:
         return {}
-    picked = (
-        np.arange(most)
-        if most == len(samples)
-        else np.random.default_rng(0).choice(len(samples), most, False)
+    picked = random.Random(0).sample(range(len(samples)), most)
+    truth, scores = samples.truth[:, picked].astype(np.float64), given[:, picked]
+    truth -= truth.mean(axis=1, keepdims=True)
+    # Ranks run from 0 to 1, with a variance of at most 1/12 however skewed the scores are.
+    ranks = [
+        (line.searchsorted(row) + line.searchsorted(row, "right")) / (2 * most)
+        for row, line in zip(scores, np.sort(scores), strict=True)
+    ]
+    # Mann and Whitney's z, of each class's truth against each column.
+    fit = (
+        math.sqrt(12) * truth @ np.transpose(ranks) / np.maximum(np.linalg.norm(truth, axis=1), 0.5)[:, None]
     )
-    with np.errstate(all="ignore"):
-        truth, scores = (
-            side[:, picked] - side[:, picked].mean(axis=1, keepdims=True) for side in (samples.truth, given)
-        )
-        fit = np.nan_to_num(
-            truth @ scores.T / np.outer(*(np.linalg.norm(side, axis=1) for side in (truth, scores)))
-        )
-    own, best, positives = fit.diagonal(), fit.max(axis=1), samples.truth[:, picked].sum(axis=1)
-    misplaced = (best > _LEAD * own) & (best - np.maximum(own, 0) > 4 / math.sqrt(most)) & (positives >= _FEW)
+    own, best = np.maximum(fit.diagonal(), 0), fit.max(axis=1)
+    misplaced = (best > _LEAD * own) & (best - own > 1.5 + math.sqrt(2 * math.log(classes)))
     targets = {
         int(t): int(p) for t in np.flatnonzero(misplaced) if fit[:, p := fit[t].argmax()].argmax() == t
     }
