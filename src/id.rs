@@ -173,6 +173,12 @@ impl Interner {
         self.get(id).or_else(|| self.get(&respelled()))
     }
 
+    /// A new number, which looking up `id` does not find.
+    pub fn add_apart(&mut self, id: Id) -> u32 {
+        self.ids.push(id);
+        self.ids.len() as u32 - 1
+    }
+
     #[inline(never)]
     fn add(&mut self, id: Id) -> u32 {
         let index = self.ids.len() as u32;

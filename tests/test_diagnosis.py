@@ -211,7 +211,8 @@ def test_other_warnings_give_counts_and_an_example():
     assert only_warning(truth, []).startswith("no-predictions")
     assert only_warning(truth | {"annotations": []}, records(predictions)).startswith("no-truth")
     small = entries(truths, box=fractions), entries(predictions, box=fractions)
-    assert only_warning(*small, box_format="xywh", protocol="voc12").startswith("normalized-boxes")
+    with pytest.raises(boxscore.InputError, match="normalised, and the VOC protocols count real pixels"):
+        evaluate(*small, box_format="xywh", protocol="voc12")
 
 
 def test_rounded_scores_are_no_cause_for_a_warning():

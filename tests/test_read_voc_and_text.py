@@ -113,7 +113,7 @@ def test_difficult_objects_do_not_count():
     write(annotations() + "/d4.xml", voc_xml("d4").replace("<difficult>0", "<difficult>1"))
     # Cats: a hit, a false alarm, a hit. The one light that counts is found.
     assert scored("xml", results(), "--protocol", "voc12") == (pytest.approx((5 / 6 + 1) / 2), [])
-    assert scored("xml", "results", "--protocol", "yolov5")[1] == ["unhonoured-flag"]
+    assert scored("xml", "results", "--protocol", "coco")[1] == ["unhonoured-flag"]
 
 
 def test_a_devkit_folder_and_its_splits():

@@ -81,11 +81,11 @@ def test_recall_grids_and_endings(found, positives, method, expected):
     ("name", "flag", "hits", "positives"),
     [
         ("voc12", "difficult", [], 1),
-        ("voc12", "iscrowd", [True, False], 2),
+        ("voc12", "iscrowd", [], 1),
         ("coco", "iscrowd", [True], 1),
         ("coco", "difficult", [True, True], 2),
-        ("yolov5", "difficult", [True, False], 2),
-        ("yolov5", "iscrowd", [True, False], 2),
+        ("yolov5", "difficult", [True, False], 1),
+        ("yolov5", "iscrowd", [True, False], 1),
     ],
 )
 def test_flags(name, flag, hits, positives):
@@ -100,9 +100,9 @@ def test_under_best_a_truth_out_of_range_competes_and_is_used_up():
     assert ledger(scene, protocol, 0, 0.5, "big") == Ledger([0.9], [False], 1)
 
 
-def test_equal_scores_rank_numbers_before_text():
+def test_equal_scores_rank_digits_by_value_and_before_text():
     guess = (Prediction(HERE, 0, 0.5),)
-    images = (Image("1", (), guess), Image(10, (Truth(HERE, 0),), guess), Image(9, (), guess * 2))
+    images = (Image("a", (), guess), Image(10, (Truth(HERE, 0),), guess), Image("9", (), guess * 2))
     assert ledger(Scene(images, "xyxy", (0,)), COCO, 0, 0.5).hits == [False, False, True, False]
 
 

@@ -310,14 +310,15 @@ def test_refusals(inputs, protocol, message):
         boxscore.evaluate(*inputs, protocol=protocol)
 
 
-@pytest.mark.parametrize(
-    ("predicted", "code", "expected"),
-    [(as_rle(np.ones((4, 4))), "mask-size", 0), (None, "boxes-as-masks", 1)],
-)
-def test_doubtful_masks_score_as_in_pycocotools_and_warn(predicted, code, expected):
-    result = quietly(boxscore.evaluate, *one_object(predicted=predicted), protocol=MASK)
-    assert result.map == close(expected)
-    assert code in [warning.code for warning in result.warnings]
+def test_boxes_stand_for_masks_as_in_pycocotools_and_warn():
+    result = quietly(boxscore.evaluate, *one_object(predicted=None), protocol=MASK)
+    assert result.map == close(1)
+    assert "boxes-as-masks" in [warning.code for warning in result.warnings]
+
+
+def test_a_mask_of_another_size_is_refused():
+    with pytest.raises(InputError, match="size"):
+        boxscore.evaluate(*one_object(predicted=as_rle(np.ones((4, 4)))), protocol=MASK)
 
 
 def test_an_image_with_no_size_takes_that_of_its_masks():

@@ -131,10 +131,15 @@ def test_ranks_that_disagree_are_refused(gathered):
         gathered(rank([0]), rank([], protocol="voc12"))
 
 
-def test_without_ids_every_image_counts(gathered):
-    with pytest.warns(boxscore.BoxscoreWarning, match="count twice; give image_ids"):
-        whole = gathered(rank([0, 2], with_ids=False), rank([1, 0], with_ids=False))
-    assert whole.compute().to_dict()["images"] == 4
+def test_without_ids_what_may_be_padding_is_refused(gathered):
+    with pytest.raises(boxscore.InputError, match="count twice; give image_ids"):
+        gathered(rank([0, 2], with_ids=False), rank([1, 0], with_ids=False))
+
+
+@pytest.mark.parametrize("images", [([0, 2], [1, 3]), ([0, 2], [0])])
+def test_without_ids_ranks_that_were_not_padded_are_gathered(gathered, images):
+    whole = gathered(*(rank(ids, with_ids=False) for ids in images))
+    assert whole.compute().to_dict()["images"] == sum(map(len, images))
 
 
 def test_without_a_process_group_gather_is_a_copy():

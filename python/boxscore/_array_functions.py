@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _core, _protocol
-from ._columns import box_array
+from ._columns import believed_format, box_array
 from ._errors import InputError
 from ._values import array, choice, finite, floats, whole
 
@@ -22,7 +22,8 @@ def box_iou(a: ArrayLike, b: ArrayLike, *, box_format: str) -> NDArray[np.float6
 
     box_format: "xyxy", "xywh" or "cxcywh".
     """
-    checks = ("truth", choice(box_format, "box_format", _protocol.BOX_FORMATS), False)
+    believed = believed_format([{"boxes": a}, {"boxes": b}], box_format, "box_iou")
+    checks = ("truth", choice(believed, "box_format", _protocol.BOX_FORMATS), False)
     first, second = floats(box_array(a, "a"), "a"), floats(box_array(b, "b"), "b")
     out = np.empty((len(first), len(second)))
     _core.box_iou(first, second, checks, out)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,9 @@ import numpy as np
 
 from . import _core
 from ._errors import InputError
+from ._protocol import BOX_FORMATS
 from ._shape_columns import KEYS, keypoint_column, mask_column
-from ._values import Label, array, floats
+from ._values import Label, array, choice, floats
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -39,6 +40,25 @@ def box_array(value: object, what: str) -> NDArray[Any]:
     raise InputError(f"{what} has shape {boxes.shape}; give four numbers for each box, as [n, 4]")
 
 
+def stated_format(boxes: Any) -> str | None:
+    """The format that torchvision's BoundingBoxes carry."""
+    if not hasattr(boxes, "canvas_size"):
+        return None
+    return choice(boxes.format.name.lower(), "the format of a BoundingBoxes tensor", BOX_FORMATS)
+
+
+def believed_format(entries: Iterable[Any], given: str | None, source: str) -> str | None:
+    """The format of one side's boxes. What a tensor states overrules `given`."""
+    boxes = [entry.get("boxes") for entry in entries if isinstance(entry, Mapping)]
+    if not any(map(stated_format, boxes)):
+        return given
+    filled = [own for own in boxes if own is not None and array(own, "boxes").size] or boxes
+    formats = {stated_format(own) or given for own in filled} - {None}
+    if len(formats) > 1:
+        raise InputError(f"{source} mixes the box formats {sorted(map(str, formats))}; convert them to one")
+    return formats.pop() if formats else given
+
+
 def as_id(value: Any, what: str) -> Label:
     """An integer or text. A float must be whole, and small enough not to have lost digits."""
     if hasattr(value, "item") and array(value, what).size == 1:
@@ -61,6 +81,13 @@ def id_list(values: Any, what: str) -> list[Label]:
 
 def contiguous(value: object) -> NDArray[Any]:
     return np.require(array(value, "an entry"), None, ["C", "A"])
+
+
+def formatless(value: object) -> NDArray[Any]:
+    """As `contiguous`, for the way in that does not look at a tensor's own box format."""
+    if stated_format(value):
+        raise InputError("the tensor states its format")
+    return contiguous(value)
 
 
 def _id_array(value: object, what: str) -> NDArray[Any]:

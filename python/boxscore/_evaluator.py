@@ -9,9 +9,9 @@ from typing import Any
 
 from . import _core, _state
 from ._diagnosis import naming_the_split
-from ._errors import BoxscoreWarning, InputError, announce
+from ._errors import InputError, announce
 from ._inputs import Inputs
-from ._protocol import BOX_FORMATS, Protocol
+from ._protocol import BOX_FORMATS, DEFAULT_PROTOCOL, Protocol
 from ._read import Predictions, Truth, drops, lists, read_predictions, read_truth
 from ._result import DetectionResult
 from ._values import choice, path_text, whole
@@ -34,7 +34,7 @@ class Evaluator:
         self,
         *,
         box_format: str | None,
-        protocol: str | Protocol = "coco",
+        protocol: str | Protocol = DEFAULT_PROTOCOL,
         classes: Sequence[str] | Mapping[Any, str] | None = None,
         on_invalid: str = "raise",
         keep_boxes: bool = True,
@@ -95,8 +95,8 @@ class Evaluator:
     def gather(self, group: Any = None) -> Evaluator:
         """A new evaluator with the images of every rank of a torch.distributed group.
 
-        Every rank must call it. An image that a sampler's padding gave to two ranks counts once, if the
-        batches had `image_ids`. Without a process group, this is a copy.
+        Every rank must call it. An image that a sampler's padding gave to two ranks counts once; without
+        `image_ids`, that cannot be done, and is refused. Without a process group, this is a copy.
         """
         # A process that has not imported it has no group.
         distributed = sys.modules.get("torch.distributed")
@@ -104,16 +104,7 @@ class Evaluator:
         if distributed and distributed.is_available() and distributed.is_initialized():
             states *= distributed.get_world_size(group)
             distributed.all_gather_object(states, states[0], group=group)
-        ranks = [self._restored(state) for state in states]
-        counts = {rank._ledger.images for rank in ranks}
-        gathered = Evaluator(**self._arguments())._merge(ranks, padded=True)
-        if gathered._ledger.numbered and len(ranks) > 1 and len(counts) == 1:
-            message = (
-                f"each of the {len(ranks)} ranks has {counts.pop():,} images and no image ids, so any that a "
-                "sampler repeated to even them out count twice; give image_ids to update"
-            )
-            announce([BoxscoreWarning("no-image-ids", message)])
-        return gathered
+        return Evaluator(**self._arguments())._merge([self._restored(state) for state in states], padded=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings and everything matched so far, in a format that every later release loads."""
@@ -180,7 +171,7 @@ def evaluate(
     truth: Any,
     predictions: Any,
     *,
-    protocol: str | Protocol = "coco",
+    protocol: str | Protocol = DEFAULT_PROTOCOL,
     box_format: str | None = None,
     classes: Sequence[str] | Mapping[Any, str] | None = None,
     on_invalid: str = "raise",
@@ -200,7 +191,7 @@ def evaluate(
     Under a protocol whose geometry is "mask" or "keypoints", arrays give "masks" (`[n, height, width]`, or
     RLEs) or "keypoints" (`[n, points, 3]`) in place of "boxes". True keypoints also need "area" or "boxes".
 
-    protocol: a preset's name or a `Protocol`.
+    protocol: a preset's name or a `Protocol`. Truth with difficult objects or LVIS's lists needs one named.
     box_format: "xyxy", "xywh" or "cxcywh". Arrays need it; files and COCO data have their own.
     classes: class names, as a list (label = position) or a mapping from label to name.
     on_invalid: "raise", or "drop" to leave bad predictions out with a warning.

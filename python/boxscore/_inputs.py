@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from . import _core
-from ._columns import Arrays, as_id, contiguous, id_list
+from ._columns import Arrays, as_id, believed_format, formatless, id_list
 from ._errors import InputError
 from ._federation import federated
 from ._read import Predictions, Reader, Source, Truth
@@ -38,7 +38,10 @@ class Inputs:
         if ids is not None and not (_is_per_image(truth) or is_frame(truth) or _is_flat(truth)):
             raise InputError("image_ids is for arrays; this truth names its own images, so leave it out")
         truth_ids = prediction_ids = ids
-        if ids is None:
+        if ids is not None:
+            _check_ids(truth, ids, "truth")
+            _check_ids(predictions, ids, "predictions")
+        else:
             truth_ids, prediction_ids = _own_ids(truth, "truth"), _own_ids(predictions, "predictions")
             # Two lists pair up by position, so either one's ids serve both.
             if _is_per_image(truth) and _is_per_image(predictions) and len(truth) == len(predictions):
@@ -77,9 +80,9 @@ class Inputs:
         if self.geometry != "box" or not (_is_plain(truth[0]) and _is_plain(predictions[0])):
             return None
         checks = self.box_format, self.drop_invalid
-        true = _core.from_entries("truth", ("truth", *checks), truth, None, contiguous)
+        true = _core.from_entries("truth", ("truth", *checks), truth, None, formatless)
         found = true and _core.from_entries(
-            "predictions", ("prediction", *checks), predictions, None, contiguous
+            "predictions", ("prediction", *checks), predictions, None, formatless
         )
         return (true, found) if true and found else None
 
@@ -128,7 +131,8 @@ class Inputs:
                 "list with a mapping per image, or a mapping of the columns image_ids, boxes, labels and "
                 "(for predictions) scores"
             )
-        arrays = Arrays(source, side, self.box_format, self.geometry, self.drop_invalid, self.threads)
+        box_format = believed_format(data if _is_per_image(data) else [data], self.box_format, source)
+        arrays = Arrays(source, side, box_format, self.geometry, self.drop_invalid, self.threads)
         if _is_per_image(data):
             dataset = arrays.per_image(data, ids)
             return federated(dataset, data) if side == "truth" else dataset
@@ -173,3 +177,14 @@ def _own_ids(data: Any, source: str) -> list[Label] | None:
     if not all(isinstance(entry, Mapping) and "image_id" in entry for entry in data):
         return None
     return [as_id(entry["image_id"], f"{source}[{index}]['image_id']") for index, entry in enumerate(data)]
+
+
+def _check_ids(data: Any, ids: list[Label], source: str) -> None:
+    for index, (entry, given) in enumerate(zip(data if _is_per_image(data) else (), ids, strict=False)):
+        if isinstance(entry, Mapping) and entry.get("image_id") is not None:
+            own = as_id(entry["image_id"], f"{source}[{index}]['image_id']")
+            if str(own) != str(given):
+                raise InputError(
+                    f"{source}[{index}] has the image_id {own!r}, but image_ids gives it {given!r}; make them "
+                    "agree, or leave one of them out"
+                )

@@ -11,13 +11,14 @@ from typing import Any
 
 from . import _core
 from ._errors import InputError
-from ._values import choice, finite, floats, jsonable, whole
+from ._values import DefaultText, choice, finite, floats, jsonable, whole
 
 RULES = ("free", "best", "once")
 INTEGRATIONS = ("11-point", "all-point", "101-point", "ramp", "drop")
 BOX_FORMATS = ("xyxy", "xywh", "cxcywh")
 GEOMETRIES = ("box", "mask", "keypoints")
 PRESETS = ("coco", "voc07", "voc12", "lvis", "yolov5", "yolov5-6.0", "ultralytics")
+DEFAULT_PROTOCOL: str = DefaultText("coco")
 
 _DECIMALS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 # What numpy.linspace gives pycocotools.
@@ -55,10 +56,13 @@ class Protocol:
     # YOLO's only: the weight of mAP50 in fitness, and whether F1 is smoothed to choose the printed point.
     _fitness_map50: float | None = None
     _smooth: bool = True
+    # Whether the caller named no protocol. Truth that was labelled for another is then refused.
+    _default: bool = dataclasses.field(default=False, compare=False)
 
     @staticmethod
     def preset(name: str) -> Protocol:
         """ "coco", "voc07", "voc12", "lvis", "yolov5", "yolov5-6.0", "ultralytics" or "ultralytics-X.Y.Z"."""
+        default = isinstance(name, DefaultText)
         name = name.strip().lower() if isinstance(name, str) else name
         if name == "coco":
             return Protocol(
@@ -72,6 +76,7 @@ class Protocol:
                 _all_areas=(0.0, 1e10),
                 _areas=_COCO_AREAS,
                 _recall_caps=(1, 10),
+                _default=default,
             )
         if name == "lvis":
             return dataclasses.replace(
@@ -200,6 +205,7 @@ class Protocol:
             "geometry": self.geometry,
             "sigmas": self.sigmas or (),
             "federated": self._federated,
+            "default_protocol": self._default,
         }
 
 

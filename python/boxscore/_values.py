@@ -18,6 +18,14 @@ Label = int | str
 _Array = TypeVar("_Array", bound="NDArray[Any]")
 
 
+class DefaultText(str):
+    """A default, which differs from the same text given on purpose."""
+
+
+class DefaultNumber(int):
+    """A default, which differs from the same number given on purpose."""
+
+
 def array(value: object, what: str) -> NDArray[Any]:
     """A list, array or tensor as an array, without importing torch."""
     tensor: Any = value

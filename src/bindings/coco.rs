@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiter::{Jiter, JiterResult};
@@ -210,10 +211,12 @@ impl CocoOutline {
     }
 }
 
+/// Reads `text` or, without it, the file at `path`, as pycocotools does.
 #[pyfunction]
-fn read_coco_bytes(py: Python, text: &[u8], name: &str, checks: Checks) -> PyResult<Dataset> {
-    let (source, tuning) = (Source::Bytes(text), Tuning::default());
-    run(py, None, |workers| Reading { source, name, checks, tuning, workers }.read()).map(Into::into)
+fn read_coco_ids(py: Python, path: PathBuf, text: Option<&[u8]>, checks: Checks) -> PyResult<Dataset> {
+    let (source, tuning) = (text.map_or(Source::File(&path), Source::Bytes), Tuning::default());
+    let name = &path.display().to_string();
+    run(py, None, |workers| Reading { source, name, checks, tuning, workers }.read_ids()).map(Into::into)
 }
 
 /// Where the value of `key` begins and ends in a JSON object. Of repeated keys the last counts, as in Python.
@@ -239,6 +242,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(coco_match_image, module)?)?;
     module.add_function(wrap_pyfunction!(coco_tables, module)?)?;
     module.add_function(wrap_pyfunction!(coco_tables_of_matches, module)?)?;
-    module.add_function(wrap_pyfunction!(read_coco_bytes, module)?)?;
+    module.add_function(wrap_pyfunction!(read_coco_ids, module)?)?;
     module.add_function(wrap_pyfunction!(json_span, module)?)
 }

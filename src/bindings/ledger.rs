@@ -33,6 +33,8 @@ struct Rules {
     geometry: String,
     sigmas: Vec<f64>,
     federated: bool,
+    #[pyo3(default)]
+    default_protocol: bool,
 }
 
 /// The lock is held only while batches are added or shared, never while boxes are matched, so several
@@ -90,7 +92,7 @@ impl Ledger {
         };
         Ok(Self(Mutex::new(ledger::Ledger::new(
             protocol.checked()?,
-            Options { classes, drop_invalid, partial },
+            Options { classes, drop_invalid, partial, default_protocol: rules.default_protocol },
         ))))
     }
 
@@ -195,6 +197,19 @@ impl Ranking {
             ))
         };
         self.ranking.classes.iter().map(describe).collect()
+    }
+
+    /// The first image whose truth is not the same in `other`.
+    fn first_changed_truth(&self, other: &Self) -> Option<Id> {
+        let [ours, theirs] = [self, other].map(|own| {
+            own.ranking.batches.iter().zip(&own.ranking.image_numbers).flat_map(|(batch, numbers)| {
+                let id = |image: usize| {
+                    if batch.numbered { Id::Int(numbers[image].into()) } else { batch.ids[image].clone() }
+                };
+                (0..batch.ids.len()).map(move |image| (id(image), &**batch, image))
+            })
+        });
+        ledger::first_changed(ours, theirs)
     }
 
     fn frequencies(&self) -> Vec<(Id, &'static str)> {

@@ -94,16 +94,20 @@ fn listed<T, const N: usize>(
     Ok(items)
 }
 
-/// `data` is a COCO dict, or a list of records.
+/// `data` is a COCO dict, or a list of records. Unless `named`, results are read by their ids alone.
 #[pyfunction]
-fn from_coco(name: &str, checks: Checks, data: &Bound<PyAny>) -> PyResult<Dataset> {
+#[pyo3(signature = (name, checks, data, named=true))]
+fn from_coco(name: &str, checks: Checks, data: &Bound<PyAny>, named: bool) -> PyResult<Dataset> {
     let records = |list: &Bound<PyAny>, key: &str| -> PyResult<Vec<Sink>> {
         let first = PyList::new(list.py(), list.try_iter()?.take(1).collect::<PyResult<Vec<_>>>()?)?;
         let checks = listed(&first, "", GEOMETRY_KEYS, |first| Ok(record::checks_for(first, checks)))?
             .pop()
             .unwrap_or(checks);
-        let mut sink = Sink::new(Builder::new(checks, coco::place(name, key), list.len()?));
-        each_record(list, record::record_keys(checks), |_, values| {
+        // Looking for names in every record would slow down the many lists that have none.
+        let has_names = |values: &Values<2>| Ok(values.iter().any(|value| *value != JsonValue::Null));
+        let named = named && listed(&first, "", ["file_name", "category_name"], has_names)?.contains(&true);
+        let mut sink = Sink::new(Builder::new(checks, coco::place(name, key), list.len()?), named);
+        each_record(list, record::record_keys(checks, named), |_, values| {
             if key.is_empty() && checks.side == Side::Truth && values[3] != JsonValue::Null {
                 coco::refuse_swapped::<()>(name)?;
             }

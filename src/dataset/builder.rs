@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::{
     Block, Class, Dataset, Draft, Image, MAX_CLASSES, Origin, Row, Rows, Run, Shapes, Side, UNBOXED,
 };
 use crate::error::{Result, Warning};
 use crate::geometry::{BoxFormat, Geometry};
-use crate::id::Interner;
+use crate::id::{Id, Interner};
 use crate::parallel::Workers;
 use crate::refuse;
 
@@ -74,6 +76,8 @@ pub struct Builder {
     pub checks: Checks,
     pub images: Interner,
     pub classes: Interner,
+    /// The images that rows name by id and file. Files tell apart two images that have one id.
+    filed: FxHashMap<(Id, String), u32>,
     shapes: Shapes,
     /// Of the first shaped row, kept or not.
     first_unboxed: Option<bool>,
@@ -109,6 +113,7 @@ impl Builder {
             checks,
             images: Interner::default(),
             classes: Interner::default(),
+            filed: FxHashMap::default(),
             shapes: Shapes::default(),
             first_unboxed: None,
             place,
@@ -121,6 +126,11 @@ impl Builder {
             dropped: 0,
             first_dropped: None,
         }
+    }
+
+    /// The number of the image that a row names by both id and file.
+    pub fn filed_image(&mut self, id: Id, file: String) -> u32 {
+        *self.filed.entry((id, file)).or_insert_with_key(|(id, _)| self.images.add_apart(id.clone()))
     }
 
     pub fn follows(&mut self, records: u64) {
@@ -237,6 +247,7 @@ impl Dataset {
         distinct_classes(source, &mut classes, &mut labels, workers)?;
         let closed = checks.side == Side::Truth && !classes.is_empty();
         let mut mentions = vec![None; images.len()];
+        let mut namesakes = FxHashMap::default();
         let mut unlisted = (0, None);
         let mut blocks = Vec::new();
         let mut block_runs = Vec::new();
@@ -244,10 +255,19 @@ impl Dataset {
         for mut builder in builders {
             workers.check()?;
             let mut numbers = Vec::with_capacity(builder.mentions.len());
+            let mut files: FxHashMap<_, _> =
+                builder.filed.drain().map(|((_, file), own)| (own, file)).collect();
             for (id, &record) in builder.images.ids.iter().zip(&builder.mentions) {
                 workers.check_at(numbers.len())?;
                 let listed = if complete { image_ids.get_alike(id) } else { None };
-                let number = listed.unwrap_or_else(|| image_ids.id(id));
+                let mut number = listed.unwrap_or_else(|| image_ids.id(id));
+                let file = files.remove(&(numbers.len() as u32));
+                if let (Some(file), Some(image)) = (&file, images.get_mut(number as usize))
+                    && image.file.get_or_insert_with(|| file.clone()) != file
+                {
+                    let key = (id.clone(), file.clone());
+                    number = *namesakes.entry(key).or_insert_with(|| image_ids.add_apart(id.clone()));
+                }
                 numbers.push(number);
                 if number as usize == images.len() {
                     if complete {
@@ -256,7 +276,7 @@ impl Dataset {
                             "{place}: image_id {id} is not among the listed images; list it, or remove its boxes"
                         );
                     }
-                    images.push(Image::new(id.clone()));
+                    images.push(Image { file, ..Image::new(id.clone()) });
                     mentions.push(None);
                 }
                 if let Some(record) = record
@@ -307,6 +327,9 @@ impl Dataset {
             names: Vec::new(),
             sizes: Arc::default(),
             relabelled: false,
+            class_offset: None,
+            coco: false,
+            from_ultralytics: false,
             warnings,
             zero_id: None,
             rows: Arc::new(Rows { blocks, runs, starts, mentions }),

@@ -174,6 +174,15 @@ pub struct Dataset {
     pub sizes: Arc<Vec<Image>>,
     /// Whether the user has mapped the labels onto the truth's, so that names must not.
     pub relabelled: bool,
+    /// What the user added to every label, if they said and gave no map.
+    #[serde(default)]
+    pub class_offset: Option<i64>,
+    /// Whether it is COCO data, whose ids mean what they mean to pycocotools.
+    #[serde(default)]
+    pub coco: bool,
+    /// Whether the records are as Ultralytics' `save_json` writes them.
+    #[serde(default)]
+    pub from_ultralytics: bool,
     pub warnings: Vec<Warning>,
     /// The position in the input of the first annotation whose id is 0.
     pub zero_id: Option<usize>,
@@ -248,7 +257,11 @@ impl Dataset {
 
     /// Adds `offset` to every label, then looks it up in `map`. Labels that `map` lacks are refused.
     pub fn relabelled(&self, offset: i64, map: Option<&[(Id, Id)]>) -> Result<Self> {
-        let mut dataset = Self { relabelled: true, ..self.clone() };
+        let mut dataset = Self { class_offset: map.is_none().then_some(offset), ..self.clone() };
+        if offset == 0 && map.is_none() {
+            return Ok(dataset);
+        }
+        dataset.relabelled = true;
         let map: Option<rustc_hash::FxHashMap<_, _>> = map.map(|map| map.iter().cloned().collect());
         for (class, used) in dataset.classes.iter_mut().zip(self.used_classes()) {
             let (source, given) = (&self.source, class.label.quoted());

@@ -21,6 +21,21 @@ pub enum Shape<'a> {
 }
 
 impl Shape<'_> {
+    /// Hashes are saved, so the way they are made is fixed.
+    pub fn hash(self) -> u32 {
+        let step = |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+        let hash = match self {
+            Self::Runs(summary, text) => {
+                text.iter().map(|&byte| byte.into()).fold(summary.bounds[0].into(), step)
+            }
+            Self::Polygons(vertices) => vertices.as_flattened().iter().map(|&own| own as u64).fold(1, step),
+            Self::Keypoints(points) => {
+                points.as_flattened().iter().map(|own| (own + 0.0).to_bits()).fold(2, step)
+            }
+        };
+        (step(hash, 0) >> 32) as u32
+    }
+
     /// Left, top, width and height.
     pub fn bounds(self) -> [f64; 4] {
         match self {

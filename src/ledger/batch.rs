@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Page;
 use super::repeats::{Fingerprint, fingerprints};
+use super::truths::Checksum;
 use crate::dataset::{CROWD, Class, Dataset, Frequency, IGNORE, Origin};
 use crate::error::{Result, Warning};
-use crate::geometry::Arithmetic;
+use crate::geometry::{Arithmetic, Geometry};
 use crate::id::Id;
-use crate::pairing::{Options, Pairing};
+use crate::pairing::{Options, Pairing, check_default_protocol, renumbered};
 use crate::parallel::Workers;
 use crate::protocol::Protocol;
 use crate::refuse;
@@ -25,6 +26,12 @@ pub struct Batch {
     pub numbered: bool,
     /// For each image, or none where no image can come twice.
     pub fingerprints: Vec<Fingerprint>,
+    /// For each image, of its truth.
+    #[serde(default)]
+    pub checksums: Vec<Checksum>,
+    /// Whether equal scores rank by their images' names, and not by the ids as they are spelled.
+    #[serde(default)]
+    pub by_name: bool,
     pub classes: Arc<Vec<Class>>,
     pub frequencies: Arc<Vec<(Id, Frequency)>>,
     pub pages: Vec<Page>,
@@ -43,7 +50,15 @@ impl Batch {
         workers: Workers,
     ) -> Result<Self> {
         let (pairing, ids, warnings) = Self::pair(truth, predictions, protocol, options, workers)?;
-        Self::matched(pairing, ids, warnings, protocol, workers)
+        Self::matched(pairing, ids, warnings, protocol, workers)?.of_equal_masks()
+    }
+
+    /// Only the drop-ins go on with masks of another size, as their tools do.
+    pub(super) fn of_equal_masks(self) -> Result<Self> {
+        match self.warnings.iter().find(|warning| warning.code == "mask-size") {
+            Some(Warning { count, message, .. }) => refuse!("{count} {message}"),
+            None => Ok(self),
+        }
     }
 
     pub(super) fn pair(
@@ -55,7 +70,21 @@ impl Batch {
     ) -> Result<(Pairing, Vec<Id>, Vec<Warning>)> {
         let mut warnings = [&truth.warnings[..], &predictions.warnings].concat();
         warnings.retain(|warning| warning.code != "ignore-flag" || protocol.honoured & IGNORE == 0);
+        if options.default_protocol {
+            check_default_protocol(&truth)?;
+        }
+        let predictions = renumbered(&truth, predictions, options, &mut warnings);
         let (pairing, ids) = Pairing::new(truth, predictions, options, &mut warnings, workers)?;
+        if protocol.arithmetic == Arithmetic::Voc
+            && protocol.view.geometry == Geometry::Box
+            && pairing.undeclared_fractions()
+        {
+            refuse!(
+                "the boxes of {} are normalised, and the VOC protocols count real pixels, adding one to every \
+                 side; give pixels, or use another protocol",
+                pairing.truth.source
+            );
+        }
         if let Some((image, mixed)) = pairing.unsized_image()
             && (mixed || protocol.arithmetic == Arithmetic::Voc)
         {
@@ -81,13 +110,14 @@ impl Batch {
         protocol: &Protocol,
         workers: Workers,
     ) -> Result<Self> {
-        pairing.prepare(&protocol.view, &ids, &mut warnings)?;
+        pairing.prepare(protocol, &ids, &mut warnings)?;
         let boxes = pairing.truth.boxes() + pairing.predictions.boxes();
         // Each page lists its classes, so many classes need larger pages.
         let ranges = pairing.ranges(BOXES_PER_PAGE.max(64 * pairing.classes.classes.len()).min(1 << 17));
         let pages = workers
             .sized(boxes, BOXES_PER_PAGE)
             .map(ranges, |images| Page::new(&pairing, images, protocol, workers))?;
+        let (pages, checksums): (Vec<_>, Vec<_>) = pages.into_iter().unzip();
 
         if let (Some(image), Some(cap)) =
             (pages.iter().find_map(|page| page.first_capped), protocol.max_detections)
@@ -115,10 +145,12 @@ impl Batch {
             ids,
             numbered: pairing.truth.origin == Origin::Positions,
             fingerprints: Vec::new(),
+            checksums: checksums.concat(),
+            by_name: !pairing.truth.coco,
             classes: Arc::new(pairing.classes.classes.clone()),
             frequencies: pairing.truth.frequencies.clone(),
             pages,
-            sized: pairing.unsized_image().is_none(),
+            sized: pairing.sized(),
             warnings,
             boxes: Some(pairing),
         })
@@ -143,10 +175,12 @@ impl Batch {
             ids: those(&self.ids, kept),
             numbered: self.numbered,
             fingerprints: those(&self.fingerprints, kept),
+            checksums: those(&self.checksums, kept),
+            by_name: self.by_name,
             classes: self.classes.clone(),
             frequencies: self.frequencies.clone(),
             pages: self.pages.iter().filter_map(|page| page.subset(kept)).collect(),
-            sized: boxes.as_ref().map_or(self.sized || kept.is_empty(), |own| own.unsized_image().is_none()),
+            sized: boxes.as_ref().map_or(self.sized || kept.is_empty(), Pairing::sized),
             warnings: Vec::new(),
             boxes,
         }

@@ -5,7 +5,9 @@ mod page;
 mod pieces;
 mod repeats;
 mod stream;
+mod truths;
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 pub use batch::{BOXES_PER_PAGE, Batch};
@@ -16,11 +18,12 @@ use repeats::Seen;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 pub use stream::Stream;
+pub use truths::first_changed;
 
 use crate::dataset::{Class, MAX_CLASSES};
 use crate::error::{Result, Warning};
 use crate::id::{Id, Interner};
-use crate::pairing::{Options, respelled};
+use crate::pairing::{Options, by_name, respelled};
 use crate::protocol::Protocol;
 use crate::refuse;
 
@@ -58,6 +61,13 @@ impl Ledger {
             .any(|other| other.protocol != self.protocol || other.options.classes != self.options.classes)
         {
             refuse!("these evaluators differ in protocol or classes; make them all with the same arguments");
+        }
+        let numbered = others.iter().all(|other| other.numbered() == Some(true));
+        if repeat == Repeat::SameTruth && numbered && truths::may_be_padded(others) {
+            refuse!(
+                "a rank's last image has the truth of another, as when a sampler repeats images to even out the \
+                 ranks, and without ids it would count twice; give image_ids to update"
+            );
         }
         self.admit(&others.iter().flat_map(|other| other.batches.clone()).collect::<Vec<_>>(), repeat)
     }
@@ -157,6 +167,11 @@ impl Ledger {
         }
         all
     }
+}
+
+/// The order of images among equal scores. pycocotools sorts text ids as text, so COCO truth keeps that.
+pub fn image_order(batches: &[Arc<Batch>]) -> fn(&Id, &Id) -> Ordering {
+    if batches.iter().all(|batch| batch.by_name || batch.ids.is_empty()) { by_name } else { Id::cmp }
 }
 
 /// Each label, and "rare", "common" or "frequent", where the truth says.

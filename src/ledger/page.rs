@@ -6,6 +6,7 @@ use std::ops::Range;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
+use super::truths::Checksum;
 use crate::dataset::{CROWD, DIFFICULT, Flags};
 use crate::error::Result;
 use crate::matching::{Outcome, SceneMatcher};
@@ -147,12 +148,13 @@ impl Page {
         })
     }
 
+    /// Also returns each image's checksum.
     pub fn new(
         pairing: &Pairing,
         images: Range<usize>,
         protocol: &Protocol,
         workers: Workers,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Vec<Checksum>)> {
         let class_count = pairing.classes.classes.len();
         let boxes = images.clone().map(|image| pairing.boxes_in(image)).sum();
         let mut matcher = SceneMatcher::new(protocol, class_count, workers);
@@ -161,10 +163,12 @@ impl Page {
         writer.entries.reserve(boxes);
         writer.entry_classes.reserve(boxes);
         let (mut discarded, mut first_capped, mut unhonoured) = (0, None, (0, 0));
+        let mut checksums = Vec::with_capacity(images.len());
 
         for index in images.clone() {
             let image = index as u32;
             pairing.load(index, protocol.arithmetic, &mut scene);
+            checksums.push(Checksum::of(pairing, index, &scene.truths, protocol));
             let lost = matcher.run(&scene, |verdict| {
                 let rank = verdict.rank.min(MAX_RANK);
                 let tag = match verdict.outcomes {
@@ -183,7 +187,7 @@ impl Page {
                 }
             }
         }
-        Ok(Self { discarded, first_capped, unhonoured, ..writer.finish(images, class_count)? })
+        Ok((Self { discarded, first_capped, unhonoured, ..writer.finish(images, class_count)? }, checksums))
     }
 
     /// The rank and the outcomes of [`Kind::Contender`].

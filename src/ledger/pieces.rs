@@ -131,10 +131,11 @@ impl Dealer {
             }
             arrived += batch.ids.len();
         }
+        let by_name = self.ledger.batches.iter().all(|batch| batch.by_name || batch.ids.is_empty());
         let finish = |(number, Piece { writer, ids, classes, .. })| {
             let pages = vec![writer.finish(0..ids.len(), classes.len())?];
             let mut ledger = Ledger::new(self.ledger.protocol.clone(), Options::default());
-            ledger.add(Batch { ids, classes: Arc::new(classes), pages, ..Batch::default() })?;
+            ledger.add(Batch { ids, by_name, classes: Arc::new(classes), pages, ..Batch::default() })?;
             Ok((number, ledger))
         };
         pieces.into_iter().map(finish).collect()

@@ -8,15 +8,27 @@ use serde::{Deserialize, Serialize};
 use super::Batch;
 use crate::dataset::Dataset;
 use crate::error::{Result, Warning};
+use crate::geometry::Geometry;
 use crate::id::Id;
 use crate::pairing::Pairing;
 use crate::refuse;
 
 /// Hashes of an image's rows as they were given. They are saved, so the way they are made is fixed.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Fingerprint {
     truth: u64,
     predictions: u64,
+    /// Of each side's masks or keypoints, where those are compared. Earlier releases saved none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shapes: Option<[u32; 2]>,
+}
+
+impl Fingerprint {
+    /// Whether the truth is the same, and whether the predictions are.
+    fn agrees(self, other: Self) -> [bool; 2] {
+        let shapes = |side: usize| self.shapes.zip(other.shapes).is_none_or(|(a, b)| a[side] == b[side]);
+        [self.truth == other.truth && shapes(0), self.predictions == other.predictions && shapes(1)]
+    }
 }
 
 /// What makes a second image under an id a repeat, which is left out. Any other is refused.
@@ -43,10 +55,17 @@ pub fn fingerprints(pairing: &Pairing) -> Vec<Fingerprint> {
         }
         state
     };
+    let shapes = |dataset: &Dataset, image: Option<u32>| {
+        let places = image.into_iter().flat_map(|image| dataset.places(image));
+        places.fold(0, |state, place| mix(state, dataset.at(place).1.hash().into())) as u32
+    };
     (pairing.images.iter())
         .map(|image| Fingerprint {
             truth: hash(&pairing.truth, image.truth, &pairing.classes.of_truth),
             predictions: hash(&pairing.predictions, image.predictions, &pairing.classes.of_predictions),
+            shapes: (pairing.view.geometry != Geometry::Box).then(|| {
+                [shapes(&pairing.truth, image.truth), shapes(&pairing.predictions, image.predictions)]
+            }),
         })
         .collect()
 }
@@ -79,15 +98,15 @@ impl Batch {
                 kept.push(image);
                 continue;
             };
-            match own.zip(held).filter(|(own, held)| own.truth == held.truth) {
-                Some((own, held)) if own == held => {}
-                Some(_) if repeat == Repeat::SameTruth => differing.push(id),
-                Some(_) => refuse!(
+            match own.zip(held).map_or([false; 2], |(own, held)| own.agrees(held)) {
+                [true, true] => {}
+                [true, false] if repeat == Repeat::SameTruth => differing.push(id),
+                [true, false] => refuse!(
                     "image {} is given twice, with different predictions; give all of an image's boxes in one \
                      update, and reset the evaluator between runs",
                     id.quoted()
                 ),
-                None => refuse!(
+                [false, _] => refuse!(
                     "image {} is given twice, for two different images; give each a unique id, and all of its \
                      boxes in one update",
                     id.quoted()

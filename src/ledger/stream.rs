@@ -5,10 +5,12 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::{Batch, Ledger};
 use crate::dataset::Dataset;
 use crate::error::{Result, Warning};
-use crate::id::{Id, Interner};
+use crate::id::Id;
 use crate::pairing::{PairedImage, Pairing};
 use crate::parallel::Workers;
 use crate::protocol::Protocol;
@@ -20,8 +22,10 @@ pub struct Stream {
     outline: Pairing,
     ids: Vec<Id>,
     warnings: Vec<Warning>,
-    /// The predictions' own image ids, and for each its position in the pairing, unless it was dropped.
-    images: (Interner, Vec<Option<usize>>),
+    /// By the predictions' own id and file: the position in the pairing, unless the image was dropped.
+    images: FxHashMap<Id, Vec<(Option<String>, Option<usize>)>>,
+    /// By the predictions' own label: the class in the pairing.
+    classes: FxHashMap<Id, u32>,
     matched: Vec<bool>,
     batches: Vec<Batch>,
 }
@@ -33,12 +37,17 @@ impl Stream {
         outline: Arc<Dataset>,
         workers: Workers,
     ) -> Result<Self> {
+        let labels: Vec<Id> = outline.classes.iter().map(|class| class.label.clone()).collect();
         let (outline, ids, mut warnings) =
             Batch::pair(truth, outline, &ledger.protocol, &ledger.options, workers)?;
-        let mut images = (Interner::default(), vec![None; outline.predictions.images.len()]);
-        outline.predictions.images.iter().for_each(|image| _ = images.0.id(&image.id));
+        let mut positions = vec![None; outline.predictions.images.len()];
         for (position, image) in outline.images.iter().enumerate() {
-            image.predictions.inspect(|&own| images.1[own as usize] = Some(position));
+            image.predictions.inspect(|&own| positions[own as usize] = Some(position));
+        }
+        let mut images: FxHashMap<Id, Vec<_>> = FxHashMap::default();
+        for (image, position) in outline.predictions.images.iter().zip(positions) {
+            let namesakes = images.entry(image.id.clone()).or_insert_with(|| Vec::with_capacity(1));
+            namesakes.push((image.file.clone(), position));
         }
         unknown_images(&mut warnings).for_each(|count| *count = 0);
         Ok(Self {
@@ -46,6 +55,7 @@ impl Stream {
             fingerprinted: ledger.options.partial,
             matched: vec![false; ids.len()],
             batches: Vec::new(),
+            classes: labels.into_iter().zip(outline.classes.of_predictions.iter().copied()).collect(),
             outline,
             ids,
             warnings,
@@ -55,7 +65,7 @@ impl Stream {
 
     /// Keys that cut the predicted images into `parts` even parts, from 0 up.
     pub fn cuts(&self, parts: usize) -> Vec<u64> {
-        let mut keys: Vec<u64> = self.images.0.ids.iter().map(Id::key).collect();
+        let mut keys: Vec<u64> = self.images.keys().map(Id::key).collect();
         keys.sort_unstable();
         let inner = keys.iter().step_by(keys.len().div_ceil(parts).max(1)).skip(1);
         let mut cuts: Vec<u64> = [0].iter().chain(inner).copied().collect();
@@ -69,7 +79,8 @@ impl Stream {
         let changed = || refuse!("{} changed while it was being read; evaluate it again", whole.source);
         let mut found = Vec::new();
         for (own, image) in (0..).zip(part.images.iter()).filter(|(own, _)| part.boxes_in(*own) > 0) {
-            match self.images.0.get(&image.id).map(|number| self.images.1[number as usize]) {
+            let namesakes = self.images.get(&image.id).map_or(&[][..], Vec::as_slice);
+            match namesakes.iter().find(|own| namesakes.len() == 1 || own.0 == image.file).map(|own| own.1) {
                 Some(Some(position)) if !std::mem::replace(&mut self.matched[position], true) => {
                     found.push((position, own))
                 }
@@ -85,10 +96,8 @@ impl Stream {
             (image, self.ids[position].clone())
         };
         let (images, ids) = found.iter().map(paired).unzip();
-        let known = whole.classes.iter().map(|class| &class.label).zip(&self.outline.classes.of_predictions);
-        let known: rustc_hash::FxHashMap<_, _> = known.collect();
         let mut classes = self.outline.classes.clone();
-        let numbers = part.classes.iter().map(|class| known.get(&class.label).map(|&&number| number));
+        let numbers = part.classes.iter().map(|class| self.classes.get(&class.label).copied());
         let Some(numbers) = numbers.collect() else { return changed() };
         classes.of_predictions = numbers;
 
@@ -114,7 +123,7 @@ impl Stream {
     }
 
     fn push(&mut self, pairing: Pairing, ids: Vec<Id>, workers: Workers) -> Result<()> {
-        let batch = Batch::matched(pairing, ids, Vec::new(), &self.protocol, workers)?;
+        let batch = Batch::matched(pairing, ids, Vec::new(), &self.protocol, workers)?.of_equal_masks()?;
         self.batches.push(batch.sealed(self.fingerprinted, false));
         Ok(())
     }

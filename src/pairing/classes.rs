@@ -1,9 +1,10 @@
 //! Decides which classes of the two sides are the same: by label, or by name where labels cannot tell.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
+use super::Options;
 use crate::dataset::{Class, Dataset, Origin};
 use crate::error::Result;
 use crate::id::{Id, Interner};
@@ -22,11 +23,26 @@ struct Table {
     labels: Interner,
     classes: Vec<Class>,
     by_name: FxHashMap<String, Vec<u32>>,
+    by_value: FxHashMap<Id, Vec<u32>>,
 }
 
 /// A name without its letter case, or differences that cannot be seen, such as a no-break space.
-fn folded(name: &str) -> String {
+pub(super) fn folded(name: &str) -> String {
     name.trim().nfkc().collect::<String>().to_lowercase()
+}
+
+/// A label with its digits read as a number: 7, "7" and "007" have one value.
+fn value(label: &Id) -> Id {
+    label.text().map_or_else(|| label.clone(), Id::parse)
+}
+
+/// The values that several of a side's labels share, which therefore tell nothing.
+fn shared_values(side: &Dataset) -> FxHashSet<Id> {
+    if side.classes.iter().all(|class| class.label.text().is_none()) {
+        return FxHashSet::default();
+    }
+    let mut seen = FxHashSet::default();
+    side.classes.iter().map(|class| value(&class.label)).filter(|own| !seen.insert(own.clone())).collect()
 }
 
 impl Class {
@@ -43,9 +59,48 @@ impl Table {
             if let Some(name) = class.spelling() {
                 self.by_name.entry(folded(name)).or_default().push(number);
             }
+            if label.text().is_some() {
+                self.by_value.entry(value(label)).or_default().push(number);
+            }
             self.classes.push(class);
         }
         number
+    }
+
+    /// The class with this label or else, unless `shared` has its value, the only one of the same value.
+    fn labelled(&self, label: &Id, shared: &FxHashSet<Id>) -> Option<u32> {
+        self.labels.get(label).or_else(|| {
+            let value = value(label);
+            let plain = value.to_string();
+            if label.to_string() == plain
+                && let Some(number) = self.labels.get_alike(label)
+            {
+                return Some(number);
+            }
+            let spelled = self.by_value.get(&value).into_iter().flatten().copied();
+            let mut alike = self.labels.get(&value).into_iter().chain(spelled);
+            alike.next().filter(|_| alike.next().is_none() && !shared.contains(&value))
+        })
+    }
+
+    /// Whether a side's numbers are these classes' names, as tooth numbers are, and not their labels. None
+    /// if both readings fit as well and differ.
+    fn names_numbers_of(&self, side: &Dataset, partial: bool) -> Option<bool> {
+        // Other inputs say that their numbers are labels, and one batch of many cannot show otherwise.
+        if side.origin != Origin::XmlFiles && (side.origin != Origin::Records || side.coco || partial) {
+            return Some(false);
+        }
+        let numbers = side.classes.iter().map(|class| &class.label).filter(|label| label.text().is_none());
+        let readings: Vec<_> = numbers
+            .map(|label| (self.named(&label.to_string()).first().copied(), self.labels.get(label)))
+            .collect();
+        let names = readings.iter().filter(|own| own.0.is_some()).count();
+        let labels = readings.iter().filter(|own| own.1.is_some()).count();
+        if side.relabelled || names == 0 || names < labels || readings.iter().all(|own| own.0 == own.1) {
+            return Some(false);
+        }
+        // An XML file's element is called name.
+        (names > labels || side.origin == Origin::XmlFiles).then_some(true)
     }
 
     /// The classes of exactly this name or, if there are none, of this name in another letter case.
@@ -56,10 +111,14 @@ impl Table {
     }
 }
 
-/// `given` are the caller's names for the labels; without them, the truth's list of names serves.
-pub fn join(truth: &Dataset, predictions: &Dataset, given: &[Class]) -> Result<Joined> {
-    let list =
-        [given, &truth.names, &predictions.names].into_iter().find(|list| !list.is_empty()).unwrap_or(given);
+/// The caller's names for the labels or, without them, a side's list of names.
+pub(super) fn names<'a>(truth: &'a Dataset, predictions: &'a Dataset, given: &'a [Class]) -> &'a [Class] {
+    [given, &truth.names, &predictions.names].into_iter().find(|list| !list.is_empty()).unwrap_or(given)
+}
+
+pub fn join(truth: &Dataset, predictions: &Dataset, options: &Options) -> Result<Joined> {
+    let given = &options.classes[..];
+    let list = names(truth, predictions, given);
     let self_named = truth.classes.iter().any(|class| class.name.is_some());
     let mut table = Table::default();
     // A list that describes the truth's labels gives the classes their labels and names. It is read first,
@@ -68,12 +127,28 @@ pub fn join(truth: &Dataset, predictions: &Dataset, given: &[Class]) -> Result<J
         list.iter().for_each(|class| _ = table.add(&class.label, class.name.as_deref()));
     }
     let listed = table.classes.len() as u32;
-    let of_truth: Vec<u32> = (truth.classes.iter())
-        .map(|class| match class.label.text().map(|name| table.named(name)).as_deref() {
-            Some(&[number]) if number < listed && table.labels.get(&class.label).is_none() => number,
-            _ => table.add(&class.label, class.name.as_deref()),
-        })
-        .collect();
+    let truth_names = match table.names_numbers_of(truth, options.partial) {
+        None if predictions.origin == Origin::TextFiles => refuse!(
+            "{}: its classes could be names in the list of names or positions in it; give names that are not \
+             numbers, or map the predictions' classes with --class-map (class_map=)",
+            truth.source
+        ),
+        reading => reading == Some(true),
+    };
+    let shared = shared_values(truth);
+    let mut of_truth = Vec::new();
+    for class in &truth.classes {
+        let spelling = (truth_names || class.label.text().is_some()).then(|| class.label.to_string());
+        let label = spelling.as_deref().filter(|_| truth_names).map_or_else(|| class.label.clone(), Id::from);
+        let by_name = match spelling.map(|name| table.named(&name)).as_deref() {
+            Some(&[number]) if table.labels.get(&label).is_none() => Some(number),
+            _ => None,
+        };
+        let by_label = || table.labelled(&label, &shared).filter(|_| !truth_names);
+        let known =
+            by_name.filter(|&number| number < listed).or_else(by_label).filter(|&number| number < listed);
+        of_truth.push(known.unwrap_or_else(|| table.add(&label, class.name.as_deref())));
+    }
     let mut has_truth = vec![false; table.classes.len()];
     for (&number, used) in of_truth.iter().zip(truth.used_classes()) {
         has_truth[number as usize] |= used;
@@ -81,7 +156,9 @@ pub fn join(truth: &Dataset, predictions: &Dataset, given: &[Class]) -> Result<J
 
     // The list names the predictions' labels when the caller says so, when they are positions by their
     // format, or when they cannot be the truth's ids.
-    let foreign = predictions.classes.iter().any(|class| table.labels.get_alike(&class.label).is_none());
+    let shared = shared_values(predictions);
+    let foreign = predictions.classes.iter().any(|class| table.labelled(&class.label, &shared).is_none());
+    let numbers_are_names = table.names_numbers_of(predictions, options.partial).unwrap_or(truth_names);
     let list: FxHashMap<_, _> = list.iter().map(|class| (&class.label, class.name.as_deref())).collect();
     let covered = predictions.classes.iter().all(|class| list.contains_key(&class.label));
     let positions = predictions.origin == Origin::TextFiles || (foreign && covered);
@@ -91,7 +168,8 @@ pub fn join(truth: &Dataset, predictions: &Dataset, given: &[Class]) -> Result<J
     let name_of = |class: &'_ Class| -> Option<String> {
         let own = own.get(&class.label).filter(|_| !predictions.relabelled).copied().flatten();
         let listed = list.get(&class.label).filter(|_| from_list).copied().flatten();
-        class.name.as_deref().or(own).or(listed).map(Into::into)
+        let spelled = numbers_are_names.then(|| class.label.to_string());
+        class.name.clone().or(spelled).or_else(|| own.or(listed).map(Into::into))
     };
     let known = |name: &str| table.by_name.contains_key(&folded(name));
     let list_agrees = list.values().flatten().any(|name| known(name));
@@ -110,8 +188,15 @@ pub fn join(truth: &Dataset, predictions: &Dataset, given: &[Class]) -> Result<J
     for class in &predictions.classes {
         let name = name_of(class);
         let by_name = name.as_deref().filter(|_| names_agree);
-        let by_label = table.labels.get_alike(&class.label);
-        let number = match (by_name.or(class.label.text().filter(|_| by_label.is_none())), by_label) {
+        let by_label = table.labelled(&class.label, &shared);
+        // Text is a name before it is a number: "01" is the class of that name, if there is one.
+        let text = class.label.text().filter(|text| {
+            by_label.is_none()
+                || (!predictions.coco
+                    && table.labels.get(&class.label).is_none()
+                    && !table.named(text).is_empty())
+        });
+        let number = match (by_name.or(text), by_label) {
             (Some(name), _) => match one_of(table.named(name), &has_truth, by_label) {
                 Ok(number) => number.unwrap_or_else(|| table.add(&name.into(), None)),
                 Err(()) => refuse!(
@@ -162,7 +247,7 @@ pub fn respelled(classes: &[Class], has_truth: &[bool]) -> Vec<Option<usize>> {
         [only] => Some(only),
         _ => None,
     };
-    let home = |class: &Class| table.labels.get_alike(&class.label).or_else(|| by_name(class));
+    let home = |class: &Class| table.labelled(&class.label, &FxHashSet::default()).or_else(|| by_name(class));
     let homes = classes.iter().zip(has_truth).map(|(class, &own)| home(class).filter(|_| !own));
     homes.map(|home| Some(true_classes[home? as usize])).collect()
 }

@@ -1,17 +1,15 @@
 //! Decides which images of the two sides are the same.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::Options;
+use super::names::{by_name, look_up};
 use crate::dataset::{Dataset, Image, Origin};
 use crate::error::{Result, Warning};
 use crate::id::Id;
 use crate::parallel::Workers;
 use crate::refuse;
-
-const IMAGE_EXTENSIONS: [&str; 14] =
-    ["jpg", "jpeg", "png", "bmp", "tif", "tiff", "webp", "gif", "jp2", "heic", "avif", "dng", "mpo", "pfm"];
 
 /// An image's position in each dataset.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -21,7 +19,7 @@ pub struct PairedImage {
     pub size: Option<[f64; 2]>,
 }
 
-/// Every image of the evaluation, by ascending id.
+/// Every image of the evaluation, in the order that equal scores rank in.
 pub fn join(
     truth: &Dataset,
     predictions: &Dataset,
@@ -47,17 +45,20 @@ pub fn join(
         let (id, image) = &mut images[index as usize];
         image.size = image.size.or(predictions.images[own as usize].size);
         if let Some(other) = image.predictions.replace(own) {
-            let [a, b] = [other, own].map(|own| predictions.images[own as usize].id.quoted());
+            let [a, b] = [other, own].map(|own| predictions.images[own as usize].quoted());
             refuse!("{}: {a} and {b} both name image {}; keep one", predictions.source, id.quoted());
         }
     }
 
     let none_shared = strangers.len() == found.len();
-    if admits(truth, predictions, &strangers, none_shared, options, warnings)? {
-        images.extend(strangers.iter().map(|&own| {
-            let Image { id, size, .. } = predictions.images[own as usize].clone();
-            (id, PairedImage { truth: None, predictions: Some(own), size })
-        }));
+    if !strangers.is_empty() && admits(truth, predictions, &strangers, none_shared, options, warnings)? {
+        // Where file names settled the join, a stranger's id may be another image's too.
+        let mut taken: FxHashSet<Id> = images.iter().map(|image| image.0.clone()).collect();
+        for &own in &strangers {
+            let Image { id, file, size, .. } = predictions.images[own as usize].clone();
+            let id = file.filter(|_| !taken.insert(id.clone())).map_or(id, |file| file.as_str().into());
+            images.push((id, PairedImage { truth: None, predictions: Some(own), size }));
+        }
     }
     if !truth.sizes.is_empty() {
         let (known, background) = images.split_at_mut(truth.images.len());
@@ -71,11 +72,12 @@ pub fn join(
         }
     }
     // Sorting stretches first leaves the last sort, which cannot be interrupted, only runs to merge.
+    let order = if truth.coco { Id::cmp } else { by_name };
     for stretch in images.chunks_mut(1 << 17) {
         workers.check()?;
-        stretch.sort_by(|a, b| a.0.cmp(&b.0));
+        stretch.sort_by(|a, b| order(&a.0, &b.0));
     }
-    images.sort_by(|a, b| a.0.cmp(&b.0));
+    images.sort_by(|a, b| order(&a.0, &b.0));
     Ok(images)
 }
 
@@ -94,7 +96,7 @@ fn admits(
     let strangers: Vec<_> = strangers.iter().filter(|&&own| predictions.boxes_in(own) > 0).collect();
     let Some(&&first) = strangers.first() else { return Ok(open) };
     let (place, id, source) =
-        (predictions.mention(first), predictions.images[first as usize].id.quoted(), &truth.source);
+        (predictions.mention(first), predictions.images[first as usize].quoted(), &truth.source);
 
     if none_shared
         && !options.partial
@@ -104,7 +106,7 @@ fn admits(
         refuse!(
             "{place}: image {id} is not in {source}, nor is any other predicted image (the truth has images \
              such as {}); check that both sides cover the same split and name images alike",
-            truth.images[0].id.quoted()
+            truth.images[0].quoted()
         );
     }
     if open {
@@ -156,105 +158,4 @@ fn by_position(truth: &Dataset, predictions: &Dataset, workers: Workers) -> Resu
         );
     }
     Ok((0..ours as u32).map(Some).collect())
-}
-
-/// A way to name an image.
-#[derive(Clone, Copy, PartialEq)]
-enum Naming {
-    Id,
-    /// The file's path, without its extension.
-    Path,
-    /// The file's name, without its extension.
-    Stem,
-    /// The id, with digits read as a number: "000139" is 139.
-    Number,
-    /// The stem, with digits read as a number.
-    StemNumber,
-}
-
-impl Naming {
-    fn of(self, image: &Image) -> Option<Id> {
-        let path = || image.file.as_deref().or(image.id.text()).map(without_extension);
-        match self {
-            Self::Id => Some(image.id.clone()),
-            Self::Path => path().map(|path| Id::composed(path.replace('\\', "/").trim_start_matches("./"))),
-            Self::Stem => path().map(|path| Id::composed(last_part(path))),
-            Self::Number => Some(image.id.text().map_or_else(|| image.id.clone(), Id::parse)),
-            Self::StemNumber => {
-                Some(path().map_or_else(|| image.id.clone(), |path| Id::parse(last_part(path))))
-            }
-        }
-    }
-}
-
-/// The same for any two ids that some naming takes for one image.
-pub fn shard_key(id: &Id) -> u64 {
-    Naming::StemNumber.of(&Image::new(id.clone())).map_or(0, |name| name.key())
-}
-
-fn without_extension(path: &str) -> &str {
-    let known = |extension: &str| IMAGE_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension));
-    let mut rest = path;
-    while let Some((start, _)) = rest.rsplit_once('.').filter(|(_, extension)| known(extension)) {
-        rest = start;
-    }
-    rest
-}
-
-fn last_part(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
-}
-
-/// Each wanted image's position in `known`. One naming serves all images, the first that finds the most:
-/// choosing image by image could take one image's id for another's file name.
-pub fn look_up(
-    known: &[Image],
-    wanted: &[Image],
-    source: &str,
-    workers: Workers,
-) -> Result<Vec<Option<u32>>> {
-    let nested = |image: &Image| Naming::Path.of(image).is_some_and(|path| path.to_string().contains('/'));
-    let mut best = (0, vec![None; wanted.len()]);
-    for naming in [Naming::Id, Naming::Path, Naming::Number, Naming::Stem, Naming::StemNumber] {
-        // Where both sides spell out folders that agree, a/1 is not b/1.
-        let folders_agree =
-            || best.1.iter().zip(wanted).any(|(found, image)| Option::is_some(found) && nested(image));
-        if best.0 == 2 * wanted.len() || (naming == Naming::Stem && folders_agree()) {
-            break;
-        }
-        let mut positions: FxHashMap<Id, (u32, Option<u32>)> = FxHashMap::default();
-        positions.reserve(known.len());
-        for (index, name) in (0..).zip(known).filter_map(|(index, image)| Some((index, naming.of(image)?))) {
-            workers.check_at(index as usize)?;
-            positions.entry(name).and_modify(|held| held.1 = Some(index)).or_insert((index, None));
-        }
-        let mut found = Vec::with_capacity(wanted.len());
-        for image in wanted {
-            workers.check_at(found.len())?;
-            found.push(naming.of(image).and_then(|name| positions.get(&name).copied()));
-        }
-        // An export may number the same files anew, so ids that contradict the file names lose a tie to them.
-        let doubtful = |(found, image): (&Option<(u32, Option<u32>)>, &Image)| {
-            found.is_some_and(|(index, twin)| {
-                let files = image.file.as_deref().zip(known[index as usize].file.as_deref());
-                let stem = |file| last_part(without_extension(file));
-                files.is_some_and(|(ours, theirs)| twin.is_some() || stem(ours) != stem(theirs))
-            })
-        };
-        let merit = 2 * found.iter().flatten().count() - usize::from(found.iter().zip(wanted).any(doubtful));
-        if merit > best.0 {
-            best = (merit, found);
-        }
-    }
-    let single = |(found, image): (Option<(u32, Option<u32>)>, &Image)| match found {
-        Some((first, Some(second))) => {
-            let [a, b] = [first, second].map(|index| known[index as usize].id.quoted());
-            refuse!(
-                "image {} could be {a} or {b} in {source}; name it by its id or its whole path",
-                image.id.quoted()
-            )
-        }
-        _ => Ok(found.map(|found| found.0)),
-    };
-    best.1.into_iter().zip(wanted).map(single).collect()
 }

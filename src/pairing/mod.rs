@@ -3,6 +3,9 @@
 mod classes;
 mod federation;
 mod images;
+mod marks;
+mod names;
+mod numbering;
 mod selection;
 mod shapes;
 
@@ -10,7 +13,11 @@ use std::sync::Arc;
 
 pub use classes::respelled;
 use federation::Federation;
-pub use images::{PairedImage, look_up, shard_key};
+pub use images::PairedImage;
+use marks::Marks;
+pub use marks::check_default_protocol;
+pub use names::{IMAGE_EXTENSIONS, by_name, look_up, shard_key};
+pub use numbering::renumbered;
 pub use selection::Selection;
 use serde::{Deserialize, Serialize};
 use shapes::{SceneShapes, ShapeNumber};
@@ -20,7 +27,7 @@ use crate::error::{Result, Warning};
 use crate::geometry::{Arithmetic, Geometry, Rect};
 use crate::id::Id;
 use crate::parallel::Workers;
-use crate::protocol::View;
+use crate::protocol::{Protocol, View};
 use crate::refuse;
 
 /// Normalised boxes of unknown size are scaled to this. IoU does not depend on the choice, but YOLO's
@@ -34,6 +41,9 @@ pub struct Options {
     pub drop_invalid: bool,
     /// One batch of many may hold nothing but background images, so little can be inferred from it.
     pub partial: bool,
+    /// Whether the caller named no protocol, so that truth made for another one must be refused.
+    #[serde(default)]
+    pub default_protocol: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,6 +55,8 @@ pub struct Pairing {
     /// Set by [`Self::prepare`].
     pub view: View,
     pub federation: Option<Federation>,
+    #[serde(default)]
+    pub marks: Marks,
     pub amendments: Option<Arc<selection::Amendments>>,
 }
 
@@ -95,7 +107,7 @@ impl Pairing {
         images: Vec<PairedImage>,
         options: &Options,
     ) -> Result<Self> {
-        let classes = classes::join(&truth, &predictions, &options.classes)?;
+        let classes = classes::join(&truth, &predictions, options)?;
         Ok(Self {
             truth,
             predictions,
@@ -103,13 +115,15 @@ impl Pairing {
             classes,
             view: View::default(),
             federation: None,
+            marks: Marks::default(),
             amendments: None,
         })
     }
 
     /// Makes scenes show what a protocol sees, or refuses input that lacks it. `ids` are those of `images`.
-    pub fn prepare(&mut self, view: &View, ids: &[Id], warnings: &mut Vec<Warning>) -> Result<()> {
-        self.view = view.clone();
+    pub fn prepare(&mut self, protocol: &Protocol, ids: &[Id], warnings: &mut Vec<Warning>) -> Result<()> {
+        let view = &protocol.view;
+        (self.view, self.marks) = (view.clone(), Marks::under(protocol.honoured));
         self.federation = view.federated.then(|| Federation::new(self, ids)).transpose()?;
         if view.geometry == Geometry::Box { self.check_boxes() } else { self.check_shapes(ids, warnings) }
     }
@@ -135,6 +149,20 @@ impl Pairing {
             }
         }
         first
+    }
+
+    /// Whether boxes that are said to be in pixels are plainly fractions of their images. Whole numbers are
+    /// taken at their word, and the truth must show it too, since a model may predict any box.
+    pub fn undeclared_fractions(&self) -> bool {
+        let sides = [&self.truth, &self.predictions];
+        self.view.geometry == Geometry::Box
+            && sides.iter().all(|side| !side.normalized && side.all_rows().all(Row::could_be_fractions))
+            && self.truth.all_rows().any(|row| row.coordinates.iter().any(|value| value.fract() != 0.0))
+    }
+
+    /// Whether areas are in real pixels.
+    pub fn sized(&self) -> bool {
+        self.unsized_image().is_none() && !self.undeclared_fractions()
     }
 
     /// Whether an image's boxes are loaded at [`ASSUMED_SIZE`].
@@ -208,6 +236,7 @@ impl Pairing {
         if let Some(amendments) = &self.amendments {
             amendments.apply(self, number, scene);
         }
+        self.marks.apply(&mut scene.truths);
         scene.sort();
     }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::classes::Joined;
-use super::{Object, PairedImage, Pairing, Scene};
+use super::{Marks, Object, PairedImage, Pairing, Scene};
 use crate::dataset::{Class, Dataset, UNCREDITED};
 use crate::id::Id;
 use crate::protocol::View;
@@ -75,7 +75,8 @@ impl Selection {
             federated: self.federated.map(|images| images.into_iter().map(lists).collect()),
         };
         let (amendments, view) = (Some(Arc::new(amendments)), View::default());
-        (Pairing { truth, predictions, images, classes, view, federation: None, amendments }, self.images)
+        let (federation, marks) = (None, Marks::default());
+        (Pairing { truth, predictions, images, classes, view, federation, marks, amendments }, self.images)
     }
 }
 

@@ -21,7 +21,7 @@ pub use stretches::{Stretch, integrate};
 use crate::dataset::Class;
 use crate::error::{Result, Warning};
 use crate::id::Id;
-use crate::ledger::{Batch, Entry, Kind, Ledger, Truth};
+use crate::ledger::{Batch, Entry, Kind, Ledger, Truth, image_order};
 use crate::matching::{Lanes, Outcome};
 use crate::order::sorted_by_falling_score;
 use crate::parallel::Workers;
@@ -185,7 +185,8 @@ fn number_images(batches: &[Arc<Batch>]) -> Vec<Vec<u32>> {
         all.extend(batch.ids.iter().enumerate().map(|(image, id)| (id, number, image)));
     }
     if !batches.iter().any(|batch| batch.numbered && !batch.ids.is_empty()) {
-        all.sort_by_key(|image| image.0);
+        let order = image_order(batches);
+        all.sort_by(|a, b| order(a.0, b.0));
     }
     let mut numbers: Vec<_> = batches.iter().map(|batch| vec![0; batch.ids.len()]).collect();
     for (place, (_, batch, image)) in (0..).zip(all) {

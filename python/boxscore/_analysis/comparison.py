@@ -285,6 +285,11 @@ def _check_truth(a: DetectionResult, b: DetectionResult, pool: list[Label]) -> N
                 f"{key[0]} {key[1]!r} has {ours.get(key, 0):,} truth(s) in a and {theirs.get(key, 0):,} in "
                 "b; score both on the same truth, with the same image ids, or take the same subset of each"
             )
+    if (image := a._scores.ranking.first_changed_truth(b._scores.ranking)) is not None:
+        raise InputError(
+            f"image {image!r} has other true objects in a than in b, so the difference would not be the "
+            "models'; score both on the same truth, with the same image ids"
+        )
 
 
 def _difference(a: Figure, b: Figure) -> Difference:

@@ -82,11 +82,20 @@ def _matching(old: Protocol, new: Protocol) -> str:
 
 
 def _ignoring(old: Protocol, new: Protocol) -> str:
-    clauses = [
-        *(f"{_FLAGS[flag]} and the predictions on them are ignored" for flag in new._ignore),
-        *(f"{_FLAGS[flag]} count as ordinary objects" for flag in old._ignore),
-    ]
+    before, after = _treatment(old), _treatment(new)
+    clauses = [f"{_FLAGS[flag]} {after[flag]}" for flag in _FLAGS if before[flag] != after[flag]]
     return ", and ".join(clauses).capitalize() + "."
+
+
+def _treatment(protocol: Protocol) -> dict[str, str]:
+    """As src/pairing/marks.rs decides it."""
+    ignored = (*protocol._ignore, "iscrowd") if "difficult" in protocol._ignore else protocol._ignore
+    left_out = () if ignored else ("iscrowd", "difficult")
+    return {
+        **dict.fromkeys(_FLAGS, "count as ordinary objects"),
+        **dict.fromkeys(left_out, "are left out of the truth"),
+        **dict.fromkeys(ignored, "and the predictions on them are ignored"),
+    }
 
 
 def _cap(old: Protocol, new: Protocol) -> str:

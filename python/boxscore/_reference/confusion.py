@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 from .geometry import least_iou, similarity
-from .ledger import match_image
+from .ledger import match_image, present
 from .matching import by_falling_score, highest
 from .numeric import f32
 from .protocol import Protocol
@@ -74,12 +74,12 @@ def _by_tool(
     """Both tools match regardless of class, and compare strictly, in single precision."""
     ranked = by_falling_score([prediction.score for prediction in image.predictions])
     kept = [p for p in ranked if f32(image.predictions[p].score) > f32(confidence)]
-    truths = list(range(len(image.truths)))
+    truths = present(image, scene.box_format, protocol)
     # For each kept prediction, in falling score as NMS leaves them, the truths near it and their IoUs.
     near = []
     for p in kept:
-        ious = [similarity(t, image.predictions[p], scene.box_format, protocol) for t in image.truths]
-        near.append({t: value for t, value in enumerate(ious) if value > f32(iou)})
+        ious = [similarity(image.truths[t], image.predictions[p], scene.box_format, protocol) for t in truths]
+        near.append({t: value for t, value in zip(truths, ious, strict=True) if value > f32(iou)})
 
     pairs: dict[int, int] = {}
     if rule == "ultralytics":

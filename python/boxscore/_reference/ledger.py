@@ -29,7 +29,9 @@ class Ledger:
 
 
 def is_flagged(truth: Truth, protocol: Protocol) -> bool:
-    return (truth.iscrowd and protocol.honours_crowd) or (truth.difficult and protocol.honours_difficult)
+    # A protocol that knows difficult objects, and no crowds, takes a crowd for one.
+    difficult = truth.difficult or truth.iscrowd
+    return (truth.iscrowd and protocol.honours_crowd) or (difficult and protocol.honours_difficult)
 
 
 def is_ignored(truth: Truth, box_format: BoxFormat, protocol: Protocol, area: str = "all") -> bool:
@@ -40,9 +42,13 @@ def is_ignored(truth: Truth, box_format: BoxFormat, protocol: Protocol, area: st
 
 
 def present(image: Image, box_format: BoxFormat, protocol: Protocol) -> list[int]:
-    """The positions of the truths that the protocol sees."""
+    """The positions of the truths that the protocol sees. One that can ignore none sees no marked truth."""
+    ignores = protocol.honours_crowd or protocol.honours_difficult or protocol.honours_ignore
     return [
-        t for t, truth in enumerate(image.truths) if not protocol.federated or area_of(truth, box_format) > 0
+        t
+        for t, truth in enumerate(image.truths)
+        if (ignores or not (truth.iscrowd or truth.difficult))
+        and (not protocol.federated or area_of(truth, box_format) > 0)
     ]
 
 

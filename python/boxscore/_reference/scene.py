@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -59,6 +60,10 @@ class Scene:
     frequencies: Mapping[Id, str] = field(default_factory=dict)
 
 
-def id_order(value: Id) -> tuple[bool, Id]:
-    """A sort key: numbers by value, before text by code point."""
-    return isinstance(value, str), value
+def id_order(value: Id) -> tuple[bool, Id, bool, Id]:
+    """A sort key: numbers by value, before text by code point. "9" and "9.jpg" stand where 9 does."""
+    name = value
+    if isinstance(value, str):
+        stem = re.sub(r"(\.(jpe?g|png))+$", "", value, flags=re.IGNORECASE)
+        name = int(stem) if re.fullmatch("[0-9]+", stem) else stem
+    return isinstance(name, str), name, isinstance(value, str), value

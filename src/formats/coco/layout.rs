@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use jiter::{Jiter, JiterResult, JsonValue, Peek};
 
+use super::names::Names;
 use super::number;
 use super::record::{RECORD_KEYS, Sink, Values, record_keys};
-use crate::dataset::{CROWD, Checks, DIFFICULT, Flags, IGNORE, Row, Side, UNBOXED};
+use crate::dataset::{Builder, CROWD, Checks, DIFFICULT, Flags, IGNORE, Row, Side, UNBOXED};
 use crate::geometry::Geometry;
+use crate::id::Id;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Slot {
@@ -25,6 +27,8 @@ enum Slot {
     Shape,
     /// How many keypoints are labelled.
     Labelled,
+    File,
+    ClassName,
     Skip,
 }
 
@@ -58,6 +62,7 @@ impl Layout {
         &mut self,
         parser: &mut Jiter<'a>,
         checks: Checks,
+        named: bool,
     ) -> JiterResult<Option<Values<'a, RECORD_KEYS>>> {
         self.steps.clear();
         self.spans.clear();
@@ -66,7 +71,7 @@ impl Layout {
         }
         let mut values = [const { JsonValue::Null }; RECORD_KEYS];
         let (mut seen, mut repeats) = (0u32, false);
-        let keys = record_keys(checks);
+        let keys = record_keys(checks, named);
         let position = |key: &str| keys.iter().position(|known| *known == Some(key));
         let mut next = parser.known_object()?.map(position);
         while let Some(key) = next {
@@ -144,6 +149,7 @@ impl Layout {
         let (mut image, mut class, mut annotation_id) = (None, None, None);
         let (mut numbers, mut flags) = ([f64::NAN; 8], 0);
         let (mut rest, mut labelled) = (bytes, None);
+        let (mut file, mut name): (&[u8], &[u8]) = (&[], &[]);
         for step in &self.steps {
             if u128::from_le_bytes(*rest.first_chunk()?) & step.mask != step.text {
                 return None;
@@ -160,6 +166,8 @@ impl Layout {
                 Slot::AnnotationId => store(number::integer(rest)?, |found| annotation_id = Some(found)),
                 Slot::Shape => sink.shape.text(rest, sink.builder.checks)?,
                 Slot::Labelled => store(number::integer(rest)?, |count| labelled = Some(count != 0)),
+                Slot::File => store(string(rest)?, |found| file = found),
+                Slot::ClassName => store(string(rest)?, |found| name = found),
                 Slot::Skip => skip(rest)?,
             };
             rest = rest.get(length..)?;
@@ -176,6 +184,7 @@ impl Layout {
             return None;
         }
         let image = match (image, self.last_image) {
+            _ if !file.is_empty() => filed_image(image, file, sink.names.as_mut()?, builder)?,
             (Key::Int(id), Some((last, number))) if id == last => number,
             (Key::Int(id), _) => self.last_image.insert((id, builder.images.int(id))).1,
             (Key::Text(id), _) => builder.images.text(id),
@@ -184,8 +193,39 @@ impl Layout {
             Key::Int(label) => builder.classes.int(label),
             Key::Text(label) => builder.classes.text(label),
         };
+        if !name.is_empty() {
+            sink.names.as_mut()?.json_class(class, name)?;
+        }
         sink.push(image, Row { class, ..row }, annotation_id);
         Some(bytes.len() - rest.len())
+    }
+}
+
+#[inline(never)]
+fn filed_image(id: Key, file: &[u8], names: &mut Names, builder: &mut Builder) -> Option<u32> {
+    match id {
+        Key::Int(id) => names.same_image(file, |last| *last == Id::Int(id)),
+        Key::Text(id) => names.same_image(file, |last| last.text() == Some(id)),
+    }
+    .or_else(|| {
+        let id = match id {
+            Key::Int(id) => Id::Int(id),
+            Key::Text(id) => id.into(),
+        };
+        names.json_image(id, file, builder)
+    })
+}
+
+/// A string with its quotes. What lies between them is checked when it is first decoded.
+#[inline(never)]
+fn string(bytes: &[u8]) -> Option<(&[u8], usize)> {
+    let mut at = bytes.starts_with(b"\"").then_some(1)?;
+    loop {
+        at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)?;
+        if bytes[at] == b'"' {
+            return Some((&bytes[..=at], at + 1));
+        }
+        at += 2;
     }
 }
 
@@ -208,6 +248,8 @@ fn slot(key: &str, side: Side) -> Slot {
         ("id", _) => Slot::AnnotationId,
         ("segmentation" | "keypoints", _) => Slot::Shape,
         ("num_keypoints", _) => Slot::Labelled,
+        ("file_name", _) => Slot::File,
+        ("category_name", _) => Slot::ClassName,
         _ => Slot::Skip,
     }
 }

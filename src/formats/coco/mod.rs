@@ -1,6 +1,8 @@
 //! COCO truth and results: a list of records, JSON Lines, or an object that holds such a list.
 
+mod foreign;
 mod layout;
+mod names;
 mod number;
 pub mod record;
 mod shape;
@@ -9,6 +11,7 @@ mod window;
 
 use std::sync::Arc;
 
+use foreign::refuse_foreign;
 use jiter::{Jiter, JiterResult, JsonValue, Peek};
 use record::{CATEGORY_KEYS, Fault, GEOMETRY_KEYS, IMAGE_KEYS, Sink, Values};
 use shares::Framing;
@@ -19,6 +22,9 @@ use crate::dataset::{Checks, Class, Dataset, Frequency, Image, Listing, Origin, 
 use crate::error::{Result, Warning};
 use crate::parallel::Workers;
 use crate::refuse;
+
+/// Enough of an object's keys to tell what wrote it.
+const MAX_KEYS: usize = 64;
 
 /// The keys under which an object may hold its records.
 pub fn list_keys(side: Side) -> &'static [&'static str] {
@@ -49,6 +55,8 @@ pub struct Document {
     pub images: Option<Vec<Image>>,
     pub categories: Vec<(Class, Option<Frequency>)>,
     pub records: Option<Vec<Sink>>,
+    /// The first of its keys.
+    pub keys: Vec<String>,
 }
 
 pub struct Reading<'a> {
@@ -66,6 +74,15 @@ pub fn refuse_swapped<T>(name: &str) -> Result<T> {
 
 impl<'a> Reading<'a> {
     pub fn read(&self) -> Result<Dataset> {
+        self.read_with(true)
+    }
+
+    /// As pycocotools reads it, without the names that results may add to their ids.
+    pub fn read_ids(&self) -> Result<Dataset> {
+        self.read_with(false)
+    }
+
+    fn read_with(&self, named: bool) -> Result<Dataset> {
         let name = self.name;
         let mut window = self.explain(Window::open(self.source, self.tuning.window_bytes, self.workers))?;
         let first = self.explain(window.peek())?;
@@ -78,12 +95,19 @@ impl<'a> Reading<'a> {
 
         let document = match first {
             None => refuse!("{name} is empty; write it again (a run that found nothing is the list [])"),
-            Some(b'[') => Document { records: Some(self.array(&mut window, "")?), ..Document::default() },
+            Some(b'[') => {
+                Document { records: Some(self.array(&mut window, "", named)?), ..Document::default() }
+            }
             Some(b'{') if bare => Document {
-                records: Some(self.for_records(&mut window)?.records(&mut window, Framing::Lines, "")?),
+                records: Some(self.for_records(&mut window)?.records(
+                    &mut window,
+                    Framing::Lines,
+                    "",
+                    named,
+                )?),
                 ..Document::default()
             },
-            Some(b'{') => self.object(&mut window)?,
+            Some(b'{') => self.object(&mut window, named)?,
             Some(_) => return self.explain(Err(window.expected(b"[{"))),
         };
         if self.explain(window.peek())?.is_some() {
@@ -98,7 +122,7 @@ impl<'a> Reading<'a> {
         document.assemble(name, self.checks, self.workers)
     }
 
-    fn object(&self, window: &mut Window<'a>) -> Result<Document> {
+    fn object(&self, window: &mut Window<'a>, named: bool) -> Result<Document> {
         let mut document = Document::default();
         window.advance(1);
         if self.explain(window.peek())? == Some(b'}') {
@@ -116,34 +140,41 @@ impl<'a> Reading<'a> {
                     document.categories = self.list(window, "categories", CATEGORY_KEYS, record::category)?
                 }
                 (key, Some(b'[')) if list_keys(self.checks.side).contains(&key) => {
-                    document.add_records(self.name, self.array(window, key)?)?;
+                    document.add_records(self.name, self.array(window, key, named)?)?;
                 }
                 _ => self.explain(window.value(|parser| parser.next_skip()))?,
             }
+            document.keys.extend((document.keys.len() < MAX_KEYS).then_some(key));
             if self.explain(window.take(b",}"))? == b'}' {
                 return Ok(document);
             }
         }
     }
 
-    fn array(&self, window: &mut Window<'a>, list: &str) -> Result<Vec<Sink>> {
+    fn array(&self, window: &mut Window<'a>, list: &str, named: bool) -> Result<Vec<Sink>> {
         if self.explain(open_array(window))? {
-            self.for_records(window)?.records(window, Framing::Array, list)
+            self.for_records(window)?.records(window, Framing::Array, list, named)
         } else {
             Ok(Vec::new())
         }
     }
 
-    /// The same reading, with the geometry that the first record calls for.
+    /// The same reading, with the geometry that the first record calls for. A record of another tool's own
+    /// is refused here, since dropping all such as bad would score 0.
     fn for_records(&self, window: &mut Window) -> Result<Self> {
         // A copy of the parser leaves the window where it is. Bad text is reported when the record is read.
         let look = |parser: &mut Jiter| {
-            Ok(record::checks_for(&values(&mut parser.clone(), GEOMETRY_KEYS)?, self.checks))
+            let checks = record::checks_for(&values(&mut parser.clone(), GEOMETRY_KEYS)?, self.checks);
+            Ok((checks, keys(&mut parser.clone())?))
         };
-        let checks = match window.value(look) {
-            Err(Failure::Syntax { .. } | Failure::Truncated) => self.checks,
+        let (checks, keys) = match window.value(look) {
+            Err(Failure::Syntax { .. } | Failure::Truncated) => (self.checks, Vec::new()),
             other => self.explain(other)?,
         };
+        let is_coco = |key: &String| ["image_id", "category_id", "bbox"].contains(&key.as_str());
+        if keys.len() > 1 && !keys.iter().any(is_coco) {
+            return refuse_foreign(self.name, &keys, "image_id, category_id or bbox in its first record");
+        }
         Ok(Self { checks, ..*self })
     }
 
@@ -208,6 +239,19 @@ fn values<'a, const N: usize>(parser: &mut Jiter<'a>, keys: [&str; N]) -> JiterR
     Ok(values)
 }
 
+/// The keys of the next value, if it is an object.
+fn keys(parser: &mut Jiter) -> JiterResult<Vec<String>> {
+    let mut keys = Vec::new();
+    let mut next =
+        if parser.peek()? == Peek::Object { parser.known_object()?.map(str::to_owned) } else { None };
+    while let Some(key) = next {
+        keys.push(key);
+        parser.next_skip()?;
+        next = parser.next_key()?.map(str::to_owned);
+    }
+    Ok(keys)
+}
+
 /// Whether the first object in `bytes` has one of `keys` before any list of a COCO document.
 fn first_record_has(bytes: &[u8], keys: &[&str]) -> bool {
     let mut parser = Jiter::new(bytes.strip_prefix(b"[").unwrap_or(bytes)).with_allow_inf_nan();
@@ -234,10 +278,13 @@ impl Document {
 
     pub fn assemble(self, name: &str, checks: Checks, workers: Workers) -> Result<Dataset> {
         let Some(sinks) = self.records else {
-            refuse!("{name} has no \"annotations\" list; give COCO truth, or a list of COCO results");
+            return refuse_foreign(name, &self.keys, "\"annotations\" list");
         };
         let warnings = doubts(name, &sinks);
         let zero_id = sinks.iter().flat_map(|sink| &sink.annotation_ids).position(|&id| id == 0);
+        let named = || sinks.iter().filter_map(|sink| Some((sink.names.as_ref()?, &sink.builder)));
+        let names = named().flat_map(|(names, builder)| names.of_classes(builder)).collect();
+        let filed = named().any(|(names, _)| names.filed);
         let builders = sinks.into_iter().map(|sink| sink.builder).collect();
         let complete =
             checks.side == Side::Truth && self.images.as_ref().is_some_and(|images| !images.is_empty());
@@ -248,7 +295,8 @@ impl Document {
         let mut dataset = Dataset::assemble(name, checks, Origin::Records, listing, builders, workers)?;
         dataset.warnings.extend(warnings);
         dataset.frequencies = Arc::new(frequencies);
-        dataset.zero_id = zero_id;
+        (dataset.zero_id, dataset.coco) = (zero_id, true);
+        dataset.take_names(names, filed)?;
         Ok(dataset)
     }
 }

@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use jiter::JsonValue;
 use rustc_hash::FxBuildHasher;
 
+use super::names::Names;
 use super::shape::ShapeReader;
 use crate::dataset::{
     Builder, CROWD, Checked, Checks, Class, DIFFICULT, Flags, Frequency, IGNORE, Image, Row, Side, UNBOXED,
@@ -22,11 +23,13 @@ pub const IMAGE_KEYS: [&str; 6] =
 pub const CATEGORY_KEYS: [&str; 3] = ["id", "name", "frequency"];
 /// What tells the geometry of a record.
 pub const GEOMETRY_KEYS: [&str; 3] = ["bbox", "segmentation", "keypoints"];
-pub const RECORD_KEYS: usize = 11;
+pub const RECORD_KEYS: usize = 13;
 
-/// The keys of an annotation or a result. Those that would not be used are None.
-pub fn record_keys(checks: Checks) -> [Option<&'static str>; RECORD_KEYS] {
+/// The keys of an annotation or a result. Those that would not be used are None. With `named`, a result's
+/// file and class name are read too.
+pub fn record_keys(checks: Checks, named: bool) -> [Option<&'static str>; RECORD_KEYS] {
     let of_truth = |key| (checks.side == Side::Truth).then_some(key);
+    let of_result = |key| (checks.side == Side::Predictions && named).then_some(key);
     [
         Some("image_id"),
         Some("category_id"),
@@ -39,6 +42,8 @@ pub fn record_keys(checks: Checks) -> [Option<&'static str>; RECORD_KEYS] {
         of_truth("id"),
         (checks.geometry != Geometry::Box).then(|| checks.geometry.key()),
         of_truth("num_keypoints").filter(|_| checks.geometry == Geometry::Keypoints),
+        of_result("file_name"),
+        of_result("category_name"),
     ]
 }
 
@@ -136,7 +141,9 @@ pub fn category([label, name, frequency]: &Values<3>) -> Fault<(Class, Option<Fr
 #[derive(Debug)]
 pub struct Record {
     image: Id,
+    file: Option<String>,
     class: Id,
+    name: Option<String>,
     row: Row,
     annotation_id: Option<i64>,
     stand_in: bool,
@@ -145,10 +152,19 @@ pub struct Record {
 impl Record {
     /// Any shape is left with `sink`, for when the record is added.
     pub fn new(values: &Values<RECORD_KEYS>, sink: &mut Sink) -> Fault<Self> {
-        let [image, class, bbox, score, area, crowd, difficult, ignore, own_id, shape, labelled] = values;
+        let [image, class, bbox, score, area, crowd, difficult, ignore, own_id, shape, labelled, file, name] =
+            values;
         let checks = sink.builder.checks;
         let unboxed = checks.geometry != Geometry::Box && absent(bbox);
-        let (image, class) = (id("image_id", image)?, id("category_id", class)?);
+        let [file, name] = [file, name].map(|value| match value {
+            JsonValue::Str(text) if !text.trim().is_empty() => Some(text.to_string()),
+            _ => None,
+        });
+        let id_or = |key, value: &JsonValue, name: &Option<String>| match (value, name) {
+            (JsonValue::Null, Some(name)) => Ok(name.as_str().into()),
+            _ => id(key, value),
+        };
+        let (image, class) = (id_or("image_id", image, &file)?, id_or("category_id", class, &name)?);
         let coordinates = match bbox {
             JsonValue::Array(items) if items.len() == 4 => {
                 let [a, b, c, d] = [0, 1, 2, 3].map(|i| number("a value of bbox", &items[i]));
@@ -192,7 +208,7 @@ impl Record {
         }
         // Only repeats matter, so an id that is no small integer is represented by its hash.
         let small = |id: Id| if let Id::Int(id) = id { id } else { FxBuildHasher.hash_one(&id) as i64 | 1 };
-        Ok(Self { image, class, row, annotation_id: id("id", own_id).ok().map(small), stand_in })
+        Ok(Self { image, file, class, name, row, annotation_id: id("id", own_id).ok().map(small), stand_in })
     }
 }
 
@@ -207,10 +223,12 @@ pub struct Sink {
     pub shape: ShapeReader,
     /// Results whose box stands in for a mask.
     pub stand_ins: usize,
+    /// None where results are read as pycocotools reads them, by their ids alone.
+    pub names: Option<Names>,
 }
 
 impl Sink {
-    pub fn new(builder: Builder) -> Self {
+    pub fn new(builder: Builder, named: bool) -> Self {
         Self {
             builder,
             records: 0,
@@ -218,15 +236,23 @@ impl Sink {
             flagged_ignore: 0,
             shape: ShapeReader::default(),
             stand_ins: 0,
+            names: named.then(Names::default),
         }
     }
 
     /// Adds the record, or drops it if it is bad and that is allowed.
     pub fn add(&mut self, record: Fault<Record>) -> Fault<()> {
         match record {
-            Ok(Record { image, class, row, annotation_id, stand_in }) => {
+            Ok(Record { image, file, class, name, row, annotation_id, stand_in }) => {
                 self.stand_ins += usize::from(stand_in);
-                let (image, class) = (self.builder.images.id(&image), self.builder.classes.id(&class));
+                let image = match file.zip(self.names.as_mut()) {
+                    Some((file, names)) => names.image(image, file, &mut self.builder),
+                    None => self.builder.images.id(&image),
+                };
+                let class = self.builder.classes.id(&class);
+                if let Some((name, names)) = name.zip(self.names.as_mut()) {
+                    names.class(class, name);
+                }
                 self.push(image, Row { class, ..row }, annotation_id);
             }
             Err(fault) => {

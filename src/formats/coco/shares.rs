@@ -31,14 +31,21 @@ struct Share {
 
 impl<'a> Reading<'a> {
     /// `window` is at the first record, and is left after the list. `list` names the list in messages.
-    pub(super) fn records(&self, window: &mut Window<'a>, framing: Framing, list: &str) -> Result<Vec<Sink>> {
+    pub(super) fn records(
+        &self,
+        window: &mut Window<'a>,
+        framing: Framing,
+        list: &str,
+        named: bool,
+    ) -> Result<Vec<Sink>> {
         let (first, length) = (window.offset(), window.length.unwrap_or(0));
         let bytes = length.saturating_sub(first);
         let size = self.tuning.share_bytes.unwrap_or_else(|| match bytes {
             ..0x10_0000 => u64::MAX,
             _ => (bytes / (8 * self.workers.threads() as u64)).clamp(1 << 19, 1 << 26),
         });
-        let sink = |bytes: u64| Sink::new(Builder::new(self.checks, self.place(list), bytes as usize / 64));
+        let sink =
+            |bytes: u64| Sink::new(Builder::new(self.checks, self.place(list), bytes as usize / 64), named);
         let mut sinks = Vec::new();
         if bytes <= size {
             self.accept(self.share(window, framing, u64::MAX, sink(bytes)), &mut sinks)?;
@@ -91,7 +98,7 @@ impl<'a> Reading<'a> {
         window.want(1).ok()?;
         let opens_record = |&at: &usize| {
             let mut parser = Jiter::new(&window.bytes()[at..]).with_allow_inf_nan();
-            let values = Layout::default().read_and_learn(&mut parser, self.checks);
+            let values = Layout::default().read_and_learn(&mut parser, self.checks, false);
             matches!(values, Ok(Some([image, ..])) if image != JsonValue::Null)
         };
         let at = memchr::memchr_iter(b'{', window.bytes()).take(64).find(opens_record)?;
@@ -131,7 +138,7 @@ impl<'a> Reading<'a> {
     #[inline(never)]
     fn judge(&self, window: &mut Window, layout: &mut Layout, sink: &mut Sink) -> Outcome<()> {
         let record = window.value(|parser| {
-            Ok(match layout.read_and_learn(parser, self.checks)? {
+            Ok(match layout.read_and_learn(parser, self.checks, sink.names.is_some())? {
                 Some(values) => Record::new(&values, sink),
                 None => Err("it is not an object; give image_id, category_id and bbox by name".into()),
             })

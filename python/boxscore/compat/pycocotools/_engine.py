@@ -177,7 +177,9 @@ def _predictions(coco: Any, source: _Waiting, params: Any, geometry: str) -> _Si
 
 def _dataset(noun: str, side: str, records: list[Record], geometry: str) -> _core.Dataset:
     try:
-        return _core.from_coco(f"the {noun}s", (side, "xywh", False, geometry), {"annotations": records})
+        return _core.from_coco(
+            f"the {noun}s", (side, "xywh", False, geometry), {"annotations": records}, named=False
+        )
     except InputError as error:
         # A position among the selected records would lead nowhere. A result's id is its place in its file.
         if refusal := re.search(r" record (\d+): (.*)", str(error)):

@@ -103,10 +103,10 @@ class HeldFile:
     def _read(self, checks: tuple[str, str, bool, str]) -> _core.Dataset | None:
         with contextlib.suppress(InputError):
             if self._is_in_place():
-                dataset = _core.read_coco(self.name, checks, None)
+                dataset = _core.read_coco_ids(self.name, None, checks)
                 if self._is_in_place():
                     return dataset
-            return _core.read_coco_bytes(self.text(), self.name, checks)
+            return _core.read_coco_ids(self.name, self.text(), checks)
         return None
 
     def _is_in_place(self) -> bool:

@@ -1,0 +1,95 @@
+//! Tells whether two evaluations had the same truth, even once the boxes are gone.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Batch, Ledger};
+use crate::dataset::Shape;
+use crate::geometry::Geometry;
+use crate::id::Id;
+use crate::pairing::{Object, Pairing};
+use crate::protocol::Protocol;
+
+/// A weighted sum of an image's true objects. Unlike a hash, it survives another order of the rows, and the
+/// rounding of another format. It is saved, so the way it is made is fixed.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Checksum {
+    sum: f64,
+    /// How far rounding alone could have moved the sum.
+    slack: f32,
+}
+
+crate::saved_as_list!(Checksum { sum, slack });
+
+/// No small whole shifts of two edges cancel under these.
+const WEIGHTS: [f64; 4] = [1.0, 1.618_034, 2.236_068, 2.645_751];
+/// In pixels. Six decimals of a normalised box, or single precision, lose less than this.
+const ROUNDING: f64 = 0.02;
+
+impl Checksum {
+    pub(super) fn of(pairing: &Pairing, image: usize, truths: &[Object], protocol: &Protocol) -> Self {
+        let mut all = Self::default();
+        for truth in truths {
+            let label = pairing.classes.classes[truth.class as usize].label.key();
+            let kind = label
+                ^ u64::from(truth.flags & protocol.honoured) << 40
+                ^ u64::from(protocol.outside(truth.area)) << 48;
+            let weight = 1.0 + (kind.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as f64 / f64::from(1 << 24);
+            let place: f64 = truth.rect.corners.iter().zip(WEIGHTS).map(|(edge, weight)| edge * weight).sum();
+            all.sum += weight * (place + 1000.0);
+            all.slack += (ROUNDING * 4.0 + place.abs() * 1e-6) as f32;
+        }
+        let own = pairing.images[image].truth.filter(|_| protocol.view.geometry != Geometry::Box);
+        for place in own.into_iter().flat_map(|own| pairing.truth.places(own)) {
+            all.sum += match pairing.truth.at(place).1 {
+                Shape::Keypoints(points) => {
+                    let point = |(index, [x, y]): (u32, &[f64; 2])| {
+                        (x * WEIGHTS[0] + y * WEIGHTS[1]) * (1.0 + f64::from(index % 16) / 16.0)
+                    };
+                    all.slack += (ROUNDING * points.len() as f64) as f32;
+                    (0..).zip(points).map(point).filter(|value| value.is_finite()).sum()
+                }
+                shape => f64::from(shape.hash() as u16),
+            };
+        }
+        all
+    }
+
+    pub fn agrees(self, other: Self) -> bool {
+        (self.sum - other.sum).abs() <= f64::from(self.slack.max(other.slack))
+    }
+}
+
+/// The first image of `ours` that `theirs` holds with another truth. Each item is an id and where it lies.
+pub fn first_changed<'a>(
+    ours: impl Iterator<Item = (Id, &'a Batch, usize)>,
+    theirs: impl Iterator<Item = (Id, &'a Batch, usize)>,
+) -> Option<Id> {
+    // Earlier releases saved no checksums, and those of normalised boxes depend on the sizes that are known.
+    let checksum =
+        |(id, batch, image): (Id, &Batch, usize)| Some((id, (*batch.checksums.get(image)?, batch.sized)));
+    let theirs: FxHashMap<_, _> = theirs.filter_map(checksum).collect();
+    let changed = |(id, (ours, sized)): &(Id, (Checksum, bool))| {
+        theirs.get(id).is_some_and(|theirs| theirs.1 == *sized && !theirs.0.agrees(*ours))
+    };
+    ours.filter_map(checksum).find(changed).map(|(id, _)| id)
+}
+
+/// Whether a sampler may have repeated an image to give the ranks equally many. It would come last on its rank.
+pub(super) fn may_be_padded(ranks: &[Ledger]) -> bool {
+    let checksums = |rank: &Ledger| {
+        let of_batch = |batch: &Arc<Batch>| {
+            (0..batch.ids.len()).map(|image| batch.checksums.get(image).copied()).collect::<Vec<_>>()
+        };
+        rank.batches.iter().flat_map(of_batch).collect::<Vec<_>>()
+    };
+    let all: Vec<_> = ranks.iter().map(checksums).collect();
+    let repeats = |last: &Option<Checksum>| {
+        let alike = |other: &&Option<Checksum>| last.zip(**other).is_none_or(|(a, b)| a.agrees(b));
+        all.iter().flatten().filter(alike).nth(1).is_some()
+    };
+    all.len() > 1
+        && all.iter().all(|own| own.len() == all[0].len())
+        && all.iter().filter_map(|own| own.last()).any(repeats)
+}

@@ -1,0 +1,60 @@
+//! Truth that was labelled for one protocol, and is scored under another.
+
+use serde::{Deserialize, Serialize};
+
+use super::Object;
+use crate::dataset::{CROWD, DIFFICULT, Dataset, Flags, IGNORE};
+use crate::error::Result;
+use crate::refuse;
+
+/// What becomes of crowds and difficult objects before they are matched.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub enum Marks {
+    #[default]
+    AsGiven,
+    /// YOLO cannot ignore a truth, so its converters never write a crowd or a difficult object.
+    LeftOut,
+    /// VOC's one way to mark what nobody need find is `difficult`.
+    CrowdsAreDifficult,
+}
+
+impl Marks {
+    pub(super) fn under(honoured: Flags) -> Self {
+        match honoured & (CROWD | DIFFICULT | IGNORE) {
+            0 => Self::LeftOut,
+            DIFFICULT => Self::CrowdsAreDifficult,
+            _ => Self::AsGiven,
+        }
+    }
+
+    #[inline]
+    pub(super) fn apply(self, truths: &mut Vec<Object>) {
+        match self {
+            Self::AsGiven => {}
+            Self::LeftOut => truths.retain(|truth| truth.flags & (CROWD | DIFFICULT) == 0),
+            Self::CrowdsAreDifficult => {
+                let crowds = truths.iter_mut().filter(|truth| truth.flags & CROWD != 0);
+                crowds.for_each(|truth| truth.flags |= DIFFICULT);
+            }
+        }
+    }
+}
+
+/// Refuses truth whose marks the default protocol would disregard.
+pub fn check_default_protocol(truth: &Dataset) -> Result<()> {
+    let source = &truth.source;
+    if truth.images.iter().any(|image| image.checked.is_some()) {
+        refuse!(
+            "{source} has LVIS's lists of the classes that each image was checked for, which the default \
+             protocol disregards; give --protocol lvis (protocol=\"lvis\"), or coco to judge every class everywhere"
+        );
+    }
+    let count = truth.all_rows().filter(|row| row.flags & (CROWD | DIFFICULT) == DIFFICULT).count();
+    if count > 0 {
+        refuse!(
+            "{source} marks {count} object(s) as difficult, which the default protocol would count as ordinary; \
+             give --protocol (protocol=) voc12 or voc07 to ignore them, or coco to count them"
+        );
+    }
+    Ok(())
+}
