@@ -10,6 +10,7 @@ from typing import Any
 from . import _core, _state
 from ._diagnosis import naming_the_split
 from ._errors import InputError, announce
+from ._files import explained
 from ._inputs import Inputs
 from ._protocol import BOX_FORMATS, DEFAULT_PROTOCOL, Protocol
 from ._read import Predictions, Truth, drops, lists, read_predictions, read_truth
@@ -108,13 +109,12 @@ class Evaluator:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings and everything matched so far, in a format that every later release loads."""
-        with _state.replacing(path_text(path, "path")) as staged:
-            _core.save_evaluator(_state.dumps(self._arguments()), self._ledger, staged)
+        _state.save(path_text(path, "path"), self._arguments(), self._ledger)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Evaluator:
         """The evaluator that `save` wrote. The file is data only: loading it runs no code."""
-        with _state.explained("read", path := path_text(path, "path")):
+        with explained("read", path := path_text(path, "path")):
             return Evaluator._restored(path)
 
     def __reduce__(self) -> tuple[Any, ...]:

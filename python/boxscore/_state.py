@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import json
-import os
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from ._errors import InputError
+from . import _core, _signatures
+from ._files import write_file
 from ._protocol import Protocol
+from ._sharing import short_names, without_paths
 
 
 def dumps(arguments: dict[str, Any]) -> str:
@@ -25,28 +25,12 @@ def loads(text: str) -> dict[str, Any]:
     return {**saved, "protocol": protocol, "classes": dict(saved["classes"]) or None}
 
 
-@contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[str]:
-    """Yields a path to write, which takes the place of `path` only once it is whole."""
-    import tempfile
-
-    target = os.path.realpath(path)
-    with (
-        explained("write", path),
-        tempfile.TemporaryDirectory("", ".boxscore-", os.path.dirname(target)) as staging,
-    ):
-        yield os.path.join(staging, "state")
-        os.replace(os.path.join(staging, "state"), target)
-
-
-@contextlib.contextmanager
-def explained(verb: str, path: str | os.PathLike[str]) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"cannot {verb} {os.fspath(path)!r}: {error.strerror or error}; check the path"
-        ) from error
+def save(path: str, arguments: dict[str, Any], ledger: _core.Ledger) -> None:
+    """Image ids stay as given, even absolute paths: they order ties, and tell an image that comes again."""
+    sources, (files, messages) = _core.ledger_sources(ledger), _core.ledger_texts(ledger)
+    short = short_names(sources) | short_names(files) | {own: without_paths(own) for own in messages}
+    changes = {old: new for old, new in short.items() if old != new}
+    write_file(path, partial(_core.save_evaluator, dumps(arguments), ledger, changes), _signatures.STATE)
 
 
 def _tuples(value: Any) -> Any:

@@ -1,8 +1,11 @@
 //! Saves and loads engine values, as files and as bytes.
 
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
+use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde::de::DeserializeOwned;
@@ -35,10 +38,47 @@ fn dump_evaluator<'py>(py: Python<'py>, settings: String, ledger: &Ledger) -> Py
 }
 
 #[pyfunction]
-fn save_evaluator(py: Python, settings: String, ledger: &Ledger, path: PathBuf) -> PyResult<()> {
-    let (evaluator, file) = (Evaluator { settings, ledger: ledger.snapshot() }, File::create(path)?);
-    run(py, None, |workers| state::write(&evaluator, &file, workers))?;
-    Ok(py.detach(|| file.sync_all())?)
+fn ledger_sources(ledger: &Ledger) -> Vec<String> {
+    ledger.snapshot().sources().collect::<BTreeSet<_>>().into_iter().map(String::from).collect()
+}
+
+/// The images' file names, and the messages.
+#[pyfunction]
+fn ledger_texts(ledger: &Ledger) -> (Vec<String>, Vec<String>) {
+    let ledger = ledger.snapshot();
+    (ledger.files().map(String::from).collect(), ledger.messages().map(String::from).collect())
+}
+
+/// Keeps the system's error, which the encoder would replace with one of its own.
+struct Output {
+    file: File,
+    failure: Option<io::Error>,
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write_all(bytes).map_err(|error| self.failure.insert(error).kind())?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+/// `changes` gives the text to save in place of a source, a file name or a message.
+#[pyfunction]
+fn save_evaluator(
+    py: Python,
+    settings: String,
+    ledger: &Ledger,
+    changes: HashMap<String, String>,
+    path: PathBuf,
+) -> PyResult<()> {
+    let evaluator = Evaluator { settings, ledger: ledger.snapshot().reworded(&changes) };
+    let mut output = Output { file: File::create(path)?, failure: None };
+    let written = run(py, None, |workers| state::write(&evaluator, &mut output, workers));
+    output.failure.map_or(written, |error| Err(PyOSError::new_err((error.raw_os_error(), error.to_string()))))
 }
 
 #[derive(FromPyObject)]
@@ -62,6 +102,8 @@ fn load_evaluator(py: Python, saved: Saved) -> PyResult<(String, Ledger)> {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(dump_evaluator, module)?)?;
+    module.add_function(wrap_pyfunction!(ledger_sources, module)?)?;
+    module.add_function(wrap_pyfunction!(ledger_texts, module)?)?;
     module.add_function(wrap_pyfunction!(load_evaluator, module)?)?;
     module.add_function(wrap_pyfunction!(save_evaluator, module)?)
 }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod shapes;
+mod texts;
 
 use std::sync::Arc;
 
@@ -113,7 +114,7 @@ pub struct Class {
 }
 
 /// The rows that one thread read. They stay where they were written: joining blocks would copy them all.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Block {
     rows: Vec<Row>,
     shapes: Shapes,
@@ -136,7 +137,7 @@ struct Run {
 
 crate::saved_as_list!(Run { block, start, end });
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Rows {
     blocks: Vec<Block>,
     /// By image, then in input order.

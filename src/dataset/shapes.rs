@@ -54,7 +54,7 @@ enum Kind {
     Keypoints,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 struct Columns {
     text: Vec<u8>,
     vertices: Vec<Vertex>,
@@ -62,7 +62,7 @@ struct Columns {
 }
 
 /// A block's shapes, one for each row.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Shapes {
     /// Each range is in the column of its kind.
     items: Vec<(Kind, Range<usize>)>,

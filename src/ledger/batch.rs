@@ -19,7 +19,7 @@ use crate::refuse;
 /// A page's working set stays in a core's cache, and is worth a thread's start.
 pub const BOXES_PER_PAGE: usize = 1 << 13;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Batch {
     pub ids: Vec<Id>,
     /// Whether `ids` are only positions within the batch, to be renumbered by arrival.

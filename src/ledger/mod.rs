@@ -5,6 +5,7 @@ mod page;
 mod pieces;
 mod repeats;
 mod stream;
+mod texts;
 mod truths;
 
 use std::cmp::Ordering;

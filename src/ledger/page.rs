@@ -64,7 +64,7 @@ pub struct Truth {
 crate::saved_as_list!(Truth { image, ignored });
 
 /// Items sorted by class, and in their given order within a class.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ByClass<T> {
     items: Vec<T>,
     /// Each class that has items, and where they end.
@@ -114,7 +114,7 @@ impl<T: Copy + Default> ByClass<T> {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Page {
     pub images: Range<usize>,
     pub entries: ByClass<Entry>,

@@ -181,7 +181,7 @@ class Comparison:
                 "iou": a.iou,
                 **{key: own.to_dict() for key, own in self.at(confidence).items()},
             },
-            "changed_images": rows(self.changed_images(confidence=confidence)),
+            "changed_images": rows(comparison_text.changed_images(self, confidence)),
             "warnings": [warning.to_dict() for warning in self.warnings],
         }
 
@@ -215,7 +215,7 @@ class Comparison:
             named_rows(self.at()),
             self.per_class(),
             "The images that changed most:",
-            self.changed_images(),
+            comparison_text.changed_images(self, None),
         )
 
     def _metric(self, name: str) -> Difference:

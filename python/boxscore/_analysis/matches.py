@@ -180,6 +180,7 @@ def list_matches(result: DetectionResult, confidence: float, iou: float, rule: s
         _images=result._images,
         _codes=codes.reshape(-1, 6),
         _figures=figures.reshape(-1, 11),
+        _inputs=_core.ledger_sources(result._ledger),
     )
 
 

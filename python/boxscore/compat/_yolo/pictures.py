@@ -12,6 +12,7 @@ import numpy as np
 
 from ... import _core
 from ..._confusion import Confusion
+from ..._files import write_files
 from ..._plots.canvas import layout, require_matplotlib
 from ..._sweeps import Classes, Sweeps
 from .curves import Curves
@@ -61,5 +62,6 @@ def _save(plot: Callable[..., object], path: Path, inches: tuple[float, float] =
 
     figure = Figure(figsize=inches, layout=layout())
     plot(figure.add_subplot())
-    figure.savefig(path, dpi=160)
+    # The caller is YOLO, which replaces its own earlier picture.
+    write_files(path.parent, {path.name: partial(figure.savefig, dpi=160)})
     return path

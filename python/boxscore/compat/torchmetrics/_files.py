@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..._files import text_writer, write_files
 from ..pycocotools.coco import COCO
 from ._sides import Side
 
@@ -41,8 +42,11 @@ def write(truth: Side, found: Side, images: int, name: str) -> None:
         "categories": [{"id": label, "name": str(label)} for label in labels],
         "info": {},
     }
-    for suffix, data in (("preds", found.records()), ("target", target)):
-        Path(f"{name}_{suffix}.json").write_text(json.dumps(data, default=bytes.decode), encoding="utf-8")
+    files = {Path(f"{name}_preds.json"): found.records(), Path(f"{name}_target.json"): target}
+    write_files(
+        next(iter(files)).parent,
+        {path.name: text_writer([json.dumps(data, default=bytes.decode)]) for path, data in files.items()},
+    )
 
 
 def read(predictions_path: str, truth_path: str, iou_type: Sequence[str]) -> tuple[list[Entry], list[Entry]]:

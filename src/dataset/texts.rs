@@ -1,0 +1,29 @@
+//! The texts of a dataset that may hold a path and play no part in any number.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Dataset;
+
+impl Dataset {
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.images.iter().chain(&*self.sizes).filter_map(|image| image.file.as_deref())
+    }
+
+    pub fn messages(&self) -> impl Iterator<Item = &str> {
+        let places = self.rows.blocks.iter().map(|block| block.place.as_str());
+        places.chain(self.warnings.iter().map(|warning| warning.message.as_str()))
+    }
+
+    /// Replaces the source, and each file name and message, that `changes` has.
+    pub fn reword(&mut self, changes: &HashMap<String, String>) {
+        let images = Arc::make_mut(&mut self.images).iter_mut().chain(Arc::make_mut(&mut self.sizes));
+        let texts = (images.filter_map(|image| image.file.as_mut()))
+            .chain(Arc::make_mut(&mut self.rows).blocks.iter_mut().map(|block| &mut block.place))
+            .chain(self.warnings.iter_mut().map(|warning| &mut warning.message))
+            .chain([&mut self.source]);
+        for text in texts {
+            *text = changes.get(text).unwrap_or(text).clone();
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The texts of a ledger that may hold a path and play no part in any number.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Batch, Ledger};
+use crate::dataset::Dataset;
+
+impl Ledger {
+    pub fn sources(&self) -> impl Iterator<Item = &str> {
+        self.datasets().map(|dataset| dataset.source.as_str())
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.datasets().flat_map(Dataset::files)
+    }
+
+    pub fn messages(&self) -> impl Iterator<Item = &str> {
+        let warnings = self.batches.iter().flat_map(|batch| &batch.warnings);
+        warnings.map(|warning| warning.message.as_str()).chain(self.datasets().flat_map(Dataset::messages))
+    }
+
+    /// Replaces each source, file name and message that `changes` has. Batches are shared, so that copies them.
+    pub fn reworded(mut self, changes: &HashMap<String, String>) -> Self {
+        if changes.is_empty() {
+            return self;
+        }
+        for batch in &mut self.batches {
+            let Batch { warnings, boxes, .. } = Arc::make_mut(batch);
+            for warning in warnings {
+                warning.message = changes.get(&warning.message).unwrap_or(&warning.message).clone();
+            }
+            for dataset in boxes.iter_mut().flat_map(|own| [&mut own.truth, &mut own.predictions]) {
+                Arc::make_mut(dataset).reword(changes);
+            }
+        }
+        self
+    }
+
+    fn datasets(&self) -> impl Iterator<Item = &Dataset> {
+        let pairings = self.batches.iter().filter_map(|batch| batch.boxes.as_ref());
+        pairings.flat_map(|own| [&*own.truth, &*own.predictions])
+    }
+}
