@@ -11,7 +11,7 @@ import check_cases
 CASES = Path(__file__).resolve().parents[2] / "shared" / "cases"
 
 
-@pytest.mark.parametrize("group", ["core", "metrics", "inputs", "shapes"])
+@pytest.mark.parametrize("group", ["core", "metrics", "inputs", "shapes", "defaults"])
 def test_cases(group, monkeypatch):
     if not (CASES / group).is_dir():
         pytest.skip(f"../shared/cases/{group} is absent: it holds other people's data, so it is not included")

@@ -21,7 +21,7 @@ const MAX_ROWS: usize = 1 << 17;
 
 struct Entry<'a, 'py> {
     dict: &'a Bound<'py, PyDict>,
-    /// Turns a tensor, a list or a strided view into a contiguous array.
+    /// Turns a tensor, a list, a strided view or a subclass into a plain, contiguous array.
     convert: &'a Bound<'py, PyAny>,
 }
 
@@ -30,7 +30,7 @@ impl Entry<'_, '_> {
     fn column(&self, key: &Bound<PyString>, width: usize, out: &mut Vec<f64>) -> Option<bool> {
         out.clear();
         let Some(mut value) = self.dict.get_item(key).ok()? else { return Some(false) };
-        if !value.cast::<PyUntypedArray>().is_ok_and(|array| array.is_c_contiguous()) {
+        if !value.cast_exact::<PyUntypedArray>().is_ok_and(|array| array.is_c_contiguous()) {
             value = self.convert.call1((value,)).map_err(|error| error.restore(key.py())).ok()?;
         }
         let array = value.cast::<PyUntypedArray>().ok()?;

@@ -22,10 +22,10 @@ def image(id):
     return [[{key: torch.as_tensor(value) for key, value in side.items()}] for side in sides]
 
 
-def fed(ids, *, shift=0, protocol="coco"):
+def fed(ids, *, shift=0, protocol="coco", named=True):
     evaluator = boxscore.Evaluator(box_format="xywh", protocol=protocol)
     for id in ids:
-        evaluator.update(*image(id + shift), image_ids=torch.tensor([id]))
+        evaluator.update(*image(id + shift), image_ids=torch.tensor([id]) if named else None)
     return evaluator
 
 
@@ -47,6 +47,8 @@ def rank_main(rank, folder):
     outcomes = {
         "fed": len(padded),
         "padded": outcome(fed(padded)),
+        "padded without ids": outcome(fed(padded, named=False)),
+        "even without ids": outcome(fed([rank, rank + 2], named=False)),
         "idle rank": outcome(fed(range(IMAGES) if rank else [])),
         "clash": outcome(fed([0], shift=rank)),
         "protocols": outcome(fed([rank], protocol=["coco", "voc12"][rank])),
@@ -64,5 +66,7 @@ def test_two_ranks(tmp_path):
         found = json.loads((tmp_path / f"{rank}.json").read_text())
         assert found["fed"] == 4
         assert found["padded"] == found["idle rank"] == expected
+        assert "give image_ids" in found["padded without ids"]
+        assert found["even without ids"]["images"] == 4
         assert "image 0 is given twice, for two different images" in found["clash"]
         assert "use one protocol" in found["protocols"]

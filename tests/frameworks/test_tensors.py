@@ -86,3 +86,16 @@ def test_classifiers(form):
     assert (
         sklearn.accuracy_score(truth, scores.argmax(1)) == (scores.argmax(1).cpu() == truth).double().mean()
     )
+
+
+@pytest.mark.parametrize("given", ["xyxy", "xywh", "cxcywh"])
+def test_a_tensor_that_states_its_box_format_is_believed(given):
+    from torchvision.tv_tensors import BoundingBoxes
+
+    true = BoundingBoxes([[30, 40, 20, 20]], format="CXCYWH", canvas_size=(100, 100))
+    found = BoundingBoxes([[20, 30, 40, 50]], format="XYXY", canvas_size=(100, 100))
+    result = boxscore.evaluate(
+        [{"boxes": true, "labels": [0]}], [{"boxes": found, "labels": [0], "scores": [0.9]}], box_format=given
+    )
+    assert result.map == pytest.approx(1)
+    assert boxscore.box_iou(true, true + 0, box_format="cxcywh")[0, 0] == 1
