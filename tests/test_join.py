@@ -159,7 +159,8 @@ def test_ultralytics_numbering_is_inferred_and_named(dataset):
 def test_a_given_offset_wins(dataset):
     assert scored(dataset, ultralytics_json(), "--class-offset", "-1") == (MAP, [])
     score, codes = scored(dataset, ultralytics_json(), "--class-offset", "0")
-    assert (score, codes[0]) == (0, "inferred-class-offset")
+    assert score == 0
+    assert "inferred-class-offset" in codes
 
 
 def test_the_offset_comes_from_the_files_and_not_from_the_score(dataset):

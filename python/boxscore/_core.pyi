@@ -127,9 +127,15 @@ def read_yolo(
     files: _ImageFiles,
     listed: bool,
     checks: _Checks,
-    yolo: tuple[bool, bool],
+    yolo: tuple[bool, tuple[int, int] | None, int | None],
     threads: int | None,
 ) -> Dataset: ...
+def read_head(path: str) -> bytes: ...
+def read_bytes(path: str, limit: int) -> bytes: ...
+def class_label(text: str) -> int | str: ...
+def with_warnings(dataset: Dataset, warnings: Sequence[tuple[str, int, str]]) -> Dataset: ...
+
+IMAGE_EXTENSIONS: list[str]
 
 # Evaluation. A threshold is a position among the protocol's IoU thresholds.
 

@@ -13,8 +13,8 @@ from ._errors import InputError
 from ._federation import federated
 from ._read import Predictions, Reader, Source, Truth
 from ._read.frames import is_dask_frame, is_frame
-from ._read.splits import has_keypoints
 from ._read.tables import Table
+from ._read.yolo import keypoint_shape
 from ._shape_columns import KEYS
 from ._values import Label
 
@@ -88,12 +88,12 @@ class Inputs:
 
     def _posed(self, truth: Any, predictions: Any) -> Any:
         """Predictions for a pose dataset have keypoints after each box, as its labels do."""
-        if not has_keypoints(truth._source.given if isinstance(truth, Truth) else truth):
+        if not (shape := keypoint_shape(truth._source.given if isinstance(truth, Truth) else truth)):
             return predictions
         source = self._source(predictions, "prediction")
         if source is None or source.reader.pose or not isinstance(source.given, str | os.PathLike):
             return predictions
-        return Predictions(replace(source, reader=replace(source.reader, pose=True)), now=False)
+        return Predictions(replace(source, reader=replace(source.reader, pose=shape)), now=False)
 
     def _source(self, data: Any, side: str) -> Source | None:
         if isinstance(data, Truth | Predictions):

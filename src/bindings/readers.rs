@@ -7,10 +7,11 @@ use pyo3::prelude::*;
 use super::dataset::Dataset;
 use super::run;
 use crate::dataset::{Checks, MAX_CLASSES};
+use crate::error::Warning;
 use crate::formats::coco::{Reading, Source, Tuning};
 use crate::formats::columns::Columns;
-use crate::formats::text::Yolo;
-use crate::formats::{ImageFiles, table, voc};
+use crate::formats::yolo::Yolo;
+use crate::formats::{ImageFiles, file, image_size, table, voc};
 use crate::table::Text;
 
 /// Id, file of boxes, and picture.
@@ -23,12 +24,12 @@ impl FromPyObject<'_, '_> for ImageFiles {
     }
 }
 
-/// Whether rows are normalised, and whether they have keypoints.
+/// Whether rows are normalised, their keypoints' shape, and the count of classes.
 impl FromPyObject<'_, '_> for Yolo {
     type Error = PyErr;
 
     fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
-        value.extract().map(|(normalized, keypoints)| Self { normalized, keypoints })
+        value.extract().map(|(normalized, keypoints, classes)| Self { normalized, keypoints, classes })
     }
 }
 
@@ -105,6 +106,32 @@ fn read_class_rows(py: Python, path: PathBuf) -> PyResult<Vec<Vec<String>>> {
     run(py, None, |workers| table::class_rows(Text::open(&path, workers)?, workers))
 }
 
+#[pyfunction]
+fn read_head(py: Python, path: PathBuf) -> PyResult<Vec<u8>> {
+    run(py, None, |_| file::head(&path))
+}
+
+#[pyfunction]
+fn read_bytes(py: Python, path: PathBuf, limit: u64) -> PyResult<Vec<u8>> {
+    let mut bytes = Vec::new();
+    run(py, None, |_| file::read(&path, limit, &mut bytes)).map(|()| bytes)
+}
+
+#[pyfunction]
+fn class_label<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyAny>> {
+    crate::id::Id::label(text).to_python(py)
+}
+
+/// Adds the warnings that finding the files gave: code, count and message.
+#[pyfunction]
+fn with_warnings(dataset: &Dataset, warnings: Vec<(String, usize, String)>) -> Dataset {
+    let mut dataset = crate::dataset::Dataset::clone(&dataset.0);
+    dataset
+        .warnings
+        .extend(warnings.into_iter().map(|(code, count, message)| Warning::new(&code, count, message)));
+    dataset.into()
+}
+
 /// Columns of text, as the user described them.
 #[pyclass(frozen, module = "boxscore._core")]
 struct TextColumns {
@@ -152,7 +179,12 @@ impl TextColumns {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("MAX_CLASSES", MAX_CLASSES)?;
+    module.add("IMAGE_EXTENSIONS", image_size::EXTENSIONS)?;
     module.add_class::<TextColumns>()?;
+    module.add_function(wrap_pyfunction!(class_label, module)?)?;
+    module.add_function(wrap_pyfunction!(read_bytes, module)?)?;
+    module.add_function(wrap_pyfunction!(read_head, module)?)?;
+    module.add_function(wrap_pyfunction!(with_warnings, module)?)?;
     module.add_function(wrap_pyfunction!(read_class_rows, module)?)?;
     module.add_function(wrap_pyfunction!(read_coco, module)?)?;
     module.add_function(wrap_pyfunction!(read_image_sizes, module)?)?;

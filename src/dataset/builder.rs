@@ -332,6 +332,7 @@ impl Dataset {
             from_ultralytics: false,
             warnings,
             zero_id: None,
+            corrupt: Vec::new(),
             rows: Arc::new(Rows { blocks, runs, starts, mentions }),
         })
     }

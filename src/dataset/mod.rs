@@ -188,6 +188,9 @@ pub struct Dataset {
     /// The position in the input of the first annotation whose id is 0.
     pub zero_id: Option<usize>,
     rows: Arc<Rows>,
+    /// The images that YOLO's validator would skip, each with a cause. An image may have several.
+    #[serde(default)]
+    pub corrupt: Vec<(u32, String)>,
 }
 
 impl Dataset {

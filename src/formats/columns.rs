@@ -202,26 +202,31 @@ pub fn number(role: &str, text: &str) -> Fault<f64> {
         .map_err(|_| format!("{role} is \"{}\"; give a number", excerpt(text)))
 }
 
-/// A class's number in the builder. Labels such as 3, 3.0 and 3.000e+00 are one; other text is a name.
-pub fn class(text: &str, builder: &mut Builder) -> Fault<u32> {
-    if let Ok(label) = text.parse() {
-        return Ok(builder.classes.int(label));
-    }
-    let numeric = text.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
-    match (Id::parse(text), numeric.then(|| number("", text).ok()).flatten()) {
-        (id @ Id::Big(_), _) => Ok(builder.classes.id(&id)),
-        (_, Some(value)) => Id::whole(value).map(|label| builder.classes.int(label)).ok_or_else(|| {
-            format!(
-                "the class is {}, which is not a whole number; check the order of the columns",
-                excerpt(text)
-            )
-        }),
+/// A class that only its position in the row marks as one. A fraction there is a misplaced score or coordinate.
+pub fn positional_label(text: &str) -> Fault<Id> {
+    match Id::label(text) {
         _ if text.is_empty() => Err("the class is missing".into()),
-        _ if text.is_ascii() => Ok(builder.classes.text(text)),
-        _ => Ok(builder.classes.id(&Id::composed(text))),
+        Id::Text(_) if number("", text).is_ok_and(|value| 0.0 < value && value < 1.0) => Err(format!(
+            "the class is {}, which is not a whole number; check the order of the columns",
+            excerpt(text)
+        )),
+        label => Ok(label),
     }
 }
 
+/// The number in the builder of a [`positional_label`].
+pub fn class(text: &str, builder: &mut Builder) -> Fault<u32> {
+    if text.is_ascii() && text.starts_with(char::is_alphabetic) {
+        return Ok(builder.classes.text(text));
+    }
+    match text.parse() {
+        Ok(label) if text == "0" || !text.starts_with(['0', '+', '-']) => Ok(builder.classes.int(label)),
+        _ => Ok(builder.classes.id(&positional_label(text)?)),
+    }
+}
+
+/// Boxes that are all zeros are a detector's padding, and tell nothing.
 pub fn looks_normalized(dataset: &Dataset) -> bool {
-    dataset.boxes() > 0 && dataset.all_rows().all(Row::could_be_fractions)
+    dataset.all_rows().all(Row::could_be_fractions)
+        && dataset.all_rows().any(|row| row.coordinates != [0.0; 4])
 }

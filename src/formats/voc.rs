@@ -87,8 +87,7 @@ impl Object {
         if self.name.is_empty() {
             return Err("<name> is missing; give the object's class".into());
         }
-        let label = if self.name.is_ascii() { Id::parse(&self.name) } else { Id::composed(&self.name) };
-        Ok(Row { class: builder.classes.id(&label), ..row })
+        Ok(Row { class: builder.classes.id(&Id::label(&self.name)), ..row })
     }
 }
 

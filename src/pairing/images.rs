@@ -71,6 +71,7 @@ pub fn join(
             }
         }
     }
+    super::skipped::leave_out(truth, &mut images, warnings);
     // Sorting stretches first leaves the last sort, which cannot be interrupted, only runs to merge.
     let order = if truth.coco { Id::cmp } else { by_name };
     for stretch in images.chunks_mut(1 << 17) {

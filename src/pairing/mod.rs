@@ -8,6 +8,7 @@ mod names;
 mod numbering;
 mod selection;
 mod shapes;
+mod skipped;
 
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use federation::Federation;
 pub use images::PairedImage;
 use marks::Marks;
 pub use marks::check_default_protocol;
-pub use names::{IMAGE_EXTENSIONS, by_name, look_up, shard_key};
+pub use names::{by_name, look_up, shard_key};
 pub use numbering::renumbered;
 pub use selection::Selection;
 use serde::{Deserialize, Serialize};

@@ -6,14 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::dataset::Image;
 use crate::error::Result;
+use crate::formats::image_size;
 use crate::id::Id;
 use crate::parallel::Workers;
 use crate::refuse;
-
-pub const IMAGE_EXTENSIONS: [&str; 17] = [
-    "jpg", "jpeg", "png", "bmp", "tif", "tiff", "webp", "gif", "jp2", "jpeg2000", "jxl", "heic", "heif",
-    "avif", "dng", "mpo", "pfm",
-];
 
 /// The position of an image that fits a name, and of a second if there is one.
 type Fit = (u32, Option<u32>);
@@ -85,7 +81,8 @@ pub fn by_name(a: &Id, b: &Id) -> Ordering {
 }
 
 fn without_extension(path: &str) -> &str {
-    let known = |extension: &str| IMAGE_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension));
+    let known =
+        |extension: &str| image_size::EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension));
     let mut rest = path;
     while let Some((start, _)) = rest.rsplit_once('.').filter(|(_, extension)| known(extension)) {
         rest = start;

@@ -1,10 +1,10 @@
 //! A table's file as text, within limits.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use crate::error::{Error, Result};
+use crate::formats::file::Content;
 use crate::parallel::Workers;
 use crate::refuse;
 
@@ -23,8 +23,8 @@ pub struct Text {
 impl Text {
     pub fn open(path: &Path, workers: Workers) -> Result<Self> {
         let name = path.display().to_string();
-        let file = File::open(path).map_err(|error| unreadable(&name, &error))?;
-        check_size(&name, file.metadata().map_or(0, |metadata| metadata.len()))?;
+        let file = Content::open(path).map_err(|error| unreadable(&name, &error))?;
+        check_size(&name, file.length().unwrap_or(0))?;
         Self::read(name, file, workers)
     }
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from .._errors import announce
 from .._evaluator import Evaluator, evaluate, thread_count
-from .._protocol import BOX_FORMATS, GEOMETRIES, PRESETS, Protocol
+from .._protocol import BOX_FORMATS, DEFAULT_PROTOCOL, GEOMETRIES, PRESETS, Protocol
 from .._read import Predictions, Reader, Source, Truth, drops
 from .._read.reader import FORMATS
-from .._read.splits import has_keypoints
+from .._read.yolo import keypoint_shape
 from .._result import DetectionResult
 from .._values import number
 from .progress import step
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser, predictions: Sequence[str] = 
     rules = parser.add_argument_group("protocol").add_argument
     rules(
         "--protocol",
-        default="coco",
+        default=DEFAULT_PROTOCOL,
         metavar="P",
         help=f"{', '.join(PRESETS)} or ultralytics-X.Y.Z (default: coco)",
     )
@@ -77,10 +77,15 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     given(
         "--split",
         metavar="S",
-        help="the split of a data.yaml or of a dataset's folder (default: val)",
+        help="the split of a data.yaml, a dataset's folder or a table (default: val)",
     )
     given("--image-sizes", metavar="CSV", help="a table of image, width and height, for normalised boxes")
-    given("--class-offset", type=int, default=0, metavar="N", help="add N to every predicted class")
+    given(
+        "--class-offset",
+        type=int,
+        metavar="N",
+        help="add N to every predicted class (default: as the files state, or else 0)",
+    )
     given(
         "--class-map",
         metavar="coco80|coco91|FILE",
@@ -133,13 +138,13 @@ def preset(args: argparse.Namespace, name: str) -> Protocol:
 
 
 def read_truth(args: argparse.Namespace, *, now: bool = True) -> Truth:
-    reader = _reader(args, "truth", names=args.names, split=args.split, image_sizes=args.image_sizes)
+    reader = _reader(args, "truth", names=args.names, image_sizes=args.image_sizes)
     with step("1/3 reading the truth"):
         return Truth(Source.of(reader, args.truth), now=now)
 
 
 def read_predictions(args: argparse.Namespace, path: str, *, now: bool = True) -> Predictions:
-    reader = _reader(args, "prediction", drop_invalid=drops(args.on_invalid), pose=has_keypoints(args.truth))
+    reader = _reader(args, "prediction", drop_invalid=drops(args.on_invalid), pose=keypoint_shape(args.truth))
     with step("2/3 reading the predictions"):
         return Predictions(Source.of(reader, path, args.class_offset, args.class_map), now=now)
 
@@ -174,7 +179,14 @@ def _reader(args: argparse.Namespace, side: str, **options: Any) -> Reader:
     layout = {
         key: getattr(args, f"{side}_{key}") for key in ("format", "columns", "box_format", "normalized")
     }
-    return Reader(side=side, threads=thread_count(args.threads), geometry=args.geometry, **layout, **options)
+    return Reader(
+        side=side,
+        threads=thread_count(args.threads),
+        geometry=args.geometry,
+        split=args.split,
+        **layout,
+        **options,
+    )
 
 
 def _numbers(text: str) -> list[float]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import _core
 from .._errors import InputError
-from .._values import choice
+from .._values import DefaultNumber, DefaultText, choice
 from .frames import is_dask_frame
 from .reader import Reader
 from .source import Source
@@ -19,12 +19,9 @@ __all__ = ["Predictions", "Reader", "Source", "Truth", "drops", "read_prediction
 
 Path = str | os.PathLike[str]
 
-
-class _Unchosen(str):
-    """Tells the default split from a chosen one of the same name, which must apply or be refused."""
-
-
-_DEFAULT_SPLIT: str = _Unchosen("val")
+# A split or an offset that is given is binding, even where it equals the default.
+_DEFAULT_SPLIT: str = DefaultText("val")
+_DEFAULT_OFFSET: int = DefaultNumber(0)
 
 
 class _Read:
@@ -87,7 +84,8 @@ def read_truth(
     box_format: "xyxy", "xywh" or "cxcywh", where it is not the format's own.
     normalized: whether coordinates are fractions of the image's size, where that is not the format's own.
     names: class names, as a list, a mapping from label, or a file (data.yaml, or a name per line).
-    split: which split of a data.yaml or a VOC devkit folder to read.
+    split: which split of a data.yaml, a dataset's folder or a table to read; by default "val", where there
+        are several. One that is given applies or is refused.
     image_sizes: a table of image, width and height, or a mapping from image to (width, height).
     """
     reader = Reader(
@@ -97,7 +95,7 @@ def read_truth(
         box_format=box_format,
         normalized=normalized,
         names=names,
-        split=None if isinstance(split, _Unchosen) else split,
+        split=None if isinstance(split, DefaultText) else split,
         image_sizes=image_sizes,
     )
     return Truth(Source.of(reader, path))
@@ -110,18 +108,21 @@ def read_predictions(
     columns: str | Sequence[str] | Mapping[str, str] | None = None,
     box_format: str | None = None,
     normalized: bool | None = None,
-    class_offset: int = 0,
+    class_offset: int = _DEFAULT_OFFSET,
     class_map: Path | Mapping[Any, Any] | None = None,
     on_invalid: str = "raise",
+    split: str | None = None,
 ) -> Predictions:
     """Read COCO results, a YOLO prediction folder, VOC devkit result files, text files or a table.
 
     format, columns, box_format, normalized: as for `read_truth`.
-    class_offset: added to every class; -1 undoes the numbering of Ultralytics' predictions.json.
+    class_offset: added to every class. One that is given, even 0, overrules the offset that is inferred for
+        Ultralytics' predictions.json.
     class_map: applied after the offset. "coco80" turns positions 0 to 79 into COCO's category ids, and
         "coco91" does the reverse; or give a mapping, or a file of one, from predicted label to the
         truth's label or name.
     on_invalid: "raise", or "drop" to leave bad predictions out with a warning.
+    split: which split to read, if the folder or the table holds several.
     """
     reader = Reader(
         side="prediction",
@@ -129,9 +130,11 @@ def read_predictions(
         columns=columns,
         box_format=box_format,
         normalized=normalized,
+        split=split,
         drop_invalid=drops(on_invalid),
     )
-    return Predictions(Source.of(reader, path, class_offset, class_map))
+    offset = None if isinstance(class_offset, DefaultNumber) else class_offset
+    return Predictions(Source.of(reader, path, offset, class_map))
 
 
 def drops(on_invalid: str) -> bool:

@@ -7,7 +7,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from .. import _core
@@ -25,13 +25,13 @@ _ID_TITLES = ("id", "classid", "categoryid", "labelid", "index", "idx", "number"
 _NAME_TITLES = ("name", "names", "classname", "categoryname", "displayname", "labelname", "class", "label")
 _FROM_TITLES = ("from", "predicted", "prediction", "source", "old", *_ID_TITLES)
 _TO_TITLES = ("to", "true", "truth", "target", "new", *_NAME_TITLES)
-_NUMBERED = re.compile(r"([0-9]{1,9})(\s*[,;:\t]\s*|\s+)([^\W\d].*)")
+_NUMBERED = re.compile(r"([0-9]{1,9})(\s*[,;:\t]\s*|\s+)(\w.*)")
 
 
 def lines(path: str, limit: int = _MAX_LIST_BYTES) -> list[str]:
     """The lines that have content."""
     try:
-        text = _read(path, limit).decode("utf-8-sig")
+        text = _core.read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     if "\0" in text:
@@ -39,20 +39,25 @@ def lines(path: str, limit: int = _MAX_LIST_BYTES) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
-def first_line(path: str) -> str:
+def extension(path: str) -> str:
+    """In lower case, and within any gzip."""
+    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
+
+
+def head(path: str) -> str:
     """Enough to tell what kind of file this is."""
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return file.read(1 << 16).strip().partition("\n")[0].strip()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    return _core.read_head(path).decode("utf-8-sig", errors="replace")
+
+
+def first_line(path: str) -> str:
+    return re.split("[\r\n]", head(path).strip(), maxsplit=1)[0].strip()
 
 
 def load(path: str) -> Any:
     """YAML or JSON. Scalars stay text, so a class named "no" or "010" keeps its name; no tag is obeyed."""
     import yaml
 
-    data, kind = _read(path, _MAX_NAMES_BYTES), "JSON" if path.lower().endswith(".json") else "YAML"
+    data, kind = _core.read_bytes(path, _MAX_NAMES_BYTES), "JSON" if extension(path) == ".json" else "YAML"
     try:
         if kind == "JSON":
             return json.loads(data, parse_int=str, parse_float=str)
@@ -70,9 +75,9 @@ def names(given: Any, what: str) -> list[tuple[Label, str]]:
         return []
     if isinstance(given, str | os.PathLike):
         path = os.fspath(given)
-        if path.lower().endswith(_DOCUMENTS):
+        if extension(path) in _DOCUMENTS:
             return yaml_names(load(path), path)
-        return names(_table_names(path) if path.lower().endswith(_TABLES) else _line_names(path), path)
+        return names(_table_names(path) if extension(path) in _TABLES else _line_names(path), path)
     if not hasattr(given, "__len__") or isinstance(given, set | frozenset | bytes):
         raise InputError(
             f"{what} is a {type(given).__name__}; give a list of names, or a mapping from label to name"
@@ -87,7 +92,12 @@ def yaml_names(data: Any, path: str) -> list[tuple[Label, str]]:
     # A data.yaml with "nc" alone is no mapping from name to label.
     if isinstance(data, dict) and not _numbers(data) and ("nc" in data or not _numbers(data.values())):
         data = data.get("names")
-    if isinstance(data, dict) and not _numbers(data) and _numbers(data.values()):
+    # Where the names are digits too, the labels are the side that counts from 0.
+    if (
+        isinstance(data, dict)
+        and _numbers(data.values())
+        and (not _numbers(data) or (_counts(data.values()) and not _counts(data) and not _counts(data, 1)))
+    ):
         return names(_once([(label, name) for name, label in data.items()], path), path)
     if isinstance(data, str) and data and "\0" not in data:
         return names(_line_names(os.path.join(os.path.dirname(path), data)), path)
@@ -103,7 +113,10 @@ def class_map(given: Any) -> list[tuple[Label, Label]]:
         return [(id, position) for position, id in enumerate(_core.coco80_ids())]
     if isinstance(given, str | os.PathLike):
         path = os.fspath(given)
-        return [(label, _label(to)) for label, to in _once(_mapped(path), path).items()]
+        pairs = _once(_mapped(path), path, _core.class_label)
+        # The code 01 is a name in a table, and the number 1 among YOLO's rows.
+        padded = {_label(label): to for label, to in pairs.items() if isinstance(label, str)}
+        return [(label, _core.class_label(to)) for label, to in (padded | pairs).items()]
     if not isinstance(given, Mapping):
         raise InputError(
             f'class_map is a {type(given).__name__}; give "coco80", "coco91", a mapping or a file'
@@ -115,7 +128,7 @@ def image_sizes(given: Any) -> list[tuple[Label, float, float]]:
     if given is None:
         return []
     if isinstance(given, str | os.PathLike):
-        if os.path.isdir(path := os.fspath(given)) or path.lower().endswith(_DOCUMENTS):
+        if os.path.isdir(path := os.fspath(given)) or extension(path) in _DOCUMENTS:
             raise InputError(f"{path} is not a table; give a CSV file of image, width and height")
         return _core.read_image_sizes(path)
     if not isinstance(given, Mapping):
@@ -131,26 +144,15 @@ def image_sizes(given: Any) -> list[tuple[Label, float, float]]:
     return sizes
 
 
-def _read(path: str, limit: int) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            size, data = os.fstat(file.fileno()).st_size, bytearray()
-            while size <= limit and (block := file.read(1 << 20)):
-                data += block
-                size = max(size, len(data))
-            if size > limit:
-                raise InputError(f"{path} is larger than the limit of {limit >> 20} MiB for such a file")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    return bytes(data)
-
-
 def _line_names(path: str) -> list[str] | dict[Label, str]:
     """A name per line; on every line a label and its name, as in "0: cat"; or one line of names."""
     found = lines(path, _MAX_NAMES_BYTES)
-    if len(found) == 1 and "," in found[0] and not _NUMBERED.fullmatch(found[0]):
-        return [name for part in found[0].strip("[]").split(",") if (name := part.strip(" '\""))]
     parts = [match.groups() for match in map(_NUMBERED.fullmatch, found) if match]
+    # "1,5" and "12:30" are names, unless what comes first in each counts the lines.
+    if any(name[0].isdigit() and not gap.startswith(": ") for _, gap, name in parts):
+        parts = parts if len(parts) > 1 and _counts(label for label, *_ in parts) else []
+    if len(found) == 1 and "," in found[0] and not parts:
+        return [name for part in found[0].strip("[]").split(",") if (name := part.strip(" '\""))]
     if not parts or len(parts) < len(found):
         return found
     # "10 euro" and "20 euro" are names, and so are "0 stars" and "1 stars".
@@ -175,9 +177,9 @@ def _table_names(path: str) -> list[str] | dict[Label, str]:
 
 def _mapped(path: str) -> list[tuple[str, str]]:
     """Each predicted class, and its true class."""
-    if path.lower().endswith(_TABLES) and (pairs := _table_pairs(path, _FROM_TITLES, _TO_TITLES)):
+    if extension(path) in _TABLES and (pairs := _table_pairs(path, _FROM_TITLES, _TO_TITLES)):
         return pairs
-    if not path.lower().endswith(_DOCUMENTS):
+    if extension(path) not in _DOCUMENTS:
         return [_pair(line, path) for line in lines(path, _MAX_NAMES_BYTES) if not line.startswith("#")]
     data = load(path)
     if not isinstance(data, dict | list):
@@ -212,18 +214,13 @@ def _table_pairs(path: str, keys: Sequence[str], values: Sequence[str]) -> list[
     return list(zip(*filled, strict=True))
 
 
-def _once(pairs: list[tuple[str, str]], path: str) -> dict[Label, str]:
-    found: dict[Label, str] = {}
-    for key, value in pairs:
-        if not key or not value:
-            raise InputError(f"{path}: {(key or value)[:80]!r} stands alone; fill in its pair, or remove it")
-        if found.setdefault(_label(key), value) != value:
-            raise InputError(f"{path} lists class {key[:80]!r} twice, with two meanings; keep one")
-    return found
-
-
 def _numbers(values: Iterable[Any]) -> bool:
     return all(isinstance(value, str) and isinstance(_label(value), int) for value in values)
+
+
+def _counts(values: Iterable[str], start: int = 0) -> bool:
+    labels = list(map(_label, values))
+    return set(labels) == set(range(start, start + len(labels)))
 
 
 def _plain(title: str) -> str:
@@ -235,6 +232,18 @@ def _label(text: str) -> Label:
         return int(re.split("[.,]", text)[0])
     whole = re.fullmatch(r"-?[0-9](\.[0-9]*)?[eE]\+0?[0-9]", text) and float(text).is_integer()
     return int(float(text)) if whole else text
+
+
+def _once(
+    pairs: list[tuple[str, str]], path: str, label: Callable[[str], Label] = _label
+) -> dict[Label, str]:
+    found: dict[Label, str] = {}
+    for key, value in pairs:
+        if not key or not value:
+            raise InputError(f"{path}: {(key or value)[:80]!r} stands alone; fill in its pair, or remove it")
+        if found.setdefault(label(key), value) != value:
+            raise InputError(f"{path} lists class {key[:80]!r} twice, with two meanings; keep one")
+    return found
 
 
 def _scalar(value: Any, what: str) -> Any:

@@ -12,10 +12,9 @@ from .. import _core
 from .._errors import InputError
 from .._protocol import BOX_FORMATS
 from .._values import Label, choice
-from . import frames, lists, splits, tables
+from . import frames, layouts, lists, splits, tables, yolo
 from .arrow import Layout, pyarrow
-from .folders import NAME_LISTS, Folder, beside, scan, with_pictures, without_extension
-from .splits import Split
+from .folders import Found, image_name
 
 FORMATS = ("coco", "yolo", "voc", "text", "table", "parquet")
 _BY_EXTENSION = {
@@ -48,7 +47,8 @@ class Reader:
     threads: int | None = None
     geometry: str = "box"
     most_images: int | None = None
-    pose: bool = False
+    # The kpt_shape of the truth's dataset.
+    pose: tuple[int, int] | None = None
     keep: _core.Keep = "all"
     # For Parquet and dataframes: the box format if the columns' names leave it open, and all of the images.
     fallback_format: str | None = None
@@ -113,23 +113,34 @@ class Reader:
         normalized = None if self.normalized is None else bool(self.normalized)
         if format == "coco":
             self._no_columns(source, "COCO JSON")
+            splits.check_named(path, source, self.split if self.side == "truth" else None)
             dataset = _core.read_coco(path, self._checks("xywh", self.geometry), self.threads)
             normalized = bool(normalized)
         elif format == "table":
             dataset = self._csv(path)
         else:
-            dataset, own_normalized, own_names = self._files(path, source, format)
-            normalized, names = own_normalized if normalized is None else normalized, names or own_names
+            request = layouts.Request(source, self.side, format, self.split)
+            found = (
+                request.folder(path)
+                if os.path.isdir(path)
+                else request.file(path, described=self.columns is not None)
+            )
+            dataset, own_normalized = self._files(found, source, found.format or format)
+            dataset = _core.with_warnings(dataset, [(code, *rest) for code, rest in found.warnings.items()])
+            normalized, names = own_normalized if normalized is None else normalized, names or found.names
         return dataset.described(normalized, names, lists.image_sizes(self.image_sizes))
 
     def _is_text_table(self, path: str) -> bool:
         """Spreadsheets save tab-separated tables as .txt. YOLO's rows start with a number."""
-        stem, extension = os.path.splitext(os.path.basename(path))
-        if extension.lower() != ".txt" or _DEVKIT_NAME.search(stem) or not os.path.isfile(path):
+        if (
+            lists.extension(path) != ".txt"
+            or not os.path.isfile(path)
+            or _DEVKIT_NAME.search(image_name(os.path.basename(path)))
+        ):
             return False
         if self.columns is not None:
             return any(header is not None for _, header in self._roles())
-        return lists.first_line(path).lstrip('\ufffd"')[:1].isalpha() and not _lists_pictures(path)
+        return lists.first_line(path).lstrip('\ufffd"')[:1].isalpha() and not layouts.lists_pictures(path)
 
     def _csv(self, path: str) -> _core.Dataset:
         try:
@@ -139,17 +150,14 @@ class Reader:
                 raise
             return _core.read_table(path, self._roles(), self._checks(self.fallback_format), True)
 
-    def _files(
-        self, path: str, source: str, format: str | None
-    ) -> tuple[_core.Dataset, bool | None, list[tuple[Label, str]]]:
-        """The dataset, whether the format is normalised (None if only the values can tell), and its names."""
-        split, format = self._find(path, source, format)
-        if self.most_images is not None and len(split.files) > self.most_images:
+    def _files(self, found: Found, source: str, format: str | None) -> tuple[_core.Dataset, bool | None]:
+        """The dataset, and whether the format is normalised, which is None if only the values can tell."""
+        if self.most_images is not None and len(found.files) > self.most_images:
             raise InputError(f"{source} has more than {self.most_images} images")
-        files, threads = split.files, self.threads
+        files, threads = found.files, self.threads
         if format == "voc" and self.side == "truth":
             self._no_columns(source, "VOC XML")
-            return _core.read_voc(source, files, split.listed, self._checks("xyxy"), threads), False, []
+            return _core.read_voc(source, files, found.listed, self._checks("xyxy"), threads), False
 
         devkit = format == "voc" or (
             self.side == "prediction"
@@ -162,12 +170,9 @@ class Reader:
                 raise InputError(
                     f"{source}: text files need --{self.side}-columns (columns=), such as label,x,y,w,h"
                 )
-            yolo = (self.normalized is None or bool(self.normalized), split.keypoints or self.pose)
-            return (
-                _core.read_yolo(source, files, split.listed, self._checks("cxcywh"), yolo, threads),
-                True,
-                split.names,
-            )
+            normalized = self.normalized is None or bool(self.normalized)
+            rows = normalized, found.keypoints or self.pose, found.classes
+            return _core.read_yolo(source, files, found.listed, self._checks("cxcywh"), rows, threads), True
 
         roles = self._roles() or [(role, None) for role in _DEVKIT_COLUMNS.split(",")]
         if any(header is not None for _, header in roles):
@@ -178,75 +183,12 @@ class Reader:
             [role for role, _ in roles], self._checks("xyxy"), self.box_format is not None
         )
         if not columns.names_image:
-            return columns.read_per_image(source, files, split.listed, threads), None, split.names
+            return columns.read_per_image(source, files, found.listed, threads), None
+        _check_one_run(source, [id for id, _, _ in files if devkit])
         classes = [
             (file, _class_of(id) if devkit or len(files) > 1 else "0") for id, file, _ in files if file
         ]
-        return columns.read_per_class(source, classes, threads), False if devkit else None, split.names
-
-    def _find(self, path: str, source: str, format: str | None) -> tuple[Split, str | None]:
-        truth, split = self.side == "truth", self.split or "val"
-        if not os.path.isdir(path):
-            if path.lower().endswith((".yaml", ".yml")):
-                return splits.data_yaml(self._truth_only(path, source, "a data.yaml"), split), format
-            if path.lower().endswith(".xml"):
-                self._truth_only(path, source, "VOC XML")
-            elif truth and self.columns is None and _lists_pictures(path):
-                return splits.pictures(path), format
-            return Split(
-                [(without_extension(os.path.splitext(os.path.basename(source))[0]), path, None)], False
-            ), format
-
-        if truth and format in (None, "voc") and os.path.isdir(os.path.join(path, "Annotations")):
-            return splits.devkit(path, split), "voc"
-        if truth and format != "voc" and os.path.isfile(config := os.path.join(path, "data.yaml")):
-            return splits.data_yaml(config, split), format
-        # A dataset's or a run's folder, of which only the labels matter.
-        root, path = path, splits.labels_folder(path, split if truth else None)
-        folder = scan(path)
-        # Darknet's and CVAT's lists of images lie beside the labels.
-        for id in folder.text.keys() & splits.NAMES:
-            if _lists_pictures(folder.text[id]):
-                del folder.text[id]
-        if truth and folder.pictures and not folder.text and not folder.xml:
-            return splits.pictures(path), format
-        format = format or self._detect(folder, source)
-        boxes = folder.xml if format == "voc" and truth else folder.text
-        if not boxes and (truth or folder.other_files or folder.pictures or folder.xml):
-            cure = (
-                "check the path, and name a JSON file, a table or a data.yaml itself"
-                if truth
-                else "save predictions with save_txt and save_conf, or name the JSON file"
-            )
-            raise InputError(f"{source} holds no {self.side} files (.txt{' or .xml' * truth}); {cure}")
-
-        pictures = folder.pictures if truth else {}
-        if truth and (images := beside(path, "labels", "images")) and os.path.isdir(images):
-            pictures = scan(images).pictures
-        at_root = filter(os.path.isfile, (os.path.join(root, name) for name in NAME_LISTS))
-        names = lists.names(folder.names_file or next(at_root, None), "names")
-        # Pictures that cover every file of boxes are the whole set, so they list the background images.
-        listed = bool(pictures) and boxes.keys() <= pictures.keys()
-        return Split(with_pictures(boxes, pictures), listed, names), format
-
-    def _detect(self, folder: Folder, source: str) -> str | None:
-        if folder.xml and not folder.text:
-            self._truth_only(source, source, "VOC XML")
-        if not folder.xml or self.side != "truth":
-            return None
-        if folder.xml.keys() & folder.text.keys() or len(folder.text) > len(folder.xml):
-            raise InputError(
-                f"{source} holds both XML and text labels; choose with --truth-format (format=) voc or yolo"
-            )
-        return "voc"
-
-    def _truth_only(self, path: str, source: str, kind: str) -> str:
-        if self.side != "truth":
-            raise InputError(
-                f"{source} is {kind}, which has no scores, so the arguments may be swapped; give the "
-                "truth first"
-            )
-        return path
+        return columns.read_per_class(source, classes, threads), False if devkit else None
 
     def _no_columns(self, source: str, kind: str) -> None:
         if self.columns is not None:
@@ -282,11 +224,9 @@ class Reader:
 
 def other_splits(source: str, most_images: int, threads: int | None) -> Iterator[tuple[str, _core.Dataset]]:
     """The small splits of the dataset that a truth came from, if it is one that has splits."""
-    if not os.path.isdir(source) and not source.lower().endswith((".yaml", ".yml")):
+    if not os.path.isdir(source) and not yolo.is_yaml(source):
         return
     for split in ("test", "val", "train", "trainval"):
-        if os.path.isdir(source) and not splits.has_split(source, split):
-            continue
         try:
             yield (
                 split,
@@ -309,20 +249,26 @@ def _located(given: object) -> tuple[str, str]:
 
 
 def _format_of(path: str, source: str, side: str) -> str:
-    extension = os.path.splitext(path.lower().removesuffix(".gz"))[1]
-    if extension in _BY_EXTENSION and not path.lower().endswith(".gz"):
+    if (extension := lists.extension(path)) in _BY_EXTENSION:
         return _BY_EXTENSION[extension]
     # A pipe can be read only once, so it is not looked into.
     if extension in _JSON or not os.path.isfile(path) or lists.first_line(path).startswith(("[", "{")):
         return "coco"
     raise InputError(
-        f"{source} is in no format that is read: COCO JSON (also gzipped), Parquet, CSV, TSV, XML, text or "
-        f"YAML; unpack it, save it as one of those, or give --{side}-format (format=)"
+        f"{source} is in no format that is read: COCO JSON, Parquet, CSV, TSV, XML, text or YAML; unpack an "
+        f"archive, save a spreadsheet as CSV, or give --{side}-format (format=)"
     )
 
 
-def _lists_pictures(path: str) -> bool:
-    return without_extension(line := lists.first_line(path)) != line
+def _check_one_run(source: str, ids: list[str]) -> None:
+    """The devkit's names differ by competition or by a salt, so a second run lies beside the first."""
+    seen: dict[str, str] = {}
+    for id in ids:
+        if (found := _DEVKIT_NAME.search(id)) and (other := seen.setdefault(found[1], id)) != id:
+            raise InputError(
+                f"{source}: {other!r} and {id!r} both hold the class {found[1]!r}, so they are of two runs "
+                "or splits; keep one run's files in the folder"
+            )
 
 
 def _class_of(id: str) -> str:

@@ -26,22 +26,25 @@ class Source:
     reader: Reader
     # A path, a table, or a Dask dataframe.
     given: Any
-    class_offset: int = 0
+    # None if the user gave none. A given 0 overrules the offset that the files call for.
+    class_offset: int | None = None
     class_map: object = None
 
     @staticmethod
-    def of(reader: Reader, given: object, class_offset: int = 0, class_map: object = None) -> Source:
-        offset = whole(class_offset, "class_offset", -(2**62), 2**62)
+    def of(
+        reader: Reader, given: object, class_offset: int | None = None, class_map: object = None
+    ) -> Source:
+        offset = None if class_offset is None else whole(class_offset, "class_offset", -(2**62), 2**62)
         mapping = None if class_map is None else dict(lists.class_map(class_map))
         return Source(reader, reader.table(given) or given, offset, mapping)
 
     def read(self, **changes: Any) -> _core.Dataset:
         """`changes` are to the reader."""
         dataset = replace(self.reader, **changes).read(self.given)
-        if not self.class_offset and self.class_map is None:
+        if self.class_offset is None and self.class_map is None:
             return dataset
         return dataset.relabelled(
-            self.class_offset, None if self.class_map is None else lists.class_map(self.class_map)
+            self.class_offset or 0, None if self.class_map is None else lists.class_map(self.class_map)
         )
 
     def stamp(self) -> tuple[int, int] | None:
@@ -59,13 +62,11 @@ class Source:
             return 1
         path = os.fsdecode(self.given)
         files = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
-        size = sum(
-            map(
-                os.path.getsize,
-                filter(os.path.isfile, [path, *(own for own in files if own.endswith(".txt"))]),
-            )
+        texts = filter(os.path.isfile, [path, *(own for own in files if own.endswith((".txt", ".txt.gz")))])
+        rows = sum(
+            os.path.getsize(own) / (_BYTES_PER_GZIPPED_ROW if own.lower().endswith(".gz") else _BYTES_PER_ROW)
+            for own in texts
         )
-        rows = size / (_BYTES_PER_GZIPPED_ROW if path.lower().endswith(".gz") else _BYTES_PER_ROW)
         return min(_MOST_PARTS, math.ceil(rows / PART_ROWS))
 
     def portable(self, rows: Rows) -> Source:

@@ -1,176 +1,80 @@
-"""The images of one split: from YOLO's data.yaml, a list of images, or a VOC devkit folder."""
+"""Picks one split among a dataset's folders or lists, by their names."""
 
 from __future__ import annotations
 
-import functools
 import os
-from dataclasses import dataclass, field
-from typing import Any
+import re
+from collections.abc import Iterable
 
 from .._errors import InputError
-from .._values import Label
-from . import lists
-from .folders import ImageFiles, beside, scan, without_extension
 
-_VALIDATION = ("val", "valid", "validation")
-NAMES = ("train", *_VALIDATION, "test")
-
-
-@dataclass
-class Split:
-    files: ImageFiles
-    # Whether `files` has the background images too.
-    listed: bool
-    names: list[tuple[Label, str]] = field(default_factory=list)
-    keypoints: bool = False
+DEFAULT = "val"
+_SPELLINGS = (("train", "training"), ("val", "valid", "validation"), ("test", "testing"), ("trainval",))
+_SPLIT_OF = {word: words[0] for words in _SPELLINGS for word in words}
+# How the name of a split's list of images ends.
+LIST_NAME = re.compile(rf"({'|'.join(_SPLIT_OF)})(20\d\d)?$", re.IGNORECASE)
 
 
-def has_keypoints(truth: object) -> bool:
-    """Whether this is the path of a pose dataset, whose predictions could pass for polygons."""
-    if not isinstance(truth, str | os.PathLike):
-        return False
-    path = os.path.join(truth, "data.yaml") if os.path.isdir(truth) else os.fspath(truth)
-    data = lists.load(path) if path.lower().endswith((".yaml", ".yml")) and os.path.isfile(path) else None
-    return isinstance(data, dict) and "kpt_shape" in data
+def spellings(split: str) -> tuple[str, ...]:
+    return (split, *next((words for words in _SPELLINGS if split.lower() in words), ()))
 
 
-def data_yaml(path: str, split: str) -> Split:
-    """Only the split, path, names and kpt_shape entries are read; "download" is never run."""
-    data = lists.load(path)
-    data = data if isinstance(data, dict) else {}
-    given = (data.get(key) for key in _spellings(split))
-    entry = next((entry for entry in given if entry not in (None, "", "null", "~")), None)
-    entries: list[Any] = entry if isinstance(entry, list) else [entry]
-    if not entries or not all(isinstance(item, str) for item in entries):
-        known = ", ".join(key for key in ("train", "val", "test") if data.get(key)) or "none"
+def parsed(name: str) -> tuple[str, str] | None:
+    """The split in a name such as val2017 or obj_train_data, and the name's other words."""
+    words = re.findall(r"[^\W\d_]+", name.lower())
+    found = [_SPLIT_OF[word] for word in words if word in _SPLIT_OF]
+    return (found[0], " ".join(word for word in words if word not in _SPLIT_OF)) if len(found) == 1 else None
+
+
+def is_named(path: str, split: str) -> bool:
+    """Whether the path is that split's own, as instances_val2017.json, labels/val and val/labels are."""
+    folder, name = os.path.split(os.path.abspath(path))
+    if os.path.isfile(path) and _stands_for(name.partition(".")[0], split):
+        return True
+    plain = (own for own in (name, os.path.basename(folder)) if not (parsed(own) or ("", ""))[1])
+    return any(_stands_for(own, split) for own in plain)
+
+
+def check_named(path: str, source: str, split: str | None, known: Iterable[str] = ()) -> None:
+    """Refuses a split that was asked of an input which has none to choose from."""
+    if split is not None and not is_named(path, split):
         raise InputError(
-            f"{path} has no folder or list for the split {split!r} (it has: {known}); check --split"
+            f"{source} has no split {split!r} (it has: {', '.join(known) or 'none'}); check --split "
+            "(split=), or leave it out to score all of this input"
         )
 
-    home = os.path.dirname(os.path.abspath(path))
-    base = data["path"] if isinstance(data.get("path"), str) else ""
-    if any("\0" in item for item in (base, *entries)):
-        raise InputError(f"{path} has a path with a null character; correct it")
-    base = os.path.expanduser(base)
-    # A dataset that was moved keeps a stale "path", so the file's own folder is tried too.
-    roots = [os.path.join(home, base), *([base] if base else []), home]
-    found = _images([_locate(item, roots, path) for item in entries], path)
-    found.names = lists.yaml_names(data, path) if data.get("names") else []
-    found.keypoints = "kpt_shape" in data
-    return found
+
+def folders(ids: Iterable[str]) -> list[str]:
+    """The outermost folders of these relative paths that are named for a split."""
+    found = set()
+    for parts in (folder.split("/") for folder in {id.rpartition("/")[0] for id in ids}):
+        if depth := next((depth for depth, part in enumerate(parts, 1) if parsed(part)), None):
+            found.add("/".join(parts[:depth]))
+    return sorted(found)
 
 
-def labels_folder(root: str, split: str | None) -> str:
-    """Where a dataset's or a run's folder keeps the split's labels."""
-    if split is not None and (found := _split_folder(root, split)):
-        return found
-    if split not in (None, "val"):
-        known = [name for name in NAMES if any(map(os.path.isdir, _places(root, name)))]
-        if known:
-            raise InputError(
-                f"{root} has no folder for the split {split!r} (it has: {', '.join(known)}); check --split"
-            )
-    return labels if os.path.isdir(labels := os.path.join(root, "labels")) else root
-
-
-def has_split(root: str, split: str) -> bool:
-    """Whether `split` could change what is read from this folder."""
-    indexes = (os.path.join(root, "data.yaml"), os.path.join(root, "ImageSets", "Main", f"{split}.txt"))
-    return any(map(os.path.isfile, indexes)) or _split_folder(root, split) is not None
-
-
-def pictures(path: str) -> Split:
-    """A folder of images, or a text file that lists them."""
-    return _images([path], path)
-
-
-def devkit(root: str, split: str) -> Split:
-    annotations = scan(os.path.join(root, "Annotations")).xml
-    sets = os.path.join(root, "ImageSets", "Main")
-    if not os.path.isdir(sets):
-        return Split([(id, file, None) for id, file in annotations.items()], listed=False)
-    if not os.path.isfile(listing := os.path.join(sets, f"{split}.txt")):
-        known = ", ".join(id for id in scan(sets).text if "_" not in id) or "none"
+def choose(source: str, places: list[str], split: str | None, default: str | None) -> str | None:
+    """The split's place. None if the places are not several splits, and none is the one asked for."""
+    names = {place: place.rpartition("/")[2] for place in places}
+    # One folder called train may hold trains, and train_station is not the sibling of test_track.
+    kinds = {kind for name in names.values() if (kind := parsed(name))}
+    several = len({rest for _, rest in kinds}) < len(kinds)
+    wanted = split or (default if several else None)
+    found = [place for place in places if names[place] == wanted]
+    found = found or [place for place in places if wanted and _stands_for(names[place], wanted)]
+    if len(found) == 1:
+        return found[0]
+    if several or found:
+        fault = f"has no single one for the split {wanted!r}" if wanted else "is not scored whole"
         raise InputError(
-            f"{root} has no list for the split {split!r} (it has: {known}); check --split, or give the "
-            "Annotations folder"
+            f"{source} holds several splits, and {fault} (it has: {', '.join(places[:8])}); choose with "
+            "--split (split=), or give that split's own path"
         )
-    ids = dict.fromkeys(without_extension(line) for line in lists.lines(listing))
-    if missing := [id for id in ids if id not in annotations]:
-        raise InputError(
-            f"{root}: the split {split!r} lists image {missing[0]!r}, which has no XML file; add it"
-        )
-    return Split([(id, annotations[id], None) for id in sorted(ids)], listed=True)
+    return None
 
 
-def _split_folder(root: str, split: str) -> str | None:
-    # Every call has the default split, so it does not narrow a folder that is not laid out as a dataset.
-    places = [place for name in _spellings(split) for place in _places(root, name)[: 2 + (split != "val")]]
-    return next(filter(os.path.isdir, places), None)
-
-
-def _places(root: str, split: str) -> list[str]:
-    return [os.path.join(root, *place) for place in (("labels", split), (split, "labels"), (split,))]
-
-
-def _spellings(split: str) -> tuple[str, ...]:
-    return (split, *_VALIDATION) if split in _VALIDATION else (split,)
-
-
-def _locate(entry: str, roots: list[str], path: str) -> str:
-    entry = entry.replace("\\", "/")
-    # Roboflow writes "../valid/images" for a folder that lies beside the file.
-    tries = [
-        os.path.normpath(os.path.join(root, own))
-        for root in roots
-        for own in (entry, entry.removeprefix("../"))
-    ]
-    # A path from another machine still ends in the split's own folders, such as valid/images.
-    parts = entry.strip("/").split("/")
-    tries += [os.path.normpath(os.path.join(roots[-1], *parts[start:])) for start in range(len(parts) - 1)]
-    for attempt in tries:
-        if os.path.exists(attempt) or os.path.isdir(_labels(attempt)):
-            return attempt
-    raise InputError(
-        f"{path} names {entry!r}, but {tries[0]} does not exist; correct it, or give the labels folder"
-    )
-
-
-def _labels(folder: str) -> str:
-    return beside(folder, "images", "labels") or os.path.abspath(folder)
-
-
-def _images(places: list[str], source: str) -> Split:
-    # By the picture's path without its extension: the label file and the picture.
-    images: dict[str, tuple[str | None, str | None]] = {}
-    listed, labels_of = True, functools.cache(_labels)
-    for place in places:
-        if os.path.isfile(place):
-            found = [_listed_picture(line, place) for line in lists.lines(place)]
-        else:
-            found = list(scan(place).pictures.values()) if os.path.isdir(place) else []
-        for picture in map(os.path.abspath, found):
-            folder, name = os.path.split(without_extension(picture))
-            label = os.path.join(labels_of(folder), f"{name}.txt")
-            images[os.path.join(folder, name)] = (label if os.path.isfile(label) else None, picture)
-        if not found and os.path.isdir(_labels(place)):
-            # The pictures are absent, and the labels alone cannot list the background images.
-            listed = False
-            for id, label in scan(_labels(place)).text.items():
-                images[os.path.join(os.path.abspath(place), id)] = (label, None)
-    if not any(label for label, _ in images.values()):
-        raise InputError(
-            f"{source}: no label file was found for {places[0]}; YOLO's belong in {_labels(places[0])}, and "
-            "COCO JSON is given by its file's name"
-        )
-    common = os.path.join(os.path.commonpath(list({os.path.dirname(image) for image in images})), "")
-    return Split(
-        sorted((image[len(common) :].replace(os.sep, "/"), *files) for image, files in images.items()), listed
-    )
-
-
-def _listed_picture(line: str, listing: str) -> str:
-    """A relative path starts at the list's folder or, as darknet has it, at the working directory."""
-    line = line.replace("\\", "/")
-    near = os.path.join(os.path.dirname(listing), line)
-    return line if not line.startswith("./") and not os.path.exists(near) and os.path.exists(line) else near
+def _stands_for(name: str, split: str) -> bool:
+    kind = parsed(name)
+    if split.lower() in _SPLIT_OF:
+        return kind is not None and kind[0] == _SPLIT_OF[split.lower()]
+    return re.search(rf"(?<![^\W_]){re.escape(split)}(?![^\W_])", name, re.IGNORECASE) is not None

@@ -1,19 +1,17 @@
 //! A moving view of a JSON file, so that the file is never held whole.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use flate2::bufread::MultiGzDecoder;
 use jiter::{Jiter, JiterErrorType, JiterResult, JsonErrorType};
 
 use crate::error::{Error, Result};
+use crate::formats::file::Content;
 use crate::parallel::Workers;
 
 /// For one record, or one top-level value other than the lists of records.
 const MAX_VALUE_BYTES: usize = 64 << 20;
-/// JSON compresses 5 to 50 times. Gzip may expand to this many times its size, plus `MAX_VALUE_BYTES`.
-const MAX_EXPANSION: u64 = 200;
 
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
@@ -57,8 +55,6 @@ pub struct Window<'a> {
     /// The offset in the file of `buffer[0]`.
     base: u64,
     exhausted: bool,
-    /// The most that the file may expand to.
-    limit: u64,
     /// The file's length, if other windows can be opened anywhere in it.
     pub length: Option<u64>,
 }
@@ -66,20 +62,14 @@ pub struct Window<'a> {
 impl<'a> Window<'a> {
     /// At the start of the text: inside any gzip, and after any byte order mark.
     pub fn open(source: Source<'a>, capacity: usize, workers: Workers<'a>) -> Outcome<Self> {
-        let (mut reader, length): (Box<dyn BufRead + Send>, _) = match source {
-            Source::Bytes(bytes) => (Box::new(bytes), Some(bytes.len() as u64)),
+        let (length, reader): (_, Box<dyn Read + Send>) = match source {
+            Source::Bytes(bytes) => (Some(bytes.len() as u64), Box::new(bytes)),
             Source::File(path) => {
-                let file = File::open(path)?;
-                let metadata = file.metadata()?;
-                (Box::new(BufReader::new(file)), metadata.is_file().then_some(metadata.len()))
+                let content = Content::open(path)?;
+                (content.length(), Box::new(content))
             }
         };
-        let mut window = if reader.fill_buf()?.starts_with(b"\x1f\x8b") {
-            let limit = length.map_or(u64::MAX, |length| length * MAX_EXPANSION + MAX_VALUE_BYTES as u64);
-            Self { limit, ..Self::new(Box::new(MultiGzDecoder::new(reader)), 0, capacity, workers) }
-        } else {
-            Self { length, ..Self::new(reader, 0, capacity, workers) }
-        };
+        let mut window = Self { length, ..Self::new(reader, 0, capacity, workers) };
         window.want(3)?;
         if window.bytes().starts_with(b"\xef\xbb\xbf") {
             window.advance(3);
@@ -104,17 +94,7 @@ impl<'a> Window<'a> {
 
     fn new(reader: Box<dyn Read + Send + 'a>, base: u64, capacity: usize, workers: Workers<'a>) -> Self {
         let buffer = vec![0; capacity.max(1)];
-        Self {
-            reader,
-            workers,
-            buffer,
-            start: 0,
-            end: 0,
-            base,
-            exhausted: false,
-            limit: u64::MAX,
-            length: None,
-        }
+        Self { reader, workers, buffer, start: 0, end: 0, base, exhausted: false, length: None }
     }
 
     #[inline]
@@ -164,11 +144,6 @@ impl<'a> Window<'a> {
                 }
                 Err(error) => return Err(error.into()),
             }
-        }
-        if self.base + self.end as u64 > self.limit {
-            let problem =
-                format!("expands past the limit of {MAX_EXPANSION} times its size; decompress it first");
-            return Err(Failure::Other(problem));
         }
         Ok(())
     }

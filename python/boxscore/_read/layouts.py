@@ -1,0 +1,174 @@
+"""Finds the files of one split, whichever way a dataset or a run is laid out."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+
+from .._errors import InputError
+from . import lists, other_tools, splits, yolo
+from .folders import (
+    Folder,
+    Found,
+    beside,
+    holds_rows,
+    image_name,
+    is_picture,
+    scan,
+    with_pictures,
+    without_extension,
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """`source` is the path's name in messages. `split` is None if the user named none."""
+
+    source: str
+    side: str
+    format: str | None
+    split: str | None
+
+    def file(self, path: str, *, described: bool) -> Found:
+        if yolo.is_yaml(path):
+            self._truth_only("a data.yaml")
+            return yolo.data_yaml(path, self.split or splits.DEFAULT)
+        if lists.extension(path) == ".xml":
+            other_tools.check([path])
+            self._truth_only("VOC XML")
+        if self.side == "truth":
+            splits.check_named(path, self.source, self.split)
+            if not described and self.format != "voc" and lists_pictures(path):
+                return yolo.pictures(path)
+        return Found([(image_name(os.path.basename(self.source)), path, None)], False, format=self.format)
+
+    def folder(self, root: str) -> Found:
+        if self.side != "truth":
+            return self._boxes(root, root, narrowed=False)
+        if self.format in (None, "voc") and os.path.isdir(os.path.join(root, "Annotations")):
+            return self._devkit(root)
+        if self.format != "voc" and os.path.isfile(config := os.path.join(root, "data.yaml")):
+            return yolo.data_yaml(config, self.split or splits.DEFAULT)
+        # Going straight to the usual places spares a scan of the training set.
+        for name in splits.spellings(self.split or splits.DEFAULT):
+            for place in [("labels", name), (name, "labels"), *[(name,)] * (self.split is not None)]:
+                if os.path.isdir(path := os.path.join(root, *place)):
+                    return self._boxes(root, path, narrowed=True)
+        return self._boxes(root, root, narrowed=False)
+
+    def _boxes(self, root: str, path: str, *, narrowed: bool) -> Found:
+        """`root` is a dataset's or a run's folder, of which only the labels below `path` matter."""
+        truth = self.side == "truth"
+        path = labels if os.path.isdir(labels := os.path.join(path, "labels")) else path
+        folder = scan(path)
+        top = folder if path == root else scan(root, deep=False)
+        names = lists.names(folder.names_file or top.names_file, "names")
+        listings = self._listings(top) | self._listings(folder)
+        # Darknet keeps all of the pictures in one folder, and a list for each split.
+        by_list = truth and not narrowed and self.format != "voc" and bool(folder.text or not folder.xml)
+        if by_list and (chosen := splits.choose(self.source, sorted(listings), self.split, splits.DEFAULT)):
+            return replace(yolo.pictures(listings[chosen]), names=names)
+        if not narrowed and (found := self._split(root, path, folder)):
+            return replace(found, names=found.names or names)
+        if truth and folder.pictures and not folder.text and not folder.xml:
+            return yolo.pictures(path)
+
+        other_tools.check(list(folder.xml.values())[:1] if not folder.text else [])
+        format = self.format or self._detect(folder)
+        boxes = folder.xml if format == "voc" and truth else folder.text
+        if not boxes and (truth or folder.other_files or folder.pictures or folder.xml):
+            other_tools.check(folder.samples())
+            cure = (
+                "check the path, and name a JSON file, a table or a data.yaml itself"
+                if truth
+                else "save predictions with save_txt and save_conf, or name the JSON file"
+            )
+            raise InputError(f"{self.source} holds no {self.side} files (.txt{' or .xml' * truth}); {cure}")
+
+        shown = folder if truth else Folder()
+        if truth and (images := beside(path, "labels", "images")) and os.path.isdir(images):
+            shown = scan(images)
+        files = with_pictures(boxes, pictures := shown.pictures)
+        # Pictures that cover every file of boxes are the whole set, so they list the background images.
+        found = Found(files, bool(pictures) and len(files) == len(pictures), format, names)
+        if top is not folder:
+            loose = list(filter(holds_rows, (top.text | top.xml).values()))
+            found.unread(loose, root, f"only {os.path.relpath(path, root)} is read")
+        if shown.twins:
+            message = "picture(s) share their name with another, and count as one image with it"
+            found.warn(
+                "shared-names", len(shown.twins), f"{message} (first, {os.path.basename(shown.twins[0])})"
+            )
+        if self.format is None and format == "voc":
+            found.unread(
+                list(filter(holds_rows, folder.text.values())), path, "the folder is read as VOC XML"
+            )
+        return found
+
+    def _listings(self, folder: Folder) -> dict[str, str]:
+        """Takes the lists of images, which darknet and CVAT keep beside the labels, out of the folder."""
+        ids = [id for id in folder.text if id == self.split or splits.LIST_NAME.search(id)]
+        # So many are images whose names end alike, which are not worth opening twice.
+        ids = ids if len(ids) < 32 else [id for id in ids if splits.LIST_NAME.match(id)]
+        return {id: folder.text.pop(id) for id in ids if lists_pictures(folder.text[id])}
+
+    def _split(self, root: str, path: str, folder: Folder) -> Found | None:
+        """One split of a folder that holds several. Which one the predictions are for is never assumed."""
+        truth, boxes = self.side == "truth", folder.text | folder.xml
+        places = splits.folders(boxes or (folder.pictures if truth else ()))
+        chosen = splits.choose(self.source, places, self.split, splits.DEFAULT if truth else None)
+        if chosen is None:
+            if truth:
+                splits.check_named(root, self.source, self.split, places)
+            return None
+        found = self._boxes(root, os.path.join(path, chosen), narrowed=True)
+        starts = tuple(f"{place}/" for place in places)
+        # Those directly in the root have been named already.
+        loose = (
+            file for id, file in boxes.items() if not id.startswith(starts) and (path != root or "/" in id)
+        )
+        found.unread(list(filter(holds_rows, loose)), path, f"only {chosen} is read")
+        return found
+
+    def _devkit(self, root: str) -> Found:
+        folder = os.path.join(root, "Annotations")
+        places = (os.path.join(root, "ImageSets", own) for own in ("Main", ""))
+        sets = next((own for own in places if os.path.isdir(own) and scan(own, deep=False).text), None)
+        if sets is None:
+            return Request(self.source, self.side, "voc", self.split)._boxes(root, folder, narrowed=False)
+        split, listings = self.split or splits.DEFAULT, scan(sets, deep=False).text
+        if (listing := next(filter(None, map(listings.get, splits.spellings(split))), None)) is None:
+            known = ", ".join(id for id in listings if "_" not in id) or "none"
+            raise InputError(
+                f"{root} has no list for the split {split!r} (it has: {known}); check --split, or give the "
+                "Annotations folder"
+            )
+        annotations, ids = scan(folder).xml, dict.fromkeys(map(without_extension, lists.lines(listing)))
+        if missing := [id for id in ids if id not in annotations]:
+            raise InputError(
+                f"{root}: the split {split!r} lists image {missing[0]!r}, which has no XML file; add it"
+            )
+        return Found([(id, annotations[id], None) for id in sorted(ids)], True, format="voc")
+
+    def _detect(self, folder: Folder) -> str | None:
+        if folder.xml and not folder.text:
+            self._truth_only("VOC XML")
+        if not folder.xml or self.side != "truth":
+            return None
+        if folder.xml.keys() & folder.text.keys() or len(folder.text) > len(folder.xml):
+            raise InputError(
+                f"{self.source} holds both XML and text labels; choose with --truth-format (format=) "
+                "voc or yolo"
+            )
+        return "voc"
+
+    def _truth_only(self, kind: str) -> None:
+        if self.side != "truth":
+            raise InputError(
+                f"{self.source} is {kind}, which has no scores, so the arguments may be swapped; give the "
+                "truth first"
+            )
+
+
+def lists_pictures(path: str) -> bool:
+    return is_picture(lists.first_line(path).strip('"'))
