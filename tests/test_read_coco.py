@@ -171,7 +171,7 @@ def test_broken_files(content, message):
 
 def test_other_formats_are_named():
     truth = write("t.json", coco_truth())
-    for name, content in [("p.zip", b"PK\3\4"), ("p.csv.gz", gzip.compress(b"image,x"))]:
+    for name, content in [("p.zip", b"PK\3\4"), ("p.pkl.gz", gzip.compress(b"\x80\x04"))]:
         assert f"{name} is in no format that is read" in refusal(truth, write(name, content))
     assert scored(truth, write("p.bbox", coco_results())) == (MAP, [])
 

@@ -98,9 +98,10 @@ class _Search:
         if near and working:
             self._check_same(near, working, f"its path {base!r}")
         # Ultralytics keeps the datasets that it downloads in a folder of this name.
-        downloaded = (below(own, "datasets", base) for own in (self.home, "") if base)
-        if place := near or working or next(filter(None, downloaded), None):
-            return place
+        downloaded = [below(root, "datasets", base) for root in (self.home, "") if base]
+        for place in (near, working, *downloaded):
+            if place:
+                return place
         stated = posixpath.join(base, entry)
         for dropped, tail in [(base, entry.removeprefix("../")), *_tails(stated)]:
             # One folder's name, such as "images", is too little to go by.
