@@ -41,6 +41,12 @@ pub struct Hits<'a> {
     pub positives: u64,
 }
 
+/// The corners of the line whose area is AP, as recall and precision, from recall 0 to 1.
+pub type PrLine = Vec<[f64; 2]>;
+
+/// In a [`PrLine`], neighbouring steps that together are narrower than this become one, of the same area.
+const NARROW_STEP: f64 = 1e-3;
+
 /// An integration made ready for one number of positives, which the bootstrap uses at every IoU threshold.
 pub struct Grid {
     method: Integration,
@@ -94,7 +100,31 @@ impl Hits<'_> {
                 sum / self.positives as f64
             }
             Integration::Ramp | Integration::Drop => {
-                self.trapezoids(&grid.hits, grid.method == Integration::Ramp)
+                let (x, y) = (hundredths(), self.interpolated(grid));
+                (0..100).map(|i| (x[i + 1] - x[i]) * (y[i + 1] + y[i]) / 2.0).sum()
+            }
+        }
+    }
+
+    /// A mean of n samples is drawn as n equal steps, each of which spans its sample's recall. Empty without
+    /// positives or predictions.
+    pub fn line(self, method: Integration) -> PrLine {
+        if self.positives == 0 || self.counted == 0 {
+            return Vec::new();
+        }
+        let grid = Grid::new(method, self.positives);
+        match method {
+            Integration::ElevenPoint => staircase(&self.best_from::<11>(&grid.hits, 0.0), 11),
+            Integration::HundredOnePoint => staircase(&self.best_from::<101>(&grid.hits, 0.0), 101),
+            Integration::AllPoint => {
+                let mut envelope = vec![0.0f64; self.positions.len() + 1];
+                for hits in (1..envelope.len()).rev() {
+                    envelope[hits - 1] = envelope[hits].max(self.precision(hits, 0.0));
+                }
+                staircase(&envelope[..self.positions.len()], self.positives)
+            }
+            Integration::Ramp | Integration::Drop => {
+                hundredths().into_iter().zip(self.interpolated(&grid)).map(Into::into).collect()
             }
         }
     }
@@ -128,11 +158,11 @@ impl Hits<'_> {
 
     /// YOLO interpolates through a knot for every prediction. Only two of them bear on a sample: the last at
     /// or below its recall, which is the prediction just before the next hit, and that hit.
-    fn trapezoids(self, next_hits: &[usize; 101], ramp: bool) -> f64 {
+    fn interpolated(self, grid: &Grid) -> [f64; 101] {
         if self.positions.is_empty() {
-            return 0.0;
+            return [0.0; 101];
         }
-        let grid = hundredths();
+        let (next_hits, ramp, recalls) = (&grid.hits, grid.method == Integration::Ramp, hundredths());
         let next_envelopes = self.best_from::<101>(next_hits, 0.0);
         let sample = |i: usize| {
             let hits = (next_hits[i] - 1).min(self.positions.len());
@@ -143,11 +173,28 @@ impl Hits<'_> {
             };
             let x1 = self.recall(hits);
             let y1 = if before == 0 { 1.0 } else { (hits as f64 / f64::from(before)).max(y2) };
-            interpolate(grid[i], (x1, y1), (x2, y2))
+            interpolate(recalls[i], (x1, y1), (x2, y2))
         };
-        let samples: [f64; 101] = std::array::from_fn(sample);
-        (0..100).map(|i| (grid[i + 1] - grid[i]) * (samples[i + 1] + samples[i]) / 2.0).sum()
+        std::array::from_fn(sample)
     }
+}
+
+/// The first of `steps` equal steps have these heights, and the rest are 0.
+fn staircase(heights: &[f64], steps: u64) -> PrLine {
+    let (mut line, mut start, mut end, mut sum) = (PrLine::new(), 0, 0, 0.0);
+    let recall = |step: usize| step as f64 / steps as f64;
+    let mut plateaus = heights.chunk_by(|a, b| a == b).peekable();
+    while let Some(plateau) = plateaus.next() {
+        (end, sum) = (end + plateau.len(), sum + plateau[0] * plateau.len() as f64);
+        if plateaus.peek().is_none_or(|next| recall(end + next.len() - start) > NARROW_STEP) {
+            line.extend([start, end].map(|step| [recall(step), sum / (end - start) as f64]));
+            (start, sum) = (end, 0.0);
+        }
+    }
+    if recall(end) < 1.0 {
+        line.extend([[recall(end), 0.0], [1.0, 0.0]]);
+    }
+    line
 }
 
 /// `numpy.interp` between two knots, where `x1 <= x < x2`.

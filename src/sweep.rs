@@ -122,7 +122,8 @@ impl Curve {
     }
 }
 
-/// Counts summed over all classes, and rates averaged over the classes that have positives.
+/// Counts summed over all classes, and rates averaged over the classes that have positives. A class with no
+/// kept prediction has no precision, so that mean leaves it out. Its recall and F-score are 0.
 ///
 /// Rates are summed in fixed point: taking a class's old value out and putting its new one in is then
 /// exact, so a long sweep does not drift and agrees to the bit with a fresh sum at any confidence.
@@ -133,7 +134,8 @@ struct Mean {
     fp: f64,
     rates: [i128; 3],
     positives: f64,
-    counted: f64,
+    /// For each rate, the number of classes in its mean.
+    counted: [f64; 3],
 }
 
 #[derive(Default)]
@@ -149,6 +151,7 @@ impl Mean {
 
     fn new(sweeps: &[&Sweep], beta: f64) -> Self {
         let share = |sweep: &&Sweep| Share { positives: sweep.positives, ..Share::default() };
+        let with_positives = sweeps.iter().filter(|sweep| sweep.positives > 0.0).count() as f64;
         Self {
             beta,
             classes: sweeps.iter().map(share).collect(),
@@ -156,12 +159,16 @@ impl Mean {
             fp: 0.0,
             rates: [0; 3],
             positives: sweeps.iter().fold(0.0, |sum, sweep| sum + sweep.positives),
-            counted: sweeps.iter().filter(|sweep| sweep.positives > 0.0).count() as f64,
+            counted: [0.0, with_positives, with_positives],
         }
     }
 
+    /// A class's counts may only rise.
     fn set(&mut self, class: usize, tp: f64, fp: f64) {
         let share = &mut self.classes[class];
+        if share.tp + share.fp == 0.0 && tp + fp > 0.0 && share.positives > 0.0 {
+            self.counted[0] += 1.0;
+        }
         self.tp += tp - std::mem::replace(&mut share.tp, tp);
         self.fp += fp - std::mem::replace(&mut share.fp, fp);
         if tp > 0.0 {
@@ -175,12 +182,13 @@ impl Mean {
     }
 
     fn point(&self) -> Point {
-        let [precision, recall, f_score] = self.rates.map(|sum| sum as f64 / Self::ONE / self.counted);
+        let [precision, recall, f_score] =
+            [0, 1, 2].map(|rate| self.rates[rate] as f64 / Self::ONE / self.counted[rate]);
         Point { tp: self.tp, fp: self.fp, misses: self.positives - self.tp, precision, recall, f_score }
     }
 }
 
-/// All classes together, each at its own confidence. A class with no prediction counts as 0.
+/// All classes together, each at its own confidence.
 pub fn mean_point(sweeps: &[&Sweep], confidences: &[f64], beta: f64) -> Point {
     let mut mean = Mean::new(sweeps, beta);
     for (class, (sweep, &confidence)) in sweeps.iter().zip(confidences).enumerate() {

@@ -43,6 +43,7 @@ def confidence_curve(classes: Sequence[Detections], iou: float | None = 0.5) -> 
         )
     scores = np.concatenate([member.confidence for member in members])
     order = np.argsort(-scores)
+    firsts = np.concatenate([np.arange(len(member.confidence)) == 0 for member in members])
 
     def total(key: str) -> Any:
         return np.concatenate([np.diff(getattr(member, key), prepend=0) for member in members])[
@@ -56,7 +57,7 @@ def confidence_curve(classes: Sequence[Detections], iou: float | None = 0.5) -> 
         tp=total("tp"),
         fp=total("fp"),
         fn=sum(one.truths for one in classes) - total("tp"),
-        precision=total("precision") / len(members),
+        precision=total("precision") / firsts[order].cumsum(),
         recall=total("recall") / len(members),
         f1=total("f1") / len(members),
         per_class=tuple(members),
@@ -65,8 +66,7 @@ def confidence_curve(classes: Sequence[Detections], iou: float | None = 0.5) -> 
 
 def pr_curve(curve: ConfidenceCurve) -> PrCurve:
     members = tuple(map(pr_curve, curve.per_class))
-    envelope = np.maximum.accumulate(curve.precision[::-1])[::-1]
-    ap = np.mean([m.ap for m in members]) if members else envelope @ np.diff(curve.recall, prepend=0)
+    ap = np.mean([m.ap for m in members]) if members else curve.precision @ np.diff(curve.recall, prepend=0)
     return PrCurve(
         name=curve.name,
         iou=curve.iou,

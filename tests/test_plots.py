@@ -117,11 +117,11 @@ def test_logits_widen_the_confidence_axis(ax: Axes) -> None:
     assert "IoU" not in words(ax)
 
 
-def test_pr_draws_envelopes_and_their_mean_with_unseen_classes_at_zero(ax: Axes) -> None:
+def test_pr_draws_the_classes_and_their_mean_with_unseen_classes_at_zero(ax: Axes) -> None:
     pr_curve(confidence_curve([CAT, DOG, UNSEEN], iou=0.75)).plot(ax)
     assert legend(ax) == ["all classes 0.444 mAP@0.75", "AP@0.75:", "cat 0.833", "dog 0.500", "unseen 0.000"]
-    assert line(ax, "cat")[:, 1].min() == pytest.approx(2 / 3)
-    assert np.interp([0.25, 0.5, 0.75], *line(ax, "all classes").T) == pytest.approx([2 / 3, 2 / 3, 2 / 9])
+    assert line(ax, "cat")[-1] == pytest.approx([1, 2 / 3])
+    assert np.interp([0.25, 0.75], *line(ax, "all classes").T) == pytest.approx([2 / 3, 2 / 9])
 
 
 def test_one_class_of_a_classifier_has_its_raw_pr_curve_and_no_iou(ax: Axes) -> None:

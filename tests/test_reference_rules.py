@@ -119,8 +119,8 @@ def test_summary_names(name, cap, recalls):
 
 def test_mean_curve_counts_every_class_and_averages_those_with_truth():
     assert {score: astuple(point) for score, point in curve(YARD, COCO).items()} == {
-        0.9: pytest.approx((1, 0, 2, 0.5, 0.25, 1 / 3)),
-        0.6: pytest.approx((1, 2, 2, 0.25, 0.25, 0.25)),
+        0.9: pytest.approx((1, 0, 2, 1, 0.25, 1 / 3)),
+        0.6: pytest.approx((1, 2, 2, 0.5, 0.25, 0.25)),
         0.4: pytest.approx((2, 2, 1, 0.75, 0.75, 0.75)),
     }
     assert froc(YARD, COCO) == {0.9: (0, 0.25), 0.6: (0.5, 0.25), 0.4: (0.5, 0.75)}

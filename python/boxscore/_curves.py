@@ -51,8 +51,8 @@ class _Curve:
 class ConfidenceCurve(_Curve):
     """Counts and rates when scores at or above each confidence are kept.
 
-    Over all classes, counts are sums and rates are means over the classes that have truth.
-    `iou` is None where no boxes are involved.
+    Over all classes, counts are sums and rates are means over the classes that have truth. Precision
+    leaves out a class with no kept prediction. `iou` is None where no boxes are involved.
     """
 
     iou: float | None
@@ -80,8 +80,12 @@ class PrCurve(_Curve):
     recall: NDArray[np.float64]
     ap: float
     per_class: tuple[PrCurve, ...] = ()
+    # The recalls and precisions of the line that a detector's protocol takes the area under. A classifier
+    # has none: its AP is the area under the curve's own steps.
+    _line: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
 
     def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the line whose area is `ap`."""
         from ._plots import pr_curve
 
         return pr_curve(self, ax)

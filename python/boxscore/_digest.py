@@ -71,7 +71,8 @@ class Digest:
         )
         self._main, self._caps = protocol._main(), [protocol.max_detections, *protocol._lower_caps()]
         pieces, thresholds = deal(routes), list(dict.fromkeys([self._main, *thresholds]))
-        self._scores, self._steps, self._above = self._rounds.first(pieces, self._caps, thresholds, grid)
+        first = self._rounds.first(pieces, self._caps, thresholds, grid)
+        self._scores, self._steps, self._lines, self._above = first
 
         exact = _around_best(self._steps[self._main], self._positives(), grid, most_exact)
         found = self._rounds.second(pieces, self._main, grid, exact, self._above)
@@ -113,6 +114,11 @@ class Digest:
 
     def sweeps(self, threshold: int) -> list[_core.Sweep]:
         return self._sweeps(self._steps[threshold])
+
+    def pr_lines(self, threshold: int) -> list[NDArray[np.float64]]:
+        if threshold in self._lines:
+            return self._lines[threshold]
+        return _core.pr_lines(self.whole("pr_curve() at this iou"), threshold)
 
     def ties(self, threshold: int) -> list[_core.Ties]:
         return self._ties

@@ -140,6 +140,16 @@ def _quantiles(scores: Sequence[float], count: int) -> list[float]:
     return sorted(set(np.quantile(scores, np.linspace(0, 1, count), method="nearest").tolist()), reverse=True)
 
 
+class FirstRound(typing.NamedTuple):
+    # `[cap, class, lane, AP or recall]`.
+    scores: NDArray[np.float64]
+    # By threshold and class: the thinned sweep, and the line that encloses AP.
+    steps: dict[int, list[Steps]]
+    lines: dict[int, list[NDArray[np.float64]]]
+    # By piece and class: the hits and counted predictions in the pieces above, at the first threshold.
+    above: dict[tuple[int, int], tuple[int, int]]
+
+
 @dataclass(frozen=True)
 class Rounds:
     """What is read from the pieces. A class goes by its position in the census."""
@@ -152,23 +162,25 @@ class Rounds:
 
     def first(
         self, pieces: Pieces, caps: Sequence[int | None], thresholds: Sequence[int], grid: list[float]
-    ) -> tuple[NDArray[np.float64], dict[int, list[Steps]], dict[tuple[int, int], tuple[int, int]]]:
-        """`[cap, class, lane, AP or recall]`; steps by threshold and class; and by piece and class, the hits
-        and counted predictions in the pieces above, at the first of the thresholds."""
+    ) -> FirstRound:
+        """The first of `caps` is the protocol's own."""
         positives = np.repeat(self.positives, len(self.protocol.iou_thresholds), axis=1)
         scores = np.empty((len(caps), *positives.shape, 2))
         scores[:] = np.where(positives > 0, 0.0, math.nan)[..., None]
         steps = {threshold: [_NO_STEPS] * len(positives) for threshold in thresholds}
+        lines = {threshold: [np.empty(0)] * len(positives) for threshold in thresholds}
         above = {}
-        found = pieces.gather(partial(self._read_first, caps, thresholds, grid), self._combine_first)
-        for (index, *rest), value in found.items():
+        read = partial(self._read_first, caps, thresholds, grid)
+        for (index, *rest), value in pieces.gather(read, partial(self._combine_first, thresholds)).items():
             if rest:
-                scores[rest[0], index, rest[1] : rest[1] + len(value)] = value
+                scores[rest[0], index, rest[1] : rest[1] + len(value[0])] = value[0]
+                for threshold, line in value[1].items():
+                    lines[threshold][index] = line
                 continue
             for threshold, own in zip(thresholds, value[0], strict=True):
                 steps[threshold][index] = own
             above.update({(number, index): counts for number, counts in value[1].items()})
-        return scores, steps, above
+        return FirstRound(scores, steps, lines, above)
 
     def second(
         self,
@@ -201,21 +213,24 @@ class Rounds:
                 for lane in range(0, len(lanes), width):
                     yield (self.positions[label], which, lane), lanes[lane : lane + width]
 
-    def _combine_first(self, key: Key, values: list[Any]) -> Any:
+    def _combine_first(self, thresholds: Sequence[int], key: Key, values: list[Any]) -> Any:
         if len(key) == 1:
             above, hits, counted = {}, 0, 0
             for number, own in values:
                 above[number] = hits, counted
                 hits, counted = hits + int(own[0][:, 1].sum()), counted + int(own[0][:, 1:].sum())
             return [_joined(own) for own in zip(*(own for _, own in values), strict=True)], above
-        index, _, first = key
-        thresholds = len(self.protocol.iou_thresholds)
+        index, which, first = key
         # Arrays that came over a network may be misaligned.
         values = [[(np.require(hits, None, "A"), counted) for hits, counted in own] for own in values]
-        return [
-            _core.integrate(own, int(self.positives[index, lane // thresholds]), self.protocol.integration)
-            for lane, own in enumerate(zip(*values, strict=True), first)
-        ]
+        scores, lines = [], {}
+        for lane, own in enumerate(zip(*values, strict=True), first):
+            positives = int(self.positives[index, lane // len(self.protocol.iou_thresholds)])
+            scores.append(_core.integrate(own, positives, self.protocol.integration))
+            # The lanes over all areas come first, so their numbers are those of their thresholds.
+            if which == 0 and lane in thresholds:
+                lines[lane] = _core.pr_line(own, positives, self.protocol.integration)
+        return scores, lines
 
     def _read_second(
         self,

@@ -14,8 +14,9 @@ from ._values import Label, jsonable
 class OperatingPoint:
     """Real counts, and their rates, when scores at or above `confidence` are kept.
 
-    Over all classes, counts are sums and rates are means over the classes that have truth, a class with
-    no prediction counting as 0. `confidence` is a dict by label where each class has its own.
+    Over all classes, counts are sums and rates are means over the classes that have truth. A class with
+    no kept prediction is left out of precision, and counts as 0 in recall and F1. `confidence` is a dict by
+    label where each class has its own.
     """
 
     confidence: float | dict[Label, float]

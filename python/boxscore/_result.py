@@ -120,10 +120,10 @@ class DetectionResult:
 
     def pr_curve(self, *, label: Label | None = None, iou: float | None = None) -> PrCurve:
         """Precision against recall at every distinct score."""
-        sweeps = self._sweeps(iou)
-        return sweeps.pr_curve(
-            self._index(label), self._scores.select("ap", sweeps.iou, "all", None)[:, 0].tolist()
-        )
+        sweeps, digest, position = self._sweeps(iou), self._scores.digest, self._scores.position(iou)
+        ap = self._scores.select("ap", sweeps.iou, "all", None)[:, 0].tolist()
+        lines = digest.pr_lines(position) if isinstance(digest, Digest) else _core.pr_lines(digest, position)
+        return sweeps.pr_curve(self._index(label), ap, lines)
 
     def confidence_curve(self, *, label: Label | None = None, iou: float | None = None) -> ConfidenceCurve:
         """Counts, precision, recall and F1 at every distinct score."""

@@ -62,8 +62,8 @@ class Sweeps:
             per_class=tuple(map(self.confidence_curve, self.with_truth())) if index is None else (),
         )
 
-    def pr_curve(self, index: int | None, ap: Sequence[float]) -> PrCurve:
-        """`ap` is every class's average precision."""
+    def pr_curve(self, index: int | None, ap: Sequence[float], lines: Sequence[Any] = ()) -> PrCurve:
+        """`ap` is every class's average precision. A detector adds the `lines` that enclose those areas."""
         confidence, _, _, _, precision, recall, _ = self._columns(index)
         members = self.with_truth() if index is None else [index]
         return PrCurve(
@@ -73,7 +73,8 @@ class Sweeps:
             precision=precision,
             recall=recall,
             ap=math.fsum(ap[i] for i in members) / len(members) if members else math.nan,
-            per_class=tuple(self.pr_curve(i, ap) for i in members) if index is None else (),
+            per_class=tuple(self.pr_curve(i, ap, lines) for i in members) if index is None else (),
+            _line=(lines[index][::2], lines[index][1::2]) if lines and index is not None else None,
         )
 
     def at(self, index: int | None, confidence: object) -> OperatingPoint:

@@ -7,6 +7,7 @@ use super::dataset::Dataset;
 use super::ledger::{Ledger, Ranking};
 use super::run;
 use super::sweep::Sweep;
+use crate::average_precision::Hits;
 use crate::id::Id;
 use crate::ledger::{self, Route, Stream, Tally};
 use crate::ranking::printed::{self, Knot};
@@ -108,16 +109,45 @@ fn stretches<'py>(
     Ok(classes.into_iter().map(|lanes| lanes.into_iter().map(convert).collect()).collect())
 }
 
-#[pyfunction]
-fn integrate(
+type Lane<'py> = Vec<Stretch<PyReadonlyArray1<'py, u32>>>;
+
+fn read_lane<R: Send>(
     py: Python,
-    stretches: Vec<Stretch<PyReadonlyArray1<u32>>>,
+    lane: Lane,
+    positives: u64,
+    read: impl Fn(Hits) -> R + Send + Sync,
+) -> PyResult<R> {
+    let slices = lane.iter().map(|(positions, counted)| Ok((positions.as_slice()?, *counted)));
+    let slices = slices.collect::<PyResult<Vec<_>>>()?;
+    run(py, None, |_| ranking::read_lane(&slices, positives, &read))
+}
+
+/// AP and recall.
+#[pyfunction]
+fn integrate(py: Python, stretches: Lane, positives: u64, method: &str) -> PyResult<(f64, f64)> {
+    let method = method.parse()?;
+    read_lane(py, stretches, positives, |hits| {
+        (hits.average_precision(method), hits.positions.len() as f64 / positives as f64)
+    })
+}
+
+/// The line that encloses a lane's AP: recall and precision in turn.
+#[pyfunction]
+fn pr_line<'py>(
+    py: Python<'py>,
+    stretches: Lane,
     positives: u64,
     method: &str,
-) -> PyResult<(f64, f64)> {
-    let slices = stretches.iter().map(|(positions, counted)| Ok((positions.as_slice()?, *counted)));
-    let slices = slices.collect::<PyResult<Vec<_>>>()?;
-    run(py, None, |_| ranking::integrate(&slices, positives, method.parse()?))
+) -> PyResult<Column<'py, f64>> {
+    let method = method.parse()?;
+    Ok(read_lane(py, stretches, positives, |hits| hits.line(method))?.into_flattened().into_pyarray(py))
+}
+
+/// The same for each class of a whole ranking.
+#[pyfunction]
+fn pr_lines<'py>(py: Python<'py>, ranking: &Ranking, threshold: usize) -> PyResult<Vec<Column<'py, f64>>> {
+    let lines = run(py, ranking.threads, |workers| ranking.ranking.pr_lines(threshold, workers))?;
+    Ok(lines.into_iter().map(|line| line.into_flattened().into_pyarray(py)).collect())
 }
 
 /// For each class, the confidences of a thinned sweep, and the hits and false alarms that each adds.
@@ -168,6 +198,8 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Dealer>()?;
     module.add_function(wrap_pyfunction!(integrate, module)?)?;
     module.add_function(wrap_pyfunction!(knots, module)?)?;
+    module.add_function(wrap_pyfunction!(pr_line, module)?)?;
+    module.add_function(wrap_pyfunction!(pr_lines, module)?)?;
     module.add_function(wrap_pyfunction!(printed_from_knots, module)?)?;
     module.add_function(wrap_pyfunction!(stretches, module)?)?;
     module.add_function(wrap_pyfunction!(sweep_of_steps, module)?)?;

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{GRAIN, RankedClass, Ranking};
+use crate::average_precision::{Hits, PrLine};
 use crate::error::Result;
 use crate::ledger::Kind;
 use crate::parallel::Workers;
@@ -24,6 +25,19 @@ impl Ranking {
             let steps =
                 self.verdicts(class, threshold).map(|(score, hit)| (score, f64::from(hit), f64::from(!hit)));
             Ok(Sweep::from_sorted(steps, class.positives(0) as f64))
+        })
+    }
+
+    /// Each class's line at one of the protocol's thresholds. Unlike a sweep, it follows the order within ties.
+    pub fn pr_lines(&self, threshold: usize, workers: Workers) -> Result<Vec<PrLine>> {
+        self.each_class(workers, |class, _| {
+            let (mut positions, mut counted) = (Vec::new(), 0);
+            for (_, hit) in self.verdicts(class, threshold) {
+                counted += 1;
+                positions.extend(hit.then_some(counted));
+            }
+            let hits = Hits { positions: &positions, counted, positives: class.positives(0) };
+            Ok(hits.line(self.protocol.integration))
         })
     }
 

@@ -16,7 +16,7 @@ pub use curves::Ties;
 pub use printed::Printed;
 pub use resample::Draws;
 pub use scores::Scores;
-pub use stretches::{Stretch, integrate};
+pub use stretches::{Stretch, read_lane};
 
 use crate::dataset::Class;
 use crate::error::{Result, Warning};

@@ -1,7 +1,7 @@
 //! What is read from a ranking that holds only some of the predictions, so that the parts add up exactly.
 
 use super::Ranking;
-use crate::average_precision::{Hits, Integration};
+use crate::average_precision::Hits;
 use crate::error::Result;
 use crate::parallel::Workers;
 use crate::refuse;
@@ -40,8 +40,12 @@ impl Ranking {
     }
 }
 
-/// AP and recall of a lane, from its stretches in falling score.
-pub fn integrate(stretches: &[Stretch<&[u32]>], positives: u64, method: Integration) -> Result<(f64, f64)> {
+/// Reads a whole lane from its stretches, which are in falling score.
+pub fn read_lane<R>(
+    stretches: &[Stretch<&[u32]>],
+    positives: u64,
+    read: impl FnOnce(Hits) -> R,
+) -> Result<R> {
     let (mut positions, mut counted) = (Vec::new(), 0u32);
     for &(own, count) in stretches {
         let Some(sum) = counted.checked_add(count) else {
@@ -50,6 +54,5 @@ pub fn integrate(stretches: &[Stretch<&[u32]>], positives: u64, method: Integrat
         positions.extend(own.iter().map(|position| counted + position));
         counted = sum;
     }
-    let hits = Hits { positions: &positions, counted, positives };
-    Ok((hits.average_precision(method), positions.len() as f64 / positives as f64))
+    Ok(read(Hits { positions: &positions, counted, positives }))
 }

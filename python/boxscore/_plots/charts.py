@@ -11,7 +11,7 @@ import numpy as np
 from .._text import count, rate
 from .._values import choice
 from .canvas import confidence_text, iou_facts
-from .thinning import MAIN_STRIPS, class_strips, steps, thin
+from .thinning import MAIN_STRIPS, area_steps, class_strips, steps, thin
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -92,7 +92,7 @@ def confidence_chart(curve: ConfidenceCurve, metric: str) -> Chart:
     return Chart(
         title=f"{word}-Confidence Curve",
         facts=iou_facts(curve.iou) + ([] if guide is None else [f"best F1 at {confidence_text(guide)}"]),
-        notes=["In the mean, a class with no prediction left counts as 0."] if means else [],
+        notes=["The mean leaves out a class with no prediction left."] if means else [],
         x_label="Confidence",
         y_label=word,
         main=replace(series(curve, MAIN_STRIPS), caption=caption),
@@ -108,31 +108,26 @@ def confidence_chart(curve: ConfidenceCurve, metric: str) -> Chart:
 def pr_chart(curve: PrCurve) -> Chart:
     at = "" if curve.iou is None else f"@{curve.iou:g}"
 
-    def series(member: PrCurve, strips: int, drawn: str) -> Series:
+    def series(member: PrCurve, strips: int) -> Series:
         columns = {"precision": member.precision, "envelope": _envelope(member.precision)}
-        kept = thin(member.recall, columns[drawn], strips)
+        kept = thin(member.recall, columns["envelope" if member._line else "precision"], strips)
         table = _take(kept, confidence=member.confidence, recall=member.recall, **columns)
-        x, y = steps(member.recall, columns[drawn], kept, hold=False)
-        if np.isfinite(x).any():
-            x, y = np.r_[0.0, x], np.r_[y[0], y]
-            if drawn == "envelope" and x[-1] < 1:
-                x, y = np.r_[x, x[-1], 1.0], np.r_[y, 0.0, 0.0]
+        x, y = member._line or area_steps(member.recall, member.precision, kept)
         return Series(name=member.name, caption=rate(member.ap), merit=member.ap, x=x, y=y, table=table)
 
-    if curve.per_class:
-        main = _mean_envelope(curve, f"{rate(curve.ap)} mAP{at}")
+    classes = [series(member, class_strips(len(curve.per_class))) for member in curve.per_class]
+    if classes:
+        main = _mean_line(curve, classes, f"{rate(curve.ap)} mAP{at}")
     else:
-        main = replace(series(curve, MAIN_STRIPS, "precision"), caption=f"{rate(curve.ap)} AP{at}")
+        main = replace(series(curve, MAIN_STRIPS), caption=f"{rate(curve.ap)} AP{at}")
     return Chart(
         title="Precision-Recall Curve",
-        facts=iou_facts(curve.iou) + (["best precision at each recall or beyond"] if curve.per_class else []),
+        facts=[*iou_facts(curve.iou), "the area under a line is its AP"],
         notes=[],
         x_label="Recall",
         y_label="Precision",
         main=main,
-        classes=[
-            series(member, class_strips(len(curve.per_class)), "envelope") for member in curve.per_class
-        ],
+        classes=classes,
         measure=f"AP{at}",
         excuse="No truth to find" if len(curve.confidence) else "No predictions",
     )
@@ -250,15 +245,18 @@ def _envelope(precision: Floats) -> Floats:
     return np.fmax.accumulate(precision[::-1])[::-1]
 
 
-def _mean_envelope(curve: PrCurve, caption: str) -> Series:
+def _mean_line(curve: PrCurve, classes: list[Series], caption: str) -> Series:
     """A class counts as 0 at recalls that it never reaches, as it does in its AP."""
-    grid = np.arange(1001) / 1000
-    mean = np.zeros_like(grid)
-    for member in curve.per_class:
-        mean += np.r_[_envelope(member.precision), 0.0][np.searchsorted(member.recall, grid)]
-    mean /= len(curve.per_class)
-    if not any(len(member.recall) for member in curve.per_class):
-        grid, mean = grid[:0], mean[:0]
-    blank = np.full_like(grid, math.nan)
-    table = {"confidence": blank, "recall": grid, "precision": blank, "envelope": mean}
-    return Series(name=curve.name, caption=caption, merit=curve.ap, x=grid, y=mean, table=table)
+    lines = [(own.x, own.y) for own in classes if np.isfinite(own.x).any()]
+    grid = np.arange(MAIN_STRIPS + 1 if lines else 0) / MAIN_STRIPS
+    corners = np.unique(np.concatenate([[], *(across for across, _ in lines)]))
+    x = np.union1d(grid, corners) if len(corners) <= 4 * MAIN_STRIPS else grid
+    # Where a line drops, it has one height from the left and another from the right.
+    sides = np.zeros((len(x), 2))
+    for across, up in lines:
+        sides[:, 0] += np.interp(-x, -across[::-1], up[::-1], left=0.0) / len(classes)
+        sides[:, 1] += np.where(x < across[-1], np.interp(x, across, up), 0.0) / len(classes)
+    blank, heights = np.full_like(grid, math.nan), sides[x.searchsorted(grid), 0]
+    table = {"confidence": blank, "recall": grid, "precision": blank, "envelope": heights}
+    x, y = np.repeat(x, 2)[:-1], sides.ravel()[:-1]
+    return Series(name=curve.name, caption=caption, merit=curve.ap, x=x, y=y, table=table)

@@ -50,3 +50,13 @@ def steps(
     before, after = kept[gaps], kept[gaps + 1]
     corner_x, corner_y = (x[after], y[before]) if hold else (x[before], y[after])
     return np.insert(x[kept], gaps + 1, corner_x), np.insert(y[kept], gaps + 1, corner_y)
+
+
+def area_steps(
+    x: NDArray[np.float64], y: NDArray[np.float64], kept: NDArray[np.intp]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """A staircase from 0, on which a value lasts since the last. Across dropped points, it keeps the area."""
+    edges = np.r_[0.0, x[kept]]
+    widths, areas = np.diff(edges), np.diff(np.cumsum(np.diff(x, prepend=0.0) * y)[kept], prepend=0.0)
+    heights = np.divide(areas, widths, out=y[kept], where=widths > 0)
+    return np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)

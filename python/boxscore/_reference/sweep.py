@@ -39,13 +39,16 @@ def point(one: Ledger, confidence: float, beta: float = 1.0) -> Point:
 
 
 def mean_point(points: Sequence[Point]) -> Point:
-    """Counts summed over all classes; rates averaged over those with truth, as 0 where nothing is found."""
+    """Counts summed over all classes; rates averaged over those with truth.
+
+    A class with no kept prediction has no precision to average. Its recall and F-score are 0.
+    """
     with_truth = [each for each in points if each.tp + each.fn > 0]
     return Point(
         tp=sum(each.tp for each in points),
         fp=sum(each.fp for each in points),
         fn=sum(each.fn for each in points),
-        precision=mean(each.precision if each.tp else 0.0 for each in with_truth),
+        precision=mean(each.precision for each in with_truth if each.tp + each.fp > 0),
         recall=mean(each.recall for each in with_truth),
         f_score=mean(each.f_score if each.tp else 0.0 for each in with_truth),
     )

@@ -125,7 +125,8 @@ def _chart(report: Report, stem: str, chart: Chart, listed: NDArray[np.intp]) ->
         ticks = [0, *(tick for power in range(7) if (tick := chart.log_from * 10**power) <= end)]
         # The first would run into the 0.
         ticks = [tick for tick in ticks if not 0 < across(tick) < 0.11]
-    each = min(160, max(8, _CLASS_POINTS // max(len(chart.classes), 1)))
+    # The longest line of a protocol that samples recall has 202 corners.
+    each = min(202, max(8, _CLASS_POINTS // max(len(chart.classes), 1)))
     classes = dict(zip(report.curved, chart.classes, strict=True))
     x, y = report.marks.get(stem, (np.empty(0),) * 2)
     return {
@@ -163,6 +164,10 @@ def _points(x: NDArray[np.float64], y: NDArray[np.float64], most: int) -> Any:
     """x and y in turn, of at most that many points, evenly spaced along the line."""
     points = np.column_stack([x, y])
     points = np.round(1000 * points[np.isfinite(points).all(axis=1)]).astype(np.int64)
+    if len(points) > most:
+        # Points within a level run go first, since the line is the same without them.
+        within = ((points[:-2] == points[1:-1]) & (points[1:-1] == points[2:]))[:, 1]
+        points = points[np.r_[True, ~within, True]]
     if len(points) > most:
         along = np.abs(np.diff(points, axis=0, prepend=points[:1])).sum(axis=1).cumsum()
         points = points[np.unique(along.searchsorted(np.linspace(0, along[-1], most)))]

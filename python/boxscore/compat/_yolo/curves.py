@@ -61,7 +61,11 @@ class Stats:
             self.hits.view(np.uint8), self.scores, self.labels, classes, method
         )
         return Curves(
-            self, best, ap.reshape(-1, self.hits.shape[1]), *(curve.reshape(-1, GRID) for curve in curves)
+            self,
+            method,
+            best,
+            ap.reshape(-1, self.hits.shape[1]),
+            *(curve.reshape(-1, GRID) for curve in curves),
         )
 
 
@@ -70,6 +74,7 @@ class Curves:
     """A row per class. `best` is the column of the printed point."""
 
     stats: Stats
+    method: str
     best: int
     ap: Floats
     precision: Floats

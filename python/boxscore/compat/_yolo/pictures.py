@@ -27,13 +27,17 @@ Names = Mapping[int, str] | Sequence[str] | None
 def save_curves(curves: Curves, names: Names, folder: Folder, prefix: str) -> list[Path]:
     stats = curves.stats
     labels = stats.classes.astype(int).tolist()
-    each = []
+    each, lines = [], []
     for label, truths in zip(stats.classes, stats.truths.tolist(), strict=True):
         own = stats.labels == label
         each.append(_core.sweep_hits(stats.hits[own, 0], stats.scores[own], truths))
+        ranked = stats.hits[own, 0][np.argsort(-stats.scores[own], kind="stable")]
+        positions = np.flatnonzero(ranked).astype(np.uint32) + 1
+        lines.append(_core.pr_line([(positions, len(ranked))], truths, curves.method))
     sweeps = Sweeps(Classes(tuple(labels), _named(labels, names)), each, iou=0.5)
     by_confidence = sweeps.confidence_curve(None)
-    plots: dict[str, Callable[..., object]] = {"PR": sweeps.pr_curve(None, curves.ap[:, 0].tolist()).plot}
+    pr_curve = sweeps.pr_curve(None, curves.ap[:, 0].tolist(), lines)
+    plots: dict[str, Callable[..., object]] = {"PR": pr_curve.plot}
     for stem, metric in (("F1", "f1"), ("P", "precision"), ("R", "recall")):
         plots[stem] = partial(by_confidence.plot, metric=metric)
     return [_save(plot, Path(folder, f"{prefix}{stem}_curve.png")) for stem, plot in plots.items()]
