@@ -1,8 +1,6 @@
 //! The area under a precision-recall curve, in each evaluator's way.
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Integration {
     /// The envelope's mean at 11 recalls: VOC 2007.
     ElevenPoint,

@@ -1,7 +1,5 @@
 //! What can go wrong, and what is merely doubtful.
 
-use serde::{Deserialize, Serialize};
-
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Error {
     /// Bad input. The message names the place, the value and the cure.
@@ -22,7 +20,7 @@ macro_rules! refuse {
 }
 
 /// Doubtful input that still has a well-defined score. Warnings with one code add up across batches.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Warning {
     pub code: String,
     pub count: u64,

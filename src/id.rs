@@ -5,12 +5,11 @@ use std::fmt;
 
 use num_bigint::{BigInt, Sign};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::error::excerpt;
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Id {
     Int(i64),
     /// Only values outside `i64`, so that each number has one form.

@@ -1,7 +1,5 @@
 //! The rules of an evaluation, as a plain value. The presets live in `boxscore/_protocol.py`.
 
-use serde::{Deserialize, Serialize};
-
 use crate::average_precision::Integration;
 use crate::dataset::Flags;
 use crate::error::Result;
@@ -36,7 +34,7 @@ macro_rules! named {
     };
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Protocol {
     pub arithmetic: Arithmetic,
     pub rule: Rule,
@@ -54,7 +52,7 @@ pub struct Protocol {
 }
 
 /// What a protocol sees of an image's objects.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct View {
     pub geometry: Geometry,
     /// For each keypoint, the spread of its true place, as a share of the object's scale.

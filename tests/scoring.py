@@ -82,3 +82,10 @@ def arrow(columns):
     names = {"image_ids": "image_id", "labels": "label", "scores": "score"}
     table = {names.get(key, key): values for key, values in columns.items() if key != "boxes"}
     return pyarrow.table({**table, **dict(zip(("left", "top", "w", "h"), columns["boxes"].T, strict=True))})
+
+
+def as_then(now, then):
+    """Without the keys that have been added since."""
+    if isinstance(then, dict):
+        return {key: as_then(now[key], then[key]) for key in then}
+    return [as_then(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now

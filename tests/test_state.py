@@ -13,7 +13,7 @@ from hypothesis import given
 
 import boxscore
 import strategies
-from scoring import bits, crowded, evaluator_for, quietly
+from scoring import as_then, bits, crowded, evaluator_for, quietly
 
 STATES = Path(__file__).parent / "data" / "states"
 
@@ -35,13 +35,6 @@ def test_a_loaded_evaluator_goes_on_where_it_stopped(tmp_path_factory, scene, pr
         own.update(truth, predictions, image_ids=ids)
     assert {bits(quietly(own.compute)) for own in others} == {bits(quietly(evaluator.compute))}
     assert repr(others[0]) == repr(evaluator)
-
-
-def as_then(now, then):
-    """Without the keys that have been added since."""
-    if isinstance(then, dict):
-        return {key: as_then(now[key], then[key]) for key in then}
-    return [as_then(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now
 
 
 @pytest.mark.parametrize("path", sorted(STATES.glob("*.state")), ids=lambda path: path.stem)
@@ -71,7 +64,7 @@ def test_damaged_and_newer_files_are_refused(tmp_path):
         refused(whole[:at], "bad .*truncated")
         refused(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :], "bad .*corrupt")
     refused(whole + b"\n", "corrupt")
-    refused(whole.replace(b"state 1", b"state 2", 1), "newer.*upgrade")
+    refused(whole.replace(b"state 2", b"state 3", 1), "newer.*upgrade")
     refused(pickle.dumps(filled()), "not a saved evaluator")
     refused(b"boxscore state 1\n\xc0" + zlib.crc32(b"\xc0").to_bytes(4, "little"), "corrupt")
     with pytest.raises(boxscore.InputError, match=r"cannot read .*absent"):

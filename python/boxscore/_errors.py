@@ -66,3 +66,11 @@ def announce(found: Iterable[BoxscoreWarning]) -> None:
     """Issue warnings from a public function, pointing at the line that called it."""
     for warning in found:
         warnings.warn(warning, stacklevel=3)
+
+
+def check_format(found: int, newest: int) -> None:
+    if found > newest:
+        raise InputError(
+            f"the pickle has format {found}, which is newer than the {newest} that this boxscore reads; "
+            "upgrade boxscore"
+        )

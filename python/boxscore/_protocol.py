@@ -1,4 +1,4 @@
-"""Protocols: each evaluator's rules as a plain value. A released preset never changes its numbers."""
+"""Protocols: each evaluator's rules as a plain value."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _core
-from ._errors import InputError
+from ._errors import InputError, check_format
 from ._values import DefaultText, choice, finite, floats, jsonable, whole
 
 RULES = ("free", "best", "once")
@@ -36,6 +36,8 @@ _NEWEST_ULTRALYTICS = (8, 4, 190)
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Protocol:
     """The rules of an evaluation. Start from `Protocol.preset(name)`, and vary it with `replace`."""
+
+    __module__ = "boxscore"
 
     name: str
     iou_thresholds: tuple[float, ...]
@@ -167,6 +169,15 @@ class Protocol:
         changes = ", ".join(f"{key}={getattr(self, key)!r}" for key in self._changed())
         return f"Protocol.preset({self.name!r})" + (f".replace({changes})" if changes else "")
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": 2, **{key: getattr(self, attribute) for key, attribute in _STORED.items()}}
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        """Format 1 has no number, and an underscore before some keys. JSON has turned tuples into lists."""
+        stored = {key.lstrip("_"): _tuples(value) for key, value in state.items()}
+        check_format(stored.pop("format", 1), 2)
+        vars(self).update(vars(Protocol(**{_STORED[key]: value for key, value in stored.items()})))
+
     def _changed(self) -> list[str]:
         preset = dataclasses.replace(self._defaults(self.geometry), geometry="box")
         return [key for key in _SETTINGS if getattr(self, key) != getattr(preset, key)]
@@ -211,6 +222,30 @@ class Protocol:
 
 _SETTINGS = ("iou_thresholds", "max_detections", "area_ranges", "rule", "integration", "geometry", "sigmas")
 _FOLLOW_GEOMETRY = ("max_detections", "sigmas", "_areas", "_recall_caps")
+# Each key of a pickle or a saved evaluator, and its attribute. Users' files depend on the keys.
+_STORED = {
+    "name": "name",
+    "iou_thresholds": "iou_thresholds",
+    "max_detections": "max_detections",
+    "geometry": "geometry",
+    "sigmas": "sigmas",
+    "rule": "rule",
+    "integration": "integration",
+    "arithmetic": "_arithmetic",
+    "equal_iou": "_equal_iou",
+    "ignore": "_ignore",
+    "all_areas": "_all_areas",
+    "areas": "_areas",
+    "recall_caps": "_recall_caps",
+    "federated": "_federated",
+    "fitness_map50": "_fitness_map50",
+    "smooth": "_smooth",
+    "default": "_default",
+}
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
 def thresholds(value: object, what: str) -> list[float]:

@@ -1,8 +1,7 @@
-"""An evaluator's settings as they are saved. A released form must go on loading: see src/state.rs."""
+"""An evaluator's settings as they are saved. A released form must go on loading: see src/state."""
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from functools import partial
 from typing import Any
@@ -15,13 +14,14 @@ from ._sharing import short_names, without_paths
 
 def dumps(arguments: dict[str, Any]) -> str:
     """From the arguments of `Evaluator`. Labels go in pairs, because JSON's keys are all text."""
-    protocol, classes = dataclasses.asdict(arguments["protocol"]), list(arguments["classes"].items())
+    protocol, classes = arguments["protocol"].__getstate__(), list(arguments["classes"].items())
     return json.dumps({**arguments, "protocol": protocol, "classes": classes})
 
 
 def loads(text: str) -> dict[str, Any]:
     saved = json.loads(text)
-    protocol = Protocol(**{key: _tuples(value) for key, value in saved["protocol"].items()})
+    protocol = Protocol.__new__(Protocol)
+    protocol.__setstate__(saved["protocol"])
     return {**saved, "protocol": protocol, "classes": dict(saved["classes"]) or None}
 
 
@@ -31,7 +31,3 @@ def save(path: str, arguments: dict[str, Any], ledger: _core.Ledger) -> None:
     short = short_names(sources) | short_names(files) | {own: without_paths(own) for own in messages}
     changes = {old: new for old, new in short.items() if old != new}
     write_file(path, partial(_core.save_evaluator, dumps(arguments), ledger, changes), _signatures.STATE)
-
-
-def _tuples(value: Any) -> Any:
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value

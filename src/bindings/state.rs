@@ -2,34 +2,26 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
 use super::run;
-use crate::{ledger, state};
-
-#[derive(Serialize, Deserialize)]
-struct Evaluator {
-    /// The arguments that it was made with, as JSON.
-    settings: String,
-    ledger: ledger::Ledger,
-}
+use crate::state::{self, Evaluator};
 
 pub fn dump<'py>(py: Python<'py>, value: &(impl Serialize + Sync)) -> PyResult<Bound<'py, PyBytes>> {
     let mut bytes = Vec::new();
-    run(py, None, |workers| state::write(value, &mut bytes, workers))?;
+    run(py, None, |workers| Ok(state::write(value, &mut bytes, workers)))??;
     Ok(PyBytes::new(py, &bytes))
 }
 
 pub fn load<T: DeserializeOwned + Send>(py: Python, bytes: &[u8]) -> PyResult<T> {
-    run(py, None, |workers| state::read(bytes, bytes.len() as u64, "the pickle", workers))
+    run(py, None, |workers| state::read(&mut &*bytes, bytes.len() as u64, "the pickle", workers))
 }
 
 #[pyfunction]
@@ -49,23 +41,6 @@ fn ledger_texts(ledger: &Ledger) -> (Vec<String>, Vec<String>) {
     (ledger.files().map(String::from).collect(), ledger.messages().map(String::from).collect())
 }
 
-/// Keeps the system's error, which the encoder would replace with one of its own.
-struct Output {
-    file: File,
-    failure: Option<io::Error>,
-}
-
-impl Write for Output {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write_all(bytes).map_err(|error| self.failure.insert(error).kind())?;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
-}
-
 /// `changes` gives the text to save in place of a source, a file name or a message.
 #[pyfunction]
 fn save_evaluator(
@@ -76,9 +51,9 @@ fn save_evaluator(
     path: PathBuf,
 ) -> PyResult<()> {
     let evaluator = Evaluator { settings, ledger: ledger.snapshot().reworded(&changes) };
-    let mut output = Output { file: File::create(path)?, failure: None };
-    let written = run(py, None, |workers| state::write(&evaluator, &mut output, workers));
-    output.failure.map_or(written, |error| Err(PyOSError::new_err((error.raw_os_error(), error.to_string()))))
+    let mut file = File::create(path)?;
+    run(py, None, |workers| Ok(state::write(&evaluator, &mut file, workers)))?
+        .map_err(|error| PyOSError::new_err((error.raw_os_error(), error.to_string())))
 }
 
 #[derive(FromPyObject)]
@@ -94,7 +69,7 @@ fn load_evaluator(py: Python, saved: Saved) -> PyResult<(String, Ledger)> {
         Saved::File(path) => {
             let (file, name) = (File::open(&path)?, path.display().to_string());
             let length = file.metadata()?.len();
-            run(py, None, |workers| state::read(file, length, &name, workers))?
+            run(py, None, |workers| state::read(&mut &file, length, &name, workers))?
         }
     };
     Ok((settings, ledger.into()))

@@ -1,13 +1,12 @@
 //! One side of an evaluation, as a reader leaves it: boxes as given, grouped by image.
 
 mod builder;
-mod shapes;
+pub(crate) mod shapes;
 mod texts;
 
 use std::sync::Arc;
 
 pub use builder::{Builder, Checks, Keep, Listing};
-use serde::{Deserialize, Serialize};
 use shapes::Shapes;
 pub use shapes::{Draft, Shape};
 
@@ -32,7 +31,7 @@ pub const IGNORE: Flags = 0x80;
 /// A prediction may use this truth up, but that is no hit. Only the pycocotools layer sets it.
 pub const UNCREDITED: Flags = 0x40;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Side {
     Truth,
     Predictions,
@@ -41,7 +40,7 @@ pub enum Side {
 crate::named!(Side { Truth = "truth", Predictions = "prediction" });
 
 /// What kind of input this was, where that decides how it joins the other side.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Origin {
     /// Records or rows that name their image.
     Records,
@@ -65,8 +64,6 @@ pub struct Row {
     pub flags: Flags,
 }
 
-crate::saved_as_list!(Row { coordinates, value, class, flags });
-
 impl Row {
     /// A box within two pixels of the origin is no box, so it may be normalised.
     pub fn could_be_fractions(&self) -> bool {
@@ -74,7 +71,7 @@ impl Row {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Image {
     pub id: Id,
     pub file: Option<String>,
@@ -84,7 +81,7 @@ pub struct Image {
 }
 
 /// What LVIS says of an image's classes, by label.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Checked {
     pub absent: Vec<Id>,
     /// Present, but not labelled exhaustively.
@@ -92,7 +89,7 @@ pub struct Checked {
 }
 
 /// How many of LVIS's training images hold a class.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Frequency {
     Rare,
     Common,
@@ -107,21 +104,21 @@ impl Image {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Class {
     pub label: Id,
     pub name: Option<String>,
 }
 
 /// The rows that one thread read. They stay where they were written: joining blocks would copy them all.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct Block {
-    rows: Vec<Row>,
-    shapes: Shapes,
+#[derive(Debug, Clone)]
+pub(crate) struct Block {
+    pub(crate) rows: Vec<Row>,
+    pub(crate) shapes: Shapes,
     /// From the block's class numbers to the dataset's. None leaves the class out.
-    classes: Vec<Option<u32>>,
+    pub(crate) classes: Vec<Option<u32>>,
     /// Begins a message about one of the rows: "results.json, record".
-    place: String,
+    pub(crate) place: String,
 }
 
 /// A row's block, and its position there.
@@ -129,27 +126,25 @@ pub type Place = (u32, u32);
 
 /// Consecutive rows of one image.
 #[derive(Debug, Clone, Copy, Default)]
-struct Run {
-    block: u32,
-    start: u32,
-    end: u32,
+pub(crate) struct Run {
+    pub(crate) block: u32,
+    pub(crate) start: u32,
+    pub(crate) end: u32,
 }
 
-crate::saved_as_list!(Run { block, start, end });
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct Rows {
-    blocks: Vec<Block>,
+#[derive(Debug, Clone)]
+pub(crate) struct Rows {
+    pub(crate) blocks: Vec<Block>,
     /// By image, then in input order.
-    runs: Vec<Run>,
+    pub(crate) runs: Vec<Run>,
     /// Image i has `runs[starts[i]..starts[i + 1]]`.
-    starts: Vec<usize>,
+    pub(crate) starts: Vec<usize>,
     /// For each image, the block and record that first named it.
-    mentions: Vec<Option<(u32, u64)>>,
+    pub(crate) mentions: Vec<Option<(u32, u64)>>,
 }
 
 /// Clones share the rows and the images.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Dataset {
     /// The path, or the argument's name.
     pub source: String,
@@ -159,7 +154,6 @@ pub struct Dataset {
     /// What each row has besides its box.
     pub geometry: Geometry,
     /// Whether the input's first row, which a part of it may not hold, came without a box.
-    #[serde(default)]
     pub first_unboxed: bool,
     /// Whether coordinates are fractions of the image's size.
     pub normalized: bool,
@@ -176,21 +170,17 @@ pub struct Dataset {
     /// Whether the user has mapped the labels onto the truth's, so that names must not.
     pub relabelled: bool,
     /// What the user added to every label, if they said and gave no map.
-    #[serde(default)]
     pub class_offset: Option<i64>,
     /// Whether it is COCO data, whose ids mean what they mean to pycocotools.
-    #[serde(default)]
     pub coco: bool,
     /// Whether the records are as Ultralytics' `save_json` writes them.
-    #[serde(default)]
     pub from_ultralytics: bool,
     pub warnings: Vec<Warning>,
     /// The position in the input of the first annotation whose id is 0.
     pub zero_id: Option<usize>,
-    rows: Arc<Rows>,
     /// The images that YOLO's validator would skip, each with a cause. An image may have several.
-    #[serde(default)]
     pub corrupt: Vec<(u32, String)>,
+    pub(crate) rows: Arc<Rows>,
 }
 
 impl Dataset {

@@ -4,8 +4,6 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Checks, Row, Side, UNBOXED, UNLABELLED};
 use crate::geometry::keypoints::{self, Point};
 use crate::geometry::mask::{Fault, Size};
@@ -46,27 +44,27 @@ impl Shape<'_> {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-enum Kind {
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) enum Kind {
     Runs(Summary),
     #[default]
     Polygons,
     Keypoints,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-struct Columns {
-    text: Vec<u8>,
-    vertices: Vec<Vertex>,
-    points: Vec<Point>,
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Columns {
+    pub(crate) text: Vec<u8>,
+    pub(crate) vertices: Vec<Vertex>,
+    pub(crate) points: Vec<Point>,
 }
 
 /// A block's shapes, one for each row.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Shapes {
     /// Each range is in the column of its kind.
-    items: Vec<(Kind, Range<usize>)>,
-    columns: Columns,
+    pub(crate) items: Vec<(Kind, Range<usize>)>,
+    pub(crate) columns: Columns,
 }
 
 impl Shapes {

@@ -1,17 +1,15 @@
 //! Masks as spans of pixels. Pixels are numbered down each column, then across, as COCO numbers them.
 
-use serde::{Deserialize, Serialize};
-
 pub type Fault<T> = Result<T, String>;
 
 /// The first pixel, and the one after the last. A mask's spans ascend, and are neither empty nor touching.
 pub type Span = [u32; 2];
 
 /// Every pixel's number fits a u32.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Size {
-    height: u32,
-    width: u32,
+    pub(crate) height: u32,
+    pub(crate) width: u32,
 }
 
 impl Size {

@@ -9,9 +9,8 @@ mod search;
 
 pub use matrix::iou_matrix;
 pub use search::Search;
-use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Geometry {
     #[default]
     Box,
@@ -21,7 +20,7 @@ pub enum Geometry {
 
 crate::named!(Geometry { Box = "box", Mask = "mask", Keypoints = "keypoints" });
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum BoxFormat {
     Xyxy,
     Xywh,
@@ -52,7 +51,7 @@ impl BoxFormat {
 }
 
 /// The float width and pixel convention of an evaluator. Each is followed to the last bit.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Arithmetic {
     /// f64 on left, top, width and height.
     Coco,

@@ -4,8 +4,6 @@
 //! `0`, and bit 5 says that another follows. From the fourth run on, the number is the difference from
 //! the run two before.
 
-use serde::{Deserialize, Serialize};
-
 use super::mask::{Fault, Size, Span};
 
 const MORE: u8 = 32;
@@ -13,7 +11,7 @@ const MORE: u8 = 32;
 const MAX_BITS: u32 = 35;
 
 /// What one pass over valid text tells.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Summary {
     pub size: Size,
     pub area: u32,

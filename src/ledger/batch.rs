@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::Page;
 use super::repeats::{Fingerprint, fingerprints};
 use super::truths::Checksum;
@@ -19,7 +17,7 @@ use crate::refuse;
 /// A page's working set stays in a core's cache, and is worth a thread's start.
 pub const BOXES_PER_PAGE: usize = 1 << 13;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Batch {
     pub ids: Vec<Id>,
     /// Whether `ids` are only positions within the batch, to be renumbered by arrival.
@@ -27,10 +25,8 @@ pub struct Batch {
     /// For each image, or none where no image can come twice.
     pub fingerprints: Vec<Fingerprint>,
     /// For each image, of its truth.
-    #[serde(default)]
     pub checksums: Vec<Checksum>,
     /// Whether equal scores rank by their images' names, and not by the ids as they are spelled.
-    #[serde(default)]
     pub by_name: bool,
     pub classes: Arc<Vec<Class>>,
     pub frequencies: Arc<Vec<(Id, Frequency)>>,

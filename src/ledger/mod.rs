@@ -12,14 +12,13 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 pub use batch::{BOXES_PER_PAGE, Batch};
-pub use page::{Entry, Kind, MAX_RANK, Page, Truth};
+pub use page::{ByClass, Entry, Kind, MAX_RANK, Page, Truth};
 pub use pieces::{Dealer, Route, Tally};
-pub use repeats::Repeat;
-use repeats::Seen;
+pub(crate) use repeats::Seen;
+pub use repeats::{Fingerprint, Repeat};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 pub use stream::Stream;
-pub use truths::first_changed;
+pub use truths::{Checksum, first_changed};
 
 use crate::dataset::{Class, MAX_CLASSES};
 use crate::error::{Result, Warning};
@@ -28,14 +27,13 @@ use crate::pairing::{Options, by_name, respelled};
 use crate::protocol::Protocol;
 use crate::refuse;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Ledger {
     pub protocol: Protocol,
     pub options: Options,
     pub batches: Vec<Arc<Batch>>,
     /// Made when it is first needed.
-    #[serde(skip)]
-    seen: Option<Arc<Seen>>,
+    pub(crate) seen: Option<Arc<Seen>>,
 }
 
 impl Ledger {

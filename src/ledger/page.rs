@@ -4,7 +4,6 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use serde::{Deserialize, Serialize};
 
 use super::truths::Checksum;
 use crate::dataset::{CROWD, DIFFICULT, Flags};
@@ -23,10 +22,8 @@ pub struct Entry {
     pub image: u32,
     /// The top bit marks a contender, which has its pattern's number above the low bits of its rank. Clutter
     /// has its rank, above a byte for the area ranges that it lies outside.
-    tag: u32,
+    pub(crate) tag: u32,
 }
-
-crate::saved_as_list!(Entry { score, image, tag });
 
 pub enum Kind {
     Clutter { rank: u32, outside: u8 },
@@ -61,14 +58,12 @@ pub struct Truth {
     pub ignored: u8,
 }
 
-crate::saved_as_list!(Truth { image, ignored });
-
 /// Items sorted by class, and in their given order within a class.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct ByClass<T> {
-    items: Vec<T>,
+    pub(crate) items: Vec<T>,
     /// Each class that has items, and where they end.
-    ends: Vec<(u32, usize)>,
+    pub(crate) ends: Vec<(u32, usize)>,
 }
 
 impl<T: Copy + Default> ByClass<T> {
@@ -114,14 +109,14 @@ impl<T: Copy + Default> ByClass<T> {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Page {
     pub images: Range<usize>,
     pub entries: ByClass<Entry>,
     pub truths: ByClass<Truth>,
     /// Contenders share a few *patterns*: the high bits of a rank, and outcomes, a word each.
-    ranks: Vec<u32>,
-    outcomes: Vec<Outcome>,
+    pub(crate) ranks: Vec<u32>,
+    pub(crate) outcomes: Vec<Outcome>,
     /// How many predictions the cap discarded, and the first image that lost one.
     pub discarded: usize,
     pub first_capped: Option<usize>,

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use super::Batch;
 use crate::dataset::Dataset;
@@ -14,13 +13,12 @@ use crate::pairing::Pairing;
 use crate::refuse;
 
 /// Hashes of an image's rows as they were given. They are saved, so the way they are made is fixed.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy)]
 pub struct Fingerprint {
-    truth: u64,
-    predictions: u64,
+    pub(crate) truth: u64,
+    pub(crate) predictions: u64,
     /// Of each side's masks or keypoints, where those are compared. Earlier releases saved none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    shapes: Option<[u32; 2]>,
+    pub(crate) shapes: Option<[u32; 2]>,
 }
 
 impl Fingerprint {

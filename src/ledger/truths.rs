@@ -15,12 +15,10 @@ use crate::protocol::Protocol;
 /// rounding of another format. It is saved, so the way it is made is fixed.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Checksum {
-    sum: f64,
+    pub(crate) sum: f64,
     /// How far rounding alone could have moved the sum.
-    slack: f32,
+    pub(crate) slack: f32,
 }
-
-crate::saved_as_list!(Checksum { sum, slack });
 
 /// No small whole shifts of two edges cancel under these.
 const WEIGHTS: [f64; 4] = [1.0, 1.618_034, 2.236_068, 2.645_751];

@@ -8,13 +8,12 @@ mod scene;
 
 pub use by_id::{NamedPrediction, NamedTruth, match_by_id};
 pub use scene::{Finder, SceneMatcher};
-use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::order::falling;
 use crate::parallel::Workers;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Rule {
     /// The best truth that is not yet taken. Any counted truth beats every ignored one.
     Free,
@@ -27,7 +26,7 @@ pub enum Rule {
 crate::named!(Rule { Free = "free", Best = "best", Once = "once" });
 
 /// Which truth, in input order, wins on equal IoU.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum EqualIou {
     First,
     Last,
@@ -65,8 +64,6 @@ pub struct Outcome {
     pub hit: u64,
     pub ignored: u64,
 }
-
-crate::saved_as_list!(Outcome { hit, ignored });
 
 /// Where each lane lies. A word holds a run of thresholds for every area range, so words are independent.
 #[derive(Debug, Clone)]

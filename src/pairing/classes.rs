@@ -1,7 +1,6 @@
 //! Decides which classes of the two sides are the same: by label, or by name where labels cannot tell.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use super::Options;
@@ -10,7 +9,7 @@ use crate::error::Result;
 use crate::id::{Id, Interner};
 use crate::refuse;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Joined {
     pub classes: Vec<Class>,
     /// From each dataset's class numbers to positions in `classes`.

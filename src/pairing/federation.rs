@@ -1,7 +1,6 @@
 //! LVIS's federated labels: each image was checked for only some of the classes.
 
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use super::{PairedImage, Pairing, Scene};
 use crate::dataset::UNCHECKED;
@@ -9,9 +8,11 @@ use crate::error::Result;
 use crate::id::Id;
 use crate::refuse;
 
-/// From the labels in the truth's lists to the pairing's class numbers.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Federation(FxHashMap<Id, u32>);
+#[derive(Debug, Clone)]
+pub struct Federation {
+    /// From the labels in the truth's lists to the pairing's class numbers.
+    pub(crate) classes: FxHashMap<Id, u32>,
+}
 
 impl Federation {
     pub(super) fn new(pairing: &Pairing, ids: &[Id]) -> Result<Self> {
@@ -32,13 +33,14 @@ impl Federation {
         let names = joined().filter_map(|(class, number)| Some((class.name.as_deref()?.into(), number)));
         let own = truth.classes.iter().zip(pairing.classes.of_truth.iter().copied());
         let labels = joined().chain(own).map(|(class, number)| (class.label.clone(), number));
-        Ok(Self(names.chain(labels).collect()))
+        Ok(Self { classes: names.chain(labels).collect() })
     }
 
     /// Unchecked predictions are only flagged, because they still take places under the cap.
     pub(super) fn apply(&self, pairing: &Pairing, image: &PairedImage, scene: &mut Scene) {
         let lists = image.truth.and_then(|own| pairing.truth.images[own as usize].checked.as_deref());
-        let numbers = |labels: &[Id]| labels.iter().filter_map(|label| self.0.get(label).copied()).collect();
+        let numbers =
+            |labels: &[Id]| labels.iter().filter_map(|label| self.classes.get(label).copied()).collect();
         let (mut checked, unfinished): (Vec<u32>, Vec<u32>) =
             lists.map(|lists| (numbers(&lists.absent), numbers(&lists.unfinished))).unwrap_or_default();
         scene.truths.retain(|truth| truth.area > 0.0);

@@ -1,7 +1,6 @@
 //! Decides which images of the two sides are the same.
 
 use rustc_hash::FxHashSet;
-use serde::{Deserialize, Serialize};
 
 use super::Options;
 use super::names::{by_name, look_up};
@@ -12,7 +11,7 @@ use crate::parallel::Workers;
 use crate::refuse;
 
 /// An image's position in each dataset.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy)]
 pub struct PairedImage {
     pub truth: Option<u32>,
     pub predictions: Option<u32>,

@@ -1,14 +1,12 @@
 //! Truth that was labelled for one protocol, and is scored under another.
 
-use serde::{Deserialize, Serialize};
-
 use super::Object;
 use crate::dataset::{CROWD, DIFFICULT, Dataset, Flags, IGNORE};
 use crate::error::Result;
 use crate::refuse;
 
 /// What becomes of crowds and difficult objects before they are matched.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default)]
 pub enum Marks {
     #[default]
     AsGiven,

@@ -12,15 +12,13 @@ mod skipped;
 
 use std::sync::Arc;
 
-pub use classes::respelled;
-use federation::Federation;
+pub use classes::{Joined, respelled};
+pub use federation::Federation;
 pub use images::PairedImage;
-use marks::Marks;
-pub use marks::check_default_protocol;
+pub use marks::{Marks, check_default_protocol};
 pub use names::{by_name, look_up, shard_key};
 pub use numbering::renumbered;
-pub use selection::Selection;
-use serde::{Deserialize, Serialize};
+pub use selection::{Amendments, Selection};
 use shapes::{SceneShapes, ShapeNumber};
 
 use crate::dataset::{Class, Dataset, Flags, Row, Side};
@@ -35,7 +33,7 @@ use crate::refuse;
 /// epsilon needs values as large as pixels.
 pub const ASSUMED_SIZE: [f64; 2] = [640.0, 640.0];
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Options {
     /// The caller's class names.
     pub classes: Vec<Class>,
@@ -43,22 +41,20 @@ pub struct Options {
     /// One batch of many may hold nothing but background images, so little can be inferred from it.
     pub partial: bool,
     /// Whether the caller named no protocol, so that truth made for another one must be refused.
-    #[serde(default)]
     pub default_protocol: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Pairing {
     pub truth: Arc<Dataset>,
     pub predictions: Arc<Dataset>,
     pub images: Vec<PairedImage>,
-    pub classes: classes::Joined,
+    pub classes: Joined,
     /// Set by [`Self::prepare`].
     pub view: View,
     pub federation: Option<Federation>,
-    #[serde(default)]
     pub marks: Marks,
-    pub amendments: Option<Arc<selection::Amendments>>,
+    pub amendments: Option<Arc<Amendments>>,
 }
 
 /// A truth or a prediction, in pixels, with its class as the pairing numbers it.

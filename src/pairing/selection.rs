@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use super::classes::Joined;
 use super::{Marks, Object, PairedImage, Pairing, Scene};
@@ -28,14 +27,14 @@ pub struct Selection {
 }
 
 /// What a selection changes in each scene.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Amendments {
     /// Every class that is not selected has this number.
-    unselected: u32,
-    pooled: bool,
-    areas: Option<Vec<f64>>,
-    uncredited: Vec<usize>,
-    federated: Option<Vec<[Vec<u32>; 2]>>,
+    pub(crate) unselected: u32,
+    pub(crate) pooled: bool,
+    pub(crate) areas: Option<Vec<f64>>,
+    pub(crate) uncredited: Vec<usize>,
+    pub(crate) federated: Option<Vec<[Vec<u32>; 2]>>,
 }
 
 fn positions<'a>(ids: impl Iterator<Item = &'a Id>) -> FxHashMap<&'a Id, u32> {

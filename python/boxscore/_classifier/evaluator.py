@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._errors import InputError, announce
+from .._errors import InputError, announce, check_format
 from .._values import Label, array, number, whole
 from .batches import Batch, Options, Tally, joined, tallied
 from .bins import Binning
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 MIN_BINS, MAX_BINS = 4, 1 << 24
+_ATTRIBUTES = ("_classes", "_options", "_binning", "_batches", "_tally", "_lock")
 
 
 class ClassifierEvaluator:
@@ -127,12 +128,31 @@ class ClassifierEvaluator:
             self._batches, self._tally = [], None
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {key: value for key, value in vars(self).items() if key != "_lock"}
-        state["_batches"], state["_tally"] = self._held()
-        return state
+        """Plain values, whose keys users' pickles depend on. A subclass's attributes go beside them."""
+        batches, tally = self._held()
+        classes, positive, threshold = self._options
+        return {
+            "format": 2,
+            "classes": classes,
+            "positive": positive,
+            "threshold": None if is_default(threshold) else threshold,
+            "bins": self._binning and self._binning.limit,
+            "batches": [{"arrays": batch.arrays, "titles": batch.titles} for batch in batches],
+            "tally": tally and dict(vars(tally)),
+            "attributes": {key: value for key, value in vars(self).items() if key not in _ATTRIBUTES},
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        state = _from_format_1(state) if "_options" in state else state
+        check_format(state["format"], 2)
+        ClassifierEvaluator.__init__(
+            self,
+            **{key: state[key] for key in ("classes", "positive", "bins")},
+            threshold=DEFAULT_THRESHOLD if state["threshold"] is None else state["threshold"],
+        )
+        self._batches = [Batch(**batch) for batch in state["batches"]]
+        self._tally = state["tally"] and Tally(**state["tally"])
+        vars(self).update(state["attributes"])
 
     def __repr__(self) -> str:
         return f"ClassifierEvaluator(positive={self._options.positive!r}, bins={self._settings()['bins']})"
@@ -190,6 +210,13 @@ class ClassifierEvaluator:
         if self._classes is None:
             return self._binning is not None
         return len(self._classes.labels) == 2 != truth.shape[1]
+
+
+def _from_format_1(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 is the evaluator's attributes, with instances of `Options`, `Batch`, `Binning` and `Tally`."""
+    evaluator = ClassifierEvaluator()
+    vars(evaluator).update(attributes)
+    return evaluator.__getstate__()
 
 
 def _as_matrices(arrays: dict[str, Any], axis: int) -> dict[str, Any]:

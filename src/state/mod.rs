@@ -1,9 +1,9 @@
 //! The format of saved evaluators, and of every pickle of the engine's values.
 //!
 //! A line `boxscore state VERSION`, one MessagePack value with named fields, and that value's CRC-32.
-//! The value mirrors the engine's types, so a released version must go on loading when they change: a new
-//! field needs `#[serde(default)]` and a renamed one an alias; anything more needs a new version and a
-//! migration. tests/data holds a state of each version.
+//! `stored` fixes the value's names and types. tests/data holds a state of each format.
+
+mod stored;
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
@@ -11,30 +11,21 @@ use flate2::{CrcReader, CrcWriter};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::ledger::Ledger;
 use crate::parallel::Workers;
 use crate::refuse;
 
 const OPENING: &str = "boxscore state ";
-const VERSION: u32 = 1;
+/// Format 2 only adds fields to format 1. A release that would disregard them must refuse the file.
+const VERSION: u32 = 2;
 const BUFFER_BYTES: usize = 1 << 16;
 
-/// Saves a struct as a plain list of its fields, for rows too numerous to repeat the names.
-#[macro_export]
-macro_rules! saved_as_list {
-    ($type:ident { $($field:ident),+ }) => {
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
-                serde::Serialize::serialize(&($(self.$field),+), to)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
-                serde::Deserialize::deserialize(from).map(|($($field),+)| Self { $($field),+ })
-            }
-        }
-    };
+/// What `Evaluator.save` keeps.
+pub struct Evaluator {
+    /// The arguments that it was made with, as JSON.
+    pub settings: String,
+    pub ledger: Ledger,
 }
 
 /// A stream that fails once the user has interrupted.
@@ -58,26 +49,32 @@ impl<T: Read> Read for Watched<'_, T> {
     }
 }
 
-pub fn write(value: &impl Serialize, mut out: impl Write, workers: Workers) -> Result<()> {
-    let mut attempt = || -> std::result::Result<(), Box<dyn std::error::Error>> {
-        writeln!(out, "{OPENING}{VERSION}")?;
-        let mut body = BufWriter::with_capacity(BUFFER_BYTES, CrcWriter::new(Watched(&mut out, workers)));
-        rmp_serde::encode::write_named(&mut body, value)?;
-        body.flush()?;
-        let sum = body.get_ref().crc().sum();
-        drop(body);
-        Ok(out.write_all(&sum.to_le_bytes())?)
-    };
-    attempt().map_err(|error| Error::Input(format!("cannot write the state: {error}")))
+/// The streams are `dyn`, so that each stored type is compiled once.
+pub fn write(value: &impl Serialize, out: &mut dyn Write, workers: Workers) -> io::Result<()> {
+    writeln!(out, "{OPENING}{VERSION}")?;
+    let mut body = BufWriter::with_capacity(BUFFER_BYTES, CrcWriter::new(Watched(&mut *out, workers)));
+    rmp_serde::encode::write_named(&mut body, value).map_err(|error| match error {
+        rmp_serde::encode::Error::InvalidValueWrite(cause) => cause.into(),
+        other => io::Error::other(other),
+    })?;
+    body.flush()?;
+    let sum = body.get_ref().crc().sum();
+    drop(body);
+    out.write_all(&sum.to_le_bytes())
 }
 
 /// `length` is that of the whole input, which messages call `name`.
-pub fn read<T: DeserializeOwned>(input: impl Read, length: u64, name: &str, workers: Workers) -> Result<T> {
+pub fn read<T: DeserializeOwned>(
+    input: &mut dyn Read,
+    length: u64,
+    name: &str,
+    workers: Workers,
+) -> Result<T> {
     let (mut input, mut line) = (BufReader::new(Watched(input, workers)), String::new());
     _ = (&mut input).take(32).read_line(&mut line);
     match line.strip_prefix(OPENING).and_then(|rest| rest.strip_suffix('\n')?.parse().ok()) {
-        Some(VERSION) => {}
-        Some(version @ VERSION..) => refuse!(
+        Some(1..=VERSION) => {}
+        Some(version) if version > VERSION => refuse!(
             "{name} has state format {version}, which is newer than the {VERSION} that this boxscore reads; \
              upgrade boxscore"
         ),

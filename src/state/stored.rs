@@ -1,0 +1,291 @@
+//! The stored types: every name and type that a saved state holds, and the engine's value for each.
+//!
+//! Users' files depend on what is in quotes, and on the types. Never change or remove either. The engine's
+//! names, right of the arrows, may change freely. A new field goes under `since`, where its absence means
+//! its default. If the engine's type itself must change, convert from the stored one here.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use num_bigint::BigInt;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::Evaluator;
+use crate::average_precision::Integration;
+use crate::dataset::shapes::{self, Shapes};
+use crate::dataset::{Block, Checked, Class, Dataset, Frequency, Image, Origin, Row, Rows, Run, Side};
+use crate::error::Warning;
+use crate::geometry::mask::Size;
+use crate::geometry::rle::Summary;
+use crate::geometry::{Arithmetic, BoxFormat, Geometry};
+use crate::id::Id;
+use crate::ledger::{Batch, ByClass, Checksum, Entry, Fingerprint, Ledger, Page, Seen, Truth};
+use crate::matching::{EqualIou, Outcome, Rule};
+use crate::pairing::{Amendments, Federation, Joined, Marks, Options, PairedImage, Pairing};
+use crate::protocol::{Protocol, View};
+
+/// Stores an engine type as the type `Stored`, with no copy in between.
+macro_rules! through {
+    ($engine:ty, $stored:item) => {
+        const _: () = {
+            type Engine = $engine;
+
+            #[derive(Serialize, Deserialize)]
+            #[serde(remote = "Engine")]
+            $stored
+
+            impl Serialize for Engine {
+                fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                    Stored::serialize(self, to)
+                }
+            }
+
+            impl<'de> Deserialize<'de> for Engine {
+                fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                    Stored::deserialize(from)
+                }
+            }
+        };
+    };
+}
+
+/// A map of named fields.
+macro_rules! records {
+    ($(
+        $engine:ty { $($name:literal => $field:ident: $type:ty),+ $(,)? }
+        $(since $format:literal { $($new_name:literal => $new:ident: $new_type:ty),+ $(,)? })*
+        $(unstored { $cache:ident: $cache_type:ty })?;
+    )+) => {$(
+        through!($engine, struct Stored {
+            $(#[serde(rename = $name)] $field: $type,)+
+            $($(#[serde(rename = $new_name, default)] $new: $new_type,)+)*
+            $(#[serde(skip)] #[allow(dead_code)] $cache: $cache_type,)?
+        });
+    )+};
+}
+
+/// A variant's name, with its value if it has one.
+macro_rules! choices {
+    ($($engine:ty { $($name:literal => $variant:ident $(($type:ty))?),+ $(,)? })+) => {$(
+        through!($engine, enum Stored { $(#[serde(rename = $name)] $variant $(($type))?),+ });
+    )+};
+}
+
+/// A plain list of the fields, for rows too numerous to repeat the names.
+macro_rules! lists {
+    ($($engine:ident [$($field:ident: $type:ty),+])+) => {$(
+        impl Serialize for $engine {
+            fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                <($($type),+)>::serialize(&($(self.$field),+), to)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $engine {
+            fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                <($($type),+)>::deserialize(from).map(|($($field),+)| Self { $($field),+ })
+            }
+        }
+    )+};
+}
+
+// The evaluator and its rules.
+
+records! {
+    Evaluator { "settings" => settings: String, "ledger" => ledger: Ledger };
+    Ledger {
+        "protocol" => protocol: Protocol,
+        "options" => options: Options,
+        "batches" => batches: Vec<Arc<Batch>>,
+    } unstored { seen: Option<Arc<Seen>> };
+    Protocol {
+        "arithmetic" => arithmetic: Arithmetic,
+        "rule" => rule: Rule,
+        "equal_iou" => equal_iou: EqualIou,
+        "honoured" => honoured: u8,
+        "iou_thresholds" => iou_thresholds: Vec<f64>,
+        "area_ranges" => area_ranges: Vec<[f64; 2]>,
+        "max_detections" => max_detections: Option<u32>,
+        "integration" => integration: Integration,
+        "view" => view: View,
+    };
+    View { "geometry" => geometry: Geometry, "sigmas" => sigmas: Vec<f64>, "federated" => federated: bool };
+    Options {
+        "classes" => classes: Vec<Class>,
+        "drop_invalid" => drop_invalid: bool,
+        "partial" => partial: bool,
+    } since 2 { "default_protocol" => default_protocol: bool };
+    Warning { "code" => code: String, "count" => count: u64, "message" => message: String };
+}
+
+choices! {
+    Arithmetic { "Coco" => Coco, "Voc" => Voc, "Yolo" => Yolo, "EarlyYolo" => EarlyYolo }
+    Rule { "Free" => Free, "Best" => Best, "Once" => Once }
+    EqualIou { "First" => First, "Last" => Last }
+    Integration {
+        "ElevenPoint" => ElevenPoint,
+        "AllPoint" => AllPoint,
+        "HundredOnePoint" => HundredOnePoint,
+        "Ramp" => Ramp,
+        "Drop" => Drop,
+    }
+    Geometry { "Box" => Box, "Mask" => Mask, "Keypoints" => Keypoints }
+    Id { "Int" => Int(i64), "Big" => Big(Box<BigInt>), "Text" => Text(Box<str>) }
+}
+
+// What matching left.
+
+records! {
+    Batch {
+        "ids" => ids: Vec<Id>,
+        "numbered" => numbered: bool,
+        "fingerprints" => fingerprints: Vec<Fingerprint>,
+        "classes" => classes: Arc<Vec<Class>>,
+        "frequencies" => frequencies: Arc<Vec<(Id, Frequency)>>,
+        "pages" => pages: Vec<Page>,
+        "sized" => sized: bool,
+        "warnings" => warnings: Vec<Warning>,
+        "boxes" => boxes: Option<Pairing>,
+    } since 2 { "checksums" => checksums: Vec<Checksum>, "by_name" => by_name: bool };
+    Fingerprint { "truth" => truth: u64, "predictions" => predictions: u64 }
+    since 2 { "shapes" => shapes: Option<[u32; 2]> };
+    Page {
+        "images" => images: Range<usize>,
+        "entries" => entries: ByClass<Entry>,
+        "truths" => truths: ByClass<Truth>,
+        "ranks" => ranks: Vec<u32>,
+        "outcomes" => outcomes: Vec<Outcome>,
+        "discarded" => discarded: usize,
+        "first_capped" => first_capped: Option<usize>,
+        "unhonoured" => unhonoured: (usize, u8),
+    };
+    ByClass<Entry> { "items" => items: Vec<Entry>, "ends" => ends: Vec<(u32, usize)> };
+    ByClass<Truth> { "items" => items: Vec<Truth>, "ends" => ends: Vec<(u32, usize)> };
+}
+
+lists! {
+    Entry [score: f64, image: u32, tag: u32]
+    Truth [image: u32, ignored: u8]
+    Outcome [hit: u64, ignored: u64]
+    Checksum [sum: f64, slack: f32]
+}
+
+// How the two sides were joined.
+
+records! {
+    Pairing {
+        "truth" => truth: Arc<Dataset>,
+        "predictions" => predictions: Arc<Dataset>,
+        "images" => images: Vec<PairedImage>,
+        "classes" => classes: Joined,
+        "view" => view: View,
+        "federation" => federation: Option<Federation>,
+        "amendments" => amendments: Option<Arc<Amendments>>,
+    } since 2 { "marks" => marks: Marks };
+    PairedImage {
+        "truth" => truth: Option<u32>,
+        "predictions" => predictions: Option<u32>,
+        "size" => size: Option<[f64; 2]>,
+    };
+    Joined {
+        "classes" => classes: Vec<Class>,
+        "of_truth" => of_truth: Vec<u32>,
+        "of_predictions" => of_predictions: Vec<u32>,
+    };
+    Amendments {
+        "unselected" => unselected: u32,
+        "pooled" => pooled: bool,
+        "areas" => areas: Option<Vec<f64>>,
+        "uncredited" => uncredited: Vec<usize>,
+        "federated" => federated: Option<Vec<[Vec<u32>; 2]>>,
+    };
+}
+
+through!(
+    Federation,
+    #[serde(transparent)]
+    struct Stored {
+        classes: FxHashMap<Id, u32>,
+    }
+);
+
+choices! {
+    Marks { "AsGiven" => AsGiven, "LeftOut" => LeftOut, "CrowdsAreDifficult" => CrowdsAreDifficult }
+}
+
+// Each side's boxes and shapes.
+
+records! {
+    Dataset {
+        "source" => source: String,
+        "side" => side: Side,
+        "origin" => origin: Origin,
+        "box_format" => box_format: BoxFormat,
+        "geometry" => geometry: Geometry,
+        "normalized" => normalized: bool,
+        "images" => images: Arc<Vec<Image>>,
+        "lists_images" => lists_images: bool,
+        "classes" => classes: Vec<Class>,
+        "frequencies" => frequencies: Arc<Vec<(Id, Frequency)>>,
+        "names" => names: Vec<Class>,
+        "sizes" => sizes: Arc<Vec<Image>>,
+        "relabelled" => relabelled: bool,
+        "warnings" => warnings: Vec<Warning>,
+        "zero_id" => zero_id: Option<usize>,
+        "rows" => rows: Arc<Rows>,
+    }
+    since 1 { "first_unboxed" => first_unboxed: bool }
+    since 2 {
+        "class_offset" => class_offset: Option<i64>,
+        "coco" => coco: bool,
+        "from_ultralytics" => from_ultralytics: bool,
+        "corrupt" => corrupt: Vec<(u32, String)>,
+    };
+    Image {
+        "id" => id: Id,
+        "file" => file: Option<String>,
+        "size" => size: Option<[f64; 2]>,
+        "checked" => checked: Option<Box<Checked>>,
+    };
+    Checked { "absent" => absent: Vec<Id>, "unfinished" => unfinished: Vec<Id> };
+    Class { "label" => label: Id, "name" => name: Option<String> };
+    Rows {
+        "blocks" => blocks: Vec<Block>,
+        "runs" => runs: Vec<Run>,
+        "starts" => starts: Vec<usize>,
+        "mentions" => mentions: Vec<Option<(u32, u64)>>,
+    };
+    Block {
+        "rows" => rows: Vec<Row>,
+        "shapes" => shapes: Shapes,
+        "classes" => classes: Vec<Option<u32>>,
+        "place" => place: String,
+    };
+    Shapes { "items" => items: Vec<(shapes::Kind, Range<usize>)>, "columns" => columns: shapes::Columns };
+    shapes::Columns {
+        "text" => text: Vec<u8>,
+        "vertices" => vertices: Vec<[i32; 2]>,
+        "points" => points: Vec<[f64; 2]>,
+    };
+    Summary { "size" => size: Size, "area" => area: u32, "bounds" => bounds: [u32; 4] };
+    Size { "height" => height: u32, "width" => width: u32 };
+}
+
+choices! {
+    Side { "Truth" => Truth, "Predictions" => Predictions }
+    Origin {
+        "Records" => Records,
+        "TextFiles" => TextFiles,
+        "XmlFiles" => XmlFiles,
+        "Entries" => Entries,
+        "Positions" => Positions,
+    }
+    BoxFormat { "Xyxy" => Xyxy, "Xywh" => Xywh, "Cxcywh" => Cxcywh }
+    Frequency { "Rare" => Rare, "Common" => Common, "Frequent" => Frequent }
+    shapes::Kind { "Runs" => Runs(Summary), "Polygons" => Polygons, "Keypoints" => Keypoints }
+}
+
+lists! {
+    Row [coordinates: [f64; 4], value: f64, class: u32, flags: u8]
+    Run [block: u32, start: u32, end: u32]
+}
