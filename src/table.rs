@@ -4,7 +4,7 @@
 //! the header, empty rows and repeats of the header are skipped. Every error names its place.
 
 mod file;
-mod number;
+pub mod number;
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -15,7 +15,7 @@ use crate::error::{Error, Result, excerpt};
 use crate::parallel::Workers;
 use crate::refuse;
 pub use file::{MAX_FILE_BYTES, MAX_LINE_BYTES, Text};
-use number::{Marks, Reading};
+use number::Marks;
 
 /// The header must be among this many lines that are not empty.
 pub const MAX_TITLE_LINES: usize = 100;
@@ -34,7 +34,12 @@ pub fn normalize(name: &str) -> String {
 }
 
 /// A cell without its padding, or the quotes that padding hid from the parser.
-fn clean(cell: &str) -> &str {
+#[inline]
+pub fn clean(cell: &str) -> &str {
+    let bare = |byte: &u8| byte.is_ascii_graphic() && *byte != b'"';
+    if cell.as_bytes().first().is_some_and(bare) && cell.as_bytes().last().is_some_and(bare) {
+        return cell;
+    }
     let cell =
         cell.trim_matches(|letter: char| letter.is_whitespace() || matches!(letter, '\u{200b}' | '\u{feff}'));
     let inner = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
@@ -198,6 +203,14 @@ impl Table {
 
     /// Visits the rows under the header, in order.
     pub fn rows(&self, workers: Workers, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        self.records(workers, |row| {
+            let is_header = row.cells.iter().map(clean).eq(self.header.iter().map(String::as_str));
+            if is_header { Ok(()) } else { visit(row) }
+        })
+    }
+
+    /// As [`Table::rows`], with the header and its repeats.
+    pub fn records(&self, workers: Workers, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
         let newlines = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
         let mut reader = reader(&self.text.as_bytes()[self.start..], self.delimiter);
         let mut row = Row { table: self, cells: StringRecord::new(), line: 0, workers };
@@ -214,12 +227,16 @@ impl Table {
                 workers.check()?;
             }
             row.check_shape(raw)?;
-            let cells = || row.cells.iter().map(clean);
-            if !cells().all(str::is_empty) && !cells().eq(self.header.iter().map(String::as_str)) {
+            if !row.cells.iter().map(clean).all(str::is_empty) {
                 visit(&row)?;
             }
         }
         Ok(())
+    }
+
+    /// Whether a mark that could also separate thousands is known to mark decimals in this column.
+    pub fn is_decimal(&self, column: Column, mark: char, workers: Workers) -> Result<bool> {
+        Ok(self.marks(column, workers)?.show_decimal(mark))
     }
 
     /// What the column's own numbers show or, where they show nothing, the whole table's.
@@ -268,7 +285,11 @@ impl Row<'_> {
 
     /// The cell without padding; empty where the row stops short of it.
     pub fn text(&self, column: Column) -> &str {
-        clean(self.cells.get(column.0).unwrap_or(""))
+        clean(self.padded(column))
+    }
+
+    pub fn padded(&self, column: Column) -> &str {
+        self.cells.get(column.0).unwrap_or("")
     }
 
     /// The cell as a finite number.
@@ -291,14 +312,10 @@ impl Row<'_> {
     /// None if the cell does not spell a number; an error if it spells either of two.
     pub fn float_if_any(&self, column: Column) -> Result<Option<f64>> {
         let reading = number::read(self.text(column));
-        if let Some(Reading { mark: Some(mark), could_group: true, .. }) = reading
-            && !self.table.marks(column, self.workers)?.show_decimal(mark)
+        if let Some(mark) = reading.and_then(number::Reading::doubtful_mark)
+            && !self.table.is_decimal(column, mark, self.workers)?
         {
-            let problem = format!(
-                "is ambiguous: {mark:?} could mark decimals or thousands; save the table with commas \
-                 between cells, decimal points and no thousands separators"
-            );
-            return Err(self.error(column, &problem));
+            return Err(self.error(column, &number::ambiguity(mark)));
         }
         Ok(reading.map(|reading| reading.value))
     }

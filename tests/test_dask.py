@@ -9,6 +9,7 @@ import signal
 import dask.dataframe
 import distributed
 import numpy as np
+import pandas
 import psutil
 import pyarrow
 import pyarrow.parquet as parquet
@@ -113,6 +114,35 @@ def test_classes_are_joined_by_a_column_of_names(client):
     result = on(client, *frames)
     assert result.map == evaluate(data).map
     assert result.per_class()["name"] == ["ant", "bee", "cat"]
+
+
+def numbered_frames():
+    """Ten files, which the sides number differently."""
+    left = np.arange(10) * 100.0
+    rows = {"filename": [f"p{n}.jpg" for n in range(10)], "label": "crate", "x1": left, "x2": left + 40}
+    truth = pandas.DataFrame(rows).assign(y1=0, y2=40, image_id=range(10))
+    return truth, truth.assign(image_id=[0, 1, 2, 3, 4, 5, 9, 6, 7, 8], score=np.linspace(0.9, 0.01, 10))
+
+
+def partitioned(*frames):
+    return [dask.dataframe.from_pandas(frame, npartitions=2, sort=False) for frame in frames]
+
+
+def test_file_names_overrule_ids_as_on_one_machine(client):
+    frames = numbered_frames()
+    assert on(client, *partitioned(*frames)).map == boxscore.evaluate(*frames).map == pytest.approx(1)
+
+
+def test_what_one_machine_refuses_is_refused(client):
+    truth, predictions = numbered_frames()
+    for frames, message in [
+        ((truth, pandas.concat([predictions] * 2, ignore_index=True)), "there twice"),
+        ((truth.assign(split=["train"] * 5 + ["val"] * 5), predictions), "several splits"),
+        ((truth.assign(label=range(10)), predictions.drop(columns="label")), "no column named label"),
+        ((truth.assign(difficult=True), predictions), "default protocol"),
+    ]:
+        with pytest.raises(boxscore.InputError, match=message):
+            on(client, *partitioned(*frames))
 
 
 def test_refusals_reach_the_caller(client, tmp_path):

@@ -71,10 +71,13 @@ def test_a_frame_of_no_records(empty):
         (TRUTH.astype({"x1": "Sparse[int]"}), "column 'x1' cannot be read"),
         (pandas.concat([TRUTH, TRUTH[["x1"]]], axis=1), "both named"),
         (TRUTH.drop(columns="x1"), r'it has "image_id", "label", "y1", "x2", "y2"$'),
-        (TRUTH.assign(label=decimal.Decimal("0.5")), "give integers or text"),
+        (TRUTH.assign(image_id=2.0**53), "no exact integer"),
         (pandas.DataFrame({"image_id": [1], "boxes": [[[0, 0, 1, 1]] * 4]}), "a row for each box"),
-        (TRUTH.assign(file=["a", "a", "b", "c"], image_id=[1, 1, 2, 1]), "both 'a' and 'c' for image 1"),
-        (TRUTH.assign(width=[99, 98, 99, 99], height=99), "'width' has both 99.0 and 98.0 for image 1"),
+        (
+            TRUTH.assign(file=["a", "a", "b", "c"], image_id=[1, 1, 2, 1]),
+            '"c" differs from the "a".* image 1',
+        ),
+        (TRUTH.assign(width=[99, 98, 99, 99], height=99), '"width": "98" differs from the "99"'),
     ],
 )
 def test_refusals_name_the_column(truth, message):

@@ -1,6 +1,8 @@
 """Parquet files and folders, and dataframes."""
 
+import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas
@@ -101,7 +103,7 @@ def test_a_null_is_named(column):
     values = PREDICTIONS[column].to_pylist()
     values[1234] = None
     parquet.write_table(with_column(PREDICTIONS, column, values), "p.parquet", row_group_size=700)
-    with pytest.raises(boxscore.InputError, match=f"p.parquet, row 1234: column '{column}' is null"):
+    with pytest.raises(boxscore.InputError, match=f'p.parquet, row 1234: column "{column}" is null'):
         boxscore.read_predictions("p.parquet")
     result = quietly(boxscore.evaluate, TRUTH, "p.parquet", on_invalid="drop")
     assert result.per_class()["predictions"].sum() == len(values) - 1
@@ -137,8 +139,8 @@ def test_tables_that_cannot_be_scored(tmp_path):
         ("cut.parquet", "cut.parquet cannot be read as a table"),
         ("none.parquet", "holds no Parquet files"),
         (TRUTH, "no score column"),
-        (with_column(PREDICTIONS, "score", ["high"] * count), "'score' must hold numbers"),
-        (with_column(PREDICTIONS, "label", [0.5] * count), "'label' holds 0.5"),
+        (with_column(PREDICTIONS, "score", ["high"] * count), '"score" is "high"; give a number'),
+        (with_column(PREDICTIONS, "label", [[0]] * count), '"label" is a list'),
         (PREDICTIONS.drop_columns(["image_id"]), "no column names the image"),
         (PREDICTIONS.append_column("score", PREDICTIONS["score"]), "both named"),
     ]:
@@ -158,3 +160,68 @@ def test_box_format_settles_a_csv_as_it_does_parquet():
     assert score(TRUTH, "p.csv", box_format="xywh") == EXPECTED
     with pytest.raises(boxscore.InputError, match="corner or its centre"):
         score(TRUTH, "p.csv")
+
+
+def test_a_column_of_tensors():
+    boxes = np.stack([PREDICTIONS[side] for side in SIDES], axis=1)
+    tensors = pyarrow.FixedShapeTensorArray.from_numpy_ndarray(boxes)
+    predictions = PREDICTIONS.drop_columns(list(SIDES)).append_column("bbox", tensors)
+    assert score(TRUTH, predictions, box_format="xywh") == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["t/split={}/0.parquet", "t/{}-00000-of-00001.parquet"])
+def test_a_folder_of_splits_is_not_scored_whole(name):
+    for split, rows in {"test": TRUTH, "train": TRUTH.slice(0, 9)}.items():
+        Path(name.format(split)).parent.mkdir(parents=True, exist_ok=True)
+        parquet.write_table(rows, name.format(split))
+    with pytest.raises(boxscore.InputError, match="several splits"):
+        score("t", PREDICTIONS)
+    assert score(boxscore.read_truth("t", split="test"), PREDICTIONS) == EXPECTED
+
+
+def delta_table(*versions):
+    Path("p/_delta_log").mkdir(parents=True)
+    parquet.write_table(PREDICTIONS.slice(0, 40), "p/old.parquet")
+    parquet.write_table(PREDICTIONS, "p/new run.parquet")
+    for number, actions in enumerate(versions):
+        if actions is not None:
+            Path(f"p/_delta_log/{number:020}.json").write_text("\n".join(map(json.dumps, actions)))
+
+
+OLD, NEW = {"path": "old.parquet"}, {"path": "new%20run.parquet"}
+
+
+def test_only_the_live_files_of_a_delta_table_count():
+    delta_table([{"add": OLD}], [{"add": NEW}, {"remove": OLD}])
+    assert score(TRUTH, "p") == EXPECTED
+
+
+def test_a_delta_log_is_replayed_from_its_checkpoint():
+    delta_table(None, None, [{"remove": OLD}])
+    checkpoint = pyarrow.Table.from_pylist([{"add": OLD}, {"add": NEW}])
+    parquet.write_table(checkpoint, f"p/_delta_log/{1:020}.checkpoint.parquet")
+    assert score(TRUTH, "p") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("versions", "message"),
+    [
+        ([None, [{"add": NEW}]], "lacks some versions"),
+        ([[{"add": NEW | {"deletionVector": {"cardinality": 3}}}]], "deletion vectors"),
+        ([[{"add": {"path": "../elsewhere.parquet"}}]], "lacks its file"),
+        ([[{"add": 7}]], "log cannot be read"),
+    ],
+)
+def test_a_delta_log_that_cannot_be_obeyed(versions, message):
+    delta_table(*versions)
+    with pytest.raises(boxscore.InputError, match=message):
+        score(TRUTH, "p")
+
+
+@pytest.mark.parametrize(("mark", "kind"), [(".hoodie/x", "Hudi"), ("metadata/1.metadata.json", "Iceberg")])
+def test_other_tables_that_keep_deleted_rows(mark, kind):
+    Path("p", mark).parent.mkdir(parents=True)
+    Path("p", mark).touch()
+    parquet.write_table(PREDICTIONS, "p/0.parquet")
+    with pytest.raises(boxscore.InputError, match=kind):
+        score(TRUTH, "p")

@@ -169,14 +169,14 @@ FAULTS = {
     'the likeliest row holds "a", "b"': "a,b\n1,2",
     "not upright boxes": f"{HEADER},x3,y3,x4,y4\n",
     "columns 3 and 8 are both named": f"{HEADER},Score\n",
-    'line 3: x2 is ""; give a number': f"{HEADER}\n\na1,0,1,1,1,,1",
+    'line 3: column "x2" is null or empty': f"{HEADER}\n\na1,0,1,1,1,,1",
     "line 2: score is NaN": f"{HEADER}\na1,0,nan,1,1,1,1",
-    'line 2: x1 is ""': f"{HEADER}\na1,0,0.5,,,,",
-    "line 2: the image is missing": f"{HEADER}\n,0,1,1,1,1,1",
-    "line 2: the class is missing": f"{HEADER}\na1,,1,1,1,1,1",
+    'line 2: column "x1" is null': f"{HEADER}\na1,0,0.5,,,,",
+    'line 2: column "image" is null': f"{HEADER}\n,0,1,1,1,1,1",
+    'line 2: column "label" is null': f"{HEADER}\na1,,1,1,1,1,1",
     "line 2: the box [5.0, 1.0, 1.0, 1.0] has a negative width": f"{HEADER}\na1,0,1,5,1,1,1",
     'line 2: image "z" is not in': f"{HEADER}\nz,0,1,1,1,1,1",
-    '"1.23457E+17" is an id that a spreadsheet has rounded': f"{HEADER}\n1.23457E+17,0,1,1,1,1,1",
+    '"1.23457E+17", an id that a spreadsheet has rounded': f"{HEADER}\n1.23457E+17,0,1,1,1,1,1",
     "has 8 cells and the header has 7": f"{HEADER}\na1,0,0,5,1,1,1,1",
     'line 3, column "frame": "2" differs': f"{HEADER},frame\na1,0,1,1,1,9,9,1\na1,0,1,1,1,9,9,2",
     'line 3, column "height": "6" differs': f"{HEADER},width,height\na1,0,1,1,1,2,2,5,5\na1,0,1,1,1,2,2,5,6",
@@ -207,9 +207,8 @@ def test_names_that_look_alike_join_the_sides_but_are_doubted_within_the_truth()
 
 def test_a_class_column_of_an_unfamiliar_name_is_not_passed_over_in_silence():
     write("p.csv", PLAIN.replace("label", "species"))
-    said = report("p.csv", "p.csv")["warnings"][0]
-    assert said["code"] == "no-class-column"
-    assert '"species"' in said["message"]
+    assert '"species"' in refusal("p.csv", "p.csv")
+    assert re.search('"species".*--prediction-columns', refusal(write("t.json", coco_truth()), "p.csv"))
     assert scored(write("t.json", coco_truth()), "p.csv", "--prediction-columns", "label=species") == (
         MAP,
         [],
@@ -224,3 +223,56 @@ def test_a_table_saved_as_text(saving):
 def test_an_accent_spelled_in_two_ways_is_one_class():
     write("t.csv", "image,label,x1,y1,x2,y2\na,ch\xe8vre,0,0,5,5\nb,che\u0300vre,0,0,5,5")
     assert "1 classes" in repr(boxscore.read_truth("t.csv"))
+
+
+def rows(header, *lines):
+    """A table in which every box is the same."""
+    return f"{header},x1,y1,x2,y2\n" + "".join(f"{line},0,0,40,40\n" for line in lines)
+
+
+def test_a_side_without_classes_is_refused_where_the_other_has_a_choice():
+    write("p.csv", rows("image,score", "a1,0.05"))
+    assert "p.csv has no column named label" in refusal(write("t.json", coco_truth()), "p.csv")
+    write("found/a1.txt", "0.05 0 0 40 40")
+    assert "no column named label" in refusal("t.json", "found", "--prediction-columns", "score,x1,y1,x2,y2")
+    write("p.csv", rows("image,label,score", "a,0,0.05", "a,1,0.04"))
+    assert "t.csv has no column named label" in refusal(write("t.csv", rows("image", "a")), "p.csv")
+
+
+@pytest.mark.parametrize("label", ["0", "1", "fox"])
+def test_a_side_without_classes_takes_the_other_sides_only_class(label):
+    write("t.csv", rows("image,label", f"a,{label}"))
+    assert scored("t.csv", write("p.csv", rows("image,score", "a,0.05"))) == (pytest.approx(1), [])
+    assert '"kind"' in refusal("t.csv", write("p.csv", rows("image,kind,score", "a,owl,0.05")))
+
+
+def test_columns_that_hold_no_class_are_no_obstacle():
+    write("t.csv", rows("image,annotator,weather", "a,Kim,fog"))
+    write("p.csv", rows("image,track_id,score", "a,4,0.05"))
+    assert scored("t.csv", "p.csv") == (pytest.approx(1), ["no-class-column"])
+    assert scored("t.csv", "p.csv", "--truth-columns", "_=weather") == (pytest.approx(1), [])
+
+
+@pytest.mark.parametrize("codes", [("01", "001"), ("2.1", "2.10"), ("5.19.1", "3.24")])
+def test_codes_are_names(codes):
+    write("t.csv", rows("image,class", f"a,{codes[0]}", f"b,{codes[1]}"))
+    for (first, second), expected in [(codes, 1), (codes[::-1], 0)]:
+        write("p.csv", rows("image,class,score", f"a,{first},0.05", f"b,{second},0.04"))
+        assert scored("t.csv", "p.csv")[0] == pytest.approx(expected)
+
+
+def test_a_split_applies_or_is_refused():
+    write("t.csv", rows("image,Subset,label", "a,train,fox", "b,Valid,fox", "c,test,fox"))
+    write("p.csv", rows("image,label,score", "b,fox,0.05"))
+    assert scored("t.csv", "p.csv", "--split", "val") == (pytest.approx(1), [])
+    assert "several splits" in refusal("t.csv", "p.csv")
+    assert 'no row of the split "dev"' in refusal("t.csv", "p.csv", "--split", "dev")
+    assert "no column of splits" in refusal("p.csv", "p.csv", "--split", "val")
+    assert scored("t.csv", "p.csv", "--truth-columns", "_=Subset")[0] == pytest.approx(34 / 101)
+
+
+def test_predictions_for_another_split_are_not_false_alarms():
+    write("t.csv", rows("image,split,label", "a,train,fox", "b,val,fox"))
+    write("p.csv", rows("image,label,score", "a,fox,0.06", "b,fox,0.05"))
+    assert 'image "a" is not in' in refusal("t.csv", "p.csv", "--split", "val")
+    assert scored("t.csv", "p.csv", "--split", "val", "--on-invalid", "drop")[0] == pytest.approx(1)

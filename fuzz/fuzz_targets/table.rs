@@ -19,7 +19,7 @@ fn read(bytes: &[u8], roles: &str, side: Side, drop: bool) -> Result<Boxes> {
     };
     let roles: Vec<_> = roles.split_terminator(',').map(role).collect();
     let (text, format) = (Text::read(String::new(), bytes, serial())?, BoxFormat::Xywh);
-    let dataset = table::read(text, &roles, checks(side, format, drop), Some(format), serial())?;
+    let dataset = table::read(text, &roles, checks(side, format, drop), Some(format), Default::default(), serial())?;
     Ok(rows(&dataset).into_iter().map(|row| (row.2, row.3)).collect())
 }
 

@@ -8,7 +8,7 @@ from typing import Any
 from ._cluster import on_cluster
 from ._errors import announce
 from ._evaluator import Evaluator
-from ._protocol import Protocol
+from ._protocol import DEFAULT_PROTOCOL, Protocol
 from ._result import DetectionResult
 
 __all__ = ["evaluate"]
@@ -19,7 +19,7 @@ def evaluate(
     predictions: Any,
     *,
     client: Any = None,
-    protocol: str | Protocol = "coco",
+    protocol: str | Protocol = DEFAULT_PROTOCOL,
     box_format: str | None = None,
     classes: Sequence[str] | Mapping[Any, str] | None = None,
     on_invalid: str = "raise",

@@ -5,14 +5,12 @@ use std::sync::Arc;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
-use rustc_hash::FxHashMap;
 
 use super::shapes::ShapeColumn;
 use super::{run, state};
 use crate::dataset::{self, Builder, Checked, Checks, Class, Draft, Image, Listing, Origin, Row};
 use crate::diagnosis::coco80;
 use crate::formats::columns::looks_normalized;
-use crate::formats::table;
 use crate::id::{Id, Interner};
 use crate::refuse;
 
@@ -47,17 +45,6 @@ impl Dataset {
         let mut dataset = dataset::Dataset::clone(&self.0);
         dataset.normalized = normalized.unwrap_or_else(|| looks_normalized(&dataset));
         (dataset.names, dataset.sizes) = (names, Arc::new(sizes.into_iter().map(sized).collect()));
-        dataset.into()
-    }
-
-    /// Gives images, by id, the file and the size that a table's further columns state.
-    fn with_images(&self, stated: FxHashMap<Id, (Vec<String>, Option<[f64; 2]>)>) -> Self {
-        let mut dataset = dataset::Dataset::clone(&self.0);
-        for image in Arc::make_mut(&mut dataset.images) {
-            if let Some((others, size)) = stated.get(&image.id) {
-                (image.file, image.size) = (table::file_among(others), *size);
-            }
-        }
         dataset.into()
     }
 

@@ -15,6 +15,7 @@ use crate::formats::coco::record::{
     self, CATEGORY_KEYS, Fault, GEOMETRY_KEYS, IMAGE_KEYS, Record, Sink, Values,
 };
 use crate::formats::coco::{self, Document};
+use crate::formats::repeats::check_records;
 
 /// What JSON would have made of a value. `depth` is how many levels of lists and dicts are looked into.
 fn json(value: &Bound<PyAny>, depth: u8) -> PyResult<JsonValue<'static>> {
@@ -118,7 +119,11 @@ fn from_coco(name: &str, checks: Checks, data: &Bound<PyAny>, named: bool) -> Py
         Ok(vec![sink])
     };
     let assemble = |document: Document| {
-        run(data.py(), None, |workers| document.assemble(name, checks, workers)).map(Into::into)
+        let dataset = run(data.py(), None, |workers| document.assemble(name, checks, workers))?;
+        if named {
+            check_records(&dataset, checks, false)?;
+        }
+        Ok(dataset.into())
     };
     let mut document = Document::default();
     let Ok(data) = data.cast::<PyDict>() else {

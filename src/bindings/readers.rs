@@ -80,21 +80,6 @@ fn read_voc(
     run(py, threads, |workers| voc::read(source, &files, listed, checks, workers)).map(Into::into)
 }
 
-/// `roles` are each described column's role and, where it is picked by name, its header. The box format of
-/// `checks` counts only if it was `given`.
-#[pyfunction]
-fn read_table(
-    py: Python,
-    path: PathBuf,
-    roles: Vec<(String, Option<String>)>,
-    checks: Checks,
-    given: bool,
-) -> PyResult<Dataset> {
-    let box_format = given.then_some(checks.box_format);
-    run(py, None, |workers| table::read(Text::open(&path, workers)?, &roles, checks, box_format, workers))
-        .map(Into::into)
-}
-
 #[pyfunction]
 fn read_image_sizes(py: Python<'_>, path: PathBuf) -> PyResult<Vec<(Bound<'_, PyAny>, f64, f64)>> {
     let sizes = run(py, None, |workers| table::image_sizes(Text::open(&path, workers)?, workers))?;
@@ -188,7 +173,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(read_class_rows, module)?)?;
     module.add_function(wrap_pyfunction!(read_coco, module)?)?;
     module.add_function(wrap_pyfunction!(read_image_sizes, module)?)?;
-    module.add_function(wrap_pyfunction!(read_table, module)?)?;
     module.add_function(wrap_pyfunction!(read_voc, module)?)?;
     module.add_function(wrap_pyfunction!(read_yolo, module)?)
 }

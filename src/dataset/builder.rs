@@ -328,6 +328,7 @@ impl Dataset {
             sizes: Arc::default(),
             relabelled: false,
             class_offset: None,
+            classless: None,
             coco: false,
             from_ultralytics: false,
             warnings,

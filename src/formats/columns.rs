@@ -15,7 +15,7 @@ const BOXES: [(BoxFormat, [&str; 4]); 3] = [
 ];
 
 /// Each role, and other names that people give it, the likeliest first.
-const ROLES: [(&str, &[&str]); 19] = [
+const ROLES: [(&str, &[&str]); 20] = [
     (
         "image",
         &[
@@ -68,6 +68,7 @@ const ROLES: [(&str, &[&str]); 19] = [
     ("area", &[]),
     ("iscrowd", &[]),
     ("difficult", &[]),
+    ("split", &["datasplit", "datasetsplit", "subset", "imageset", "set"]),
 ];
 
 /// A column's name without letter case, spaces or punctuation.
@@ -125,8 +126,11 @@ pub struct Columns {
 impl Columns {
     /// From the names that the user typed, in column order.
     pub fn typed(names: &[impl AsRef<str>], side: Side, box_format: Option<BoxFormat>) -> Result<Self> {
-        Self::new(&typed_roles(names, side)?, side, box_format)
-            .or_else(|fault| refuse!("{}: {fault}", option(side)))
+        let roles = typed_roles(names, side)?;
+        if roles.contains(&Some("split")) {
+            refuse!("{}: only a table can have a column of splits; write _ to skip it", option(side));
+        }
+        Self::new(&roles, side, box_format).or_else(|fault| refuse!("{}: {fault}", option(side)))
     }
 
     pub fn new(roles: &[Option<&str>], side: Side, box_format: Option<BoxFormat>) -> Fault<Self> {

@@ -5,6 +5,7 @@ pub mod coco;
 pub mod columns;
 pub mod file;
 pub mod image_size;
+pub mod repeats;
 pub mod table;
 pub mod text;
 pub mod voc;

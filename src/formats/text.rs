@@ -161,7 +161,9 @@ impl Columns {
         })?;
         appended::check(with_boxes(files, &signs).map(|(path, sign)| (path, *sign)))?;
         let listing = Listing { images, complete: listed, classes: Vec::new() };
-        Dataset::assemble(source, checks, Origin::TextFiles, listing, builders, workers)
+        let mut dataset = Dataset::assemble(source, checks, Origin::TextFiles, listing, builders, workers)?;
+        dataset.classless = self.label.is_none().then(Vec::new);
+        Ok(dataset)
     }
 
     /// Reads files whose rows name their image. Each comes with the class of rows that name none.

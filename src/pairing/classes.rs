@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_normalization::UnicodeNormalization;
 
 use super::Options;
+use super::classless::shares_one_class;
 use crate::dataset::{Class, Dataset, Origin};
 use crate::error::Result;
 use crate::id::{Id, Interner};
@@ -182,6 +183,9 @@ pub fn join(truth: &Dataset, predictions: &Dataset, options: &Options) -> Result
         }
     }
 
+    if shares_one_class(truth, predictions, options)? {
+        return Ok(Joined { classes: table.classes, of_predictions: of_truth.clone(), of_truth });
+    }
     let known_classes = table.classes.len() as u32;
     let mut of_predictions = Vec::new();
     for class in &predictions.classes {

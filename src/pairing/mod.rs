@@ -1,6 +1,7 @@
 //! Joins truth and predictions: which images are the same, and which classes.
 
 mod classes;
+mod classless;
 mod federation;
 mod images;
 mod marks;

@@ -9,6 +9,20 @@ pub struct Reading {
     pub could_group: bool,
 }
 
+impl Reading {
+    pub fn doubtful_mark(self) -> Option<char> {
+        self.mark.filter(|_| self.could_group)
+    }
+}
+
+/// Why a number with a doubtful mark is refused, reading on from the number.
+pub fn ambiguity(mark: char) -> String {
+    format!(
+        "is ambiguous: {mark:?} could mark decimals or thousands; save the table with commas between cells, \
+         decimal points and no thousands separators"
+    )
+}
+
 /// The decimal marks that some cells use beyond doubt.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Marks {

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,9 +15,9 @@ from .._errors import InputError, extra
 from .._evaluator import Evaluator
 from .._pieces import Route
 from .._read import frames
-from .._read.arrow import Batch, Layout, NamedLabel
+from .._read.arrow import Batch, Layout, column
 from .._read.source import Source
-from .._read.tables import Frame, ParquetFile, Rows, Table, named_labels
+from .._read.tables import Frame, ParquetFile, Rows, Table
 
 # The most rows of Parquet that a task reads, unless one row group has more.
 _CHUNK = 1 << 21
@@ -49,20 +48,39 @@ def matched(settings: Evaluator, truth: Any, predictions: Any, client: Any) -> A
     """A bag of shards."""
     delayed, bags = (extra(name, "dask") for name in ("dask.delayed", "dask.bag"))
     threads = max(1, sum(client.nthreads().values()))
-    sides = [_side(source, threads) for source in settings._inputs.table_sources(truth, predictions)]
+    sides = [_side(source, client, threads) for source in settings._inputs.table_sources(truth, predictions)]
+    sources = _surveyed(sides, client)
+    count = sum(len(chunks) for _, chunks in sides)
+    slices = [
+        delayed.delayed(partial(_sliced, source.given, side, number, count))(chunk)
+        for side, source in enumerate(sources)
+        for number, chunk in enumerate(sides[side][1])
+    ]
+    shuffled = bags.from_delayed(slices).groupby(itemgetter(0), shuffle="tasks")
+    return shuffled.map(partial(_match, settings._ledger, sources))
 
-    def labelled(source: Source, chunks: list[Any]) -> Source:
-        """Classes are joined by name within each shard, so each must know all the truth's, and all names."""
-        if source.reader.side != "truth" and source.given.layout.class_name is None:
-            return source
-        found = client.gather(client.compute([delayed.delayed(_labels)(chunk) for chunk in chunks]))
-        return replace(source, given=replace(source.given, labels=named_labels(itertools.chain(*found))))
 
-    sources = [labelled(*side) for side in sides]
+def _surveyed(sides: Sequence[tuple[Source, list[Any]]], client: Any) -> list[Source]:
+    """Tells each shard what only a whole table shows, such as its classes and whether it is in fractions."""
+    delayed = extra("dask.delayed", "dask").delayed
+    # Rows meet by image id. Where file names may overrule the ids, the images are first joined here.
+    by_file = any(source.given.layout.names_files for source, _ in sides)
+    tasks = [
+        [delayed(partial(_survey, source, by_file))(chunk) for chunk in chunks] for source, chunks in sides
+    ]
+    found = client.gather([client.compute(side) for side in tasks])
+    truth, predictions = (
+        _core.Survey.merged(parts, source.given.source, source.reader.side, source.reader.split)
+        for parts, (source, _) in zip(found, sides, strict=True)
+    )
 
-    chunks = [(side, *own) for side in (0, 1) for own in enumerate(sides[side][1])]
-    slices = bags.from_delayed([delayed.delayed(_sliced)(*chunk, len(chunks)) for chunk in chunks])
-    return slices.groupby(itemgetter(0), shuffle="tasks").map(partial(_match, settings._ledger, sources))
+    def told(source: Source, whole: _core.Survey) -> Source:
+        normalized = whole.normalized if source.reader.normalized is None else source.reader.normalized
+        reader = replace(source.reader, normalized=normalized)
+        return replace(source, reader=reader, given=replace(source.given, whole=whole))
+
+    wholes = _core.Survey.joined(truth, predictions, sides[0][0].given.source)
+    return [told(source, whole) for (source, _), whole in zip(sides, wholes, strict=True)]
 
 
 def joining_warnings(parts: Sequence[dict[str, Any]]) -> None:
@@ -83,34 +101,29 @@ def joining_warnings(parts: Sequence[dict[str, Any]]) -> None:
     parts[0]["warnings"].append(("background-images", strangers, message))
 
 
-def _side(source: Source, threads: int) -> tuple[Source, list[Any]]:
+def _side(source: Source, client: Any, threads: int) -> tuple[Source, list[Any]]:
     """A source with no rows yet, and a task for each chunk of its rows."""
     delayed, reader = extra("dask.delayed", "dask").delayed, source.reader
     if frames.is_dask_frame(source.given):
         frame = frames.with_index(source.given)
         name, header = reader.side_name, list(map(str, frame.columns))
-        layout = _by_id(reader.layout(name, header))
-        partitions = frame[[frame.columns[at] for at in layout.used()]].to_delayed()
+        layout = reader.layout(name, header)
+        partitions = frame[[frame.columns[at] for at in layout.used]].to_delayed()
         chunks = [
-            delayed(_partition)(partition, f"{name}, partition {number}", header, layout)
+            delayed(partial(_partition, f"{name}, partition {number}", header, layout))(partition)
             for number, partition in enumerate(partitions)
         ]
+        # Each is read twice, and may be costly to compute.
+        chunks = client.persist(chunks)
     else:
         table: Table = source.given
         name, layout = table.source, table.parts[0][1]
         rows = min(_CHUNK, table.count() // (2 * threads))
         # Dask would take a dataclass argument apart, to look for tasks in it.
         chunks = [
-            delayed(partial(_read, own, _by_id(layout)))()
-            for part, layout in table.parts
-            for own in part.split(rows)
+            delayed(partial(_read, run, layout))() for part, layout in table.parts for run in part.split(rows)
         ]
     return source.portable(Rows(name, layout, ())), chunks or [delayed(list)()]
-
-
-def _by_id(layout: Layout) -> Layout:
-    """Rows meet by image id, so a file's name would join only those that shared a shard by chance."""
-    return replace(layout, other_images=())
 
 
 def _read(part: Frame | ParquetFile, layout: Layout) -> list[Batch]:
@@ -119,28 +132,27 @@ def _read(part: Frame | ParquetFile, layout: Layout) -> list[Batch]:
     return [Batch.joined(batches)] if batches else []
 
 
-def _partition(frame: Any, source: str, header: list[str], layout: Layout) -> list[Batch]:
-    picks = [(at, place) for place, at in enumerate(layout.used())]
+def _partition(source: str, header: list[str], layout: Layout, frame: Any) -> list[Batch]:
+    picks = [(at, place) for place, at in enumerate(layout.used)]
     return _read(Frame(source, header, frames.selected(source, frames.opened(source, frame), picks)), layout)
 
 
-def _labels(chunk: list[Batch]) -> list[NamedLabel]:
-    return [label for batch in chunk for label in batch.labels()]
+def _survey(source: Source, with_images: bool, chunk: list[Batch]) -> _core.Survey:
+    return source.reader.survey(replace(source.given, batches=chunk), with_images)
 
 
-def _sliced(side: int, number: int, chunk: list[Batch], shards: int) -> list[_Slice]:
+def _sliced(rows: Rows, side: int, number: int, shards: int, chunk: list[Batch]) -> list[_Slice]:
+    assert rows.whole
     slices = []
     for batch in chunk:
+        keys = rows.whole.shard_keys(column(batch.arrays[batch.layout.image]), len(batch.numbers))
         # Mixed first, since ids are often all multiples of some round number.
-        keys = _core.shard_keys(batch.ids(batch.layout.image)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(
-            32
-        )
-        homes = (keys % np.uint64(shards)).astype(np.int64)
+        homes = ((keys * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(shards)).astype(np.int64)
         order, ends = np.argsort(homes, kind="stable"), np.cumsum(np.bincount(homes))
         slices += [
-            (shard, side, number, batch.take(rows))
-            for shard, rows in enumerate(np.split(order, ends[:-1]))
-            if rows.size
+            (shard, side, number, batch.take(picked))
+            for shard, picked in enumerate(np.split(order, ends[:-1]))
+            if picked.size
         ]
     return slices
 
@@ -149,7 +161,7 @@ def _match(empty: _core.Ledger, sources: list[Source], group: tuple[int, Iterabl
     # Input order decides between equal scores within an image.
     slices, datasets = sorted(group[1], key=itemgetter(2)), []
     for side, source in enumerate(sources):
-        rows = replace(source.given, batches=[own[3] for own in slices if own[1] == side])
+        rows = replace(source.given, batches=[piece[3] for piece in slices if piece[1] == side])
         datasets.append(replace(source, given=rows).read())
     ledger = empty.copy()
     ledger.update(datasets[0], datasets[1], 1, False)

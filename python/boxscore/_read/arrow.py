@@ -1,4 +1,4 @@
-"""Turns a batch of Arrow columns into rows for the engine."""
+"""Decodes Arrow's columns for the engine, which has all of the rules for their rows."""
 
 from __future__ import annotations
 
@@ -6,22 +6,16 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
-from .._columns import as_id, id_column
 from .._errors import InputError, extra
-from .._values import Label
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    from .._columns import IdColumn
-
-NamedLabel = tuple[Label, str | None]
 
 
 def pyarrow(module: str = "pyarrow") -> Any:
@@ -38,213 +32,137 @@ def reading(source: str) -> Iterator[None]:
         ) from None
 
 
+class Schema(NamedTuple):
+    """What decides the roles of a table's columns. `header` is a line of CSV."""
+
+    header: str
+    roles: Sequence[tuple[str, str | None]]
+    box_format: str | None
+
+
 @dataclass(frozen=True)
 class Layout:
-    """The positions of the columns in use. A box is one list column, or four."""
+    """What the engine makes of a schema. Columns go by their position."""
 
+    schema: Schema
+    used: Sequence[int]
     image: int
-    label: int | None
-    coordinates: Sequence[int]
-    value: int | None
-    flags: Sequence[tuple[int, int]]
-    class_name: int | None
-    # Further columns that name the image, such as a file beside an id.
-    other_images: Sequence[int]
-    # The image's width and height, unless they turn out to be the box's.
-    size: Sequence[int] | None
+    # Whether a further column names the image, such as a file beside an id.
+    names_files: bool
+    labelled: bool
     box_format: str
-    # The warning, if no column is known to hold the class.
-    unlabelled: str | None
 
     @staticmethod
-    def of(source: str, names: Sequence[str], roles: Any, checks: Any, given: bool) -> Layout:
-        header = io.StringIO("sep=,\n")
-        header.seek(0, io.SEEK_END)
+    def of(source: str, names: Sequence[str], roles: Any, side: str, box_format: str | None) -> Layout:
+        header = io.StringIO()
         csv.writer(header, quoting=csv.QUOTE_ALL).writerow(names)
-        return Layout(**_core.table_layout(source, header.getvalue(), roles, checks, given))
-
-    def used(self) -> list[int]:
-        own = [self.image, self.label, *self.coordinates, self.value, *(column for column, _ in self.flags)]
-        own += [self.class_name, *self.other_images, *(self.size or ())]
-        return sorted({column for column in own if column is not None})
+        schema = Schema(f"sep=,\n{header.getvalue()}", roles, box_format)
+        return Layout(schema, **_core.table_layout(source, schema, side))
 
 
-class Columns(NamedTuple):
-    """A batch as `_core.from_batches` takes it."""
+class Column(NamedTuple):
+    """Numbers; the bytes of text or a list's items, with `offsets`; or a dictionary, with `codes`."""
 
-    source: str
-    numbers: NDArray[np.int64]
-    boxes: NDArray[np.float64]
-    values: NDArray[np.float64]
-    flags: NDArray[np.uint8]
-    labels: IdColumn
-    images: IdColumn
-    states: NDArray[np.uint8]
-    faults: list[str]
+    values: NDArray[Any] | list[Column]
+    nulls: NDArray[np.bool_] | None = None
+    offsets: NDArray[np.int64] | None = None
+    codes: NDArray[np.int64] | None = None
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Some rows of a table. `columns` has the name and the values of each that the layout uses."""
+    """Some rows of a table. `arrays` has each column that is in use, as `plain` leaves it."""
 
     source: str
-    numbers: NDArray[np.int64]
     layout: Layout
-    columns: dict[int, tuple[str, Any]]
+    # Each row's number in its source.
+    numbers: NDArray[np.int64]
+    arrays: dict[int, Any]
 
     @staticmethod
     def joined(batches: Sequence[Batch]) -> Batch:
-        """Of batches from one source."""
-        first, concatenate = batches[0], pyarrow().concat_arrays
-        columns = {
-            at: (name, concatenate([batch.columns[at][1] for batch in batches]))
-            for at, (name, _) in first.columns.items()
-        }
-        return Batch(first.source, np.concatenate([own.numbers for own in batches]), first.layout, columns)
+        """Of batches from one source. Dictionaries are decoded, since every slice would carry them whole."""
+        arrays = {at: _joined([batch.arrays[at] for batch in batches]) for at in batches[0].arrays}
+        return replace(
+            batches[0], numbers=np.concatenate([batch.numbers for batch in batches]), arrays=arrays
+        )
 
     def take(self, rows: NDArray[np.intp]) -> Batch:
-        columns = {at: (name, values.take(rows)) for at, (name, values) in self.columns.items()}
-        return Batch(self.source, self.numbers[rows], self.layout, columns)
+        arrays = {at: values.take(rows) for at, values in self.arrays.items()}
+        return replace(self, numbers=self.numbers[rows], arrays=arrays)
 
-    def ids(self, at: int) -> IdColumn:
-        """Nulls read as some id; `columns_for` marks them."""
-        (name, values), arrow = self.columns[at], pyarrow()
-        if values.null_count == len(values):
-            return np.zeros(len(values), np.int64), None
-        if values.null_count:
-            values = values.fill_null(values.drop_null()[0])
-        if arrow.types.is_large_string(values.type):
-            coded = values.dictionary_encode()
-            return coded.indices.to_numpy().astype(np.int64), coded.dictionary.to_pylist()
-        return id_column(values.to_numpy(zero_copy_only=False), f"{self.source}: column {name!r}")
+    @property
+    def schema(self) -> Schema:
+        return self.layout.schema
 
-    def distinct(self, key: int, others: Sequence[int]) -> list[tuple[Any, ...]]:
-        """The distinct rows of a column of ids and some others, in order. Rows with no id are left out."""
-        (name, ids), arrow = self.columns[key], pyarrow()
-        if ids.null_count == len(ids):
-            return []
-        used = [ids, *(self.columns[at][1] for at in others)]
-        codes = np.zeros(len(ids), np.int64)
-        for values in used:
-            if values.null_count < len(values):
-                own = values.dictionary_encode(null_encoding="encode").indices.to_numpy()
-                mixed = arrow.array(codes * len(ids) + own)
-                codes = mixed.dictionary_encode().indices.to_numpy().astype(np.int64)
-        # Codes count up in order of appearance.
-        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-        rows = zip(*(values.take(firsts).to_pylist() for values in used), strict=True)
-        return [(as_id(id, f"{self.source}: column {name!r}"), *rest) for id, *rest in rows if id is not None]
+    @property
+    def aligned_numbers(self) -> NDArray[np.int64]:
+        """A cluster may deliver an array at any address."""
+        return np.require(self.numbers, None, ["C", "A"])
 
-    def labels(self) -> list[NamedLabel]:
-        """The distinct pairs of label and name, in order of appearance."""
-        label, name = self.layout.label, self.layout.class_name
-        if label is None:
-            return [(0, None)]
+    @property
+    def columns(self) -> list[tuple[int, Column]]:
         with reading(self.source):
-            found = self.distinct(label, [] if name is None else [name])
-        return [(own, str(rest[0]) if rest and rest[0] not in (None, "") else None) for own, *rest in found]
+            return [(at, column(values)) for at, values in self.arrays.items()]
 
-    def gives_image_sizes(self, converted: Columns) -> bool:
-        """A box's stated size may be rounded, or count both end pixels."""
-        if self.layout.size is None:
-            return False
-        stated = np.stack([self._numbers(*self.columns[at]) for at in self.layout.size], axis=1)
-        boxes, boxless = converted.boxes, converted.states == _core.BOXLESS
-        with np.errstate(invalid="ignore", over="ignore"):
-            own = boxes[:, 2:] - boxes[:, :2] * (self.layout.box_format == "xyxy")
-            return bool(((np.abs(stated - own) >= 2) & (own >= 0)).any() or (stated[boxless] > 0).any())
 
-    def columns_for(self, *, truth: bool) -> Columns:
-        layout, count = self.layout, len(self.numbers)
-        states, faults = np.zeros(count, np.uint8), list[str]()
-
-        def mark(bad: Any, fault: str) -> None:
-            faults.append(fault)
-            states[np.asarray(bad)] = len(faults)
-
-        flags = np.zeros(count, np.uint8)
-        for at, flag in layout.flags:
-            marks = np.nan_to_num(self._numbers(*self.columns[at]), nan=0)
-            mark(
-                (marks != 0) & (marks != 1), f"column {self.columns[at][0]!r} is neither 0 nor 1; correct it"
-            )
-            flags[marks == 1] |= flag
-        boxes = np.empty((count, 4))
-        if len(layout.coordinates) == 4:
-            for side, at in enumerate(layout.coordinates):
-                boxes[:, side] = self._numbers(*self.columns[at])
-        else:
-            name = self.columns[layout.coordinates[0]][0]
-            mark(~self._fill(boxes), f"column {name!r} does not hold four numbers, none null; correct it")
-
-        described = [
-            at
-            for at in (*layout.coordinates, layout.label, None if truth else layout.value)
-            if at is not None
-        ]
-        for name, values in (self.columns[at] for at in (*described, layout.image)):
-            if values.null_count:
-                mark(values.is_null(), f"column {name!r} is null; fill it in, or remove the row")
-        if all(self.columns[at][1].null_count for at in described):
-            blank = np.all([self.columns[at][1].is_null() for at in described], axis=0)
-            states[blank & np.asarray(self.columns[layout.image][1].is_valid())] = _core.BOXLESS
-
-        values = (
-            np.full(count, np.nan) if layout.value is None else self._numbers(*self.columns[layout.value])
+def plain(values: Any, place: str) -> Any:
+    """An array of numbers, of text, of lists of those, or of codes for text. `place` names it in messages."""
+    arrow, kind = pyarrow(), values.type
+    types = arrow.types
+    if isinstance(kind, arrow.BaseExtensionType):
+        return plain(values.storage, place)
+    if types.is_dictionary(kind):
+        items = plain(values.dictionary, place)
+        if types.is_large_string(items.type) and len(items) <= len(values):
+            return arrow.DictionaryArray.from_arrays(values.indices, items)
+        return items.take(values.indices)
+    if types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind):
+        return values.cast(arrow.float32()) if types.is_float16(kind) else values
+    if types.is_boolean(kind) or types.is_null(kind):
+        return values.cast(arrow.int8())
+    if _is_list(kind) and not types.is_nested(kind.value_type):
+        return values
+    if types.is_nested(kind):
+        raise InputError(
+            f"{place} holds {kind}; give a row for each box, with its numbers in four columns or in one list"
         )
-        labels = (np.zeros(count, np.int64), None) if layout.label is None else self.ids(layout.label)
-        values = np.require(values, np.float64, ["C", "A"])
-        return Columns(
-            self.source,
-            self.numbers.copy(),
-            boxes,
-            values,
-            flags,
-            labels,
-            self.ids(layout.image),
-            states,
-            faults,
-        )
+    # This takes in dates, and the text that some writers of Parquet do not mark as text.
+    return values.cast(arrow.large_string())
 
-    def _numbers(self, name: str, values: Any) -> NDArray[Any]:
-        """Nulls read as NaN."""
-        arrow = pyarrow()
+
+def column(values: Any) -> Column:
+    """Of an array that `plain` returned. Buffers are shared wherever their type is the engine's."""
+    arrow, kind = pyarrow(), values.type
+    nulls = np.asarray(values.is_null()) if values.null_count else None
+    if arrow.types.is_dictionary(kind):
+        return Column([column(values.dictionary)], nulls, codes=_numbers(values.indices.cast(arrow.int64())))
+    if _is_list(kind):
+        lengths = _numbers(pyarrow("pyarrow.compute").list_value_length(values))
+        offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+        return Column([column(plain(values.flatten(), "a list"))], nulls, offsets)
+    if arrow.types.is_floating(kind):
+        return Column(_numbers(values), nulls)
+    if not arrow.types.is_large_string(kind):
         try:
-            values = (
-                values if arrow.types.is_float32(values.type) else values.cast(arrow.float64(), safe=False)
-            )
-        except arrow.ArrowException as error:
-            raise InputError(f"{self.source}: column {name!r} must hold numbers: {error}") from None
-        return np.asarray(values.to_numpy(zero_copy_only=False))
-
-    def _fill(self, boxes: NDArray[np.float64]) -> NDArray[np.bool_]:
-        """Copies a list column, and returns which rows hold a whole box."""
-        (name, lists), arrow = self.columns[self.layout.coordinates[0]], pyarrow()
-        boxes.fill(np.nan)
-        if lists.null_count == len(lists):
-            return np.zeros(len(lists), bool)
-        if not hasattr(lists.type, "value_type") or hasattr(lists.type.value_type, "value_type"):
-            raise InputError(
-                f"{self.source}: column {name!r} holds {lists.type}; give a row for each box, with a list of "
-                "four numbers"
-            )
-        whole: NDArray[np.bool_] = (
-            np.array(pyarrow("pyarrow.compute").list_value_length(lists).fill_null(0)) == 4
-        )
-        values = (lists if whole.all() else lists.filter(arrow.array(whole))).flatten()
-        boxes[whole] = self._numbers(name, values).reshape(-1, 4)
-        if values.null_count:
-            whole[whole] = np.asarray(values.is_valid()).reshape(-1, 4).all(axis=1)
-        return whole
+            return Column(_numbers(values.cast(arrow.int64())), nulls)
+        except arrow.ArrowInvalid:
+            # Only text keeps every digit of a decimal, or of an integer past 63 bits.
+            values = values.cast(arrow.large_string())
+    _, ends, text = values.buffers()
+    offsets = np.frombuffer(ends or bytes(8), np.int64)[values.offset :][: len(values) + 1]
+    return Column(np.frombuffer(text or b"", np.uint8)[offsets[0] : offsets[-1]], nulls, offsets - offsets[0])
 
 
-def plain(values: Any) -> Any:
-    """Categories as their values, and all text as one type."""
-    arrow = pyarrow()
-    if arrow.types.is_dictionary(values.type):
-        values = plain(values.dictionary).take(values.indices)
-    if arrow.types.is_float16(values.type):
-        return values.cast(arrow.float32())
-    # Some writers of Parquet do not mark their text as text.
-    texts = (arrow.string(), arrow.string_view(), arrow.binary(), arrow.large_binary(), arrow.binary_view())
-    return values.cast(arrow.large_string()) if values.type in texts else values
+def _numbers(values: Any) -> NDArray[Any]:
+    return np.require((values.fill_null(0) if values.null_count else values).to_numpy(), None, ["C", "A"])
+
+
+def _is_list(kind: Any) -> bool:
+    types = pyarrow().types
+    return types.is_nested(kind) and hasattr(kind, "value_type")
+
+
+def _joined(arrays: Sequence[Any]) -> Any:
+    decoded = [array.dictionary_decode() if hasattr(array, "dictionary") else array for array in arrays]
+    return pyarrow().concat_arrays(decoded)

@@ -15,6 +15,7 @@ from .._values import Label, choice
 from . import frames, layouts, lists, splits, tables, yolo
 from .arrow import Layout, pyarrow
 from .folders import Found, image_name
+from .parquet_folders import holds_parquet, parquet_files
 
 FORMATS = ("coco", "yolo", "voc", "text", "table", "parquet")
 _BY_EXTENSION = {
@@ -66,11 +67,17 @@ class Reader:
         if frames.is_dask_frame(given):
             raise InputError(f"{self.side_name} is a Dask dataframe; score it with boxscore.dask.evaluate")
         if isinstance(given, tables.Table):
-            given = replace(given.rows(None if isinstance(self.keep, str) else self.keep), images=self.listed)
+            given = given.rows(None if isinstance(self.keep, str) else self.keep)
         if isinstance(given, tables.Rows):
-            dataset, names = given.dataset(self._checks("xywh")), lists.names(self.names, "names")
-            return dataset.described(bool(self.normalized), names, lists.image_sizes(self.image_sizes))
+            dataset = given.dataset(self._checks("xywh"), self._table_options(given.source))
+            normalized = None if self.normalized is None else bool(self.normalized)
+            names = lists.names(self.names, "names")
+            return dataset.described(normalized, names, lists.image_sizes(self.image_sizes))
         return self._read_path(*_located(given))
+
+    def survey(self, rows: tables.Rows, with_images: bool) -> _core.Survey:
+        checks = replace(self, keep="outline")._checks("xywh")
+        return rows.survey(checks, self._table_options(rows.source), with_images)
 
     def table(self, given: object) -> tables.Table | None:
         """Parquet or a dataframe, with its columns checked and its rows not yet read. None for the rest."""
@@ -79,9 +86,9 @@ class Reader:
         if frames.is_frame(given):
             return self._frame(frames.opened(self.side_name, given))
         path, source = _located(given)
-        if self.format != "parquet" and (self.format is not None or not tables.holds_parquet(path)):
+        if self.format != "parquet" and (self.format is not None or not holds_parquet(path)):
             return None
-        parts = tables.parquet_files(source, path)
+        parts = parquet_files(source, path)
         return tables.Table(source, [(part, self.layout(part.source, part.names())) for part in parts])
 
     def _frame(self, frame: Any) -> tables.Table:
@@ -91,18 +98,23 @@ class Reader:
             nothing = pyarrow().table({role: [] for role in _DEVKIT_COLUMNS.split(",")})
             return replace(self, columns=None)._frame(nothing)
         layout = self.layout(source, header)
-        table = frames.selected(source, frame, [(at, at) for at in layout.used()])
+        table = frames.selected(source, frame, [(at, at) for at in layout.used])
         return tables.Table(source, [(tables.Frame(source, header, table), layout)])
 
     def layout(self, source: str, header: Sequence[str]) -> Layout:
-        roles, given = self._roles(), self.box_format is not None
+        given = None if self.box_format is None else self._checks("xywh")[1]
         try:
-            layout = Layout.of(source, header, roles, self._checks("xywh"), given)
+            return Layout.of(source, header, self._roles(), self.side, given)
         except InputError:
             if self.fallback_format is None:
                 raise
-            layout = Layout.of(source, header, roles, self._checks(self.fallback_format), True)
-        return replace(layout, class_name=None) if self.partial else layout
+            return Layout.of(source, header, self._roles(), self.side, given or self.fallback_format)
+
+    def _table_options(self, source: str) -> tables.ReadOptions:
+        may_be_split = self.side != "truth" or (
+            self.split is not None and splits.is_named(source, self.split)
+        )
+        return tables.ReadOptions(self.split, may_be_split, self.listed, self.partial)
 
     def _read_path(self, path: str, source: str) -> _core.Dataset:
         format = None if self.format is None else choice(self.format, "format", FORMATS)
@@ -143,12 +155,13 @@ class Reader:
         return lists.first_line(path).lstrip('\ufffd"')[:1].isalpha() and not layouts.lists_pictures(path)
 
     def _csv(self, path: str) -> _core.Dataset:
+        roles, options = self._roles(), self._table_options(path)
         try:
-            return _core.read_table(path, self._roles(), self._checks("xywh"), self.box_format is not None)
+            return _core.read_table(path, roles, self._checks("xywh"), self.box_format is not None, options)
         except InputError as error:
             if self.fallback_format is None or "-box-format xywh" not in str(error):
                 raise
-            return _core.read_table(path, self._roles(), self._checks(self.fallback_format), True)
+            return _core.read_table(path, roles, self._checks(self.fallback_format), True, options)
 
     def _files(self, found: Found, source: str, format: str | None) -> tuple[_core.Dataset, bool | None]:
         """The dataset, and whether the format is normalised, which is None if only the values can tell."""

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import math
-import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
-from urllib.parse import unquote
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._errors import InputError
 from .._values import Label
-from .arrow import Batch, Columns, Layout, NamedLabel, plain, pyarrow, reading
+from .arrow import Batch, Layout, plain, pyarrow, reading
 
 # A batch's columns stay in a core's cache while they are converted.
 BATCH_ROWS = 1 << 16
@@ -24,8 +19,16 @@ EXTENSIONS = (".parquet", ".parq", ".pq")
 
 # A closed range of images' keys.
 Keys = tuple[int, int]
-# An image's further names, and its size.
-_Stated = tuple[Sequence[str], Sequence[float] | None]
+
+
+class ReadOptions(NamedTuple):
+    """As the engine's type of this name."""
+
+    split: str | None
+    may_be_split: bool
+    images: Sequence[Label] | None
+    partial: bool
+    whole: _core.Survey | None = None
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,9 @@ class Frame:
         start = 0
         with reading(self.source):
             for batch in self.table.to_batches(BATCH_ROWS):
-                columns = {at: (self.header[at], plain(batch[str(at)])) for at in layout.used()}
-                yield Batch(self.source, np.arange(start, start := start + len(batch)), layout, columns)
+                arrays = {at: batch[str(at)] for at in layout.used}
+                yield _batch(self.source, self.header, layout, start, arrays)
+                start += len(batch)
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class ParquetFile:
 
     source: str
     path: str
-    constants: dict[str, Label]
+    constants: dict[str, str | None]
     # None is all of the row groups.
     groups: range | None = None
 
@@ -75,12 +79,13 @@ class ParquetFile:
     def batches(self, layout: Layout, keys: Keys | None) -> Iterator[Batch]:
         """Row groups are passed over if their statistics show no image with a key in the range."""
         file, names = self._open(), self.names()
-        stored = [names[at] for at in layout.used() if at < len(file.schema_arrow)]
+        stored = [names[at] for at in layout.used if at < len(file.schema_arrow)]
 
         def column(batch: Any, name: str) -> Any:
-            return plain(
-                batch[name] if name in stored else pyarrow().repeat(self.constants[name], len(batch))
-            )
+            if name in stored:
+                return batch[name]
+            value = pyarrow().array([self.constants[name]], "large_string")
+            return pyarrow().DictionaryArray.from_arrays(np.zeros(len(batch), np.int64), value)
 
         groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
         starts = np.cumsum([0, *(group.num_rows for group in groups)]).tolist()
@@ -90,8 +95,9 @@ class ParquetFile:
             start = starts[group]
             with reading(self.source):
                 for batch in file.iter_batches(BATCH_ROWS, [group], stored):
-                    columns = {at: (names[at], column(batch, names[at])) for at in layout.used()}
-                    yield Batch(self.source, np.arange(start, start := start + len(batch)), layout, columns)
+                    arrays = {at: column(batch, names[at]) for at in layout.used}
+                    yield _batch(self.source, names, layout, start, arrays)
+                    start += len(batch)
 
     def _open(self) -> Any:
         parquet = pyarrow("pyarrow.parquet")
@@ -100,58 +106,19 @@ class ParquetFile:
             return parquet.ParquetFile(self.path, buffer_size=1 << 20, pre_buffer=False)
 
 
+def _batch(source: str, names: Sequence[str], layout: Layout, start: int, arrays: dict[int, Any]) -> Batch:
+    arrays = {at: plain(values, f"{source}: column {names[at]!r}") for at, values in arrays.items()}
+    numbers = np.arange(start, start + len(arrays[layout.image]), dtype=np.int64)
+    return Batch(source, layout, numbers, arrays)
+
+
 def _may_hold(group: Any, image: str, keys: Keys) -> bool:
     for chunk in map(group.column, range(group.num_columns)):
         known = chunk.statistics if chunk.path_in_schema == image else None
         # Only the keys of 64-bit integers keep their order.
         if known and known.has_min_max and type(known.min) is int and known.max < 2**63:
-            low, high = _core.shard_keys((np.array([known.min, known.max], np.int64), None)).tolist()
-            return bool(low <= keys[1] and keys[0] <= high)
+            return _core.image_key(known.min) <= keys[1] and keys[0] <= _core.image_key(known.max)
     return True
-
-
-def holds_parquet(path: str) -> bool:
-    """By its name or, for a folder that is no dataset of per-image files, by what lies directly in it."""
-    if path.lower().rstrip("/\\").endswith(EXTENSIONS):
-        return True
-    if not os.path.isdir(path):
-        return False
-    with reading(path), os.scandir(path) as entries:
-        found = False
-        for entry in entries:
-            name = entry.name.lower()
-            if name.endswith((".txt", ".xml", "data.yaml")) and not name.startswith(("_", ".", "readme")):
-                return False
-            found |= name.endswith(EXTENSIONS) or ("=" in name and entry.is_dir())
-        return found and not any(os.path.isdir(os.path.join(path, own)) for own in ("labels", "Annotations"))
-
-
-def parquet_files(source: str, path: str) -> list[ParquetFile]:
-    """A file, or a folder's files in natural order. Names that start with _ or . are writers' own notes."""
-    path = os.path.abspath(path)
-    if not os.path.isdir(path):
-        return [ParquetFile(source, path, {})]
-    found = []
-    for folder, inner, names in os.walk(path):
-        inner[:] = [name for name in inner if name[0] not in "_."]
-        own = (name for name in names if name[0] not in "_." and name.lower().endswith(EXTENSIONS))
-        found += [os.path.relpath(os.path.join(folder, name), path) for name in own]
-    found.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
-
-    def file(name: str) -> ParquetFile:
-        pairs = (folder.partition("=") for folder in name.split(os.sep)[:-1])
-        constants = {unquote(key): _constant(unquote(value)) for key, equals, value in pairs if equals}
-        return ParquetFile(os.path.join(source, name), os.path.join(path, name), constants)
-
-    if not found:
-        raise InputError(f"{source} holds no Parquet files ({', '.join(EXTENSIONS)}); check the path")
-    return [file(name) for name in found]
-
-
-def _constant(text: str) -> Any:
-    if text == "__HIVE_DEFAULT_PARTITION__":
-        return None
-    return int(text) if re.fullmatch(r"0|-?[1-9]\d{0,17}", text) else text
 
 
 @dataclass(frozen=True)
@@ -163,8 +130,8 @@ class Table:
 
     def __post_init__(self) -> None:
         (first, layout), *others = self.parts
-        for other, own in others:
-            if (own.box_format, own.label is None) != (layout.box_format, layout.label is None):
+        for other, theirs in others:
+            if (theirs.box_format, theirs.labelled) != (layout.box_format, layout.labelled):
                 raise InputError(f"{other.source} has other columns than {first.source}; write them alike")
 
     def count(self) -> int:
@@ -172,78 +139,21 @@ class Table:
 
     def rows(self, keys: Keys | None = None) -> Rows:
         batches = (batch for part, layout in self.parts for batch in part.batches(layout, keys))
-        return Rows(self.source, self.parts[0][1], batches, labels=self._named_labels)
-
-    @cached_property
-    def _named_labels(self) -> list[NamedLabel]:
-        """From the whole table, so that every part of it has the same classes."""
-        if all(layout.class_name is None for _, layout in self.parts):
-            return []
-        unused: Any = {"coordinates": (), "value": None, "flags": (), "other_images": (), "size": None}
-        batches = (
-            own for part, layout in self.parts for own in part.batches(replace(layout, **unused), None)
-        )
-        return named_labels(pair for batch in batches for pair in batch.labels())
-
-
-def named_labels(pairs: Iterable[NamedLabel]) -> list[NamedLabel]:
-    """Each label once. If one has two names, the column holds something else, and none has a name."""
-    distinct = list(dict.fromkeys(pairs))
-    labels = dict.fromkeys(label for label, _ in distinct)
-    return distinct if len(labels) == len(distinct) else list(labels.items())
+        return Rows(self.source, self.parts[0][1], batches)
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Some of a table's rows. `images` and `labels` are all that there are, if the rows do not show it."""
+    """Some of a table's rows. `layout` is that of its first part, and a cluster's shard has the `whole`."""
 
     source: str
     layout: Layout
     batches: Iterator[Batch] | Sequence[Batch]
-    images: Sequence[Label] | None = None
-    labels: Sequence[NamedLabel] = ()
+    whole: _core.Survey | None = None
 
-    def dataset(self, checks: _core.AllChecks) -> _core.Dataset:
-        checks = (checks[0], self.layout.box_format, checks[2], "box", checks[4])
-        stated: dict[Label, _Stated] = {}
+    def dataset(self, checks: _core.AllChecks, options: ReadOptions) -> _core.Dataset:
+        options = options._replace(whole=self.whole)
+        return _core.from_batches(self.source, self.layout.schema, checks, self.batches, options)
 
-        def converted(batch: Batch) -> Columns:
-            columns = batch.columns_for(truth=checks[0] == "truth")
-            _note_images(batch, batch.gives_image_sizes(columns), stated, checks[0])
-            return columns
-
-        dataset = _core.from_batches(
-            self.source,
-            checks,
-            map(converted, self.batches),
-            self.images,
-            self.labels,
-            self.layout.unlabelled,
-        )
-        return dataset.with_images(stated) if stated else dataset
-
-
-def _note_images(batch: Batch, sized: bool, stated: dict[Label, _Stated], side: str) -> None:
-    """Rows that share an id but differ in file or size are of two images."""
-    layout = batch.layout
-    count, used = len(layout.other_images), [*layout.other_images, *((sized and layout.size) or ())]
-    if not used:
-        return
-    with reading(batch.source):
-        rows = batch.distinct(layout.image, used)
-    for image, *values in rows:
-        others = ["" if value is None else str(value) for value in values[:count]]
-        size = [
-            float(length) for length in values[count:] if length is not None and 0 < float(length) < math.inf
-        ]
-        now = others, size if len(size) == 2 else None
-        before = stated.setdefault(image, now)
-        pairs = zip([*before[0], *(before[1] or ())], [*others, *(now[1] or ())], used, strict=False)
-        for old, new, at in pairs:
-            if old != new:
-                raise InputError(
-                    f"{batch.source}: column {batch.columns[at][0]!r} has both {old!r} and {new!r} for image "
-                    f"{image!r}, so that id stands for two images; give each a unique id or, if the column "
-                    f"means something else, leave it out with --{side}-columns (columns=), as in _=header"
-                )
-        stated[image] = others, before[1] or now[1]
+    def survey(self, checks: _core.AllChecks, options: ReadOptions, with_images: bool) -> _core.Survey:
+        return _core.Survey.of(self.source, self.layout.schema, checks, self.batches, options, with_images)

@@ -20,6 +20,7 @@ use window::{Failure, Outcome, Window};
 
 use crate::dataset::{Checks, Class, Dataset, Frequency, Image, Listing, Origin, Side};
 use crate::error::{Result, Warning};
+use crate::formats::repeats::check_records;
 use crate::parallel::Workers;
 use crate::refuse;
 
@@ -74,7 +75,8 @@ pub fn refuse_swapped<T>(name: &str) -> Result<T> {
 
 impl<'a> Reading<'a> {
     pub fn read(&self) -> Result<Dataset> {
-        self.read_with(true)
+        let dataset = self.read_with(true)?;
+        check_records(&dataset, self.checks, true).map(|()| dataset)
     }
 
     /// As pycocotools reads it, without the names that results may add to their ids.

@@ -11,9 +11,58 @@ type Roles = Vec<Option<&'static str>>;
 
 const COORDINATES: [&str; 11] = ["x1", "y1", "x2", "y2", "cx", "cy", "x", "y", "w", "h", "box"];
 
+/// Words in the title of a column that does not hold the class.
+const NO_CLASS_WORDS: [&str; 40] = [
+    "index",
+    "idx",
+    "unnamed",
+    "row",
+    "ann",
+    "annotation",
+    "annotator",
+    "labeller",
+    "labeler",
+    "author",
+    "user",
+    "track",
+    "tracker",
+    "instance",
+    "detection",
+    "time",
+    "timestamp",
+    "date",
+    "created",
+    "updated",
+    "video",
+    "sequence",
+    "camera",
+    "source",
+    "url",
+    "model",
+    "run",
+    "epoch",
+    "fold",
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "occluded",
+    "occlusion",
+    "truncated",
+    "visibility",
+    "ignore",
+    "segmentation",
+    "geometry",
+];
+
 pub struct Header {
+    /// The columns' names as the table spells them.
+    pub titles: Vec<String>,
+    /// Whether the user gave the columns' roles in order.
+    pub positional: bool,
     /// A cell that holds a whole box counts as four more columns, after the table's own.
     pub columns: Columns,
+    pub image: usize,
     pub whole_box: Option<usize>,
     /// The image's width and height, unless they turn out to be the box's.
     pub size: Option<[usize; 2]>,
@@ -21,22 +70,50 @@ pub struct Header {
     pub other_images: Vec<usize>,
     /// The class's name, beside its label.
     pub class_name: Option<usize>,
-    /// Where no column is known to hold the class, those that might.
-    possible_labels: Vec<String>,
+    pub split: Option<usize>,
+    /// Where no column is known to hold the class, the titles of those that might.
+    pub possible_labels: Vec<String>,
 }
 
 impl Header {
-    /// The warning, if no column is known to hold the class though one might.
-    pub fn unlabelled(&self, name: &str, side: Side) -> Option<String> {
-        (!self.possible_labels.is_empty()).then(|| {
-            format!(
-                "box(es) in {name} count as one class, since no column is named label or class; if one of {} \
-                 holds the class, pick it with {}, as in label=header",
-                listed(&self.possible_labels),
-                option(side)
-            )
-        })
+    /// The one column or the four that hold the box.
+    pub fn boxes(&self) -> impl Iterator<Item = usize> {
+        let four =
+            self.columns.coordinates.iter().map(|column| column.0).filter(|_| self.whole_box.is_none());
+        self.whole_box.into_iter().chain(four)
     }
+
+    /// The columns that the rules read, in order.
+    pub fn used(&self) -> impl Iterator<Item = usize> {
+        let Columns { image, label, score, area, flags, .. } = &self.columns;
+        let mut used: Vec<_> =
+            [*image, *label, *score, *area, self.class_name, self.split].into_iter().flatten().collect();
+        used.extend(
+            self.boxes().chain(flags.iter().map(|column| column.0)).chain(self.size.into_iter().flatten()),
+        );
+        used.extend(&self.other_images);
+        used.sort_unstable();
+        used.dedup();
+        used.into_iter()
+    }
+}
+
+/// What to do about a table with no known class column, given the `titles` of those that might be one.
+pub fn class_cure(titles: &[String], side: Side) -> String {
+    if titles.is_empty() {
+        return format!("add one, or pick it with {}", option(side));
+    }
+    format!(
+        "if one of {} holds the class, pick it with {}, as in label=header, or else leave them out, as in _=header",
+        listed(titles),
+        option(side)
+    )
+}
+
+fn may_hold_class(title: &str) -> bool {
+    let title = normalize(title);
+    let mut words = title.split(|c: char| !c.is_alphabetic());
+    !matches!(&*plain(&title), "" | "id" | "uuid") && !words.any(|word| NO_CLASS_WORDS.contains(&word))
 }
 
 /// `described` are roles in column order, or roles with their headers. Other roles are found by name.
@@ -64,25 +141,25 @@ pub fn open(
         named(text, &typed, &headers, side)?
     };
 
-    let find = |roles: &Roles, role: &str| roles.iter().position(|own| *own == Some(role));
+    let find = |roles: &Roles, role: &str| roles.iter().position(|found| *found == Some(role));
     let guessed = |role: &str| !typed.contains(&Some(role));
     let titles: Vec<_> = table.header().iter().map(|title| plain(title)).collect();
     let whole_box =
         find(&roles, "box").filter(|_| !guessed("box") || Columns::new(&roles, Side::Truth, None).is_err());
     let beside_box = roles.clone();
     if whole_box.is_some() {
-        roles.iter_mut().for_each(|own| *own = own.filter(|role| !COORDINATES.contains(role)));
+        roles.iter_mut().for_each(|found| *found = found.filter(|role| !COORDINATES.contains(role)));
         roles.extend(["x", "y", "w", "h"].map(Some));
     }
     let columns = Columns::new(&roles, side, box_format).map_err(|fault| {
         Error::Input(format!("{name}: {fault}; {} says which column is which", option(side)))
     })?;
-    if columns.image.is_none() {
+    let Some(image) = columns.image else {
         refuse!(
             "{name}: no column names the image; add one, or pick it with {}, as in image=photo",
             option(side)
         );
-    }
+    };
     let first = columns.coordinates[0].0;
     let open = whole_box.is_some()
         || (columns.box_format == BoxFormat::Xywh && roles[first] == Some("x") && guessed("x"));
@@ -104,22 +181,30 @@ pub fn open(
     // Columns with a familiar name that the row does not use, and the user has not spoken for.
     let used = |at: &usize| {
         [columns.image, columns.label].contains(&Some(*at))
-            || columns.coordinates.iter().any(|own| own.0 == *at)
+            || columns.coordinates.iter().any(|column| column.0 == *at)
             || picked(&table.header()[*at])
     };
     let spare = |wanted: &'static str| {
         let alike = |&at: &usize| !positional && role(&titles[at]).is_some_and(|found| found.0 == wanted);
         (0..titles.len()).filter(alike).filter(|at| !used(at)).collect::<Vec<_>>()
     };
-    let length = |own: &str, short: &'static str| {
-        find(&beside_box, own).or(spare(short).into_iter().find(|&at| !titles[at].contains("box")))
+    let length = |long: &str, short: &'static str| {
+        find(&beside_box, long).or(spare(short).into_iter().find(|&at| !titles[at].contains("box")))
     };
     let unexplained = |title: &&String| {
-        !positional && columns.label.is_none() && !title.is_empty() && role(title).is_none() && !picked(title)
+        !positional
+            && columns.label.is_none()
+            && may_hold_class(title)
+            && role(title).is_none()
+            && !picked(title)
     };
     let header = Header {
         possible_labels: table.header().iter().filter(unexplained).cloned().collect(),
+        titles: table.header().to_vec(),
+        positional,
+        image,
         whole_box,
+        split: find(&roles, "split"),
         size: length("image_width", "w").zip(length("image_height", "h")).map(Into::into),
         other_images: if guessed("image") { spare("image") } else { Vec::new() },
         class_name: spare("label").into_iter().find(|&at| guessed("label") && titles[at].ends_with("name")),

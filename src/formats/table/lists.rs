@@ -1,6 +1,6 @@
 //! The tables that accompany boxes: image sizes, class names and class maps.
 
-use super::intern_image;
+use super::cells::intern_image;
 use crate::dataset::MAX_CLASSES;
 use crate::error::{Result, excerpt};
 use crate::formats::columns::role;
@@ -38,7 +38,7 @@ pub fn image_sizes(text: Text, workers: Workers) -> Result<Vec<(Id, [f64; 2])>> 
         let best = |roles: &[&str]| {
             let ranked = |(at, cell): (usize, &String)| {
                 let (role, rank) = role(cell)?;
-                Some((roles.iter().position(|own| *own == role)?, rank, at))
+                Some((roles.iter().position(|found| *found == role)?, rank, at))
             };
             cells.iter().enumerate().filter_map(ranked).min().map(|found| found.2)
         };
