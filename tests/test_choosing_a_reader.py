@@ -50,6 +50,10 @@ def table(path, boxes):
         ("val", "train"),
         ("Validation", "Training"),
         ("labels/val2017", "labels/train2017"),
+        ("valset", "trainset"),
+        ("ValLabels", "TrainLabels"),
+        ("val", "train_aug"),
+        ("training_data/val", "training_data/train"),
         ("obj_valid_data", "obj_train_data"),
         ("export/v2/valid/labels", "export/v2/train/labels"),
     ],
@@ -59,6 +63,37 @@ def test_a_folder_of_several_splits_is_not_scored_whole(val, train):
     assert scored("set", per_image("found", PREDICTIONS))[0] == MAP
     assert "1 images" in repr(boxscore.read_truth("set", split="train"))
     assert "several splits" in refusal("set", "found", "--split", "test")
+
+
+@pytest.mark.parametrize("name", ["dev", "eval", "holdout", "minival", "test-dev"])
+def test_a_split_of_another_name_must_be_chosen(name):
+    per_image(f"set/{name}", TRUTHS), write("set/train/z.txt", BOX)
+    assert "several splits" in refusal("set", per_image("found", PREDICTIONS))
+    assert scored("set", "found", "--split", name)[0] == MAP
+
+
+@pytest.mark.parametrize("given", ["kit", "kit/VOC2007", "kit/VOC2007/{}"])
+@pytest.mark.parametrize(
+    ("folder", "place", "line"),
+    [
+        ("Annotations", "ImageSets/Main", "{0}"),
+        ("annotations", "ImageSets", "{0}.jpg"),
+        ("Annotations", ".", "JPEGImages/{0}.jpg Annotations/{0}.xml"),
+    ],
+)
+def test_vocs_lists_apply_whichever_folder_is_given(given, folder, place, line):
+    annotations(f"kit/VOC2007/{folder}"), write(f"kit/VOC2007/{folder}/z.xml", voc_xml("a1", "01"))
+    write(f"kit/VOC2007/{place}/test.txt", "\n".join(map(line.format, SIZES)))
+    write(f"kit/VOC2007/{place}/train.txt", line.format("z"))
+    arguments = given.format(folder), per_image("found", PREDICTIONS)
+    assert "(it has: test, train)" in refusal(*arguments)
+    assert scored(*arguments, "--split", "test") == (MAP, [])
+
+
+def test_two_voc_datasets_are_not_scored_as_one():
+    for year in ("kit/VOC2007", "kit/VOC2012"):
+        annotations(f"{year}/Annotations"), write(f"{year}/ImageSets/Main/val.txt", "\n".join(SIZES))
+    assert "give one dataset's folder" in refusal("kit", per_image("found", PREDICTIONS))
 
 
 def test_splits_of_xml_of_pictures_and_of_predictions():
@@ -117,7 +152,7 @@ def test_a_split_is_refused_unless_the_path_is_that_split(truth):
 
 
 def gzipped(path):
-    for file in [own for own in (Path(path), *Path(path).rglob("*")) if own.is_file()]:
+    for file in [entry for entry in (Path(path), *Path(path).rglob("*")) if entry.is_file()]:
         write(f"{file}.gz", gzip.compress(file.read_bytes())), file.unlink()
     return path if Path(path).is_dir() else f"{path}.gz"
 
@@ -167,8 +202,8 @@ LABELME = {"version": "5.2", "flags": {}, "shapes": [], "imagePath": "a1.png"}
 def test_another_tools_file_is_named(files, given, words):
     for path, content in files.items():
         write(path, content)
-    for said in (refusal(given, write("p.json", [])), refusal(write("t.json", coco_truth()), given)):
-        assert all(word in said for word in words)
+    for message in (refusal(given, write("p.json", [])), refusal(write("t.json", coco_truth()), given)):
+        assert all(word in message for word in words)
 
 
 def test_labelme_files_beside_converted_labels_do_no_harm():

@@ -55,11 +55,11 @@ def pose(points, numbers):
 
 
 @pytest.mark.parametrize("shape", [yolo_row, outline])
-@pytest.mark.parametrize("first", [1, 7, 340])
+@pytest.mark.parametrize("first", [1, 7, 61, 340])
 def test_a_track_id_is_no_confidence(shape, first):
     assert scored("labels", saved(shape, ids=itertools.count(first))) == (MAP, [])
-    said = refusal("labels", saved(shape, score=None, ids=itertools.count(first)), "--on-invalid", "drop")
-    assert "track id" in said
+    message = refusal("labels", saved(shape, score=None, ids=itertools.count(first)), "--on-invalid", "drop")
+    assert "track id" in message
 
 
 def test_whole_scores_that_are_no_track_ids():
@@ -108,9 +108,9 @@ OTHER_MODEL = ["0 .151 .3 .2 .41 .8", "1 .55 .51 .1 .6 .7", "1 .2 .9 .1 .1 .2"]
 )
 def test_an_appended_run_is_refused(rows):
     write("found/a1.txt", "\n".join(rows) + "\n")
-    said = refusal("labels", "found", "--on-invalid", "drop")
-    assert "a1.txt" in said
-    assert "earlier run" in said
+    message = refusal("labels", "found", "--on-invalid", "drop")
+    assert "a1.txt" in message
+    assert "earlier run" in message
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_a_detectors_own_duplicates_are_false_alarms(rows, codes):
     write("found/a1.txt", "\n".join(rows)), write("found/b2.txt", "0 .5 .7 .6 .4 .9")
     found = report("labels", "found")
     assert sum(row["predictions"] for row in found["per_class"]) == len(rows) + 1
-    assert [own["code"] for own in found["warnings"] if own["code"].startswith("dup")] == codes
+    assert [warning["code"] for warning in found["warnings"] if warning["code"].startswith("dup")] == codes
 
 
 def test_appended_text_in_any_columns():

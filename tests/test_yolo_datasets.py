@@ -76,7 +76,7 @@ def test_a_label_is_found_however_its_name_is_spelled(truth, image, label):
     dataset()
     os.renames("set/images/val/d4.png", f"set/images/val/{image}")
     os.renames("set/labels/val/d4.txt", f"set/labels/val/{label}")
-    write("set/val.txt", "\n".join(f"./images/val/{own}" for own in ("a1.png", "b2.png", "c3.png", image)))
+    write("set/val.txt", "\n".join(f"./images/val/{name}" for name in ("a1.png", "b2.png", "c3.png", image)))
     found = report(truth, "found")
     assert (found["metrics"]["map"], found["images"], found["warnings"]) == (MAP, 4, [])
 
@@ -86,9 +86,23 @@ def test_label_files_that_no_picture_claims_are_named():
     write("set/labels/val/notes.txt", "checked by hand"), write("set/images/val/c3.txt", "a caption")
     assert scored(*arguments) == (MAP, [])
     write("set/labels/val/gone.txt", BOX), write("set/images/val/c3.txt", BOX)
-    said = warning(*arguments)
-    assert said.startswith("unread-labels: 2 label file(s)")
-    assert "gone.txt" in said
+    message = warning(*arguments)
+    assert message.startswith("unread-labels: 2 label file(s)")
+    assert "gone.txt" in message
+
+
+def test_folders_in_another_letter_case():
+    assert scored(*dataset("val: Images/VAL")) == (MAP, [])
+    os.rename("set/images", "set/Images"), os.rename("set/labels", "set/Labels")
+    for truth in ("set/data.yaml", "set/Labels/val", "set/Images/val"):
+        assert scored(truth, "found") == (MAP, [])
+
+
+@pytest.mark.parametrize("name", ["data.yml", "dataset.yaml"])
+def test_a_datasets_folder_is_read_by_its_yaml(name):
+    config, found = dataset("val: images/night", "night")
+    os.rename(config, f"set/{name}"), write("set/labels/day/z.txt", BOX)
+    assert scored("set", found) == (MAP, [])
 
 
 def test_two_pictures_of_one_name():
@@ -196,11 +210,11 @@ def test_an_image_that_yolo_skips_counts_only_if_the_run_covers_it(fault, monkey
     name, content, labels, cause = CORRUPT[fault]
     arguments = dataset()
     write(f"set/images/val/{name}", content), write("set/labels/val/z.txt", labels)
-    said = warning(*arguments)
-    assert said.startswith("corrupt-images: 1 ")
-    assert cause in said
+    message = warning(*arguments)
+    assert message.startswith("corrupt-images: 1 ")
+    assert cause in message
     monkeypatch.setattr(source, "PART_ROWS", 1)
-    assert warning(*arguments, "--no-keep-boxes") == said
+    assert warning(*arguments, "--no-keep-boxes") == message
     write("found/z.txt", "")
     assert report(*arguments)["images"] == 5
 

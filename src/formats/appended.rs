@@ -70,7 +70,9 @@ pub fn in_rows(rows: &[Row], format: BoxFormat) -> Sign {
         let count = short.len().min(SAMPLE);
         let surest = if direction > 0.0 { &short[..count] } else { &short[short.len() - count..] };
         let found_twice = || surest.iter().filter(|a| long.iter().any(|b| same_object(a, b))).count();
-        stretches.len() <= MOST_RUNS && stretches.iter().all(|own| own.len() > 1) && 2 * found_twice() > count
+        stretches.len() <= MOST_RUNS
+            && stretches.iter().all(|stretch| stretch.len() > 1)
+            && 2 * found_twice() > count
     };
     if restarts(1.0) || restarts(-1.0) { Sign::Restart } else { Sign::None }
 }
@@ -79,7 +81,7 @@ pub fn in_rows(rows: &[Row], format: BoxFormat) -> Sign {
 pub fn check<'a>(files: impl Iterator<Item = (&'a Path, Sign)> + Clone) -> Result<()> {
     let showing = |least: Sign| files.clone().filter(move |(_, sign)| *sign >= least);
     let [all, long_enough, signs] =
-        [Sign::TooShort, Sign::None, Sign::RepeatedRow].map(|own| showing(own).count());
+        [Sign::TooShort, Sign::None, Sign::RepeatedRow].map(|least| showing(least).count());
     let restarts = showing(Sign::Restart).count();
     let most = (signs > 1 && (2 * signs > all || 2 * restarts > long_enough))
         || showing(Sign::OnlyRow).count() == all;

@@ -29,8 +29,8 @@ impl Content {
         let mut reader = BufReader::new(File::open(path)?);
         // Some programs save plain text as .xls, so the name alone does not tell a workbook.
         if let [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] = reader.fill_buf()?
-            && let Some(own) = path.extension()
-            && let Some(kind) = WORKBOOKS.iter().find(|kind| own.eq_ignore_ascii_case(kind))
+            && let Some(extension) = path.extension()
+            && let Some(kind) = WORKBOOKS.iter().find(|kind| extension.eq_ignore_ascii_case(kind))
         {
             return Err(io::Error::other(format!(
                 "it is a spreadsheet's workbook (.{kind}); in Excel or its like, save the sheet as \"CSV UTF-8\""

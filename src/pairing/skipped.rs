@@ -11,9 +11,10 @@ use crate::id::Id;
 /// that covers one such image saw them all, and they all count.
 pub fn leave_out(truth: &Dataset, images: &mut Vec<(Id, PairedImage)>, warnings: &mut Vec<Warning>) {
     let covered = |image: u32| images[image as usize].1.predictions.is_some();
-    let seen: FxHashSet<_> = truth.corrupt.iter().filter(|own| covered(own.0)).map(|own| &own.1).collect();
-    let skipped = || truth.corrupt.iter().filter(|own| !seen.contains(&own.1));
-    let left_out: FxHashSet<_> = skipped().map(|own| own.0).collect();
+    let seen: FxHashSet<_> =
+        truth.corrupt.iter().filter(|fault| covered(fault.0)).map(|fault| &fault.1).collect();
+    let skipped = || truth.corrupt.iter().filter(|fault| !seen.contains(&fault.1));
+    let left_out: FxHashSet<_> = skipped().map(|fault| fault.0).collect();
     // A validator that is left with no image does not run.
     let Some((first, cause)) = skipped().next().filter(|_| left_out.len() < truth.images.len()) else {
         return;
@@ -25,5 +26,5 @@ pub fn leave_out(truth: &Dataset, images: &mut Vec<(Id, PairedImage)>, warnings:
         images[*first as usize].0.quoted()
     );
     warnings.push(Warning::new("corrupt-images", left_out.len(), message));
-    images.retain(|(_, image)| !image.truth.is_some_and(|own| left_out.contains(&own)));
+    images.retain(|(_, image)| !image.truth.is_some_and(|index| left_out.contains(&index)));
 }

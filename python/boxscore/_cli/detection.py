@@ -127,7 +127,7 @@ def run(args: argparse.Namespace) -> DetectionResult:
 def chosen_protocol(args: argparse.Namespace) -> Protocol:
     protocol = preset(args, args.protocol)
     if args.iou:
-        protocol = protocol.replace(iou_thresholds=[own for group in args.iou for own in group])
+        protocol = protocol.replace(iou_thresholds=[value for group in args.iou for value in group])
     if "max_detections" in args:
         protocol = protocol.replace(max_detections=args.max_detections)
     return protocol
@@ -193,7 +193,7 @@ def _numbers(text: str) -> list[float]:
     """A comma separates only numbers that have points, since 0,5 means a half."""
     try:
         return (
-            [float(own) for own in text.strip(",").split(",")]
+            [float(part) for part in text.strip(",").split(",")]
             if "." in text
             else [float(text.replace(",", "."))]
         )

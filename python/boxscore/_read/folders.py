@@ -63,7 +63,7 @@ class Folder:
     def samples(self) -> list[str]:
         """A few files that may hold labels in another tool's format."""
         return [*self.xml.values()][:1] + [
-            own for own in self.other_files if lists.extension(own) == ".json"
+            path for path in self.other_files if lists.extension(path) == ".json"
         ][:3]
 
 
@@ -137,13 +137,25 @@ def scan(root: str, *, deep: bool = True) -> Folder:
     return found
 
 
+def subfolder(root: str, name: str) -> str | None:
+    """The folder of this name, in the letter cases that people give it."""
+    paths = (os.path.join(root, spelling) for spelling in (name, name.lower(), name.capitalize()))
+    return next(filter(os.path.isdir, paths), None)
+
+
 def beside(path: str, old: str, new: str) -> str | None:
     """The path with its last folder named `old` replaced by `new`, as YOLO pairs images with labels."""
     parts = os.path.abspath(path).split(os.sep)
-    if old not in parts:
-        return None
-    parts[len(parts) - 1 - parts[::-1].index(old)] = new
-    return os.sep.join(parts)
+
+    def replaced(old: str, new: str) -> str | None:
+        if old not in parts:
+            return None
+        at = len(parts) - 1 - parts[::-1].index(old)
+        return os.sep.join([*parts[:at], new, *parts[at + 1 :]])
+
+    # A folder called Images may be a user's library, so it counts only where its partner exists.
+    capitalized = replaced(old.capitalize(), new.capitalize())
+    return replaced(old, new) or (capitalized if capitalized and os.path.isdir(capitalized) else None)
 
 
 def with_pictures(boxes: dict[str, str], pictures: dict[str, str]) -> ImageFiles:

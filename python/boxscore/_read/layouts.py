@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, replace
 
 from .._errors import InputError
-from . import lists, other_tools, splits, yolo
+from . import lists, other_tools, splits, voc, yolo
 from .folders import (
     Folder,
     Found,
@@ -15,8 +15,8 @@ from .folders import (
     image_name,
     is_picture,
     scan,
+    subfolder,
     with_pictures,
-    without_extension,
 )
 
 
@@ -45,9 +45,10 @@ class Request:
     def folder(self, root: str) -> Found:
         if self.side != "truth":
             return self._boxes(root, root, narrowed=False)
-        if self.format in (None, "voc") and os.path.isdir(os.path.join(root, "Annotations")):
-            return self._devkit(root)
-        if self.format != "voc" and os.path.isfile(config := os.path.join(root, "data.yaml")):
+        if self.format in (None, "voc") and os.path.isdir(annotations := os.path.join(root, "Annotations")):
+            found = self._voc_split(root, annotations)
+            return found or replace(self, format="voc")._boxes(root, annotations, narrowed=False)
+        if self.format != "voc" and (config := yolo.config_in(root)):
             return yolo.data_yaml(config, self.split or splits.DEFAULT)
         # Going straight to the usual places spares a scan of the training set.
         for name in splits.spellings(self.split or splits.DEFAULT):
@@ -59,7 +60,7 @@ class Request:
     def _boxes(self, root: str, path: str, *, narrowed: bool) -> Found:
         """`root` is a dataset's or a run's folder, of which only the labels below `path` matter."""
         truth = self.side == "truth"
-        path = labels if os.path.isdir(labels := os.path.join(path, "labels")) else path
+        path = subfolder(path, "labels") or path
         folder = scan(path)
         top = folder if path == root else scan(root, deep=False)
         names = lists.names(folder.names_file or top.names_file, "names")
@@ -68,6 +69,8 @@ class Request:
         by_list = truth and not narrowed and self.format != "voc" and bool(folder.text or not folder.xml)
         if by_list and (chosen := splits.choose(self.source, sorted(listings), self.split, splits.DEFAULT)):
             return replace(yolo.pictures(listings[chosen]), names=names)
+        if truth and self.format in (None, "voc") and (found := self._voc_inside(root, folder, narrowed)):
+            return replace(found, names=names)
         if not narrowed and (found := self._split(root, path, folder)):
             return replace(found, names=found.names or names)
         if truth and folder.pictures and not folder.text and not folder.xml:
@@ -130,25 +133,28 @@ class Request:
         found.unread(list(filter(holds_rows, loose)), path, f"only {chosen} is read")
         return found
 
-    def _devkit(self, root: str) -> Found:
-        folder = os.path.join(root, "Annotations")
-        places = (os.path.join(root, "ImageSets", own) for own in ("Main", ""))
-        sets = next((own for own in places if os.path.isdir(own) and scan(own, deep=False).text), None)
-        if sets is None:
-            return Request(self.source, self.side, "voc", self.split)._boxes(root, folder, narrowed=False)
-        split, listings = self.split or splits.DEFAULT, scan(sets, deep=False).text
-        if (listing := next(filter(None, map(listings.get, splits.spellings(split))), None)) is None:
-            known = ", ".join(id for id in listings if "_" not in id) or "none"
+    def _voc_inside(self, root: str, folder: Folder, narrowed: bool) -> Found | None:
+        """One split of the VOC dataset that lies anywhere in the folder, as VOC2007 does in VOCdevkit."""
+        places = {os.path.dirname(path) for path in folder.xml.values()}
+        listed = sorted(place for place in places if voc.is_annotations(place) and voc.split_lists(place))
+        if narrowed or not listed or splits.are_several(splits.folders(folder.xml)):
+            return None
+        if len(places) > 1:
+            first, second, *_ = (os.path.relpath(place, root) for place in sorted(places))
             raise InputError(
-                f"{root} has no list for the split {split!r} (it has: {known}); check --split, or give the "
-                "Annotations folder"
+                f"{self.source} holds several sets of VOC XML, such as {first} and {second}, and lists of "
+                "splits; give one dataset's folder"
             )
-        annotations, ids = scan(folder).xml, dict.fromkeys(map(without_extension, lists.lines(listing)))
-        if missing := [id for id in ids if id not in annotations]:
-            raise InputError(
-                f"{root}: the split {split!r} lists image {missing[0]!r}, which has no XML file; add it"
-            )
-        return Found([(id, annotations[id], None) for id in sorted(ids)], True, format="voc")
+        return self._voc_split(root, listed[0])
+
+    def _voc_split(self, root: str, annotations: str) -> Found | None:
+        """None if the dataset has no split to choose, so that all of it is read."""
+        listings = voc.split_lists(annotations)
+        # Whoever names the Annotations folder means all of it, unless it is known to hold several splits.
+        whole = voc.is_annotations(root) and self.split is None and not splits.are_several(listings)
+        if whole or not listings:
+            return None
+        return voc.split(self.source, annotations, listings, self.split or splits.DEFAULT)
 
     def _detect(self, folder: Folder) -> str | None:
         if folder.xml and not folder.text:

@@ -11,6 +11,9 @@ from .._errors import InputError
 DEFAULT = "val"
 _SPELLINGS = (("train", "training"), ("val", "valid", "validation"), ("test", "testing"), ("trainval",))
 _SPLIT_OF = {word: words[0] for words in _SPELLINGS for word in words}
+# These name a split too, but which of the usual ones it stands for is anyone's guess.
+_OTHER_SPLITS = ("dev", "eval", "evaluation", "holdout", "heldout", "minival")
+_JOINED = re.compile(rf"\b({'|'.join(_SPLIT_OF)})(set|data|images|labels)\b")
 # How the name of a split's list of images ends.
 LIST_NAME = re.compile(rf"({'|'.join(_SPLIT_OF)})(20\d\d)?$", re.IGNORECASE)
 
@@ -21,9 +24,19 @@ def spellings(split: str) -> tuple[str, ...]:
 
 def parsed(name: str) -> tuple[str, str] | None:
     """The split in a name such as val2017 or obj_train_data, and the name's other words."""
-    words = re.findall(r"[^\W\d_]+", name.lower())
-    found = [_SPLIT_OF[word] for word in words if word in _SPLIT_OF]
-    return (found[0], " ".join(word for word in words if word not in _SPLIT_OF)) if len(found) == 1 else None
+    spaced = re.sub(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().replace("train val", "trainval")
+    words = _JOINED.sub(r"\1 \2", spaced).split()
+    found = [word for word in words if word in _SPLIT_OF] or [word for word in words if word in _OTHER_SPLITS]
+    if len(found) != 1:
+        return None
+    return _SPLIT_OF.get(found[0], found[0]), " ".join(word for word in words if word not in found)
+
+
+def are_several(places: Iterable[str]) -> bool:
+    """One folder called train may hold trains, and train_station is not the sibling of test_track."""
+    kinds = {kind for place in places if (kind := parsed(place.rpartition("/")[2]))}
+    rests = {rest for _, rest in kinds}
+    return len(rests) < len(kinds) or ("" in rests and len({split for split, _ in kinds}) > 1)
 
 
 def is_named(path: str, split: str) -> bool:
@@ -31,8 +44,8 @@ def is_named(path: str, split: str) -> bool:
     folder, name = os.path.split(os.path.abspath(path))
     if os.path.isfile(path) and _stands_for(name.partition(".")[0], split):
         return True
-    plain = (own for own in (name, os.path.basename(folder)) if not (parsed(own) or ("", ""))[1])
-    return any(_stands_for(own, split) for own in plain)
+    plain = (part for part in (name, os.path.basename(folder)) if not (parsed(part) or ("", ""))[1])
+    return any(_stands_for(part, split) for part in plain)
 
 
 def check_named(path: str, source: str, split: str | None, known: Iterable[str] = ()) -> None:
@@ -46,19 +59,23 @@ def check_named(path: str, source: str, split: str | None, known: Iterable[str] 
 
 def folders(ids: Iterable[str]) -> list[str]:
     """The outermost folders of these relative paths that are named for a split."""
-    found = set()
-    for parts in (folder.split("/") for folder in {id.rpartition("/")[0] for id in ids}):
+    parents, found = {id.rpartition("/")[0] for id in ids}, set()
+    for parts in (parent.split("/") for parent in parents):
         if depth := next((depth for depth, part in enumerate(parts, 1) if parsed(part)), None):
             found.add("/".join(parts[:depth]))
+    if len(found) == 1:
+        # A folder such as training_data may be the whole dataset.
+        start = f"{min(found)}/"
+        inner = folders(f"{parent[len(start) :]}/" for parent in parents if parent.startswith(start))
+        if are_several(inner):
+            return [start + place for place in inner]
     return sorted(found)
 
 
 def choose(source: str, places: list[str], split: str | None, default: str | None) -> str | None:
     """The split's place. None if the places are not several splits, and none is the one asked for."""
     names = {place: place.rpartition("/")[2] for place in places}
-    # One folder called train may hold trains, and train_station is not the sibling of test_track.
-    kinds = {kind for name in names.values() if (kind := parsed(name))}
-    several = len({rest for _, rest in kinds}) < len(kinds)
+    several = are_several(places)
     wanted = split or (default if several else None)
     found = [place for place in places if names[place] == wanted]
     found = found or [place for place in places if wanted and _stands_for(names[place], wanted)]

@@ -17,8 +17,13 @@ def keypoint_shape(truth: object) -> tuple[int, int] | None:
     """The kpt_shape of the dataset at this path, without which its predictions could pass for polygons."""
     if not isinstance(truth, str | os.PathLike):
         return None
-    path = os.path.join(truth, "data.yaml") if os.path.isdir(truth) else os.fspath(truth)
+    path = config_in(os.fspath(truth)) or os.fspath(truth)
     return _shape(lists.load(path), path) if is_yaml(path) and os.path.isfile(path) else None
+
+
+def config_in(folder: str) -> str | None:
+    names = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
+    return next(filter(os.path.isfile, (os.path.join(folder, name) for name in names)), None)
 
 
 def is_yaml(path: str) -> bool:
@@ -91,17 +96,17 @@ class _Search:
 
         def below(*root: str) -> str | None:
             # Roboflow writes "../valid/images" for a folder that lies beside the file.
-            places = (os.path.join(*root, own) for own in (entry, entry.removeprefix("../")))
-            return next(filter(self._exists, places), None)
+            places = (os.path.join(*root, path) for path in (entry, entry.removeprefix("../")))
+            return next(filter(self._exists, map(self._respelled, places)), None)
 
         near, working = below(self.home, base), below(base) if base else None
         if near and working:
             self._check_same(near, working, f"its path {base!r}")
         # Ultralytics keeps the datasets that it downloads in a folder of this name.
         downloaded = [below(root, "datasets", base) for root in (self.home, "") if base]
-        for place in (near, working, *downloaded):
-            if place:
-                return place
+        for candidate in (near, working, *downloaded):
+            if candidate:
+                return candidate
         stated = posixpath.join(base, entry)
         for dropped, tail in [(base, entry.removeprefix("../")), *_tails(stated)]:
             # One folder's name, such as "images", is too little to go by.
@@ -154,7 +159,7 @@ class _Search:
         """Where the pictures are, their names by folder, and the label files by id, which `nearby` gains."""
 
         def labels(folder: str) -> dict[str, str]:
-            return scan(own).text if os.path.isdir(own := self.labels(folder)) else {}
+            return scan(home).text if os.path.isdir(home := self.labels(folder)) else {}
 
         # Ultralytics takes the labels beside a link's target. Those beside the link serve if it has none.
         link, place = os.path.abspath(place), os.path.realpath(place)
@@ -190,7 +195,7 @@ class _Search:
                 continue
             held = self.listing(place)
             if not held.issuperset(names):
-                alike = {folded(own): own for own in held}
+                alike = {folded(file): file for file in held}
                 names = [name if name in held else alike.get(folded(name), name) for name in names]
             folders.setdefault(os.path.abspath(place), []).extend(names)
         return folders
@@ -200,8 +205,8 @@ class _Search:
         wanted = {folded(image_name(name)) for name in names}
 
         def holds(place: str) -> bool:
-            held = (own for home in (place, self.labels(place)) for own in self.listing(home))
-            return any(folded(image_name(own)) in wanted for own in held)
+            held = (file for home in (place, self.labels(place)) for file in self.listing(home))
+            return any(folded(image_name(file)) in wanted for file in held)
 
         lists_own = (os.path.dirname(resolve(listing)) for resolve in (os.path.realpath, os.path.abspath))
         roots = list(dict.fromkeys([*lists_own, self.home]))
@@ -212,7 +217,7 @@ class _Search:
             return held[0]
         for dropped, tail in [*_tails(folder), (folder, ".")]:
             if place := next(
-                filter(holds, (os.path.normpath(os.path.join(own, tail)) for own in roots)), None
+                filter(holds, (os.path.normpath(os.path.join(root, tail)) for root in roots)), None
             ):
                 # CVAT's and darknet's lists start at a folder called data, which is the export itself.
                 if dropped != "data":
@@ -224,16 +229,16 @@ class _Search:
     def _paired(self, folder: str, names: list[str]) -> list[str | None]:
         """Each picture's label file. Its name may differ in ways that Windows or macOS would not see."""
         start, held = os.path.join(self.labels(folder), ""), self.listing(self.labels(folder))
-        found = [own if (own := f"{name.rpartition('.')[0]}.txt") in held else None for name in names]
+        found = [file if (file := f"{name.rpartition('.')[0]}.txt") in held else None for name in names]
         if None in found:
-            taken = {f"{without_extension(own)}.txt" for own in self.listing(folder) if is_picture(own)}
-            free = (own for own in sorted(held.difference(taken, found)) if lists.extension(own) == ".txt")
-            alike = {folded(image_name(own)): own for own in free}
+            taken = {f"{without_extension(file)}.txt" for file in self.listing(folder) if is_picture(file)}
+            free = (file for file in sorted(held.difference(taken, found)) if lists.extension(file) == ".txt")
+            alike = {folded(image_name(file)): file for file in free}
             found = [
-                own or alike.pop(folded(image_name(name)), None)
-                for own, name in zip(found, names, strict=True)
+                file or alike.pop(folded(image_name(name)), None)
+                for file, name in zip(found, names, strict=True)
             ]
-        return [own and start + own for own in found]
+        return [file and start + file for file in found]
 
     def _labels(self, folder: str) -> str:
         return self._respelled(beside(folder, "images", "labels") or os.path.abspath(folder))
@@ -241,11 +246,12 @@ class _Search:
     def _respelled(self, folder: str) -> str:
         """The folder as the disk spells it, where that differs only in letter case or Unicode form."""
         parent, name = os.path.split(folder)
-        if not name or os.path.isdir(folder) or folder.count(os.sep) > 100:
+        if not name or os.path.exists(folder) or folder.count(os.sep) > 100:
             return folder
         parent = self._respelled(parent)
         return os.path.join(
-            parent, min((own for own in self.listing(parent) if folded(own) == folded(name)), default=name)
+            parent,
+            min((entry for entry in self.listing(parent) if folded(entry) == folded(name)), default=name),
         )
 
     def _exists(self, place: str) -> bool:

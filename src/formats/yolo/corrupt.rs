@@ -20,7 +20,7 @@ pub fn row(label: i64, classes: Option<usize>, highest: f64, lowest: f64) -> Opt
 /// `size` is None if the header could not be read. That proves a fault only in the types whose every form is known.
 pub fn picture(path: &Path, size: Option<[f64; 2]>) -> Option<&'static str> {
     let is = |kinds: &[&str]| {
-        kinds.iter().any(|kind| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(kind)))
+        kinds.iter().any(|kind| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case(kind)))
     };
     match size {
         _ if is(&["gif", "jxl", "pfm"]) => Some("picture is of a type that YOLO does not list"),

@@ -21,6 +21,8 @@ pub fn is_tracked(fields: &[&str]) -> bool {
 pub struct Ending {
     /// The scores, if they could be track ids: whole numbers, none of them twice in the image.
     ids: Option<Vec<u64>>,
+    /// Whether the scores fall from row to row, as a detector writes them.
+    falling: bool,
     /// The count of fields that all of the rows have, if the first seems to hold keypoints.
     pub keypoint_fields: Option<usize>,
 }
@@ -32,7 +34,8 @@ impl Ending {
             ids.sort_unstable();
             ids.windows(2).all(|pair| pair[0] != pair[1]).then_some(ids)
         };
-        Self { ids: ids.collect::<Option<_>>().and_then(distinct), keypoint_fields: None }
+        let falling = rows.is_sorted_by(|a, b| a.value >= b.value);
+        Self { ids: ids.collect::<Option<_>>().and_then(distinct), falling, keypoint_fields: None }
     }
 }
 
@@ -43,8 +46,9 @@ pub fn holds_keypoints(values: &[f64]) -> bool {
     let points = rest.as_chunks::<3>().0;
     // YOLO has written an unseen point as 0, 0.
     let seen: Vec<_> = points.iter().filter(|point| point[..2] != [0.0, 0.0]).collect();
-    let inside =
-        seen.iter().filter(|own| (own[0] - x).abs() <= 0.6 * width && (own[1] - y).abs() <= 0.6 * height);
+    let inside = seen
+        .iter()
+        .filter(|point| (point[0] - x).abs() <= 0.6 * width && (point[1] - y).abs() <= 0.6 * height);
     let mean_step = |stride: usize| {
         let steps = rest.iter().zip(&rest[stride..]).map(|(a, b)| (a - b).abs());
         steps.sum::<f64>() / (rest.len() - stride) as f64
@@ -62,6 +66,7 @@ pub fn check<'a>(source: &str, endings: impl Iterator<Item = &'a Ending> + Clone
             posed[0]
         );
     }
+    let falling = endings.clone().all(|ending| ending.falling);
     let Some(ids) = endings.map(|ending| ending.ids.as_deref()).collect::<Option<Vec<_>>>() else {
         return Ok(());
     };
@@ -69,10 +74,10 @@ pub fn check<'a>(source: &str, endings: impl Iterator<Item = &'a Ending> + Clone
     let rows = ids.len();
     ids.sort_unstable();
     ids.dedup();
-    // Ids count up from 1 and recur from frame to frame. Whole percentages reach high, and vary.
+    // Ids count up from 1 and recur from frame to frame. Whole percentages reach high, vary, and are in order.
     if let [low, .., high] | [low @ high] = ids[..]
         && high > 1
-        && !(low > 1 && (50..=100).contains(&high) && 2 * ids.len() > rows.min(40))
+        && !(falling && low > 1 && (50..=100).contains(&high) && 2 * ids.len() > rows.min(40))
     {
         refuse!(
             "{source}: every row ends in a whole number, from {low} to {high}, which is a track id and no \

@@ -133,7 +133,8 @@ impl Yolo {
         if !truth && !rows.is_empty() {
             let exact = if repeats_first { appended::in_text(bytes) } else { Sign::TooShort };
             let mut ending = Ending::of(&rows);
-            ending.keypoint_fields = (posed && widths.iter().all(|own| *own == widths[0])).then(|| widths[0]);
+            ending.keypoint_fields =
+                (posed && widths.iter().all(|width| *width == widths[0])).then(|| widths[0]);
             found.run = Some((exact.max(appended::in_rows(&rows, checks.box_format)), ending));
         }
         if truth || repeats_first {
