@@ -176,7 +176,6 @@ pub struct Dataset {
     /// Whether the records are as Ultralytics' `save_json` writes them.
     pub from_ultralytics: bool,
     /// If it has no class column, the titles of the columns that might be one.
-    #[serde(default)]
     pub classless: Option<Vec<String>>,
     pub warnings: Vec<Warning>,
     /// The position in the input of the first annotation whose id is 0.

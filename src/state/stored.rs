@@ -240,6 +240,7 @@ records! {
         "coco" => coco: bool,
         "from_ultralytics" => from_ultralytics: bool,
         "corrupt" => corrupt: Vec<(u32, String)>,
+        "classless" => classless: Option<Vec<String>>,
     };
     Image {
         "id" => id: Id,
