@@ -259,6 +259,176 @@ def test_classes_in_another_order(order):
     assert order[true] == predicted != true
 
 
-def test_a_model_that_calls_everything_one_class_is_not_a_mix_up():
+def codes(truth, predictions, **options):
+    return [warning.code for warning in evaluate(truth, predictions, **options).warnings]
+
+
+@pytest.mark.parametrize("moves", [{3: 17, 17: 3}, {38: 39, 39: 38}, {0: 5, 5: 9, 9: 0}])
+def test_a_few_classes_swapped_among_many(moves):
+    truths, predictions = scene(images=400, classes=40)
+    message = only_warning(
+        document(truths), records(predictions, label=lambda label: moves.get(label, label))
+    )
+    true, predicted = map(int, re.match(r"class-order: .*such as '(\d+)' as '(\d+)'", message).groups())
+    assert moves[true] == predicted
+    assert f"of {len(moves)} class(es)" in message
+
+
+def test_rare_classes_that_are_lost_to_common_ones_are_no_swap():
+    truths, predictions = scene(images=200, classes=20)
+    assert codes(document(truths), records(predictions, label=lambda label: max(label, 3))) == []
+
+
+def test_two_classes_that_a_model_cannot_tell_apart_are_no_swap():
+    truths, predictions = scene(images=400, classes=20)
+    rng = np.random.default_rng(0)
+    guessed = records(predictions, label=lambda label: label if label > 1 else int(rng.integers(2)))
+    assert codes(document(truths), guessed) == []
+
+
+@pytest.mark.parametrize("first_label", [0, 1])
+def test_a_single_class_run(first_label):
     truths, predictions = scene()
-    assert evaluate(document(truths), records(predictions, label=lambda _: 2)).warnings == ()
+    truth = document(truths, label=lambda label: label + first_label)
+    warning = evaluate(truth, records(predictions, label=lambda _: 0)).warnings[0]
+    assert warning.code == "single-class"
+    assert "one class, '0', and they find objects of 4 classes" in warning.message
+
+
+def test_a_detector_that_knows_one_class_is_no_single_class_run():
+    truths, predictions = scene()
+    assert codes(document(truths), records([row for row in predictions if row[1] == 2])) == []
+
+
+def photos(sizes, noise=0.02, images=60):
+    """A COCO truth of images of these sizes, and rows of predictions that end with their image's size."""
+    rng, truths, predictions = np.random.default_rng(1), [], []
+    listed = [
+        dict(zip(("id", "width", "height"), (n, *sizes[n % len(sizes)]), strict=True)) for n in range(images)
+    ]
+    for image in np.repeat(range(images), 4).tolist():
+        size = np.array(sizes[image % len(sizes)])
+        box, clutter = ([*rng.uniform(0, 0.7, 2) * size, *rng.uniform(0.05, 0.3, 2) * size] for _ in range(2))
+        label = int(rng.integers(3))
+        truths.append((image, label, box))
+        if rng.random() < 0.8:
+            found = box + rng.normal(0, noise, 4) * np.tile(box[2:], 2)
+            predictions.append((image, label, np.abs(found), rng.uniform(0.3, 1), size))
+        predictions.append((image, label, np.array(clutter), rng.uniform(0.001, 0.5), size))
+    return {"images": listed, "annotations": records(truths)}, predictions
+
+
+def letterbox(size, side):
+    scale = side / size.max()
+    return scale, (side - size * scale) / 2
+
+
+# From an image's size to the scale and the offset of its boxes.
+RESIZINGS = {
+    "stretched": lambda size: (640 / size, 0),
+    "stretched to an oblong": lambda size: ([512, 288] / size, 0),
+    "halved": lambda size: (0.5, 0),
+    "slightly larger": lambda size: (1.08, 0),
+    "by the longer side": lambda size: (416 / size.max(), 0),
+    "by the shorter side": lambda size: (800 / size.min(), 0),
+    "letterboxed": lambda size: letterbox(size, 640),
+    "letterboxed, large": lambda size: letterbox(size, 1536),
+    "fractions of a letterbox": lambda size: tuple(part * size for part in letterbox(size, 1)),
+}
+SIZES = {"alike": [(640, 480)], "mixed": [(640, 480), (1920, 1080), (375, 500), (1000, 750), (600, 900)]}
+
+
+def resized(predictions, resizing):
+    rows = []
+    for image, label, box, score, size in predictions:
+        scale, offset = RESIZINGS[resizing](size)
+        rows.append((image, label, [*box[:2] * scale + offset, *box[2:] * scale], score))
+    return records(rows)
+
+
+@pytest.mark.parametrize("sizes", SIZES)
+@pytest.mark.parametrize("resizing", RESIZINGS)
+def test_boxes_left_at_the_input_size(resizing, sizes):
+    truth, predictions = photos(SIZES[sizes])
+    message = only_warning(truth, resized(predictions, resizing))
+    assert message.startswith("input-size")
+    assert ("letterbox" in message) == ("letterbox" in resizing)
+
+
+def test_the_scale_is_named_where_sizes_are_unknown():
+    truth, predictions = photos(SIZES["alike"])
+    truth["images"] = [{"id": image["id"]} for image in truth["images"]]
+    assert "1.00 across and 1.33 down" in only_warning(truth, resized(predictions, "stretched"))
+
+
+@pytest.mark.parametrize("images", [2, 5, 60])
+@pytest.mark.parametrize("noise", [0.02, 0.1, 0.15, 0.25])
+def test_loose_boxes_are_not_resized_ones(noise, images):
+    truth, predictions = photos(SIZES["mixed"], noise, images)
+    assert "input-size" not in codes(truth, records(predictions))
+
+
+def with_fields(truth, **fields):
+    """Each field is a function of an annotation's position and its box's area."""
+    for number, annotation in enumerate(truth["annotations"]):
+        area = annotation["bbox"][2] * annotation["bbox"][3]
+        annotation.update({name: value(number, area) for name, value in fields.items()})
+    return truth
+
+
+@pytest.mark.parametrize(
+    "area",
+    [
+        lambda number, area: 0,
+        lambda number, area: 1,
+        lambda number, area: 1000,
+        lambda number, area: area / WIDTH / HEIGHT,
+        lambda number, area: WIDTH * HEIGHT,
+        lambda number, area: area if number % 8 else 0,
+    ],
+)
+def test_placeholder_areas(area):
+    truths, predictions = scene()
+    truth = with_fields(document(truths), area=area)
+    assert codes(truth, records(predictions)) == ["placeholder-areas"]
+    assert codes(truth, records(predictions), protocol="voc12") == []
+
+
+def test_the_areas_of_thin_masks_are_no_placeholders():
+    truths, predictions = scene()
+    assert codes(with_fields(document(truths), area=lambda _, area: area / 50), records(predictions)) == []
+
+
+@pytest.mark.parametrize("protocol", ["coco", "voc12", "ultralytics"])
+@pytest.mark.parametrize("box", [[0, 0, 0, 0], [-1, -1, 0, 0], [0, 0, 1, 1]])
+def test_placeholder_boxes(box, protocol):
+    truths, predictions = scene()
+    truth = document([*truths, (40, 0, box), (41, 0, box)])
+    message = only_warning(truth, records(predictions), protocol=protocol)
+    assert re.match(r"empty-boxes: 2 true box.*image 40\)", message)
+
+
+def test_placeholders_are_counted_over_batches_whose_boxes_are_let_go():
+    evaluator = boxscore.Evaluator(box_format="xywh", keep_boxes=False)
+    for _ in range(3):
+        found = {"boxes": [BOX], "labels": [0], "scores": [0.9]}
+        evaluator.update([{"boxes": [BOX, [0, 0, 0, 0]], "labels": [0, 0]}], [found])
+    with pytest.warns(boxscore.BoxscoreWarning, match="3 true box"):
+        evaluator.compute()
+
+
+@pytest.mark.parametrize("protocol", ["coco", "ultralytics"])
+@pytest.mark.parametrize("every", [1, 5])
+def test_single_objects_flagged_as_crowds(every, protocol):
+    truths, predictions = scene()
+    truth = with_fields(document(truths), iscrowd=lambda number, _: int(number % every == 0))
+    warning = evaluate(truth, records(predictions), protocol=protocol).warnings[0]
+    assert warning.code == "crowd-flags"
+    assert warning.message.startswith(f"{160 // every} of the 160 truths have iscrowd 1")
+
+
+def test_real_crowds_get_no_warning():
+    truths, predictions = scene()
+    crowds = [(image, 0, [50, 50, 500, 400]) for image in range(40)]
+    truth = with_fields(document(crowds + truths), iscrowd=lambda number, _: int(number < 40))
+    assert codes(truth, records(predictions)) == []

@@ -1,4 +1,4 @@
-"""Explains a suspiciously low score by trying the usual mistakes."""
+"""Explains a low or middling score by trying the usual mistakes."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ import contextlib
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
-
-import numpy as np
 
 from . import _core
 from ._errors import BoxscoreWarning, InputError
@@ -26,10 +24,6 @@ _LOOSE = 0.25
 _NEAR_ZERO = 0.005
 # In objects. Another reading of a tiny input may find one or two more by chance.
 _LEAST_GAIN = 2.5
-# A class with a lower AP was in effect never found.
-_DEAD = 0.05
-# With more, a confusion matrix is too large to make unasked.
-_MOST_CLASSES = 1_500
 # Scores that all lie above this were cut at a confidence.
 CUT = 0.1
 
@@ -54,27 +48,35 @@ def low_score(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Boxs
     objects = int(scores.truths.sum())
     if not scores.predictions.any() or math.isnan(score) or objects < _LEAST_GAIN:
         return None
-    if score < _HEALTHY:
-        # Shifted ids and a wrong split can leave a fair score behind, but show in what goes unmatched.
-        predicted, true = scores.predictions > 0, scores.truths > 0
-        shifted = (predicted & ~true).any() and (true & ~predicted).any()
-        suspicious = score < _SUSPICIOUS or shifted or _unpredicted_share(scores, ledger)
-        if suspicious and (cured := _cured(scores, ledger, iou, threads)):
-            return cured
-        if mix_up := _mix_up(scores, iou):
-            return BoxscoreWarning("class-order", f"{metric} is {score:.3f}, but {mix_up.message}")
+    start = f"{metric} is {score:.3f}"
+    # This comes first, since an offset would move the one class onto some true class and seem a cure.
+    if cause := _single_class(scores):
+        return BoxscoreWarning("single-class", f"{start}, but {cause}")
+    # Shifted ids and a wrong split can leave a fair score behind, but show in what goes unmatched.
+    predicted, true = scores.predictions > 0, scores.truths > 0
+    shifted = (predicted & ~true).any() and (true & ~predicted).any()
+    suspicious = score < _SUSPICIOUS or (score < _HEALTHY and (shifted or _unpredicted_share(scores, ledger)))
+    if suspicious and (cured := _cured(scores, ledger, iou, threads)):
+        return cured
+    if mix_up := _mix_up(scores, iou):
+        return BoxscoreWarning("class-order", f"{start}, but {mix_up.message}")
+    # Large objects near the origin overlap themselves in a wrong box format, but only loosely.
+    loose = score >= _SUSPICIOUS and mean(scores.ap_at(0.75)) < _LOOSE * score
+    if loose and (cured := _cured(scores, ledger, 0.75, threads)):
+        return cured
+    # Fractions differ from pixels by a scale too, but have a warning of their own.
+    truth, predictions = _core.undeclared_fractions(ledger)
+    if truth == predictions and (cause := _rescaling(scores)):
+        return BoxscoreWarning("input-size", f"{start}, but {cause}")
     if score >= _SUSPICIOUS:
-        # Large objects near the origin overlap themselves in a wrong box format, but only loosely.
-        loose = mean(scores.ap_at(0.75)) < _LOOSE * score
-        return _cured(scores, ledger, 0.75, threads) if loose else None
+        return None
 
-    start, given = f"{metric} is {score:.3f}", _core.only_batch(ledger)
+    given = _core.only_batch(ledger)
     if given and (cure := _better_split(ledger, given, iou, threads, score)):
         return BoxscoreWarning("split", f"{start}, but {cure}")
     if score >= _NEAR_ZERO:
         return None
 
-    truth, predictions = _core.undeclared_fractions(ledger)
     if truth != predictions:
         side, other = ("truth", "predicted") if truth else ("prediction", "true")
         return BoxscoreWarning(
@@ -127,28 +129,39 @@ class _MixUp(NamedTuple):
 
 
 def _mix_up(scores: Scores, iou: float) -> _MixUp | None:
-    """Names in another order leave classes whose objects are all found, each class under one other."""
-    dead = ~(scores.ap_at(iou) >= _DEAD)
-    lost, count = np.flatnonzero(dead & (scores.truths > 0)), len(scores.truths)
-    objects = int(scores.truths[lost].sum())
-    if objects < 0.3 * scores.truths.sum() or count > _MOST_CLASSES or not scores.digest.has_boxes:
+    if not scores.digest.has_boxes or not (
+        mix_up := _core.mix_up(scores.ranking, scores.ap_at(iou).tolist())
+    ):
         return None
-    lowest, _ = scores.digest.score_range() or (0.0, 0.0)
-    # This rule pairs boxes whatever their classes, the most confident prediction first.
-    confusion = scores.ranking.confusion(min(lowest - 1, 0), iou, "ultralytics")
-    counts = confusion.reshape(count + 1, -1)[lost, :-1]
-    others, found = counts.argmax(axis=1), counts.max(axis=1)
-    found *= (others != lost) & dead[others]
-    total, moved = int(found.sum()), found > 0
-    one_to_one = len(set(others[moved])) >= 0.9 * moved.sum()
-    if total < max(_LEAST_GAIN, objects / 2, 0.8 * counts.sum()) or not one_to_one:
-        return None
-    example = found.argmax()
-    true, predicted = (scores.classes.names[index][:80] for index in (lost[example], others[example]))
+    classes, objects, found, example, shift = mix_up
+    true, predicted = (scores.classes.names[index][:80] for index in example)
     return _MixUp(
-        f"{total:,} of the {objects:,} objects of {len(lost):,} class(es) are found under another class "
+        f"{found:,} of {objects:,} sampled objects of {classes:,} class(es) are found under another class "
         f"(such as {true!r} as {predicted!r}); check the names' order, or give --class-map FILE (class_map=)",
-        shift=bool(np.bincount(others - lost + count, found).max() >= 0.8 * total),
+        shift,
+    )
+
+
+def _single_class(scores: Scores) -> str | None:
+    if not scores.digest.has_boxes or not (single := _core.single_class(scores.ranking)):
+        return None
+    predicted, classes = single
+    return (
+        f"every prediction is of one class, {scores.classes.names[predicted][:80]!r}, and they find objects of "
+        f"{classes:,} classes, as in a class-agnostic run (YOLO's single_cls); predict with the classes, or "
+        "give the truth one class too"
+    )
+
+
+def _rescaling(scores: Scores) -> str | None:
+    if not scores.digest.has_boxes or not (rescaling := _core.rescaling(scores.ranking)):
+        return None
+    (across, down), padded, iou, objects, (before, after) = rescaling
+    return (
+        "the predicted boxes seem to be for resized images, such as the network's input (one is scaled by "
+        f"about {across:.2f} across and {down:.2f} down{', and padded as in a letterbox' if padded else ''}). "
+        f"Mapped back, they find {after:,} of {objects:,} sampled objects at IoU {iou:g}, and not {before:,}; "
+        "scale the boxes to each image's own size"
     )
 
 

@@ -23,8 +23,19 @@ def doubts(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Iterato
     for code, count, message in scores.digest.warnings():
         yield BoxscoreWarning(code, f"{count:,} {message}")
 
+    if scores.digest.has_boxes and (crowds := _core.false_crowds(scores.ranking)):
+        yield BoxscoreWarning(
+            "crowd-flags",
+            f"{crowds[0]:,} of the {crowds[1]:,} truths have iscrowd 1 and so do not count, but they seem to be "
+            "single objects. Some labelling tools flag every painted mask so; set iscrowd to 0 on those",
+        )
+
     if not scores.truths.any():
-        yield BoxscoreWarning("no-truth", "the truth has no object that counts, so every score is undefined")
+        yield BoxscoreWarning(
+            "no-truth",
+            "the truth has no object that counts (crowds and difficult objects may not), so every score is "
+            "undefined",
+        )
     elif not scores.predictions.any():
         yield BoxscoreWarning("no-predictions", "there is no prediction at all, so every AP is 0")
     elif scores.protocol._federated:
@@ -43,13 +54,6 @@ def doubts(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Iterato
             "similar-classes",
             f"{len(alike):,} class(es) of the truth differ from another only in letter case or spacing "
             f"(such as {alike[0]}), and are scored apart; if they are one class, spell them alike",
-        )
-
-    if scores.protocol._arithmetic == "voc" and all(_core.undeclared_fractions(ledger)):
-        yield BoxscoreWarning(
-            "normalized-boxes",
-            "the boxes look normalised, but the VOC protocols add one pixel to every side, so nearly all "
-            "of them overlap; give pixels, or use another protocol",
         )
 
     yield from _ties(scores)

@@ -3,10 +3,10 @@
 use pyo3::prelude::*;
 
 use super::dataset::Dataset;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Ranking};
 use super::run;
 use crate::dataset::Origin;
-use crate::diagnosis::{self, Cure};
+use crate::diagnosis::{self, Cure, MixUp, Rescaling};
 use crate::formats::columns::looks_normalized;
 
 #[pyfunction]
@@ -84,7 +84,41 @@ fn score_against(
     })
 }
 
+/// The fields of [`MixUp`], in order.
+type MixUpFields = (usize, usize, usize, (usize, usize), bool);
+
+#[pyfunction]
+fn mix_up(py: Python, ranking: &Ranking, ap: Vec<f64>) -> PyResult<Option<MixUpFields>> {
+    let mix_up = run(py, ranking.threads, |workers| diagnosis::mix_up(&ranking.ranking, &ap, workers))?;
+    Ok(mix_up
+        .map(|MixUp { classes, objects, found, example, shift }| (classes, objects, found, example, shift)))
+}
+
+#[pyfunction]
+fn single_class(py: Python, ranking: &Ranking) -> PyResult<Option<(usize, usize)>> {
+    run(py, ranking.threads, |workers| diagnosis::single_class(&ranking.ranking, workers))
+}
+
+#[pyfunction]
+fn false_crowds(py: Python, ranking: &Ranking) -> PyResult<Option<(usize, usize)>> {
+    run(py, ranking.threads, |workers| diagnosis::false_crowds(&ranking.ranking, workers))
+}
+
+/// The fields of [`Rescaling`], in order.
+type RescalingFields = ([f64; 2], bool, f64, usize, [usize; 2]);
+
+#[pyfunction]
+fn rescaling(py: Python, ranking: &Ranking) -> Option<RescalingFields> {
+    let Rescaling { scale, padded, iou, objects, found } =
+        py.detach(|| diagnosis::rescaling(&ranking.ranking))?;
+    Some((scale, padded, iou, objects, found))
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(false_crowds, module)?)?;
+    module.add_function(wrap_pyfunction!(mix_up, module)?)?;
+    module.add_function(wrap_pyfunction!(rescaling, module)?)?;
+    module.add_function(wrap_pyfunction!(single_class, module)?)?;
     module.add_function(wrap_pyfunction!(best_cure, module)?)?;
     module.add_function(wrap_pyfunction!(folder_source, module)?)?;
     module.add_function(wrap_pyfunction!(only_batch, module)?)?;

@@ -6,6 +6,7 @@ use super::Page;
 use super::repeats::{Fingerprint, fingerprints};
 use super::truths::Checksum;
 use crate::dataset::{CROWD, Class, Dataset, Frequency, IGNORE, Origin};
+use crate::diagnosis::placeholders;
 use crate::error::{Result, Warning};
 use crate::geometry::{Arithmetic, Geometry};
 use crate::id::Id;
@@ -96,6 +97,7 @@ impl Batch {
                 side.name()
             );
         }
+        warnings.extend(placeholders(&pairing, &ids, protocol));
         Ok((pairing, ids, warnings))
     }
 
