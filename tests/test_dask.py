@@ -133,6 +133,15 @@ def test_file_names_overrule_ids_as_on_one_machine(client):
     assert on(client, *partitioned(*frames)).map == boxscore.evaluate(*frames).map == pytest.approx(1)
 
 
+def test_lists_that_dask_turned_into_text(client):
+    corners = ["x1", "y1", "x2", "y2"]
+    frames = [
+        frame.drop(columns=corners).assign(bbox=frame[corners].to_numpy().tolist())
+        for frame in numbered_frames()
+    ]
+    assert on(client, *partitioned(*frames), box_format="xyxy").map == pytest.approx(1)
+
+
 def test_what_one_machine_refuses_is_refused(client):
     truth, predictions = numbered_frames()
     for frames, message in [

@@ -148,6 +148,11 @@ def test_rows_without_a_box_list_background_images():
     assert scored(*arguments) == (MAP, ["boxless-rows"])
 
 
+def test_a_fence_under_a_pasted_table_is_no_image():
+    write("t.csv", f"```\n{PLAIN}```\n")
+    assert report("t.csv", write("p.csv", PLAIN))["images"] == report("p.csv", "p.csv")["images"]
+
+
 def test_ids_flags_and_areas():
     write("t.csv", "image,x1,y1,x2,y2,area,iscrowd,difficult\n7,0,0,5,5,3,TRUE,\n007,0,0,5,5,4,0,1\n")
     box = [0, 0, 5, 5]

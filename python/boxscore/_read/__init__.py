@@ -85,7 +85,7 @@ def read_truth(
     normalized: whether coordinates are fractions of the image's size, where that is not the format's own.
     names: class names, as a list, a mapping from label, or a file (data.yaml, or a name per line).
     split: which split of a data.yaml, a dataset's folder or a table to read; by default "val", where there
-        are several. One that is given applies or is refused.
+        are several, except in a table. One that is given applies or is refused.
     image_sizes: a table of image, width and height, or a mapping from image to (width, height).
     """
     reader = Reader(

@@ -222,6 +222,10 @@ impl<'a> RowReader<'a> {
             Ok(row) => row,
             // A row with no box lists a background image.
             Err(_) if header.boxes().all(|at| record.is_null(Some(at))) && record.is_null(columns.score) => {
+                // A rule or a fence under a pasted table names no image.
+                if matches!(cell, Cell::Text(text) if text.bytes().all(|byte| byte.is_ascii_punctuation())) {
+                    return Ok(Ok(()));
+                }
                 if !record.is_null(columns.label) {
                     if self.boxless.0 == 0 {
                         self.boxless.1 = self.locate(record);
