@@ -62,6 +62,11 @@ def test_a_track_id_is_no_confidence(shape, first):
     assert "track id" in message
 
 
+@pytest.mark.parametrize("shape", [yolo_row, outline])
+def test_boxes_that_no_track_has_taken_are_read(shape):
+    assert scored("labels", saved(shape, ids=itertools.repeat(-1))) == (MAP, [])
+
+
 def test_whole_scores_that_are_no_track_ids():
     assert scored("labels", saved(score=lambda score: f"{score * 100:.0f}")) == (MAP, [])
     assert report("labels", saved(score=lambda _: "1"))["images"] == 4

@@ -10,10 +10,11 @@ pub fn is_whole(value: f64) -> bool {
     value >= 0.0 && value.fract() == 0.0
 }
 
-/// Whether the fields end in a confidence and a track id.
+/// Whether the fields end in a confidence and a track id, which is -1 for a box that no track has taken.
 pub fn is_tracked(fields: &[&str]) -> bool {
     let number = |text| columns::number("", text).unwrap_or(f64::NAN);
-    matches!(fields, [.., score, id] if (0.0..=1.0).contains(&number(score)) && is_whole(number(id)))
+    let is_id = |id: f64| is_whole(id) || id == -1.0;
+    matches!(fields, [.., score, id] if (0.0..=1.0).contains(&number(score)) && is_id(number(id)))
 }
 
 /// What one file's rows show about their last field.
