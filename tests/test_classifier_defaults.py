@@ -93,6 +93,15 @@ def test_one_hot_truth_is_multi_class(score, scores):
     assert (found["task"], found["metrics"]["accuracy"]) == ("multi-class", 0.75)
 
 
+def test_rounded_softmax_of_many_classes_is_multi_class(score):
+    """The 39 small scores of each sample round to 0, and leave a sum of 0.85."""
+    truth = np.eye(40, dtype=int)
+    softmax = np.where(truth, 0.85, 0.15 / 39)
+    options = {"classes": [f"class {number}" for number in range(40)]}
+    assert score(truth, softmax.round(2), **options).to_dict()["task"] == "multi-class"
+    assert score(truth, truth * 0.75, **options).to_dict()["task"] == "multi-label"
+
+
 def test_one_hot_truth_keeps_its_titles_and_may_name_a_positive(score):
     truth = pd.DataFrame(np.eye(2, dtype=bool)[TRUTH], columns=["well", "sick"])
     scores = pd.DataFrame({"p_sick": RISING, "p_well": 1 - RISING})

@@ -16,9 +16,19 @@ def are_probabilities(scores: NDArray[Any]) -> bool:
 
 
 def sum_to_one(scores: NDArray[Any]) -> bool:
-    """The tolerance allows for a table that was rounded to two decimals."""
+    """The tolerance allows for a table that was rounded to two decimals or more."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return bool((abs(scores.sum(axis=0) - 1) <= 0.05).all())
+        gaps = abs(scores.sum(axis=0) - 1)
+    if not (gaps <= 0.5).all():
+        return False
+    # Among many classes, the small scores round to 0, and each can take half of the last digit with it.
+    far = gaps > 0.05
+    gaps, scores = gaps[far], scores[:, far]
+    explained = np.zeros(len(gaps), dtype=bool)
+    for scale in (100, 1000, 10_000):
+        rounded = (abs(scores * scale - np.round(scores * scale)) < 1e-3).all(axis=0)
+        explained |= rounded & (gaps <= len(scores) / scale / 2)
+    return bool(explained.all())
 
 
 def rank_as_probabilities(scores: NDArray[Any]) -> bool:
