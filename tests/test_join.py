@@ -172,6 +172,12 @@ def test_the_offset_comes_from_the_files_and_not_from_the_score(dataset):
     assert "inferred-class-offset" not in codes
 
 
+def test_ultralytics_numbering_is_inferred_where_class_zero_has_no_object():
+    truth = coco_truth([(image, label + 1, *box) for image, label, *box in TRUTHS])
+    truth["categories"] = [{"id": id, "name": name} for id, name in enumerate(["rare", *NAMES])]
+    assert scored(write("truth.json", truth), ultralytics_json(2)) == (MAP, ["inferred-class-offset"])
+
+
 def test_truth_that_counts_from_one_needs_no_offset():
     truth = coco_truth([(image, label + 1, *box) for image, label, *box in TRUTHS])
     truth["categories"] = [{"id": id, "name": name} for id, name in enumerate(["all", *NAMES])]
@@ -197,7 +203,9 @@ def test_another_tools_json_is_refused_by_name(content, tool, options):
     assert tool in refusal(other, results, *options)
 
 
-@pytest.mark.parametrize("spell", [int, str, "{}.jpg".format, "{:03}.png".format])
+@pytest.mark.parametrize(
+    "spell", [int, str, "{}.jpg".format, "{:03}.png".format, "val/{}.jpg".format, "C:\\val\\{}".format]
+)
 def test_ties_rank_alike_however_images_are_spelled(spell):
     """Image 9 holds the false alarm and comes first, so precision is one half where recall is reached."""
     evaluator = boxscore.Evaluator(box_format="xywh", protocol="voc12")

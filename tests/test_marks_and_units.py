@@ -45,6 +45,12 @@ def test_lvis_lists_need_a_protocol_to_be_named():
     assert scored(*files, "--protocol", "lvis")[0] > scored(*files, "--protocol", "coco")[0]
 
 
+def test_tiny_boxes_in_whole_pixels_are_ordinary_under_voc():
+    truth = [{"boxes": [[0, 0, 2, 2]], "labels": [0]}]
+    result = evaluate(truth, [{**truth[0], "scores": [0.9]}], box_format="xyxy", protocol="voc12")
+    assert (result.map, list(result.warnings)) == (1, [])
+
+
 def test_fractions_have_no_area_in_pixels():
     truth = [{"boxes": [[0.1, 0.1, 0.8, 0.8]], "labels": [0]}]
     predictions = [{**truth[0], "scores": [0.9]}]

@@ -60,16 +60,17 @@ pub fn shard_key(id: &Id) -> u64 {
     }
 }
 
-/// An order that does not depend on how a format spells an image: 9, "9" and "9.jpg" all precede 10.
+/// An order that does not depend on how a format spells an image: 9, "9" and "val/9.jpg" all precede 10.
+/// Some formats keep no folders, so those decide only between equal names.
 pub fn by_name(a: &Id, b: &Id) -> Ordering {
     /// The significant digits of a whole number, or else the text.
     fn name(text: &str) -> std::result::Result<(usize, &str), &str> {
-        let stem = without_extension(text);
+        let stem = last_part(without_extension(text));
         let digits = stem.trim_start_matches('0');
         let number = !stem.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
         if number { Ok((digits.len(), digits)) } else { Err(stem) }
     }
-    let number = |text| Id::parse(without_extension(text));
+    let number = |text| Id::parse(last_part(without_extension(text)));
     let order = match (a.text(), b.text()) {
         (None, None) => Ordering::Equal,
         (Some(a), Some(b)) => name(a).cmp(&name(b)),

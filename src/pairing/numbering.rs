@@ -37,14 +37,21 @@ pub fn renumbered(
     // Roboflow lists a category 0 that has no object, so its real ones already start at 1.
     let uses_zero =
         truth.classes.iter().zip(truth.used_classes()).any(|(class, used)| used && class.label == Id::Int(0));
-    if !(through_list || uses_zero || truth.origin == Origin::TextFiles) {
-        return predictions;
-    }
-
     let given = predictions.class_offset;
     let written = |class: &Class| {
         if let Id::Int(label) = class.label { label.saturating_sub(given.unwrap_or(0)) } else { 0 }
     };
+    // Where class 0 merely has no object in this split, the last class is written as one past the list.
+    let true_labels: FxHashSet<_> = truth.classes.iter().map(|class| &class.label).collect();
+    let all_listed = |shift: i64| {
+        let shifted = |class| Id::Int(written(class).saturating_sub(shift));
+        predictions.classes.iter().all(|class| true_labels.contains(&shifted(class)))
+    };
+    let overruns = counts_from_zero(&truth.classes) && all_listed(1) && !all_listed(0);
+    if !(through_list || uses_zero || overruns || truth.origin == Origin::TextFiles) {
+        return predictions;
+    }
+
     let coco: FxHashMap<_, _> = coco80().into_iter().map(|(position, id)| (id, position)).collect();
     let labels = || predictions.classes.iter().map(written);
     let coco_ids = list.len() == coco.len()

@@ -61,9 +61,9 @@ class Scene:
 
 
 def id_order(value: Id) -> tuple[bool, Id, bool, Id]:
-    """A sort key: numbers by value, before text by code point. "9" and "9.jpg" stand where 9 does."""
+    """A sort key: numbers by value, before text by code point. "9" and "val/9.jpg" stand where 9 does."""
     name = value
     if isinstance(value, str):
-        stem = re.sub(r"(\.(jpe?g|png))+$", "", value, flags=re.IGNORECASE)
+        stem = re.sub(r"(\.(jpe?g|png))+$", "", re.split(r"[/\\]", value)[-1], flags=re.IGNORECASE)
         name = int(stem) if re.fullmatch("[0-9]+", stem) else stem
     return isinstance(name, str), name, isinstance(value, str), value
