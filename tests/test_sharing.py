@@ -93,7 +93,7 @@ def inputs(tmp_path, root):
         "categories": [{"id": 1, "name": "crate"}],
         "annotations": [BOX | {"id": id, "image_id": name} for id, name in enumerate(names)],
     }
-    found = [BOX | {"image_id": name, "score": 0.9} for name in names] * 101
+    found = [BOX | {"image_id": name, "score": rank / 101} for name in names for rank in range(101)]
     for name, content in (("truth.json", truth), ("a.json", found), ("b.json", [])):
         (folder / name).write_text(json.dumps(content))
     return [str(folder / name) for name in ("truth.json", "a.json", "b.json")]
