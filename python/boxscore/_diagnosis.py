@@ -147,9 +147,9 @@ def _single_class(scores: Scores) -> str | None:
         return None
     predicted, classes = single
     return (
-        f"every prediction is of one class, {scores.classes.names[predicted][:80]!r}, and they find objects of "
-        f"{classes:,} classes, as in a class-agnostic run (YOLO's single_cls); predict with the classes, or "
-        "give the truth one class too"
+        f"every prediction is of one class, {scores.classes.names[predicted][:80]!r}, and they find "
+        f"objects of {classes:,} classes, as in a class-agnostic run (YOLO's single_cls); predict with the "
+        "classes, or give the truth one class too"
     )
 
 
@@ -157,11 +157,12 @@ def _rescaling(scores: Scores) -> str | None:
     if not scores.digest.has_boxes or not (rescaling := _core.rescaling(scores.ranking)):
         return None
     (across, down), padded, iou, objects, (before, after) = rescaling
+    padding = ", and padded as in a letterbox" if padded else ""
     return (
         "the predicted boxes seem to be for resized images, such as the network's input (one is scaled by "
-        f"about {across:.2f} across and {down:.2f} down{', and padded as in a letterbox' if padded else ''}). "
-        f"Mapped back, they find {after:,} of {objects:,} sampled objects at IoU {iou:g}, and not {before:,}; "
-        "scale the boxes to each image's own size"
+        f"about {across:.2f} across and {down:.2f} down{padding}). Mapped back, they find {after:,} of "
+        f"{objects:,} sampled objects at IoU {iou:g}, up from {before:,}; scale the boxes to each image's "
+        "own size"
     )
 
 

@@ -26,8 +26,8 @@ def doubts(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Iterato
     if scores.digest.has_boxes and (crowds := _core.false_crowds(scores.ranking)):
         yield BoxscoreWarning(
             "crowd-flags",
-            f"{crowds[0]:,} of the {crowds[1]:,} truths have iscrowd 1 and so do not count, but they seem to be "
-            "single objects. Some labelling tools flag every painted mask so; set iscrowd to 0 on those",
+            f"{crowds[0]:,} of the {crowds[1]:,} truths have iscrowd 1 and so do not count, but they "
+            "seem to be single objects. Some tools flag every painted mask so; set iscrowd to 0 on those",
         )
 
     if not scores.truths.any():

@@ -77,8 +77,8 @@ pub fn placeholders(pairing: &Pairing, ids: &[Id], protocol: &Protocol) -> Vec<W
     }
     if geometry == Geometry::Box && empty.count > 0 {
         let message = format!(
-            "true box(es) have no area, or are a placeholder such as 0, 0, 1, 1 (first, in image {}), and each \
-             counts as a missed object; remove them, and list an image that has no objects without a box",
+            "true box(es) have no area, or are a placeholder such as 0, 0, 1, 1 (first, in image {}), and \
+             each counts as a missed object; remove them, and list an image that has no objects without a box",
             ids[empty.first].quoted()
         );
         warnings.push(Warning::new("empty-boxes", empty.count, message));
@@ -88,8 +88,8 @@ pub fn placeholders(pairing: &Pairing, ids: &[Id], protocol: &Protocol) -> Vec<W
     if areas.count > 0 {
         let use_of_area = if geometry == Geometry::Keypoints { "OKS goes" } else { "the area ranges go" };
         let message = format!(
-            "truth(s) state an area that does not fit their box and looks like a placeholder (first, in image \
-             {}), and {use_of_area} by the stated area; give the real areas, or remove the field",
+            "truth(s) state an area that does not fit their box and looks like a placeholder (first, in \
+             image {}), and {use_of_area} by the stated area; give the real areas, or remove the field",
             ids[areas.first].quoted()
         );
         warnings.push(Warning::new("placeholder-areas", areas.count, message));

@@ -59,7 +59,8 @@ pub fn spread(ranking: &Ranking) -> Vec<SampledImage> {
     load(ranking, &places.into_iter().step_by(step).collect::<Vec<_>>())
 }
 
-/// The first images that hold a wanted truth. `wanted` sees each truth and its class, until the sample is full.
+/// The first images that hold a wanted truth. `wanted` sees each truth and its class, until there are
+/// enough.
 pub fn holding(ranking: &Ranking, mut wanted: impl FnMut(&Row, usize) -> bool) -> Vec<SampledImage> {
     let (mut places, mut boxes) = (Vec::new(), 0);
     'full: for (batch, pairing) in pairings(ranking) {

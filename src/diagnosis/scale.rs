@@ -184,7 +184,8 @@ pub fn rescaling(ranking: &Ranking) -> Option<Rescaling> {
     let given = |iou: f64| targets.iter().filter(|target| target.given >= iou).count();
     // A map has four free numbers, so it fits an object or two by itself.
     let convincing = |[before, after]: [usize; 2]| 20 * after >= 26 * before + 4 * objects + 50;
-    if !convincing([given(0.75), objects]) {
+    // Most runs end here: they find most objects, and too few of those loosely for a better fit to matter.
+    if !convincing([given(0.5), objects]) && !convincing([given(0.75), given(0.5)]) {
         return None;
     }
     let ways = if sample.iter().all(|image| image.size.is_some()) { &RESIZINGS[..] } else { &RESIZINGS[..1] };
