@@ -227,6 +227,10 @@ BOX, FAR = [10, 10, 40, 40], [300, 300, 20, 20]
 TINY = {
     "a miss": ([(0, 0, BOX)], [(0, 0, FAR, 0.9)]),
     "the next class": ([(0, 0, BOX), (0, 1, FAR)], [(0, 1, BOX, 0.9)]),
+    "three stray labels": (
+        [(n, n, BOX) for n in range(6)],
+        [(n, label, BOX, 0.9) for n, label in enumerate([2, 0, 1, 3, 4, 5])],
+    ),
     "a loose box": ([(0, 0, BOX)], [(0, 0, corners(BOX), 0.9)]),
     "half of the images missed": ([(n, 0, BOX) for n in range(8)], [(n, 0, BOX, 0.9) for n in range(4)]),
     "confident scores": ([(n, 0, BOX) for n in range(9)], [(n, 0, BOX, 0.8 + n / 100) for n in range(9)]),

@@ -69,7 +69,8 @@ pub fn mix_up(ranking: &Ranking, ap: &[f64], workers: Workers) -> Result<Option<
     let truths: Vec<usize> = ranking.classes.iter().map(|class| class.positives(0) as usize).collect();
     let lost_objects: usize =
         truths.iter().zip(&lost).filter(|(_, lost)| **lost).map(|(count, _)| count).sum();
-    let widespread = 10 * lost_objects >= 3 * truths.iter().sum::<usize>();
+    let objects: usize = truths.iter().sum();
+    let widespread = 10 * lost_objects >= 3 * objects;
 
     let least = if widespread { 1 } else { LEAST_OBJECTS };
     let suspect: Vec<bool> = truths.iter().zip(&lost).map(|(&count, &lost)| lost && count >= least).collect();
@@ -85,7 +86,7 @@ pub fn mix_up(ranking: &Ranking, ap: &[f64], workers: Workers) -> Result<Option<
     let mut all = destinations(&sample, workers)?;
     all.retain(|class| suspect[class.from]);
     let mut moves: Vec<_> = all.iter().filter(|class| class.to != class.from && lost[class.to]).collect();
-    if !(widespread && explains_the_loss(&moves, &all)) {
+    if !(widespread && explains_the_loss(&moves, &all, objects)) {
         moves = in_circles(moves);
     }
     let Some(example) = moves.iter().min_by_key(|class| Reverse(class.found)) else { return Ok(None) };
@@ -104,11 +105,14 @@ pub fn mix_up(ranking: &Ranking, ap: &[f64], workers: Workers) -> Result<Option<
     }))
 }
 
-/// Whether most of the lost classes' objects moved, each class to one of its own.
-fn explains_the_loss(moves: &[&Destination], all: &[Destination]) -> bool {
+/// Whether most of the lost classes' objects moved, each class to one of its own. The run has `objects`.
+fn explains_the_loss(moves: &[&Destination], all: &[Destination], objects: usize) -> bool {
     let found: usize = moves.iter().map(|class| class.found).sum();
     let targets: BTreeSet<_> = moves.iter().map(|class| class.to).collect();
+    // One object alone always agrees with itself, so moves must recur, or else take nearly every object.
+    let recurs = found >= moves.len() + 2 || 5 * found >= 4 * objects;
     found >= LEAST_OBJECTS
+        && recurs
         && 2 * found >= all.iter().map(|class| class.objects).sum()
         && 5 * found >= 4 * all.iter().map(|class| class.overlapped).sum::<usize>()
         && 10 * targets.len() >= 9 * moves.len()

@@ -78,7 +78,7 @@ pub fn placeholders(pairing: &Pairing, ids: &[Id], protocol: &Protocol) -> Vec<W
     if geometry == Geometry::Box && empty.count > 0 {
         let message = format!(
             "true box(es) have no area, or are a placeholder such as 0, 0, 1, 1 (first, in image {}), and \
-             each counts as a missed object; remove them, and list an image that has no objects without a box",
+             each counts as a missed object; remove them, and list empty images without a box",
             ids[empty.first].quoted()
         );
         warnings.push(Warning::new("empty-boxes", empty.count, message));

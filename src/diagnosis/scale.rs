@@ -182,8 +182,8 @@ pub fn rescaling(ranking: &Ranking) -> Option<Rescaling> {
     let targets = targets(&sample);
     let objects = targets.len();
     let given = |iou: f64| targets.iter().filter(|target| target.given >= iou).count();
-    // A map has four free numbers, so it fits an object or two by itself.
-    let convincing = |[before, after]: [usize; 2]| 20 * after >= 26 * before + 4 * objects + 50;
+    // A map has four free numbers, so up to three objects may fit by chance.
+    let convincing = |[before, after]: [usize; 2]| 20 * after >= 26 * before + 4 * objects + 60;
     // Most runs end here: they find most objects, and too few of those loosely for a better fit to matter.
     if !convincing([given(0.5), objects]) && !convincing([given(0.75), given(0.5)]) {
         return None;
