@@ -101,6 +101,8 @@ def outcome(container, truth, predictions, on_invalid):
     except boxscore.InputError as error:
         text = str(error)
     text = re.sub(r"line (\d+)", lambda found: f"row {int(found[1]) - 2}", text)
+    # Only in CSV does the header have to be looked for.
+    text = re.sub(r"the likeliest row holds (.*)\. Check the names.*", r"it has \1", text)
     return re.sub(r"\.(csv|parquet)", "", text)
 
 

@@ -40,6 +40,10 @@ fn against_the_library(bytes: &[u8], ours: Option<Vec<Found>>) {
     match (serde_json::from_slice::<Value>(bytes), ours) {
         (Ok(document), ours) => {
             if let Some(mut theirs) = theirs(&document) {
+                // Results that repeat may be refused.
+                if ours.is_none() && (1..theirs.len()).any(|row| theirs[..row].contains(&theirs[row])) {
+                    return;
+                }
                 let mut ours: Vec<_> = ours.unwrap().iter().map(|row| (row.3.unwrap(), row.2)).collect();
                 ours.sort_by(|a, b| a.partial_cmp(b).unwrap());
                 theirs.sort_by(|a, b| a.partial_cmp(b).unwrap());

@@ -19,7 +19,8 @@ fn read(bytes: &[u8], roles: &str, side: Side, drop: bool) -> Result<Boxes> {
     };
     let roles: Vec<_> = roles.split_terminator(',').map(role).collect();
     let (text, format) = (Text::read(String::new(), bytes, serial())?, BoxFormat::Xywh);
-    let dataset = table::read(text, &roles, checks(side, format, drop), Some(format), Default::default(), serial())?;
+    let dataset =
+        table::read(text, &roles, checks(side, format, drop), Some(format), Default::default(), serial())?;
     Ok(rows(&dataset).into_iter().map(|row| (row.2, row.3)).collect())
 }
 
@@ -31,6 +32,7 @@ fn against_plain_rows(text: &str) -> Option<()> {
         lines.iter().map(row).collect::<Option<_>>().filter(|rows: &Boxes| !rows.is_empty())?;
     let body: String = lines.iter().map(|line| format!("a,{line}\n")).collect();
     let european = body.replace(',', ";").replace('.', ",");
+    let repeats = |row: usize| expected[..row].contains(&expected[row]);
     for (saved, roles) in [
         (format!("image,x,y,w,h,score\n{body}"), ""),
         (format!("Title\n\nImage;X;Y;W;H;Score\n{european}"), ""),
@@ -39,6 +41,7 @@ fn against_plain_rows(text: &str) -> Option<()> {
     ] {
         match read(saved.as_bytes(), roles, Side::Predictions, false) {
             Err(error) if saved.contains(';') && error.to_string().contains("ambiguous") => {}
+            Err(error) if error.to_string().contains("there twice") && (1..lines.len()).any(repeats) => {}
             found => assert_eq!(found.as_ref(), Ok(&expected), "{saved}"),
         }
     }

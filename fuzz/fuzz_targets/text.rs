@@ -35,7 +35,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let side = if mode & 1 == 0 { Side::Predictions } else { Side::Truth };
     let (path, drop, order) = (Path::new(""), mode & 2 != 0, usize::from(mode >> 4 & 3));
 
-    let yolo = Yolo { normalized: mode & 4 != 0, keypoints: (mode & 8 != 0).then_some([2, 3]), classes: Some(2) };
+    let yolo =
+        Yolo { normalized: mode & 4 != 0, keypoints: (mode & 8 != 0).then_some([2, 3]), classes: Some(2) };
     let as_yolo = one_file(checks(side, BoxFormat::Cxcywh, drop), |image, builder| {
         yolo.file(path, bytes, image, builder, serial())
     });

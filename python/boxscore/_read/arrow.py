@@ -155,7 +155,8 @@ def column(values: Any) -> Column:
 
 
 def _numbers(values: Any) -> NDArray[Any]:
-    return np.require((values.fill_null(0) if values.null_count else values).to_numpy(), None, ["C", "A"])
+    filled: NDArray[Any] = (values.fill_null(0) if values.null_count else values).to_numpy()
+    return np.require(filled, None, ["C", "A"])
 
 
 def _is_list(kind: Any) -> bool:
