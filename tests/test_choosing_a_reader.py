@@ -116,6 +116,24 @@ def test_no_split_is_guessed_and_loose_labels_are_named():
     assert scored("set/val", "run") == (MAP, ["unread-labels"])
 
 
+def test_a_folder_that_may_be_no_split_is_named_when_left_out():
+    per_image("set/val", TRUTHS), write("set/val/c3.txt", ""), write("set/train/y.txt", BOX)
+    assert scored("set", per_image("found", PREDICTIONS)) == (MAP, [])
+    write("set/train_station/z.txt", BOX)
+    (warning,) = report("set", "found")["warnings"]
+    assert (warning["code"], "train_station" in warning["message"]) == ("unread-labels", True)
+
+
+@pytest.mark.parametrize("name", ["d4.csv", "d4.pred", "d4"])
+def test_rows_under_another_extension_are_named(name):
+    row = "0 .5 .5 .2 .2 .9"
+    arguments = annotations("xml"), per_image("found", PREDICTIONS)
+    write("found/a1.csv", row), write("found/a1.txt.bak", row), write("found/log.csv", "epoch,loss")
+    assert scored(*arguments) == (MAP, [])
+    write(f"found/{name}", row)
+    assert scored(*arguments) == (MAP, ["unread-labels"])
+
+
 @pytest.mark.parametrize("folders", [("train", "bus"), ("train_station", "test_track"), ("val", "night")])
 def test_folders_that_only_sound_like_splits(folders):
     per_image(f"set/{folders[0]}", TRUTHS[:2]), per_image(f"set/{folders[1]}", TRUTHS[2:])

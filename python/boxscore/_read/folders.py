@@ -18,6 +18,8 @@ NAME_LISTS = ("classes.txt", "labels.txt", "names.txt", "classes.names", "obj.na
 # An image's id, its file of boxes and its picture.
 ImageFiles = list[tuple[str, str | None, str | None]]
 
+# What scripts call their rows of text. Backups and binary files are not among them.
+_TEXT_EXTENSIONS = ("", ".csv", ".tsv", ".text", ".dat", ".out", ".det", ".pred", ".lbl", ".label", ".labels")
 _NUMBERS = re.compile(r"(?:[\s,;]+[-+]?[0-9.][0-9.eE+-]*){4}")
 
 
@@ -59,6 +61,12 @@ class Folder:
     twins: list[str] = field(default_factory=list)
     names_file: str | None = None
     other_files: list[str] = field(default_factory=list)
+
+    def misnamed(self, boxes: dict[str, str]) -> list[str]:
+        """The files that hold rows under another extension, for images that have none in `boxes`."""
+        texts = [path for path in self.other_files if lists.extension(path) in _TEXT_EXTENSIONS]
+        read = {os.path.splitext(path)[0] for path in boxes.values()} if texts else set()
+        return [path for path in texts if os.path.splitext(path)[0] not in read and holds_rows(path)]
 
     def samples(self) -> list[str]:
         """A few files that may hold labels in another tool's format."""

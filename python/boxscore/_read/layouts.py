@@ -97,6 +97,7 @@ class Request:
         if top is not folder:
             loose = list(filter(holds_rows, (top.text | top.xml).values()))
             found.unread(loose, root, f"only {os.path.relpath(path, root)} is read")
+        found.unread(folder.misnamed(boxes), path, "their names do not end in .txt")
         if shown.twins:
             message = "picture(s) share their name with another, and count as one image with it"
             found.warn(
@@ -125,7 +126,7 @@ class Request:
                 splits.check_named(root, self.source, self.split, places)
             return None
         found = self._boxes(root, os.path.join(path, chosen), narrowed=True)
-        starts = tuple(f"{place}/" for place in places)
+        starts = tuple(f"{place}/" for place in places if splits.is_sibling(place, chosen))
         # Those directly in the root have been named already.
         loose = (
             file for id, file in boxes.items() if not id.startswith(starts) and (path != root or "/" in id)

@@ -39,6 +39,12 @@ def are_several(places: Iterable[str]) -> bool:
     return len(rests) < len(kinds) or ("" in rests and len({split for split, _ in kinds}) > 1)
 
 
+def is_sibling(place: str, chosen: str) -> bool:
+    """Whether a folder is surely a split like the chosen one. Beside val, train_station may be a scene."""
+    rest, chosen_rest = ((parsed(path.rpartition("/")[2]) or ("", ""))[1] for path in (place, chosen))
+    return rest in ("", chosen_rest)
+
+
 def is_named(path: str, split: str) -> bool:
     """Whether the path is that split's own, as instances_val2017.json, labels/val and val/labels are."""
     folder, name = os.path.split(os.path.abspath(path))
