@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
+use boxscore::average_precision::Integration;
 use boxscore::dataset::{CROWD, Checks, Dataset, Shape, Side};
 use boxscore::formats::coco::{Reading, Source, Tuning};
 use boxscore::geometry::{Arithmetic, BoxFormat, Geometry, mask, rle};
-use boxscore::matching::Finder;
+use boxscore::matching::{EqualIou, Finder, Rule};
 use boxscore::pairing::{Options, Pairing, Scene};
-use boxscore::protocol::View;
+use boxscore::protocol::{Protocol, View};
 use boxscore_fuzz::{checks, rows, serial};
 
 const PLAIN: Tuning = Tuning { share_bytes: None, window_bytes: 1 << 16, learn_layouts: false };
@@ -82,7 +83,18 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         return;
     };
     let view = View { geometry, sigmas: vec![0.025, 0.5], federated: mode & 16 != 0 };
-    if pairing.prepare(&view, &ids, &mut Vec::new()).is_ok() {
+    let protocol = Protocol {
+        arithmetic: Arithmetic::Coco,
+        rule: Rule::Free,
+        equal_iou: EqualIou::First,
+        honoured: CROWD,
+        iou_thresholds: vec![0.5],
+        area_ranges: vec![[0.0, 1e10]],
+        max_detections: None,
+        integration: Integration::ElevenPoint,
+        view,
+    };
+    if pairing.prepare(&protocol, &ids, &mut Vec::new()).is_ok() {
         let mut scene = Scene::default();
         for image in 0..ids.len() {
             pairing.load(image, Arithmetic::Coco, &mut scene);
