@@ -66,7 +66,9 @@ def _box_near(draw, truths):
         return x + draw(st.sampled_from([20.0, 40.0, 5.0, -20.0])), y, width, height
     if how == "between":
         return (truths[0].box[0] + truths[-1].box[0]) / 2, y, width, height
-    return x + draw(_nudges), y + draw(_nudges), abs(width + draw(_nudges)), abs(height + draw(_nudges))
+    # A lower box near the origin would be taken for a fraction of its image.
+    height = max(abs(height + draw(_nudges)), 4.5)
+    return x + draw(_nudges), y + draw(_nudges), abs(width + draw(_nudges)), height
 
 
 def _spelled(record, box_format):

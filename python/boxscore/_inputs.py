@@ -185,6 +185,6 @@ def _check_ids(data: Any, ids: list[Label], source: str) -> None:
             own = as_id(entry["image_id"], f"{source}[{index}]['image_id']")
             if str(own) != str(given):
                 raise InputError(
-                    f"{source}[{index}] has the image_id {own!r}, but image_ids gives it {given!r}; make them "
-                    "agree, or leave one of them out"
+                    f"{source}[{index}] has the image_id {own!r}, but image_ids gives it {given!r}; make "
+                    "them agree, or leave one of them out"
                 )

@@ -16,14 +16,17 @@ use crate::parallel::Workers;
 use crate::protocol::Protocol;
 use crate::refuse;
 
+/// An image's file, and its position in the pairing unless it was dropped.
+type PlacedFile = (Option<String>, Option<usize>);
+
 pub struct Stream {
     protocol: Protocol,
     fingerprinted: bool,
     outline: Pairing,
     ids: Vec<Id>,
     warnings: Vec<Warning>,
-    /// By the predictions' own id and file: the position in the pairing, unless the image was dropped.
-    images: FxHashMap<Id, Vec<(Option<String>, Option<usize>)>>,
+    /// By the predictions' own id, which images with different files may share.
+    images: FxHashMap<Id, Vec<PlacedFile>>,
     /// By the predictions' own label: the class in the pairing.
     classes: FxHashMap<Id, u32>,
     matched: Vec<bool>,

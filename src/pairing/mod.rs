@@ -150,12 +150,16 @@ impl Pairing {
     }
 
     /// Whether boxes that are said to be in pixels are plainly fractions of their images. Whole numbers are
-    /// taken at their word, and the truth must show it too, since a model may predict any box.
+    /// taken at their word, and a true box with an area must show it, since a model may predict any box.
     pub fn undeclared_fractions(&self) -> bool {
+        let telling = |row: &Row| {
+            row.coordinates.iter().any(|value| value.fract() != 0.0)
+                && self.truth.box_format.size(row.coordinates).iter().all(|&length| length > 0.0)
+        };
         let sides = [&self.truth, &self.predictions];
         self.view.geometry == Geometry::Box
             && sides.iter().all(|side| !side.normalized && side.all_rows().all(Row::could_be_fractions))
-            && self.truth.all_rows().any(|row| row.coordinates.iter().any(|value| value.fract() != 0.0))
+            && self.truth.all_rows().any(telling)
     }
 
     /// Whether areas are in real pixels.

@@ -155,8 +155,9 @@ def column(values: Any) -> Column:
 
 
 def _numbers(values: Any) -> NDArray[Any]:
-    filled: NDArray[Any] = (values.fill_null(0) if values.null_count else values).to_numpy()
-    return np.require(filled, None, ["C", "A"])
+    filled = values.fill_null(0) if values.null_count else values
+    numbers: NDArray[Any] = np.require(filled.to_numpy(), None, ["C", "A"])
+    return numbers
 
 
 def _is_list(kind: Any) -> bool:
