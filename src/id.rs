@@ -140,7 +140,7 @@ impl Interner {
     }
 
     #[inline]
-    fn get_int(&self, value: i64) -> Option<u32> {
+    pub fn get_int(&self, value: i64) -> Option<u32> {
         match value {
             0..SMALL => self.small.get(value as usize)?.checked_sub(1),
             _ => self.ints.get(&value).copied(),

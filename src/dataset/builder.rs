@@ -172,7 +172,7 @@ impl Builder {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn keeps(&mut self, image: u32, row: &Row) -> bool {
         if let Keep::Keys(low, high) = self.checks.keep {
             return (low..=high).contains(&self.images.ids[image as usize].key());

@@ -50,7 +50,7 @@ pub fn check_default_protocol(truth: &Dataset) -> Result<()> {
     let count = truth.all_rows().filter(|row| row.flags & (CROWD | DIFFICULT) == DIFFICULT).count();
     if count > 0 {
         refuse!(
-            "{source} marks {count} object(s) as difficult, which the default protocol would count as ordinary; \
+            "the truth in {source} marks {count} object(s) as difficult, which the default protocol would count as ordinary; \
              give --protocol (protocol=) voc12 or voc07 to ignore them, or coco to count them"
         );
     }

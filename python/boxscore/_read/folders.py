@@ -168,7 +168,7 @@ def beside(path: str, old: str, new: str) -> str | None:
 
 def with_pictures(boxes: dict[str, str], pictures: dict[str, str]) -> ImageFiles:
     """A picture with no file of boxes is a background image."""
-    if strays := boxes.keys() - pictures.keys():
+    if pictures and (strays := boxes.keys() - pictures.keys()):
         # A file whose name is spelled otherwise than its picture's takes that spelling, as predictions do.
         free = {folded(id): id for id in pictures if id not in boxes}
         respelled = {id: free.pop(folded(id), id) for id in sorted(strays)}

@@ -64,7 +64,7 @@ class Request:
         folder = scan(path)
         top = folder if path == root else scan(root, deep=False)
         names = lists.names(folder.names_file or top.names_file, "names")
-        listings = self._listings(top) | self._listings(folder)
+        listings = ({} if top is folder else self._listings(top)) | self._listings(folder)
         # Darknet keeps all of the pictures in one folder, and a list for each split.
         by_list = truth and not narrowed and self.format != "voc" and bool(folder.text or not folder.xml)
         if by_list and (chosen := splits.choose(self.source, sorted(listings), self.split, splits.DEFAULT)):
@@ -111,7 +111,7 @@ class Request:
 
     def _listings(self, folder: Folder) -> dict[str, str]:
         """Takes the lists of images, which darknet and CVAT keep beside the labels, out of the folder."""
-        ids = [id for id in folder.text if id == self.split or splits.LIST_NAME.search(id)]
+        ids = [id for id in folder.text if id == self.split or splits.ends_as_list(id)]
         # So many are images whose names end alike, which are not worth opening twice.
         ids = ids if len(ids) < 32 else [id for id in ids if splits.LIST_NAME.match(id)]
         return {id: folder.text.pop(id) for id in ids if lists_pictures(folder.text[id])}

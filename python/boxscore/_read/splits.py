@@ -16,6 +16,12 @@ _OTHER_SPLITS = ("dev", "eval", "evaluation", "holdout", "heldout", "minival")
 _JOINED = re.compile(rf"\b({'|'.join(_SPLIT_OF)})(set|data|images|labels)\b")
 # How the name of a split's list of images ends.
 LIST_NAME = re.compile(rf"({'|'.join(_SPLIT_OF)})(20\d\d)?$", re.IGNORECASE)
+# Its ending alone is far quicker to test, for each of a large folder's files.
+_LIST_ENDINGS = tuple(_SPLIT_OF)
+
+
+def ends_as_list(name: str) -> bool:
+    return name.rstrip("0123456789").lower().endswith(_LIST_ENDINGS) and LIST_NAME.search(name) is not None
 
 
 def spellings(split: str) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ pub mod batch;
 pub mod cells;
 pub mod header;
 mod lists;
+mod plain;
 mod rows;
 mod survey;
 
@@ -18,7 +19,7 @@ use crate::geometry::BoxFormat;
 use crate::parallel::Workers;
 use crate::table::{self, Text};
 
-/// The text of this many rows stays in a core's cache.
+/// This many rows stay in a core's cache.
 const BATCH_ROWS: usize = 1 << 10;
 
 /// Reads CSV. `box_format` is the user's, if they gave one; that of `checks` is not used.

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::batch::{Cell, ColumnBatch};
-use super::cells;
 use super::header::{Header, class_cure};
 use super::survey::{Survey, same_split};
+use super::{BATCH_ROWS, cells, plain};
 use crate::dataset::{
     Builder, Checks, Class, Dataset, Flags, Image, Keep, Listing, MAX_CLASSES, Origin, Row, Side,
 };
@@ -169,13 +169,16 @@ impl<'a> RowReader<'a> {
     }
 
     pub fn add(&mut self, header: &Header, batch: &ColumnBatch) -> Result<()> {
-        let mut previous = Previous::default();
-        for index in 0..batch.numbers.len() {
-            if let Err(fault) = self.record(Record { header, batch, index }, &mut previous)? {
-                let last = self.builders.len() - 1;
-                self.builders[last].reject(batch.numbers[index] as u64, fault)?;
+        let (mut previous, mut rows) = (Previous::default(), Vec::new());
+        for start in (0..batch.numbers.len()).step_by(BATCH_ROWS) {
+            plain::read(header, batch, start..batch.numbers.len().min(start + BATCH_ROWS), &mut rows);
+            for (index, row) in (start..).zip(&mut rows) {
+                if let Err(fault) = self.record(Record { header, batch, index }, row, &mut previous)? {
+                    let last = self.builders.len() - 1;
+                    self.builders[last].reject(batch.numbers[index] as u64, fault)?;
+                }
+                self.survey.rows += 1;
             }
-            self.survey.rows += 1;
         }
         if self.classes.interner.ids.len() > MAX_CLASSES {
             refuse!("{} has more than {MAX_CLASSES} classes; check the class column", self.source);
@@ -184,8 +187,14 @@ impl<'a> RowReader<'a> {
     }
 
     /// A fault is the row's alone, which may then be dropped. An error puts the whole table in doubt.
+    /// `row` is as `plain` left it.
     #[inline(always)]
-    fn record<'b>(&mut self, record: Record<'b>, previous: &mut Previous<'b>) -> Result<Fault<()>> {
+    fn record<'b>(
+        &mut self,
+        record: Record<'b>,
+        row: &mut Row,
+        previous: &mut Previous<'b>,
+    ) -> Result<Fault<()>> {
         let (header, columns) = (record.header, &record.header.columns);
         let cell = record.cell(header.image);
         match cell {
@@ -218,8 +227,8 @@ impl<'a> RowReader<'a> {
         };
         let size = size.map(<[f64; 2]>::from).filter(|size| size.iter().all(|length| length.is_finite()));
 
-        let row = match self.row(record)? {
-            Ok(row) => row,
+        match if self.checks.accepts(row) { Ok(()) } else { self.row(record)?.map(|read| *row = read) } {
+            Ok(()) => {}
             // A row with no box lists a background image.
             Err(_) if header.boxes().all(|at| record.is_null(Some(at))) && record.is_null(columns.score) => {
                 // A rule or a fence under a pasted table names no image.
@@ -236,10 +245,13 @@ impl<'a> RowReader<'a> {
                 return self.image(record, cell, size, &mut previous.image).map(|_| Ok(()));
             }
             Err(fault) => return Ok(Err(fault)),
-        };
-        let class = match self.class(record) {
-            Ok(class) => class,
-            Err(fault) => return Ok(Err(fault)),
+        }
+        let class = match self.known_class(record) {
+            Some(class) => class,
+            None => match self.class(record) {
+                Ok(class) => class,
+                Err(fault) => return Ok(Err(fault)),
+            },
         };
         let image = self.image(record, cell, size, &mut previous.image)?;
 
@@ -251,7 +263,7 @@ impl<'a> RowReader<'a> {
         builder.push(
             record.batch.numbers[record.index] as u64,
             image.number,
-            Row { class: class.number, ..row },
+            Row { class: class.number, ..*row },
         );
 
         let survey = &mut self.survey;
@@ -264,7 +276,7 @@ impl<'a> RowReader<'a> {
             survey.in_pixels = !row.could_be_fractions();
             survey.placed |= row.coordinates != [0.0; 4];
         }
-        survey.repeats.add(survey.rows, [image.key, class.key], &row, columns.box_format);
+        survey.repeats.add(survey.rows, [image.key, class.key], row, columns.box_format);
         Ok(Ok(()))
     }
 
@@ -279,7 +291,7 @@ impl<'a> RowReader<'a> {
     }
 
     /// The checked row, without its class.
-    #[inline(always)]
+    #[inline(never)]
     fn row(&self, record: Record) -> Result<Fault<Row>> {
         let columns = &record.header.columns;
         let mut row = Row { coordinates: [0.0; 4], value: f64::NAN, class: 0, flags: 0 };
@@ -342,8 +354,18 @@ impl<'a> RowReader<'a> {
         }
     }
 
-    /// The class's number in the table.
+    /// [`Self::class`] for a label that was met before, where no column names the classes.
     #[inline(always)]
+    fn known_class(&self, record: Record) -> Option<u32> {
+        match record.cell(record.header.columns.label.filter(|_| record.header.class_name.is_none())?) {
+            Cell::Int(label) => self.classes.interner.get_int(label),
+            Cell::Text(text) => self.spellings.get(text).copied(),
+            _ => None,
+        }
+    }
+
+    /// The class's number in the table.
+    #[inline(never)]
     fn class(&mut self, record: Record) -> Fault<u32> {
         let header = record.header;
         let number = match header.columns.label.map(|column| (column, record.cell(column))) {
