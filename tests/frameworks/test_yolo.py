@@ -136,7 +136,7 @@ def test_yolov5s_own_script(tmp_path):
         with (
             mock.patch.object(val, "plot_images"),
             mock.patch.object(val.ConfusionMatrix, "plot", autospec=True) as plot,
-            mock.patch("matplotlib.figure.Figure.savefig"),
+            mock.patch("matplotlib.figure.Figure.savefig", lambda _, path, **__: open(path, "w").close()),
         ):
             data = {"nc": 3, "val": "images"}
             # It scales the labels in place.
