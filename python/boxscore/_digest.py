@@ -118,7 +118,7 @@ class Digest:
     def pr_lines(self, threshold: int) -> list[NDArray[np.float64]]:
         if threshold in self._lines:
             return self._lines[threshold]
-        return _core.pr_lines(self.whole("pr_curve() at this iou"), threshold)
+        return self.whole("pr_curve() at this iou").pr_lines(threshold)
 
     def ties(self, threshold: int) -> list[_core.Ties]:
         return self._ties

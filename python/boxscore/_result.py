@@ -120,9 +120,9 @@ class DetectionResult:
 
     def pr_curve(self, *, label: Label | None = None, iou: float | None = None) -> PrCurve:
         """Precision against recall at every distinct score."""
-        sweeps, digest, position = self._sweeps(iou), self._scores.digest, self._scores.position(iou)
+        sweeps = self._sweeps(iou)
         ap = self._scores.select("ap", sweeps.iou, "all", None)[:, 0].tolist()
-        lines = digest.pr_lines(position) if isinstance(digest, Digest) else _core.pr_lines(digest, position)
+        lines = self._scores.digest.pr_lines(self._scores.position(iou))
         return sweeps.pr_curve(self._index(label), ap, lines)
 
     def confidence_curve(self, *, label: Label | None = None, iou: float | None = None) -> ConfidenceCurve:

@@ -263,6 +263,12 @@ impl Ranking {
             .collect())
     }
 
+    /// For each class, the line that encloses its AP: recall and precision in turn.
+    fn pr_lines<'py>(&self, py: Python<'py>, threshold: usize) -> PyResult<Vec<Column<'py, f64>>> {
+        let lines = run(py, self.threads, |workers| self.ranking.pr_lines(threshold, workers))?;
+        Ok(lines.into_iter().map(|line| line.into_flattened().into_pyarray(py)).collect())
+    }
+
     fn image_sweeps(&self, py: Python) -> PyResult<Vec<(Sweep, f64)>> {
         run(py, self.threads, |workers| self.ranking.image_sweeps(workers)).map(with_negatives)
     }

@@ -143,13 +143,6 @@ fn pr_line<'py>(
     Ok(read_lane(py, stretches, positives, |hits| hits.line(method))?.into_flattened().into_pyarray(py))
 }
 
-/// The same for each class of a whole ranking.
-#[pyfunction]
-fn pr_lines<'py>(py: Python<'py>, ranking: &Ranking, threshold: usize) -> PyResult<Vec<Column<'py, f64>>> {
-    let lines = run(py, ranking.threads, |workers| ranking.ranking.pr_lines(threshold, workers))?;
-    Ok(lines.into_iter().map(|line| line.into_flattened().into_pyarray(py)).collect())
-}
-
 /// For each class, the confidences of a thinned sweep, and the hits and false alarms that each adds.
 #[pyfunction]
 fn thinned_steps<'py>(
@@ -199,7 +192,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(integrate, module)?)?;
     module.add_function(wrap_pyfunction!(knots, module)?)?;
     module.add_function(wrap_pyfunction!(pr_line, module)?)?;
-    module.add_function(wrap_pyfunction!(pr_lines, module)?)?;
     module.add_function(wrap_pyfunction!(printed_from_knots, module)?)?;
     module.add_function(wrap_pyfunction!(stretches, module)?)?;
     module.add_function(wrap_pyfunction!(sweep_of_steps, module)?)?;

@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use crate::dataset::Row;
 use crate::error::Result;
-use crate::geometry::BoxFormat;
+use crate::geometry::{Arithmetic, BoxFormat};
 use crate::refuse;
 
 /// How much a file shows of a second run.
@@ -54,12 +54,8 @@ pub fn in_rows(rows: &[Row], format: BoxFormat) -> Sign {
         return Sign::TooShort;
     }
     let same_object = |a: &Row, b: &Row| {
-        let [ours, theirs] = [a, b].map(|row| format.corners(row.coordinates));
-        let shared =
-            |axis: usize| (ours[axis + 2].min(theirs[axis + 2]) - ours[axis].max(theirs[axis])).max(0.0);
-        let area = |[x1, y1, x2, y2]: [f64; 4]| (x2 - x1) * (y2 - y1);
-        let both = shared(0) * shared(1);
-        a.class == b.class && both > 0.7 * (area(ours) + area(theirs) - both)
+        let [first, second] = [a, b].map(|row| Arithmetic::Coco.rect(format, row.coordinates));
+        a.class == b.class && Arithmetic::Coco.iou(&first, &second, false) > 0.7
     };
     // YOLOv5's detect.py writes the lowest confidence first.
     let restarts = |direction: f64| {

@@ -105,12 +105,6 @@ pub fn typed_roles(names: &[impl AsRef<str>], side: Side) -> Result<Vec<Option<&
     Ok(roles)
 }
 
-/// A row's fields.
-pub trait Fields {
-    fn text(&self, column: usize) -> &str;
-    fn number(&self, column: usize, role: &str) -> Fault<f64>;
-}
-
 #[derive(Debug, Clone)]
 pub struct Columns {
     pub count: usize,
@@ -173,18 +167,18 @@ impl Columns {
     }
 
     /// The checked row, without its class.
-    pub fn row(&self, fields: &impl Fields, checks: Checks) -> Fault<Row> {
-        let [a, b, c, d] = self.coordinates.map(|(column, role)| fields.number(column, role));
-        let value = match (self.score, self.area.filter(|&column| !fields.text(column).is_empty())) {
-            (Some(column), _) => fields.number(column, "score")?,
+    pub fn row(&self, fields: &[&str], checks: Checks) -> Fault<Row> {
+        let [a, b, c, d] = self.coordinates.map(|(column, role)| number(role, fields[column]));
+        let value = match (self.score, self.area.filter(|&column| !fields[column].is_empty())) {
+            (Some(column), _) => number("score", fields[column])?,
             (None, Some(column)) => {
-                Some(fields.number(column, "area")?).filter(|area| !area.is_nan()).ok_or("area is NaN")?
+                Some(number("area", fields[column])?).filter(|area| !area.is_nan()).ok_or("area is NaN")?
             }
             (None, None) => f64::NAN,
         };
         let mut row = Row { coordinates: [a?, b?, c?, d?], value, class: 0, flags: 0 };
         for &(column, role, flag) in &self.flags {
-            row.flags |= flag * Flags::from(boolean(role, fields.text(column))?);
+            row.flags |= flag * Flags::from(boolean(role, fields[column])?);
         }
         if checks.accepts(&row) { Ok(row) } else { Err(checks.fault(&row, "the box")) }
     }

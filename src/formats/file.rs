@@ -1,5 +1,6 @@
 //! Opens the files that users give. Gzip is told by its first bytes, so it may come through a pipe.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Take};
 use std::path::Path;
@@ -72,15 +73,15 @@ impl Read for Content {
     }
 }
 
-fn unreadable(path: &Path, error: &io::Error) -> Error {
-    Error::Input(format!("cannot read {}: {error}", path.display()))
+pub fn unreadable(name: impl Display, error: &io::Error) -> Error {
+    Error::Input(format!("cannot read {name}: {error}"))
 }
 
 /// Enough of a file's start to tell what kind it is.
 pub fn head(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = Content::open(path).and_then(|content| content.take(1 << 16).read_to_end(&mut bytes));
-    read.map(|_| bytes).map_err(|error| unreadable(path, &error))
+    read.map(|_| bytes).map_err(|error| unreadable(path.display(), &error))
 }
 
 /// Replaces `bytes` by the whole of a file that is no longer than `limit`.
@@ -95,7 +96,7 @@ pub fn read(path: &Path, limit: u64, bytes: &mut Vec<u8>) -> Result<()> {
             _ => Ok(first + content.take(limit).read_to_end(bytes)? as u64),
         }
     });
-    if length.map_err(|error| unreadable(path, &error))? > limit {
+    if length.map_err(|error| unreadable(path.display(), &error))? > limit {
         refuse!(
             "{} is larger than the limit of {} MiB for such a file; check its format",
             path.display(),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::columns::{self, Columns, Fault, Fields};
+use super::columns::{self, Columns, Fault};
 use super::{ImageFiles, appended, file, read_each, with_boxes};
 use crate::dataset::{Builder, Checks, DIFFICULT, Dataset, Listing, Origin};
 use crate::error::Result;
@@ -12,16 +12,6 @@ use crate::refuse;
 pub(super) const MAX_LINE_BYTES: usize = 1 << 20;
 /// For a file that covers many images.
 const MAX_FILE_BYTES: u64 = 1 << 30;
-
-impl Fields for Vec<&str> {
-    fn text(&self, column: usize) -> &str {
-        self[column]
-    }
-
-    fn number(&self, column: usize, role: &str) -> Fault<f64> {
-        columns::number(role, self[column])
-    }
-}
 
 /// Hands `read` each line that has content, with its number and its fields. A line that starts with `#` is a
 /// comment unless `read` takes it, since a class may be named so.

@@ -50,8 +50,8 @@ pub fn check_default_protocol(truth: &Dataset) -> Result<()> {
     let count = truth.all_rows().filter(|row| row.flags & (CROWD | DIFFICULT) == DIFFICULT).count();
     if count > 0 {
         refuse!(
-            "the truth in {source} marks {count} object(s) as difficult, which the default protocol would count as ordinary; \
-             give --protocol (protocol=) voc12 or voc07 to ignore them, or coco to count them"
+            "the truth in {source} marks {count} object(s) as difficult, which the default protocol would count as \
+             ordinary; give --protocol (protocol=) voc12 or voc07 to ignore them, or coco to count them"
         );
     }
     Ok(())

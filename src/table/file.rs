@@ -3,8 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::error::{Error, Result};
-use crate::formats::file::Content;
+use crate::error::Result;
+use crate::formats::file::{Content, unreadable};
 use crate::parallel::Workers;
 use crate::refuse;
 
@@ -67,10 +67,6 @@ impl Text {
         }
         Ok(Self { name, text })
     }
-}
-
-fn unreadable(name: &str, error: &std::io::Error) -> Error {
-    Error::Input(format!("cannot read {name}: {error}"))
 }
 
 fn check_size(name: &str, bytes: u64) -> Result<()> {

@@ -74,7 +74,7 @@ def confidence_chart(curve: ConfidenceCurve, metric: str) -> Chart:
         columns = {metric: values, "tp": member.tp, "fp": member.fp, "fn": member.fn}
         kept = thin(member.confidence, values, strips)
         table = _take(kept, confidence=member.confidence, **columns)
-        x, y = steps(member.confidence, values, kept, hold=True)
+        x, y = steps(member.confidence, values, kept)
         # Above the top score nothing is kept: recall and F1 are 0, and precision is undefined.
         nothing = math.nan if metric == "precision" else 0.0
         if np.isfinite(y).any():
@@ -192,7 +192,7 @@ def froc_chart(curve: FrocCurve) -> Chart:
         rates = member.false_alarms_per_image
         kept = thin(np.log1p(rates / log_from), member.recall, strips)
         table = _take(kept, confidence=member.confidence, false_alarms_per_image=rates, recall=member.recall)
-        x, y = steps(rates, member.recall, kept, hold=True)
+        x, y = steps(rates, member.recall, kept)
         if np.isfinite(y).any():
             x, y = np.r_[0.0, x[0], x], np.r_[0.0, 0.0, y]
         within = np.count_nonzero(rates <= budget)

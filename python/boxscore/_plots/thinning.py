@@ -40,16 +40,15 @@ def thin(x: NDArray[np.float64], y: NDArray[np.float64], strips: int) -> NDArray
 
 
 def steps(
-    x: NDArray[np.float64], y: NDArray[np.float64], kept: NDArray[np.intp], *, hold: bool
+    x: NDArray[np.float64], y: NDArray[np.float64], kept: NDArray[np.intp]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The kept points as a staircase, on which a value lasts until the next (`hold`) or since the last.
+    """The kept points as a staircase, on which a value lasts until the next.
 
     Only true neighbours get a corner. Across dropped points, a straight line is closer than one big step.
     """
     gaps = np.flatnonzero(np.diff(kept) == 1)
     before, after = kept[gaps], kept[gaps + 1]
-    corner_x, corner_y = (x[after], y[before]) if hold else (x[before], y[after])
-    return np.insert(x[kept], gaps + 1, corner_x), np.insert(y[kept], gaps + 1, corner_y)
+    return np.insert(x[kept], gaps + 1, x[after]), np.insert(y[kept], gaps + 1, y[before])
 
 
 def area_steps(

@@ -20,6 +20,17 @@ pub enum Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
+    /// None unless the cell is of a numeric column.
+    #[inline(always)]
+    pub fn number(self) -> Option<f64> {
+        match self {
+            Self::Int(value) => Some(value as f64),
+            Self::Double(value) => Some(value),
+            Self::Single(value) => Some(value.into()),
+            _ => None,
+        }
+    }
+
     /// The cell as a CSV file would hold it.
     pub fn spelled(self) -> Cow<'a, str> {
         match self {

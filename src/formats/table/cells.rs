@@ -82,13 +82,10 @@ pub fn box_in(text: &str) -> Option<[f64; 4]> {
 pub fn flag(cell: Cell) -> Option<bool> {
     let value = match cell {
         Cell::Null => 0.0,
-        Cell::Int(value) => value as f64,
-        Cell::Double(value) => value,
-        Cell::Single(value) => value.into(),
         Cell::Text(text) => {
             return columns::boolean("", text).ok().or_else(|| flag(Cell::Double(text.parse().ok()?)));
         }
-        Cell::List(..) => return None,
+        _ => cell.number()?,
     };
     (value == 0.0 || value == 1.0 || value.is_nan()).then_some(value == 1.0)
 }

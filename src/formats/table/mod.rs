@@ -5,6 +5,7 @@ pub mod cells;
 pub mod header;
 mod lists;
 mod plain;
+mod record;
 mod rows;
 mod survey;
 

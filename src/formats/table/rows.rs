@@ -1,20 +1,18 @@
-//! The rules for the rows of a table of boxes, whatever holds the table.
+//! The rules that turn the rows of a table into images, classes and boxes, whatever holds the table.
 
 use rustc_hash::FxHashMap;
 
 use super::batch::{Cell, ColumnBatch};
 use super::header::{Header, class_cure};
+use super::record::Record;
 use super::survey::{Survey, same_split};
 use super::{BATCH_ROWS, cells, plain};
-use crate::dataset::{
-    Builder, Checks, Class, Dataset, Flags, Image, Keep, Listing, MAX_CLASSES, Origin, Row, Side,
-};
+use crate::dataset::{Builder, Checks, Class, Dataset, Image, Keep, Listing, MAX_CLASSES, Origin, Row, Side};
 use crate::error::{Error, Result, Warning, excerpt};
 use crate::formats::columns::{self, Fault, option};
 use crate::id::{Id, Interner};
 use crate::parallel::Workers;
 use crate::refuse;
-use crate::table::number;
 
 #[derive(Clone, Copy, Default)]
 pub struct ReadOptions<'a> {
@@ -93,45 +91,11 @@ impl Numbering {
     }
 }
 
-/// One row of a batch.
-#[derive(Clone, Copy)]
-struct Record<'a> {
-    header: &'a Header,
-    batch: &'a ColumnBatch<'a>,
-    index: usize,
-}
-
 /// Rows mostly repeat the image and the split of the row before, which then need no looking up.
 #[derive(Default)]
 struct Previous<'a> {
     image: (Cell<'a>, u32),
     split: (Cell<'a>, bool),
-}
-
-impl<'a> Record<'a> {
-    #[inline(always)]
-    fn cell(self, column: usize) -> Cell<'a> {
-        self.batch.columns[column].cell(self.index)
-    }
-
-    fn is_null(self, column: Option<usize>) -> bool {
-        column.is_none_or(|column| self.cell(column) == Cell::Null)
-    }
-
-    fn is_title(self, column: usize) -> bool {
-        self.cell(column).spelled() == self.header.titles[column]
-    }
-
-    /// `problem` reads on from the column's name.
-    #[cold]
-    fn fault(self, column: usize, problem: &str) -> String {
-        format!("column {:?} {problem}", excerpt(&self.header.titles[column]))
-    }
-
-    #[cold]
-    fn unfit(self, column: usize, wanted: &str) -> String {
-        self.fault(column, &cells::unfit(self.cell(column), wanted))
-    }
 }
 
 impl<'a> RowReader<'a> {
@@ -169,11 +133,14 @@ impl<'a> RowReader<'a> {
     }
 
     pub fn add(&mut self, header: &Header, batch: &ColumnBatch) -> Result<()> {
+        let place = self.place.clone();
         let (mut previous, mut rows) = (Previous::default(), Vec::new());
         for start in (0..batch.numbers.len()).step_by(BATCH_ROWS) {
             plain::read(header, batch, start..batch.numbers.len().min(start + BATCH_ROWS), &mut rows);
             for (index, row) in (start..).zip(&mut rows) {
-                if let Err(fault) = self.record(Record { header, batch, index }, row, &mut previous)? {
+                if let Err(fault) =
+                    self.record(Record { header, batch, index, place: &place }, row, &mut previous)?
+                {
                     let last = self.builders.len() - 1;
                     self.builders[last].reject(batch.numbers[index] as u64, fault)?;
                 }
@@ -222,12 +189,13 @@ impl<'a> RowReader<'a> {
             }
         }
         let size = match header.size {
-            Some([width, height]) => self.number(record, width)?.zip(self.number(record, height)?),
+            Some([width, height]) => record.number(width)?.zip(record.number(height)?),
             None => None,
         };
         let size = size.map(<[f64; 2]>::from).filter(|size| size.iter().all(|length| length.is_finite()));
 
-        match if self.checks.accepts(row) { Ok(()) } else { self.row(record)?.map(|read| *row = read) } {
+        match if self.checks.accepts(row) { Ok(()) } else { record.row(self.checks)?.map(|read| *row = read) }
+        {
             Ok(()) => {}
             // A row with no box lists a background image.
             Err(_) if header.boxes().all(|at| record.is_null(Some(at))) && record.is_null(columns.score) => {
@@ -237,7 +205,7 @@ impl<'a> RowReader<'a> {
                 }
                 if !record.is_null(columns.label) {
                     if self.boxless.0 == 0 {
-                        self.boxless.1 = self.locate(record);
+                        self.boxless.1 = record.locate();
                     }
                     self.boxless.0 += 1;
                 }
@@ -288,70 +256,6 @@ impl<'a> RowReader<'a> {
             self.survey.has_chosen |= previous.1;
         }
         previous.1 || self.options.split.is_none()
-    }
-
-    /// The checked row, without its class.
-    #[inline(never)]
-    fn row(&self, record: Record) -> Result<Fault<Row>> {
-        let columns = &record.header.columns;
-        let mut row = Row { coordinates: [0.0; 4], value: f64::NAN, class: 0, flags: 0 };
-        if let Some(column) = record.header.whole_box {
-            let item = |index| match record.batch.columns[column].item(index) {
-                Cell::Text(text) => text.parse().ok(),
-                cell => plain_number(cell),
-            };
-            let found = match record.cell(column) {
-                Cell::Text(text) => cells::box_in(text),
-                Cell::List(start, end) if end == start + 4 => match [0, 1, 2, 3].map(|at| item(start + at)) {
-                    [Some(a), Some(b), Some(c), Some(d)] => Some([a, b, c, d]),
-                    _ => None,
-                },
-                _ => None,
-            };
-            let Some(found) = found else { return Ok(Err(record.unfit(column, "four numbers"))) };
-            row.coordinates = found;
-        } else {
-            for (coordinate, (column, _)) in row.coordinates.iter_mut().zip(columns.coordinates) {
-                let Some(found) = self.number(record, column)? else {
-                    return Ok(Err(record.unfit(column, "a number")));
-                };
-                *coordinate = found;
-            }
-        }
-        if let Some(column) = columns.score.or(columns.area) {
-            match self.number(record, column)? {
-                Some(value) => row.value = value,
-                None if self.checks.side == Side::Truth && record.is_null(Some(column)) => {}
-                None => return Ok(Err(record.unfit(column, "a number"))),
-            }
-        }
-        for &(column, _, flag) in &columns.flags {
-            let Some(set) = cells::flag(record.cell(column)) else {
-                return Ok(Err(record.unfit(column, "0 or 1")));
-            };
-            row.flags |= flag * Flags::from(set);
-        }
-        Ok(if self.checks.accepts(&row) { Ok(row) } else { Err(self.checks.fault(&row, "the box")) })
-    }
-
-    /// None if the cell holds no number; an error if it spells either of two.
-    #[inline(always)]
-    fn number(&self, record: Record, column: usize) -> Result<Option<f64>> {
-        match record.cell(column) {
-            Cell::Text(text) => self.spelled_number(record, column, text),
-            cell => Ok(plain_number(cell)),
-        }
-    }
-
-    #[inline(never)]
-    fn spelled_number(&self, record: Record, column: usize, text: &str) -> Result<Option<f64>> {
-        let Some(reading) = number::read(text) else { return Ok(None) };
-        match reading.doubtful_mark() {
-            Some(mark) if !(record.batch.is_decimal)(column, mark)? => {
-                Err(self.error(record, column, &number::ambiguity(mark)))
-            }
-            _ => Ok(Some(reading.value)),
-        }
     }
 
     /// [`Self::class`] for a label that was met before, where no column names the classes.
@@ -411,11 +315,7 @@ impl<'a> RowReader<'a> {
     ) -> Result<u32> {
         if previous.0 != cell {
             let number = cells::image(cell, &mut self.images.interner).map_err(|fault| {
-                Error::Input(format!(
-                    "{}: {}",
-                    self.locate(record),
-                    record.fault(record.header.image, &fault)
-                ))
+                Error::Input(format!("{}: {}", record.locate(), record.fault(record.header.image, &fault)))
             })?;
             *previous = (cell, number);
         }
@@ -446,7 +346,7 @@ impl<'a> RowReader<'a> {
                 self.images.interner.ids[image].quoted(),
                 option(self.checks.side)
             );
-            self.error(record, column, &problem)
+            record.error(column, &problem)
         };
         let mut names = header.other_images.iter().zip(stated.names.iter().flatten());
         if let Some((column, before)) = names.find(|(column, before)| name(column) != **before) {
@@ -459,18 +359,6 @@ impl<'a> RowReader<'a> {
             self.size_conflict = Err(conflict(columns[axis], &before[axis].to_string()));
         }
         Ok(())
-    }
-
-    fn locate(&self, record: Record) -> String {
-        format!("{} {}", self.place, record.batch.numbers[record.index])
-    }
-
-    /// `problem` reads on from the value.
-    #[cold]
-    fn error(&self, record: Record, column: usize, problem: &str) -> Error {
-        let (title, value) =
-            (excerpt(&record.header.titles[column]), excerpt(&record.cell(column).spelled()));
-        Error::Input(format!("{}, column {title:?}: {value:?} {problem}", self.locate(record)))
     }
 
     fn described(&self, id: &Id, number: Option<u32>, sized: bool) -> Image {
@@ -540,15 +428,5 @@ impl<'a> RowReader<'a> {
         }
         dataset.classless = self.possible_labels;
         Ok(dataset)
-    }
-}
-
-#[inline(always)]
-fn plain_number(cell: Cell) -> Option<f64> {
-    match cell {
-        Cell::Int(value) => Some(value as f64),
-        Cell::Double(value) => Some(value),
-        Cell::Single(value) => Some(value.into()),
-        _ => None,
     }
 }
