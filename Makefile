@@ -26,6 +26,7 @@ test: .venv/.tools
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Beside the real torch, torchmetrics, Lightning, YOLOv5 and Ultralytics, which take several gigabytes.

@@ -1,29 +1,32 @@
-//! The boxscore engine. Data flows one way: read, match, ledger, sweep, integrate.
+//! The boxscore engine. A module uses only those above it in this list, which tests/test_layers.py checks.
+
+pub mod base;
+
+pub mod geometry;
+
+pub mod curves;
+
+pub mod protocol;
+
+pub mod dataset;
+
+pub mod read;
+
+pub mod join;
+
+pub mod matching;
+
+pub mod ledger;
+
+pub mod ranking;
 
 pub mod analysis;
-pub mod average_precision;
-pub mod calibration;
+
 pub mod classifier;
-pub mod confusion;
-pub mod dataset;
-pub mod diagnosis;
-pub mod error;
-pub mod formats;
-pub mod geometry;
-pub mod id;
-pub mod ledger;
-pub mod matching;
-pub mod order;
-pub mod pairing;
-pub mod parallel;
-pub mod protocol;
-pub mod ranking;
-pub mod roc;
+
+pub mod compat;
+
 pub mod state;
-pub mod sweep;
-pub mod table;
-pub mod threshold;
-pub mod yolo;
 
 #[cfg(feature = "python")]
 mod bindings;

@@ -1,38 +1,48 @@
-//! The rules of an evaluation, as a plain value. The presets live in `boxscore/_protocol.py`.
+//! The rules of an evaluation, as a plain value. The presets live in `boxscore/_protocol`.
 
-use crate::average_precision::Integration;
-use crate::dataset::Flags;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::curves::average_precision::Integration;
 use crate::geometry::{Arithmetic, Geometry};
-use crate::matching::{EqualIou, Rule};
 use crate::refuse;
 
 /// A set of area ranges is one byte.
 pub const MAX_AREA_RANGES: usize = 8;
 pub const MAX_THRESHOLDS: usize = 1_000;
 
-/// Gives an enum the names that Python, flags and JSON use for it.
-#[macro_export]
-macro_rules! named {
-    ($type:ty { $($variant:ident = $name:literal),+ $(,)? }) => {
-        impl $type {
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name),+ }
-            }
-        }
+pub type Flags = u8;
+pub const CROWD: Flags = 1;
+pub const DIFFICULT: Flags = 2;
+/// A truth with no labelled keypoint.
+pub const UNLABELLED: Flags = 4;
+/// The input gave no box, so the row has that of its shape.
+pub const UNBOXED: Flags = 8;
+/// A prediction that federated labels cannot judge.
+pub const UNCHECKED: Flags = 0x10;
+/// A truth's own `ignore` field.
+pub const IGNORE: Flags = 0x80;
+/// A prediction may use this truth up, but that is no hit. Only the pycocotools layer sets it.
+pub const UNCREDITED: Flags = 0x40;
 
-        impl std::str::FromStr for $type {
-            type Err = $crate::error::Error;
-
-            fn from_str(name: &str) -> $crate::error::Result<Self> {
-                match name {
-                    $($name => Ok(Self::$variant),)+
-                    _ => $crate::refuse!("{name:?} is unknown; choose from {}", [$($name),+].join(", ")),
-                }
-            }
-        }
-    };
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Rule {
+    /// The best truth that is not yet taken. Any counted truth beats every ignored one.
+    Free,
+    /// The best truth, taken or not: there is no second choice.
+    Best,
+    /// Best at the lowest threshold; the same pairs then count wherever their IoU reaches.
+    Once,
 }
+
+crate::named!(Rule { Free = "free", Best = "best", Once = "once" });
+
+/// Which truth, in input order, wins on equal IoU.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum EqualIou {
+    First,
+    Last,
+}
+
+crate::named!(EqualIou { First = "first", Last = "last" });
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Protocol {
@@ -65,10 +75,10 @@ impl Protocol {
     pub fn checked(self) -> Result<Self> {
         let thresholds = &self.iou_thresholds;
         if !(1..=MAX_THRESHOLDS).contains(&thresholds.len()) || !thresholds.is_sorted() {
-            refuse!("a protocol needs 1 to {MAX_THRESHOLDS} IoU thresholds, ascending");
+            refuse!(Argument, "a protocol needs 1 to {MAX_THRESHOLDS} IoU thresholds, ascending");
         }
         if !(1..=MAX_AREA_RANGES).contains(&self.area_ranges.len()) {
-            refuse!("a protocol has at most {} area ranges besides \"all\"", MAX_AREA_RANGES - 1);
+            refuse!(Argument, "a protocol has at most {} area ranges besides \"all\"", MAX_AREA_RANGES - 1);
         }
         Ok(self)
     }

@@ -2,13 +2,11 @@
 
 import os
 import sysconfig
-from pathlib import Path
 
 import pytest
 
 import check_cases
-
-CASES = Path(__file__).resolve().parents[2] / "shared" / "cases"
+from locations import CASES
 
 
 @pytest.mark.parametrize("group", ["core", "metrics", "inputs", "shapes", "defaults"])

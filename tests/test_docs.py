@@ -4,7 +4,6 @@ import ast
 import re
 import shlex
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +11,8 @@ from matplotlib.figure import Figure
 
 import boxscore
 from boxscore._cli import main
+from locations import ROOT
 
-ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # tests/frameworks runs these, beside the packages that they need.
 NEEDS_TORCH = re.compile(r"compat\.torchmetrics|compat\.ultralytics\.install")

@@ -3,15 +3,15 @@
 import io
 import json
 import pickle
-from pathlib import Path
 
 import pytest
 
 import boxscore
 from boxscore import Protocol
+from locations import DATA
 from scoring import as_then, quietly
 
-PICKLES = Path(__file__).parent / "data" / "pickles"
+PICKLES = DATA / "pickles"
 
 
 def each(pattern):

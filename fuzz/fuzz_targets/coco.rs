@@ -4,7 +4,7 @@
 #![no_main]
 
 use boxscore::dataset::Side;
-use boxscore::formats::coco::{Reading, Source, Tuning};
+use boxscore::read::coco::{Reading, Source, Tuning};
 use boxscore::geometry::BoxFormat;
 use boxscore_fuzz::{Found, checks, rows, serial};
 use serde_json::Value;

@@ -5,13 +5,13 @@
 
 use std::sync::Arc;
 
-use boxscore::average_precision::Integration;
-use boxscore::dataset::{CROWD, Checks, Dataset, Shape, Side};
-use boxscore::formats::coco::{Reading, Source, Tuning};
+use boxscore::curves::average_precision::Integration;
+use boxscore::protocol::{CROWD, EqualIou, Rule, Protocol, View};
+use boxscore::dataset::{Checks, Dataset, Shape, Side};
+use boxscore::read::coco::{Reading, Source, Tuning};
 use boxscore::geometry::{Arithmetic, BoxFormat, Geometry, mask, rle};
-use boxscore::matching::{EqualIou, Finder, Rule};
-use boxscore::pairing::{Options, Pairing, Scene};
-use boxscore::protocol::{Protocol, View};
+use boxscore::matching::{Finder};
+use boxscore::join::{Options, Join, Scene};
 use boxscore_fuzz::{checks, rows, serial};
 
 const PLAIN: Tuning = Tuning { share_bytes: None, window_bytes: 1 << 16, learn_layouts: false };
@@ -77,8 +77,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     else {
         return;
     };
-    let Ok((mut pairing, ids)) =
-        Pairing::new(truth, predictions, &Options::default(), &mut Vec::new(), serial())
+    let Ok((mut join, ids)) =
+        Join::new(truth, predictions, &Options::default(), &mut Vec::new(), serial())
     else {
         return;
     };
@@ -94,10 +94,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         integration: Integration::ElevenPoint,
         view,
     };
-    if pairing.prepare(&protocol, &ids, &mut Vec::new()).is_ok() {
+    if join.prepare(&protocol, &ids, &mut Vec::new()).is_ok() {
         let mut scene = Scene::default();
         for image in 0..ids.len() {
-            pairing.load(image, Arithmetic::Coco, &mut scene);
+            join.load(image, Arithmetic::Coco, &mut scene);
             if geometry != Geometry::Box {
                 check_search(&scene, f64::from(*least) / 256.0);
             }

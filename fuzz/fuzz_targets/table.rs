@@ -4,10 +4,10 @@
 #![no_main]
 
 use boxscore::dataset::Side;
-use boxscore::error::Result;
-use boxscore::formats::table;
+use boxscore::base::error::Result;
+use boxscore::read::table;
 use boxscore::geometry::BoxFormat;
-use boxscore::table::Text;
+use boxscore::read::csv::Text;
 use boxscore_fuzz::{checks, plain_numbers, rows, serial};
 
 type Boxes = Vec<([f64; 4], Option<f64>)>;

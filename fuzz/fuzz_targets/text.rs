@@ -5,10 +5,10 @@
 use std::path::Path;
 
 use boxscore::dataset::Side;
-use boxscore::formats::columns::Columns;
-use boxscore::formats::yolo::Yolo;
+use boxscore::read::columns::Columns;
+use boxscore::read::yolo::Yolo;
 use boxscore::geometry::BoxFormat;
-use boxscore::id::Id;
+use boxscore::base::id::Id;
 use boxscore_fuzz::{Found, checks, one_file, plain_numbers, serial};
 
 const ORDERS: [&str; 4] = [

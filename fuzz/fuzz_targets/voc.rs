@@ -5,9 +5,9 @@
 use std::path::Path;
 
 use boxscore::dataset::Side;
-use boxscore::formats::voc;
+use boxscore::read::voc;
 use boxscore::geometry::BoxFormat;
-use boxscore::id::Id;
+use boxscore::base::id::Id;
 use boxscore_fuzz::{checks, one_file, plain_numbers, serial};
 use roxmltree::{Document, Node};
 

@@ -3,9 +3,9 @@
 import importlib as _importlib
 import typing as _typing
 
-from ._array_functions import average_precision, box_iou, match, sweep
+from ._base.errors import BoxscoreWarning, InputError
 from ._core import __version__
-from ._errors import BoxscoreWarning, InputError
+from ._metrics.array_functions import average_precision, box_iou, match, sweep
 from ._protocol import Protocol
 
 __all__ = [
@@ -49,35 +49,36 @@ __all__ = [
 
 # These load when first used, so that a program pays only for what it asks.
 if _typing.TYPE_CHECKING:
-    from ._analysis.bootstrap import Bootstrap
-    from ._analysis.comparison import Comparison, Difference, compare
-    from ._analysis.errors import Errors
-    from ._analysis.explanation import Explanation, explain
-    from ._analysis.matches import Matches
-    from ._analysis.resamples import Interval
-    from ._calibration import CalibrationCurve
     from ._classifier import ClassifierEvaluator, ClassifierResult, evaluate_classifier
-    from ._confusion import Confusion
-    from ._curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
-    from ._evaluator import Evaluator, evaluate
-    from ._points import OperatingPoint, PrintedPoint, Threshold
-    from ._read import Predictions, Truth, read_predictions, read_truth
-    from ._result import DetectionResult
+    from ._detection.bootstrap import Bootstrap
+    from ._detection.compare import Comparison, Difference, compare
+    from ._detection.errors import Errors
+    from ._detection.evaluator import Evaluator, evaluate
+    from ._detection.explain import Explanation, explain
+    from ._detection.matches import Matches
+    from ._detection.resamples import Interval
+    from ._detection.result import DetectionResult
+    from ._io import Predictions, Truth, read_predictions, read_truth
+    from ._metrics.calibration import CalibrationCurve
+    from ._metrics.confusion import Confusion
+    from ._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
+    from ._metrics.thresholds import OperatingPoint, PrintedPoint, Threshold
 else:
     _HOMES = {
-        "._analysis.bootstrap": ("Bootstrap",),
-        "._analysis.comparison": ("Comparison", "Difference", "compare"),
-        "._analysis.errors": ("Errors",),
-        "._analysis.explanation": ("Explanation", "explain"),
-        "._analysis.matches": ("Matches",),
-        "._analysis.resamples": ("Interval",),
-        "._calibration": ("CalibrationCurve",),
+        "._detection.bootstrap": ("Bootstrap",),
+        "._detection.compare": ("Comparison", "Difference", "compare"),
+        "._detection.errors": ("Errors",),
+        "._detection.explain": ("Explanation", "explain"),
+        "._detection.matches": ("Matches",),
+        "._detection.resamples": ("Interval",),
+        "._metrics.calibration": ("CalibrationCurve",),
         "._classifier": ("ClassifierEvaluator", "ClassifierResult", "evaluate_classifier"),
-        "._confusion": ("Confusion",),
-        "._curves": ("ConfidenceCurve", "FrocCurve", "PrCurve", "RocCurve"),
-        "._evaluator": ("Evaluator", "evaluate", "Predictions", "Truth", "read_predictions", "read_truth"),
-        "._points": ("OperatingPoint", "PrintedPoint", "Threshold"),
-        "._result": ("DetectionResult",),
+        "._metrics.confusion": ("Confusion",),
+        "._metrics.curves": ("ConfidenceCurve", "FrocCurve", "PrCurve", "RocCurve"),
+        "._detection.evaluator": ("Evaluator", "evaluate"),
+        "._io": ("Predictions", "Truth", "read_predictions", "read_truth"),
+        "._metrics.thresholds": ("OperatingPoint", "PrintedPoint", "Threshold"),
+        "._detection.result": ("DetectionResult",),
     }
 
     def __getattr__(name: str) -> object:

@@ -1,4 +1,7 @@
-"""Turns per-class sweeps into curves, operating points and thresholds."""
+"""Turns per-class sweeps into curves, operating points and thresholds.
+
+Released pickles of `ClassifierEvaluator` name `boxscore._sweeps.Classes`, so this module cannot move.
+"""
 
 from __future__ import annotations
 
@@ -11,10 +14,11 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._curves import ConfidenceCurve, PrCurve, RocCurve
-from ._errors import InputError
-from ._points import OperatingPoint, Threshold
-from ._values import Label, array, is_one, number
+from ._base.arguments import array, is_one, number
+from ._base.errors import InputError
+from ._base.labels import Label
+from ._metrics.curves import ConfidenceCurve, PrCurve, RocCurve
+from ._metrics.thresholds import OperatingPoint, Threshold
 
 ALL_CLASSES = "all classes"
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ._base.errors import announce
 from ._cluster import on_cluster
-from ._errors import announce
-from ._evaluator import Evaluator
+from ._detection.evaluator import Evaluator
+from ._detection.result import DetectionResult
 from ._protocol import DEFAULT_PROTOCOL, Protocol
-from ._result import DetectionResult
 
 __all__ = ["evaluate"]
 

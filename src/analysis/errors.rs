@@ -1,11 +1,11 @@
 //! TIDE's breakdown (Bolya et al., 2020): the AP that each class would have with one kind of error fixed.
 
-use super::pairs::Nearest;
-use super::{ConfusionRule, Fate, Pairer};
-use crate::average_precision::{Hits, Integration};
-use crate::error::Result;
-use crate::order::by_falling_score;
-use crate::parallel::Workers;
+use super::assignment::Nearest;
+use super::{Assigner, Assignment, ConfusionRule};
+use crate::base::error::Result;
+use crate::base::order::by_falling_score;
+use crate::base::parallel::Workers;
+use crate::curves::average_precision::{Hits, Integration};
 use crate::ranking::Ranking;
 
 /// In the order of `KINDS` in `boxscore/_analysis/errors.py`.
@@ -52,11 +52,11 @@ impl Ranking {
     pub fn errors(&self, iou: f64, workers: Workers) -> Result<Vec<ClassErrors>> {
         let protocol = self.protocol.for_pairs(iou);
         let shares = self.each_share(workers, |share| {
-            let mut pairer = Pairer::new(share.pairing, &protocol, ConfusionRule::Protocol, workers);
+            let mut assigner = Assigner::new(share.join, &protocol, ConfusionRule::Protocol, workers);
             let mut steps = Vec::new();
             for image in share.images {
-                pairer.within_classes(image, f64::NEG_INFINITY)?;
-                diagnose(&mut pairer, |class, score, part| {
+                assigner.within_classes(image, f64::NEG_INFINITY)?;
+                diagnose(&mut assigner, |class, score, part| {
                     let step = Step { score, image: share.image_numbers[image], part };
                     steps.push((share.class_numbers[class as usize], step));
                 })?;
@@ -80,22 +80,23 @@ impl Ranking {
 ///
 /// A truth that nothing hit can be recovered once, by the top prediction that errs about it. As in TIDE, that
 /// may be an ignored prediction.
-fn diagnose(pairer: &mut Pairer, mut visit: impl FnMut(u32, f64, Part)) -> Result<()> {
+fn diagnose(assigner: &mut Assigner, mut visit: impl FnMut(u32, f64, Part)) -> Result<()> {
     let mut overlaps = Vec::new();
-    for index in 0..pairer.predictions.len() {
-        let (prediction, fate) = (pairer.scene.predictions[index], pairer.predictions[index]);
-        if let Fate::Paired(_) = fate {
+    for index in 0..assigner.predictions.len() {
+        let (prediction, assignment) = (assigner.scene.predictions[index], assigner.predictions[index]);
+        if let Assignment::Paired(_) = assignment {
             visit(prediction.class, prediction.score, Part::Hit);
-        } else if fate != Fate::Discarded {
-            let (kind, truth) = kind(pairer.overlaps(index, &mut overlaps)?, pairer.background, pairer.least);
-            if fate == Fate::Alone {
+        } else if assignment != Assignment::Discarded {
+            let (kind, truth) =
+                kind(assigner.overlaps(index, &mut overlaps)?, assigner.background, assigner.least);
+            if assignment == Assignment::Alone {
                 visit(prediction.class, prediction.score, Part::FalseAlarm(kind));
             }
             if let Some(truth) = truth.map(|truth| truth as usize)
-                && pairer.truths[truth] == Fate::Alone
+                && assigner.truths[truth] == Assignment::Alone
             {
-                pairer.truths[truth] = Fate::Paired(index as u32);
-                visit(pairer.scene.truths[truth].class, prediction.score, Part::Recovered(kind));
+                assigner.truths[truth] = Assignment::Paired(index as u32);
+                visit(assigner.scene.truths[truth].class, prediction.score, Part::Recovered(kind));
             }
         }
     }

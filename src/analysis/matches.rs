@@ -1,12 +1,12 @@
 //! A row for each prediction and each missed truth, with a verdict.
 
-use super::pairs::Nearest;
-use super::{ConfusionRule, Fate, Pairer, Share};
-use crate::error::Result;
+use super::assignment::Nearest;
+use super::{Assigner, Assignment, ConfusionRule, Share};
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 use crate::geometry::Arithmetic;
+use crate::join::{ASSUMED_SIZE, Object, Scene};
 use crate::matching::Candidate;
-use crate::pairing::{ASSUMED_SIZE, Object, Scene};
-use crate::parallel::Workers;
 use crate::ranking::Ranking;
 
 /// In the order of `VERDICTS` in `boxscore/_analysis/matches.py`.
@@ -51,13 +51,13 @@ impl Ranking {
     ) -> Result<Vec<Match>> {
         let protocol = self.protocol.for_pairs(iou);
         let shares = self.each_share(workers, |share| {
-            let mut pairer = Pairer::new(share.pairing, &protocol, rule, workers);
+            let mut assigner = Assigner::new(share.join, &protocol, rule, workers);
             let (mut given, mut rows) = (Scene::default(), Vec::new());
             for image in share.images.clone() {
-                pairer.pair(image, confidence)?;
+                assigner.pair(image, confidence)?;
                 // Of the arithmetics, this one keeps the corners as they were given.
-                share.pairing.load(image, Arithmetic::Voc, &mut given);
-                list(&mut pairer, &share, image, &given, self.classes.len() as u32, &mut rows)?;
+                share.join.load(image, Arithmetic::Voc, &mut given);
+                list(&mut assigner, &share, image, &given, self.classes.len() as u32, &mut rows)?;
             }
             Ok(rows)
         })?;
@@ -73,7 +73,7 @@ impl Ranking {
 impl Share<'_> {
     /// Makes a member of one of the image's objects and its score.
     pub(super) fn member(&self, image: usize) -> impl Fn(&Object, f64) -> Member {
-        let scale = if self.pairing.in_fractions(image) { ASSUMED_SIZE } else { [1.0; 2] };
+        let scale = if self.join.in_fractions(image) { ASSUMED_SIZE } else { [1.0; 2] };
         move |object, score| Member {
             class: self.class_numbers[object.class as usize],
             score,
@@ -83,7 +83,7 @@ impl Share<'_> {
 }
 
 fn list(
-    pairer: &mut Pairer,
+    assigner: &mut Assigner,
     share: &Share,
     image: usize,
     given: &Scene,
@@ -94,22 +94,22 @@ fn list(
     let truth = |index: u32| member(&given.truths[index as usize], f64::NAN);
     let image = share.image_numbers[image];
     // For each truth, the false alarm that is paired with it or else overlaps it most.
-    let mut closest: Vec<Option<(Member, f64)>> = vec![None; pairer.truths.len()];
+    let mut closest: Vec<Option<(Member, f64)>> = vec![None; assigner.truths.len()];
     let mut overlaps = Vec::new();
 
-    for (index, prediction) in given.predictions[..pairer.predictions.len()].iter().enumerate() {
-        let (own, fate) = (member(prediction, prediction.score), pairer.predictions[index]);
-        let nearest = pairer.overlaps(index, &mut overlaps)?;
+    for (index, prediction) in given.predictions[..assigner.predictions.len()].iter().enumerate() {
+        let (own, assignment) = (member(prediction, prediction.score), assigner.predictions[index]);
+        let nearest = assigner.overlaps(index, &mut overlaps)?;
         let with = |truth: u32| {
             overlaps
                 .iter()
                 .copied()
-                .find(|candidate| candidate.truth == truth && candidate.iou >= pairer.least)
+                .find(|candidate| candidate.truth == truth && candidate.iou >= assigner.least)
         };
-        let (verdict, partner, true_class) = match fate {
-            Fate::Discarded => (Verdict::Ignored, None, None),
-            Fate::Ignored(partner) => (Verdict::Ignored, partner.and_then(with), None),
-            Fate::Paired(partner) => {
+        let (verdict, partner, true_class) = match assignment {
+            Assignment::Discarded => (Verdict::Ignored, None, None),
+            Assignment::Ignored(partner) => (Verdict::Ignored, partner.and_then(with), None),
+            Assignment::Paired(partner) => {
                 let class = truth(partner).class;
                 (
                     if class == own.class { Verdict::Hit } else { Verdict::WrongClass },
@@ -117,16 +117,16 @@ fn list(
                     Some(class),
                 )
             }
-            Fate::Alone => {
-                let (verdict, partner) = judge(nearest, pairer.least);
+            Assignment::Alone => {
+                let (verdict, partner) = judge(nearest, assigner.least);
                 (verdict, partner, Some(background))
             }
         };
         if !matches!(verdict, Verdict::Hit | Verdict::Ignored) {
             for &Candidate { truth, iou } in &overlaps {
                 let held = &mut closest[truth as usize];
-                let closer = match pairer.truths[truth as usize] {
-                    Fate::Paired(partner) => partner as usize == index,
+                let closer = match assigner.truths[truth as usize] {
+                    Assignment::Paired(partner) => partner as usize == index,
                     _ => held.is_none_or(|(_, most)| iou > most),
                 };
                 *held = if closer { Some((own, iou)) } else { *held };
@@ -136,11 +136,13 @@ fn list(
         rows.push(Match { image, verdict, own, partner, cell: true_class.map(|class| [class, own.class]) });
     }
 
-    for (index, (&fate, partner)) in (0..).zip(pairer.truths.iter().zip(closest)) {
+    for (index, (&assignment, partner)) in (0..).zip(assigner.truths.iter().zip(closest)) {
         // A hit is no false alarm, so a paired truth has a partner here only if it is of another class.
-        if fate == Fate::Alone || (matches!(fate, Fate::Paired(_)) && partner.is_some()) {
+        if assignment == Assignment::Alone
+            || (matches!(assignment, Assignment::Paired(_)) && partner.is_some())
+        {
             let own = truth(index);
-            let cell = (fate == Fate::Alone).then_some([own.class, background]);
+            let cell = (assignment == Assignment::Alone).then_some([own.class, background]);
             rows.push(Match { image, verdict: Verdict::Missed, own, partner, cell });
         }
     }

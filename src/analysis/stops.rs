@@ -8,12 +8,12 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::matches::{Member, judge};
-use super::{ConfusionRule, Fate, Match, Pairer, Share, Verdict};
-use crate::error::Result;
+use super::{Assigner, Assignment, ConfusionRule, Match, Share, Verdict};
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 use crate::geometry::Arithmetic;
+use crate::join::Scene;
 use crate::matching::Candidate;
-use crate::pairing::Scene;
-use crate::parallel::Workers;
 use crate::ranking::Ranking;
 use crate::refuse;
 
@@ -49,17 +49,17 @@ impl Ranking {
         workers: Workers,
     ) -> Result<(Vec<[i64; 4]>, Vec<Example>)> {
         if !(1..=MAX_STOPS).contains(&stops.len()) {
-            refuse!("give 1 to {MAX_STOPS} confidences");
+            refuse!(Argument, "give 1 to {MAX_STOPS} confidences");
         }
         let protocol = self.protocol.for_pairs(iou);
         let shares = self.each_share(workers, |share| {
-            let mut pairer = Pairer::new(share.pairing, &protocol, ConfusionRule::Protocol, workers);
+            let mut assigner = Assigner::new(share.join, &protocol, ConfusionRule::Protocol, workers);
             let (mut given, mut members, mut steps) = (Scene::default(), Vec::new(), Steps::default());
             for image in share.images.clone() {
-                pairer.within_classes(image, stops[0])?;
-                share.pairing.load(image, Arithmetic::Voc, &mut given);
+                assigner.within_classes(image, stops[0])?;
+                share.join.load(image, Arithmetic::Voc, &mut given);
                 let background = self.classes.len() as u32;
-                list(&mut pairer, &share, image, &given, stops, background, &mut members)?;
+                list(&mut assigner, &share, image, &given, stops, background, &mut members)?;
             }
             for (cell, run) in members.iter().filter_map(|member| Some((member.row.cell?, &member.stops))) {
                 *steps.entry((cell, run.start)).or_default() += 1;
@@ -73,7 +73,7 @@ impl Ranking {
 }
 
 fn list(
-    pairer: &mut Pairer,
+    assigner: &mut Assigner,
     share: &Share,
     image: usize,
     given: &Scene,
@@ -95,38 +95,38 @@ fn list(
         }
     };
     // For each truth, the stops at which it has no pair, and the prediction that overlaps it most.
-    let mut open: Vec<Stops> = (pairer.truths.iter())
-        .map(|fate| match *fate {
-            Fate::Alone => kept(f64::INFINITY),
-            Fate::Paired(hit) => kept(f64::INFINITY) & !kept(prediction(hit as usize).score),
+    let mut open: Vec<Stops> = (assigner.truths.iter())
+        .map(|assignment| match *assignment {
+            Assignment::Alone => kept(f64::INFINITY),
+            Assignment::Paired(hit) => kept(f64::INFINITY) & !kept(prediction(hit as usize).score),
             _ => 0,
         })
         .collect();
     let mut closest: Vec<Option<(Member, f64)>> = vec![None; open.len()];
     let mut overlaps = Vec::new();
 
-    for index in 0..pairer.predictions.len() {
-        let (own, fate) = (prediction(index), pairer.predictions[index]);
-        if !matches!(fate, Fate::Alone | Fate::Paired(_)) {
+    for index in 0..assigner.predictions.len() {
+        let (own, assignment) = (prediction(index), assigner.predictions[index]);
+        if !matches!(assignment, Assignment::Alone | Assignment::Paired(_)) {
             continue;
         }
-        let nearest = pairer.overlaps(index, &mut overlaps)?;
-        let mut alone = if fate == Fate::Alone { kept(own.score) } else { 0 };
+        let nearest = assigner.overlaps(index, &mut overlaps)?;
+        let mut alone = if assignment == Assignment::Alone { kept(own.score) } else { 0 };
         for &Candidate { truth: number, iou } in &overlaps {
             let (at, other) = (number as usize, truth(number as usize));
-            if fate == Fate::Paired(number) {
+            if assignment == Assignment::Paired(number) {
                 add(kept(own.score), Verdict::Hit, own, Some((other, iou)), [own.class; 2]);
                 closest[at] = Some((own, iou));
-            } else if fate == Fate::Alone && pairer.truths[at] == Fate::Alone {
+            } else if assignment == Assignment::Alone && assigner.truths[at] == Assignment::Alone {
                 closest[at] = closest[at].filter(|&(_, most)| most >= iou).or(Some((own, iou)));
             }
-            if other.class != own.class && iou >= pairer.least {
+            if other.class != own.class && iou >= assigner.least {
                 let paired = alone & open[at];
                 add(paired, Verdict::WrongClass, own, Some((other, iou)), [other.class, own.class]);
                 (alone, open[at]) = (alone & !paired, open[at] & !paired);
             }
         }
-        let (verdict, partner) = judge(nearest, pairer.least);
+        let (verdict, partner) = judge(nearest, assigner.least);
         let partner = partner.map(|partner| (truth(partner.truth as usize), partner.iou));
         add(alone, verdict, own, partner, [background, own.class]);
     }

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use super::ledger::{Ledger, Ranking};
 use super::run;
 use crate::analysis::Match;
-use crate::id::Id;
+use crate::base::id::Id;
 use crate::ranking::Draws;
 
 type Column<'py, T> = Bound<'py, PyArray1<T>>;

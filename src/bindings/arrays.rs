@@ -5,20 +5,21 @@ use pyo3::prelude::*;
 
 use super::run;
 use super::sweep::Sweep;
-use crate::average_precision::Hits;
+use crate::base::error::Result;
+use crate::base::order::by_falling_score;
+use crate::curves::average_precision::Hits;
+use crate::curves::sweep;
 use crate::dataset::{Checks, Row};
-use crate::error::Result;
 use crate::geometry::iou_matrix;
 use crate::matching::match_matrix;
-use crate::order::by_falling_score;
-use crate::{refuse, sweep};
+use crate::refuse;
 
 fn checked<'a>(name: &str, boxes: &'a [f64], checks: Checks) -> Result<&'a [[f64; 4]]> {
     let boxes = boxes.as_chunks().0;
     for (index, &coordinates) in boxes.iter().enumerate() {
         let row = Row { coordinates, value: 0.0, class: 0, flags: 0 };
         if !checks.accepts(&row) {
-            refuse!("{name}, row {index}: {}", checks.fault(&row, "the box"));
+            refuse!(Record at name, "{name}, row {index}: {}", checks.fault(&row, "the box"));
         }
     }
     Ok(boxes)
@@ -77,7 +78,7 @@ fn average_precision(
     let samples = samples(&hits, &scores)?;
     run(py, None, |workers| {
         let Ok(counted) = u32::try_from(samples.len()) else {
-            refuse!("there are more than 2^32 scores, which is the limit")
+            refuse!(Limit, "there are more than 2^32 scores, which is the limit")
         };
         let sorted = by_falling_score(&[&samples], |sample| sample.0, |_| 0, workers)?;
         let positions: Vec<u32> =

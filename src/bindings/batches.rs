@@ -8,15 +8,16 @@ use pyo3::types::{PyBytes, PyType};
 
 use super::dataset::Dataset;
 use super::{run, state};
+use crate::base::error::Result;
+use crate::base::id::{Id, Interner};
 use crate::dataset::{Checks, Side};
-use crate::error::{Error, Result};
-use crate::formats::table::batch::{self, Cell, ColumnBatch, Values};
-use crate::formats::table::header::{self, Header};
-use crate::formats::table::{self, ReadOptions, RowReader, cells};
 use crate::geometry::BoxFormat;
-use crate::id::{Id, Interner};
-use crate::pairing::shard_key;
-use crate::table::Text;
+use crate::join::shard_key;
+use crate::read::csv::Text;
+use crate::read::table::batch::{self, Cell, ColumnBatch, Values};
+use crate::read::table::header::{self, Header};
+use crate::read::table::{self, ReadOptions, RowReader, cells};
+use crate::refusal;
 
 type Array<'py, T> = PyReadonlyArray1<'py, T>;
 type Roles = Vec<(String, Option<String>)>;
@@ -88,7 +89,8 @@ impl Column<'_> {
             (Buffer::Doubles(values), _) => Values::Doubles(values.as_slice()?),
             (Buffer::Singles(values), _) => Values::Singles(values.as_slice()?),
             (Buffer::Text(bytes), _) => {
-                let broken = |_| Error::Input(format!("{source} has text that is not UTF-8; write it again"));
+                let broken =
+                    |_| refusal!(Format at source, "{source} has text that is not UTF-8; write it again");
                 Values::Texts { offsets, text: std::str::from_utf8(bytes.as_slice()?).map_err(broken)? }
             }
             (Buffer::Items(items), None) => Values::Lists { offsets, items: items[0].view(source)?.into() },

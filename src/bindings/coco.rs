@@ -13,15 +13,16 @@ use pyo3::prelude::*;
 use super::dataset::Dataset;
 use super::ledger::{Ledger, Ranking};
 use super::run;
+use crate::base::error::{Result, Warning};
+use crate::base::id::Id;
+use crate::base::parallel::Workers;
+use crate::compat::coco_matching::{NamedPrediction, NamedTruth, match_by_id};
+use crate::compat::coco_tables::{Matches, Tables};
 use crate::dataset::Checks;
-use crate::error::{Error, Result, Warning};
-use crate::formats::coco::{Reading, Source, Tuning};
-use crate::id::Id;
+use crate::join::Selection;
 use crate::ledger::Batch;
-use crate::matching::{NamedPrediction, NamedTruth, match_by_id};
-use crate::pairing::Selection;
-use crate::parallel::Workers;
-use crate::ranking::{Matches, Tables};
+use crate::read::coco::{Reading, Source, Tuning};
+use crate::refusal;
 
 type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
 type Table<'py> = Bound<'py, PyArrayDyn<f64>>;
@@ -125,7 +126,7 @@ fn coco_match_image<'py>(
                  annotation; check for NaN, and compute them again after any change to maxDets",
                 ious.dim()
             );
-            return Err(Error::Input(message).into());
+            return Err(refusal!(Argument, "{message}").into());
         }
     }
     let iou =
@@ -172,8 +173,8 @@ fn coco_match(
     let selection = Selection { images, classes, pooled, sizes, areas, uncredited, federated };
     let protocol = ledger.lock().protocol.clone();
     let batch = run(py, None, |workers| {
-        let (pairing, ids) = selection.pair(truth.0.clone(), predictions.0.clone());
-        Batch::matched(pairing, ids, Vec::new(), &protocol, workers)
+        let (join, ids) = selection.pair(truth.0.clone(), predictions.0.clone());
+        Batch::matched(join, ids, Vec::new(), &protocol, workers)
     })?;
     let said = |own: &Warning| (own.code.clone(), format!("{} {}", own.count, own.message));
     let warnings = batch.warnings.iter().map(said).collect();

@@ -8,10 +8,10 @@ use pyo3::types::{PyBytes, PyType};
 
 use super::shapes::ShapeColumn;
 use super::{run, state};
-use crate::dataset::{self, Builder, Checked, Checks, Class, Draft, Image, Listing, Origin, Row};
-use crate::diagnosis::coco80;
-use crate::formats::columns::looks_normalized;
-use crate::id::{Id, Interner};
+use crate::base::id::{Id, Interner};
+use crate::dataset::{self, Builder, Checked, Checks, Class, Image, Listing, Origin, Row, ShapeBuffer};
+use crate::join::coco80;
+use crate::read::columns::looks_normalized;
 use crate::refuse;
 
 #[pyclass(frozen, module = "boxscore._core")]
@@ -129,18 +129,18 @@ fn from_columns(
         if [values.len(), flags.len(), labels.len(), images.len()] != [count; 4]
             || shapes.is_some_and(|own| own.rows() != count)
         {
-            refuse!("{source} has columns of unequal length");
+            refuse!(Argument at source, "{source} has columns of unequal length");
         }
         let builders = workers.map((0..count).step_by(rows_per_task), |first| {
             let rows = first..count.min(first + rows_per_task);
             let mut builder = Builder::new(checks, format!("{source}, row"), rows.len());
-            let (mut last, mut draft) = (None, Draft::default());
+            let (mut last, mut buffer) = (None, ShapeBuffer::default());
             for index in rows {
                 let mut row =
                     Row { coordinates: boxes[index], value: values[index], class: 0, flags: flags[index] };
                 let checked = match shapes {
                     _ if !checks.accepts(&row) => Err(checks.fault(&row, "the box")),
-                    Some(shapes) => shapes.read(index, &mut row, checks, &mut draft),
+                    Some(shapes) => shapes.read(index, &mut row, checks, &mut buffer),
                     None => Ok(()),
                 };
                 if let Err(fault) = checked {
@@ -160,7 +160,7 @@ fn from_columns(
                     }
                 };
                 row.class = intern(&mut builder.classes, labels[index], label_table);
-                builder.push_shaped(index as u64, image, row, &draft);
+                builder.push_shaped(index as u64, image, row, &buffer);
             }
             Ok(builder)
         })?;

@@ -12,9 +12,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
 use super::dataset::Dataset;
-use crate::dataset::{self, Builder, CROWD, Checks, DIFFICULT, Image, Listing, Origin, Row, Side};
-use crate::id::Id;
-use crate::parallel::Workers;
+use crate::base::id::Id;
+use crate::base::parallel::Workers;
+use crate::dataset::{self, Builder, Checks, Image, Listing, Origin, Row, Side};
+use crate::protocol::{CROWD, DIFFICULT};
 
 /// Above this, the general way is as quick, and can be interrupted.
 const MAX_ROWS: usize = 1 << 17;

@@ -9,12 +9,15 @@ use pyo3::types::{PyBytes, PyType};
 use super::dataset::Dataset;
 use super::sweep::Sweep;
 use super::{run, state};
-use crate::dataset::{CROWD, Class, DIFFICULT, IGNORE, UNLABELLED};
-use crate::id::Id;
+use crate::base::id::Id;
+use crate::curves::sweep;
+use crate::dataset::Class;
+use crate::join::Options;
 use crate::ledger::{self, Batch, MAX_RANK, Repeat};
-use crate::pairing::Options;
-use crate::protocol::{MAX_AREA_RANGES, MAX_THRESHOLDS, Protocol, View};
-use crate::{ranking, sweep};
+use crate::protocol::{
+    CROWD, DIFFICULT, IGNORE, MAX_AREA_RANGES, MAX_THRESHOLDS, Protocol, UNLABELLED, View,
+};
+use crate::ranking;
 
 type Column<'py, T> = Bound<'py, PyArray1<T>>;
 type Pickle<'py> = (Bound<'py, PyType>, (Bound<'py, PyBytes>,));

@@ -7,9 +7,9 @@ mod bins;
 mod classifier;
 mod coco;
 mod dataset;
-mod diagnosis;
 mod entries;
 mod ledger;
+mod low_score;
 mod parsed;
 mod parts;
 mod readers;
@@ -24,15 +24,18 @@ use std::sync::Mutex;
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
-use crate::error::{Error, Result};
-use crate::parallel::{Interrupt, Workers};
+use crate::base::error::{Error, Refusal, Result};
+use crate::base::parallel::{Interrupt, Workers};
 
-pyo3::import_exception!(boxscore._errors, InputError);
+pyo3::import_exception!(boxscore._base.errors, InputError);
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         match error {
-            Error::Input(message) => InputError::new_err(message),
+            Error::Input(refusal) => {
+                let Refusal { code, place, record, message } = *refusal;
+                InputError::new_err((message, code.name(), place, record))
+            }
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         }
     }
@@ -68,7 +71,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     coco::register(module)?;
     bins::register(module)?;
     dataset::register(module)?;
-    diagnosis::register(module)?;
+    low_score::register(module)?;
     ledger::register(module)?;
     parsed::register(module)?;
     readers::register(module)?;

@@ -9,13 +9,13 @@ use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyT
 
 use super::dataset::Dataset;
 use super::run;
+use crate::base::error::Error;
 use crate::dataset::{Builder, Checks, Side};
-use crate::error::Error;
-use crate::formats::coco::record::{
+use crate::read::coco::record::{
     self, CATEGORY_KEYS, Fault, GEOMETRY_KEYS, IMAGE_KEYS, Record, Sink, Values,
 };
-use crate::formats::coco::{self, Document};
-use crate::formats::repeats::check_records;
+use crate::read::coco::{self, Document};
+use crate::read::repeats::check_records;
 
 /// What JSON would have made of a value. `depth` is how many levels of lists and dicts are looked into.
 fn json(value: &Bound<PyAny>, depth: u8) -> PyResult<JsonValue<'static>> {
@@ -89,7 +89,7 @@ fn listed<T, const N: usize>(
 ) -> PyResult<Vec<T>> {
     let mut items = Vec::new();
     each_record(list, keys.map(Some), |number, values| {
-        items.push(convert(values).map_err(|fault| Error::Input(format!("{place} {number}: {fault}")))?);
+        items.push(convert(values).map_err(|fault| Error::record(place, number as u64, &fault, ""))?);
         Ok(())
     })?;
     Ok(items)
@@ -114,7 +114,7 @@ fn from_coco(name: &str, checks: Checks, data: &Bound<PyAny>, named: bool) -> Py
             }
             let record = Record::new(values, &mut sink);
             let added = sink.add(record);
-            Ok(added.map_err(|fault| Error::Input(sink.builder.refusal(sink.records, &fault)))?)
+            Ok(added.map_err(|fault| sink.builder.refusal(sink.records, &fault))?)
         })?;
         Ok(vec![sink])
     };

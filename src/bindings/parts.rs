@@ -7,12 +7,12 @@ use super::dataset::Dataset;
 use super::ledger::{Ledger, Ranking};
 use super::run;
 use super::sweep::Sweep;
-use crate::average_precision::Hits;
-use crate::id::Id;
+use crate::base::id::Id;
+use crate::curves::average_precision::Hits;
+use crate::curves::sweep;
 use crate::ledger::{self, Route, Stream, Tally};
 use crate::ranking::printed::{self, Knot};
 use crate::ranking::{self, Stretch};
-use crate::sweep;
 
 type Column<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -49,7 +49,7 @@ struct Census {
     warnings: Vec<(String, u64, String)>,
     score_range: (f64, f64),
     sample: Vec<(Id, f64)>,
-    contenders: Vec<(Id, f64)>,
+    matches: Vec<(Id, f64)>,
 }
 
 #[pyclass(frozen, module = "boxscore._core")]
@@ -62,7 +62,7 @@ impl Dealer {
         Ok(Self(ledger::Dealer::new(ledger.snapshot())?))
     }
 
-    /// With samples of about `count` predictions, and of as many contenders.
+    /// With samples of about `count` predictions, and of as many matches.
     fn census(&self, py: Python, count: usize) -> PyResult<Census> {
         let (dealer, ledger) = (&self.0, &self.0.ledger);
         let row = |own: Tally| (own.class.label, own.class.name, own.positives, own.predictions);
@@ -79,7 +79,7 @@ impl Dealer {
                     .collect(),
                 score_range: workers.check().map(|()| dealer.score_range())?,
                 sample: workers.check().map(|()| dealer.sample(count, false))?,
-                contenders: workers.check().map(|()| dealer.sample(count, true))?,
+                matches: workers.check().map(|()| dealer.sample(count, true))?,
             })
         })
     }

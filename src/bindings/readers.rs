@@ -6,20 +6,20 @@ use pyo3::prelude::*;
 
 use super::dataset::Dataset;
 use super::run;
+use crate::base::error::Warning;
 use crate::dataset::{Checks, MAX_CLASSES};
-use crate::error::Warning;
-use crate::formats::coco::{Reading, Source, Tuning};
-use crate::formats::columns::Columns;
-use crate::formats::yolo::Yolo;
-use crate::formats::{ImageFiles, file, image_size, table, voc};
-use crate::table::Text;
+use crate::read::coco::{Reading, Source, Tuning};
+use crate::read::columns::Columns;
+use crate::read::csv::Text;
+use crate::read::yolo::Yolo;
+use crate::read::{ImageFiles, file, image_size, table, voc};
 
 /// Id, file of boxes, and picture.
 impl FromPyObject<'_, '_> for ImageFiles {
     type Error = PyErr;
 
     fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
-        let (id, boxes, picture): (crate::id::Id, _, _) = value.extract()?;
+        let (id, boxes, picture): (crate::base::id::Id, _, _) = value.extract()?;
         Ok(Self { id: id.to_string(), boxes, picture })
     }
 }
@@ -104,7 +104,7 @@ fn read_bytes(py: Python, path: PathBuf, limit: u64) -> PyResult<Vec<u8>> {
 
 #[pyfunction]
 fn class_label<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyAny>> {
-    crate::id::Id::label(text).to_python(py)
+    crate::base::id::Id::label(text).to_python(py)
 }
 
 /// Adds the warnings that finding the files gave: code, count and message.

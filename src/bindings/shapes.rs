@@ -9,15 +9,19 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use super::run;
-use crate::dataset::{Checks, Draft, Row};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::dataset::{Checks, Row, ShapeBuffer};
 use crate::geometry::keypoints::{self, Oks, Target};
 use crate::geometry::mask::{self, Fault, Size, Span};
 use crate::geometry::{Arithmetic, BoxFormat, polygon, rle};
-use crate::refuse;
+use crate::{refusal, refuse};
 
 /// Pixels worth a thread's start.
 const PIXELS_PER_THREAD: usize = 1 << 22;
+
+fn malformed(fault: String) -> Error {
+    refusal!(Record, "{fault}")
+}
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 /// A size, and run-length text.
@@ -29,7 +33,7 @@ impl FromPyObject<'_, '_> for Size {
 
     fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
         let (height, width) = value.extract()?;
-        Ok(Self::new(height, width).map_err(Error::Input)?)
+        Ok(Self::new(height, width).map_err(malformed)?)
     }
 }
 
@@ -64,25 +68,25 @@ impl ShapeRows<'_> {
         }
     }
 
-    /// Leaves a row's shape in `draft`.
-    pub fn read(self, index: usize, row: &mut Row, checks: Checks, draft: &mut Draft) -> Fault<()> {
+    /// Leaves a row's shape in `buffer`.
+    pub fn read(self, index: usize, row: &mut Row, checks: Checks, buffer: &mut ShapeBuffer) -> Fault<()> {
         match self {
             Self::Keypoints(values, rows) => {
                 let each = values.len() / rows;
-                draft.keypoints(&values[index * each..][..each], checks.side)?;
+                buffer.keypoints(&values[index * each..][..each], checks.side)?;
             }
             Self::Masks(masks) => {
                 let ([height, width], text) = &masks[index];
-                draft.text().extend_from_slice(text);
-                draft.sized(Size::new(*height, *width)?)?;
+                buffer.text().extend_from_slice(text);
+                buffer.sized(Size::new(*height, *width)?)?;
             }
         }
-        draft.complete(row, None, checks)
+        buffer.complete(row, None, checks)
     }
 }
 
 fn each<T, R>(what: &str, items: &[T], mut read: impl FnMut(&T) -> Fault<R>) -> Result<Vec<R>> {
-    let read = |(index, item)| read(item).or_else(|fault| refuse!("{what} {index}: {fault}"));
+    let read = |(index, item)| read(item).or_else(|fault| refuse!(Record, "{what} {index}: {fault}"));
     items.iter().enumerate().map(read).collect()
 }
 
@@ -131,16 +135,16 @@ fn encode_masks(
 fn encode_runs(runs: PyReadonlyArray1<f64>, size: Size) -> PyResult<Vec<u8>> {
     let runs = runs.as_slice()?.iter().map(|&run| rle::run(run)).collect::<Fault<Vec<_>>>();
     let mut text = Vec::new();
-    rle::write(runs.map_err(Error::Input)?, &mut text);
-    rle::summarize(&text, size).map_err(Error::Input)?;
+    rle::write(runs.map_err(malformed)?, &mut text);
+    rle::summarize(&text, size).map_err(malformed)?;
     Ok(text)
 }
 
 #[pyfunction]
 fn encode_polygon(coordinates: PyReadonlyArray1<f64>, size: Size) -> PyResult<Vec<u8>> {
     let (mut vertices, mut spans) = (Vec::new(), Vec::new());
-    polygon::push(coordinates.as_slice()?, &mut vertices).map_err(Error::Input)?;
-    polygon::check(&vertices).map_err(Error::Input)?;
+    polygon::push(coordinates.as_slice()?, &mut vertices).map_err(malformed)?;
+    polygon::check(&vertices).map_err(malformed)?;
     polygon::draw(&vertices, size, &mut Vec::new(), &mut spans);
     Ok(rle::encode(&spans, size))
 }
@@ -235,6 +239,7 @@ fn keypoint_oks<'py>(
         if array.shape()[1..] != [sigmas.len(), 3] {
             let (shape, count) = (array.shape(), sigmas.len());
             refuse!(
+                Argument,
                 "the {what}s have shape {shape:?}, but there are {count} sigmas; give one for each point"
             );
         }
@@ -248,7 +253,7 @@ fn keypoint_oks<'py>(
     let (boxes, areas, mut oks) = (boxes.as_slice()?.as_chunks().0, areas.as_slice()?, Oks::default());
     oks.reset(&sigmas);
     if [boxes.len(), areas.len()] != [truths.len(); 2] {
-        return Err(Error::Input("OKS needs a box and an area for each truth".into()).into());
+        return Err(refusal!(Argument, "OKS needs a box and an area for each truth").into());
     }
     matrix(py, [predictions.len(), truths.len()], |prediction, truth| {
         let target = Target { points: &truths[truth], bounds: boxes[truth], area: areas[truth] };

@@ -4,8 +4,8 @@ use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use super::run;
-use crate::sweep::{self, Point};
-use crate::{roc, threshold};
+use crate::curves::sweep::{self, Point};
+use crate::curves::{roc, threshold};
 
 type Column<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -98,7 +98,7 @@ fn calibration<'py>(
     least: f64,
 ) -> (Column<'py>, Column<'py>, Column<'py>, f64) {
     let sweeps = borrowed(&sweeps);
-    let c = py.detach(|| crate::calibration::calibration(&sweeps, bins, least));
+    let c = py.detach(|| crate::curves::calibration::calibration(&sweeps, bins, least));
     (c.predictions.into_pyarray(py), c.confidence.into_pyarray(py), c.precision.into_pyarray(py), c.ece)
 }
 

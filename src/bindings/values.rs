@@ -4,9 +4,9 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
+use crate::base::id::Id;
 use crate::dataset::{Checks, Class, Keep};
 use crate::geometry::Geometry;
-use crate::id::Id;
 
 impl FromPyObject<'_, '_> for Id {
     type Error = PyErr;

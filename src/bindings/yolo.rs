@@ -7,9 +7,9 @@ use numpy::{
 use pyo3::prelude::*;
 
 use super::run;
+use crate::compat::yolo::curves::{Knots, Predictions};
+use crate::compat::yolo::image::{Image, Width, iou_matrix};
 use crate::ranking::printed;
-use crate::yolo::curves::{Knots, Predictions};
-use crate::yolo::image::{Image, Width, iou_matrix};
 
 type Column<'py, T> = Bound<'py, PyArray1<T>>;
 type Labels<'py> = PyReadonlyArray1<'py, f64>;

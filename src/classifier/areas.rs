@@ -1,9 +1,9 @@
 //! The areas under a classifier's curves.
 
 use super::{GRAIN, Weights, negatives};
-use crate::error::Result;
-use crate::parallel::Workers;
-use crate::sweep::Sweep;
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
+use crate::curves::sweep::Sweep;
 
 /// The counts `(tp, fp)` before and after each distinct score.
 fn steps(sweep: &Sweep) -> impl Iterator<Item = ((f64, f64), (f64, f64))> {

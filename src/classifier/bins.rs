@@ -7,8 +7,8 @@
 use rustc_hash::FxHashMap;
 
 use super::GRAIN;
-use crate::error::Result;
-use crate::parallel::Workers;
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 
 /// The lowest score, the highest, and the numbers of positives and of negatives.
 pub type Bin = [f64; 4];

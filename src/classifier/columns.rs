@@ -5,10 +5,10 @@ use std::path::Path;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::repeats::Repeats;
-use crate::error::{Result, excerpt};
-use crate::parallel::Workers;
+use crate::base::error::{Result, excerpt};
+use crate::base::parallel::Workers;
+use crate::read::csv::{Column, Row, Table, normalize};
 use crate::refuse;
-use crate::table::{Column, Row, Table, normalize};
 
 /// What pandas and spreadsheets write where there is no value.
 const MISSING: [&str; 10] =
@@ -71,7 +71,7 @@ pub fn read(
         Table::open(path, &format!("the columns {}", excerpt(&names.join(", "))), is_header, workers)?;
     let columns = names.iter().map(|name| table.column(&[name])).collect::<Result<Vec<_>>>()?;
     if let Some(again) = (0..columns.len()).find(|&at| columns[..at].contains(&columns[at])) {
-        refuse!("{}: the column {:?} is asked for twice; name each once", path.display(), names[again]);
+        refuse!(Argument at path.display(), "{}: the column {:?} is asked for twice; name each once", path.display(), names[again]);
     }
     let (label_columns, rest) = columns.split_at(labels.len());
     let (score_columns, weight_column) = rest.split_at(scores.len());
@@ -113,7 +113,7 @@ pub fn read(
         Ok(())
     })?;
     if found.labels.iter().all(|labels| labels.rows.is_empty()) {
-        refuse!("{} has a header and no rows; add one row per sample", path.display());
+        refuse!(Format at path.display(), "{} has a header and no rows; add one row per sample", path.display());
     }
     repeats.check(path, &table, workers)?;
     Ok(found)

@@ -8,10 +8,10 @@ pub mod counts;
 pub mod pairs;
 mod repeats;
 
-use crate::error::Result;
-use crate::order::by_falling_score;
-use crate::parallel::Workers;
-use crate::sweep::Sweep;
+use crate::base::error::Result;
+use crate::base::order::by_falling_score;
+use crate::base::parallel::Workers;
+use crate::curves::sweep::Sweep;
 
 /// The fewest samples that are worth a thread.
 const GRAIN: usize = 1 << 15;

@@ -5,8 +5,8 @@
 //! it again, until it is narrow enough for a table or small enough to compare outright. Nothing is ever
 //! fully sorted, and counts are integers, so the result does not depend on the threads.
 
-use crate::error::Result;
-use crate::parallel::Workers;
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 use crate::refuse;
 
 /// Samples dealt by one task: few enough to stay in the second-level cache.
@@ -215,7 +215,7 @@ pub fn auc<S: Score>(hits: &[u8], scores: &[S], workers: Workers) -> Result<f64>
     let buckets = Quantiles::new(scores);
     let chunks = workers.map(scores.chunks(CHUNK).zip(hits.chunks(CHUNK)), |(scores, hits)| {
         if !scores.iter().fold(true, |finite, score| finite & score.finite()) {
-            refuse!("a score is NaN or infinite; remove or repair it");
+            refuse!(Argument, "a score is NaN or infinite; remove or repair it");
         }
         let keys: Vec<S::Key> = scores.iter().map(|score| score.key()).collect();
         let pile = |(&key, &hit)| 2 * buckets.of(key) + u16::from(hit != 0);

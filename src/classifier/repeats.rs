@@ -8,10 +8,10 @@ use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
-use crate::error::{Result, excerpt};
-use crate::parallel::Workers;
+use crate::base::error::{Result, excerpt};
+use crate::base::parallel::Workers;
+use crate::read::csv::{Column, Row, Table, normalize};
 use crate::refuse;
-use crate::table::{Column, Row, Table, normalize};
 
 /// Titles of a column that names each sample.
 const SAMPLE_IDS: [&str; 7] = ["sample_id", "sampleid", "id", "uid", "uuid", "row_id", "example_id"];
@@ -122,7 +122,7 @@ impl Repeats {
                     ),
                 )),
                 None => refuse!(
-                    "{}: from line {} on, the table repeats its first {again} rows, so they would be scored \
+                    Repeated at path.display(), "{}: from line {} on, the table repeats its first {again} rows, so they would be scored \
                      twice, as when a table is appended to itself; keep one copy",
                     path.display(),
                     row.line()

@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    Block, Class, Dataset, Draft, Image, MAX_CLASSES, Origin, Row, Rows, Run, Shapes, Side, UNBOXED,
-};
-use crate::error::{Result, Warning};
+use super::{Block, Class, Dataset, Image, MAX_CLASSES, Origin, Row, Rows, Run, ShapeBuffer, Shapes, Side};
+use crate::base::error::{Error, Result, Warning, setting};
+use crate::base::id::{Id, Interner};
+use crate::base::parallel::Workers;
 use crate::geometry::{BoxFormat, Geometry};
-use crate::id::{Id, Interner};
-use crate::parallel::Workers;
+use crate::protocol::UNBOXED;
 use crate::refuse;
 
 /// Up to here, an area fits an f32.
@@ -161,7 +160,7 @@ impl Builder {
 
     /// [`Self::push`], with the row's shape unless the geometry is box.
     #[inline]
-    pub fn push_shaped(&mut self, record: u64, image: u32, row: Row, shape: &Draft) {
+    pub fn push_shaped(&mut self, record: u64, image: u32, row: Row, shape: &ShapeBuffer) {
         let before = self.rows.len();
         self.push(record, image, row);
         if self.checks.geometry != Geometry::Box {
@@ -195,7 +194,7 @@ impl Builder {
 
     /// Drops a bad record, or refuses it.
     pub fn reject(&mut self, record: u64, fault: String) -> Result<()> {
-        self.drop_record(record, fault).or_else(|fault| refuse!("{}", self.refusal(record, &fault)))
+        self.drop_record(record, fault).map_err(|fault| self.refusal(record, &fault))
     }
 
     /// Names the file that the next records come from, in a block that spans several.
@@ -207,12 +206,12 @@ impl Builder {
         format!("{} {}", self.place, self.records_before + record)
     }
 
-    pub fn refusal(&self, record: u64, fault: &str) -> String {
-        let escape = match self.checks.side {
-            Side::Truth => "",
-            Side::Predictions => " (--on-invalid drop, or on_invalid=\"drop\", leaves bad predictions out)",
+    pub fn refusal(&self, record: u64, fault: &str) -> Error {
+        let advice = match self.checks.side {
+            Side::Truth => String::new(),
+            Side::Predictions => format!("; {} leaves bad predictions out", setting("on_invalid", "drop")),
         };
-        format!("{}: {fault}{escape}", self.locate(record))
+        Error::record(&self.place, self.records_before + record, fault, &advice)
     }
 }
 
@@ -273,7 +272,7 @@ impl Dataset {
                     if complete {
                         let (place, id) = (builder.locate(record.unwrap_or(0)), id.quoted());
                         refuse!(
-                            "{place}: image_id {id} is not among the listed images; list it, or remove its boxes"
+                            Images at place, "{place}: image_id {id} is not among the listed images; list it, or remove its boxes"
                         );
                     }
                     images.push(Image { file, ..Image::new(id.clone()) });
@@ -295,7 +294,7 @@ impl Dataset {
                 unlisted.1.get_or_insert(builder.classes.ids[class].quoted());
             }
             if labels.ids.len() > MAX_CLASSES || u32::try_from(builder.rows.len()).is_err() {
-                refuse!("{source} has more than {MAX_CLASSES} classes or 2^32 boxes; check the class column");
+                refuse!(Limit at source, "{source} has more than {MAX_CLASSES} classes or 2^32 boxes; check the class column");
             }
             builder.rows.shrink_to_fit();
             let Builder { rows, shapes, place, .. } = builder;
@@ -368,7 +367,7 @@ fn distinct_images(
 ) -> Result<()> {
     if let Some(image) = distinct(images, |image| ids.id(&image.id), workers)? {
         let id = image.id.quoted();
-        refuse!("{source}: duplicate image id {id} stands for two different images; give each a unique id");
+        refuse!(Images at source, "{source}: duplicate image id {id} stands for two different images; give each a unique id");
     }
     Ok(())
 }
@@ -381,10 +380,10 @@ fn distinct_classes(
 ) -> Result<()> {
     if let Some(class) = distinct(classes, |class| labels.id(&class.label), workers)? {
         let label = class.label.quoted();
-        refuse!("{source}: duplicate category id {label} has two different names; give each a unique id");
+        refuse!(Classes at source, "{source}: duplicate category id {label} has two different names; give each a unique id");
     }
     if classes.len() > MAX_CLASSES {
-        refuse!("{source} lists more than {MAX_CLASSES} classes, which is the limit");
+        refuse!(Limit at source, "{source} lists more than {MAX_CLASSES} classes, which is the limit");
     }
     Ok(())
 }

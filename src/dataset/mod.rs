@@ -8,28 +8,15 @@ use std::sync::Arc;
 
 pub use builder::{Builder, Checks, Keep, Listing};
 use shapes::Shapes;
-pub use shapes::{Draft, Shape};
+pub use shapes::{Shape, ShapeBuffer};
 
-use crate::error::{Result, Warning};
+use crate::base::error::{self, Result, Warning};
+use crate::base::id::Id;
 use crate::geometry::{BoxFormat, Geometry};
-use crate::id::Id;
+use crate::protocol::Flags;
 use crate::refuse;
 
 pub const MAX_CLASSES: usize = 100_000;
-
-pub type Flags = u8;
-pub const CROWD: Flags = 1;
-pub const DIFFICULT: Flags = 2;
-/// A truth with no labelled keypoint.
-pub const UNLABELLED: Flags = 4;
-/// The input gave no box, so the row has that of its shape.
-pub const UNBOXED: Flags = 8;
-/// A prediction that federated labels cannot judge.
-pub const UNCHECKED: Flags = 0x10;
-/// A truth's own `ignore` field.
-pub const IGNORE: Flags = 0x80;
-/// A prediction may use this truth up, but that is no hit. Only the pycocotools layer sets it.
-pub const UNCREDITED: Flags = 0x40;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Side {
@@ -38,6 +25,21 @@ pub enum Side {
 }
 
 crate::named!(Side { Truth = "truth", Predictions = "prediction" });
+
+impl Side {
+    /// How a message names an option that each side has its own flag for.
+    pub fn option(self, argument: &str) -> String {
+        self.prefixed(&error::option(argument))
+    }
+
+    pub fn setting(self, argument: &str, value: &str) -> String {
+        self.prefixed(&error::setting(argument, value))
+    }
+
+    fn prefixed(self, option: &str) -> String {
+        option.replacen("--", &format!("--{}-", self.name()), 1)
+    }
+}
 
 /// What kind of input this was, where that decides how it joins the other side.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -266,14 +268,14 @@ impl Dataset {
                 Id::Int(label) => Id::integer((i128::from(*label) + i128::from(offset)).into()),
                 Id::Big(label) => Id::integer(&**label + offset),
                 Id::Text(_) => {
-                    refuse!("{source}: class {given} is a name, so no class offset can be added to it")
+                    refuse!(Classes at source, "{source}: class {given} is a name, so no class offset can be added to it")
                 }
             };
             class.name = None;
             class.label = match map.as_ref().map(|map| map.get(&label)) {
                 Some(Some(mapped)) => mapped.clone(),
                 Some(None) if used => refuse!(
-                    "{source}: the class map has no entry for class {}; add one, or check that these \
+                    Classes at source, "{source}: the class map has no entry for class {}; add one, or check that these \
                      predictions need the map",
                     label.quoted()
                 ),

@@ -4,12 +4,13 @@
 
 use std::ops::Range;
 
-use super::{Checks, Row, Side, UNBOXED, UNLABELLED};
+use super::{Checks, Row, Side};
 use crate::geometry::keypoints::{self, Point};
 use crate::geometry::mask::{Fault, Size};
 use crate::geometry::polygon::{self, Vertex};
 use crate::geometry::rle::{self, Summary};
 use crate::geometry::{BoxFormat, Geometry};
+use crate::protocol::{UNBOXED, UNLABELLED};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Shape<'a> {
@@ -78,28 +79,28 @@ impl Shapes {
         }
     }
 
-    pub fn push(&mut self, draft: &Draft) {
+    pub fn push(&mut self, buffer: &ShapeBuffer) {
         fn append<T: Copy>(column: &mut Vec<T>, values: &[T]) -> Range<usize> {
             column.extend_from_slice(values);
             column.len() - values.len()..column.len()
         }
-        let range = match draft.shape() {
+        let range = match buffer.shape() {
             Shape::Runs(_, text) => append(&mut self.columns.text, text),
             Shape::Polygons(vertices) => append(&mut self.columns.vertices, vertices),
             Shape::Keypoints(points) => append(&mut self.columns.points, points),
         };
-        self.items.push((draft.kind, range));
+        self.items.push((buffer.kind, range));
     }
 }
 
 /// The shape of the record being read. It is checked here, and joins the columns only with a good row.
 #[derive(Debug, Default)]
-pub struct Draft {
+pub struct ShapeBuffer {
     kind: Kind,
     columns: Columns,
 }
 
-impl Draft {
+impl ShapeBuffer {
     fn shape(&self) -> Shape<'_> {
         match &self.kind {
             Kind::Runs(summary) => Shape::Runs(summary, &self.columns.text),

@@ -3,8 +3,8 @@
 use multiversion::multiversion;
 
 use super::{Arithmetic, BoxFormat, Rect, larger, smaller};
-use crate::error::Result;
-use crate::parallel::Workers;
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 
 /// Fills `out`, row by row, with the IoU of each of `a` and each of `b`, in f64. Corners are used as given.
 pub fn iou_matrix(

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use super::Page;
 use super::repeats::{Fingerprint, fingerprints};
 use super::truths::Checksum;
-use crate::dataset::{CROWD, Class, Dataset, Frequency, IGNORE, Origin};
-use crate::diagnosis::placeholders;
-use crate::error::{Result, Warning};
+use crate::base::error::{Result, Warning, option};
+use crate::base::id::Id;
+use crate::base::parallel::Workers;
+use crate::dataset::{Class, Dataset, Frequency, Origin};
 use crate::geometry::{Arithmetic, Geometry};
-use crate::id::Id;
-use crate::pairing::{Options, Pairing, check_default_protocol, renumbered};
-use crate::parallel::Workers;
-use crate::protocol::Protocol;
+use crate::join::{Join, Options, check_default_protocol, placeholders, renumbered};
+use crate::protocol::{CROWD, IGNORE, Protocol};
 use crate::refuse;
 
 /// A page's working set stays in a core's cache, and is worth a thread's start.
@@ -35,7 +34,7 @@ pub struct Batch {
     /// Whether areas are in real pixels.
     pub sized: bool,
     pub warnings: Vec<Warning>,
-    pub boxes: Option<Pairing>,
+    pub boxes: Option<Join>,
 }
 
 impl Batch {
@@ -46,14 +45,14 @@ impl Batch {
         options: &Options,
         workers: Workers,
     ) -> Result<Self> {
-        let (pairing, ids, warnings) = Self::pair(truth, predictions, protocol, options, workers)?;
-        Self::matched(pairing, ids, warnings, protocol, workers)?.of_equal_masks()
+        let (join, ids, warnings) = Self::pair(truth, predictions, protocol, options, workers)?;
+        Self::matched(join, ids, warnings, protocol, workers)?.of_equal_masks()
     }
 
     /// Only the drop-ins go on with masks of another size, as their tools do.
     pub(super) fn of_equal_masks(self) -> Result<Self> {
         match self.warnings.iter().find(|warning| warning.code == "mask-size") {
-            Some(Warning { count, message, .. }) => refuse!("{count} {message}"),
+            Some(Warning { count, message, .. }) => refuse!(Images, "{count} {message}"),
             None => Ok(self),
         }
     }
@@ -64,57 +63,57 @@ impl Batch {
         protocol: &Protocol,
         options: &Options,
         workers: Workers,
-    ) -> Result<(Pairing, Vec<Id>, Vec<Warning>)> {
+    ) -> Result<(Join, Vec<Id>, Vec<Warning>)> {
         let mut warnings = [&truth.warnings[..], &predictions.warnings].concat();
         warnings.retain(|warning| warning.code != "ignore-flag" || protocol.honoured & IGNORE == 0);
         if options.default_protocol {
             check_default_protocol(&truth)?;
         }
         let predictions = renumbered(&truth, predictions, options, &mut warnings);
-        let (pairing, ids) = Pairing::new(truth, predictions, options, &mut warnings, workers)?;
+        let (join, ids) = Join::new(truth, predictions, options, &mut warnings, workers)?;
         if protocol.arithmetic == Arithmetic::Voc
             && protocol.view.geometry == Geometry::Box
-            && pairing.undeclared_fractions()
+            && join.undeclared_fractions()
         {
             refuse!(
+                Units,
                 "the boxes of {} are normalised, and the VOC protocols count real pixels, adding one to every \
                  side; give pixels, or use another protocol",
-                pairing.truth.source
+                join.truth.source
             );
         }
-        if let Some((image, mixed)) = pairing.unsized_image()
+        if let Some((image, mixed)) = join.unsized_image()
             && (mixed || protocol.arithmetic == Arithmetic::Voc)
         {
             let Dataset { source, side, .. } =
-                &**if pairing.truth.normalized { &pairing.truth } else { &pairing.predictions };
+                &**if join.truth.normalized { &join.truth } else { &join.predictions };
             let need =
                 if mixed { "the other side is in pixels" } else { "the VOC protocols count real pixels" };
             refuse!(
-                "{source} has normalised boxes and {need}, but the size of image {} is unknown; give \
-                 --image-sizes (image_sizes=), or a data.yaml whose images are present; if the boxes are \
-                 pixels, say --{}-normalized false (normalized=False)",
+                Units at source, "{source} has normalised boxes and {need}, but the size of image {} is unknown; give \
+                 {option}, or a data.yaml whose images are present; if the boxes are \
+                 pixels, say {}",
                 ids[image].quoted(),
-                side.name()
-            );
+                side.setting("normalized", "false"), option = option("image_sizes"));
         }
-        warnings.extend(placeholders(&pairing, &ids, protocol));
-        Ok((pairing, ids, warnings))
+        warnings.extend(placeholders(&join, &ids, protocol));
+        Ok((join, ids, warnings))
     }
 
     pub fn matched(
-        mut pairing: Pairing,
+        mut join: Join,
         ids: Vec<Id>,
         mut warnings: Vec<Warning>,
         protocol: &Protocol,
         workers: Workers,
     ) -> Result<Self> {
-        pairing.prepare(protocol, &ids, &mut warnings)?;
-        let boxes = pairing.truth.boxes() + pairing.predictions.boxes();
+        join.prepare(protocol, &ids, &mut warnings)?;
+        let boxes = join.truth.boxes() + join.predictions.boxes();
         // Each page lists its classes, so many classes need larger pages.
-        let ranges = pairing.ranges(BOXES_PER_PAGE.max(64 * pairing.classes.classes.len()).min(1 << 17));
+        let ranges = join.ranges(BOXES_PER_PAGE.max(64 * join.classes.classes.len()).min(1 << 17));
         let pages = workers
             .sized(boxes, BOXES_PER_PAGE)
-            .map(ranges, |images| Page::new(&pairing, images, protocol, workers))?;
+            .map(ranges, |images| Page::new(&join, images, protocol, workers))?;
         let (pages, checksums): (Vec<_>, Vec<_>) = pages.into_iter().unzip();
 
         if let (Some(image), Some(cap)) =
@@ -123,8 +122,9 @@ impl Batch {
             let scope = if protocol.view.federated { "image" } else { "image and class" };
             let message = format!(
                 "prediction(s) discarded by the cap of {cap} per {scope} (first, in image {}); raise it \
-                 with --max-detections (max_detections=) if images hold that many objects",
-                ids[image].quoted()
+                 with {option} if images hold that many objects",
+                ids[image].quoted(),
+                option = option("max_detections")
             );
             warnings.push(Warning::new("capped", pages.iter().map(|page| page.discarded).sum(), message));
         }
@@ -141,23 +141,23 @@ impl Batch {
         }
         Ok(Self {
             ids,
-            numbered: pairing.truth.origin == Origin::Positions,
+            numbered: join.truth.origin == Origin::Positions,
             fingerprints: Vec::new(),
             checksums: checksums.concat(),
-            by_name: !pairing.truth.coco,
-            classes: Arc::new(pairing.classes.classes.clone()),
-            frequencies: pairing.truth.frequencies.clone(),
+            by_name: !join.truth.coco,
+            classes: Arc::new(join.classes.classes.clone()),
+            frequencies: join.truth.frequencies.clone(),
             pages,
-            sized: pairing.sized(),
+            sized: join.sized(),
             warnings,
-            boxes: Some(pairing),
+            boxes: Some(join),
         })
     }
 
     /// The batch as a ledger keeps it.
     pub fn sealed(mut self, fingerprinted: bool, keep_boxes: bool) -> Self {
-        if let Some(pairing) = self.boxes.as_ref().filter(|_| fingerprinted && !self.numbered) {
-            self.fingerprints = fingerprints(pairing);
+        if let Some(join) = self.boxes.as_ref().filter(|_| fingerprinted && !self.numbered) {
+            self.fingerprints = fingerprints(join);
         }
         Self { boxes: self.boxes.filter(|_| keep_boxes), ..self }
     }
@@ -167,8 +167,7 @@ impl Batch {
         fn those<T: Clone>(items: &[T], kept: &[usize]) -> Vec<T> {
             kept.iter().filter_map(|&index| items.get(index).cloned()).collect()
         }
-        let boxes =
-            self.boxes.as_ref().map(|all| Pairing { images: those(&all.images, kept), ..all.clone() });
+        let boxes = self.boxes.as_ref().map(|all| Join { images: those(&all.images, kept), ..all.clone() });
         Self {
             ids: those(&self.ids, kept),
             numbered: self.numbered,
@@ -178,7 +177,7 @@ impl Batch {
             classes: self.classes.clone(),
             frequencies: self.frequencies.clone(),
             pages: self.pages.iter().filter_map(|page| page.subset(kept)).collect(),
-            sized: boxes.as_ref().map_or(self.sized || kept.is_empty(), Pairing::sized),
+            sized: boxes.as_ref().map_or(self.sized || kept.is_empty(), Join::sized),
             warnings: Vec::new(),
             boxes,
         }

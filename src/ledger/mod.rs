@@ -20,10 +20,10 @@ use rustc_hash::FxHashMap;
 pub use stream::Stream;
 pub use truths::{Checksum, first_changed};
 
+use crate::base::error::{Result, Warning};
+use crate::base::id::{Id, Interner};
 use crate::dataset::{Class, MAX_CLASSES};
-use crate::error::{Result, Warning};
-use crate::id::{Id, Interner};
-use crate::pairing::{Options, by_name, respelled};
+use crate::join::{Options, by_name, respelled};
 use crate::protocol::Protocol;
 use crate::refuse;
 
@@ -59,11 +59,15 @@ impl Ledger {
             .iter()
             .any(|other| other.protocol != self.protocol || other.options.classes != self.options.classes)
         {
-            refuse!("these evaluators differ in protocol or classes; make them all with the same arguments");
+            refuse!(
+                Protocol,
+                "these evaluators differ in protocol or classes; make them all with the same arguments"
+            );
         }
         let numbered = others.iter().all(|other| other.numbered() == Some(true));
         if repeat == Repeat::SameTruth && numbered && truths::may_be_padded(others) {
             refuse!(
+                Repeated,
                 "a rank's last image has the truth of another, as when a sampler repeats images to even out the \
                  ranks, and without ids it would count twice; give image_ids to update"
             );
@@ -90,6 +94,7 @@ impl Ledger {
         let numbered = kinds.next();
         if kinds.any(|own| Some(own) != numbered) {
             refuse!(
+                Images,
                 "some batches have image ids and some do not; give image_ids with every batch, or with none"
             );
         }
@@ -120,7 +125,7 @@ impl Ledger {
             }
         }
         if classes.len() > MAX_CLASSES {
-            refuse!("there are more than {MAX_CLASSES} classes, which is the limit; check the labels");
+            refuse!(Limit, "there are more than {MAX_CLASSES} classes, which is the limit; check the labels");
         }
         classes.sort_by(|a, b| a.label.cmp(&b.label));
         let position = |class: &Class| classes.partition_point(|held| held.label < class.label) as u32;

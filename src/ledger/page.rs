@@ -6,31 +6,30 @@ use std::ops::Range;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::truths::Checksum;
-use crate::dataset::{CROWD, DIFFICULT, Flags};
-use crate::error::Result;
+use crate::base::error::{Result, option};
+use crate::base::parallel::Workers;
+use crate::join::{Join, Scene};
 use crate::matching::{Outcome, SceneMatcher};
-use crate::pairing::{Pairing, Scene};
-use crate::parallel::Workers;
-use crate::protocol::Protocol;
+use crate::protocol::{CROWD, DIFFICULT, Flags, Protocol};
 use crate::refuse;
 
-/// One prediction, in 16 bytes. Most predictions are *clutter*, which matched nothing in any lane; only the
-/// others, the *contenders*, point to outcomes.
+/// One prediction, in 16 bytes. Most predictions are *unmatched*, which matched nothing in any lane; only the
+/// others, the *matches*, point to outcomes.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Entry {
     pub score: f64,
     pub image: u32,
-    /// The top bit marks a contender, which has its pattern's number above the low bits of its rank. Clutter
+    /// The top bit marks a matched, which has its pattern's number above the low bits of its rank. Unmatched
     /// has its rank, above a byte for the area ranges that it lies outside.
     pub(crate) tag: u32,
 }
 
 pub enum Kind {
-    Clutter { rank: u32, outside: u8 },
-    Contender(usize),
+    Unmatched { rank: u32, outside: u8 },
+    Matched(usize),
 }
 
-const CONTENDER: u32 = 1 << 31;
+const MATCHED: u32 = 1 << 31;
 const LOW_RANK_BITS: u32 = 9;
 const LOW_RANK: u32 = (1 << LOW_RANK_BITS) - 1;
 /// Higher ranks are stored as this one. No cap may exceed it, so they need not be told apart.
@@ -39,9 +38,9 @@ pub const MAX_RANK: u32 = (1 << 23) - 1;
 impl Entry {
     #[inline]
     pub fn kind(self) -> Kind {
-        match self.tag & CONTENDER {
-            0 => Kind::Clutter { rank: self.tag >> 8, outside: self.tag as u8 },
-            _ => Kind::Contender((self.tag ^ CONTENDER) as usize),
+        match self.tag & MATCHED {
+            0 => Kind::Unmatched { rank: self.tag >> 8, outside: self.tag as u8 },
+            _ => Kind::Matched((self.tag ^ MATCHED) as usize),
         }
     }
 
@@ -114,7 +113,7 @@ pub struct Page {
     pub images: Range<usize>,
     pub entries: ByClass<Entry>,
     pub truths: ByClass<Truth>,
-    /// Contenders share a few *patterns*: the high bits of a rank, and outcomes, a word each.
+    /// MatchedPredictions share a few *patterns*: the high bits of a rank, and outcomes, a word each.
     pub(crate) ranks: Vec<u32>,
     pub(crate) outcomes: Vec<Outcome>,
     /// How many predictions the cap discarded, and the first image that lost one.
@@ -145,13 +144,13 @@ impl Page {
 
     /// Also returns each image's checksum.
     pub fn new(
-        pairing: &Pairing,
+        join: &Join,
         images: Range<usize>,
         protocol: &Protocol,
         workers: Workers,
     ) -> Result<(Self, Vec<Checksum>)> {
-        let class_count = pairing.classes.classes.len();
-        let boxes = images.clone().map(|image| pairing.boxes_in(image)).sum();
+        let class_count = join.classes.classes.len();
+        let boxes = images.clone().map(|image| join.boxes_in(image)).sum();
         let mut matcher = SceneMatcher::new(protocol, class_count, workers);
         let mut scene = Scene::default();
         let mut writer = PageWriter::default();
@@ -162,22 +161,22 @@ impl Page {
 
         for index in images.clone() {
             let image = index as u32;
-            pairing.load(index, protocol.arithmetic, &mut scene);
-            checksums.push(Checksum::of(pairing, index, &scene.truths, protocol));
+            join.load(index, protocol.arithmetic, &mut scene);
+            checksums.push(Checksum::of(join, index, &scene.truths, protocol));
             let lost = matcher.run(&scene, |verdict| {
                 let rank = verdict.rank.min(MAX_RANK);
                 let tag = match verdict.outcomes {
                     [] => rank << 8 | u32::from(verdict.outside),
-                    outcomes => writer.contender_tag(rank, outcomes),
+                    outcomes => writer.matched_tag(rank, outcomes),
                 };
                 writer.push(verdict.prediction.class, Entry { score: verdict.prediction.score, image, tag });
             })?;
             discarded += lost;
             first_capped = first_capped.or((lost > 0).then_some(index));
-            for (truth, standing) in scene.truths.iter().zip(matcher.standings()) {
-                writer.truths.push(Truth { image, ignored: standing.ignored });
+            for (truth, status) in scene.truths.iter().zip(matcher.statuses()) {
+                writer.truths.push(Truth { image, ignored: status.ignored });
                 writer.truth_classes.push(truth.class);
-                if truth.flags & (CROWD | DIFFICULT) != 0 && !standing.reusable {
+                if truth.flags & (CROWD | DIFFICULT) != 0 && !status.reusable {
                     unhonoured = (unhonoured.0 + 1, unhonoured.1 | truth.flags);
                 }
             }
@@ -185,9 +184,9 @@ impl Page {
         Ok((Self { discarded, first_capped, unhonoured, ..writer.finish(images, class_count)? }, checksums))
     }
 
-    /// The rank and the outcomes of [`Kind::Contender`].
+    /// The rank and the outcomes of [`Kind::Matched`].
     #[inline]
-    pub fn contender(&self, number: usize, words: usize) -> (u32, &[Outcome]) {
+    pub fn matched(&self, number: usize, words: usize) -> (u32, &[Outcome]) {
         let pattern = number >> LOW_RANK_BITS;
         (self.ranks[pattern] | number as u32 & LOW_RANK, &self.outcomes[pattern * words..][..words])
     }
@@ -208,16 +207,20 @@ pub(super) struct PageWriter {
 impl PageWriter {
     /// Adds an entry of another page.
     pub(super) fn copy(&mut self, page: &Page, class: u32, mut entry: Entry) {
-        if let Kind::Contender(number) = entry.kind() {
-            let (rank, outcomes) = page.contender(number, page.outcomes.len() / page.ranks.len());
-            entry.tag = self.contender_tag(rank, outcomes);
+        if let Kind::Matched(number) = entry.kind() {
+            let (rank, outcomes) = page.matched(number, page.outcomes.len() / page.ranks.len());
+            entry.tag = self.matched_tag(rank, outcomes);
         }
         self.push(class, entry);
     }
 
     pub(super) fn finish(mut self, images: Range<usize>, class_count: usize) -> Result<Page> {
-        if self.ranks.len() > (CONTENDER >> LOW_RANK_BITS) as usize {
-            refuse!("one image has too many overlapping predictions; cap them with --max-detections");
+        if self.ranks.len() > (MATCHED >> LOW_RANK_BITS) as usize {
+            refuse!(
+                Limit,
+                "one image has too many overlapping predictions; cap them with {option}",
+                option = option("max_detections")
+            );
         }
         self.ranks.shrink_to_fit();
         self.outcomes.shrink_to_fit();
@@ -240,7 +243,7 @@ impl PageWriter {
     }
 
     #[inline]
-    fn contender_tag(&mut self, rank: u32, outcomes: &[Outcome]) -> u32 {
+    fn matched_tag(&mut self, rank: u32, outcomes: &[Outcome]) -> u32 {
         let (high, words, next) = (rank & !LOW_RANK, outcomes.len(), self.ranks.len());
         let mut pattern = *self.patterns.entry(FxBuildHasher.hash_one((high, outcomes))).or_insert(next);
         if self.ranks.get(pattern) != Some(&high) || self.outcomes[pattern * words..][..words] != *outcomes {
@@ -248,6 +251,6 @@ impl PageWriter {
             self.ranks.push(high);
             self.outcomes.extend(outcomes.iter().copied());
         }
-        CONTENDER | (pattern as u32) << LOW_RANK_BITS | rank & LOW_RANK
+        MATCHED | (pattern as u32) << LOW_RANK_BITS | rank & LOW_RANK
     }
 }

@@ -6,11 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::page::PageWriter;
 use super::{Batch, Entry, Kind, Ledger};
+use crate::base::error::Result;
+use crate::base::id::Id;
+use crate::base::parallel::Workers;
 use crate::dataset::Class;
-use crate::error::Result;
-use crate::id::Id;
-use crate::pairing::Options;
-use crate::parallel::Workers;
+use crate::join::Options;
 
 /// Where a class's predictions go: to the piece `first`, and one further for each of the falling `cuts` that
 /// their score is below. So equal scores stay together.
@@ -74,8 +74,8 @@ impl Dealer {
     }
 
     /// The labels and scores of about `count` evenly spread predictions.
-    pub fn sample(&self, count: usize, contenders_only: bool) -> Vec<(Id, f64)> {
-        let wanted = move |entry: &&Entry| !contenders_only || matches!(entry.kind(), Kind::Contender(_));
+    pub fn sample(&self, count: usize, matched_only: bool) -> Vec<(Id, f64)> {
+        let wanted = move |entry: &&Entry| !matched_only || matches!(entry.kind(), Kind::Matched(_));
         let all = || {
             (self.slices())
                 .flat_map(|(class, own)| own.iter().filter(wanted).map(move |entry| (class, entry.score)))

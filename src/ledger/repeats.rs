@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Batch;
+use crate::base::error::{Result, Warning};
+use crate::base::id::Id;
 use crate::dataset::Dataset;
-use crate::error::{Result, Warning};
 use crate::geometry::Geometry;
-use crate::id::Id;
-use crate::pairing::Pairing;
+use crate::join::Join;
 use crate::refuse;
 
 /// Hashes of an image's rows as they were given. They are saved, so the way they are made is fixed.
@@ -37,8 +37,8 @@ pub enum Repeat {
     SameTruth,
 }
 
-pub fn fingerprints(pairing: &Pairing) -> Vec<Fingerprint> {
-    let labels: Vec<u64> = pairing.classes.classes.iter().map(|class| class.label.key()).collect();
+pub fn fingerprints(join: &Join) -> Vec<Fingerprint> {
+    let labels: Vec<u64> = join.classes.classes.iter().map(|class| class.label.key()).collect();
     let hash = |dataset: &Dataset, image: Option<u32>, classes: &[u32]| {
         let mut state = 0;
         if let Some(image) = image {
@@ -57,13 +57,12 @@ pub fn fingerprints(pairing: &Pairing) -> Vec<Fingerprint> {
         let places = image.into_iter().flat_map(|image| dataset.places(image));
         places.fold(0, |state, place| mix(state, dataset.at(place).1.hash().into())) as u32
     };
-    (pairing.images.iter())
+    (join.images.iter())
         .map(|image| Fingerprint {
-            truth: hash(&pairing.truth, image.truth, &pairing.classes.of_truth),
-            predictions: hash(&pairing.predictions, image.predictions, &pairing.classes.of_predictions),
-            shapes: (pairing.view.geometry != Geometry::Box).then(|| {
-                [shapes(&pairing.truth, image.truth), shapes(&pairing.predictions, image.predictions)]
-            }),
+            truth: hash(&join.truth, image.truth, &join.classes.of_truth),
+            predictions: hash(&join.predictions, image.predictions, &join.classes.of_predictions),
+            shapes: (join.view.geometry != Geometry::Box)
+                .then(|| [shapes(&join.truth, image.truth), shapes(&join.predictions, image.predictions)]),
         })
         .collect()
 }
@@ -100,11 +99,13 @@ impl Batch {
                 [true, true] => {}
                 [true, false] if repeat == Repeat::SameTruth => differing.push(id),
                 [true, false] => refuse!(
+                    Repeated,
                     "image {} is given twice, with different predictions; give all of an image's boxes in one \
                      update, and reset the evaluator between runs",
                     id.quoted()
                 ),
                 [false, _] => refuse!(
+                    Repeated,
                     "image {} is given twice, for two different images; give each a unique id, and all of its \
                      boxes in one update",
                     id.quoted()

@@ -8,26 +8,26 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Batch, Ledger};
+use crate::base::error::{Result, Warning};
+use crate::base::id::Id;
+use crate::base::parallel::Workers;
 use crate::dataset::Dataset;
-use crate::error::{Result, Warning};
-use crate::id::Id;
-use crate::pairing::{PairedImage, Pairing};
-use crate::parallel::Workers;
+use crate::join::{Join, PairedImage};
 use crate::protocol::Protocol;
 use crate::refuse;
 
-/// An image's file, and its position in the pairing unless it was dropped.
+/// An image's file, and its position in the join unless it was dropped.
 type PlacedFile = (Option<String>, Option<usize>);
 
 pub struct Stream {
     protocol: Protocol,
     fingerprinted: bool,
-    outline: Pairing,
+    outline: Join,
     ids: Vec<Id>,
     warnings: Vec<Warning>,
     /// By the predictions' own id, which images with different files may share.
     images: FxHashMap<Id, Vec<PlacedFile>>,
-    /// By the predictions' own label: the class in the pairing.
+    /// By the predictions' own label: the class in the join.
     classes: FxHashMap<Id, u32>,
     matched: Vec<bool>,
     batches: Vec<Batch>,
@@ -79,7 +79,7 @@ impl Stream {
     /// `part` has all of the predictions of any image that it has one of.
     pub fn add(&mut self, part: &Dataset, workers: Workers) -> Result<()> {
         let whole = &self.outline.predictions;
-        let changed = || refuse!("{} changed while it was being read; evaluate it again", whole.source);
+        let changed = || refuse!(Unreadable at whole.source, "{} changed while it was being read; evaluate it again", whole.source);
         let mut found = Vec::new();
         for (own, image) in (0..).zip(part.images.iter()).filter(|(own, _)| part.boxes_in(*own) > 0) {
             let namesakes = self.images.get(&image.id).map_or(&[][..], Vec::as_slice);
@@ -106,16 +106,16 @@ impl Stream {
 
         let mut predictions = part.clone();
         predictions.normalized = whole.normalized;
-        let pairing = Pairing { predictions: Arc::new(predictions), images, classes, ..self.outline.clone() };
-        self.push(pairing, ids, workers)
+        let join = Join { predictions: Arc::new(predictions), images, classes, ..self.outline.clone() };
+        self.push(join, ids, workers)
     }
 
     /// Adds the images that had no prediction.
     pub fn finish(mut self, workers: Workers) -> Result<Vec<Arc<Batch>>> {
         let rest = || (0..self.ids.len()).filter(|&position| !self.matched[position]);
         let alone = |position: usize| PairedImage { predictions: None, ..self.outline.images[position] };
-        let pairing = Pairing { images: rest().map(alone).collect(), ..self.outline.clone() };
-        self.push(pairing, rest().map(|position| self.ids[position].clone()).collect(), workers)?;
+        let join = Join { images: rest().map(alone).collect(), ..self.outline.clone() };
+        self.push(join, rest().map(|position| self.ids[position].clone()).collect(), workers)?;
         // The first batch to lose a prediction to the cap gives the warning its example.
         self.batches.sort_by_cached_key(|batch| {
             let first = batch.pages.iter().find_map(|page| page.first_capped);
@@ -125,8 +125,8 @@ impl Stream {
         Ok(self.batches.into_iter().map(Arc::new).collect())
     }
 
-    fn push(&mut self, pairing: Pairing, ids: Vec<Id>, workers: Workers) -> Result<()> {
-        let batch = Batch::matched(pairing, ids, Vec::new(), &self.protocol, workers)?.of_equal_masks()?;
+    fn push(&mut self, join: Join, ids: Vec<Id>, workers: Workers) -> Result<()> {
+        let batch = Batch::matched(join, ids, Vec::new(), &self.protocol, workers)?.of_equal_masks()?;
         self.batches.push(batch.sealed(self.fingerprinted, false));
         Ok(())
     }

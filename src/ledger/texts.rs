@@ -38,7 +38,7 @@ impl Ledger {
     }
 
     fn datasets(&self) -> impl Iterator<Item = &Dataset> {
-        let pairings = self.batches.iter().filter_map(|batch| batch.boxes.as_ref());
-        pairings.flat_map(|own| [&*own.truth, &*own.predictions])
+        let joins = self.batches.iter().filter_map(|batch| batch.boxes.as_ref());
+        joins.flat_map(|own| [&*own.truth, &*own.predictions])
     }
 }

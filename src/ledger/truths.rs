@@ -5,10 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Batch, Ledger};
+use crate::base::id::Id;
 use crate::dataset::Shape;
 use crate::geometry::Geometry;
-use crate::id::Id;
-use crate::pairing::{Object, Pairing};
+use crate::join::{Join, Object};
 use crate::protocol::Protocol;
 
 /// A weighted sum of an image's true objects. Unlike a hash, it survives another order of the rows, and the
@@ -26,10 +26,10 @@ const WEIGHTS: [f64; 4] = [1.0, 1.618_034, 2.236_068, 2.645_751];
 const ROUNDING: f64 = 0.02;
 
 impl Checksum {
-    pub(super) fn of(pairing: &Pairing, image: usize, truths: &[Object], protocol: &Protocol) -> Self {
+    pub(super) fn of(join: &Join, image: usize, truths: &[Object], protocol: &Protocol) -> Self {
         let mut all = Self::default();
         for truth in truths {
-            let label = pairing.classes.classes[truth.class as usize].label.key();
+            let label = join.classes.classes[truth.class as usize].label.key();
             let kind = label
                 ^ u64::from(truth.flags & protocol.honoured) << 40
                 ^ u64::from(protocol.outside(truth.area)) << 48;
@@ -38,9 +38,9 @@ impl Checksum {
             all.sum += weight * (place + 1000.0);
             all.slack += (ROUNDING * 4.0 + place.abs() * 1e-6) as f32;
         }
-        let own = pairing.images[image].truth.filter(|_| protocol.view.geometry != Geometry::Box);
-        for place in own.into_iter().flat_map(|own| pairing.truth.places(own)) {
-            all.sum += match pairing.truth.at(place).1 {
+        let own = join.images[image].truth.filter(|_| protocol.view.geometry != Geometry::Box);
+        for place in own.into_iter().flat_map(|own| join.truth.places(own)) {
+            all.sum += match join.truth.at(place).1 {
                 Shape::Keypoints(points) => {
                     let point = |(index, [x, y]): (u32, &[f64; 2])| {
                         (x * WEIGHTS[0] + y * WEIGHTS[1]) * (1.0 + f64::from(index % 16) / 16.0)

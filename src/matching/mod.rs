@@ -3,36 +3,14 @@
 //! A *lane* is one IoU threshold in one area range. The lanes are the bits of a word, so one pass over a
 //! prediction's candidates settles all of them.
 
-mod by_id;
 mod scene;
 
-pub use by_id::{NamedPrediction, NamedTruth, match_by_id};
 pub use scene::{Finder, SceneMatcher};
 
-use crate::error::Result;
-use crate::order::falling;
-use crate::parallel::Workers;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Rule {
-    /// The best truth that is not yet taken. Any counted truth beats every ignored one.
-    Free,
-    /// The best truth, taken or not: there is no second choice.
-    Best,
-    /// Best at the lowest threshold; the same pairs then count wherever their IoU reaches.
-    Once,
-}
-
-crate::named!(Rule { Free = "free", Best = "best", Once = "once" });
-
-/// Which truth, in input order, wins on equal IoU.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum EqualIou {
-    First,
-    Last,
-}
-
-crate::named!(EqualIou { First = "first", Last = "last" });
+use crate::base::error::Result;
+use crate::base::order::falling;
+use crate::base::parallel::Workers;
+use crate::protocol::{EqualIou, Rule};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Candidate {
@@ -51,7 +29,7 @@ impl EqualIou {
 
 /// How a truth takes part.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Standing {
+pub struct TruthStatus {
     /// The area ranges in which it is ignored.
     pub ignored: u8,
     /// Crowds and difficult truths absorb any number of predictions.
@@ -70,7 +48,7 @@ pub struct Outcome {
 pub struct Lanes {
     thresholds: Vec<f64>,
     areas: usize,
-    per_word: usize,
+    pub per_word: usize,
     /// Bit 0 of each area range.
     spread: u64,
     /// From a set of area ranges to their lanes.
@@ -114,22 +92,22 @@ impl Lanes {
 pub struct Matcher {
     pub lanes: Lanes,
     rule: Rule,
-    standings: Vec<Standing>,
+    statuses: Vec<TruthStatus>,
     /// For each truth, each word's lanes in which it is used up.
-    taken: Vec<u64>,
+    pub taken: Vec<u64>,
     words: usize,
 }
 
 impl Matcher {
     pub fn new(rule: Rule, lanes: Lanes) -> Self {
-        Self { words: lanes.words(), lanes, rule, standings: Vec::new(), taken: Vec::new() }
+        Self { words: lanes.words(), lanes, rule, statuses: Vec::new(), taken: Vec::new() }
     }
 
-    pub fn reset(&mut self, standings: impl Iterator<Item = Standing>) {
-        self.standings.clear();
-        self.standings.extend(standings);
+    pub fn reset(&mut self, statuses: impl Iterator<Item = TruthStatus>) {
+        self.statuses.clear();
+        self.statuses.extend(statuses);
         self.taken.clear();
-        self.taken.resize(self.standings.len() * self.words, 0);
+        self.taken.resize(self.statuses.len() * self.words, 0);
     }
 
     /// Settles one word for the next prediction. `candidates` reach the lowest threshold, and are sorted by
@@ -146,9 +124,9 @@ impl Matcher {
             if self.rule == Rule::Free { candidates } else { &candidates[..candidates.len().min(1)] };
         for want_ignored in [false, true] {
             for candidate in considered {
-                let standing = self.standings[candidate.truth as usize];
-                let ignored = self.lanes.of_areas(standing.ignored);
-                let wanted = if want_ignored { ignored } else { self.lanes.of_areas(!standing.ignored) };
+                let status = self.statuses[candidate.truth as usize];
+                let ignored = self.lanes.of_areas(status.ignored);
+                let wanted = if want_ignored { ignored } else { self.lanes.of_areas(!status.ignored) };
                 let taken = &mut self.taken[candidate.truth as usize * self.words + word];
                 let open = wanted & !*taken & !(outcome.hit | outcome.ignored);
                 if open == 0 {
@@ -156,7 +134,7 @@ impl Matcher {
                 }
                 let won = open & self.lanes.reached(word, candidate.iou);
                 *(if want_ignored { &mut outcome.ignored } else { &mut outcome.hit }) |= won;
-                if !standing.reusable {
+                if !status.reusable {
                     *taken |= if self.rule == Rule::Once { wanted } else { won };
                 }
                 pair(candidate.truth, won);
@@ -182,7 +160,7 @@ pub fn match_matrix(
     columns.sort_by(|&a, &b| thresholds[a].total_cmp(&thresholds[b]));
     let mut matcher =
         Matcher::new(rule, Lanes::new(columns.iter().map(|&column| thresholds[column]).collect(), 1));
-    matcher.reset((0..iou.len() / scores.len()).map(|_| Standing::default()));
+    matcher.reset((0..iou.len() / scores.len()).map(|_| TruthStatus::default()));
     let mut order: Vec<usize> = (0..scores.len()).collect();
     order.sort_by_key(|&prediction| falling(scores[prediction]));
 

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use super::{Candidate, Lanes, Matcher, Outcome, Standing};
-use crate::dataset::{CROWD, DIFFICULT, Flags, UNCHECKED, UNCREDITED};
-use crate::error::Result;
+use super::{Candidate, Lanes, Matcher, Outcome, TruthStatus};
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 use crate::geometry::{Arithmetic, Search};
-use crate::pairing::{Object, Scene};
-use crate::parallel::Workers;
-use crate::protocol::Protocol;
+use crate::join::{Object, Scene};
+use crate::protocol::{CROWD, DIFFICULT, Flags, Protocol, UNCHECKED, UNCREDITED};
 
 /// How many pairs of boxes may be tested between looks at the interrupt.
 const PAIRS_PER_CHECK: usize = 1 << 20;
@@ -136,10 +135,10 @@ impl Protocol {
     }
 
     #[inline]
-    pub fn standing(&self, truth: &Object) -> Standing {
+    pub fn status(&self, truth: &Object) -> TruthStatus {
         let flags = truth.flags & self.honoured;
         let ignored = if flags == 0 { self.outside(truth.area) } else { u8::MAX };
-        Standing { ignored, reusable: flags & (CROWD | DIFFICULT) != 0 }
+        TruthStatus { ignored, reusable: flags & (CROWD | DIFFICULT) != 0 }
     }
 }
 
@@ -156,9 +155,9 @@ impl<'a> SceneMatcher<'a> {
         }
     }
 
-    /// The standing of each truth of the last scene.
-    pub fn standings(&self) -> &[Standing] {
-        &self.matcher.standings
+    /// The status of each truth of the last scene.
+    pub fn statuses(&self) -> &[TruthStatus] {
+        &self.matcher.statuses
     }
 
     /// Visits the predictions within the cap, in falling score, and returns how many the cap discarded.
@@ -215,6 +214,6 @@ impl<'a> SceneMatcher<'a> {
             start = end;
         }
         self.finder.reset(truths, self.by_class.iter().map(|&key| key as u32));
-        self.matcher.reset(truths.iter().map(|truth| self.protocol.standing(truth)));
+        self.matcher.reset(truths.iter().map(|truth| self.protocol.status(truth)));
     }
 }

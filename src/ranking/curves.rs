@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::{GRAIN, RankedClass, Ranking};
-use crate::average_precision::{Hits, PrLine};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
+use crate::curves::average_precision::{Hits, PrLine};
+use crate::curves::sweep::Sweep;
 use crate::ledger::Kind;
-use crate::parallel::Workers;
-use crate::sweep::Sweep;
 
 pub type Ties = (f64, u64, (u64, f64));
 
@@ -81,9 +81,9 @@ impl Ranking {
             let (mut spread, mut tied, mut largest) = (0.0, 0, (0, 0.0));
             let mut now = above.get(index).copied().unwrap_or_default();
             let (mut before, mut held) = (now, f64::NAN);
-            // Nothing below the last contender's score can tie with a hit.
+            // Nothing below the last matched's score can tie with a hit.
             let entries = &self.classes[index].entries;
-            let last = entries.iter().rfind(|entry| matches!(entry.kind(), Kind::Contender(_)));
+            let last = entries.iter().rfind(|entry| matches!(entry.kind(), Kind::Matched(_)));
             let lowest = last.map_or(f64::INFINITY, |entry| entry.score);
             let verdicts = self.verdicts(&self.classes[index], threshold).take_while(|own| own.0 >= lowest);
             // A last step of NaN closes the last tie.

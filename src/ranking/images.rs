@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::Ranking;
+use crate::base::error::Result;
+use crate::base::id::Id;
+use crate::base::parallel::Workers;
 use crate::dataset::Image;
-use crate::error::Result;
-use crate::id::Id;
+use crate::join::{Options, look_up};
 use crate::ledger::{Batch, Ledger};
-use crate::pairing::{Options, look_up};
-use crate::parallel::Workers;
 use crate::refuse;
 
 impl Ranking {
@@ -19,12 +19,12 @@ impl Ranking {
             for (index, &number) in numbers.iter().enumerate() {
                 let (image, fractions) = &mut images[number as usize];
                 image.id = id(batch, index, number);
-                if let Some(pairing) = &batch.boxes {
-                    let own = pairing.images[index];
-                    let sides = [(&pairing.truth, own.truth), (&pairing.predictions, own.predictions)];
+                if let Some(join) = &batch.boxes {
+                    let own = join.images[index];
+                    let sides = [(&join.truth, own.truth), (&join.predictions, own.predictions)];
                     image.file =
                         sides.iter().find_map(|&(side, own)| side.images[own? as usize].file.clone());
-                    (image.size, *fractions) = (own.size, pairing.in_fractions(index));
+                    (image.size, *fractions) = (own.size, join.in_fractions(index));
                 }
             }
         }
@@ -41,6 +41,7 @@ impl Ranking {
             let example =
                 known.first().map_or("none".into(), |image| format!("such as {}", image.id.quoted()));
             refuse!(
+                Argument,
                 "image {name} is not in the result ({count} unknown image(s) in all); give the ids of scored \
                  images ({example})"
             );

@@ -1,7 +1,6 @@
 //! A ledger with each class's predictions in their final order: by falling score, then by image id, then
 //! in input order. Everything that a result reports is read from it.
 
-mod coco_tables;
 mod curves;
 mod images;
 pub mod printed;
@@ -11,24 +10,23 @@ mod stretches;
 
 use std::sync::Arc;
 
-pub use coco_tables::{Matches, Tables};
 pub use curves::Ties;
 pub use printed::Printed;
 pub use resample::Draws;
 pub use scores::Scores;
 pub use stretches::{Stretch, read_lane};
 
+use crate::base::error::{Result, Warning};
+use crate::base::id::Id;
+use crate::base::order::sorted_by_falling_score;
+use crate::base::parallel::Workers;
 use crate::dataset::Class;
-use crate::error::{Result, Warning};
-use crate::id::Id;
 use crate::ledger::{Batch, Entry, Kind, Ledger, Truth, image_order};
 use crate::matching::{Lanes, Outcome};
-use crate::order::sorted_by_falling_score;
-use crate::parallel::Workers;
 use crate::protocol::Protocol;
 
 /// Predictions worth a thread's start.
-const GRAIN: usize = 1 << 14;
+pub const GRAIN: usize = 1 << 14;
 
 pub struct RankedClass {
     pub class: Class,
@@ -57,7 +55,7 @@ pub struct Ranking {
     /// For each batch, from its image numbers to places in the order of all images.
     pub image_numbers: Vec<Vec<u32>>,
     pub warnings: Vec<Warning>,
-    lanes: Lanes,
+    pub lanes: Lanes,
     /// For each image, by ascending id: the batch and page that hold it.
     homes: Vec<(u32, u32)>,
 }
@@ -134,11 +132,11 @@ impl Ranking {
         workers.map_uneven(&sizes, GRAIN, |index, workers| work(&self.classes[index], workers))
     }
 
-    /// A contender's rank, and its outcomes.
+    /// A matched's rank, and its outcomes.
     #[inline]
-    fn contender(&self, image: u32, number: usize, words: usize) -> (u32, &[Outcome]) {
+    fn matched(&self, image: u32, number: usize, words: usize) -> (u32, &[Outcome]) {
         let (batch, page) = self.homes[image as usize];
-        self.batches[batch as usize].pages[page as usize].contender(number, words)
+        self.batches[batch as usize].pages[page as usize].matched(number, words)
     }
 
     /// The score of each counted prediction at one threshold, over all areas, and whether it is a hit.
@@ -169,9 +167,9 @@ impl Ranking {
     ) -> impl Iterator<Item = (&'a Entry, bool)> + 'a {
         let ((word, bit), words) = (self.lanes.locate(0, threshold), self.lanes.words());
         class.entries.iter().filter_map(move |entry| match entry.kind() {
-            Kind::Clutter { outside, .. } => (outside & 1 == 0).then_some((entry, false)),
-            Kind::Contender(number) => {
-                let outcome = self.contender(entry.image, number, words).1[word];
+            Kind::Unmatched { outside, .. } => (outside & 1 == 0).then_some((entry, false)),
+            Kind::Matched(number) => {
+                let outcome = self.matched(entry.image, number, words).1[word];
                 (outcome.ignored >> bit & 1 == 0).then_some((entry, outcome.hit >> bit & 1 == 1))
             }
         })

@@ -1,9 +1,9 @@
 //! The precision and recall that YOLO prints: interpolated on a grid, at the best mean F1.
 
 use super::{RankedClass, Ranking};
-use crate::average_precision::interpolate;
-use crate::error::Result;
-use crate::parallel::Workers;
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
+use crate::curves::average_precision::interpolate;
 
 pub const GRID: usize = 1000;
 const WINDOW: usize = 101;

@@ -2,11 +2,11 @@
 //! prediction is repeated where it stands, as often as its image was drawn.
 
 use super::{RankedClass, Ranking};
-use crate::average_precision::{Grid, Hits};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
+use crate::curves::average_precision::{Grid, Hits};
 use crate::ledger::Kind;
 use crate::matching::Outcome;
-use crate::parallel::Workers;
 
 /// How many resamples go through a class together, as the elements of a vector.
 const BLOCK: usize = 16;
@@ -64,18 +64,18 @@ impl Weights {
     }
 }
 
-/// One class in one area range, in rank order. Truths and clutter are reduced to their images.
+/// One class in one area range, in rank order. Truths and unmatched are reduced to their images.
 struct Lineup<'a> {
     truths: Vec<u32>,
-    clutter: Vec<u32>,
-    contenders: Vec<Contender<'a>>,
+    unmatched: Vec<u32>,
+    matches: Vec<Matched<'a>>,
 }
 
-struct Contender<'a> {
+struct Matched<'a> {
     image: u32,
     rank: u32,
-    /// How much clutter ranks above it, and at how many thresholds it is a hit.
-    clutter: u32,
+    /// How much unmatched ranks above it, and at how many thresholds it is a hit.
+    unmatched: u32,
     hits: u32,
     outcomes: &'a [Outcome],
 }
@@ -105,8 +105,8 @@ impl Ranking {
             figures.extend(thresholds.iter().map(|&threshold| ap[threshold]));
             figures.extend(caps.iter().map(|&cap| {
                 let mut hits = [0; BLOCK];
-                for contender in lineup.contenders.iter().filter(|contender| contender.rank < cap) {
-                    weights.add(&mut hits, contender.image, contender.hits);
+                for matched in lineup.matches.iter().filter(|matched| matched.rank < cap) {
+                    weights.add(&mut hits, matched.image, matched.hits);
                 }
                 std::array::from_fn(|slot| f64::from(hits[slot]) / count / f64::from(positives[slot]))
             }));
@@ -161,24 +161,18 @@ impl Ranking {
 
     fn lineup(&self, class: &RankedClass, area: usize) -> Lineup<'_> {
         let truths = class.counted_truths(area).collect();
-        let mut lineup = Lineup { truths, clutter: Vec::new(), contenders: Vec::new() };
+        let mut lineup = Lineup { truths, unmatched: Vec::new(), matches: Vec::new() };
         let lanes = self.lanes.of_areas(1 << area);
         for entry in class.entries.iter().filter(|_| !lineup.truths.is_empty()) {
             match entry.kind() {
-                Kind::Clutter { outside, .. } if outside >> area & 1 == 1 => {}
-                Kind::Clutter { .. } => lineup.clutter.push(entry.image),
-                Kind::Contender(number) => {
-                    let (rank, outcomes) = self.contender(entry.image, number, self.lanes.words());
+                Kind::Unmatched { outside, .. } if outside >> area & 1 == 1 => {}
+                Kind::Unmatched { .. } => lineup.unmatched.push(entry.image),
+                Kind::Matched(number) => {
+                    let (rank, outcomes) = self.matched(entry.image, number, self.lanes.words());
                     let hits = outcomes.iter().map(|outcome| (outcome.hit & lanes).count_ones()).sum();
                     if outcomes.iter().any(|outcome| !outcome.ignored & lanes != 0) {
-                        let clutter = lineup.clutter.len() as u32;
-                        lineup.contenders.push(Contender {
-                            image: entry.image,
-                            rank,
-                            clutter,
-                            hits,
-                            outcomes,
-                        });
+                        let unmatched = lineup.unmatched.len() as u32;
+                        lineup.matches.push(Matched { image: entry.image, rank, unmatched, hits, outcomes });
                     }
                 }
             }
@@ -195,11 +189,11 @@ impl Ranking {
         positives: Tally,
         workers: Workers,
     ) -> Result<Vec<[f64; BLOCK]>> {
-        // The clutter above each contender, and lastly all of it.
+        // The unmatched above each matched, and lastly all of it.
         let (mut above, mut tally, mut passed) =
-            (Vec::with_capacity(lineup.contenders.len() + 1), [0; BLOCK], 0);
-        for end in lineup.contenders.iter().map(|own| own.clutter as usize).chain([lineup.clutter.len()]) {
-            lineup.clutter[passed..end].iter().for_each(|&image| weights.add(&mut tally, image, 1));
+            (Vec::with_capacity(lineup.matches.len() + 1), [0; BLOCK], 0);
+        for end in lineup.matches.iter().map(|own| own.unmatched as usize).chain([lineup.unmatched.len()]) {
+            lineup.unmatched[passed..end].iter().for_each(|&image| weights.add(&mut tally, image, 1));
             above.push(tally);
             passed = end;
         }
@@ -210,10 +204,10 @@ impl Ranking {
             workers.check()?;
             let (word, bit) = self.lanes.locate(area, threshold);
             let (mut counted, mut hits) = ([0; BLOCK], [0; BLOCK]);
-            for (contender, above) in lineup.contenders.iter().zip(&above) {
-                let outcome = contender.outcomes[word];
+            for (matched, above) in lineup.matches.iter().zip(&above) {
+                let outcome = matched.outcomes[word];
                 if outcome.hit >> bit & 1 == 1 {
-                    for (slot, &copies) in weights.0[contender.image as usize].iter().enumerate() {
+                    for (slot, &copies) in weights.0[matched.image as usize].iter().enumerate() {
                         let (next, first) =
                             (&mut positions[slot][hits[slot]..], above[slot] + counted[slot] + 1);
                         next[..USUAL_COPIES].copy_from_slice(&[first, first + 1, first + 2, first + 3]);
@@ -226,7 +220,7 @@ impl Ranking {
                         hits[slot] += usize::from(copies);
                     }
                 }
-                weights.add(&mut counted, contender.image, (!outcome.ignored >> bit & 1) as u32);
+                weights.add(&mut counted, matched.image, (!outcome.ignored >> bit & 1) as u32);
             }
             Ok(std::array::from_fn(|slot| {
                 let positions = &positions[slot][..hits[slot]];

@@ -1,11 +1,11 @@
 //! AP and recall in every lane.
 
 use super::{GRAIN, RankedClass, Ranking};
-use crate::average_precision::{Grid, Hits};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
+use crate::curves::average_precision::{Grid, Hits};
 use crate::ledger::{Entry, Kind};
 use crate::matching::Outcome;
-use crate::parallel::Workers;
 use crate::protocol::MAX_AREA_RANGES;
 
 /// Flat `[class, area, threshold]` arrays. NaN where a class has no counted truth.
@@ -17,23 +17,23 @@ pub struct Scores {
     pub capped_recall: Vec<Vec<f64>>,
 }
 
-/// A class's contenders in order. Clutter is the same in every lane of an area range, so it is only counted.
-pub(super) struct Contenders {
-    /// `[word][contender]`.
+/// A class's matches in order. Unmatched is the same in every lane of an area range, so it is only counted.
+pub struct MatchedPredictions {
+    /// `[word][matched]`.
     pub outcomes: Vec<Vec<Outcome>>,
     ranks: Vec<u32>,
     pub scores: Vec<f64>,
-    /// `[area][contender]`: the counted clutter above each contender, and lastly all of it.
-    pub clutter: Vec<Vec<u32>>,
+    /// `[area][matched]`: the counted unmatched above each matched, and lastly all of it.
+    pub unmatched: Vec<Vec<u32>>,
 }
 
-impl Contenders {
+impl MatchedPredictions {
     /// These, followed by those of the predictions ranked next.
     fn then(mut self, lower: Self) -> Self {
         self.ranks.extend(lower.ranks);
         self.scores.extend(lower.scores);
         self.outcomes.iter_mut().zip(lower.outcomes).for_each(|(all, own)| all.extend(own));
-        for (all, own) in self.clutter.iter_mut().zip(lower.clutter) {
+        for (all, own) in self.unmatched.iter_mut().zip(lower.unmatched) {
             let above = all.pop().unwrap_or(0);
             all.extend(own.iter().map(|count| above + count));
         }
@@ -57,13 +57,13 @@ impl Ranking {
     /// Keeps each image's first `cap` predictions of a class.
     pub fn scores(&self, cap: u32, lower_caps: &[u32], workers: Workers) -> Result<Scores> {
         let classes = self.each_class(workers, |class, workers| {
-            let contenders = self.contenders(class, cap, workers)?;
+            let matches = self.matched_predictions(class, cap, workers)?;
             let grid = |area| Grid::new(self.protocol.integration, class.positives(area));
             let grids: Vec<_> = (0..self.protocol.area_ranges.len()).map(grid).collect();
-            let lanes = self.each_lane(class, &contenders, workers, |area, hits| {
+            let lanes = self.each_lane(class, &matches, workers, |area, hits| {
                 (hits.integrate(&grids[area]), hits.positions.len() as f64 / hits.positives as f64)
             })?;
-            let capped: Vec<_> = lower_caps.iter().map(|&cap| self.recall(class, &contenders, cap)).collect();
+            let capped: Vec<_> = lower_caps.iter().map(|&cap| self.recall(class, &matches, cap)).collect();
             Ok((lanes, capped))
         })?;
         let mut scores = Scores { capped_recall: vec![Vec::new(); lower_caps.len()], ..Scores::default() };
@@ -79,68 +79,76 @@ impl Ranking {
     pub fn coco_precision(&self, cap: u32, workers: Workers) -> Result<Vec<f64>> {
         let row = |_, hits: Hits| if hits.positives == 0 { [f64::NAN; 101] } else { hits.coco_precision() };
         let classes = self.each_class(workers, |class, workers| {
-            self.each_lane(class, &self.contenders(class, cap, workers)?, workers, row)
+            self.each_lane(class, &self.matched_predictions(class, cap, workers)?, workers, row)
         })?;
         Ok(classes.concat().into_flattened())
     }
 
     /// In score order nearly every outcome is a cache miss, so the threads share a large class.
-    pub(super) fn contenders(&self, class: &RankedClass, cap: u32, workers: Workers) -> Result<Contenders> {
+    pub fn matched_predictions(
+        &self,
+        class: &RankedClass,
+        cap: u32,
+        workers: Workers,
+    ) -> Result<MatchedPredictions> {
         let workers = workers.sized(class.entries.len(), GRAIN);
         let shares = class.entries.chunks(class.entries.len().div_ceil(workers.threads()).max(1));
-        let shares = workers.map(shares, |entries| Ok(self.contenders_among(entries, cap)))?;
-        Ok(shares.into_iter().reduce(Contenders::then).unwrap_or_else(|| self.contenders_among(&[], cap)))
+        let shares = workers.map(shares, |entries| Ok(self.matched_among(entries, cap)))?;
+        Ok(shares
+            .into_iter()
+            .reduce(MatchedPredictions::then)
+            .unwrap_or_else(|| self.matched_among(&[], cap)))
     }
 
-    fn contenders_among(&self, entries: &[Entry], cap: u32) -> Contenders {
+    fn matched_among(&self, entries: &[Entry], cap: u32) -> MatchedPredictions {
         let words = self.lanes.words();
-        let count = entries.iter().filter(|entry| matches!(entry.kind(), Kind::Contender(_))).count();
+        let count = entries.iter().filter(|entry| matches!(entry.kind(), Kind::Matched(_))).count();
         let mut outcomes: Vec<Vec<_>> = (0..words).map(|_| Vec::with_capacity(count)).collect();
-        let mut clutter: Vec<Vec<_>> =
+        let mut unmatched: Vec<Vec<_>> =
             self.protocol.area_ranges.iter().map(|_| Vec::with_capacity(count + 1)).collect();
         let (mut ranks, mut scores) = (Vec::with_capacity(count), Vec::with_capacity(count));
         let mut counted = [0; MAX_AREA_RANGES];
         for entry in entries {
             match entry.kind() {
-                Kind::Clutter { rank, outside } => {
+                Kind::Unmatched { rank, outside } => {
                     let step = &COUNTED[usize::from(if rank < cap { outside } else { u8::MAX })];
                     counted.iter_mut().zip(step).for_each(|(sum, step)| *sum += step);
                 }
-                Kind::Contender(number) => {
-                    let (rank, own) = self.contender(entry.image, number, words);
+                Kind::Matched(number) => {
+                    let (rank, own) = self.matched(entry.image, number, words);
                     if rank < cap {
                         ranks.push(rank);
                         scores.push(entry.score);
                         outcomes.iter_mut().zip(own).for_each(|(all, &own)| all.push(own));
-                        clutter.iter_mut().zip(counted).for_each(|(all, sum)| all.push(sum));
+                        unmatched.iter_mut().zip(counted).for_each(|(all, sum)| all.push(sum));
                     }
                 }
             }
         }
-        clutter.iter_mut().zip(counted).for_each(|(all, sum)| all.push(sum));
-        Contenders { outcomes, ranks, scores, clutter }
+        unmatched.iter_mut().zip(counted).for_each(|(all, sum)| all.push(sum));
+        MatchedPredictions { outcomes, ranks, scores, unmatched }
     }
 
     /// In `[area, threshold]` order. `read` is given the area range.
     pub(super) fn each_lane<R: Send>(
         &self,
         class: &RankedClass,
-        contenders: &Contenders,
+        matches: &MatchedPredictions,
         workers: Workers,
         read: impl Fn(usize, Hits) -> R + Sync,
     ) -> Result<Vec<R>> {
         const THRESHOLDS_PER_TASK: usize = 5;
         let thresholds = self.protocol.iou_thresholds.len();
-        let tasks = (0..contenders.clutter.len())
+        let tasks = (0..matches.unmatched.len())
             .flat_map(|area| (0..thresholds).step_by(THRESHOLDS_PER_TASK).map(move |first| (area, first)));
         let results = workers.map(tasks, |(area, first)| {
-            let (positives, clutter) = (class.positives(area), &contenders.clutter[area]);
-            let mut positions = vec![0; contenders.ranks.len() + 1];
+            let (positives, unmatched) = (class.positives(area), &matches.unmatched[area]);
+            let mut positions = vec![0; matches.ranks.len() + 1];
             let lane = |threshold| {
                 let (word, bit) = self.lanes.locate(area, threshold);
                 let (mut hits, mut counted) = (0, 0);
                 // Without a branch: a position is always written, and kept only by moving past it.
-                for (outcome, above) in contenders.outcomes[word].iter().zip(clutter) {
+                for (outcome, above) in matches.outcomes[word].iter().zip(unmatched) {
                     counted += (!outcome.ignored >> bit & 1) as u32;
                     positions[hits] = above + counted;
                     hits += (outcome.hit >> bit & 1) as usize;
@@ -149,7 +157,7 @@ impl Ranking {
                     area,
                     Hits {
                         positions: &positions[..hits],
-                        counted: counted + clutter[clutter.len() - 1],
+                        counted: counted + unmatched[unmatched.len() - 1],
                         positives,
                     },
                 )
@@ -159,10 +167,10 @@ impl Ranking {
         Ok(results.into_iter().flatten().collect())
     }
 
-    fn recall(&self, class: &RankedClass, contenders: &Contenders, cap: u32) -> Vec<f64> {
+    fn recall(&self, class: &RankedClass, matches: &MatchedPredictions, cap: u32) -> Vec<f64> {
         let count = |outcomes: &Vec<Outcome>| {
             let mut hits = [0u32; 64];
-            for (outcome, _) in outcomes.iter().zip(&contenders.ranks).filter(|(_, rank)| **rank < cap) {
+            for (outcome, _) in outcomes.iter().zip(&matches.ranks).filter(|(_, rank)| **rank < cap) {
                 let mut lanes = outcome.hit;
                 while lanes != 0 {
                     hits[lanes.trailing_zeros() as usize] += 1;
@@ -171,9 +179,9 @@ impl Ranking {
             }
             hits
         };
-        let hits: Vec<_> = contenders.outcomes.iter().map(count).collect();
+        let hits: Vec<_> = matches.outcomes.iter().map(count).collect();
         let mut recall = Vec::new();
-        for area in 0..contenders.clutter.len() {
+        for area in 0..matches.unmatched.len() {
             let positives = class.positives(area) as f64;
             let lanes =
                 (0..self.protocol.iou_thresholds.len()).map(|threshold| self.lanes.locate(area, threshold));

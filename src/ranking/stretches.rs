@@ -1,11 +1,11 @@
 //! What is read from a ranking that holds only some of the predictions, so that the parts add up exactly.
 
 use super::Ranking;
-use crate::average_precision::Hits;
-use crate::error::Result;
-use crate::parallel::Workers;
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
+use crate::curves::average_precision::Hits;
+use crate::curves::sweep::Sweep;
 use crate::refuse;
-use crate::sweep::Sweep;
 
 /// One lane of consecutive predictions of a class: where its hits stand, from 1, and how many count.
 pub type Stretch<T> = (T, u32);
@@ -15,7 +15,7 @@ impl Ranking {
     pub fn stretches(&self, cap: u32, workers: Workers) -> Result<Vec<Vec<Stretch<Vec<u32>>>>> {
         self.each_class(workers, |class, workers| {
             let own = |_, hits: Hits| (hits.positions.to_vec(), hits.counted);
-            self.each_lane(class, &self.contenders(class, cap, workers)?, workers, own)
+            self.each_lane(class, &self.matched_predictions(class, cap, workers)?, workers, own)
         })
     }
 
@@ -49,7 +49,10 @@ pub fn read_lane<R>(
     let (mut positions, mut counted) = (Vec::new(), 0u32);
     for &(own, count) in stretches {
         let Some(sum) = counted.checked_add(count) else {
-            refuse!("one class has 2^32 predictions or more, which is the limit; raise the confidence floor");
+            refuse!(
+                Limit,
+                "one class has 2^32 predictions or more, which is the limit; raise the confidence floor"
+            );
         };
         positions.extend(own.iter().map(|position| counted + position));
         counted = sum;

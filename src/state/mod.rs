@@ -11,9 +11,9 @@ use flate2::{CrcReader, CrcWriter};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 use crate::ledger::Ledger;
-use crate::parallel::Workers;
 use crate::refuse;
 
 const OPENING: &str = "boxscore state ";
@@ -75,10 +75,12 @@ pub fn read<T: DeserializeOwned>(
     match line.strip_prefix(OPENING).and_then(|rest| rest.strip_suffix('\n')?.parse().ok()) {
         Some(1..=VERSION) => {}
         Some(version) if version > VERSION => refuse!(
-            "{name} has state format {version}, which is newer than the {VERSION} that this boxscore reads; \
+            State at name, "{name} has state format {version}, which is newer than the {VERSION} that this boxscore reads; \
              upgrade boxscore"
         ),
-        _ => refuse!("{name} is not a saved evaluator, or is truncated or corrupt; check the path"),
+        _ => {
+            refuse!(State at name, "{name} is not a saved evaluator, or is truncated or corrupt; check the path")
+        }
     }
 
     let body = (&mut input).take(length.saturating_sub(line.len() as u64 + 4));
@@ -88,6 +90,8 @@ pub fn read<T: DeserializeOwned>(
     let (sum, mut stated) = (body.get_ref().crc().sum(), [0; 4]);
     match (value, input.read_exact(&mut stated)) {
         (Ok(value), Ok(())) if ended && stated == sum.to_le_bytes() => Ok(value),
-        _ => refuse!("{name} is truncated or corrupt; restore a whole copy, or evaluate again"),
+        _ => {
+            refuse!(State at name, "{name} is truncated or corrupt; restore a whole copy, or evaluate again")
+        }
     }
 }

@@ -12,18 +12,18 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Evaluator;
-use crate::average_precision::Integration;
+use crate::base::error::Warning;
+use crate::base::id::Id;
+use crate::curves::average_precision::Integration;
 use crate::dataset::shapes::{self, Shapes};
 use crate::dataset::{Block, Checked, Class, Dataset, Frequency, Image, Origin, Row, Rows, Run, Side};
-use crate::error::Warning;
 use crate::geometry::mask::Size;
 use crate::geometry::rle::Summary;
 use crate::geometry::{Arithmetic, BoxFormat, Geometry};
-use crate::id::Id;
+use crate::join::{CocoOverrides, Federation, Join, Joined, Marks, Options, PairedImage};
 use crate::ledger::{Batch, ByClass, Checksum, Entry, Fingerprint, Ledger, Page, Seen, Truth};
-use crate::matching::{EqualIou, Outcome, Rule};
-use crate::pairing::{Amendments, Federation, Joined, Marks, Options, PairedImage, Pairing};
-use crate::protocol::{Protocol, View};
+use crate::matching::Outcome;
+use crate::protocol::{EqualIou, Protocol, Rule, View};
 
 /// Stores an engine type as the type `Stored`, with no copy in between.
 macro_rules! through {
@@ -145,7 +145,7 @@ records! {
         "pages" => pages: Vec<Page>,
         "sized" => sized: bool,
         "warnings" => warnings: Vec<Warning>,
-        "boxes" => boxes: Option<Pairing>,
+        "boxes" => boxes: Option<Join>,
     } since 2 { "checksums" => checksums: Vec<Checksum>, "by_name" => by_name: bool };
     Fingerprint { "truth" => truth: u64, "predictions" => predictions: u64 }
     since 2 { "shapes" => shapes: Option<[u32; 2]> };
@@ -173,14 +173,14 @@ lists! {
 // How the two sides were joined.
 
 records! {
-    Pairing {
+    Join {
         "truth" => truth: Arc<Dataset>,
         "predictions" => predictions: Arc<Dataset>,
         "images" => images: Vec<PairedImage>,
         "classes" => classes: Joined,
         "view" => view: View,
         "federation" => federation: Option<Federation>,
-        "amendments" => amendments: Option<Arc<Amendments>>,
+        "amendments" => overrides: Option<Arc<CocoOverrides>>,
     } since 2 { "marks" => marks: Marks };
     PairedImage {
         "truth" => truth: Option<u32>,
@@ -192,7 +192,7 @@ records! {
         "of_truth" => of_truth: Vec<u32>,
         "of_predictions" => of_predictions: Vec<u32>,
     };
-    Amendments {
+    CocoOverrides {
         "unselected" => unselected: u32,
         "pooled" => pooled: bool,
         "areas" => areas: Option<Vec<f64>>,

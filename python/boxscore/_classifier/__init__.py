@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._errors import announce
-from .._values import Label
-from .doubts import doubts
+from .._base.errors import announce
+from .._base.labels import Label
 from .evaluator import ClassifierEvaluator
+from .input_warnings import doubts
 from .inputs import DEFAULT_THRESHOLD, read_samples
 from .result import ClassifierResult
 

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._confusion import MAX_CLASSES, check_size
-from .._errors import BoxscoreWarning, InputError
+from .._base.arguments import array, finite
+from .._base.errors import BoxscoreWarning, InputError
+from .._base.labels import Label
+from .._metrics.confusion import MAX_CLASSES, check_size
 from .._sweeps import Classes
-from .._values import Label, array, finite
 from .bins import EMPTY, Binned, BinnedScores, Binning, Histogram, columns
 from .classes import at_least_two, check_title, column_order, matrix_positive, named, positive_position
 from .counts import confusion

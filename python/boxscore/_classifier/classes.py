@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from .._errors import BoxscoreWarning, InputError
+from .._base.errors import BoxscoreWarning, InputError
+from .._base.labels import Label
 from .._sweeps import Classes
-from .._values import Label
 from .labels import in_order, is_code, listed
 from .samples import Samples
 from .titles import match, mentioned, stems

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._errors import InputError, announce, check_format
-from .._values import Label, array, number, whole
+from .._base.arguments import array, number, whole
+from .._base.errors import InputError, announce, check_format
+from .._base.labels import Label
 from .batches import Batch, Options, Tally, joined, tallied
 from .bins import Binning
-from .doubts import doubts
+from .input_warnings import doubts
 from .inputs import DEFAULT_THRESHOLD, is_default
 from .labels import given_classes, one_label
 from .result import ClassifierResult

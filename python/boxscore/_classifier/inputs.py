@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._errors import BoxscoreWarning, InputError
+from .._base.arguments import finite, number
+from .._base.errors import BoxscoreWarning, InputError
 from .._sweeps import Classes
-from .._values import finite, number
 from .classes import (
     at_least_two,
     check_title,

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._errors import InputError
+from .._base.arguments import array
+from .._base.errors import InputError
+from .._base.labels import Label
 from .._sweeps import Classes
-from .._values import Label, array
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

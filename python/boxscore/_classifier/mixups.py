@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._errors import BoxscoreWarning, InputError
+from .._base.errors import BoxscoreWarning, InputError
 from .bins import Binned, as_scored
 from .labels import listed
 from .samples import Samples

@@ -11,13 +11,14 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from .._calibration import CalibrationCurve, calibration
-from .._confusion import MAX_CLASSES, Confusion, rows
-from .._curves import ConfidenceCurve, PrCurve, RocCurve
-from .._errors import BoxscoreWarning, InputError
-from .._points import OperatingPoint, Threshold
+from .._base.arguments import choice, jsonable, number
+from .._base.errors import BoxscoreWarning, InputError
+from .._base.labels import Label
+from .._metrics.calibration import CalibrationCurve, calibration
+from .._metrics.confusion import MAX_CLASSES, Confusion, rows
+from .._metrics.curves import ConfidenceCurve, PrCurve, RocCurve
+from .._metrics.thresholds import OperatingPoint, Threshold
 from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
-from .._values import Label, choice, jsonable, number
 from .areas import Areas, one_vs_one
 from .bins import Binned
 from .counts import AVERAGES, mean
@@ -221,8 +222,8 @@ class ClassifierResult:
 
     def save(self, folder: str | os.PathLike[str], *, confidence: float | None = None) -> None:
         """Write report.html, result.json, and each curve and matrix as a picture and as CSV."""
-        from .._report.classifier import classifier_report
-        from .._save import save_folder
+        from .._render.folder import save_folder
+        from .report import classifier_report
 
         samples, scored = self._samples.at(confidence), self._samples.scores is not None
         roc = self.roc() if scored else None

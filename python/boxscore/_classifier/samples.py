@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from .._confusion import Confusion, check_size
-from .._errors import InputError
+from .._base.arguments import number
+from .._base.errors import InputError
+from .._metrics.confusion import Confusion, check_size
 from .._sweeps import Classes
-from .._values import number
 from .areas import Scored
 from .counts import Counts, confusion
 from .labels import one_label

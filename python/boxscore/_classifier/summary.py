@@ -7,9 +7,9 @@ import math
 import textwrap
 from typing import TYPE_CHECKING
 
-from .._confusion import Confusion
-from .._html import notebook, one_row
-from .._text import WIDTH, count, printable, rate, table
+from .._metrics.confusion import Confusion
+from .._render.html import notebook, one_row
+from .._render.text import WIDTH, count, printable, rate, table
 from .counts import AVERAGES
 from .samples import Samples
 

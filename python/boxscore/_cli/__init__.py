@@ -12,8 +12,8 @@ from contextlib import redirect_stderr, redirect_stdout
 from typing import Any
 
 from .. import __version__
-from .._errors import BoxscoreWarning, InputError
-from .._text import printable
+from .._base.errors import BoxscoreWarning, InputError
+from .._render.text import printable
 from . import classify, compare, evaluate, explain, run, threshold
 from .streams import Stream
 

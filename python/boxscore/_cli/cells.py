@@ -7,9 +7,9 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from .._base.errors import InputError
+from .._base.labels import Label
 from .._classifier.labels import listed
-from .._errors import InputError
-from .._values import Label
 
 _BOOLEANS = {"false": False, "true": True}
 # Spellings that parse as numbers, but that no program writes for a whole one: 007, or 1e3.

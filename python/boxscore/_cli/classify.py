@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
+from .._base.errors import InputError
+from .._base.labels import Label
 from .._classifier import evaluate_classifier
 from .._classifier.inputs import DEFAULT_THRESHOLD
 from .._classifier.labels import listed
 from .._classifier.titles import Titled
-from .._errors import InputError
-from .._read.tables import EXTENSIONS
-from .._values import Label
+from .._io.tables import EXTENSIONS
 from .cells import Cell, class_labels, composed, flag_labels, typed
 from .gates import FAIL_UNDER, exit_status
 from .progress import step
@@ -70,7 +70,7 @@ def add_command(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.out is not None:
-        from .._save import CURVE_FILES, SUMMARY_FILES, check_folder
+        from .._render.folder import CURVE_FILES, SUMMARY_FILES, check_folder
 
         # Whether there is a matrix shows only later, and `save` then checks its files.
         names = SUMMARY_FILES | (CURVE_FILES if args.scores else {})

@@ -7,10 +7,10 @@ import json
 import warnings
 from typing import Any
 
-from .._analysis import comparison_text
-from .._analysis.comparison import paired
-from .._errors import BoxscoreWarning, announce
-from .._sharing import short_names
+from .._base.errors import BoxscoreWarning, announce
+from .._base.paths import short_names
+from .._detection import compare_text
+from .._detection.compare import paired
 from . import detection
 from .gates import MAX_DROP, exit_status
 from .progress import step
@@ -48,7 +48,7 @@ def add_command(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.out is not None:
-        from .._save import COMPARISON_FILES, check_folder
+        from .._render.folder import COMPARISON_FILES, check_folder
 
         check_folder(args.out, COMPARISON_FILES, (args.truth, args.a, args.b))
     protocol, truth = detection.chosen_protocol(args), detection.read_truth(args)
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(comparison.to_dict(confidence=args.confidence)))
     elif args.markdown:
-        print(comparison_text.markdown(comparison, args.confidence, failures))
+        print(compare_text.markdown(comparison, args.confidence, failures))
     else:
-        print(comparison_text.text(comparison, args.confidence))
+        print(compare_text.text(comparison, args.confidence))
     return exit_status(failures)

@@ -6,14 +6,15 @@ import argparse
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._errors import announce
-from .._evaluator import Evaluator, evaluate, thread_count
-from .._protocol import BOX_FORMATS, DEFAULT_PROTOCOL, GEOMETRIES, PRESETS, Protocol
-from .._read import Predictions, Reader, Source, Truth, drops
-from .._read.reader import FORMATS
-from .._read.yolo import keypoint_shape
-from .._result import DetectionResult
-from .._values import number
+from .._base.arguments import number
+from .._base.boxes import BOX_FORMATS
+from .._base.errors import announce
+from .._detection.evaluator import Evaluator, evaluate, thread_count
+from .._detection.result import DetectionResult
+from .._io import Predictions, Reader, Source, Truth, drops
+from .._io.reader import FORMATS
+from .._io.yolo import keypoint_shape
+from .._protocol import DEFAULT_PROTOCOL, GEOMETRIES, PRESETS, Protocol
 from .progress import step
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -6,9 +6,9 @@ import argparse
 import json
 from typing import Any
 
-from .. import _summary
-from .._errors import InputError
-from .._result import DetectionResult
+from .._base.errors import InputError
+from .._detection import summary
+from .._detection.result import DetectionResult
 from . import detection
 from .gates import FAIL_UNDER, exit_status
 from .progress import step
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
             "--out needs every prediction in one process; with --scheduler, keep the --json output"
         )
     if args.out is not None:
-        from .._save import MATRIX_FILES, RESULT_FILES, check_folder
+        from .._render.folder import MATRIX_FILES, RESULT_FILES, check_folder
 
         names = [name for name in RESULT_FILES if args.keep_boxes or name not in MATRIX_FILES]
         check_folder(args.out, names, (args.truth, args.predictions, args.image_sizes, args.class_map))
@@ -66,12 +66,12 @@ def run(args: argparse.Namespace) -> int:
         text = (
             json.dumps(result.to_dict(confidence=args.confidence))
             if args.json
-            else _summary.text(result, args.confidence)
+            else summary.text(result, args.confidence)
         )
     print(text)
     return exit_status(failures)
 
 
 def _figures(result: DetectionResult, args: argparse.Namespace) -> dict[str, float]:
-    point = _summary.points(result, args.confidence)[0]
+    point = summary.points(result, args.confidence)[0]
     return {**result.metrics(), "precision": point.precision, "recall": point.recall, "f1": point.f1}

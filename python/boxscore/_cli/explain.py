@@ -6,7 +6,7 @@ import argparse
 import json
 from typing import Any
 
-from .._analysis.explanation import DEFAULT_PROTOCOLS, explain
+from .._detection.explain import DEFAULT_PROTOCOLS, explain
 from . import detection
 from .progress import step
 

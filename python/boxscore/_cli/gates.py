@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._errors import InputError
+from .._base.errors import InputError
 
 # A perfect detector's COCO AP is 0.9999999999999998, and 0.8 - 0.7 exceeds 0.1. Neither may fail a build.
 _SLACK = 1e-12

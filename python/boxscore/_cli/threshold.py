@@ -6,9 +6,9 @@ import argparse
 import json
 from typing import Any
 
-from .._points import Threshold
-from .._summary import SCHEMA, heading
-from .._text import confidence_text, count, rate, table
+from .._detection.summary import SCHEMA, heading
+from .._metrics.thresholds import Threshold
+from .._render.text import confidence_text, count, rate, table
 from . import detection
 
 _EXAMPLES = """examples:

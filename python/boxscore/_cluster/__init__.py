@@ -14,11 +14,12 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
-from .. import _core, _pieces
-from .._digest import Digest
-from .._errors import InputError, extra
-from .._evaluator import Evaluator
-from .._pieces import Combine, Key, Read, Route
+from .. import _core
+from .._base.errors import InputError, extra
+from .._detection import pieces
+from .._detection.digest import Digest
+from .._detection.evaluator import Evaluator
+from .._detection.pieces import Combine, Key, Read, Route
 from .result import ClusterResult
 from .shards import Shard, joining_warnings, matched
 
@@ -37,7 +38,7 @@ def on_cluster(
         )
     with _connected(client) as connection:
         shards = connection.persist(matched(settings, truth, predictions, connection))
-        count = max(64, _pieces.SAMPLE // shards.npartitions)
+        count = max(64, pieces.SAMPLE // shards.npartitions)
         parts = connection.compute(shards.map(partial(Shard.census, count=count))).result()
         parts = [part for _, part in sorted(parts, key=itemgetter(0))]
         total = sum(own[3] for part in parts for own in part["classes"])
@@ -51,7 +52,7 @@ def on_cluster(
             protocol,
             parts,
             deal,
-            size=max(1, min(_pieces.PIECE, math.ceil(total / shards.npartitions))),
+            size=max(1, min(pieces.PIECE, math.ceil(total / shards.npartitions))),
             thresholds=range(len(protocol.iou_thresholds)),
             confidences=confidences,
             most_exact=_MOST_EXACT,

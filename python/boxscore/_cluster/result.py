@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 from .. import _core
-from .._digest import Digest, needs_ledger
-from .._result import DetectionResult
-from .._scores import Scores
+from .._detection.digest import Digest, needs_ledger
+from .._detection.result import DetectionResult
+from .._detection.scores import Scores
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._errors import InputError, extra
-from .._evaluator import Evaluator
-from .._pieces import Route
-from .._read import frames
-from .._read.arrow import Batch, Layout, column
-from .._read.source import Source
-from .._read.tables import Frame, ParquetFile, Rows, Table
+from .._base.errors import InputError, extra
+from .._detection.evaluator import Evaluator
+from .._detection.pieces import Route
+from .._io import frames
+from .._io.arrow import Batch, Layout, column
+from .._io.source import Source
+from .._io.tables import Frame, ParquetFile, Rows, Table
 
 # The most rows of Parquet that a task reads, unless one row group has more.
 _CHUNK = 1 << 21

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import InputError
+from .._base.errors import InputError
 from ._install import RELEASES
 from .pycocotools import _summary, coco, cocoeval, mask
 from .pycocotools._summary import Line

@@ -6,7 +6,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from .._errors import BoxscoreWarning, announce
+from .._base.errors import BoxscoreWarning, announce
 
 # The releases whose behaviour the layers follow.
 RELEASES = {"pycocotools": "2.0.11", "faster_coco_eval": "1.8.1"}

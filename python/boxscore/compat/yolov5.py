@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._errors import InputError
+from .._base.arguments import array, whole
+from .._base.errors import InputError
 from .._protocol import Protocol
-from .._values import array, whole
 from ._yolo import curves, images, pictures
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _core
-from ..._errors import InputError
-from ..._values import array, finite
+from ..._base.arguments import array, finite
+from ..._base.errors import InputError
 from .images import column
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _core
-from ..._columns import box_array
-from ..._errors import BoxscoreWarning, InputError
+from ..._base.arguments import array, floats
+from ..._base.boxes import box_array
+from ..._base.errors import BoxscoreWarning, InputError
 from ..._protocol import Protocol
-from ..._values import array, floats
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

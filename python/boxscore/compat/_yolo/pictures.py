@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _core
-from ..._confusion import Confusion
-from ..._files import write_files
-from ..._plots.canvas import layout, require_matplotlib
+from ..._base.files import write_files
+from ..._metrics.confusion import Confusion
+from ..._render.plots.canvas import layout, require_matplotlib
 from ..._sweeps import Classes, Sweeps
 from .curves import Curves
 

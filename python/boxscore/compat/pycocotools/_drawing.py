@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._errors import InputError
+from ..._base.errors import InputError
 
 if TYPE_CHECKING:
     from .coco import COCO

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
-from ..._errors import InputError
+from ..._base.errors import InputError
 from ..._protocol import Protocol
 from . import _images, _traps
 from ._sources import Record, Results, ResultsArray, ResultsFile, TruthFile
@@ -182,6 +181,16 @@ def _dataset(noun: str, side: str, records: list[Record], geometry: str) -> _cor
         )
     except InputError as error:
         # A position among the selected records would lead nowhere. A result's id is its place in its file.
-        if refusal := re.search(r" record (\d+): (.*)", str(error)):
-            raise InputError(f"{noun} id {records[int(refusal[1]) - 1].get('id')}: {refusal[2]}") from None
+        if error._record:
+            number, fault = error._record
+            raise InputError(f"{noun} id {records[number - 1].get('id')}: {fault}", error.code) from None
         raise
+
+
+def reworded(error: InputError) -> str:
+    """The engine's advice names options that pycocotools lacks."""
+    if error.code == "sigmas":
+        return (
+            f"{error.place}: the number of keypoints differs from that of kpt_oks_sigmas; give one for each"
+        )
+    return "{}, record {}: {}".format(error.place, *error._record) if error._record else str(error)

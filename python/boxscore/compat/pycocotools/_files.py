@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ... import _core
-from ..._errors import InputError
+from ..._base.errors import InputError
 
 # Copying a larger file into memory would take as long as scoring it, so it is kept open instead.
 COPIED_BYTES = 8 << 20

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
-from ..._errors import InputError
+from ..._base.errors import InputError
 from . import _traps, mask
 from ._sources import Record
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
-from ..._errors import InputError
+from ..._base.errors import InputError
 from . import mask
 from ._files import HeldFile, collector_paused
 

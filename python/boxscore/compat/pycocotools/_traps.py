@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import warnings
 
-from ..._errors import BoxscoreWarning
+from ..._base.errors import BoxscoreWarning
 
 ID_ZERO = (
     "annotation-id-zero",

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
-from ..._errors import InputError
+from ..._base.errors import InputError
 from . import _drawing, _sources
 from . import mask as maskUtils
 from ._files import HeldFile, collector_paused

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ... import _core
-from ..._errors import InputError
+from ..._base.errors import InputError
 from . import _engine, _images, _summary, _traps
 from . import mask as maskUtils
 from ._files import collector_paused
@@ -122,10 +122,7 @@ class COCOeval:
         try:
             self._ledger = self._match() if _has_own_steps(self) else None
         except InputError as error:
-            # The engine's advice names options that this interface lacks.
-            refusal = (
-                str(error).partition(" (--on-invalid")[0].replace("--sigmas (sigmas=)", "kpt_oks_sigmas")
-            )
+            refusal = _engine.reworded(error)
         if self._ledger is None:
             self._match_each_image(refusal)
         else:

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _core
-from ..._errors import BoxscoreWarning, InputError
-from ..._masks import encoded
-from ..._values import floats
+from ..._base.arguments import floats
+from ..._base.errors import BoxscoreWarning, InputError
+from ..._io.masks import encoded
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _core
+from ..._base.arguments import choice, finite, number
+from ..._base.errors import InputError
 from ..._classifier.areas import Areas, Scored, one_vs_one
 from ..._classifier.labels import flags, in_order, label_array, listed
-from ..._errors import InputError
 from ..._sweeps import Classes
-from ..._values import choice, finite, number
 from . import _arguments as arguments
 from ._curves import samples_of, warn_of_no_positives
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..._base.arguments import array, finite
+from ..._base.errors import BoxscoreWarning, InputError
 from ..._classifier.inputs import read_weights
 from ..._classifier.labels import Labels, encode, label_array, listed
-from ..._errors import BoxscoreWarning, InputError
-from ..._values import array, finite
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

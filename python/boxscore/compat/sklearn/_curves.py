@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..._base.arguments import floats
+from ..._base.errors import InputError
 from ..._classifier.areas import Scored
 from ..._classifier.labels import Labels, listed
-from ..._errors import InputError
-from ..._values import floats
 from . import _arguments as arguments
 
 if TYPE_CHECKING:

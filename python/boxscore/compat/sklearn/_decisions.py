@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from ... import _core
+from ..._base.arguments import array, choice, number
+from ..._base.errors import InputError
+from ..._base.labels import Label
 from ..._classifier.counts import confusion, mean, rates
 from ..._classifier.labels import Labels, flags, in_order, listed
-from ..._errors import InputError
-from ..._values import Label, array, choice, number
 from . import _arguments as arguments
 
 if TYPE_CHECKING:

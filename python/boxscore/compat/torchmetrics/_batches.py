@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from ..._errors import InputError
-from ..._shape_columns import mask_column
-from ..._values import array, finite
+from ..._base.arguments import array, finite
+from ..._base.errors import InputError
+from ..._io.shape_columns import mask_column
 from ..pycocotools._traps import warn
 
 if TYPE_CHECKING:

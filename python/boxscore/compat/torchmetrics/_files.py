@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._files import text_writer, write_files
+from ..._base.files import text_writer, write_files
 from ..pycocotools.coco import COCO
 from ._sides import Side
 

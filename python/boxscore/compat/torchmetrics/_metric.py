@@ -13,9 +13,10 @@ from torchmetrics import Metric
 from torchmetrics.utilities import rank_zero_warn
 from torchmetrics.utilities.distributed import gather_all_tensors
 
-from ..._errors import BoxscoreWarning, InputError
-from ..._protocol import BOX_FORMATS, thresholds
-from ..._values import choice, finite, whole
+from ..._base.arguments import choice, finite, whole
+from ..._base.boxes import BOX_FORMATS
+from ..._base.errors import BoxscoreWarning, InputError
+from ..._protocol import thresholds
 from . import _files, _scores
 from ._batches import Batch, joined
 from ._sides import Side

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _core
-from ..._columns import Arrays
+from ..._io.arrays import Arrays
 from ..pycocotools import mask
 from ..pycocotools._traps import warn
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..._base.arguments import array
+from ..._base.errors import InputError
 from ..._classifier.counts import confusion
-from ..._errors import InputError
 from ..._protocol import Protocol
-from ..._values import array
 from .._yolo import curves, images, pictures
 
 if TYPE_CHECKING:

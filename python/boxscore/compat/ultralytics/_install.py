@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..._errors import InputError
+from ..._base.errors import InputError
 from ..._protocol import Protocol
 from .._yolo import curves
 from ._functions import box_iou, count, hits, with_curves

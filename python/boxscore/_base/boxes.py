@@ -1,0 +1,47 @@
+"""Boxes given as an array or a tensor, and their format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .arguments import array, choice
+from .errors import InputError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+BOX_FORMATS = ("xyxy", "xywh", "cxcywh")
+
+
+def box_array(value: object, what: str) -> NDArray[Any]:
+    boxes = array(value, what)
+    if boxes.dtype == object and boxes.ndim == 1:
+        # A dataframe's column of lists.
+        boxes = array(boxes.tolist(), what)
+    if boxes.ndim == 2 and boxes.shape[1] == 4:
+        return boxes
+    if boxes.size == 0:
+        return np.empty((0, 4))
+    raise InputError(f"{what} has shape {boxes.shape}; give four numbers for each box, as [n, 4]")
+
+
+def stated_format(boxes: Any) -> str | None:
+    """The format that torchvision's BoundingBoxes carry."""
+    if not hasattr(boxes, "canvas_size"):
+        return None
+    return choice(boxes.format.name.lower(), "the format of a BoundingBoxes tensor", BOX_FORMATS)
+
+
+def believed_format(entries: Iterable[Any], given: str | None, source: str) -> str | None:
+    """The format of one side's boxes. What a tensor states overrules `given`."""
+    boxes = [entry.get("boxes") for entry in entries if isinstance(entry, Mapping)]
+    if not any(map(stated_format, boxes)):
+        return given
+    filled = [own for own in boxes if own is not None and array(own, "boxes").size] or boxes
+    formats = {stated_format(own) or given for own in filled} - {None}
+    if len(formats) > 1:
+        raise InputError(f"{source} mixes the box formats {sorted(map(str, formats))}; convert them to one")
+    return formats.pop() if formats else given

@@ -1,0 +1,144 @@
+"""A classifier's report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._metrics.calibration import are_probabilities
+from .._metrics.confusion import MAX_CLASSES
+from .._render.page.content import EXAMPLES_PER_CELL, Example, Matrix, Report, Slider, marks
+from .._render.text import rate
+from .._sweeps import ALL_CLASSES
+from . import summary
+from .bins import Binned
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from .._metrics.curves import RocCurve
+    from . import ClassifierResult
+    from .samples import Samples
+
+_AREAS = {"roc_auc": "ROC AUC", "average_precision": "AP"}
+_RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+
+
+def classifier_report(result: ClassifierResult, samples: Samples, roc: RocCurve | None) -> Report:
+    """`samples` are the result's, at the confidence asked for. `roc` is None without scores."""
+    metrics, per_class = result._metrics(samples, None), result._per_class(samples)
+    slider = None if roc is None else _slider(result, samples)
+    areas = _AREAS if slider else {}
+    decided = {"accuracy": "Accuracy", **_RATES}
+    columns = {"truths": "Truths", **areas}
+    if slider is None or samples.task == "multi-class":
+        columns |= {"tp": "TP", "fp": "FP", "fn": "FN", **_RATES}
+    has_rates = slider is not None and are_probabilities(result._sweeps[0].sweeps)
+    whole = " Accuracy counts the samples with every label right." * (samples.task == "multi-label")
+    return Report(
+        title="Classifier report",
+        facts=[summary.scope(samples)],
+        headline={title: rate(metrics[key]) for key, title in (areas | decided).items()},
+        remarks=[
+            summary.auc_sentence(result, samples),
+            f"Accuracy, precision, recall and F1 above are {summary.decision(samples).lower()}.{whole}",
+        ],
+        warnings=result.warnings,
+        names=samples.classes.names,
+        columns={title: per_class[key] for key, title in columns.items()},
+        curved=result._sweeps[0].with_truth() if slider and samples.positive is None else (),
+        slider=slider,
+        marks={"ROC_curve": marks(roc.confidence, roc.fpr, roc.tpr, slider)} if roc and slider else {},
+        matrix=_matrix(samples, slider),
+        calibration=result.calibration() if has_rates else None,
+    )
+
+
+def _slider(result: ClassifierResult, samples: Samples) -> Slider:
+    (sweeps, negatives), row = result._sweeps, samples.row(None)
+    note = "Scores at or above it are positive."
+    if isinstance(samples, Binned):
+        note += " Scores were binned, so counts are exact only at the evaluator's threshold."
+    if row is None:
+        note += (
+            " Each class is taken against the rest; over all classes, rates are means and counts are sums."
+        )
+        return Slider.over(sweeps, None, samples.threshold, scope=ALL_CLASSES, note=note)
+    slider = Slider.over(sweeps, row, samples.threshold, scope=sweeps.classes.names[row], note=note)
+    # What the positive class does not take goes to the other.
+    tp, fp = slider.tp[row], slider.fp[row]
+    order = slice(None, None, 1 if samples.positive else -1)
+    tn, fn = np.maximum(negatives[row] - fp, 0), np.maximum(sweeps.sweeps[row].positives - tp, 0)
+    return replace(slider, tp=np.array([tn, tp][order]), fp=np.array([fn, fp][order]))
+
+
+def _matrix(samples: Samples, slider: Slider | None) -> Matrix | str:
+    if samples.task == "multi-label":
+        return (
+            "A sample can have several classes, so there is no single matrix. The class table has the counts."
+        )
+    if len(samples.classes.names) > MAX_CLASSES:
+        return f"A matrix holds at most {MAX_CLASSES:,} classes."
+    binned = isinstance(samples, Binned)
+    if slider and samples.task == "binary":
+        cells = [(0, 0, slider.tp[0]), (0, 1, slider.fp[1]), (1, 0, slider.fp[0]), (1, 1, slider.tp[1])]
+        changes = np.array([(t, p, *change) for t, p, counts in cells for change in enumerate(counts)])
+        examples = () if binned else _by_confidence(samples, slider.stops)
+        return Matrix(background=False, changes=changes, examples=examples)
+    counts = samples.confusion().counts
+    true, predicted = np.nonzero(counts)
+    return Matrix(
+        background=False,
+        changes=np.column_stack([true, predicted, np.zeros_like(true), counts[true, predicted]]),
+        examples=() if binned else _as_decided(samples, len(slider.stops) if slider else 1),
+        fixed=f"{summary.decision(samples)}, at any confidence." if slider else "",
+    )
+
+
+def _by_confidence(samples: Samples, stops: NDArray[np.float64]) -> Iterator[Example]:
+    """A class's highest scores are the last to leave its positive cell, and the lowest its negative one."""
+    assert samples.scores is not None
+    assert samples.positive is not None
+    scores = samples.scores[samples.scored_classes.index(samples.positive)]
+    for true in (0, 1):
+        members = np.flatnonzero((samples.truth == true) & _counted(samples))
+        for predicted in (0, 1):
+            kept = predicted == samples.positive
+            for order, sample in enumerate(members[_least(-scores[members] if kept else scores[members])]):
+                edge = int(stops.searchsorted(scores[sample], side="right"))
+                first, end = (0, edge) if kept else (edge, len(stops))
+                yield Example(true, predicted, order, first, end, *_describe(sample, scores[sample]))
+
+
+def _as_decided(samples: Samples, stops: int) -> Iterator[Example]:
+    """Each cell's surest decisions: every cell's first, then every cell's second, and so on."""
+    members = np.flatnonzero(_counted(samples))
+    true, predicted = samples.truth[members], samples._decisions()[members]
+    scores = None if samples.scores is None else samples.scores[predicted, members]
+    cells = true.astype(np.int64) * len(samples.classes.names) + predicted
+    order = np.lexsort((cells,) if scores is None else (-scores, cells))
+    places = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
+    for place in range(EXAMPLES_PER_CELL):
+        for row in order[places == place]:
+            described = _describe(members[row], None if scores is None else scores[row])
+            yield Example(int(true[row]), int(predicted[row]), place, 0, stops, *described)
+
+
+def _counted(samples: Samples) -> NDArray[np.bool_]:
+    return np.ones(len(samples), bool) if samples.weights is None else samples.weights > 0
+
+
+def _least(values: NDArray[Any]) -> NDArray[np.intp]:
+    """The positions of the least few, in order, without sorting them all."""
+    most = min(EXAMPLES_PER_CELL, len(values))
+    near = (
+        np.flatnonzero(values <= np.partition(values, most - 1)[most - 1]) if most else np.empty(0, np.intp)
+    )
+    return near[np.argsort(values[near], kind="stable")[:most]]
+
+
+def _describe(sample: int, score: float | None) -> tuple[str, str]:
+    return f"sample {sample}", "" if score is None else f"score {score:.6g}"

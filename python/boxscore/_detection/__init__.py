@@ -1,0 +1,1 @@
+"""Scores detectors, and answers the questions that follow a score."""

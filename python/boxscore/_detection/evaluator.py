@@ -1,0 +1,217 @@
+"""`evaluate`, and the `Evaluator` that does the same batch by batch."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import _core
+from .._base.arguments import choice, path_text, whole
+from .._base.boxes import BOX_FORMATS
+from .._base.errors import InputError, announce
+from .._base.files import explained
+from .._io import drops, lists
+from .._io.inputs import Inputs
+from .._protocol import DEFAULT_PROTOCOL, Protocol
+from . import state as _state
+from .low_score import naming_the_split
+from .result import DetectionResult
+
+
+class Evaluator:
+    """Scores a detector batch by batch. The arguments are those of `evaluate`.
+
+    The result is the same, to the bit, for any batch size and, given image ids, in any order.
+    """
+
+    __module__ = "boxscore"
+
+    # One batch of many may be all background; `evaluate` sees the whole, and can say more about it.
+    _partial = True
+
+    def __init__(
+        self,
+        *,
+        box_format: str | None,
+        protocol: str | Protocol = DEFAULT_PROTOCOL,
+        classes: Sequence[str] | Mapping[Any, str] | None = None,
+        on_invalid: str = "raise",
+        keep_boxes: bool = True,
+        threads: int | None = None,
+    ) -> None:
+        self._protocol = protocol if isinstance(protocol, Protocol) else Protocol.preset(protocol)
+        self._classes = lists.names(classes, "classes")
+        self._keep_boxes = bool(keep_boxes)
+        self._inputs = Inputs(
+            box_format=None if box_format is None else choice(box_format, "box_format", BOX_FORMATS),
+            drop_invalid=drops(on_invalid),
+            threads=thread_count(threads),
+            geometry=self._protocol.geometry,
+            partial=self._partial,
+        )
+        self.reset()
+
+    def update(self, truth: Any, predictions: Any, *, image_ids: Any = None) -> None:
+        """Match a batch of images. If it is refused, the evaluator is unchanged.
+
+        image_ids: an id for each image of the batch. Without ids, images are numbered as they arrive, and
+            that order decides between equal scores. An image that comes again, identical, counts once.
+        """
+        streamed = (
+            None if self._keep_boxes or image_ids is not None else self._inputs.streamed(truth, predictions)
+        )
+        if streamed:
+            dataset, source = streamed
+
+            def read(keep: _core.Keep) -> _core.Dataset:
+                return source.read(keep=keep, geometry=self._protocol.geometry)
+
+            _core.update_in_parts(
+                self._ledger, dataset, read("outline"), source.parts(), read, self._inputs.threads
+            )
+            return
+        datasets = self._inputs.datasets(truth, predictions, image_ids)
+        with naming_the_split(self._ledger, datasets, self._inputs.threads):
+            self._ledger.update(*datasets, self._inputs.threads, self._keep_boxes)
+
+    def merge(self, *others: Evaluator) -> Evaluator:
+        """Add the images of other evaluators, which stay as they are. Returns this evaluator."""
+        if any(other is self for other in others):
+            raise InputError("cannot merge an evaluator into itself; give only the others")
+        return self._merge(others, padded=False)
+
+    def compute(self) -> DetectionResult:
+        """The result so far. More batches may follow, and do not change it."""
+        result = self._result()
+        announce(result.warnings)
+        return result
+
+    def reset(self) -> None:
+        """Forget every image."""
+        rules = self._protocol._rules()
+        self._ledger = _core.Ledger.empty(rules, self._classes, self._inputs.drop_invalid, self._partial)
+
+    def gather(self, group: Any = None) -> Evaluator:
+        """A new evaluator with the images of every rank of a torch.distributed group.
+
+        Every rank must call it. An image that a sampler's padding gave to two ranks counts once; without
+        `image_ids`, that cannot be done, and is refused. Without a process group, this is a copy.
+        """
+        # A process that has not imported it has no group.
+        distributed = sys.modules.get("torch.distributed")
+        states = [self._dump()]
+        if distributed and distributed.is_available() and distributed.is_initialized():
+            states *= distributed.get_world_size(group)
+            distributed.all_gather_object(states, states[0], group=group)
+        return Evaluator(**self._arguments())._merge([self._restored(state) for state in states], padded=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the settings and everything matched so far, in a format that every later release loads."""
+        _state.save(path_text(path, "path"), self._arguments(), self._ledger)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> Evaluator:
+        """The evaluator that `save` wrote. The file is data only: loading it runs no code."""
+        with explained("read", path := path_text(path, "path")):
+            return Evaluator._restored(path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        own = ("_protocol", "_classes", "_keep_boxes", "_inputs", "_ledger")
+        return type(self)._restored, (self._dump(),), {k: v for k, v in vars(self).items() if k not in own}
+
+    @classmethod
+    def _restored(cls, saved: bytes | str) -> Evaluator:
+        """Pickles call this by name."""
+        settings, ledger = _core.load_evaluator(saved)
+        evaluator = cls.__new__(cls)
+        Evaluator.__init__(evaluator, **_state.loads(settings))
+        evaluator._ledger = ledger
+        return evaluator
+
+    def _dump(self) -> bytes:
+        return _core.dump_evaluator(_state.dumps(self._arguments()), self._ledger)
+
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            "box_format": self._inputs.box_format,
+            "protocol": self._protocol,
+            "classes": dict(self._classes),
+            "on_invalid": "drop" if self._inputs.drop_invalid else "raise",
+            "keep_boxes": self._keep_boxes,
+            "threads": self._inputs.threads,
+        }
+
+    def _merge(self, others: Sequence[Evaluator], *, padded: bool) -> Evaluator:
+        for other in others:
+            if not isinstance(other, Evaluator):
+                raise InputError(
+                    f"cannot merge a {type(other).__name__}; give evaluators, each as an argument"
+                )
+            if other._protocol != self._protocol:
+                raise InputError(
+                    f"cannot merge {other._protocol!r} into {self._protocol!r}; use one protocol"
+                )
+        self._ledger.merge([other._ledger for other in others], padded)
+        return self
+
+    def __repr__(self) -> str:
+        return f"Evaluator(box_format={self._inputs.box_format!r}, protocol={self._protocol!r})"
+
+    def _result(self) -> DetectionResult:
+        return DetectionResult(self._protocol, self._ledger.copy(), self._inputs.threads)
+
+
+class _Whole(Evaluator):
+    _partial = False
+
+
+def evaluate(
+    truth: Any,
+    predictions: Any,
+    *,
+    protocol: str | Protocol = DEFAULT_PROTOCOL,
+    box_format: str | None = None,
+    classes: Sequence[str] | Mapping[Any, str] | None = None,
+    on_invalid: str = "raise",
+    keep_boxes: bool = True,
+    threads: int | None = None,
+) -> DetectionResult:
+    """Score a detector's predictions against the truth.
+
+    Each of `truth` and `predictions` is one of:
+
+    - a path, or what `read_truth` or `read_predictions` returned;
+    - parsed COCO data: the dict, or the list of results;
+    - a list with a mapping per image: "boxes", "labels" and, for predictions, "scores". Truth may add
+      "iscrowd", "difficult" and "area", and either side "image_id";
+    - one mapping of flat columns with those names and "image_ids", or a pandas, Polars or Arrow frame.
+
+    Under a protocol whose geometry is "mask" or "keypoints", arrays give "masks" (`[n, height, width]`, or
+    RLEs) or "keypoints" (`[n, points, 3]`) in place of "boxes". True keypoints also need "area" or "boxes".
+
+    protocol: a preset's name or a `Protocol`. Truth with difficult objects or LVIS's lists needs one named.
+    box_format: "xyxy", "xywh" or "cxcywh". Arrays need it; files and COCO data have their own.
+    classes: class names, as a list (label = position) or a mapping from label to name.
+    on_invalid: "raise", or "drop" to leave bad predictions out with a warning.
+    keep_boxes: False streams large files and keeps at most 24 bytes per prediction. `confusion`, `matches`,
+        `errors` and object-level `roc` then cannot be asked.
+    threads: by default one per core. The result never depends on it.
+    """
+    evaluator = _Whole(
+        box_format=box_format,
+        protocol=protocol,
+        classes=classes,
+        on_invalid=on_invalid,
+        keep_boxes=keep_boxes,
+        threads=threads,
+    )
+    evaluator.update(truth, predictions)
+    result = evaluator._result()
+    announce(result.warnings)
+    return result
+
+
+def thread_count(threads: int | None) -> int | None:
+    return None if threads is None else whole(threads, "threads", 1, 1024)

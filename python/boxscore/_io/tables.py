@@ -1,0 +1,159 @@
+"""Parquet files and dataframes, read a batch at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._base.errors import InputError
+from .._base.labels import Label
+from .arrow import Batch, Layout, plain, pyarrow, reading
+
+# A batch's columns stay in a core's cache while they are converted.
+BATCH_ROWS = 1 << 16
+EXTENSIONS = (".parquet", ".parq", ".pq")
+
+# A closed range of images' keys.
+Keys = tuple[int, int]
+
+
+class ReadOptions(NamedTuple):
+    """As the engine's type of this name."""
+
+    split: str | None
+    may_be_split: bool
+    images: Sequence[Label] | None
+    partial: bool
+    whole: _core.Survey | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A table in memory. `table` has the columns that its layout uses, each named by its position."""
+
+    source: str
+    header: list[str]
+    table: Any
+
+    def count(self) -> int:
+        return int(self.table.num_rows)
+
+    def split(self, rows: int) -> list[Frame]:
+        return [self]
+
+    def batches(self, layout: Layout, keys: Keys | None) -> Iterator[Batch]:
+        start = 0
+        with reading(self.source):
+            for batch in self.table.to_batches(BATCH_ROWS):
+                arrays = {at: batch[str(at)] for at in layout.used}
+                yield _batch(self.source, self.header, layout, start, arrays)
+                start += len(batch)
+
+
+@dataclass(frozen=True)
+class ParquetFile:
+    """`constants` are the columns that its folders name, as in label=cat/part-0.parquet."""
+
+    source: str
+    path: str
+    constants: dict[str, str | None]
+    # None is all of the row groups.
+    groups: range | None = None
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self._open().schema_arrow.names, *self.constants]))
+
+    def count(self) -> int:
+        return int(self._open().metadata.num_rows)
+
+    def split(self, rows: int) -> list[ParquetFile]:
+        """Runs of row groups, with about `rows` in each."""
+        groups = self._open().num_row_groups
+        step = max(1, groups * rows // max(self.count(), 1))
+        return [replace(self, groups=range(groups)[first : first + step]) for first in range(0, groups, step)]
+
+    def batches(self, layout: Layout, keys: Keys | None) -> Iterator[Batch]:
+        """Row groups are passed over if their statistics show no image with a key in the range."""
+        file, names = self._open(), self.names()
+        stored = [names[at] for at in layout.used if at < len(file.schema_arrow)]
+
+        def column(batch: Any, name: str) -> Any:
+            if name in stored:
+                return batch[name]
+            value = pyarrow().array([self.constants[name]], "large_string")
+            return pyarrow().DictionaryArray.from_arrays(np.zeros(len(batch), np.int64), value)
+
+        groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
+        starts = np.cumsum([0, *(group.num_rows for group in groups)]).tolist()
+        for group in self.groups or range(len(groups)):
+            if keys and not _may_hold(groups[group], names[layout.image], keys):
+                continue
+            start = starts[group]
+            with reading(self.source):
+                for batch in file.iter_batches(BATCH_ROWS, [group], stored):
+                    arrays = {at: column(batch, names[at]) for at in layout.used}
+                    yield _batch(self.source, names, layout, start, arrays)
+                    start += len(batch)
+
+    def _open(self) -> Any:
+        parquet = pyarrow("pyarrow.parquet")
+        # With a buffer, a column of a large row group is not read whole.
+        with reading(self.source):
+            return parquet.ParquetFile(self.path, buffer_size=1 << 20, pre_buffer=False)
+
+
+def _batch(source: str, names: Sequence[str], layout: Layout, start: int, arrays: dict[int, Any]) -> Batch:
+    arrays = {at: plain(values, f"{source}: column {names[at]!r}") for at, values in arrays.items()}
+    numbers = np.arange(start, start + len(arrays[layout.image]), dtype=np.int64)
+    return Batch(source, layout, numbers, arrays)
+
+
+def _may_hold(group: Any, image: str, keys: Keys) -> bool:
+    for chunk in map(group.column, range(group.num_columns)):
+        known = chunk.statistics if chunk.path_in_schema == image else None
+        # Only the keys of 64-bit integers keep their order.
+        if known and known.has_min_max and type(known.min) is int and known.max < 2**63:
+            return _core.image_key(known.min) <= keys[1] and keys[0] <= _core.image_key(known.max)
+    return True
+
+
+@dataclass(frozen=True)
+class Table:
+    """One side's files or frames, each with the layout of its columns."""
+
+    source: str
+    parts: Sequence[tuple[Frame | ParquetFile, Layout]]
+
+    def __post_init__(self) -> None:
+        (first, layout), *others = self.parts
+        for other, theirs in others:
+            if (theirs.box_format, theirs.labelled) != (layout.box_format, layout.labelled):
+                raise InputError(f"{other.source} has other columns than {first.source}; write them alike")
+
+    def count(self) -> int:
+        return sum(part.count() for part, _ in self.parts)
+
+    def rows(self, keys: Keys | None = None) -> Rows:
+        batches = (batch for part, layout in self.parts for batch in part.batches(layout, keys))
+        return Rows(self.source, self.parts[0][1], batches)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some of a table's rows. `layout` is that of its first part, and a cluster's shard has the `whole`."""
+
+    source: str
+    layout: Layout
+    batches: Iterator[Batch] | Sequence[Batch]
+    whole: _core.Survey | None = None
+
+    def dataset(self, checks: _core.AllChecks, options: ReadOptions) -> _core.Dataset:
+        options = options._replace(whole=self.whole)
+        return _core.from_batches(self.source, self.layout.schema, checks, self.batches, options)
+
+    def survey(self, checks: _core.AllChecks, options: ReadOptions, with_images: bool) -> _core.Survey:
+        return _core.Survey.of(self.source, self.layout.schema, checks, self.batches, options, with_images)

@@ -1,0 +1,1 @@
+"""The values that every task shares: curves, thresholds, confusion and intervals."""

@@ -1,0 +1,97 @@
+"""The engine's steps, one at a time, on plain arrays."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _core, _protocol
+from .._base.arguments import array, choice, finite, floats, whole
+from .._base.boxes import BOX_FORMATS, believed_format, box_array
+from .._base.errors import InputError
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+    from .curves import ConfidenceCurve
+
+
+def box_iou(a: ArrayLike, b: ArrayLike, *, box_format: str) -> NDArray[np.float64]:
+    """The IoU of each box of `a` with each box of `b`, as `[len(a), len(b)]`. Empty boxes score 0.
+
+    box_format: "xyxy", "xywh" or "cxcywh".
+    """
+    believed = believed_format([{"boxes": a}, {"boxes": b}], box_format, "box_iou")
+    checks = ("truth", choice(believed, "box_format", BOX_FORMATS), False)
+    first, second = floats(box_array(a, "a"), "a"), floats(box_array(b, "b"), "b")
+    out = np.empty((len(first), len(second)))
+    _core.box_iou(first, second, checks, out)
+    return out
+
+
+def match(
+    iou: ArrayLike, scores: ArrayLike, *, thresholds: ArrayLike, rule: str = "free"
+) -> NDArray[np.int64]:
+    """Match predictions greedily, by falling score. `iou` is `[truth, prediction]`.
+
+    Returns `[threshold, prediction]`: the truth that each prediction matched, or -1. A single threshold,
+    not in a list, gives one row. Equal scores keep their input order; on equal IoU the last truth wins.
+
+    rule: "free" (the best truth not yet taken), "best" (the best truth, with no second choice), or
+        "once" (best at the lowest threshold, and the same pairs at the others).
+    """
+    ranks, matrix = _scores(scores), finite(iou, "iou")
+    if matrix.shape == (0,):
+        matrix = matrix.reshape(0, len(ranks))
+    if matrix.ndim != 2 or matrix.shape[1] != len(ranks):
+        raise InputError(f"iou has shape {matrix.shape} for {len(ranks)} scores; give [truth, prediction]")
+    levels = _protocol.thresholds(thresholds, "thresholds")
+    partners = _core.match_iou(matrix, ranks, levels, choice(rule, "rule", _protocol.RULES))
+    return partners.reshape((*array(thresholds, "thresholds").shape, len(ranks)))
+
+
+def sweep(hits: ArrayLike, scores: ArrayLike, *, positives: int | None = None) -> ConfidenceCurve:
+    """Counts, precision, recall and F1 at every distinct score, falling.
+
+    positives: how many there were to find; by default, the number of hits.
+    """
+    from .._sweeps import Classes, Sweeps
+
+    counts = _core.sweep_hits(*_samples(hits, scores, positives))
+    return Sweeps(Classes((0,), ("sweep",)), [counts]).confidence_curve(0)
+
+
+def average_precision(
+    hits: ArrayLike, scores: ArrayLike, *, positives: int | None = None, method: str = "all-point"
+) -> float:
+    """AP of one ranked list, or NaN without positives. Equal scores keep their input order.
+
+    positives: how many there were to find; by default, the number of hits.
+    method: "all-point" (VOC 2010 on), "11-point" (VOC 2007), "101-point" (COCO), "ramp" (YOLOv5) or
+        "drop" (Ultralytics).
+    """
+    method = choice(method, "method", _protocol.INTEGRATIONS)
+    return _core.average_precision(*_samples(hits, scores, positives), method)
+
+
+def _scores(scores: object) -> NDArray[np.float64]:
+    values = finite(scores, "scores")
+    if values.ndim != 1:
+        raise InputError(f"scores has shape {values.shape}; give one score per prediction")
+    return values
+
+
+def _samples(
+    hits: object, scores: object, positives: int | None
+) -> tuple[NDArray[Any], NDArray[np.float64], int]:
+    ranks, marks = _scores(scores), floats(hits, "hits")
+    if marks.shape != ranks.shape:
+        raise InputError(
+            f"hits has shape {marks.shape} and scores {ranks.shape}; give one of each per prediction"
+        )
+    flags = marks == 1
+    if (strange := np.flatnonzero(marks != flags)).size:
+        raise InputError(f"hits[{strange[0]}] is {marks[strange[0]]:g}; give booleans, or 0 and 1")
+    found = int(flags.sum())
+    return flags, ranks, found if positives is None else whole(positives, "positives", found, 2**52)

@@ -1,0 +1,70 @@
+"""Whether scores can be read as probabilities."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import _core
+from .._base.arguments import number, whole
+from .._base.errors import InputError
+from .._render.text import rate
+from .curves import _Curve
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from numpy.typing import NDArray
+
+MAX_BINS = 10_000
+# Probabilities computed in single precision can overshoot by a rounding error.
+_SLACK = 1e-6
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CalibrationCurve(_Curve):
+    """The reliability curve: predictions in equal bins of score, from 0 up to 1.
+
+    In each bin, `confidence` is the mean score and `precision` the share that is right; both are NaN where
+    `predictions` is 0. `ece`, the expected calibration error, is their gap, averaged over predictions.
+    """
+
+    iou: float | None
+    predictions: NDArray[np.float64]
+    precision: NDArray[np.float64]
+    ece: float
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        from .._render.plots import calibration_curve
+
+        return calibration_curve(self, ax)
+
+    def __repr__(self) -> str:
+        return f"CalibrationCurve({self.name!r}, {len(self.confidence)} bins, ece={rate(self.ece)})"
+
+
+def are_probabilities(sweeps: Sequence[_core.Sweep]) -> bool:
+    return _stray_score(sweeps) is None
+
+
+def calibration(
+    sweeps: Sequence[_core.Sweep], *, name: str, iou: float | None, bins: int, confidence: float | None
+) -> CalibrationCurve:
+    least = -math.inf if confidence is None else number(confidence, "confidence")
+    if (stray := _stray_score(sweeps)) is not None:
+        raise InputError(
+            f"calibration is for probabilities, and one score is {stray:.6g}; apply a sigmoid or softmax to "
+            "logits, or divide percentages by 100"
+        )
+    predictions, mean, precision, ece = _core.calibration(sweeps, whole(bins, "bins", 1, MAX_BINS), least)
+    return CalibrationCurve(
+        name=name, iou=iou, predictions=predictions, confidence=mean, precision=precision, ece=ece
+    )
+
+
+def _stray_score(sweeps: Sequence[_core.Sweep]) -> float | None:
+    ends = (score for sweep in sweeps for score in sweep.score_range() or ())
+    return next((score for score in ends if not -_SLACK <= score <= 1 + _SLACK), None)

@@ -1,0 +1,124 @@
+"""The confusion matrix and the rates that follow from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._base.arguments import choice, frozen, jsonable
+from .._base.errors import InputError
+from .._render.html import notebook
+from .._render.text import confidence_text, count, rate, table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from numpy.typing import NDArray
+
+# The matrix is dense: 5,000 classes take 200 MB.
+MAX_CLASSES = 5_000
+_MOST_SHOWN = 30
+
+
+def check_size(classes: int) -> None:
+    if classes > MAX_CLASSES:
+        raise InputError(
+            f"a confusion matrix holds at most {MAX_CLASSES:,} classes, and there are {classes:,}"
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Confusion:
+    """`counts[true, predicted]`, in the order of `labels`, which holds class names.
+
+    With `background`, the last label is "background": its column holds misses, and its row false alarms.
+    """
+
+    labels: tuple[str, ...]
+    counts: NDArray[Any]
+    background: bool
+    confidence: float | None
+    iou: float | None
+
+    def __post_init__(self) -> None:
+        frozen(self.counts)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    @property
+    def accuracy(self) -> float:
+        """The diagonal's share of all cells."""
+        return float(_ratio(np.trace(self.counts), self.counts.sum()))
+
+    def normalized(self, by: str = "truth") -> NDArray[np.float64]:
+        """Shares of each "truth" (rows sum to 1) or each "prediction" (columns do). 0/0 is NaN."""
+        axis = 1 if choice(by, "by", ("truth", "prediction")) == "truth" else 0
+        return _ratio(self.counts, self.counts.sum(axis=axis, keepdims=True))
+
+    def per_class(self) -> dict[str, Any]:
+        """Columns for a dataframe, one row per class. TN is every cell outside the class's row and column."""
+        classes = len(self.labels) - self.background
+        total = self.counts.sum()
+        tp = self.counts.diagonal()[:classes].copy()
+        fp = self.counts.sum(axis=0)[:classes] - tp
+        fn = self.counts.sum(axis=1)[:classes] - tp
+        tn = total - tp - fp - fn
+        return {
+            "name": list(self.labels[:classes]),
+            "tp": tp,
+            "fp": fp,
+            "fn": fn,
+            "tn": tn,
+            "accuracy": _ratio(tp + tn, total),
+            "precision": _ratio(tp, tp + fp),
+            "recall": _ratio(tp, tp + fn),
+            "f1": _ratio(2 * tp, 2 * tp + fp + fn),
+            "fpr": _ratio(fp, fp + tn),
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "confidence": jsonable(self.confidence),
+            "iou": self.iou,
+            "labels": list(self.labels),
+            "counts": self.counts.tolist(),
+            "accuracy": jsonable(self.accuracy),
+            "per_class": rows(self.per_class()),
+        }
+
+    def plot(self, ax: Axes | None = None, *, normalize: str | None = None) -> Axes:
+        """Draw the counts, or shares by "truth" or "prediction": true across, predicted down."""
+        from .._render.plots import confusion
+
+        return confusion(self, ax, normalize)
+
+    def __repr__(self) -> str:
+        if len(self.labels) > 9:
+            return f"Confusion({len(self.labels)} labels, accuracy={self.accuracy:.4f})"
+        header, *cells = self._cells()
+        return table(header, cells)
+
+    def _repr_html_(self) -> str:
+        heading = f"Accuracy {rate(self.accuracy)}"
+        heading += "" if self.confidence is None else f" at confidence {confidence_text(self.confidence)}"
+        heading += "" if self.iou is None else f", IoU {self.iou:g}"
+        if len(self.labels) > _MOST_SHOWN:
+            return notebook(f"{heading}. By class, since the matrix is too wide:", self.per_class())
+        return notebook(heading, self._cells())
+
+    def _cells(self) -> list[list[str]]:
+        cells = [[name, *map(count, row)] for name, row in zip(self.labels, self.counts, strict=True)]
+        return [["true \\ predicted", *self.labels], *cells]
+
+
+def rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """Columns as JSON records."""
+    return [dict(zip(columns, row, strict=True)) for row in zip(*jsonable(columns).values(), strict=True)]
+
+
+def _ratio(part: Any, whole: Any) -> NDArray[np.float64]:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray(np.divide(part, whole), dtype=np.float64)

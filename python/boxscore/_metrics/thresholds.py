@@ -1,0 +1,96 @@
+"""Figures at one confidence."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from .._base.arguments import jsonable
+from .._base.labels import Label
+from .._render.html import notebook, one_row
+from .._render.text import confidence_text, count, rate
+
+
+@dataclass(frozen=True, kw_only=True)
+class OperatingPoint:
+    """Real counts, and their rates, when scores at or above `confidence` are kept.
+
+    Over all classes, counts are sums and rates are means over the classes that have truth. A class with
+    no kept prediction is left out of precision, and counts as 0 in recall and F1. `confidence` is a dict by
+    label where each class has its own.
+    """
+
+    confidence: float | dict[Label, float]
+    iou: float | None
+    precision: float
+    recall: float
+    f1: float
+    tp: float
+    fp: float
+    fn: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return {field.name: jsonable(getattr(self, field.name)) for field in fields(self)}
+
+    def __str__(self) -> str:
+        confidence = "per class" if isinstance(self.confidence, dict) else confidence_text(self.confidence)
+        iou = "" if self.iou is None else f", IoU {self.iou:g}"
+        return (
+            f"At confidence {confidence}{iou}:\n"
+            f"  precision {rate(self.precision)}  recall {rate(self.recall)}  F1 {rate(self.f1)}"
+            f"  TP {count(self.tp)}  FP {count(self.fp)}  FN {count(self.fn)}"
+        )
+
+    def _repr_html_(self) -> str:
+        each = isinstance(self.confidence, dict)
+        return notebook(one_row(vars(self) | ({"confidence": "per class"} if each else {})))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threshold(OperatingPoint):
+    """A chosen confidence. Where no confidence meets the target, `reached` is False and this is the closest.
+
+    With no predictions there is nothing to choose from, and `confidence` is NaN.
+    """
+
+    confidence: float
+    beta: float
+    f_beta: float
+    reached: bool
+
+    def __float__(self) -> float:
+        """So that it serves wherever a confidence is asked for."""
+        return self.confidence
+
+    def __str__(self) -> str:
+        verdict = "" if self.reached else "No confidence meets the target; this is the closest point.\n"
+        return verdict + super().__str__()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrintedPoint:
+    """The figures that a YOLO validator prints. They are interpolated, and are not counts at any confidence.
+
+    `per_class` maps each label that has truth to its precision, recall and F1.
+    """
+
+    confidence: float
+    iou: float
+    precision: float
+    recall: float
+    f1: float
+    fitness: float
+    per_class: dict[Label, tuple[float, float, float]]
+
+    def __str__(self) -> str:
+        return (
+            f"As the tool prints it (interpolated, at confidence {self.confidence:.3f}, IoU {self.iou:g}):\n"
+            f"  P* {rate(self.precision)}  R* {rate(self.recall)}  F1 {rate(self.f1)}"
+            f"  fitness {rate(self.fitness)}"
+        )
+
+    def _repr_html_(self) -> str:
+        figures = {key: value for key, value in vars(self).items() if key != "per_class"}
+        classes = [[str(label), *map(rate, rates)] for label, rates in self.per_class.items()]
+        header = ["label", "precision", "recall", "f1"]
+        return notebook("As the tool prints it, interpolated:", one_row(figures), [header, *classes])

@@ -1,0 +1,1 @@
+"""Draws documents and charts. Nothing here knows what was scored."""

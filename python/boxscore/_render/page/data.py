@@ -1,0 +1,174 @@
+"""The numbers that the page's script reads, cut to fit a file that can be mailed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..._base.arguments import jsonable
+from ..._metrics.confusion import MAX_CLASSES
+from ..text import rate, shortened
+from .content import EXAMPLES_PER_CELL, Matrix, Report, cell_peaks
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ..._metrics.calibration import CalibrationCurve
+    from ..plots.charts import Chart, Series
+
+# Without thumbnails. The rest of 5 MB is for the page itself.
+_ROOM = 4_700_000
+_CHARTS = {"PR_curve": "Precision against recall", "ROC_curve": "", "FROC_curve": "FROC"}
+_COUNTS = ("Truths", "Predictions", "TP", "FP", "FN")
+_NOTES = {"PR_curve": ["The dot is the slider's precision and recall"]}
+_MAIN_POINTS, _CLASS_POINTS = 400, 24_000
+
+
+def page_data(report: Report, charts: Mapping[str, Chart]) -> str:
+    """JSON that is safe inside a script element."""
+    listed = np.sort(np.argsort(-report.columns["Truths"], kind="stable")[:MAX_CLASSES])
+    data: dict[str, Any] = {
+        "classes": len(report.names),
+        "names": [shortened(report.names[index], 80) for index in listed],
+        "counts": _COUNTS,
+        "columns": {
+            title: (_numbers if title in _COUNTS else jsonable)(values[listed])
+            for title, values in report.columns.items()
+        },
+        "slider": None,
+        "matrix": None,
+        "charts": [],
+    }
+    if slider := report.slider:
+        data["slider"] = {
+            **{key: jsonable(getattr(slider, key)) for key in ("stops", "texts", "start", "best", "points")},
+            "scope": shortened(slider.scope, 80),
+            "tp": _numbers(slider.tp[listed]),
+            "fp": _numbers(slider.fp[listed]),
+        }
+        data["charts"] = [_chart(report, stem, charts[stem], listed) for stem in _CHARTS if stem in charts]
+    if report.calibration and report.calibration.predictions.any():
+        data["charts"].append(_reliability(report.calibration))
+    if isinstance(report.matrix, Matrix):
+        data["matrix"] = _matrix(report.matrix, _ROOM - _size(data))
+    return _json(data)
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).replace(
+        "<", "\\u003c"
+    )
+
+
+def _size(value: object) -> int:
+    return len(_json(value).encode()) + 1
+
+
+def _numbers(values: NDArray[Any]) -> Any:
+    """Counts. Whole ones lose their ".0", and weighted ones all but nine digits, of which six show."""
+    if values.size and np.abs(values).max() < 2**53 and (values == np.round(values)).all():
+        return values.astype(np.int64).tolist()
+    return np.array([float(f"{value:.9g}") for value in values.flat]).reshape(values.shape).tolist()
+
+
+def _matrix(matrix: Matrix, room: int) -> dict[str, Any]:
+    """Counts may take most of the room, and examples the rest. `omitted` is the largest count left out."""
+    cells: dict[str, list[float]] = {}
+    examples: dict[str, list[Any]] = {}
+    omitted, spare = 0.0, room // 4
+    for key, peak, changes in _cells(matrix.changes):
+        if (room := room - _size([key, changes])) < spare:
+            omitted = peak
+            break
+        cells[key] = changes
+    for true, predicted, order, *example, thumbnail in matrix.examples:
+        key = f"{true},{predicted}"
+        if (room := room - _size([key, example, 0])) < 0:
+            break
+        examples.setdefault(key, []).append((order, [*example, thumbnail or 0]))
+    return {
+        "background": matrix.background,
+        "fixed": matrix.fixed,
+        "cells": cells,
+        "omitted": omitted,
+        "perCell": EXAMPLES_PER_CELL,
+        "examples": {key: [example for _, example in sorted(own)] for key, own in examples.items()},
+    }
+
+
+def _cells(changes: NDArray[Any]) -> Iterator[tuple[str, float, list[float]]]:
+    """Each cell's key, largest count, and stops and counts in turn; the largest first."""
+    starts, peaks = cell_peaks(changes)
+    cells = np.column_stack([changes[starts, :2], starts, np.append(starts, len(changes))[1:]]).astype(
+        np.int64
+    )
+    flat, order = _numbers(changes[:, 2:].ravel()), np.argsort(-peaks, kind="stable")
+    for (true, predicted, start, end), peak in zip(cells[order].tolist(), peaks[order].tolist(), strict=True):
+        yield f"{true},{predicted}", peak, flat[2 * start : 2 * end]
+
+
+def _chart(report: Report, stem: str, chart: Chart, listed: NDArray[np.intp]) -> dict[str, Any]:
+    """Coordinates are thousandths of the frame."""
+
+    def across(x: Any) -> Any:
+        return x if chart.log_from is None else np.log1p(x / chart.log_from) / np.log1p(end / chart.log_from)
+
+    def line(series: Series, points: int) -> dict[str, Any]:
+        return {"caption": series.caption, "points": _points(across(series.x), series.y, points)}
+
+    end = chart.x_range[1]
+    ticks: Sequence[float] = np.linspace(0, 1, 6).tolist()
+    if chart.log_from is not None:
+        ticks = [0, *(tick for power in range(7) if (tick := chart.log_from * 10**power) <= end)]
+        # The first would run into the 0.
+        ticks = [tick for tick in ticks if not 0 < across(tick) < 0.11]
+    # The longest line of a protocol that samples recall has 202 corners.
+    each = min(202, max(8, _CLASS_POINTS // max(len(chart.classes), 1)))
+    classes = dict(zip(report.curved, chart.classes, strict=True))
+    x, y = report.marks.get(stem, (np.empty(0),) * 2)
+    return {
+        "id": stem,
+        "title": _CHARTS[stem] or chart.title.replace(" Curve", ""),
+        "note": ". ".join([", ".join(chart.facts), *chart.notes, *_NOTES.get(stem, [])]).strip(". "),
+        "axes": [chart.x_label, chart.y_label],
+        "ticks": [[round(1000 * across(tick)), f"{tick:g}"] for tick in ticks],
+        "diagonal": chart.chance,
+        "excuse": chart.excuse.split("\n"),
+        "name": shortened(chart.main.name, 80),
+        "main": line(chart.main, _MAIN_POINTS),
+        "classes": [line(classes[index], each) if index in classes else None for index in listed],
+        "marks": jsonable(np.round(1000 * np.column_stack([across(x), y]))),
+    }
+
+
+def _reliability(curve: CalibrationCurve) -> dict[str, Any]:
+    return {
+        "id": "reliability",
+        "title": "Calibration",
+        "note": "Below the diagonal, scores are too confident. Bars show how the scores are spread",
+        "axes": ["Mean confidence", "Share that is right"],
+        "diagonal": True,
+        "name": shortened(curve.name, 80),
+        "main": {
+            "caption": f"ECE {rate(curve.ece)}",
+            "points": _points(curve.confidence, curve.precision, 99),
+        },
+        "bars": np.round(1000 * curve.predictions / curve.predictions.sum()).tolist(),
+    }
+
+
+def _points(x: NDArray[np.float64], y: NDArray[np.float64], most: int) -> Any:
+    """x and y in turn, of at most that many points, evenly spaced along the line."""
+    points = np.column_stack([x, y])
+    points = np.round(1000 * points[np.isfinite(points).all(axis=1)]).astype(np.int64)
+    if len(points) > most:
+        # Points within a level run go first, since the line is the same without them.
+        within = ((points[:-2] == points[1:-1]) & (points[1:-1] == points[2:]))[:, 1]
+        points = points[np.r_[True, ~within, True]]
+    if len(points) > most:
+        along = np.abs(np.diff(points, axis=0, prepend=points[:1])).sum(axis=1).cumsum()
+        points = points[np.unique(along.searchsorted(np.linspace(0, along[-1], most)))]
+    return points.ravel().tolist()

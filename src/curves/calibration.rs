@@ -1,0 +1,42 @@
+//! Whether scores can be read as probabilities: of the predictions scored near 0.8, are 80% right?
+
+use crate::curves::sweep::Sweep;
+
+/// One value per bin. Rates are NaN in an empty bin.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Calibration {
+    pub predictions: Vec<f64>,
+    /// The mean score.
+    pub confidence: Vec<f64>,
+    pub precision: Vec<f64>,
+    /// The expected calibration error: the gap between the two, averaged over predictions.
+    pub ece: f64,
+}
+
+/// Pools the sweeps' scores at or above `least` into equal bins of 0 to 1. A score on an edge belongs to
+/// the bin below it.
+pub fn calibration(sweeps: &[&Sweep], bins: usize, least: f64) -> Calibration {
+    let (mut predictions, mut scores, mut hits) = (vec![0.0; bins], vec![0.0; bins], vec![0.0; bins]);
+    for sweep in sweeps {
+        let (mut bin, mut before) = (bins - 1, (0.0, 0.0));
+        let kept = sweep.confidence.iter().take_while(|&&score| score >= least);
+        for ((&score, &tp), &fp) in kept.zip(&sweep.tp).zip(&sweep.fp) {
+            while bin > 0 && score <= bin as f64 / bins as f64 {
+                bin -= 1;
+            }
+            let (right, wrong) = (tp - before.0, fp - before.1);
+            predictions[bin] += right + wrong;
+            scores[bin] += score * (right + wrong);
+            hits[bin] += right;
+            before = (tp, fp);
+        }
+    }
+    let gaps: f64 = scores.iter().zip(&hits).map(|(scores, hits)| (scores - hits).abs()).sum();
+    let means = |sums: &[f64]| sums.iter().zip(&predictions).map(|(sum, count)| sum / count).collect();
+    Calibration {
+        confidence: means(&scores),
+        precision: means(&hits),
+        ece: gaps / predictions.iter().sum::<f64>(),
+        predictions,
+    }
+}

@@ -1,0 +1,7 @@
+//! What follows from hits and false alarms in order of score, for detectors and classifiers alike.
+
+pub mod average_precision;
+pub mod calibration;
+pub mod roc;
+pub mod sweep;
+pub mod threshold;

@@ -1,0 +1,221 @@
+//! Counts at every distinct score, and the precision, recall and F-score that follow from them.
+
+use crate::base::error::Result;
+use crate::base::order::{TASK, by_falling_score, sorted_by_falling_score};
+use crate::base::parallel::Workers;
+
+/// What lowering the confidence through one class's scores lets in. Counts are floats so that samples
+/// can carry weights; whole counts stay exact.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Sweep {
+    /// Distinct scores, falling.
+    pub confidence: Vec<f64>,
+    pub tp: Vec<f64>,
+    pub fp: Vec<f64>,
+    /// Includes positives that were never scored.
+    pub positives: f64,
+}
+
+impl Sweep {
+    /// From `(score, tp, fp)` steps in falling score. Equal scores move together.
+    pub fn from_sorted(steps: impl IntoIterator<Item = (f64, f64, f64)>, positives: f64) -> Self {
+        let mut sweep = Self { positives, ..Self::default() };
+        let (mut tp, mut fp) = (0.0, 0.0);
+        for (score, hit, false_alarm) in steps {
+            (tp, fp) = (tp + hit, fp + false_alarm);
+            if sweep.confidence.last() == Some(&score) {
+                let last = sweep.confidence.len() - 1;
+                (sweep.tp[last], sweep.fp[last]) = (tp, fp);
+            } else {
+                sweep.confidence.push(score);
+                sweep.tp.push(tp);
+                sweep.fp.push(fp);
+            }
+        }
+        sweep
+    }
+
+    /// From `(score, hit)` samples in any order.
+    pub fn from_samples(samples: &[(f64, bool)], positives: f64, workers: Workers) -> Result<Self> {
+        let sorted = by_falling_score(&[samples], |sample| sample.0, |_| 0, workers)?;
+        let steps = sorted.into_iter().map(|(score, hit)| (score, f64::from(hit), f64::from(!hit)));
+        Ok(Self::from_sorted(steps, positives))
+    }
+
+    /// True and false positives among the scores at or above `confidence`.
+    pub fn counts_at(&self, confidence: f64) -> (f64, f64) {
+        match self.confidence.partition_point(|&score| score >= confidence) {
+            0 => (0.0, 0.0),
+            kept => (self.tp[kept - 1], self.fp[kept - 1]),
+        }
+    }
+
+    /// One field of the point at every score.
+    pub fn column(&self, beta: f64, field: impl Fn(Point) -> f64) -> Vec<f64> {
+        self.tp
+            .iter()
+            .zip(&self.fp)
+            .map(|(&tp, &fp)| field(Point::new(tp, fp, self.positives, beta)))
+            .collect()
+    }
+
+    /// This class alone. 0/0 is NaN.
+    pub fn curve(&self, beta: f64) -> Curve {
+        Curve {
+            confidence: self.confidence.clone(),
+            tp: self.tp.clone(),
+            fp: self.fp.clone(),
+            misses: self.column(beta, |point| point.misses),
+            precision: self.column(beta, |point| point.precision),
+            recall: self.column(beta, |point| point.recall),
+            f_score: self.column(beta, |point| point.f_score),
+        }
+    }
+}
+
+/// Counts and rates at one confidence.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Point {
+    pub tp: f64,
+    pub fp: f64,
+    pub misses: f64,
+    pub precision: f64,
+    pub recall: f64,
+    pub f_score: f64,
+}
+
+impl Point {
+    pub fn new(tp: f64, fp: f64, positives: f64, beta: f64) -> Self {
+        let weight = beta * beta;
+        let f_score = (1.0 + weight) * tp / (weight * positives + (tp + fp));
+        Self { tp, fp, misses: positives - tp, precision: tp / (tp + fp), recall: tp / positives, f_score }
+    }
+}
+
+/// A [`Point`] per distinct score, as columns.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Curve {
+    pub confidence: Vec<f64>,
+    pub tp: Vec<f64>,
+    pub fp: Vec<f64>,
+    pub misses: Vec<f64>,
+    pub precision: Vec<f64>,
+    pub recall: Vec<f64>,
+    pub f_score: Vec<f64>,
+}
+
+impl Curve {
+    fn with_capacity(points: usize) -> Self {
+        let [confidence, tp, fp, misses, precision, recall, f_score] =
+            std::array::from_fn(|_| Vec::with_capacity(points));
+        Self { confidence, tp, fp, misses, precision, recall, f_score }
+    }
+
+    fn push(&mut self, confidence: f64, point: Point) {
+        self.confidence.push(confidence);
+        self.tp.push(point.tp);
+        self.fp.push(point.fp);
+        self.misses.push(point.misses);
+        self.precision.push(point.precision);
+        self.recall.push(point.recall);
+        self.f_score.push(point.f_score);
+    }
+}
+
+/// Counts summed over all classes, and rates averaged over the classes that have positives. A class with no
+/// kept prediction has no precision, so that mean leaves it out. Its recall and F-score are 0.
+///
+/// Rates are summed in fixed point: taking a class's old value out and putting its new one in is then
+/// exact, so a long sweep does not drift and agrees to the bit with a fresh sum at any confidence.
+struct Mean {
+    beta: f64,
+    classes: Vec<Share>,
+    tp: f64,
+    fp: f64,
+    rates: [i128; 3],
+    positives: f64,
+    /// For each rate, the number of classes in its mean.
+    counted: [f64; 3],
+}
+
+#[derive(Default)]
+struct Share {
+    positives: f64,
+    tp: f64,
+    fp: f64,
+    rates: [i64; 3],
+}
+
+impl Mean {
+    const ONE: f64 = (1u64 << 62) as f64;
+
+    fn new(sweeps: &[&Sweep], beta: f64) -> Self {
+        let share = |sweep: &&Sweep| Share { positives: sweep.positives, ..Share::default() };
+        let with_positives = sweeps.iter().filter(|sweep| sweep.positives > 0.0).count() as f64;
+        Self {
+            beta,
+            classes: sweeps.iter().map(share).collect(),
+            tp: 0.0,
+            fp: 0.0,
+            rates: [0; 3],
+            positives: sweeps.iter().fold(0.0, |sum, sweep| sum + sweep.positives),
+            counted: [0.0, with_positives, with_positives],
+        }
+    }
+
+    /// A class's counts may only rise.
+    fn set(&mut self, class: usize, tp: f64, fp: f64) {
+        let share = &mut self.classes[class];
+        if share.tp + share.fp == 0.0 && tp + fp > 0.0 && share.positives > 0.0 {
+            self.counted[0] += 1.0;
+        }
+        self.tp += tp - std::mem::replace(&mut share.tp, tp);
+        self.fp += fp - std::mem::replace(&mut share.fp, fp);
+        if tp > 0.0 {
+            let point = Point::new(tp, fp, share.positives, self.beta);
+            let rates = [point.precision, point.recall, point.f_score].map(|rate| (rate * Self::ONE) as i64);
+            for ((sum, new), old) in self.rates.iter_mut().zip(rates).zip(share.rates) {
+                *sum += i128::from(new - old);
+            }
+            share.rates = rates;
+        }
+    }
+
+    fn point(&self) -> Point {
+        let [precision, recall, f_score] =
+            [0, 1, 2].map(|rate| self.rates[rate] as f64 / Self::ONE / self.counted[rate]);
+        Point { tp: self.tp, fp: self.fp, misses: self.positives - self.tp, precision, recall, f_score }
+    }
+}
+
+/// All classes together, each at its own confidence.
+pub fn mean_point(sweeps: &[&Sweep], confidences: &[f64], beta: f64) -> Point {
+    let mut mean = Mean::new(sweeps, beta);
+    for (class, (sweep, &confidence)) in sweeps.iter().zip(confidences).enumerate() {
+        let (tp, fp) = sweep.counts_at(confidence);
+        mean.set(class, tp, fp);
+    }
+    mean.point()
+}
+
+/// [`mean_point`] at every score that any class has.
+pub fn mean_curve(sweeps: &[&Sweep], beta: f64, workers: Workers) -> Result<Curve> {
+    let parts = sweeps.iter().enumerate().flat_map(|(class, sweep)| {
+        sweep.confidence.chunks(TASK).map(move |scores| scores.iter().map(move |&score| (score, class)))
+    });
+    let steps = sorted_by_falling_score(parts, |step| step.0, |_| 0, workers)?;
+    let ties = steps.chunk_by(|a, b| a.0 == b.0);
+    let mut taken = vec![0; sweeps.len()];
+    let (mut mean, mut curve) = (Mean::new(sweeps, beta), Curve::with_capacity(ties.clone().count()));
+    for tied in ties {
+        if curve.confidence.len() % (1 << 16) == 0 {
+            workers.check()?;
+        }
+        for &(_, class) in tied {
+            mean.set(class, sweeps[class].tp[taken[class]], sweeps[class].fp[taken[class]]);
+            taken[class] += 1;
+        }
+        curve.push(tied[0].0, mean.point());
+    }
+    Ok(curve)
+}

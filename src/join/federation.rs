@@ -1,0 +1,59 @@
+//! LVIS's federated labels: each image was checked for only some of the classes.
+
+use rustc_hash::FxHashMap;
+
+use super::{Join, PairedImage, Scene};
+use crate::base::error::Result;
+use crate::base::id::Id;
+use crate::protocol::UNCHECKED;
+use crate::refuse;
+
+#[derive(Debug, Clone)]
+pub struct Federation {
+    /// From the labels in the truth's lists to the join's class numbers.
+    pub(crate) classes: FxHashMap<Id, u32>,
+}
+
+impl Federation {
+    pub(super) fn new(join: &Join, ids: &[Id]) -> Result<Self> {
+        let truth = &join.truth;
+        let listed =
+            |image: &PairedImage| image.truth.is_some_and(|own| truth.images[own as usize].checked.is_some());
+        if let Some(image) = join.images.iter().position(|image| !listed(image)) {
+            refuse!(
+                Protocol at truth.source, "{}: image {} lacks the lists neg_category_ids and not_exhaustive_category_ids, which the lvis \
+                 protocol needs; add them, or use the coco protocol",
+                truth.source,
+                ids[image].quoted()
+            );
+        }
+        // A class that is absent from every image of a batch may be known only from the predictions. Where
+        // spellings clash, the later wins.
+        let joined = || join.classes.classes.iter().zip(0..);
+        let names = joined().filter_map(|(class, number)| Some((class.name.as_deref()?.into(), number)));
+        let own = truth.classes.iter().zip(join.classes.of_truth.iter().copied());
+        let labels = joined().chain(own).map(|(class, number)| (class.label.clone(), number));
+        Ok(Self { classes: names.chain(labels).collect() })
+    }
+
+    /// Unchecked predictions are only flagged, because they still take places under the cap.
+    pub(super) fn apply(&self, join: &Join, image: &PairedImage, scene: &mut Scene) {
+        let lists = image.truth.and_then(|own| join.truth.images[own as usize].checked.as_deref());
+        let numbers =
+            |labels: &[Id]| labels.iter().filter_map(|label| self.classes.get(label).copied()).collect();
+        let (mut checked, unfinished): (Vec<u32>, Vec<u32>) =
+            lists.map(|lists| (numbers(&lists.absent), numbers(&lists.unfinished))).unwrap_or_default();
+        scene.truths.retain(|truth| truth.area > 0.0);
+        checked.extend(scene.truths.iter().map(|truth| truth.class));
+        checked.sort_unstable();
+        checked.dedup();
+        for prediction in &mut scene.predictions {
+            if prediction.area <= 0.0 || checked.binary_search(&prediction.class).is_err() {
+                prediction.flags |= UNCHECKED;
+            } else if unfinished.contains(&prediction.class) {
+                // Outside every area range, a prediction is ignored unless it is matched.
+                prediction.area = f64::NEG_INFINITY;
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Truth that was labelled for one protocol, and is scored under another.
+
+use super::Object;
+use crate::base::error::{Result, option, setting};
+use crate::dataset::Dataset;
+use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE};
+use crate::refuse;
+
+/// What becomes of crowds and difficult objects before they are matched.
+#[derive(Debug, Clone, Copy, Default)]
+pub enum Marks {
+    #[default]
+    AsGiven,
+    /// YOLO cannot ignore a truth, so its converters never write a crowd or a difficult object.
+    LeftOut,
+    /// VOC's one way to mark what nobody need find is `difficult`.
+    CrowdsAreDifficult,
+}
+
+impl Marks {
+    pub(super) fn under(honoured: Flags) -> Self {
+        match honoured & (CROWD | DIFFICULT | IGNORE) {
+            0 => Self::LeftOut,
+            DIFFICULT => Self::CrowdsAreDifficult,
+            _ => Self::AsGiven,
+        }
+    }
+
+    #[inline]
+    pub(super) fn apply(self, truths: &mut Vec<Object>) {
+        match self {
+            Self::AsGiven => {}
+            Self::LeftOut => truths.retain(|truth| truth.flags & (CROWD | DIFFICULT) == 0),
+            Self::CrowdsAreDifficult => {
+                let crowds = truths.iter_mut().filter(|truth| truth.flags & CROWD != 0);
+                crowds.for_each(|truth| truth.flags |= DIFFICULT);
+            }
+        }
+    }
+}
+
+/// Refuses truth whose marks the default protocol would disregard.
+pub fn check_default_protocol(truth: &Dataset) -> Result<()> {
+    let source = &truth.source;
+    if truth.images.iter().any(|image| image.checked.is_some()) {
+        refuse!(
+            Protocol at source, "{source} has LVIS's lists of the classes that each image was checked for, which the default \
+             protocol disregards; give {lvis}, or coco to judge every class everywhere", lvis = setting("protocol", "lvis"));
+    }
+    let count = truth.all_rows().filter(|row| row.flags & (CROWD | DIFFICULT) == DIFFICULT).count();
+    if count > 0 {
+        refuse!(
+            Protocol at source, "the truth in {source} marks {count} object(s) as difficult, which the default protocol would count as \
+             ordinary; give {option} voc12 or voc07 to ignore them, or coco to count them", option = option("protocol"));
+    }
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! Pairs datasets as pycocotools does: by exact id, for listed images and classes only.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::classes::Joined;
+use super::{Join, Marks, Object, PairedImage, Scene};
+use crate::base::id::Id;
+use crate::dataset::{Class, Dataset};
+use crate::protocol::{UNCREDITED, View};
+
+/// Images and classes are distinct. The join numbers both by their positions here.
+pub struct Selection {
+    pub images: Vec<Id>,
+    pub classes: Vec<Id>,
+    /// Whether the classes count as one. Their order then decides ties.
+    pub pooled: bool,
+    /// Each image's width and height, where the caller states them in place of the truth's.
+    pub sizes: Option<Vec<Option<[f64; 2]>>>,
+    /// Each prediction's area, in input order, where the caller states them.
+    pub areas: Option<Vec<f64>>,
+    /// The truths whose id is 0, as positions in the input.
+    pub uncredited: Vec<usize>,
+    /// For each image, the classes known to be absent, and those not labelled exhaustively.
+    pub federated: Option<Vec<[Vec<Id>; 2]>>,
+}
+
+/// What a selection changes in each scene.
+#[derive(Debug)]
+pub struct CocoOverrides {
+    /// Every class that is not selected has this number.
+    pub(crate) unselected: u32,
+    pub(crate) pooled: bool,
+    pub(crate) areas: Option<Vec<f64>>,
+    pub(crate) uncredited: Vec<usize>,
+    pub(crate) federated: Option<Vec<[Vec<u32>; 2]>>,
+}
+
+fn positions<'a>(ids: impl Iterator<Item = &'a Id>) -> FxHashMap<&'a Id, u32> {
+    ids.zip(0..).collect()
+}
+
+impl Selection {
+    /// Also returns the images' ids.
+    pub fn pair(self, truth: Arc<Dataset>, predictions: Arc<Dataset>) -> (Join, Vec<Id>) {
+        let [of_truth, of_predictions] =
+            [&truth, &predictions].map(|side| positions(side.images.iter().map(|image| &image.id)));
+        let paired = |id| {
+            let own = of_truth.get(id).copied();
+            let size = own.and_then(|own| truth.images[own as usize].size);
+            PairedImage { truth: own, predictions: of_predictions.get(id).copied(), size }
+        };
+        let mut images: Vec<_> = self.images.iter().map(paired).collect();
+        for (image, size) in images.iter_mut().zip(self.sizes.into_iter().flatten()) {
+            image.size = size;
+        }
+
+        let (selected, unselected) = (positions(self.classes.iter()), self.classes.len() as u32);
+        let number = |label: &Id| selected.get(label).copied().unwrap_or(unselected);
+        let numbers = |side: &Dataset| side.classes.iter().map(|class| number(&class.label)).collect();
+        let count = if self.pooled { 1 } else { unselected };
+        let classes = Joined {
+            classes: (0..count).map(|own| Class { label: Id::Int(own.into()), name: None }).collect(),
+            of_truth: numbers(&truth),
+            of_predictions: numbers(&predictions),
+        };
+        let lists = |lists: [Vec<Id>; 2]| lists.map(|labels| labels.iter().map(number).collect());
+        let overrides = CocoOverrides {
+            unselected,
+            pooled: self.pooled,
+            areas: self.areas,
+            uncredited: self.uncredited,
+            federated: self.federated.map(|images| images.into_iter().map(lists).collect()),
+        };
+        let (overrides, view) = (Some(Arc::new(overrides)), View::default());
+        let (federation, marks) = (None, Marks::default());
+        (Join { truth, predictions, images, classes, view, federation, marks, overrides }, self.images)
+    }
+}
+
+impl CocoOverrides {
+    /// `scene` is still in input order.
+    pub(super) fn apply(&self, join: &Join, image: usize, scene: &mut Scene) {
+        let Scene { truths, predictions, .. } = scene;
+        if let (Some(areas), Some(own)) = (&self.areas, join.images[image].predictions) {
+            for (prediction, position) in predictions.iter_mut().zip(join.predictions.positions(own)) {
+                prediction.area = areas.get(position).copied().unwrap_or(prediction.area);
+            }
+        }
+        if let ([_, ..], Some(own)) = (&self.uncredited[..], join.images[image].truth) {
+            for (truth, position) in truths.iter_mut().zip(join.truth.positions(own)) {
+                truth.flags |= if self.uncredited.contains(&position) { UNCREDITED } else { 0 };
+            }
+        }
+        if let Some([absent, unfinished]) = self.federated.as_ref().and_then(|images| images.get(image)) {
+            let known = |own: &Object| {
+                absent.contains(&own.class) || truths.iter().any(|truth| truth.class == own.class)
+            };
+            predictions.retain(known);
+            // Outside every area range, a prediction is ignored unless it is matched.
+            for prediction in predictions.iter_mut().filter(|own| unfinished.contains(&own.class)) {
+                prediction.area = f64::NEG_INFINITY;
+            }
+        }
+        for objects in [truths, predictions] {
+            objects.retain(|object| object.class != self.unselected);
+            if self.pooled {
+                objects.sort_by_key(|object| object.class);
+                objects.iter_mut().for_each(|object| object.class = 0);
+            }
+        }
+    }
+}

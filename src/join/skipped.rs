@@ -1,0 +1,30 @@
+//! Leaves out the images that YOLO's validator skipped as corrupt, and so never showed to the model.
+
+use rustc_hash::FxHashSet;
+
+use super::PairedImage;
+use crate::base::error::Warning;
+use crate::base::id::Id;
+use crate::dataset::Dataset;
+
+/// `images` begin with the truth's, in its order. A validator skips every image with a given fault, so a run
+/// that covers one such image saw them all, and they all count.
+pub fn leave_out(truth: &Dataset, images: &mut Vec<(Id, PairedImage)>, warnings: &mut Vec<Warning>) {
+    let covered = |image: u32| images[image as usize].1.predictions.is_some();
+    let seen: FxHashSet<_> =
+        truth.corrupt.iter().filter(|fault| covered(fault.0)).map(|fault| &fault.1).collect();
+    let skipped = || truth.corrupt.iter().filter(|fault| !seen.contains(&fault.1));
+    let left_out: FxHashSet<_> = skipped().map(|fault| fault.0).collect();
+    // A validator that is left with no image does not run.
+    let Some((first, cause)) = skipped().next().filter(|_| left_out.len() < truth.images.len()) else {
+        return;
+    };
+    let message = format!(
+        "image(s) of {} have no predictions and are left out, as Ultralytics skips them as corrupt (first, {}: \
+         its {cause}); repair them and predict again to count them",
+        truth.source,
+        images[*first as usize].0.quoted()
+    );
+    warnings.push(Warning::new("corrupt-images", left_out.len(), message));
+    images.retain(|(_, image)| !image.truth.is_some_and(|index| left_out.contains(&index)));
+}

@@ -1,0 +1,151 @@
+//! Reads a list of records on several threads.
+//!
+//! Each thread guesses where the first record in its share of the file begins. A guess is used only if the
+//! share before it, itself verified, ends exactly there; otherwise that stretch is read again.
+
+use jiter::{Jiter, JsonValue};
+
+use super::Reading;
+use super::layout::Layout;
+use super::record::{Record, Sink};
+use super::window::{Failure, Outcome, Window};
+use crate::base::error::Result;
+use crate::dataset::Builder;
+
+/// The window is topped up when it holds less, so that few records straddle its end.
+const LOOK_AHEAD: usize = 4 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Framing {
+    Array,
+    /// JSON Lines: records apart by white space alone, to the end of the file.
+    Lines,
+}
+
+struct Share {
+    start: u64,
+    sink: Sink,
+    /// Where the next record begins or, if the list closed, where it ended.
+    end: Outcome<(u64, bool)>,
+}
+
+impl<'a> Reading<'a> {
+    /// `window` is at the first record, and is left after the list. `list` names the list in messages.
+    pub(super) fn records(
+        &self,
+        window: &mut Window<'a>,
+        framing: Framing,
+        list: &str,
+        named: bool,
+    ) -> Result<Vec<Sink>> {
+        let (first, length) = (window.offset(), window.length.unwrap_or(0));
+        let bytes = length.saturating_sub(first);
+        let size = self.tuning.share_bytes.unwrap_or_else(|| match bytes {
+            ..0x10_0000 => u64::MAX,
+            _ => (bytes / (8 * self.workers.threads() as u64)).clamp(1 << 19, 1 << 26),
+        });
+        let sink =
+            |bytes: u64| Sink::new(Builder::new(self.checks, self.place(list), bytes as usize / 64), named);
+        let mut sinks = Vec::new();
+        if bytes <= size {
+            self.accept(self.share(window, framing, u64::MAX, sink(bytes)), &mut sinks)?;
+            return Ok(sinks);
+        }
+
+        let open = |offset| Window::open_at(self.source, offset, self.tuning.window_bytes, self.workers);
+        let starts: Vec<u64> = (first..length).step_by(size as usize).collect();
+        let limit = |start: u64| if start + size >= length { u64::MAX } else { start + size };
+        let guesses = self.workers.map(&starts, |&start| {
+            let window = open(start)
+                .ok()
+                .and_then(|window| if start == first { Some(window) } else { self.guess(window) });
+            Ok(window.map(|mut window| self.share(&mut window, framing, limit(start), sink(size))))
+        })?;
+
+        let mut at = first;
+        for (start, guess) in starts.into_iter().zip(guesses) {
+            if at >= limit(start) {
+                continue;
+            }
+            let share = match guess.filter(|share| share.start == at) {
+                Some(share) => share,
+                None => self.share(&mut self.explain(open(at))?, framing, limit(start), sink(size)),
+            };
+            let closed;
+            (at, closed) = self.accept(share, &mut sinks)?;
+            if closed {
+                break;
+            }
+        }
+        *window = self.explain(open(at))?;
+        window.length = Some(length);
+        Ok(sinks)
+    }
+
+    fn accept(&self, Share { mut sink, end, .. }: Share, sinks: &mut Vec<Sink>) -> Result<(u64, bool)> {
+        let before = sinks.iter().map(|sink| sink.records).sum();
+        sink.builder.follows(before);
+        let end = end.or_else(|failure| {
+            let name = format!("{} (at record {})", self.name, before + sink.records + 1);
+            failure.explain(&name, |record, fault| sink.builder.refusal(record, fault))
+        })?;
+        sinks.push(sink);
+        Ok(end)
+    }
+
+    /// Moves to the first `{` that opens something like a record.
+    fn guess(&self, mut window: Window<'a>) -> Option<Window<'a>> {
+        window.want(1).ok()?;
+        let opens_record = |&at: &usize| {
+            let mut parser = Jiter::new(&window.bytes()[at..]).with_allow_inf_nan();
+            let values = Layout::default().read_and_learn(&mut parser, self.checks, false);
+            matches!(values, Ok(Some([image, ..])) if image != JsonValue::Null)
+        };
+        let at = memchr::memchr_iter(b'{', window.bytes()).take(64).find(opens_record)?;
+        window.advance(at);
+        Some(window)
+    }
+
+    /// Reads the records that begin before `limit`.
+    fn share(&self, window: &mut Window, framing: Framing, limit: u64, mut sink: Sink) -> Share {
+        let start = window.offset();
+        let end = self.fill(window, framing, limit, &mut sink).map(|closed| (window.offset(), closed));
+        Share { start, sink, end }
+    }
+
+    /// Returns whether the list closed.
+    fn fill(&self, window: &mut Window, framing: Framing, limit: u64, sink: &mut Sink) -> Outcome<bool> {
+        let mut layout = Layout::default();
+        let look_ahead = LOOK_AHEAD.min(self.tuning.window_bytes / 2);
+        while window.offset() < limit {
+            window.want(look_ahead)?;
+            match layout.read(window.bytes(), sink) {
+                Some(length) => window.advance(length),
+                None => self.judge(window, &mut layout, sink)?,
+            }
+            if framing == Framing::Array && window.take(b",]")? == b']' {
+                return Ok(true);
+            }
+            match (window.peek()?, framing) {
+                (Some(_), _) => {}
+                (None, Framing::Lines) => return Ok(true),
+                (None, Framing::Array) => return Err(Failure::Truncated),
+            }
+        }
+        Ok(false)
+    }
+
+    #[inline(never)]
+    fn judge(&self, window: &mut Window, layout: &mut Layout, sink: &mut Sink) -> Outcome<()> {
+        let record = window.value(|parser| {
+            Ok(match layout.read_and_learn(parser, self.checks, sink.names.is_some())? {
+                Some(values) => Record::new(&values, sink),
+                None => Err("it is not an object; give image_id, category_id and bbox by name".into()),
+            })
+        })?;
+        if record.is_err() || !self.tuning.learn_layouts {
+            layout.forget();
+        }
+        sink.add(record).map_err(|fault| Failure::Record(sink.records, fault))
+    }
+}

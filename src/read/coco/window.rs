@@ -1,0 +1,243 @@
+//! A moving view of a JSON file, so that the file is never held whole.
+
+use std::fs::File;
+use std::io::{Cursor, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use jiter::{Jiter, JiterErrorType, JiterResult, JsonErrorType};
+
+use crate::base::error::{Error, Result};
+use crate::base::parallel::Workers;
+use crate::read::file::Content;
+use crate::refusal;
+
+/// For one record, or one top-level value other than the lists of records.
+const MAX_VALUE_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    File(&'a Path),
+    Bytes(&'a [u8]),
+}
+
+/// Why reading stopped. It is put into words only once it is known to be real, and not the result of a
+/// wrongly guessed record boundary.
+#[derive(Debug)]
+pub enum Failure {
+    Syntax {
+        offset: u64,
+        problem: String,
+    },
+    Truncated,
+    /// A record of the wrong shape or value, by its number within the share.
+    Record(u64, String),
+    Other(String),
+    Interrupted,
+}
+
+pub type Outcome<T> = std::result::Result<T, Failure>;
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        match error.kind() {
+            std::io::ErrorKind::UnexpectedEof => Self::Truncated,
+            _ => Self::Other(format!("cannot be read: {error}")),
+        }
+    }
+}
+
+pub struct Window<'a> {
+    reader: Box<dyn Read + Send + 'a>,
+    workers: Workers<'a>,
+    buffer: Vec<u8>,
+    /// The unread bytes are `buffer[start..end]`.
+    start: usize,
+    end: usize,
+    /// The offset in the file of `buffer[0]`.
+    base: u64,
+    exhausted: bool,
+    /// The file's length, if other windows can be opened anywhere in it.
+    pub length: Option<u64>,
+}
+
+impl<'a> Window<'a> {
+    /// At the start of the text: inside any gzip, and after any byte order mark.
+    pub fn open(source: Source<'a>, capacity: usize, workers: Workers<'a>) -> Outcome<Self> {
+        let (length, reader): (_, Box<dyn Read + Send>) = match source {
+            Source::Bytes(bytes) => (Some(bytes.len() as u64), Box::new(bytes)),
+            Source::File(path) => {
+                let content = Content::open(path)?;
+                (content.length(), Box::new(content))
+            }
+        };
+        let mut window = Self { length, ..Self::new(reader, 0, capacity, workers) };
+        window.want(3)?;
+        if window.bytes().starts_with(b"\xef\xbb\xbf") {
+            window.advance(3);
+        }
+        Ok(window)
+    }
+
+    pub fn open_at(source: Source<'a>, offset: u64, capacity: usize, workers: Workers<'a>) -> Outcome<Self> {
+        fn seek<'a>(
+            mut reader: impl Read + Seek + Send + 'a,
+            offset: u64,
+        ) -> Outcome<Box<dyn Read + Send + 'a>> {
+            reader.seek(SeekFrom::Start(offset))?;
+            Ok(Box::new(reader))
+        }
+        let reader = match source {
+            Source::Bytes(bytes) => seek(Cursor::new(bytes), offset)?,
+            Source::File(path) => seek(File::open(path)?, offset)?,
+        };
+        Ok(Self::new(reader, offset, capacity, workers))
+    }
+
+    fn new(reader: Box<dyn Read + Send + 'a>, base: u64, capacity: usize, workers: Workers<'a>) -> Self {
+        let buffer = vec![0; capacity.max(1)];
+        Self { reader, workers, buffer, start: 0, end: 0, base, exhausted: false, length: None }
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer[self.start..self.end]
+    }
+
+    #[inline]
+    pub fn offset(&self) -> u64 {
+        self.base + self.start as u64
+    }
+
+    #[inline]
+    pub fn advance(&mut self, count: usize) {
+        self.start += count;
+    }
+
+    /// Makes `count` bytes available, unless the file ends first.
+    #[inline]
+    pub fn want(&mut self, count: usize) -> Outcome<()> {
+        while self.end - self.start < count && !self.exhausted {
+            self.refill()?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn refill(&mut self) -> Outcome<()> {
+        self.workers.check().map_err(|_| Failure::Interrupted)?;
+        self.buffer.copy_within(self.start..self.end, 0);
+        (self.base, self.start, self.end) = (self.offset(), 0, self.end - self.start);
+        if self.end == self.buffer.len() {
+            if self.end >= MAX_VALUE_BYTES {
+                let limit = MAX_VALUE_BYTES >> 20;
+                return Err(Failure::Other(format!(
+                    "has a value past the limit of {limit} MiB, at byte {}",
+                    self.base
+                )));
+            }
+            self.buffer.resize(self.end * 2, 0);
+        }
+        while self.end < self.buffer.len() && !self.exhausted {
+            match self.reader.read(&mut self.buffer[self.end..]) {
+                Ok(count) => (self.end, self.exhausted) = (self.end + count, count == 0),
+                Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {
+                    self.workers.check().map_err(|_| Failure::Interrupted)?;
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Skips white space and returns the next byte, without taking it. None at the end of the file.
+    #[inline]
+    pub fn peek(&mut self) -> Outcome<Option<u8>> {
+        loop {
+            match self.bytes().iter().position(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t')) {
+                Some(count) => {
+                    self.advance(count);
+                    return Ok(Some(self.buffer[self.start]));
+                }
+                None if self.exhausted => return Ok(None),
+                None => {
+                    self.start = self.end;
+                    self.refill()?;
+                }
+            }
+        }
+    }
+
+    /// Takes the next byte, which must be one of `choices`.
+    #[inline]
+    pub fn take(&mut self, choices: &[u8]) -> Outcome<u8> {
+        match self.peek()? {
+            Some(byte) if choices.contains(&byte) => {
+                self.advance(1);
+                Ok(byte)
+            }
+            Some(_) => Err(self.expected(choices)),
+            None => Err(Failure::Truncated),
+        }
+    }
+
+    #[cold]
+    pub fn expected(&self, choices: &[u8]) -> Failure {
+        let choices: Vec<_> = choices.iter().map(|&byte| format!("`{}`", char::from(byte))).collect();
+        Failure::Syntax { offset: self.offset(), problem: format!("expected {}", choices.join(" or ")) }
+    }
+
+    /// Has the JSON library read one value, again with more of the file if the value runs past the window.
+    pub fn value<T>(&mut self, mut read: impl FnMut(&mut Jiter) -> JiterResult<T>) -> Outcome<T> {
+        // The library blames a cut literal or escape on its start, up to this far from the end.
+        const EDGE: usize = 16;
+        loop {
+            let bytes = self.bytes();
+            let mut parser = Jiter::new(bytes).with_allow_inf_nan();
+            match read(&mut parser) {
+                // A number that ends with the window may have more digits.
+                Ok(value) if self.exhausted || parser.current_index() < bytes.len() => {
+                    self.start += parser.current_index();
+                    return Ok(value);
+                }
+                Err(error) if self.exhausted || error.index + EDGE < bytes.len() => {
+                    return Err(syntax(error.error_type, self.offset() + error.index as u64));
+                }
+                _ => self.refill()?,
+            }
+        }
+    }
+}
+
+fn syntax(kind: JiterErrorType, offset: u64) -> Failure {
+    use JsonErrorType::*;
+    let problem = match kind {
+        JiterErrorType::JsonError(
+            EofWhileParsingList | EofWhileParsingObject | EofWhileParsingString | EofWhileParsingValue,
+        ) => {
+            return Failure::Truncated;
+        }
+        JiterErrorType::JsonError(RecursionLimitExceeded) => {
+            "values are nested past the limit of 200 deep".into()
+        }
+        other => other.to_string(),
+    };
+    Failure::Syntax { offset, problem }
+}
+
+impl Failure {
+    /// `record` words a fault in a record.
+    pub fn explain<T>(self, name: &str, record: impl FnOnce(u64, &str) -> Error) -> Result<T> {
+        Err(match self {
+            Self::Syntax { offset, problem } => refusal!(
+                Format at name,
+                "{name} is not valid JSON in UTF-8: {problem}, at byte {offset}; repair it or write it again"
+            ),
+            Self::Truncated => {
+                refusal!(Format at name, "{name} is truncated: it ends in the middle of its data; write it again")
+            }
+            Self::Record(number, fault) => record(number, &fault),
+            Self::Other(problem) => refusal!(Format at name, "{name} {problem}"),
+            Self::Interrupted => Error::Interrupted,
+        })
+    }
+}

@@ -1,0 +1,400 @@
+//! Reads tables as spreadsheets save them.
+//!
+//! Cells are separated by commas, semicolons or tabs, or by what a first line `sep=` names. Titles above
+//! the header, empty rows and repeats of the header are skipped. Every error names its place.
+
+mod file;
+pub mod number;
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use csv::StringRecord;
+
+use crate::base::error::{Error, Result, excerpt};
+use crate::base::parallel::Workers;
+use crate::{refusal, refuse};
+pub use file::{MAX_FILE_BYTES, MAX_LINE_BYTES, Text};
+use number::Marks;
+
+/// The header must be among this many lines that are not empty.
+pub const MAX_TITLE_LINES: usize = 100;
+
+/// A column's name as it is compared: lower case, with `_` for each run of spaces, hyphens and underscores.
+pub fn normalize(name: &str) -> String {
+    let mut normal = String::new();
+    for letter in clean(name).chars() {
+        if !(letter.is_whitespace() || matches!(letter, '-' | '_')) {
+            normal.extend(letter.to_lowercase());
+        } else if !normal.ends_with('_') {
+            normal.push('_');
+        }
+    }
+    normal
+}
+
+/// A cell without its padding, or the quotes that padding hid from the parser.
+#[inline]
+pub fn clean(cell: &str) -> &str {
+    let bare = |byte: &u8| byte.is_ascii_graphic() && *byte != b'"';
+    if cell.as_bytes().first().is_some_and(bare) && cell.as_bytes().last().is_some_and(bare) {
+        return cell;
+    }
+    let cell =
+        cell.trim_matches(|letter: char| letter.is_whitespace() || matches!(letter, '\u{200b}' | '\u{feff}'));
+    let inner = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inner.filter(|inner| !inner.contains('"')).map_or(cell, str::trim)
+}
+
+fn reader(text: &[u8], delimiter: u8) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text)
+}
+
+/// What a first line such as `sep=;` names, and where that line ends.
+fn declared_delimiter(text: &str) -> Option<(u8, usize)> {
+    let line = text.split_inclusive('\n').next()?;
+    let (key, rest) = line.trim_end_matches('\n').split_once('=')?;
+    let delimiter = rest.bytes().next().filter(|&byte| byte.is_ascii() && byte != b'"')?;
+    key.trim_start_matches('"').eq_ignore_ascii_case("sep").then_some((delimiter, line.len()))
+}
+
+/// A position in the header.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Column(pub usize);
+
+pub struct Table {
+    name: String,
+    text: String,
+    delimiter: u8,
+    header: Vec<String>,
+    /// Where the header starts in `text` or, if it has none, the first row.
+    start: usize,
+    /// The decimal marks that each column is known to use. Only a number such as 1,234 asks.
+    marks: OnceLock<Vec<Marks>>,
+}
+
+impl Table {
+    /// The header is the first row whose [`normalize`]d cells satisfy `is_header`. `wanted` describes it
+    /// when there is none, as in "the columns width and height".
+    pub fn open(
+        path: &Path,
+        wanted: &str,
+        is_header: impl Fn(&[String]) -> bool,
+        workers: Workers,
+    ) -> Result<Self> {
+        Self::named(Text::open(path, workers)?, wanted, is_header)
+    }
+
+    /// As [`Table::open`], for text that is already read.
+    pub fn named(text: Text, wanted: &str, is_header: impl Fn(&[String]) -> bool) -> Result<Self> {
+        let fits =
+            |cells: &[String]| is_header(&cells.iter().map(|cell| normalize(cell)).collect::<Vec<_>>());
+        Self::headed(text, &format!("header with {wanted}"), fits)
+    }
+
+    /// A table whose columns are known by position, so that it needs no header. The first row that fills the
+    /// `numeric` columns is its header if none of those cells is a number.
+    pub fn positional(text: Text, names: &[&str], numeric: &[usize]) -> Result<Self> {
+        let filled = |cells: &[String]| {
+            cells.len() >= names.len() && numeric.iter().all(|&column| !cells[column].is_empty())
+        };
+        let mut table = Self::headed(text, &format!("row with the columns {}", names.join(", ")), filled)?;
+        if numeric.iter().any(|&column| table.header[column].contains(|c: char| c.is_ascii_digit()))
+            && numeric.iter().any(|&column| table.header[column].starts_with(|c: char| !c.is_alphabetic()))
+        {
+            table.header = names.iter().map(|&name| name.into()).collect();
+            table.start = declared_delimiter(&table.text).map_or(0, |(_, end)| end);
+        }
+        Ok(table)
+    }
+
+    fn headed(Text { name, text }: Text, wanted: &str, fits: impl Fn(&[String]) -> bool) -> Result<Self> {
+        let declared = declared_delimiter(&text);
+        let (delimiters, top) =
+            declared.map_or((b",;\t".to_vec(), 0), |(delimiter, end)| (vec![delimiter], end));
+
+        let lines = text[top..]
+            .split_inclusive('\n')
+            .scan(top, |end, line| Some((std::mem::replace(end, *end + line.len()), line)));
+        let mut widest: Vec<String> = Vec::new();
+        let mut found = None;
+        for (start, _) in lines.filter(|(_, line)| !line.trim().is_empty()).take(MAX_TITLE_LINES) {
+            let rest = &text.as_bytes()[start..text.len().min(start + MAX_LINE_BYTES)];
+            let split = |&delimiter: &u8| {
+                let record = reader(rest, delimiter).into_records().next()?.ok()?;
+                Some((delimiter, record.iter().map(|cell| clean(cell).to_owned()).collect::<Vec<_>>()))
+            };
+            let mut readings: Vec<_> = delimiters.iter().filter_map(split).collect();
+            // Decimal commas can split a row as finely as its real separator, which is then the rarer sign.
+            readings.sort_by_key(|(delimiter, cells)| std::cmp::Reverse((cells.len(), *delimiter != b',')));
+            if let Some(fitting) = readings.iter().position(|(_, cells)| fits(cells)) {
+                found = Some((start, readings.swap_remove(fitting)));
+                break;
+            }
+            let named =
+                |cells: &[String]| cells.iter().filter(|cell| cell.contains(char::is_alphabetic)).count();
+            if let Some((_, cells)) = readings.into_iter().next()
+                && (widest.is_empty() || named(&cells) > named(&widest))
+            {
+                widest = cells;
+            }
+        }
+        match found {
+            Some((start, (delimiter, header))) => {
+                Ok(Self { name, text, delimiter, header, start, marks: OnceLock::new() })
+            }
+            None if widest.is_empty() => refuse!(Format at name, "{name} is empty; it needs a {wanted}"),
+            None if declared.is_some() => {
+                refuse!(Columns at name, "{name} has no {wanted}; it has {}", listed(&widest))
+            }
+            None => refuse!(
+                Columns at name, "{name} has no {wanted}; the likeliest row holds {}. Check the names, and separate cells with \
+                 commas, semicolons or tabs",
+                listed(&widest)
+            ),
+        }
+    }
+
+    /// The columns' names as the file spells them.
+    pub fn header(&self) -> &[String] {
+        &self.header
+    }
+
+    /// The column with the first of `names` that the header has. An exact spelling wins over a normalised one.
+    pub fn find(&self, names: &[&str]) -> Result<Option<Column>> {
+        for name in names {
+            let having = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {
+                (0..self.header.len()).filter(|&column| test(&self.header[column])).collect()
+            };
+            let mut matches = having(&|cell| cell == *name);
+            if matches.is_empty() {
+                let normal = normalize(name);
+                matches = having(&|cell| normalize(cell) == normal);
+            }
+            match matches[..] {
+                [] => {}
+                [only] => return Ok(Some(Column(only))),
+                [first, second, ..] => refuse!(
+                    Columns at self.name, "{}: columns {} and {} are both named {:?}; rename one",
+                    self.name,
+                    first + 1,
+                    second + 1,
+                    excerpt(name)
+                ),
+            }
+        }
+        Ok(None)
+    }
+
+    /// As [`Table::find`], for a column that must be there.
+    pub fn column(&self, names: &[&str]) -> Result<Column> {
+        self.find(names)?.ok_or_else(|| {
+            let (names, header) = (names.join(" or "), listed(&self.header));
+            refusal!(Columns at self.name, "{} has no column {}; its header holds {header}",
+                self.name,
+                excerpt(&names))
+        })
+    }
+
+    /// The column's name as the file spells it.
+    pub fn title(&self, column: Column) -> &str {
+        &self.header[column.0]
+    }
+
+    /// Visits the rows under the header, in order.
+    pub fn rows(&self, workers: Workers, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        self.records(workers, |row| {
+            let is_header = row.cells.iter().map(clean).eq(self.header.iter().map(String::as_str));
+            if is_header { Ok(()) } else { visit(row) }
+        })
+    }
+
+    /// As [`Table::rows`], with the header and its repeats.
+    pub fn records(&self, workers: Workers, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        let newlines = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
+        let mut reader = reader(&self.text.as_bytes()[self.start..], self.delimiter);
+        let mut row = Row { table: self, cells: StringRecord::new(), line: 0, workers };
+        let (mut start, mut checked) = (self.start, self.start);
+        let mut next_line = 1 + newlines(&self.text[..start]);
+        let broken = |error| refusal!(Format at self.name, "{}: {error}", self.name);
+        while reader.read_record(&mut row.cells).map_err(broken)? {
+            let end = self.start + reader.position().byte() as usize;
+            let raw = self.text.get(start..end).unwrap_or("");
+            row.line = next_line + raw.len() - raw.trim_start_matches('\n').len();
+            (start, next_line) = (end, next_line + newlines(raw));
+            if start - checked > 1 << 18 {
+                checked = start;
+                workers.check()?;
+            }
+            row.check_shape(raw)?;
+            if !row.cells.iter().map(clean).all(str::is_empty) {
+                visit(&row)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a mark that could also separate thousands is known to mark decimals in this column.
+    pub fn is_decimal(&self, column: Column, mark: char, workers: Workers) -> Result<bool> {
+        Ok(self.marks(column, workers)?.show_decimal(mark))
+    }
+
+    /// What the column's own numbers show or, where they show nothing, the whole table's.
+    fn marks(&self, column: Column, workers: Workers) -> Result<Marks> {
+        if self.marks.get().is_none() {
+            let mut marks = vec![Marks::default(); self.header.len()];
+            // Semicolons are the sign of a locale whose points may group thousands. Elsewhere, only a
+            // comma within a cell can put a decimal point in doubt.
+            let semicolons = self.delimiter == b';';
+            if semicolons || self.text.contains(if self.delimiter == b',' { '"' } else { ',' }) {
+                self.rows(workers, |row| {
+                    marks.iter_mut().zip(&row.cells).for_each(|(marks, cell)| marks.learn(clean(cell)));
+                    Ok(())
+                })?;
+            }
+            let mut all = marks.iter().fold(Marks::default(), |all, &own| all.union(own));
+            if all == Marks::default() && !semicolons {
+                all = Marks::POINT;
+            }
+            _ = self
+                .marks
+                .set(marks.into_iter().map(|own| if own == Marks::default() { all } else { own }).collect());
+        }
+        Ok(self.marks.get().map_or(Marks::default(), |marks| marks[column.0]))
+    }
+}
+
+/// Cells as a message lists them.
+pub fn listed(cells: &[String]) -> String {
+    let shown: Vec<String> = cells.iter().take(20).map(|cell| format!("{:?}", excerpt(cell))).collect();
+    shown.join(", ") + if cells.len() > shown.len() { ", ..." } else { "" }
+}
+
+pub struct Row<'a> {
+    table: &'a Table,
+    cells: StringRecord,
+    line: usize,
+    workers: Workers<'a>,
+}
+
+impl Row<'_> {
+    /// The line of the file on which the row starts, from 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    /// The cell without padding; empty where the row stops short of it.
+    pub fn text(&self, column: Column) -> &str {
+        clean(self.padded(column))
+    }
+
+    pub fn padded(&self, column: Column) -> &str {
+        self.cells.get(column.0).unwrap_or("")
+    }
+
+    /// The cell as a finite number.
+    pub fn number(&self, column: Column) -> Result<f64> {
+        match self.float(column)? {
+            value if value.is_finite() => Ok(value),
+            value if value.is_nan() => Err(self.error(column, "is NaN; remove the row or repair the value")),
+            _ => Err(self.error(column, "is not finite; remove the row or repair the value")),
+        }
+    }
+
+    /// The cell as a number, which may be NaN or infinite.
+    pub fn float(&self, column: Column) -> Result<f64> {
+        self.float_if_any(column)?.ok_or_else(|| match self.text(column) {
+            "" => self.error(column, "is empty; fill it in or remove the row"),
+            _ => self.error(column, "is not a number; remove the row or repair the value"),
+        })
+    }
+
+    /// None if the cell does not spell a number; an error if it spells either of two.
+    pub fn float_if_any(&self, column: Column) -> Result<Option<f64>> {
+        let reading = number::read(self.text(column));
+        if let Some(mark) = reading.and_then(number::Reading::doubtful_mark)
+            && !self.table.is_decimal(column, mark, self.workers)?
+        {
+            return Err(self.error(column, &number::ambiguity(mark)));
+        }
+        Ok(reading.map(|reading| reading.value))
+    }
+
+    /// An error that names file, line, column and value. `problem` reads on from the value and gives the cure.
+    pub fn error(&self, column: Column, problem: &str) -> Error {
+        let (title, value) = (excerpt(self.table.title(column)), excerpt(self.text(column)));
+        refusal!(Record at self.table.name, "{}, line {}, column {title:?}: {value:?} {problem}",
+            self.table.name, self.line)
+    }
+
+    /// Refuses the two faults that would otherwise shift cells or swallow rows unnoticed.
+    fn check_shape(&self, raw: &str) -> Result<()> {
+        let (name, line, width) = (&self.table.name, self.line, self.table.header.len());
+        if self.cells.as_slice().contains('\n') {
+            let closed = |cell: &str| raw.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+            if raw.len() > MAX_LINE_BYTES {
+                refuse!(
+                    Format at name, "{name}, line {line}: a quote runs on for over {} MiB; close it",
+                    MAX_LINE_BYTES >> 20
+                );
+            }
+            if let Some(cell) =
+                self.cells.iter().take(width + 1).find(|cell| cell.contains('\n') && !closed(cell))
+            {
+                refuse!(
+                    Format at name, "{name}, line {line}: the quote before {:?} is never closed; close it",
+                    excerpt(cell)
+                );
+            }
+        }
+        if self.cells.len() > width && self.cells.iter().skip(width).any(|cell| !clean(cell).is_empty()) {
+            let cure = match self.table.delimiter {
+                b',' => "quote cells that hold a comma, and write decimals with a point",
+                _ => "quote cells that hold the separator, and name every column",
+            };
+            let (row, cells) = (excerpt(raw.trim()), self.cells.len());
+            refuse!(Format at name, "{name}, line {line}: {row:?} has {cells} cells and the header has {width}; {cure}");
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The line and number of each row of the column "top score".
+    fn scores(text: &str) -> Result<Vec<(usize, f64)>> {
+        let is_header = |cells: &[String]| cells.iter().any(|cell| cell == "top_score");
+        let table = Table::named(Text { name: "t.csv".into(), text: text.into() }, "a score", is_header)?;
+        let (column, mut found) = (table.column(&["confidence", "top score"])?, Vec::new());
+        table.rows(Workers::new(Some(1), None), |row| {
+            row.number(column).map(|score| found.push((row.line(), score)))
+        })?;
+        Ok(found)
+    }
+
+    #[test]
+    fn rows_know_their_lines() {
+        let text = "Run 7, \"final\n\nid; Top  Score \n\n\"a\nb\";0,5\n;\nid;Top  Score\nc;1,250;\n";
+        assert_eq!(scores(text), Ok(vec![(5, 0.5), (9, 1.25)]));
+        assert_eq!(scores("sep=|\nid|top-score\na,b|2"), Ok(vec![(3, 2.0)]));
+    }
+
+    #[test]
+    fn doubtful_tables_are_refused_with_their_place() {
+        for (text, message) in [
+            ("id;top_score\na;1,250\n", "line 2, column \"top_score\": \"1,250\" is ambiguous"),
+            ("id;top_score\na;0,5\nb;1.250\n", "line 3, column \"top_score\": \"1.250\" is ambiguous"),
+            ("id;top_score\na;1.000\n", "\"1.000\" is ambiguous"),
+            ("id,top_score\na,0,5\n", "line 2: \"a,0,5\" has 3 cells"),
+            ("top_score,note\n1,\"a\n2,b\n", "line 2: the quote before"),
+            ("top_score,note\n1,\"a\n2,\"b\n", "line 2: the quote before"),
+            ("top_score,Top Score\n1,2\n", "columns 1 and 2 are both named"),
+            ("Title\nid,value\n1,2\n", "holds \"id\", \"value\""),
+        ] {
+            let error = scores(text).unwrap_err().to_string();
+            assert!(error.contains(message), "{error}");
+        }
+    }
+}

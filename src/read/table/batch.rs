@@ -1,0 +1,117 @@
+//! Typed columns with nulls: what CSV, Parquet and dataframes are all decoded to.
+
+use std::borrow::Cow;
+
+use crate::base::error::Result;
+use crate::read::csv::clean;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Cell<'a> {
+    /// Also text that is empty, which is how CSV spells a null.
+    #[default]
+    Null,
+    Int(i64),
+    Double(f64),
+    Single(f32),
+    /// Without its padding.
+    Text(&'a str),
+    /// A range of its column's items.
+    List(usize, usize),
+}
+
+impl<'a> Cell<'a> {
+    /// None unless the cell is of a numeric column.
+    #[inline(always)]
+    pub fn number(self) -> Option<f64> {
+        match self {
+            Self::Int(value) => Some(value as f64),
+            Self::Double(value) => Some(value),
+            Self::Single(value) => Some(value.into()),
+            _ => None,
+        }
+    }
+
+    /// The cell as a CSV file would hold it.
+    pub fn spelled(self) -> Cow<'a, str> {
+        match self {
+            Self::Null => "".into(),
+            Self::Int(value) => value.to_string().into(),
+            Self::Double(value) => value.to_string().into(),
+            Self::Single(value) => value.to_string().into(),
+            Self::Text(text) => text.into(),
+            Self::List(start, end) => format!("a list of {}", end - start).into(),
+        }
+    }
+}
+
+/// Laid out as Arrow lays them out, so that they are read where they lie.
+#[derive(Default)]
+pub enum Values<'a> {
+    #[default]
+    Nulls,
+    Integers(&'a [i64]),
+    Doubles(&'a [f64]),
+    Singles(&'a [f32]),
+    /// Value i is `text[offsets[i]..offsets[i + 1]]`.
+    Texts {
+        offsets: &'a [i64],
+        text: &'a str,
+    },
+    /// Value i is `items[offsets[i]..offsets[i + 1]]`.
+    Lists {
+        offsets: &'a [i64],
+        items: Box<Column<'a>>,
+    },
+    /// Value i is `items[codes[i]]`.
+    Dictionary {
+        codes: &'a [i64],
+        items: Box<Column<'a>>,
+    },
+}
+
+#[derive(Default)]
+pub struct Column<'a> {
+    pub values: Values<'a>,
+    pub nulls: Option<&'a [bool]>,
+}
+
+impl<'a> Column<'a> {
+    #[inline(always)]
+    pub fn cell(&self, row: usize) -> Cell<'a> {
+        match self.values {
+            _ if self.nulls.is_some_and(|nulls| nulls[row]) => Cell::Null,
+            Values::Integers(values) => Cell::Int(values[row]),
+            Values::Doubles(values) => Cell::Double(values[row]),
+            Values::Singles(values) => Cell::Single(values[row]),
+            _ => self.indirect_cell(row),
+        }
+    }
+
+    fn indirect_cell(&self, row: usize) -> Cell<'a> {
+        match &self.values {
+            Values::Texts { offsets, text } => {
+                let cell = text.get(offsets[row] as usize..offsets[row + 1] as usize).map_or("", clean);
+                if cell.is_empty() { Cell::Null } else { Cell::Text(cell) }
+            }
+            Values::Lists { offsets, .. } => Cell::List(offsets[row] as usize, offsets[row + 1] as usize),
+            Values::Dictionary { codes, items } => items.cell(codes[row] as usize),
+            _ => Cell::Null,
+        }
+    }
+
+    /// One of the items of a [`Cell::List`].
+    #[inline(always)]
+    pub fn item(&self, index: usize) -> Cell<'a> {
+        if let Values::Lists { items, .. } = &self.values { items.cell(index) } else { Cell::Null }
+    }
+}
+
+/// Some rows of one file or frame.
+pub struct ColumnBatch<'a> {
+    /// Each row's number in messages.
+    pub numbers: &'a [i64],
+    /// By position in the header. Those that are not in use are null.
+    pub columns: Vec<Column<'a>>,
+    /// Whether a column's text is known to mark decimals with this sign. Only a number such as 1,234 asks.
+    pub is_decimal: &'a (dyn Fn(usize, char) -> Result<bool> + Sync),
+}

@@ -1,0 +1,263 @@
+//! Decides what each column of a table of boxes holds.
+
+use crate::base::error::Result;
+use crate::dataset::Side;
+use crate::geometry::BoxFormat;
+use crate::read::columns::{Columns, plain, role, typed_roles};
+use crate::read::csv::{Table, Text, listed, normalize};
+use crate::{refusal, refuse};
+
+type Roles = Vec<Option<&'static str>>;
+
+const COORDINATES: [&str; 11] = ["x1", "y1", "x2", "y2", "cx", "cy", "x", "y", "w", "h", "box"];
+
+/// Words in the title of a column that does not hold the class.
+const NO_CLASS_WORDS: [&str; 40] = [
+    "index",
+    "idx",
+    "unnamed",
+    "row",
+    "ann",
+    "annotation",
+    "annotator",
+    "labeller",
+    "labeler",
+    "author",
+    "user",
+    "track",
+    "tracker",
+    "instance",
+    "detection",
+    "time",
+    "timestamp",
+    "date",
+    "created",
+    "updated",
+    "video",
+    "sequence",
+    "camera",
+    "source",
+    "url",
+    "model",
+    "run",
+    "epoch",
+    "fold",
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "occluded",
+    "occlusion",
+    "truncated",
+    "visibility",
+    "ignore",
+    "segmentation",
+    "geometry",
+];
+
+pub struct Header {
+    /// The columns' names as the table spells them.
+    pub titles: Vec<String>,
+    /// Whether the user gave the columns' roles in order.
+    pub positional: bool,
+    /// A cell that holds a whole box counts as four more columns, after the table's own.
+    pub columns: Columns,
+    pub image: usize,
+    pub whole_box: Option<usize>,
+    /// The image's width and height, unless they turn out to be the box's.
+    pub size: Option<[usize; 2]>,
+    /// Further columns that name the image, such as a file beside an id.
+    pub other_images: Vec<usize>,
+    /// The class's name, beside its label.
+    pub class_name: Option<usize>,
+    pub split: Option<usize>,
+    /// Where no column is known to hold the class, the titles of those that might.
+    pub possible_labels: Vec<String>,
+}
+
+impl Header {
+    /// The one column or the four that hold the box.
+    pub fn boxes(&self) -> impl Iterator<Item = usize> {
+        let four =
+            self.columns.coordinates.iter().map(|column| column.0).filter(|_| self.whole_box.is_none());
+        self.whole_box.into_iter().chain(four)
+    }
+
+    /// The columns that the rules read, in order.
+    pub fn used(&self) -> impl Iterator<Item = usize> {
+        let Columns { image, label, score, area, flags, .. } = &self.columns;
+        let mut used: Vec<_> =
+            [*image, *label, *score, *area, self.class_name, self.split].into_iter().flatten().collect();
+        used.extend(
+            self.boxes().chain(flags.iter().map(|column| column.0)).chain(self.size.into_iter().flatten()),
+        );
+        used.extend(&self.other_images);
+        used.sort_unstable();
+        used.dedup();
+        used.into_iter()
+    }
+}
+
+/// What to do about a table with no known class column, given the `titles` of those that might be one.
+pub fn class_cure(titles: &[String], side: Side) -> String {
+    if titles.is_empty() {
+        return format!("add one, or pick it with {}", side.option("columns"));
+    }
+    format!(
+        "if one of {} holds the class, pick it with {}, as in label=header, or else leave them out, as in _=header",
+        listed(titles),
+        side.option("columns")
+    )
+}
+
+fn may_hold_class(title: &str) -> bool {
+    let title = normalize(title);
+    let mut words = title.split(|c: char| !c.is_alphabetic());
+    !matches!(&*plain(&title), "" | "id" | "uuid") && !words.any(|word| NO_CLASS_WORDS.contains(&word))
+}
+
+/// `described` are roles in column order, or roles with their headers. Other roles are found by name.
+pub fn open(
+    text: Text,
+    described: &[(String, Option<String>)],
+    side: Side,
+    box_format: Option<BoxFormat>,
+) -> Result<(Table, Header)> {
+    let name = text.name.clone();
+    let typed = typed_roles(&described.iter().map(|(role, _)| role).collect::<Vec<_>>(), side)?;
+    let headers: Vec<&str> = described.iter().filter_map(|(_, header)| header.as_deref()).collect();
+    let positional = headers.is_empty() && !described.is_empty();
+    let (table, mut roles) = if positional {
+        let is_coordinate = |&at: &usize| typed[at].is_some_and(|role| COORDINATES.contains(&role));
+        let names: Vec<_> = typed.iter().map(|role| role.unwrap_or("_")).collect();
+        let table =
+            Table::positional(text, &names, &(0..typed.len()).filter(is_coordinate).collect::<Vec<_>>())?;
+        let mut roles = typed.clone();
+        roles.resize(table.header().len(), None);
+        (table, roles)
+    } else if headers.len() < described.len() {
+        refuse!(
+            Columns,
+            "{}: give every column in order, or each as role=header, but not a mixture",
+            side.option("columns")
+        );
+    } else {
+        named(text, &typed, &headers, side)?
+    };
+
+    let find = |roles: &Roles, role: &str| roles.iter().position(|found| *found == Some(role));
+    let guessed = |role: &str| !typed.contains(&Some(role));
+    let titles: Vec<_> = table.header().iter().map(|title| plain(title)).collect();
+    let whole_box =
+        find(&roles, "box").filter(|_| !guessed("box") || Columns::new(&roles, Side::Truth, None).is_err());
+    let beside_box = roles.clone();
+    if whole_box.is_some() {
+        roles.iter_mut().for_each(|found| *found = found.filter(|role| !COORDINATES.contains(role)));
+        roles.extend(["x", "y", "w", "h"].map(Some));
+    }
+    let columns = Columns::new(&roles, side, box_format).map_err(|fault| {
+        refusal!(Columns at name, "{name}: {fault}; {} says which column is which", side.option("columns"))
+    })?;
+    let Some(image) = columns.image else {
+        refuse!(
+            Columns at name, "{name}: no column names the image; add one, or pick it with {}, as in image=photo",
+            side.option("columns")
+        );
+    };
+    let first = columns.coordinates[0].0;
+    let open = whole_box.is_some()
+        || (columns.box_format == BoxFormat::Xywh && roles[first] == Some("x") && guessed("x"));
+    if open && box_format.is_none() {
+        refuse!(
+            BoxFormat at name, "{name}: the column {:?} does not say whether a box starts with its corner or its centre; give \
+             {} xywh, cxcywh or xyxy",
+            table.header()[whole_box.unwrap_or(first)],
+            side.option("box_format")
+        );
+    }
+    if guessed("x1") && titles.iter().any(|title| title == "x3") {
+        refuse!(
+            Columns at name, "{name} has a column x3, so its shapes are not upright boxes; give xmin, ymin, xmax and ymax"
+        );
+    }
+
+    let picked = |title: &str| headers.iter().any(|header| normalize(header) == normalize(title));
+    // Columns with a familiar name that the row does not use, and the user has not spoken for.
+    let used = |at: &usize| {
+        [columns.image, columns.label].contains(&Some(*at))
+            || columns.coordinates.iter().any(|column| column.0 == *at)
+            || picked(&table.header()[*at])
+    };
+    let spare = |wanted: &'static str| {
+        let alike = |&at: &usize| !positional && role(&titles[at]).is_some_and(|found| found.0 == wanted);
+        (0..titles.len()).filter(alike).filter(|at| !used(at)).collect::<Vec<_>>()
+    };
+    let length = |long: &str, short: &'static str| {
+        find(&beside_box, long).or(spare(short).into_iter().find(|&at| !titles[at].contains("box")))
+    };
+    let unexplained = |title: &&String| {
+        !positional
+            && columns.label.is_none()
+            && may_hold_class(title)
+            && role(title).is_none()
+            && !picked(title)
+    };
+    let header = Header {
+        possible_labels: table.header().iter().filter(unexplained).cloned().collect(),
+        titles: table.header().to_vec(),
+        positional,
+        image,
+        whole_box,
+        split: find(&roles, "split"),
+        size: length("image_width", "w").zip(length("image_height", "h")).map(Into::into),
+        other_images: if guessed("image") { spare("image") } else { Vec::new() },
+        class_name: spare("label").into_iter().find(|&at| guessed("label") && titles[at].ends_with("name")),
+        columns,
+    };
+    Ok((table, header))
+}
+
+fn named(text: Text, typed: &Roles, headers: &[&str], side: Side) -> Result<(Table, Roles)> {
+    let name = text.name.clone();
+    let is_header = |cells: &[String]| {
+        let found: Roles =
+            cells.iter().map(|cell| Some(role(cell)?.0)).chain(typed.iter().copied()).collect();
+        let boxed = found.contains(&Some("box")) || Columns::new(&found, Side::Truth, None).is_ok();
+        boxed && headers.iter().all(|header| cells.contains(&normalize(header)))
+    };
+    let wanted = match headers {
+        [] => format!(
+            "columns such as image, label, xmin, ymin, xmax and ymax ({} describes others)",
+            side.option("columns")
+        ),
+        _ => format!("the columns {}, and four for the box", headers.join(", ")),
+    };
+    let table = Table::named(text, &wanted, is_header)?;
+
+    let mut roles: Roles = vec![None; table.header().len()];
+    let mut picked = vec![false; roles.len()];
+    for (role, header) in typed.iter().zip(headers) {
+        let at = table.column(&[header])?.0;
+        if std::mem::replace(&mut picked[at], true) {
+            refuse!(Columns, "{} picks the column {header:?} twice", side.option("columns"));
+        }
+        roles[at] = *role;
+    }
+    // A frame's number is an image's id only within one video, so that takes the user's word.
+    let familiar = |(at, title): (usize, &String)| {
+        role(title)
+            .filter(|found| !picked[at] && !typed.contains(&Some(found.0)) && plain(title) != "frame")
+            .map(|found| (found, at))
+    };
+    let mut candidates: Vec<_> = table.header().iter().enumerate().filter_map(familiar).collect();
+    candidates.sort_unstable();
+    for rivals in candidates.chunk_by(|a, b| a.0.0 == b.0.0) {
+        let ((role, _), at) = rivals[0];
+        if let Some((_, other)) = rivals.get(1).filter(|next| next.0 == rivals[0].0) {
+            let (first, second, title) = (at + 1, other + 1, &table.header()[at]);
+            refuse!(Columns at name, "{name}: columns {first} and {second} are both named {title:?}; rename one");
+        }
+        roles[at] = Some(role);
+    }
+    Ok((table, roles))
+}

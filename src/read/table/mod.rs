@@ -1,0 +1,65 @@
+//! Tables with a row per box. Every container is decoded to a [`ColumnBatch`], and `rows` reads that.
+
+pub mod batch;
+pub mod cells;
+pub mod header;
+mod lists;
+mod plain;
+mod record;
+mod rows;
+mod survey;
+
+use batch::{Column, ColumnBatch, Values};
+pub use lists::{class_rows, image_sizes};
+pub use rows::{ReadOptions, RowReader};
+pub use survey::Survey;
+
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
+use crate::dataset::{Checks, Dataset};
+use crate::geometry::BoxFormat;
+use crate::read::csv::{self, Text};
+
+/// This many rows stay in a core's cache.
+const BATCH_ROWS: usize = 1 << 10;
+
+/// Reads CSV. `box_format` is the user's, if they gave one; that of `checks` is not used.
+pub fn read(
+    text: Text,
+    described: &[(String, Option<String>)],
+    checks: Checks,
+    box_format: Option<BoxFormat>,
+    options: ReadOptions,
+    workers: Workers,
+) -> Result<Dataset> {
+    let name = text.name.clone();
+    let (table, header) = header::open(text, described, checks.side, box_format)?;
+    let mut reader = RowReader::new(&name, &header, checks, options);
+    reader.enter(&name, "line", &header)?;
+
+    let is_decimal = |column, mark| table.is_decimal(csv::Column(column), mark, workers);
+    let mut add = |lines: &[i64], cells: &[(usize, Vec<i64>, String)]| {
+        let mut columns: Vec<_> = header.titles.iter().map(|_| Column::default()).collect();
+        for (column, offsets, text) in cells {
+            columns[*column].values = Values::Texts { offsets, text };
+        }
+        reader.add(&header, &ColumnBatch { numbers: lines, columns, is_decimal: &is_decimal })
+    };
+    let empty: Vec<_> = header.used().map(|column| (column, vec![0], String::new())).collect();
+    let (mut lines, mut cells) = (Vec::new(), empty.clone());
+    table.records(workers, |row| {
+        lines.push(row.line() as i64);
+        for (column, offsets, text) in &mut cells {
+            text.push_str(row.padded(csv::Column(*column)));
+            offsets.push(text.len() as i64);
+        }
+        if lines.len() == BATCH_ROWS {
+            add(&lines, &cells)?;
+            lines.clear();
+            cells.clone_from(&empty);
+        }
+        Ok(())
+    })?;
+    add(&lines, &cells)?;
+    reader.finish(workers)
+}

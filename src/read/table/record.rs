@@ -1,0 +1,121 @@
+//! One row of a table on its own: its box, its numbers, and the words for its faults.
+
+use super::batch::{Cell, ColumnBatch};
+use super::cells;
+use super::header::Header;
+use crate::base::error::{Error, Result, excerpt, without_unit};
+use crate::dataset::{Checks, Row, Side};
+use crate::protocol::Flags;
+use crate::read::columns::Fault;
+use crate::read::csv::number;
+use crate::refusal;
+
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub header: &'a Header,
+    pub batch: &'a ColumnBatch<'a>,
+    pub index: usize,
+    /// Begins a message about a row, such as "boxes.csv, line".
+    pub place: &'a str,
+}
+
+impl<'a> Record<'a> {
+    #[inline(always)]
+    pub fn cell(self, column: usize) -> Cell<'a> {
+        self.batch.columns[column].cell(self.index)
+    }
+
+    pub fn is_null(self, column: Option<usize>) -> bool {
+        column.is_none_or(|column| self.cell(column) == Cell::Null)
+    }
+
+    pub fn is_title(self, column: usize) -> bool {
+        self.cell(column).spelled() == self.header.titles[column]
+    }
+
+    /// `problem` reads on from the column's name.
+    #[cold]
+    pub fn fault(self, column: usize, problem: &str) -> String {
+        format!("column {:?} {problem}", excerpt(&self.header.titles[column]))
+    }
+
+    #[cold]
+    pub fn unfit(self, column: usize, wanted: &str) -> String {
+        self.fault(column, &cells::unfit(self.cell(column), wanted))
+    }
+
+    /// The checked row, without its class.
+    #[inline(never)]
+    pub fn row(self, checks: Checks) -> Result<Fault<Row>> {
+        let columns = &self.header.columns;
+        let mut row = Row { coordinates: [0.0; 4], value: f64::NAN, class: 0, flags: 0 };
+        if let Some(column) = self.header.whole_box {
+            let item = |index| match self.batch.columns[column].item(index) {
+                Cell::Text(text) => text.parse().ok(),
+                cell => cell.number(),
+            };
+            let found = match self.cell(column) {
+                Cell::Text(text) => cells::box_in(text),
+                Cell::List(start, end) if end == start + 4 => match [0, 1, 2, 3].map(|at| item(start + at)) {
+                    [Some(a), Some(b), Some(c), Some(d)] => Some([a, b, c, d]),
+                    _ => None,
+                },
+                _ => None,
+            };
+            let Some(found) = found else { return Ok(Err(self.unfit(column, "four numbers"))) };
+            row.coordinates = found;
+        } else {
+            for (coordinate, (column, _)) in row.coordinates.iter_mut().zip(columns.coordinates) {
+                let Some(found) = self.number(column)? else {
+                    return Ok(Err(self.unfit(column, "a number")));
+                };
+                *coordinate = found;
+            }
+        }
+        if let Some(column) = columns.score.or(columns.area) {
+            match self.number(column)? {
+                Some(value) => row.value = value,
+                None if checks.side == Side::Truth && self.is_null(Some(column)) => {}
+                None => return Ok(Err(self.unfit(column, "a number"))),
+            }
+        }
+        for &(column, _, flag) in &columns.flags {
+            let Some(set) = cells::flag(self.cell(column)) else {
+                return Ok(Err(self.unfit(column, "0 or 1")));
+            };
+            row.flags |= flag * Flags::from(set);
+        }
+        Ok(if checks.accepts(&row) { Ok(row) } else { Err(checks.fault(&row, "the box")) })
+    }
+
+    /// None if the cell holds no number; an error if it spells either of two.
+    #[inline(always)]
+    pub fn number(self, column: usize) -> Result<Option<f64>> {
+        match self.cell(column) {
+            Cell::Text(text) => self.spelled_number(column, text),
+            cell => Ok(cell.number()),
+        }
+    }
+
+    #[inline(never)]
+    fn spelled_number(self, column: usize, text: &str) -> Result<Option<f64>> {
+        let Some(reading) = number::read(text) else { return Ok(None) };
+        match reading.doubtful_mark() {
+            Some(mark) if !(self.batch.is_decimal)(column, mark)? => {
+                Err(self.error(column, &number::ambiguity(mark)))
+            }
+            _ => Ok(Some(reading.value)),
+        }
+    }
+
+    pub fn locate(self) -> String {
+        format!("{} {}", self.place, self.batch.numbers[self.index])
+    }
+
+    /// `problem` reads on from the value.
+    #[cold]
+    pub fn error(self, column: usize, problem: &str) -> Error {
+        let (title, value) = (excerpt(&self.header.titles[column]), excerpt(&self.cell(column).spelled()));
+        refusal!(Record at without_unit(self.place), "{}, column {title:?}: {value:?} {problem}", self.locate())
+    }
+}

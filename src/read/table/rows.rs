@@ -1,0 +1,436 @@
+//! The rules that turn the rows of a table into images, classes and boxes, whatever holds the table.
+
+use rustc_hash::FxHashMap;
+
+use super::batch::{Cell, ColumnBatch};
+use super::header::{Header, class_cure};
+use super::record::Record;
+use super::survey::{Survey, same_split};
+use super::{BATCH_ROWS, cells, plain};
+use crate::base::error::{Error, Result, Warning, excerpt, option};
+use crate::base::id::{Id, Interner};
+use crate::base::parallel::Workers;
+use crate::dataset::{Builder, Checks, Class, Dataset, Image, Keep, Listing, MAX_CLASSES, Origin, Row, Side};
+use crate::read::columns::{self, Fault};
+use crate::refuse;
+
+#[derive(Clone, Copy, Default)]
+pub struct ReadOptions<'a> {
+    /// Rows of other splits are left out.
+    pub split: Option<&'a str>,
+    /// Whether the whole table may stand for `split`, if it has no column of splits.
+    pub may_be_split: bool,
+    /// All of the images, where the caller knows them.
+    pub images: Option<&'a [Id]>,
+    /// One batch of many cannot show whether a column names the classes.
+    pub partial: bool,
+    /// Of the whole table, if these rows are a cluster's shard of it.
+    pub whole: Option<&'a Survey>,
+}
+
+/// Turns batches into a dataset. [`Self::enter`] comes before those of each file or frame.
+pub struct RowReader<'a> {
+    source: &'a str,
+    checks: Checks,
+    options: ReadOptions<'a>,
+    possible_labels: Option<Vec<String>>,
+    /// One for each file or frame, and how a message about one of the last one's rows begins.
+    builders: Vec<Builder>,
+    place: String,
+    images: Numbering,
+    /// What each image's first row said, if there are columns for that.
+    stated: Vec<Stated>,
+    classes: Numbering,
+    spellings: FxHashMap<Box<str>, u32>,
+    survey: Survey,
+    /// It counts only if the sizes turn out to be the images'.
+    size_conflict: Result<()>,
+    /// How many rows have a class and no box, and the first one's place.
+    boxless: (usize, String),
+}
+
+#[derive(Default, Clone)]
+struct Stated {
+    names: Option<Vec<String>>,
+    size: Option<[f64; 2]>,
+}
+
+/// The table's images or classes, each with its number in the builder that last had it.
+#[derive(Default)]
+struct Numbering {
+    interner: Interner,
+    slots: Vec<Slot>,
+}
+
+#[derive(Clone, Copy)]
+struct Slot {
+    key: u64,
+    /// Builders are counted from 1.
+    builder: u32,
+    number: u32,
+}
+
+impl Numbering {
+    #[inline]
+    fn slot(&mut self, number: u32) -> &mut Slot {
+        if self.slots.len() <= number as usize {
+            let new = self.interner.ids[self.slots.len()..].iter();
+            self.slots.extend(new.map(|id| Slot { key: id.key(), builder: 0, number: 0 }));
+        }
+        &mut self.slots[number as usize]
+    }
+
+    #[inline]
+    fn in_builder(&mut self, number: u32, builder: u32, intern: impl FnOnce(&Id) -> u32) -> Slot {
+        if self.slot(number).builder != builder {
+            let interned = intern(&self.interner.ids[number as usize]);
+            let slot = self.slot(number);
+            (slot.builder, slot.number) = (builder, interned);
+        }
+        self.slots[number as usize]
+    }
+}
+
+/// Rows mostly repeat the image and the split of the row before, which then need no looking up.
+#[derive(Default)]
+struct Previous<'a> {
+    image: (Cell<'a>, u32),
+    split: (Cell<'a>, bool),
+}
+
+impl<'a> RowReader<'a> {
+    /// `header` is that of the first file or frame. The box format of `checks` is not used.
+    pub fn new(source: &'a str, header: &Header, checks: Checks, options: ReadOptions<'a>) -> Self {
+        Self {
+            source,
+            checks: Checks { box_format: header.columns.box_format, ..checks },
+            options,
+            possible_labels: header.columns.label.is_none().then(|| header.possible_labels.clone()),
+            builders: Vec::new(),
+            place: String::new(),
+            images: Numbering::default(),
+            stated: Vec::new(),
+            classes: Numbering::default(),
+            spellings: FxHashMap::default(),
+            survey: Survey::default(),
+            size_conflict: Ok(()),
+            boxless: (0, String::new()),
+        }
+    }
+
+    /// Starts on a file or frame, whose rows are called `unit` in messages.
+    pub fn enter(&mut self, name: &str, unit: &str, header: &Header) -> Result<()> {
+        if let (Some(split), None, false) = (self.options.split, header.split, self.options.may_be_split) {
+            refuse!(
+                Split at name, "{name} has no column of splits to choose {split:?} by; leave out {option}, or pick \
+                 the column with {}, as in split=header",
+                self.checks.side.option("columns"), option = option("split"));
+        }
+        self.place = format!("{name}, {unit}");
+        self.builders.push(Builder::new(self.checks, self.place.clone(), 0));
+        Ok(())
+    }
+
+    pub fn add(&mut self, header: &Header, batch: &ColumnBatch) -> Result<()> {
+        let place = self.place.clone();
+        let (mut previous, mut rows) = (Previous::default(), Vec::new());
+        for start in (0..batch.numbers.len()).step_by(BATCH_ROWS) {
+            plain::read(header, batch, start..batch.numbers.len().min(start + BATCH_ROWS), &mut rows);
+            for (index, row) in (start..).zip(&mut rows) {
+                if let Err(fault) =
+                    self.record(Record { header, batch, index, place: &place }, row, &mut previous)?
+                {
+                    let last = self.builders.len() - 1;
+                    self.builders[last].reject(batch.numbers[index] as u64, fault)?;
+                }
+                self.survey.rows += 1;
+            }
+        }
+        if self.classes.interner.ids.len() > MAX_CLASSES {
+            refuse!(Limit at self.source, "{} has more than {MAX_CLASSES} classes; check the class column", self.source);
+        }
+        Ok(())
+    }
+
+    /// A fault is the row's alone, which may then be dropped. An error puts the whole table in doubt.
+    /// `row` is as `plain` left it.
+    #[inline(always)]
+    fn record<'b>(
+        &mut self,
+        record: Record<'b>,
+        row: &mut Row,
+        previous: &mut Previous<'b>,
+    ) -> Result<Fault<()>> {
+        let (header, columns) = (record.header, &record.header.columns);
+        let cell = record.cell(header.image);
+        match cell {
+            // Joined files repeat their header.
+            Cell::Null | Cell::Text(_)
+                if record.is_title(header.image) && header.boxes().all(|at| record.is_title(at)) =>
+            {
+                return Ok(Ok(()));
+            }
+            Cell::Null if header.used().all(|column| record.is_null(Some(column))) => return Ok(Ok(())),
+            Cell::Null | Cell::List(..) => return Ok(Err(record.unfit(header.image, "one id"))),
+            _ => {}
+        }
+        // The pass that made the outline has checked the rows that lie outside this part.
+        let outside = |key| matches!(self.checks.keep, Keep::Keys(low, high) if !(low..=high).contains(&key));
+        if matches!(cell, Cell::Int(id) if outside(Id::Int(id).key())) {
+            return Ok(Ok(()));
+        }
+        if let Some(column) = header.split {
+            if self.options.split.is_some() && record.is_null(Some(column)) {
+                return Ok(Err(record.unfit(column, "a split")));
+            }
+            if !self.is_chosen(record.cell(column), &mut previous.split) {
+                return Ok(Ok(()));
+            }
+        }
+        let size = match header.size {
+            Some([width, height]) => record.number(width)?.zip(record.number(height)?),
+            None => None,
+        };
+        let size = size.map(<[f64; 2]>::from).filter(|size| size.iter().all(|length| length.is_finite()));
+
+        match if self.checks.accepts(row) { Ok(()) } else { record.row(self.checks)?.map(|read| *row = read) }
+        {
+            Ok(()) => {}
+            // A row with no box lists a background image.
+            Err(_) if header.boxes().all(|at| record.is_null(Some(at))) && record.is_null(columns.score) => {
+                // A rule or a fence under a pasted table names no image.
+                if matches!(cell, Cell::Text(text) if text.bytes().all(|byte| byte.is_ascii_punctuation())) {
+                    return Ok(Ok(()));
+                }
+                if !record.is_null(columns.label) {
+                    if self.boxless.0 == 0 {
+                        self.boxless.1 = record.locate();
+                    }
+                    self.boxless.0 += 1;
+                }
+                self.survey.sizes_images |= size.is_some_and(|size| size.iter().all(|length| *length > 0.0));
+                return self.image(record, cell, size, &mut previous.image).map(|_| Ok(()));
+            }
+            Err(fault) => return Ok(Err(fault)),
+        }
+        let class = match self.known_class(record) {
+            Some(class) => class,
+            None => match self.class(record) {
+                Ok(class) => class,
+                Err(fault) => return Ok(Err(fault)),
+            },
+        };
+        let image = self.image(record, cell, size, &mut previous.image)?;
+
+        let (count, whole) = (self.builders.len(), self.options.whole);
+        let builder = &mut self.builders[count - 1];
+        let true_id = |id: &Id| builder.images.id(whole.map_or(id, |whole| whole.true_id(id)));
+        let image = self.images.in_builder(image, count as u32, true_id);
+        let class = self.classes.in_builder(class, count as u32, |id| builder.classes.id(id));
+        builder.push(
+            record.batch.numbers[record.index] as u64,
+            image.number,
+            Row { class: class.number, ..*row },
+        );
+
+        let survey = &mut self.survey;
+        if let Some(size) = size {
+            let box_size = columns.box_format.size(row.coordinates);
+            // A box's stated size may be rounded, or count both end pixels.
+            survey.sizes_images |= (0..2).any(|axis| (size[axis] - box_size[axis]).abs() >= 2.0);
+        }
+        if !survey.in_pixels {
+            survey.in_pixels = !row.could_be_fractions();
+            survey.placed |= row.coordinates != [0.0; 4];
+        }
+        survey.repeats.add(survey.rows, [image.key, class.key], row, columns.box_format);
+        Ok(Ok(()))
+    }
+
+    fn is_chosen<'b>(&mut self, cell: Cell<'b>, previous: &mut (Cell<'b>, bool)) -> bool {
+        if previous.0 != cell {
+            let name = cells::other_name(cell);
+            self.survey.note_split(&name);
+            *previous = (cell, self.options.split.is_some_and(|split| same_split(split, &name)));
+            self.survey.has_chosen |= previous.1;
+        }
+        previous.1 || self.options.split.is_none()
+    }
+
+    /// [`Self::class`] for a label that was met before, where no column names the classes.
+    #[inline(always)]
+    fn known_class(&self, record: Record) -> Option<u32> {
+        match record.cell(record.header.columns.label.filter(|_| record.header.class_name.is_none())?) {
+            Cell::Int(label) => self.classes.interner.get_int(label),
+            Cell::Text(text) => self.spellings.get(text).copied(),
+            _ => None,
+        }
+    }
+
+    /// The class's number in the table.
+    #[inline(never)]
+    fn class(&mut self, record: Record) -> Fault<u32> {
+        let header = record.header;
+        let number = match header.columns.label.map(|column| (column, record.cell(column))) {
+            None => self.classes.interner.int(0),
+            Some((column, Cell::Null | Cell::List(..))) => return Err(record.unfit(column, "one class")),
+            Some((column, cell)) => {
+                match cells::integer(cell).map_err(|fault| record.fault(column, &fault))? {
+                    Some(label) => self.classes.interner.int(label),
+                    None => self.spelled_class(&cell.spelled(), header.positional)?,
+                }
+            }
+        };
+        let named = header.class_name.filter(|_| !self.options.partial && !self.survey.misnamed);
+        let name = named.map(|column| cells::other_name(record.cell(column))).filter(|name| !name.is_empty());
+        match self.survey.classes.get(number as usize) {
+            Some(class) => {
+                self.survey.misnamed |= named.is_some() && class.name.as_deref() != name.as_deref()
+            }
+            None => {
+                let label = self.classes.interner.ids[number as usize].clone();
+                self.survey.classes.push(Class { label, name: name.map(Into::into) });
+            }
+        }
+        Ok(number)
+    }
+
+    fn spelled_class(&mut self, text: &str, positional: bool) -> Fault<u32> {
+        if let Some(&number) = self.spellings.get(text) {
+            return Ok(number);
+        }
+        let label = if positional { columns::positional_label(text)? } else { Id::label(text) };
+        Ok(*self.spellings.entry(text.into()).or_insert(self.classes.interner.id(&label)))
+    }
+
+    /// The image's number in the table.
+    #[inline(always)]
+    fn image<'b>(
+        &mut self,
+        record: Record<'b>,
+        cell: Cell<'b>,
+        size: Option<[f64; 2]>,
+        previous: &mut (Cell<'b>, u32),
+    ) -> Result<u32> {
+        if previous.0 != cell {
+            let number = cells::image(cell, &mut self.images.interner).map_err(|fault| {
+                Error::record(
+                    record.place,
+                    record.batch.numbers[record.index] as u64,
+                    &record.fault(record.header.image, &fault),
+                    "",
+                )
+            })?;
+            *previous = (cell, number);
+        }
+        if size.is_some() || !record.header.other_images.is_empty() {
+            self.state(record, previous.1, size)?;
+        }
+        Ok(previous.1)
+    }
+
+    /// Rows that share an id but differ in file or size are of two images.
+    fn state(&mut self, record: Record, image: u32, size: Option<[f64; 2]>) -> Result<()> {
+        let (header, image) = (record.header, image as usize);
+        if self.stated.len() <= image {
+            self.stated.resize(image + 1, Stated::default());
+        }
+        let name = |column: &usize| cells::other_name(record.cell(*column));
+        let size = size.filter(|size| size.iter().all(|length| *length > 0.0));
+        let stated = &mut self.stated[image];
+        stated.size = stated.size.or(size);
+        stated.names.get_or_insert_with(|| header.other_images.iter().map(|at| name(at).into()).collect());
+
+        let stated = &self.stated[image];
+        let conflict = |column: usize, before: &str| {
+            let problem = format!(
+                "differs from the {:?} of an earlier row of image {}, so that id stands for two images; give \
+                 each a unique id or, if the column means something else, leave it out with {}, as in _=header",
+                excerpt(before),
+                self.images.interner.ids[image].quoted(),
+                self.checks.side.option("columns")
+            );
+            record.error(column, &problem)
+        };
+        let mut names = header.other_images.iter().zip(stated.names.iter().flatten());
+        if let Some((column, before)) = names.find(|(column, before)| name(column) != **before) {
+            return Err(conflict(*column, before));
+        }
+        if let (Some(before), Some(now), Some(columns)) = (stated.size, size, header.size)
+            && let Some(axis) = (0..2).find(|&axis| before[axis] != now[axis])
+            && self.size_conflict.is_ok()
+        {
+            self.size_conflict = Err(conflict(columns[axis], &before[axis].to_string()));
+        }
+        Ok(())
+    }
+
+    fn described(&self, id: &Id, number: Option<u32>, sized: bool) -> Image {
+        let stated = number.and_then(|number| self.stated.get(number as usize));
+        Image {
+            file: stated.and_then(|stated| cells::file_among(stated.names.as_deref()?)),
+            size: stated.and_then(|stated| stated.size).filter(|_| sized),
+            ..Image::new(id.clone())
+        }
+    }
+
+    fn all_images(&self, sized: bool) -> Vec<Image> {
+        (0..)
+            .zip(&self.images.interner.ids)
+            .map(|(number, id)| self.described(id, Some(number), sized))
+            .collect()
+    }
+
+    /// What these rows add to the survey of their table.
+    pub fn survey(self, with_images: bool) -> Survey {
+        Survey { images: if with_images { self.all_images(false) } else { Vec::new() }, ..self.survey }
+    }
+
+    pub fn finish(self, workers: Workers) -> Result<Dataset> {
+        let Self { source, checks, options, .. } = self;
+        let survey = options.whole.unwrap_or(&self.survey);
+        let is_part = matches!(checks.keep, Keep::Keys(..));
+        if !is_part && options.whole.is_none() {
+            survey.check(source, checks.side, options.split)?;
+        }
+        if survey.sizes_images {
+            self.size_conflict.clone()?;
+        }
+        let listed = |id| self.described(id, self.images.interner.get_alike(id), survey.sizes_images);
+        let mut images = match options.images {
+            Some(ids) => ids.iter().map(listed).collect(),
+            None if is_part => Vec::new(),
+            None => self.all_images(survey.sizes_images),
+        };
+        // The shards of a cluster have been joined already, and a file's name must not undo that.
+        if let Some(whole) = options.whole.filter(|_| checks.side == Side::Predictions) {
+            images
+                .iter_mut()
+                .for_each(|image| (image.id, image.file) = (whole.true_id(&image.id).clone(), None));
+        }
+        // A predicted image that the chosen split lacks is likelier another split's than a background image.
+        let is_one_split = checks.side == Side::Truth && options.split.is_some() && survey.splits.len() > 1;
+        let complete = options.images.is_some() || is_one_split;
+        let listing = Listing { images, complete, classes: survey.named_classes() };
+        let boxes = self.builders.iter().map(Builder::offered).sum();
+        let mut dataset =
+            Dataset::assemble(source, checks, Origin::Records, listing, self.builders, workers)?;
+
+        if let (count @ 1.., place) = self.boxless {
+            let message = format!(
+                "row(s) have a class but no box (first, {place}), and only list their image; fill in the box \
+                 if there is an object"
+            );
+            dataset.warnings.push(Warning::new("boxless-rows", count, message));
+        }
+        if let Some(titles) = self.possible_labels.as_ref().filter(|titles| !titles.is_empty()) {
+            let message = format!(
+                "box(es) in {source} count as one class, since no column is named label or class; {}",
+                class_cure(titles, checks.side)
+            );
+            dataset.warnings.push(Warning::new("no-class-column", boxes, message));
+        }
+        dataset.classless = self.possible_labels;
+        Ok(dataset)
+    }
+}

@@ -1,0 +1,182 @@
+"""`explain`, and its command."""
+
+import itertools
+import json
+import math
+import pickle
+import re
+import shutil
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import boxscore
+import strategies
+from boxscore import Protocol
+from boxscore._cli import main
+from boxscore._detection.explain import _bare
+from boxscore._detection.protocol_steps import route
+from locations import CASES, EXAMPLE
+from scoring import close, public, quietly, score
+from shape_strategies import random_coco, seeds
+
+FILES = [str(EXAMPLE / "truth.json"), str(EXAMPLE / "predictions.json")]
+REAL = CASES / "core" / "yolo-voc2007"
+fewer = settings(max_examples=settings.default.max_examples // 3)
+
+
+def test_every_route_arrives_by_one_rule_at_a_time():
+    varied = (
+        Protocol.preset("coco").replace(geometry="keypoints"),
+        Protocol.preset("coco").replace(geometry="keypoints", sigmas=[0.1]),
+        Protocol.preset("lvis").replace(geometry="mask", max_detections=None),
+        Protocol.preset("yolov5").replace(iou_thresholds=[0.3, 0.5]),
+    )
+    for start, end in itertools.product(
+        [*map(Protocol.preset, (*strategies.PRESETS, "lvis")), *varied], repeat=2
+    ):
+        steps = list(route(start, end))
+        assert _bare(steps[-1][2] if steps else start)._rules() == _bare(end)._rules()
+        assert len({rule for rule, _, _ in steps}) == len(steps)
+        assert all(re.fullmatch(r"[A-Z].*\w\)?\.", sentence) for _, sentence, _ in steps)
+
+
+def assert_adds_up(found):
+    for walk in found.to_dict()["walks"]:
+        for key, gap in walk["gap"].items():
+            effects = [step[f"{key}_effect"] for step in walk["steps"]]
+            if gap is not None and None not in effects:
+                assert math.fsum(effects) == pytest.approx(gap, rel=0, abs=1e-15)
+
+
+@fewer
+@given(strategies.scenes(), st.lists(strategies.protocols(), min_size=2, max_size=3))
+def test_scores_are_evaluates_and_steps_add_up(scene, protocols):
+    truth, predictions, ids = strategies.as_mappings(scene)
+    truth = [{**own, "image_id": image_id} for own, image_id in zip(truth, ids, strict=True)]
+    found = quietly(
+        boxscore.explain, truth, predictions, protocols=map(public, protocols), box_format=scene.box_format
+    )
+    assert found.scores()["map"].tolist() == close([score(scene, own).map for own in protocols])
+    assert_adds_up(found)
+
+
+@fewer
+@given(seeds, st.sampled_from(["box", "mask", "keypoints"]))
+def test_masks_keypoints_and_lvis(rng, geometry):
+    inputs = random_coco(rng, geometry)
+    protocols = [Protocol.preset(name).replace(geometry=geometry) for name in ("yolov5", "lvis", "coco")]
+    found = quietly(boxscore.explain, *inputs, protocols=protocols)
+    expected = [quietly(boxscore.evaluate, *inputs, protocol=own).map50 for own in protocols]
+    assert found.scores()["map50"].tolist() == close(expected)
+    assert found.scores()["protocol"][-1] == ("coco" if geometry == "box" else f"coco ({geometry})")
+    assert_adds_up(found)
+
+
+def span(left, right):
+    return [left, 0, right, 100]
+
+
+@pytest.mark.parametrize(
+    ("protocols", "truth", "boxes", "rule", "effect"),
+    [
+        (
+            ("yolov5", "ultralytics"),
+            {"boxes": [span(0, 100), span(200, 300)]},
+            [span(0, 100)],
+            "integration",
+            -0.255,
+        ),
+        (
+            ("ultralytics-8.4.175", "ultralytics"),
+            {"boxes": [span(0, 100), span(20, 120)]},
+            [span(0, 100), span(5, 105)],
+            "matching",
+            0.5,
+        ),
+        (("coco", "voc12"), {"boxes": [span(0, 99)]}, [span(0, 49)], "pixel convention", 1),
+        (
+            ("voc12", "coco"),
+            {"boxes": [span(0, 100), span(200, 300)], "difficult": [0, 1]},
+            [span(0, 100)],
+            "ignored truths",
+            51 / 101 - 1,
+        ),
+        (
+            ("coco", Protocol.preset("coco").replace(max_detections=1)),
+            {"boxes": [span(0, 100)]},
+            [span(500, 600), span(0, 100)],
+            "cap",
+            -0.5,
+        ),
+    ],
+)
+def test_a_gap_is_laid_at_the_rule_that_causes_it(protocols, truth, boxes, rule, effect):
+    truth = {**truth, "labels": [0] * len(truth["boxes"])}
+    predictions = {"boxes": boxes, "labels": [0] * len(boxes), "scores": [0.9, 0.8][: len(boxes)]}
+    steps = quietly(boxscore.explain, [truth], [predictions], protocols=protocols, box_format="xyxy").steps()
+    effects = dict(zip(steps["rule"], steps["map50_effect"].tolist(), strict=True))
+    assert effects == close(dict.fromkeys(effects, 0) | {rule: effect})
+
+
+def test_the_printed_steps_add_up_too(capsys):
+    assert main(["explain", *FILES]) == 0
+    text = capsys.readouterr().out
+    table, *walks, note = text.split("\n\n")
+    assert [line.split()[0] for line in table.splitlines()[1:]] == [
+        "yolov5",
+        "ultralytics",
+        "coco",
+        "voc12",
+        "voc07",
+    ]
+    assert len(walks) == 4
+    for walk in walks:
+        *steps, gap = re.findall(r"^ +([-+]?\d+\.\d\d) +([-+]?\d+\.\d\d)  ", walk, re.MULTILINE)
+        assert [sum(map(float, column)) for column in zip(*steps, strict=True)] == close([*map(float, gap)])
+    assert "order is a choice" in note
+    assert max(map(len, text.splitlines())) <= 80
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--protocols", "coco", "YOLOv5"],
+        ["--protocols", "coco,yolov5"],
+        ["--protocol", "coco", "--protocol", "yolov5"],
+    ],
+)
+def test_json_is_the_librarys(capsys, options):
+    assert main(["explain", *FILES, "--json", *options]) == 0
+    found = pickle.loads(pickle.dumps(boxscore.explain(*FILES, protocols=["coco", "yolov5"])))
+    assert json.loads(capsys.readouterr().out) == found.to_dict()
+
+
+def test_voc_is_left_out_of_the_default_without_pixels_but_refused_by_name(tmp_path, capsys):
+    for folder, line in (("labels", "0 0.5 0.5 0.2 0.2"), ("predictions", "0 0.5 0.5 0.2 0.2 0.9")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.txt").write_text(line)
+    command = ["explain", str(tmp_path / "labels"), str(tmp_path / "predictions")]
+    assert main(command) == 0
+    out, err = capsys.readouterr()
+    assert ("voc" in out, "VOC protocols are left out" in err) == (False, True)
+    assert main([*command, "--protocols", "coco", "voc07"]) == 2
+
+
+@pytest.mark.parametrize("protocols", ["coco", ["coco"], [], ["coco", "yolo"], Protocol.preset("coco")])
+def test_refusals(protocols):
+    with pytest.raises(boxscore.InputError, match="protocol"):
+        boxscore.explain(*FILES, protocols=protocols)
+
+
+@pytest.mark.skipif(
+    not REAL.is_dir(), reason="../shared/cases holds other people's data, so it is not included"
+)
+def test_a_real_gap_is_nearly_all_integration(tmp_path):
+    shutil.unpack_archive(REAL / "data.tar.gz", tmp_path)
+    inputs = tmp_path / "labels", tmp_path / "predictions"
+    found = quietly(boxscore.explain, *inputs, protocols=["yolov5", "ultralytics"])
+    assert found.scores()["map50"].tolist() == pytest.approx([0.769902, 0.690875], abs=3e-4)
+    assert found.steps()["rule"] == ["integration", "matching"]
+    assert found.steps()["map50_effect"].tolist() == pytest.approx([-0.079, 0], abs=1e-3)

@@ -1,0 +1,47 @@
+"""What import-linter cannot see of the layers. Its own rules are in pyproject.toml."""
+
+import ast
+import re
+
+import pytest
+
+import boxscore
+from locations import ROOT
+
+SOURCE = ROOT / "src"
+LAYERS = re.findall(r"mod (\w+);", (SOURCE / "lib.rs").read_text(encoding="utf-8"))
+
+
+def code(layer):
+    """Each file of a module, without its unit tests."""
+    files = [*SOURCE.glob(f"{layer}.rs"), *SOURCE.glob(f"{layer}/**/*.rs")]
+    assert files
+    return {file: file.read_text(encoding="utf-8").partition("#[cfg(test)]")[0] for file in files}
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_module_uses_only_those_listed_above_it(layer):
+    later = set(LAYERS[LAYERS.index(layer) + 1 :])
+    for file, text in code(layer).items():
+        paths = " ".join(re.findall(r"crate::(\w+|\{.*?\})", text, re.DOTALL))
+        assert not later.intersection(re.findall(r"\w+", paths)), file
+
+
+@pytest.mark.parametrize(("crate", "home"), [("serde", "state"), ("pyo3", "bindings")])
+def test_one_module_alone_uses(crate, home):
+    assert {layer for layer in LAYERS if any(f"{crate}::" in text for text in code(layer).values())} == {home}
+
+
+def test_no_layer_takes_a_name_from_the_public_package():
+    package = ROOT / "python" / "boxscore"
+    public = set(boxscore.__all__) - {"__version__"}
+    for file in package.rglob("*.py"):
+        depth = len(file.relative_to(package).parts)
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and (node.level, node.module) in (
+                (depth, None),
+                (0, "boxscore"),
+            ):
+                assert not {alias.name for alias in node.names} & (set(boxscore.__all__) - {"__version__"}), (
+                    file
+                )
