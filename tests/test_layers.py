@@ -36,12 +36,7 @@ def test_no_layer_takes_a_name_from_the_public_package():
     package = ROOT / "python" / "boxscore"
     public = set(boxscore.__all__) - {"__version__"}
     for file in package.rglob("*.py"):
-        depth = len(file.relative_to(package).parts)
+        roots = (len(file.relative_to(package).parts), None), (0, "boxscore")
         for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and (node.level, node.module) in (
-                (depth, None),
-                (0, "boxscore"),
-            ):
-                assert not {alias.name for alias in node.names} & (set(boxscore.__all__) - {"__version__"}), (
-                    file
-                )
+            if isinstance(node, ast.ImportFrom) and (node.level, node.module) in roots:
+                assert public.isdisjoint(alias.name for alias in node.names), file
