@@ -7,12 +7,12 @@ from typing import Any
 
 from .._base.arguments import jsonable
 from .._base.labels import Label
-from .._render.html import notebook, one_row
+from .._render.document import Displayed, Document, Figures, Section
 from .._render.text import confidence_text, count, rate
 
 
 @dataclass(frozen=True, kw_only=True)
-class OperatingPoint:
+class OperatingPoint(Displayed):
     """Real counts, and their rates, when scores at or above `confidence` are kept.
 
     Over all classes, counts are sums and rates are means over the classes that have truth. A class with
@@ -32,18 +32,15 @@ class OperatingPoint:
     def to_dict(self) -> dict[str, Any]:
         return {field.name: jsonable(getattr(self, field.name)) for field in fields(self)}
 
-    def __str__(self) -> str:
+    def _document(self) -> Document:
+        return Document(self._section())
+
+    def _section(self, remark: str = "") -> Section:
         confidence = "per class" if isinstance(self.confidence, dict) else confidence_text(self.confidence)
         iou = "" if self.iou is None else f", IoU {self.iou:g}"
-        return (
-            f"At confidence {confidence}{iou}:\n"
-            f"  precision {rate(self.precision)}  recall {rate(self.recall)}  F1 {rate(self.f1)}"
-            f"  TP {count(self.tp)}  FP {count(self.fp)}  FN {count(self.fn)}"
-        )
-
-    def _repr_html_(self) -> str:
-        each = isinstance(self.confidence, dict)
-        return notebook(one_row(vars(self) | ({"confidence": "per class"} if each else {})))
+        rates = {"precision": rate(self.precision), "recall": rate(self.recall), "F1": rate(self.f1)}
+        counts = {"TP": count(self.tp), "FP": count(self.fp), "FN": count(self.fn)}
+        return Section(Figures(rates | counts), title=f"At confidence {confidence}{iou}{remark}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,13 +59,13 @@ class Threshold(OperatingPoint):
         """So that it serves wherever a confidence is asked for."""
         return self.confidence
 
-    def __str__(self) -> str:
-        verdict = "" if self.reached else "No confidence meets the target; this is the closest point.\n"
-        return verdict + super().__str__()
+    def _section(self, remark: str = "") -> Section:
+        missed = "" if self.reached else "No confidence meets the target; this is the closest point."
+        return Section(missed, super()._section(remark))
 
 
 @dataclass(frozen=True, kw_only=True)
-class PrintedPoint:
+class PrintedPoint(Displayed):
     """The figures that a YOLO validator prints. They are interpolated, and are not counts at any confidence.
 
     `per_class` maps each label that has truth to its precision, recall and F1.
@@ -82,15 +79,7 @@ class PrintedPoint:
     fitness: float
     per_class: dict[Label, tuple[float, float, float]]
 
-    def __str__(self) -> str:
-        return (
-            f"As the tool prints it (interpolated, at confidence {self.confidence:.3f}, IoU {self.iou:g}):\n"
-            f"  P* {rate(self.precision)}  R* {rate(self.recall)}  F1 {rate(self.f1)}"
-            f"  fitness {rate(self.fitness)}"
-        )
-
-    def _repr_html_(self) -> str:
-        figures = {key: value for key, value in vars(self).items() if key != "per_class"}
-        classes = [[str(label), *map(rate, rates)] for label, rates in self.per_class.items()]
-        header = ["label", "precision", "recall", "f1"]
-        return notebook("As the tool prints it, interpolated:", one_row(figures), [header, *classes])
+    def _document(self) -> Document:
+        rates = {"P*": self.precision, "R*": self.recall, "F1": self.f1, "fitness": self.fitness}
+        title = f"As the tool prints it (interpolated, at confidence {self.confidence:.3f}, IoU {self.iou:g})"
+        return Document(Section(Figures({name: rate(value) for name, value in rates.items()}), title=title))

@@ -36,17 +36,28 @@ def count(value: float) -> str:
     return str(int(value)) if value == int(value) else f"{value:.6g}"
 
 
+def escaped(text: str) -> str:
+    """Users' text for a place in HTML."""
+    from html import escape
+
+    return escape(printable(text))
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """Names on the left, shortened so that the table fits WIDTH; figures aligned on the right."""
-    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    return "\n".join(columns_aligned([header, *rows]))
+
+
+def columns_aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Names on the left, shortened so that the lines fit WIDTH; figures aligned on the right."""
+    lines = [[printable(cell) for cell in row] for row in rows]
     first, *others = (max(map(_width, column)) for column in zip(*lines, strict=True))
     gap = 2 if min(first, 16) + sum(others) + 2 * len(others) <= WIDTH else 1
     first = min(first, max(8, WIDTH - sum(others) - gap * len(others)))
-    return "\n".join(
+    return [
         _fit(name, first)
         + "".join(" " * (w + gap - _width(c)) + c for c, w in zip(cells, others, strict=True))
         for name, *cells in lines
-    )
+    ]
 
 
 def _width(text: str) -> int:
