@@ -7,7 +7,7 @@ from typing import Any
 
 from ._base.errors import announce
 from ._cluster import on_cluster
-from ._detection.evaluator import Evaluator
+from ._detection.engine import Engine
 from ._detection.result import DetectionResult
 from ._protocol import DEFAULT_PROTOCOL, Protocol
 
@@ -34,7 +34,7 @@ def evaluate(
     The result has AP and recall, `to_dict()`, and curves of at most 1,000 points. Its other members raise
     `InputError`.
     """
-    settings = Evaluator(box_format=box_format, protocol=protocol, classes=classes, on_invalid=on_invalid)
-    result = on_cluster(settings, truth, predictions, client)
+    engine = Engine.of(box_format=box_format, protocol=protocol, classes=classes, on_invalid=on_invalid)
+    result = on_cluster(engine, truth, predictions, client)
     announce(result.warnings)
     return result

@@ -9,7 +9,8 @@ from typing import Any
 from .._base.arguments import number
 from .._base.boxes import BOX_FORMATS
 from .._base.errors import announce
-from .._detection.evaluator import Evaluator, evaluate, thread_count
+from .._detection.engine import Engine, thread_count
+from .._detection.evaluator import evaluate
 from .._detection.result import DetectionResult
 from .._io import Predictions, Reader, Source, Truth, drops
 from .._io.reader import FORMATS
@@ -167,11 +168,11 @@ def score(args: argparse.Namespace, truth: Truth, path: str, protocol: Protocol)
 def run_on_cluster(args: argparse.Namespace) -> DetectionResult:
     from .._cluster import on_cluster
 
-    settings = Evaluator(box_format=None, protocol=chosen_protocol(args), on_invalid=args.on_invalid)
+    engine = Engine.of(protocol=chosen_protocol(args), on_invalid=args.on_invalid)
     sides = read_truth(args, now=False), read_predictions(args, args.predictions, now=False)
     confidences = [] if args.confidence is None else [number(args.confidence, "confidence")]
     with step("scoring on the cluster"):
-        result = on_cluster(settings, *sides, args.scheduler, confidences)
+        result = on_cluster(engine, *sides, args.scheduler, confidences)
     announce(result.warnings)
     return result
 

@@ -18,9 +18,10 @@ from .. import _core
 from .._base.errors import InputError, extra
 from .._detection import pieces
 from .._detection.digest import Digest
-from .._detection.evaluator import Evaluator
+from .._detection.engine import Engine
 from .._detection.pieces import Combine, Key, Read, Route
-from .result import ClusterResult
+from .._detection.result import DetectionResult
+from .._detection.scores import Scores
 from .shards import Shard, joining_warnings, matched
 
 # The most predictions whose scores are sent to the client to find the best F1.
@@ -28,16 +29,16 @@ _MOST_EXACT = 1 << 22
 
 
 def on_cluster(
-    settings: Evaluator, truth: Any, predictions: Any, client: Any, confidences: Sequence[float] = ()
-) -> ClusterResult:
-    """`settings` is an empty evaluator. The result can count at each of `confidences`."""
-    protocol = settings._protocol
+    engine: Engine, truth: Any, predictions: Any, client: Any, confidences: Sequence[float] = ()
+) -> DetectionResult:
+    """The result can count at each of `confidences`."""
+    protocol = engine.protocol
     if protocol.geometry != "box" or protocol._federated:
         raise InputError(
             "tables hold only plain boxes; score masks, keypoints and LVIS with boxscore.evaluate"
         )
     with _connected(client) as connection:
-        shards = connection.persist(matched(settings, truth, predictions, connection))
+        shards = connection.persist(matched(engine, truth, predictions, connection))
         count = max(64, pieces.SAMPLE // shards.npartitions)
         parts = connection.compute(shards.map(partial(Shard.census, count=count))).result()
         parts = [part for _, part in sorted(parts, key=itemgetter(0))]
@@ -57,7 +58,7 @@ def on_cluster(
             confidences=confidences,
             most_exact=_MOST_EXACT,
         )
-    return ClusterResult(protocol, settings._ledger, None, digest)
+    return DetectionResult(Scores(protocol, None, cluster_summary=digest))
 
 
 @contextlib.contextmanager

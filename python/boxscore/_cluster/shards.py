@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _core
 from .._base.errors import InputError, extra
-from .._detection.evaluator import Evaluator
+from .._detection.engine import Engine
 from .._detection.pieces import Route
 from .._io import frames
 from .._io.arrow import Batch, Layout, column
@@ -44,11 +44,11 @@ class Shard:
         return self.ledger.__sizeof__()
 
 
-def matched(settings: Evaluator, truth: Any, predictions: Any, client: Any) -> Any:
+def matched(engine: Engine, truth: Any, predictions: Any, client: Any) -> Any:
     """A bag of shards."""
     delayed, bags = (extra(name, "dask") for name in ("dask.delayed", "dask.bag"))
     threads = max(1, sum(client.nthreads().values()))
-    sides = [_side(source, client, threads) for source in settings._inputs.table_sources(truth, predictions)]
+    sides = [_side(source, client, threads) for source in engine.inputs.table_sources(truth, predictions)]
     sources = _surveyed(sides, client)
     count = sum(len(chunks) for _, chunks in sides)
     slices = [
@@ -57,7 +57,7 @@ def matched(settings: Evaluator, truth: Any, predictions: Any, client: Any) -> A
         for number, chunk in enumerate(sides[side][1])
     ]
     shuffled = bags.from_delayed(slices).groupby(itemgetter(0), shuffle="tasks")
-    return shuffled.map(partial(_match, settings._ledger, sources))
+    return shuffled.map(partial(_match, replace(engine, keep_boxes=False, threads=1, partial=True), sources))
 
 
 def _surveyed(sides: Sequence[tuple[Source, list[Any]]], client: Any) -> list[Source]:
@@ -157,12 +157,11 @@ def _sliced(rows: Rows, side: int, number: int, shards: int, chunk: list[Batch])
     return slices
 
 
-def _match(empty: _core.Ledger, sources: list[Source], group: tuple[int, Iterable[_Slice]]) -> Shard:
+def _match(engine: Engine, sources: list[Source], group: tuple[int, Iterable[_Slice]]) -> Shard:
     # Input order decides between equal scores within an image.
     slices, datasets = sorted(group[1], key=itemgetter(2)), []
     for side, source in enumerate(sources):
         rows = replace(source.given, batches=[piece[3] for piece in slices if piece[1] == side])
         datasets.append(replace(source, given=rows).read())
-    ledger = empty.copy()
-    ledger.update(datasets[0], datasets[1], 1, False)
+    ledger = engine.match(*datasets)
     return Shard(group[0], ledger, tuple(dataset.summary()[:2] for dataset in datasets))

@@ -8,16 +8,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _core
-from .._base.arguments import choice, path_text, whole
-from .._base.boxes import BOX_FORMATS
+from .._base.arguments import path_text
 from .._base.errors import InputError, announce
 from .._base.files import explained
-from .._io import drops, lists
-from .._io.inputs import Inputs
 from .._protocol import DEFAULT_PROTOCOL, Protocol
 from . import state as _state
-from .low_score import naming_the_split
+from .engine import Engine
 from .result import DetectionResult
+from .scores import Scores
 
 
 class Evaluator:
@@ -27,9 +25,6 @@ class Evaluator:
     """
 
     __module__ = "boxscore"
-
-    # One batch of many may be all background; `evaluate` sees the whole, and can say more about it.
-    _partial = True
 
     def __init__(
         self,
@@ -41,15 +36,14 @@ class Evaluator:
         keep_boxes: bool = True,
         threads: int | None = None,
     ) -> None:
-        self._protocol = protocol if isinstance(protocol, Protocol) else Protocol.preset(protocol)
-        self._classes = lists.names(classes, "classes")
-        self._keep_boxes = bool(keep_boxes)
-        self._inputs = Inputs(
-            box_format=None if box_format is None else choice(box_format, "box_format", BOX_FORMATS),
-            drop_invalid=drops(on_invalid),
-            threads=thread_count(threads),
-            geometry=self._protocol.geometry,
-            partial=self._partial,
+        self._engine = Engine.of(
+            protocol=protocol,
+            box_format=box_format,
+            classes=classes,
+            on_invalid=on_invalid,
+            keep_boxes=keep_boxes,
+            threads=threads,
+            partial=True,
         )
         self.reset()
 
@@ -59,22 +53,7 @@ class Evaluator:
         image_ids: an id for each image of the batch. Without ids, images are numbered as they arrive, and
             that order decides between equal scores. An image that comes again, identical, counts once.
         """
-        streamed = (
-            None if self._keep_boxes or image_ids is not None else self._inputs.streamed(truth, predictions)
-        )
-        if streamed:
-            dataset, source = streamed
-
-            def read(keep: _core.Keep) -> _core.Dataset:
-                return source.read(keep=keep, geometry=self._protocol.geometry)
-
-            _core.update_in_parts(
-                self._ledger, dataset, read("outline"), source.parts(), read, self._inputs.threads
-            )
-            return
-        datasets = self._inputs.datasets(truth, predictions, image_ids)
-        with naming_the_split(self._ledger, datasets, self._inputs.threads):
-            self._ledger.update(*datasets, self._inputs.threads, self._keep_boxes)
+        self._engine.update(self._ledger, truth, predictions, image_ids)
 
     def merge(self, *others: Evaluator) -> Evaluator:
         """Add the images of other evaluators, which stay as they are. Returns this evaluator."""
@@ -84,14 +63,11 @@ class Evaluator:
 
     def compute(self) -> DetectionResult:
         """The result so far. More batches may follow, and do not change it."""
-        result = self._result()
-        announce(result.warnings)
-        return result
+        return _result(self._engine, self._ledger.copy())
 
     def reset(self) -> None:
         """Forget every image."""
-        rules = self._protocol._rules()
-        self._ledger = _core.Ledger.empty(rules, self._classes, self._inputs.drop_invalid, self._partial)
+        self._ledger = self._engine.empty_ledger()
 
     def gather(self, group: Any = None) -> Evaluator:
         """A new evaluator with the images of every rank of a torch.distributed group.
@@ -118,8 +94,8 @@ class Evaluator:
             return Evaluator._restored(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        own = ("_protocol", "_classes", "_keep_boxes", "_inputs", "_ledger")
-        return type(self)._restored, (self._dump(),), {k: v for k, v in vars(self).items() if k not in own}
+        added = {name: value for name, value in vars(self).items() if name not in ("_engine", "_ledger")}
+        return type(self)._restored, (self._dump(),), added
 
     @classmethod
     def _restored(cls, saved: bytes | str) -> Evaluator:
@@ -134,37 +110,32 @@ class Evaluator:
         return _core.dump_evaluator(_state.dumps(self._arguments()), self._ledger)
 
     def _arguments(self) -> dict[str, Any]:
+        engine = self._engine
         return {
-            "box_format": self._inputs.box_format,
-            "protocol": self._protocol,
-            "classes": dict(self._classes),
-            "on_invalid": "drop" if self._inputs.drop_invalid else "raise",
-            "keep_boxes": self._keep_boxes,
-            "threads": self._inputs.threads,
+            "box_format": engine.box_format,
+            "protocol": engine.protocol,
+            "classes": dict(engine.classes),
+            "on_invalid": "drop" if engine.drop_invalid else "raise",
+            "keep_boxes": engine.keep_boxes,
+            "threads": engine.threads,
         }
 
     def _merge(self, others: Sequence[Evaluator], *, padded: bool) -> Evaluator:
+        protocol = self._engine.protocol
         for other in others:
             if not isinstance(other, Evaluator):
                 raise InputError(
                     f"cannot merge a {type(other).__name__}; give evaluators, each as an argument"
                 )
-            if other._protocol != self._protocol:
+            if other._engine.protocol != protocol:
                 raise InputError(
-                    f"cannot merge {other._protocol!r} into {self._protocol!r}; use one protocol"
+                    f"cannot merge {other._engine.protocol!r} into {protocol!r}; use one protocol"
                 )
         self._ledger.merge([other._ledger for other in others], padded)
         return self
 
     def __repr__(self) -> str:
-        return f"Evaluator(box_format={self._inputs.box_format!r}, protocol={self._protocol!r})"
-
-    def _result(self) -> DetectionResult:
-        return DetectionResult(self._protocol, self._ledger.copy(), self._inputs.threads)
-
-
-class _Whole(Evaluator):
-    _partial = False
+        return f"Evaluator(box_format={self._engine.box_format!r}, protocol={self._engine.protocol!r})"
 
 
 def evaluate(
@@ -199,7 +170,7 @@ def evaluate(
         `errors` and object-level `roc` then cannot be asked.
     threads: by default one per core. The result never depends on it.
     """
-    evaluator = _Whole(
+    engine = Engine.of(
         box_format=box_format,
         protocol=protocol,
         classes=classes,
@@ -207,11 +178,23 @@ def evaluate(
         keep_boxes=keep_boxes,
         threads=threads,
     )
-    evaluator.update(truth, predictions)
-    result = evaluator._result()
+    ledger = engine.empty_ledger()
+    engine.update(ledger, truth, predictions)
+    return _result(engine, ledger)
+
+
+def _result(engine: Engine, ledger: _core.Ledger) -> DetectionResult:
+    result = DetectionResult(Scores(engine.protocol, ledger, engine.threads))
     announce(result.warnings)
     return result
 
 
-def thread_count(threads: int | None) -> int | None:
-    return None if threads is None else whole(threads, "threads", 1, 1024)
+class _Whole:
+    """What `explain` fills a ledger with."""
+
+    def __init__(self, **arguments: Any) -> None:
+        self._engine = Engine.of(**arguments)
+        self._inputs, self._ledger = self._engine.inputs, self._engine.empty_ledger()
+
+    def _result(self) -> DetectionResult:
+        return DetectionResult(Scores(self._engine.protocol, self._ledger, self._engine.threads))

@@ -1,22 +1,30 @@
-"""AP and recall by class, area range, IoU threshold and cap."""
+"""What is known of one evaluation: a summary, and the ledger unless that stayed on a cluster."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._base.arguments import choice, frozen, number, whole
-from .._base.errors import InputError
+from .._base.errors import BoxscoreWarning, InputError
+from .._base.labels import Label
+from .._metrics.calibration import CalibrationCurve, calibration
+from .._metrics.confusion import Confusion, check_size
+from .._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
+from .._metrics.thresholds import OperatingPoint, PrintedPoint, Threshold
 from .._protocol import FREQUENCIES, Protocol
-from .._sweeps import Classes
-from .digest import Digest
+from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
+from .digest import Digest, needs_ledger, ranked
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from .images import Images
 
 
 def mean(values: NDArray[np.float64]) -> float:
@@ -35,27 +43,119 @@ class Metric(NamedTuple):
     classes: NDArray[np.bool_] | slice = slice(None)
 
 
-class Scores:
-    """Arrays are `[class, area, threshold]`, with NaN where a class has no counted truth."""
+class Ties(NamedTuple):
+    """The equal scores that hits share with false alarms, at the main threshold."""
 
-    def __init__(self, protocol: Protocol, digest: _core.Ranking | Digest) -> None:
-        self.protocol, self.digest, self.main = protocol, digest, protocol._main()
-        classes = digest.classes()
-        labels, names, truths, predictions = zip(*classes, strict=True) if classes else ((),) * 4
-        self.classes = Classes(labels, names)
-        self.truths = frozen(np.array(truths, dtype=np.int64))
-        self.predictions = frozen(np.array(predictions, dtype=np.int64))
-        self.areas = ["all", *protocol.area_ranges]
-        cap = protocol.max_detections
-        self.lower_caps = protocol._lower_caps()
-        ap, *recalls = self._compute(cap, self.lower_caps)
-        self._ap = {cap: ap}
-        self._recall = dict(zip([cap, *self.lower_caps], recalls, strict=True))
+    # How far their order could move the mean AP.
+    spread: float
+    predictions: int
+    # The largest tie.
+    size: int
+    score: float
+    class_index: int
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Everything is computed when it is first asked for.
+
+    `label` is a class's label or name, and None means all classes. `iou` is one of the protocol's
+    thresholds, and None means the main one, except in `select` and `average`.
+    """
+
+    protocol: Protocol
+    # A cluster's ledgers never leave its workers, which send their summary instead.
+    ledger: _core.Ledger | None
+    threads: int | None = None
+    cluster_summary: Digest | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scores, (self.protocol, self.ledger, self.threads, self.cluster_summary)
+
+    @cached_property
+    def digest(self) -> _core.Ranking | Digest:
+        return self.cluster_summary or ranked(self.protocol, self.require_ledger(), self.threads)
+
+    def require_ledger(self, question: str = "this question") -> _core.Ledger:
+        if self.ledger is None:
+            raise needs_ledger(question)
+        return self.ledger
 
     @property
     def ranking(self) -> _core.Ranking:
-        """For the questions that a digest cannot answer."""
+        """Every prediction in order, for the questions that a summary cannot answer."""
         return self.digest.whole("this question") if isinstance(self.digest, Digest) else self.digest
+
+    # What was scored
+
+    @cached_property
+    def classes(self) -> Classes:
+        rows = self.digest.classes()
+        return Classes(tuple(row[0] for row in rows), tuple(row[1] for row in rows))
+
+    @cached_property
+    def truths(self) -> NDArray[np.int64]:
+        """Each class's counted truths."""
+        return frozen(np.array([row[2] for row in self.digest.classes()], np.int64))
+
+    @cached_property
+    def predictions(self) -> NDArray[np.int64]:
+        return frozen(np.array([row[3] for row in self.digest.classes()], np.int64))
+
+    @property
+    def image_count(self) -> int:
+        return self.digest.images
+
+    @cached_property
+    def images(self) -> Images:
+        from .images import Images
+
+        return Images.of(self.ranking)
+
+    @property
+    def has_boxes(self) -> bool:
+        return self.ledger is not None and self.ledger.has_boxes
+
+    @property
+    def sized(self) -> bool:
+        """Whether areas are in real pixels, so that the area ranges mean something."""
+        return self.digest.sized
+
+    @property
+    def score_range(self) -> tuple[float, float] | None:
+        return self.digest.score_range()
+
+    @property
+    def ledger_warnings(self) -> list[BoxscoreWarning]:
+        """The warnings that reading, joining and matching gave."""
+        return [BoxscoreWarning(code, f"{count:,} {text}") for code, count, text in self.digest.warnings()]
+
+    def ties(self) -> Ties | None:
+        """None if no hit ties with a false alarm."""
+        ties = self.digest.ties(self.main)
+        if not (tied := sum(tie[1] for tie in ties)):
+            return None
+        spreads = [tie[0] / truths for tie, truths in zip(ties, self.truths, strict=True) if truths]
+        index = max(range(len(ties)), key=lambda index: (ties[index][2], self.classes.names[index]))
+        return Ties(sum(spreads) / len(spreads), tied, *ties[index][2], index)
+
+    # Arguments
+
+    @cached_property
+    def main(self) -> int:
+        """The position of the threshold that curves and operating points use by default."""
+        return self.protocol._main()
+
+    @cached_property
+    def areas(self) -> list[str]:
+        return ["all", *self.protocol.area_ranges]
+
+    @cached_property
+    def lower_caps(self) -> list[int]:
+        return self.protocol._lower_caps()
+
+    def index(self, label: Label | None) -> int | None:
+        return None if label is None else self.classes.index(label)
 
     def position(self, iou: float | None) -> int:
         if iou is None:
@@ -69,20 +169,54 @@ class Scores:
             )
         return position
 
+    def any_iou(self, iou: float | None = None) -> float:
+        """The protocol's spelling of one of its thresholds, or any other value as it is."""
+        position = self.main if iou is None else self.protocol._position(number(iou, "iou", 0, 1))
+        return number(iou, "iou") if position is None else self.protocol.iou_thresholds[position]
+
+    def confusion_arguments(
+        self, confidence: float | None, iou: float | None, rule: str | None
+    ) -> tuple[float, float, str]:
+        """The confidence, IoU and rule of `confusion` and `matches`, checked and with their defaults."""
+        self.require_ledger("confusion() or matches()")
+        if rule is not None:
+            choice(rule, "rule", ("yolov5", "ultralytics"))
+            confidence, iou = 0.25 if confidence is None else confidence, 0.45 if iou is None else iou
+        iou = self.any_iou(iou)
+        if confidence is None:
+            known = self.protocol._position(iou) is not None
+            confidence = self.best_threshold(iou=iou if known else None).confidence
+        else:
+            confidence = number(confidence, "confidence")
+        return confidence, iou, rule or "protocol"
+
+    # AP and recall
+
     def select(self, metric: str, iou: float | None, area: str, cap: int | None) -> NDArray[np.float64]:
         """`[class, threshold]` of "ap" or "recall". None means every threshold, and the protocol's cap."""
-        own = self.protocol.max_detections
-        cap = own if cap is None else whole(cap, "max_detections", 1, _core.MAX_CAP)
-        if own and cap and cap > own:
+        limit = self.protocol.max_detections
+        cap = limit if cap is None else whole(cap, "max_detections", 1, _core.MAX_CAP)
+        if limit and cap and cap > limit:
             raise InputError(
-                f"max_detections is {cap}, and only the top {own} were matched; evaluate with "
+                f"max_detections is {cap}, and only the top {limit} were matched; evaluate with "
                 f"Protocol.preset({self.protocol.name!r}).replace(max_detections={cap})"
             )
-        table = self._ap if metric == "ap" else self._recall
-        if cap not in table:
-            self._ap[cap], self._recall[cap] = self._compute(cap, [])
-        values = table[cap][:, self.areas.index(choice(area, "area", self.areas))]
+        if (metric, cap) not in self._tables:
+            self._tables["ap", cap], self._tables["recall", cap] = self._compute(cap, [])
+        values = self._tables[metric, cap][:, self.areas.index(choice(area, "area", self.areas))]
         return values if iou is None else values[:, [self.position(iou)]]
+
+    def average(
+        self,
+        metric: str,
+        iou: float | None = None,
+        label: Label | None = None,
+        area: str = "all",
+        cap: int | None = None,
+    ) -> float:
+        """The mean of what `select` gives, over all classes or for one."""
+        values = self.select(metric, iou, area, cap)
+        return mean(values if label is None else values[self.classes.index(label)])
 
     def ap_at(self, iou: float) -> NDArray[np.float64]:
         """Each class's AP, or NaN for all if the protocol lacks this threshold."""
@@ -90,8 +224,15 @@ class Scores:
             return np.full(len(self.truths), math.nan)
         return self.select("ap", iou, "all", None)[:, 0]
 
+    def map_at(self, iou: float) -> float:
+        return mean(self.ap_at(iou))
+
+    @property
+    def map(self) -> float:
+        return self.average("ap")
+
     def metrics(self) -> dict[str, float]:
-        return {name: self.value(metric) for name, metric in self.summary.items()}
+        return {name: self.value(metric) for name, metric in self.metric_definitions.items()}
 
     def value(self, metric: Metric) -> float:
         if metric.iou is not None and self.protocol._position(metric.iou) is None:
@@ -99,20 +240,43 @@ class Scores:
         return mean(self.select(metric.kind, metric.iou, metric.area, metric.cap)[metric.classes])
 
     @cached_property
-    def summary(self) -> dict[str, Metric]:
+    def metric_definitions(self) -> dict[str, Metric]:
         """Every summary figure that the protocol defines, by name."""
-        summary = {"map": Metric("ap"), "map50": Metric("ap", iou=0.5), "map75": Metric("ap", iou=0.75)}
-        summary.update({f"map_{area}": Metric("ap", area=area) for area in self.areas[1:]})
+        metrics = {"map": Metric("ap"), "map50": Metric("ap", iou=0.5), "map75": Metric("ap", iou=0.75)}
+        metrics.update({f"map_{area}": Metric("ap", area=area) for area in self.areas[1:]})
         if self.protocol._federated:
             known = dict(self.digest.frequencies())
             for frequency in FREQUENCIES:
                 chosen = np.array([known.get(label) == frequency for label in self.classes.labels], bool)
-                summary[f"map_{frequency}"] = Metric("ap", classes=chosen)
+                metrics[f"map_{frequency}"] = Metric("ap", classes=chosen)
         if self.protocol._recall_caps is not None:
-            summary.update({f"mar{cap}": Metric("recall", cap=cap) for cap in self.lower_caps})
-            summary[f"mar{self.protocol.max_detections or ''}"] = Metric("recall")
-        summary.update({f"mar_{area}": Metric("recall", area=area) for area in self.areas[1:]})
-        return summary
+            metrics.update({f"mar{cap}": Metric("recall", cap=cap) for cap in self.lower_caps})
+            metrics[f"mar{self.protocol.max_detections or ''}"] = Metric("recall")
+        metrics.update({f"mar_{area}": Metric("recall", area=area) for area in self.areas[1:]})
+        return metrics
+
+    @property
+    def summary(self) -> dict[str, Metric]:
+        return self.metric_definitions
+
+    def per_class(self) -> dict[str, Any]:
+        return {
+            "label": list(self.classes.labels),
+            "name": list(self.classes.names),
+            "truths": self.truths.copy(),
+            "predictions": self.predictions.copy(),
+            "ap": self.select("ap", None, "all", None).mean(axis=1),
+            "ap50": self.ap_at(0.5),
+            "ap75": self.ap_at(0.75),
+            "ar": self.select("recall", None, "all", None).mean(axis=1),
+        }
+
+    @cached_property
+    def _tables(self) -> dict[tuple[str, int | None], NDArray[np.float64]]:
+        """`[class, area, threshold]` by metric and cap, with NaN where a class has no counted truth."""
+        cap = self.protocol.max_detections
+        keys = [("ap", cap), *(("recall", each) for each in (cap, *self.lower_caps))]
+        return dict(zip(keys, self._compute(cap, self.lower_caps), strict=True))
 
     def _compute(self, cap: int | None, lower_caps: list[int]) -> list[NDArray[np.float64]]:
         shape = (len(self.truths), len(self.areas), len(self.protocol.iou_thresholds))
@@ -121,3 +285,134 @@ class Scores:
             for values in arrays:
                 values[:, 1:] = math.nan
         return arrays
+
+    # Curves
+
+    def sweeps(self, iou: float | None = None) -> Sweeps:
+        """Each class's counts at every distinct score or, without a ledger, at up to 1,000 of them."""
+        position = self.position(iou)
+        if position not in self._sweeps:
+            sweeps = (self.digest if self.ledger is None else self.ranking).sweeps(position)
+            iou = self.protocol.iou_thresholds[position]
+            self._sweeps[position] = Sweeps(self.classes, sweeps, iou, threads=self.threads)
+        return self._sweeps[position]
+
+    def counting_sweeps(self, confidence: float | None) -> Sweeps:
+        """Sweeps that may be thinned, but count truly at `confidence` or, without one, at the best F1."""
+        if not isinstance(self.digest, Digest):
+            return self.sweeps()
+        return Sweeps(self.classes, self.digest.counting(confidence), self.any_iou(), threads=self.threads)
+
+    @cached_property
+    def _sweeps(self) -> dict[int, Sweeps]:
+        return {}
+
+    def pr_curve(self, label: Label | None = None, iou: float | None = None) -> PrCurve:
+        sweeps = self.sweeps(iou)
+        ap = self.select("ap", sweeps.iou, "all", None)[:, 0].tolist()
+        return sweeps.pr_curve(self.index(label), ap, self.digest.pr_lines(self.position(iou)))
+
+    def confidence_curve(self, label: Label | None = None, iou: float | None = None) -> ConfidenceCurve:
+        return self.sweeps(iou).confidence_curve(self.index(label))
+
+    def froc(self, label: Label | None = None, iou: float | None = None) -> FrocCurve:
+        def convert(curve: ConfidenceCurve) -> FrocCurve:
+            return FrocCurve(
+                name=curve.name,
+                iou=self.any_iou(iou),
+                confidence=curve.confidence,
+                false_alarms_per_image=curve.fp / max(self.image_count, 1),
+                recall=curve.recall,
+                per_class=tuple(map(convert, curve.per_class)),
+            )
+
+        return convert(self.confidence_curve(label, iou))
+
+    def roc(self, level: str = "image", label: Label | None = None, iou: float | None = None) -> RocCurve:
+        ranking, index = self.ranking, self.index(label)
+        if choice(level, "level", ("image", "object")) == "object":
+            sweeps, overall = ranking.object_sweeps(self.any_iou(iou)), ALL_CLASSES
+        elif iou is None:
+            sweeps, overall = ranking.image_sweeps(), "any class"
+        else:
+            raise InputError('iou plays no part at level="image"; leave it out, or ask for level="object"')
+
+        def of_class(index: int) -> RocCurve:
+            return roc_curve(*sweeps[index], name=self.classes.names[index], level=level)
+
+        if index is not None:
+            return of_class(index)
+        per_class = tuple(map(of_class, np.flatnonzero(self.truths).tolist()))
+        return roc_curve(*sweeps[-1], name=overall, level=level, per_class=per_class)
+
+    def calibration(
+        self,
+        label: Label | None = None,
+        iou: float | None = None,
+        bins: int = 10,
+        confidence: float | None = None,
+    ) -> CalibrationCurve:
+        self.require_ledger("calibration()")
+        sweeps, index = self.sweeps(iou), self.index(label)
+        name = ALL_CLASSES if index is None else self.classes.names[index]
+        chosen = sweeps.sweeps if index is None else [sweeps.sweeps[index]]
+        return calibration(chosen, name=name, iou=sweeps.iou, bins=bins, confidence=confidence)
+
+    # Operating points
+
+    def at(self, confidence: object, label: Label | None = None, iou: float | None = None) -> OperatingPoint:
+        self.require_ledger("at()")
+        return self.sweeps(iou).at(self.index(label), confidence)
+
+    def best_threshold(
+        self,
+        label: Label | None = None,
+        iou: float | None = None,
+        *,
+        beta: float = 1.0,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        max_false_alarms_per_image: float | None = None,
+    ) -> Threshold:
+        self.require_ledger("choosing a threshold (the best F1 is in to_dict())")
+        sweeps, max_fp = self.sweeps(iou), None
+        if max_false_alarms_per_image is not None:
+            max_fp = number(max_false_alarms_per_image, "max_false_alarms_per_image", 0) * self.image_count
+        return sweeps.best_threshold(
+            self.index(label), beta=beta, min_precision=min_precision, min_recall=min_recall, max_fp=max_fp
+        )
+
+    @cached_property
+    def printed_point(self) -> PrintedPoint | None:
+        weight = self.protocol._fitness_map50
+        if weight is None:
+            return None
+        confidence, classes = self.digest.printed(self.main, self.protocol._smooth)
+        precision, recall, f1 = map(mean, np.reshape(classes, (-1, 3)).T)
+        return PrintedPoint(
+            confidence=confidence,
+            iou=self.any_iou(),
+            precision=precision,
+            recall=recall,
+            f1=f1,
+            fitness=weight * self.map_at(0.5) + (1 - weight) * self.map if weight else self.map,
+            per_class={
+                label: (p, r, f)
+                for label, (p, r, f) in zip(self.classes.labels, classes, strict=True)
+                if not math.isnan(p)
+            },
+        )
+
+    def confusion(
+        self, confidence: float | None = None, iou: float | None = None, rule: str | None = None
+    ) -> Confusion:
+        names = self.classes.names
+        check_size(len(names))
+        confidence, iou, rule = self.confusion_arguments(confidence, iou, rule)
+        return Confusion(
+            labels=(*names, "background"),
+            counts=self.ranking.confusion(confidence, iou, rule).reshape(len(names) + 1, -1),
+            background=True,
+            confidence=confidence,
+            iou=iou,
+        )

@@ -1,0 +1,101 @@
+"""The one place that fills a ledger: for `evaluate`, `Evaluator`, `explain`, a cluster and the drop-ins."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from .. import _core
+from .._base.arguments import choice, whole
+from .._base.boxes import BOX_FORMATS
+from .._base.labels import Label
+from .._io import drops, lists
+from .._io.inputs import Inputs
+from .._protocol import DEFAULT_PROTOCOL, Protocol
+from .low_score import naming_the_split
+
+
+@dataclass(frozen=True)
+class Engine:
+    """The checked arguments of an evaluation, and the steps from its input to a ledger."""
+
+    protocol: Protocol
+    box_format: str | None
+    classes: list[tuple[Label, str]]
+    drop_invalid: bool
+    keep_boxes: bool
+    threads: int | None
+    # Whether an update is one batch of many. Such a batch may be all background, and may repeat an image.
+    partial: bool
+
+    @staticmethod
+    def of(
+        *,
+        protocol: str | Protocol = DEFAULT_PROTOCOL,
+        box_format: str | None = None,
+        classes: Sequence[str] | Mapping[Any, str] | None = None,
+        on_invalid: str = "raise",
+        keep_boxes: bool = True,
+        threads: int | None = None,
+        partial: bool = False,
+    ) -> Engine:
+        """Checks the arguments of `evaluate`."""
+        return Engine(
+            protocol=protocol if isinstance(protocol, Protocol) else Protocol.preset(protocol),
+            classes=lists.names(classes, "classes"),
+            box_format=None if box_format is None else choice(box_format, "box_format", BOX_FORMATS),
+            drop_invalid=drops(on_invalid),
+            keep_boxes=bool(keep_boxes),
+            threads=thread_count(threads),
+            partial=partial,
+        )
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs(self.box_format, self.drop_invalid, self.threads, self.protocol.geometry, self.partial)
+
+    def empty_ledger(self) -> _core.Ledger:
+        return _core.Ledger.empty(self.protocol._rules(), self.classes, self.drop_invalid, self.partial)
+
+    def read(
+        self, truth: Any, predictions: Any, image_ids: Any = None
+    ) -> tuple[_core.Dataset, _core.Dataset]:
+        return self.inputs.datasets(truth, predictions, image_ids)
+
+    def match(self, truth: _core.Dataset, predictions: _core.Dataset) -> _core.Ledger:
+        """A new ledger of two sides that are already read."""
+        ledger = self.empty_ledger()
+        ledger.update(truth, predictions, self.threads, self.keep_boxes)
+        return ledger
+
+    def update(self, ledger: _core.Ledger, truth: Any, predictions: Any, image_ids: Any = None) -> None:
+        """Reads and matches any input. If it is refused, the ledger is unchanged."""
+        if (
+            not self.keep_boxes
+            and image_ids is None
+            and (streamed := self.inputs.streamed(truth, predictions))
+        ):
+            dataset, source = streamed
+
+            def read(keep: _core.Keep) -> _core.Dataset:
+                return source.read(keep=keep, geometry=self.protocol.geometry)
+
+            _core.update_in_parts(ledger, dataset, read("outline"), source.parts(), read, self.threads)
+            return
+        datasets = self.read(truth, predictions, image_ids)
+        with naming_the_split(ledger, datasets, self.threads):
+            ledger.update(*datasets, self.threads, self.keep_boxes)
+
+
+def match_as_pycocotools(
+    rules: dict[str, object], truth: _core.Dataset, predictions: _core.Dataset, selection: dict[str, object]
+) -> tuple[_core.Ledger, dict[str, str]]:
+    """A ledger of the selected images and classes, and its warnings' messages by code."""
+    ledger = _core.Ledger.empty(rules, [], False, False)
+    return ledger, _core.coco_match(ledger, truth, predictions, selection)
+
+
+def thread_count(threads: int | None) -> int | None:
+    return None if threads is None else whole(threads, "threads", 1, 1024)
