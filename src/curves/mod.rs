@@ -2,6 +2,7 @@
 
 pub mod average_precision;
 pub mod calibration;
+pub mod mean;
 pub mod roc;
 pub mod sweep;
 pub mod threshold;

@@ -1,0 +1,20 @@
+//! The mean behind every summary figure.
+
+/// The sum in NumPy's order, on which the last bits of pycocotools' figures depend: halves are summed apart,
+/// down to blocks of at most 128 values, and a block is summed in 8 interleaved parts.
+pub fn sum(values: &[f64]) -> f64 {
+    if values.len() > 128 {
+        let (first, second) = values.split_at(values.len() / 16 * 8);
+        return sum(first) + sum(second);
+    }
+    let (rows, rest) = values.as_chunks::<8>();
+    let [a, b, c, d, e, f, g, h] =
+        rows.iter().fold([0.0; 8], |sums, row| std::array::from_fn(|part| sums[part] + row[part]));
+    rest.iter().fold(((a + b) + (c + d)) + ((e + f) + (g + h)), |sum, value| sum + value)
+}
+
+/// The mean of the values that are not NaN, or NaN if there are none.
+pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let defined: Vec<f64> = values.into_iter().filter(|value| !value.is_nan()).collect();
+    if defined.is_empty() { f64::NAN } else { sum(&defined) / defined.len() as f64 }
+}
