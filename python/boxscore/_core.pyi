@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, final
+from typing import Any, Literal, TypeAlias, TypedDict, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -237,10 +237,16 @@ def printed_from_knots(
     classes: Sequence[tuple[list[Knot], int]], smooth: bool
 ) -> tuple[float, list[list[float]]]: ...
 
-# The pycocotools layer. Tables are precision, recall and scores, in pycocotools' shapes.
+# The pycocotools layer. Dicts have the keys and shapes of pycocotools' `evalImgs` and `eval`.
 
 _Bools: TypeAlias = NDArray[np.bool_]
-_Tables: TypeAlias = tuple[_Floats, _Floats, _Floats]
+
+class _RecordedMatches(TypedDict):
+    scores: _Floats
+    ranks: NDArray[np.uint32]
+    matched: _Bools
+    ignored: _Bools
+    positives: int
 
 @final
 class CocoOutline:
@@ -255,20 +261,28 @@ def coco_match(
     ledger: Ledger, truth: Dataset, predictions: Dataset, selection: dict[str, object]
 ) -> dict[str, str]: ...
 def coco_match_image(
-    truths: Sequence[tuple[float, bool, bool, int]],
-    predictions: Sequence[tuple[float, bool]],
     thresholds: _Floats,
     ious: _Floats | None,
-) -> tuple[_Floats, _Floats, _Bools]: ...
+    *,
+    truth_ids: list[float],
+    ignored: list[bool],
+    crowds: list[bool],
+    columns: list[int],
+    prediction_ids: list[float],
+    excused: list[bool],
+) -> dict[str, NDArray[Any]]: ...
 def coco_tables(
-    ranking: Ranking, iou_thresholds: Sequence[float], recalls: Sequence[float], caps: Sequence[int]
-) -> _Tables: ...
+    ranking: Ranking, *, iou_thresholds: Sequence[float], recalls: Sequence[float], caps: list[int]
+) -> dict[str, _Floats]: ...
 def coco_tables_of_matches(
-    matches: Sequence[tuple[_Floats, NDArray[np.uint32], _Bools, _Bools, int]],
-    shape: tuple[int, int, int],
-    recalls: Sequence[float],
-    caps: Sequence[int],
-) -> _Tables: ...
+    matches: list[_RecordedMatches],
+    *,
+    thresholds: int,
+    classes: int,
+    areas: int,
+    recalls: list[float],
+    caps: list[int],
+) -> dict[str, _Floats]: ...
 def json_span(text: bytes, key: str) -> tuple[int, int] | None: ...
 def read_coco_ids(path: str, text: bytes | None, checks: _Checks) -> Dataset: ...
 
@@ -336,22 +350,41 @@ def keypoint_oks(
     predictions: _Floats, truths: _Floats, boxes: _Floats, areas: _Floats, sigmas: Sequence[float] | _Floats
 ) -> _Floats: ...
 
-# YOLO's functions. A call's matrices and scores share one float width. Labels are truths', then predictions'.
+# YOLO's functions. A call's matrices and scores share one float width. `truths` and `predictions` are labels.
 
 _Reals: TypeAlias = NDArray[np.float32] | _Floats
-_Labels: TypeAlias = tuple[_Floats, _Floats]
+
+@final
+class YoloCurves:
+    best: int
+    ap: _Floats
+    precision: _Floats
+    recall: _Floats
+    f1: _Floats
+    envelope: _Floats
+    lines: list[_Floats]
 
 def yolo_iou(a: _Reals, b: _Reals, epsilon: float, out: _Reals) -> None: ...
 def yolo_hits(
-    iou: _Reals, labels: _Labels, thresholds: Sequence[float], rule: str, equal_iou: str
-) -> NDArray[np.bool_]: ...
+    iou: _Reals, *, truths: _Floats, predictions: _Floats, thresholds: list[float], rule: str, equal_iou: str
+) -> _Bools: ...
 def yolo_confusion(
-    iou: _Reals, labels: _Labels, scores: _Reals, floors: tuple[float, float], classes: int, rule: str
-) -> NDArray[np.uintp]: ...
-def yolo_ap(recall: _Floats, precision: _Floats, method: str) -> tuple[float, _Floats, _Floats]: ...
+    iou: _Reals,
+    *,
+    truths: _Floats,
+    predictions: _Floats,
+    scores: _Reals,
+    confidence: float,
+    threshold: float,
+    classes: int,
+    rule: str,
+) -> dict[Literal["predicted", "truth"], NDArray[np.uintp]]: ...
+def yolo_ap(
+    *, recall: _Floats, precision: _Floats, method: str
+) -> dict[Literal["ap", "precision", "recall"], Any]: ...
 def yolo_curves(
-    hits: _Flags, scores: _Floats, labels: _Floats, classes: Sequence[tuple[float, int]], method: str
-) -> tuple[int, list[_Floats]]: ...
+    hits: _Flags, *, scores: _Floats, labels: _Floats, classes: list[float], truths: list[int], method: str
+) -> YoloCurves: ...
 
 # Classifiers. Matrices go in as [class, sample] and come back flat, row after row.
 

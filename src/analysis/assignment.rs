@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::geometry::Arithmetic;
 use crate::join::{Join, Scene};
-use crate::matching::{Candidate, Finder, SceneMatcher};
+use crate::matching::{Candidate, Finder, SceneMatcher, YoloPairs};
 use crate::protocol::{EqualIou, Protocol, Rule};
 
 /// TIDE's bound: a prediction that overlaps a truth by less has nothing to do with it.
@@ -192,28 +192,16 @@ impl<'a> Assigner<'a> {
     fn as_yolo(&mut self) -> Result<()> {
         let Self { scene, truths, predictions, close, rule, .. } = self;
         close.reset(&scene.truths, 0..truths.len() as u32);
-        // For each truth, its prediction and their IoU.
-        let mut partners: Vec<Option<(u32, f64)>> = vec![None; truths.len()];
+        let rule = if *rule == ConfusionRule::Yolov5 { Rule::Best } else { Rule::Free };
+        let mut pairs = YoloPairs::new(rule, truths.len());
         for (index, prediction) in (0..).zip(&scene.predictions) {
-            let candidates = close.among_all(scene, prediction)?;
-            let held = |candidate: &Candidate| partners[candidate.truth as usize];
-            let chosen = if *rule == ConfusionRule::Yolov5 {
-                EqualIou::Last.sort(candidates);
-                candidates.first().filter(|best| held(best).is_none_or(|(_, iou)| best.iou >= iou))
-            } else {
-                EqualIou::First.sort(candidates);
-                candidates.iter().find(|candidate| held(candidate).is_none())
-            };
-            if let Some(chosen) = chosen {
-                partners[chosen.truth as usize] = Some((index, chosen.iou));
-            }
+            pairs.offer(index, close.among_all(scene, prediction)?);
         }
-        // YOLOv5 loses the false alarms of an image that has no pair at all.
-        if *rule == ConfusionRule::Yolov5 && partners.iter().all(Option::is_none) {
+        if !pairs.counts_false_alarms() {
             predictions.fill(Assignment::Discarded);
         }
-        for (truth, partner) in partners.into_iter().enumerate() {
-            if let Some((index, _)) = partner {
+        for (truth, partner) in pairs.partners().enumerate() {
+            if let Some(index) = partner {
                 (truths[truth], predictions[index as usize]) =
                     (Assignment::Paired(index), Assignment::Paired(truth as u32));
             }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use jiter::{Jiter, JiterResult};
 use numpy::ndarray::Array2;
-use numpy::{IntoPyArray, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{Element, IntoPyArray, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::dataset::Dataset;
@@ -16,8 +16,8 @@ use super::run;
 use crate::base::error::{Result, Warning};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
-use crate::compat::coco_matching::{NamedPrediction, NamedTruth, match_by_id};
-use crate::compat::coco_tables::{Matches, Tables};
+use crate::compat::coco_matching::ImageRecords;
+use crate::compat::coco_tables::{RecordedMatches, Tables};
 use crate::dataset::Checks;
 use crate::join::Selection;
 use crate::ledger::Batch;
@@ -26,9 +26,14 @@ use crate::refusal;
 
 type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
 type Table<'py> = Bound<'py, PyArrayDyn<f64>>;
-type Three<'py> = (Table<'py>, Table<'py>, Table<'py>);
 
-/// Precision, recall and scores, for `[thresholds, classes, areas]`.
+#[derive(IntoPyObject)]
+struct CocoTables<'py> {
+    precision: Table<'py>,
+    recall: Table<'py>,
+    scores: Table<'py>,
+}
+
 fn tables<'py>(
     py: Python<'py>,
     threads: Option<usize>,
@@ -36,15 +41,19 @@ fn tables<'py>(
     recalls: &[f64],
     caps: &[u32],
     fill: impl FnOnce(&Tables, Workers) -> Result<()> + Send,
-) -> PyResult<Three<'py>> {
+) -> PyResult<CocoTables<'py>> {
     // NumPy's own call raises MemoryError where the crate's would panic.
     let empty = |shape: &[usize]| -> PyResult<Table> {
         Ok(py.import("numpy")?.call_method1("empty", (shape.to_vec(),))?.cast_into()?)
     };
     let full = [thresholds, recalls.len(), classes, areas, caps.len()];
-    let made = (empty(&full)?, empty(&[thresholds, classes, areas, caps.len()])?, empty(&full)?);
+    let made = CocoTables {
+        precision: empty(&full)?,
+        recall: empty(&[thresholds, classes, areas, caps.len()])?,
+        scores: empty(&full)?,
+    };
     let (mut precision, mut recall, mut scores) =
-        (made.0.readwrite(), made.1.readwrite(), made.2.readwrite());
+        (made.precision.readwrite(), made.recall.readwrite(), made.scores.readwrite());
     let slices = [precision.as_slice_mut()?, recall.as_slice_mut()?, scores.as_slice_mut()?];
     run(py, threads, |workers| fill(&Tables::new(slices, thresholds, recalls, classes, caps), workers))?;
     Ok(made)
@@ -58,7 +67,7 @@ fn coco_tables<'py>(
     iou_thresholds: Vec<f64>,
     recalls: Vec<f64>,
     caps: Vec<u32>,
-) -> PyResult<Three<'py>> {
+) -> PyResult<CocoTables<'py>> {
     let Ranking { ranking, threads } = ranking;
     let shape = [iou_thresholds.len(), ranking.classes.len(), ranking.protocol.area_ranges.len()];
     tables(py, *threads, shape, &recalls, &caps, |tables, workers| {
@@ -67,83 +76,96 @@ fn coco_tables<'py>(
 }
 
 #[derive(FromPyObject)]
-struct MatchArrays<'py>(
-    PyReadonlyArray1<'py, f64>,
-    PyReadonlyArray1<'py, u32>,
-    PyReadonlyArray2<'py, bool>,
-    PyReadonlyArray2<'py, bool>,
-    u64,
-);
+#[pyo3(from_item_all)]
+struct MatchArrays<'py> {
+    scores: PyReadonlyArray1<'py, f64>,
+    ranks: PyReadonlyArray1<'py, u32>,
+    matched: PyReadonlyArray2<'py, bool>,
+    ignored: PyReadonlyArray2<'py, bool>,
+    positives: u64,
+}
 
 impl MatchArrays<'_> {
-    fn view(&self) -> PyResult<Matches<'_>> {
-        let Self(scores, ranks, matched, ignored, positives) = self;
-        Ok(Matches {
-            scores: scores.as_slice()?,
-            ranks: ranks.as_slice()?,
-            matched: matched.as_slice()?,
-            ignored: ignored.as_slice()?,
-            positives: *positives,
+    fn view(&self) -> PyResult<RecordedMatches<'_>> {
+        Ok(RecordedMatches {
+            scores: self.scores.as_slice()?,
+            ranks: self.ranks.as_slice()?,
+            matched: self.matched.as_slice()?,
+            ignored: self.ignored.as_slice()?,
+            positives: self.positives,
         })
     }
 }
 
-/// `matches` are `[class, area]`, and `shape` counts thresholds, classes and areas.
+/// `matches` are `[class, area]`.
 #[pyfunction]
 fn coco_tables_of_matches<'py>(
     py: Python<'py>,
     matches: Vec<MatchArrays>,
-    shape: [usize; 3],
+    thresholds: usize,
+    classes: usize,
+    areas: usize,
     recalls: Vec<f64>,
     caps: Vec<u32>,
-) -> PyResult<Three<'py>> {
+) -> PyResult<CocoTables<'py>> {
     let matches = matches.iter().map(MatchArrays::view).collect::<PyResult<Vec<_>>>()?;
-    tables(py, None, shape, &recalls, &caps, |tables, workers| tables.fill(&matches, workers))
+    tables(py, None, [thresholds, classes, areas], &recalls, &caps, |tables, workers| {
+        tables.fill(&matches, workers)
+    })
 }
 
-/// A truth is its id, whether it is ignored, whether it is a crowd, and its column of `ious`. A prediction is
-/// its id, and whether it is excused. Returns each side's partners, and which predictions are ignored.
+/// The fields have the names that they have in an entry of `evalImgs`.
+#[derive(IntoPyObject)]
+#[pyo3(rename_all = "camelCase")]
+struct ImageMatches<'py> {
+    dt_matches: Matrix<'py, f64>,
+    gt_matches: Matrix<'py, f64>,
+    dt_ignore: Matrix<'py, bool>,
+}
+
 #[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "Python gives them by keyword")]
 fn coco_match_image<'py>(
-    py: Python<'py>,
-    truths: Vec<(f64, bool, bool, usize)>,
-    predictions: Vec<(f64, bool)>,
-    thresholds: PyReadonlyArray1<f64>,
+    thresholds: PyReadonlyArray1<'py, f64>,
     ious: Option<PyReadonlyArray2<f64>>,
-) -> PyResult<(Matrix<'py, f64>, Matrix<'py, f64>, Matrix<'py, bool>)> {
-    let truths: Vec<_> = truths
-        .into_iter()
-        .map(|(id, ignored, crowd, column)| NamedTruth { id, ignored, crowd, column })
-        .collect();
-    let predictions: Vec<_> =
-        predictions.into_iter().map(|(id, excused)| NamedPrediction { id, excused }).collect();
+    truth_ids: Vec<f64>,
+    ignored: Vec<bool>,
+    crowds: Vec<bool>,
+    columns: Vec<usize>,
+    prediction_ids: Vec<f64>,
+    excused: Vec<bool>,
+) -> PyResult<ImageMatches<'py>> {
+    let (py, predictions, truths) = (thresholds.py(), prediction_ids.len(), truth_ids.len());
     let (thresholds, ious) = (thresholds.as_slice()?, ious.as_ref().map(|ious| ious.as_array()));
-    if let Some(ious) = ious {
-        let (rows, columns) = (predictions.len(), truths.len());
-        if ious.nrows() < rows || ious.ncols() < columns || ious.iter().any(|iou| iou.is_nan()) {
-            let message = format!(
-                "its IoUs, of shape {:?}, lack a number for some of its {rows} x {columns} pairs of result and \
-                 annotation; check for NaN, and compute them again after any change to maxDets",
-                ious.dim()
-            );
-            return Err(refusal!(Argument, "{message}").into());
-        }
+    if let Some(ious) = ious
+        && (ious.nrows() < predictions || ious.ncols() < truths || ious.iter().any(|iou| iou.is_nan()))
+    {
+        return Err(refusal!(
+            Argument,
+            "its IoUs, of shape {:?}, lack a number for some of its {predictions} x {truths} pairs of result \
+             and annotation; check for NaN, and compute them again after any change to maxDets",
+            ious.dim()
+        )
+        .into());
     }
     let iou =
         |row, column| ious.as_ref().and_then(|ious| ious.get((row, column))).map_or(f64::NAN, |iou| *iou);
-    let partners = match_by_id(&truths, &predictions, thresholds, iou);
-    fn matrix<T: numpy::Element + Copy>(
-        py: Python<'_>,
-        shape: (usize, usize),
-        cells: Vec<T>,
-    ) -> Matrix<'_, T> {
-        Array2::from_shape_fn(shape, |(row, column)| cells[row * shape.1 + column]).into_pyarray(py)
-    }
-    Ok((
-        matrix(py, (thresholds.len(), predictions.len()), partners.of_predictions),
-        matrix(py, (thresholds.len(), truths.len()), partners.of_truths),
-        matrix(py, (thresholds.len(), predictions.len()), partners.ignored),
-    ))
+    let partners = ImageRecords { truth_ids, ignored, crowds, columns, prediction_ids, excused }
+        .partners(thresholds, iou);
+    Ok(ImageMatches {
+        dt_matches: matrix(py, thresholds.len(), predictions, partners.of_predictions),
+        gt_matches: matrix(py, thresholds.len(), truths, partners.of_truths),
+        dt_ignore: matrix(py, thresholds.len(), predictions, partners.ignored),
+    })
+}
+
+pub(super) fn matrix<T: Element>(
+    py: Python<'_>,
+    rows: usize,
+    columns: usize,
+    cells: Vec<T>,
+) -> Matrix<'_, T> {
+    Array2::from_shape_vec((rows, columns), cells).expect("the engine fills every cell").into_pyarray(py)
 }
 
 #[derive(FromPyObject)]
@@ -225,12 +247,12 @@ fn read_coco_ids(py: Python, path: PathBuf, text: Option<&[u8]>, checks: Checks)
 fn json_span(py: Python, text: &[u8], key: &str) -> Option<(usize, usize)> {
     let find = || -> JiterResult<Option<Range<usize>>> {
         let (mut parser, mut span) = (Jiter::new(text).with_allow_inf_nan(), None);
-        let mut next = parser.next_object()?.map(|own| own == key);
+        let mut next = parser.next_object()?.map(|name| name == key);
         while let Some(wanted) = next {
             let start = parser.current_index();
             parser.next_skip()?;
             span = if wanted { Some(start..parser.current_index()) } else { span };
-            next = parser.next_key()?.map(|own| own == key);
+            next = parser.next_key()?.map(|name| name == key);
         }
         Ok(span)
     };

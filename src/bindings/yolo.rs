@@ -1,20 +1,22 @@
 //! YOLO's functions. The Python side has checked shapes, and hands over contiguous arrays.
 
 use numpy::{
-    Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2,
+    Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2,
     PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 
+use super::coco::matrix;
 use super::run;
-use crate::compat::yolo::curves::{Knots, Predictions};
-use crate::compat::yolo::image::{Image, Width, iou_matrix};
-use crate::ranking::printed;
+use crate::compat::yolo::curves::{Knots, RunHits};
+use crate::compat::yolo::image::{ImageIous, Width, iou_matrix};
+use crate::ranking::printed::{self, GRID};
 
 type Column<'py, T> = Bound<'py, PyArray1<T>>;
+type Table<'py, T> = Bound<'py, PyArray2<T>>;
 type Labels<'py> = PyReadonlyArray1<'py, f64>;
 
-/// A matrix whose float width its companions share.
+/// The other matrices and scores of a call have the same float width as this one.
 #[derive(FromPyObject)]
 enum Matrix<'py> {
     Narrow(PyReadonlyArray2<'py, f32>),
@@ -28,13 +30,6 @@ macro_rules! in_its_width {
             Matrix::Wide($matrix) => $work,
         }
     };
-}
-
-fn image<'a, W: Element>(
-    iou: &'a PyReadonlyArray2<W>,
-    (truths, predictions): &'a (Labels, Labels),
-) -> PyResult<Image<'a, W>> {
-    Ok(Image { iou: iou.as_slice()?, truths: truths.as_slice()?, predictions: predictions.as_slice()? })
 }
 
 #[pyfunction]
@@ -52,80 +47,124 @@ fn yolo_iou(a: Matrix, b: &Bound<PyAny>, epsilon: f64, out: &Bound<PyAny>) -> Py
     in_its_width!(a => fill(a, b.extract()?, epsilon, out.extract()?))
 }
 
+/// Returns `[prediction, threshold]`.
 #[pyfunction]
 fn yolo_hits<'py>(
-    py: Python<'py>,
     iou: Matrix,
-    labels: (Labels, Labels),
+    truths: Labels<'py>,
+    predictions: Labels,
     thresholds: Vec<f64>,
     rule: &str,
     equal_iou: &str,
-) -> PyResult<Column<'py, bool>> {
-    let rule = (rule.parse()?, equal_iou.parse()?);
+) -> PyResult<Table<'py, bool>> {
+    let (py, truths, predictions) = (truths.py(), truths.as_slice()?, predictions.as_slice()?);
     let hits = in_its_width!(iou => {
-        let image = image(&iou, &labels)?;
-        run(py, None, |workers| image.hits(&thresholds, rule, workers))?
+        let image = ImageIous { iou: iou.as_slice()?, truths, predictions };
+        run(py, None, |workers| image.hits(&thresholds, rule.parse()?, equal_iou.parse()?, workers))?
     });
-    Ok(hits.into_pyarray(py))
+    Ok(matrix(py, predictions.len(), thresholds.len(), hits))
+}
+
+/// The cells of a confusion matrix that gain one.
+#[derive(IntoPyObject)]
+struct Increments<'py> {
+    predicted: Column<'py, usize>,
+    truth: Column<'py, usize>,
 }
 
 #[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "Python gives them by keyword")]
 fn yolo_confusion<'py>(
-    py: Python<'py>,
     iou: Matrix,
-    labels: (Labels, Labels),
+    truths: Labels<'py>,
+    predictions: Labels,
     scores: &Bound<PyAny>,
-    floors: (f64, f64),
+    confidence: f64,
+    threshold: f64,
     classes: usize,
     rule: &str,
-) -> PyResult<Column<'py, usize>> {
+) -> PyResult<Increments<'py>> {
+    let (py, truths, predictions) = (truths.py(), truths.as_slice()?, predictions.as_slice()?);
     let cells = in_its_width!(iou => {
         let scores: PyReadonlyArray1<_> = scores.extract()?;
-        let (image, scores) = (image(&iou, &labels)?, scores.as_slice()?);
-        run(py, None, |workers| image.confusion(scores, floors, classes, rule.parse()?, workers))?
+        let (image, scores) = (ImageIous { iou: iou.as_slice()?, truths, predictions }, scores.as_slice()?);
+        run(py, None, |workers| image.confusion(scores, confidence, threshold, classes, rule.parse()?, workers))?
     });
-    Ok(cells.into_flattened().into_pyarray(py))
+    let (predicted, truth): (Vec<_>, Vec<_>) = cells.into_iter().unzip();
+    Ok(Increments { predicted: predicted.into_pyarray(py), truth: truth.into_pyarray(py) })
 }
 
-/// AP, and the precision and recall of the knots.
+#[derive(IntoPyObject)]
+struct Envelope<'py> {
+    ap: f64,
+    precision: Column<'py, f64>,
+    recall: Column<'py, f64>,
+}
+
 #[pyfunction]
 fn yolo_ap<'py>(
-    py: Python<'py>,
-    recall: PyReadonlyArray1<f64>,
+    recall: PyReadonlyArray1<'py, f64>,
     precision: PyReadonlyArray1<f64>,
     method: &str,
-) -> PyResult<(f64, Column<'py, f64>, Column<'py, f64>)> {
+) -> PyResult<Envelope<'py>> {
     let points = recall.as_slice()?.iter().copied().zip(precision.as_slice()?.iter().copied());
-    let knots = Knots::new(points, method.parse()?);
-    Ok((knots.average_precision(), knots.precision.into_pyarray(py), knots.recall.into_pyarray(py)))
+    let (py, knots) = (recall.py(), Knots::new(points, method.parse()?));
+    Ok(Envelope {
+        ap: knots.average_precision(),
+        precision: knots.precision.into_pyarray(py),
+        recall: knots.recall.into_pyarray(py),
+    })
 }
 
-/// The printed point's place on the grid; then, class after class, AP, precision, recall, F1 and envelope.
+/// Each table has a row per class. `best` is the column of the printed point.
+#[pyclass(frozen, get_all, module = "boxscore._core")]
+struct YoloCurves {
+    best: usize,
+    ap: Py<PyArray2<f64>>,
+    precision: Py<PyArray2<f64>>,
+    recall: Py<PyArray2<f64>>,
+    f1: Py<PyArray2<f64>>,
+    envelope: Py<PyArray2<f64>>,
+    lines: Vec<Py<PyArray1<f64>>>,
+}
+
 #[pyfunction]
-fn yolo_curves<'py>(
-    py: Python<'py>,
+fn yolo_curves(
     hits: PyReadonlyArray2<u8>,
     scores: PyReadonlyArray1<f64>,
     labels: Labels,
-    classes: Vec<(f64, u64)>,
+    classes: Vec<f64>,
+    truths: Vec<u64>,
     method: &str,
-) -> PyResult<(usize, [Column<'py, f64>; 5])> {
-    let predictions = Predictions {
+) -> PyResult<YoloCurves> {
+    let (py, thresholds) = (hits.py(), hits.shape()[1]);
+    let hits = RunHits {
         hits: hits.as_slice()?,
-        thresholds: hits.shape()[1],
+        thresholds,
         scores: scores.as_slice()?,
         labels: labels.as_slice()?,
     };
-    let found = run(py, None, |workers| predictions.curves(&classes, method.parse()?, workers))?;
-    let rates = || found.iter().map(|class| &class.rates[..]);
-    let rate = |field: usize| rates().flatten().map(|point| point[field]).collect();
-    let ap = found.iter().flat_map(|class| &class.ap).copied().collect();
-    let envelopes = found.iter().flat_map(|class| &class.envelope).copied().collect();
-    let columns: [Vec<f64>; 5] = [ap, rate(0), rate(1), rate(2), envelopes];
-    Ok((printed::best(&rates().collect::<Vec<_>>(), true), columns.map(|column| column.into_pyarray(py))))
+    let classes: Vec<_> = classes.into_iter().zip(truths).collect();
+    let curves = run(py, None, |workers| hits.curves(&classes, method.parse()?, workers))?;
+    let table = |columns, cells| matrix(py, curves.len(), columns, cells).unbind();
+    let rates = || curves.iter().map(|class| &class.rates[..]);
+    let rate = |field: usize| table(GRID, rates().flatten().map(|point| point[field]).collect());
+    Ok(YoloCurves {
+        best: printed::best(&rates().collect::<Vec<_>>(), true),
+        ap: table(thresholds, curves.iter().flat_map(|class| &class.ap).copied().collect()),
+        precision: rate(0),
+        recall: rate(1),
+        f1: rate(2),
+        envelope: table(GRID, curves.iter().flat_map(|class| class.envelope).collect()),
+        lines: curves
+            .iter()
+            .map(|class| PyArray1::from_slice(py, class.line.as_flattened()).unbind())
+            .collect(),
+    })
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<YoloCurves>()?;
     module.add_function(wrap_pyfunction!(yolo_ap, module)?)?;
     module.add_function(wrap_pyfunction!(yolo_confusion, module)?)?;
     module.add_function(wrap_pyfunction!(yolo_curves, module)?)?;

@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use crate::base::error::Result;
 use crate::base::order::falling;
 use crate::base::parallel::Workers;
+use crate::curves::average_precision::{Hits, fewest};
 use crate::ranking::{GRAIN, Ranking};
 use crate::refuse;
 
@@ -27,8 +28,8 @@ pub struct Tables<'a> {
     slabs: Vec<Mutex<Slab<'a>>>,
 }
 
-/// One class in one area range, matched elsewhere: its predictions image after image.
-pub struct Matches<'a> {
+/// The predictions of one class in one area range, image after image, as `evalImgs` records them.
+pub struct RecordedMatches<'a> {
     pub scores: &'a [f64],
     /// Each one's place in its image, from 0.
     pub ranks: &'a [u32],
@@ -38,67 +39,65 @@ pub struct Matches<'a> {
     pub positives: u64,
 }
 
-/// One class in one area range under one cap, threshold after threshold.
-struct Column {
+/// The cells of one class in one area range under one cap, threshold after threshold.
+struct Cells {
     precision: Vec<f64>,
     scores: Vec<f64>,
     recall: Vec<f64>,
-    positives: f64,
+    positives: u64,
     /// The fewest hits that reach each recall.
     needed: Vec<usize>,
+    /// The same in ascending order and at least 1, and where each recall went.
+    ascending: Vec<usize>,
+    places: Vec<usize>,
     /// The highest score, ignored or not.
     top: f64,
-    envelope: Vec<f64>,
 }
 
-/// A hit's place among the counted predictions, from 1, and where to find its score.
-#[derive(Clone, Copy, Default)]
-struct Hit {
-    position: u32,
-    index: u32,
-}
-
-impl Column {
+impl Cells {
     fn new(tables: &Tables, positives: u64, top: Option<f64>) -> Option<Self> {
-        let (thresholds, total) = (tables.slabs.len(), positives as f64);
-        let needed = |&recall: &f64| {
-            let near = (recall * total).clamp(0.0, f64::from(u32::MAX)) as usize;
-            (near.saturating_sub(1)..near + 3)
-                .find(|&hits| hits as f64 / total >= recall)
-                .unwrap_or(usize::MAX)
+        if positives == 0 {
+            return None;
+        }
+        let reach = |&recall: &f64| match recall {
+            ..=0.0 => 0,
+            ..=1.0 => fewest(recall, positives, f64::ge),
+            _ => usize::MAX,
         };
-        (positives > 0).then(|| Self {
-            precision: Vec::with_capacity(thresholds * tables.recalls.len()),
-            scores: Vec::with_capacity(thresholds * tables.recalls.len()),
-            recall: Vec::with_capacity(thresholds),
-            positives: total,
-            needed: tables.recalls.iter().map(needed).collect(),
+        let needed: Vec<usize> = tables.recalls.iter().map(reach).collect();
+        let mut ascending: Vec<usize> = needed.iter().map(|&hits| hits.max(1)).collect();
+        ascending.sort_unstable();
+        let cells = tables.slabs.len() * needed.len();
+        Some(Self {
+            precision: Vec::with_capacity(cells),
+            scores: Vec::with_capacity(cells),
+            recall: Vec::new(),
+            positives,
+            places: needed.iter().map(|hits| ascending.partition_point(|fewer| fewer < hits)).collect(),
+            needed,
+            ascending,
             top: top.unwrap_or(0.0),
-            envelope: Vec::new(),
         })
     }
 
-    /// Adds the next threshold.
-    fn push(&mut self, hits: &[Hit], scores: &[f64]) {
-        self.envelope.clear();
-        self.envelope.resize(hits.len() + 1, 0.0);
-        let mut best = 0.0;
-        for (before, hit) in hits.iter().enumerate().rev() {
-            let precision = (before + 1) as f64 / (f64::from(hit.position) + f64::EPSILON);
-            best = if precision > best { precision } else { best };
-            self.envelope[before + 1] = best;
-        }
-        self.envelope[0] = best;
+    /// Adds the next threshold, from each hit's place among the counted predictions and a way to find its score.
+    fn push(&mut self, positions: &[u32], score: impl Fn(usize) -> f64) {
+        let mut envelope = vec![0.0; self.needed.len()];
+        // The envelope does not depend on what follows the last hit.
+        let hits = Hits { positions, counted: 0, positives: self.positives };
+        hits.envelope(&self.ascending, f64::EPSILON, &mut envelope);
 
         // pycocotools stops at the first recall that is out of reach, even if lower ones follow it.
         let end = self.precision.len() + self.needed.len();
-        for &needed in self.needed.iter().take_while(|&&needed| needed <= hits.len()) {
-            self.precision.push(self.envelope[needed]);
-            self.scores.push(if needed == 0 { self.top } else { scores[hits[needed - 1].index as usize] });
+        for (&needed, &place) in
+            self.needed.iter().zip(&self.places).take_while(|(needed, _)| **needed <= positions.len())
+        {
+            self.precision.push(envelope[place]);
+            self.scores.push(needed.checked_sub(1).map_or(self.top, &score));
         }
         self.precision.resize(end, 0.0);
         self.scores.resize(end, 0.0);
-        self.recall.push(hits.len() as f64 / self.positives);
+        self.recall.push(positions.len() as f64 / self.positives as f64);
     }
 }
 
@@ -124,10 +123,10 @@ impl<'a> Tables<'a> {
     }
 
     /// Fills the tables from `[class, area]` matches.
-    pub fn fill(&self, matches: &[Matches], workers: Workers) -> Result<()> {
-        let fits = |own: &Matches| {
-            let (count, cells) = (own.scores.len(), own.scores.len() * self.slabs.len());
-            own.ranks.len() == count && own.matched.len() == cells && own.ignored.len() == cells
+    pub fn fill(&self, matches: &[RecordedMatches], workers: Workers) -> Result<()> {
+        let fits = |class: &RecordedMatches| {
+            let (count, cells) = (class.scores.len(), class.scores.len() * self.slabs.len());
+            class.ranks.len() == count && class.matched.len() == cells && class.ignored.len() == cells
         };
         if !matches.iter().all(fits) {
             refuse!(
@@ -138,7 +137,7 @@ impl<'a> Tables<'a> {
         if matches.is_empty() {
             return Ok(());
         }
-        let workers = workers.sized(matches.iter().map(|own| own.scores.len()).sum(), GRAIN);
+        let workers = workers.sized(matches.iter().map(|class| class.scores.len()).sum(), GRAIN);
         workers.map(matches.chunks(matches.len() / self.classes).enumerate(), |(class, areas)| {
             self.write(class, &areas.iter().flat_map(|area| self.columns(area)).collect::<Vec<_>>());
             Ok(())
@@ -146,22 +145,22 @@ impl<'a> Tables<'a> {
         Ok(())
     }
 
-    /// One for each cap.
-    fn columns(&self, matches: &Matches) -> Vec<Option<Column>> {
+    /// Returns the cells under each cap.
+    fn columns(&self, matches: &RecordedMatches) -> Vec<Option<Cells>> {
         let count = matches.scores.len();
         let mut order: Vec<usize> = (0..count).collect();
         order.sort_by_key(|&index| falling(matches.scores[index]));
         let column = |&cap: &u32| {
             let kept: Vec<_> = order.iter().copied().filter(|&index| matches.ranks[index] < cap).collect();
             let mut column =
-                Column::new(self, matches.positives, kept.first().map(|&index| matches.scores[index]))?;
+                Cells::new(self, matches.positives, kept.first().map(|&index| matches.scores[index]))?;
             for row in (0..self.slabs.len()).map(|threshold| threshold * count) {
                 let counted = kept.iter().filter(|&&index| !matches.ignored[row + index]).zip(1..);
-                let hits: Vec<_> = counted
+                let (indexes, positions): (Vec<usize>, Vec<u32>) = counted
                     .filter(|&(&index, _)| matches.matched[row + index])
-                    .map(|(&index, position)| Hit { position, index: index as u32 })
-                    .collect();
-                column.push(&hits, matches.scores);
+                    .map(|(&index, position)| (index, position))
+                    .unzip();
+                column.push(&positions, |hit| matches.scores[indexes[hit]]);
             }
             Some(column)
         };
@@ -169,9 +168,9 @@ impl<'a> Tables<'a> {
     }
 
     /// `columns` are `[area, cap]`.
-    fn write(&self, class: usize, columns: &[Option<Column>]) {
+    fn write(&self, class: usize, columns: &[Option<Cells>]) {
         let (width, recalls) = (columns.len(), self.recalls.len());
-        let copy = |table: &mut [f64], row: usize, value: &dyn Fn(&Column) -> f64| {
+        let copy = |table: &mut [f64], row: usize, value: &dyn Fn(&Cells) -> f64| {
             let cells = &mut table[(row * self.classes + class) * width..][..width];
             for (cell, column) in cells.iter_mut().zip(columns) {
                 *cell = column.as_ref().map_or(UNDEFINED, value);
@@ -192,7 +191,7 @@ impl<'a> Tables<'a> {
 impl Ranking {
     /// `thresholds` are some of the protocol's, in any order.
     pub fn fill_tables(&self, tables: &Tables, thresholds: &[f64], workers: Workers) -> Result<()> {
-        let position = |threshold| self.protocol.iou_thresholds.iter().position(|own| own == threshold);
+        let position = |threshold| self.protocol.iou_thresholds.iter().position(|known| known == threshold);
         let Some(thresholds) = thresholds.iter().map(position).collect::<Option<Vec<_>>>() else {
             refuse!(Argument, "the IoU thresholds {thresholds:?} are not all among those that were matched");
         };
@@ -201,23 +200,25 @@ impl Ranking {
         workers.map_uneven(&sizes, GRAIN, |number, workers| {
             let class = &self.classes[number];
             let matches = workers.map(caps, |&cap| self.matched_predictions(class, cap, workers.serial()))?;
-            let cells = (0..areas).flat_map(|area| caps.iter().zip(&matches).map(move |own| (area, own)));
+            let cells =
+                (0..areas).flat_map(|area| caps.iter().zip(&matches).map(move |capped| (area, capped)));
             let columns = workers.map(cells, |(area, (&cap, matches))| {
                 // A class's first prediction is also the first of its image, so only a cap of 0 removes it.
                 let top = class.entries.first().filter(|_| cap > 0).map(|entry| entry.score);
                 let positives = class.positives(area);
-                let Some(mut column) = Column::new(tables, positives, top) else { return Ok(None) };
-                let mut hits = vec![Hit::default(); matches.scores.len().min(positives as usize) + 1];
+                let Some(mut column) = Cells::new(tables, positives, top) else { return Ok(None) };
+                let most = matches.scores.len().min(positives as usize) + 1;
+                let (mut positions, mut indexes) = (vec![0; most], vec![0u32; most]);
                 for &threshold in &thresholds {
                     let (word, bit) = self.lanes.locate(area, threshold);
                     let (mut found, mut counted) = (0, 0);
                     let rows = matches.outcomes[word].iter().zip(&matches.unmatched[area]);
                     for (index, (outcome, above)) in (0..).zip(rows) {
                         counted += (!outcome.ignored >> bit & 1) as u32;
-                        hits[found] = Hit { position: above + counted, index };
+                        (positions[found], indexes[found]) = (above + counted, index);
                         found += (outcome.hit >> bit & 1) as usize;
                     }
-                    column.push(&hits[..found], &matches.scores);
+                    column.push(&positions[..found], |hit| matches.scores[indexes[hit] as usize]);
                 }
                 Ok(Some(column))
             })?;

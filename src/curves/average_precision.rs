@@ -26,7 +26,7 @@ crate::named!(Integration {
 const DEVKIT_RECALLS: [f64; 11] = [0.0, 0.1, 0.2, 3.0 * 0.1, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0];
 
 /// NumPy's grid: a product, which exceeds i / 100 at ten of the points.
-fn hundredths() -> [f64; 101] {
+pub fn hundredths() -> [f64; 101] {
     std::array::from_fn(|i| i as f64 * 0.01)
 }
 
@@ -54,23 +54,31 @@ pub struct Grid {
 
 impl Grid {
     pub fn new(method: Integration, positives: u64) -> Self {
-        let fewest = |x: f64, test: fn(&f64, &f64) -> bool| {
-            let mut hits = ((x * positives as f64) as usize).saturating_sub(1).max(1);
-            while !test(&(hits as f64 / positives as f64), &x) {
-                hits += 1;
-            }
-            hits
-        };
         let hits = match method {
             Integration::AllPoint => [0; 101],
             Integration::ElevenPoint => {
-                std::array::from_fn(|i| DEVKIT_RECALLS.get(i).map_or(0, |&x| fewest(x, f64::ge)))
+                std::array::from_fn(|i| DEVKIT_RECALLS.get(i).map_or(0, |&x| fewest(x, positives, f64::ge)))
             }
-            Integration::HundredOnePoint => hundredths().map(|x| fewest(x, f64::ge)),
-            Integration::Ramp | Integration::Drop => hundredths().map(|x| fewest(x, f64::gt)),
+            Integration::HundredOnePoint => hundredths().map(|x| fewest(x, positives, f64::ge)),
+            Integration::Ramp | Integration::Drop => hundredths().map(|x| fewest(x, positives, f64::gt)),
         };
         Self { method, hits }
     }
+}
+
+/// The fewest hits, at least 1, whose recall passes `test` against `recall`, which is at most 1.
+pub fn fewest(recall: f64, positives: u64, test: fn(&f64, &f64) -> bool) -> usize {
+    let mut hits = ((recall * positives as f64) as usize).saturating_sub(1).max(1);
+    while !test(&(hits as f64 / positives as f64), &recall) {
+        hits += 1;
+    }
+    hits
+}
+
+/// YOLO's area under a curve, from its precision at each hundredth of recall.
+pub fn trapezoids(precision: [f64; 101]) -> f64 {
+    let recall = hundredths();
+    (0..100).map(|i| (recall[i + 1] - recall[i]) * (precision[i + 1] + precision[i]) / 2.0).sum()
 }
 
 impl Hits<'_> {
@@ -98,8 +106,7 @@ impl Hits<'_> {
                 sum / self.positives as f64
             }
             Integration::Ramp | Integration::Drop => {
-                let (x, y) = (hundredths(), self.interpolated(grid));
-                (0..100).map(|i| (x[i + 1] - x[i]) * (y[i + 1] + y[i]) / 2.0).sum()
+                trapezoids(self.interpolated(&hundredths(), &grid.hits, grid.method))
             }
         }
     }
@@ -121,9 +128,11 @@ impl Hits<'_> {
                 }
                 staircase(&envelope[..self.positions.len()], self.positives)
             }
-            Integration::Ramp | Integration::Drop => {
-                hundredths().into_iter().zip(self.interpolated(&grid)).map(Into::into).collect()
-            }
+            Integration::Ramp | Integration::Drop => hundredths()
+                .into_iter()
+                .zip(self.interpolated(&hundredths(), &grid.hits, method))
+                .map(Into::into)
+                .collect(),
         }
     }
 
@@ -141,32 +150,45 @@ impl Hits<'_> {
         hits as f64 / (f64::from(self.positions[hits - 1]) + epsilon)
     }
 
-    /// For each number of hits, ascending, the best precision with at least that many; 0 if never reached.
     fn best_from<const N: usize>(self, hits: &[usize], epsilon: f64) -> [f64; N] {
-        let (mut values, mut best, mut done) = ([0.0; N], 0.0, self.positions.len() + 1);
-        for (value, &least) in values.iter_mut().zip(&hits[..N]).rev() {
+        let mut values = [0.0; N];
+        self.envelope(&hits[..N], epsilon, &mut values);
+        values
+    }
+
+    /// For each of `hits`, which ascend from 1, the best precision with at least that many; 0 if never
+    /// reached. pycocotools adds an `epsilon` to the number of predictions.
+    #[inline]
+    pub fn envelope(self, hits: &[usize], epsilon: f64, values: &mut [f64]) {
+        let (mut best, mut done) = (0.0, self.positions.len() + 1);
+        for (value, &least) in values.iter_mut().zip(hits).rev() {
             for hits in least..done {
                 let precision = self.precision(hits, epsilon);
                 best = if precision > best { precision } else { best };
             }
             (*value, done) = (best, done.min(least));
         }
-        values
     }
 
+    /// YOLO's precision at `recalls`, given the [`fewest`] hits that pass each.
+    ///
     /// YOLO interpolates through a knot for every prediction. Only two of them bear on a sample: the last at
     /// or below its recall, which is the prediction just before the next hit, and that hit.
-    fn interpolated(self, grid: &Grid) -> [f64; 101] {
+    pub fn interpolated<const N: usize>(
+        self,
+        recalls: &[f64; N],
+        next_hits: &[usize; N],
+        method: Integration,
+    ) -> [f64; N] {
         if self.positions.is_empty() {
-            return [0.0; 101];
+            return [0.0; N];
         }
-        let (next_hits, ramp, recalls) = (&grid.hits, grid.method == Integration::Ramp, hundredths());
-        let next_envelopes = self.best_from::<101>(next_hits, 0.0);
+        let next_envelopes = self.best_from::<N>(next_hits, 0.0);
         let sample = |i: usize| {
             let hits = (next_hits[i] - 1).min(self.positions.len());
             let (before, x2, y2) = match self.positions.get(hits) {
                 Some(position) => (position - 1, self.recall(hits + 1), next_envelopes[i]),
-                None if ramp && i < 100 => (self.counted, 1.0, 0.0),
+                None if method == Integration::Ramp && i < N - 1 => (self.counted, 1.0, 0.0),
                 None => return 0.0,
             };
             let x1 = self.recall(hits);

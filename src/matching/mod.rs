@@ -4,8 +4,10 @@
 //! prediction's candidates settles all of them.
 
 mod scene;
+mod yolo;
 
 pub use scene::{Finder, SceneMatcher};
+pub use yolo::YoloPairs;
 
 use crate::base::error::Result;
 use crate::base::order::falling;

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import InputError
-from ._install import RELEASES
 from .pycocotools import _summary, coco, cocoeval, mask
 from .pycocotools._summary import Line
 
@@ -99,7 +98,7 @@ class COCOeval_faster(cocoeval.COCOeval):
 
         overall = Line("precision", caps[-1])
         main = [("AP_all", self._report(overall)), *by_iou("AP", "precision"), *by_size("AP", "precision")]
-        frequencies = [(f"AP{own}", self._report(overall, own)) for own in _FREQUENCIES if self.lvis_style]
+        frequencies = [(f"AP{key}", self._report(overall, key)) for key in _FREQUENCIES if self.lvis_style]
         names = [f"AR_{cap}" for cap in caps]
         if self.lvis_style or caps == [1, 10, 100]:
             names[:3] = ["AR_all", "AR_second", "AR_third"]
@@ -112,11 +111,13 @@ class COCOeval_faster(cocoeval.COCOeval):
         cells = line.cells(self.eval, self.params)
         if frequency is not None:
             categories = self.cocoGt.loadCats(self.params.catIds)
-            if odd := next((own for own in categories if own.get("frequency") not in _FREQUENCIES), None):
+            if odd := next(
+                (category for category in categories if category.get("frequency") not in _FREQUENCIES), None
+            ):
                 raise InputError(
                     f'category {odd["id"]!r:.80} has no "frequency" of r, c or f, which LVIS needs'
                 )
-            cells = cells[:, :, [own["frequency"] == frequency for own in categories]]
+            cells = cells[:, :, [category["frequency"] == frequency for category in categories]]
         value = _summary.mean(cells)
         self._say(line.text(self.params, value, f"catIds={frequency or 'all':>3}" if self.lvis_style else ""))
         return value
@@ -132,8 +133,8 @@ def segmToRle(segm: Any, w: int, h: int) -> Any:
     return mask.frPyObjects(segm, h, w) if isinstance(segm["counts"], list) else segm
 
 
-def modules() -> dict[str, ModuleType]:
-    """By import name. They have no files, so importing any other part of the package raises ImportError."""
+def modules(release: str) -> dict[str, ModuleType]:
+    """The modules by import name. They have no files, so importing any other one raises ImportError."""
 
     def module(name: str, **members: Any) -> ModuleType:
         made = module_from_spec(ModuleSpec(name, None, is_package=True))
@@ -144,5 +145,5 @@ def modules() -> dict[str, ModuleType]:
     masks = module("faster_coco_eval.core.mask", segmToRle=segmToRle, **functions)
     members = {"COCO": COCO, "COCOeval_faster": COCOeval_faster, "mask": masks}
     core = module("faster_coco_eval.core", **members)
-    package = module("faster_coco_eval", core=core, __version__=RELEASES["faster_coco_eval"], **members)
+    package = module("faster_coco_eval", core=core, __version__=release, **members)
     return {one.__name__: one for one in (package, core, masks)}

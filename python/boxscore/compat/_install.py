@@ -28,7 +28,7 @@ def install() -> None:
     displaced = _remove()
     sys.modules["pycocotools"] = pycocotools
     sys.modules.update({f"pycocotools.{one.__name__.split('.')[-1]}": one for one in (coco, cocoeval, mask)})
-    sys.modules.update(_faster_coco_eval.modules())
+    sys.modules.update(_faster_coco_eval.modules(RELEASES["faster_coco_eval"]))
     finder: Any = _releases.Finder(RELEASES)
     sys.meta_path.insert(0, finder)
     _installed.append((displaced, finder))

@@ -63,10 +63,11 @@ def ap_per_class(
 
     Equal confidences keep their input order.
     """
-    found = curves.Stats.read(tp, conf, pred_cls, target_cls).curves(_PROTOCOL.integration, eps)
+    stats = curves.Stats.read(tp, conf, pred_cls, target_cls)
+    found = stats.curves(_PROTOCOL.integration, eps)
     if plot:
-        pictures.save_curves(found, names, save_dir, prefix)
-    return found.printed()
+        pictures.save_curves(stats, found, names, save_dir, prefix)
+    return stats.printed(found)
 
 
 class ConfusionMatrix:
@@ -82,7 +83,13 @@ class ConfusionMatrix:
         """Count one image. Where `detections` is None, `labels` holds just the classes."""
         if detections is None:
             detections, labels = (), np.pad(images.column(labels, "labels")[:, None], ((0, 0), (0, 4)))
-        images.count(self.matrix, *_image(detections, labels), (self.conf, self.iou_thres), "best")
+        images.count(
+            self.matrix,
+            *_image(detections, labels),
+            confidence=self.conf,
+            threshold=self.iou_thres,
+            rule="best",
+        )
 
     def tp_fp(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         return images.tp_fp(self.matrix, self.nc)

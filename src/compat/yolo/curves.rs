@@ -3,14 +3,17 @@
 use crate::base::error::Result;
 use crate::base::order::by_falling_score;
 use crate::base::parallel::Workers;
-use crate::curves::average_precision::{Hits, Integration, interpolate};
+use crate::curves::average_precision::{
+    Hits, Integration, PrLine, fewest, hundredths, interpolate, trapezoids,
+};
 use crate::ranking::printed::{self, GRID};
 use crate::refuse;
 
 /// Predictions worth a thread's start.
 const GRAIN: usize = 1 << 14;
 
-/// The envelope that YOLO interpolates, from recall 0 to recall 1.
+/// The envelope that YOLO's `compute_ap` interpolates, from recall 0 to recall 1. Its caller gives the points of
+/// the curve, and not the hits behind them.
 pub struct Knots {
     pub recall: Vec<f64>,
     pub precision: Vec<f64>,
@@ -44,13 +47,12 @@ impl Knots {
     }
 
     pub fn average_precision(&self) -> f64 {
-        let x = |i: u8| f64::from(i) * 0.01;
-        (0..100).map(|i| (x(i + 1) - x(i)) * (self.at(x(i + 1)) + self.at(x(i))) / 2.0).sum()
+        trapezoids(hundredths().map(|recall| self.at(recall)))
     }
 }
 
-/// All images' predictions.
-pub struct Predictions<'a> {
+/// The predictions of all images, and whether each is a hit.
+pub struct RunHits<'a> {
     /// `[prediction, threshold]`, not zero for a hit.
     pub hits: &'a [u8],
     pub thresholds: usize,
@@ -64,10 +66,11 @@ pub struct ClassCurves {
     /// Precision, recall and F1 by confidence.
     pub rates: Vec<[f64; 3]>,
     /// The best precision by recall.
-    pub envelope: Vec<f64>,
+    pub envelope: [f64; GRID],
+    pub line: PrLine,
 }
 
-impl Predictions<'_> {
+impl RunHits<'_> {
     /// `classes` are ascending labels, each with its number of truths. Other labels are left out.
     pub fn curves(
         &self,
@@ -112,23 +115,15 @@ impl Predictions<'_> {
             );
         }
         let counted = ranked.len() as u32;
-        let ap = positions.iter().map(|positions| Hits { positions, counted, positives });
-        let verdicts = || ranked.iter().map(|&(score, row)| (score, row.is_some_and(|row| hit(row, 0))));
-
-        let mut envelope = vec![0.0; GRID];
-        if !ranked.is_empty() {
-            let mut found = 0.0;
-            let points = verdicts().zip(1u32..).map(|((_, hit), position)| {
-                found += f64::from(hit);
-                (found / positives as f64, found / f64::from(position))
-            });
-            let knots = Knots::new(points, method);
-            envelope = (0..GRID).map(|index| knots.at(printed::confidence(index))).collect();
-        }
+        let hits = |threshold: usize| Hits { positions: &positions[threshold], counted, positives };
+        let verdicts = ranked.iter().map(|&(score, row)| (score, row.is_some_and(|row| hit(row, 0))));
+        // YOLO samples recall on the same grid as confidence.
+        let recalls: [f64; GRID] = std::array::from_fn(printed::confidence);
         Ok(ClassCurves {
-            ap: ap.map(|hits| hits.average_precision(method)).collect(),
-            rates: printed::curve(verdicts(), positives as f64),
-            envelope,
+            ap: (0..self.thresholds).map(|threshold| hits(threshold).average_precision(method)).collect(),
+            rates: printed::curve(verdicts, positives as f64),
+            envelope: hits(0).interpolated(&recalls, &recalls.map(|x| fewest(x, positives, f64::gt)), method),
+            line: hits(0).line(method),
         })
     }
 }

@@ -3,8 +3,9 @@
 use std::ops::{Add, Div, Mul, Sub};
 
 use crate::base::error::Result;
+use crate::base::order::falling;
 use crate::base::parallel::Workers;
-use crate::matching::match_matrix;
+use crate::matching::{Candidate, YoloPairs, match_matrix};
 use crate::protocol::{EqualIou, Rule};
 use crate::refuse;
 
@@ -75,99 +76,91 @@ pub fn iou_matrix<W: Width>(
 
 /// An image's IoUs, and the labels along their two axes.
 #[derive(Clone, Copy)]
-pub struct Image<'a, W> {
+pub struct ImageIous<'a, W> {
     pub iou: &'a [W],
     pub truths: &'a [f64],
     pub predictions: &'a [f64],
 }
 
-impl<W: Width> Image<'_, W> {
+impl<W: Width> ImageIous<'_, W> {
     fn iou(self, truth: usize, prediction: usize) -> f64 {
         self.iou[truth * self.predictions.len() + prediction].into()
     }
 
-    /// [`match_matrix`] for the listed predictions, which choose in that order.
-    fn partners(
-        self,
-        order: &[usize],
-        allowed: impl Fn(usize, usize) -> bool,
-        thresholds: &[f64],
-        (rule, equal_iou): (Rule, EqualIou),
-        workers: Workers,
-    ) -> Result<Vec<Option<usize>>> {
-        // The matcher prefers the last row.
-        let truth = |row: usize| if equal_iou == EqualIou::Last { row } else { self.truths.len() - 1 - row };
-        let mut iou = Vec::with_capacity(self.truths.len() * order.len());
-        for t in (0..self.truths.len()).map(truth) {
-            iou.extend(order.iter().map(|&p| if allowed(t, p) { self.iou(t, p) } else { f64::NAN }));
-        }
-        let rows = match_matrix(&iou, &vec![0.0; order.len()], thresholds, rule, workers)?;
-        Ok(rows.into_iter().map(|row| usize::try_from(row).ok().map(truth)).collect())
-    }
-
     /// `[prediction, threshold]`: whether it matched a truth of its class. Predictions choose in input order.
-    pub fn hits(self, thresholds: &[f64], rule: (Rule, EqualIou), workers: Workers) -> Result<Vec<bool>> {
+    pub fn hits(
+        self,
+        thresholds: &[f64],
+        rule: Rule,
+        equal_iou: EqualIou,
+        workers: Workers,
+    ) -> Result<Vec<bool>> {
         let thresholds: Vec<f64> = thresholds.iter().copied().map(W::rounded).collect();
         let lowest = thresholds.iter().copied().fold(f64::INFINITY, f64::min);
+        let truths = self.truths.len();
         let allowed = |t: usize, p: usize| self.truths[t] == self.predictions[p] && self.iou(t, p) >= lowest;
-        let matches: Vec<usize> =
-            (0..self.predictions.len()).filter(|&p| (0..self.truths.len()).any(|t| allowed(t, p))).collect();
-        let partners = self.partners(&matches, allowed, &thresholds, rule, workers)?;
+        // Most predictions are near no truth, and the matcher need not see them.
+        let near: Vec<usize> =
+            (0..self.predictions.len()).filter(|&p| (0..truths).any(|t| allowed(t, p))).collect();
+        let mut iou = Vec::with_capacity(truths * near.len());
+        // The matcher prefers the last row.
+        for t in (0..truths).map(|row| if equal_iou == EqualIou::Last { row } else { truths - 1 - row }) {
+            iou.extend(near.iter().map(|&p| if allowed(t, p) { self.iou(t, p) } else { f64::NAN }));
+        }
+        let partners = match_matrix(&iou, &vec![0.0; near.len()], &thresholds, rule, workers)?;
         let mut hits = vec![false; self.predictions.len() * thresholds.len()];
-        for (cell, partner) in partners.iter().enumerate() {
-            let (threshold, prediction) = (cell / matches.len(), matches[cell % matches.len()]);
-            hits[prediction * thresholds.len() + threshold] = partner.is_some();
+        for (cell, &partner) in partners.iter().enumerate() {
+            hits[near[cell % near.len()] * thresholds.len() + cell / near.len()] = partner >= 0;
         }
         Ok(hits)
     }
 
-    /// The cells of the confusion matrix that gain one, as `[predicted, true]`, with the background at
+    /// The cells of the confusion matrix that gain one, as `(predicted, true)`, with the background at
     /// `classes`. Free is Ultralytics' rule and Best is YOLOv5's. Both comparisons are strict.
     pub fn confusion(
         self,
         scores: &[W],
-        (confidence, iou): (f64, f64),
+        confidence: f64,
+        threshold: f64,
         classes: usize,
         rule: Rule,
         workers: Workers,
-    ) -> Result<Vec<[usize; 2]>> {
-        let (least, free) = (W::rounded(iou).next_up(), rule == Rule::Free);
-        let closest = |p: usize| (0..self.truths.len()).map(|t| self.iou(t, p)).fold(0.0, f64::max);
-        let mut kept: Vec<(f64, usize)> = (0..scores.len())
-            .filter(|&p| scores[p] > W::nearest(confidence))
-            .map(|p| (if free { scores[p].into() } else { closest(p) }, p))
-            .collect();
-        // In YOLOv5 a truth keeps its closest nominee, and of equally close ones the last.
-        if !free {
-            kept.reverse();
+    ) -> Result<Vec<(usize, usize)>> {
+        let mut kept: Vec<usize> =
+            (0..scores.len()).filter(|&p| scores[p] > W::nearest(confidence)).collect();
+        if rule == Rule::Free {
+            kept.sort_by_key(|&p| falling(scores[p].into()));
         }
-        kept.sort_by_key(|&(priority, _)| crate::base::order::falling(priority));
-        let order: Vec<usize> = kept.into_iter().map(|(_, p)| p).collect();
-        let equal_iou = if free { EqualIou::First } else { EqualIou::Last };
-        let partners = self.partners(&order, |_, _| true, &[least], (rule, equal_iou), workers)?;
+        let (mut pairs, mut candidates) = (YoloPairs::new(rule, self.truths.len()), Vec::new());
+        for (place, &p) in kept.iter().enumerate() {
+            workers.check_at(place)?;
+            let all = (0..self.truths.len()).map(|t| Candidate { truth: t as u32, iou: self.iou(t, p) });
+            candidates.clear();
+            candidates.extend(all.filter(|candidate| candidate.iou > W::rounded(threshold)));
+            pairs.offer(p as u32, &mut candidates);
+        }
 
         let position = |label: f64| {
             if label.fract() != 0.0 || !(0.0..classes as f64).contains(&label) {
                 refuse!(
-                    Argument,
+                    Classes,
                     "a box has class {label}, but the matrix has {classes} classes, numbered from 0"
                 );
             }
             Ok(label as usize)
         };
-        let mut found = vec![classes; self.truths.len()];
-        let mut cells = Vec::new();
-        // YOLOv5 loses the false alarms of an image that has no pair at all.
-        let false_alarms = free || partners.iter().any(Option::is_some);
-        for (&prediction, partner) in order.iter().zip(partners) {
-            match partner {
-                Some(truth) => found[truth] = position(self.predictions[prediction])?,
-                None if false_alarms => cells.push([position(self.predictions[prediction])?, classes]),
-                None => {}
-            }
+        let (mut cells, mut paired) = (Vec::new(), vec![false; scores.len()]);
+        for (partner, &label) in pairs.partners().zip(self.truths) {
+            let predicted = partner.map_or(Ok(classes), |p| {
+                paired[p as usize] = true;
+                position(self.predictions[p as usize])
+            })?;
+            cells.push((predicted, position(label)?));
         }
-        for (predicted, &label) in found.into_iter().zip(self.truths) {
-            cells.push([predicted, position(label)?]);
+        if pairs.counts_false_alarms() {
+            for p in kept.into_iter().filter(|&p| !paired[p]) {
+                cells.push((position(self.predictions[p])?, classes));
+            }
         }
         Ok(cells)
     }

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     Floats = NDArray[np.float64]
 
 EPSILON = 1e-16
-GRID = 1000
 
 
 def knots_and_ap(recall: object, precision: object, method: str) -> tuple[np.float64, Floats, Floats]:
@@ -27,8 +26,8 @@ def knots_and_ap(recall: object, precision: object, method: str) -> tuple[np.flo
         raise InputError(f"recall has shape {across.shape} and precision {up.shape}; give two equal lists")
     if (np.diff(across, prepend=0, append=1) < 0).any():
         raise InputError("recall falls, or leaves the range 0 to 1; give the points by falling confidence")
-    ap, envelope, recalls = _core.yolo_ap(across, up, method)
-    return np.float64(ap), envelope, recalls
+    envelope = _core.yolo_ap(recall=across, precision=up, method=method)
+    return np.float64(envelope["ap"]), envelope["precision"], envelope["recall"]
 
 
 @dataclass(frozen=True)
@@ -53,38 +52,23 @@ class Stats:
         labels = column(pred_cls, "pred_cls", len(scores))
         return Stats(np.ascontiguousarray(hits, bool), scores, labels, classes, truths)
 
-    def curves(self, method: str, eps: float) -> Curves:
+    def curves(self, method: str, eps: float) -> _core.YoloCurves:
         if eps != EPSILON:
             raise NotImplementedError(f"eps is {eps!r}, and only its default is supported; leave it out")
-        classes = list(zip(self.classes.tolist(), self.truths.tolist(), strict=True))
-        best, (ap, *curves) = _core.yolo_curves(
-            self.hits.view(np.uint8), self.scores, self.labels, classes, method
-        )
-        return Curves(
-            self,
-            method,
-            best,
-            ap.reshape(-1, self.hits.shape[1]),
-            *(curve.reshape(-1, GRID) for curve in curves),
+        return _core.yolo_curves(
+            self.hits.view(np.uint8),
+            scores=self.scores,
+            labels=self.labels,
+            classes=self.classes.tolist(),
+            truths=self.truths.tolist(),
+            method=method,
         )
 
-
-@dataclass(frozen=True)
-class Curves:
-    """A row per class. `best` is the column of the printed point."""
-
-    stats: Stats
-    method: str
-    best: int
-    ap: Floats
-    precision: Floats
-    recall: Floats
-    f1: Floats
-    envelope: Floats
-
-    def printed(self) -> tuple[NDArray[Any], ...]:
-        """tp, fp, precision, recall, F1, AP and the classes. The counts are worked back from the rates."""
-        precision, recall, f1 = (curve[:, self.best] for curve in (self.precision, self.recall, self.f1))
-        tp = np.round(recall * self.stats.truths)
+    def printed(self, curves: _core.YoloCurves) -> tuple[NDArray[Any], ...]:
+        """tp, fp, precision, recall, F1, AP and the classes. YOLO works the counts back from the rates."""
+        precision, recall, f1 = (
+            curve[:, curves.best] for curve in (curves.precision, curves.recall, curves.f1)
+        )
+        tp = np.round(recall * self.truths)
         fp = np.round(tp / (precision + EPSILON) - tp)
-        return tp, fp, precision, recall, f1, self.ap, self.stats.classes.astype(int)
+        return tp, fp, precision, recall, f1, curves.ap, self.classes.astype(int)

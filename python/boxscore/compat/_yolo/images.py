@@ -17,6 +17,7 @@ from ..._protocol import Protocol
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    # The classes of the truths, and those of the predictions.
     Labels = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 EPSILON = 1e-7
@@ -62,8 +63,14 @@ def hits(iou: object, labels: Labels, thresholds: object, protocol: Protocol) ->
     if matrix.shape != shape and (matrix.size or 0 not in shape):
         raise InputError(f"iou has shape {matrix.shape}; give [label, detection], which is {shape}")
     matrix = _reals(matrix, np.float64 if matrix.dtype == np.float64 else np.float32, "iou").reshape(shape)
-    found = _core.yolo_hits(matrix, labels, levels, protocol.rule, protocol._equal_iou)
-    return found.reshape(shape[1], len(levels))
+    return _core.yolo_hits(
+        matrix,
+        truths=labels[0],
+        predictions=labels[1],
+        thresholds=levels,
+        rule=protocol.rule,
+        equal_iou=protocol._equal_iou,
+    )
 
 
 def count(
@@ -71,12 +78,23 @@ def count(
     iou: NDArray[Any],
     labels: Labels,
     scores: NDArray[np.float64],
-    floors: tuple[float, float],
+    *,
+    confidence: float,
+    threshold: float,
     rule: str,
 ) -> None:
-    """Add an image to a `[predicted, true]` matrix. `floors` are the confidence and the IoU to exceed."""
-    cells = _core.yolo_confusion(iou, labels, scores.astype(iou.dtype), floors, len(matrix) - 1, rule)
-    np.add.at(matrix, (cells[::2], cells[1::2]), 1.0)
+    """Add an image to a `[predicted, true]` matrix. Scores must exceed `confidence`, and IoUs `threshold`."""
+    cells = _core.yolo_confusion(
+        iou,
+        truths=labels[0],
+        predictions=labels[1],
+        scores=scores.astype(iou.dtype),
+        confidence=confidence,
+        threshold=threshold,
+        classes=len(matrix) - 1,
+        rule=rule,
+    )
+    np.add.at(matrix, (cells["predicted"], cells["truth"]), 1.0)
 
 
 def tp_fp(matrix: NDArray[Any], classes: int) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -15,7 +15,7 @@ from ..._base.files import write_files
 from ..._metrics.confusion import Confusion
 from ..._render.plots.canvas import layout, require_matplotlib
 from ..._sweeps import Classes, Sweeps
-from .curves import Curves
+from .curves import Stats
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -24,19 +24,17 @@ Folder = str | os.PathLike[str]
 Names = Mapping[int, str] | Sequence[str] | None
 
 
-def save_curves(curves: Curves, names: Names, folder: Folder, prefix: str) -> list[Path]:
-    stats = curves.stats
+def save_curves(
+    stats: Stats, curves: _core.YoloCurves, names: Names, folder: Folder, prefix: str
+) -> list[Path]:
     labels = stats.classes.astype(int).tolist()
-    each, lines = [], []
+    each = []
     for label, truths in zip(stats.classes, stats.truths.tolist(), strict=True):
-        own = stats.labels == label
-        each.append(_core.sweep_hits(stats.hits[own, 0], stats.scores[own], truths))
-        ranked = stats.hits[own, 0][np.argsort(-stats.scores[own], kind="stable")]
-        positions = np.flatnonzero(ranked).astype(np.uint32) + 1
-        lines.append(_core.pr_line([(positions, len(ranked))], truths, curves.method))
+        rows = stats.labels == label
+        each.append(_core.sweep_hits(stats.hits[rows, 0], stats.scores[rows], truths))
     sweeps = Sweeps(Classes(tuple(labels), _named(labels, names)), each, iou=0.5)
     by_confidence = sweeps.confidence_curve(None)
-    pr_curve = sweeps.pr_curve(None, curves.ap[:, 0].tolist(), lines)
+    pr_curve = sweeps.pr_curve(None, curves.ap[:, 0].tolist(), curves.lines)
     plots: dict[str, Callable[..., object]] = {"PR": pr_curve.plot}
     for stem, metric in (("F1", "f1"), ("P", "precision"), ("R", "recall")):
         plots[stem] = partial(by_confidence.plot, metric=metric)

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..._base.errors import InputError
 
-if TYPE_CHECKING:
-    from .coco import COCO
 
-
-def show(coco: COCO, records: list[dict[str, Any]], boxes: bool) -> None:
+def show(coco: Any, records: list[dict[str, Any]], boxes: bool) -> None:
     if not records:
         return
     if "segmentation" not in records[0] and "keypoints" not in records[0]:

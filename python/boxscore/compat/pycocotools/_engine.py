@@ -130,7 +130,7 @@ def _draw_alike(truth: Any, results: Any, images: list[int | str]) -> bool:
     if "imgs" not in vars(results):
         return True
     sizes = zip(_sizes(truth, images), _sizes(results, images), strict=True)
-    return all(own is None or own == true for true, own in sizes)
+    return all(size is None or size == true for true, size in sizes)
 
 
 def _sizes(coco: Any, images: list[int | str]) -> list[tuple[float, float] | None]:

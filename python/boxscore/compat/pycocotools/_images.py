@@ -15,8 +15,6 @@ from ..._base.errors import InputError
 from . import _traps, mask
 from ._sources import Record
 
-Tables = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
-
 
 def selected(coco: Any, params: Any) -> list[Record]:
     """The records in the chosen images and categories, found by id as pycocotools finds them."""
@@ -25,8 +23,8 @@ def selected(coco: Any, params: Any) -> list[Record]:
     filters = {"imgIds": params.imgIds, **({"catIds": params.catIds} if params.useCats else {})}
     records: list[Record] = coco.loadAnns(coco.getAnnIds(**filters))
     if hasattr(coco, "imgToAnns") and len(coco.anns) < len(coco.dataset.get("annotations", ())):
-        own = chain.from_iterable(coco.imgToAnns.get(image, ()) for image in params.imgIds)
-        if shadowed := next((record for record in own if coco.anns.get(record["id"]) is not record), None):
+        listed = chain.from_iterable(coco.imgToAnns.get(image, ()) for image in params.imgIds)
+        if shadowed := next((record for record in listed if coco.anns.get(record["id"]) is not record), None):
             _traps.warn(
                 "duplicate-annotation-ids",
                 f"several annotations share an id (such as {shadowed['id']!r:.80}), and each is replaced by "
@@ -56,23 +54,28 @@ def is_unlabelled(truth: Record) -> Any:
 
 
 def best(results: list[Record], cap: int) -> list[Record]:
-    """By falling score, then in the order given."""
+    """The top `cap` results, by falling score and then in the order given."""
     if any(result["score"] != result["score"] for result in results):
         raise InputError(f"a result in image {results[0]['image_id']!r:.80} has a score of NaN; remove it")
     return sorted(results, key=itemgetter("score"), reverse=True)[:cap]
 
 
 def oks(truths: list[Record], results: list[Record], sigmas: Any) -> NDArray[np.float64]:
-    """[result, truth]."""
+    """The OKS of each result with each truth, as `[result, truth]`."""
     sigmas = spreads(sigmas)
-    truths = [own if len(own["keypoints"]) else {**own, "keypoints": [0] * 3 * len(sigmas)} for own in truths]
-    if odd := next((own for own in truths + results if len(own["keypoints"]) != 3 * len(sigmas)), None):
+    truths = [
+        truth if len(truth["keypoints"]) else {**truth, "keypoints": [0] * 3 * len(sigmas)}
+        for truth in truths
+    ]
+    if odd := next(
+        (record for record in truths + results if len(record["keypoints"]) != 3 * len(sigmas)), None
+    ):
         raise InputError(
             f"a record in image {odd['image_id']!r:.80} has {len(odd['keypoints'])} keypoint values, but "
             f"kpt_oks_sigmas has {len(sigmas)} points; give x, y and a flag for each, or set kpt_oks_sigmas"
         )
     predicted, true = (
-        np.array([own["keypoints"] for own in side], np.float64).reshape(len(side), len(sigmas), 3)
+        np.array([record["keypoints"] for record in side], np.float64).reshape(len(side), len(sigmas), 3)
         for side in (results, truths)
     )
     boxes = np.array([truth["bbox"] for truth in truths], np.float64)
@@ -82,35 +85,40 @@ def oks(truths: list[Record], results: list[Record], sigmas: Any) -> NDArray[np.
 def match(
     truths: list[Record], results: list[Record], ious: Any, params: Any, areas: Any, unfinished: Any
 ) -> Record:
-    """An entry of evalImgs, but for its heading. `ious` is [result, truth]."""
+    """The matches in an entry of evalImgs. `ious` is [result, truth]."""
     low, high = areas[0], areas[1]
     true_area = masked_area if params.iouType == "segm" else area
     for truth in truths:
         truth["_ignore"] = int(bool(truth["ignore"] or (size := true_area(truth)) < low or size > high))
     columns = sorted(range(len(truths)), key=lambda column: truths[column]["_ignore"])
     truths = [truths[column] for column in columns]
-    standings = [
-        (float(truth["id"]), truth["_ignore"] == 1, bool(truth.get("iscrowd")), column)
-        for truth, column in zip(truths, columns, strict=True)
+    excused = [
+        bool((size := area(result)) < low or size > high or result["category_id"] in unfinished)
+        for result in results
     ]
-    excuses = [
-        (float(own["id"]), bool((size := area(own)) < low or size > high or own["category_id"] in unfinished))
-        for own in results
-    ]
-    matrix = np.asarray(ious, np.float64) if len(ious) and truths and results else None
-    thresholds = np.ascontiguousarray(params.iouThrs, np.float64)
+    result_ids, truth_ids = [result["id"] for result in results], [truth["id"] for truth in truths]
+    ignored = [truth["_ignore"] for truth in truths]
     try:
-        of_results, of_truths, ignored = _core.coco_match_image(standings, excuses, thresholds, matrix)
+        matches = _core.coco_match_image(
+            np.ascontiguousarray(params.iouThrs, np.float64),
+            np.asarray(ious, np.float64) if len(ious) and truths and results else None,
+            truth_ids=list(map(float, truth_ids)),
+            ignored=list(map(bool, ignored)),
+            crowds=[bool(truth.get("iscrowd")) for truth in truths],
+            columns=columns,
+            prediction_ids=list(map(float, result_ids)),
+            excused=excused,
+        )
     except InputError as error:
         raise InputError(f"image {results[0]['image_id']!r:.80}: {error}") from None
     return {
-        "dtIds": [result["id"] for result in results],
-        "gtIds": [truth["id"] for truth in truths],
-        "dtMatches": of_results,
-        "gtMatches": of_truths,
+        "dtIds": result_ids,
+        "gtIds": truth_ids,
+        "dtMatches": matches["dtMatches"],
+        "gtMatches": matches["gtMatches"],
         "dtScores": [result["score"] for result in results],
-        "gtIgnore": np.array([truth["_ignore"] for truth in truths]),
-        "dtIgnore": ignored,
+        "gtIgnore": np.array(ignored),
+        "dtIgnore": matches["dtIgnore"],
     }
 
 
@@ -120,7 +128,7 @@ def caps(values: Any) -> list[int]:
     return [min(int(value), 2**32 - 1) for value in values]
 
 
-def tables(entries: Sequence[Record | None], evaluated: Any, params: Any) -> Tables:
+def tables(entries: Sequence[Record | None], evaluated: Any, params: Any) -> dict[str, NDArray[np.float64]]:
     """From `entries`, which are [category, area range, image] under the parameters `evaluated`.
 
     Settings that were not evaluated are skipped, and the rest move up: that is what pycocotools does.
@@ -144,26 +152,31 @@ def tables(entries: Sequence[Record | None], evaluated: Any, params: Any) -> Tab
                 f"evalImgs has {len(entries)} entries, not one for each category, area range and image of "
                 "params; call evaluate() again"
             )
-        own = [entry for image in images if (entry := entries[start + image]) is not None]
-        matches.append(_joined(own, thresholds))
-    filled = _core.coco_tables_of_matches(matches, (thresholds, len(classes), len(areas)), recalls, kept_caps)
+        present = [entry for image in images if (entry := entries[start + image]) is not None]
+        matches.append(_joined(present, thresholds))
+    filled = _core.coco_tables_of_matches(
+        matches,
+        thresholds=thresholds,
+        classes=len(classes),
+        areas=len(areas),
+        recalls=recalls,
+        caps=kept_caps,
+    )
     missing = (len(params.catIds) - len(classes), len(params.areaRng) - len(areas))
     padding = [(0, count) for count in (*missing, len(params.maxDets) - len(kept_caps))]
     if not np.any(padding):
         return filled
-    precision, recall, scores = (
-        np.pad(table, [(0, 0)] * (table.ndim - 3) + padding, constant_values=-1) for table in filled
-    )
-    return precision, recall, scores
+    return {
+        name: np.pad(table, [(0, 0)] * (table.ndim - 3) + padding, constant_values=-1)
+        for name, table in filled.items()
+    }
 
 
 def _places(values: list[Any], known: set[Any]) -> list[int]:
     return [place for place, value in enumerate(values) if value in known]
 
 
-def _joined(
-    entries: list[Record], thresholds: int
-) -> tuple[NDArray[np.float64], NDArray[np.uint32], NDArray[np.bool_], NDArray[np.bool_], int]:
+def _joined(entries: list[Record], thresholds: int) -> _core._RecordedMatches:
     positives = sum(
         len(ignored) - np.count_nonzero(ignored) for ignored in map(itemgetter("gtIgnore"), entries)
     )
@@ -177,4 +190,10 @@ def _joined(
         )
         for key in ("dtMatches", "dtIgnore")
     )
-    return scores, ranks.astype(np.uint32), matched, ignored, int(positives)
+    return {
+        "scores": scores,
+        "ranks": ranks.astype(np.uint32),
+        "matched": matched,
+        "ignored": ignored,
+        "positives": int(positives),
+    }

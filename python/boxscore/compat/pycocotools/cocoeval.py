@@ -144,18 +144,16 @@ class COCOeval:
         if params.useCats != 1:
             params.catIds = [-1]
         if self._ledger is not None and self._ledger_serves(params):
-            grids = list(params.iouThrs), list(params.recThrs), _images.caps(params.maxDets)
-            precision, recall, scores = _core.coco_tables(self._ledger.rank(None), *grids)
+            tables = _core.coco_tables(
+                self._ledger.rank(None),
+                iou_thresholds=list(params.iouThrs),
+                recalls=list(params.recThrs),
+                caps=_images.caps(params.maxDets),
+            )
         else:
-            precision, recall, scores = _images.tables(self.evalImgs, self._paramsEval, params)
-        self.eval = {
-            "params": params,
-            "counts": list(precision.shape),
-            "date": time.strftime("%Y-%m-%d %H:%M:%S"),
-            "precision": precision,
-            "recall": recall,
-            "scores": scores,
-        }
+            tables = _images.tables(self.evalImgs, self._paramsEval, params)
+        date = time.strftime("%Y-%m-%d %H:%M:%S")
+        self.eval = {"params": params, "counts": list(tables["precision"].shape), "date": date, **tables}
         self._say(f"DONE (t={time.time() - start:0.2f}s).")
 
     def summarize(self) -> None:

@@ -38,7 +38,7 @@ def joined(parts: Iterable[NDArray[Any]], column: str) -> NDArray[Any]:
     return values
 
 
-class Batch:
+class TensorBatch:
     """`what` is "preds" or "target"."""
 
     def __init__(self, items: Any, what: str) -> None:
@@ -104,8 +104,8 @@ class Batch:
     def _finite(self, key: str, column: str, convert: Callable[..., Any] | None = None) -> NDArray[Any]:
         values = self._column(column, self._tensors(key), key, convert)
         if not np.isfinite(values).all():
-            for index, own in enumerate(np.split(values, np.cumsum(self.counts))):
-                finite(own, f"{self.what}[{index}][{key!r}]")
+            for index, of_image in enumerate(np.split(values, np.cumsum(self.counts))):
+                finite(of_image, f"{self.what}[{index}][{key!r}]")
         return values
 
     def _optional(self, key: str, column: str, convert: Callable[..., Any] | None = None) -> NDArray[Any]:

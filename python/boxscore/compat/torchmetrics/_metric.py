@@ -18,7 +18,7 @@ from ..._base.boxes import BOX_FORMATS
 from ..._base.errors import BoxscoreWarning, InputError
 from ..._protocol import thresholds
 from . import _files, _scores
-from ._batches import Batch, joined
+from ._batches import TensorBatch, joined
 from ._sides import Side
 
 _SHARED = ("counts", "labels", "box", "mask_sizes", "mask_text")
@@ -101,7 +101,7 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]
 
     def update(self, preds: Sequence[Mapping[str, Any]], target: Sequence[Mapping[str, Any]]) -> None:
         """Add a batch, with a dict of tensors for each image. If it is refused, the state is unchanged."""
-        found, truth = Batch(preds, "preds"), Batch(target, "target")
+        found, truth = TensorBatch(preds, "preds"), TensorBatch(target, "target")
         if len(preds) != len(target):
             raise InputError(
                 f"Expected argument `preds` and `target` to have the same length, not {len(preds)} and "
@@ -157,20 +157,20 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]
         return self._side("groundtruth", images), self._side("detection", images), len(images)
 
     def _side(self, side: str, images: Any) -> Side:
-        own = {column: self._joined(f"_{side}_{column}") for column in _SIDES[side]}
-        text, sizes = own["mask_text"].tobytes(), own["mask_sizes"].tolist()
+        columns = {column: self._joined(f"_{side}_{column}") for column in _SIDES[side]}
+        text, sizes = columns["mask_text"].tobytes(), columns["mask_sizes"].tolist()
         masks = [
             {"size": [height, width], "counts": text[end - length : end]}
             for (height, width, length), end in zip(sizes, accumulate(size[2] for size in sizes), strict=True)
         ]
         return Side(
-            images=np.repeat(images, own["counts"]),
-            labels=own["labels"],
-            boxes=own["box"] if "bbox" in self.iou_type else None,
+            images=np.repeat(images, columns["counts"]),
+            labels=columns["labels"],
+            boxes=columns["box"] if "bbox" in self.iou_type else None,
             masks=masks if "segm" in self.iou_type else None,
-            scores=own.get("scores"),
-            crowds=own["crowds"].view(bool) if "crowds" in own else None,
-            given_areas=own.get("area"),
+            scores=columns.get("scores"),
+            crowds=columns["crowds"].view(bool) if "crowds" in columns else None,
+            given_areas=columns.get("area"),
         )
 
     def _joined(self, state: str) -> Any:
@@ -183,8 +183,8 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]
         # NCCL takes only GPU tensors, and torchmetrics' own state is on the inputs' device.
         device = self._input_device if self.device.type == "cpu" else self.device
         for state in _STATES:
-            own = torch.from_numpy(self._joined(state)).to(device)
-            ranks = dist_sync_fn(own, group=process_group or self.process_group)
+            local = torch.from_numpy(self._joined(state)).to(device)
+            ranks = dist_sync_fn(local, group=process_group or self.process_group)
             setattr(self, state, [part.cpu() for part in ranks])
 
     def _copy_state_dict(self) -> dict[str, Any]:

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _COCO = Protocol.preset("coco")
 _SIZES = tuple(_COCO.area_ranges)
-_TABLES = ("precision", "recall", "scores")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,9 +55,9 @@ def compute(truth: Side, found: Side, images: int, settings: Settings) -> dict[s
                 f"the {iou_type} figures are macro averages, as in torchmetrics, which forgets "
                 'average="micro" after the first class_metrics; use a metric for each iou_type',
             )
-        own = _of_type(run, by_class, iou_type, lines) if scored else dict.fromkeys(lines, _single([-1]))
+        figures = _of_type(run, by_class, iou_type, lines) if scored else dict.fromkeys(lines, _single([-1]))
         prefix = f"{iou_type}_" if len(settings.iou_type) > 1 else ""
-        result.update({prefix + key: value for key, value in own.items()})
+        result.update({prefix + key: value for key, value in figures.items()})
     narrow = classes.astype(np.int32)
     return {**result, "classes": narrow if (narrow == classes).all() else classes}
 
@@ -149,8 +148,9 @@ class _Run:
         said = _core.coco_match(ledger, self.truth.dataset(iou_type), self.found.dataset(iou_type), selection)
         if "mask-size" in said:
             warn("mask-size", said["mask-size"])
-        tables = _core.coco_tables(ledger.rank(None), thresholds, self.settings.rec_thresholds, caps)
-        return dict(zip(_TABLES, tables, strict=True))
+        return _core.coco_tables(
+            ledger.rank(None), iou_thresholds=thresholds, recalls=self.settings.rec_thresholds, caps=caps
+        )
 
     def ious(self, iou_type: str) -> dict[tuple[int, int], Any]:
         """`[prediction, truth]` for each image and class, or an empty list where either is missing."""
@@ -160,7 +160,7 @@ class _Run:
         truths, cap = dict(self.truth.cells()), self.settings.max_detection_thresholds[-1]
         assert self.truth.crowds is not None
         for cell, rows in self.found.cells():
-            if (own := truths.get(cell)) is not None:
-                shapes = self.found.shapes(iou_type, rows[:cap]), self.truth.shapes(iou_type, own)
-                ious[cell] = mask.iou(*shapes, self.truth.crowds[own]).astype(np.float32)
+            if (true_rows := truths.get(cell)) is not None:
+                shapes = self.found.shapes(iou_type, rows[:cap]), self.truth.shapes(iou_type, true_rows)
+                ious[cell] = mask.iou(*shapes, self.truth.crowds[true_rows]).astype(np.float32)
         return ious

@@ -39,7 +39,7 @@ class Side:
     crowds: NDArray[np.bool_] | None = None
     given_areas: Floats | None = None
 
-    def own_areas(self, iou_type: str) -> Floats:
+    def measured_areas(self, iou_type: str) -> Floats:
         if iou_type == "segm":
             return np.asarray(mask.area(self.masks), np.float64)
         assert self.boxes is not None
@@ -48,8 +48,12 @@ class Side:
     @cached_property
     def areas(self) -> Floats:
         """Where there are masks, they measure a truth even when its box is scored."""
-        own = self.own_areas("bbox" if self.masks is None else "segm")
-        return own if self.given_areas is None else np.where(self.given_areas > 0, self.given_areas, own)
+        measured = self.measured_areas("bbox" if self.masks is None else "segm")
+        return (
+            measured
+            if self.given_areas is None
+            else np.where(self.given_areas > 0, self.given_areas, measured)
+        )
 
     def dataset(self, iou_type: str) -> _core.Dataset:
         side = "truth" if self.scores is None else "prediction"
@@ -67,7 +71,7 @@ class Side:
 
     def stated_areas(self, iou_type: str) -> Floats | None:
         """Of predictions. None where the engine's own measure is the same."""
-        return self.own_areas(iou_type) if iou_type == "bbox" and self._emptied is not None else None
+        return self.measured_areas(iou_type) if iou_type == "bbox" and self._emptied is not None else None
 
     @cached_property
     def _emptied(self) -> Floats | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ... import _core
 from ..._base.arguments import array
 from ..._base.errors import InputError
 from ..._classifier.counts import confusion
@@ -64,11 +65,12 @@ def ap_per_class(
     After those seven come precision, recall and F1 at 1,000 confidences, that grid, and the best precision
     at the same 1,000 recalls. Equal confidences keep their input order.
     """
-    found = curves.Stats.read(tp, conf, pred_cls, target_cls).curves(_PROTOCOL.integration, eps)
-    for path in pictures.save_curves(found, names, save_dir, prefix) if plot else ():
+    stats = curves.Stats.read(tp, conf, pred_cls, target_cls)
+    found = stats.curves(_PROTOCOL.integration, eps)
+    for path in pictures.save_curves(stats, found, names, save_dir, prefix) if plot else ():
         if on_plot:
             on_plot(path)
-    return with_curves(found)
+    return with_curves(stats, found)
 
 
 class ConfusionMatrix:
@@ -94,7 +96,7 @@ class ConfusionMatrix:
         iou_thres: float = 0.45,
     ) -> None:
         """Count one image. Both sides have "bboxes" and "cls", and the detections also "conf"."""
-        count(self.matrix, detections, batch, (conf, iou_thres))
+        count(self.matrix, detections, batch, conf, iou_thres)
 
     def process_cls_preds(self, preds: Sequence[Any], targets: Sequence[Any]) -> None:
         """Count a classifier's batches. A row of `preds` lists classes, the likeliest first."""
@@ -129,13 +131,18 @@ def hits(pred_classes: Any, true_classes: Any, iou: Any, iouv: Any, protocol: Pr
     return images.like(images.hits(iou, labels, iouv, protocol), pred_classes)
 
 
-def with_curves(found: curves.Curves) -> tuple[NDArray[Any], ...]:
-    envelope = found.envelope if len(found.envelope) else np.zeros((1, curves.GRID))
-    return *found.printed(), found.precision, found.recall, found.f1, np.linspace(0, 1, curves.GRID), envelope
+def with_curves(stats: curves.Stats, found: _core.YoloCurves) -> tuple[NDArray[Any], ...]:
+    grid = np.linspace(0, 1, found.envelope.shape[1])
+    envelope = found.envelope if len(found.envelope) else np.zeros((1, len(grid)))
+    return *stats.printed(found), found.precision, found.recall, found.f1, grid, envelope
 
 
 def count(
-    matrix: NDArray[Any], detections: Mapping[str, Any], batch: Mapping[str, Any], floors: tuple[float, float]
+    matrix: NDArray[Any],
+    detections: Mapping[str, Any],
+    batch: Mapping[str, Any],
+    confidence: float,
+    threshold: float,
 ) -> None:
     iou = images.iou_matrix(batch["bboxes"], detections["bboxes"], narrow=True)
     labels = (
@@ -143,4 +150,4 @@ def count(
         images.column(detections["cls"], "detections['cls']", iou.shape[1]),
     )
     scores = images.column(detections["conf"], "detections['conf']", iou.shape[1])
-    images.count(matrix, iou, labels, scores, floors, "free")
+    images.count(matrix, iou, labels, scores, confidence=confidence, threshold=threshold, rule="free")

@@ -84,7 +84,7 @@ def _counter(original: Callable[..., None]) -> Callable[..., None]:
         if rotated or self.matches is not None:
             original(self, detections, batch, conf, iou_thres)
         else:
-            count(self.matrix, detections, batch, (conf, iou_thres))
+            count(self.matrix, detections, batch, conf, iou_thres)
 
     return process_batch
 
@@ -104,9 +104,8 @@ def _integrator(metrics: ModuleType, protocol: Protocol) -> Callable[..., Any]:
         eps: float = curves.EPSILON,
         prefix: str = "",
     ) -> Any:
-        found = with_curves(
-            curves.Stats.read(tp, conf, pred_cls, target_cls).curves(protocol.integration, eps)
-        )
+        stats = curves.Stats.read(tp, conf, pred_cls, target_cls)
+        found = with_curves(stats, stats.curves(protocol.integration, eps))
         if plot:
             ap, classes, precision, recall, f1, grid, envelope = found[5:]
             legend = {row: names[label] for row, label in enumerate(classes) if names and label in names}
