@@ -69,6 +69,11 @@ impl Id {
         if text.is_ascii() { text.into() } else { Self::Text(text.nfc().collect()) }
     }
 
+    /// Windows and macOS take file names that differ only in letter case or Unicode form for one.
+    pub fn caseless(text: &str) -> Self {
+        Self::composed(&text.to_lowercase())
+    }
+
     pub fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
@@ -77,6 +82,11 @@ impl Id {
     pub fn quoted(&self) -> String {
         self.text().map_or_else(|| excerpt(&self.to_string()), |text| format!("\"{}\"", excerpt(text)))
     }
+}
+
+/// A class name without what people do not see as a difference: padding, letter case and Unicode form.
+pub fn folded(name: &str) -> String {
+    name.trim().nfkc().collect::<String>().to_lowercase()
 }
 
 impl From<&str> for Id {

@@ -107,6 +107,11 @@ fn class_label<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyAny>> 
     crate::base::id::Id::label(text).to_python(py)
 }
 
+#[pyfunction]
+fn folded(name: &Bound<pyo3::types::PyString>) -> String {
+    crate::base::id::folded(&name.to_string_lossy())
+}
+
 /// Adds the warnings that finding the files gave: code, count and message.
 #[pyfunction]
 fn with_warnings(dataset: &Dataset, warnings: Vec<(String, usize, String)>) -> Dataset {
@@ -167,6 +172,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("IMAGE_EXTENSIONS", image_size::EXTENSIONS)?;
     module.add_class::<TextColumns>()?;
     module.add_function(wrap_pyfunction!(class_label, module)?)?;
+    module.add_function(wrap_pyfunction!(folded, module)?)?;
     module.add_function(wrap_pyfunction!(read_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(read_head, module)?)?;
     module.add_function(wrap_pyfunction!(with_warnings, module)?)?;
