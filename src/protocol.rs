@@ -23,6 +23,30 @@ pub const IGNORE: Flags = 0x80;
 /// A prediction may use this truth up, but that is no hit. Only the pycocotools layer sets it.
 pub const UNCREDITED: Flags = 0x40;
 
+/// The flags that a protocol can honour, from their names.
+pub fn flags(names: &[String]) -> Result<Flags> {
+    names.iter().try_fold(0, |flags, name| match name.as_str() {
+        "iscrowd" => Ok(flags | CROWD),
+        "difficult" => Ok(flags | DIFFICULT),
+        "ignore" => Ok(flags | IGNORE),
+        "unlabelled" => Ok(flags | UNLABELLED),
+        _ => refuse!(Argument, "{name:?} is not a flag that a protocol can honour"),
+    })
+}
+
+/// What becomes of crowds and difficult objects before they are matched.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Marks {
+    #[default]
+    AsGiven,
+    /// YOLO cannot ignore a truth, so its converters never write a crowd or a difficult object.
+    LeftOut,
+    /// VOC has only `difficult` to mark what need not be found.
+    CrowdsAreDifficult,
+}
+
+crate::named!(Marks { AsGiven = "as-given", LeftOut = "left-out", CrowdsAreDifficult = "crowds-are-difficult" });
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Rule {
     /// The best truth that is not yet taken. Any counted truth beats every ignored one.
@@ -51,12 +75,14 @@ pub struct Protocol {
     pub equal_iou: EqualIou,
     /// The flags that make a truth ignored. Any other flag has no effect.
     pub honoured: Flags,
+    pub marks: Marks,
     /// Ascending.
     pub iou_thresholds: Vec<f64>,
     /// Closed ranges. The first is "all".
     pub area_ranges: Vec<[f64; 2]>,
-    /// Per image and class or, with federated labels, per image.
     pub max_detections: Option<u32>,
+    /// Whether `max_detections` counts all of an image's classes together, and not each alone.
+    pub cap_per_image: bool,
     pub integration: Integration,
     pub view: View,
 }
@@ -67,7 +93,7 @@ pub struct View {
     pub geometry: Geometry,
     /// For each keypoint, the spread of its true place, as a share of the object's scale.
     pub sigmas: Vec<f64>,
-    /// Whether each image was checked for only some classes, as in LVIS.
+    /// Whether a class is judged only in the images that were checked for it.
     pub federated: bool,
 }
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use boxscore::curves::average_precision::Integration;
-use boxscore::protocol::{CROWD, EqualIou, Rule, Protocol, View};
+use boxscore::protocol::{CROWD, EqualIou, Marks, Rule, Protocol, View};
 use boxscore::dataset::{Checks, Dataset, Shape, Side};
 use boxscore::read::coco::{Reading, Source, Tuning};
 use boxscore::geometry::{Arithmetic, BoxFormat, Geometry, mask, rle};
@@ -88,9 +88,11 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         rule: Rule::Free,
         equal_iou: EqualIou::First,
         honoured: CROWD,
+        marks: Marks::AsGiven,
         iou_thresholds: vec![0.5],
         area_ranges: vec![[0.0, 1e10]],
         max_detections: None,
+        cap_per_image: false,
         integration: Integration::ElevenPoint,
         view,
     };

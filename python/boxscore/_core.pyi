@@ -157,11 +157,28 @@ MAX_CAP: int
 MAX_CLASSES: int
 MAX_THRESHOLDS: int
 
+class Rules(TypedDict):
+    geometry: str
+    sigmas: Sequence[float]
+    arithmetic: str
+    inclusive_pixels: bool
+    iou_thresholds: Sequence[float]
+    rule: str
+    equal_iou: str
+    ignore: Sequence[str]
+    marks: str
+    federated: bool
+    area_ranges: Sequence[tuple[float, float]]
+    max_detections: int | None
+    cap_per_image: bool
+    integration: str
+    default_protocol: bool
+
 @final
 class Ledger:
     @staticmethod
     def empty(
-        rules: dict[str, object], classes: Sequence[tuple[_Id, str]], drop_invalid: bool, partial: bool
+        rules: Rules, classes: Sequence[tuple[_Id, str]], drop_invalid: bool, partial: bool
     ) -> Ledger: ...
     @property
     def images(self) -> int: ...

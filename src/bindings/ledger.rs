@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 
 use super::dataset::Dataset;
+use super::protocol::Rules;
 use super::sweep::Sweep;
 use super::{run, state};
 use crate::base::id::Id;
@@ -14,31 +15,11 @@ use crate::curves::sweep;
 use crate::dataset::Class;
 use crate::join::Options;
 use crate::ledger::{self, Batch, MAX_RANK, Repeat};
-use crate::protocol::{
-    CROWD, DIFFICULT, IGNORE, MAX_AREA_RANGES, MAX_THRESHOLDS, Protocol, UNLABELLED, View,
-};
+use crate::protocol::{MAX_AREA_RANGES, MAX_THRESHOLDS};
 use crate::ranking;
 
 type Column<'py, T> = Bound<'py, PyArray1<T>>;
 type Pickle<'py> = (Bound<'py, PyType>, (Bound<'py, PyBytes>,));
-
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Rules {
-    arithmetic: String,
-    rule: String,
-    equal_iou: String,
-    ignore: Vec<String>,
-    iou_thresholds: Vec<f64>,
-    area_ranges: Vec<[f64; 2]>,
-    max_detections: Option<u32>,
-    integration: String,
-    geometry: String,
-    sigmas: Vec<f64>,
-    federated: bool,
-    #[pyo3(default)]
-    default_protocol: bool,
-}
 
 /// The lock is held only while batches are added or shared, never while boxes are matched, so several
 /// threads may update one evaluator.
@@ -74,29 +55,8 @@ impl Ledger {
 
     #[staticmethod]
     fn empty(rules: Rules, classes: Vec<Class>, drop_invalid: bool, partial: bool) -> PyResult<Self> {
-        let flag = |name: &str, flag| if rules.ignore.iter().any(|own| own == name) { flag } else { 0 };
-        let protocol = Protocol {
-            arithmetic: rules.arithmetic.parse()?,
-            rule: rules.rule.parse()?,
-            equal_iou: rules.equal_iou.parse()?,
-            honoured: flag("iscrowd", CROWD)
-                | flag("difficult", DIFFICULT)
-                | flag("ignore", IGNORE)
-                | UNLABELLED,
-            integration: rules.integration.parse()?,
-            iou_thresholds: rules.iou_thresholds,
-            area_ranges: rules.area_ranges,
-            max_detections: rules.max_detections,
-            view: View {
-                geometry: rules.geometry.parse()?,
-                sigmas: rules.sigmas,
-                federated: rules.federated,
-            },
-        };
-        Ok(Self(Mutex::new(ledger::Ledger::new(
-            protocol.checked()?,
-            Options { classes, drop_invalid, partial, default_protocol: rules.default_protocol },
-        ))))
+        let options = Options { classes, drop_invalid, partial, default_protocol: rules.default_protocol };
+        Ok(ledger::Ledger::new(rules.protocol()?, options).into())
     }
 
     fn copy(&self) -> Self {

@@ -12,6 +12,7 @@ mod ledger;
 mod low_score;
 mod parsed;
 mod parts;
+mod protocol;
 mod readers;
 mod shapes;
 mod state;

@@ -10,6 +10,9 @@ mod search;
 pub use matrix::iou_matrix;
 pub use search::Search;
 
+use crate::base::error::Result;
+use crate::refuse;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Geometry {
     #[default]
@@ -19,6 +22,14 @@ pub enum Geometry {
 }
 
 crate::named!(Geometry { Box = "box", Mask = "mask", Keypoints = "keypoints" });
+
+impl Geometry {
+    /// Whether an object has a shape besides its upright box.
+    #[inline]
+    pub fn has_shapes(self) -> bool {
+        self != Self::Box
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum BoxFormat {
@@ -73,6 +84,23 @@ pub struct Rect {
 }
 
 impl Arithmetic {
+    /// `floats` with a pixel convention. No evaluator counts inclusive pixels in f32.
+    pub fn new(floats: Self, inclusive_pixels: bool) -> Result<Self> {
+        match (floats, inclusive_pixels) {
+            (_, false) => Ok(floats),
+            (Self::Coco | Self::Voc, true) => Ok(Self::Voc),
+            (Self::Yolo | Self::EarlyYolo, true) => {
+                refuse!(Argument, "inclusive pixels need double precision")
+            }
+        }
+    }
+
+    /// Whether every length gains 1, which makes sense only in real pixels.
+    #[inline]
+    pub fn inclusive_pixels(self) -> bool {
+        self == Self::Voc
+    }
+
     #[inline]
     pub fn rect(self, format: BoxFormat, coordinates: [f64; 4]) -> Rect {
         let corners @ [x1, y1, x2, y2] = format.corners(coordinates);
@@ -126,7 +154,7 @@ impl Arithmetic {
     /// What a length gains over the difference of its ends.
     #[inline]
     fn pixel(self) -> f64 {
-        if self == Self::Voc { 1.0 } else { 0.0 }
+        if self.inclusive_pixels() { 1.0 } else { 0.0 }
     }
 }
 

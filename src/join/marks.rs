@@ -3,29 +3,10 @@
 use super::Object;
 use crate::base::error::{Result, option, setting};
 use crate::dataset::Dataset;
-use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE};
+use crate::protocol::{CROWD, DIFFICULT, Marks};
 use crate::refuse;
 
-/// What becomes of crowds and difficult objects before they are matched.
-#[derive(Debug, Clone, Copy, Default)]
-pub enum Marks {
-    #[default]
-    AsGiven,
-    /// YOLO cannot ignore a truth, so its converters never write a crowd or a difficult object.
-    LeftOut,
-    /// VOC's one way to mark what nobody need find is `difficult`.
-    CrowdsAreDifficult,
-}
-
 impl Marks {
-    pub(super) fn under(honoured: Flags) -> Self {
-        match honoured & (CROWD | DIFFICULT | IGNORE) {
-            0 => Self::LeftOut,
-            DIFFICULT => Self::CrowdsAreDifficult,
-            _ => Self::AsGiven,
-        }
-    }
-
     #[inline]
     pub(super) fn apply(self, truths: &mut Vec<Object>) {
         match self {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub use classes::{Joined, respelled};
 pub use federation::Federation;
 pub use images::PairedImage;
-pub use marks::{Marks, check_default_protocol};
+pub use marks::check_default_protocol;
 pub use names::{by_name, look_up, shard_key};
 pub use numbering::coco80;
 pub use numbering::renumbered;
@@ -30,7 +30,7 @@ use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::dataset::{Class, Dataset, Row, Side};
 use crate::geometry::{Arithmetic, Geometry, Rect};
-use crate::protocol::{Flags, Protocol, View};
+use crate::protocol::{Flags, Marks, Protocol, View};
 use crate::refuse;
 
 /// Normalised boxes of unknown size are scaled to this. IoU does not depend on the choice, but YOLO's
@@ -124,7 +124,7 @@ impl Join {
     /// Makes scenes show what a protocol sees, or refuses input that lacks it. `ids` are those of `images`.
     pub fn prepare(&mut self, protocol: &Protocol, ids: &[Id], warnings: &mut Vec<Warning>) -> Result<()> {
         let view = &protocol.view;
-        (self.view, self.marks) = (view.clone(), Marks::under(protocol.honoured));
+        (self.view, self.marks) = (view.clone(), protocol.marks);
         self.federation = view.federated.then(|| Federation::new(self, ids)).transpose()?;
         if view.geometry == Geometry::Box { self.check_boxes() } else { self.check_shapes(ids, warnings) }
     }

@@ -3,7 +3,7 @@
 use crate::base::error::Warning;
 use crate::base::id::Id;
 use crate::dataset::Row;
-use crate::geometry::{Arithmetic, Geometry};
+use crate::geometry::Geometry;
 use crate::join::Join;
 use crate::protocol::Protocol;
 
@@ -45,7 +45,7 @@ pub fn placeholders(join: &Join, ids: &[Id], protocol: &Protocol) -> Vec<Warning
             }
             let [x, y, width, height] = truth.box_format.xywh(coordinates);
             // VOC counts both ends of a side, so there a box of no width is a line of pixels.
-            let is_line = protocol.arithmetic == Arithmetic::Voc && (x > 0.0 || y > 0.0);
+            let is_line = protocol.arithmetic.inclusive_pixels() && (x > 0.0 || y > 0.0);
             empty.add((width == 0.0 || height == 0.0) && !is_line, number);
             corner_pixels.add(!truth.normalized && [x, y, width, height] == [0.0, 0.0, 1.0, 1.0], number);
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::classes::Joined;
-use super::{Join, Marks, Object, PairedImage, Scene};
+use super::{Join, Object, PairedImage, Scene};
 use crate::base::id::Id;
 use crate::dataset::{Class, Dataset};
-use crate::protocol::{UNCREDITED, View};
+use crate::protocol::{Marks, UNCREDITED, View};
 
 /// Images and classes are distinct. The join numbers both by their positions here.
 pub struct Selection {

@@ -9,7 +9,6 @@ use crate::base::error::{Result, Warning, option};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::dataset::{Class, Dataset, Frequency, Origin};
-use crate::geometry::{Arithmetic, Geometry};
 use crate::join::{Join, Options, check_default_protocol, placeholders, renumbered};
 use crate::protocol::{CROWD, IGNORE, Protocol};
 use crate::refuse;
@@ -71,8 +70,8 @@ impl Batch {
         }
         let predictions = renumbered(&truth, predictions, options, &mut warnings);
         let (join, ids) = Join::new(truth, predictions, options, &mut warnings, workers)?;
-        if protocol.arithmetic == Arithmetic::Voc
-            && protocol.view.geometry == Geometry::Box
+        if protocol.arithmetic.inclusive_pixels()
+            && !protocol.view.geometry.has_shapes()
             && join.undeclared_fractions()
         {
             refuse!(
@@ -83,7 +82,7 @@ impl Batch {
             );
         }
         if let Some((image, mixed)) = join.unsized_image()
-            && (mixed || protocol.arithmetic == Arithmetic::Voc)
+            && (mixed || protocol.arithmetic.inclusive_pixels())
         {
             let Dataset { source, side, .. } =
                 &**if join.truth.normalized { &join.truth } else { &join.predictions };
@@ -119,7 +118,7 @@ impl Batch {
         if let (Some(image), Some(cap)) =
             (pages.iter().find_map(|page| page.first_capped), protocol.max_detections)
         {
-            let scope = if protocol.view.federated { "image" } else { "image and class" };
+            let scope = if protocol.cap_per_image { "image" } else { "image and class" };
             let message = format!(
                 "prediction(s) discarded by the cap of {cap} per {scope} (first, in image {}); raise it \
                  with {option} if images hold that many objects",

@@ -166,7 +166,7 @@ impl<'a> SceneMatcher<'a> {
         self.prepare(&scene.truths);
         let cap = self.protocol.max_detections.unwrap_or(u32::MAX);
         let mut discarded = 0;
-        let per_image = self.protocol.view.federated;
+        let per_image = self.protocol.cap_per_image;
         for (place, prediction) in (0..).zip(&scene.predictions) {
             let group = &mut self.groups[prediction.class as usize];
             let rank = if per_image { place } else { group.predictions };

@@ -20,10 +20,10 @@ use crate::dataset::{Block, Checked, Class, Dataset, Frequency, Image, Origin, R
 use crate::geometry::mask::Size;
 use crate::geometry::rle::Summary;
 use crate::geometry::{Arithmetic, BoxFormat, Geometry};
-use crate::join::{CocoOverrides, Federation, Join, Joined, Marks, Options, PairedImage};
+use crate::join::{CocoOverrides, Federation, Join, Joined, Options, PairedImage};
 use crate::ledger::{Batch, ByClass, Checksum, Entry, Fingerprint, Ledger, Page, Seen, Truth};
 use crate::matching::Outcome;
-use crate::protocol::{EqualIou, Protocol, Rule, View};
+use crate::protocol::{CROWD, DIFFICULT, EqualIou, IGNORE, Marks, Protocol, Rule, View};
 
 /// Stores an engine type as the type `Stored`, with no copy in between.
 macro_rules! through {
@@ -98,17 +98,6 @@ records! {
         "options" => options: Options,
         "batches" => batches: Vec<Arc<Batch>>,
     } unstored { seen: Option<Arc<Seen>> };
-    Protocol {
-        "arithmetic" => arithmetic: Arithmetic,
-        "rule" => rule: Rule,
-        "equal_iou" => equal_iou: EqualIou,
-        "honoured" => honoured: u8,
-        "iou_thresholds" => iou_thresholds: Vec<f64>,
-        "area_ranges" => area_ranges: Vec<[f64; 2]>,
-        "max_detections" => max_detections: Option<u32>,
-        "integration" => integration: Integration,
-        "view" => view: View,
-    };
     View { "geometry" => geometry: Geometry, "sigmas" => sigmas: Vec<f64>, "federated" => federated: bool };
     Options {
         "classes" => classes: Vec<Class>,
@@ -116,6 +105,64 @@ records! {
         "partial" => partial: bool,
     } since 2 { "default_protocol" => default_protocol: bool };
     Warning { "code" => code: String, "count" => count: u64, "message" => message: String };
+}
+
+/// The fields' names are stored. Format 1 left the last two to follow from the others.
+#[derive(Serialize, Deserialize)]
+struct Rules {
+    arithmetic: Arithmetic,
+    rule: Rule,
+    equal_iou: EqualIou,
+    honoured: u8,
+    iou_thresholds: Vec<f64>,
+    area_ranges: Vec<[f64; 2]>,
+    max_detections: Option<u32>,
+    integration: Integration,
+    view: View,
+    marks: Option<Marks>,
+    cap_per_image: Option<bool>,
+}
+
+impl Serialize for Protocol {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let rules = Rules {
+            arithmetic: self.arithmetic,
+            rule: self.rule,
+            equal_iou: self.equal_iou,
+            honoured: self.honoured,
+            iou_thresholds: self.iou_thresholds.clone(),
+            area_ranges: self.area_ranges.clone(),
+            max_detections: self.max_detections,
+            integration: self.integration,
+            view: self.view.clone(),
+            marks: Some(self.marks),
+            cap_per_image: Some(self.cap_per_image),
+        };
+        rules.serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Protocol {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let rules = Rules::deserialize(from)?;
+        Ok(Self {
+            arithmetic: rules.arithmetic,
+            rule: rules.rule,
+            equal_iou: rules.equal_iou,
+            honoured: rules.honoured,
+            marks: rules.marks.unwrap_or(match rules.honoured & (CROWD | DIFFICULT | IGNORE) {
+                0 => Marks::LeftOut,
+                DIFFICULT => Marks::CrowdsAreDifficult,
+                _ => Marks::AsGiven,
+            }),
+            iou_thresholds: rules.iou_thresholds,
+            area_ranges: rules.area_ranges,
+            max_detections: rules.max_detections,
+            cap_per_image: rules.cap_per_image.unwrap_or(rules.view.federated),
+            integration: rules.integration,
+            view: rules.view,
+        })
+    }
 }
 
 choices! {

@@ -4,7 +4,9 @@ import pickle
 
 import pytest
 
-from boxscore import InputError, Protocol
+from boxscore import Evaluator, InputError, Protocol
+from locations import DATA
+from scoring import quietly
 
 
 def test_a_changed_protocol_says_so():
@@ -13,6 +15,16 @@ def test_a_changed_protocol_says_so():
     assert protocol.to_dict()["changed"] == ["iou_thresholds", "max_detections"]
     assert Protocol.preset("COCO").to_dict()["changed"] == []
     assert {pickle.loads(pickle.dumps(protocol))} == {protocol}
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("states/1-*.state")), ids=lambda path: path.stem)
+def test_the_engine_gives_a_released_state_the_rules_that_python_does(path):
+    """Format 1 lacks some settings, and each side derives them. Ledgers with other rules refuse to merge."""
+    released, emptied = Evaluator.load(path), Evaluator.load(path)
+    emptied.reset()
+    assert quietly(emptied.merge(released).compute).map == pytest.approx(
+        quietly(released.compute).map, abs=0, nan_ok=True
+    )
 
 
 @pytest.mark.parametrize(

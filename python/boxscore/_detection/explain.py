@@ -139,7 +139,7 @@ def explain(
     chosen = _chosen(DEFAULT_PROTOCOLS if protocols is None else protocols)
     scores, doubts = [], dict[str, BoxscoreWarning]()
     for protocol in list(chosen):
-        if protocol._arithmetic == "voc" and protocols is None and not scorer.sized:
+        if protocol._inclusive_pixels and protocols is None and not scorer.sized:
             chosen.remove(protocol)
             doubts["protocols-left-out"] = BoxscoreWarning("protocols-left-out", _NO_VOC)
             continue

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from .._protocol import Protocol
+from .._protocol import GEOMETRIES, Protocol
 
 _INTEGRATIONS = {
     "ramp": "the area under a curve that slopes on to recall 1, which credits objects never found",
@@ -21,12 +21,16 @@ _RULES = {
     "once": "at every threshold, only the truth that it took at the lowest",
 }
 _FLAGS = {"iscrowd": "crowd regions", "difficult": "difficult truths", "ignore": "truths marked ignore"}
+_TREATMENTS = {
+    "counted": "count as ordinary objects",
+    "left out": "are left out of the truth",
+    "ignored": "and the predictions on them are ignored",
+}
 _ARITHMETICS = {
     "coco": "double precision",
     "yolo": "single precision with 1e-7 added to the union",
     "yolo-6.0": "plain single precision",
 }
-_GEOMETRIES = {"box": "the IoU of boxes", "mask": "the IoU of masks", "keypoints": "the OKS of keypoints"}
 
 
 def route(start: Protocol, end: Protocol) -> Iterator[tuple[str, str, Protocol]]:
@@ -45,22 +49,21 @@ def _changes(start: Protocol, end: Protocol) -> Iterator[tuple[str, dict[str, An
     def of_end(*keys: str) -> dict[str, Any]:
         return {key: getattr(end, key) for key in keys}
 
-    yield "federated labels", {"_federated": start._federated and end._federated}
+    if not end._federated:
+        yield "federated labels", of_end("_federated", "_cap_per_image")
     yield "integration", of_end("integration")
     yield "matching", of_end("rule", "_equal_iou")
-    yield "ignored truths", of_end("_ignore", "_all_areas")
+    yield "ignored truths", of_end("_ignore", "_marks", "_all_areas")
     yield "cap", of_end("max_detections")
+    yield "pixel convention", {"_inclusive_pixels": start._inclusive_pixels and end._inclusive_pixels}
     if start._arithmetic != end._arithmetic:
-        before, after = ("coco" if own._arithmetic == "voc" else own._arithmetic for own in (start, end))
-        yield "pixel convention", {"_arithmetic": before}
         # 0.9 and pycocotools' 0.8999999999999999 are one threshold.
         respelled = list(map(start._position, end.iou_thresholds)) == list(range(len(start.iou_thresholds)))
-        if before != after:
-            yield "arithmetic", {"_arithmetic": after, **(of_end("iou_thresholds") if respelled else {})}
-        yield "pixel convention", of_end("_arithmetic")
+        yield "arithmetic", of_end("_arithmetic", "iou_thresholds") if respelled else of_end("_arithmetic")
+    yield "pixel convention", of_end("_inclusive_pixels")
     yield "thresholds", of_end("iou_thresholds")
     yield "geometry", of_end("geometry", "sigmas")
-    yield "federated labels", of_end("_federated")
+    yield "federated labels", of_end("_federated", "_cap_per_image")
 
 
 def _federation(_: Protocol, new: Protocol) -> str:
@@ -82,32 +85,21 @@ def _matching(old: Protocol, new: Protocol) -> str:
 
 
 def _ignoring(old: Protocol, new: Protocol) -> str:
-    before, after = _treatment(old), _treatment(new)
-    clauses = [f"{_FLAGS[flag]} {after[flag]}" for flag in _FLAGS if before[flag] != after[flag]]
+    changed = [flag for flag in _FLAGS if old._treatment(flag) != new._treatment(flag)]
+    clauses = (f"{_FLAGS[flag]} {_TREATMENTS[new._treatment(flag)]}" for flag in changed)
     return ", and ".join(clauses).capitalize() + "."
-
-
-def _treatment(protocol: Protocol) -> dict[str, str]:
-    """As src/pairing/marks.rs decides it."""
-    ignored = (*protocol._ignore, "iscrowd") if "difficult" in protocol._ignore else protocol._ignore
-    left_out = () if ignored else ("iscrowd", "difficult")
-    return {
-        **dict.fromkeys(_FLAGS, "count as ordinary objects"),
-        **dict.fromkeys(left_out, "are left out of the truth"),
-        **dict.fromkeys(ignored, "and the predictions on them are ignored"),
-    }
 
 
 def _cap(old: Protocol, new: Protocol) -> str:
     def kept(cap: int | None) -> str:
         return "all" if cap is None else f"the top {cap:,}"
 
-    scope = "each image" if new._federated else "each image and class"
+    scope = "each image" if new._cap_per_image else "each image and class"
     return f"In {scope}, {kept(new.max_detections)} predictions count, instead of {kept(old.max_detections)}."
 
 
 def _pixels(_: Protocol, new: Protocol) -> str:
-    if new._arithmetic == "voc":
+    if new._inclusive_pixels:
         return "A box includes its last pixel, so every width and height gains 1."
     return "A box ends at its edge, so widths and heights no longer gain 1."
 
@@ -129,7 +121,8 @@ def _thresholds(old: Protocol, new: Protocol) -> str:
 def _geometry(old: Protocol, new: Protocol) -> str:
     if old.geometry == new.geometry:
         return "The keypoints have other sigmas."
-    return f"Objects are compared by {_GEOMETRIES[new.geometry]}, instead of {_GEOMETRIES[old.geometry]}."
+    before, after = (GEOMETRIES[protocol.geometry].description for protocol in (old, new))
+    return f"Objects are compared by {after}, instead of {before}."
 
 
 _SENTENCES: dict[str, Callable[[Protocol, Protocol], str]] = {

@@ -244,7 +244,7 @@ class Scores:
         """Every summary figure that the protocol defines, by name."""
         metrics = {"map": Metric("ap"), "map50": Metric("ap", iou=0.5), "map75": Metric("ap", iou=0.75)}
         metrics.update({f"map_{area}": Metric("ap", area=area) for area in self.areas[1:]})
-        if self.protocol._federated:
+        if self.protocol._by_frequency:
             known = dict(self.digest.frequencies())
             for frequency in FREQUENCIES:
                 chosen = np.array([known.get(label) == frequency for label in self.classes.labels], bool)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,25 +11,17 @@ from typing import Any
 from .. import _core
 from .._base.arguments import DefaultText, choice, finite, floats, jsonable, whole
 from .._base.errors import InputError, check_format
+from . import presets
+from .geometries import DEFAULT_GEOMETRY as DEFAULT_GEOMETRY
+from .geometries import GEOMETRIES as GEOMETRIES
 
 RULES = ("free", "best", "once")
 INTEGRATIONS = ("11-point", "all-point", "101-point", "ramp", "drop")
-GEOMETRIES = ("box", "mask", "keypoints")
 FREQUENCIES = ("rare", "common", "frequent")
-PRESETS = ("coco", "voc07", "voc12", "lvis", "yolov5", "yolov5-6.0", "ultralytics")
+PRESETS = tuple(presets.PRESETS)
 DEFAULT_PROTOCOL: str = DefaultText("coco")
 
-_DECIMALS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
-# What numpy.linspace gives pycocotools.
-_COCO_THRESHOLDS = tuple(0.8999999999999999 if value == 0.9 else value for value in _DECIMALS)
-_COCO_AREAS = (("small", 0.0, 32.0**2), ("medium", 32.0**2, 96.0**2), ("large", 96.0**2, 1e10))
-# The nose, then left and right: eye, ear, shoulder, elbow, wrist, hip, knee, ankle. The division gives
-# pycocotools' last bits.
-_COCO_SIGMAS = (
-    0.26 / 10,
-    *(pair / 10 for pair in (0.25, 0.35, 0.79, 0.72, 0.62, 1.07, 0.87, 0.89) for _ in "lr"),
-)
-_NEWEST_ULTRALYTICS = (8, 4, 190)
+_SETTINGS = ("iou_thresholds", "max_detections", "area_ranges", "rule", "integration", "geometry", "sigmas")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -42,21 +33,33 @@ class Protocol:
     name: str
     iou_thresholds: tuple[float, ...]
     max_detections: int | None = None
-    geometry: str = "box"
+    geometry: str = DEFAULT_GEOMETRY
     sigmas: tuple[float, ...] | None = None
     rule: str
     integration: str
-    _arithmetic: str
+    # Whose floats the IoU is worked out in: "coco", "yolo" or "yolo-6.0".
+    _arithmetic: str = "coco"
+    # Whether a box includes its last pixel, so that every length gains 1.
+    _inclusive_pixels: bool = False
+    # Whether the "first" or the "last" of two truths with equal IoU is taken.
     _equal_iou: str = "last"
-    _ignore: tuple[str, ...] = ()
+    # The flags that make a truth ignored: "iscrowd", "difficult", "ignore", and "unlabelled" for keypoints.
+    _ignore: tuple[str, ...]
+    # What first becomes of crowds and difficult truths: "as-given", "left-out" or "crowds-are-difficult".
+    _marks: str = "as-given"
+    # Whether a class is judged only in the images that were checked for it.
+    _federated: bool = False
+    # Whether max_detections counts all of an image's classes together.
+    _cap_per_image: bool = False
     _all_areas: tuple[float, float] = (-math.inf, math.inf)
     _areas: tuple[tuple[str, float, float], ...] = ()
-    # The caps below max_detections at which recall is reported; None where the tool reports no recall.
+    # The caps below max_detections at which recall is reported, or None if no recall is.
     _recall_caps: tuple[int, ...] | None = None
-    # LVIS's only: each image was checked for only some classes, and the cap is per image.
-    _federated: bool = False
-    # YOLO's only: the weight of mAP50 in fitness, and whether F1 is smoothed to choose the printed point.
+    # Whether mAP is also reported for the rare, the common and the frequent classes.
+    _by_frequency: bool = False
+    # The weight of mAP50 in fitness, or None if the tool prints no operating point.
     _fitness_map50: float | None = None
+    # Whether F1 is smoothed to choose the printed point.
     _smooth: bool = True
     # Whether the caller named no protocol. Truth that was labelled for another is then refused.
     _default: bool = dataclasses.field(default=False, compare=False)
@@ -66,60 +69,7 @@ class Protocol:
         """ "coco", "voc07", "voc12", "lvis", "yolov5", "yolov5-6.0", "ultralytics" or "ultralytics-X.Y.Z"."""
         default = isinstance(name, DefaultText)
         name = name.strip().lower() if isinstance(name, str) else name
-        if name == "coco":
-            return Protocol(
-                name=name,
-                iou_thresholds=_COCO_THRESHOLDS,
-                max_detections=100,
-                rule="free",
-                integration="101-point",
-                _arithmetic="coco",
-                _ignore=("iscrowd",),
-                _all_areas=(0.0, 1e10),
-                _areas=_COCO_AREAS,
-                _recall_caps=(1, 10),
-                _default=default,
-            )
-        if name == "lvis":
-            return dataclasses.replace(
-                Protocol.preset("coco"),
-                name=name,
-                max_detections=300,
-                _ignore=("ignore",),
-                _recall_caps=(),
-                _federated=True,
-            )
-        if name in ("voc07", "voc12"):
-            return Protocol(
-                name=name,
-                iou_thresholds=(0.5,),
-                rule="best",
-                integration="11-point" if name == "voc07" else "all-point",
-                _arithmetic="voc",
-                _equal_iou="first",
-                _ignore=("difficult",),
-            )
-        yolov5 = Protocol(
-            name=name,
-            iou_thresholds=_DECIMALS,
-            rule="best",
-            integration="ramp",
-            _arithmetic="yolo",
-            _fitness_map50=0.1,
-        )
-        if name == "yolov5":
-            return yolov5
-        if name == "yolov5-6.0":
-            return dataclasses.replace(yolov5, rule="once", _arithmetic="yolo-6.0", _smooth=False)
-        release = _ultralytics_release(name)
-        free = release >= (8, 4, 176)
-        return dataclasses.replace(
-            yolov5,
-            rule="free" if free else "best",
-            integration="drop" if release >= (8, 4, 37) else "ramp",
-            _equal_iou="first" if free else "last",
-            _fitness_map50=0.0 if release >= (8, 3, 198) else 0.1,
-        )
+        return Protocol(name=name, _default=default, **presets.settings(name))
 
     @property
     def area_ranges(self) -> dict[str, tuple[float, float]]:
@@ -140,10 +90,9 @@ class Protocol:
         """
         geometry = choice(changes.get("geometry", self.geometry), "geometry", GEOMETRIES)
         old, new = self._defaults(self.geometry), self._defaults(geometry)
-        fields: dict[str, Any] = {
-            key: getattr(new, key) for key in _FOLLOW_GEOMETRY if getattr(self, key) == getattr(old, key)
-        }
-        if geometry != "keypoints":
+        # A setting that is still at the old geometry's default moves to the new geometry's.
+        fields = {key: value for key, value in vars(new).items() if getattr(self, key) == getattr(old, key)}
+        if new.sigmas is None:
             fields["sigmas"] = None
         for key, value in changes.items():
             choice(key, "a protocol setting", _SETTINGS)
@@ -170,26 +119,27 @@ class Protocol:
         return f"Protocol.preset({self.name!r})" + (f".replace({changes})" if changes else "")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": 2, **{key: getattr(self, attribute) for key, attribute in _STORED.items()}}
+        return {"format": 2, **{key: getattr(self, field) for key, field in _STORED.items()}}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        """Format 1 has no number, and an underscore before some keys. JSON has turned tuples into lists."""
+        """Format 1 has no number, and an underscore before some keys. JSON turns tuples into lists."""
         stored = {key.lstrip("_"): _tuples(value) for key, value in state.items()}
         check_format(stored.pop("format", 1), 2)
+        if "marks" not in stored:
+            stored |= _implied(stored)
         vars(self).update(vars(Protocol(**{_STORED[key]: value for key, value in stored.items()})))
 
     def _changed(self) -> list[str]:
-        preset = dataclasses.replace(self._defaults(self.geometry), geometry="box")
+        preset = self._defaults(self.geometry)
         return [key for key in _SETTINGS if getattr(self, key) != getattr(preset, key)]
 
     def _defaults(self, geometry: str) -> Protocol:
-        """The preset, with the settings that its tool has for a geometry."""
-        preset = Protocol.preset(self.name)
-        if geometry != "keypoints":
-            return preset
-        if self.name == "coco":
-            preset = dataclasses.replace(preset, max_detections=20, _areas=_COCO_AREAS[1:], _recall_caps=())
-        return dataclasses.replace(preset, sigmas=_COCO_SIGMAS)
+        """The preset, with its tool's settings for a geometry. `geometry` itself stays at the default."""
+        changes = {
+            "sigmas": GEOMETRIES[geometry].sigmas,
+            **presets.BY_GEOMETRY.get((self.name, geometry), {}),
+        }
+        return dataclasses.replace(Protocol.preset(self.name), **changes)
 
     def _main(self) -> int:
         """The threshold that curves and operating points use by default: 0.5, or else the lowest."""
@@ -199,49 +149,53 @@ class Protocol:
         return [cap for cap in self._recall_caps or () if cap < (self.max_detections or math.inf)]
 
     def _position(self, iou: float) -> int | None:
-        """Where a threshold stands. 0.9 finds pycocotools' 0.8999999999999999, and float32 values theirs."""
-        gaps = [abs(own - iou) for own in self.iou_thresholds]
+        """The index of a threshold. 0.9 also finds 0.8999999999999999, and its nearest float32."""
+        gaps = [abs(threshold - iou) for threshold in self.iou_thresholds]
         return gaps.index(min(gaps)) if min(gaps) < 1e-7 else None
 
-    def _rules(self) -> dict[str, object]:
+    def _treatment(self, flag: str) -> str:
+        """Whether a truth with this flag is "counted", "ignored" or "left out"."""
+        if self._marks == "left-out" and flag in ("iscrowd", "difficult"):
+            return "left out"
+        as_difficult = flag == "iscrowd" and self._marks == "crowds-are-difficult"
+        return "ignored" if ("difficult" if as_difficult else flag) in self._ignore else "counted"
+
+    def _rules(self) -> _core.Rules:
         return {
+            "geometry": self.geometry,
+            "sigmas": self.sigmas or (),
             "arithmetic": self._arithmetic,
+            "inclusive_pixels": self._inclusive_pixels,
+            "iou_thresholds": self.iou_thresholds,
             "rule": self.rule,
             "equal_iou": self._equal_iou,
             "ignore": self._ignore,
-            "iou_thresholds": self.iou_thresholds,
+            "marks": self._marks,
+            "federated": self._federated,
             "area_ranges": [self._all_areas, *self.area_ranges.values()],
             "max_detections": self.max_detections,
+            "cap_per_image": self._cap_per_image,
             "integration": self.integration,
-            "geometry": self.geometry,
-            "sigmas": self.sigmas or (),
-            "federated": self._federated,
             "default_protocol": self._default,
         }
 
 
-_SETTINGS = ("iou_thresholds", "max_detections", "area_ranges", "rule", "integration", "geometry", "sigmas")
-_FOLLOW_GEOMETRY = ("max_detections", "sigmas", "_areas", "_recall_caps")
-# Each key of a pickle or a saved evaluator, and its attribute. Users' files depend on the keys.
-_STORED = {
-    "name": "name",
-    "iou_thresholds": "iou_thresholds",
-    "max_detections": "max_detections",
-    "geometry": "geometry",
-    "sigmas": "sigmas",
-    "rule": "rule",
-    "integration": "integration",
-    "arithmetic": "_arithmetic",
-    "equal_iou": "_equal_iou",
-    "ignore": "_ignore",
-    "all_areas": "_all_areas",
-    "areas": "_areas",
-    "recall_caps": "_recall_caps",
-    "federated": "_federated",
-    "fitness_map50": "_fitness_map50",
-    "smooth": "_smooth",
-    "default": "_default",
-}
+# Pickles and saved evaluators hold each field under its name, less the underscore. To rename a field, give
+# it its old key here. A new field needs a default that leaves the old rules as they were.
+_STORED = {field.name.lstrip("_"): field.name for field in dataclasses.fields(Protocol)}
+
+
+def _implied(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that format 1 left to follow from others."""
+    inclusive, ignore = stored["arithmetic"] == "voc", stored["ignore"]
+    return {
+        "arithmetic": "coco" if inclusive else stored["arithmetic"],
+        "inclusive_pixels": inclusive,
+        "ignore": (*ignore, "unlabelled"),
+        "marks": {(): "left-out", ("difficult",): "crowds-are-difficult"}.get(ignore, "as-given"),
+        "cap_per_image": stored["federated"],
+        "by_frequency": stored["federated"],
+    }
 
 
 def _tuples(value: Any) -> Any:
@@ -261,7 +215,7 @@ def thresholds(value: object, what: str) -> list[float]:
 
 
 def _sigmas(value: object, geometry: str) -> tuple[float, ...]:
-    if geometry != "keypoints":
+    if GEOMETRIES[geometry].sigmas is None:
         raise InputError('sigmas are for keypoints; give --geometry keypoints (geometry="keypoints") too')
     values = finite(value, "sigmas")
     # Within these bounds no step of OKS overflows, or divides by zero.
@@ -285,24 +239,3 @@ def _area_ranges(value: object) -> tuple[tuple[str, float, float], ...]:
             )
         ranges.append((name, float(ends[0]), float(ends[1])))
     return tuple(ranges)
-
-
-def _ultralytics_release(name: object) -> tuple[int, ...]:
-    if name == "ultralytics":
-        # Pinned: this stays when newer releases are checked.
-        return (8, 4, 190)
-    found = (
-        re.fullmatch(r"ultralytics-(\d{1,4})\.(\d{1,4})\.(\d{1,4})", name) if isinstance(name, str) else None
-    )
-    if not found:
-        raise InputError(
-            f"protocol {name!r} is unknown; choose from {', '.join(PRESETS)} or ultralytics-X.Y.Z"
-        )
-    release = tuple(map(int, found.groups()))
-    if not (8, 0, 0) <= release <= _NEWEST_ULTRALYTICS:
-        newest = ".".join(map(str, _NEWEST_ULTRALYTICS))
-        raise InputError(
-            f"protocol {name!r} is outside the releases whose rules are known, 8.0.0 to {newest}; "
-            f"use ultralytics-{newest} for the newest"
-        )
-    return release

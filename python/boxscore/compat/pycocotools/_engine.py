@@ -88,12 +88,13 @@ def match(truth: Any, results: Any, params: Any, federation: Federation | None) 
     return attempt((None, None))
 
 
-def _rules(params: Any) -> dict[str, object] | None:
+def _rules(params: Any) -> _core.Rules | None:
     thresholds = sorted(set(map(float, params.iouThrs)))
     ranges = [(float(ends[0]), float(ends[1])) for ends in params.areaRng]
     if not (0 < len(thresholds) <= _core.MAX_THRESHOLDS and 0 < len(ranges) <= _core.MAX_AREA_RANGES):
         return None
-    settings = {
+    rules: _core.Rules = {
+        **Protocol.preset("coco")._rules(),
         "iou_thresholds": thresholds,
         "area_ranges": ranges,
         "max_detections": _images.caps(params.maxDets)[-1],
@@ -104,8 +105,8 @@ def _rules(params: Any) -> dict[str, object] | None:
         # Without categories, pycocotools finds no keypoints to compare.
         if not params.useCats or not np.all((sigmas > 0) & np.isfinite(sigmas)):
             return None
-        settings["sigmas"] = sigmas.tolist()
-    return {**Protocol.preset("coco")._rules(), **settings}
+        rules["sigmas"] = sigmas.tolist()
+    return rules
 
 
 def _ids(values: Any) -> list[int | str] | None:

@@ -1,0 +1,46 @@
+//! A protocol's rules, as `Protocol._rules` names them.
+
+use pyo3::prelude::*;
+
+use crate::base::error::Result;
+use crate::geometry::Arithmetic;
+use crate::protocol::{Protocol, View, flags};
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Rules {
+    geometry: String,
+    sigmas: Vec<f64>,
+    arithmetic: String,
+    inclusive_pixels: bool,
+    iou_thresholds: Vec<f64>,
+    rule: String,
+    equal_iou: String,
+    ignore: Vec<String>,
+    marks: String,
+    federated: bool,
+    area_ranges: Vec<[f64; 2]>,
+    max_detections: Option<u32>,
+    cap_per_image: bool,
+    integration: String,
+    pub default_protocol: bool,
+}
+
+impl Rules {
+    pub fn protocol(self) -> Result<Protocol> {
+        let protocol = Protocol {
+            arithmetic: Arithmetic::new(self.arithmetic.parse()?, self.inclusive_pixels)?,
+            rule: self.rule.parse()?,
+            equal_iou: self.equal_iou.parse()?,
+            honoured: flags(&self.ignore)?,
+            marks: self.marks.parse()?,
+            iou_thresholds: self.iou_thresholds,
+            area_ranges: self.area_ranges,
+            max_detections: self.max_detections,
+            cap_per_image: self.cap_per_image,
+            integration: self.integration.parse()?,
+            view: View { geometry: self.geometry.parse()?, sigmas: self.sigmas, federated: self.federated },
+        };
+        protocol.checked()
+    }
+}
