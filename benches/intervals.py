@@ -51,9 +51,9 @@ def draw_results(
         "boxes": np.r_[boxes(left, 100 * iou)[found], boxes(np.full(len(alarms), -200), 100)],
     }
     results = []
-    for own in (logits, logits + rng.normal(0, 0.7, len(logits))):
+    for model in (logits, logits + rng.normal(0, 0.7, len(logits))):
         evaluator = boxscore.Evaluator(box_format="xywh", protocol=PROTOCOL, keep_boxes=False)
-        evaluator.update(truth, {**predictions, "scores": logistic(own)}, image_ids=range(images))
+        evaluator.update(truth, {**predictions, "scores": logistic(model)}, image_ids=range(images))
         results.append(evaluator.compute())
     return results
 
@@ -82,7 +82,7 @@ def intervals(
         paired = boxscore.compare(result, rival, resamples=args.resamples, seed=seed)
         rates = sure.at(CONFIDENCE)
         found = sure.map, sure.map50, rates["precision"], rates["recall"], paired.map
-        yield [(own.low, own.high) for own in found]
+        yield [(interval.low, interval.high) for interval in found]
 
 
 def coverage(
@@ -112,8 +112,8 @@ def main() -> None:
         show("true", name, figures, ".3f")
     for truths in args.truths:
         shares = {name: coverage(rng, skill, truths, true[name], args) for name, skill in DETECTORS.items()}
-        for name, own in {**shares, "mean": np.mean(list(shares.values()), axis=0)}.items():
-            show(truths, name, own, ".1%")
+        for name, share in {**shares, "mean": np.mean(list(shares.values()), axis=0)}.items():
+            show(truths, name, share, ".1%")
 
 
 if __name__ == "__main__":

@@ -56,9 +56,10 @@ def python(code: str, *arguments: object) -> list[str]:
 
 def medians(rounds: int, code: str, *contestants: tuple[object, ...]) -> list[list[float]]:
     """The contestants take turns."""
-    runs = [[json.loads(python(code, *own)[-1]) for own in contestants] for _ in range(rounds)]
+    runs = [[json.loads(python(code, *contestant)[-1]) for contestant in contestants] for _ in range(rounds)]
     return [
-        [statistics.median(column) for column in zip(*own, strict=True)] for own in zip(*runs, strict=True)
+        [statistics.median(column) for column in zip(*figures, strict=True)]
+        for figures in zip(*runs, strict=True)
     ]
 
 
@@ -98,7 +99,7 @@ def on_parquet(folder: Path, *options: str) -> None:
         _COMMAND, "eval", folder / "truth.parquet", folder / "predictions.parquet", "--json", *options
     )
     result = json.loads(printed)
-    count = sum(own["predictions"] for own in result["per_class"])
+    count = sum(row["predictions"] for row in result["per_class"])
     print(
         f"{count:,} predictions: {time.perf_counter() - start:.1f} s, {int(peak) / 1e9:.2f} GB at the peak, "
         f"mAP {result['metrics']['map']!r}"

@@ -74,4 +74,4 @@ def test_links(page):
         assert path.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]

@@ -86,9 +86,9 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap():
             except boxscore.InputError as error:
                 print(error)
     """
-    for (path, limit), said in zip(limits.items(), capped(code, 150).splitlines(), strict=True):
-        assert path in said
-        assert limit in said
+    for (path, limit), message in zip(limits.items(), capped(code, 150).splitlines(), strict=True):
+        assert path in message
+        assert limit in message
 
 
 def test_a_class_id_of_a_billion_allocates_nothing_large():

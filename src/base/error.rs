@@ -22,7 +22,7 @@ pub struct Refusal {
     pub message: String,
 }
 
-/// What kind of thing is wrong. docs/python.md describes each, and `_base/errors.py` adds those that only
+/// What kind of thing is wrong. docs/formats.md describes each, and `_base/errors.py` adds those that only
 /// Python raises.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Code {

@@ -41,7 +41,7 @@ def test_it_is_reversible(installed):
 def test_version_checks_are_answered_and_listings_stay_true(installed):
     assert "boxscore" in metadata.metadata("Faster-COCO-eval")["Summary"]
     assert metadata.version("pycocotools") == "2.0.11"
-    assert not any("Served by" in (own.metadata["Summary"] or "") for own in metadata.distributions())
+    assert not any("Served by" in (package.metadata["Summary"] or "") for package in metadata.distributions())
 
 
 def test_what_is_not_served_raises(installed):
@@ -123,7 +123,7 @@ def as_ultralytics_calls(api, truth, results, iou_type, lvis_style, caps):
 def test_faster_coco_eval_as_ultralytics_calls_it(written, rng):
     iou_type, lvis_style = pick(rng, *IOU_TYPES), rng.random() < 0.6
     truth, results = problem(rng, iou_type, images=5)
-    labels = [own["id"] for own in truth["categories"]]
+    labels = [category["id"] for category in truth["categories"]]
     for record in truth["annotations"]:
         record["id"] += record["image_id"] << 32
     for category in truth["categories"]:

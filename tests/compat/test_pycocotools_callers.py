@@ -29,7 +29,7 @@ def case(request, written):
     """The IoU type, the truth's path, and the results."""
     truth, results = problem(np.random.default_rng(3), request.param, images=9)
     # One batch has no results at all.
-    return request.param, written("t", truth), [own for own in results if own["image_id"] > 2]
+    return request.param, written("t", truth), [result for result in results if result["image_id"] > 2]
 
 
 regions_only = pytest.mark.parametrize("case", ["bbox", "segm"], indirect=True)
@@ -71,8 +71,8 @@ def in_batches(api, iou_type, path, results, match_batch):
     run = api.COCOeval(truth, iouType=iou_type)
     seen, blocks = [], []
     for batch in ([9, 4], [1, 2], [3, 8, 7], [6, 5, 9]):
-        own = [dict(result) for result in results if result["image_id"] in batch]
-        run.cocoDt = api.COCO.loadRes(truth, own) if own else api.COCO()
+        of_batch = [dict(result) for result in results if result["image_id"] in batch]
+        run.cocoDt = api.COCO.loadRes(truth, of_batch) if of_batch else api.COCO()
         run.params.imgIds = list(np.array(batch))
         block = np.asarray(match_batch(run)).reshape(-1, len(run.params.areaRng), len(batch))
         seen += run.params.imgIds
@@ -159,10 +159,10 @@ def test_boxes_of_five_numbers_as_in_detectron2(case):
         class Rotated(api.COCOeval):
             def computeIoU(self, image, label):
                 ranked = sorted(self._dts[image, label], key=lambda result: -result["score"])
-                rows = [[1 - own["bbox"][4] / 90] * len(self._gts[image, label]) for own in ranked]
+                rows = [[1 - result["bbox"][4] / 90] * len(self._gts[image, label]) for result in ranked]
                 return np.array(rows, np.float32)
 
-        turned = [{**own, "bbox": [*own["bbox"], n % 60]} for n, own in enumerate(results)]
+        turned = [{**result, "bbox": [*result["bbox"], n % 60]} for n, result in enumerate(results)]
         return summarized(scored(opened(api, iou_type, path, turned, Rotated)))
 
     assert agree(caller, *case) == set()
@@ -179,8 +179,10 @@ def test_a_wrapper_that_renames_categories_as_in_mmdetection(case, use_cats):
 
         truth = Wrapper(path)
         truth.cats = dict(sorted(truth.cats.items()))
-        truth.dataset["categories"] = [{**own, "name": own["name"].upper()} for own in truth.cats.values()]
-        labels = truth.getCatIds([own["name"] for own in truth.dataset["categories"]], [], [])
+        truth.dataset["categories"] = [
+            {**category, "name": category["name"].upper()} for category in truth.cats.values()
+        ]
+        labels = truth.getCatIds([category["name"] for category in truth.dataset["categories"]], [], [])
         run = api.COCOeval(truth, truth.loadRes(results), iou_type)
         scored(run, catIds=labels, imgIds=truth.getImgIds(), maxDets=[100, 300, 1000], useCats=use_cats)
         return labels, summarized(run), truth.by_category
@@ -207,7 +209,7 @@ def assigned(api, iou_type, path, results):
     """Both sides as datasets made by the caller, with areas of its own and single-precision grids."""
     with open(path) as file:
         truth = json.load(file)
-    records = [{**own, "id": number, "iscrowd": 0} for number, own in enumerate(results, 1)]
+    records = [{**result, "id": number, "iscrowd": 0} for number, result in enumerate(results, 1)]
     sides = indexed(api, truth), indexed(api, {**truth, "annotations": records})
     for record in sides[1].dataset["annotations"]:
         record["area"] = record["id"] * 400.0

@@ -50,9 +50,9 @@ def test_attributes_in_any_order(written, rng):
         sides = truths, truths.loadRes(results)
         seen = [getattr(sides[number % 2], INDEXES[number // 2]) for number in order]
         for side in sides:
-            assert all(side.anns[own["id"]] is own for own in side.dataset["annotations"])
-            assert all(side.imgs[own["id"]] is own for own in side.dataset["images"])
-            assert all(side.cats[own["id"]] is own for own in side.dataset["categories"])
+            assert all(side.anns[record["id"]] is record for record in side.dataset["annotations"])
+            assert all(side.imgs[record["id"]] is record for record in side.dataset["images"])
+            assert all(side.cats[record["id"]] is record for record in side.dataset["categories"])
         return seen, results
 
     agree(caller, written("t", truth), pick(rng, results, written("r", results)))
@@ -61,20 +61,20 @@ def test_attributes_in_any_order(written, rng):
 @given(rng=seeds)
 def test_getters(written, rng):
     truth, _ = problem(rng, "segm", images=5)
-    labels = [own["id"] for own in truth["categories"]]
+    labels = [record["id"] for record in truth["categories"]]
     images = pick(rng, [], 2, [4, 1, 4], np.array([3, 5]), {2, 3}, [77])
     categories = pick(rng, [], labels[0], labels, np.array(labels[:1]), [55])
     names = pick(rng, [], ["class 0", "class 3"], "class 90", "class 7, class 1")
     areas, crowd = pick(rng, [], [32**2, 1e4]), pick(rng, None, False, 1)
 
     def caller(api, path):
-        own = api.COCO(path)
-        own.info()
-        ids = [own.getImgIds(), own.getCatIds(), own.getCatIds(names, ["thing"], categories)]
-        ids += [own.getImgIds(images, categories), own.getAnnIds(images, categories, areas, crowd)]
-        records = own.loadAnns(ids[-1])
-        shapes = [(own.annToRLE(record), own.annToMask(record)) for record in records[:2]]
-        return ids, records, shapes, own.loadImgs(2), own.loadCats(labels)
+        coco = api.COCO(path)
+        coco.info()
+        ids = [coco.getImgIds(), coco.getCatIds(), coco.getCatIds(names, ["thing"], categories)]
+        ids += [coco.getImgIds(images, categories), coco.getAnnIds(images, categories, areas, crowd)]
+        records = coco.loadAnns(ids[-1])
+        shapes = [(coco.annToRLE(record), coco.annToMask(record)) for record in records[:2]]
+        return ids, records, shapes, coco.loadImgs(2), coco.loadCats(labels)
 
     agree(caller, written("t", truth))
 
@@ -126,7 +126,9 @@ def test_a_file_that_changes_after_loading(written, data, held, change):
     fresh = COCO(copy.deepcopy(data[0]))
     expected = scored(COCOeval(fresh, fresh.loadRes(data[1]), "segm")).eval["precision"]
     assert np.array_equal(scored(COCOeval(truth, results, "segm")).eval["precision"], expected)
-    assert pickle.loads(pickle.dumps(truth)).getAnnIds() == [own["id"] for own in data[0]["annotations"]]
+    assert pickle.loads(pickle.dumps(truth)).getAnnIds() == [
+        record["id"] for record in data[0]["annotations"]
+    ]
     assert len(results.anns) == len(data[1])
 
 
@@ -214,5 +216,5 @@ def test_annotations_are_drawn(iou_type):
     COCO(truth).showAnns(records, draw_bbox=True)
     shapes = len(axes.patches) + len(axes.images) + len(axes.collections)
     pyplot.close()
-    assert shapes == len(records) + sum(own.get("num_keypoints", 1) > 0 for own in records)
+    assert shapes == len(records) + sum(record.get("num_keypoints", 1) > 0 for record in records)
     assert bool(axes.lines) == (iou_type == "keypoints")

@@ -91,7 +91,7 @@ def test_details_and_the_tables_made_from_them(iou_type, written, rng):
         ious = {key: np.round(iou, 12) if iou_type == "keypoints" else iou for key, iou in run.ious.items()}
         entries = run.evalImgs
         run.accumulate()
-        groups = [{key: own for key, own in side.items() if own} for side in (run._gts, run._dts)]
+        groups = [{key: group for key, group in side.items() if group} for side in (run._gts, run._dts)]
         return ious, entries, groups, tables(run)
 
     assert "changed-annotations" not in agree(caller, truth, results, params)
@@ -109,7 +109,7 @@ def test_results_in_an_array(rng, dtype):
 @given(seeds)
 def test_results_numbered_from_zero_by_hand(rng):
     truth, results = problem(rng)
-    records = [{**own, "id": n - 1, "area": own["bbox"][2] * 9.0} for n, own in enumerate(results)]
+    records = [{**result, "id": n - 1, "area": result["bbox"][2] * 9.0} for n, result in enumerate(results)]
 
     def caller(api, truth, found):
         run = scored(api.COCOeval(indexed(api, truth), indexed(api, found), "bbox"), useCats=0)
@@ -294,9 +294,9 @@ def test_a_cap_may_repeat(data):
 def test_a_warning_points_at_the_caller(data):
     data[0]["annotations"][0]["id"] = 0
     run = evaluation(OURS, *data)
-    with pytest.warns(BoxscoreWarning, match="id 0") as said:
+    with pytest.warns(BoxscoreWarning, match="id 0") as caught:
         run.evaluate()
-    assert said[0].filename == __file__
+    assert caught[0].filename == __file__
 
 
 def test_no_results_score_zero(data):

@@ -53,7 +53,9 @@ def test_results_with_any_mixture_of_shapes_scored_by_each(written, rng):
         for key in dropped:
             del result[key]
     lacking = {"segm": set(keys[:2]), "keypoints": {"keypoints"}}
-    iou_types = [own for own in rng.permutation(IOU_TYPES) if not lacking.get(own, {"none"}) <= set(dropped)]
+    iou_types = [
+        kind for kind in rng.permutation(IOU_TYPES) if not lacking.get(kind, {"none"}) <= set(dropped)
+    ]
 
     def caller(api, truth, results):
         truths = api.COCO(truth)
@@ -67,7 +69,9 @@ def test_results_with_any_mixture_of_shapes_scored_by_each(written, rng):
 
 def test_boxes_in_an_array_stand_in_for_masks():
     truth, results = problem(np.random.default_rng(3), "bbox", images=8, shapes=["segm"])
-    rows = np.array([[own["image_id"], *own["bbox"], own["score"], own["category_id"]] for own in results])
+    rows = np.array(
+        [[record["image_id"], *record["bbox"], record["score"], record["category_id"]] for record in results]
+    )
     ours, real = (at_once(api, truth, rows, "segm") for api in (OURS, REAL))
     assert_same(ours, real)
 
@@ -111,7 +115,7 @@ def test_polygons_of_results_are_drawn_at_their_own_images_size():
     results = {
         **truth,
         "images": images,
-        "annotations": [{**own, "score": 1} for own in truth["annotations"]],
+        "annotations": [{**record, "score": 1} for record in truth["annotations"]],
     }
 
     def caller(api, truth, results):
@@ -179,7 +183,7 @@ def test_sigmas_in_single_precision_are_squared_in_it():
     def similarities(api):
         run = evaluation(api, *shaped("keypoints"), "keypoints")
         scored(run, kpt_oks_sigmas=run.params.kpt_oks_sigmas.astype(np.float32))
-        return np.concatenate([np.ravel(own) for own in run.ious.values()])
+        return np.concatenate([np.ravel(matrix) for matrix in run.ious.values()])
 
     np.testing.assert_allclose(similarities(OURS), similarities(REAL), rtol=0, atol=1e-14)
 
@@ -191,7 +195,7 @@ def test_what_is_missing_follows_from_the_shape_on_both_paths(iou_type, key):
         truths = indexed(OURS, truth)
         for record in truth["annotations"]:
             record["area"] = int(OURS.mask.area(truths.annToRLE(record)))
-    bare = [{name: value for name, value in own.items() if name != key} for own in truth["annotations"]]
+    bare = [{name: value for name, value in record.items() if name != key} for record in truth["annotations"]]
     run = scored(evaluation(OURS, {**truth, "annotations": bare}, copy.deepcopy(results), iou_type))
     expected = tables(scored(evaluation(REAL, truth, results, iou_type)))
     assert_same(tables(run), expected)

@@ -35,11 +35,11 @@ def test_recorded_output(name):
     for scene, answers in yolo_golden():
         answer, images = answers[name], images_of(scene)
         hits, found, matrix = run(tool, images, len(scene.labels))
-        for image, own, recorded in zip(scene.images, hits, answer["correct"], strict=True):
+        for image, actual, recorded in zip(scene.images, hits, answer["correct"], strict=True):
             order = np.argsort([-each.score for each in image.predictions], kind="stable")
-            assert own.tolist() == [recorded[index] for index in order]
-        for own, key in zip(found[2:7], ("p", "r", "f1", "ap", "classes"), strict=True):
-            assert_close(own, answer[key])
+            assert actual.tolist() == [recorded[index] for index in order]
+        for actual, key in zip(found[2:7], ("p", "r", "f1", "ap", "classes"), strict=True):
+            assert_close(actual, answer[key])
         assert matrix.matrix.tolist() == answer["confusion"]
         if name == "ultralytics":
             as_validated = run(tool, images, len(scene.labels), conf=0.001)[2]

@@ -66,8 +66,8 @@ def random_images(seed, classes):
 
 def assert_same_run(found, expected):
     np.testing.assert_equal(found[0], expected[0])
-    for own, theirs in zip(found[1], expected[1], strict=True):
-        np.testing.assert_allclose(own, theirs, rtol=0, atol=1e-12, strict=True)
+    for actual, theirs in zip(found[1], expected[1], strict=True):
+        np.testing.assert_allclose(actual, theirs, rtol=0, atol=1e-12, strict=True)
     np.testing.assert_array_equal(found[2].matrix, expected[2].matrix, strict=True)
     np.testing.assert_equal(found[2].tp_fp(), expected[2].tp_fp())
 
@@ -83,8 +83,8 @@ def test_functions(real_yolov5, real_ultralytics, seed):
         assert_same_run(*(run(tool, images, classes, torch.from_numpy) for tool in (ours, theirs)))
         rng = np.random.default_rng(seed)
         points = np.sort(rng.random(seed).round(1)), rng.random(seed)
-        for own, expected in zip(ours.compute_ap(*points), theirs.compute_ap(*points), strict=True):
-            np.testing.assert_allclose(own, expected, rtol=0, atol=1e-12, strict=True)
+        for actual, expected in zip(ours.compute_ap(*points), theirs.compute_ap(*points), strict=True):
+            np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-12, strict=True)
 
 
 def test_signatures(real_yolov5, real_ultralytics):

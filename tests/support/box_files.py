@@ -95,8 +95,8 @@ def voc_xml(image, names=NAMES):
     objects = "".join(
         f"<object><name>{names[label]}</name><difficult>0</difficult><bndbox><xmin>{x}</xmin><ymin>{y}</ymin>"
         f"<xmax>{x + w}</xmax><ymax>{y + h}</ymax></bndbox></object>"
-        for own, label, x, y, w, h in TRUTHS
-        if own == image
+        for image_id, label, x, y, w, h in TRUTHS
+        if image_id == image
     )
     width, height = SIZES[image]
     return f"<annotation><size><width>{width}</width><height>{height}</height></size>{objects}</annotation>"

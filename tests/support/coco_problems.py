@@ -67,9 +67,9 @@ def problem(rng, iou_type="bbox", images=3, points=17, shapes=()):
     boxed = iou_type == "bbox" or rng.random() < 0.5
     truths, results = [], []
     for image in image_ids:
-        own = []
+        in_image = []
         for _ in range(pick(rng, 2, 0, 1, 3, 5)):
-            box = _box(rng, own)
+            box = _box(rng, in_image)
             area = pick(rng, box[2] * box[3], box[2] * box[3], 32**2, 96**2, 500.5)
             truth = {"image_id": image, "category_id": pick(rng, labels[0], *labels), "bbox": box}
             truth.update(area=area, iscrowd=int(rng.random() < 0.15))
@@ -80,10 +80,10 @@ def problem(rng, iou_type="bbox", images=3, points=17, shapes=()):
                 truth.update(
                     keypoints=_keypoints(rng, box, points, flags), num_keypoints=int((flags > 0).sum())
                 )
-            own.append(truth)
-        truths += own
+            in_image.append(truth)
+        truths += in_image
         for _ in range(max(pick(rng, 3, 0, 1, 5, 12), not results)):
-            box = _box(rng, own)
+            box = _box(rng, in_image)
             result = {"image_id": image, "category_id": pick(rng, labels[0], labels[0], *labels, 55)}
             result["score"] = pick(rng, 0.5, 0.9, 0.0, round(rng.random(), 3), round(rng.random(), 3))
             if boxed:
@@ -106,7 +106,7 @@ def problem(rng, iou_type="bbox", images=3, points=17, shapes=()):
 
 def settings(rng, truth):
     """Values for some of Params' attributes."""
-    images, labels = ([own["id"] for own in truth[key]] for key in ("images", "categories"))
+    images, labels = ([record["id"] for record in truth[key]] for key in ("images", "categories"))
     ends = [0, 400, 32**2, 5000, 96**2, 1e10]
     ranges = [sorted(rng.choice(ends, 2).tolist()) for _ in range(pick(rng, 1, 2, 4, 9))]
     thresholds = rng.choice([0.5, 0.75, 0, 0.1, 0.3, 0.6, 0.9, 1], pick(rng, 1, 2, 4))
@@ -166,13 +166,13 @@ def agree(caller, *data):
     for api in (REAL, OURS):
         with (
             contextlib.redirect_stdout(io.StringIO()) as printed,
-            warnings.catch_warnings(record=True) as said,
+            warnings.catch_warnings(record=True) as caught,
         ):
             warnings.simplefilter("always")
             value = caller(api, *copy.deepcopy(data))
         outcomes.append((value, re.sub(r"t=[\d.]+s", "", printed.getvalue()).splitlines()))
     assert_same(outcomes[1], outcomes[0])
-    return {own.message.code for own in said if own.category is BoxscoreWarning}
+    return {warning.message.code for warning in caught if warning.category is BoxscoreWarning}
 
 
 def assert_same(ours, real, place=""):

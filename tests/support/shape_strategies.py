@@ -135,12 +135,12 @@ def as_scene(truth, results):
         return {"mask": masks.from_runs(runs, image["height"])}
 
     def prediction(record, image):
-        own = shape(record, image)
+        fields = shape(record, image)
         if "bbox" in results[0]:
-            return Prediction(record["bbox"], record["category_id"], record["score"], **own)
-        box = masks.mask_box(own["mask"]) if "mask" in own else keypoints.extent(own["keypoints"])
-        area = len(own["mask"]) if "mask" in own else None
-        return Prediction(box, record["category_id"], record["score"], area, **own)
+            return Prediction(record["bbox"], record["category_id"], record["score"], **fields)
+        box = masks.mask_box(fields["mask"]) if "mask" in fields else keypoints.extent(fields["keypoints"])
+        area = len(fields["mask"]) if "mask" in fields else None
+        return Prediction(box, record["category_id"], record["score"], area, **fields)
 
     def true(record, image):
         marks = {key: record[key] for key in ("iscrowd", "area", "ignore")}
@@ -149,8 +149,10 @@ def as_scene(truth, results):
     images = (
         Image(
             image["id"],
-            tuple(true(own, image) for own in truth["annotations"] if own["image_id"] == image["id"]),
-            tuple(prediction(own, image) for own in results if own["image_id"] == image["id"]),
+            tuple(
+                true(record, image) for record in truth["annotations"] if record["image_id"] == image["id"]
+            ),
+            tuple(prediction(record, image) for record in results if record["image_id"] == image["id"]),
             absent=tuple(image["neg_category_ids"]),
             unfinished=tuple(image["not_exhaustive_category_ids"]),
         )

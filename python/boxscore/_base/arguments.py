@@ -83,14 +83,14 @@ def number(value: object, what: str, low: float = -math.inf, high: float = math.
 
 def whole(value: object, what: str, low: int, high: int) -> int:
     """Also a float or a tensor that holds one, as the sum of some flags is."""
-    own: Any = array(value, what).item() if getattr(value, "ndim", None) == 0 else value
-    if isinstance(own, float) and own.is_integer():
-        own = int(own)
-    if isinstance(own, bool) or not isinstance(own, int) or not low <= own <= high:
-        far = high > 2**50 and not (isinstance(own, int) and own > high)
+    plain: Any = array(value, what).item() if getattr(value, "ndim", None) == 0 else value
+    if isinstance(plain, float) and plain.is_integer():
+        plain = int(plain)
+    if isinstance(plain, bool) or not isinstance(plain, int) or not low <= plain <= high:
+        far = high > 2**50 and not (isinstance(plain, int) and plain > high)
         bounds = f"from {low:,} " + ("up" if far else f"to {high:,}")
         raise InputError(f"{what} is {value!r}; give a whole number {bounds}")
-    return own
+    return plain
 
 
 def is_one(value: object) -> bool:

@@ -16,7 +16,7 @@ _EXTRAS = {
 }
 
 
-# docs/python.md describes each. The engine raises most of them too, from src/base/error.rs.
+# docs/formats.md describes each. The engine raises most of them too, from src/base/error.rs.
 Code = Literal[
     "argument",
     "unreadable",

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from .errors import InputError
+from .errors import Code, InputError
 from .signatures import Signature
 
 Writer = Callable[[Path], object]
@@ -52,7 +52,7 @@ def check_replaceable(path: Path, signature: Signature, inputs: Iterable[str] = 
     with explained("write", path):
         if not os.path.lexists(path):
             return
-        if path.exists() and any(os.path.exists(own) and path.samefile(own) for own in inputs):
+        if path.exists() and any(os.path.exists(given) and path.samefile(given) for given in inputs):
             reason = "it is an input of this run"
         elif path.is_symlink():
             reason = "it is a link to another file"
@@ -60,7 +60,9 @@ def check_replaceable(path: Path, signature: Signature, inputs: Iterable[str] = 
             return
         else:
             reason = "it is there already, and is not one that boxscore saved"
-    raise InputError(f"cannot write {str(path)!r}: {reason}; save somewhere else, or move it away")
+    raise InputError(
+        f"cannot write {str(path)!r}: {reason}; save somewhere else, or move it away", "unwritable", str(path)
+    )
 
 
 def is_ours(path: Path, signature: Signature) -> bool:
@@ -69,11 +71,13 @@ def is_ours(path: Path, signature: Signature) -> bool:
 
 @contextmanager
 def explained(verb: str, path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turns an OSError into a refusal that says what could not be done to which file."""
     try:
         yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
-        raise InputError(f"cannot {verb} {os.fspath(path)!r}: {cause}") from error
+        code: Code = "unreadable" if verb == "read" else "unwritable"
+        raise InputError(f"cannot {verb} {os.fspath(path)!r}: {cause}", code, os.fspath(path)) from error
 
 
 def _write_text(lines: Iterable[str], path: Path) -> None:

@@ -29,7 +29,7 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     """For each absolute path among the names, the fewest of its last parts that tell it from the others."""
     distinct, namesakes = set(names), dict[str, dict[str, list[str]]]()
     for path in sorted(filter(_ABSOLUTE.match, distinct)):
-        parts = [own for own in re.split(r"(?:(?<=^\w):)?[\\/]+", path) if own]
+        parts = [part for part in re.split(r"(?:(?<=^\w):)?[\\/]+", path) if part]
         namesakes.setdefault(parts[-1], {})[path] = parts
     taken, short = distinct.difference(*namesakes.values()), dict[str, str]()
     for paths in namesakes.values():
@@ -50,7 +50,9 @@ def _ends(paths: dict[str, list[str]]) -> Iterator[tuple[str, str]]:
         ends = {path: "/".join(parts[common:][-length:]) for path, parts in paths.items()}
         uses = Counter(ends.values())
         paths = {
-            path: own for path, own in paths.items() if uses[ends[path]] > 1 and length < len(own) - common
+            path: parts
+            for path, parts in paths.items()
+            if uses[ends[path]] > 1 and length < len(parts) - common
         }
         yield from ((path, end) for path, end in ends.items() if path not in paths)
 

@@ -35,9 +35,11 @@ def resampled(
     marks: list[tuple[float, bool]] = []
     positives = 0
     for image in sorted(scene.images, key=lambda image: id_order(image.id)):
-        own = ledger(replace(scene, images=(image,)), protocol, label, iou, area)
-        marks += [mark for mark in zip(own.scores, own.hits, strict=True) for _ in range(drawn[image.id])]
-        positives += own.positives * drawn[image.id]
+        of_image = ledger(replace(scene, images=(image,)), protocol, label, iou, area)
+        marks += [
+            mark for mark in zip(of_image.scores, of_image.hits, strict=True) for _ in range(drawn[image.id])
+        ]
+        positives += of_image.positives * drawn[image.id]
     marks = [marks[place] for place in by_falling_score([score for score, _ in marks])]
     return Ledger([score for score, _ in marks], [hit for _, hit in marks], positives)
 

@@ -83,15 +83,17 @@ def _by_tool(
 
     pairs: dict[int, int] = {}
     if rule == "ultralytics":
-        for p, own in zip(kept, near, strict=True):
-            untaken = {t: value for t, value in own.items() if t not in pairs.values()}
+        for p, overlapped in zip(kept, near, strict=True):
+            untaken = {t: value for t, value in overlapped.items() if t not in pairs.values()}
             if (best := highest(untaken, "first")) is not None:
                 pairs[p] = best
         return _entries(truths, kept, pairs)
 
     # Each prediction nominates one truth, and each truth keeps its closest nominee.
     for t in truths:
-        nominees = {rank: own[t] for rank, own in enumerate(near) if highest(own, "last") == t}
+        nominees = {
+            rank: overlapped[t] for rank, overlapped in enumerate(near) if highest(overlapped, "last") == t
+        }
         if (winner := highest(nominees, "last")) is not None:
             pairs[kept[winner]] = t
     # YOLOv5 loses the false alarms of an image that has no pair.

@@ -61,7 +61,7 @@ def capped(image: Image, box_format: BoxFormat, protocol: Protocol, label: Id) -
     if label not in (*image.absent, *(image.truths[t].label for t in present(image, box_format, protocol))):
         return []
     kept = ((p, image.predictions[p]) for p in ranked[: protocol.max_detections])
-    return [p for p, own in kept if own.label == label and area_of(own, box_format) > 0]
+    return [p for p, prediction in kept if prediction.label == label and area_of(prediction, box_format) > 0]
 
 
 def match_image(

@@ -77,13 +77,13 @@ def _rows(overlaps: _Overlaps, entries: list[Entry], confidence: float) -> list[
             return row("ignored", p, None)
         if (t := pairs[p]) is not None:
             return row("hit" if image.truths[t].label == image.predictions[p].label else "wrong class", p, t)
-        own, own_iou = overlaps.nearest(p, own_class=True)
+        same_class, same_class_iou = overlaps.nearest(p, own_class=True)
         other, other_iou = overlaps.nearest(p, own_class=False)
-        if own_iou >= overlaps.least:
-            return row("duplicate", p, own)
+        if same_class_iou >= overlaps.least:
+            return row("duplicate", p, same_class)
         if other_iou >= overlaps.least:
             return row("wrong class", p, other)
-        return row("background", p, other) if own is None else row("poorly placed", p, own)
+        return row("background", p, other) if same_class is None else row("poorly placed", p, same_class)
 
     rows = [judged(p) for p in overlaps.ranked if image.predictions[p].score >= confidence]
     found = {each.truth for each in rows if each.verdict == "hit"}
@@ -161,12 +161,12 @@ def _diagnose(overlaps: _Overlaps, iou: float) -> tuple[list[_Diagnosis], list[i
 
 
 def _kind(overlaps: _Overlaps, p: int) -> tuple[str, int | None]:
-    own, own_iou = overlaps.nearest(p, own_class=True)
+    same_class, same_class_iou = overlaps.nearest(p, own_class=True)
     other, other_iou = overlaps.nearest(p, own_class=False)
-    if overlaps.background <= own_iou <= overlaps.least:
-        return "poorly placed", own
+    if overlaps.background <= same_class_iou <= overlaps.least:
+        return "poorly placed", same_class
     if other_iou >= overlaps.least:
         return "wrong class", other
-    if own_iou >= overlaps.least:
+    if same_class_iou >= overlaps.least:
         return "duplicate", None
     return "both" if other_iou > overlaps.background else "background", None

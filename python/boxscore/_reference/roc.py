@@ -74,7 +74,7 @@ def object_samples(
     """
     if label is None:
         per_class = [object_samples(scene, protocol, iou=iou, label=each) for each in scene.labels]
-        return [sample for own in per_class if any(s.positive for s in own) for sample in own]
+        return [sample for of_class in per_class if any(s.positive for s in of_class) for sample in of_class]
     least = least_iou(iou, protocol.arithmetic)
     samples = []
     for image in scene.images:

@@ -64,11 +64,11 @@ def metrics(scene: Scene, protocol: Protocol) -> dict[str, float]:
         labels = tuple(label for label in scene.labels if scene.frequencies.get(label) == frequency)
         values[f"map_{frequency}"] = ap(replace(scene, labels=labels), protocol)
     if protocol.recall_caps:
-        own = protocol.max_detections
+        highest = protocol.max_detections
         for cap in protocol.recall_caps:
-            if own is None or cap < own:
+            if highest is None or cap < highest:
                 values[f"mar{cap}"] = ar(scene, protocol, max_detections=cap)
-        values["mar" if own is None else f"mar{own}"] = ar(scene, protocol)
+        values["mar" if highest is None else f"mar{highest}"] = ar(scene, protocol)
     for area in protocol.area_ranges:
         values[f"mar_{area}"] = ar(scene, protocol, area=area)
     return values

@@ -84,8 +84,8 @@ def at(
         return mean_point(
             [at(scene, protocol, confidence, iou=iou, label=each, beta=beta) for each in scene.labels]
         )
-    own = confidence.get(label, float("inf")) if isinstance(confidence, Mapping) else confidence
-    return point(ledger(scene, protocol, label, iou), own, beta)
+    level = confidence.get(label, float("inf")) if isinstance(confidence, Mapping) else confidence
+    return point(ledger(scene, protocol, label, iou), level, beta)
 
 
 def froc(

@@ -188,10 +188,11 @@ def _dataset(noun: str, side: str, records: list[Record], geometry: str) -> _cor
         raise
 
 
-def reworded(error: InputError) -> str:
+def reworded(error: InputError) -> InputError:
     """The engine's advice names options that pycocotools lacks."""
     if error.code == "sigmas":
-        return (
-            f"{error.place}: the number of keypoints differs from that of kpt_oks_sigmas; give one for each"
-        )
-    return "{}, record {}: {}".format(error.place, *error._record) if error._record else str(error)
+        fault = "the number of keypoints differs from that of kpt_oks_sigmas; give one for each"
+        return InputError(f"{error.place}: {fault}", error.code, error.place)
+    if error._record:
+        return InputError("{}, record {}: {}".format(error.place, *error._record), error.code, error.place)
+    return error

@@ -78,7 +78,9 @@ class HeldFile:
         if _version(os.fstat(self._descriptor)) != self._version:
             raise InputError(
                 f"{self.name} was overwritten after it was loaded, and its records had not been read yet; "
-                "load it again, or read the COCO object's `dataset` before the file changes"
+                "load it again, or read the COCO object's `dataset` before the file changes",
+                "unreadable",
+                self.name,
             )
         return b"".join(parts)
 
@@ -92,7 +94,9 @@ class HeldFile:
             with collector_paused():
                 return json.loads(text)
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{self.name} is not valid JSON: {error}; repair it or write it again") from None
+            raise InputError(
+                f"{self.name} is not valid JSON: {error}; repair it or write it again", "format", self.name
+            ) from None
 
     def dataset(self, side: str, geometry: str) -> _core.Dataset | None:
         """What the engine reads in it. None if it refuses the file, which pycocotools may yet accept."""

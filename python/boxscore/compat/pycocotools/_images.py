@@ -56,7 +56,9 @@ def is_unlabelled(truth: Record) -> Any:
 def best(results: list[Record], cap: int) -> list[Record]:
     """The top `cap` results, by falling score and then in the order given."""
     if any(result["score"] != result["score"] for result in results):
-        raise InputError(f"a result in image {results[0]['image_id']!r:.80} has a score of NaN; remove it")
+        raise InputError(
+            f"a result in image {results[0]['image_id']!r:.80} has a score of NaN; remove it", "record"
+        )
     return sorted(results, key=itemgetter("score"), reverse=True)[:cap]
 
 
@@ -72,7 +74,8 @@ def oks(truths: list[Record], results: list[Record], sigmas: Any) -> NDArray[np.
     ):
         raise InputError(
             f"a record in image {odd['image_id']!r:.80} has {len(odd['keypoints'])} keypoint values, but "
-            f"kpt_oks_sigmas has {len(sigmas)} points; give x, y and a flag for each, or set kpt_oks_sigmas"
+            f"kpt_oks_sigmas has {len(sigmas)} points; give x, y and a flag for each, or set kpt_oks_sigmas",
+            "sigmas",
         )
     predicted, true = (
         np.array([record["keypoints"] for record in side], np.float64).reshape(len(side), len(sigmas), 3)

@@ -150,7 +150,7 @@ def _measure(first: Record) -> str | None:
 def completed(records: Any, name: str) -> list[Record]:
     """Gives each result its id and area, in place."""
     if not isinstance(records, list):
-        raise MismatchError(f"{name} is a {type(records).__name__}; give a list of results")
+        raise MismatchError(f"{name} is a {type(records).__name__}; give a list of results", "format", name)
     first = records[0] if records and isinstance(records[0], dict) else {}
     measure = {"box": _by_box, "mask": _by_mask, "keypoints": _by_keypoints, None: None}[_measure(first)]
     with collector_paused():
@@ -162,11 +162,15 @@ def completed(records: Any, name: str) -> list[Record]:
                 record["id"] = number
             except KeyError as error:
                 raise InputError(
-                    f"{name}, record {number}: {error.args[0]} is missing; give it in every result"
+                    f"{name}, record {number}: {error.args[0]} is missing; give it in every result",
+                    "record",
+                    name,
                 ) from None
             except (TypeError, ValueError, IndexError) as error:
                 raise InputError(
-                    f"{name}, record {number}: {record!r:.200} is not a result ({error}); repair or remove it"
+                    f"{name}, record {number}: {record!r:.200} is not a result ({error}); repair or remove it",
+                    "record",
+                    name,
                 ) from None
     return records
 

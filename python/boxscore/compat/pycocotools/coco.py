@@ -157,7 +157,8 @@ class COCO:
             first = next(image for image in images if image in unknown)
             raise MismatchError(
                 f"Results do not correspond to current coco set: image_id {first!r:.80} is not among its "
-                f"images ({len(unknown)} unknown in all); check the split, and the type of the ids"
+                f"images ({len(unknown)} unknown in all); check the split, and the type of the ids",
+                "images",
             )
         self._say(f"DONE (t={time.time() - start:0.2f}s)")
 
@@ -214,7 +215,9 @@ class COCO:
         self.dataset = file.parsed()
         if not isinstance(self.dataset, dict):
             raise MismatchError(
-                f"{file.name} holds a {type(self.dataset).__name__}, not a dict; read results with loadRes"
+                f"{file.name} holds a {type(self.dataset).__name__}, not a dict; read results with loadRes",
+                "format",
+                file.name,
             )
 
     def _read_results(self, given: Any) -> Results:
@@ -298,7 +301,7 @@ def _by_id(records: Iterable[Record] | None, name: str) -> dict[Any, Record]:
     try:
         return {record["id"]: record for record in records or ()}
     except (KeyError, TypeError):
-        raise InputError(f'some of the {name} have no "id"; give each a unique one') from None
+        raise InputError(f'some of the {name} have no "id"; give each a unique one', "record") from None
 
 
 def _indexes(dataset: Record) -> Record:
@@ -311,7 +314,7 @@ def _indexes(dataset: Record) -> Record:
             by_category[record["category_id"]].append(record["image_id"])
     except (KeyError, TypeError):
         raise InputError(
-            f"the annotation {record!r:.200} has no image_id or no category_id; repair or remove it"
+            f"the annotation {record!r:.200} has no image_id or no category_id; repair or remove it", "record"
         ) from None
     return {
         "anns": _by_id(records, "annotations"),

@@ -224,7 +224,7 @@ class COCOeval:
     def _match(self) -> _core.Ledger | None:
         return _engine.match(self.cocoGt, self.cocoDt, self.params, self._federation)
 
-    def _match_each_image(self, refusal: str | None) -> None:
+    def _match_each_image(self, refusal: InputError | None) -> None:
         """`refusal` is why the engine would not read the records. pycocotools scores some such, even so."""
         try:
             self._prepare()
@@ -233,7 +233,7 @@ class COCOeval:
         except (LookupError, TypeError, ValueError):
             if refusal is None:
                 raise
-            raise InputError(refusal) from None
+            raise refusal from None
         if refusal is not None:
             _traps.warn("bad-records", f"{refusal}. It is scored as pycocotools scores it, but slowly")
 
