@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from ._base.errors import InputError
 from ._base.labels import Label
 from ._metrics.curves import ConfidenceCurve, PrCurve, RocCurve
 from ._metrics.thresholds import OperatingPoint, Threshold
+
+if TYPE_CHECKING:
+    from ._render.page.content import Slider
 
 ALL_CLASSES = "all classes"
 
@@ -84,16 +87,18 @@ class Sweeps:
     def at(self, index: int | None, confidence: object) -> OperatingPoint:
         """`confidence` is one number, a mapping by label or name, or one number per class in order."""
         if isinstance(confidence, Threshold):
-            own = confidence.confidence
-            return OperatingPoint(confidence=own, **self._point(index, own, 1.0))
+            return self.point(index, confidence.confidence)
         if not isinstance(confidence, Mapping) and array(confidence, "confidence").ndim == 0:
-            shared = number(confidence, "confidence")
-            return OperatingPoint(confidence=shared, **self._point(index, shared, 1.0))
+            return self.point(index, number(confidence, "confidence"))
         each = self._confidences(confidence)
         by_label = dict(zip(self.classes.labels, each, strict=True))
         return OperatingPoint(
             confidence=by_label if index is None else each[index], **self._point(index, each, 1.0)
         )
+
+    def point(self, index: int | None, confidence: float) -> OperatingPoint:
+        """As `at`, for one confidence that is already checked. NaN keeps no prediction."""
+        return OperatingPoint(confidence=confidence, **self._point(index, confidence, 1.0))
 
     def best_threshold(
         self,
@@ -117,6 +122,31 @@ class Sweeps:
             f_beta=self._point(index, confidence, beta)["f1"],
             reached=reached,
             **self._point(index, confidence, 1.0),
+        )
+
+    def slider(self, index: int | None, confidence: float | None, note: str) -> Slider:
+        """The report's slider. It starts at `confidence`, or else at the best F1."""
+        from ._render.page.content import Slider, at_stops, round_stops
+
+        best = self.best_threshold(index).confidence
+        start = best if confidence is None else confidence
+        ends = [score for sweep in self.sweeps for score in sweep.score_range() or ()]
+        even = round_stops(min(ends, default=0.0), max(ends, default=1.0), len(self.sweeps))
+        stops = np.unique([*even, *filter(math.isfinite, (best, start))])
+        points = [self.point(index, stop) for stop in stops]
+        tp, fp = np.zeros((2, len(self.sweeps), len(stops)))
+        for row, sweep in enumerate(self.sweeps):
+            scores, *counts = sweep.counts()
+            tp[row], fp[row] = (at_stops(scores, column, stops) for column in counts)
+        return Slider(
+            stops=stops,
+            start=0 if math.isnan(start) else min(int(stops.searchsorted(start)), len(stops) - 1),
+            best=int(stops.searchsorted(best)) if math.isfinite(best) else None,
+            scope=ALL_CLASSES if index is None else self.classes.names[index],
+            note=note,
+            points=[[p.precision, p.recall, p.f1, p.tp, p.fp, p.fn] for p in points],
+            tp=tp,
+            fp=fp,
         )
 
     def with_truth(self) -> list[int]:

@@ -32,9 +32,9 @@ def here(tmp_path, monkeypatch):
 @pytest.fixture(scope="module", autouse=True)
 def blank_plots():
     """Only the drawing is skipped, which takes nearly all the time."""
-    blank, write = mock.Mock(inches=(0.3, 0.3)), _save._write_picture
     with (
-        mock.patch.object(_save, "_write_picture", lambda _, *rest: write(blank, *rest)),
+        mock.patch("boxscore._render.plots._inches", return_value=(0.3, 0.3)),
+        mock.patch("boxscore._render.plots._draw"),
         mock.patch("matplotlib.layout_engine.TightLayoutEngine.execute"),
         mock.patch.object(Figure, "add_subplot"),
     ):

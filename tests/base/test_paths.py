@@ -5,6 +5,7 @@ import io
 import json
 import re
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -14,7 +15,7 @@ from PIL import Image
 import boxscore
 from boxscore._base.paths import short_names, without_paths
 from boxscore._cli import main
-from reports import saved, without_plots
+from reports import saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::boxscore.BoxscoreWarning")
 
@@ -100,15 +101,14 @@ def inputs(tmp_path, root):
 
 
 @pytest.mark.parametrize("root", ROOTS)
-def test_no_output_of_a_command_holds_a_path(tmp_path, root, capsys, monkeypatch):
-    monkeypatch.setattr(
-        "boxscore._render.folder._write_picture",
-        lambda picture, *rest: rest[-1].write_text(str(picture.names)),
-    )
+def test_no_output_of_a_command_holds_a_path(tmp_path, root, capsys):
     truth, a, b = inputs(tmp_path, root)
     out = ["--out", str(tmp_path / "out")]
     for words in (["eval", *out], ["threshold"], ["explain"], ["compare", b, "--resamples", "20", *out]):
-        with without_plots():
+        # A picture's file holds all that it would draw.
+        with mock.patch(
+            "boxscore._render.folder.write_png", lambda chart, *rest: rest[-1].write_text(ascii(chart))
+        ):
             assert main([words[0], truth, a, *words[1:], "--json"]) == 0
         printed, warned = capsys.readouterr()
         assert "secret" not in printed

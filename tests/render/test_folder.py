@@ -15,10 +15,10 @@ import pytest
 from PIL import Image
 
 from boxscore import BoxscoreWarning, InputError
+from boxscore._metrics import saving
 from boxscore._render import folder as _save
-from boxscore._render.folder import save_folder
+from boxscore._render.page.content import Report
 from boxscore._render.plots import fonts
-from locations import ROOT
 from simulated_curves import simulate
 
 NAMES = ["=1+1", "+a", "-b", "@c", "\td", "\re", '../up, "x"', "plain"]
@@ -26,6 +26,13 @@ CELLS = ["'=1+1", "'+a", "'-b", "'@c", "'\td", "'\re", '../up, "x"', "plain"]
 RUN = simulate(NAMES)
 CURVES = ["P_curve", "R_curve", "F1_curve", "PR_curve", "ROC_curve", "FROC_curve"]
 STEMS = ["confusion_matrix", "confusion_matrix_normalized", *CURVES]
+
+
+def save_folder(folder: str | Path, **run: Any) -> None:
+    """With a report of no classes: test_report.py checks what a report holds."""
+    texts = {"title": "", "facts": [], "headline": {}, "remarks": [], "warnings": [], "matrix": ""}
+    report = Report(**texts, names=[], columns={"Truths": np.empty(0)}, slider=None, calibration=None)
+    saving.save_folder(folder, report=report, **run)
 
 
 def only(run: dict[str, Any], *kept: str) -> dict[str, Any]:
@@ -50,7 +57,11 @@ def saved(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 def test_writes_these_files_and_no_others(saved: Path) -> None:
-    expected = {"result.json", *(f"{stem}.{kind}" for stem in STEMS for kind in ("png", "csv"))}
+    expected = {
+        "result.json",
+        "report.html",
+        *(f"{stem}.{kind}" for stem in STEMS for kind in ("png", "csv")),
+    }
     assert set(saved.parent.rglob("*")) == {saved, *(saved / name for name in expected)}
     for stem in STEMS:
         with Image.open(saved / f"{stem}.png") as image:
@@ -103,7 +114,7 @@ def test_a_long_table_is_thinned_and_keeps_the_best_point(tmp_path: Path) -> Non
 def test_json_is_strict_utf8_and_absent_views_are_skipped(tmp_path: Path) -> None:
     summary = {"names": ["划痕", "\udc80"], "map": None, "count": 3}
     save_folder(tmp_path, **only({**RUN, "summary": summary}))
-    (path,) = tmp_path.iterdir()
+    _, path = sorted(tmp_path.iterdir())
     assert json.loads(path.read_bytes().decode()) == {"names": ["划痕", "\udc80"], "map": None, "count": 3}
     assert "划痕".encode() in path.read_bytes()
 
@@ -140,7 +151,7 @@ def test_a_failure_leaves_the_earlier_run(
     earlier = {"result.json": "", "PR_curve.csv": "class,confidence,recall,precision\na,1,1,1\n"}
     for name, text in earlier.items():
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(_save, "_write_picture", fail)
+    monkeypatch.setattr(_save, "write_png", fail)
     for folder in (tmp_path, tmp_path / "new" / "newer"):
         with pytest.raises(raised):
             save_folder(folder, **only(RUN, "roc"))
@@ -162,13 +173,13 @@ def test_without_matplotlib_nothing_is_written(tmp_path: Path, monkeypatch: pyte
 
 
 def test_matplotlib_loads_late_and_pyplot_never(tmp_path: Path) -> None:
-    script = f"""
+    script = """
 import sys
-sys.path.insert(0, {str(ROOT / "tests" / "support")!r})
-from boxscore._render.folder import save_folder
-from simulated_curves import simulate
+import boxscore
+result = boxscore.evaluate_classifier([0, 1], predicted=[0, 1])
+import boxscore._metrics.saving
 print("matplotlib" in sys.modules)
-save_folder(sys.argv[1], **simulate(["a"]) | dict(confidence_curve=None, pr_curve=None, froc=None))
+result.save(sys.argv[1])
 print("matplotlib.pyplot" in sys.modules)
 """
     run = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True)

@@ -29,7 +29,7 @@ def tables(value):
 @pytest.mark.parametrize(
     ("value", "title", "cells"),
     [
-        (RESULT, "name", [NAME, "plain"]),
+        (RESULT, "class", [NAME, "plain"]),
         (RESULT, "map50", [rate(RESULT.map50)]),
         (RESULT.confusion(), NAME, list(map(str, RESULT.confusion().counts[:, 0]))),
         (RESULT.best_threshold(), "TP", [str(RESULT.best_threshold().tp)]),
@@ -54,8 +54,8 @@ def test_a_column(value, title, cells):
 
 def test_long_tables_are_cut_and_say_so():
     result = detector([f"c{number}" for number in range(120)], 240)
-    for value in (result, result.confusion()):
-        assert len(tables(value)[-1]["name"]) == 100
+    for value, title in ((result, "class"), (result.confusion(), "name")):
+        assert len(tables(value)[-1][title]) == 100
         assert "The first 100 of 120 rows" in value._repr_html_()
     assert tables(result.froc())[0]["recall"][-1] == rate(result.froc().recall[-1])
     assert "15 evenly spaced points" in result.froc()._repr_html_()

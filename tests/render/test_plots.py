@@ -17,9 +17,9 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from boxscore import BoxscoreWarning, Confusion, InputError
+from boxscore._render.chart import thin
 from boxscore._render.plots import fonts
 from boxscore._render.plots.matrix import outline
-from boxscore._render.plots.thinning import thin
 from simulated_curves import Detections, confidence_curve, froc_curve, pr_curve, roc_curve, simulate
 
 # matplotlib reports a missing glyph or a collapsed layout as a warning.
@@ -167,7 +167,7 @@ def test_roc_names_its_level(ax: Axes, level: str | None, title: str) -> None:
 
 
 @pytest.mark.parametrize(
-    ("overall", "classes", "first", "said"),
+    ("overall", "classes", "first", "note"),
     [
         ([1, 1], [[1, 1]], "any class (no negative images)", "No class has negative images"),
         ([1, 1], [[1, 0], [1, 1]], "any class (no negative images)", "No curve for 1 of 2 classes"),
@@ -176,11 +176,11 @@ def test_roc_names_its_level(ax: Axes, level: str | None, title: str) -> None:
     ],
 )
 def test_roc_says_what_is_undefined(
-    ax: Axes, overall: list[int], classes: list[list[int]], first: str, said: str
+    ax: Axes, overall: list[int], classes: list[list[int]], first: str, note: str
 ) -> None:
     roc_curve("any class", overall, per_class=[roc_curve("c", hits) for hits in classes]).plot(ax)
     assert legend(ax)[0] == first
-    assert said in words(ax)
+    assert note in words(ax)
 
 
 def test_froc_quotes_recall_at_one_false_alarm_per_image(ax: Axes) -> None:

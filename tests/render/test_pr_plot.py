@@ -12,7 +12,6 @@ import boxscore
 from box_files import evaluate
 from boxscore._detection import pieces as _pieces
 from boxscore._protocol import PRESETS
-from boxscore._render.plots.charts import pr_chart
 from boxscore.compat import ultralytics, yolov5
 from boxscore.compat._yolo import pictures
 
@@ -56,13 +55,13 @@ def test_every_line_encloses_its_ap(protocol, digits):
 def test_yolov5_draws_its_ramp_to_full_recall():
     truth, _ = detections(truths=(2,))
     result = evaluate(truth, [truth["annotations"][0] | {"score": 0.9}], protocol="yolov5")
-    line = pr_chart(result.pr_curve(label=0)).main
+    line = result.pr_curve(label=0)._chart().main
     assert np.interp([0.25, 0.5, 0.75, 1], line.x, line.y) == pytest.approx([1, 1, 0.5, 0])
 
 
 def test_a_long_exact_line_is_shortened_and_keeps_its_area():
     result = evaluate(*detections(truths=(30_000, 1)), protocol="voc12")
-    line = pr_chart(result.pr_curve(label=0)).main
+    line = result.pr_curve(label=0)._chart().main
     assert len(line.x) < 4000
     assert area(line.x, line.y) == pytest.approx(result.ap(label=0), abs=1e-12)
 
@@ -98,7 +97,7 @@ def test_a_classifier_draws_the_steps_that_its_ap_adds_up(samples):
     scores = rng.random((samples, 3)) + 0.3 * np.eye(3)[truth]
     curve = boxscore.evaluate_classifier(truth, scores=scores / scores.sum(axis=1, keepdims=True)).pr_curve()
     areas, _ = drawn(curve.plot)
-    assert areas[1:] == pytest.approx([own.ap for own in curve.per_class], abs=1e-12)
+    assert areas[1:] == pytest.approx([member.ap for member in curve.per_class], abs=1e-12)
     assert areas[0] == pytest.approx(curve.ap, abs=5e-4)
 
 

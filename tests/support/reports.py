@@ -18,7 +18,7 @@ def example(**options):
 
 
 def without_plots():
-    return mock.patch("boxscore._render.folder._views", return_value=())
+    return mock.patch("boxscore._render.folder._chart_writers", return_value={})
 
 
 def saved(result, folder, **options):

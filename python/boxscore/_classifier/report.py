@@ -10,9 +10,8 @@ import numpy as np
 
 from .._metrics.calibration import are_probabilities
 from .._metrics.confusion import MAX_CLASSES
-from .._render.page.content import EXAMPLES_PER_CELL, Example, Matrix, Report, Slider, marks
+from .._render.page.content import EXAMPLES_PER_CELL, Example, Matrix, Report, Slider
 from .._render.text import rate
-from .._sweeps import ALL_CLASSES
 from . import summary
 from .bins import Binned
 
@@ -51,9 +50,8 @@ def classifier_report(result: ClassifierResult, samples: Samples, roc: RocCurve 
         columns={title: per_class[key] for key, title in columns.items()},
         curved=result._sweeps[0].with_truth() if slider and samples.positive is None else (),
         slider=slider,
-        marks={"ROC_curve": marks(roc.confidence, roc.fpr, roc.tpr, slider)} if roc and slider else {},
         matrix=_matrix(samples, slider),
-        calibration=result.calibration() if has_rates else None,
+        calibration=result.calibration()._chart() if has_rates else None,
     )
 
 
@@ -66,8 +64,8 @@ def _slider(result: ClassifierResult, samples: Samples) -> Slider:
         note += (
             " Each class is taken against the rest; over all classes, rates are means and counts are sums."
         )
-        return Slider.over(sweeps, None, samples.threshold, scope=ALL_CLASSES, note=note)
-    slider = Slider.over(sweeps, row, samples.threshold, scope=sweeps.classes.names[row], note=note)
+        return sweeps.slider(None, samples.threshold, note)
+    slider = sweeps.slider(row, samples.threshold, note)
     # What the positive class does not take goes to the other.
     tp, fp = slider.tp[row], slider.fp[row]
     order = slice(None, None, 1 if samples.positive else -1)

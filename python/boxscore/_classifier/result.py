@@ -222,7 +222,7 @@ class ClassifierResult:
 
     def save(self, folder: str | os.PathLike[str], *, confidence: float | None = None) -> None:
         """Write report.html, result.json, and each curve and matrix as a picture and as CSV."""
-        from .._render.folder import save_folder
+        from .._metrics.saving import save_folder
         from .report import classifier_report
 
         samples, scored = self._samples.at(confidence), self._samples.scores is not None

@@ -66,12 +66,12 @@ def run(args: argparse.Namespace) -> int:
         text = (
             json.dumps(result.to_dict(confidence=args.confidence))
             if args.json
-            else summary.text(result, args.confidence)
+            else summary.document(result._scores, (), args.confidence).text()
         )
     print(text)
     return exit_status(failures)
 
 
 def _figures(result: DetectionResult, args: argparse.Namespace) -> dict[str, float]:
-    point = summary.points(result, args.confidence)[0]
+    point = summary.counted(result._scores, args.confidence)[0]
     return {**result.metrics(), "precision": point.precision, "recall": point.recall, "f1": point.f1}

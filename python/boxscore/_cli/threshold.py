@@ -6,9 +6,10 @@ import argparse
 import json
 from typing import Any
 
-from .._detection.summary import SCHEMA, heading
+from .._detection.headings import SCHEMA, heading
 from .._metrics.thresholds import Threshold
-from .._render.text import confidence_text, count, rate, table
+from .._render.document import Document, Table
+from .._render.text import confidence_text, count, rate
 from . import detection
 
 _EXAMPLES = """examples:
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     classes = result.best_threshold(per_class=True, **target) if args.per_class else {}
     names = dict(zip(result._scores.classes.labels, result._scores.classes.names, strict=True))
     if args.json:
-        rows = [{"label": label, "name": names[label], **own.to_dict()} for label, own in classes.items()]
+        rows = [{"label": label, "name": names[label], **point.to_dict()} for label, point in classes.items()]
         answer = {
             "schema": SCHEMA,
             "protocol": result.protocol.to_dict(),
@@ -64,10 +65,9 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(answer))
         return 0
 
-    print(f"{heading(result.protocol)}\n\n{overall}")
-    if classes:
-        header = ["class", "confidence", "P", "R", f"F{overall.beta:g}", "TP", "FP", "FN", "target"]
-        print("\n" + table(header, [[names[label], *_cells(own)] for label, own in classes.items()]))
+    header = ["class", "confidence", "P", "R", f"F{overall.beta:g}", "TP", "FP", "FN", "target"]
+    table = Table(header, ([names[label], *_cells(point)] for label, point in classes.items()))
+    print(Document(heading(result.protocol), overall._section(), table if classes else None).text())
     return 0
 
 

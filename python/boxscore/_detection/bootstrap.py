@@ -15,8 +15,8 @@ from .._metrics.confusion import rows
 from .._metrics.thresholds import Threshold
 from .._render.html import named_rows, notebook
 from .._render.text import confidence_text, rate, table
+from .headings import SCHEMA, ap_columns, heading, rules
 from .resamples import Interval, Resamples, operating_point, star_note, starred
-from .summary import SCHEMA, ap_columns, heading, rules
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +121,7 @@ class Bootstrap:
             if truths
         ]
         blocks = [
-            f"{heading(result.protocol)}\n{self._resamples.heading()}",
+            f"{heading(result.protocol).text()}\n{self._resamples.heading()}",
             figures(self.metrics()),
             f"At confidence {confidence_text(point.confidence)} (the best F1), IoU {point.iou:g}:\n"
             + figures(self.at()),

@@ -10,22 +10,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from .._base.arguments import jsonable, whole
+from .._base.arguments import choice, jsonable, whole
 from .._base.errors import BoxscoreWarning, InputError, announce
 from .._base.labels import Label
 from .._metrics.confusion import rows
+from .._metrics.curves import overlay
 from .._metrics.thresholds import Threshold
 from .._protocol import Protocol
+from .._render.chart import Chart
 from .._render.html import named_rows, notebook, one_row
 from .._render.text import rate, signed
 from . import compare_text
+from .headings import SCHEMA, rules
 from .resamples import Figure, Resamples, confidences, operating_point
 from .result import DetectionResult
-from .summary import SCHEMA, rules
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import NDArray
+
+_CURVES = ("pr", "precision", "recall", "f1")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,10 +168,9 @@ class Comparison:
         iou: float | None = None,
     ) -> Axes:
         """Draw both results' "pr" curves, or their "precision", "recall" or "f1" against confidence."""
-        from .._render.plots import comparison
-        from .._render.plots.overlay import Overlay
+        from .._render.plots import show
 
-        return comparison(Overlay.of(self._a.result, self._b.result, self._names(), curve, label, iou), ax)
+        return show(self._chart(choice(curve, "curve", _CURVES), label, iou), ax)
 
     def to_dict(self, *, confidence: float | None = None) -> dict[str, Any]:
         a, b = (operating_point(side.result, confidence) for side in (self._a, self._b))
@@ -193,12 +196,10 @@ class Comparison:
     def save(self, folder: str | os.PathLike[str], *, confidence: float | None = None) -> None:
         """Write comparison.json, comparison.md and the four overlaid curves. Needs matplotlib."""
         from .._render.folder import save_comparison
-        from .._render.plots.overlay import STEMS, Overlay
 
-        results = self._a.result, self._b.result
-        pictures = {stem: Overlay.of(*results, self._names(), curve) for curve, stem in STEMS.items()}
+        charts = {curve: self._chart(curve) for curve in _CURVES}
         summary, markdown = self.to_dict(confidence=confidence), self.to_markdown(confidence=confidence)
-        save_comparison(folder, summary, markdown, pictures)
+        announce(save_comparison(folder, summary, markdown, charts))
 
     def __repr__(self) -> str:
         return f"Comparison({self.protocol.name!r}, map={self.map})"
@@ -218,6 +219,11 @@ class Comparison:
             "The images that changed most:",
             compare_text.changed_images(self, None),
         )
+
+    def _chart(self, curve: str, label: Label | None = None, iou: float | None = None) -> Chart:
+        sides = self._a.result._scores, self._b.result._scores
+        curves = [(side.pr_curve if curve == "pr" else side.confidence_curve)(label, iou) for side in sides]
+        return overlay(curves, self._names(), curve)
 
     def _metric(self, name: str) -> Difference:
         return _difference(self._a.metric(name), self._b.metric(name))

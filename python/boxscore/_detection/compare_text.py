@@ -11,9 +11,9 @@ import numpy as np
 from .._base.arguments import number
 from .._base.paths import without_paths
 from .._render.text import confidence_text, printable, rate, shortened, signed, table
+from .headings import heading, rules
 from .images import image_name, shared_columns
 from .resamples import LEAST_TRUTHS, star_note, starred
-from .summary import heading, rules
 
 if TYPE_CHECKING:
     from .compare import Comparison, Difference
@@ -35,7 +35,7 @@ class _Section(NamedTuple):
 def text(comparison: Comparison, confidence: float | None) -> str:
     sources = map(printable, comparison._names() if comparison._sources else ())
     blocks = [
-        "\n".join([heading(comparison.protocol), *sources, f"Paired {comparison._a.heading()}"]),
+        "\n".join([heading(comparison.protocol).text(), *sources, f"Paired {comparison._a.heading()}"]),
         verdict(comparison.map),
     ]
     for section in _sections(comparison, confidence, None):

@@ -13,12 +13,10 @@ from .._metrics.confusion import rows
 from .._render.html import notebook
 from .._render.text import rate, table
 from .._sweeps import Classes
-from .scores import mean
+from .scores import Scores, mean
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    from .result import DetectionResult
 
 KINDS = {
     "wrong class": "on a truth, but of another class",
@@ -99,9 +97,8 @@ class Errors:
         }
 
 
-def find_errors(result: DetectionResult, iou: float | None) -> Errors:
-    scores = result._scores
-    iou = result.protocol.iou_thresholds[scores.position(iou)]
+def find_errors(scores: Scores, iou: float | None) -> Errors:
+    iou = scores.protocol.iou_thresholds[scores.position(iou)]
     classes = _core.fix_errors(scores.ranking, iou)
     return Errors(
         iou=iou,

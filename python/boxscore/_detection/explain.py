@@ -18,9 +18,9 @@ from .._protocol import Protocol
 from .._render.html import notebook
 from .._render.text import WIDTH, rate, table
 from .evaluator import _Whole
+from .headings import SCHEMA
 from .protocol_steps import route
 from .result import DetectionResult
-from .summary import SCHEMA
 
 # Neighbours differ least in this order.
 DEFAULT_PROTOCOLS = ("yolov5", "ultralytics", "coco", "voc12", "voc07")

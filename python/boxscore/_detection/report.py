@@ -1,90 +1,96 @@
-"""A detector's report."""
+"""A detector's report, and the folder that holds it."""
 
 from __future__ import annotations
 
 import math
 import os
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._base.arguments import number
+from .._base.errors import BoxscoreWarning
 from .._metrics.calibration import are_probabilities
 from .._metrics.confusion import MAX_CLASSES
-from .._render.page.content import EXAMPLES_PER_CELL, Example, Matrix, Report, Slider, cell_peaks, marks
+from .._metrics.saving import save_folder
+from .._render.page.content import EXAMPLES_PER_CELL, Cost, Example, Matrix, Report, Slider, cell_peaks
 from .._render.text import rate, shortened
-from .._sweeps import ALL_CLASSES
 from . import summary
+from .errors import KINDS, find_errors
+from .headings import measure, rules
 from .images import image_name
 from .matches import Matches
+from .scores import Scores
 from .thumbnails import Pictures, sketch
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from .._metrics.curves import FrocCurve, RocCurve
-    from .result import DetectionResult
 
 _MOST_EXAMPLES = 20_000
 _MOST_THUMBNAILS = 1_000
 _NO_BOXES = "This needs the boxes, which were not kept (keep_boxes=False)."
 
 
-def detector_report(
-    result: DetectionResult,
+def save(
+    scores: Scores,
+    warnings: Sequence[BoxscoreWarning],
+    folder: str | os.PathLike[str],
     confidence: float | None,
     images: str | os.PathLike[str] | None,
-    roc: RocCurve,
-    froc: FrocCurve,
+) -> None:
+    save_folder(
+        folder,
+        roc=scores.roc(),
+        froc=scores.froc(),
+        summary=summary.as_dict(scores, warnings, confidence),
+        confusion=summary.confusion(scores, confidence),
+        confidence_curve=scores.confidence_curve(),
+        pr_curve=scores.pr_curve(),
+        report=_report(scores, warnings, confidence, images),
+    )
+
+
+def _report(
+    scores: Scores,
+    warnings: Sequence[BoxscoreWarning],
+    confidence: float | None,
+    images: str | os.PathLike[str] | None,
 ) -> Report:
-    scores, sweeps, protocol = result._scores, result._sweeps(None), result.protocol
-    pictures = None if images is None else Pictures(images, has_boxes=scores.digest.has_boxes)
-    slider = Slider.over(
-        sweeps,
+    sweeps, protocol = scores.sweeps(), scores.protocol
+    pictures = None if images is None else Pictures(images, has_boxes=scores.has_boxes)
+    slider = sweeps.slider(
         None,
         None if confidence is None else number(confidence, "confidence"),
-        scope=ALL_CLASSES,
-        note=f"At {summary.measure(protocol)} {sweeps.iou:g}. Over all classes, rates are means over the "
-        "classes that have truth, and counts are sums. Precision leaves out a class with no kept prediction.",
+        f"At {measure(protocol)} {sweeps.iou:g}. Over all classes, rates are means over the classes that "
+        "have truth, and counts are sums. Precision leaves out a class with no kept prediction.",
     )
     matrix: Matrix | str = _NO_BOXES
     if len(scores.truths) > MAX_CLASSES:
         matrix = f"A matrix holds at most {MAX_CLASSES:,} classes."
-    elif scores.digest.has_boxes:
-        matrix = _matrix(result, slider, pictures)
+    elif scores.has_boxes:
+        matrix = _matrix(scores, slider, pictures)
 
-    metrics = {_title(key): rate(value) for key, value in result.metrics().items()}
+    metrics = {_title(key): rate(value) for key, value in scores.metrics().items()}
     lacking = [f"mAP{iou}" for iou in (50, 75) if protocol._position(iou / 100) is None]
-    per_class, printed = result.per_class(), result.printed_point
+    per_class, printed = scores.per_class(), scores.printed_point
+    aps = {key.upper(): per_class[key] for key in ("ap", "ap50", "ap75") if _title(f"m{key}") not in lacking}
+    costs_note, costs = _costs(scores) if scores.has_boxes else (_NO_BOXES, [])
     return Report(
         title="Detection report",
-        facts=[summary.rules(protocol), summary.size(result)],
+        facts=[rules(protocol), summary.size(scores)],
         headline={key: value for key, value in islice(metrics.items(), 3) if key not in lacking},
         figures=dict(islice(metrics.items(), 3, None)),
         remarks=[str(printed).replace("*", "").replace("\n", "")] if printed else [],
-        warnings=result.warnings,
+        warnings=warnings,
         missing_pictures=pictures.warning() if pictures else None,
         names=scores.classes.names,
-        columns={
-            "Truths": scores.truths,
-            "Predictions": scores.predictions,
-            **{
-                key.upper(): per_class[key]
-                for key in ("ap", "ap50", "ap75")
-                if _title("m" + key) not in lacking
-            },
-        },
+        columns={"Truths": scores.truths, "Predictions": scores.predictions, **aps},
         curved=sweeps.with_truth(),
         slider=slider,
-        marks={
-            "ROC_curve": marks(roc.confidence, roc.fpr, roc.tpr, slider),
-            "FROC_curve": marks(froc.confidence, froc.false_alarms_per_image, froc.recall, slider),
-        },
         matrix=matrix,
-        errors=result.errors() if scores.digest.has_boxes else _NO_BOXES,
-        calibration=result.calibration() if are_probabilities(sweeps.sweeps) else None,
+        costs_note=costs_note,
+        costs=costs,
+        calibration=scores.calibration()._chart() if are_probabilities(sweeps.sweeps) else None,
     )
 
 
@@ -92,9 +98,17 @@ def _title(metric: str) -> str:
     return f"m{metric[1:3].upper()}{metric[3:].replace('_', ' ', 1)}"
 
 
-def _matrix(result: DetectionResult, slider: Slider, pictures: Pictures | None) -> Matrix:
-    scores = result._scores
-    iou = result.protocol.iou_thresholds[scores.main]
+def _costs(scores: Scores) -> tuple[str, list[Cost]]:
+    errors = find_errors(scores, None)
+    note = (
+        f"mAP@{errors.iou:g} is {rate(errors.ap)}. Fixing one kind of error alone would add its cost. Fixes "
+        "overlap, so costs do not add up. The slider plays no part."
+    )
+    return note, list(map(Cost, KINDS, KINDS.values(), errors.counts.values(), errors.cost.values()))
+
+
+def _matrix(scores: Scores, slider: Slider, pictures: Pictures | None) -> Matrix:
+    iou = scores.any_iou()
     changes, runs, codes, figures = _core.confusion_at_stops(
         scores.ranking, slider.stops.tolist(), iou, EXAMPLES_PER_CELL
     )
@@ -103,7 +117,7 @@ def _matrix(result: DetectionResult, slider: Slider, pictures: Pictures | None) 
         confidence=math.nan,
         iou=iou,
         _classes=scores.classes,
-        _images=result._images,
+        _images=scores.images,
         _codes=codes.reshape(-1, 6),
         _figures=figures.reshape(-1, 11),
     )
@@ -120,12 +134,12 @@ def _matrix(result: DetectionResult, slider: Slider, pictures: Pictures | None) 
     chosen = members._rows(wanted)
     keys = np.column_stack([chosen._cells, wanted, runs[wanted, :2]]).tolist()
     # Listed now, so that the pictures' warnings are known.
-    examples = list(_examples(chosen, keys, pictures, summary.measure(result.protocol)))
+    examples = list(_examples(chosen, keys, pictures, measure(scores.protocol)))
     return Matrix(background=True, changes=changes, examples=examples)
 
 
 def _examples(
-    members: Matches, keys: list[list[int]], pictures: Pictures | None, measure: str
+    members: Matches, keys: list[list[int]], pictures: Pictures | None, similarity: str
 ) -> Iterator[Example]:
     images, columns = members._images, members.columns()
     lists = [column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values()]
@@ -146,11 +160,11 @@ def _examples(
         title = shortened(f"image {name}" if name.isdecimal() else name, 60)
         true, predicted, order, first, end = key
         yield Example(
-            true, predicted, order, first, end, title, _caption(row, measure), rectangles, thumbnail
+            true, predicted, order, first, end, title, _caption(row, similarity), rectangles, thumbnail
         )
 
 
-def _caption(row: dict[str, Any], measure: str) -> str:
+def _caption(row: dict[str, Any], similarity: str) -> str:
     verdict, partner = row["verdict"], row["partner_name"]
     if partner is None:
         return (
@@ -158,7 +172,7 @@ def _caption(row: dict[str, Any], measure: str) -> str:
             if verdict == "missed"
             else f"{verdict}, score {row['score']:.3g}"
         )
-    partner, overlap = shortened(partner, 24), f"{measure} {row['iou']:.2f}"
+    partner, overlap = shortened(partner, 24), f"{similarity} {row['iou']:.2f}"
     if verdict == "missed":
         return f"nearest: {partner}, score {row['partner_score']:.3g}\n{overlap}"
     other = f" with {partner}" if row["partner_label"] != row["label"] else ""

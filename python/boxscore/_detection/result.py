@@ -16,6 +16,7 @@ from .._metrics.confusion import Confusion
 from .._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
 from .._metrics.thresholds import OperatingPoint, PrintedPoint, Threshold
 from .._protocol import Protocol
+from .._render.document import Displayed, Document
 from .._sweeps import Sweeps
 from . import summary as _summary
 from .input_warnings import doubts
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DetectionResult:
+class DetectionResult(Displayed):
     """What `evaluate` and `Evaluator.compute` return. An undefined value is NaN.
 
     In the methods, `label` is a class's label or name, and by default means all classes. For curves and
@@ -49,11 +50,8 @@ class DetectionResult:
     def __repr__(self) -> str:
         return f"DetectionResult({self.protocol.name!r}, map={self.map:.4f}, map50={self.map50:.4f})"
 
-    def __str__(self) -> str:
-        return _summary.text(self, None)
-
-    def _repr_html_(self) -> str:
-        return _summary.html(self)
+    def _document(self) -> Document:
+        return _summary.document(self._scores, self.warnings, None)
 
     @cached_property
     def warnings(self) -> tuple[BoxscoreWarning, ...]:
@@ -233,7 +231,7 @@ class DetectionResult:
         """How much AP each of TIDE's six kinds of error costs."""
         from .errors import find_errors
 
-        return find_errors(self, iou)
+        return find_errors(self._scores, iou)
 
     def subset(self, image_ids: Iterable[Label]) -> DetectionResult:
         """The result of these images alone, without matching again. They may also be named by file."""
@@ -269,7 +267,7 @@ class DetectionResult:
 
     def to_dict(self, *, confidence: float | None = None) -> dict[str, Any]:
         """Everything in plain JSON values, with counts at `confidence`, by default that of the best F1."""
-        return _summary.as_dict(self, confidence)
+        return _summary.as_dict(self._scores, self.warnings, confidence)
 
     def save(
         self,
@@ -282,20 +280,9 @@ class DetectionResult:
 
         With `images`, the folder of the pictures, the report draws its examples on thumbnails.
         """
-        from .._render.folder import save_folder
-        from .report import detector_report
+        from .report import save
 
-        roc, froc = self.roc(level="image"), self.froc()
-        save_folder(
-            folder,
-            summary=self.to_dict(confidence=confidence),
-            confusion=_summary.confusion(self, confidence),
-            confidence_curve=self.confidence_curve(),
-            pr_curve=self.pr_curve(),
-            roc=roc,
-            froc=froc,
-            report=detector_report(self, confidence, images, roc, froc),
-        )
+        save(self._scores, self.warnings, folder, confidence, images)
 
     @property
     def _ledger(self) -> _core.Ledger:

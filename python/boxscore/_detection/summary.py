@@ -1,128 +1,78 @@
-"""A detector's result as JSON values, and as text for a terminal."""
+"""A detector's result as JSON values and as a document. A `confidence` of None means that of the best F1."""
 
 from __future__ import annotations
 
-import textwrap
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Sequence
+from typing import Any
 
 from .._base.arguments import jsonable, number
+from .._base.errors import BoxscoreWarning
 from .._metrics.confusion import MAX_CLASSES, Confusion, rows
 from .._metrics.thresholds import OperatingPoint
-from .._protocol import Protocol
-from .._render.html import notebook, one_row
-from .._render.text import WIDTH, count, printable, rate, table
+from .._render.document import Document, Figures, Section, Table
+from .._render.text import count, rate
+from .headings import SCHEMA, ap_columns, heading
+from .scores import Scores
 
-if TYPE_CHECKING:
-    from .result import DetectionResult
-
-SCHEMA = 1
 _COUNTS = ("tp", "fp", "fn")
 _RATES = ("precision", "recall", "f1")
 
 
-def confusion(result: DetectionResult, confidence: float | None) -> Confusion | None:
-    """None where there can be no matrix."""
-    scores = result._scores
-    possible = scores.digest.has_boxes and len(scores.truths) <= MAX_CLASSES
-    return result.confusion(confidence=confidence) if possible else None
-
-
-def as_dict(result: DetectionResult, confidence: float | None) -> dict[str, Any]:
-    point, classes = points(result, confidence)
-    matrix = confusion(result, confidence)
+def as_dict(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: float | None) -> dict[str, Any]:
+    point, classes = counted(scores, confidence)
+    matrix = confusion(scores, confidence)
     return {
         "schema": SCHEMA,
-        "protocol": result.protocol.to_dict(),
-        "images": result._scores.digest.images,
-        "metrics": jsonable(result.metrics()),
-        "per_class": rows(_per_class(result, classes)),
+        "protocol": scores.protocol.to_dict(),
+        "images": scores.image_count,
+        "metrics": jsonable(scores.metrics()),
+        "per_class": rows(classes),
         "operating_point": point.to_dict(),
-        "printed_point": _printed(result),
+        "printed_point": _printed_point(scores),
         "confusion": None if matrix is None else matrix.to_dict(),
-        "warnings": [warning.to_dict() for warning in result.warnings],
+        "warnings": [warning.to_dict() for warning in warnings],
     }
 
 
-def text(result: DetectionResult, confidence: float | None) -> str:
-    point, classes = points(result, confidence)
-    scores, printed = result._scores, result.printed_point
-    chosen = "" if confidence is not None else " (the best F1)"
-    blocks = [
-        f"{heading(result.protocol)}\n{size(result)}",
-        _metrics(result.metrics()),
-        str(point).replace(":", f"{chosen}:", 1) if scores.predictions.any() else "There are no predictions.",
-        *([str(printed)] if printed else []),
-        _class_table(result, classes),
-    ]
-    return "\n\n".join(blocks)
-
-
-def html(result: DetectionResult) -> str:
-    point, classes = points(result, None)
-    printed = result.printed_point
-    return notebook(
-        f"{rules(result.protocol)}. {size(result)}.",
-        *result.warnings,
-        one_row(result.metrics()),
-        "At the best F1:",
-        one_row(vars(point)),
-        str(printed).replace("\n", "") if printed else "",
-        _per_class(result, classes),
+def document(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: float | None) -> Document:
+    point, classes = counted(scores, confidence)
+    remark = " (the best F1)" if confidence is None else ""
+    return Document(
+        Section(heading(scores.protocol), size(scores)),
+        *warnings,
+        _metrics(scores),
+        point._section(remark) if scores.predictions.any() else "There are no predictions.",
+        scores.printed_point and scores.printed_point._section(),
+        _class_table(scores, classes),
     )
 
 
-def _per_class(result: DetectionResult, classes: list[dict[str, Any]]) -> dict[str, Any]:
-    return result.per_class() | {key: [own[key] for own in classes] for key in (*_COUNTS, *_RATES)}
-
-
-def size(result: DetectionResult) -> str:
-    scores = result._scores
-    truths, predictions = scores.truths.sum(), scores.predictions.sum()
-    return f"{scores.digest.images:,} images, {truths:,} truths, {predictions:,} predictions"
-
-
-def heading(protocol: Protocol) -> str:
-    return textwrap.fill(rules(protocol), WIDTH, subsequent_indent="  ")
-
-
-def measure(protocol: Protocol) -> str:
-    return {"box": "IoU", "mask": "mask IoU", "keypoints": "OKS"}[protocol.geometry]
-
-
-def rules(protocol: Protocol) -> str:
-    thresholds = protocol.iou_thresholds
-    iou = (
-        ", ".join(f"{t:g}" for t in thresholds)
-        if len(thresholds) < 4
-        else f"{thresholds[0]:g} to {thresholds[-1]:g}"
-    )
-    cap = f"cap {protocol.max_detections}" if protocol.max_detections else "no cap"
-    changed = " (changed)" if set(protocol._changed()) - {"geometry"} else ""
-    settings = f"{measure(protocol)} {iou}, {protocol.rule} matching, {protocol.integration} AP, {cap}"
-    return f"Protocol {protocol.name}{changed}: {settings}"
-
-
-def ap_columns(protocol: Protocol) -> list[str]:
-    """The columns of `per_class` that a table of classes shows."""
-    return (
-        ["ap50", "ap"] if protocol._position(0.5) is not None and len(protocol.iou_thresholds) > 1 else ["ap"]
-    )
-
-
-def points(result: DetectionResult, confidence: float | None) -> tuple[OperatingPoint, list[dict[str, Any]]]:
-    """The operating point, and each class's figures there."""
+def counted(scores: Scores, confidence: float | None) -> tuple[OperatingPoint, dict[str, Any]]:
+    """The operating point, and the columns of `per_class` with each class's counts and rates there."""
     level = None if confidence is None else number(confidence, "confidence")
-    sweeps = result._counting(level)
+    sweeps = scores.counting_sweeps(level)
     level = sweeps.best_threshold(None).confidence if level is None else level
-    classes = [sweeps._point(index, level, 1.0) for index in range(len(sweeps.sweeps))]
-    return OperatingPoint(confidence=level, **sweeps._point(None, level, 1.0)), classes
+    points = [sweeps.point(index, level) for index in range(len(sweeps.sweeps))]
+    columns = {key: [getattr(point, key) for point in points] for key in (*_COUNTS, *_RATES)}
+    return sweeps.point(None, level), scores.per_class() | columns
 
 
-def _printed(result: DetectionResult) -> dict[str, Any] | None:
-    point = result.printed_point
+def confusion(scores: Scores, confidence: float | None) -> Confusion | None:
+    """None where there can be no matrix."""
+    return scores.confusion(confidence) if scores.has_boxes and len(scores.truths) <= MAX_CLASSES else None
+
+
+def size(scores: Scores) -> str:
+    truths, predictions = scores.truths.sum(), scores.predictions.sum()
+    return f"{scores.image_count:,} images, {truths:,} truths, {predictions:,} predictions"
+
+
+def _printed_point(scores: Scores) -> dict[str, Any] | None:
+    point = scores.printed_point
     if point is None:
         return None
-    names = dict(zip(result._scores.classes.labels, result._scores.classes.names, strict=True))
+    names = dict(zip(scores.classes.labels, scores.classes.names, strict=True))
     classes = [
         {"label": label, "name": names[label], **dict(zip(_RATES, rates, strict=True))}
         for label, rates in point.per_class.items()
@@ -130,40 +80,25 @@ def _printed(result: DetectionResult) -> dict[str, Any] | None:
     return {**jsonable(vars(point)), "per_class": classes}
 
 
-def _metrics(metrics: dict[str, float]) -> str:
-    """A line for each family: map, map by area and frequency, mar, mar by area."""
-    lines: dict[tuple[str, bool], list[str]] = {}
-    width = max(map(len, metrics))
-    for key, value in metrics.items():
-        lines.setdefault((key[:3], "_" in key), []).append(f"{printable(key):<{width}} {rate(value):>5}")
-    per_line = max(1, WIDTH // (width + 11))
-    return "\n".join(
-        "  " + "     ".join(cells[start : start + per_line])
-        for cells in lines.values()
-        for start in range(0, len(cells), per_line)
-    )
+def _metrics(scores: Scores) -> Figures:
+    """A group for each family: map, map by area and frequency, mar, and mar by area."""
+    families: dict[tuple[str, bool], dict[str, str]] = {}
+    for name, value in scores.metrics().items():
+        families.setdefault((name[:3], "_" in name), {})[name] = rate(value)
+    return Figures(*families.values(), aligned=True)
 
 
-def _class_table(result: DetectionResult, classes: list[dict[str, Any]]) -> str:
+def _class_table(scores: Scores, columns: dict[str, Any]) -> Table:
     """Under a YOLO preset, P and R are the tool's own, and are starred."""
-    columns, printed = result.per_class(), result.printed_point
-    aps = ap_columns(result.protocol)
-    lines = []
-    for index, own in enumerate(classes):
-        truths, predictions = columns["truths"][index], columns["predictions"][index]
-        if truths or predictions:
-            rates = (own["precision"], own["recall"])
-            if printed:
-                rates = printed.per_class.get(columns["label"][index], (float("nan"),) * 3)[:2]
-            counts = (truths, predictions, *(own[key] for key in _COUNTS))
-            lines.append(
-                [
-                    columns["name"][index],
-                    *map(count, counts),
-                    *map(rate, (*rates, *(columns[key][index] for key in aps))),
-                ]
-            )
+    printed, aps, lines = scores.printed_point, ap_columns(scores.protocol), []
+    for values in zip(*columns.values(), strict=True):
+        row = dict(zip(columns, values, strict=True))
+        if printed:
+            row["precision"], row["recall"], _ = printed.per_class.get(row["label"], (math.nan,) * 3)
+        if row["truths"] or row["predictions"]:
+            counts = (count(row[key]) for key in ("truths", "predictions", *_COUNTS))
+            lines.append([row["name"], *counts, *(rate(row[key]) for key in ("precision", "recall", *aps))])
     star = "*" if printed else ""
-    return table(
+    return Table(
         ["class", "truths", "preds", "TP", "FP", "FN", f"P{star}", f"R{star}", *map(str.upper, aps)], lines
     )

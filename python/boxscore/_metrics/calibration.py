@@ -5,19 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from .. import _core
 from .._base.arguments import number, whole
 from .._base.errors import InputError
-from .._render.text import rate
+from .._render.chart import Chart, Floats, Series
+from .._render.text import count, iou_facts, rate
 from .curves import _Curve
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from numpy.typing import NDArray
 
 MAX_BINS = 10_000
 # Probabilities computed in single precision can overshoot by a rounding error.
@@ -33,14 +27,24 @@ class CalibrationCurve(_Curve):
     """
 
     iou: float | None
-    predictions: NDArray[np.float64]
-    precision: NDArray[np.float64]
+    predictions: Floats
+    precision: Floats
     ece: float
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        from .._render.plots import calibration_curve
-
-        return calibration_curve(self, ax)
+    def _chart(self) -> Chart:
+        filled = self.predictions > 0
+        return Chart(
+            title="Reliability Curve",
+            subject=self.name,
+            facts=[*iou_facts(self.iou), f"{count(self.predictions.sum())} predictions"],
+            notes=["Below the diagonal, scores are too confident."],
+            x_label="Mean confidence",
+            y_label="Share that is right",
+            main=Series(
+                self.name, f"ECE {rate(self.ece)}", self.ece, self.confidence[filled], self.precision[filled]
+            ),
+            bars=self.predictions,
+        )
 
     def __repr__(self) -> str:
         return f"CalibrationCurve({self.name!r}, {len(self.confidence)} bins, ece={rate(self.ece)})"

@@ -9,8 +9,9 @@ import numpy as np
 
 from .._base.arguments import choice, frozen, jsonable
 from .._base.errors import InputError
-from .._render.html import notebook
-from .._render.text import confidence_text, count, rate, table
+from .._render.chart import MatrixChart
+from .._render.document import Document, Table
+from .._render.text import confidence_text, count, iou_facts, rate, short_confidence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -91,27 +92,49 @@ class Confusion:
 
     def plot(self, ax: Axes | None = None, *, normalize: str | None = None) -> Axes:
         """Draw the counts, or shares by "truth" or "prediction": true across, predicted down."""
-        from .._render.plots import confusion
+        from .._render.plots import show
 
-        return confusion(self, ax, normalize)
+        return show(self._chart(normalize), ax)
 
     def __repr__(self) -> str:
         if len(self.labels) > 9:
             return f"Confusion({len(self.labels)} labels, accuracy={self.accuracy:.4f})"
-        header, *cells = self._cells()
-        return table(header, cells)
+        return self._table().text()
 
     def _repr_html_(self) -> str:
         heading = f"Accuracy {rate(self.accuracy)}"
         heading += "" if self.confidence is None else f" at confidence {confidence_text(self.confidence)}"
-        heading += "" if self.iou is None else f", IoU {self.iou:g}"
+        heading = ", ".join([heading, *iou_facts(self.iou)])
         if len(self.labels) > _MOST_SHOWN:
-            return notebook(f"{heading}. By class, since the matrix is too wide:", self.per_class())
-        return notebook(heading, self._cells())
+            return Document(
+                f"{heading}. By class, since the matrix is too wide:", Table.of(self.per_class())
+            ).html()
+        return Document(heading, self._table()).html()
 
-    def _cells(self) -> list[list[str]]:
-        cells = [[name, *map(count, row)] for name, row in zip(self.labels, self.counts, strict=True)]
-        return [["true \\ predicted", *self.labels], *cells]
+    def _table(self) -> Table:
+        cells = ([name, *map(count, row)] for name, row in zip(self.labels, self.counts, strict=True))
+        return Table(["true \\ predicted", *self.labels], cells)
+
+    def _chart(self, normalize: str | None) -> MatrixChart:
+        title, values, measure = "Confusion Matrix", self.counts, "Count"
+        facts = [] if self.confidence is None else [f"confidence {short_confidence(self.confidence)}"]
+        facts += iou_facts(self.iou)
+        if normalize is not None:
+            values = self.normalized(choice(normalize, "normalize", ("truth", "prediction")))
+            title += f", normalized by {normalize}"
+            measure = f"Share of the {'true' if normalize == 'truth' else 'predicted'} class"
+            facts.append(f"shares of each whole {'column' if normalize == 'truth' else 'row'}")
+        classes = self.per_class()
+        return MatrixChart(
+            title=title,
+            facts=facts,
+            names=classes["name"],
+            background=self.background,
+            values=values,
+            shares=normalize is not None,
+            measure=measure,
+            mistakes=classes["fp"] + classes["fn"],
+        )
 
 
 def rows(columns: dict[str, Any]) -> list[dict[str, Any]]:

@@ -6,26 +6,32 @@ classes' own curves in `per_class`.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._base.arguments import frozen
-from .._render.html import notebook
-from .._render.text import rate
+from .._base.arguments import choice, frozen
+from .._render.chart import MAIN_STRIPS, Chart, Floats, Series, area_steps, class_strips, steps, thin
+from .._render.document import Document, Table
+from .._render.text import count, iou_facts, rate, short_confidence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import NDArray
 
 _POINTS_SHOWN = 15
+_METRICS = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+# Means this close are equal, as they are to best_threshold, so that both name the same confidence.
+_SLACK = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class _Curve:
     name: str
-    confidence: NDArray[np.float64]
+    confidence: Floats
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -44,7 +50,17 @@ class _Curve:
         points = len(self.confidence)
         shown = np.linspace(0, points - 1, min(points, _POINTS_SHOWN)).round().astype(np.intp)
         columns = {key: values[shown] for key, values in vars(self).items() if isinstance(values, np.ndarray)}
-        return notebook(repr(self), columns, f"{len(shown)} evenly spaced points." * (len(shown) < points))
+        note = f"{len(shown)} evenly spaced points." * (len(shown) < points)
+        return Document(repr(self), Table.of(columns), note).html()
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the curve on `ax`, or on a new figure. Needs matplotlib."""
+        from .._render.plots import show
+
+        return show(self._chart(), ax)
+
+    def _chart(self) -> Chart:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -59,36 +75,99 @@ class ConfidenceCurve(_Curve):
     tp: NDArray[Any]
     fp: NDArray[Any]
     fn: NDArray[Any]
-    precision: NDArray[np.float64]
-    recall: NDArray[np.float64]
-    f1: NDArray[np.float64]
+    precision: Floats
+    recall: Floats
+    f1: Floats
     per_class: tuple[ConfidenceCurve, ...] = ()
 
     def plot(self, ax: Axes | None = None, *, metric: str = "f1") -> Axes:
         """Draw "precision", "recall" or "f1" against confidence."""
-        from .._render.plots import confidence_curve
+        from .._render.plots import show
 
-        return confidence_curve(self, ax, metric)
+        return show(self._chart(metric), ax)
+
+    def _chart(self, metric: str = "f1") -> Chart:
+        word = _METRICS[choice(metric, "metric", _METRICS)]
+        low, high = _confidence_range(self.confidence)
+        best_f1 = _peak(self.f1)
+        guide = None if best_f1 is None else float(self.confidence[best_f1])
+
+        def series(member: ConfidenceCurve, strips: int) -> Series:
+            values = getattr(member, metric)
+            columns = {metric: values, "tp": member.tp, "fp": member.fp, "fn": member.fn}
+            kept = thin(member.confidence, values, strips)
+            table = _take(kept, confidence=member.confidence, **columns)
+            x, y = steps(member.confidence, values, kept)
+            # Above the top score nothing is kept: recall and F1 are 0, and precision is undefined.
+            nothing = math.nan if metric == "precision" else 0.0
+            if np.isfinite(y).any():
+                x, y = np.r_[high, x[0], x, low], np.r_[nothing, nothing, y, y[-1]]
+            above = 0 if guide is None else np.count_nonzero(member.confidence >= guide)
+            merit = float(values[above - 1]) if above else nothing
+            return Series(name=member.name, caption=_short_rate(merit), merit=merit, x=x, y=y, table=table)
+
+        values = getattr(self, metric)
+        # Of equal precisions the lowest confidence finds most; of equal recalls the highest errs least.
+        peak = _peak(values, last=metric == "precision")
+        dot = None if peak is None else (float(self.confidence[peak]), float(values[peak]))
+        caption = "-" if dot is None else f"{dot[1]:.2f} at {short_confidence(dot[0])}"
+        means = metric == "precision" and len(self.per_class) > 1
+        return Chart(
+            title=f"{word}-Confidence Curve",
+            facts=iou_facts(self.iou) + ([] if guide is None else [f"best F1 at {short_confidence(guide)}"]),
+            notes=["The mean leaves out a class with no prediction left."] if means else [],
+            x_label="Confidence",
+            y_label=word,
+            main=series(self, MAIN_STRIPS)._replace(caption=caption, dot=dot),
+            classes=[series(member, class_strips(len(self.per_class))) for member in self.per_class],
+            measure=word if guide is None else f"{word} at {short_confidence(guide)}",
+            x_range=(low, high),
+            guide=guide,
+            if_empty="No truth to find" if len(self.confidence) else "No predictions",
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PrCurve(_Curve):
-    """Precision against recall, with no envelope. Over all classes both are class means and `ap` is mAP."""
+    """Precision against recall, with no envelope. Over all classes both are class means and `ap` is mAP.
+
+    `plot` draws the line whose area is `ap`.
+    """
 
     iou: float | None
-    precision: NDArray[np.float64]
-    recall: NDArray[np.float64]
+    precision: Floats
+    recall: Floats
     ap: float
     per_class: tuple[PrCurve, ...] = ()
     # The recalls and precisions of the line that a detector's protocol takes the area under. A classifier
     # has none: its AP is the area under the curve's own steps.
-    _line: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
+    _line: tuple[Floats, Floats] | None = None
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the line whose area is `ap`."""
-        from .._render.plots import pr_curve
+    def _chart(self) -> Chart:
+        at = "" if self.iou is None else f"@{self.iou:g}"
 
-        return pr_curve(self, ax)
+        def series(member: PrCurve, strips: int) -> Series:
+            columns = {"precision": member.precision, "envelope": _envelope(member.precision)}
+            kept = thin(member.recall, columns["envelope" if member._line else "precision"], strips)
+            table = _take(kept, confidence=member.confidence, recall=member.recall, **columns)
+            x, y = member._line or area_steps(member.recall, member.precision, kept)
+            return Series(name=member.name, caption=rate(member.ap), merit=member.ap, x=x, y=y, table=table)
+
+        classes = [series(member, class_strips(len(self.per_class))) for member in self.per_class]
+        if classes:
+            main = _mean_line(self, classes, f"{rate(self.ap)} mAP{at}")
+        else:
+            main = series(self, MAIN_STRIPS)._replace(caption=f"{rate(self.ap)} AP{at}")
+        return Chart(
+            title="Precision-Recall Curve",
+            facts=[*iou_facts(self.iou), "the area under a line is its AP"],
+            x_label="Recall",
+            y_label="Precision",
+            main=main,
+            classes=classes,
+            measure=f"AP{at}",
+            if_empty="No truth to find" if len(self.confidence) else "No predictions",
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -100,17 +179,58 @@ class RocCurve(_Curve):
     """
 
     level: str | None
-    fpr: NDArray[np.float64]
-    tpr: NDArray[np.float64]
+    fpr: Floats
+    tpr: Floats
     auc: float
     positives: float
     negatives: float
     per_class: tuple[RocCurve, ...] = ()
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        from .._render.plots import roc_curve
+    def _chart(self) -> Chart:
+        samples = f"{self.level or 'sample'}s"
 
-        return roc_curve(self, ax)
+        def lack(member: RocCurve) -> str:
+            return f"no {'negative' if member.positives else 'positive'} {samples}"
+
+        def series(member: RocCurve, strips: int) -> Series:
+            # Strips run along the curve, since strips of fpr would cut the corner of its steep start.
+            kept = thin(np.nan_to_num(member.fpr) + np.nan_to_num(member.tpr), member.tpr, strips)
+            table = _take(kept, confidence=member.confidence, fpr=member.fpr, tpr=member.tpr)
+            caption = f"({lack(member)})" if math.isnan(member.auc) else rate(member.auc)
+            x, y = table["fpr"], table["tpr"]
+            return Series(name=member.name, caption=caption, merit=member.auc, x=x, y=y, table=table)
+
+        main = series(self, MAIN_STRIPS)
+        if not math.isnan(self.auc):
+            main = main._replace(caption=f"{main.caption} AUC")
+        undefined = sum(math.isnan(member.auc) for member in self.per_class)
+        if self.per_class and not any(member.negatives for member in self.per_class):
+            reason = f"No class has negative {samples}"
+        elif not math.isnan(self.auc):
+            reason = f"No class has both positive and negative {samples}"
+        else:
+            reason = f"There are {lack(self)}"
+        notes = []
+        if 0 < undefined < len(self.per_class):
+            notes = [
+                f"No curve for {undefined:,} of {len(self.per_class):,} classes, "
+                f"which lack positive or negative {samples}."
+            ]
+        elif undefined and not math.isnan(self.auc):
+            notes = [f"{reason}."]
+        return Chart(
+            title="ROC Curve" + (f", {self.level} level" if self.level else ""),
+            facts=[f"{count(self.positives)} positive and {count(self.negatives)} negative {samples}"],
+            notes=notes,
+            x_label="False positive rate",
+            y_label="True positive rate",
+            main=main,
+            classes=[series(member, class_strips(len(self.per_class))) for member in self.per_class],
+            measure="AUC",
+            diagonal=True,
+            if_empty=f"{reason},\nso ROC is undefined."
+            + ("\nSee the FROC curve." if self.level and self.positives else ""),
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -118,11 +238,105 @@ class FrocCurve(_Curve):
     """Recall against false alarms per image. Over all classes, recall is the class mean."""
 
     iou: float
-    false_alarms_per_image: NDArray[np.float64]
-    recall: NDArray[np.float64]
+    false_alarms_per_image: Floats
+    recall: Floats
     per_class: tuple[FrocCurve, ...] = ()
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        from .._render.plots import froc_curve
+    def _chart(self) -> Chart:
+        alarms = self.false_alarms_per_image
+        most = float(alarms[-1]) if len(alarms) else 0.0
+        budget = min(1.0, most)
+        # The axis spans at most five decades, and none below one false alarm in the whole set.
+        least = max(float(alarms[alarms > 0][0]), most / 1e5) if most > 0 else 1.0
+        log_from = 10.0 ** math.floor(math.log10(least))
 
-        return froc_curve(self, ax)
+        def series(member: FrocCurve, strips: int) -> Series:
+            rates = member.false_alarms_per_image
+            kept = thin(np.log1p(rates / log_from), member.recall, strips)
+            table = _take(
+                kept, confidence=member.confidence, false_alarms_per_image=rates, recall=member.recall
+            )
+            x, y = steps(rates, member.recall, kept)
+            if np.isfinite(y).any():
+                x, y = np.r_[0.0, x[0], x], np.r_[0.0, 0.0, y]
+            within = np.count_nonzero(rates <= budget)
+            merit = float(member.recall[within - 1]) if within else 0.0
+            return Series(name=member.name, caption=_short_rate(merit), merit=merit, x=x, y=y, table=table)
+
+        main = series(self, MAIN_STRIPS)
+        sums = len(self.per_class) > 1
+        return Chart(
+            title="FROC Curve",
+            facts=iou_facts(self.iou),
+            notes=["The bold line adds up the classes' false alarms and averages their recall."]
+            if sums
+            else [],
+            x_label="False alarms per image",
+            y_label="Recall",
+            main=main._replace(caption=f"{main.caption} at {budget:.3g} per image", dot=(budget, main.merit)),
+            classes=[series(member, class_strips(len(self.per_class))) for member in self.per_class],
+            measure=f"Recall at {budget:.3g} per image",
+            x_range=(0.0, max(most, log_from) * 1.2),
+            log_from=log_from,
+            guide=budget,
+            if_empty="No truth to find" if len(alarms) else "No predictions",
+        )
+
+
+def overlay(curves: Sequence[PrCurve | ConfidenceCurve], names: Sequence[str], metric: str) -> Chart:
+    """A baseline's bold line and another result's, on the same axes. `metric` is for confidence curves."""
+    a, b = (
+        curve._chart() if isinstance(curve, PrCurve) else replace(curve, per_class=())._chart(metric)
+        for curve in curves
+    )
+    return a._replace(
+        subject=a.main.name,
+        facts=iou_facts(curves[0].iou),
+        baseline=a.main._replace(name=names[0]),
+        main=b.main._replace(name=names[1]),
+        x_range=(min(a.x_range[0], b.x_range[0]), max(a.x_range[1], b.x_range[1])),
+    )
+
+
+def _take(kept: NDArray[np.intp], **columns: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    return {key: column[kept] for key, column in columns.items()}
+
+
+def _short_rate(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.2f}"
+
+
+def _peak(values: Floats, *, last: bool = False) -> int | None:
+    if not np.isfinite(values).any():
+        return None
+    return int(np.flatnonzero(values >= np.nanmax(values) - _SLACK)[-1 if last else 0])
+
+
+def _confidence_range(confidence: Floats) -> tuple[float, float]:
+    """0 to 1, unless the scores lie outside it, as logits do."""
+    finite = confidence[np.isfinite(confidence)]
+    if not len(finite) or 0 <= finite[-1] <= finite[0] <= 1:
+        return 0.0, 1.0
+    margin = 0.02 * ((finite[0] - finite[-1]) or abs(finite[0]))
+    return float(finite[-1] - margin), float(finite[0] + margin)
+
+
+def _envelope(precision: Floats) -> Floats:
+    return np.fmax.accumulate(precision[::-1])[::-1]
+
+
+def _mean_line(curve: PrCurve, classes: list[Series], caption: str) -> Series:
+    """A class counts as 0 at recalls that it never reaches, as it does in its AP."""
+    lines = [(series.x, series.y) for series in classes if np.isfinite(series.x).any()]
+    grid = np.arange(MAIN_STRIPS + 1 if lines else 0) / MAIN_STRIPS
+    corners = np.unique(np.concatenate([[], *(across for across, _ in lines)]))
+    x = np.union1d(grid, corners) if len(corners) <= 4 * MAIN_STRIPS else grid
+    # Where a line drops, it has one height from the left and another from the right.
+    sides = np.zeros((len(x), 2))
+    for across, up in lines:
+        sides[:, 0] += np.interp(-x, -across[::-1], up[::-1], left=0.0) / len(classes)
+        sides[:, 1] += np.where(x < across[-1], np.interp(x, across, up), 0.0) / len(classes)
+    blank, heights = np.full_like(grid, math.nan), sides[x.searchsorted(grid), 0]
+    table = {"confidence": blank, "recall": grid, "precision": blank, "envelope": heights}
+    x, y = np.repeat(x, 2)[:-1], sides.ravel()[:-1]
+    return Series(name=curve.name, caption=caption, merit=curve.ap, x=x, y=y, table=table)

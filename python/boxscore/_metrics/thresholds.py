@@ -80,6 +80,9 @@ class PrintedPoint(Displayed):
     per_class: dict[Label, tuple[float, float, float]]
 
     def _document(self) -> Document:
+        return Document(self._section())
+
+    def _section(self) -> Section:
         rates = {"P*": self.precision, "R*": self.recall, "F1": self.f1, "fitness": self.fitness}
         title = f"As the tool prints it (interpolated, at confidence {self.confidence:.3f}, IoU {self.iou:g})"
-        return Document(Section(Figures({name: rate(value) for name, value in rates.items()}), title=title))
+        return Section(Figures({name: rate(value) for name, value in rates.items()}), title=title)

@@ -1,4 +1,4 @@
-"""A result's headings, notes, warnings and tables, as text for a terminal, HTML for a notebook or Markdown."""
+"""A result's headings, notes, warnings and tables, as text for a terminal, as HTML or as Markdown."""
 
 from __future__ import annotations
 

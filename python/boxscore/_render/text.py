@@ -1,4 +1,4 @@
-"""Tables for a terminal."""
+"""Numbers and users' names as text, and columns of both for a terminal."""
 
 from __future__ import annotations
 
@@ -32,6 +32,15 @@ def confidence_text(value: float) -> str:
     return f"{float(decimal.Context(prec=6, rounding=decimal.ROUND_FLOOR).create_decimal(repr(value))):.6g}"
 
 
+def short_confidence(value: float) -> str:
+    """Three decimals, unless those would show a small confidence as 0 or a huge one in full."""
+    return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+def iou_facts(iou: float | None) -> list[str]:
+    return [] if iou is None else [f"IoU {iou:g}"]
+
+
 def count(value: float) -> str:
     return str(int(value)) if value == int(value) else f"{value:.6g}"
 
@@ -50,33 +59,36 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 def columns_aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Names on the left, shortened so that the lines fit WIDTH; figures aligned on the right."""
     lines = [[printable(cell) for cell in row] for row in rows]
-    first, *others = (max(map(_width, column)) for column in zip(*lines, strict=True))
+    first, *others = (max(map(display_width, column)) for column in zip(*lines, strict=True))
     gap = 2 if min(first, 16) + sum(others) + 2 * len(others) <= WIDTH else 1
     first = min(first, max(8, WIDTH - sum(others) - gap * len(others)))
     return [
         _fit(name, first)
-        + "".join(" " * (w + gap - _width(c)) + c for c, w in zip(cells, others, strict=True))
+        + "".join(" " * (w + gap - display_width(c)) + c for c, w in zip(cells, others, strict=True))
         for name, *cells in lines
     ]
 
 
-def _width(text: str) -> int:
+def display_width(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 def shortened(text: str, width: int) -> str:
+    return without_middle(printable(text), width, "~")
+
+
+def without_middle(characters: Sequence[str], width: int, mark: str) -> str:
     """Long names lose their middle, since names that share a start usually differ at the end."""
-    text = printable(text)
-    if _width(text) <= width:
-        return text
-    keep = min(len(text) // 2, width // 2)
-    while _width(short := f"{text[:keep]}~{text[len(text) - keep :]}") > width:
+    text = characters if isinstance(characters, str) else "".join(characters)
+    keep = min(len(characters), width) // 2
+    while display_width(text) > width:
+        text = "".join([*characters[:keep], mark, *characters[len(characters) - keep :]])
         keep -= 1
-    return short
+    return text
 
 
 def _fit(text: str, width: int) -> str:
     text = shortened(text, width)
-    return text + " " * (width - _width(text))
+    return text + " " * (width - display_width(text))

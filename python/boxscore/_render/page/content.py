@@ -9,15 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..text import confidence_text
-
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ..._base.errors import BoxscoreWarning
-    from ..._detection.errors import Errors
-    from ..._metrics.calibration import CalibrationCurve
-    from ..._sweeps import Sweeps
+    from ..chart import Chart, Floats
 
 EXAMPLES_PER_CELL = 12
 # With more classes the slider has fewer stops, since every class has counts at each.
@@ -57,49 +53,29 @@ class Matrix:
 class Slider:
     """`points` holds the library's precision, recall, F1, TP, FP and FN at each stop, for `scope`."""
 
-    stops: NDArray[np.float64]
+    stops: Floats
     start: int
     best: int | None
     scope: str
     note: str
     points: list[list[float]]
     # Both are `[class, stop]`.
-    tp: NDArray[np.float64]
-    fp: NDArray[np.float64]
+    tp: Floats
+    fp: Floats
 
-    @staticmethod
-    def over(sweeps: Sweeps, index: int | None, confidence: float | None, *, scope: str, note: str) -> Slider:
-        """It starts at `confidence`, or else at the best F1."""
-        best = sweeps.best_threshold(index).confidence
-        start = best if confidence is None else confidence
-        stops = np.unique([*_round_stops(sweeps), *filter(math.isfinite, (best, start))])
-        points = [sweeps.at(index, stop) for stop in stops]
-        tp, fp = np.zeros((2, len(sweeps.sweeps), len(stops)))
-        for row, sweep in enumerate(sweeps.sweeps):
-            scores, *counts = sweep.counts()
-            tp[row], fp[row] = (_at_stops(scores, column, stops) for column in counts)
-        return Slider(
-            stops=stops,
-            start=0 if math.isnan(start) else min(int(stops.searchsorted(start)), len(stops) - 1),
-            best=int(stops.searchsorted(best)) if math.isfinite(best) else None,
-            scope=scope,
-            note=note,
-            points=[[p.precision, p.recall, p.f1, p.tp, p.fp, p.fn] for p in points],
-            tp=tp,
-            fp=fp,
-        )
 
-    @property
-    def texts(self) -> list[str]:
-        return list(map(confidence_text, self.stops.tolist()))
+class Cost(NamedTuple):
+    """A row of the table of errors."""
+
+    kind: str
+    meaning: str
+    errors: int
+    cost: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """`columns` are the class table's fixed ones, by title, and `curved` the classes that have curves.
-
-    `marks` holds, by a chart's stem, the x and y of its main line at each stop.
-    """
+    """`columns` are the class table's fixed ones, by title, and `curved` the classes that have curves."""
 
     title: str
     facts: list[str]
@@ -112,11 +88,12 @@ class Report:
     columns: dict[str, NDArray[Any]]
     curved: Sequence[int] = ()
     slider: Slider | None
-    marks: dict[str, tuple[NDArray[np.float64], NDArray[np.float64]]] = field(default_factory=dict)
-    # A string stands for what is lacking, and says why.
+    # A string says why there is no matrix.
     matrix: Matrix | str
-    errors: Errors | str | None = None
-    calibration: CalibrationCurve | None
+    # The section on errors shows if it has a note, which also says why there may be no costs.
+    costs_note: str = ""
+    costs: Sequence[Cost] = ()
+    calibration: Chart | None
 
 
 def cell_peaks(changes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
@@ -125,24 +102,14 @@ def cell_peaks(changes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
     return starts, np.maximum.reduceat(changes[:, 3], starts)
 
 
-def marks(
-    scores: NDArray[np.float64], x: NDArray[np.float64], y: NDArray[np.float64], slider: Slider
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    return _at_stops(scores, x, slider.stops), _at_stops(scores, y, slider.stops)
-
-
-def _at_stops(
-    scores: NDArray[np.float64], values: NDArray[Any], stops: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def at_stops(scores: Floats, values: NDArray[Any], stops: Floats) -> Floats:
     """A curve's values at each stop; above its top score, 0. The scores fall."""
     return np.append(0.0, values)[len(scores) - scores[::-1].searchsorted(stops)]
 
 
-def _round_stops(sweeps: Sweeps) -> NDArray[np.float64]:
+def round_stops(low: float, high: float, classes: int) -> Floats:
     """Hundredths of 0 to 1, or about as many round numbers over scores that lie otherwise."""
-    steps = 100 if len(sweeps.sweeps) <= _MANY_CLASSES else 20
-    ends = [score for sweep in sweeps.sweeps for score in sweep.score_range() or ()]
-    low, high = min(ends, default=0.0), max(ends, default=1.0)
+    steps = 100 if classes <= _MANY_CLASSES else 20
     if low >= 0 and high <= 1 + 1e-6 and (high - low > 0.2 or high == low):
         return np.arange(steps + 1) / steps
     least = (high / steps - low / steps) or abs(high) / steps

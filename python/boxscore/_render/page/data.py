@@ -9,27 +9,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..._base.arguments import jsonable
-from ..._metrics.confusion import MAX_CLASSES
-from ..text import rate, shortened
+from ..text import confidence_text, shortened
 from .content import EXAMPLES_PER_CELL, Matrix, Report, cell_peaks
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ..._metrics.calibration import CalibrationCurve
-    from ..plots.charts import Chart, Series
+    from ..chart import Chart, Floats, Series
 
-# Without thumbnails. The rest of 5 MB is for the page itself.
+# The bytes that the data may take, thumbnails aside. The rest of 5 MB is for the page itself.
 _ROOM = 4_700_000
 _CHARTS = {"PR_curve": "Precision against recall", "ROC_curve": "", "FROC_curve": "FROC"}
 _COUNTS = ("Truths", "Predictions", "TP", "FP", "FN")
 _NOTES = {"PR_curve": ["The dot is the slider's precision and recall"]}
 _MAIN_POINTS, _CLASS_POINTS = 400, 24_000
+_MOST_LISTED = 5_000
 
 
-def page_data(report: Report, charts: Mapping[str, Chart]) -> str:
+def page_data(report: Report, charts: Mapping[str, Chart], marks: Mapping[str, Sequence[Floats]]) -> str:
     """JSON that is safe inside a script element."""
-    listed = np.sort(np.argsort(-report.columns["Truths"], kind="stable")[:MAX_CLASSES])
+    # A matrix refers to classes by position, so it needs them all.
+    most = None if isinstance(report.matrix, Matrix) else _MOST_LISTED
+    listed = np.sort(np.argsort(-report.columns["Truths"], kind="stable")[:most])
     data: dict[str, Any] = {
         "classes": len(report.names),
         "names": [shortened(report.names[index], 80) for index in listed],
@@ -44,14 +45,20 @@ def page_data(report: Report, charts: Mapping[str, Chart]) -> str:
     }
     if slider := report.slider:
         data["slider"] = {
-            **{key: jsonable(getattr(slider, key)) for key in ("stops", "texts", "start", "best", "points")},
+            "stops": jsonable(slider.stops),
+            "texts": list(map(confidence_text, slider.stops.tolist())),
+            **jsonable({"start": slider.start, "best": slider.best, "points": slider.points}),
             "scope": shortened(slider.scope, 80),
             "tp": _numbers(slider.tp[listed]),
             "fp": _numbers(slider.fp[listed]),
         }
-        data["charts"] = [_chart(report, stem, charts[stem], listed) for stem in _CHARTS if stem in charts]
-    if report.calibration and report.calibration.predictions.any():
-        data["charts"].append(_reliability(report.calibration))
+        data["charts"] = [
+            _chart(stem, charts[stem], marks.get(stem), report.curved, listed)
+            for stem in _CHARTS
+            if stem in charts
+        ]
+    if (chart := report.calibration) and chart.bars is not None and chart.bars.any():
+        data["charts"].append(_reliability(chart, chart.bars))
     if isinstance(report.matrix, Matrix):
         data["matrix"] = _matrix(report.matrix, _ROOM - _size(data))
     return _json(data)
@@ -95,7 +102,7 @@ def _matrix(matrix: Matrix, room: int) -> dict[str, Any]:
         "cells": cells,
         "omitted": omitted,
         "perCell": EXAMPLES_PER_CELL,
-        "examples": {key: [example for _, example in sorted(own)] for key, own in examples.items()},
+        "examples": {key: [example for _, example in sorted(members)] for key, members in examples.items()},
     }
 
 
@@ -110,7 +117,9 @@ def _cells(changes: NDArray[Any]) -> Iterator[tuple[str, float, list[float]]]:
         yield f"{true},{predicted}", peak, flat[2 * start : 2 * end]
 
 
-def _chart(report: Report, stem: str, chart: Chart, listed: NDArray[np.intp]) -> dict[str, Any]:
+def _chart(
+    stem: str, chart: Chart, marks: Sequence[Floats] | None, curved: Sequence[int], listed: NDArray[np.intp]
+) -> dict[str, Any]:
     """Coordinates are thousandths of the frame."""
 
     def across(x: Any) -> Any:
@@ -127,16 +136,16 @@ def _chart(report: Report, stem: str, chart: Chart, listed: NDArray[np.intp]) ->
         ticks = [tick for tick in ticks if not 0 < across(tick) < 0.11]
     # The longest line of a protocol that samples recall has 202 corners.
     each = min(202, max(8, _CLASS_POINTS // max(len(chart.classes), 1)))
-    classes = dict(zip(report.curved, chart.classes, strict=True))
-    x, y = report.marks.get(stem, (np.empty(0),) * 2)
+    classes = dict(zip(curved, chart.classes, strict=True))
+    x, y = marks or (np.empty(0),) * 2
     return {
         "id": stem,
         "title": _CHARTS[stem] or chart.title.replace(" Curve", ""),
         "note": ". ".join([", ".join(chart.facts), *chart.notes, *_NOTES.get(stem, [])]).strip(". "),
         "axes": [chart.x_label, chart.y_label],
         "ticks": [[round(1000 * across(tick)), f"{tick:g}"] for tick in ticks],
-        "diagonal": chart.chance,
-        "excuse": chart.excuse.split("\n"),
+        "diagonal": chart.diagonal,
+        "excuse": chart.if_empty.split("\n"),
         "name": shortened(chart.main.name, 80),
         "main": line(chart.main, _MAIN_POINTS),
         "classes": [line(classes[index], each) if index in classes else None for index in listed],
@@ -144,23 +153,20 @@ def _chart(report: Report, stem: str, chart: Chart, listed: NDArray[np.intp]) ->
     }
 
 
-def _reliability(curve: CalibrationCurve) -> dict[str, Any]:
+def _reliability(chart: Chart, bars: Floats) -> dict[str, Any]:
     return {
         "id": "reliability",
         "title": "Calibration",
         "note": "Below the diagonal, scores are too confident. Bars show how the scores are spread",
-        "axes": ["Mean confidence", "Share that is right"],
+        "axes": [chart.x_label, chart.y_label],
         "diagonal": True,
-        "name": shortened(curve.name, 80),
-        "main": {
-            "caption": f"ECE {rate(curve.ece)}",
-            "points": _points(curve.confidence, curve.precision, 99),
-        },
-        "bars": np.round(1000 * curve.predictions / curve.predictions.sum()).tolist(),
+        "name": shortened(chart.main.name, 80),
+        "main": {"caption": chart.main.caption, "points": _points(chart.main.x, chart.main.y, 99)},
+        "bars": np.round(1000 * bars / bars.sum()).tolist(),
     }
 
 
-def _points(x: NDArray[np.float64], y: NDArray[np.float64], most: int) -> Any:
+def _points(x: Floats, y: Floats, most: int) -> Any:
     """x and y in turn, of at most that many points, evenly spaced along the line."""
     points = np.column_stack([x, y])
     points = np.round(1000 * points[np.isfinite(points).all(axis=1)]).astype(np.int64)

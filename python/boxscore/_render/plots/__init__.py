@@ -1,62 +1,58 @@
-"""Pictures of curves and matrices. matplotlib is imported only when something is drawn."""
+"""Draws charts. matplotlib is imported only when something is drawn."""
 
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from . import charts
-from .canvas import Picture, layout, require_matplotlib
+from ..chart import Chart, MatrixChart
+from . import lines, matrix
+from .canvas import layout, require_matplotlib
 from .fonts import Fonts
-from .lines import LinePicture
-from .matrix import MatrixPicture
-from .reliability import ReliabilityPicture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ..._metrics.calibration import CalibrationCurve
-    from ..._metrics.confusion import Confusion
-    from ..._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
+_DPI = 160
 
 
-def confidence_curve(curve: ConfidenceCurve, ax: Axes | None, metric: str) -> Axes:
-    return _show(LinePicture(charts.confidence_chart(curve, metric)), ax)
-
-
-def pr_curve(curve: PrCurve, ax: Axes | None) -> Axes:
-    return _show(LinePicture(charts.pr_chart(curve)), ax)
-
-
-def roc_curve(curve: RocCurve, ax: Axes | None) -> Axes:
-    return _show(LinePicture(charts.roc_chart(curve)), ax)
-
-
-def froc_curve(curve: FrocCurve, ax: Axes | None) -> Axes:
-    return _show(LinePicture(charts.froc_chart(curve)), ax)
-
-
-def calibration_curve(curve: CalibrationCurve, ax: Axes | None) -> Axes:
-    return _show(ReliabilityPicture(curve), ax)
-
-
-def confusion(matrix: Confusion, ax: Axes | None, normalize: str | None) -> Axes:
-    return _show(MatrixPicture(matrix, normalize), ax)
-
-
-def comparison(overlay: Picture, ax: Axes | None) -> Axes:
-    return _show(overlay, ax)
-
-
-def _show(picture: Picture, ax: Axes | None) -> Axes:
+def show(chart: Chart | MatrixChart, ax: Axes | None) -> Axes:
+    """Draws on `ax`, or on a new figure. A warning points at the line that called the result's `plot`."""
     require_matplotlib()
     if ax is None:
         # Only a figure that pyplot knows appears in a notebook or under plt.show().
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=picture.inches, layout=layout()).add_subplot()
+        ax = pyplot.figure(figsize=_inches(chart), layout=layout()).add_subplot()
     fonts = Fonts()
-    picture.draw(ax, fonts, None)
+    _draw(chart, ax, fonts, None)
     if warning := fonts.warning():
-        warnings.warn(warning, stacklevel=4)
+        warnings.warn(warning, stacklevel=3)
     return ax
+
+
+def write_png(chart: Chart | MatrixChart, fonts: Fonts, protocol: str | None, path: Path) -> None:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+    from matplotlib.layout_engine import TightLayoutEngine
+
+    # This layout measures the text once, where the constrained one does so twice.
+    figure = Figure(figsize=_inches(chart), dpi=_DPI, layout=TightLayoutEngine(pad=1.2))
+    _draw(chart, figure.add_subplot(), fonts, protocol)
+    # savefig would draw the whole figure twice.
+    canvas: Any = FigureCanvasAgg(figure)
+    canvas.print_png(path, metadata={"Software": "boxscore"}, pil_kwargs={"compress_level": 3})
+
+
+def _inches(chart: Chart | MatrixChart) -> tuple[float, float]:
+    if isinstance(chart, MatrixChart):
+        return matrix.inches(chart)
+    return (9, 6) if chart.bars is None else (6.6, 6.6)
+
+
+def _draw(chart: Chart | MatrixChart, ax: Axes, fonts: Fonts, protocol: str | None) -> None:
+    if isinstance(chart, MatrixChart):
+        matrix.draw(chart, ax, fonts, protocol)
+    else:
+        lines.draw(chart, ax, fonts, protocol)

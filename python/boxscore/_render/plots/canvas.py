@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from ..._base.errors import extra
 
@@ -17,14 +17,6 @@ if TYPE_CHECKING:
 MAIN = "#12306b"
 MUTED = "#6b7280"
 FAINT = "#aeb4bd"
-
-
-class Picture(Protocol):
-    @property
-    def inches(self) -> tuple[float, float]:
-        """The width and height of a figure that suits it."""
-
-    def draw(self, ax: Axes, fonts: Fonts, protocol: str | None) -> None: ...
 
 
 def require_matplotlib() -> None:
@@ -41,14 +33,6 @@ def room(ax: Axes) -> tuple[float, float]:
     """The width and height of `ax` in points, before any automatic layout."""
     box, scale = ax.get_window_extent(), 72 / ax.figure.dpi
     return box.width * scale, box.height * scale
-
-
-def unit_frame(ax: Axes, x_label: str, y_label: str) -> None:
-    """Axes from 0 to 1. The margins keep a line that runs along either clear of the frame."""
-    ax.set(xlim=(-0.01, 1.01), ylim=(-0.012, 1.012), xlabel=x_label, ylabel=y_label)
-    ax.grid(True, color=FAINT, alpha=0.3, linewidth=0.6)
-    ax.set_axisbelow(True)
-    ax.spines[["top", "right"]].set_visible(False)
 
 
 def heading(
@@ -82,12 +66,3 @@ def heading(
         color=MUTED,
     )
     fonts.apply([subtitle])
-
-
-def iou_facts(iou: float | None) -> list[str]:
-    return [] if iou is None else [f"IoU {iou:g}"]
-
-
-def confidence_text(value: float) -> str:
-    """Three decimals, unless those would show a small confidence as 0 or a huge one in full."""
-    return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 1e6 else f"{value:.3g}"

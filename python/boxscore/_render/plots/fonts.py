@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Container, Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..._base.errors import BoxscoreWarning
-from ..text import printable
+from ..text import printable, without_middle
 
 if TYPE_CHECKING:
     from matplotlib.text import Text
@@ -45,10 +44,10 @@ class Fonts:
         # A cut name cannot show more than this, so the rest needs neither a font nor a warning.
         kept = name if len(name) <= 4 * NAME_WIDTH else name[: 2 * NAME_WIDTH] + name[-2 * NAME_WIDTH :]
         kept = printable(kept)
-        pieces = [c if self._can_draw(c) else ascii(c)[1:-1] for c in kept]
-        if "".join(pieces) != kept:
+        characters = [c if self._can_draw(c) else ascii(c)[1:-1] for c in kept]
+        if "".join(characters) != kept:
             self._spelled.append(kept)
-        return _shorten(pieces)
+        return without_middle(characters, NAME_WIDTH, "…")
 
     def apply(self, texts: Iterable[Text]) -> None:
         """Make artists that hold the results of `text` draw them as they are."""
@@ -108,16 +107,3 @@ def installed_families() -> list[str]:
         and "lastresort" not in font.name.replace(" ", "").lower()
     }
     return [name for name in _PREFERRED if name in names] + sorted(names - set(_PREFERRED))
-
-
-def width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
-
-
-def _shorten(pieces: list[str]) -> str:
-    """Long names lose their middle, since names that share a start usually differ at the end."""
-    text, keep = "".join(pieces), NAME_WIDTH // 2
-    while width(text) > NAME_WIDTH:
-        keep = min(keep, len(pieces) // 2 + 1) - 1
-        text = "".join([*pieces[:keep], "…", *pieces[len(pieces) - keep :]])
-    return text

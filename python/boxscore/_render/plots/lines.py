@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .canvas import FAINT, MAIN, MUTED, heading, unit_frame
+from .canvas import FAINT, MAIN, MUTED, heading
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
-    from .charts import Chart, Series
+    from ..chart import Chart, Floats, Series
     from .fonts import Fonts
 
 # Up to this many classes are all named. Past it, only the best and the worst are.
@@ -34,40 +33,31 @@ _COLOURS = (
 )
 _BEST = ("#009e73", "#1f8fe0", "#7cb518", "#17becf", "#7e57c2")
 _WORST = ("#e6b400", "#f07f13", "#e377c2", "#8c564b", "#d62728")
+_DOTTED: dict[str, Any] = {"color": MUTED, "linestyle": ":", "linewidth": 1}
+_DOT: dict[str, Any] = {"markeredgecolor": "white", "markersize": 9, "zorder": 5}
 
 
-@dataclass(frozen=True)
-class LinePicture:
-    chart: Chart
-    inches: tuple[float, float] = (9, 6)
-
-    def draw(self, ax: Axes, fonts: Fonts, protocol: str | None) -> None:
-        chart = self.chart
-        frame(ax, chart)
-        legend = Legend(ax, fonts)
-        legend.line(chart.main, color=MAIN, linewidth=2.8, zorder=4)
-        if len(chart.classes) > NAMED_CLASSES:
-            _best_and_worst(ax, legend, chart)
-        elif chart.classes:
-            _every_class(legend, chart)
-        if any(map(_visible, (chart.main, *chart.classes))):
-            _guides(ax, chart)
-        else:
-            ax.grid(False)
-            ax.text(0.5, 0.5, chart.excuse, transform=ax.transAxes, ha="center", va="center", fontsize=12)
-        legend.show()
-        heading(ax, fonts, chart.title, facts=chart.facts, notes=chart.notes, protocol=protocol)
+def draw(chart: Chart, ax: Axes, fonts: Fonts, protocol: str | None) -> None:
+    _frame(ax, chart)
+    if chart.bars is not None:
+        _over_bars(ax, chart.main, chart.bars)
+    elif chart.baseline is not None:
+        _beside_baseline(ax, Legend(ax, fonts), chart.main, chart.baseline)
+    else:
+        _over_classes(ax, Legend(ax, fonts), chart)
+    facts = chart.facts if chart.subject is None else [fonts.text(chart.subject), *chart.facts]
+    heading(ax, fonts, chart.title, facts=facts, notes=chart.notes, protocol=protocol)
 
 
 class Legend:
     """Draws named lines and lists them, under captions."""
 
     def __init__(self, ax: Axes, fonts: Fonts) -> None:
-        self._ax, self._lettering = ax, fonts
+        self._ax, self._fonts = ax, fonts
         self._entries: list[tuple[Line2D | None, str]] = []
 
     def line(self, series: Series, **style: Any) -> None:
-        label = f"{self._lettering.text(series.name)} {series.caption}"
+        label = f"{self._fonts.text(series.name)} {series.caption}"
         (line,) = self._ax.plot(series.x, series.y, label=label, **style)
         self.add(line, label)
 
@@ -91,26 +81,62 @@ class Legend:
             text.set_text(label)
             if handle is None:
                 text.set_color(MUTED)
-        self._lettering.apply(legend.get_texts())
+        self._fonts.apply(legend.get_texts())
 
 
-def frame(ax: Axes, chart: Chart) -> None:
+def _frame(ax: Axes, chart: Chart) -> None:
     if chart.log_from is not None:
         ax.set_xscale("symlog", linthresh=chart.log_from, linscale=0.6)
         ax.xaxis.set_major_formatter("{x:g}")
     low, high = chart.x_range
     margin = 0.01 * (high - low) if chart.log_from is None else 0.1 * chart.log_from
-    unit_frame(ax, chart.x_label, chart.y_label)
-    ax.set_xlim(low - margin, high + margin)
+    # The margins keep a line that runs along either axis clear of the frame.
+    ax.set(
+        xlim=(low - margin, high + margin), ylim=(-0.012, 1.012), xlabel=chart.x_label, ylabel=chart.y_label
+    )
+    ax.grid(True, color=FAINT, alpha=0.3, linewidth=0.6)
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _over_bars(ax: Axes, main: Series, bars: Floats) -> None:
+    shares, edges = bars / (bars.sum() or 1), np.linspace(0, 1, len(bars) + 1)
+    ax.stairs(shares, edges, fill=True, color="#dbe3f0", label="share of the predictions")
+    ax.plot([0, 1], [0, 1], label="calibrated", **_DOTTED)
+    ax.plot(main.x, main.y, "o-", color=MAIN, linewidth=2, clip_on=False, label=main.caption)
+    ax.legend(loc="best", fontsize=9.5, frameon=False, reverse=True)
+
+
+def _beside_baseline(ax: Axes, legend: Legend, main: Series, baseline: Series) -> None:
+    # The dashes keep the baseline visible where the two coincide, and when printed in grey.
+    for series, colour, dashes, zorder in ((baseline, _COLOURS[0], "--", 4), (main, MAIN, "-", 3)):
+        legend.line(series, color=colour, linewidth=2.2, linestyle=dashes, zorder=zorder)
+        if series.dot is not None:
+            ax.plot(*series.dot, "o", color=colour, **_DOT)
+    legend.show()
+
+
+def _over_classes(ax: Axes, legend: Legend, chart: Chart) -> None:
+    legend.line(chart.main, color=MAIN, linewidth=2.8, zorder=4)
+    if len(chart.classes) > NAMED_CLASSES:
+        _best_and_worst(ax, legend, chart)
+    elif chart.classes:
+        _every_class(legend, chart)
+    if any(map(_visible, (chart.main, *chart.classes))):
+        _guides(ax, chart)
+    else:
+        ax.grid(False)
+        ax.text(0.5, 0.5, chart.if_empty, transform=ax.transAxes, ha="center", va="center", fontsize=12)
+    legend.show()
 
 
 def _guides(ax: Axes, chart: Chart) -> None:
-    if chart.chance:
-        ax.plot([0, 1], [0, 1], color=MUTED, linestyle=":", linewidth=1, zorder=1)
+    if chart.diagonal:
+        ax.plot([0, 1], [0, 1], zorder=1, **_DOTTED)
     if chart.guide is not None:
-        ax.axvline(chart.guide, color=MUTED, linestyle=":", linewidth=1, zorder=1)
-    if chart.mark is not None:
-        ax.plot(*chart.mark, "o", color=MAIN, markeredgecolor="white", markersize=9, zorder=5, clip_on=False)
+        ax.axvline(chart.guide, zorder=1, **_DOTTED)
+    if chart.main.dot is not None:
+        ax.plot(*chart.main.dot, "o", color=MAIN, clip_on=False, **_DOT)
 
 
 def _every_class(legend: Legend, chart: Chart) -> None:
@@ -129,7 +155,7 @@ def _best_and_worst(ax: Axes, legend: Legend, chart: Chart) -> None:
     from matplotlib.lines import Line2D
 
     # A class with no ROC curve has no rank, but one with no precision has found nothing and ranks last.
-    ranked = [series for series in chart.classes if not (chart.chance and math.isnan(series.merit))]
+    ranked = [series for series in chart.classes if not (chart.diagonal and math.isnan(series.merit))]
     ranked.sort(key=lambda series: math.inf if math.isnan(series.merit) else -series.merit)
     best, rest = ranked[: len(_BEST)], ranked[len(_BEST) :]
     others, worst = rest[: -len(_WORST)], rest[-len(_WORST) :]

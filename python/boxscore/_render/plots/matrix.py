@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._base.arguments import choice
-from .canvas import MUTED, confidence_text, heading, iou_facts, room
-from .fonts import NAME_WIDTH, width
+from ..text import display_width
+from .canvas import MUTED, heading, room
+from .fonts import NAME_WIDTH
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.path import Path
     from numpy.typing import NDArray
 
-    from ..._metrics.confusion import Confusion
+    from ..chart import MatrixChart
     from .fonts import Fonts
 
 # Past MOST_CLASSES, only the WORST_CLASSES with most mistakes are drawn.
@@ -30,86 +30,53 @@ _LEAST_FONT = 4.0
 _MOST_FIGURES = 1000
 
 
-def edge_names(matrix: Confusion, names: list[str]) -> tuple[list[str], list[str]]:
-    """Names along the true and the predicted axis, given those of the classes."""
-    return ([*names, "false alarm"], [*names, "missed"]) if matrix.background else (names, names)
+def inches(chart: MatrixChart) -> tuple[float, float]:
+    """The width and height of a figure that suits the matrix."""
+    classes = len(chart.names) if len(chart.names) <= MOST_CLASSES else WORST_CLASSES
+    side = min(4.5 + 0.27 * classes, 9 + 0.05 * classes)
+    labels = 0.065 * min(NAME_WIDTH, max(map(display_width, chart.names), default=0))
+    return side + labels + 2.2, side + 1.2 + (labels if classes > 4 else 0)
 
 
-class MatrixPicture:
-    def __init__(self, matrix: Confusion, normalize: str | None) -> None:
-        self.matrix, self.normalize = matrix, normalize
-        self.values: NDArray[Any] = matrix.counts
-        if normalize is not None:
-            self.values = matrix.normalized(choice(normalize, "normalize", ("truth", "prediction")))
-        self.names = list(matrix.labels[: len(matrix.labels) - matrix.background])
+def draw(chart: MatrixChart, ax: Axes, fonts: Fonts, protocol: str | None) -> None:
+    side, total = min(room(ax)), len(chart.names)
+    fit, classes = max(int(side / _LEAST_CELL), 10), list(range(total))
+    if total > min(MOST_CLASSES, fit):
+        worst = np.argsort(-chart.mistakes.astype(np.float64), kind="stable")
+        classes = worst[: min(WORST_CLASSES, fit)].tolist()
+    shown = classes + [total] * chart.background
+    cells = chart.values[np.ix_(shown, shown)].T.astype(np.float64)
+    cell = side / max(len(shown), 1)
+    scale = max(1.0, side / 600)
 
-    @property
-    def inches(self) -> tuple[float, float]:
-        classes = len(self.names) if len(self.names) <= MOST_CLASSES else WORST_CLASSES
-        side = min(4.5 + 0.27 * classes, 9 + 0.05 * classes)
-        labels = 0.065 * min(NAME_WIDTH, max(map(width, self.names), default=0))
-        return side + labels + 2.2, side + 1.2 + (labels if classes > 4 else 0)
+    if shown:
+        norm = _paint(ax, chart, cells, scale)
+        _rule(ax, len(shown), chart.background)
+        _write_figures(ax, cells, norm, cell, shares=chart.shares)
+    _name_axes(ax, fonts, *chart.axis_names([fonts.text(chart.names[i]) for i in classes]), cell)
+    ax.set_xlabel("True", fontsize=11 * scale)
+    ax.set_ylabel("Predicted", fontsize=11 * scale)
+    cut = f"Only the {len(classes)} of {total:,} classes with most mistakes are shown."
+    notes = [cut] if len(classes) < total else []
+    heading(ax, fonts, chart.title, facts=chart.facts, notes=notes, protocol=protocol, scale=scale)
 
-    def draw(self, ax: Axes, fonts: Fonts, protocol: str | None) -> None:
-        matrix, side = self.matrix, min(room(ax))
-        classes = self._classes_shown(int(side / _LEAST_CELL))
-        shown = classes + [len(self.names)] * matrix.background
-        cells = self.values[np.ix_(shown, shown)].T.astype(np.float64)
-        cell = side / max(len(shown), 1)
-        scale = max(1.0, side / 600)
 
-        if shown:
-            norm = self._paint(ax, cells, scale)
-            _rule(ax, len(shown), matrix.background)
-            _write_figures(ax, cells, norm, cell, shares=self.normalize is not None)
-        _name_axes(ax, fonts, *edge_names(matrix, [fonts.text(self.names[i]) for i in classes]), cell)
-        ax.set_xlabel("True", fontsize=11 * scale)
-        ax.set_ylabel("Predicted", fontsize=11 * scale)
+def _paint(ax: Axes, chart: MatrixChart, cells: NDArray[np.float64], scale: float) -> Normalize:
+    from matplotlib import colormaps
+    from matplotlib.colors import ListedColormap, PowerNorm
+    from matplotlib.ticker import MaxNLocator
 
-        facts = [] if matrix.confidence is None else [f"confidence {confidence_text(matrix.confidence)}"]
-        facts += iou_facts(matrix.iou)
-        if self.normalize is not None:
-            facts.append(f"shares of each whole {'column' if self.normalize == 'truth' else 'row'}")
-        notes = []
-        if len(classes) < len(self.names):
-            notes.append(
-                f"Only the {len(classes)} of {len(self.names):,} classes with most mistakes are shown."
-            )
-        title = "Confusion Matrix" + ("" if self.normalize is None else f", normalized by {self.normalize}")
-        heading(ax, fonts, title, facts=facts, notes=notes, protocol=protocol, scale=scale)
-
-    def _classes_shown(self, fit: int) -> list[int]:
-        classes = len(self.names)
-        if classes <= min(MOST_CLASSES, max(fit, 10)):
-            return list(range(classes))
-        counts = self.matrix.counts
-        mistakes = (counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal())[:classes]
-        order = np.argsort(-mistakes.astype(np.float64), kind="stable")
-        return [int(index) for index in order[: min(WORST_CLASSES, max(fit, 10))]]
-
-    def _paint(self, ax: Axes, cells: NDArray[np.float64], scale: float) -> Normalize:
-        from matplotlib import colormaps
-        from matplotlib.colors import ListedColormap, PowerNorm
-        from matplotlib.ticker import MaxNLocator
-
-        # The palest blue is still told from the white of an empty cell.
-        blues = ListedColormap(colormaps["Blues"](np.linspace(0.06, 1, 256))).with_extremes(bad="white")
-        # On a linear scale the diagonal would wash out the mistakes, which are what one looks for.
-        norm = PowerNorm(0.5, vmin=0, vmax=1 if self.normalize else cells.max() or 1)
-        edges = np.arange(len(cells) + 1) - 0.5
-        mesh = ax.pcolormesh(edges, edges, np.ma.masked_where(~(cells > 0), cells), cmap=blues, norm=norm)
-        whole = self.values.dtype.kind in "iu"
-        bar = ax.figure.colorbar(
-            mesh, ax=ax, fraction=0.04, pad=0.02, aspect=35, ticks=MaxNLocator(5, integer=whole)
-        )
-        meanings = {
-            None: "Count",
-            "truth": "Share of the true class",
-            "prediction": "Share of the predicted class",
-        }
-        bar.set_label(meanings[self.normalize], fontsize=10 * scale)
-        bar.ax.spines[:].set_visible(False)
-        return norm
+    # The palest blue can still be told from the white of an empty cell.
+    blues = ListedColormap(colormaps["Blues"](np.linspace(0.06, 1, 256))).with_extremes(bad="white")
+    # On a linear scale the diagonal would wash out the mistakes, which are what one looks for.
+    norm = PowerNorm(0.5, vmin=0, vmax=1 if chart.shares else cells.max() or 1)
+    edges = np.arange(len(cells) + 1) - 0.5
+    mesh = ax.pcolormesh(edges, edges, np.ma.masked_where(~(cells > 0), cells), cmap=blues, norm=norm)
+    ticks = MaxNLocator(5, integer=chart.values.dtype.kind in "iu")
+    bar = ax.figure.colorbar(mesh, ax=ax, fraction=0.04, pad=0.02, aspect=35, ticks=ticks)
+    bar.set_label(chart.measure, fontsize=10 * scale)
+    bar.ax.spines[:].set_visible(False)
+    return norm
 
 
 def _rule(ax: Axes, size: int, background: bool) -> None:
@@ -128,7 +95,7 @@ def _rule(ax: Axes, size: int, background: bool) -> None:
 def _name_axes(ax: Axes, fonts: Fonts, true: list[str], predicted: list[str], cell: float) -> None:
     size = min(10.0, 0.8 * cell)
     slant: dict[str, Any] = {}
-    if 0.6 * size * max(map(width, true), default=0) > cell:
+    if 0.6 * size * max(map(display_width, true), default=0) > cell:
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if cell > 24 else {"rotation": 90}
     ax.set_xticks(range(len(true)), true, fontsize=size, **slant)
     ax.set_yticks(range(len(predicted)), predicted, fontsize=size)
@@ -136,7 +103,7 @@ def _name_axes(ax: Axes, fonts: Fonts, true: list[str], predicted: list[str], ce
     for labels in (ax.get_xticklabels(), ax.get_yticklabels()):
         fonts.apply(labels)
         # Measuring text is slow, and a layout does it again and again; only the longest names set the margin.
-        for label in sorted(labels, key=lambda label: width(label.get_text()))[:-8]:
+        for label in sorted(labels, key=lambda label: display_width(label.get_text()))[:-8]:
             label.set_in_layout(False)
 
 

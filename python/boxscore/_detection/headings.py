@@ -1,0 +1,31 @@
+"""What every account of a detector starts with: the JSON's schema, and the protocol in words."""
+
+from __future__ import annotations
+
+from .._protocol import GEOMETRIES, Protocol
+from .._render.document import Note
+
+SCHEMA = 1
+
+
+def heading(protocol: Protocol) -> Note:
+    return Note(rules(protocol), wrap=True, indent="  ")
+
+
+def measure(protocol: Protocol) -> str:
+    return GEOMETRIES[protocol.geometry].measure
+
+
+def rules(protocol: Protocol) -> str:
+    thresholds = [f"{threshold:g}" for threshold in protocol.iou_thresholds]
+    iou = ", ".join(thresholds) if len(thresholds) < 4 else f"{thresholds[0]} to {thresholds[-1]}"
+    cap = f"cap {protocol.max_detections}" if protocol.max_detections else "no cap"
+    changed = " (changed)" if set(protocol._changed()) - {"geometry"} else ""
+    settings = f"{measure(protocol)} {iou}, {protocol.rule} matching, {protocol.integration} AP, {cap}"
+    return f"Protocol {protocol.name}{changed}: {settings}"
+
+
+def ap_columns(protocol: Protocol) -> list[str]:
+    """The columns of `per_class` that a table of classes shows."""
+    has_ap50 = protocol._position(0.5) is not None and len(protocol.iou_thresholds) > 1
+    return ["ap50", "ap"] if has_ap50 else ["ap"]
