@@ -51,26 +51,26 @@ __all__ = [
 if _typing.TYPE_CHECKING:
     from ._classifier import ClassifierEvaluator, ClassifierResult, evaluate_classifier
     from ._detection.bootstrap import Bootstrap
-    from ._detection.compare import Comparison, Difference, compare
+    from ._detection.compare import Comparison, compare
     from ._detection.errors import Errors
     from ._detection.evaluator import Evaluator, evaluate
     from ._detection.explain import Explanation, explain
     from ._detection.matches import Matches
-    from ._detection.resamples import Interval
     from ._detection.result import DetectionResult
     from ._io import Predictions, Truth, read_predictions, read_truth
     from ._metrics.calibration import CalibrationCurve
     from ._metrics.confusion import Confusion
     from ._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
+    from ._metrics.intervals import Difference, Interval
     from ._metrics.thresholds import OperatingPoint, PrintedPoint, Threshold
 else:
     _HOMES = {
         "._detection.bootstrap": ("Bootstrap",),
-        "._detection.compare": ("Comparison", "Difference", "compare"),
+        "._detection.compare": ("Comparison", "compare"),
         "._detection.errors": ("Errors",),
         "._detection.explain": ("Explanation", "explain"),
         "._detection.matches": ("Matches",),
-        "._detection.resamples": ("Interval",),
+        "._metrics.intervals": ("Difference", "Interval"),
         "._metrics.calibration": ("CalibrationCurve",),
         "._classifier": ("ClassifierEvaluator", "ClassifierResult", "evaluate_classifier"),
         "._metrics.confusion": ("Confusion",),

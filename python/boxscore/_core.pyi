@@ -304,26 +304,80 @@ def coco_tables_of_matches(
 def json_span(text: bytes, key: str) -> tuple[int, int] | None: ...
 def read_coco_ids(path: str, text: bytes | None, checks: _Checks) -> Dataset: ...
 
-# Analysis. Draws are the number of resamples, the seed, the pool's size, and each image's place in it.
+# Analysis. The fields are described in src/analysis and src/ranking/resample.rs.
 
-_Draws: TypeAlias = tuple[int, int, int, Sequence[int]]
+INTERVAL_LEVEL: float
+VERDICTS: list[str]
 
-def list_matches(
-    ranking: Ranking, confidence: float, iou: float, rule: str
-) -> tuple[NDArray[np.int32], _Floats]: ...
+_Counts: TypeAlias = NDArray[np.int64]
+_Numbers: TypeAlias = NDArray[np.int32]
+
+class MatchColumns(TypedDict):
+    image: NDArray[np.uint32]
+    verdict: NDArray[np.uint8]
+    label: _Numbers
+    score: _Floats
+    corners: _Floats
+    iou: _Floats
+    partner_label: _Numbers
+    partner_score: _Floats
+    partner_corners: _Floats
+    cell_true: _Numbers
+    cell_predicted: _Numbers
+
+class _ConfusionAtStops(TypedDict):
+    changes: dict[Literal["cell_true", "cell_predicted", "stop", "count"], _Counts]
+    examples: MatchColumns
+    first: _Numbers
+    end: _Numbers
+    place: _Numbers
+
+class ErrorCost(TypedDict):
+    kind: str
+    count: int
+    cost: float
+    per_class: _Floats
+
+class ImagePool(TypedDict):
+    size: int
+    places: Sequence[int]
+
+class Draws(TypedDict):
+    resamples: int
+    seed: int
+    pool: ImagePool
+
+class ResampledMetric(TypedDict):
+    kind: str
+    threshold: int | None
+    cap: int | None
+    classes: list[bool] | None
+
+Samples: TypeAlias = dict[Literal["mean", "per_class"], _Floats]
+
+def list_matches(ranking: Ranking, confidence: float, iou: float, rule: str) -> MatchColumns: ...
+def worst_images(
+    images: NDArray[np.uint32], verdicts: NDArray[np.uint8], count: int
+) -> dict[str, _Counts]: ...
 def confusion_at_stops(
-    ranking: Ranking, stops: Sequence[float], iou: float, per_cell: int
-) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32], _Floats]: ...
-def fix_errors(ranking: Ranking, iou: float) -> list[tuple[list[int], list[float]]]: ...
-def list_images(ranking: Ranking) -> list[tuple[_Id, str | None, tuple[float, float] | None, bool]]: ...
-def image_counts(ranking: Ranking, threshold: int, confidences: Sequence[float]) -> NDArray[np.int64]: ...
+    ranking: Ranking, stops: list[float], iou: float, per_cell: int
+) -> _ConfusionAtStops: ...
+def error_costs(ranking: Ranking, iou: float, ap: list[float]) -> list[ErrorCost]: ...
+def list_images(ranking: Ranking) -> dict[str, list[Any]]: ...
 def subset(ledger: Ledger, ranking: Ranking, image_ids: Sequence[_Id]) -> Ledger: ...
-def resample_scores(
-    ranking: Ranking, draws: _Draws, area: int, thresholds: Sequence[int], caps: Sequence[int | None]
-) -> _Floats: ...
-def resample_counts(
-    ranking: Ranking, draws: _Draws, threshold: int, confidences: Sequence[float]
-) -> _Floats: ...
+def pool_images(a: Ranking, b: Ranking) -> list[ImagePool]: ...
+def changed_images(
+    rankings: list[Ranking], threshold: int, confidences: list[list[float]], count: int
+) -> dict[str, Any]: ...
+def resample_metrics(
+    ranking: Ranking, draws: Draws, area: int, metrics: list[ResampledMetric]
+) -> list[Samples]: ...
+def resample_rates(
+    ranking: Ranking, draws: Draws, threshold: int, confidences: list[float], only: int | None
+) -> dict[str, _Floats]: ...
+def interval(
+    estimate: tuple[float, _Floats], baseline: tuple[float, _Floats] | None = None
+) -> dict[str, float]: ...
 
 # Diagnosis. A cure is a list of options, each a name and a value.
 

@@ -1,5 +1,5 @@
-//! Who is paired with whom in one image. The confusion matrix counts these pairs and `matches` lists them, so
-//! the two cannot disagree.
+//! Pairs the truths and the predictions of one image. The confusion matrix counts these pairs and `matches`
+//! lists them, so the two cannot disagree.
 
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
@@ -28,16 +28,16 @@ crate::named!(ConfusionRule { Protocol = "protocol", Yolov5 = "yolov5", Ultralyt
 pub enum Assignment {
     /// A prediction that was never matched at all, as one past the cap.
     Discarded,
-    /// A prediction may have an ignored truth to thank.
+    /// For a prediction, this holds the ignored truth that it matched, if any.
     Ignored(Option<u32>),
     Paired(u32),
     Alone,
 }
 
-/// The counted truths that a prediction overlaps most, the first of equals.
+/// The counted truths that a prediction overlaps most. Of equal overlaps, the first truth wins.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Nearest {
-    pub own_class: Option<Candidate>,
+    pub same_class: Option<Candidate>,
     pub other_class: Option<Candidate>,
 }
 
@@ -46,24 +46,27 @@ pub struct Assigner<'a> {
     pub scene: Scene,
     pub truths: Vec<Assignment>,
     pub predictions: Vec<Assignment>,
-    /// The least IoU of a pair, and TIDE's bound, as the arithmetic compares them.
+    /// The least IoU of a pair, as the arithmetic compares it.
     pub least: f64,
+    /// TIDE's bound, as the arithmetic compares it.
     pub background: f64,
     join: &'a Join,
     protocol: &'a Protocol,
     rule: ConfusionRule,
     arithmetic: Arithmetic,
     matcher: SceneMatcher<'a>,
+    /// Finds the truths that a prediction could be paired with.
     close: Finder<'a>,
+    /// Finds the truths that reach TIDE's bound. It is set up for a scene when it is first needed.
     near: Finder<'a>,
     near_is_set: bool,
 }
 
 impl Protocol {
-    /// The rules for a [`Assigner`], whose last threshold is `iou`.
+    /// The rules for an [`Assigner`], whose last threshold is `iou`.
     pub fn for_pairs(&self, iou: f64) -> Self {
         let mut protocol = self.at(iou);
-        // Once pairs at its lowest threshold, whatever the threshold asked for.
+        // The rule "once" makes its pairs at the lowest threshold, whichever threshold is asked for.
         if self.rule == Rule::Once && self.iou_thresholds[0] < iou {
             protocol.iou_thresholds.insert(0, self.iou_thresholds[0]);
         }
@@ -145,14 +148,14 @@ impl<'a> Assigner<'a> {
         found.clear();
         found.extend_from_slice(self.near.among_all(&self.scene, &predictions[prediction])?);
         EqualIou::First.sort(found);
-        let best = |own: bool| {
+        let best = |same_class: bool| {
             found.iter().copied().find(|candidate| {
                 let truth = candidate.truth as usize;
                 !matches!(self.truths[truth], Assignment::Ignored(_))
-                    && (truths[truth].class == predictions[prediction].class) == own
+                    && (truths[truth].class == predictions[prediction].class) == same_class
             })
         };
-        Ok(Nearest { own_class: best(true), other_class: best(false) })
+        Ok(Nearest { same_class: best(true), other_class: best(false) })
     }
 
     fn load(&mut self, image: usize, keep: impl Fn(f64) -> bool) {

@@ -1,8 +1,8 @@
 //! The confusion matrix and object-level ROC, which cross classes and so need the boxes again.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Assigner, Assignment, ConfusionRule, Share};
+use super::{Assigner, Assignment, ConfusionRule, Share};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::sweep::Sweep;
@@ -51,15 +51,15 @@ impl Ranking {
         Ok(matrix)
     }
 
-    /// Truths as samples, each scored by the top prediction of a class that overlaps it by `iou`: a sweep and
-    /// its number of negatives for each class, and lastly for all classes with truth together.
+    /// Takes the truths as samples, each scored by the top prediction of a class that overlaps it by `iou`.
+    /// Returns a sweep and its number of negatives for each class, and lastly for all classes with truth.
     pub fn object_sweeps(&self, iou: f64, workers: Workers) -> Result<Vec<(Sweep, f64)>> {
         let protocol = self.protocol.at(iou);
         let shares = self.each_share(workers, |Share { join, images, class_numbers, .. }| {
             let mut matcher = SceneMatcher::new(&protocol, join.classes.classes.len(), workers);
             let mut finder = Finder::new(protocol.arithmetic, 0, iou, workers);
             let (mut scene, mut kept, mut samples) = (Scene::default(), Vec::new(), Vec::new());
-            let mut scored = rustc_hash::FxHashSet::default();
+            let mut scored = FxHashSet::default();
             for image in images {
                 join.load(image, protocol.arithmetic, &mut scene);
                 matcher.run(&scene, |verdict| kept.push(*verdict.prediction))?;
@@ -84,10 +84,11 @@ impl Ranking {
         shares.into_iter().flatten().for_each(|(class, sample)| samples[class as usize].push(sample));
         let mut positives: Vec<f64> = self.classes.iter().map(|class| class.positives(0) as f64).collect();
         let truths: f64 = positives.iter().sum();
-        let mut negatives: Vec<f64> = positives.iter().map(|own| truths - own).collect();
+        let mut negatives: Vec<f64> = positives.iter().map(|positives| truths - positives).collect();
         let with_truth = || (0..self.classes.len()).filter(|&class| positives[class] > 0.0);
         samples.push(with_truth().flat_map(|class| samples[class].clone()).collect());
-        negatives.push(with_truth().map(|class| negatives[class]).fold(0.0, |sum, own| sum + own));
+        negatives.push(with_truth().map(|class| negatives[class]).fold(0.0, |sum, count| sum + count));
+        // An empty sum of floats is -0.
         positives.push(truths.abs());
         let sweep = |i: usize| Ok((Sweep::from_samples(&samples[i], positives[i], workers)?, negatives[i]));
         (0..samples.len()).map(sweep).collect()

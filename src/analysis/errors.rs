@@ -6,9 +6,9 @@ use crate::base::error::Result;
 use crate::base::order::by_falling_score;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::{Hits, Integration};
-use crate::ranking::Ranking;
+use crate::curves::mean::mean;
+use crate::ranking::{GRAIN, Ranking};
 
-/// In the order of `KINDS` in `boxscore/_analysis/errors.py`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ErrorKind {
     WrongClass,
@@ -19,21 +19,33 @@ pub enum ErrorKind {
     Missed,
 }
 
+crate::named!(ErrorKind {
+    WrongClass = "wrong class",
+    PoorlyPlaced = "poorly placed",
+    Both = "both",
+    Duplicate = "duplicate",
+    Background = "background",
+    Missed = "missed",
+});
+
 const KINDS: [ErrorKind; 6] = {
     use ErrorKind::*;
     [WrongClass, PoorlyPlaced, Both, Duplicate, Background, Missed]
 };
 
-/// By kind.
-#[derive(Debug, Clone, Copy)]
-pub struct ClassErrors {
-    pub counts: [u64; 6],
-    pub fixed_ap: [f64; 6],
+/// What fixing one kind of error would gain.
+pub struct ErrorCost {
+    pub kind: ErrorKind,
+    pub count: u64,
+    /// The gain in mean AP.
+    pub cost: f64,
+    /// The gain in each class's AP.
+    pub per_class: Vec<f64>,
 }
 
 /// What a prediction is to one class's ranking.
 #[derive(Debug, Clone, Copy)]
-enum Part {
+enum Role {
     Hit,
     /// A false alarm until its kind is fixed, and then gone.
     FalseAlarm(ErrorKind),
@@ -42,61 +54,73 @@ enum Part {
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Step {
+struct RankedRole {
     score: f64,
     image: u32,
-    part: Part,
+    role: Role,
 }
 
 impl Ranking {
-    pub fn errors(&self, iou: f64, workers: Workers) -> Result<Vec<ClassErrors>> {
+    /// `ap` is each class's AP at `iou`, with nothing fixed.
+    pub fn errors(&self, iou: f64, ap: &[f64], workers: Workers) -> Result<Vec<ErrorCost>> {
         let protocol = self.protocol.for_pairs(iou);
         let shares = self.each_share(workers, |share| {
             let mut assigner = Assigner::new(share.join, &protocol, ConfusionRule::Protocol, workers);
-            let mut steps = Vec::new();
+            let mut entries = Vec::new();
             for image in share.images {
                 assigner.within_classes(image, f64::NEG_INFINITY)?;
-                diagnose(&mut assigner, |class, score, part| {
-                    let step = Step { score, image: share.image_numbers[image], part };
-                    steps.push((share.class_numbers[class as usize], step));
+                assign_roles(&mut assigner, |class, score, role| {
+                    let entry = RankedRole { score, image: share.image_numbers[image], role };
+                    entries.push((share.class_numbers[class as usize], entry));
                 })?;
             }
-            Ok(steps)
+            Ok(entries)
         })?;
-        let mut steps = vec![Vec::new(); self.classes.len()];
-        shares.into_iter().flatten().for_each(|(class, step)| steps[class as usize].push(step));
+        let mut by_class = vec![Vec::new(); self.classes.len()];
+        shares.into_iter().flatten().for_each(|(class, entry)| by_class[class as usize].push(entry));
 
-        let sizes: Vec<usize> = steps.iter().map(Vec::len).collect();
-        workers.map_uneven(&sizes, 1 << 14, |class, workers| {
-            let steps = by_falling_score(&[&steps[class]], |step| step.score, |step| step.image, workers)?;
-            let fixed =
-                KINDS.map(|kind| fix(&steps, self.classes[class].positives(0), kind, protocol.integration));
-            Ok(ClassErrors { counts: fixed.map(|own| own.0), fixed_ap: fixed.map(|own| own.1) })
-        })
+        let sizes: Vec<usize> = by_class.iter().map(Vec::len).collect();
+        let classes = workers.map_uneven(&sizes, GRAIN, |class, workers| {
+            let ranked =
+                by_falling_score(&[&by_class[class]], |entry| entry.score, |entry| entry.image, workers)?;
+            Ok(KINDS.map(|kind| fix(&ranked, self.classes[class].positives(0), kind, protocol.integration)))
+        })?;
+        let cost = |kind: ErrorKind| {
+            let (counts, fixed): (Vec<u64>, Vec<f64>) =
+                classes.iter().map(|class| class[kind as usize]).unzip();
+            let per_class = fixed.iter().zip(ap).map(|(fixed, ap)| fixed - ap).collect();
+            ErrorCost {
+                kind,
+                count: counts.iter().sum(),
+                cost: mean(fixed) - mean(ap.iter().copied()),
+                per_class,
+            }
+        };
+        Ok(KINDS.map(cost).into())
     }
 }
 
-/// Visits each prediction's parts, with their class and its score.
+/// Calls `visit` with a class, a score and a role, for each role that a prediction of the image has.
 ///
 /// A truth that nothing hit can be recovered once, by the top prediction that errs about it. As in TIDE, that
 /// may be an ignored prediction.
-fn diagnose(assigner: &mut Assigner, mut visit: impl FnMut(u32, f64, Part)) -> Result<()> {
+fn assign_roles(assigner: &mut Assigner, mut visit: impl FnMut(u32, f64, Role)) -> Result<()> {
     let mut overlaps = Vec::new();
     for index in 0..assigner.predictions.len() {
         let (prediction, assignment) = (assigner.scene.predictions[index], assigner.predictions[index]);
         if let Assignment::Paired(_) = assignment {
-            visit(prediction.class, prediction.score, Part::Hit);
+            visit(prediction.class, prediction.score, Role::Hit);
         } else if assignment != Assignment::Discarded {
             let (kind, truth) =
                 kind(assigner.overlaps(index, &mut overlaps)?, assigner.background, assigner.least);
             if assignment == Assignment::Alone {
-                visit(prediction.class, prediction.score, Part::FalseAlarm(kind));
+                visit(prediction.class, prediction.score, Role::FalseAlarm(kind));
             }
             if let Some(truth) = truth.map(|truth| truth as usize)
                 && assigner.truths[truth] == Assignment::Alone
             {
                 assigner.truths[truth] = Assignment::Paired(index as u32);
-                visit(assigner.scene.truths[truth].class, prediction.score, Part::Recovered(kind));
+                visit(assigner.scene.truths[truth].class, prediction.score, Role::Recovered(kind));
             }
         }
     }
@@ -105,9 +129,9 @@ fn diagnose(assigner: &mut Assigner, mut visit: impl FnMut(u32, f64, Part)) -> R
 
 /// The kind of a prediction that is no hit, and the truth that it would hit if that were fixed.
 fn kind(nearest: Nearest, background: f64, least: f64) -> (ErrorKind, Option<u32>) {
-    match (nearest.own_class, nearest.other_class) {
-        (Some(own), _) if (background..=least).contains(&own.iou) => {
-            (ErrorKind::PoorlyPlaced, Some(own.truth))
+    match (nearest.same_class, nearest.other_class) {
+        (Some(same), _) if (background..=least).contains(&same.iou) => {
+            (ErrorKind::PoorlyPlaced, Some(same.truth))
         }
         (_, Some(other)) if other.iou >= least => (ErrorKind::WrongClass, Some(other.truth)),
         (Some(_), _) => (ErrorKind::Duplicate, None),
@@ -117,15 +141,15 @@ fn kind(nearest: Nearest, background: f64, least: f64) -> (ErrorKind, Option<u32
 }
 
 /// How many errors of a kind one class has, and its AP without them.
-fn fix(steps: &[Step], positives: u64, kind: ErrorKind, integration: Integration) -> (u64, f64) {
+fn fix(ranked: &[RankedRole], positives: u64, kind: ErrorKind, integration: Integration) -> (u64, f64) {
     let (mut positions, mut counted, mut errors, mut within_reach) = (Vec::new(), 0, 0, 0);
-    for step in steps {
-        within_reach += u64::from(!matches!(step.part, Part::FalseAlarm(_)));
-        match step.part {
-            Part::FalseAlarm(own) if own == kind => errors += 1,
-            Part::FalseAlarm(_) => counted += 1,
-            Part::Recovered(own) if own != kind => {}
-            Part::Hit | Part::Recovered(_) => {
+    for entry in ranked {
+        within_reach += u64::from(!matches!(entry.role, Role::FalseAlarm(_)));
+        match entry.role {
+            Role::FalseAlarm(error) if error == kind => errors += 1,
+            Role::FalseAlarm(_) => counted += 1,
+            Role::Recovered(error) if error != kind => {}
+            Role::Hit | Role::Recovered(_) => {
                 counted += 1;
                 positions.push(counted);
             }

@@ -1,5 +1,7 @@
 //! A row for each prediction and each missed truth, with a verdict.
 
+use std::cmp::Reverse;
+
 use super::assignment::Nearest;
 use super::{Assigner, Assignment, ConfusionRule, Share};
 use crate::base::error::Result;
@@ -7,9 +9,8 @@ use crate::base::parallel::Workers;
 use crate::geometry::Arithmetic;
 use crate::join::{ASSUMED_SIZE, Object, Scene};
 use crate::matching::Candidate;
-use crate::ranking::Ranking;
+use crate::ranking::{ImageCounts, Ranking};
 
-/// In the order of `VERDICTS` in `boxscore/_analysis/matches.py`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Verdict {
     Hit,
@@ -19,6 +20,23 @@ pub enum Verdict {
     Background,
     Ignored,
     Missed,
+}
+
+crate::named!(Verdict {
+    Hit = "hit",
+    Duplicate = "duplicate",
+    WrongClass = "wrong class",
+    PoorlyPlaced = "poorly placed",
+    Background = "background",
+    Ignored = "ignored",
+    Missed = "missed",
+});
+
+impl Verdict {
+    pub const ALL: [Self; 7] = {
+        use Verdict::*;
+        [Hit, Duplicate, WrongClass, PoorlyPlaced, Background, Ignored, Missed]
+    };
 }
 
 /// A truth, whose score is NaN, or a prediction.
@@ -33,72 +51,146 @@ pub struct Member {
 pub struct Match {
     pub image: u32,
     pub verdict: Verdict,
-    pub own: Member,
-    /// With their IoU.
+    pub subject: Member,
+    /// The object behind the verdict, and its IoU with the subject.
     pub partner: Option<(Member, f64)>,
-    /// Its true and predicted class in the confusion matrix. A pair across classes is its prediction's row.
+    /// Its true and predicted class in the confusion matrix. A pair across classes has two rows, and only
+    /// the prediction's has the cell.
     pub cell: Option<[u32; 2]>,
 }
 
+/// Rows of [`Match`] as columns. Where a row has no partner or no cell, classes are -1 and figures NaN.
+#[derive(Default)]
+pub struct MatchColumns {
+    pub image: Vec<u32>,
+    /// Positions in [`Verdict::ALL`].
+    pub verdict: Vec<u8>,
+    pub label: Vec<i32>,
+    pub score: Vec<f64>,
+    pub corners: Vec<[f64; 4]>,
+    pub iou: Vec<f64>,
+    pub partner_label: Vec<i32>,
+    pub partner_score: Vec<f64>,
+    pub partner_corners: Vec<[f64; 4]>,
+    pub cell_true: Vec<i32>,
+    pub cell_predicted: Vec<i32>,
+}
+
+impl<'a> FromIterator<&'a Match> for MatchColumns {
+    fn from_iter<I: IntoIterator<Item = &'a Match>>(rows: I) -> Self {
+        let mut columns = Self::default();
+        for &Match { image, verdict, subject, partner, cell } in rows {
+            columns.image.push(image);
+            columns.verdict.push(verdict as u8);
+            columns.label.push(subject.class as i32);
+            columns.score.push(subject.score);
+            columns.corners.push(subject.corners);
+            columns.iou.push(partner.map_or(f64::NAN, |(_, iou)| iou));
+            columns.partner_label.push(partner.map_or(-1, |(partner, _)| partner.class as i32));
+            columns.partner_score.push(partner.map_or(f64::NAN, |(partner, _)| partner.score));
+            columns.partner_corners.push(partner.map_or([f64::NAN; 4], |(partner, _)| partner.corners));
+            columns.cell_true.push(cell.map_or(-1, |[truth, _]| truth as i32));
+            columns.cell_predicted.push(cell.map_or(-1, |[_, predicted]| predicted as i32));
+        }
+        columns
+    }
+}
+
 impl Ranking {
-    /// By image; there, predictions in falling score, then missed truths in input order.
+    /// The rows go by image. An image's predictions come by falling score, then its missed truths in input
+    /// order.
     pub fn matches(
         &self,
         confidence: f64,
         iou: f64,
         rule: ConfusionRule,
         workers: Workers,
-    ) -> Result<Vec<Match>> {
+    ) -> Result<MatchColumns> {
         let protocol = self.protocol.for_pairs(iou);
         let shares = self.each_share(workers, |share| {
             let mut assigner = Assigner::new(share.join, &protocol, rule, workers);
-            let (mut given, mut rows) = (Scene::default(), Vec::new());
+            let (mut members, mut rows) = (Members::new(&share), Vec::new());
             for image in share.images.clone() {
                 assigner.pair(image, confidence)?;
-                // Of the arithmetics, this one keeps the corners as they were given.
-                share.join.load(image, Arithmetic::Voc, &mut given);
-                list(&mut assigner, &share, image, &given, self.classes.len() as u32, &mut rows)?;
+                members.load(image);
+                list(&mut assigner, &members, &mut rows)?;
             }
             Ok(rows)
         })?;
-        let mut rows = Vec::with_capacity(shares.iter().map(Vec::len).sum());
-        shares.into_iter().for_each(|share| rows.extend(share));
-        if !rows.is_sorted_by_key(|row| row.image) {
-            rows.sort_by_key(|row| row.image);
-        }
-        Ok(rows)
+        let mut images: Vec<_> =
+            shares.iter().flat_map(|rows| rows.chunk_by(|a, b| a.image == b.image)).collect();
+        images.sort_by_key(|rows| rows[0].image);
+        Ok(images.into_iter().flatten().collect())
     }
 }
 
-impl Share<'_> {
-    /// Makes a member of one of the image's objects and its score.
-    pub(super) fn member(&self, image: usize) -> impl Fn(&Object, f64) -> Member {
-        let scale = if self.join.in_fractions(image) { ASSUMED_SIZE } else { [1.0; 2] };
-        move |object, score| Member {
-            class: self.class_numbers[object.class as usize],
-            score,
-            corners: std::array::from_fn(|side| object.rect.corners[side] / scale[side % 2]),
+/// Of the rows with these images and verdicts, the `count` images with the most false alarms and misses.
+pub fn worst_images(images: &[u32], verdicts: &[u8], count: usize) -> Vec<(usize, ImageCounts)> {
+    let mut counts = vec![ImageCounts::default(); images.iter().max().map_or(0, |&last| last as usize + 1)];
+    for (&image, &verdict) in images.iter().zip(verdicts) {
+        let counts = &mut counts[image as usize];
+        match Verdict::ALL[usize::from(verdict)] {
+            Verdict::Hit => (counts.tp, counts.truths) = (counts.tp + 1, counts.truths + 1),
+            Verdict::Missed => counts.truths += 1,
+            Verdict::Ignored => {}
+            _ => counts.fp += 1,
+        }
+    }
+    let mistakes = |(_, counts): &(usize, ImageCounts)| counts.fp + counts.misses();
+    let mut worst: Vec<_> = counts.into_iter().enumerate().filter(|image| mistakes(image) > 0).collect();
+    worst.sort_by_key(|image| Reverse(mistakes(image)));
+    worst.truncate(count);
+    worst
+}
+
+/// The objects of one image at a time, in the order of an [`Assigner`]'s scene, with their corners as given.
+pub(super) struct Members<'a> {
+    share: &'a Share<'a>,
+    scene: Scene,
+    scale: [f64; 2],
+    /// The image's number in the ranking.
+    pub image: u32,
+    pub background: u32,
+}
+
+impl<'a> Members<'a> {
+    pub fn new(share: &'a Share) -> Self {
+        Self { share, scene: Scene::default(), scale: [1.0; 2], image: 0, background: share.background }
+    }
+
+    pub fn load(&mut self, image: usize) {
+        // Of the arithmetics, this one keeps the corners as they were given.
+        self.share.join.load(image, Arithmetic::Voc, &mut self.scene);
+        self.scale = if self.share.join.in_fractions(image) { ASSUMED_SIZE } else { [1.0; 2] };
+        self.image = self.share.image_numbers[image];
+    }
+
+    pub fn truth(&self, index: u32) -> Member {
+        Member { score: f64::NAN, ..self.member(&self.scene.truths[index as usize]) }
+    }
+
+    pub fn prediction(&self, index: usize) -> Member {
+        self.member(&self.scene.predictions[index])
+    }
+
+    fn member(&self, object: &Object) -> Member {
+        Member {
+            class: self.share.class_numbers[object.class as usize],
+            score: object.score,
+            corners: std::array::from_fn(|side| object.rect.corners[side] / self.scale[side % 2]),
         }
     }
 }
 
-fn list(
-    assigner: &mut Assigner,
-    share: &Share,
-    image: usize,
-    given: &Scene,
-    background: u32,
-    rows: &mut Vec<Match>,
-) -> Result<()> {
-    let member = share.member(image);
-    let truth = |index: u32| member(&given.truths[index as usize], f64::NAN);
-    let image = share.image_numbers[image];
+/// Adds the rows of one image.
+fn list(assigner: &mut Assigner, members: &Members, rows: &mut Vec<Match>) -> Result<()> {
+    let &Members { image, background, .. } = members;
     // For each truth, the false alarm that is paired with it or else overlaps it most.
     let mut closest: Vec<Option<(Member, f64)>> = vec![None; assigner.truths.len()];
     let mut overlaps = Vec::new();
 
-    for (index, prediction) in given.predictions[..assigner.predictions.len()].iter().enumerate() {
-        let (own, assignment) = (member(prediction, prediction.score), assigner.predictions[index]);
+    for index in 0..assigner.predictions.len() {
+        let (subject, assignment) = (members.prediction(index), assigner.predictions[index]);
         let nearest = assigner.overlaps(index, &mut overlaps)?;
         let with = |truth: u32| {
             overlaps
@@ -110,9 +202,9 @@ fn list(
             Assignment::Discarded => (Verdict::Ignored, None, None),
             Assignment::Ignored(partner) => (Verdict::Ignored, partner.and_then(with), None),
             Assignment::Paired(partner) => {
-                let class = truth(partner).class;
+                let class = members.truth(partner).class;
                 (
-                    if class == own.class { Verdict::Hit } else { Verdict::WrongClass },
+                    if class == subject.class { Verdict::Hit } else { Verdict::WrongClass },
                     with(partner),
                     Some(class),
                 )
@@ -129,11 +221,17 @@ fn list(
                     Assignment::Paired(partner) => partner as usize == index,
                     _ => held.is_none_or(|(_, most)| iou > most),
                 };
-                *held = if closer { Some((own, iou)) } else { *held };
+                *held = if closer { Some((subject, iou)) } else { *held };
             }
         }
-        let partner = partner.map(|partner| (truth(partner.truth), partner.iou));
-        rows.push(Match { image, verdict, own, partner, cell: true_class.map(|class| [class, own.class]) });
+        let partner = partner.map(|partner| (members.truth(partner.truth), partner.iou));
+        rows.push(Match {
+            image,
+            verdict,
+            subject,
+            partner,
+            cell: true_class.map(|class| [class, subject.class]),
+        });
     }
 
     for (index, (&assignment, partner)) in (0..).zip(assigner.truths.iter().zip(closest)) {
@@ -141,20 +239,20 @@ fn list(
         if assignment == Assignment::Alone
             || (matches!(assignment, Assignment::Paired(_)) && partner.is_some())
         {
-            let own = truth(index);
-            let cell = (assignment == Assignment::Alone).then_some([own.class, background]);
-            rows.push(Match { image, verdict: Verdict::Missed, own, partner, cell });
+            let subject = members.truth(index);
+            let cell = (assignment == Assignment::Alone).then_some([subject.class, background]);
+            rows.push(Match { image, verdict: Verdict::Missed, subject, partner, cell });
         }
     }
     Ok(())
 }
 
-/// Why a prediction has no pair.
+/// The verdict on a prediction that has no pair, and the truth behind it.
 pub(super) fn judge(nearest: Nearest, least: f64) -> (Verdict, Option<Candidate>) {
-    match (nearest.own_class, nearest.other_class) {
-        (Some(own), _) if own.iou >= least => (Verdict::Duplicate, Some(own)),
+    match (nearest.same_class, nearest.other_class) {
+        (Some(same), _) if same.iou >= least => (Verdict::Duplicate, Some(same)),
         (_, Some(other)) if other.iou >= least => (Verdict::WrongClass, Some(other)),
-        (Some(own), _) => (Verdict::PoorlyPlaced, Some(own)),
+        (Some(same), _) => (Verdict::PoorlyPlaced, Some(same)),
         (None, other) => (Verdict::Background, other),
     }
 }

@@ -1,6 +1,8 @@
-//! Questions that cross classes, and so go back to the boxes, one image at a time.
+//! What a ranking can tell beyond its scores. Most of these questions cross classes, so they go back to the
+//! boxes, one image at a time.
 
 mod assignment;
+pub mod compare;
 mod confusion;
 mod errors;
 pub mod low_score;
@@ -9,9 +11,9 @@ mod stops;
 
 use std::ops::Range;
 
-pub use assignment::{Assigner, Assignment, ConfusionRule};
-pub use errors::{ClassErrors, ErrorKind};
-pub use matches::{Match, Verdict};
+use assignment::{Assigner, Assignment, ConfusionRule};
+pub use errors::ErrorCost;
+pub use matches::{MatchColumns, Verdict, worst_images};
 
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
@@ -20,18 +22,20 @@ use crate::ledger::BOXES_PER_PAGE;
 use crate::ranking::Ranking;
 use crate::refuse;
 
-/// Some images of one batch.
-pub struct Share<'a> {
-    pub join: &'a Join,
-    pub images: Range<usize>,
+/// Some images of one batch, which one thread works through.
+struct Share<'a> {
+    join: &'a Join,
+    images: Range<usize>,
     /// From the batch's numbers to the ranking's.
-    pub class_numbers: &'a [u32],
-    pub image_numbers: &'a [u32],
+    class_numbers: &'a [u32],
+    image_numbers: &'a [u32],
+    /// The number that follows the last class, and stands for the background in a confusion matrix.
+    background: u32,
 }
 
 impl Ranking {
     /// Runs `work` on shares that together hold every image.
-    pub fn each_share<R: Send>(
+    fn each_share<R: Send>(
         &self,
         workers: Workers,
         work: impl Fn(Share) -> Result<R> + Sync,
@@ -50,6 +54,7 @@ impl Ranking {
                 images: page.images.clone(),
                 class_numbers: &self.class_numbers[number],
                 image_numbers: &self.image_numbers[number],
+                background: self.classes.len() as u32,
             }));
         }
         workers.sized(boxes, BOXES_PER_PAGE).map(shares, work)

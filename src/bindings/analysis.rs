@@ -1,46 +1,56 @@
 //! What a ranking can tell of its mistakes, its images and its uncertainty.
 
-use numpy::{IntoPyArray, PyArray1};
+use numpy::ndarray::Array2;
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use super::ledger::{Ledger, Ranking};
 use super::run;
-use crate::analysis::Match;
+use crate::analysis::compare::{self, ImagePool};
+use crate::analysis::{self, ErrorCost, MatchColumns, Verdict};
 use crate::base::id::Id;
-use crate::ranking::Draws;
+use crate::base::parallel::Workers;
+use crate::curves::interval::{Estimate, Interval, LEVEL};
+use crate::ranking::{Draws, Measure, Samples};
 
-type Column<'py, T> = Bound<'py, PyArray1<T>>;
+pub(super) type Dict<'py> = Bound<'py, PyDict>;
 
-/// Resamples, seed, the pool's size, and each image's place in it.
-impl FromPyObject<'_, '_> for Draws {
-    type Error = PyErr;
+/// A `PyResult` of a dict with these keys. A key without a value takes the variable of that name.
+macro_rules! dict {
+    ($py:expr; $($key:ident $(: $value:expr)?),* $(,)?) => {{
+        let dict = pyo3::types::PyDict::new($py);
+        $(dict.set_item(stringify!($key), dict!(@value $key $($value)?))?;)*
+        PyResult::Ok(dict)
+    }};
+    (@value $key:ident) => { $key };
+    (@value $key:ident $value:expr) => { $value };
+}
 
-    fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
-        let (resamples, seed, pool, places) = value.extract()?;
-        Ok(Self { resamples, seed, pool, places })
+fn list<'a, T, F>(rows: &'a [T], field: impl Fn(&'a T) -> F) -> Vec<F> {
+    rows.iter().map(field).collect()
+}
+
+fn column<'py, T>(py: Python<'py>, rows: &[T], field: impl Fn(&T) -> i64) -> Bound<'py, PyArray1<i64>> {
+    list(rows, field).into_pyarray(py)
+}
+
+fn match_columns(py: Python, rows: MatchColumns) -> PyResult<Dict> {
+    dict! { py;
+        image: rows.image.into_pyarray(py),
+        verdict: rows.verdict.into_pyarray(py),
+        label: rows.label.into_pyarray(py),
+        score: rows.score.into_pyarray(py),
+        corners: Array2::from(rows.corners).into_pyarray(py),
+        iou: rows.iou.into_pyarray(py),
+        partner_label: rows.partner_label.into_pyarray(py),
+        partner_score: rows.partner_score.into_pyarray(py),
+        partner_corners: Array2::from(rows.partner_corners).into_pyarray(py),
+        cell_true: rows.cell_true.into_pyarray(py),
+        cell_predicted: rows.cell_predicted.into_pyarray(py),
     }
 }
 
-/// Image, verdict, class, partner's class, and the cell's true and predicted class. None is -1.
-fn codes(row: &Match) -> [i32; 6] {
-    let partner = row.partner.map_or(-1, |(partner, _)| partner.class as i32);
-    let [truth, predicted] = row.cell.map_or([-1; 2], |cell| cell.map(|class| class as i32));
-    [row.image as i32, row.verdict as i32, row.own.class as i32, partner, truth, predicted]
-}
-
-/// Score and corners, IoU, and the partner's score and corners.
-fn figures(row: &Match) -> [f64; 11] {
-    let mut figures = [f64::NAN; 11];
-    figures[0] = row.own.score;
-    figures[1..5].copy_from_slice(&row.own.corners);
-    if let Some((partner, iou)) = row.partner {
-        (figures[5], figures[6]) = (iou, partner.score);
-        figures[7..].copy_from_slice(&partner.corners);
-    }
-    figures
-}
-
-/// Each row's [`codes`] and [`figures`], flat.
 #[pyfunction]
 fn list_matches<'py>(
     py: Python<'py>,
@@ -48,113 +58,200 @@ fn list_matches<'py>(
     confidence: f64,
     iou: f64,
     rule: &str,
-) -> PyResult<(Column<'py, i32>, Column<'py, f64>)> {
-    let (codes, figures): (Vec<_>, Vec<_>) = run(py, ranking.threads, |workers| {
-        let rows = ranking.ranking.matches(confidence, iou, rule.parse()?, workers)?;
-        Ok(rows.iter().map(|row| (codes(row), figures(row))).unzip())
-    })?;
-    Ok((codes.into_flattened().into_pyarray(py), figures.into_flattened().into_pyarray(py)))
+) -> PyResult<Dict<'py>> {
+    let matches = |workers: Workers| ranking.ranking.matches(confidence, iou, rule.parse()?, workers);
+    match_columns(py, run(py, ranking.threads, matches)?)
 }
 
-/// The changes of the counts, then each example's first stop, end and place, [`codes`] and [`figures`]; flat.
 #[pyfunction]
-#[expect(clippy::type_complexity)]
+fn worst_images<'py>(
+    images: PyReadonlyArray1<'py, u32>,
+    verdicts: PyReadonlyArray1<u8>,
+    count: usize,
+) -> PyResult<Dict<'py>> {
+    let (py, worst) = (images.py(), analysis::worst_images(&images.to_vec()?, &verdicts.to_vec()?, count));
+    let counts = dict! { py;
+        image: column(py, &worst, |&(image, _)| image as i64),
+        tp: column(py, &worst, |(_, counts)| counts.tp),
+        fp: column(py, &worst, |(_, counts)| counts.fp),
+    }?;
+    counts.set_item("fn", column(py, &worst, |(_, counts)| counts.misses()))?;
+    Ok(counts)
+}
+
+#[pyfunction]
 fn confusion_at_stops<'py>(
     py: Python<'py>,
     ranking: &Ranking,
     stops: Vec<f64>,
     iou: f64,
     per_cell: u8,
-) -> PyResult<(Column<'py, i64>, Column<'py, i32>, Column<'py, i32>, Column<'py, f64>)> {
+) -> PyResult<Dict<'py>> {
     let (changes, examples) = run(py, ranking.threads, |workers| {
         ranking.ranking.confusion_at_stops(&stops, iou, per_cell, workers)
     })?;
-    let runs =
-        examples.iter().flat_map(|own| [own.stops.start as i32, own.stops.end as i32, own.place.into()]);
-    Ok((
-        changes.into_flattened().into_pyarray(py),
-        PyArray1::from_iter(py, runs),
-        PyArray1::from_iter(py, examples.iter().flat_map(|example| codes(&example.row))),
-        PyArray1::from_iter(py, examples.iter().flat_map(|example| figures(&example.row))),
-    ))
+    dict! { py;
+        changes: dict! { py;
+            cell_true: changes.cell_true.into_pyarray(py),
+            cell_predicted: changes.cell_predicted.into_pyarray(py),
+            stop: changes.stop.into_pyarray(py),
+            count: changes.count.into_pyarray(py),
+        }?,
+        examples: match_columns(py, examples.rows)?,
+        first: examples.first.into_pyarray(py),
+        end: examples.end.into_pyarray(py),
+        place: examples.place.into_pyarray(py),
+    }
 }
 
-/// For each class, by kind: how many errors it has, and its AP without them.
 #[pyfunction]
-fn fix_errors(py: Python, ranking: &Ranking, iou: f64) -> PyResult<Vec<([u64; 6], [f64; 6])>> {
-    let classes = run(py, ranking.threads, |workers| ranking.ranking.errors(iou, workers))?;
-    Ok(classes.into_iter().map(|class| (class.counts, class.fixed_ap)).collect())
-}
-
-/// Id, file, size, and whether the boxes are fractions.
-#[pyfunction]
-#[expect(clippy::type_complexity)]
-fn list_images<'py>(
-    py: Python<'py>,
-    ranking: &Ranking,
-) -> PyResult<Vec<(Bound<'py, PyAny>, Option<String>, Option<(f64, f64)>, bool)>> {
-    (ranking.ranking.image_list().into_iter())
-        .map(|(image, fractions)| {
-            Ok((image.id.to_python(py)?, image.file, image.size.map(Into::into), fractions))
+fn error_costs<'py>(py: Python<'py>, ranking: &Ranking, iou: f64, ap: Vec<f64>) -> PyResult<Vec<Dict<'py>>> {
+    let errors = run(py, ranking.threads, |workers| ranking.ranking.errors(iou, &ap, workers))?;
+    (errors.into_iter())
+        .map(|ErrorCost { kind, count, cost, per_class }| {
+            dict! { py; kind: kind.name(), count, cost, per_class: per_class.into_pyarray(py) }
         })
         .collect()
 }
 
 #[pyfunction]
-fn image_counts<'py>(
-    py: Python<'py>,
-    ranking: &Ranking,
-    threshold: usize,
-    confidences: Vec<f64>,
-) -> Column<'py, i64> {
-    py.detach(|| ranking.ranking.image_counts(threshold, &confidences)).into_flattened().into_pyarray(py)
+fn list_images<'py>(py: Python<'py>, ranking: &Ranking) -> PyResult<Dict<'py>> {
+    let images = ranking.ranking.image_list();
+    dict! { py;
+        ids: list(&images, |(image, _)| image.id.clone()),
+        files: list(&images, |(image, _)| image.file.as_deref()),
+        sizes: list(&images, |(image, _)| image.size.map(<(f64, f64)>::from)),
+        fractions: list(&images, |&(_, fractions)| fractions),
+    }
 }
 
 #[pyfunction]
 fn subset(py: Python, ledger: &Ledger, ranking: &Ranking, image_ids: Vec<Id>) -> PyResult<Ledger> {
     let (options, ranking) = (ledger.lock().options.clone(), &ranking.ranking);
-    Ok(Ledger(
-        run(py, None, |workers| ranking.subset(&ranking.find_images(image_ids, workers)?, options))?.into(),
-    ))
+    run(py, None, |workers| ranking.subset(&ranking.find_images(image_ids, workers)?, options))
+        .map(Ledger::from)
 }
 
 #[pyfunction]
-fn resample_scores<'py>(
+fn pool_images<'py>(py: Python<'py>, a: &Ranking, b: &Ranking) -> PyResult<[Dict<'py>; 2]> {
+    let ImagePool { images, places: [a, b] } =
+        py.detach(|| compare::pool_on_same_truth([&a.ranking, &b.ranking]))?;
+    Ok([dict! { py; size: images.len(), places: a }?, dict! { py; size: images.len(), places: b }?])
+}
+
+#[pyfunction]
+fn changed_images<'py>(
+    py: Python<'py>,
+    rankings: [Bound<Ranking>; 2],
+    threshold: usize,
+    confidences: [Vec<f64>; 2],
+    count: usize,
+) -> PyResult<Dict<'py>> {
+    let (rankings, [a, b]) = (rankings.each_ref().map(|ranking| &ranking.get().ranking), &confidences);
+    let changed = py.detach(|| compare::changed_images(rankings, threshold, [a, b], count));
+    dict! { py;
+        image_id: list(&changed, |row| row.image.id.clone()),
+        file: list(&changed, |row| row.image.file.as_deref()),
+        truths: column(py, &changed, |row| row.counts[0].truths),
+        fp_a: column(py, &changed, |row| row.counts[0].fp),
+        fn_a: column(py, &changed, |row| row.counts[0].misses()),
+        fp_b: column(py, &changed, |row| row.counts[1].fp),
+        fn_b: column(py, &changed, |row| row.counts[1].misses()),
+        difference: column(py, &changed, |row| row.difference),
+    }
+}
+
+impl FromPyObject<'_, '_> for Draws {
+    type Error = PyErr;
+
+    fn extract(draws: Borrowed<PyAny>) -> PyResult<Self> {
+        let pool = draws.get_item("pool")?;
+        Ok(Self {
+            resamples: draws.get_item("resamples")?.extract()?,
+            seed: draws.get_item("seed")?.extract()?,
+            pool: pool.get_item("size")?.extract()?,
+            places: pool.get_item("places")?.extract()?,
+        })
+    }
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct ResampledMetric {
+    kind: String,
+    threshold: Option<usize>,
+    cap: Option<u32>,
+    classes: Option<Vec<bool>>,
+}
+
+#[pyfunction]
+fn resample_metrics<'py>(
     py: Python<'py>,
     ranking: &Ranking,
     draws: Draws,
     area: usize,
-    thresholds: Vec<usize>,
-    caps: Vec<Option<u32>>,
-) -> PyResult<Column<'py, f64>> {
-    let caps: Vec<_> = caps.into_iter().map(|cap| cap.unwrap_or(u32::MAX)).collect();
-    let scores = run(py, ranking.threads, |workers| {
-        ranking.ranking.resampled_scores(&draws, area, &thresholds, &caps, workers)
-    })?;
-    Ok(scores.into_pyarray(py))
+    metrics: Vec<ResampledMetric>,
+) -> PyResult<Vec<Dict<'py>>> {
+    let metrics = list(&metrics, |&ResampledMetric { ref kind, threshold, cap, ref classes }| {
+        let recall = Measure::Recall { cap: cap.unwrap_or(u32::MAX) };
+        (if kind == "ap" { Measure::Ap { threshold } } else { recall }, classes.as_deref())
+    });
+    let shape = [draws.resamples, ranking.ranking.classes.len()];
+    run(py, ranking.threads, |workers| ranking.ranking.resampled_metrics(&draws, area, &metrics, workers))?
+        .into_iter()
+        .map(|Samples { mean, per_class }| {
+            dict! { py; mean: mean.into_pyarray(py), per_class: per_class.into_pyarray(py).reshape(shape)? }
+        })
+        .collect()
 }
 
 #[pyfunction]
-fn resample_counts<'py>(
+fn resample_rates<'py>(
     py: Python<'py>,
     ranking: &Ranking,
     draws: Draws,
     threshold: usize,
     confidences: Vec<f64>,
-) -> PyResult<Column<'py, f64>> {
-    let counts = run(py, ranking.threads, |workers| {
-        ranking.ranking.resampled_counts(&draws, threshold, &confidences, workers)
+    only: Option<usize>,
+) -> PyResult<Dict<'py>> {
+    let rates = run(py, ranking.threads, |workers| {
+        ranking.ranking.resampled_rates(&draws, threshold, &confidences, only, workers)
     })?;
-    Ok(counts.into_pyarray(py))
+    let [precision, recall, f1] = rates.map(|samples| samples.into_pyarray(py));
+    dict! { py; precision, recall, f1 }
+}
+
+impl FromPyObject<'_, '_> for Estimate {
+    type Error = PyErr;
+
+    fn extract(estimate: Borrowed<PyAny>) -> PyResult<Self> {
+        let samples: PyReadonlyArray1<f64> = estimate.getattr("samples")?.extract()?;
+        Ok(Self { value: estimate.getattr("value")?.extract()?, samples: samples.as_array().to_vec() })
+    }
+}
+
+#[pyfunction]
+#[pyo3(signature = (estimate, baseline=None))]
+fn interval(py: Python, estimate: Estimate, baseline: Option<Estimate>) -> PyResult<Dict> {
+    let Interval { value, low, high } = match baseline {
+        Some(baseline) => estimate.difference(&baseline),
+        None => estimate.interval(),
+    };
+    dict! { py; value, low, high }
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("INTERVAL_LEVEL", LEVEL)?;
+    module.add("VERDICTS", Verdict::ALL.map(Verdict::name))?;
     module.add_function(wrap_pyfunction!(list_matches, module)?)?;
+    module.add_function(wrap_pyfunction!(worst_images, module)?)?;
     module.add_function(wrap_pyfunction!(confusion_at_stops, module)?)?;
-    module.add_function(wrap_pyfunction!(fix_errors, module)?)?;
+    module.add_function(wrap_pyfunction!(error_costs, module)?)?;
     module.add_function(wrap_pyfunction!(list_images, module)?)?;
-    module.add_function(wrap_pyfunction!(image_counts, module)?)?;
     module.add_function(wrap_pyfunction!(subset, module)?)?;
-    module.add_function(wrap_pyfunction!(resample_scores, module)?)?;
-    module.add_function(wrap_pyfunction!(resample_counts, module)?)
+    module.add_function(wrap_pyfunction!(pool_images, module)?)?;
+    module.add_function(wrap_pyfunction!(changed_images, module)?)?;
+    module.add_function(wrap_pyfunction!(resample_metrics, module)?)?;
+    module.add_function(wrap_pyfunction!(resample_rates, module)?)?;
+    module.add_function(wrap_pyfunction!(interval, module)?)
 }

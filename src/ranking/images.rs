@@ -1,4 +1,4 @@
-//! A ranking, image by image: who the images are, how each fared, and a ledger of some of them.
+//! A ranking by image: the images' ids and files, each one's counts, and a ledger of only some of them.
 
 use std::sync::Arc;
 
@@ -11,8 +11,33 @@ use crate::join::{Options, look_up};
 use crate::ledger::{Batch, Ledger};
 use crate::refuse;
 
+/// One image's hits, false alarms and counted truths.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ImageCounts {
+    pub tp: i64,
+    pub fp: i64,
+    pub truths: i64,
+}
+
+impl ImageCounts {
+    pub fn misses(self) -> i64 {
+        self.truths - self.tp
+    }
+}
+
 impl Ranking {
-    /// Each image, and whether its boxes are in fractions of an unknown size. Files and sizes go with the boxes.
+    /// Each image's id, its batch, and its position there.
+    pub fn image_places(&self) -> impl Iterator<Item = (Id, &Batch, usize)> {
+        self.batches.iter().zip(&self.image_numbers).flat_map(|(batch, numbers)| {
+            numbers
+                .iter()
+                .enumerate()
+                .map(move |(index, &number)| (id(batch, index, number), &**batch, index))
+        })
+    }
+
+    /// Each image, and whether its boxes are in fractions of an unknown size. Its file and size are known only
+    /// if the boxes were kept.
     pub fn image_list(&self) -> Vec<(Image, bool)> {
         let mut images = vec![(Image::new(Id::Int(0)), false); self.images()];
         for (batch, numbers) in self.batches.iter().zip(&self.image_numbers) {
@@ -20,11 +45,11 @@ impl Ranking {
                 let (image, fractions) = &mut images[number as usize];
                 image.id = id(batch, index, number);
                 if let Some(join) = &batch.boxes {
-                    let own = join.images[index];
-                    let sides = [(&join.truth, own.truth), (&join.predictions, own.predictions)];
+                    let paired = join.images[index];
+                    let sides = [(&join.truth, paired.truth), (&join.predictions, paired.predictions)];
                     image.file =
-                        sides.iter().find_map(|&(side, own)| side.images[own? as usize].file.clone());
-                    (image.size, *fractions) = (own.size, join.in_fractions(index));
+                        sides.iter().find_map(|&(side, image)| side.images[image? as usize].file.clone());
+                    (image.size, *fractions) = (paired.size, join.in_fractions(index));
                 }
             }
         }
@@ -37,7 +62,8 @@ impl Ranking {
         let wanted: Vec<Image> = names.into_iter().map(Image::new).collect();
         let found = look_up(&known, &wanted, "the result", workers)?;
         if let Some(first) = found.iter().position(Option::is_none) {
-            let (name, count) = (wanted[first].id.quoted(), found.iter().filter(|own| own.is_none()).count());
+            let (name, count) =
+                (wanted[first].id.quoted(), found.iter().filter(|number| number.is_none()).count());
             let example =
                 known.first().map_or("none".into(), |image| format!("such as {}", image.id.quoted()));
             refuse!(
@@ -49,19 +75,21 @@ impl Ranking {
         Ok(found.into_iter().flatten().collect())
     }
 
-    /// Each image's hits, false alarms and counted truths, with each class at its own confidence.
-    pub fn image_counts(&self, threshold: usize, confidences: &[f64]) -> Vec<[i64; 3]> {
-        let mut counts = vec![[0; 3]; self.images()];
+    /// Each image's counts, with each class at its own confidence.
+    pub fn image_counts(&self, threshold: usize, confidences: &[f64]) -> Vec<ImageCounts> {
+        let mut images = vec![ImageCounts::default(); self.images()];
         for (class, &confidence) in self.classes.iter().zip(confidences) {
             for (image, hit) in self.kept(class, threshold, confidence) {
-                counts[image as usize][usize::from(!hit)] += 1;
+                images[image as usize].tp += i64::from(hit);
+                images[image as usize].fp += i64::from(!hit);
             }
-            class.counted_truths(0).for_each(|image| counts[image as usize][2] += 1);
+            class.counted_truths(0).for_each(|image| images[image as usize].truths += 1);
         }
-        counts
+        images
     }
 
-    /// A ledger of the images with these numbers. Every class stays; warnings, being about the whole, do not.
+    /// A ledger of the images with these numbers. It keeps every class, and none of the warnings, which are
+    /// about the whole.
     pub fn subset(&self, images: &[u32], options: Options) -> Result<Ledger> {
         let mut wanted = vec![false; self.images()];
         images.iter().for_each(|&image| wanted[image as usize] = true);

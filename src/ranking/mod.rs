@@ -11,8 +11,9 @@ mod stretches;
 use std::sync::Arc;
 
 pub use curves::Ties;
+pub use images::ImageCounts;
 pub use printed::Printed;
-pub use resample::Draws;
+pub use resample::{Draws, Measure, Samples};
 pub use scores::Scores;
 pub use stretches::{Stretch, read_lane};
 

@@ -1,10 +1,14 @@
 //! The bootstrap over images. A resample only weights the images, so nothing is matched or sorted again: each
 //! prediction is repeated where it stands, as often as its image was drawn.
 
+use std::array::from_fn;
+
 use super::{RankedClass, Ranking};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::{Grid, Hits};
+use crate::curves::mean::sum;
+use crate::curves::sweep::Point;
 use crate::ledger::Kind;
 use crate::matching::Outcome;
 
@@ -13,18 +17,55 @@ const BLOCK: usize = 16;
 /// An image is rarely drawn more often than this, so this many positions are written without a branch.
 const USUAL_COPIES: usize = 4;
 
-type Tally = [u32; BLOCK];
+/// A count in each resample of a block.
+type BlockCount = [u32; BLOCK];
 
 /// Which resamples to draw. Two rankings that place their images in one pool get the same draws.
 pub struct Draws {
     pub resamples: usize,
     pub seed: u64,
+    /// How many images are drawn from.
     pub pool: usize,
-    /// Each of the ranking's images' place in the pool.
+    /// For each of the ranking's images, its place in the pool.
     pub places: Vec<u32>,
 }
 
-/// SplitMix64's output after `step` steps. Any resample can so be drawn without those before it.
+/// What a metric measures in each class.
+#[derive(Clone, Copy)]
+pub enum Measure {
+    /// AP at one of the protocol's thresholds, or the mean over all of them.
+    Ap { threshold: Option<usize> },
+    /// The mean recall over all thresholds, with each image's first `cap` predictions of the class.
+    Recall { cap: u32 },
+}
+
+/// A figure in each resample. It is NaN where no truth was drawn for it.
+pub struct Samples {
+    /// `[resample, class]`.
+    pub per_class: Vec<f64>,
+    /// The mean over the classes that are defined in the resample.
+    pub mean: Vec<f64>,
+}
+
+impl Samples {
+    /// With `chosen`, the mean is over only those classes.
+    fn new(per_class: Vec<f64>, resamples: usize, chosen: Option<&[bool]>) -> Self {
+        let classes = per_class.len() / resamples;
+        let mut terms = Vec::with_capacity(classes);
+        let mean = |resample: usize| {
+            let row = per_class[resample * classes..][..classes].iter().enumerate();
+            let row = row.filter(|&(class, _)| chosen.is_none_or(|chosen| chosen[class]));
+            terms.clear();
+            terms.extend(row.clone().map(|(_, &value)| if value.is_nan() { 0.0 } else { value }));
+            // These are the orders in which NumPy's nansum adds a whole row, and chosen columns.
+            let total = if chosen.is_none() { sum(&terms) } else { terms.iter().sum() };
+            total / row.filter(|(_, value)| !value.is_nan()).count() as f64
+        };
+        Self { mean: (0..resamples).map(mean).collect(), per_class }
+    }
+}
+
+/// SplitMix64's output after `step` steps, so that any resample can be drawn without those before it.
 fn random(seed: u64, step: u64) -> u64 {
     let mut bits = seed.wrapping_add(step.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -50,113 +91,138 @@ impl Weights {
     }
 
     #[inline]
-    fn add(&self, tally: &mut Tally, image: u32, times: u32) {
+    fn add(&self, tally: &mut BlockCount, image: u32, times: u32) {
         let weights = &self.0[image as usize];
         for slot in 0..BLOCK {
             tally[slot] = tally[slot].wrapping_add(u32::from(weights[slot]).wrapping_mul(times));
         }
     }
 
-    fn sum(&self, images: &[u32]) -> Tally {
+    fn sum(&self, images: &[u32]) -> BlockCount {
         let mut tally = [0; BLOCK];
         images.iter().for_each(|&image| self.add(&mut tally, image, 1));
         tally
     }
 }
 
-/// One class in one area range, in rank order. Truths and unmatched are reduced to their images.
+/// One class in one area range, in rank order. Of a truth or an unmatched prediction, only the image matters.
 struct Lineup<'a> {
     truths: Vec<u32>,
     unmatched: Vec<u32>,
-    matches: Vec<Matched<'a>>,
+    matches: Vec<MatchedEntry<'a>>,
 }
 
-struct Matched<'a> {
+struct MatchedEntry<'a> {
     image: u32,
     rank: u32,
-    /// How much unmatched ranks above it, and at how many thresholds it is a hit.
+    /// How many unmatched predictions rank above it.
     unmatched: u32,
+    /// At how many thresholds it is a hit.
     hits: u32,
     outcomes: &'a [Outcome],
 }
 
 impl Ranking {
-    /// A flat `[resample, class, figure]` array for one area range. The figures are mean AP over the thresholds,
-    /// AP at each of `thresholds`, and mean recall under each of `caps`; NaN where no truth was drawn.
-    pub fn resampled_scores(
+    /// Resamples some metrics of one area range. Each is a measure, and the classes that its mean is over if
+    /// those are not all.
+    pub fn resampled_metrics(
         &self,
         draws: &Draws,
         area: usize,
-        thresholds: &[usize],
-        caps: &[u32],
+        metrics: &[(Measure, Option<&[bool]>)],
         workers: Workers,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<Vec<Samples>> {
         let lineups: Vec<_> = self.classes.iter().map(|class| self.lineup(class, area)).collect();
-        let count = self.protocol.iou_thresholds.len() as f64;
-        self.each_block(draws, 1 + thresholds.len() + caps.len(), workers, |class, weights| {
+        let thresholds = self.protocol.iou_thresholds.len() as f64;
+        let tables = self.each_block(draws, metrics.len(), workers, |class, weights| {
             let lineup = &lineups[class];
             if lineup.truths.is_empty() {
                 return Ok(Vec::new());
             }
             let positives = weights.sum(&lineup.truths);
             let ap = self.resampled_ap(lineup, area, weights, positives, workers)?;
-            let mut figures =
-                vec![std::array::from_fn(|slot| ap.iter().map(|own| own[slot]).sum::<f64>() / count)];
-            figures.extend(thresholds.iter().map(|&threshold| ap[threshold]));
-            figures.extend(caps.iter().map(|&cap| {
-                let mut hits = [0; BLOCK];
-                for matched in lineup.matches.iter().filter(|matched| matched.rank < cap) {
-                    weights.add(&mut hits, matched.image, matched.hits);
+            let values = metrics.iter().map(|metric| match metric.0 {
+                Measure::Ap { threshold: Some(threshold) } => ap[threshold],
+                Measure::Ap { threshold: None } => {
+                    from_fn(|slot| ap.iter().map(|block| block[slot]).sum::<f64>() / thresholds)
                 }
-                std::array::from_fn(|slot| f64::from(hits[slot]) / count / f64::from(positives[slot]))
-            }));
-            Ok(figures)
-        })
+                Measure::Recall { cap } => {
+                    let mut hits = [0; BLOCK];
+                    for matched in lineup.matches.iter().filter(|matched| matched.rank < cap) {
+                        weights.add(&mut hits, matched.image, matched.hits);
+                    }
+                    from_fn(|slot| f64::from(hits[slot]) / thresholds / f64::from(positives[slot]))
+                }
+            });
+            Ok(values.collect())
+        })?;
+        let tables = tables.into_iter().zip(metrics);
+        Ok(tables.map(|(table, &(_, chosen))| Samples::new(table, draws.resamples, chosen)).collect())
     }
 
-    /// A flat `[resample, class, figure]` array of hits, false alarms and counted truths, with each class at its
-    /// own confidence.
-    pub fn resampled_counts(
+    /// Precision, recall and F1 in each resample, with each class at its own confidence. They are those of the
+    /// class `only`, or else means over the classes whose truth was drawn.
+    pub fn resampled_rates(
         &self,
         draws: &Draws,
         threshold: usize,
         confidences: &[f64],
+        only: Option<usize>,
         workers: Workers,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<[Vec<f64>; 3]> {
         let images = |(class, &confidence): (&RankedClass, &f64)| {
-            let mut images = [Vec::new(), Vec::new(), class.counted_truths(0).collect()];
-            self.kept(class, threshold, confidence)
-                .for_each(|(image, hit)| images[usize::from(!hit)].push(image));
-            images
+            let (mut hits, mut false_alarms) = (Vec::new(), Vec::new());
+            for (image, hit) in self.kept(class, threshold, confidence) {
+                if hit { hits.push(image) } else { false_alarms.push(image) }
+            }
+            [hits, false_alarms, class.counted_truths(0).collect()]
         };
         let images: Vec<_> = self.classes.iter().zip(confidences).map(images).collect();
-        self.each_block(draws, 3, workers, |class, weights| {
-            Ok(images[class].iter().map(|images| weights.sum(images).map(f64::from)).collect())
-        })
+        let mut tables = self.each_block(draws, 3, workers, |class, weights| {
+            if only.is_some_and(|only| only != class) {
+                return Ok(Vec::new());
+            }
+            let [tp, fp, truths] = images[class].each_ref().map(|images| weights.sum(images).map(f64::from));
+            let rates: [_; BLOCK] = from_fn(|slot| {
+                let Point { precision, recall, f_score, .. } =
+                    Point::new(tp[slot], fp[slot], truths[slot], 1.0);
+                if truths[slot] > 0.0 || only.is_some() {
+                    [precision, recall, f_score]
+                } else {
+                    [f64::NAN; 3]
+                }
+            });
+            Ok((0..3).map(|rate| rates.map(|rates| rates[rate])).collect())
+        })?;
+        Ok(from_fn(|rate| Samples::new(std::mem::take(&mut tables[rate]), draws.resamples, None).mean))
     }
 
-    /// `work` gives one class's `figures` for one block, or none to leave them NaN.
+    /// A `[resample, class]` table for each of the `figures`. `work` gives one class's figures for one block,
+    /// or none to leave them NaN.
     fn each_block(
         &self,
         draws: &Draws,
         figures: usize,
         workers: Workers,
         work: impl Fn(usize, &Weights) -> Result<Vec<[f64; BLOCK]>> + Sync,
-    ) -> Result<Vec<f64>> {
-        let row = self.classes.len() * figures;
-        let mut all = vec![f64::NAN; draws.resamples * row];
-        workers.map(all.chunks_mut(BLOCK * row.max(1)).enumerate(), |(block, rows)| {
-            let weights = Weights::new(draws, block * BLOCK);
-            for class in 0..self.classes.len() {
-                for (figure, values) in work(class, &weights)?.into_iter().enumerate() {
-                    rows.chunks_mut(row)
-                        .zip(values)
-                        .for_each(|(row, value)| row[class * figures + figure] = value);
+    ) -> Result<Vec<Vec<f64>>> {
+        let classes = self.classes.len();
+        let mut tables = vec![vec![f64::NAN; draws.resamples * classes]; figures];
+        let mut chunks: Vec<_> =
+            tables.iter_mut().map(|table| table.chunks_mut(BLOCK * classes.max(1))).collect();
+        let blocks = (0..draws.resamples)
+            .step_by(BLOCK)
+            .map(|first| (first, chunks.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()));
+        workers.map(blocks, |(first, mut chunks)| {
+            let weights = Weights::new(draws, first);
+            for class in 0..classes {
+                for (rows, values) in chunks.iter_mut().zip(work(class, &weights)?) {
+                    rows.chunks_mut(classes).zip(values).for_each(|(row, value)| row[class] = value);
                 }
             }
             Ok(())
         })?;
-        Ok(all)
+        Ok(tables)
     }
 
     fn lineup(&self, class: &RankedClass, area: usize) -> Lineup<'_> {
@@ -172,7 +238,13 @@ impl Ranking {
                     let hits = outcomes.iter().map(|outcome| (outcome.hit & lanes).count_ones()).sum();
                     if outcomes.iter().any(|outcome| !outcome.ignored & lanes != 0) {
                         let unmatched = lineup.unmatched.len() as u32;
-                        lineup.matches.push(Matched { image: entry.image, rank, unmatched, hits, outcomes });
+                        lineup.matches.push(MatchedEntry {
+                            image: entry.image,
+                            rank,
+                            unmatched,
+                            hits,
+                            outcomes,
+                        });
                     }
                 }
             }
@@ -186,13 +258,15 @@ impl Ranking {
         lineup: &Lineup,
         area: usize,
         weights: &Weights,
-        positives: Tally,
+        positives: BlockCount,
         workers: Workers,
     ) -> Result<Vec<[f64; BLOCK]>> {
-        // The unmatched above each matched, and lastly all of it.
+        // How many unmatched predictions rank above each matched one. The last item counts them all.
         let (mut above, mut tally, mut passed) =
             (Vec::with_capacity(lineup.matches.len() + 1), [0; BLOCK], 0);
-        for end in lineup.matches.iter().map(|own| own.unmatched as usize).chain([lineup.unmatched.len()]) {
+        for end in
+            lineup.matches.iter().map(|matched| matched.unmatched as usize).chain([lineup.unmatched.len()])
+        {
             lineup.unmatched[passed..end].iter().for_each(|&image| weights.add(&mut tally, image, 1));
             above.push(tally);
             passed = end;
@@ -215,14 +289,14 @@ impl Ranking {
                             next[..copies.into()]
                                 .iter_mut()
                                 .zip(first..)
-                                .for_each(|(place, own)| *place = own);
+                                .for_each(|(place, position)| *place = position);
                         }
                         hits[slot] += usize::from(copies);
                     }
                 }
                 weights.add(&mut counted, matched.image, (!outcome.ignored >> bit & 1) as u32);
             }
-            Ok(std::array::from_fn(|slot| {
+            Ok(from_fn(|slot| {
                 let positions = &positions[slot][..hits[slot]];
                 Hits { positions, counted: counted[slot] + tally[slot], positives: positives[slot].into() }
                     .integrate(&grids[slot])

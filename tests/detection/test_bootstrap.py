@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import boxscore
 import strategies
-from boxscore._detection.resamples import Figure
+from boxscore._metrics.intervals import Estimate
 from boxscore._reference import bootstrap as twin
 from boxscore._reference.integration import average_precision
 from boxscore._reference.numeric import mean, ratio
@@ -28,7 +28,7 @@ RESAMPLES = 18
 
 
 def assert_same_resample(result, scene, protocol, seed, resample):
-    ours = quietly(result.bootstrap, resamples=RESAMPLES, seed=seed)._resamples
+    resamples = quietly(result.bootstrap, resamples=RESAMPLES, seed=seed)._resamples
     drawn = twin.copies(scene, seed, resample)
     for area in ("all", *protocol.area_ranges):
         ledgers = [
@@ -37,11 +37,13 @@ def assert_same_resample(result, scene, protocol, seed, resample):
             for iou in protocol.iou_thresholds
         ]
         suffix = "" if area == "all" else f"_{area}"
-        expected = mean(average_precision(own.hits, own.positives, protocol.integration) for own in ledgers)
-        assert ours.metric(f"map{suffix}").samples[resample] == close(expected)
+        expected = mean(
+            average_precision(each.hits, each.positives, protocol.integration) for each in ledgers
+        )
+        assert resamples.metric(f"map{suffix}").samples[resample] == close(expected)
         if suffix:
-            expected = mean(ratio(sum(own.hits), own.positives) for own in ledgers)
-            assert ours.metric(f"mar{suffix}").samples[resample] == close(expected)
+            expected = mean(ratio(sum(each.hits), each.positives) for each in ledgers)
+            assert resamples.metric(f"mar{suffix}").samples[resample] == close(expected)
 
 
 @fewer
@@ -60,7 +62,9 @@ def test_resamples_are_the_references(scene, protocol, seed, resample):
 def test_masks_keypoints_and_lvis(problem, resample):
     assert_same_resample(*problem, 0, resample)
     result = problem[0]
-    values = {name: own.value for name, own in quietly(result.bootstrap, resamples=1).metrics().items()}
+    values = {
+        name: interval.value for name, interval in quietly(result.bootstrap, resamples=1).metrics().items()
+    }
     assert values == close(result.metrics())
 
 
@@ -68,47 +72,58 @@ def test_masks_keypoints_and_lvis(problem, resample):
 def test_a_resample_scores_as_its_images_would(name):
     scene, protocol = sloppy_scene(3, crowds=True), preset(name)
     result = score(scene, protocol, keep_boxes=False)
-    ours = quietly(result.bootstrap, resamples=50, seed=5)._resamples
+    resamples = quietly(result.bootstrap, resamples=50, seed=5)._resamples
     # This resample draws an image more often than the engine's unrolled loop writes.
-    resample = max(range(50), key=lambda own: max(twin.copies(scene, 5, own).values()))
+    resample = max(range(50), key=lambda number: max(twin.copies(scene, 5, number).values()))
     drawn = twin.copies(scene, 5, resample)
     assert max(drawn.values()) > 4
     images = [image for image in scene.images for _ in range(drawn[image.id])]
-    again = score(replace(scene, images=tuple(replace(own, id=i) for i, own in enumerate(images))), protocol)
+    again = score(
+        replace(scene, images=tuple(replace(image, id=i) for i, image in enumerate(images))), protocol
+    )
 
-    assert {key: own.samples[resample] for key, own in ours.metrics().items()} == close(again.metrics())
-    for key, figures in ours.per_class().items():
-        assert [own.samples[resample] for own in figures] == close(again.per_class()[key].tolist())
+    assert {key: estimate.samples[resample] for key, estimate in resamples.metrics().items()} == close(
+        again.metrics()
+    )
+    for key, figures in resamples.per_class().items():
+        assert [estimate.samples[resample] for estimate in figures] == close(again.per_class()[key].tolist())
     for confidence, label in ((0.4, None), (0.4, 1), ({0: 0.2, 1: 0.5, 2: 2.0}, None)):
-        rates, point = (
-            ours.rates(result.at(confidence, label=label), label),
-            again.at(confidence, label=label),
-        )
-        assert [own.samples[resample] for own in rates.values()] == close(
+        rates, point = resamples.rates(confidence, label, None), again.at(confidence, label=label)
+        assert [estimate.samples[resample] for estimate in rates.values()] == close(
             [getattr(point, key) for key in rates]
         )
 
 
 @given(st.floats(0, 1), st.lists(st.floats(0, 1) | st.just(math.nan), max_size=50))
 def test_intervals_are_the_references_and_hold_the_value(value, samples):
-    ours = Figure(value, np.array(samples)).interval()
-    assert (ours.low, ours.high) == close(twin.interval(value, samples))
-    assert math.isnan(ours.low) or 0 <= ours.low <= value <= ours.high <= 1
+    interval = Estimate(value, np.array(samples)).interval()
+    assert (interval.low, interval.high) == close(twin.interval(value, samples))
+    assert math.isnan(interval.low) or 0 <= interval.low <= value <= interval.high <= 1
+
+
+@given(st.lists(st.floats(0.4, 0.6), min_size=1, max_size=300))
+def test_an_interval_has_the_last_bits_of_numpys_mean_and_quantiles(samples):
+    centre = np.mean(samples)
+    below, above = np.quantile(samples, [(1 - 0.95) / 2, (1 + 0.95) / 2]) - centre
+    interval = Estimate(centre, np.array(samples)).interval()
+    assert (interval.low, interval.high) == (centre + min(below, 0), centre + max(above, 0))
 
 
 def test_intervals_cover_known_figures_about_95_times_in_100():
     # Each class is a trial: 200 truths, each found with chance 0.7 at IoU 1, and no false alarm.
     random, classes, images = np.random.default_rng(0), 300, 200
-    labels, image_ids = (own.ravel() for own in np.mgrid[:classes, :images])
+    labels, image_ids = (grid.ravel() for grid in np.mgrid[:classes, :images])
     truth = {"image_ids": image_ids, "labels": labels, "boxes": np.tile([0, 0, 9, 9], (len(labels), 1))}
     found = random.random(len(labels)) < 0.7
-    predictions = {key: own[found] for key, own in truth.items()} | {"scores": random.random(found.sum())}
-    sure = boxscore.evaluate(truth, predictions, box_format="xyxy", protocol="voc12").bootstrap()
-    columns = sure.per_class()
+    predictions = {key: column[found] for key, column in truth.items()} | {
+        "scores": random.random(found.sum())
+    }
+    bootstrap = boxscore.evaluate(truth, predictions, box_format="xyxy", protocol="voc12").bootstrap()
+    columns = bootstrap.per_class()
     assert 0.92 <= np.mean((columns["ap_low"] <= 0.7) & (columns["ap_high"] >= 0.7)) <= 0.98
     width = 2 * 1.96 * math.sqrt(0.7 * 0.3 / len(labels))
-    assert sure.map.high - sure.map.low == pytest.approx(width, rel=0.2)
-    assert sure.warnings == ()
+    assert bootstrap.map.high - bootstrap.map.low == pytest.approx(width, rel=0.2)
+    assert bootstrap.warnings == ()
 
 
 @pytest.fixture(scope="module")
@@ -126,13 +141,13 @@ def test_only_the_seed_matters(example):
     assert first.map != other.map
 
 
-def test_too_little_data_is_said_to_be(example):
+def test_too_little_data_gives_warnings(example):
     with pytest.warns(boxscore.BoxscoreWarning) as caught:
-        sure = example.bootstrap(resamples=20)
-    assert [own.message.code for own in caught] == ["few-truths", "few-images", "few-resamples"]
-    assert "4 of 4 class(es) have fewer than 200 truths" in sure.warnings[0].message
-    assert "* Fewer than 200 truths" in str(sure)
-    assert max(map(len, str(sure).splitlines())) <= 80
+        bootstrap = example.bootstrap(resamples=20)
+    assert [record.message.code for record in caught] == ["few-truths", "few-images", "few-resamples"]
+    assert "4 of 4 class(es) have fewer than 200 truths" in bootstrap.warnings[0].message
+    assert "* Fewer than 200 truths" in str(bootstrap)
+    assert max(map(len, str(bootstrap).splitlines())) <= 80
 
 
 @pytest.mark.parametrize(
@@ -141,10 +156,10 @@ def test_too_little_data_is_said_to_be(example):
 def test_nothing_to_resample(truth):
     nothing = [{"boxes": [], "labels": [], "scores": []}] * len(truth)
     result = quietly(boxscore.evaluate, truth, nothing, box_format="xyxy")
-    sure = quietly(result.bootstrap, resamples=5)
-    assert [*vars(sure.map).values()] == close([result.map] * 3)
-    assert "map50" in str(sure)
-    json.dumps(sure.to_dict(), allow_nan=False)
+    bootstrap = quietly(result.bootstrap, resamples=5)
+    assert [*vars(bootstrap.map).values()] == close([result.map] * 3)
+    assert "map50" in str(bootstrap)
+    json.dumps(bootstrap.to_dict(), allow_nan=False)
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import boxscore
+import strategies
 from boxscore._cli import main
 from boxscore._reference import bootstrap as twin
+from boxscore._reference.compare import changed_images, same_truth_counts
 from boxscore._reference.protocol import preset
 from locations import EXAMPLE
 from scoring import close, quietly, score
@@ -30,7 +33,7 @@ def new(tmp_path_factory):
     """The example's detector, now blind to the cars of every other image."""
     records = json.loads(Path(OLD).read_text(encoding="utf-8"))
     path = tmp_path_factory.mktemp("compare") / "new.json"
-    path.write_text(json.dumps([own for own in records if own["category_id"] != 2 or own["image_id"] % 2]))
+    path.write_text(json.dumps([row for row in records if row["category_id"] != 2 or row["image_id"] % 2]))
     return str(path)
 
 
@@ -52,7 +55,7 @@ def test_only_the_class_that_changed_differs(results):
 
 
 def test_intervals_are_of_the_differences_within_each_resample(results):
-    a, b = (quietly(own.bootstrap, resamples=100)._resamples.metric("map50") for own in results)
+    a, b = (quietly(side.bootstrap, resamples=100)._resamples.metric("map50") for side in results)
     found, back = compare(*results).map50, compare(*reversed(results)).map50
     assert (found.low, found.high) == close(
         twin.interval(b.value - a.value, (b.samples - a.samples).tolist(), -1)
@@ -65,7 +68,7 @@ def test_intervals_are_of_the_differences_within_each_resample(results):
 def test_a_result_does_not_differ_from_itself(problem):
     found = compare(problem[0], problem[0], 20)
     assert list(found.metrics()) == list(problem[0].metrics())
-    assert not np.nan_to_num([[own.difference, own.low, own.high] for own in found.metrics().values()]).any()
+    assert not np.nan_to_num([[gap.difference, gap.low, gap.high] for gap in found.metrics().values()]).any()
     assert found.changed_images()["image_id"] == []
     assert "B is" not in str(found)
 
@@ -73,7 +76,7 @@ def test_a_result_does_not_differ_from_itself(problem):
 def test_changed_images_are_those_of_scoring_each_alone():
     scene = sloppy_scene(0, crowds=True)
     halved = tuple(replace(image, predictions=image.predictions[::2]) for image in scene.images)
-    a, b = (score(own, preset("coco")) for own in (scene, replace(scene, images=halved)))
+    a, b = (score(side, preset("coco")) for side in (scene, replace(scene, images=halved)))
     changed = compare(a, b).changed_images(1000, confidence=0.3)
     expected = {}
     for image in scene.images:
@@ -86,20 +89,53 @@ def test_changed_images_are_those_of_scoring_each_alone():
     assert min(changed["difference"]) < 0 < max(changed["difference"])
 
 
+@given(strategies.scenes(ids=("int", "text", "mixed")), strategies.protocols(), strategies.scores, st.data())
+def test_changed_images_are_the_references(scene, protocol, confidence, data):
+    cut = data.draw(st.integers(0, 2))
+    images = (replace(image, predictions=image.predictions[cut::2]) for image in scene.images)
+    scenes = data.draw(st.permutations([scene, replace(scene, images=tuple(images))]))
+    iou = data.draw(st.sampled_from(protocol.iou_thresholds))
+    comparison = compare(*(score(side, protocol) for side in scenes), 1)
+    changed = comparison.changed_images(1000, confidence=confidence, iou=iou)
+    keys = ("image_id", "fp_a", "fn_a", "fp_b", "fn_b", "difference")
+    rows = list(zip(*(changed[key] for key in keys), strict=True))
+    assert rows == changed_images(*scenes, protocol, confidence, iou)
+
+
+@given(strategies.scenes(), strategies.protocols(), st.data())
+def test_truths_with_other_counts_are_refused(scene, protocol, data):
+    def edited(image):
+        kept = image.truths[data.draw(st.integers(0, 1)) :]
+        labels = (data.draw(st.sampled_from([truth.label, scene.labels[0]])) for truth in kept)
+        return replace(
+            image, truths=tuple(replace(t, label=label) for t, label in zip(kept, labels, strict=True))
+        )
+
+    other = replace(scene, images=tuple(map(edited, scene.images)))
+    try:
+        compare(score(scene, protocol), score(other, protocol), 1)
+        refusal = ""
+    except boxscore.InputError as error:
+        refusal = str(error)
+    assert ("truth(s) in a" not in refusal) == same_truth_counts(scene, other, protocol)
+
+
 def test_an_image_or_a_class_that_only_one_side_predicts():
     box = [0, 0, 9, 9]
     truth = {"image_ids": ["a", "c"], "boxes": [box] * 2, "labels": [5, 5]}
     old = {**truth, "scores": [0.5, 0.5]}
     new = {"image_ids": ["a", "c", "b", "b"], "boxes": [box] * 4, "labels": [5, 5, 5, 1]}
     a, b = (
-        quietly(boxscore.evaluate, truth, own, box_format="xyxy")
-        for own in (old, {**new, "scores": [0.5, 0.5, 0.9, 0.9]})
+        quietly(boxscore.evaluate, truth, side, box_format="xyxy")
+        for side in (old, {**new, "scores": [0.5, 0.5, 0.9, 0.9]})
     )
     found = compare(a, b)
     assert (found.to_dict()["images"], found.per_class()["label"]) == (3, [5])
     assert found.changed_images()["image_id"] == ["b"]
     assert found.map.difference == close(-1 / 3)
-    assert any(own.message.startswith("B: ") and own.code == "class-without-truth" for own in found.warnings)
+    assert any(
+        each.message.startswith("B: ") and each.code == "class-without-truth" for each in found.warnings
+    )
 
 
 def test_refusals(results):
@@ -172,7 +208,7 @@ def test_curves_are_overlaid_and_saved(results, new, tmp_path):
 
     ax = compare(*results).plot(Figure().add_subplot(), label="car")
     aps = [result.ap(label="car", iou=0.5) for result in results]
-    assert [own.get_text() for own in ax.get_legend().get_texts()] == [
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == [
         f"{side} {ap:.3f} AP@0.5" for side, ap in zip("AB", aps, strict=True)
     ]
     assert command(new, "--out", str(tmp_path)) == 0

@@ -21,7 +21,9 @@ from simulated_scenes import sloppy_scene
 def assert_same_errors(result, scene, protocol, iou):
     ours, expected = result.errors(iou=iou), errors(scene, protocol, iou=iou)
     assert ours.counts == {kind: count for kind, (count, _) in expected.items()}
-    assert ours._fixed_ap.T.ravel().tolist() == close([ap for _, fixed in expected.values() for ap in fixed])
+    columns = ours.per_class()
+    for kind, (_, fixed) in expected.items():
+        assert (columns["ap"] + columns[kind]).tolist() == close(fixed)
 
 
 @given(strategies.scenes(ids=("int", "text", "mixed")), strategies.protocols(), st.data())
@@ -51,12 +53,12 @@ def run_tide(tidecv, scene, iou):
     truth, predictions = tidecv.Data("truth"), tidecv.Data("predictions")
     for image in scene.images:
         truth.add_image(image.id, str(image.id))
-        for own in image.truths:
-            (truth.add_ignore_region if own.iscrowd else truth.add_ground_truth)(
-                image.id, own.label, [*own.box]
+        for record in image.truths:
+            (truth.add_ignore_region if record.iscrowd else truth.add_ground_truth)(
+                image.id, record.label, [*record.box]
             )
-        for own in image.predictions:
-            predictions.add_detection(image.id, own.label, own.score, [*own.box])
+        for record in image.predictions:
+            predictions.add_detection(image.id, record.label, record.score, [*record.box])
     return tidecv.TIDE().evaluate(truth, predictions, pos_threshold=iou)
 
 
@@ -68,16 +70,20 @@ def test_errors_are_tides(tidecv, seed, crowds, iou):
     assert min(ours.counts.values()) > 0
     for kind, theirs in kinds.items():
         # TIDE also counts the predictions that a crowd absorbs, which cost nothing.
-        found = [own for own in run.error_dict[theirs] if kind == "missed" or own.pred["used"] is not None]
+        found = [each for each in run.error_dict[theirs] if kind == "missed" or each.pred["used"] is not None]
         assert ours.counts[kind] == len(found)
         # Its recalls are i / 100 where COCO's are i * 0.01, so its fixed lists are integrated here.
         fixed = run.fix_errors(lambda error, theirs=theirs: isinstance(error, theirs)).objs
         for label in scene.labels:
-            hits = [point[1] for point in sorted(fixed[label].data_points.values(), key=lambda own: -own[0])]
+            hits = [
+                point[1] for point in sorted(fixed[label].data_points.values(), key=lambda point: -point[0])
+            ]
             expected = average_precision(hits, fixed[label].num_gt_positives, "101-point")
             assert ours.per_class()["ap"][label] + ours.per_class()[kind][label] == close(expected)
     printed = run.fix_main_errors()
-    assert ours.cost == pytest.approx({kind: printed[own] / 100 for kind, own in kinds.items()}, abs=5e-4)
+    assert ours.cost == pytest.approx(
+        {kind: printed[theirs] / 100 for kind, theirs in kinds.items()}, abs=5e-4
+    )
 
 
 def test_it_prints_pickles_and_needs_boxes():

@@ -16,7 +16,7 @@ import strategies
 from boxscore import Protocol
 from boxscore._cli import main
 from boxscore._detection.explain import _bare
-from boxscore._detection.protocol_steps import route
+from boxscore._detection.protocol_steps import steps_between
 from locations import CASES, EXAMPLE
 from scoring import close, public, quietly, score
 from shape_strategies import random_coco, seeds
@@ -26,7 +26,7 @@ REAL = CASES / "core" / "yolo-voc2007"
 fewer = settings(max_examples=settings.default.max_examples // 3)
 
 
-def test_every_route_arrives_by_one_rule_at_a_time():
+def test_every_walk_arrives_by_one_rule_at_a_time():
     varied = (
         Protocol.preset("coco").replace(geometry="keypoints"),
         Protocol.preset("coco").replace(geometry="keypoints", sigmas=[0.1]),
@@ -36,7 +36,7 @@ def test_every_route_arrives_by_one_rule_at_a_time():
     for start, end in itertools.product(
         [*map(Protocol.preset, (*strategies.PRESETS, "lvis")), *varied], repeat=2
     ):
-        steps = list(route(start, end))
+        steps = list(steps_between(start, end))
         assert _bare(steps[-1][2] if steps else start)._rules() == _bare(end)._rules()
         assert len({rule for rule, _, _ in steps}) == len(steps)
         assert all(re.fullmatch(r"[A-Z].*\w\)?\.", sentence) for _, sentence, _ in steps)
@@ -54,11 +54,11 @@ def assert_adds_up(found):
 @given(strategies.scenes(), st.lists(strategies.protocols(), min_size=2, max_size=3))
 def test_scores_are_evaluates_and_steps_add_up(scene, protocols):
     truth, predictions, ids = strategies.as_mappings(scene)
-    truth = [{**own, "image_id": image_id} for own, image_id in zip(truth, ids, strict=True)]
+    truth = [{**each, "image_id": image_id} for each, image_id in zip(truth, ids, strict=True)]
     found = quietly(
         boxscore.explain, truth, predictions, protocols=map(public, protocols), box_format=scene.box_format
     )
-    assert found.scores()["map"].tolist() == close([score(scene, own).map for own in protocols])
+    assert found.scores()["map"].tolist() == close([score(scene, each).map for each in protocols])
     assert_adds_up(found)
 
 
@@ -68,7 +68,7 @@ def test_masks_keypoints_and_lvis(rng, geometry):
     inputs = random_coco(rng, geometry)
     protocols = [Protocol.preset(name).replace(geometry=geometry) for name in ("yolov5", "lvis", "coco")]
     found = quietly(boxscore.explain, *inputs, protocols=protocols)
-    expected = [quietly(boxscore.evaluate, *inputs, protocol=own).map50 for own in protocols]
+    expected = [quietly(boxscore.evaluate, *inputs, protocol=each).map50 for each in protocols]
     assert found.scores()["map50"].tolist() == close(expected)
     assert found.scores()["protocol"][-1] == ("coco" if geometry == "box" else f"coco ({geometry})")
     assert_adds_up(found)

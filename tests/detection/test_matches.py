@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import boxscore
 import strategies
 from boxscore._reference.geometry import to_xyxy
-from boxscore._reference.matches import matches
+from boxscore._reference.matches import matches, worst_images
 from locations import EXAMPLE
 from scoring import close, quietly, score
 from shaped_results import shaped_results
@@ -65,21 +65,21 @@ def test_each_verdict_by_hand():
 
 
 def assert_same_rows(result, scene, protocol, **asked):
-    ours, expected = result.matches(**asked).columns(), matches(scene, protocol, **asked)
-    assert ours["verdict"] == [row.verdict for row in expected]
+    columns, expected = result.matches(**asked).columns(), matches(scene, protocol, **asked)
+    assert columns["verdict"] == [row.verdict for row in expected]
     for index, row in enumerate(expected):
         truth = None if row.truth is None else row.image.truths[row.truth]
         prediction = None if row.prediction is None else row.image.predictions[row.prediction]
-        own, partner = (truth, prediction) if row.verdict == "missed" else (prediction, truth)
-        assert ours["image_id"][index] == row.image.id
-        for prefix, member in (("", own), ("partner_", partner))[: 1 if row.verdict == "ignored" else 2]:
-            assert ours[f"{prefix}label"][index] == getattr(member, "label", None)
-            assert ours[f"{prefix}score"][index] == close(getattr(member, "score", np.nan))
+        subject, partner = (truth, prediction) if row.verdict == "missed" else (prediction, truth)
+        assert columns["image_id"][index] == row.image.id
+        for prefix, member in (("", subject), ("partner_", partner))[: 1 if row.verdict == "ignored" else 2]:
+            assert columns[f"{prefix}label"][index] == getattr(member, "label", None)
+            assert columns[f"{prefix}score"][index] == close(getattr(member, "score", np.nan))
             if member and protocol.geometry == "box":
-                corners = tuple(ours[prefix + key][index] for key in CORNERS)
+                corners = tuple(columns[prefix + key][index] for key in CORNERS)
                 assert corners == to_xyxy(member.box, scene.box_format)
         if row.verdict != "ignored":
-            assert ours["iou"][index] == close(np.nan if row.iou is None else row.iou)
+            assert columns["iou"][index] == close(np.nan if row.iou is None else row.iou)
 
 
 @given(any_scenes, strategies.protocols(), strategies.scores, st.data())
@@ -110,6 +110,14 @@ def test_the_defaults_are_those_of_the_confusion_matrix():
     assert [[len(listed.cell(a, b)) for b in matrix.labels] for a in matrix.labels] == matrix.counts.tolist()
     assert (listed.counts["hit"], listed.counts["missed"]) == (point.tp, point.fn)
     assert listed.where(image_id="street_03.jpg").to_dict() == listed.where(image_id=3).to_dict()
+
+
+@given(any_scenes, strategies.protocols(), strategies.scores, st.integers(0, 4))
+def test_worst_images_are_the_references(scene, protocol, confidence, count):
+    asked = {"confidence": confidence, "iou": protocol.iou_thresholds[0]}
+    worst = score(scene, protocol).matches(**asked).worst_images(count)
+    rows = list(zip(*(worst[key] for key in ("image_id", "tp", "fp", "fn")), strict=True))
+    assert rows == worst_images(matches(scene, protocol, **asked))[:count]
 
 
 def test_worst_images_leave_out_the_flawless():

@@ -35,12 +35,10 @@ def tables(value):
         (RESULT.best_threshold(), "TP", [str(RESULT.best_threshold().tp)]),
         (RESULT.at([0.2, 0.4]), "recall", [rate(RESULT.at([0.2, 0.4]).recall)]),
         (RESULT.errors(), "cost", list(map(rate, RESULT.errors().cost.values()))),
-        (RESULT.matches(), "verdict", RESULT.matches().columns()["verdict"][:10]),
+        (RESULT.matches(), "class", RESULT.matches().columns()["name"][:10]),
         (BOOTSTRAP, "low", [rate(own.low) for own in BOOTSTRAP.metrics().values()]),
-        (BOOTSTRAP.map, "high", [rate(BOOTSTRAP.map.high)]),
-        (COMPARISON, "name", [NAME, "plain"]),
-        (COMPARISON.map, "difference", ["0.000"]),
-        (EXPLANATION, "rule", ["integration"]),
+        (COMPARISON, "class", [NAME, "plain"]),
+        (EXPLANATION, "protocol", ["voc07", "voc12"]),
         (CLASSIFIER, "roc_auc", ["0.750"]),
         (CLASSIFIER.roc(), "tpr", ["0.000", "0.500", "0.500", "1.000", "1.000"]),
         (CLASSIFIER.pr_curve(), "confidence", ["0.9", "0.7", "0.6", "0.2"]),
@@ -50,6 +48,11 @@ def tables(value):
 )
 def test_a_column(value, title, cells):
     assert next(table[title] for table in tables(value) if title in table) == cells
+
+
+@pytest.mark.parametrize("value", [BOOTSTRAP.map, COMPARISON.map])
+def test_one_figure_is_one_line(value):
+    assert ElementTree.fromstring(value._repr_html_()).findtext("p") == str(value)
 
 
 def test_long_tables_are_cut_and_say_so():
@@ -63,8 +66,9 @@ def test_long_tables_are_cut_and_say_so():
 
 def test_nothing_to_show_is_no_error():
     result = quietly(boxscore.evaluate, [], [], box_format="xyxy", protocol="yolov5")
-    for value in (result, result.printed_point, result.confusion(), result.pr_curve(), result.matches()):
+    for value in (result, result.printed_point, result.confusion(), result.pr_curve()):
         assert tables(value)
+    assert "0 row(s)" in result.matches()._repr_html_()
 
 
 def test_every_kind_of_result_has_a_table():

@@ -23,26 +23,24 @@ RED, BLUE = (255, 0, 0), (0, 0, 255)
 
 def assert_as_matches(result, stops, iou, per_cell):
     """At every stop, the counts are the matrix, and a cell's examples are its members, the surest first."""
-    changes, runs, codes, figures = _core.confusion_at_stops(result._scores.ranking, stops, iou, per_cell)
-    changes, runs = changes.reshape(-1, 4), runs.reshape(-1, 3)
-    codes, figures = codes.reshape(-1, 6), figures.reshape(-1, 11)
+    found = _core.confusion_at_stops(result._scores.ranking, stops, iou, per_cell)
+    changes = found["changes"]
 
-    def by_cell(codes, figures):
+    def by_cell(columns, chosen=slice(None)):
         cells = {}
-        for (image, verdict, _, _, *cell), own in zip(codes.tolist(), np.nan_to_num(figures), strict=True):
-            cells.setdefault(tuple(cell), []).append((own[0], image, verdict, *own[1:5]))
+        keys = ("cell_true", "cell_predicted", "score", "image", "verdict", "corners")
+        rows = zip(*(np.nan_to_num(columns[key][chosen]).tolist() for key in keys), strict=True)
+        for true, predicted, *member, corners in rows:
+            cells.setdefault((true, predicted), []).append((*member, *corners))
         return cells
 
     counts = np.zeros((len(result.per_class()["name"]) + 1,) * 2, np.int64)
     for stop, confidence in enumerate(stops):
-        true, predicted, _, count = changes[changes[:, 2] == stop].T
-        counts[true, predicted] = count
+        here = changes["stop"] == stop
+        counts[changes["cell_true"][here], changes["cell_predicted"][here]] = changes["count"][here]
         assert np.array_equal(counts, result.confusion(confidence=confidence, iou=iou).counts)
-        matches, now = (
-            result.matches(confidence=confidence, iou=iou),
-            (runs[:, 0] <= stop) & (stop < runs[:, 1]),
-        )
-        members, examples = by_cell(matches._codes, matches._figures), by_cell(codes[now], figures[now])
+        members = by_cell(result.matches(confidence=confidence, iou=iou)._columns)
+        examples = by_cell(found["examples"], (found["first"] <= stop) & (stop < found["end"]))
         members.pop((-1, -1), None)
         assert examples.keys() == members.keys()
         for cell, own in examples.items():

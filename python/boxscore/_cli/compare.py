@@ -9,7 +9,6 @@ from typing import Any
 
 from .._base.errors import BoxscoreWarning, announce
 from .._base.paths import short_names
-from .._detection import compare_text
 from .._detection.compare import paired
 from . import detection
 from .gates import MAX_DROP, exit_status
@@ -69,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(comparison.to_dict(confidence=args.confidence)))
     elif args.markdown:
-        print(compare_text.markdown(comparison, args.confidence, failures))
+        print(comparison._document(args.confidence, failures, comment=True).markdown())
     else:
-        print(compare_text.text(comparison, args.confidence))
+        print(comparison._document(args.confidence).text())
     return exit_status(failures)

@@ -2,25 +2,159 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._base.arguments import jsonable
-from .._base.errors import BoxscoreWarning
+from .. import _core
+from .._base.arguments import jsonable, whole
+from .._base.errors import BoxscoreWarning, InputError
 from .._base.labels import Label
 from .._metrics.confusion import rows
-from .._metrics.thresholds import Threshold
-from .._render.html import named_rows, notebook
-from .._render.text import confidence_text, rate, table
-from .headings import SCHEMA, ap_columns, heading, rules
-from .resamples import Interval, Resamples, operating_point, star_note, starred
+from .._metrics.intervals import Estimate, Interval
+from .._metrics.thresholds import OperatingPoint, Threshold
+from .._render.document import Displayed, Document, Section, Table
+from .._render.text import confidence_text, rate
+from .headings import SCHEMA, ap_columns, heading
+from .scores import Metric, Scores
+
+# Intervals cover about 94% from here up in benches/intervals.py, whose classes have two truths to an image.
+LEAST_TRUTHS = 200
+_LEAST_IMAGES = 100
+_LEAST_RESAMPLES = 100
+# Each class keeps about six figures per resample, so this is about 1 GB.
+_MAX_CELLS = 20_000_000
+
+
+class Resamples:
+    """An evaluation's figures in each resample of its images.
+
+    Two evaluations whose images are placed in one `pool` are resampled alike, given one `count` and `seed`.
+    """
+
+    def __init__(self, scores: Scores, count: int, seed: int, pool: _core.ImagePool | None = None) -> None:
+        self.scores = scores
+        self.count = whole(count, "resamples", 1, 1_000_000)
+        self.seed = whole(seed, "seed", 0, 2**64 - 1)
+        classes = len(scores.truths)
+        if self.count * classes > _MAX_CELLS:
+            raise InputError(
+                f"{self.count:,} resamples of {classes:,} classes would take too much memory; "
+                f"ask for at most {_MAX_CELLS // classes:,}",
+                "limit",
+            )
+        if pool is None:
+            pool = {"size": scores.image_count, "places": range(scores.image_count)}
+        self.images = pool["size"]
+        self._draws: _core.Draws = {"resamples": self.count, "seed": self.seed, "pool": pool}
+        # The other area ranges are resampled when one of their metrics is first asked for.
+        self._samples = self._resample("all")
+
+    def metrics(self) -> dict[str, Estimate]:
+        return {name: self.metric(name) for name in self.scores.metric_definitions}
+
+    def metric(self, name: str) -> Estimate:
+        metric = self.scores.metric_definitions[name]
+        if name not in self._samples:
+            self._samples |= self._resample(metric.area)
+        return Estimate(self.scores.value(metric), self._samples[name]["mean"])
+
+    def per_class(self) -> dict[str, list[Estimate]]:
+        """Each class's "ap" and "ap50"."""
+        columns = self.scores.per_class()
+        return {
+            key: list(map(Estimate, columns[key].tolist(), self._samples[f"m{key}"]["per_class"].T))
+            for key in ("ap", "ap50")
+        }
+
+    def point(
+        self, confidence: object, label: Label | None = None, iou: float | None = None
+    ) -> OperatingPoint:
+        """The operating point at a confidence or, without one, at the best F1."""
+        if confidence is None:
+            return self.scores.best_threshold(label, iou)
+        return self.scores.at(confidence, label, iou)
+
+    def confidences(self, point: OperatingPoint) -> list[float]:
+        """Each class's confidence at an operating point."""
+        if isinstance(point.confidence, dict):
+            return list(point.confidence.values())
+        return [point.confidence] * len(self.scores.truths)
+
+    def rates(self, confidence: object, label: Label | None, iou: float | None) -> dict[str, Estimate]:
+        """Precision, recall and F1 at an operating point, whose confidence every resample keeps."""
+        scores, point = self.scores, self.point(confidence, label, iou)
+        samples = _core.resample_rates(
+            scores.ranking, self._draws, scores.position(iou), self.confidences(point), scores.index(label)
+        )
+        return {key: Estimate(getattr(point, key), values) for key, values in samples.items()}
+
+    def warnings(self) -> Iterator[BoxscoreWarning]:
+        scores = self.scores
+        if (few := np.flatnonzero((scores.truths > 0) & (scores.truths < LEAST_TRUTHS))).size:
+            fewest = few[np.argsort(scores.truths[few], kind="stable")[:3]]
+            names = ", ".join(f"{scores.classes.names[i][:80]!r} has {scores.truths[i]}" for i in fewest)
+            yield BoxscoreWarning(
+                "few-truths",
+                f"{few.size:,} of {np.count_nonzero(scores.truths):,} class(es) have fewer than "
+                f"{LEAST_TRUTHS} truths ({names}{', ...' if few.size > 3 else ''}), so their intervals are "
+                "too narrow; label more of them",
+            )
+        if self.images < _LEAST_IMAGES:
+            yield BoxscoreWarning(
+                "few-images",
+                f"there are only {self.images} image(s) to resample, so every interval is too narrow; "
+                f"score at least {_LEAST_IMAGES}",
+            )
+        if self.count < _LEAST_RESAMPLES:
+            yield BoxscoreWarning(
+                "few-resamples",
+                f"{self.count} resample(s) cannot place the ends of a 95% interval; ask for 1,000",
+            )
+
+    def heading(self) -> str:
+        return f"{_core.INTERVAL_LEVEL:.0%} intervals from {self.count:,} resamples of {self.images:,} images"
+
+    def to_dict(self) -> dict[str, Any]:
+        """How the JSON of a bootstrap or a comparison begins."""
+        return {
+            "schema": SCHEMA,
+            "protocol": self.scores.protocol.to_dict(),
+            "images": self.images,
+            "resamples": self.count,
+            "seed": self.seed,
+            "level": _core.INTERVAL_LEVEL,
+        }
+
+    def _resample(self, area: str) -> dict[str, _core.Samples]:
+        """The samples of every metric of one area range, by name."""
+        scores = self.scores
+
+        def request(metric: Metric) -> _core.ResampledMetric:
+            threshold = None if metric.iou is None else scores.position(metric.iou)
+            classes = None if isinstance(metric.classes, slice) else metric.classes.tolist()
+            return {"kind": metric.kind, "threshold": threshold, "cap": metric.cap, "classes": classes}
+
+        metrics = {name: metric for name, metric in scores.metric_definitions.items() if metric.area == area}
+        # A metric at a threshold that the protocol lacks is undefined in every resample.
+        requests = {
+            name: request(metric)
+            for name, metric in metrics.items()
+            if metric.iou is None or scores.protocol._position(metric.iou) is not None
+        }
+        undefined: _core.Samples = {
+            "mean": np.full(self.count, np.nan),
+            "per_class": np.broadcast_to(np.nan, (self.count, len(scores.truths))),
+        }
+        area_index = scores.areas.index(area)
+        samples = _core.resample_metrics(scores.ranking, self._draws, area_index, list(requests.values()))
+        return dict.fromkeys(metrics, undefined) | dict(zip(requests, samples, strict=True))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap:
+class Bootstrap(Displayed):
     """What `DetectionResult.bootstrap` returns: the result's figures, each with a 95% interval."""
 
     _resamples: Resamples
@@ -36,7 +170,7 @@ class Bootstrap:
     @property
     def warnings(self) -> tuple[BoxscoreWarning, ...]:
         """Reasons to think the intervals too narrow."""
-        return tuple(self._resamples.doubts())
+        return tuple(self._resamples.warnings())
 
     @property
     def map(self) -> Interval:
@@ -52,15 +186,15 @@ class Bootstrap:
 
     def metrics(self) -> dict[str, Interval]:
         """An interval for each of the result's `metrics()`."""
-        return {name: figure.interval() for name, figure in self._resamples.metrics().items()}
+        return {name: estimate.interval() for name, estimate in self._resamples.metrics().items()}
 
     def per_class(self) -> dict[str, Any]:
         """Columns for a dataframe: label, name, truths, ap, ap_low, ap_high, and the same for ap50."""
-        known = self._resamples.result.per_class()
-        columns = {key: known[key] for key in ("label", "name", "truths")}
-        for key, figures in self._resamples.per_class().items():
-            ends = np.reshape([(own.low, own.high) for own in (each.interval() for each in figures)], (-1, 2))
-            columns |= {key: known[key], f"{key}_low": ends[:, 0], f"{key}_high": ends[:, 1]}
+        columns = {key: self._resamples.scores.per_class()[key] for key in ("label", "name", "truths")}
+        for key, estimates in self._resamples.per_class().items():
+            intervals = [estimate.interval() for estimate in estimates]
+            for field, title in (("value", key), ("low", f"{key}_low"), ("high", f"{key}_high")):
+                columns[title] = np.array([getattr(interval, field) for interval in intervals])
         return columns
 
     def at(
@@ -71,63 +205,56 @@ class Bootstrap:
         iou: float | None = None,
     ) -> dict[str, Interval]:
         """Intervals for the precision, recall and f1 of the result's `at`; by default at the best F1."""
-        point = operating_point(self._resamples.result, confidence, label, iou)
-        return {key: figure.interval() for key, figure in self._resamples.rates(point, label).items()}
+        rates = self._resamples.rates(confidence, label, iou)
+        return {key: estimate.interval() for key, estimate in rates.items()}
 
     def to_dict(self) -> dict[str, Any]:
-        result = self._resamples.result
-        point = result.best_threshold()
+        point = self._resamples.scores.best_threshold()
         return {
-            "schema": SCHEMA,
-            "protocol": result.protocol.to_dict(),
             **self._resamples.to_dict(),
-            "metrics": {name: own.to_dict() for name, own in self.metrics().items()},
+            "metrics": {name: interval.to_dict() for name, interval in self.metrics().items()},
             "per_class": rows(self.per_class()),
             "operating_point": {
                 "confidence": jsonable(point.confidence),
                 "iou": point.iou,
-                **{key: own.to_dict() for key, own in self.at().items()},
+                **{key: interval.to_dict() for key, interval in self.at().items()},
             },
             "warnings": [warning.to_dict() for warning in self.warnings],
         }
 
     def __repr__(self) -> str:
-        return f"Bootstrap({self._resamples.result.protocol.name!r}, map={self.map}, map50={self.map50})"
+        return f"Bootstrap({self._resamples.scores.protocol.name!r}, map={self.map}, map50={self.map50})"
 
-    def _repr_html_(self) -> str:
-        result = self._resamples.result
-        point = result.best_threshold()
-        return notebook(
-            f"{rules(result.protocol)}. {self._resamples.heading()}.",
-            *self.warnings,
-            named_rows(self.metrics()),
-            f"At confidence {confidence_text(point.confidence)} (the best F1), IoU {point.iou:g}:",
-            named_rows(self.at()),
-            self.per_class(),
-        )
+    def _document(self) -> Document:
+        def figures(intervals: dict[str, Interval]) -> Table:
+            lines = ([name, *map(rate, vars(interval).values())] for name, interval in intervals.items())
+            return Table(["metric", "value", "low", "high"], lines)
 
-    def __str__(self) -> str:
-        def figures(intervals: dict[str, Interval]) -> str:
-            lines = [[name, *map(rate, vars(own).values())] for name, own in intervals.items()]
-            return table(["metric", "value", "low", "high"], lines)
-
-        result, columns = self._resamples.result, self.per_class()
-        point = result.best_threshold()
-        aps = ap_columns(result.protocol)
+        protocol, point = self._resamples.scores.protocol, self._resamples.scores.best_threshold()
+        columns, aps = self.per_class(), ap_columns(protocol)
         keys = [f"{key}{end}" for key in aps for end in ("", "_low", "_high")]
-        classes = [
+        header = ["class", "truths ", *(title for key in aps for title in (key.upper(), "low", "high"))]
+        classes = (
             [columns["name"][index], starred(truths), *(rate(columns[key][index]) for key in keys)]
             for index, truths in enumerate(columns["truths"].tolist())
             if truths
-        ]
-        blocks = [
-            f"{heading(result.protocol).text()}\n{self._resamples.heading()}",
+        )
+        where = f"At confidence {confidence_text(point.confidence)} (the best F1), IoU {point.iou:g}"
+        return Document(
+            Section(heading(protocol), self._resamples.heading()),
+            *self.warnings,
             figures(self.metrics()),
-            f"At confidence {confidence_text(point.confidence)} (the best F1), IoU {point.iou:g}:\n"
-            + figures(self.at()),
-            table(
-                ["class", "truths ", *(own for key in aps for own in (key.upper(), "low", "high"))], classes
-            ),
-            *star_note(columns["truths"]),
-        ]
-        return "\n\n".join(blocks)
+            Section(figures(self.at()), title=where),
+            Table(header, classes),
+            star_note(columns["truths"]),
+        )
+
+
+def starred(truths: int) -> str:
+    """A class's number of truths, with a star if they are too few for a sound interval."""
+    return f"{truths:,}{'*' if truths < LEAST_TRUTHS else ' '}"
+
+
+def star_note(truths: Iterable[int]) -> str | None:
+    few = any(0 < count < LEAST_TRUTHS for count in truths)
+    return f"* Fewer than {LEAST_TRUTHS} truths: the interval is too narrow." if few else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -10,61 +11,46 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from .._base.arguments import choice, jsonable, whole
+from .._base.arguments import choice, jsonable, number, whole
 from .._base.errors import BoxscoreWarning, InputError, announce
 from .._base.labels import Label
 from .._metrics.confusion import rows
 from .._metrics.curves import overlay
+from .._metrics.intervals import Difference
 from .._metrics.thresholds import Threshold
 from .._protocol import Protocol
 from .._render.chart import Chart
-from .._render.html import named_rows, notebook, one_row
-from .._render.text import rate, signed
-from . import compare_text
-from .headings import SCHEMA, rules
-from .resamples import Figure, Resamples, confidences, operating_point
+from .._render.document import Alert, Displayed, Document, Heading, Name, Note, Part, Section, Table
+from .._render.text import confidence_text, rate, signed
+from .bootstrap import LEAST_TRUTHS, Resamples, star_note, starred
+from .headings import heading, rules
+from .images import image_name, shared_columns
 from .result import DetectionResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from numpy.typing import NDArray
 
 _CURVES = ("pr", "precision", "recall", "f1")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Difference:
-    """One figure of both results. `difference` is `b - a`, and `low` to `high` is its paired 95% interval."""
-
-    a: float
-    b: float
-    difference: float
-    low: float
-    high: float
-
-    def to_dict(self) -> dict[str, Any]:
-        return {key: jsonable(value) for key, value in vars(self).items()}
-
-    def __str__(self) -> str:
-        interval = f"{signed(self.low)} to {signed(self.high)}"
-        return f"{rate(self.a)} -> {rate(self.b)}: {signed(self.difference)} ({interval})"
-
-    def _repr_html_(self) -> str:
-        return notebook(one_row(vars(self)))
+# A comment on a pull request has limited room.
+_COMMENT_CLASSES = 30
+_FIELDS = tuple(field.name for field in fields(Difference))
+_HEADER = ("A", "B", "B-A", "low", "high", "")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Displayed):
     """What `compare` returns. Where a method's `confidence` is None, each result is at its own best F1."""
 
     _a: Resamples
     _b: Resamples
+    # Each result's warnings about its input.
+    _input_warnings: tuple[Sequence[BoxscoreWarning], Sequence[BoxscoreWarning]]
     # Where the predictions came from, if the command line knows.
     _sources: tuple[str, ...] = ()
 
     @property
     def protocol(self) -> Protocol:
-        return self._a.result.protocol
+        return self._a.scores.protocol
 
     @property
     def resamples(self) -> int:
@@ -76,15 +62,15 @@ class Comparison:
 
     @property
     def warnings(self) -> tuple[BoxscoreWarning, ...]:
-        """The two results' own, marked "A:" or "B:" unless both have them, then doubts of the intervals."""
-        a, b = self._a.result.warnings, self._b.result.warnings
+        """The results' warnings, marked "A:" or "B:" unless both have them, then those of the intervals."""
+        a, b = self._input_warnings
         marked = (
-            BoxscoreWarning(own.code, f"{side}: {own.message}")
-            for side, ours, theirs in (("A", a, b), ("B", b, a))
-            for own in ours
-            if own not in theirs
+            BoxscoreWarning(warning.code, f"{side}: {warning.message}")
+            for side, warnings, others in (("A", a, b), ("B", b, a))
+            for warning in warnings
+            if warning not in others
         )
-        return (*(own for own in a if own in b), *marked, *self._a.doubts())
+        return (*(warning for warning in a if warning in b), *marked, *self._a.warnings())
 
     @property
     def map(self) -> Difference:
@@ -100,24 +86,25 @@ class Comparison:
 
     def metrics(self) -> dict[str, Difference]:
         """A difference for each of the results' `metrics()`."""
-        return {name: self._metric(name) for name in self._a.result._scores.summary}
+        return {name: self._metric(name) for name in self._a.scores.metric_definitions}
 
     def per_class(self) -> dict[str, Any]:
         """Columns for the classes that have truth.
 
         They are label, name, truths, ap_a, ap_b, ap_difference, ap_low, ap_high, and the same for ap50.
         """
-        scores, a, b = self._a.result._scores, self._a.per_class(), self._b.per_class()
-        ours, theirs = (np.flatnonzero(side.result._scores.truths) for side in (self._a, self._b))
+        scores, a, b = self._a.scores, self._a.per_class(), self._b.per_class()
+        # The two results may differ in the classes that have no truth.
+        in_a, in_b = (np.flatnonzero(side.scores.truths) for side in (self._a, self._b))
         columns: dict[str, Any] = {
-            "label": [scores.classes.labels[index] for index in ours],
-            "name": [scores.classes.names[index] for index in ours],
-            "truths": scores.truths[ours],
+            "label": [scores.classes.labels[index] for index in in_a],
+            "name": [scores.classes.names[index] for index in in_a],
+            "truths": scores.truths[in_a],
         }
         for key in a:
-            found = [_difference(a[key][i], b[key][j]) for i, j in zip(ours, theirs, strict=True)]
-            for field in fields(Difference):
-                columns[f"{key}_{field.name}"] = np.array([getattr(own, field.name) for own in found])
+            differences = [b[key][j].less(a[key][i]) for i, j in zip(in_a, in_b, strict=True)]
+            for field in _FIELDS:
+                columns[f"{key}_{field}"] = np.array([getattr(each, field) for each in differences])
         return columns
 
     def at(
@@ -128,11 +115,8 @@ class Comparison:
         iou: float | None = None,
     ) -> dict[str, Difference]:
         """Differences in the precision, recall and f1 of the results' `at`."""
-        a, b = (
-            side.rates(operating_point(side.result, confidence, label, iou), label)
-            for side in (self._a, self._b)
-        )
-        return {key: _difference(a[key], b[key]) for key in a}
+        a, b = (side.rates(confidence, label, iou) for side in (self._a, self._b))
+        return {key: b[key].less(a[key]) for key in a}
 
     def changed_images(
         self, count: int = 10, *, confidence: float | None = None, iou: float | None = None
@@ -141,23 +125,13 @@ class Comparison:
 
         They are image_id, file, truths, fp_a, fn_a, fp_b, fn_b and `difference`: B's mistakes less A's.
         """
-        results = self._a.result, self._b.result
-        pool, files = _pool(*results), dict[Label, str]()
-        for result in results:
-            files |= {
-                key: own for key, own in zip(result._images.ids, result._images.files, strict=True) if own
-            }
-        (tp_a, fp_a, truths), (tp_b, fp_b, _) = (_counts(own, pool, confidence, iou).T for own in results)
-        difference = (fp_b - tp_b) - (fp_a - tp_a)
-        order = np.lexsort((-difference, -np.abs(difference)))[: np.count_nonzero(difference)]
-        order = order[: whole(count, "count", 0, 2**63 - 1)]
-        counts = {"truths": truths, "fp_a": fp_a, "fn_a": truths - tp_a, "fp_b": fp_b, "fn_b": truths - tp_b}
-        return {
-            "image_id": [pool[place] for place in order],
-            "file": [files.get(pool[place]) for place in order],
-            **{key: values[order] for key, values in counts.items()},
-            "difference": difference[order],
-        }
+        sides = self._a, self._b
+        return _core.changed_images(
+            rankings=[side.scores.ranking for side in sides],
+            threshold=self._a.scores.position(iou),
+            confidences=[side.confidences(side.point(confidence, None, iou)) for side in sides],
+            count=whole(count, "count", 0, 2**63 - 1),
+        )
 
     def plot(
         self,
@@ -173,25 +147,23 @@ class Comparison:
         return show(self._chart(choice(curve, "curve", _CURVES), label, iou), ax)
 
     def to_dict(self, *, confidence: float | None = None) -> dict[str, Any]:
-        a, b = (operating_point(side.result, confidence) for side in (self._a, self._b))
+        a, b = self._a.point(confidence), self._b.point(confidence)
         return {
-            "schema": SCHEMA,
-            "protocol": self.protocol.to_dict(),
             **self._a.to_dict(),
-            "metrics": {name: own.to_dict() for name, own in self.metrics().items()},
+            "metrics": {name: difference.to_dict() for name, difference in self.metrics().items()},
             "per_class": rows(self.per_class()),
             "operating_point": {
                 "confidence": jsonable({"a": a.confidence, "b": b.confidence}),
                 "iou": a.iou,
-                **{key: own.to_dict() for key, own in self.at(confidence).items()},
+                **{key: difference.to_dict() for key, difference in self.at(confidence).items()},
             },
-            "changed_images": rows(compare_text.changed_images(self, confidence)),
+            "changed_images": rows(self._shared_images(confidence)),
             "warnings": [warning.to_dict() for warning in self.warnings],
         }
 
     def to_markdown(self, *, confidence: float | None = None) -> str:
         """A comment for a pull request."""
-        return compare_text.markdown(self, confidence)
+        return self._document(confidence, comment=True).markdown()
 
     def save(self, folder: str | os.PathLike[str], *, confidence: float | None = None) -> None:
         """Write comparison.json, comparison.md and the four overlaid curves. Needs matplotlib."""
@@ -204,32 +176,82 @@ class Comparison:
     def __repr__(self) -> str:
         return f"Comparison({self.protocol.name!r}, map={self.map})"
 
-    def __str__(self) -> str:
-        return compare_text.text(self, None)
-
-    def _repr_html_(self) -> str:
-        return notebook(
-            f"{rules(self.protocol)}. Paired {self._a.heading()}.",
-            compare_text.verdict(self.map),
+    def _document(
+        self, confidence: float | None = None, failures: Sequence[str] = (), *, comment: bool = False
+    ) -> Document:
+        """A comment on a pull request leads with the verdict, and has fewer classes."""
+        verdict, paired = _verdict(self.map), f"Paired {self._a.heading()}"
+        opening: list[Part]
+        if comment:
+            named = zip("AB", self._sources, strict=False)
+            sources = (part for side, source in named for part in (f"{side} is ", Name(source), ". "))
+            failed = (Alert("Failed", failure) for failure in failures)
+            opening = [Heading(verdict), *failed, Note(*sources, f"{rules(self.protocol)}. {paired}.")]
+        else:
+            names = self._names() if self._sources else []
+            opening = [Section(heading(self.protocol), *names, paired), verdict]
+        return Document(
+            *opening,
+            Section(_metric_table(self.metrics()), title="" if comment else "Overall"),
+            self._point_section(confidence),
+            self._class_section(_COMMENT_CLASSES if comment else None),
+            self._image_section(confidence),
             *self.warnings,
-            named_rows(self.metrics()),
-            "At each one's best F1:",
-            named_rows(self.at()),
-            self.per_class(),
-            "The images that changed most:",
-            compare_text.changed_images(self, None),
         )
 
+    def _point_section(self, confidence: float | None) -> Section:
+        if confidence is None:
+            a, b = (confidence_text(side.scores.best_threshold().confidence) for side in (self._a, self._b))
+            where = f"each one's best F1 (A {a}, B {b})"
+        else:
+            where = f"confidence {confidence_text(number(confidence, 'confidence'))}"
+        return Section(
+            _metric_table(self.at(confidence)), title=f"At {where}, IoU {self._a.scores.any_iou():g}"
+        )
+
+    def _class_section(self, most: int | None) -> Section:
+        classes = self.per_class()
+        truths, changes = classes["truths"], classes["ap_difference"]
+        shown = np.sort(np.argsort(-np.abs(changes), kind="stable")[:most])
+
+        def line(index: int) -> list[str]:
+            ap = Difference(**{field: classes[f"ap_{field}"][index] for field in _FIELDS})
+            direction = _direction(ap) if truths[index] >= LEAST_TRUTHS else ""
+            return [classes["name"][index], starred(truths[index]), *_cells(ap), direction]
+
+        title = "AP by class, from the largest drop"
+        if len(shown) < len(changes):
+            title += f" (the {len(shown)} of {len(changes):,} that changed most)"
+        table = Table(["class", "truths ", *_HEADER], map(line, sorted(shown, key=changes.__getitem__)))
+        return Section(table, star_note(truths[shown]), title=title)
+
+    def _image_section(self, confidence: float | None) -> Section | None:
+        lines = [
+            [
+                image_name(row["image_id"], row["file"]),
+                *(f"{row[key]:,}" for key in ("truths", "fp_a", "fp_b", "fn_a", "fn_b")),
+                f"{row['difference']:+,}",
+            ]
+            for row in rows(self._shared_images(confidence))
+        ]
+        header = ["image", "truths", "FP A", "FP B", "FN A", "FN B", "mistakes"]
+        return Section(Table(header, lines), title="The images that changed most") if lines else None
+
+    def _shared_images(self, confidence: float | None) -> dict[str, Any]:
+        """The changed images, under names that hold no absolute path."""
+        columns = self.changed_images(confidence=confidence)
+        return shared_columns(columns, self._a.scores.images, self._b.scores.images)
+
     def _chart(self, curve: str, label: Label | None = None, iou: float | None = None) -> Chart:
-        sides = self._a.result._scores, self._b.result._scores
+        sides = self._a.scores, self._b.scores
         curves = [(side.pr_curve if curve == "pr" else side.confidence_curve)(label, iou) for side in sides]
         return overlay(curves, self._names(), curve)
 
     def _metric(self, name: str) -> Difference:
-        return _difference(self._a.metric(name), self._b.metric(name))
+        return self._b.metric(name).less(self._a.metric(name))
 
     def _names(self) -> list[str]:
-        return [f"{side}: {own}" for side, own in zip("AB", self._sources, strict=False)] or ["A", "B"]
+        return [f"{side}: {source}" for side, source in zip("AB", self._sources, strict=False)] or ["A", "B"]
 
 
 def compare(a: DetectionResult, b: DetectionResult, *, resamples: int = 1000, seed: int = 0) -> Comparison:
@@ -238,13 +260,14 @@ def compare(a: DetectionResult, b: DetectionResult, *, resamples: int = 1000, se
     Both are results of `evaluate` on the same truth, under the same protocol. They need not keep boxes.
     """
     comparison = paired(a, b, resamples, seed)
-    announce(comparison._a.doubts())
+    announce(comparison._a.warnings())
     return comparison
 
 
 def paired(
     a: DetectionResult, b: DetectionResult, resamples: int, seed: int, sources: tuple[str, ...] = ()
 ) -> Comparison:
+    """As `compare`, but it issues no warning."""
     for name, given in (("a", a), ("b", b)):
         if not isinstance(given, DetectionResult):
             raise InputError(
@@ -254,51 +277,34 @@ def paired(
     if a.protocol != b.protocol:
         raise InputError(
             f"a was scored under {a.protocol!r} and b under {b.protocol!r}; use one protocol, or `explain` "
-            "to see what the protocols change"
+            "to see what the protocols change",
+            "protocol",
         )
-    pool = _pool(a, b)
-    _check_truth(a, b, pool)
-    return Comparison(Resamples(a, resamples, seed, pool), Resamples(b, resamples, seed, pool), sources)
+    pool_a, pool_b = _core.pool_images(a._scores.ranking, b._scores.ranking)
+    return Comparison(
+        Resamples(a._scores, resamples, seed, pool_a),
+        Resamples(b._scores, resamples, seed, pool_b),
+        (a.warnings, b.warnings),
+        sources,
+    )
 
 
-def _pool(a: DetectionResult, b: DetectionResult) -> list[Label]:
-    """Every image id. A truth that lists no background image leaves each result those that it predicted."""
-    return sorted({*a._images.ids, *b._images.ids}, key=lambda own: (isinstance(own, str), own))
+def _verdict(difference: Difference) -> str:
+    if math.isnan(difference.difference):
+        return "map is undefined"
+    direction = _direction(difference)
+    return f"{f'B is {direction}' if direction else 'No clear difference'}: map {difference}"
 
 
-def _counts(
-    result: DetectionResult, pool: list[Label], confidence: float | None, iou: float | None
-) -> NDArray[np.int64]:
-    """For each image of the pool: hits, false alarms and truths."""
-    scores, point = result._scores, operating_point(result, confidence, None, iou)
-    place = {image_id: index for index, image_id in enumerate(pool)}
-    own = _core.image_counts(scores.ranking, scores.position(iou), confidences(result, point))
-    counts = np.zeros((len(pool), 3), np.int64)
-    counts[[place[image_id] for image_id in result._images.ids]] = own.reshape(-1, 3)
-    return counts
+def _direction(difference: Difference) -> str:
+    # The margin is for rounding: two sums of the same figures may differ in the last bit.
+    return "better" if difference.low > 1e-12 else "worse" if difference.high < -1e-12 else ""
 
 
-def _check_truth(a: DetectionResult, b: DetectionResult, pool: list[Label]) -> None:
-    def truths(result: DetectionResult) -> dict[tuple[str, Label], int]:
-        images = zip(pool, _counts(result, pool, np.inf, None)[:, 2].tolist(), strict=True)
-        classes = zip(result._scores.classes.labels, result._scores.truths.tolist(), strict=True)
-        kinds = (("image", images), ("class", classes))
-        return {(kind, key): count for kind, counts in kinds for key, count in counts if count}
-
-    ours, theirs = truths(a), truths(b)
-    for key in ours | theirs:
-        if ours.get(key) != theirs.get(key):
-            raise InputError(
-                f"{key[0]} {key[1]!r} has {ours.get(key, 0):,} truth(s) in a and {theirs.get(key, 0):,} in "
-                "b; score both on the same truth, with the same image ids, or take the same subset of each"
-            )
-    if (image := a._scores.ranking.first_changed_truth(b._scores.ranking)) is not None:
-        raise InputError(
-            f"image {image!r} has other true objects in a than in b, so the difference would not be the "
-            "models'; score both on the same truth, with the same image ids"
-        )
+def _cells(figure: Difference) -> list[str]:
+    return [rate(figure.a), rate(figure.b), *map(signed, (figure.difference, figure.low, figure.high))]
 
 
-def _difference(a: Figure, b: Figure) -> Difference:
-    own = Figure(b.value - a.value, b.samples - a.samples).interval(least=-1.0)
-    return Difference(a=a.value, b=b.value, difference=own.value, low=own.low, high=own.high)
+def _metric_table(differences: dict[str, Difference]) -> Table:
+    lines = ([name, *_cells(figure), _direction(figure)] for name, figure in differences.items())
+    return Table(["metric", *_HEADER], lines)

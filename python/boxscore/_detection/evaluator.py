@@ -187,14 +187,3 @@ def _result(engine: Engine, ledger: _core.Ledger) -> DetectionResult:
     result = DetectionResult(Scores(engine.protocol, ledger, engine.threads))
     announce(result.warnings)
     return result
-
-
-class _Whole:
-    """What `explain` fills a ledger with."""
-
-    def __init__(self, **arguments: Any) -> None:
-        self._engine = Engine.of(**arguments)
-        self._inputs, self._ledger = self._engine.inputs, self._engine.empty_ledger()
-
-    def _result(self) -> DetectionResult:
-        return DetectionResult(Scores(self._engine.protocol, self._ledger, self._engine.threads))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -15,12 +14,13 @@ from .. import _core
 from .._base.arguments import jsonable
 from .._base.errors import BoxscoreWarning, InputError, announce
 from .._protocol import Protocol
-from .._render.html import notebook
-from .._render.text import WIDTH, rate, table
-from .evaluator import _Whole
+from .._render.document import Displayed, Document, Note, Section, Table
+from .._render.text import rate
+from .engine import Engine
 from .headings import SCHEMA
-from .protocol_steps import route
-from .result import DetectionResult
+from .input_warnings import input_warnings
+from .protocol_steps import steps_between
+from .scores import Scores
 
 # Neighbours differ least in this order.
 DEFAULT_PROTOCOLS = ("yolov5", "ultralytics", "coco", "voc12", "voc07")
@@ -28,7 +28,7 @@ ORDER_NOTE = (
     "The steps add up to the gap. Their order is a choice: rules interact, so another order would share "
     "the same gap out differently."
 )
-# The steps themselves tell what these would.
+# These warnings are left out, since the steps say the same.
 _EXPLAINED = ("capped", "unhonoured-flag", "ignore-flag")
 _NO_VOC = (
     "the VOC protocols are left out, because they count real pixels and the boxes are normalised; give "
@@ -36,7 +36,7 @@ _NO_VOC = (
 )
 
 
-class _Score(NamedTuple):
+class _MeanAps(NamedTuple):
     map50: float
     map: float
 
@@ -44,23 +44,23 @@ class _Score(NamedTuple):
 class _Step(NamedTuple):
     rule: str
     sentence: str
-    before: _Score
-    after: _Score
+    before: _MeanAps
+    after: _MeanAps
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Explanation:
+class Explanation(Displayed):
     """What `explain` returns: each protocol's score, and the steps from each to the next."""
 
     protocols: tuple[Protocol, ...]
     warnings: tuple[BoxscoreWarning, ...]
-    _scores: tuple[_Score, ...]
-    # One for each pair of neighbours.
+    _scores: tuple[_MeanAps, ...]
+    # The steps between each two neighbouring protocols.
     _walks: tuple[tuple[_Step, ...], ...]
 
     def scores(self) -> dict[str, Any]:
         """Columns for a dataframe: protocol, map50 and map."""
-        return {"protocol": self._names, **dict(zip(_Score._fields, np.array(self._scores).T, strict=True))}
+        return {"protocol": self._names, **dict(zip(_MeanAps._fields, np.array(self._scores).T, strict=True))}
 
     def steps(self) -> dict[str, Any]:
         """Columns with a row per step: from, to, rule, sentence, map50, map, map50_effect and map_effect.
@@ -72,9 +72,9 @@ class Explanation:
             for (start, end), walk in zip(pairwise(self._names), self._walks, strict=True)
             for step in walk
         ]
-        texts = {key: [own[key] for own in records] for key in ("from", "to", "rule", "sentence")}
-        figures = (*_Score._fields, *(f"{key}_effect" for key in _Score._fields))
-        return texts | {key: np.array([own[key] for own in records]) for key in figures}
+        texts = {key: [record[key] for record in records] for key in ("from", "to", "rule", "sentence")}
+        figures = (*_MeanAps._fields, *(f"{key}_effect" for key in _MeanAps._fields))
+        return texts | {key: np.array([record[key] for record in records]) for key in figures}
 
     def to_dict(self) -> dict[str, Any]:
         walks = [
@@ -95,22 +95,23 @@ class Explanation:
             "warnings": [warning.to_dict() for warning in self.warnings],
         }
 
-    def __repr__(self) -> str:
-        scores = [[name, *map(rate, score)] for name, score in zip(self._names, self._scores, strict=True)]
-        blocks = [table(["protocol", "map50", "map"], scores)]
-        for (start, end), ends, walk in zip(
-            pairwise(self._names), pairwise(self._scores), self._walks, strict=True
-        ):
-            lines = [f"From {start} to {end}, in points (0.01):", f"{'map50':>7}{'map':>8}"]
-            lines += [
-                _line(step.before, step.after, f"{step.rule.capitalize()}. {step.sentence}") for step in walk
-            ]
-            lines.append(_line(*ends, "In all." if walk else "These protocols have the same rules for AP."))
-            blocks.append("\n".join(lines))
-        return "\n\n".join([*blocks, textwrap.fill(ORDER_NOTE, WIDTH)])
+    def _document(self) -> Document:
+        def section(
+            names: tuple[str, str], ends: tuple[_MeanAps, _MeanAps], walk: Sequence[_Step]
+        ) -> Section:
+            lines = [*(_points(step.before, step.after) for step in walk), _points(*ends)]
+            remarks = [f"{step.rule.capitalize()}. {step.sentence}" for step in walk]
+            remarks.append("In all." if walk else "These protocols have the same rules for AP.")
+            title = "From {} to {}, in points (0.01)".format(*names)
+            return Section(Table(_padded(*_MeanAps._fields), lines, remarks), title=title)
 
-    def _repr_html_(self) -> str:
-        return notebook(*self.warnings, self.scores(), self.steps(), ORDER_NOTE)
+        scores = ([name, *map(rate, score)] for name, score in zip(self._names, self._scores, strict=True))
+        return Document(
+            *self.warnings,
+            Table(["protocol", "map50", "map"], scores),
+            *map(section, pairwise(self._names), pairwise(self._scores), self._walks),
+            Note(ORDER_NOTE, wrap=True),
+        )
 
     @property
     def _names(self) -> list[str]:
@@ -134,57 +135,50 @@ def explain(
 
     The other arguments are those of `evaluate`.
     """
-    options = {"box_format": box_format, "classes": classes, "on_invalid": on_invalid, "threads": threads}
-    scorer = _Scorer(truth, predictions, options)
     chosen = _chosen(DEFAULT_PROTOCOLS if protocols is None else protocols)
-    scores, doubts = [], dict[str, BoxscoreWarning]()
-    for protocol in list(chosen):
-        if protocol._inclusive_pixels and protocols is None and not scorer.sized:
-            chosen.remove(protocol)
-            doubts["protocols-left-out"] = BoxscoreWarning("protocols-left-out", _NO_VOC)
-            continue
-        result = scorer.result(protocol)
-        scores.append(_Score(result.map50, result.map))
-        for warning in result.warnings:
-            if warning.code not in _EXPLAINED:
-                doubts.setdefault(warning.code, warning)
-    walks = tuple(map(scorer.walk, pairwise(chosen), pairwise(scores)))
-    found = Explanation(
-        protocols=tuple(chosen), warnings=tuple(doubts.values()), _scores=tuple(scores), _walks=walks
-    )
-    announce(found.warnings)
-    return found
+    options = Engine.of(box_format=box_format, classes=classes, on_invalid=on_invalid, threads=threads)
+    # The input is read once for each geometry.
+    datasets: dict[str, tuple[_core.Dataset, _core.Dataset]] = {}
 
+    def score(protocol: Protocol) -> Scores:
+        engine = replace(options, protocol=_bare(protocol))
+        if protocol.geometry not in datasets:
+            datasets[protocol.geometry] = engine.read(truth, predictions)
+        return Scores(engine.protocol, engine.match(*datasets[protocol.geometry]), engine.threads)
 
-class _Scorer:
-    """Reads the input once for each geometry."""
-
-    def __init__(self, truth: Any, predictions: Any, options: dict[str, Any]) -> None:
-        self._given, self._options = (truth, predictions), options
-        self._datasets: dict[str, tuple[_core.Dataset, _core.Dataset]] = {}
-        # Whether the boxes that were last scored are in real pixels.
-        self.sized = True
-
-    def result(self, protocol: Protocol) -> DetectionResult:
-        evaluator = _Whole(protocol=_bare(protocol), **self._options)
-        if protocol.geometry not in self._datasets:
-            self._datasets[protocol.geometry] = evaluator._inputs.datasets(*self._given, None)
-        evaluator._ledger.update(*self._datasets[protocol.geometry], evaluator._inputs.threads, True)
-        result = evaluator._result()
-        self.sized = result._scores.ranking.sized
-        return result
-
-    def walk(self, ends: tuple[Protocol, Protocol], scores: tuple[_Score, _Score]) -> tuple[_Step, ...]:
-        steps, before = [], scores[0]
-        for rule, sentence, protocol in route(*ends):
-            if _bare(protocol)._rules() == _bare(ends[1])._rules():
-                after = scores[1]
-            else:
-                result = self.result(protocol)
-                after = _Score(result.map50, result.map)
+    def walk(ends: tuple[Protocol, Protocol], end_scores: tuple[_MeanAps, _MeanAps]) -> tuple[_Step, ...]:
+        steps, (before, last) = [], end_scores
+        for rule, sentence, protocol in steps_between(*ends):
+            arrived = _bare(protocol)._rules() == _bare(ends[1])._rules()
+            after = last if arrived else _mean_aps(score(protocol))
             steps.append(_Step(rule, sentence, before, after))
             before = after
         return tuple(steps)
+
+    mean_aps, warnings, sized = [], dict[str, BoxscoreWarning](), True
+    for protocol in list(chosen):
+        if protocol._inclusive_pixels and protocols is None and not sized:
+            chosen.remove(protocol)
+            warnings["protocols-left-out"] = BoxscoreWarning("protocols-left-out", _NO_VOC)
+            continue
+        scores = score(protocol)
+        sized = scores.sized
+        mean_aps.append(_mean_aps(scores))
+        for warning in input_warnings(scores):
+            if warning.code not in _EXPLAINED:
+                warnings.setdefault(warning.code, warning)
+    explanation = Explanation(
+        protocols=tuple(chosen),
+        warnings=tuple(warnings.values()),
+        _scores=tuple(mean_aps),
+        _walks=tuple(map(walk, pairwise(chosen), pairwise(mean_aps))),
+    )
+    announce(explanation.warnings)
+    return explanation
+
+
+def _mean_aps(scores: Scores) -> _MeanAps:
+    return _MeanAps(scores.map_at(0.5), scores.map)
 
 
 def _name(protocol: Protocol) -> str:
@@ -195,7 +189,7 @@ def _name(protocol: Protocol) -> str:
 
 
 def _bare(protocol: Protocol) -> Protocol:
-    """Without the breakdowns, which mAP does not need."""
+    """The protocol without its area ranges and lower caps, which mAP does not need."""
     return replace(protocol, _areas=(), _recall_caps=None)
 
 
@@ -204,11 +198,11 @@ def _chosen(protocols: Iterable[str | Protocol]) -> list[Protocol]:
     given = list(protocols) if several else []
     if len(given) < 2:
         raise InputError(f"protocols is {given or protocols!r}; give two or more, such as yolov5 and coco")
-    return [own if isinstance(own, Protocol) else Protocol.preset(own) for own in given]
+    return [each if isinstance(each, Protocol) else Protocol.preset(each) for each in given]
 
 
-def _gap(before: _Score, after: _Score) -> dict[str, float]:
-    return {key: new - old for key, old, new in zip(_Score._fields, before, after, strict=True)}
+def _gap(before: _MeanAps, after: _MeanAps) -> dict[str, float]:
+    return {key: new - old for key, old, new in zip(_MeanAps._fields, before, after, strict=True)}
 
 
 def _record(step: _Step) -> dict[str, Any]:
@@ -216,7 +210,7 @@ def _record(step: _Step) -> dict[str, Any]:
     return {"rule": step.rule, "sentence": step.sentence, **step.after._asdict(), **effects}
 
 
-def _line(before: _Score, after: _Score, words: str) -> str:
+def _points(before: _MeanAps, after: _MeanAps) -> list[str]:
     """The scores are rounded, and not their differences, so that the printed steps add up too."""
 
     def points(old: float, new: float) -> str:
@@ -225,5 +219,9 @@ def _line(before: _Score, after: _Score, words: str) -> str:
         hundredths = round(new * 1e4) - round(old * 1e4)
         return f"{hundredths / 100:+.2f}" if hundredths else "0.00"
 
-    figures = "{:>7}{:>8}  ".format(*map(points, before, after))
-    return textwrap.fill(words, WIDTH, initial_indent=figures, subsequent_indent=" " * len(figures))
+    return _padded(*map(points, before, after))
+
+
+def _padded(map50: str, map: str) -> list[str]:
+    """So that the columns of all the walks line up."""
+    return [map50.rjust(7), map.rjust(6)]

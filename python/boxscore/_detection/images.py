@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,22 +16,21 @@ from .._base.paths import short_names
 
 @dataclass(frozen=True)
 class Images:
-    """In ranking order. Files and sizes are None where the input had none, or the boxes were not kept."""
+    """The images in ranking order. A file or size is None if the input had none, or kept no boxes."""
 
-    ids: tuple[Label, ...]
-    files: tuple[str | None, ...]
-    sizes: tuple[tuple[float, float] | None, ...]
+    ids: Sequence[Label]
+    files: Sequence[str | None]
+    sizes: Sequence[tuple[float, float] | None]
     # Whether the boxes are fractions of a size that is unknown.
-    fractions: tuple[bool, ...]
+    fractions: Sequence[bool]
 
     @staticmethod
     def of(ranking: _core.Ranking) -> Images:
-        images = _core.list_images(ranking)
-        return Images(*(tuple(zip(*images, strict=True)) if images else ((),) * 4))
+        return Images(**_core.list_images(ranking))
 
     @cached_property
     def shared(self) -> Images:
-        """With the names that other people see, which hold no absolute path."""
+        """The same images under names that hold no absolute path, for output that other people may see."""
         return replace(self, ids=_shortened(self.ids, self.ids), files=_shortened(self.files, self.files))
 
     def index(self, image_id: object) -> int:
@@ -46,18 +45,21 @@ class Images:
 
 def shared_columns(columns: dict[str, Any], *among: Images) -> dict[str, Any]:
     """Columns whose image_id and file hold no absolute path, and still tell all those images apart."""
+    ids = [image_id for images in among for image_id in images.ids]
+    files = [file for images in among for file in images.files]
     return columns | {
-        "image_id": list(_shortened(columns["image_id"], (name for own in among for name in own.ids))),
-        "file": list(_shortened(columns["file"], (name for own in among for name in own.files))),
+        "image_id": _shortened(columns["image_id"], ids),
+        "file": _shortened(columns["file"], files),
     }
 
 
-def _shortened(names: Iterable[Any], among: Iterable[Label | None]) -> tuple[Any, ...]:
+def _shortened(names: Iterable[Any], among: Iterable[Label | None]) -> list[Any]:
     short = short_names(str(name) for name in among if name is not None)
-    return tuple(short.get(name, name) for name in names)
+    return [short.get(name, name) for name in names]
 
 
 def chosen_ids(image_ids: Any) -> list[Label]:
+    """Checks the argument of `subset`."""
     values = list(image_ids) if isinstance(image_ids, Iterator) else image_ids
     ids = id_list(values, "image_ids")
     # A mask would read as the images 0 and 1.
@@ -67,5 +69,5 @@ def chosen_ids(image_ids: Any) -> list[Label]:
 
 
 def image_name(image_id: Label, file: str | None) -> str:
-    """What a person would look for."""
+    """The file, by which a person would look for the image, or else its id."""
     return file or str(image_id)

@@ -17,8 +17,9 @@ from .scores import Scores
 _TIE_SPREAD = 0.01
 
 
-def doubts(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Iterator[BoxscoreWarning]:
-    if diagnosis := low_score(scores, ledger, threads):
+def input_warnings(scores: Scores) -> Iterator[BoxscoreWarning]:
+    ledger = scores.ledger or _core.Ledger.empty(scores.protocol._rules(), [], False, False)
+    if diagnosis := low_score(scores, ledger, scores.threads):
         yield diagnosis
     for code, count, message in scores.digest.warnings():
         yield BoxscoreWarning(code, f"{count:,} {message}")

@@ -1,4 +1,4 @@
-"""The way from one protocol to another, a rule at a time, with a sentence for each change."""
+"""The steps from one protocol to another, a rule at a time, with a sentence for each change."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _ARITHMETICS = {
 }
 
 
-def route(start: Protocol, end: Protocol) -> Iterator[tuple[str, str, Protocol]]:
+def steps_between(start: Protocol, end: Protocol) -> Iterator[tuple[str, str, Protocol]]:
     """Each rule that differs, a sentence, and the protocol with this rule and those before it changed."""
     now = start
     for rule, changes in _changes(start, end):
@@ -44,7 +44,11 @@ def route(start: Protocol, end: Protocol) -> Iterator[tuple[str, str, Protocol]]
 
 
 def _changes(start: Protocol, end: Protocol) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Federated labels need COCO's area range, and whole pixels its floats: they go first, or come last."""
+    """Each rule, and the settings that change it, in order.
+
+    Federated labels work only with COCO's area range, and inclusive pixels only with its arithmetic. So each
+    is switched off before that other setting changes, and switched on after it.
+    """
 
     def of_end(*keys: str) -> dict[str, Any]:
         return {key: getattr(end, key) for key in keys}
@@ -111,8 +115,9 @@ def _arithmetic(old: Protocol, new: Protocol) -> str:
 
 
 def _thresholds(old: Protocol, new: Protocol) -> str:
-    def span(own: Protocol) -> str:
-        first, last, count = own.iou_thresholds[0], own.iou_thresholds[-1], len(own.iou_thresholds)
+    def span(protocol: Protocol) -> str:
+        thresholds = protocol.iou_thresholds
+        first, last, count = thresholds[0], thresholds[-1], len(thresholds)
         return f"IoU {first:g} alone" if count == 1 else f"{count} IoU thresholds from {first:g} to {last:g}"
 
     return f"The mean is over {span(new)}, instead of {span(old)}."

@@ -109,30 +109,24 @@ def _costs(scores: Scores) -> tuple[str, list[Cost]]:
 
 def _matrix(scores: Scores, slider: Slider, pictures: Pictures | None) -> Matrix:
     iou = scores.any_iou()
-    changes, runs, codes, figures = _core.confusion_at_stops(
-        scores.ranking, slider.stops.tolist(), iou, EXAMPLES_PER_CELL
-    )
-    changes, runs = changes.reshape(-1, 4), runs.reshape(-1, 3)
-    members = Matches(
-        confidence=math.nan,
-        iou=iou,
-        _classes=scores.classes,
-        _images=scores.images,
-        _codes=codes.reshape(-1, 6),
-        _figures=figures.reshape(-1, 11),
-    )
+    found = _core.confusion_at_stops(scores.ranking, slider.stops.tolist(), iou, EXAMPLES_PER_CELL)
+    steps, columns, first, end = found["changes"], found["examples"], found["first"], found["end"]
+    changes = np.column_stack([steps["cell_true"], steps["cell_predicted"], steps["stop"], steps["count"]])
+    cells = np.column_stack([columns["cell_true"], columns["cell_predicted"]])
     # Cells take turns, in which large cells and the opening view have a head start.
-    first, end, place = runs.T
     later = (slider.start < first) | (slider.start >= end)
     starts, peaks = cell_peaks(changes)
     side = [len(scores.truths) + 1, 1]
-    sizes = peaks[np.searchsorted(changes[starts, :2] @ side, members._cells @ side)]
-    wanted = np.argsort((1 + place + 4 * later) / (1 + np.log(sizes)), kind="stable")[:_MOST_EXAMPLES]
+    sizes = peaks[np.searchsorted(changes[starts, :2] @ side, cells @ side)]
+    turns = (1 + found["place"] + 4 * later) / (1 + np.log(sizes))
+    wanted = np.argsort(turns, kind="stable")[:_MOST_EXAMPLES]
     # Each picture is then opened once.
     pictured = wanted[:_MOST_THUMBNAILS]
-    pictured[:] = pictured[np.argsort(members._image[pictured], kind="stable")]
-    chosen = members._rows(wanted)
-    keys = np.column_stack([chosen._cells, wanted, runs[wanted, :2]]).tolist()
+    pictured[:] = pictured[np.argsort(columns["image"][pictured], kind="stable")]
+    chosen = Matches(
+        confidence=math.nan, iou=iou, _classes=scores.classes, _images=scores.images, _columns=columns
+    )._rows(wanted)
+    keys = np.column_stack([cells[wanted], wanted, first[wanted], end[wanted]]).tolist()
     # Listed now, so that the pictures' warnings are known.
     examples = list(_examples(chosen, keys, pictures, measure(scores.protocol)))
     return Matrix(background=True, changes=changes, examples=examples)
@@ -143,7 +137,8 @@ def _examples(
 ) -> Iterator[Example]:
     images, columns = members._images, members.columns()
     lists = [column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values()]
-    for rank, (key, image, *values) in enumerate(zip(keys, members._image.tolist(), *lists, strict=True)):
+    image_numbers = members._columns["image"].tolist()
+    for rank, (key, image, *values) in enumerate(zip(keys, image_numbers, *lists, strict=True)):
         row = dict(zip(columns, values, strict=True))
         own, partner = (
             [row[side + corner] for corner in ("x1", "y1", "x2", "y2")] for side in ("", "partner_")

@@ -19,7 +19,7 @@ from .._protocol import Protocol
 from .._render.document import Displayed, Document
 from .._sweeps import Sweeps
 from . import summary as _summary
-from .input_warnings import doubts
+from .input_warnings import input_warnings
 from .scores import Scores
 
 # Each of these loads with the question that it answers.
@@ -56,7 +56,7 @@ class DetectionResult(Displayed):
     @cached_property
     def warnings(self) -> tuple[BoxscoreWarning, ...]:
         """Warnings about the input, each with a `code` and a `message`."""
-        return tuple(doubts(self._scores, self._ledger, self._threads))
+        return tuple(input_warnings(self._scores))
 
     # How good?
 
@@ -225,7 +225,7 @@ class DetectionResult(Displayed):
         """
         from .matches import list_matches
 
-        return list_matches(self, *self._scores.confusion_arguments(confidence, iou, rule))
+        return list_matches(self._scores, *self._scores.confusion_arguments(confidence, iou, rule))
 
     def errors(self, *, iou: float | None = None) -> Errors:
         """How much AP each of TIDE's six kinds of error costs."""
@@ -245,10 +245,9 @@ class DetectionResult(Displayed):
 
     def bootstrap(self, *, resamples: int = 1000, seed: int = 0) -> Bootstrap:
         """95% intervals for the metrics, each class's AP and any operating point, by resampling images."""
-        from .bootstrap import Bootstrap
-        from .resamples import Resamples
+        from .bootstrap import Bootstrap, Resamples
 
-        intervals = Bootstrap(Resamples(self, resamples, seed))
+        intervals = Bootstrap(Resamples(self._scores, resamples, seed))
         announce(intervals.warnings)
         return intervals
 

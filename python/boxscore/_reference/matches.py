@@ -65,6 +65,17 @@ def matches(scene: Scene, protocol: Protocol, *, confidence: float, iou: float) 
     return rows
 
 
+def worst_images(rows: list[Row]) -> list[tuple[Id, int, int, int]]:
+    """The id, hits, false alarms and misses of each image with a mistake, from the most mistakes down."""
+    images = []
+    for image_id in dict.fromkeys(row.image.id for row in rows):
+        verdicts = [row.verdict for row in rows if row.image.id == image_id and row.verdict != "ignored"]
+        hits, misses = verdicts.count("hit"), verdicts.count("missed")
+        if hits < len(verdicts):
+            images.append((image_id, hits, len(verdicts) - hits - misses, misses))
+    return sorted(images, key=lambda image: -(image[2] + image[3]))
+
+
 def _rows(overlaps: _Overlaps, entries: list[Entry], confidence: float) -> list[Row]:
     image = overlaps.image
     pairs = {p: t for t, p in entries if p is not None}
