@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use boxscore::curves::average_precision::Integration;
 use boxscore::protocol::{CROWD, EqualIou, Marks, Rule, Protocol, View};
-use boxscore::dataset::{Checks, Dataset, Shape, Side};
+use boxscore::dataset::{Checks, Dataset, Side};
 use boxscore::read::coco::{Reading, Source, Tuning};
-use boxscore::geometry::{Arithmetic, BoxFormat, Geometry, mask, rle};
+use boxscore::geometry::{Arithmetic, BoxFormat, Geometry, Shape};
+use boxscore::geometry::mask::{self, Mask, rle};
 use boxscore::matching::{Finder};
 use boxscore::join::{Options, Join, Scene};
 use boxscore_fuzz::{checks, rows, serial};
@@ -34,11 +35,11 @@ fn read(bytes: &[u8], checks: Checks, tuned: Tuning) -> Option<Arc<Dataset>> {
 }
 
 fn check_runs(shape: Shape) {
-    let Shape::Runs(summary, text) = shape else { return };
+    let Shape::Mask(Mask::Runs(summary, text)) = shape else { return };
     let (size, mut spans) = (summary.size, Vec::new());
     rle::decode(text, size, &mut spans).unwrap();
     assert!(spans.as_flattened().is_sorted_by(|a, b| a < b));
-    assert_eq!(mask::area(&spans), summary.area);
+    assert_eq!(mask::spans::area(&spans), summary.area);
     assert_eq!(rle::summarize(&rle::encode(&spans, size), size).as_ref(), Ok(summary));
     let [left, top, width, height] = summary.bounds;
     for pixel in spans.iter().flat_map(|&[start, end]| [start, end - 1]) {

@@ -119,7 +119,7 @@ fn from_columns(
     shapes: Option<ShapeColumn>,
 ) -> PyResult<Dataset> {
     let rows_per_task = if shapes.is_some() { 1 << 12 } else { 1 << 16 };
-    let shapes = shapes.as_ref().map(ShapeColumn::view).transpose()?;
+    let shapes = shapes.as_ref().map(ShapeColumn::rows).transpose()?;
     let (boxes, values, flags) =
         (boxes.as_slice()?.as_chunks::<4>().0, values.as_slice()?, flags.as_slice()?);
     let (labels, label_table) = (labels.0.as_slice()?, labels.1.as_deref());
@@ -127,7 +127,7 @@ fn from_columns(
     let count = boxes.len();
     let dataset = run(py, threads, |workers| {
         if [values.len(), flags.len(), labels.len(), images.len()] != [count; 4]
-            || shapes.is_some_and(|own| own.rows() != count)
+            || shapes.as_ref().is_some_and(|shapes| shapes.len() != count)
         {
             refuse!(Argument at source, "{source} has columns of unequal length");
         }
@@ -138,9 +138,11 @@ fn from_columns(
             for index in rows {
                 let mut row =
                     Row { coordinates: boxes[index], value: values[index], class: 0, flags: flags[index] };
-                let checked = match shapes {
+                let checked = match &shapes {
                     _ if !checks.accepts(&row) => Err(checks.fault(&row, "the box")),
-                    Some(shapes) => shapes.read(index, &mut row, checks, &mut buffer),
+                    Some(shapes) => buffer
+                        .parse(shapes[index], checks)
+                        .and_then(|()| buffer.complete(&mut row, None, checks)),
                     None => Ok(()),
                 };
                 if let Err(fault) = checked {

@@ -1,31 +1,33 @@
 //! Masks and keypoints as a column of input, and on their own. Matrices are `[prediction, truth]`.
 
-use numpy::ndarray::Array2;
+use numpy::ndarray::{Array2, ShapeBuilder};
 use numpy::{
-    IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray2,
-    PyUntypedArrayMethods,
+    IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3,
+    PyReadwriteArray2, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use super::run;
 use crate::base::error::{Error, Result};
-use crate::dataset::{Checks, Row, ShapeBuffer};
-use crate::geometry::keypoints::{self, Oks, Target};
-use crate::geometry::mask::{self, Fault, Size, Span};
-use crate::geometry::{Arithmetic, BoxFormat, polygon, rle};
-use crate::{refusal, refuse};
+use crate::base::parallel::Workers;
+use crate::compat::coco_shapes::{self, Rle};
+use crate::geometry::RawShape;
+use crate::geometry::mask::Pixels;
+use crate::geometry::mask::spans::Size;
+use crate::refusal;
 
-/// Pixels worth a thread's start.
-const PIXELS_PER_THREAD: usize = 1 << 22;
+type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+/// A size and run-length text for each mask.
+type Masks = Vec<(Size, PyBackedBytes)>;
 
 fn malformed(fault: String) -> Error {
     refusal!(Record, "{fault}")
 }
 
-type Matrix<'py> = Bound<'py, PyArray2<f64>>;
-/// A size, and run-length text.
-type Encoded = (Size, PyBackedBytes);
+fn borrowed(masks: &Masks) -> Vec<Rle<'_>> {
+    masks.iter().map(|(size, text)| (*size, &text[..])).collect()
+}
 
 /// Height and width.
 impl FromPyObject<'_, '_> for Size {
@@ -37,178 +39,110 @@ impl FromPyObject<'_, '_> for Size {
     }
 }
 
-/// A mask for each row, or keypoints as `[row, point, 3]`.
+/// `[row, point, number]`, or a size and run-length text for each row.
 #[derive(FromPyObject)]
 pub enum ShapeColumn<'py> {
-    Keypoints(PyReadonlyArray3<'py, f64>),
-    Masks(Vec<([f64; 2], PyBackedBytes)>),
-}
-
-/// A [`ShapeColumn`] that threads can share.
-#[derive(Clone, Copy)]
-pub enum ShapeRows<'a> {
-    Keypoints(&'a [f64], usize),
-    Masks(&'a [([f64; 2], PyBackedBytes)]),
+    Points(PyReadonlyArray3<'py, f64>),
+    Texts(Vec<([f64; 2], PyBackedBytes)>),
 }
 
 impl ShapeColumn<'_> {
-    pub fn view(&self) -> PyResult<ShapeRows<'_>> {
+    pub fn rows(&self) -> PyResult<Vec<RawShape<'_>>> {
         Ok(match self {
-            Self::Keypoints(values) => ShapeRows::Keypoints(values.as_slice()?, values.shape()[0]),
-            Self::Masks(masks) => ShapeRows::Masks(masks),
+            Self::Points(array) => {
+                let (all, (rows, points, width)) = (array.as_slice()?, array.as_array().dim());
+                let each = points * width;
+                (0..rows).map(|row| RawShape::Points { numbers: &all[row * each..][..each], width }).collect()
+            }
+            Self::Texts(masks) => {
+                masks.iter().map(|(size, text)| RawShape::Text { size: *size, text }).collect()
+            }
         })
     }
 }
 
-impl ShapeRows<'_> {
-    pub fn rows(self) -> usize {
-        match self {
-            Self::Keypoints(_, rows) => rows,
-            Self::Masks(masks) => masks.len(),
-        }
-    }
-
-    /// Leaves a row's shape in `buffer`.
-    pub fn read(self, index: usize, row: &mut Row, checks: Checks, buffer: &mut ShapeBuffer) -> Fault<()> {
-        match self {
-            Self::Keypoints(values, rows) => {
-                let each = values.len() / rows;
-                buffer.keypoints(&values[index * each..][..each], checks.side)?;
-            }
-            Self::Masks(masks) => {
-                let ([height, width], text) = &masks[index];
-                buffer.text().extend_from_slice(text);
-                buffer.sized(Size::new(*height, *width)?)?;
-            }
-        }
-        buffer.complete(row, None, checks)
-    }
+#[derive(FromPyObject)]
+enum DenseMasks<'py> {
+    Bytes(PyReadonlyArray2<'py, u8>),
+    Singles(PyReadonlyArray2<'py, f32>),
+    Doubles(PyReadonlyArray2<'py, f64>),
 }
 
-fn each<T, R>(what: &str, items: &[T], mut read: impl FnMut(&T) -> Fault<R>) -> Result<Vec<R>> {
-    let read = |(index, item)| read(item).or_else(|fault| refuse!(Record, "{what} {index}: {fault}"));
-    items.iter().enumerate().map(read).collect()
-}
-
-fn decoded(what: &str, masks: &[Encoded]) -> Result<Vec<Vec<Span>>> {
-    each(what, masks, |(size, text)| {
-        let mut spans = Vec::new();
-        rle::decode(text, *size, &mut spans).map(|()| spans)
-    })
-}
-
-/// Stored truth by truth, as pycocotools stores it.
-fn matrix(
-    py: Python<'_>,
-    [predictions, truths]: [usize; 2],
-    mut similarity: impl FnMut(usize, usize) -> f64 + Send,
-) -> PyResult<Matrix<'_>> {
-    let values = run(py, None, |workers| {
-        let mut values = Array2::zeros((truths, predictions));
-        for (truth, mut row) in values.rows_mut().into_iter().enumerate() {
-            workers.check()?;
-            row.indexed_iter_mut().for_each(|(prediction, cell)| *cell = similarity(prediction, truth));
-        }
-        Ok(values.reversed_axes())
-    })?;
-    Ok(values.into_pyarray(py))
-}
-
-/// Each row of `pixels` is a mask.
+/// Each row of `pixels` is a mask. With `unchecked`, bytes may have any value, as in pycocotools.
 #[pyfunction]
+#[pyo3(signature = (pixels, size, *, source, by_column, unchecked, threads))]
 fn encode_masks(
     py: Python,
-    pixels: PyReadonlyArray2<u8>,
+    pixels: DenseMasks,
     size: Size,
+    source: &str,
     by_column: bool,
+    unchecked: bool,
     threads: Option<usize>,
 ) -> PyResult<Vec<Vec<u8>>> {
-    let (count, each, pixels) = (pixels.shape()[0], size.pixels() as usize, pixels.as_slice()?);
-    run(py, threads, |workers| {
-        workers.sized(pixels.len(), PIXELS_PER_THREAD).map(0..count, |index| {
-            Ok(rle::encode(&mask::from_pixels(&pixels[index * each..][..each], size, by_column), size))
-        })
-    })
+    let (count, pixels) = match &pixels {
+        DenseMasks::Bytes(array) if unchecked => (array.shape()[0], Pixels::Changes(array.as_slice()?)),
+        DenseMasks::Bytes(array) => (array.shape()[0], Pixels::Bytes(array.as_slice()?)),
+        DenseMasks::Singles(array) => (array.shape()[0], Pixels::Singles(array.as_slice()?)),
+        DenseMasks::Doubles(array) => (array.shape()[0], Pixels::Doubles(array.as_slice()?)),
+    };
+    run(py, threads, |workers| pixels.encode(source, count, size, by_column, workers))
 }
 
 #[pyfunction]
 fn encode_runs(runs: PyReadonlyArray1<f64>, size: Size) -> PyResult<Vec<u8>> {
-    let runs = runs.as_slice()?.iter().map(|&run| rle::run(run)).collect::<Fault<Vec<_>>>();
-    let mut text = Vec::new();
-    rle::write(runs.map_err(malformed)?, &mut text);
-    rle::summarize(&text, size).map_err(malformed)?;
-    Ok(text)
+    Ok(coco_shapes::encode_runs(runs.as_slice()?, size).map_err(malformed)?)
 }
 
 #[pyfunction]
 fn encode_polygon(coordinates: PyReadonlyArray1<f64>, size: Size) -> PyResult<Vec<u8>> {
-    let (mut vertices, mut spans) = (Vec::new(), Vec::new());
-    polygon::push(coordinates.as_slice()?, &mut vertices).map_err(malformed)?;
-    polygon::check(&vertices).map_err(malformed)?;
-    polygon::draw(&vertices, size, &mut Vec::new(), &mut spans);
-    Ok(rle::encode(&spans, size))
+    Ok(coco_shapes::encode_polygon(coordinates.as_slice()?, size).map_err(malformed)?)
 }
 
-/// Sets each mask's pixels, column by column, in its row of `out`. The masks have one size.
 #[pyfunction]
-fn decode_masks(masks: Vec<Encoded>, mut out: PyReadwriteArray2<u8>) -> PyResult<()> {
-    let out = out.as_slice_mut()?;
-    for (index, (spans, (size, _))) in decoded("mask", &masks)?.iter().zip(&masks).enumerate() {
-        let pixels = &mut out[index * size.pixels() as usize..];
-        spans.iter().for_each(|&[start, end]| pixels[start as usize..end as usize].fill(1));
-    }
-    Ok(())
+fn decode_masks(masks: Masks, mut out: PyReadwriteArray2<u8>) -> PyResult<()> {
+    Ok(coco_shapes::decode(&borrowed(&masks), out.as_slice_mut()?)?)
 }
 
-/// For each mask in turn: area, left, top, width and height.
-#[pyfunction]
-fn measure_masks(py: Python<'_>, masks: Vec<Encoded>) -> PyResult<Bound<'_, PyArray1<u32>>> {
-    let rows = each("mask", &masks, |(size, text)| {
-        let rle::Summary { area, bounds: [left, top, width, height], .. } = rle::summarize(text, *size)?;
-        Ok([area, left, top, width, height])
-    })?;
-    Ok(rows.into_flattened().into_pyarray(py))
+#[derive(IntoPyObject)]
+struct MaskMeasures<'py> {
+    areas: Bound<'py, PyArray1<u32>>,
+    boxes: Matrix<'py>,
 }
 
-/// The masks have the one `size`.
 #[pyfunction]
-fn merge_masks(masks: Vec<Encoded>, size: Size, intersect: bool) -> PyResult<Vec<u8>> {
-    let masks = decoded("mask", &masks)?;
-    let mut spans = if intersect {
-        masks.into_iter().reduce(|a, b| mask::intersection(&a, &b)).unwrap_or_default()
-    } else {
-        masks.concat()
-    };
-    mask::unite(&mut spans);
-    Ok(rle::encode(&spans, size))
-}
-
-/// -1 where masks of different sizes have boxes that overlap. `crowds` has a flag for each truth.
-#[pyfunction]
-fn mask_iou(
-    py: Python,
-    predictions: Vec<Encoded>,
-    truths: Vec<Encoded>,
-    crowds: Vec<bool>,
-) -> PyResult<Matrix> {
-    let prepared = |what: &str, masks: &[Encoded]| -> Result<Vec<_>> {
-        let summaries = each(what, masks, |(size, text)| rle::summarize(text, *size))?;
-        Ok(summaries.into_iter().zip(decoded(what, masks)?).collect())
-    };
-    let (predictions, truths) = (prepared("predicted mask", &predictions)?, prepared("true mask", &truths)?);
-    matrix(py, [predictions.len(), truths.len()], |prediction, truth| {
-        let ((ours, our_spans), (theirs, their_spans)) = (&predictions[prediction], &truths[truth]);
-        if mask::shared_bounds(ours.bounds, theirs.bounds) == 0 {
-            0.0
-        } else if ours.size == theirs.size {
-            mask::iou(mask::overlap(our_spans, their_spans), theirs.area, ours.area, crowds[truth])
-        } else {
-            -1.0
-        }
+fn measure_masks(py: Python<'_>, masks: Masks) -> PyResult<MaskMeasures<'_>> {
+    let summaries = coco_shapes::summaries("mask", &borrowed(&masks))?;
+    let boxes = summaries.iter().flat_map(|summary| summary.bounds.map(f64::from));
+    Ok(MaskMeasures {
+        areas: PyArray1::from_iter(py, summaries.iter().map(|summary| summary.area)),
+        boxes: PyArray1::from_iter(py, boxes).reshape([masks.len(), 4])?,
     })
 }
 
-/// Boxes are left, top, width and height. `crowds` has a flag for each truth.
+#[pyfunction]
+fn merge_masks(masks: Masks, size: Size, intersect: bool) -> PyResult<Vec<u8>> {
+    Ok(coco_shapes::merge(&borrowed(&masks), size, intersect)?)
+}
+
+/// `values` lie truth by truth, and stay so in the `[prediction, truth]` array.
+fn matrix(
+    py: Python<'_>,
+    shape: (usize, usize),
+    values: impl FnOnce(Workers) -> Result<Vec<f64>> + Send,
+) -> PyResult<Matrix<'_>> {
+    let matrix = Array2::from_shape_vec(shape.f(), run(py, None, values)?);
+    Ok(matrix.map_err(|error| refusal!(Argument, "{error}"))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn mask_iou(py: Python, predictions: Masks, truths: Masks, crowds: Vec<bool>) -> PyResult<Matrix> {
+    let (predictions, truths) = (borrowed(&predictions), borrowed(&truths));
+    matrix(py, (predictions.len(), truths.len()), |workers| {
+        coco_shapes::mask_iou(&truths, &predictions, &crowds, workers)
+    })
+}
+
 #[pyfunction]
 fn crowd_box_iou<'py>(
     py: Python<'py>,
@@ -216,48 +150,25 @@ fn crowd_box_iou<'py>(
     truths: PyReadonlyArray2<f64>,
     crowds: Vec<bool>,
 ) -> PyResult<Matrix<'py>> {
-    let rects = |boxes: &[f64]| -> Vec<_> {
-        boxes.as_chunks().0.iter().map(|&own| Arithmetic::Coco.rect(BoxFormat::Xywh, own)).collect()
-    };
-    let (predictions, truths) = (rects(predictions.as_slice()?), rects(truths.as_slice()?));
-    matrix(py, [predictions.len(), truths.len()], |prediction, truth| {
-        Arithmetic::Coco.iou(&truths[truth], &predictions[prediction], crowds[truth])
+    let (predictions, truths) = (predictions.as_slice()?.as_chunks().0, truths.as_slice()?.as_chunks().0);
+    matrix(py, (predictions.len(), truths.len()), |workers| {
+        coco_shapes::box_iou(truths, predictions, &crowds, workers)
     })
 }
 
-/// Keypoints are `[object, point, 3]`. Boxes (left, top, width, height) and areas are the truths'.
 #[pyfunction]
 fn keypoint_oks<'py>(
     py: Python<'py>,
-    predictions: PyReadonlyArray3<f64>,
-    truths: PyReadonlyArray3<f64>,
+    predictions: ShapeColumn,
+    truths: ShapeColumn,
     boxes: PyReadonlyArray2<f64>,
     areas: PyReadonlyArray1<f64>,
     sigmas: Vec<f64>,
 ) -> PyResult<Matrix<'py>> {
-    let points = |what: &str, array: &PyReadonlyArray3<f64>, truth: bool| {
-        if array.shape()[1..] != [sigmas.len(), 3] {
-            let (shape, count) = (array.shape(), sigmas.len());
-            refuse!(
-                Argument,
-                "the {what}s have shape {shape:?}, but there are {count} sigmas; give one for each point"
-            );
-        }
-        let values = array.as_array();
-        each(what, &values.outer_iter().collect::<Vec<_>>(), |values| {
-            let mut points = Vec::new();
-            keypoints::read(&values.iter().copied().collect::<Vec<_>>(), truth, &mut points).map(|()| points)
-        })
-    };
-    let (predictions, truths) = (points("prediction", &predictions, false)?, points("truth", &truths, true)?);
-    let (boxes, areas, mut oks) = (boxes.as_slice()?.as_chunks().0, areas.as_slice()?, Oks::default());
-    oks.reset(&sigmas);
-    if [boxes.len(), areas.len()] != [truths.len(); 2] {
-        return Err(refusal!(Argument, "OKS needs a box and an area for each truth").into());
-    }
-    matrix(py, [predictions.len(), truths.len()], |prediction, truth| {
-        let target = Target { points: &truths[truth], bounds: boxes[truth], area: areas[truth] };
-        oks.similarity(target, &predictions[prediction], 0.0)
+    let (predictions, truths) = (predictions.rows()?, truths.rows()?);
+    let (boxes, areas) = (boxes.as_slice()?.as_chunks().0, areas.as_slice()?);
+    matrix(py, (predictions.len(), truths.len()), |workers| {
+        coco_shapes::oks(&truths, &predictions, boxes, areas, &sigmas, workers)
     })
 }
 

@@ -61,7 +61,7 @@ impl FromPyObject<'_, '_> for Checks {
             side: text(0)?.parse()?,
             box_format: text(1)?.parse()?,
             drop_invalid: value.get_item(2)?.extract()?,
-            geometry: if value.len()? > 3 { text(3)?.parse()? } else { Geometry::Box },
+            geometry: if value.len()? > 3 { text(3)?.parse()? } else { Geometry::default() },
             keep: if value.len()? > 4 { value.get_item(4)?.extract()? } else { Keep::All },
         })
     }

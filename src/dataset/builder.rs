@@ -163,7 +163,7 @@ impl Builder {
     pub fn push_shaped(&mut self, record: u64, image: u32, row: Row, shape: &ShapeBuffer) {
         let before = self.rows.len();
         self.push(record, image, row);
-        if self.checks.geometry != Geometry::Box {
+        if self.checks.geometry.has_shapes() {
             self.first_unboxed.get_or_insert(row.flags & UNBOXED != 0);
             if self.rows.len() > before {
                 self.shapes.push(shape);

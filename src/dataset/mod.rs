@@ -1,18 +1,17 @@
 //! One side of an evaluation, as a reader leaves it: boxes as given, grouped by image.
 
 mod builder;
-pub(crate) mod shapes;
+mod shapes;
 mod texts;
 
 use std::sync::Arc;
 
 pub use builder::{Builder, Checks, Keep, Listing};
-use shapes::Shapes;
-pub use shapes::{Shape, ShapeBuffer};
 
 use crate::base::error::{self, Result, Warning};
 use crate::base::id::Id;
-use crate::geometry::{BoxFormat, Geometry};
+pub use crate::geometry::ShapeBuffer;
+use crate::geometry::{BoxFormat, Geometry, Shape, Shapes};
 use crate::protocol::Flags;
 use crate::refuse;
 

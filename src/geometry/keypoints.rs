@@ -1,7 +1,19 @@
-//! Object keypoint similarity (OKS), in pycocotools' order of operations.
+//! Keypoints, and object keypoint similarity (OKS) in pycocotools' order of operations.
 
-use super::mask::Fault;
-use super::{larger, smaller};
+use super::boxes::{larger, smaller};
+use super::{Fault, Owner, RawShape, Traits, mix};
+use crate::base::error::{Result, option};
+use crate::refuse;
+
+pub(super) const TRAITS: Traits = Traits {
+    key: "keypoints",
+    count_key: Some("num_keypoints"),
+    expected: "a list of numbers",
+    part: "a point",
+    takes_runs: false,
+    is_region: false,
+    scaled_measure: Some("OKS"),
+};
 
 /// A truth's unlabelled point is NaN.
 pub type Point = [f64; 2];
@@ -9,14 +21,23 @@ pub type Point = [f64; 2];
 /// Up to here, a squared distance is finite.
 const MAX_COORDINATE: f64 = 1e15;
 
-/// Replaces `points` with those of `values`: an x, a y and a visibility or score for each.
-pub fn read(values: &[f64], truth: bool, points: &mut Vec<Point>) -> Fault<()> {
-    let (triples, []) = values.as_chunks::<3>() else {
-        return Err(format!("there are {} numbers; give x, y and visibility for each point", values.len()));
+/// Appends the points. Each has an x, a y and a visibility or score, which only an array may leave out.
+pub fn parse(raw: RawShape, truth: bool, points: &mut Vec<Point>) -> Fault<()> {
+    let (numbers, width) = match raw {
+        RawShape::Numbers(numbers) => (numbers, 3),
+        RawShape::Points { numbers, width } => (numbers, width),
+        RawShape::Lists(lists) => match lists.iter().find(|point| point.len() != 3) {
+            Some(point) => {
+                return Err(format!("a point has {} numbers; give x, y and visibility", point.len()));
+            }
+            None => (lists.numbers, 3),
+        },
+        RawShape::Runs { .. } | RawShape::Text { .. } => {
+            return Err("an RLE holds no points; give numbers".into());
+        }
     };
-    points.clear();
-    for &[x, y, visibility] in triples {
-        let counts = !truth || visibility > 0.0;
+    let mut push = |x: f64, y: f64, visible: bool| {
+        let counts = visible || !truth;
         if counts && !(x.abs() <= MAX_COORDINATE && y.abs() <= MAX_COORDINATE) {
             let number = points.len() + 1;
             return Err(format!(
@@ -24,16 +45,43 @@ pub fn read(values: &[f64], truth: bool, points: &mut Vec<Point>) -> Fault<()> {
             ));
         }
         points.push(if counts { [x, y] } else { [f64::NAN; 2] });
+        Ok(())
+    };
+    match (width, numbers.as_chunks::<2>(), numbers.as_chunks::<3>()) {
+        (2, (pairs, []), _) => pairs.iter().try_for_each(|&[x, y]| push(x, y, true)),
+        (3, _, (triples, [])) => triples.iter().try_for_each(|&[x, y, flag]| push(x, y, flag > 0.0)),
+        _ => Err(format!("there are {} numbers; give x, y and visibility for each point", numbers.len())),
     }
-    Ok(())
 }
 
-pub fn labelled(point: &Point) -> bool {
+/// `has_scale` is whether the object came with an area or a box.
+pub(super) fn check(points: &[Point], truth: bool, has_scale: bool) -> Fault<()> {
+    if truth && !has_scale {
+        Err("there is no area and no box, and OKS needs the object's scale; give one".into())
+    } else if !truth && points.is_empty() {
+        Err("the keypoints are empty; give every point".into())
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn labelled(point: &Point) -> bool {
     !point[0].is_nan()
 }
 
+pub(super) fn hash(points: &[Point]) -> u64 {
+    points.as_flattened().iter().map(|value| (value + 0.0).to_bits()).fold(2, mix)
+}
+
+/// A sum of the labelled points in which x, y and each point's place have their weights.
+pub(super) fn checksum(points: &[Point], [x_weight, y_weight]: [f64; 2]) -> f64 {
+    let weighted =
+        |(index, [x, y]): (u32, &Point)| (x * x_weight + y * y_weight) * (1.0 + f64::from(index % 16) / 16.0);
+    (0..).zip(points).map(weighted).filter(|value| value.is_finite()).sum()
+}
+
 /// Left, top, width and height of the labelled points; zeros if there are none.
-pub fn extent(points: &[Point]) -> [f64; 4] {
+pub(super) fn bounds(points: &[Point]) -> [f64; 4] {
     let corners =
         points.iter().filter(|point| labelled(point)).map(|&[x, y]| [x, y, x, y]).reduce(|a, b| {
             [smaller(a[0], b[0]), smaller(a[1], b[1]), larger(a[2], b[2]), larger(a[3], b[3])]
@@ -62,6 +110,21 @@ impl Oks {
         self.variances.extend(sigmas.iter().map(|sigma| (sigma * 2.0) * (sigma * 2.0)));
     }
 
+    /// Refuses an object that has points, but not one for each sigma.
+    pub(super) fn check(&self, points: &[Point], Owner { source, image, .. }: Owner) -> Result<()> {
+        let (count, sigmas) = (points.len(), self.variances.len());
+        if count != 0 && count != sigmas {
+            refuse!(
+                Sigmas at source,
+                "{source}: an object of image {} has {count} keypoints, but the protocol has {sigmas} sigmas; \
+                 give one for each point with {}",
+                image.quoted(),
+                option("sigmas")
+            );
+        }
+        Ok(())
+    }
+
     /// The prediction has a point for each sigma. A similarity below `least` may be given as 0.
     pub fn similarity(&mut self, truth: Target, prediction: &[Point], least: f64) -> f64 {
         let scale = truth.area + f64::EPSILON;
@@ -70,8 +133,8 @@ impl Oks {
         self.terms.clear();
         self.terms.extend(
             (truth.points.iter().zip(predicted.clone()))
-                .filter(|(own, _)| labelled(own))
-                .map(|(own, ([x, y], &variance))| exponent(x - own[0], y - own[1], variance)),
+                .filter(|(point, _)| labelled(point))
+                .map(|(point, ([x, y], &variance))| exponent(x - point[0], y - point[1], variance)),
         );
         if self.terms.is_empty() {
             let [left, top, width, height] = truth.bounds;

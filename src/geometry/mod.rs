@@ -1,17 +1,27 @@
-//! The similarity of two shapes. Boxes are here, with each evaluator's way to compute their IoU.
+//! What an object's shape is, and how similar two shapes are.
+//!
+//! Each geometry has a module, and only this file chooses between them. The rest of the engine asks a
+//! geometry's [`Traits`], and never which geometry it is.
 
+mod boxes;
 pub mod keypoints;
 pub mod mask;
-mod matrix;
-pub mod polygon;
-pub mod rle;
 mod search;
 
-pub use matrix::iou_matrix;
+use std::ops::Range;
+
+pub use boxes::{Arithmetic, BoxFormat, Rect, iou_matrix};
+use keypoints::{Oks, Point, Target};
+use mask::polygon::Vertex;
+use mask::rle::Summary;
+use mask::{Canvas, Mask};
 pub use search::Search;
 
-use crate::base::error::Result;
-use crate::refuse;
+use crate::base::error::{Result, Warning};
+use crate::base::id::Id;
+
+/// The error says what is wrong with one shape, and the caller adds where it is.
+pub type Fault<T> = std::result::Result<T, String>;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Geometry {
@@ -23,148 +33,320 @@ pub enum Geometry {
 
 crate::named!(Geometry { Box = "box", Mask = "mask", Keypoints = "keypoints" });
 
+pub struct Traits {
+    /// What a COCO record calls the shape, and its count of labelled points if it has one.
+    pub key: &'static str,
+    pub count_key: Option<&'static str>,
+    /// How a message asks for the shape, and names one of the lists within it.
+    pub expected: &'static str,
+    pub part: &'static str,
+    pub takes_runs: bool,
+    /// Whether a shape covers part of the image. It then has an area of its own, its box can stand in for it,
+    /// and it is similar to another only if their bounds overlap.
+    pub is_region: bool,
+    /// The similarity's name, if it depends on the truth's stated area.
+    pub scaled_measure: Option<&'static str>,
+}
+
+/// What a COCO record holds under one of [`Geometry::KEYS`].
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Form {
+    Missing,
+    EmptyList,
+    List,
+    Mapping,
+    Other,
+}
+
 impl Geometry {
+    pub const KEYS: [&str; 3] = [boxes::TRAITS.key, mask::TRAITS.key, keypoints::TRAITS.key];
+
+    #[inline]
+    pub fn traits(self) -> &'static Traits {
+        match self {
+            Self::Box => &boxes::TRAITS,
+            Self::Mask => &mask::TRAITS,
+            Self::Keypoints => &keypoints::TRAITS,
+        }
+    }
+
     /// Whether an object has a shape besides its upright box.
     #[inline]
     pub fn has_shapes(self) -> bool {
         self != Self::Box
     }
-}
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum BoxFormat {
-    Xyxy,
-    Xywh,
-    Cxcywh,
-}
-
-crate::named!(BoxFormat { Xyxy = "xyxy", Xywh = "xywh", Cxcywh = "cxcywh" });
-
-impl BoxFormat {
-    #[inline]
-    pub fn size(self, [a, b, c, d]: [f64; 4]) -> [f64; 2] {
-        if self == Self::Xyxy { [c - a, d - b] } else { [c, d] }
-    }
-
-    pub fn xywh(self, coordinates: [f64; 4]) -> [f64; 4] {
-        let ([x, y, ..], [width, height]) = (self.corners(coordinates), self.size(coordinates));
-        [x, y, width, height]
-    }
-
-    #[inline]
-    pub fn corners(self, [a, b, c, d]: [f64; 4]) -> [f64; 4] {
-        match self {
-            Self::Xyxy => [a, b, c, d],
-            Self::Xywh => [a, b, a + c, b + d],
-            Self::Cxcywh => [a - c / 2.0, b - d / 2.0, a + c / 2.0, b + d / 2.0],
+    /// What to read from records so that each has a box, given the first of them.
+    pub fn for_boxes_of([bbox, mask, keypoints]: [Form; 3]) -> Self {
+        match (mask, keypoints) {
+            _ if !matches!(bbox, Form::Missing | Form::EmptyList) => Self::Box,
+            (Form::Mapping, _) => Self::Mask,
+            (_, Form::List | Form::EmptyList) => Self::Keypoints,
+            (Form::List, _) => Self::Mask,
+            _ => Self::Box,
         }
     }
 }
 
-/// The float width and pixel convention of an evaluator. Each is followed to the last bit.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Arithmetic {
-    /// f64 on left, top, width and height.
-    Coco,
-    /// f64 on corners that are inclusive pixels: every length gains 1.
-    Voc,
-    /// f32 on corners, with 1e-7 added to the union.
-    Yolo,
-    /// f32 on corners.
-    EarlyYolo,
+/// A shape as a reader finds it. The geometry says what the numbers mean. A size is height and width.
+#[derive(Debug, Clone, Copy)]
+pub enum RawShape<'a> {
+    Numbers(&'a [f64]),
+    Lists(Lists<'a>),
+    /// The rows of an array, laid end to end.
+    Points {
+        numbers: &'a [f64],
+        width: usize,
+    },
+    Runs {
+        size: [f64; 2],
+        runs: &'a [f64],
+    },
+    /// Runs as COCO's text.
+    Text {
+        size: [f64; 2],
+        text: &'a [u8],
+    },
 }
 
-crate::named!(Arithmetic { Coco = "coco", Voc = "voc", Yolo = "yolo", EarlyYolo = "yolo-6.0" });
+/// Lists of numbers, laid end to end.
+#[derive(Debug, Clone, Copy)]
+pub struct Lists<'a> {
+    pub numbers: &'a [f64],
+    pub ends: &'a [usize],
+}
 
-/// A box made ready for one [`Arithmetic`]; under the f32 ones every field holds an f32 value.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Rect {
-    pub corners: [f64; 4],
+impl<'a> Lists<'a> {
+    fn iter(self) -> impl Iterator<Item = &'a [f64]> {
+        let mut start = 0;
+        self.ends.iter().map(move |&end| &self.numbers[std::mem::replace(&mut start, end)..end])
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Shape<'a> {
+    Mask(Mask<'a>),
+    Keypoints(&'a [Point]),
+}
+
+impl Shape<'_> {
+    /// Finds a shape that cannot be scored. `has_scale` is whether its object came with an area or a box.
+    pub fn check(self, truth: bool, has_scale: bool) -> Fault<()> {
+        match self {
+            Self::Mask(mask) => mask.check(truth),
+            Self::Keypoints(points) => keypoints::check(points, truth, has_scale),
+        }
+    }
+
+    /// Whether a truth has anything to find. `stated` is what its count of labelled points says.
+    pub fn is_labelled(self, stated: Option<bool>) -> bool {
+        match self {
+            Self::Mask(_) => true,
+            Self::Keypoints(points) => stated.unwrap_or_else(|| points.iter().any(keypoints::labelled)),
+        }
+    }
+
+    /// Left, top, width and height.
+    pub fn bounds(self) -> [f64; 4] {
+        match self {
+            Self::Mask(mask) => mask.bounds(),
+            Self::Keypoints(points) => keypoints::bounds(points),
+        }
+    }
+
+    /// Whether a prediction's bounds may be scored as its box. pycocotools allows that for all but polygons.
+    pub fn gives_box(self) -> bool {
+        match self {
+            Self::Mask(mask) => mask.summary().is_some(),
+            Self::Keypoints(_) => true,
+        }
+    }
+
+    /// Hashes are saved, so the way they are made is fixed.
+    pub fn hash(self) -> u32 {
+        let hash = match self {
+            Self::Mask(mask) => mask.hash(),
+            Self::Keypoints(points) => keypoints::hash(points),
+        };
+        (mix(hash, 0) >> 32) as u32
+    }
+
+    /// The shape's share of its image's checksum, and how many points in it another format may have rounded.
+    pub fn checksum(self, weights: [f64; 2]) -> (f64, usize) {
+        match self {
+            Self::Mask(_) => (f64::from(self.hash() as u16), 0),
+            Self::Keypoints(points) => (keypoints::checksum(points, weights), points.len()),
+        }
+    }
+}
+
+/// Adds a word to a hash.
+#[inline]
+fn mix(hash: u64, word: u64) -> u64 {
+    (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
+}
+
+/// How a shape is stored, and so which of the [`Columns`] holds it.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) enum Kind {
+    Runs(Summary),
+    #[default]
+    Polygons,
+    Keypoints,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Columns {
+    pub(crate) text: Vec<u8>,
+    pub(crate) vertices: Vec<Vertex>,
+    pub(crate) points: Vec<Point>,
+}
+
+impl Columns {
+    #[inline]
+    fn shape<'a>(&'a self, kind: &'a Kind, range: Range<usize>) -> Shape<'a> {
+        match kind {
+            Kind::Runs(summary) => Shape::Mask(Mask::Runs(summary, &self.text[range])),
+            Kind::Polygons => Shape::Mask(Mask::Polygons(&self.vertices[range])),
+            Kind::Keypoints => Shape::Keypoints(&self.points[range]),
+        }
+    }
+
+    /// The length of the column that holds a kind.
+    #[inline]
+    fn end(&self, kind: &Kind) -> usize {
+        match kind {
+            Kind::Runs(_) => self.text.len(),
+            Kind::Polygons => self.vertices.len(),
+            Kind::Keypoints => self.points.len(),
+        }
+    }
+}
+
+/// The shape of the record being read. It joins the [`Shapes`] only if the whole record is good.
+#[derive(Debug, Default)]
+pub struct ShapeBuffer {
+    kind: Kind,
+    columns: Columns,
+}
+
+impl ShapeBuffer {
+    pub fn set(&mut self, geometry: Geometry, raw: RawShape, truth: bool) -> Fault<()> {
+        let Columns { text, vertices, points } = &mut self.columns;
+        text.clear();
+        vertices.clear();
+        points.clear();
+        self.kind = match geometry {
+            Geometry::Box => return Err("there is a shape, and the geometry is box; leave it out".into()),
+            Geometry::Mask => mask::parse(raw, &mut self.columns)?,
+            Geometry::Keypoints => keypoints::parse(raw, truth, points).map(|()| Kind::Keypoints)?,
+        };
+        Ok(())
+    }
+
+    pub fn shape(&self) -> Shape<'_> {
+        self.columns.shape(&self.kind, 0..self.columns.end(&self.kind))
+    }
+}
+
+/// A shape for each of a block's rows. A block of boxes leaves it empty.
+#[derive(Debug, Clone, Default)]
+pub struct Shapes {
+    /// Each range is in the column of its kind.
+    pub(crate) items: Vec<(Kind, Range<usize>)>,
+    pub(crate) columns: Columns,
+}
+
+impl Shapes {
+    #[inline]
+    pub fn get(&self, row: usize) -> Shape<'_> {
+        let (kind, range) = &self.items[row];
+        self.columns.shape(kind, range.clone())
+    }
+
+    pub fn push(&mut self, ShapeBuffer { kind, columns }: &ShapeBuffer) {
+        let start = self.columns.end(kind);
+        self.columns.text.extend_from_slice(&columns.text);
+        self.columns.vertices.extend_from_slice(&columns.vertices);
+        self.columns.points.extend_from_slice(&columns.points);
+        self.items.push((*kind, start..self.columns.end(kind)));
+    }
+}
+
+/// Whose shape is being checked.
+#[derive(Clone, Copy)]
+pub struct Owner<'a> {
+    pub source: &'a str,
+    pub image: &'a Id,
+    pub truth: bool,
+}
+
+/// One of the two objects whose similarity is asked for.
+pub struct Operand<'a> {
+    pub shape: Shape<'a>,
+    /// No other shape of the image has this number.
+    pub number: usize,
+    /// The bounds of a region, and otherwise the object's box.
+    pub rect: &'a Rect,
+    /// The left, top, width and height that the input gave.
+    pub xywh: [f64; 4],
     pub area: f64,
 }
 
-impl Arithmetic {
-    /// `floats` with a pixel convention. No evaluator counts inclusive pixels in f32.
-    pub fn new(floats: Self, inclusive_pixels: bool) -> Result<Self> {
-        match (floats, inclusive_pixels) {
-            (_, false) => Ok(floats),
-            (Self::Coco | Self::Voc, true) => Ok(Self::Voc),
-            (Self::Yolo | Self::EarlyYolo, true) => {
-                refuse!(Argument, "inclusive pixels need double precision")
-            }
-        }
-    }
-
-    /// Whether every length gains 1, which makes sense only in real pixels.
-    #[inline]
-    pub fn inclusive_pixels(self) -> bool {
-        self == Self::Voc
-    }
-
-    #[inline]
-    pub fn rect(self, format: BoxFormat, coordinates: [f64; 4]) -> Rect {
-        let corners @ [x1, y1, x2, y2] = format.corners(coordinates);
-        match self {
-            Self::Coco => {
-                let [width, height] = format.size(coordinates);
-                Rect { corners: [x1, y1, x1 + width, y1 + height], area: width * height }
-            }
-            Self::Voc => Rect { corners, area: (x2 - x1 + 1.0) * (y2 - y1 + 1.0) },
-            Self::Yolo | Self::EarlyYolo => {
-                let narrow @ [x1, y1, x2, y2] = corners.map(|value| value as f32);
-                Rect { corners: narrow.map(f64::from), area: f64::from((x2 - x1) * (y2 - y1)) }
-            }
-        }
-    }
-
-    /// Against a crowd, the union is the prediction alone.
-    #[inline]
-    pub fn iou(self, truth: &Rect, prediction: &Rect, crowd: bool) -> f64 {
-        let (a, b) = (truth.corners, prediction.corners);
-        let [x1, y1, x2, y2] =
-            [larger(a[0], b[0]), larger(a[1], b[1]), smaller(a[2], b[2]), smaller(a[3], b[3])];
-        match self {
-            Self::Coco | Self::Voc => {
-                let (width, height) = (x2 - x1 + self.pixel(), y2 - y1 + self.pixel());
-                if width <= 0.0 || height <= 0.0 {
-                    return 0.0;
-                }
-                let overlap = width * height;
-                overlap / if crowd { prediction.area } else { prediction.area + truth.area - overlap }
-            }
-            Self::Yolo | Self::EarlyYolo => {
-                let overlap = (x2 as f32 - x1 as f32).max(0.0) * (y2 as f32 - y1 as f32).max(0.0);
-                let own = prediction.area as f32;
-                let union = if crowd { own } else { truth.area as f32 + own - overlap };
-                f64::from(overlap / (union + if self == Self::Yolo { 1e-7 } else { 0.0 }))
-            }
-        }
-    }
-
-    /// The value that an IoU is really compared with.
-    pub fn threshold(self, threshold: f64) -> f64 {
-        if self == Self::Coco { threshold.min(1.0 - 1e-10) } else { self.rounded(threshold) }
-    }
-
-    /// A value in this arithmetic's float width.
-    pub fn rounded(self, value: f64) -> f64 {
-        if matches!(self, Self::Yolo | Self::EarlyYolo) { f64::from(value as f32) } else { value }
-    }
-
-    /// What a length gains over the difference of its ends.
-    #[inline]
-    fn pixel(self) -> f64 {
-        if self.inclusive_pixels() { 1.0 } else { 0.0 }
-    }
+/// Checks, measures and compares the shapes of one image at a time.
+#[derive(Debug, Default)]
+pub struct Comparer {
+    canvas: Canvas,
+    oks: Oks,
 }
 
-// Coordinates are never NaN, so these are one instruction each, where `f64::max` is several.
-#[inline]
-fn larger(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
-}
+impl Comparer {
+    /// Begins an image, given any stated width and height, and its shapes with the truth's first.
+    pub fn reset<'a>(
+        &mut self,
+        geometry: Geometry,
+        sigmas: &[f64],
+        size: Option<[f64; 2]>,
+        shapes: impl Iterator<Item = Shape<'a>>,
+    ) {
+        match geometry {
+            // With no size to draw on, polygons leave their objects the areas of their boxes.
+            Geometry::Box => self.canvas.reset(None, std::iter::empty()),
+            Geometry::Mask => {
+                let mask = |shape| if let Shape::Mask(mask) = shape { Some(mask) } else { None };
+                self.canvas.reset(size, shapes.filter_map(mask));
+            }
+            Geometry::Keypoints => self.oks.reset(sigmas),
+        }
+    }
 
-#[inline]
-fn smaller(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
+    /// Refuses a shape that cannot be compared, and counts in `warning` one that can match nothing.
+    pub fn check(&mut self, shape: Shape, owner: Owner, warning: &mut Option<Warning>) -> Result<()> {
+        match shape {
+            Shape::Mask(mask) => self.canvas.check(mask, owner, warning),
+            Shape::Keypoints(points) => self.oks.check(points, owner),
+        }
+    }
+
+    /// What the area ranges see of a shape, if it can be measured.
+    pub fn area(&mut self, number: usize, shape: Shape) -> Option<f64> {
+        match shape {
+            Shape::Mask(mask) => self.canvas.area(number, mask).map(f64::from),
+            Shape::Keypoints(_) => Some(shape.bounds()[2..].iter().product()),
+        }
+    }
+
+    /// A similarity below `least` may be given as 0.
+    #[inline]
+    pub fn similarity(&mut self, truth: &Operand, prediction: &Operand, crowd: bool, least: f64) -> f64 {
+        match (truth.shape, prediction.shape) {
+            (Shape::Mask(a), Shape::Mask(b)) => self.canvas.iou([a, b], [truth, prediction], crowd, least),
+            (Shape::Keypoints(points), Shape::Keypoints(predicted)) => {
+                let target = Target { points, bounds: truth.xywh, area: truth.area };
+                self.oks.similarity(target, predicted, least)
+            }
+            // A join refuses sides of different geometries.
+            (Shape::Mask(_) | Shape::Keypoints(_), _) => 0.0,
+        }
+    }
 }

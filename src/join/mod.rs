@@ -29,7 +29,7 @@ use crate::base::error::{Result, Warning};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::dataset::{Class, Dataset, Row, Side};
-use crate::geometry::{Arithmetic, Geometry, Rect};
+use crate::geometry::{Arithmetic, Rect};
 use crate::protocol::{Flags, Marks, Protocol, View};
 use crate::refuse;
 
@@ -126,7 +126,19 @@ impl Join {
         let view = &protocol.view;
         (self.view, self.marks) = (view.clone(), protocol.marks);
         self.federation = view.federated.then(|| Federation::new(self, ids)).transpose()?;
-        if view.geometry == Geometry::Box { self.check_boxes() } else { self.check_shapes(ids, warnings) }
+        if view.geometry.has_shapes() { self.check_shapes(ids, warnings) } else { self.check_boxes() }
+    }
+
+    /// Each side that has the image, truth first, with the image's number there.
+    #[inline]
+    fn sides(&self, image: &PairedImage) -> impl Iterator<Item = (&Dataset, u32)> + use<'_> {
+        let sides = [(&*self.truth, image.truth), (&*self.predictions, image.predictions)];
+        sides.into_iter().filter_map(|(side, image)| Some((side, image?)))
+    }
+
+    /// Whether the image has a box in fractions or, without `normalized`, a box in pixels.
+    fn has_boxes(&self, image: &PairedImage, normalized: bool) -> bool {
+        self.sides(image).any(|(side, image)| side.normalized == normalized && side.boxes_in(image) > 0)
     }
 
     /// The first image whose normalised boxes cannot be turned into real pixels, and whether it also has
@@ -137,13 +149,7 @@ impl Join {
         }
         let mut first = None;
         for (index, image) in self.images.iter().enumerate().filter(|(_, image)| image.size.is_none()) {
-            let sides = [(&self.truth, image.truth), (&self.predictions, image.predictions)];
-            let has = |normalized: bool| {
-                sides.iter().any(|(side, own)| {
-                    side.normalized == normalized && own.is_some_and(|i| side.boxes_in(i) > 0)
-                })
-            };
-            match (has(true), has(false)) {
+            match (self.has_boxes(image, true), self.has_boxes(image, false)) {
                 (true, true) => return Some((index, true)),
                 (true, false) => first = first.or(Some((index, false))),
                 _ => {}
@@ -160,7 +166,7 @@ impl Join {
                 && self.truth.box_format.size(row.coordinates).iter().all(|&length| length > 0.0)
         };
         let sides = [&self.truth, &self.predictions];
-        self.view.geometry == Geometry::Box
+        !self.view.geometry.has_shapes()
             && sides.iter().all(|side| !side.normalized && side.all_rows().all(Row::could_be_fractions))
             && self.truth.all_rows().any(telling)
     }
@@ -172,16 +178,11 @@ impl Join {
 
     /// Whether an image's boxes are loaded at [`ASSUMED_SIZE`].
     pub fn in_fractions(&self, image: usize) -> bool {
-        let PairedImage { truth, predictions, size } = self.images[image];
-        let sides = [(&self.truth, truth), (&self.predictions, predictions)];
-        size.is_none()
-            && sides.iter().any(|(side, own)| side.normalized && own.is_some_and(|i| side.boxes_in(i) > 0))
+        self.images[image].size.is_none() && self.has_boxes(&self.images[image], true)
     }
 
     pub fn boxes_in(&self, image: usize) -> usize {
-        let image = &self.images[image];
-        image.truth.map_or(0, |own| self.truth.boxes_in(own))
-            + image.predictions.map_or(0, |own| self.predictions.boxes_in(own))
+        self.sides(&self.images[image]).map(|(side, image)| side.boxes_in(image)).sum()
     }
 
     /// Splits the images into ranges of about `boxes` boxes each.
@@ -213,8 +214,8 @@ impl Join {
         };
 
         scene.truths.clear();
-        if let Some(own) = image.truth {
-            self.truth.visit(own, |row, class| {
+        if let Some(image) = image.truth {
+            self.truth.visit(image, |row, class| {
                 let truth = object(&self.truth, row, self.classes.of_truth[class as usize]);
                 scene
                     .truths
@@ -222,8 +223,8 @@ impl Join {
             });
         }
         scene.predictions.clear();
-        if let Some(own) = image.predictions {
-            self.predictions.visit(own, |row, class| {
+        if let Some(image) = image.predictions {
+            self.predictions.visit(image, |row, class| {
                 scene.predictions.push(object(
                     &self.predictions,
                     row,
@@ -232,7 +233,7 @@ impl Join {
             });
         }
         // Results that came with masks and no boxes have their masks' areas, even when boxes are compared.
-        if self.view.geometry != Geometry::Box || self.predictions.geometry != Geometry::Box {
+        if self.view.geometry.has_shapes() || self.predictions.geometry.has_shapes() {
             self.load_shapes(image, arithmetic, scene);
         }
         if let Some(federation) = &self.federation {

@@ -3,7 +3,6 @@
 use crate::base::error::Warning;
 use crate::base::id::Id;
 use crate::dataset::Row;
-use crate::geometry::Geometry;
 use crate::join::Join;
 use crate::protocol::Protocol;
 
@@ -60,9 +59,9 @@ pub fn placeholders(join: &Join, ids: &[Id], protocol: &Protocol) -> Vec<Warning
             let too_small = area <= 1.0 && box_area >= SIZEABLE || area < 0.0;
             let too_large = area > 4.0 * box_area.max(SIZEABLE);
             if too_small || too_large || all_equal {
-                // OKS divides by the area, so there it matters within a range too.
-                let matters =
-                    geometry == Geometry::Keypoints || protocol.outside(area) != protocol.outside(box_area);
+                // A similarity that divides by the area makes it matter within a range too.
+                let matters = geometry.traits().scaled_measure.is_some()
+                    || protocol.outside(area) != protocol.outside(box_area);
                 impossible.add(matters && (too_small || too_large), number);
                 misplaced.add(matters, number);
             }
@@ -75,7 +74,7 @@ pub fn placeholders(join: &Join, ids: &[Id], protocol: &Protocol) -> Vec<Warning
         let first = if empty.count > 0 { empty.first.min(corner_pixels.first) } else { corner_pixels.first };
         empty = Tally { count: empty.count + corner_pixels.count, first };
     }
-    if geometry == Geometry::Box && empty.count > 0 {
+    if !geometry.has_shapes() && empty.count > 0 {
         let message = format!(
             "true box(es) have no area, or are a placeholder such as 0, 0, 1, 1 (first, in image {}), and \
              each counts as a missed object; remove them, and list empty images without a box",
@@ -86,7 +85,10 @@ pub fn placeholders(join: &Join, ids: &[Id], protocol: &Protocol) -> Vec<Warning
     let constant = all_equal && stated >= LEAST_EQUAL_AREAS && largest > 4.0 * smallest.max(SIZEABLE);
     let areas = if constant { misplaced } else { impossible };
     if areas.count > 0 {
-        let use_of_area = if geometry == Geometry::Keypoints { "OKS goes" } else { "the area ranges go" };
+        let use_of_area = geometry
+            .traits()
+            .scaled_measure
+            .map_or("the area ranges go".into(), |name| format!("{name} goes"));
         let message = format!(
             "truth(s) state an area that does not fit their box and looks like a placeholder (first, in \
              image {}), and {use_of_area} by the stated area; give the real areas, or remove the field",

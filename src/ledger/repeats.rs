@@ -8,7 +8,6 @@ use super::Batch;
 use crate::base::error::{Result, Warning};
 use crate::base::id::Id;
 use crate::dataset::Dataset;
-use crate::geometry::Geometry;
 use crate::join::Join;
 use crate::refuse;
 
@@ -61,7 +60,10 @@ pub fn fingerprints(join: &Join) -> Vec<Fingerprint> {
         .map(|image| Fingerprint {
             truth: hash(&join.truth, image.truth, &join.classes.of_truth),
             predictions: hash(&join.predictions, image.predictions, &join.classes.of_predictions),
-            shapes: (join.view.geometry != Geometry::Box)
+            shapes: join
+                .view
+                .geometry
+                .has_shapes()
                 .then(|| [shapes(&join.truth, image.truth), shapes(&join.predictions, image.predictions)]),
         })
         .collect()

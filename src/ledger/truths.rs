@@ -6,8 +6,6 @@ use rustc_hash::FxHashMap;
 
 use super::{Batch, Ledger};
 use crate::base::id::Id;
-use crate::dataset::Shape;
-use crate::geometry::Geometry;
 use crate::join::{Join, Object};
 use crate::protocol::Protocol;
 
@@ -38,18 +36,11 @@ impl Checksum {
             all.sum += weight * (place + 1000.0);
             all.slack += (ROUNDING * 4.0 + place.abs() * 1e-6) as f32;
         }
-        let own = join.images[image].truth.filter(|_| protocol.view.geometry != Geometry::Box);
+        let own = join.images[image].truth.filter(|_| protocol.view.geometry.has_shapes());
         for place in own.into_iter().flat_map(|own| join.truth.places(own)) {
-            all.sum += match join.truth.at(place).1 {
-                Shape::Keypoints(points) => {
-                    let point = |(index, [x, y]): (u32, &[f64; 2])| {
-                        (x * WEIGHTS[0] + y * WEIGHTS[1]) * (1.0 + f64::from(index % 16) / 16.0)
-                    };
-                    all.slack += (ROUNDING * points.len() as f64) as f32;
-                    (0..).zip(points).map(point).filter(|value| value.is_finite()).sum()
-                }
-                shape => f64::from(shape.hash() as u16),
-            };
+            let (sum, points) = join.truth.at(place).1.checksum([WEIGHTS[0], WEIGHTS[1]]);
+            all.sum += sum;
+            all.slack += (ROUNDING * points as f64) as f32;
         }
         all
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::error::Result;
 use crate::dataset::{Checks, Dataset, Keep, Row, Side};
-use crate::geometry::{BoxFormat, Geometry};
+use crate::geometry::BoxFormat;
 use crate::refuse;
 
 const SAMPLE_ROWS: usize = 256;
@@ -95,7 +95,7 @@ impl Repeats {
 pub fn check_records(dataset: &Dataset, checks: Checks, is_file: bool) -> Result<()> {
     let is_truth = checks.side == Side::Truth;
     // True shapes may come with placeholders for boxes, and have no score to tell them apart.
-    if checks.keep == Keep::Outline || (is_truth && checks.geometry != Geometry::Box) {
+    if checks.keep == Keep::Outline || (is_truth && checks.geometry.has_shapes()) {
         return Ok(());
     }
     let fewest = if is_file && !is_truth && checks.keep == Keep::All { 1 } else { MANY };

@@ -15,11 +15,10 @@ use super::Evaluator;
 use crate::base::error::Warning;
 use crate::base::id::Id;
 use crate::curves::average_precision::Integration;
-use crate::dataset::shapes::{self, Shapes};
 use crate::dataset::{Block, Checked, Class, Dataset, Frequency, Image, Origin, Row, Rows, Run, Side};
-use crate::geometry::mask::Size;
-use crate::geometry::rle::Summary;
-use crate::geometry::{Arithmetic, BoxFormat, Geometry};
+use crate::geometry::mask::rle::Summary;
+use crate::geometry::mask::spans::Size;
+use crate::geometry::{self, Arithmetic, BoxFormat, Geometry, Shapes};
 use crate::join::{CocoOverrides, Federation, Join, Joined, Options, PairedImage};
 use crate::ledger::{Batch, ByClass, Checksum, Entry, Fingerprint, Ledger, Page, Seen, Truth};
 use crate::matching::Outcome;
@@ -309,8 +308,8 @@ records! {
         "classes" => classes: Vec<Option<u32>>,
         "place" => place: String,
     };
-    Shapes { "items" => items: Vec<(shapes::Kind, Range<usize>)>, "columns" => columns: shapes::Columns };
-    shapes::Columns {
+    Shapes { "items" => items: Vec<(geometry::Kind, Range<usize>)>, "columns" => columns: geometry::Columns };
+    geometry::Columns {
         "text" => text: Vec<u8>,
         "vertices" => vertices: Vec<[i32; 2]>,
         "points" => points: Vec<[f64; 2]>,
@@ -330,7 +329,7 @@ choices! {
     }
     BoxFormat { "Xyxy" => Xyxy, "Xywh" => Xywh, "Cxcywh" => Cxcywh }
     Frequency { "Rare" => Rare, "Common" => Common, "Frequent" => Frequent }
-    shapes::Kind { "Runs" => Runs(Summary), "Polygons" => Polygons, "Keypoints" => Keypoints }
+    geometry::Kind { "Runs" => Runs(Summary), "Polygons" => Polygons, "Keypoints" => Keypoints }
 }
 
 lists! {

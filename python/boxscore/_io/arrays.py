@@ -14,13 +14,15 @@ from .._base.arguments import array, floats
 from .._base.boxes import box_array, stated_format
 from .._base.errors import InputError
 from .._base.labels import Label, as_id
-from .shape_columns import KEYS, keypoint_column, mask_column
+from .._protocol import GEOMETRIES
+from .shape_columns import mask_column, shape_column
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     IdColumn = tuple[NDArray[np.int64], list[Label] | None]
 
+KEYS = {name: geometry.key for name, geometry in GEOMETRIES.items()}
 _FLAGS = {"iscrowd": 1, "difficult": 2, "ignore": 0x80}
 _UNBOXED = 8
 _OTHER_CURES = {
@@ -150,8 +152,8 @@ class Arrays:
         if self.geometry == "box":
             return {key: self._boxes(entry, place)}
         if self.geometry == "mask":
-            return {key: mask_column(value, what, self.threads)}
-        columns = {key: keypoint_column(value, what)}
+            return {key: np.fromiter(mask_column(value, what, self.threads), object)}
+        columns = {key: np.asarray(shape_column(self.geometry, value, what, self.threads))}
         # A truth's box gives OKS its scale, and stands in for points that are all unlabelled.
         if self.side == "truth" and entry.get("boxes") is not None:
             columns["boxes"] = self._boxes(entry, place)

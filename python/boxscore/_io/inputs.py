@@ -12,10 +12,9 @@ from .._base.boxes import believed_format
 from .._base.errors import InputError
 from .._base.labels import Label, as_id, id_list
 from . import Predictions, Reader, Source, Truth
-from .arrays import Arrays, formatless
+from .arrays import KEYS, Arrays, formatless
 from .federation import federated
 from .frames import is_dask_frame, is_frame
-from .shape_columns import KEYS
 from .tables import Table
 from .yolo import keypoint_shape
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,72 +10,89 @@ import numpy as np
 from .. import _core
 from .._base.arguments import array, floats
 from .._base.errors import InputError
-from .masks import encoded
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-# For each geometry, what arrays call its shapes.
-KEYS = {"box": "boxes", "mask": "masks", "keypoints": "keypoints"}
+# A mask's height and width, and its run-length text.
+Rle = tuple[tuple[int, int], bytes]
 
 
-def mask_column(value: Any, what: str, threads: int | None) -> NDArray[np.object_]:
-    """A size and run-length text for each mask, so that no pixels are held."""
-    if getattr(value, "dtype", None) == np.dtype(object):
-        # A dataframe's column.
-        value = list(value)
-    rles: Sequence[Mapping[str, Any]]
-    if isinstance(value, list | tuple):
-        rles = [
-            item if isinstance(item, Mapping) else _encoded(array(item, what)[None], what, threads)[0]
-            for item in value
-        ]
+def shape_column(geometry: str, value: Any, what: str, threads: int | None) -> _core.ShapeColumn:
+    return _COLUMNS[geometry](value, what, threads)
+
+
+def mask_column(value: Any, what: str, threads: int | None) -> list[Rle]:
+    """Dense masks are encoded at once, so that no pixels are held."""
+    if not isinstance(value, list | tuple) and getattr(value, "dtype", None) != np.dtype(object):
+        return _dense(array(value, what), what, threads)
+    return [
+        _rle(item, what) if isinstance(item, Mapping) else _dense(array(item, what)[None], what, threads)[0]
+        for item in value
+    ]
+
+
+def encoded(masks: NDArray[Any], what: str, *, unchecked: bool, threads: int | None) -> list[Rle]:
+    """`masks` is `[mask, row, column]`. Rows or columns first, it is read where it lies."""
+    count, height, width = masks.shape
+    by_column = masks.strides[1] < masks.strides[2]
+    pixels = masks.transpose(0, 2, 1) if by_column else masks
+    if pixels.dtype in (bool, np.uint8):
+        pixels = np.ascontiguousarray(pixels).view(np.uint8)
     else:
-        rles = _encoded(array(value, what), what, threads)
-    return np.fromiter((_text(rle, what) for rle in rles), object, len(rles))
+        double = pixels.dtype.kind == "f" and pixels.dtype.itemsize > 4
+        pixels = np.require(pixels, np.float64 if double else np.float32, ["C", "A"])
+    size, rows = (height, width), pixels.reshape(count, height * width)
+    texts = _core.encode_masks(
+        rows, size, source=what, by_column=by_column, unchecked=unchecked, threads=threads
+    )
+    return [(size, text) for text in texts]
 
 
-def keypoint_column(value: object, what: str) -> NDArray[np.float64]:
-    """`[object, point, 3]`. Points with no visibility are all labelled."""
-    points = array(value, what)
-    points = floats(array(points.tolist(), what) if points.dtype == object else points, what)
-    if points.shape[:1] == (0,):
-        return np.empty((0, 0, 3))
-    if points.ndim != 3 or points.shape[2] not in (2, 3):
-        raise InputError(
-            f"{what} has shape {points.shape}; give x, y and visibility for each point, as [n, points, 3]"
-        )
-    return points if points.shape[2] == 3 else np.dstack([points, np.ones(points.shape[:2])])
-
-
-def _encoded(masks: NDArray[Any], what: str, threads: int | None) -> list[dict[str, Any]]:
+def _dense(masks: NDArray[Any], what: str, threads: int | None) -> list[Rle]:
     if masks.shape[:1] == (0,):
         return []
     if masks.ndim == 4 and masks.shape[1] == 1:
-        # As torchvision's models return them.
+        # torchvision's models return this shape.
         masks = masks[:, 0]
     if masks.ndim != 3 or masks.dtype.kind not in "biuf":
         raise InputError(
             f"{what} is {masks.dtype} of shape {masks.shape}; give booleans as [n, height, width], or a list "
-            "of RLEs"
+            "of RLEs",
+            "argument",
+            what,
         )
-    # Bytes of 0 and 1 are read where they lie.
-    if masks.dtype != bool and (masks.dtype != np.uint8 or masks.max(initial=0) > 1):
-        inside = masks != 0
-        if (strange := masks[inside & (masks != 1) & (masks != 255)]).size:
-            raise InputError(f"{what} holds {strange[0]:g}; give 0 or 1, for instance with masks > 0.5")
-        masks = inside
-    return encoded(masks, threads)
+    return encoded(masks, what, unchecked=masks.dtype == bool, threads=threads)
 
 
-def _text(rle: Mapping[str, Any], what: str) -> tuple[tuple[int, int], bytes]:
+def _rle(rle: Mapping[str, Any], what: str) -> Rle:
     sides, counts = floats(rle.get("size", ()), f"the size of an RLE in {what}"), rle.get("counts")
     if sides.shape != (2,) or counts is None:
-        raise InputError(f'an RLE in {what} lacks "counts", or "size" as [height, width]; give both')
+        message = f'an RLE in {what} lacks "counts", or "size" as [height, width]; give both'
+        raise InputError(message, "record", what)
     size = tuple(sides.tolist())
     if isinstance(counts, str | bytes):
         return size, counts.encode(errors="replace") if isinstance(counts, str) else counts
     try:
         return size, _core.encode_runs(floats(counts, "counts").reshape(-1), size)
     except InputError as error:
-        raise InputError(f"an RLE in {what}: {error}") from None
+        raise InputError(f"an RLE in {what}: {error}", "record", what) from None
+
+
+def _point_column(value: object, what: str, _threads: int | None) -> NDArray[np.float64]:
+    points = array(value, what)
+    points = floats(array(points.tolist(), what) if points.dtype == object else points, what)
+    if points.shape[:1] == (0,):
+        return np.empty((0, 0, 3))
+    if points.ndim != 3 or points.shape[2] not in (2, 3):
+        message = (
+            f"{what} has shape {points.shape}; give x, y and visibility for each point, as [n, points, 3]"
+        )
+        raise InputError(message, "argument", what)
+    return points
+
+
+_COLUMNS: dict[str, Callable[[Any, str, int | None], _core.ShapeColumn]] = {
+    "mask": mask_column,
+    "keypoints": _point_column,
+}

@@ -110,7 +110,7 @@ fn choices(truth: &Dataset, predictions: &Dataset, geometry: Geometry) -> Vec<Ve
     if predictions.origin == Origin::TextFiles && predictions.normalized {
         boxes.push(vec![Cure::ScoreSecond]);
     }
-    if geometry != Geometry::Box {
+    if geometry.has_shapes() {
         boxes.truncate(1);
     }
     // After the user's own mapping, another could not be given as one option.
@@ -188,7 +188,7 @@ fn score_second(given: &Dataset, images: &[PairedImage], workers: Workers) -> Re
         side: given.side,
         box_format: given.box_format,
         drop_invalid: false,
-        geometry: Geometry::Box,
+        geometry: Geometry::default(),
         keep: Keep::All,
     };
     let mut builder = Builder::new(checks, String::new(), 0);

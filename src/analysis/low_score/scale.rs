@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::sample::{self, SampledImage, is_crowd};
-use crate::geometry::{Arithmetic, BoxFormat, Geometry, Rect};
+use crate::geometry::{Arithmetic, BoxFormat, Rect};
 use crate::join::Object;
 use crate::ranking::Ranking;
 
@@ -175,7 +175,7 @@ fn estimate(targets: &[Target], resizing: fn(f64, f64) -> Map) -> Option<(f64, V
 
 /// Finds a resizing under which far more objects are found than as given.
 pub fn rescaling(ranking: &Ranking) -> Option<Rescaling> {
-    if ranking.protocol.view.geometry != Geometry::Box {
+    if ranking.protocol.view.geometry.has_shapes() {
         return None;
     }
     let sample = sample::spread(ranking);

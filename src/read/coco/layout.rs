@@ -12,7 +12,6 @@ use super::number;
 use super::record::{RECORD_KEYS, Sink, Values, record_keys};
 use crate::base::id::Id;
 use crate::dataset::{Builder, Checks, Row, Side};
-use crate::geometry::Geometry;
 use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE, UNBOXED};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -78,7 +77,7 @@ impl Layout {
         while let Some(key) = next {
             let peek = parser.peek()?;
             let start = parser.current_index();
-            let slot = key.and_then(|key| keys[key]).map_or(Slot::Skip, |key| slot(key, checks.side));
+            let slot = key.and_then(|key| keys[key]).map_or(Slot::Skip, |key| slot(key, checks));
             match key {
                 Some(key) if slot == Slot::Number(0) && peek == Peek::Array => {
                     values[key] = self.coordinates(parser)?
@@ -95,7 +94,7 @@ impl Layout {
             next = parser.next_key()?.map(position);
         }
         let shaped = self.spans.iter().any(|span| span.1 == Slot::Shape);
-        if !repeats && shaped == (checks.geometry != Geometry::Box) {
+        if !repeats && shaped == checks.geometry.has_shapes() {
             self.learn(parser.slice_to_current(0));
         }
         Ok(Some(values))
@@ -177,7 +176,7 @@ impl Layout {
         let (image, class) = (image?, class?);
         let [a, b, c, d, value, ..] = numbers;
         let mut row = Row { coordinates: [a, b, c, d], value, class: 0, flags };
-        if sink.builder.checks.geometry != Geometry::Box {
+        if sink.builder.checks.geometry.has_shapes() {
             row = shaped(row, labelled, sink)?;
         }
         let builder = &mut sink.builder;
@@ -237,8 +236,9 @@ fn shaped(mut row: Row, labelled: Option<bool>, sink: &Sink) -> Option<Row> {
     sink.shape.buffer.complete(&mut row, labelled, sink.builder.checks).ok().map(|()| row)
 }
 
-fn slot(key: &str, side: Side) -> Slot {
-    match (key, side) {
+fn slot(key: &str, checks: Checks) -> Slot {
+    let traits = checks.geometry.traits();
+    match (key, checks.side) {
         ("image_id", _) => Slot::Image,
         ("category_id", _) => Slot::Class,
         ("bbox", _) => Slot::Number(0),
@@ -247,8 +247,8 @@ fn slot(key: &str, side: Side) -> Slot {
         ("difficult", _) => Slot::Flag(DIFFICULT),
         ("ignore", _) => Slot::Flag(IGNORE),
         ("id", _) => Slot::AnnotationId,
-        ("segmentation" | "keypoints", _) => Slot::Shape,
-        ("num_keypoints", _) => Slot::Labelled,
+        _ if key == traits.key => Slot::Shape,
+        _ if Some(key) == traits.count_key => Slot::Labelled,
         ("file_name", _) => Slot::File,
         ("category_name", _) => Slot::ClassName,
         _ => Slot::Skip,

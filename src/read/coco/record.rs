@@ -6,11 +6,11 @@ use jiter::JsonValue;
 use rustc_hash::FxBuildHasher;
 
 use super::names::Names;
-use super::shape::ShapeReader;
+use super::shape::{ShapeReader, form};
 use crate::base::error::excerpt;
 use crate::base::id::Id;
 use crate::dataset::{Builder, Checked, Checks, Class, Frequency, Image, Row, Side};
-use crate::geometry::Geometry;
+use crate::geometry::{Form, Geometry};
 use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE, UNBOXED};
 
 /// A record's values, in the order of its keys below. A missing value is null.
@@ -21,7 +21,7 @@ pub const IMAGE_KEYS: [&str; 6] =
     ["id", "file_name", "width", "height", "neg_category_ids", "not_exhaustive_category_ids"];
 pub const CATEGORY_KEYS: [&str; 3] = ["id", "name", "frequency"];
 /// What tells the geometry of a record.
-pub const GEOMETRY_KEYS: [&str; 3] = ["bbox", "segmentation", "keypoints"];
+pub const GEOMETRY_KEYS: [&str; 3] = Geometry::KEYS;
 pub const RECORD_KEYS: usize = 13;
 
 /// The keys of an annotation or a result. Those that would not be used are None. With `named`, a result's
@@ -39,27 +39,19 @@ pub fn record_keys(checks: Checks, named: bool) -> [Option<&'static str>; RECORD
         of_truth("difficult"),
         of_truth("ignore"),
         of_truth("id"),
-        (checks.geometry != Geometry::Box).then(|| checks.geometry.key()),
-        of_truth("num_keypoints").filter(|_| checks.geometry == Geometry::Keypoints),
+        checks.geometry.has_shapes().then(|| checks.geometry.traits().key),
+        checks.geometry.traits().count_key.and_then(of_truth),
         of_result("file_name"),
         of_result("category_name"),
     ]
 }
 
-fn absent(bbox: &JsonValue) -> bool {
-    matches!(bbox, JsonValue::Null) || matches!(bbox, JsonValue::Array(items) if items.is_empty())
-}
-
 /// Records whose first has a shape and no box are read with their shapes, which give results their boxes.
-pub fn checks_for([bbox, mask, keypoints]: &Values<3>, checks: Checks) -> Checks {
-    let geometry = match (mask, keypoints) {
-        _ if checks.geometry != Geometry::Box || !absent(bbox) => checks.geometry,
-        (JsonValue::Object(_), _) => Geometry::Mask,
-        (_, JsonValue::Array(_)) => Geometry::Keypoints,
-        (JsonValue::Array(polygons), _) if !polygons.is_empty() => Geometry::Mask,
-        _ => Geometry::Box,
-    };
-    Checks { geometry, ..checks }
+pub fn checks_for(first: &Values<{ GEOMETRY_KEYS.len() }>, checks: Checks) -> Checks {
+    if checks.geometry.has_shapes() {
+        return checks;
+    }
+    Checks { geometry: Geometry::for_boxes_of(first.each_ref().map(form)), ..checks }
 }
 
 pub(super) fn shown(value: &JsonValue) -> String {
@@ -154,7 +146,7 @@ impl Record {
         let [image, class, bbox, score, area, crowd, difficult, ignore, own_id, shape, labelled, file, name] =
             values;
         let checks = sink.builder.checks;
-        let unboxed = checks.geometry != Geometry::Box && absent(bbox);
+        let unboxed = checks.geometry.has_shapes() && matches!(form(bbox), Form::Missing | Form::EmptyList);
         let [file, name] = [file, name].map(|value| match value {
             JsonValue::Str(text) if !text.trim().is_empty() => Some(text.to_string()),
             _ => None,
@@ -194,15 +186,10 @@ impl Record {
         if !checks.accepts(&row) {
             return Err(checks.fault(&row, "bbox"));
         }
-        let stand_in = (checks.geometry, checks.side, shape, unboxed)
-            == (Geometry::Mask, Side::Predictions, &JsonValue::Null, false);
-        if checks.geometry != Geometry::Box {
+        let mut stand_in = false;
+        if checks.geometry.has_shapes() {
             let labelled = number("", labelled).ok().map(|count| count != 0.0);
-            if stand_in {
-                sink.shape.buffer.of_box(&row, checks)?;
-            } else {
-                sink.shape.value(shape, checks)?;
-            }
+            stand_in = sink.shape.value_or_box(shape, &row, checks)?;
             sink.shape.buffer.complete(&mut row, labelled, checks)?;
         }
         // Only repeats matter, so an id that is no small integer is represented by its hash.

@@ -1,136 +1,161 @@
-//! A record's segmentation or keypoints: from the JSON library's value, and on the fast path from its text.
+//! A record's shape: from the JSON library's value, and on the fast path from its text.
 
 use jiter::JsonValue;
 
 use super::number;
-use super::record::{self, Fault, shown};
-use crate::dataset::{Checks, ShapeBuffer};
-use crate::geometry::mask::Size;
-use crate::geometry::{Geometry, polygon};
+use super::record::{self, shown};
+use crate::dataset::{Checks, Row, Side};
+use crate::geometry::{Fault, Form, Lists, RawShape, ShapeBuffer};
+use crate::protocol::UNBOXED;
+
+pub fn form(value: &JsonValue) -> Form {
+    match value {
+        JsonValue::Null => Form::Missing,
+        JsonValue::Array(items) if items.is_empty() => Form::EmptyList,
+        JsonValue::Array(_) => Form::List,
+        JsonValue::Object(_) => Form::Mapping,
+        _ => Form::Other,
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct ShapeReader {
     pub buffer: ShapeBuffer,
+    scratch: Scratch,
+}
+
+/// What a [`RawShape`] borrows.
+#[derive(Debug, Default)]
+struct Scratch {
     numbers: Vec<f64>,
+    ends: Vec<usize>,
+    text: Vec<u8>,
 }
 
 impl ShapeReader {
-    pub fn value(&mut self, value: &JsonValue, checks: Checks) -> Fault<()> {
-        let key = checks.geometry.key();
-        let read = match (checks.geometry, value) {
-            (Geometry::Keypoints, JsonValue::Array(items)) => self.keypoints(items, checks),
-            (Geometry::Mask, JsonValue::Array(items)) => self.polygons(items),
-            (Geometry::Mask, JsonValue::Object(fields)) => {
+    /// Returns whether the row's box stands in for the shape, as in pycocotools if a prediction has no region.
+    pub fn value_or_box(&mut self, value: &JsonValue, row: &Row, checks: Checks) -> Fault<bool> {
+        let traits = checks.geometry.traits();
+        let has_box = checks.side == Side::Predictions && row.flags & UNBOXED == 0;
+        let raw = match value {
+            JsonValue::Null if has_box && traits.is_region => {
+                let outline = checks.box_format.outline(row.coordinates);
+                return self.buffer.parse(RawShape::Numbers(&outline), checks).map(|()| true);
+            }
+            JsonValue::Array(items) => self.scratch.list(items, traits.part),
+            JsonValue::Object(fields) if traits.takes_runs => {
                 let field = |name: &str| fields.iter().rfind(|field| field.0 == name).map(|field| &field.1);
-                self.runs(
-                    field("size").unwrap_or(&JsonValue::Null),
-                    field("counts").unwrap_or(&JsonValue::Null),
-                )
+                let [size, counts] = ["size", "counts"].map(|name| field(name).unwrap_or(&JsonValue::Null));
+                self.scratch.runs(size, counts)
             }
-            (geometry, _) => {
-                let wanted =
-                    if geometry == Geometry::Mask { "polygons or an RLE" } else { "a list of numbers" };
-                return Err(format!("{key} is {}; give {wanted}, or check the geometry", shown(value)));
+            _ => {
+                let (key, expected) = (traits.key, traits.expected);
+                return Err(format!("{key} is {}; give {expected}, or check the geometry", shown(value)));
             }
         };
-        read.map_err(|fault| format!("in {key}, {fault}"))
-    }
-
-    /// Flat, or a list for each point.
-    fn keypoints(&mut self, items: &[JsonValue], checks: Checks) -> Fault<()> {
-        self.numbers.clear();
-        for item in items {
-            match item {
-                JsonValue::Array(point) if point.len() == 3 => append(point, &mut self.numbers)?,
-                _ => append(std::slice::from_ref(item), &mut self.numbers)?,
-            }
-        }
-        self.buffer.keypoints(&self.numbers, checks.side)
-    }
-
-    fn polygons(&mut self, items: &[JsonValue]) -> Fault<()> {
-        let vertices = self.buffer.polygons();
-        let mut push = |items: &[JsonValue]| {
-            self.numbers.clear();
-            append(items, &mut self.numbers)?;
-            polygon::push(&self.numbers, vertices)
-        };
-        match items {
-            // Points, read as polygons, would each be empty.
-            [_, _, _, ..]
-                if items.iter().all(|item| matches!(item, JsonValue::Array(own) if own.len() == 2)) =>
-            {
-                Err("each polygon is a single point; give a polygon as one list: [[x, y, x, y, ...]]".into())
-            }
-            [] | [JsonValue::Array(_), ..] => items.iter().try_for_each(|item| match item {
-                JsonValue::Array(polygon) => push(polygon),
-                _ => Err(format!("a polygon is {}; give a list of numbers", shown(item))),
-            }),
-            _ => push(items),
-        }
-    }
-
-    fn runs(&mut self, size: &JsonValue, counts: &JsonValue) -> Fault<()> {
-        self.numbers.clear();
-        match counts {
-            JsonValue::Str(text) => self.buffer.text().extend_from_slice(text.as_bytes()),
-            JsonValue::Array(runs) => {
-                append(runs, &mut self.numbers).and_then(|()| self.buffer.runs(&self.numbers))?
-            }
-            _ => return Err(format!("counts is {}; give run-length text or a list of runs", shown(counts))),
-        }
-        match size {
-            JsonValue::Array(sides) if sides.len() == 2 => {
-                let [height, width] = [0, 1].map(|side| record::number("a value of size", &sides[side]));
-                self.buffer.sized(Size::new(height?, width?)?)
-            }
-            _ => Err(format!("size is {}; give [height, width]", shown(size))),
-        }
+        let parsed = raw.and_then(|raw| self.buffer.parse(raw, checks));
+        parsed.map(|()| false).map_err(|fault| format!("in {}, {fault}", traits.key))
     }
 
     /// Reads the value at the start of `bytes` and returns its length, if it is plainly written and good.
     #[inline(never)]
     pub fn text(&mut self, bytes: &[u8], checks: Checks) -> Option<usize> {
         let mut cursor = Cursor(bytes);
-        if checks.geometry == Geometry::Keypoints {
-            self.buffer.keypoints(cursor.numbers(&mut self.numbers)?, checks.side).ok()?;
-        } else if cursor.take(b"{") {
-            self.runs_text(&mut cursor)?;
+        let raw = if cursor.take(b"{") {
+            self.scratch.runs_text(&mut cursor)?
         } else {
-            let vertices = self.buffer.polygons();
-            cursor.list(|cursor| {
-                let numbers = cursor.numbers(&mut self.numbers).filter(|numbers| numbers.len() > 2)?;
-                polygon::push(numbers, vertices).ok()
-            })?;
-        }
+            self.scratch.list_text(&mut cursor)?
+        };
+        self.buffer.parse(raw, checks).ok()?;
         Some(bytes.len() - cursor.0.len())
-    }
-
-    fn runs_text(&mut self, cursor: &mut Cursor) -> Option<()> {
-        let (mut size, mut counted) = (None, false);
-        for end in [b",", b"}"] {
-            if cursor.take(b"\"size\"") {
-                cursor.expect(b":")?;
-                let &[height, width] = cursor.numbers(&mut self.numbers)? else { return None };
-                size = Size::new(height, width).ok();
-            } else {
-                cursor.expect(b"\"counts\"")?;
-                cursor.expect(b":")?;
-                if cursor.take(b"\"") {
-                    cursor.string(self.buffer.text())?;
-                } else {
-                    self.buffer.runs(cursor.numbers(&mut self.numbers)?).ok()?;
-                }
-                counted = true;
-            }
-            cursor.expect(end)?;
-        }
-        self.buffer.sized(size.filter(|_| counted)?).ok()
     }
 }
 
-fn append(items: &[JsonValue], numbers: &mut Vec<f64>) -> Fault<()> {
-    items.iter().try_for_each(|item| record::number("a value", item).map(|value| numbers.push(value)))
+impl Scratch {
+    fn append(&mut self, items: &[JsonValue]) -> Fault<()> {
+        items
+            .iter()
+            .try_for_each(|item| record::number("a value", item).map(|value| self.numbers.push(value)))
+    }
+
+    /// A list of numbers, or a list of such lists, one of which a message calls `part`.
+    fn list(&mut self, items: &[JsonValue], part: &str) -> Fault<RawShape<'_>> {
+        self.numbers.clear();
+        self.ends.clear();
+        if !matches!(items, [] | [JsonValue::Array(_), ..]) {
+            self.append(items)?;
+            return Ok(RawShape::Numbers(&self.numbers));
+        }
+        for item in items {
+            let JsonValue::Array(list) = item else {
+                return Err(format!("{part} is {}; give a list of numbers", shown(item)));
+            };
+            self.append(list)?;
+            self.ends.push(self.numbers.len());
+        }
+        Ok(RawShape::Lists(Lists { numbers: &self.numbers, ends: &self.ends }))
+    }
+
+    fn list_text(&mut self, cursor: &mut Cursor) -> Option<RawShape<'_>> {
+        self.numbers.clear();
+        self.ends.clear();
+        let mut ahead = Cursor(cursor.0);
+        if !(ahead.take(b"[") && ahead.take(b"[")) {
+            cursor.numbers(&mut self.numbers)?;
+            return Some(RawShape::Numbers(&self.numbers));
+        }
+        cursor
+            .list(|cursor| cursor.numbers(&mut self.numbers).map(|()| self.ends.push(self.numbers.len())))?;
+        Some(RawShape::Lists(Lists { numbers: &self.numbers, ends: &self.ends }))
+    }
+
+    fn runs<'a>(&'a mut self, size: &JsonValue, counts: &'a JsonValue) -> Fault<RawShape<'a>> {
+        let size = || match size {
+            JsonValue::Array(sides) if sides.len() == 2 => {
+                let [height, width] = [0, 1].map(|side| record::number("a value of size", &sides[side]));
+                Ok([height?, width?])
+            }
+            _ => Err(format!("size is {}; give [height, width]", shown(size))),
+        };
+        match counts {
+            JsonValue::Str(text) => Ok(RawShape::Text { size: size()?, text: text.as_bytes() }),
+            JsonValue::Array(runs) => {
+                self.numbers.clear();
+                self.append(runs)?;
+                Ok(RawShape::Runs { size: size()?, runs: &self.numbers })
+            }
+            _ => Err(format!("counts is {}; give run-length text or a list of runs", shown(counts))),
+        }
+    }
+
+    /// The rest of an object that has a size and counts, in either order.
+    fn runs_text(&mut self, cursor: &mut Cursor) -> Option<RawShape<'_>> {
+        let (mut size, mut is_text) = (None, None);
+        self.numbers.clear();
+        self.text.clear();
+        for end in [b",", b"}"] {
+            if cursor.take(b"\"size\"") {
+                cursor.expect(b":")?;
+                let start = self.numbers.len();
+                cursor.numbers(&mut self.numbers)?;
+                size = self.numbers[start..].try_into().ok();
+                self.numbers.truncate(start);
+            } else {
+                cursor.expect(b"\"counts\"")?;
+                cursor.expect(b":")?;
+                if *is_text.insert(cursor.take(b"\"")) {
+                    cursor.string(&mut self.text)?;
+                } else {
+                    cursor.numbers(&mut self.numbers)?;
+                }
+            }
+            cursor.expect(end)?;
+        }
+        Some(match is_text? {
+            true => RawShape::Text { size: size?, text: &self.text },
+            false => RawShape::Runs { size: size?, runs: &self.numbers },
+        })
+    }
 }
 
 /// The text that is left to read.
@@ -167,16 +192,15 @@ impl Cursor<'_> {
         }
     }
 
-    fn numbers<'n>(&mut self, numbers: &'n mut Vec<f64>) -> Option<&'n [f64]> {
-        numbers.clear();
+    /// Appends the numbers of a list.
+    fn numbers(&mut self, numbers: &mut Vec<f64>) -> Option<()> {
         self.list(|cursor| {
             cursor.space();
             let (value, length) = number::float(cursor.0)?;
             numbers.push(value);
             cursor.0 = cursor.0.get(length..)?;
             Some(())
-        })?;
-        Some(numbers)
+        })
     }
 
     /// The rest of a string. The backslash is the only run-length character that JSON escapes, and whatever

@@ -15,7 +15,7 @@ import numpy as np
 from ... import _core
 from ..._base.arguments import floats
 from ..._base.errors import BoxscoreWarning, InputError
-from ..._io.masks import encoded
+from ..._io.shape_columns import encoded
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -33,7 +33,9 @@ def encode(bimask: NDArray[Any]) -> Any:
             f"the mask is {bimask.dtype} of shape {bimask.shape}; give uint8, as [height, width] or "
             "[height, width, n]"
         )
-    return encoded(bimask[None])[0] if bimask.ndim == 2 else encoded(bimask.transpose(2, 0, 1))
+    masks = bimask[None] if bimask.ndim == 2 else bimask.transpose(2, 0, 1)
+    rles = [_rle(*mask) for mask in encoded(masks, "the mask", unchecked=True, threads=None)]
+    return rles[0] if bimask.ndim == 2 else rles
 
 
 def decode(rleObjs: Any) -> NDArray[np.uint8]:
@@ -52,13 +54,13 @@ def decode(rleObjs: Any) -> NDArray[np.uint8]:
 
 def area(rleObjs: Any) -> Any:
     """The number of pixels in an RLE, or in each of a list, as uint32."""
-    areas = _core.measure_masks(_one_or_many(rleObjs))[::5]
-    return areas[0] if isinstance(rleObjs, Mapping) else areas.copy()
+    areas = _core.measure_masks(_one_or_many(rleObjs))["areas"]
+    return areas[0] if isinstance(rleObjs, Mapping) else areas
 
 
 def toBbox(rleObjs: Any) -> NDArray[np.float64]:
     """Left, top, width and height of an RLE, or of each of a list."""
-    boxes = _core.measure_masks(_one_or_many(rleObjs)).reshape(-1, 5)[:, 1:].astype(np.float64)
+    boxes = _core.measure_masks(_one_or_many(rleObjs))["boxes"]
     return boxes.reshape(4) if isinstance(rleObjs, Mapping) else boxes
 
 

@@ -130,7 +130,7 @@ class TensorBatch:
         for index, (planes, count) in enumerate(zip(self._tensors("masks"), self.counts, strict=True)):
             if planes.shape[:1] != (count,):
                 raise self._misfit(index, "masks", (count, *planes.shape[-2:]))
-            masks += mask_column(planes, f"{self.what}[{index}]['masks']", None).tolist()
+            masks += mask_column(planes, f"{self.what}[{index}]['masks']", None)
         sizes = [(*size, len(text)) for size, text in masks]
         return {
             "mask_sizes": np.array(sizes, np.int64).reshape(-1, 3),

@@ -4,7 +4,8 @@
 //! line. The mask changes where a line crosses the middle of a column. Only those crossings are computed
 //! here, so the cost is the polygon's width, however long its edges are.
 
-use super::mask::{self, Fault, Size, Span};
+use super::spans::{Size, Span, between, unite};
+use crate::geometry::Fault;
 
 /// On the fine grid. A list of vertices may hold several polygons, each ended by [`END`].
 pub type Vertex = [i32; 2];
@@ -29,11 +30,6 @@ pub fn push(coordinates: &[f64], vertices: &mut Vec<Vertex>) -> Fault<()> {
     vertices.extend(points.iter().map(|point| point.map(|value| (f64::from(FINE) * value + 0.5) as i32)));
     vertices.push(END);
     Ok(())
-}
-
-/// A box, given as left, top, width and height, as a polygon's coordinates.
-pub fn of_box([x, y, width, height]: [f64; 4]) -> [f64; 8] {
-    [x, y, x, y + height, x + width, y + height, x + width, y]
 }
 
 fn polygons(vertices: &[Vertex]) -> impl Iterator<Item = &[Vertex]> {
@@ -80,9 +76,9 @@ pub fn draw(vertices: &[Vertex], size: Size, changes: &mut Vec<u32>, spans: &mut
         changes.clear();
         edges(polygon).for_each(|(a, b)| cross(a, b, size, changes));
         changes.sort_unstable();
-        spans.extend(mask::between(changes, size).filter(|[start, end]| start < end));
+        spans.extend(between(changes, size).filter(|[start, end]| start < end));
     }
-    mask::unite(spans);
+    unite(spans);
 }
 
 /// Appends the pixel at which the edge crosses each column.
@@ -119,12 +115,13 @@ fn cross(a: Vertex, b: Vertex, size: Size, changes: &mut Vec<u32>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::geometry::BoxFormat;
 
     #[test]
     fn boxes_are_clipped_and_united() {
         let (mut vertices, mut spans) = (Vec::new(), Vec::new());
-        push(&of_box([-3.0, 1.0, 5.0, 2.0]), &mut vertices).unwrap();
-        push(&of_box([1.0, 2.0, 900.0, 900.0]), &mut vertices).unwrap();
+        push(&BoxFormat::Xywh.outline([-3.0, 1.0, 5.0, 2.0]), &mut vertices).unwrap();
+        push(&BoxFormat::Xywh.outline([1.0, 2.0, 900.0, 900.0]), &mut vertices).unwrap();
         draw(&vertices, Size::new(4.0, 3.0).unwrap(), &mut Vec::new(), &mut spans);
         assert_eq!(spans, [[1, 3], [5, 8], [10, 12]]);
         assert_eq!(bounds(&vertices), [0, 1, 901, 901]);

@@ -4,7 +4,8 @@
 //! `0`, and bit 5 says that another follows. From the fourth run on, the number is the difference from
 //! the run two before.
 
-use super::mask::{Fault, Size, Span};
+use super::spans::{Size, Span};
+use crate::geometry::Fault;
 
 const MORE: u8 = 32;
 /// Seven characters hold the difference of any two runs.
@@ -127,7 +128,7 @@ pub fn decode(text: &[u8], size: Size, spans: &mut Vec<Span>) -> Fault<()> {
 }
 
 /// Appends the text of `runs`, as they are.
-pub fn write(runs: impl IntoIterator<Item = u32>, text: &mut Vec<u8>) {
+fn write(runs: impl IntoIterator<Item = u32>, text: &mut Vec<u8>) {
     let mut before = [0; 2];
     for (index, run) in runs.into_iter().map(i64::from).enumerate() {
         let mut value = if index > 2 { run - before[index % 2] } else { run };
@@ -148,11 +149,13 @@ pub fn encode(spans: &[Span], size: Size) -> Vec<u8> {
     text
 }
 
-/// A run from a plain list.
-pub fn run(value: f64) -> Fault<u32> {
-    Some(value as u32)
-        .filter(|&run| f64::from(run) == value)
-        .ok_or_else(|| format!("the counts hold {value}; give whole numbers of pixels, from 0"))
+/// Appends the text of a plain list of runs.
+pub fn write_list(runs: &[f64], text: &mut Vec<u8>) -> Fault<()> {
+    if let Some(run) = runs.iter().find(|&&run| f64::from(run as u32) != run) {
+        return Err(format!("the counts hold {run}; give whole numbers of pixels, from 0"));
+    }
+    write(runs.iter().map(|&run| run as u32), text);
+    Ok(())
 }
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! Masks as spans of pixels. Pixels are numbered down each column, then across, as COCO numbers them.
 
-pub type Fault<T> = Result<T, String>;
+use std::fmt::{self, Display};
+
+use crate::geometry::Fault;
 
 /// The first pixel, and the one after the last. A mask's spans ascend, and are neither empty nor touching.
 pub type Span = [u32; 2];
@@ -37,8 +39,8 @@ impl Size {
     }
 }
 
-impl std::fmt::Display for Size {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl Display for Size {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "[{}, {}]", self.height, self.width)
     }
 }
@@ -137,6 +139,24 @@ pub fn from_pixels(pixels: &[u8], size: Size, by_column: bool) -> Vec<Span> {
         changes.sort_unstable();
     }
     between(&changes, size).collect()
+}
+
+/// As [`from_pixels`], where 1 and 255 are inside, 0 is outside, and any other value is refused.
+pub fn from_values<T: Copy + PartialEq + From<u8> + Display>(
+    values: &[T],
+    size: Size,
+    by_column: bool,
+) -> Fault<Vec<Span>> {
+    let [outside, inside, white] = [0, 1, 255].map(T::from);
+    let known = |value: T| (value == outside) | (value == inside) | (value == white);
+    // A pass that never stops early is vectorised.
+    if !values.iter().fold(true, |all, &value| all & known(value))
+        && let Some(&value) = values.iter().find(|&&value| !known(value))
+    {
+        return Err(format!("holds {value}; give 0 or 1, for instance with masks > 0.5"));
+    }
+    let pixels: Vec<_> = values.iter().map(|&value| u8::from(value != outside)).collect();
+    Ok(from_pixels(&pixels, size, by_column))
 }
 
 #[cfg(test)]

@@ -1,0 +1,260 @@
+//! Masks, which stay as compact as they came: text is not decoded and polygons are not drawn until a pair
+//! needs it.
+
+pub mod polygon;
+pub mod rle;
+pub mod spans;
+
+use std::ops::Range;
+
+use polygon::Vertex;
+use rle::Summary;
+use spans::{Size, Span};
+
+use super::{Columns, Fault, Kind, Operand, Owner, RawShape, Traits, mix};
+use crate::base::error::{Result, Warning};
+use crate::base::parallel::Workers;
+use crate::{refusal, refuse};
+
+pub(super) const TRAITS: Traits = Traits {
+    key: "segmentation",
+    count_key: None,
+    expected: "polygons or an RLE",
+    part: "a polygon",
+    takes_runs: true,
+    is_region: true,
+    scaled_measure: None,
+};
+
+/// Drawn masks are kept for the image's other pairs until they hold this many spans.
+const MAX_KEPT_SPANS: usize = 1 << 22;
+/// Encoding this many pixels is worth a thread's start.
+const PIXELS_PER_THREAD: usize = 1 << 22;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Mask<'a> {
+    Runs(&'a Summary, &'a [u8]),
+    Polygons(&'a [Vertex]),
+}
+
+/// Appends the mask to `columns`, which are empty.
+pub(super) fn parse(raw: RawShape, columns: &mut Columns) -> Fault<Kind> {
+    let Columns { text, vertices, .. } = columns;
+    let [height, width] = match raw {
+        RawShape::Text { size, text: given } => {
+            text.extend_from_slice(given);
+            size
+        }
+        RawShape::Runs { size, runs } => rle::write_list(runs, text).map(|()| size)?,
+        RawShape::Numbers(numbers) => return polygon::push(numbers, vertices).map(|()| Kind::Polygons),
+        // Points, read as polygons, would each be empty.
+        RawShape::Lists(lists) if lists.ends.len() < 3 || lists.iter().any(|list| list.len() != 2) => {
+            return lists.iter().try_for_each(|list| polygon::push(list, vertices)).map(|()| Kind::Polygons);
+        }
+        RawShape::Lists(_) | RawShape::Points { .. } => {
+            return Err(
+                "each polygon is a single point; give a polygon as one list: [[x, y, x, y, ...]]".into()
+            );
+        }
+    };
+    rle::summarize(text, Size::new(height, width)?).map(Kind::Runs)
+}
+
+impl Mask<'_> {
+    pub(super) fn check(self, truth: bool) -> Fault<()> {
+        match self {
+            Self::Runs(..) => Ok(()),
+            Self::Polygons([]) if truth => {
+                Err("the segmentation is empty; give every object a mask, or score boxes".into())
+            }
+            Self::Polygons(vertices) => polygon::check(vertices),
+        }
+    }
+
+    pub(super) fn bounds(self) -> [f64; 4] {
+        match self {
+            Self::Runs(summary, _) => summary.bounds.map(f64::from),
+            Self::Polygons(vertices) => polygon::bounds(vertices).map(f64::from),
+        }
+    }
+
+    pub(super) fn hash(self) -> u64 {
+        match self {
+            Self::Runs(summary, text) => {
+                text.iter().map(|&byte| byte.into()).fold(summary.bounds[0].into(), mix)
+            }
+            Self::Polygons(vertices) => vertices.as_flattened().iter().map(|&fine| fine as u64).fold(1, mix),
+        }
+    }
+
+    /// What is known without drawing, which for polygons is nothing.
+    #[inline]
+    pub(super) fn summary(self) -> Option<Summary> {
+        match self {
+            Self::Runs(summary, _) => Some(*summary),
+            Self::Polygons(_) => None,
+        }
+    }
+}
+
+/// Dense masks of one size, laid end to end.
+#[derive(Clone, Copy)]
+pub enum Pixels<'a> {
+    /// A mask changes wherever the byte does, as in pycocotools. Booleans need no other rule.
+    Changes(&'a [u8]),
+    /// In these, 1 and 255 are inside, 0 is outside, and any other value is refused.
+    Bytes(&'a [u8]),
+    Singles(&'a [f32]),
+    Doubles(&'a [f64]),
+}
+
+impl Pixels<'_> {
+    /// The run-length text of each of `count` masks, which `source` names.
+    pub fn encode(
+        self,
+        source: &str,
+        count: usize,
+        size: Size,
+        by_column: bool,
+        workers: Workers,
+    ) -> Result<Vec<Vec<u8>>> {
+        let each = size.pixels() as usize;
+        workers.sized(count * each, PIXELS_PER_THREAD).map(0..count, |index| {
+            let range = index * each..(index + 1) * each;
+            let spans = match self {
+                // Bytes of 0 and 1 are read where they lie.
+                Self::Bytes(all) if all[range.clone()].iter().fold(0, |bits, byte| bits | byte) > 1 => {
+                    spans::from_values(&all[range], size, by_column)
+                }
+                Self::Changes(all) | Self::Bytes(all) => Ok(spans::from_pixels(&all[range], size, by_column)),
+                Self::Singles(all) => spans::from_values(&all[range], size, by_column),
+                Self::Doubles(all) => spans::from_values(&all[range], size, by_column),
+            };
+            let spans = spans.map_err(|fault| refusal!(Record at source, "{source} {fault}"))?;
+            Ok(rle::encode(&spans, size))
+        })
+    }
+}
+
+/// Draws and compares the masks of one image.
+#[derive(Debug, Default)]
+pub(super) struct Canvas {
+    /// What polygons are drawn on, or why they cannot be. None if the image's size is unknown.
+    size: Option<Fault<Size>>,
+    /// The size of the first true mask that was checked.
+    true_size: Option<Size>,
+    /// By shape number: a mask's area and its place in `spans`, once it is drawn.
+    drawn: Vec<Option<(u32, Range<usize>)>>,
+    spans: Vec<Span>,
+    fresh: Vec<Span>,
+    changes: Vec<u32>,
+}
+
+impl Canvas {
+    /// Polygons are drawn at the image's stated width and height, or else at the size of its first runs.
+    pub(super) fn reset<'a>(&mut self, stated: Option<[f64; 2]>, mut masks: impl Iterator<Item = Mask<'a>>) {
+        let stated = stated.map(|[width, height]| Size::new(height, width));
+        self.size = stated.or_else(|| masks.find_map(Mask::summary).map(|summary| Ok(summary.size)));
+        self.true_size = None;
+        self.spans.clear();
+        self.drawn.clear();
+    }
+
+    #[inline]
+    fn size(&self) -> Option<Size> {
+        self.size.as_ref()?.as_ref().ok().copied()
+    }
+
+    /// Refuses polygons that cannot be drawn, and counts in `warning` the masks whose size is not the truth's.
+    pub(super) fn check(&mut self, mask: Mask, owner: Owner, warning: &mut Option<Warning>) -> Result<()> {
+        let Owner { source, image, truth } = owner;
+        let Some(size) = mask.summary().map(|summary| summary.size).or(self.size()) else {
+            let unknown = "its size is unknown; give its width and height in \"images\"";
+            let fault = self.size.clone().and_then(Fault::err).unwrap_or(unknown.into());
+            refuse!(Record at source, "{source}: the polygons of image {} cannot be drawn: {fault}", image.quoted())
+        };
+        self.true_size = self.true_size.or(truth.then_some(size));
+        if let Some(expected) = self.true_size.filter(|expected| *expected != size) {
+            let first = || {
+                let message = format!(
+                    "mask(s) differ in size from the truth of their image, and so cannot match it (first, {size} \
+                     against {expected} in image {}); resize each mask to its image's [height, width]",
+                    image.quoted()
+                );
+                Warning::new("mask-size", 0, message)
+            };
+            warning.get_or_insert_with(first).count += 1;
+        }
+        Ok(())
+    }
+
+    /// None for polygons on an image of unknown size.
+    pub(super) fn area(&mut self, number: usize, mask: Mask) -> Option<u32> {
+        if let Some(summary) = mask.summary() {
+            return Some(summary.area);
+        }
+        self.size()?;
+        self.make_room();
+        Some(self.draw(number, mask).0)
+    }
+
+    /// Masks of different sizes have -1, as in pycocotools. An IoU below `least` may be given as 0.
+    #[inline]
+    pub(super) fn iou(&mut self, masks: [Mask; 2], objects: [&Operand; 2], crowd: bool, least: f64) -> f64 {
+        let [truth, prediction] = objects;
+        let [(true_size, true_area), (predicted_size, predicted_area)] = masks.map(|mask| match mask {
+            Mask::Runs(summary, _) => (Some(summary.size), Some(summary.area)),
+            Mask::Polygons(_) => (self.size(), None),
+        });
+        if true_size != predicted_size {
+            return -1.0;
+        }
+        // The best IoU that the boxes and the known areas allow spares most masks their drawing.
+        let (a, b) = (truth.rect.corners, prediction.rect.corners);
+        let length = |axis: usize| (a[axis + 2].min(b[axis + 2]) - a[axis].max(b[axis])).max(0.0);
+        let shared = (length(0) * length(1)) as u32;
+        let hopeless = |true_area: Option<u32>| {
+            let overlap = [true_area, predicted_area].into_iter().flatten().fold(shared, u32::min);
+            let best =
+                spans::iou(overlap, true_area.unwrap_or(overlap), predicted_area.unwrap_or(overlap), crowd);
+            best < 0.999 * least
+        };
+        if hopeless(true_area) {
+            return 0.0;
+        }
+        self.make_room();
+        let (true_area, true_spans) = self.draw(truth.number, masks[0]);
+        if hopeless(Some(true_area)) {
+            return 0.0;
+        }
+        let (predicted_area, predicted_spans) = self.draw(prediction.number, masks[1]);
+        let overlap = spans::overlap(&self.spans[true_spans], &self.spans[predicted_spans]);
+        spans::iou(overlap, true_area, predicted_area, crowd)
+    }
+
+    fn draw(&mut self, number: usize, mask: Mask) -> (u32, Range<usize>) {
+        let size = self.size();
+        let Self { drawn, spans, fresh, changes, .. } = self;
+        if drawn.len() <= number {
+            drawn.resize(number + 1, None);
+        }
+        let draw = || {
+            match (mask, size) {
+                // The text was checked when it was read.
+                (Mask::Runs(summary, text), _) => _ = rle::decode(text, summary.size, fresh),
+                (Mask::Polygons(vertices), Some(size)) => polygon::draw(vertices, size, changes, fresh),
+                (Mask::Polygons(_), None) => fresh.clear(),
+            }
+            spans.extend_from_slice(fresh);
+            (spans::area(fresh), spans.len() - fresh.len()..spans.len())
+        };
+        drawn[number].get_or_insert_with(draw).clone()
+    }
+
+    fn make_room(&mut self) {
+        if self.spans.len() > MAX_KEPT_SPANS {
+            self.spans.clear();
+            self.drawn.clear();
+        }
+    }
+}
