@@ -147,7 +147,7 @@ fn changed_images<'py>(
     confidences: [Vec<f64>; 2],
     count: usize,
 ) -> PyResult<Dict<'py>> {
-    let (rankings, [a, b]) = (rankings.each_ref().map(|ranking| &ranking.get().ranking), &confidences);
+    let (rankings, [a, b]) = (rankings.each_ref().map(|ranking| &*ranking.get().ranking), &confidences);
     let changed = py.detach(|| compare::changed_images(rankings, threshold, [a, b], count));
     dict! { py;
         image_id: list(&changed, |row| row.image.id.clone()),

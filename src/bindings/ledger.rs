@@ -1,25 +1,23 @@
 //! The ledger that an evaluator fills, and the ranking that a result reads.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyType};
 
 use super::dataset::Dataset;
 use super::protocol::Rules;
 use super::sweep::Sweep;
 use super::{run, state};
-use crate::base::id::Id;
 use crate::curves::sweep;
 use crate::dataset::Class;
 use crate::join::Options;
-use crate::ledger::{self, Batch, MAX_RANK, Repeat};
+use crate::ledger::{self, Batch, MAX_RANK, Repeat, Stream};
 use crate::protocol::{MAX_AREA_RANGES, MAX_THRESHOLDS};
 use crate::ranking;
 
 type Column<'py, T> = Bound<'py, PyArray1<T>>;
-type Pickle<'py> = (Bound<'py, PyType>, (Bound<'py, PyBytes>,));
 
 /// The lock is held only while batches are added or shared, never while boxes are matched, so several
 /// threads may update one evaluator.
@@ -49,8 +47,8 @@ impl Ledger {
         state::load::<ledger::Ledger>(py, bytes).map(Self::from)
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Pickle<'py>> {
-        Ok((py.get_type::<Self>(), (state::dump(py, &self.snapshot())?,)))
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<state::Pickle<'py>> {
+        state::pickle::<Self>(py, &self.snapshot())
     }
 
     #[staticmethod]
@@ -63,29 +61,29 @@ impl Ledger {
         self.snapshot().into()
     }
 
-    /// Leaves out the boxes.
+    /// Tells a Dask worker when to spill to disk. It leaves out the boxes, which a cluster does not keep.
     fn __sizeof__(&self) -> usize {
-        self.predictions() * size_of::<ledger::Entry>()
-    }
-
-    #[getter]
-    fn images(&self) -> usize {
-        self.lock().images()
-    }
-
-    #[getter]
-    fn predictions(&self) -> usize {
-        self.lock().predictions()
-    }
-
-    #[getter]
-    fn numbered(&self) -> Option<bool> {
-        self.lock().numbered()
+        self.lock().predictions() * size_of::<ledger::Entry>()
     }
 
     #[getter]
     fn has_boxes(&self) -> bool {
-        self.lock().batches.iter().all(|batch| batch.boxes.is_some())
+        self.lock().has_boxes()
+    }
+
+    #[getter]
+    fn sources(&self) -> Vec<String> {
+        self.lock().sources().collect::<BTreeSet<_>>().into_iter().map(String::from).collect()
+    }
+
+    #[getter]
+    fn files(&self) -> Vec<String> {
+        self.lock().files().map(String::from).collect()
+    }
+
+    #[getter]
+    fn messages(&self) -> Vec<String> {
+        self.lock().messages().map(String::from).collect()
     }
 
     fn update(
@@ -115,14 +113,45 @@ impl Ledger {
 
     fn rank(&self, py: Python, threads: Option<usize>) -> PyResult<Ranking> {
         let ledger = self.snapshot();
-        Ok(Ranking { ranking: run(py, threads, |workers| ranking::Ranking::new(&ledger, workers))?, threads })
+        let ranking = run(py, threads, |workers| ranking::Ranking::new(&ledger, workers))?;
+        Ok(Ranking { ranking: Arc::new(ranking), threads })
     }
+}
+
+/// `read((low, high))` gives the predictions of the images whose keys lie in that closed range.
+#[pyfunction]
+fn update_in_parts(
+    ledger: &Ledger,
+    truth: &Dataset,
+    outline: &Dataset,
+    parts: usize,
+    read: &Bound<PyAny>,
+    threads: Option<usize>,
+) -> PyResult<()> {
+    let (py, held) = (read.py(), ledger.snapshot());
+    let mut stream =
+        run(py, threads, |workers| Stream::new(&held, truth.0.clone(), outline.0.clone(), workers))?;
+    let cuts = stream.cuts(parts.max(1));
+    for (&low, high) in cuts.iter().zip(cuts[1..].iter().map(|next| next - 1).chain([u64::MAX])) {
+        let part = read.call1(((low, high),))?.cast_into::<Dataset>()?;
+        let part = &part.get().0;
+        run(py, threads, |workers| stream.add(part, workers))?;
+    }
+    let batches = run(py, threads, |workers| stream.finish(workers))?;
+    Ok(ledger.lock().extend(&batches)?)
 }
 
 #[pyclass(frozen, module = "boxscore._core")]
 pub struct Ranking {
-    pub ranking: ranking::Ranking,
+    pub ranking: Arc<ranking::Ranking>,
     pub threads: Option<usize>,
+}
+
+/// Flat `[class, area, threshold]` arrays.
+#[derive(IntoPyObject)]
+pub struct ScoreTables<'py> {
+    pub ap: Option<Column<'py, f64>>,
+    pub recall: Option<Column<'py, f64>>,
 }
 
 fn with_negatives(sweeps: Vec<(sweep::Sweep, f64)>) -> Vec<(Sweep, f64)> {
@@ -132,91 +161,10 @@ fn with_negatives(sweeps: Vec<(sweep::Sweep, f64)>) -> Vec<(Sweep, f64)> {
 /// A `threshold` is a position among the protocol's IoU thresholds.
 #[pymethods]
 impl Ranking {
-    #[getter]
-    fn images(&self) -> usize {
-        self.ranking.images()
-    }
-
-    #[getter]
-    fn sized(&self) -> bool {
-        self.ranking.sized()
-    }
-
-    #[getter]
-    fn has_boxes(&self) -> bool {
-        self.ranking.batches.iter().all(|batch| batch.boxes.is_some())
-    }
-
-    /// Label, name, counted truths and predictions.
-    #[expect(clippy::type_complexity)]
-    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Bound<'py, PyAny>, String, u64, usize)>> {
-        let describe = |ranked: &ranking::RankedClass| {
-            let Class { label, name } = &ranked.class;
-            Ok((
-                label.to_python(py)?,
-                name.clone().unwrap_or_else(|| label.to_string()),
-                ranked.positives(0),
-                ranked.entries.len(),
-            ))
-        };
-        self.ranking.classes.iter().map(describe).collect()
-    }
-
-    /// The first image whose truth is not the same in `other`.
-    fn first_changed_truth(&self, other: &Self) -> Option<Id> {
-        let [ours, theirs] = [self, other].map(|own| {
-            own.ranking.batches.iter().zip(&own.ranking.image_numbers).flat_map(|(batch, numbers)| {
-                let id = |image: usize| {
-                    if batch.numbered { Id::Int(numbers[image].into()) } else { batch.ids[image].clone() }
-                };
-                (0..batch.ids.len()).map(move |image| (id(image), &**batch, image))
-            })
-        });
-        ledger::first_changed(ours, theirs)
-    }
-
-    fn frequencies(&self) -> Vec<(Id, &'static str)> {
-        ledger::frequencies(&self.ranking.batches)
-    }
-
-    /// The lowest and the highest score.
-    fn score_range(&self) -> Option<(f64, f64)> {
-        let ranges = self
-            .ranking
-            .classes
-            .iter()
-            .filter_map(|class| Some((class.entries.last()?.score, class.entries.first()?.score)));
-        ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-    }
-
-    fn warnings(&self) -> Vec<(&str, u64, &str)> {
-        self.ranking
-            .warnings
-            .iter()
-            .map(|warning| (&warning.code[..], warning.count, &warning.message[..]))
-            .collect()
-    }
-
-    /// AP, recall, and recall under each lower cap.
-    fn scores<'py>(
-        &self,
-        py: Python<'py>,
-        cap: Option<u32>,
-        lower_caps: Vec<u32>,
-    ) -> PyResult<Vec<Column<'py, f64>>> {
-        let scores = run(py, self.threads, |workers| {
-            self.ranking.scores(cap.unwrap_or(u32::MAX), &lower_caps, workers)
-        })?;
-        Ok([scores.ap, scores.recall]
-            .into_iter()
-            .chain(scores.capped_recall)
-            .map(|values| values.into_pyarray(py))
-            .collect())
-    }
-
-    fn coco_precision<'py>(&self, py: Python<'py>, cap: Option<u32>) -> PyResult<Column<'py, f64>> {
-        Ok(run(py, self.threads, |workers| self.ranking.coco_precision(cap.unwrap_or(u32::MAX), workers))?
-            .into_pyarray(py))
+    fn tables<'py>(&self, py: Python<'py>, cap: Option<u32>) -> PyResult<ScoreTables<'py>> {
+        let tables =
+            run(py, self.threads, |workers| self.ranking.scores(cap.unwrap_or(u32::MAX), &[], workers))?;
+        Ok(ScoreTables { ap: Some(tables.ap.into_pyarray(py)), recall: Some(tables.recall.into_pyarray(py)) })
     }
 
     fn sweeps(&self, py: Python, threshold: usize) -> PyResult<Vec<Sweep>> {
@@ -240,16 +188,6 @@ impl Ranking {
         run(py, self.threads, |workers| self.ranking.object_sweeps(iou, workers)).map(with_negatives)
     }
 
-    #[pyo3(signature = (threshold, above=Vec::new()))]
-    fn ties(&self, py: Python, threshold: usize, above: Vec<(u64, u64)>) -> PyResult<Vec<ranking::Ties>> {
-        run(py, self.threads, |workers| self.ranking.ties(threshold, &above, workers))
-    }
-
-    fn printed(&self, py: Python, threshold: usize, smooth: bool) -> PyResult<(f64, Vec<[f64; 3]>)> {
-        let printed = run(py, self.threads, |workers| self.ranking.printed(threshold, smooth, workers))?;
-        Ok((printed.confidence, printed.classes))
-    }
-
     fn confusion<'py>(
         &self,
         py: Python<'py>,
@@ -266,6 +204,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("MAX_AREA_RANGES", MAX_AREA_RANGES)?;
     module.add("MAX_CAP", MAX_RANK)?;
     module.add("MAX_THRESHOLDS", MAX_THRESHOLDS)?;
+    module.add_function(wrap_pyfunction!(update_in_parts, module)?)?;
     module.add_class::<Ledger>()?;
     module.add_class::<Ranking>()
 }

@@ -1,44 +1,38 @@
 //! Saves and loads engine values, as files and as bytes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::PathBuf;
 
+use pyo3::PyTypeInfo;
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use pyo3::types::{PyBytes, PyType};
 
 use super::ledger::Ledger;
 use super::run;
-use crate::state::{self, Evaluator};
+use crate::state::{self, Encoded, Evaluator};
 
-pub fn dump<'py>(py: Python<'py>, value: &(impl Serialize + Sync)) -> PyResult<Bound<'py, PyBytes>> {
+pub fn dump<'py>(py: Python<'py>, value: &impl Encoded) -> PyResult<Bound<'py, PyBytes>> {
     let mut bytes = Vec::new();
     run(py, None, |workers| Ok(state::write(value, &mut bytes, workers)))??;
     Ok(PyBytes::new(py, &bytes))
 }
 
-pub fn load<T: DeserializeOwned + Send>(py: Python, bytes: &[u8]) -> PyResult<T> {
+/// What `__reduce__` returns for a class whose constructor takes the bytes of [`dump`].
+pub type Pickle<'py> = (Bound<'py, PyType>, (Bound<'py, PyBytes>,));
+
+pub fn pickle<'py, T: PyTypeInfo>(py: Python<'py>, value: &impl Encoded) -> PyResult<Pickle<'py>> {
+    Ok((py.get_type::<T>(), (dump(py, value)?,)))
+}
+
+pub fn load<T: Encoded>(py: Python, bytes: &[u8]) -> PyResult<T> {
     run(py, None, |workers| state::read(&mut &*bytes, bytes.len() as u64, "the pickle", workers))
 }
 
 #[pyfunction]
 fn dump_evaluator<'py>(py: Python<'py>, settings: String, ledger: &Ledger) -> PyResult<Bound<'py, PyBytes>> {
     dump(py, &Evaluator { settings, ledger: ledger.snapshot() })
-}
-
-#[pyfunction]
-fn ledger_sources(ledger: &Ledger) -> Vec<String> {
-    ledger.snapshot().sources().collect::<BTreeSet<_>>().into_iter().map(String::from).collect()
-}
-
-/// The images' file names, and the messages.
-#[pyfunction]
-fn ledger_texts(ledger: &Ledger) -> (Vec<String>, Vec<String>) {
-    let ledger = ledger.snapshot();
-    (ledger.files().map(String::from).collect(), ledger.messages().map(String::from).collect())
 }
 
 /// `changes` gives the text to save in place of a source, a file name or a message.
@@ -77,8 +71,6 @@ fn load_evaluator(py: Python, saved: Saved) -> PyResult<(String, Ledger)> {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(dump_evaluator, module)?)?;
-    module.add_function(wrap_pyfunction!(ledger_sources, module)?)?;
-    module.add_function(wrap_pyfunction!(ledger_texts, module)?)?;
     module.add_function(wrap_pyfunction!(load_evaluator, module)?)?;
     module.add_function(wrap_pyfunction!(save_evaluator, module)?)
 }

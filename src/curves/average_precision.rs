@@ -136,11 +136,6 @@ impl Hits<'_> {
         }
     }
 
-    /// pycocotools' precision at its 101 recalls, to the bit.
-    pub fn coco_precision(self) -> [f64; 101] {
-        self.best_from(&Grid::new(Integration::HundredOnePoint, self.positives).hits, f64::EPSILON)
-    }
-
     fn recall(self, hits: usize) -> f64 {
         hits as f64 / self.positives as f64
     }

@@ -1,29 +1,28 @@
 //! The record of everything matched so far. Batches never change, so ledgers share them and merge cheaply.
 
 mod batch;
+mod counts;
 mod page;
-mod pieces;
 mod repeats;
 mod stream;
 mod texts;
 mod truths;
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
 pub use batch::{BOXES_PER_PAGE, Batch};
+pub use counts::{ClassCounts, LedgerCounts};
+pub(crate) use page::PageWriter;
 pub use page::{ByClass, Entry, Kind, MAX_RANK, Page, Truth};
-pub use pieces::{Dealer, Route, Tally};
 pub(crate) use repeats::Seen;
 pub use repeats::{Fingerprint, Repeat};
-use rustc_hash::FxHashMap;
 pub use stream::Stream;
 pub use truths::{Checksum, first_changed};
 
-use crate::base::error::{Result, Warning};
-use crate::base::id::{Id, Interner};
+use crate::base::error::Result;
+use crate::base::id::Interner;
 use crate::dataset::{Class, MAX_CLASSES};
-use crate::join::{Options, by_name, respelled};
+use crate::join::{Options, respelled};
 use crate::protocol::Protocol;
 use crate::refuse;
 
@@ -32,7 +31,7 @@ pub struct Ledger {
     pub protocol: Protocol,
     pub options: Options,
     pub batches: Vec<Arc<Batch>>,
-    /// Made when it is first needed.
+    /// The images so far, to tell repeats by. It is made when it is first needed.
     pub(crate) seen: Option<Arc<Seen>>,
 }
 
@@ -75,8 +74,8 @@ impl Ledger {
         self.admit(&others.iter().flat_map(|other| other.batches.clone()).collect::<Vec<_>>(), repeat)
     }
 
-    pub fn images(&self) -> usize {
-        self.batches.iter().map(|batch| batch.ids.len()).sum()
+    pub fn has_boxes(&self) -> bool {
+        self.batches.iter().all(|batch| batch.boxes.is_some())
     }
 
     pub fn predictions(&self) -> usize {
@@ -84,7 +83,7 @@ impl Ledger {
     }
 
     /// Whether the images came without ids. None if there are none.
-    pub fn numbered(&self) -> Option<bool> {
+    fn numbered(&self) -> Option<bool> {
         self.batches.iter().find(|batch| !batch.ids.is_empty()).map(|batch| batch.numbered)
     }
 
@@ -92,7 +91,7 @@ impl Ledger {
         let filled = batches.iter().filter(|batch| !batch.ids.is_empty());
         let mut kinds = self.numbered().into_iter().chain(filled.map(|batch| batch.numbered));
         let numbered = kinds.next();
-        if kinds.any(|own| Some(own) != numbered) {
+        if kinds.any(|kind| Some(kind) != numbered) {
             refuse!(
                 Images,
                 "some batches have image ids and some do not; give image_ids with every batch, or with none"
@@ -145,42 +144,23 @@ impl Ledger {
                 has_truth[numbers[class as usize] as usize] |= !truths.is_empty();
             }
         }
-        let mut homes = respelled(classes, &has_truth);
+        let mut respellings = respelled(classes, &has_truth);
         // A batch that held both has matched them as two classes.
-        for own in &*numbers {
-            for &class in own {
-                homes[class as usize].take_if(|home| own.contains(&(*home as u32)));
+        for in_batch in &*numbers {
+            for &class in in_batch {
+                respellings[class as usize].take_if(|other| in_batch.contains(&(*other as u32)));
             }
         }
-        let kept: Vec<_> = (0..classes.len()).filter(|&class| homes[class].is_none()).collect();
+        let kept: Vec<_> = (0..classes.len()).filter(|&class| respellings[class].is_none()).collect();
         for number in numbers.iter_mut().flatten() {
-            let class = homes[*number as usize].unwrap_or(*number as usize);
-            *number = kept.partition_point(|&own| own < class) as u32;
+            let class = respellings[*number as usize].unwrap_or(*number as usize);
+            *number = kept.partition_point(|&other| other < class) as u32;
         }
         *classes = kept.into_iter().map(|class| classes[class].clone()).collect();
     }
-
-    /// The batches' warnings, one for each code, with the counts added up and the first example.
-    pub fn warnings(&self) -> Vec<Warning> {
-        let mut all: Vec<Warning> = Vec::new();
-        for warning in self.batches.iter().flat_map(|batch| &batch.warnings) {
-            match all.iter_mut().find(|held| held.code == warning.code) {
-                Some(held) => held.count += warning.count,
-                None => all.push(warning.clone()),
-            }
-        }
-        all
-    }
 }
 
-/// The order of images among equal scores. pycocotools sorts text ids as text, so COCO truth keeps that.
-pub fn image_order(batches: &[Arc<Batch>]) -> fn(&Id, &Id) -> Ordering {
-    if batches.iter().all(|batch| batch.by_name || batch.ids.is_empty()) { by_name } else { Id::cmp }
-}
-
-/// Each label, and "rare", "common" or "frequent", where the truth says.
-pub fn frequencies(batches: &[Arc<Batch>]) -> Vec<(Id, &'static str)> {
-    let all = batches.iter().flat_map(|batch| batch.frequencies.iter());
-    let known: FxHashMap<_, _> = all.map(|(label, own)| (label, own)).collect();
-    known.into_iter().map(|(label, own)| (label.clone(), own.name())).collect()
+/// Whether equal scores rank by their images' names. pycocotools sorts text ids as text, so COCO truth does not.
+pub fn ranks_by_name(batches: &[Arc<Batch>]) -> bool {
+    batches.iter().all(|batch| batch.by_name || batch.ids.is_empty())
 }

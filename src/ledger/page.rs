@@ -13,14 +13,14 @@ use crate::matching::{Outcome, SceneMatcher};
 use crate::protocol::{CROWD, DIFFICULT, Flags, Protocol};
 use crate::refuse;
 
-/// One prediction, in 16 bytes. Most predictions are *unmatched*, which matched nothing in any lane; only the
-/// others, the *matches*, point to outcomes.
+/// One prediction, in 16 bytes. Most predictions match nothing in any lane, so only the matched ones point to
+/// outcomes.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Entry {
     pub score: f64,
     pub image: u32,
-    /// The top bit marks a matched, which has its pattern's number above the low bits of its rank. Unmatched
-    /// has its rank, above a byte for the area ranges that it lies outside.
+    /// The top bit is set for a matched prediction. The rest then holds its pattern's number, above the low
+    /// bits of its rank. Otherwise it holds the rank, above a byte for the area ranges that the box lies outside.
     pub(crate) tag: u32,
 }
 
@@ -44,6 +44,19 @@ impl Entry {
         }
     }
 
+    /// Whether it is a hit in a lane over all areas, or None if it is ignored there. The lane is one `bit` of
+    /// the word that `outcome` finds for [`Kind::Matched`].
+    #[inline]
+    pub fn is_hit(self, bit: usize, outcome: impl FnOnce(usize) -> Outcome) -> Option<bool> {
+        match self.kind() {
+            Kind::Unmatched { outside, .. } => (outside & 1 == 0).then_some(false),
+            Kind::Matched(number) => {
+                let outcome = outcome(number);
+                (outcome.ignored >> bit & 1 == 0).then_some(outcome.hit >> bit & 1 == 1)
+            }
+        }
+    }
+
     #[inline]
     pub fn in_image(self, image: u32) -> Self {
         Self { image, ..self }
@@ -55,6 +68,13 @@ pub struct Truth {
     pub image: u32,
     /// The area ranges in which it is ignored.
     pub ignored: u8,
+}
+
+impl Truth {
+    #[inline]
+    pub fn counts_in(self, area: usize) -> bool {
+        self.ignored >> area & 1 == 0
+    }
 }
 
 /// Items sorted by class, and in their given order within a class.
@@ -113,7 +133,7 @@ pub struct Page {
     pub images: Range<usize>,
     pub entries: ByClass<Entry>,
     pub truths: ByClass<Truth>,
-    /// MatchedPredictions share a few *patterns*: the high bits of a rank, and outcomes, a word each.
+    /// Matched predictions share a few *patterns*. A pattern is the high bits of a rank, and an outcome per word.
     pub(crate) ranks: Vec<u32>,
     pub(crate) outcomes: Vec<Outcome>,
     /// How many predictions the cap discarded, and the first image that lost one.
@@ -127,7 +147,7 @@ impl Page {
     /// The page of those images that are among `kept`, which ascends, numbered by their places there.
     pub fn subset(&self, kept: &[usize]) -> Option<Self> {
         let [start, end] =
-            [self.images.start, self.images.end].map(|own| kept.partition_point(|&image| image < own));
+            [self.images.start, self.images.end].map(|edge| kept.partition_point(|&image| image < edge));
         let place =
             |image: u32| Some((start + kept[start..end].binary_search(&(image as usize)).ok()?) as u32);
         (start < end).then(|| Self {
@@ -193,20 +213,20 @@ impl Page {
 }
 
 #[derive(Default)]
-pub(super) struct PageWriter {
+pub(crate) struct PageWriter {
     entries: Vec<Entry>,
     entry_classes: Vec<u32>,
     truths: Vec<Truth>,
     truth_classes: Vec<u32>,
     ranks: Vec<u32>,
     outcomes: Vec<Outcome>,
-    /// By hash. Of two patterns with one hash, the second is merely stored again.
+    /// Each pattern's number, by its hash. Of two patterns with one hash, the second is merely stored again.
     patterns: FxHashMap<u64, usize>,
 }
 
 impl PageWriter {
     /// Adds an entry of another page.
-    pub(super) fn copy(&mut self, page: &Page, class: u32, mut entry: Entry) {
+    pub(crate) fn copy(&mut self, page: &Page, class: u32, mut entry: Entry) {
         if let Kind::Matched(number) = entry.kind() {
             let (rank, outcomes) = page.matched(number, page.outcomes.len() / page.ranks.len());
             entry.tag = self.matched_tag(rank, outcomes);
@@ -214,7 +234,7 @@ impl PageWriter {
         self.push(class, entry);
     }
 
-    pub(super) fn finish(mut self, images: Range<usize>, class_count: usize) -> Result<Page> {
+    pub(crate) fn finish(mut self, images: Range<usize>, class_count: usize) -> Result<Page> {
         if self.ranks.len() > (MATCHED >> LOW_RANK_BITS) as usize {
             refuse!(
                 Limit,

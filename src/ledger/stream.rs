@@ -1,6 +1,6 @@
 //! Matches predictions that are read a part at a time, so that their boxes are never all held.
 //!
-//! The two sides are paired once, on an *outline* of the predictions that has every image and class but few
+//! The two sides are joined once, on an *outline* of the predictions that has every image and class but few
 //! rows. So what is joined, refused and warned of does not depend on how the parts are cut.
 
 use std::sync::Arc;
@@ -25,9 +25,9 @@ pub struct Stream {
     outline: Join,
     ids: Vec<Id>,
     warnings: Vec<Warning>,
-    /// By the predictions' own id, which images with different files may share.
+    /// By the id in the predictions, which images with different files may share.
     images: FxHashMap<Id, Vec<PlacedFile>>,
-    /// By the predictions' own label: the class in the join.
+    /// By the label in the predictions: the class in the join.
     classes: FxHashMap<Id, u32>,
     matched: Vec<bool>,
     batches: Vec<Batch>,
@@ -45,7 +45,7 @@ impl Stream {
             Batch::pair(truth, outline, &ledger.protocol, &ledger.options, workers)?;
         let mut positions = vec![None; outline.predictions.images.len()];
         for (position, image) in outline.images.iter().enumerate() {
-            image.predictions.inspect(|&own| positions[own as usize] = Some(position));
+            image.predictions.inspect(|&number| positions[number as usize] = Some(position));
         }
         let mut images: FxHashMap<Id, Vec<_>> = FxHashMap::default();
         for (image, position) in outline.predictions.images.iter().zip(positions) {
@@ -81,21 +81,25 @@ impl Stream {
         let whole = &self.outline.predictions;
         let changed = || refuse!(Unreadable at whole.source, "{} changed while it was being read; evaluate it again", whole.source);
         let mut found = Vec::new();
-        for (own, image) in (0..).zip(part.images.iter()).filter(|(own, _)| part.boxes_in(*own) > 0) {
+        for (number, image) in (0..).zip(part.images.iter()).filter(|(number, _)| part.boxes_in(*number) > 0)
+        {
             let namesakes = self.images.get(&image.id).map_or(&[][..], Vec::as_slice);
-            match namesakes.iter().find(|own| namesakes.len() == 1 || own.0 == image.file).map(|own| own.1) {
+            match namesakes
+                .iter()
+                .find(|(file, _)| namesakes.len() == 1 || *file == image.file)
+                .map(|&(_, position)| position)
+            {
                 Some(Some(position)) if !std::mem::replace(&mut self.matched[position], true) => {
-                    found.push((position, own))
+                    found.push((position, number))
                 }
-                Some(None) => {
-                    unknown_images(&mut self.warnings).for_each(|count| *count += part.boxes_in(own) as u64)
-                }
+                Some(None) => unknown_images(&mut self.warnings)
+                    .for_each(|count| *count += part.boxes_in(number) as u64),
                 _ => return changed(),
             }
         }
         found.sort_unstable();
-        let paired = |&(position, own): &(usize, u32)| {
-            let image = PairedImage { predictions: Some(own), ..self.outline.images[position] };
+        let paired = |&(position, number): &(usize, u32)| {
+            let image = PairedImage { predictions: Some(number), ..self.outline.images[position] };
             (image, self.ids[position].clone())
         };
         let (images, ids) = found.iter().map(paired).unzip();

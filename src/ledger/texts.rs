@@ -30,7 +30,7 @@ impl Ledger {
             for warning in warnings {
                 warning.message = changes.get(&warning.message).unwrap_or(&warning.message).clone();
             }
-            for dataset in boxes.iter_mut().flat_map(|own| [&mut own.truth, &mut own.predictions]) {
+            for dataset in boxes.iter_mut().flat_map(|join| [&mut join.truth, &mut join.predictions]) {
                 Arc::make_mut(dataset).reword(changes);
             }
         }
@@ -39,6 +39,6 @@ impl Ledger {
 
     fn datasets(&self) -> impl Iterator<Item = &Dataset> {
         let joins = self.batches.iter().filter_map(|batch| batch.boxes.as_ref());
-        joins.flat_map(|own| [&*own.truth, &*own.predictions])
+        joins.flat_map(|join| [&*join.truth, &*join.predictions])
     }
 }

@@ -2,14 +2,35 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{GRAIN, RankedClass, Ranking};
+use super::reduce::Step;
+use super::{RankedClass, Ranking};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::{Hits, PrLine};
 use crate::curves::sweep::Sweep;
 use crate::ledger::Kind;
 
-pub type Ties = (f64, u64, (u64, f64));
+/// The ties between one class's hits and its false alarms.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Ties {
+    /// How far their order could move the sum of the hits' precisions.
+    pub spread: f64,
+    /// How many predictions stand in them.
+    pub predictions: u64,
+    /// The size and the score of the first of the largest ties.
+    pub largest: u64,
+    pub score: f64,
+}
+
+impl Ties {
+    pub(super) fn add(&mut self, lower: Self) {
+        self.spread += lower.spread;
+        self.predictions += lower.predictions;
+        if lower.largest > self.largest {
+            (self.largest, self.score) = (lower.largest, lower.score);
+        }
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 struct ImageSample {
@@ -22,10 +43,16 @@ impl Ranking {
     /// Each class's predictions at one of the protocol's thresholds. Ignored predictions take no part.
     pub fn sweeps(&self, threshold: usize, workers: Workers) -> Result<Vec<Sweep>> {
         self.each_class(workers, |class, _| {
-            let steps =
-                self.verdicts(class, threshold).map(|(score, hit)| (score, f64::from(hit), f64::from(!hit)));
-            Ok(Sweep::from_sorted(steps, class.positives(0) as f64))
+            Ok(Sweep::from_sorted(self.steps(class, threshold), class.positives(0) as f64))
         })
+    }
+
+    pub(super) fn steps<'a>(
+        &'a self,
+        class: &'a RankedClass,
+        threshold: usize,
+    ) -> impl Iterator<Item = Step> {
+        self.verdicts(class, threshold).map(|(score, hit)| (score, f64::from(hit), f64::from(!hit)))
     }
 
     /// Each class's line at one of the protocol's thresholds. Unlike a sweep, it follows the order within ties.
@@ -57,7 +84,7 @@ impl Ranking {
             for truth in &class.truths {
                 let image = images.entry(truth.image).or_default();
                 image.has_truth = true;
-                image.positive |= truth.ignored & 1 == 0;
+                image.positive |= truth.counts_in(0);
             }
             for entry in &class.entries {
                 let score = &mut images.entry(entry.image).or_default().score;
@@ -72,36 +99,27 @@ impl Ranking {
         Ok((Sweep::from_samples(&samples, positives as f64, workers)?, negatives as f64))
     }
 
-    /// For each class, at one threshold, the ties between hits and false alarms: how far they could move the
-    /// sum of the hits' precisions, how many predictions stand in them, and the largest one's size and score.
-    /// `above` are the hits and the counted predictions that rank before these, if there are any.
-    pub fn ties(&self, threshold: usize, above: &[(u64, u64)], workers: Workers) -> Result<Vec<Ties>> {
-        let sizes: Vec<usize> = self.classes.iter().map(|class| class.entries.len()).collect();
-        workers.map_uneven(&sizes, GRAIN, |index, _| {
-            let (mut spread, mut tied, mut largest) = (0.0, 0, (0, 0.0));
-            let mut now = above.get(index).copied().unwrap_or_default();
-            let (mut before, mut held) = (now, f64::NAN);
-            // Nothing below the last matched's score can tie with a hit.
-            let entries = &self.classes[index].entries;
-            let last = entries.iter().rfind(|entry| matches!(entry.kind(), Kind::Matched(_)));
-            let lowest = last.map_or(f64::INFINITY, |entry| entry.score);
-            let verdicts = self.verdicts(&self.classes[index], threshold).take_while(|own| own.0 >= lowest);
-            // A last step of NaN closes the last tie.
-            for (score, hit) in verdicts.chain([(f64::NAN, false)]) {
-                if score != held {
-                    let (hits, size) = (now.0 - before.0, now.1 - before.1);
-                    if hits > 0 && hits < size {
-                        let middle = (hits + 1) as f64 / 2.0;
-                        let (tp, early) = (before.0 as f64 + middle, before.1 as f64 + middle);
-                        spread += hits as f64 * (tp / early - tp / (early + (size - hits) as f64));
-                        tied += size;
-                        largest = if size > largest.0 { (size, held) } else { largest };
-                    }
-                    (before, held) = (now, score);
+    /// `above` are the hits and the counted predictions of the class that rank before this ranking's.
+    pub(super) fn ties(&self, class: &RankedClass, threshold: usize, above: (u64, u64)) -> Ties {
+        let (mut ties, mut before, mut now, mut tied_score) = (Ties::default(), above, above, f64::NAN);
+        // Nothing below the last matched prediction can tie with a hit.
+        let last = class.entries.iter().rfind(|entry| matches!(entry.kind(), Kind::Matched(_)));
+        let lowest = last.map_or(f64::INFINITY, |entry| entry.score);
+        let verdicts = self.verdicts(class, threshold).take_while(|&(score, _)| score >= lowest);
+        // A last step of NaN closes the last tie.
+        for (score, hit) in verdicts.chain([(f64::NAN, false)]) {
+            if score != tied_score {
+                let (hits, size) = (now.0 - before.0, now.1 - before.1);
+                if hits > 0 && hits < size {
+                    let middle = (hits + 1) as f64 / 2.0;
+                    let (tp, early) = (before.0 as f64 + middle, before.1 as f64 + middle);
+                    let spread = hits as f64 * (tp / early - tp / (early + (size - hits) as f64));
+                    ties.add(Ties { spread, predictions: size, largest: size, score: tied_score });
                 }
-                now = (now.0 + u64::from(hit), now.1 + 1);
+                (before, tied_score) = (now, score);
             }
-            Ok((spread, tied, largest))
-        })
+            now = (now.0 + u64::from(hit), now.1 + 1);
+        }
+        ties
     }
 }

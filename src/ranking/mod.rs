@@ -3,30 +3,33 @@
 
 mod curves;
 mod images;
+pub mod partition;
 pub mod printed;
+pub mod reduce;
 mod resample;
 mod scores;
-mod stretches;
+pub mod summary;
 
 use std::sync::Arc;
 
 pub use curves::Ties;
 pub use images::ImageCounts;
-pub use printed::Printed;
+pub use partition::PartitionPlan;
+use partition::Partitioner;
 pub use resample::{Draws, Measure, Samples};
-pub use scores::Scores;
-pub use stretches::{Stretch, read_lane};
+pub use summary::{Summary, SummaryOptions};
 
-use crate::base::error::{Result, Warning};
+use crate::base::error::Result;
 use crate::base::id::Id;
 use crate::base::order::sorted_by_falling_score;
 use crate::base::parallel::Workers;
 use crate::dataset::Class;
-use crate::ledger::{Batch, Entry, Kind, Ledger, Truth, image_order};
+use crate::join::by_name;
+use crate::ledger::{Batch, Entry, Ledger, LedgerCounts, Truth, ranks_by_name};
 use crate::matching::{Lanes, Outcome};
 use crate::protocol::Protocol;
 
-/// Predictions worth a thread's start.
+/// The fewest predictions that are worth a thread's start.
 pub const GRAIN: usize = 1 << 14;
 
 pub struct RankedClass {
@@ -42,7 +45,7 @@ impl RankedClass {
 
     /// The image of each truth that counts in an area range.
     fn counted_truths(&self, area: usize) -> impl Iterator<Item = u32> {
-        self.truths.iter().filter(move |truth| truth.ignored >> area & 1 == 0).map(|truth| truth.image)
+        self.truths.iter().filter(move |truth| truth.counts_in(area)).map(|truth| truth.image)
     }
 }
 
@@ -55,13 +58,12 @@ pub struct Ranking {
     pub class_numbers: Vec<Vec<u32>>,
     /// For each batch, from its image numbers to places in the order of all images.
     pub image_numbers: Vec<Vec<u32>>,
-    pub warnings: Vec<Warning>,
     pub lanes: Lanes,
     /// For each image, by ascending id: the batch and page that hold it.
-    homes: Vec<(u32, u32)>,
+    image_pages: Vec<(u32, u32)>,
 }
 
-/// Each page's share of one class, and its batch's image numbers.
+/// Each item is a page's share of one class, and the image numbers of that page's batch.
 type Shares<'a, T> = Vec<(&'a [T], &'a [u32])>;
 
 impl Ranking {
@@ -69,14 +71,14 @@ impl Ranking {
         let batches = &ledger.batches;
         let (classes, class_numbers) = ledger.number_classes()?;
         let image_numbers = number_images(batches);
-        let mut homes = vec![(0, 0); image_numbers.iter().map(Vec::len).sum()];
+        let mut image_pages = vec![(0, 0); image_numbers.iter().map(Vec::len).sum()];
         let mut shares = vec![(Shares::<Entry>::new(), Shares::<Truth>::new()); classes.len()];
         for (number, batch) in batches.iter().enumerate() {
             let (images, classes) = (&image_numbers[number][..], &class_numbers[number]);
             for (page_number, page) in (0..).zip(&batch.pages) {
                 images[page.images.clone()]
                     .iter()
-                    .for_each(|&image| homes[image as usize] = (number as u32, page_number));
+                    .for_each(|&image| image_pages[image as usize] = (number as u32, page_number));
                 for (class, entries) in page.entries.classes() {
                     shares[classes[class as usize] as usize].0.push((entries, images));
                 }
@@ -102,7 +104,7 @@ impl Ranking {
                 truths: truths.collect(),
             })
         })?;
-        let (protocol, warnings) = (ledger.protocol.clone(), ledger.warnings());
+        let protocol = ledger.protocol.clone();
         Ok(Self {
             lanes: protocol.lanes(),
             protocol,
@@ -110,18 +112,24 @@ impl Ranking {
             classes,
             class_numbers,
             image_numbers,
-            warnings,
-            homes,
+            image_pages,
         })
     }
 
     pub fn images(&self) -> usize {
-        self.homes.len()
+        self.image_pages.len()
     }
 
-    /// Whether areas are in real pixels, so that the area ranges mean something.
-    pub fn sized(&self) -> bool {
-        self.batches.iter().all(|batch| batch.sized)
+    fn counts(&self) -> LedgerCounts {
+        let classes = self.classes.iter().map(|ranked| &ranked.class);
+        let ends = self.classes.iter().flat_map(|ranked| [ranked.entries.first(), ranked.entries.last()]);
+        let scores = ends.flatten().map(|entry| entry.score);
+        let mut counts = LedgerCounts::new(&self.batches, classes, self.protocol.area_ranges.len(), scores);
+        for (class, ranked) in counts.classes.iter_mut().zip(&self.classes) {
+            class.predictions = ranked.entries.len();
+            class.add_truths(&ranked.truths);
+        }
+        counts
     }
 
     fn each_class<R: Send>(
@@ -133,10 +141,10 @@ impl Ranking {
         workers.map_uneven(&sizes, GRAIN, |index, workers| work(&self.classes[index], workers))
     }
 
-    /// A matched's rank, and its outcomes.
+    /// The rank and the outcomes of a matched prediction.
     #[inline]
     fn matched(&self, image: u32, number: usize, words: usize) -> (u32, &[Outcome]) {
-        let (batch, page) = self.homes[image as usize];
+        let (batch, page) = self.image_pages[image as usize];
         self.batches[batch as usize].pages[page as usize].matched(number, words)
     }
 
@@ -167,12 +175,8 @@ impl Ranking {
         threshold: usize,
     ) -> impl Iterator<Item = (&'a Entry, bool)> + 'a {
         let ((word, bit), words) = (self.lanes.locate(0, threshold), self.lanes.words());
-        class.entries.iter().filter_map(move |entry| match entry.kind() {
-            Kind::Unmatched { outside, .. } => (outside & 1 == 0).then_some((entry, false)),
-            Kind::Matched(number) => {
-                let outcome = self.matched(entry.image, number, words).1[word];
-                (outcome.ignored >> bit & 1 == 0).then_some((entry, outcome.hit >> bit & 1 == 1))
-            }
+        class.entries.iter().filter_map(move |entry| {
+            Some((entry, entry.is_hit(bit, |number| self.matched(entry.image, number, words).1[word])?))
         })
     }
 }
@@ -184,7 +188,7 @@ fn number_images(batches: &[Arc<Batch>]) -> Vec<Vec<u32>> {
         all.extend(batch.ids.iter().enumerate().map(|(image, id)| (id, number, image)));
     }
     if !batches.iter().any(|batch| batch.numbered && !batch.ids.is_empty()) {
-        let order = image_order(batches);
+        let order = if ranks_by_name(batches) { by_name } else { Id::cmp };
         all.sort_by(|a, b| order(a.0, b.0));
     }
     let mut numbers: Vec<_> = batches.iter().map(|batch| vec![0; batch.ids.len()]).collect();

@@ -38,27 +38,28 @@ impl Printed {
 }
 
 impl Ranking {
-    pub fn printed(&self, threshold: usize, smooth: bool, workers: Workers) -> Result<Printed> {
-        let curves = self.each_class(workers, |class, _| {
+    /// The [`curve`] of each class that has truth.
+    pub(super) fn printed_curves(
+        &self,
+        threshold: usize,
+        workers: Workers,
+    ) -> Result<Vec<Option<Vec<[f64; 3]>>>> {
+        self.each_class(workers, |class, _| {
             let positives = class.positives(0);
             Ok((positives > 0).then(|| curve(self.narrowed(class, threshold), positives as f64)))
-        })?;
-        Ok(Printed::new(&curves, smooth))
+        })
     }
 
-    /// For each class, the knots next to a confidence of the grid, which are all that its curve depends on.
-    /// `above` are the hits and the counted predictions that rank before these.
-    pub fn knots(&self, threshold: usize, above: &[(u64, u64)]) -> Vec<Vec<Knot>> {
-        let nearest = |(class, &(hits, counted)): (&RankedClass, &(u64, u64))| {
-            let mut knots = knots(self.narrowed(class, threshold), (hits as f64, counted as f64)).peekable();
-            let mut kept = Vec::from_iter(knots.peek().copied());
-            for index in (0..GRID).rev() {
-                let passed = std::iter::from_fn(|| knots.next_if(|knot| knot.0 >= confidence(index))).last();
-                kept.extend(passed.into_iter().chain(passed.and(knots.peek().copied())));
-            }
-            kept
-        };
-        self.classes.iter().zip(above).map(nearest).collect()
+    /// The knots next to a confidence of the grid, which are all that a class's curve depends on. `above` are
+    /// the hits and the counted predictions of the class that rank before this ranking's.
+    pub(super) fn knots(&self, class: &RankedClass, threshold: usize, above: (u64, u64)) -> Vec<Knot> {
+        let mut knots = knots(self.narrowed(class, threshold), (above.0 as f64, above.1 as f64)).peekable();
+        let mut kept = Vec::from_iter(knots.peek().copied());
+        for index in (0..GRID).rev() {
+            let passed = std::iter::from_fn(|| knots.next_if(|knot| knot.0 >= confidence(index))).last();
+            kept.extend(passed.into_iter().chain(passed.and(knots.peek().copied())));
+        }
+        kept
     }
 
     /// The verdicts with float32 scores, as YOLO holds them.

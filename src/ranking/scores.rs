@@ -6,24 +6,25 @@ use crate::base::parallel::Workers;
 use crate::curves::average_precision::{Grid, Hits};
 use crate::ledger::{Entry, Kind};
 use crate::matching::Outcome;
-use crate::protocol::MAX_AREA_RANGES;
+use crate::protocol::{MAX_AREA_RANGES, Protocol};
 
 /// Flat `[class, area, threshold]` arrays. NaN where a class has no counted truth.
 #[derive(Debug, Default)]
-pub struct Scores {
+pub struct ApTables {
     pub ap: Vec<f64>,
     pub recall: Vec<f64>,
     /// Recall under each of the lower caps that were asked for.
     pub capped_recall: Vec<Vec<f64>>,
 }
 
-/// A class's matches in order. Unmatched is the same in every lane of an area range, so it is only counted.
+/// A class's matched predictions in order. An unmatched one fares alike in every lane of an area range, so those
+/// are only counted.
 pub struct MatchedPredictions {
     /// `[word][matched]`.
     pub outcomes: Vec<Vec<Outcome>>,
     ranks: Vec<u32>,
     pub scores: Vec<f64>,
-    /// `[area][matched]`: the counted unmatched above each matched, and lastly all of it.
+    /// `[area][matched]`: how many unmatched predictions count above each matched one, and lastly in all.
     pub unmatched: Vec<Vec<u32>>,
 }
 
@@ -32,10 +33,10 @@ impl MatchedPredictions {
     fn then(mut self, lower: Self) -> Self {
         self.ranks.extend(lower.ranks);
         self.scores.extend(lower.scores);
-        self.outcomes.iter_mut().zip(lower.outcomes).for_each(|(all, own)| all.extend(own));
-        for (all, own) in self.unmatched.iter_mut().zip(lower.unmatched) {
+        self.outcomes.iter_mut().zip(lower.outcomes).for_each(|(all, more)| all.extend(more));
+        for (all, counts) in self.unmatched.iter_mut().zip(lower.unmatched) {
             let above = all.pop().unwrap_or(0);
-            all.extend(own.iter().map(|count| above + count));
+            all.extend(counts.iter().map(|count| above + count));
         }
         self
     }
@@ -53,35 +54,42 @@ static COUNTED: [[u32; MAX_AREA_RANGES]; 256] = {
     table
 };
 
+/// The area ranges mean nothing unless areas are in real pixels, so their values become NaN.
+pub(super) fn hide_area_ranges<'a>(protocol: &Protocol, tables: impl Iterator<Item = &'a mut Vec<f64>>) {
+    let (areas, thresholds) = (protocol.area_ranges.len(), protocol.iou_thresholds.len());
+    for class in tables.flat_map(|table| table.chunks_mut(areas * thresholds)) {
+        class[thresholds..].fill(f64::NAN);
+    }
+}
+
 impl Ranking {
     /// Keeps each image's first `cap` predictions of a class.
-    pub fn scores(&self, cap: u32, lower_caps: &[u32], workers: Workers) -> Result<Scores> {
+    pub fn scores(&self, cap: u32, lower_caps: &[u32], workers: Workers) -> Result<ApTables> {
         let classes = self.each_class(workers, |class, workers| {
             let matches = self.matched_predictions(class, cap, workers)?;
             let grid = |area| Grid::new(self.protocol.integration, class.positives(area));
             let grids: Vec<_> = (0..self.protocol.area_ranges.len()).map(grid).collect();
-            let lanes = self.each_lane(class, &matches, workers, |area, hits| {
+            let lanes = self.each_lane(class, &matches, workers, |lane, hits| {
+                let area = lane / self.protocol.iou_thresholds.len();
                 (hits.integrate(&grids[area]), hits.positions.len() as f64 / hits.positives as f64)
             })?;
             let capped: Vec<_> = lower_caps.iter().map(|&cap| self.recall(class, &matches, cap)).collect();
             Ok((lanes, capped))
         })?;
-        let mut scores = Scores { capped_recall: vec![Vec::new(); lower_caps.len()], ..Scores::default() };
+        let mut scores =
+            ApTables { capped_recall: vec![Vec::new(); lower_caps.len()], ..ApTables::default() };
         for (lanes, capped) in classes {
             scores.ap.extend(lanes.iter().map(|lane| lane.0));
             scores.recall.extend(lanes.iter().map(|lane| lane.1));
-            scores.capped_recall.iter_mut().zip(capped).for_each(|(all, own)| all.extend(own));
+            scores.capped_recall.iter_mut().zip(capped).for_each(|(all, recall)| all.extend(recall));
+        }
+        if !self.batches.iter().all(|batch| batch.sized) {
+            hide_area_ranges(
+                &self.protocol,
+                [&mut scores.ap, &mut scores.recall].into_iter().chain(&mut scores.capped_recall),
+            );
         }
         Ok(scores)
-    }
-
-    /// pycocotools' precision, as a flat `[class, area, threshold, recall]` array.
-    pub fn coco_precision(&self, cap: u32, workers: Workers) -> Result<Vec<f64>> {
-        let row = |_, hits: Hits| if hits.positives == 0 { [f64::NAN; 101] } else { hits.coco_precision() };
-        let classes = self.each_class(workers, |class, workers| {
-            self.each_lane(class, &self.matched_predictions(class, cap, workers)?, workers, row)
-        })?;
-        Ok(classes.concat().into_flattened())
     }
 
     /// In score order nearly every outcome is a cache miss, so the threads share a large class.
@@ -115,11 +123,11 @@ impl Ranking {
                     counted.iter_mut().zip(step).for_each(|(sum, step)| *sum += step);
                 }
                 Kind::Matched(number) => {
-                    let (rank, own) = self.matched(entry.image, number, words);
+                    let (rank, by_word) = self.matched(entry.image, number, words);
                     if rank < cap {
                         ranks.push(rank);
                         scores.push(entry.score);
-                        outcomes.iter_mut().zip(own).for_each(|(all, &own)| all.push(own));
+                        outcomes.iter_mut().zip(by_word).for_each(|(all, &outcome)| all.push(outcome));
                         unmatched.iter_mut().zip(counted).for_each(|(all, sum)| all.push(sum));
                     }
                 }
@@ -129,7 +137,7 @@ impl Ranking {
         MatchedPredictions { outcomes, ranks, scores, unmatched }
     }
 
-    /// In `[area, threshold]` order. `read` is given the area range.
+    /// Reads each lane, with its number in `[area, threshold]` order.
     pub(super) fn each_lane<R: Send>(
         &self,
         class: &RankedClass,
@@ -154,7 +162,7 @@ impl Ranking {
                     hits += (outcome.hit >> bit & 1) as usize;
                 }
                 read(
-                    area,
+                    area * thresholds + threshold,
                     Hits {
                         positions: &positions[..hits],
                         counted: counted + unmatched[unmatched.len() - 1],

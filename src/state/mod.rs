@@ -1,9 +1,11 @@
 //! The format of saved evaluators, and of every pickle of the engine's values.
 //!
 //! A line `boxscore state VERSION`, one MessagePack value with named fields, and that value's CRC-32.
-//! `stored` fixes the value's names and types. tests/data holds a state of each format.
+//! `stored` fixes the value's names and types. tests/data holds a state of each format. `transient` encodes
+//! the values that only travel between a cluster's processes.
 
 mod stored;
+mod transient;
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
@@ -20,6 +22,11 @@ const OPENING: &str = "boxscore state ";
 /// Format 2 only adds fields to format 1. A release that would disregard them must refuse the file.
 const VERSION: u32 = 2;
 const BUFFER_BYTES: usize = 1 << 16;
+
+/// A value that this module can write and read.
+pub trait Encoded: Serialize + DeserializeOwned + Send + Sync {}
+
+impl<T: Serialize + DeserializeOwned + Send + Sync> Encoded for T {}
 
 /// What `Evaluator.save` keeps.
 pub struct Evaluator {
@@ -50,7 +57,7 @@ impl<T: Read> Read for Watched<'_, T> {
 }
 
 /// The streams are `dyn`, so that each stored type is compiled once.
-pub fn write(value: &impl Serialize, out: &mut dyn Write, workers: Workers) -> io::Result<()> {
+pub fn write(value: &impl Encoded, out: &mut dyn Write, workers: Workers) -> io::Result<()> {
     writeln!(out, "{OPENING}{VERSION}")?;
     let mut body = BufWriter::with_capacity(BUFFER_BYTES, CrcWriter::new(Watched(&mut *out, workers)));
     rmp_serde::encode::write_named(&mut body, value).map_err(|error| match error {
@@ -64,12 +71,7 @@ pub fn write(value: &impl Serialize, out: &mut dyn Write, workers: Workers) -> i
 }
 
 /// `length` is that of the whole input, which messages call `name`.
-pub fn read<T: DeserializeOwned>(
-    input: &mut dyn Read,
-    length: u64,
-    name: &str,
-    workers: Workers,
-) -> Result<T> {
+pub fn read<T: Encoded>(input: &mut dyn Read, length: u64, name: &str, workers: Workers) -> Result<T> {
     let (mut input, mut line) = (BufReader::new(Watched(input, workers)), String::new());
     _ = (&mut input).take(32).read_line(&mut line);
     match line.strip_prefix(OPENING).and_then(|rest| rest.strip_suffix('\n')?.parse().ok()) {

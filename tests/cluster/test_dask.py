@@ -45,7 +45,10 @@ def written(folder, data):
 def without_examples(result):
     """A warning's example is that of the first shard, not of the first image."""
     figures = json.loads(summary(result))
-    return {**figures, "warnings": [(own["code"], own["message"].split()[0]) for own in figures["warnings"]]}
+    return {
+        **figures,
+        "warnings": [(each["code"], each["message"].split()[0]) for each in figures["warnings"]],
+    }
 
 
 def on(client, *sides, **options):
@@ -61,6 +64,7 @@ def test_equals_one_process_to_the_bit(client, tmp_path, classes, protocol):
     assert result.ap(iou=0.75, label=0) == whole.ap(iou=0.75, label=0)
 
     for iou in (0.5, 0.9):
+        assert np.array_equal(result.pr_curve(label=0, iou=iou)._line, whole.pr_curve(label=0, iou=iou)._line)
         curve = result.confidence_curve(iou=iou)
         assert 100 < len(curve.confidence) <= 1000
         for index in (0, 50, -1):
@@ -87,7 +91,8 @@ def test_dataframes_whose_sides_spell_things_differently(client):
     predictions["image_id"] = [f"val/{id:06}.jpg" for id in predictions["image_id"]]
     truth, predictions = truth[truth["image_id"] != 7], predictions.rename(columns={"score": "belief"})
     frames = [
-        dask.dataframe.from_pandas(own, npartitions=3) for own in (truth.set_index("image_id"), predictions)
+        dask.dataframe.from_pandas(frame, npartitions=3)
+        for frame in (truth.set_index("image_id"), predictions)
     ]
 
     def read(frame):
@@ -108,8 +113,8 @@ def test_classes_are_joined_by_a_column_of_names(client):
         frame["name"] = np.array(["ant", "bee", "cat"])[frame["label"]]
     predictions["label"] = 2 - predictions["label"]
     frames = (
-        dask.dataframe.from_pandas(own.set_index("image_id", drop=False), npartitions=2, sort=False)
-        for own in (truth, predictions)
+        dask.dataframe.from_pandas(frame.set_index("image_id", drop=False), npartitions=2, sort=False)
+        for frame in (truth, predictions)
     )
     result = on(client, *frames)
     assert result.map == evaluate(data).map
@@ -185,10 +190,10 @@ def test_the_command(client, tmp_path, capsys):
 def test_its_own_cluster_listens_only_on_loopback(monkeypatch):
     def hosts():
         sockets = psutil.Process().net_connections()
-        return {own.laddr for own in sockets if own.status == psutil.CONN_LISTEN}
+        return {socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN}
 
-    before, during, gather = hosts(), set(), _cluster._Pieces.gather
-    monkeypatch.setattr(_cluster._Pieces, "gather", lambda *args: during.update(hosts()) or gather(*args))
+    before, during, reduce = hosts(), set(), _cluster._reduce
+    monkeypatch.setattr(_cluster, "_reduce", lambda *args: during.update(hosts()) or reduce(*args))
     data = crowded(2, images=20)
     assert on(None, *map(arrow, data)).metrics() == evaluate(data).metrics()
     assert {address.ip for address in during - before} == {"127.0.0.1"}
@@ -196,17 +201,16 @@ def test_its_own_cluster_listens_only_on_loopback(monkeypatch):
 
 
 def test_a_worker_killed_mid_run(client, tmp_path, monkeypatch):
-    killed, gather = [], _cluster._Pieces.gather
+    killed, reduce = [], _cluster._reduce
 
-    def kill_then_gather(pieces, *args):
-        if not killed:
-            client.gather(client.futures_of(pieces.bag))
-            holder = next(iter(client.who_has(client.futures_of(pieces.bag)).values()))[0]
-            killed.append(client.run(os.getpid)[holder])
-            os.kill(killed[0], signal.SIGKILL)
-        return gather(pieces, *args)
+    def kill_then_reduce(client, plan, partitions):
+        client.gather(client.futures_of(partitions))
+        holder = next(iter(client.who_has(client.futures_of(partitions)).values()))[0]
+        killed.append(client.run(os.getpid)[holder])
+        os.kill(killed[0], signal.SIGKILL)
+        return reduce(client, plan, partitions)
 
-    monkeypatch.setattr(_cluster._Pieces, "gather", kill_then_gather)
+    monkeypatch.setattr(_cluster, "_reduce", kill_then_reduce)
     data = crowded(1, images=40)
     assert without_examples(on(client, *written(tmp_path, data))) == without_examples(evaluate(data))
     assert not psutil.pid_exists(killed[0])

@@ -1,4 +1,4 @@
-"""Without boxes, files are read in parts and ranked in pieces. Here both are tiny, and no bit may change."""
+"""Without boxes, files are read in parts and ranked in partitions. Both are tiny here, and no bit changes."""
 
 import json
 import pickle
@@ -14,10 +14,8 @@ import boxscore
 import strategies
 from boxscore import _core
 from boxscore._cli import main
-from boxscore._detection import digest
-from boxscore._detection import pieces as _pieces
 from boxscore._io import source
-from scoring import arrow, crowded, evaluate, evaluator_for, public, quietly, summary
+from scoring import arrow, crowded, evaluate, evaluator_for, in_partitions, public, quietly, summary
 
 
 @pytest.fixture
@@ -79,7 +77,7 @@ def test_parts_are_checked_as_the_whole_is(parts, tmp_path):
         evaluator.update(truth, "p.json")
     assert quietly(evaluator.compute).to_dict()["images"] == 0
     results = [
-        quietly(boxscore.evaluate, truth, "p.json", on_invalid="drop", keep_boxes=own) for own in (1, 0)
+        quietly(boxscore.evaluate, truth, "p.json", on_invalid="drop", keep_boxes=keep) for keep in (1, 0)
     ]
     assert summary(results[0]) == summary(results[1])
     assert {"dropped", "unknown-images"} <= {warning.code for warning in results[1].warnings}
@@ -93,32 +91,40 @@ def test_parts_are_checked_as_the_whole_is(parts, tmp_path):
     st.sampled_from([1, 2, 5]),
     st.sampled_from([6, 1000]),
 )
-def test_ranking_in_pieces(scene, protocol, with_ids, piece, points):
+def test_ranking_in_partitions(scene, protocol, with_ids, size, points):
     evaluator = evaluator_for(scene, protocol, keep_boxes=False)
     for truth, predictions, id in zip(*strategies.as_mappings(scene), strict=True):
         evaluator.update([truth], [predictions], image_ids=[id] if with_ids else None)
     whole = quietly(evaluator.compute)
-    with mock.patch.multiple(_pieces, PIECE=piece, CURVE_POINTS=points):
-        pieces = quietly(evaluator.compute)
+    cut = in_partitions(whole, size, curve_points=points)
     for confidence in (None, 0.3):
-        assert summary(pieces, confidence) == summary(whole, confidence)
+        assert summary(cut, confidence) == summary(whole, confidence)
 
 
 @pytest.mark.parametrize(
     ("classes", "protocol"), [(1, "coco"), (9, "coco"), (3, "ultralytics"), (2, "voc12")]
 )
-def test_many_pieces_and_a_thinned_grid(monkeypatch, classes, protocol):
+def test_many_partitions_and_a_thinned_grid(classes, protocol):
     data = crowded(classes, images=100)
     data[1]["scores"] = np.random.default_rng(0).random(15_000).round(2 if classes == 2 else 6)
     whole = evaluate(data, protocol=protocol, keep_boxes=False)
-    monkeypatch.setattr(_pieces, "PIECE", 4000)
-    pieces = evaluate(data, protocol=protocol, keep_boxes=False)
-    assert isinstance(pieces._scores.digest, digest.Digest)
-    assert (summary(pieces), str(pieces)) == (summary(whole), str(whole))
-    assert pieces._scores.digest._ranking is None, "the summary must not rank the whole"
-    assert pieces.ap(max_detections=3) == whole.ap(max_detections=3)
-    assert pieces.pr_curve().precision.tolist() == whole.pr_curve().precision.tolist()
-    assert pickle.loads(pickle.dumps(pieces)).metrics() == whole.metrics()
+    cut = in_partitions(whole, 4000)
+    assert cut._scores.summary.ranking is None
+    assert (summary(cut), str(cut)) == (summary(whole), str(whole))
+    assert "ranking" not in vars(cut._scores), "the summary must not rank the whole"
+    assert cut.ap(max_detections=3) == whole.ap(max_detections=3)
+    assert cut.pr_curve().precision.tolist() == whole.pr_curve().precision.tolist()
+    assert pickle.loads(pickle.dumps(cut)).metrics() == whole.metrics()
+
+
+@given(st.integers(0, 3000), st.integers(0, 2**32 - 1))
+def test_the_mean_has_the_bits_of_numpy(count, seed):
+    values = np.random.default_rng(seed).random((count, 3))
+    values[values < 0.1] = np.nan
+    defined = values[:, 1:][~np.isnan(values[:, 1:])]
+    assert np.array_equal(
+        _core.mean(values[:, 1:]), defined.mean() if defined.size else np.nan, equal_nan=True
+    )
 
 
 def test_ranks_past_the_low_bits_of_a_tag():

@@ -10,7 +10,7 @@ import boxscore
 import oracles
 import strategies
 from boxscore._reference.protocol import preset
-from scoring import close, quietly, score
+from scoring import close, precision_table, quietly, score
 from worked_examples import EXAMPLES, TOLERANCE
 
 GOLDEN = [
@@ -23,10 +23,7 @@ GOLDEN = [
 def assert_same_bits(result, answer):
     labels, areas = result.per_class()["label"], ["all", *result.protocol.area_ranges]
     thresholds = result.protocol.iou_thresholds
-    tables = {
-        cap: result._scores.ranking.coco_precision(cap).reshape(len(labels), len(areas), len(thresholds), 101)
-        for *_, cap in answer.precision
-    }
+    tables = {cap: precision_table(result, cap) for cap in {cell[-1] for cell in answer.precision}}
     for cell, row in answer.precision.items():
         iou, label, area, cap = cell
         ours = tables[cap][labels.index(label), areas.index(area), thresholds.index(iou)]

@@ -24,7 +24,7 @@ from boxscore._reference import roc, summary
 from boxscore._reference.confusion import confusion
 from boxscore._reference.protocol import COCO_KEYPOINTS, preset
 from oracles import COCO_SUMMARY
-from scoring import close, quietly
+from scoring import close, precision_table, quietly
 from shape_strategies import AREA_RANGES, LABELS, as_scene, random_coco, seeds
 
 pytestmark = pytest.mark.filterwarnings("ignore:The 'warn' method:DeprecationWarning")
@@ -44,7 +44,7 @@ def assert_same_bits(result, tables, areas, caps):
     rows = [result.per_class()["label"].index(label) for label in LABELS]
     ours = ["all", *result.protocol.area_ranges]
     for m, cap in enumerate(caps):
-        precision = result._scores.ranking.coco_precision(cap).reshape(-1, len(ours), 10, 101)
+        precision = precision_table(result, cap)
         for area in ours:
             theirs = [with_nan(tables[key][..., areas.index(area), m]) for key in ("precision", "recall")]
             assert np.array_equal(precision[rows, ours.index(area)], theirs[0].transpose(2, 0, 1), True)

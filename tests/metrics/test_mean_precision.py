@@ -5,7 +5,7 @@ import math
 import pytest
 
 from box_files import evaluate
-from boxscore._detection import pieces
+from scoring import in_partitions
 
 BOX, FAR = [0, 0, 10, 10], [50, 50, 10, 10]
 IMAGES = range(20)
@@ -49,9 +49,9 @@ def test_a_precision_target_can_be_met():
     assert (threshold.reached, threshold.confidence) == (True, 0.9)
 
 
-def test_pieces_agree(monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE", 8)
-    assert evaluate(TRUTH, FOUND, keep_boxes=False).to_dict()["operating_point"]["precision"] == 1
+def test_partitions_agree():
+    result = in_partitions(evaluate(TRUTH, FOUND, keep_boxes=False), 8)
+    assert result.to_dict()["operating_point"]["precision"] == 1
 
 
 def test_resamples_agree():

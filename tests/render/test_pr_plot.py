@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 
 import boxscore
 from box_files import evaluate
-from boxscore._detection import pieces as _pieces
 from boxscore._protocol import PRESETS
 from boxscore.compat import ultralytics, yolov5
 from boxscore.compat._yolo import pictures
+from scoring import in_partitions
 
 
 def detections(truths=(7, 23, 60, 3), digits=6):
@@ -67,12 +67,11 @@ def test_a_long_exact_line_is_shortened_and_keeps_its_area():
 
 
 @pytest.mark.parametrize("protocol", ["voc12", "yolov5"])
-def test_a_ledger_that_is_ranked_in_pieces_draws_the_same(protocol, monkeypatch):
+def test_a_ledger_that_is_ranked_in_partitions_draws_the_same(protocol):
     whole = evaluate(*detections(), protocol=protocol)
-    monkeypatch.setattr(_pieces, "PIECE", 16)
-    pieces = evaluate(*detections(), protocol=protocol, keep_boxes=False)
+    cut = in_partitions(evaluate(*detections(), protocol=protocol, keep_boxes=False), 16)
     for iou in whole.protocol.iou_thresholds[::5]:
-        assert drawn(pieces.pr_curve(iou=iou).plot) == drawn(whole.pr_curve(iou=iou).plot)
+        assert drawn(cut.pr_curve(iou=iou).plot) == drawn(whole.pr_curve(iou=iou).plot)
 
 
 @pytest.mark.parametrize("protocol", ["voc07", "yolov5"])

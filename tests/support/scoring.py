@@ -2,12 +2,15 @@
 
 import json
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pyarrow
 import pytest
 
 import boxscore
+from boxscore import _core
+from boxscore._detection.scores import Partitioning
 from strategies import as_mappings
 
 
@@ -42,6 +45,18 @@ def score(scene, protocol, **options):
     evaluator = evaluator_for(scene, protocol, **options)
     evaluator.update(truth, predictions, image_ids=ids)
     return quietly(evaluator.compute)
+
+
+def in_partitions(result, size, **options):
+    """A result that has no boxes, summarised again from partitions of about `size` predictions."""
+    return boxscore.DetectionResult(replace(result._scores, partitioning=Partitioning(size, **options)))
+
+
+def precision_table(result, cap):
+    """pycocotools' precision for a result's matches: `[class, area, threshold, recall]`, with NaN for -1."""
+    grids = {"iou_thresholds": result.protocol.iou_thresholds, "recalls": np.linspace(0, 1, 101).tolist()}
+    table = _core.coco_tables(result._scores.ranking, **grids, caps=[cap or _core.MAX_CAP])["precision"]
+    return np.where(table == -1, np.nan, table)[..., 0].transpose(2, 3, 0, 1)
 
 
 def bits(result):

@@ -1,4 +1,4 @@
-"""Matches shards of images on a Dask cluster, and ranks their ledgers there in pieces.
+"""Matches shards of images on a Dask cluster, and ranks their ledgers there in partitions.
 
 Every step is a task that depends only on its inputs, so the scheduler redoes what a lost worker held.
 """
@@ -7,25 +7,18 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from .. import _core
 from .._base.errors import InputError, extra
-from .._detection import pieces
-from .._detection.digest import Digest
 from .._detection.engine import Engine
-from .._detection.pieces import Combine, Key, Read, Route
 from .._detection.result import DetectionResult
-from .._detection.scores import Scores
-from .shards import Shard, joining_warnings, matched
-
-# The most predictions whose scores are sent to the client to find the best F1.
-_MOST_EXACT = 1 << 22
+from .._detection.scores import Partitioning, Scores, summary_options
+from .._protocol import GEOMETRIES
+from .shards import Shard, matched
 
 
 def on_cluster(
@@ -33,37 +26,35 @@ def on_cluster(
 ) -> DetectionResult:
     """The result can count at each of `confidences`."""
     protocol = engine.protocol
-    if protocol.geometry != "box" or protocol._federated:
+    if GEOMETRIES[protocol.geometry].has_shapes or protocol._federated:
         raise InputError(
-            "tables hold only plain boxes; score masks, keypoints and LVIS with boxscore.evaluate"
+            "tables hold only plain boxes; score masks, keypoints and LVIS with boxscore.evaluate", "geometry"
         )
+    options = summary_options(protocol, Partitioning(confidences=tuple(confidences)))
     with _connected(client) as connection:
         shards = connection.persist(matched(engine, truth, predictions, connection))
-        count = max(64, pieces.SAMPLE // shards.npartitions)
-        parts = connection.compute(shards.map(partial(Shard.census, count=count))).result()
-        parts = [part for _, part in sorted(parts, key=itemgetter(0))]
-        total = sum(own[3] for part in parts for own in part["classes"])
-        joining_warnings(parts)
-
-        def deal(routes: list[Route]) -> _Pieces:
-            dealt = shards.map(partial(Shard.deal, routes=routes)).flatten()
-            return _Pieces(connection, connection.persist(_grouped(dealt).map(_merged)))
-
-        digest = Digest(
-            protocol,
-            parts,
-            deal,
-            size=max(1, min(pieces.PIECE, math.ceil(total / shards.npartitions))),
-            thresholds=range(len(protocol.iou_thresholds)),
-            confidences=confidences,
-            most_exact=_MOST_EXACT,
+        samples = sorted(connection.compute(shards.map(attrgetter("number", "sample"))).result())
+        plan = _core.PartitionPlan.of(
+            protocol._rules(), options, [sample for _, sample in samples], tasks=shards.npartitions
         )
-    return DetectionResult(Scores(protocol, None, cluster_summary=digest))
+        parts = shards.map(partial(_partition, plan)).flatten()
+        summary = _reduce(connection, plan, connection.persist(_grouped(parts).starmap(_merged)))
+    return DetectionResult(Scores(protocol, None, cluster_summary=summary))
+
+
+def _reduce(client: Any, plan: _core.PartitionPlan, partitions: Any) -> _core.Summary:
+    """Each item of the bag `partitions` is a partition's number and its ledger."""
+    read = client.persist(partitions.starmap(partial(_core.PartitionPlan.read, plan)))
+    scores = _grouped(read.pluck(1).flatten()).pluck(1).map(partial(_core.PartitionPlan.integrate, plan))
+    reducer = _core.Reducer(plan, *client.gather(client.compute([read.pluck(0), scores])))
+    del read, scores
+    reread = partitions.starmap(partial(_core.PartitionPlan.reread, plan, reducer.focus))
+    return reducer.finish(client.compute(reread).result())
 
 
 @contextlib.contextmanager
 def _connected(client: Any) -> Iterator[Any]:
-    """`client` is a client, a scheduler's address, or None for a cluster of our own."""
+    """`client` is a client, a scheduler's address, or None for a new local cluster."""
     distributed = extra("distributed", "dask")
     if isinstance(client, distributed.Client):
         yield client
@@ -90,33 +81,21 @@ def _connected(client: Any) -> Iterator[Any]:
         raise InputError(f"client is a {type(client).__name__}; give a distributed.Client, or none")
 
 
-@dataclass(frozen=True)
-class _Pieces:
-    client: Any
-    # Of numbers and ledgers.
-    bag: Any
-
-    def gather(self, read: Read, combine: Combine) -> dict[Key, Any]:
-        found = _grouped(self.bag.map(partial(_read, read)).flatten())
-        return dict(self.client.compute(found.map(partial(_combine, combine))).result())
-
-
 def _grouped(bag: Any) -> Any:
-    return bag.groupby(itemgetter(0), shuffle="tasks")
+    """From pairs of a key and a value to pairs of a key and all of its values. An integer key hashes alike
+    in every process."""
+    return bag.groupby(itemgetter(0), shuffle="tasks").starmap(_values)
 
 
-def _merged(group: tuple[int, list[tuple[int, _core.Ledger]]]) -> tuple[int, _core.Ledger]:
-    first, *others = (ledger for _, ledger in group[1])
-    whole = first.copy()
-    whole.merge(others, False)
-    return group[0], whole
+def _values(key: int, pairs: list[tuple[int, Any]]) -> tuple[int, list[Any]]:
+    return key, [value for _, value in pairs]
 
 
-def _read(read: Read, piece: tuple[int, _core.Ledger]) -> list[tuple[Key, int, Any]]:
-    number, ledger = piece
-    return [(key, number, value) for key, value in read(number, ledger.rank(1))]
+def _partition(plan: _core.PartitionPlan, shard: Shard) -> list[tuple[int, _core.Ledger]]:
+    return plan.partition(shard.ledger)
 
 
-def _combine(combine: Combine, group: tuple[Key, list[tuple[Key, int, Any]]]) -> tuple[Key, Any]:
-    key, found = group
-    return key, combine(key, [value for _, _, value in sorted(found, key=itemgetter(1))])
+def _merged(number: int, parts: list[_core.Ledger]) -> tuple[int, _core.Ledger]:
+    whole = parts[0].copy()
+    whole.merge(parts[1:], padded=False)
+    return number, whole

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._base.errors import InputError, extra
+from .._base.errors import extra
 from .._detection.engine import Engine
-from .._detection.pieces import Route
 from .._io import frames
 from .._io.arrow import Batch, Layout, column
 from .._io.source import Source
@@ -30,14 +29,8 @@ _Slice = tuple[int, int, int, Batch]
 class Shard:
     number: int
     ledger: _core.Ledger
-    # For each side, its name and how many images it has here.
-    sides: tuple[tuple[str, int], ...]
-
-    def census(self, count: int) -> tuple[int, dict[str, Any]]:
-        return self.number, {**_core.Dealer(self.ledger).census(count), "sides": self.sides}
-
-    def deal(self, routes: list[Route]) -> list[tuple[int, _core.Ledger]]:
-        return _core.Dealer(self.ledger).deal(routes, None)
+    # What a plan of partitions needs to know of this shard.
+    sample: bytes
 
     def __sizeof__(self) -> int:
         """Tells a worker when to spill to disk."""
@@ -57,7 +50,9 @@ def matched(engine: Engine, truth: Any, predictions: Any, client: Any) -> Any:
         for number, chunk in enumerate(sides[side][1])
     ]
     shuffled = bags.from_delayed(slices).groupby(itemgetter(0), shuffle="tasks")
-    return shuffled.map(partial(_match, replace(engine, keep_boxes=False, threads=1, partial=True), sources))
+    return shuffled.map(
+        partial(_match, replace(engine, keep_boxes=False, threads=1, partial=True), sources, count)
+    )
 
 
 def _surveyed(sides: Sequence[tuple[Source, list[Any]]], client: Any) -> list[Source]:
@@ -81,24 +76,6 @@ def _surveyed(sides: Sequence[tuple[Source, list[Any]]], client: Any) -> list[So
 
     wholes = _core.Survey.joined(truth, predictions, sides[0][0].given.source)
     return [told(source, whole) for (source, _), whole in zip(sides, wholes, strict=True)]
-
-
-def joining_warnings(parts: Sequence[dict[str, Any]]) -> None:
-    """One shard cannot tell whether predicted images without labels are a few, or all. Adds to `parts`."""
-    labelled, predicted = (sum(part["sides"][side][1] for part in parts) for side in (0, 1))
-    if not (strangers := sum(part["images"] for part in parts) - labelled):
-        return
-    (truth, _), (predictions, _) = parts[0]["sides"]
-    if labelled and strangers == predicted:
-        raise InputError(
-            f"no image of {predictions} is in {truth}; check that both sides cover the same split and name "
-            "images alike"
-        )
-    message = (
-        f"predicted image(s) have no labels in {truth} and count as background, so their predictions are "
-        "false alarms; remove those that belong to another split"
-    )
-    parts[0]["warnings"].append(("background-images", strangers, message))
 
 
 def _side(source: Source, client: Any, threads: int) -> tuple[Source, list[Any]]:
@@ -157,11 +134,11 @@ def _sliced(rows: Rows, side: int, number: int, shards: int, chunk: list[Batch])
     return slices
 
 
-def _match(engine: Engine, sources: list[Source], group: tuple[int, Iterable[_Slice]]) -> Shard:
+def _match(engine: Engine, sources: list[Source], shards: int, group: tuple[int, Iterable[_Slice]]) -> Shard:
     # Input order decides between equal scores within an image.
     slices, datasets = sorted(group[1], key=itemgetter(2)), []
     for side, source in enumerate(sources):
-        rows = replace(source.given, batches=[piece[3] for piece in slices if piece[1] == side])
+        rows = replace(source.given, batches=[batch for _, of_side, _, batch in slices if of_side == side])
         datasets.append(replace(source, given=rows).read())
     ledger = engine.match(*datasets)
-    return Shard(group[0], ledger, tuple(dataset.summary()[:2] for dataset in datasets))
+    return Shard(group[0], ledger, _core.sample_shard(ledger, datasets[0], datasets[1], shards))

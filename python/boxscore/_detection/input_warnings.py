@@ -21,10 +21,9 @@ def input_warnings(scores: Scores) -> Iterator[BoxscoreWarning]:
     ledger = scores.ledger or _core.Ledger.empty(scores.protocol._rules(), [], False, False)
     if diagnosis := low_score(scores, ledger, scores.threads):
         yield diagnosis
-    for code, count, message in scores.digest.warnings():
-        yield BoxscoreWarning(code, f"{count:,} {message}")
+    yield from scores.ledger_warnings
 
-    if scores.digest.has_boxes and (crowds := _core.false_crowds(scores.ranking)):
+    if scores.has_boxes and (crowds := _core.false_crowds(scores.ranking)):
         yield BoxscoreWarning(
             "crowd-flags",
             f"{crowds[0]:,} of the {crowds[1]:,} truths have iscrowd 1 and so do not count, but they "
@@ -59,7 +58,7 @@ def input_warnings(scores: Scores) -> Iterator[BoxscoreWarning]:
 
     yield from _ties(scores)
 
-    low, high = scores.digest.score_range() or (0.0, 0.0)
+    low, high = scores.score_range or (0.0, 0.0)
     # A few predictions may all be confident by chance; this many, spread evenly from 0, could not be.
     count = int(scores.predictions.sum())
     if CUT <= low < high <= 1 and count >= 20 and (1 - low) ** count < 1e-4:
@@ -82,7 +81,7 @@ def _similar_names(scores: Scores) -> list[str]:
 
 
 def _ties(scores: Scores) -> Iterator[BoxscoreWarning]:
-    ties = scores.digest.ties(scores.main)
+    ties = scores.summary.ties()
     spreads = [own[0] / truths for own, truths in zip(ties, scores.truths, strict=True) if truths]
     if spreads and (spread := sum(spreads) / len(spreads)) >= _TIE_SPREAD:
         (size, score), name = max(zip((own[2] for own in ties), scores.classes.names, strict=True))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .. import _core
 from .._base.errors import BoxscoreWarning, InputError
 from .._io.reader import other_splits
-from .scores import Scores, mean
+from .scores import Scores
 
 _Sides = tuple[_core.Dataset, _core.Dataset]
 
@@ -44,7 +44,7 @@ def metric_name(iou: float) -> str:
 
 def low_score(scores: Scores, ledger: _core.Ledger, threads: int | None) -> BoxscoreWarning | None:
     iou = scores.protocol.iou_thresholds[scores.main]
-    score, metric = mean(scores.ap_at(iou)), metric_name(iou)
+    score, metric = scores.map_at(iou), metric_name(iou)
     objects = int(scores.truths.sum())
     if not scores.predictions.any() or math.isnan(score) or objects < _LEAST_GAIN:
         return None
@@ -61,7 +61,7 @@ def low_score(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Boxs
     if mix_up := _mix_up(scores, iou):
         return BoxscoreWarning("class-order", f"{start}, but {mix_up.message}")
     # Large objects near the origin overlap themselves in a wrong box format, but only loosely.
-    loose = score >= _SUSPICIOUS and mean(scores.ap_at(0.75)) < _LOOSE * score
+    loose = score >= _SUSPICIOUS and scores.map_at(0.75) < _LOOSE * score
     if loose and (cured := _cured(scores, ledger, 0.75, threads)):
         return cured
     # Fractions differ from pixels by a scale too, but have a warning of their own.
@@ -86,7 +86,7 @@ def low_score(scores: Scores, ledger: _core.Ledger, threads: int | None) -> Boxs
         )
     if objects < 2 * _LEAST_GAIN:
         return None
-    kept = scores.digest.has_boxes
+    kept = scores.has_boxes
     tried = "no usual mistake explains it" if kept else "keep_boxes=True would try the usual mistakes"
     return BoxscoreWarning(
         "low-score",
@@ -129,9 +129,7 @@ class _MixUp(NamedTuple):
 
 
 def _mix_up(scores: Scores, iou: float) -> _MixUp | None:
-    if not scores.digest.has_boxes or not (
-        mix_up := _core.mix_up(scores.ranking, scores.ap_at(iou).tolist())
-    ):
+    if not scores.has_boxes or not (mix_up := _core.mix_up(scores.ranking, scores.ap_at(iou).tolist())):
         return None
     classes, objects, found, example, shift = mix_up
     true, predicted = (scores.classes.names[index][:80] for index in example)
@@ -143,7 +141,7 @@ def _mix_up(scores: Scores, iou: float) -> _MixUp | None:
 
 
 def _single_class(scores: Scores) -> str | None:
-    if not scores.digest.has_boxes or not (single := _core.single_class(scores.ranking)):
+    if not scores.has_boxes or not (single := _core.single_class(scores.ranking)):
         return None
     predicted, classes = single
     return (
@@ -154,7 +152,7 @@ def _single_class(scores: Scores) -> str | None:
 
 
 def _rescaling(scores: Scores) -> str | None:
-    if not scores.digest.has_boxes or not (rescaling := _core.rescaling(scores.ranking)):
+    if not scores.has_boxes or not (rescaling := _core.rescaling(scores.ranking)):
         return None
     (across, down), padded, iou, objects, (before, after) = rescaling
     padding = ", and padded as in a letterbox" if padded else ""
@@ -169,14 +167,14 @@ def _rescaling(scores: Scores) -> str | None:
 def _unpredicted_share(scores: Scores, ledger: _core.Ledger) -> float:
     """The share of labelled images that the predictions never mention, or 0 if misses could explain it."""
     unpredicted, labelled = _core.unpredicted(ledger)
-    lowest, _ = scores.digest.score_range() or (0.0, 0.0)
+    lowest, _ = scores.score_range or (0.0, 0.0)
     # With scores down to 0, a detector says something about nearly every image; with a cut, it need not.
     enough = max(10, (0.5 if lowest < CUT else 0.7) * labelled)
     return unpredicted / labelled if unpredicted >= enough else 0.0
 
 
 def _cured(scores: Scores, ledger: _core.Ledger, iou: float, threads: int | None) -> BoxscoreWarning | None:
-    score, unpredicted = mean(scores.ap_at(iou)), _unpredicted_share(scores, ledger)
+    score, unpredicted = scores.map_at(iou), _unpredicted_share(scores, ledger)
     best = _core.best_cure(ledger, iou, score, unpredicted > 0, threads)
     if best is None or (best[1] - score) * scores.truths.sum() < _LEAST_GAIN:
         return None

@@ -156,7 +156,7 @@ def list_matches(scores: Scores, confidence: float, iou: float, rule: str) -> Ma
         _classes=scores.classes,
         _images=scores.images,
         _columns=_core.list_matches(scores.ranking, confidence, iou, rule),
-        _inputs=_core.ledger_sources(scores.require_ledger()),
+        _inputs=scores.require_ledger().sources,
     )
 
 

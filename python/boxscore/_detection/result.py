@@ -17,7 +17,6 @@ from .._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
 from .._metrics.thresholds import OperatingPoint, PrintedPoint, Threshold
 from .._protocol import Protocol
 from .._render.document import Displayed, Document
-from .._sweeps import Sweeps
 from . import summary as _summary
 from .input_warnings import input_warnings
 from .scores import Scores
@@ -26,7 +25,6 @@ from .scores import Scores
 if TYPE_CHECKING:
     from .bootstrap import Bootstrap
     from .errors import Errors
-    from .images import Images
     from .matches import Matches
 
 
@@ -282,24 +280,3 @@ class DetectionResult(Displayed):
         from .report import save
 
         save(self._scores, self.warnings, folder, confidence, images)
-
-    @property
-    def _ledger(self) -> _core.Ledger:
-        return self._scores.ledger or _core.Ledger.empty(self.protocol._rules(), [], False, False)
-
-    @property
-    def _threads(self) -> int | None:
-        return self._scores.threads
-
-    @property
-    def _images(self) -> Images:
-        return self._scores.images
-
-    def _sweeps(self, iou: float | None) -> Sweeps:
-        return self._scores.sweeps(iou)
-
-    def _counting(self, confidence: float | None) -> Sweeps:
-        return self._scores.counting_sweeps(confidence)
-
-    def _any_iou(self, iou: float | None) -> float:
-        return self._scores.any_iou(iou)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,7 +20,6 @@ from .._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
 from .._metrics.thresholds import OperatingPoint, PrintedPoint, Threshold
 from .._protocol import FREQUENCIES, Protocol
 from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
-from .digest import Digest, needs_ledger, ranked
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -27,10 +27,35 @@ if TYPE_CHECKING:
     from .images import Images
 
 
-def mean(values: NDArray[np.float64]) -> float:
-    """The mean of the defined values, or NaN."""
-    defined = values[~np.isnan(values)]
-    return float(defined.mean()) if defined.size else math.nan
+class Partitioning(NamedTuple):
+    """How a ledger is summarised when it is too large to rank at once."""
+
+    # About how many predictions are ranked together.
+    size: int = 1 << 22
+    # The most points of a thinned curve, and the confidences that must be among them.
+    curve_points: int = 1000
+    confidences: tuple[float, ...] = ()
+
+
+def summary_options(protocol: Protocol, partitioning: Partitioning) -> _core.SummaryOptions:
+    return {
+        "main": protocol._main(),
+        "map50": protocol._position(0.5),
+        "lower_caps": protocol._lower_caps(),
+        "fitness_map50": protocol._fitness_map50,
+        "smooth": protocol._smooth,
+        "partition_size": partitioning.size,
+        "curve_points": partitioning.curve_points,
+        "confidences": partitioning.confidences,
+    }
+
+
+def _needs_ledger(question: str) -> InputError:
+    return InputError(
+        f"{question} needs every prediction in one process, but a cluster's result keeps only its scores "
+        "and thinned curves; score on one machine, on a part of the images if need be",
+        "needs-boxes",
+    )
 
 
 class Metric(NamedTuple):
@@ -41,18 +66,6 @@ class Metric(NamedTuple):
     area: str = "all"
     cap: int | None = None
     classes: NDArray[np.bool_] | slice = slice(None)
-
-
-class Ties(NamedTuple):
-    """The equal scores that hits share with false alarms, at the main threshold."""
-
-    # How far their order could move the mean AP.
-    spread: float
-    predictions: int
-    # The largest tie.
-    size: int
-    score: float
-    class_index: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,44 +80,49 @@ class Scores:
     # A cluster's ledgers never leave its workers, which send their summary instead.
     ledger: _core.Ledger | None
     threads: int | None = None
-    cluster_summary: Digest | None = None
+    cluster_summary: _core.Summary | None = None
+    partitioning: Partitioning = field(default_factory=Partitioning)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Scores, (self.protocol, self.ledger, self.threads, self.cluster_summary)
+        return Scores, tuple(getattr(self, each.name) for each in fields(self))
 
     @cached_property
-    def digest(self) -> _core.Ranking | Digest:
-        return self.cluster_summary or ranked(self.protocol, self.require_ledger(), self.threads)
+    def summary(self) -> _core.Summary:
+        options = summary_options(self.protocol, self.partitioning)
+        return self.cluster_summary or _core.Summary.of(self.require_ledger(), options, self.threads)
 
     def require_ledger(self, question: str = "this question") -> _core.Ledger:
         if self.ledger is None:
-            raise needs_ledger(question)
+            raise _needs_ledger(question)
         return self.ledger
 
-    @property
+    @cached_property
     def ranking(self) -> _core.Ranking:
         """Every prediction in order, for the questions that a summary cannot answer."""
-        return self.digest.whole("this question") if isinstance(self.digest, Digest) else self.digest
+        return self.summary.ranking or self.require_ledger().rank(self.threads)
 
     # What was scored
 
     @cached_property
+    def _class_columns(self) -> _core.ClassColumns:
+        return self.summary.classes()
+
+    @cached_property
     def classes(self) -> Classes:
-        rows = self.digest.classes()
-        return Classes(tuple(row[0] for row in rows), tuple(row[1] for row in rows))
+        return Classes(tuple(self._class_columns["label"]), tuple(self._class_columns["name"]))
 
     @cached_property
     def truths(self) -> NDArray[np.int64]:
         """Each class's counted truths."""
-        return frozen(np.array([row[2] for row in self.digest.classes()], np.int64))
+        return frozen(self._class_columns["truths"])
 
     @cached_property
     def predictions(self) -> NDArray[np.int64]:
-        return frozen(np.array([row[3] for row in self.digest.classes()], np.int64))
+        return frozen(self._class_columns["predictions"])
 
     @property
     def image_count(self) -> int:
-        return self.digest.images
+        return self.summary.images
 
     @cached_property
     def images(self) -> Images:
@@ -119,25 +137,16 @@ class Scores:
     @property
     def sized(self) -> bool:
         """Whether areas are in real pixels, so that the area ranges mean something."""
-        return self.digest.sized
+        return self.summary.sized
 
     @property
     def score_range(self) -> tuple[float, float] | None:
-        return self.digest.score_range()
+        return self.summary.score_range
 
     @property
     def ledger_warnings(self) -> list[BoxscoreWarning]:
         """The warnings that reading, joining and matching gave."""
-        return [BoxscoreWarning(code, f"{count:,} {text}") for code, count, text in self.digest.warnings()]
-
-    def ties(self) -> Ties | None:
-        """None if no hit ties with a false alarm."""
-        ties = self.digest.ties(self.main)
-        if not (tied := sum(tie[1] for tie in ties)):
-            return None
-        spreads = [tie[0] / truths for tie, truths in zip(ties, self.truths, strict=True) if truths]
-        index = max(range(len(ties)), key=lambda index: (ties[index][2], self.classes.names[index]))
-        return Ties(sum(spreads) / len(spreads), tied, *ties[index][2], index)
+        return [BoxscoreWarning(code, f"{count:,} {text}") for code, count, text in self.summary.warnings()]
 
     # Arguments
 
@@ -201,9 +210,7 @@ class Scores:
                 f"max_detections is {cap}, and only the top {limit} were matched; evaluate with "
                 f"Protocol.preset({self.protocol.name!r}).replace(max_detections={cap})"
             )
-        if (metric, cap) not in self._tables:
-            self._tables["ap", cap], self._tables["recall", cap] = self._compute(cap, [])
-        values = self._tables[metric, cap][:, self.areas.index(choice(area, "area", self.areas))]
+        values = self._table(metric, cap)[:, self.areas.index(choice(area, "area", self.areas))]
         return values if iou is None else values[:, [self.position(iou)]]
 
     def average(
@@ -216,7 +223,7 @@ class Scores:
     ) -> float:
         """The mean of what `select` gives, over all classes or for one."""
         values = self.select(metric, iou, area, cap)
-        return mean(values if label is None else values[self.classes.index(label)])
+        return _core.mean(values if label is None else values[self.classes.index(label)])
 
     def ap_at(self, iou: float) -> NDArray[np.float64]:
         """Each class's AP, or NaN for all if the protocol lacks this threshold."""
@@ -225,7 +232,7 @@ class Scores:
         return self.select("ap", iou, "all", None)[:, 0]
 
     def map_at(self, iou: float) -> float:
-        return mean(self.ap_at(iou))
+        return _core.mean(self.ap_at(iou))
 
     @property
     def map(self) -> float:
@@ -237,7 +244,7 @@ class Scores:
     def value(self, metric: Metric) -> float:
         if metric.iou is not None and self.protocol._position(metric.iou) is None:
             return math.nan
-        return mean(self.select(metric.kind, metric.iou, metric.area, metric.cap)[metric.classes])
+        return _core.mean(self.select(metric.kind, metric.iou, metric.area, metric.cap)[metric.classes])
 
     @cached_property
     def metric_definitions(self) -> dict[str, Metric]:
@@ -245,9 +252,8 @@ class Scores:
         metrics = {"map": Metric("ap"), "map50": Metric("ap", iou=0.5), "map75": Metric("ap", iou=0.75)}
         metrics.update({f"map_{area}": Metric("ap", area=area) for area in self.areas[1:]})
         if self.protocol._by_frequency:
-            known = dict(self.digest.frequencies())
             for frequency in FREQUENCIES:
-                chosen = np.array([known.get(label) == frequency for label in self.classes.labels], bool)
+                chosen = np.array([each == frequency for each in self._class_columns["frequency"]], bool)
                 metrics[f"map_{frequency}"] = Metric("ap", classes=chosen)
         if self.protocol._recall_caps is not None:
             metrics.update({f"mar{cap}": Metric("recall", cap=cap) for cap in self.lower_caps})
@@ -255,36 +261,30 @@ class Scores:
         metrics.update({f"mar_{area}": Metric("recall", area=area) for area in self.areas[1:]})
         return metrics
 
-    @property
-    def summary(self) -> dict[str, Metric]:
-        return self.metric_definitions
-
     def per_class(self) -> dict[str, Any]:
         return {
             "label": list(self.classes.labels),
             "name": list(self.classes.names),
             "truths": self.truths.copy(),
             "predictions": self.predictions.copy(),
-            "ap": self.select("ap", None, "all", None).mean(axis=1),
+            "ap": self._class_columns["ap"].copy(),
             "ap50": self.ap_at(0.5),
             "ap75": self.ap_at(0.75),
-            "ar": self.select("recall", None, "all", None).mean(axis=1),
+            "ar": self._class_columns["ar"].copy(),
         }
 
-    @cached_property
-    def _tables(self) -> dict[tuple[str, int | None], NDArray[np.float64]]:
-        """`[class, area, threshold]` by metric and cap, with NaN where a class has no counted truth."""
-        cap = self.protocol.max_detections
-        keys = [("ap", cap), *(("recall", each) for each in (cap, *self.lower_caps))]
-        return dict(zip(keys, self._compute(cap, self.lower_caps), strict=True))
+    def _table(self, metric: str, cap: int | None) -> NDArray[np.float64]:
+        """`[class, area, threshold]`, with NaN where a class has no counted truth."""
+        if cap not in self._tables:
+            self._tables[cap] = self.summary.tables(cap)
+        if self._tables[cap][metric] is None:
+            self.require_ledger(f"max_detections={cap}, unless it is the protocol's,")
+            self._tables[cap] = self.ranking.tables(cap)
+        return np.reshape(self._tables[cap][metric], (-1, len(self.areas), len(self.protocol.iou_thresholds)))
 
-    def _compute(self, cap: int | None, lower_caps: list[int]) -> list[NDArray[np.float64]]:
-        shape = (len(self.truths), len(self.areas), len(self.protocol.iou_thresholds))
-        arrays = [values.reshape(shape) for values in self.digest.scores(cap, lower_caps)]
-        if not self.digest.sized:
-            for values in arrays:
-                values[:, 1:] = math.nan
-        return arrays
+    @cached_property
+    def _tables(self) -> dict[int | None, Mapping[str, Any]]:
+        return {}
 
     # Curves
 
@@ -292,16 +292,26 @@ class Scores:
         """Each class's counts at every distinct score or, without a ledger, at up to 1,000 of them."""
         position = self.position(iou)
         if position not in self._sweeps:
-            sweeps = (self.digest if self.ledger is None else self.ranking).sweeps(position)
+            sweeps = self._curves.sweeps(position)
             iou = self.protocol.iou_thresholds[position]
             self._sweeps[position] = Sweeps(self.classes, sweeps, iou, threads=self.threads)
         return self._sweeps[position]
 
     def counting_sweeps(self, confidence: float | None) -> Sweeps:
         """Sweeps that may be thinned, but count truly at `confidence` or, without one, at the best F1."""
-        if not isinstance(self.digest, Digest):
+        if self.summary.ranking:
             return self.sweeps()
-        return Sweeps(self.classes, self.digest.counting(confidence), self.any_iou(), threads=self.threads)
+        if confidence is None:
+            sweeps = self.summary.sweeps(self.main)
+        elif (counted := self.summary.sweeps_at(confidence, self.ledger)) is not None:
+            sweeps = counted
+        else:
+            raise _needs_ledger(f"counting at confidence {confidence}")
+        return Sweeps(self.classes, sweeps, self.any_iou(), threads=self.threads)
+
+    @property
+    def _curves(self) -> _core.Summary | _core.Ranking:
+        return self.summary if self.ledger is None else self.ranking
 
     @cached_property
     def _sweeps(self) -> dict[int, Sweeps]:
@@ -310,7 +320,7 @@ class Scores:
     def pr_curve(self, label: Label | None = None, iou: float | None = None) -> PrCurve:
         sweeps = self.sweeps(iou)
         ap = self.select("ap", sweeps.iou, "all", None)[:, 0].tolist()
-        return sweeps.pr_curve(self.index(label), ap, self.digest.pr_lines(self.position(iou)))
+        return sweeps.pr_curve(self.index(label), ap, self._curves.pr_lines(self.position(iou)))
 
     def confidence_curve(self, label: Label | None = None, iou: float | None = None) -> ConfidenceCurve:
         return self.sweeps(iou).confidence_curve(self.index(label))
@@ -321,7 +331,7 @@ class Scores:
                 name=curve.name,
                 iou=self.any_iou(iou),
                 confidence=curve.confidence,
-                false_alarms_per_image=curve.fp / max(self.image_count, 1),
+                false_alarms_per_image=self.summary.per_image(curve.fp),
                 recall=curve.recall,
                 per_class=tuple(map(convert, curve.per_class)),
             )
@@ -384,23 +394,17 @@ class Scores:
 
     @cached_property
     def printed_point(self) -> PrintedPoint | None:
-        weight = self.protocol._fitness_map50
-        if weight is None:
+        if (figures := self.summary.printed_point()) is None:
             return None
-        confidence, classes = self.digest.printed(self.main, self.protocol._smooth)
-        precision, recall, f1 = map(mean, np.reshape(classes, (-1, 3)).T)
+        rows = zip(self.classes.labels, figures["classes"], strict=True)
         return PrintedPoint(
-            confidence=confidence,
+            confidence=figures["confidence"],
             iou=self.any_iou(),
-            precision=precision,
-            recall=recall,
-            f1=f1,
-            fitness=weight * self.map_at(0.5) + (1 - weight) * self.map if weight else self.map,
-            per_class={
-                label: (p, r, f)
-                for label, (p, r, f) in zip(self.classes.labels, classes, strict=True)
-                if not math.isnan(p)
-            },
+            precision=figures["precision"],
+            recall=figures["recall"],
+            f1=figures["f1"],
+            fitness=figures["fitness"],
+            per_class={label: (p, r, f1) for label, (p, r, f1) in rows if not math.isnan(p)},
         )
 
     def confusion(

@@ -27,8 +27,8 @@ def loads(text: str) -> dict[str, Any]:
 
 
 def save(path: str, arguments: dict[str, Any], ledger: _core.Ledger) -> None:
-    """Image ids stay as given, even absolute paths: they order ties, and tell an image that comes again."""
-    sources, (files, messages) = _core.ledger_sources(ledger), _core.ledger_texts(ledger)
-    short = short_names(sources) | short_names(files) | {own: without_paths(own) for own in messages}
+    """Image ids stay as given, even absolute paths: they order ties and reveal repeated images."""
+    short = short_names(ledger.sources) | short_names(ledger.files)
+    short |= {message: without_paths(message) for message in ledger.messages}
     changes = {old: new for old, new in short.items() if old != new}
     write_file(path, partial(_core.save_evaluator, dumps(arguments), ledger, changes), signatures.STATE)

@@ -311,6 +311,7 @@ def _layout(params: Any) -> list[list[Any]]:
 
 
 def _same_scores(first: _core.Ledger, second: _core.Ledger | None) -> bool:
-    return second is not None and np.array_equal(
-        first.rank(None).scores(None, []), second.rank(None).scores(None, []), equal_nan=True
-    )
+    if second is None:
+        return False
+    before, after = (np.array([*ledger.rank(None).tables(None).values()]) for ledger in (first, second))
+    return np.array_equal(before, after, equal_nan=True)

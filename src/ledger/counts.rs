@@ -1,0 +1,114 @@
+//! What can be said of a ledger without ranking it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Batch, Truth};
+use crate::base::error::Warning;
+use crate::base::id::Id;
+use crate::dataset::{Class, Frequency};
+
+#[derive(Debug, Clone)]
+pub struct ClassCounts {
+    pub class: Class,
+    /// The counted truths in each area range.
+    pub positives: Vec<u64>,
+    pub predictions: usize,
+    pub frequency: Option<Frequency>,
+}
+
+impl ClassCounts {
+    /// A class without a name goes by its label.
+    pub fn name(&self) -> String {
+        self.class.name.clone().unwrap_or_else(|| self.class.label.to_string())
+    }
+
+    pub fn add_truths(&mut self, truths: &[Truth]) {
+        for (area, sum) in self.positives.iter_mut().enumerate() {
+            *sum += truths.iter().filter(|truth| truth.counts_in(area)).count() as u64;
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct LedgerCounts {
+    pub images: usize,
+    /// Whether areas are in real pixels, so that the area ranges mean something.
+    pub sized: bool,
+    /// By ascending label.
+    pub classes: Vec<ClassCounts>,
+    pub warnings: Vec<Warning>,
+    /// The lowest and the highest score.
+    pub score_range: Option<(f64, f64)>,
+}
+
+impl LedgerCounts {
+    /// The caller adds each class's truths and predictions, from pages or from a ranking.
+    pub fn new<'a>(
+        batches: &[Arc<Batch>],
+        classes: impl Iterator<Item = &'a Class>,
+        areas: usize,
+        scores: impl Iterator<Item = f64>,
+    ) -> Self {
+        let frequencies = batches.iter().flat_map(|batch| batch.frequencies.iter());
+        let frequencies: FxHashMap<_, _> =
+            frequencies.map(|(label, frequency)| (label, *frequency)).collect();
+        let blank = |class: &Class| ClassCounts {
+            class: class.clone(),
+            positives: vec![0; areas],
+            predictions: 0,
+            frequency: frequencies.get(&class.label).copied(),
+        };
+        Self {
+            images: batches.iter().map(|batch| batch.ids.len()).sum(),
+            sized: batches.iter().all(|batch| batch.sized),
+            classes: classes.map(blank).collect(),
+            warnings: merged_warnings(batches.iter().flat_map(|batch| &batch.warnings)),
+            score_range: range(scores),
+        }
+    }
+
+    /// The counts of several ledgers that share no image.
+    pub fn merged(parts: &[&Self]) -> Self {
+        let mut classes: BTreeMap<&Id, ClassCounts> = BTreeMap::new();
+        for counts in parts.iter().flat_map(|part| &part.classes) {
+            let add = |total: &mut ClassCounts| {
+                total.class.name = total.class.name.take().or_else(|| counts.class.name.clone());
+                total.positives.iter_mut().zip(&counts.positives).for_each(|(sum, count)| *sum += count);
+                total.predictions += counts.predictions;
+                total.frequency = counts.frequency.or(total.frequency);
+            };
+            classes.entry(&counts.class.label).and_modify(add).or_insert_with(|| counts.clone());
+        }
+        Self {
+            images: parts.iter().map(|part| part.images).sum(),
+            sized: parts.iter().all(|part| part.sized),
+            classes: classes.into_values().collect(),
+            warnings: merged_warnings(parts.iter().flat_map(|part| &part.warnings)),
+            score_range: range(parts.iter().flat_map(|part| part.score_range).flat_map(<[f64; 2]>::from)),
+        }
+    }
+
+    /// The position in `classes` of a label that is there.
+    pub fn position(&self, label: &Id) -> usize {
+        self.classes.partition_point(|counts| counts.class.label < *label)
+    }
+}
+
+fn range(scores: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
+    scores.map(|score| (score, score)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+}
+
+/// One warning for each code, with the counts added up and the first example.
+fn merged_warnings<'a>(warnings: impl Iterator<Item = &'a Warning>) -> Vec<Warning> {
+    let mut merged: Vec<Warning> = Vec::new();
+    for warning in warnings {
+        match merged.iter_mut().find(|earlier| earlier.code == warning.code) {
+            Some(earlier) => earlier.count += warning.count,
+            None => merged.push(warning.clone()),
+        }
+    }
+    merged
+}

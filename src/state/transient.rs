@@ -1,0 +1,106 @@
+//! Values that only travel between the processes of one release, so that their encoding may change freely.
+
+use serde::de::Visitor;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+
+use crate::ledger::{ClassCounts, LedgerCounts};
+use crate::ranking::partition::{LedgerSample, Placement, ShardSample};
+use crate::ranking::reduce::{CellScore, FirstPass, Focus, Reduced, SecondPass, Stretch, ThinnedSweep};
+use crate::ranking::summary::Basis;
+use crate::ranking::{PartitionPlan, Summary, SummaryOptions, Ties};
+
+/// Encodes each type as a plain list of its fields.
+macro_rules! field_lists {
+    ($($type:ident { $($field:ident),+ })+) => {$(
+        impl Serialize for $type {
+            fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                ($(&self.$field,)+).serialize(to)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                Deserialize::deserialize(from).map(|($($field,)+)| Self { $($field),+ })
+            }
+        }
+    )+};
+}
+
+field_lists! {
+    ClassCounts { class, positives, predictions, frequency }
+    LedgerCounts { images, sized, classes, warnings, score_range }
+    LedgerSample { counts, scores, matched_scores }
+    ShardSample { ledger, sides }
+    SummaryOptions { main, map50, lower_caps, fitness_map50, smooth, partition_size, curve_points, confidences }
+    Placement { first, cuts }
+    PartitionPlan { protocol, options, counts, placements, grid, thresholds, exact_limit }
+    CellScore { cell, ap, recall, line }
+    FirstPass { partition, steps, scores }
+    Focus { exact, above }
+    Ties { spread, predictions, largest, score }
+    SecondPass { partition, class, steps, ties, knots }
+    ThinnedSweep { steps, line }
+    Reduced { grid, sweeps, ties, knots }
+    Summary { protocol, options, counts, ap, recall, basis }
+}
+
+impl Serialize for Basis {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Whole(_) => Err(ser::Error::custom("the summary of a whole ranking travels as its ledger")),
+            Self::Partitions(reduced) => reduced.serialize(to),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Basis {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Reduced::deserialize(from).map(Self::Partitions)
+    }
+}
+
+impl Serialize for Stretch {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let positions = Packed(self.positions.iter().map(|position| position.to_le_bytes()).collect());
+        (self.cell, self.partition, positions, self.counted).serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Stretch {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let (cell, partition, Packed(positions), counted) = Deserialize::deserialize(from)?;
+        Ok(Self {
+            cell,
+            partition,
+            positions: positions.into_iter().map(u32::from_le_bytes).collect(),
+            counted,
+        })
+    }
+}
+
+/// Numbers as one string of bytes. Hits are so many that encoding them one by one would slow a cluster down.
+struct Packed(Vec<[u8; 4]>);
+
+impl Serialize for Packed {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_bytes(self.0.as_flattened())
+    }
+}
+
+impl<'de> Deserialize<'de> for Packed {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_bytes(Self(Vec::new()))
+    }
+}
+
+impl Visitor<'_> for Packed {
+    type Value = Self;
+
+    fn expecting(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
+        to.write_str("bytes")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
+        Ok(Self(bytes.as_chunks().0.to_vec()))
+    }
+}
