@@ -45,7 +45,11 @@ pub enum Marks {
     CrowdsAreDifficult,
 }
 
-crate::named!(Marks { AsGiven = "as-given", LeftOut = "left-out", CrowdsAreDifficult = "crowds-are-difficult" });
+crate::named!(Marks {
+    AsGiven = "as-given",
+    LeftOut = "left-out",
+    CrowdsAreDifficult = "crowds-are-difficult",
+});
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Rule {

@@ -35,13 +35,13 @@ fn read(bytes: &[u8], checks: Checks, tuned: Tuning) -> Option<Arc<Dataset>> {
 }
 
 fn check_runs(shape: Shape) {
-    let Shape::Mask(Mask::Runs(summary, text)) = shape else { return };
-    let (size, mut spans) = (summary.size, Vec::new());
+    let Shape::Mask(Mask::Runs(measures, text)) = shape else { return };
+    let (size, mut spans) = (measures.size, Vec::new());
     rle::decode(text, size, &mut spans).unwrap();
     assert!(spans.as_flattened().is_sorted_by(|a, b| a < b));
-    assert_eq!(mask::spans::area(&spans), summary.area);
-    assert_eq!(rle::summarize(&rle::encode(&spans, size), size).as_ref(), Ok(summary));
-    let [left, top, width, height] = summary.bounds;
+    assert_eq!(mask::spans::area(&spans), measures.area);
+    assert_eq!(rle::measure(&rle::encode(&spans, size), size).as_ref(), Ok(measures));
+    let [left, top, width, height] = measures.bounds;
     for pixel in spans.iter().flat_map(|&[start, end]| [start, end - 1]) {
         assert!((left..left + width).contains(&(pixel / size.height())));
         assert!((top..top + height).contains(&(pixel % size.height())));

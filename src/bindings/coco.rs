@@ -195,7 +195,7 @@ fn coco_match(
     let selection = Selection { images, classes, pooled, sizes, areas, uncredited, federated };
     let protocol = ledger.lock().protocol.clone();
     let batch = run(py, None, |workers| {
-        let (join, ids) = selection.pair(truth.0.clone(), predictions.0.clone());
+        let (join, ids) = selection.join(truth.0.clone(), predictions.0.clone());
         Batch::matched(join, ids, Vec::new(), &protocol, workers)
     })?;
     let said = |own: &Warning| (own.code.clone(), format!("{} {}", own.count, own.message));

@@ -112,10 +112,10 @@ struct MaskMeasures<'py> {
 
 #[pyfunction]
 fn measure_masks(py: Python<'_>, masks: Masks) -> PyResult<MaskMeasures<'_>> {
-    let summaries = coco_shapes::summaries("mask", &borrowed(&masks))?;
-    let boxes = summaries.iter().flat_map(|summary| summary.bounds.map(f64::from));
+    let measures = coco_shapes::measures("mask", &borrowed(&masks))?;
+    let boxes = measures.iter().flat_map(|mask| mask.bounds.map(f64::from));
     Ok(MaskMeasures {
-        areas: PyArray1::from_iter(py, summaries.iter().map(|summary| summary.area)),
+        areas: PyArray1::from_iter(py, measures.iter().map(|mask| mask.area)),
         boxes: PyArray1::from_iter(py, boxes).reshape([masks.len(), 4])?,
     })
 }

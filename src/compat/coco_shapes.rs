@@ -2,9 +2,9 @@
 
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
-use crate::geometry::keypoints::{self, Oks, Target};
+use crate::geometry::keypoints::{self, Oks, TruePose};
 use crate::geometry::mask::polygon;
-use crate::geometry::mask::rle::{self, Summary};
+use crate::geometry::mask::rle::{self, Measures};
 use crate::geometry::mask::spans::{self, Size, Span};
 use crate::geometry::{Arithmetic, BoxFormat, Fault, RawShape};
 use crate::refuse;
@@ -18,8 +18,8 @@ fn each<T, R>(noun: &str, items: &[T], mut read: impl FnMut(&T) -> Fault<R>) -> 
     items.iter().enumerate().map(read).collect()
 }
 
-pub fn summaries(noun: &str, masks: &[Rle]) -> Result<Vec<Summary>> {
-    each(noun, masks, |&(size, text)| rle::summarize(text, size))
+pub fn measures(noun: &str, masks: &[Rle]) -> Result<Vec<Measures>> {
+    each(noun, masks, |&(size, text)| rle::measure(text, size))
 }
 
 fn decoded(noun: &str, masks: &[Rle]) -> Result<Vec<Vec<Span>>> {
@@ -32,7 +32,7 @@ fn decoded(noun: &str, masks: &[Rle]) -> Result<Vec<Vec<Span>>> {
 pub fn encode_runs(runs: &[f64], size: Size) -> Fault<Vec<u8>> {
     let mut text = Vec::new();
     rle::write_list(runs, &mut text)?;
-    rle::summarize(&text, size).map(|_| text)
+    rle::measure(&text, size).map(|_| text)
 }
 
 pub fn encode_polygon(coordinates: &[f64], size: Size) -> Fault<Vec<u8>> {
@@ -82,7 +82,7 @@ fn matrix<T>(
 /// Masks of different sizes have -1 if their boxes overlap. `crowds` has a flag for each truth.
 pub fn mask_iou(truths: &[Rle], predictions: &[Rle], crowds: &[bool], workers: Workers) -> Result<Vec<f64>> {
     let prepared = |noun: &str, masks: &[Rle]| -> Result<Vec<_>> {
-        Ok(summaries(noun, masks)?.into_iter().zip(decoded(noun, masks)?).collect())
+        Ok(measures(noun, masks)?.into_iter().zip(decoded(noun, masks)?).collect())
     };
     let (predictions, truths) = (prepared("predicted mask", predictions)?, prepared("true mask", truths)?);
     matrix(&truths, &predictions, workers, |index, (truth, true_spans), (prediction, predicted_spans)| {
@@ -145,6 +145,6 @@ pub fn oks(
     let mut oks = Oks::default();
     oks.reset(sigmas);
     matrix(&truths, &predictions, workers, |index, points, prediction| {
-        oks.similarity(Target { points, bounds: boxes[index], area: areas[index] }, prediction, 0.0)
+        oks.similarity(TruePose { points, bounds: boxes[index], area: areas[index] }, prediction, 0.0)
     })
 }

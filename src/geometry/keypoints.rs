@@ -16,13 +16,13 @@ pub(super) const TRAITS: Traits = Traits {
 };
 
 /// A truth's unlabelled point is NaN.
-pub type Point = [f64; 2];
+pub type Keypoint = [f64; 2];
 
 /// Up to here, a squared distance is finite.
 const MAX_COORDINATE: f64 = 1e15;
 
 /// Appends the points. Each has an x, a y and a visibility or score, which only an array may leave out.
-pub fn parse(raw: RawShape, truth: bool, points: &mut Vec<Point>) -> Fault<()> {
+pub fn parse(raw: RawShape, truth: bool, points: &mut Vec<Keypoint>) -> Fault<()> {
     let (numbers, width) = match raw {
         RawShape::Numbers(numbers) => (numbers, 3),
         RawShape::Points { numbers, width } => (numbers, width),
@@ -55,7 +55,7 @@ pub fn parse(raw: RawShape, truth: bool, points: &mut Vec<Point>) -> Fault<()> {
 }
 
 /// `has_scale` is whether the object came with an area or a box.
-pub(super) fn check(points: &[Point], truth: bool, has_scale: bool) -> Fault<()> {
+pub(super) fn check(points: &[Keypoint], truth: bool, has_scale: bool) -> Fault<()> {
     if truth && !has_scale {
         Err("there is no area and no box, and OKS needs the object's scale; give one".into())
     } else if !truth && points.is_empty() {
@@ -65,23 +65,24 @@ pub(super) fn check(points: &[Point], truth: bool, has_scale: bool) -> Fault<()>
     }
 }
 
-pub(super) fn labelled(point: &Point) -> bool {
+pub(super) fn labelled(point: &Keypoint) -> bool {
     !point[0].is_nan()
 }
 
-pub(super) fn hash(points: &[Point]) -> u64 {
+pub(super) fn hash(points: &[Keypoint]) -> u64 {
     points.as_flattened().iter().map(|value| (value + 0.0).to_bits()).fold(2, mix)
 }
 
 /// A sum of the labelled points in which x, y and each point's place have their weights.
-pub(super) fn checksum(points: &[Point], [x_weight, y_weight]: [f64; 2]) -> f64 {
-    let weighted =
-        |(index, [x, y]): (u32, &Point)| (x * x_weight + y * y_weight) * (1.0 + f64::from(index % 16) / 16.0);
+pub(super) fn checksum(points: &[Keypoint], [x_weight, y_weight]: [f64; 2]) -> f64 {
+    let weighted = |(index, [x, y]): (u32, &Keypoint)| {
+        (x * x_weight + y * y_weight) * (1.0 + f64::from(index % 16) / 16.0)
+    };
     (0..).zip(points).map(weighted).filter(|value| value.is_finite()).sum()
 }
 
 /// Left, top, width and height of the labelled points; zeros if there are none.
-pub(super) fn bounds(points: &[Point]) -> [f64; 4] {
+pub(super) fn bounds(points: &[Keypoint]) -> [f64; 4] {
     let corners =
         points.iter().filter(|point| labelled(point)).map(|&[x, y]| [x, y, x, y]).reduce(|a, b| {
             [smaller(a[0], b[0]), smaller(a[1], b[1]), larger(a[2], b[2]), larger(a[3], b[3])]
@@ -91,8 +92,8 @@ pub(super) fn bounds(points: &[Point]) -> [f64; 4] {
 
 /// A truth, as OKS sees it.
 #[derive(Debug, Clone, Copy)]
-pub struct Target<'a> {
-    pub points: &'a [Point],
+pub struct TruePose<'a> {
+    pub points: &'a [Keypoint],
     /// Left, top, width and height. With no labelled point, distances are to this box, tripled.
     pub bounds: [f64; 4],
     pub area: f64,
@@ -111,13 +112,13 @@ impl Oks {
     }
 
     /// Refuses an object that has points, but not one for each sigma.
-    pub(super) fn check(&self, points: &[Point], Owner { source, image, .. }: Owner) -> Result<()> {
+    pub(super) fn check(&self, points: &[Keypoint], Owner { source, image, .. }: Owner) -> Result<()> {
         let (count, sigmas) = (points.len(), self.variances.len());
         if count != 0 && count != sigmas {
             refuse!(
                 Sigmas at source,
-                "{source}: an object of image {} has {count} keypoints, but the protocol has {sigmas} sigmas; \
-                 give one for each point with {}",
+                "{source}: an object of image {} has {count} keypoints, but the protocol has {sigmas} \
+                 sigmas; give one for each point with {}",
                 image.quoted(),
                 option("sigmas")
             );
@@ -126,7 +127,7 @@ impl Oks {
     }
 
     /// The prediction has a point for each sigma. A similarity below `least` may be given as 0.
-    pub fn similarity(&mut self, truth: Target, prediction: &[Point], least: f64) -> f64 {
+    pub fn similarity(&mut self, truth: TruePose, prediction: &[Keypoint], least: f64) -> f64 {
         let scale = truth.area + f64::EPSILON;
         let exponent = |dx: f64, dy: f64, variance: f64| (dx * dx + dy * dy) / variance / scale / 2.0;
         let predicted = prediction.iter().zip(&self.variances);

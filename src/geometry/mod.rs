@@ -11,9 +11,9 @@ mod search;
 use std::ops::Range;
 
 pub use boxes::{Arithmetic, BoxFormat, Rect, iou_matrix};
-use keypoints::{Oks, Point, Target};
+use keypoints::{Keypoint, Oks, TruePose};
 use mask::polygon::Vertex;
-use mask::rle::Summary;
+use mask::rle::Measures;
 use mask::{Canvas, Mask};
 pub use search::Search;
 
@@ -126,7 +126,7 @@ impl<'a> Lists<'a> {
 #[derive(Debug, Clone, Copy)]
 pub enum Shape<'a> {
     Mask(Mask<'a>),
-    Keypoints(&'a [Point]),
+    Keypoints(&'a [Keypoint]),
 }
 
 impl Shape<'_> {
@@ -157,7 +157,7 @@ impl Shape<'_> {
     /// Whether a prediction's bounds may be scored as its box. pycocotools allows that for all but polygons.
     pub fn gives_box(self) -> bool {
         match self {
-            Self::Mask(mask) => mask.summary().is_some(),
+            Self::Mask(mask) => mask.measures().is_some(),
             Self::Keypoints(_) => true,
         }
     }
@@ -186,39 +186,39 @@ fn mix(hash: u64, word: u64) -> u64 {
     (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
 }
 
-/// How a shape is stored, and so which of the [`Columns`] holds it.
+/// How a shape is stored, and so which of the [`ShapeColumns`] holds it.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) enum Kind {
-    Runs(Summary),
+pub(crate) enum ShapeKind {
+    Runs(Measures),
     #[default]
     Polygons,
     Keypoints,
 }
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Columns {
+pub(crate) struct ShapeColumns {
     pub(crate) text: Vec<u8>,
     pub(crate) vertices: Vec<Vertex>,
-    pub(crate) points: Vec<Point>,
+    pub(crate) points: Vec<Keypoint>,
 }
 
-impl Columns {
+impl ShapeColumns {
     #[inline]
-    fn shape<'a>(&'a self, kind: &'a Kind, range: Range<usize>) -> Shape<'a> {
+    fn shape<'a>(&'a self, kind: &'a ShapeKind, range: Range<usize>) -> Shape<'a> {
         match kind {
-            Kind::Runs(summary) => Shape::Mask(Mask::Runs(summary, &self.text[range])),
-            Kind::Polygons => Shape::Mask(Mask::Polygons(&self.vertices[range])),
-            Kind::Keypoints => Shape::Keypoints(&self.points[range]),
+            ShapeKind::Runs(measures) => Shape::Mask(Mask::Runs(measures, &self.text[range])),
+            ShapeKind::Polygons => Shape::Mask(Mask::Polygons(&self.vertices[range])),
+            ShapeKind::Keypoints => Shape::Keypoints(&self.points[range]),
         }
     }
 
     /// The length of the column that holds a kind.
     #[inline]
-    fn end(&self, kind: &Kind) -> usize {
+    fn end(&self, kind: &ShapeKind) -> usize {
         match kind {
-            Kind::Runs(_) => self.text.len(),
-            Kind::Polygons => self.vertices.len(),
-            Kind::Keypoints => self.points.len(),
+            ShapeKind::Runs(_) => self.text.len(),
+            ShapeKind::Polygons => self.vertices.len(),
+            ShapeKind::Keypoints => self.points.len(),
         }
     }
 }
@@ -226,20 +226,20 @@ impl Columns {
 /// The shape of the record being read. It joins the [`Shapes`] only if the whole record is good.
 #[derive(Debug, Default)]
 pub struct ShapeBuffer {
-    kind: Kind,
-    columns: Columns,
+    kind: ShapeKind,
+    columns: ShapeColumns,
 }
 
 impl ShapeBuffer {
     pub fn set(&mut self, geometry: Geometry, raw: RawShape, truth: bool) -> Fault<()> {
-        let Columns { text, vertices, points } = &mut self.columns;
+        let ShapeColumns { text, vertices, points } = &mut self.columns;
         text.clear();
         vertices.clear();
         points.clear();
         self.kind = match geometry {
             Geometry::Box => return Err("there is a shape, and the geometry is box; leave it out".into()),
             Geometry::Mask => mask::parse(raw, &mut self.columns)?,
-            Geometry::Keypoints => keypoints::parse(raw, truth, points).map(|()| Kind::Keypoints)?,
+            Geometry::Keypoints => keypoints::parse(raw, truth, points).map(|()| ShapeKind::Keypoints)?,
         };
         Ok(())
     }
@@ -253,8 +253,8 @@ impl ShapeBuffer {
 #[derive(Debug, Clone, Default)]
 pub struct Shapes {
     /// Each range is in the column of its kind.
-    pub(crate) items: Vec<(Kind, Range<usize>)>,
-    pub(crate) columns: Columns,
+    pub(crate) items: Vec<(ShapeKind, Range<usize>)>,
+    pub(crate) columns: ShapeColumns,
 }
 
 impl Shapes {
@@ -342,8 +342,8 @@ impl Comparer {
         match (truth.shape, prediction.shape) {
             (Shape::Mask(a), Shape::Mask(b)) => self.canvas.iou([a, b], [truth, prediction], crowd, least),
             (Shape::Keypoints(points), Shape::Keypoints(predicted)) => {
-                let target = Target { points, bounds: truth.xywh, area: truth.area };
-                self.oks.similarity(target, predicted, least)
+                let pose = TruePose { points, bounds: truth.xywh, area: truth.area };
+                self.oks.similarity(pose, predicted, least)
             }
             // A join refuses sides of different geometries.
             (Shape::Mask(_) | Shape::Keypoints(_), _) => 0.0,

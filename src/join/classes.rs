@@ -1,48 +1,39 @@
 //! Decides which classes of the two sides are the same: by label, or by name where labels cannot tell.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use unicode_normalization::UnicodeNormalization;
 
 use super::Options;
 use super::classless::shares_one_class;
+use super::names::value;
 use crate::base::error::{Result, option};
-use crate::base::id::{Id, Interner};
+use crate::base::id::{Id, Interner, folded};
 use crate::dataset::{Class, Dataset, Origin};
 use crate::refuse;
 
 #[derive(Debug, Clone)]
-pub struct Joined {
+pub struct JoinedClasses {
     pub classes: Vec<Class>,
     /// From each dataset's class numbers to positions in `classes`.
     pub of_truth: Vec<u32>,
     pub of_predictions: Vec<u32>,
 }
 
+/// The joined classes so far, with every way to find one.
 #[derive(Default)]
-struct Table {
+struct ClassIndex {
     labels: Interner,
     classes: Vec<Class>,
     by_name: FxHashMap<String, Vec<u32>>,
     by_value: FxHashMap<Id, Vec<u32>>,
 }
 
-/// A name without its letter case, or differences that cannot be seen, such as a no-break space.
-pub(super) fn folded(name: &str) -> String {
-    name.trim().nfkc().collect::<String>().to_lowercase()
-}
-
-/// A label with its digits read as a number: 7, "7" and "007" have one value.
-fn value(label: &Id) -> Id {
-    label.text().map_or_else(|| label.clone(), Id::parse)
-}
-
-/// The values that several of a side's labels share, which therefore tell nothing.
+/// The values that several of a side's labels have, and which therefore identify no class.
 fn shared_values(side: &Dataset) -> FxHashSet<Id> {
     if side.classes.iter().all(|class| class.label.text().is_none()) {
         return FxHashSet::default();
     }
     let mut seen = FxHashSet::default();
-    side.classes.iter().map(|class| value(&class.label)).filter(|own| !seen.insert(own.clone())).collect()
+    side.classes.iter().map(|class| value(&class.label)).filter(|value| !seen.insert(value.clone())).collect()
 }
 
 impl Class {
@@ -51,7 +42,7 @@ impl Class {
     }
 }
 
-impl Table {
+impl ClassIndex {
     fn add(&mut self, label: &Id, name: Option<&str>) -> u32 {
         let number = self.labels.id(label);
         if number as usize == self.classes.len() {
@@ -83,9 +74,9 @@ impl Table {
         })
     }
 
-    /// Whether a side's numbers are these classes' names, as tooth numbers are, and not their labels. None
-    /// if both readings fit as well and differ.
-    fn names_numbers_of(&self, side: &Dataset, partial: bool) -> Option<bool> {
+    /// Whether a side's numbers are these classes' names, as tooth numbers are, and not their labels. It is
+    /// None if the two readings fit equally well and give different classes.
+    fn numbers_are_names(&self, side: &Dataset, partial: bool) -> Option<bool> {
         // Other inputs say that their numbers are labels, and one batch of many cannot show otherwise.
         if side.origin != Origin::XmlFiles && (side.origin != Origin::Records || side.coco || partial) {
             return Some(false);
@@ -94,12 +85,12 @@ impl Table {
         let readings: Vec<_> = numbers
             .map(|label| (self.named(&label.to_string()).first().copied(), self.labels.get(label)))
             .collect();
-        let names = readings.iter().filter(|own| own.0.is_some()).count();
-        let labels = readings.iter().filter(|own| own.1.is_some()).count();
-        if side.relabelled || names == 0 || names < labels || readings.iter().all(|own| own.0 == own.1) {
+        let names = readings.iter().filter(|(by_name, _)| by_name.is_some()).count();
+        let labels = readings.iter().filter(|(_, by_label)| by_label.is_some()).count();
+        if side.relabelled || names == 0 || names < labels || readings.iter().all(|(a, b)| a == b) {
             return Some(false);
         }
-        // An XML file's element is called name.
+        // XML files give the class in an element called name, which settles a tie.
         (names > labels || side.origin == Origin::XmlFiles).then_some(true)
     }
 
@@ -116,143 +107,176 @@ pub(super) fn names<'a>(truth: &'a Dataset, predictions: &'a Dataset, given: &'a
     [given, &truth.names, &predictions.names].into_iter().find(|list| !list.is_empty()).unwrap_or(given)
 }
 
-pub fn join(truth: &Dataset, predictions: &Dataset, options: &Options) -> Result<Joined> {
-    let given = &options.classes[..];
-    let list = names(truth, predictions, given);
-    let self_named = truth.classes.iter().any(|class| class.name.is_some());
-    let mut table = Table::default();
+/// Adds the truth's classes to an empty index. Returns their numbers there, and whether the truth's numeric
+/// labels were read as names.
+fn add_truth(
+    index: &mut ClassIndex,
+    truth: &Dataset,
+    predictions: &Dataset,
+    options: &Options,
+) -> Result<(Vec<u32>, bool)> {
     // A list that describes the truth's labels gives the classes their labels and names. It is read first,
     // so that every batch of an evaluation arrives at the same ones.
-    if !self_named {
-        list.iter().for_each(|class| _ = table.add(&class.label, class.name.as_deref()));
+    if !has_names(truth) {
+        for class in names(truth, predictions, &options.classes) {
+            index.add(&class.label, class.name.as_deref());
+        }
     }
-    let listed = table.classes.len() as u32;
-    let truth_names = match table.names_numbers_of(truth, options.partial) {
+    let listed = index.classes.len() as u32;
+    let as_names = match index.numbers_are_names(truth, options.partial) {
         None if predictions.origin == Origin::TextFiles => refuse!(
-            Classes at truth.source, "{}: its classes could be names in the list of names or positions in it; give names that are not \
-             numbers, or map the predictions' classes with {option}",
-            truth.source, option = option("class_map")),
+            Classes at truth.source,
+            "{}: its classes could be names in the list of names or positions in it; give names that are not \
+             numbers, or map the predictions' classes with {}",
+            truth.source,
+            option("class_map")
+        ),
         reading => reading == Some(true),
     };
     let shared = shared_values(truth);
-    let mut of_truth = Vec::new();
+    let mut numbers = Vec::new();
     for class in &truth.classes {
-        let spelling = (truth_names || class.label.text().is_some()).then(|| class.label.to_string());
-        let label = spelling.as_deref().filter(|_| truth_names).map_or_else(|| class.label.clone(), Id::from);
-        let by_name = match spelling.map(|name| table.named(&name)).as_deref() {
-            Some(&[number]) if table.labels.get(&label).is_none() => Some(number),
+        let spelling = (as_names || class.label.text().is_some()).then(|| class.label.to_string());
+        let label = spelling.as_deref().filter(|_| as_names).map_or_else(|| class.label.clone(), Id::from);
+        let by_name = match spelling.map(|name| index.named(&name)).as_deref() {
+            Some(&[number]) if index.labels.get(&label).is_none() => Some(number),
             _ => None,
         };
-        let by_label = || table.labelled(&label, &shared).filter(|_| !truth_names);
+        let by_label = || index.labelled(&label, &shared).filter(|_| !as_names);
         let known =
             by_name.filter(|&number| number < listed).or_else(by_label).filter(|&number| number < listed);
-        of_truth.push(known.unwrap_or_else(|| table.add(&label, class.name.as_deref())));
+        numbers.push(known.unwrap_or_else(|| index.add(&label, class.name.as_deref())));
     }
-    let mut has_truth = vec![false; table.classes.len()];
+    Ok((numbers, as_names))
+}
+
+fn has_names(side: &Dataset) -> bool {
+    side.classes.iter().any(|class| class.name.is_some())
+}
+
+fn names_by_label(classes: &[Class]) -> FxHashMap<&Id, Option<&str>> {
+    classes.iter().map(|class| (&class.label, class.name.as_deref())).collect()
+}
+
+pub fn join(truth: &Dataset, predictions: &Dataset, options: &Options) -> Result<JoinedClasses> {
+    let (given, truth_has_names) = (&options.classes[..], has_names(truth));
+    let mut index = ClassIndex::default();
+    let (of_truth, truth_as_names) = add_truth(&mut index, truth, predictions, options)?;
+    let mut has_truth = vec![false; index.classes.len()];
     for (&number, used) in of_truth.iter().zip(truth.used_classes()) {
         has_truth[number as usize] |= used;
     }
 
     // The list names the predictions' labels when the caller says so, when they are positions by their
     // format, or when they cannot be the truth's ids.
+    let list = names_by_label(names(truth, predictions, given));
     let shared = shared_values(predictions);
-    let foreign = predictions.classes.iter().any(|class| table.labelled(&class.label, &shared).is_none());
-    let numbers_are_names = table.names_numbers_of(predictions, options.partial).unwrap_or(truth_names);
-    let list: FxHashMap<_, _> = list.iter().map(|class| (&class.label, class.name.as_deref())).collect();
+    let foreign = predictions.classes.iter().any(|class| index.labelled(&class.label, &shared).is_none());
     let covered = predictions.classes.iter().all(|class| list.contains_key(&class.label));
     let positions = predictions.origin == Origin::TextFiles || (foreign && covered);
-    let from_list = self_named && (!given.is_empty() || (positions && !predictions.relabelled));
-    let own: FxHashMap<_, _> =
-        predictions.names.iter().map(|class| (&class.label, class.name.as_deref())).collect();
+    let from_list = truth_has_names && (!given.is_empty() || (positions && !predictions.relabelled));
+
+    let as_names = index.numbers_are_names(predictions, options.partial).unwrap_or(truth_as_names);
+    let model_names = names_by_label(&predictions.names);
     let name_of = |class: &'_ Class| -> Option<String> {
-        let own = own.get(&class.label).filter(|_| !predictions.relabelled).copied().flatten();
+        let of_model = model_names.get(&class.label).filter(|_| !predictions.relabelled).copied().flatten();
         let listed = list.get(&class.label).filter(|_| from_list).copied().flatten();
-        let spelled = numbers_are_names.then(|| class.label.to_string());
-        class.name.clone().or(spelled).or_else(|| own.or(listed).map(Into::into))
+        let spelled = as_names.then(|| class.label.to_string());
+        class.name.clone().or(spelled).or_else(|| of_model.or(listed).map(Into::into))
     };
-    let known = |name: &str| table.by_name.contains_key(&folded(name));
+    let known = |name: &str| index.by_name.contains_key(&folded(name));
     let list_agrees = list.values().flatten().any(|name| known(name));
     let names_agree =
         (from_list && list_agrees) || predictions.classes.iter().filter_map(name_of).any(|name| known(&name));
-    if self_named && !list_agrees {
+    // A list that shares no name with the truth renames its classes.
+    if truth_has_names && !list_agrees {
         for class in given {
-            if let Some(number) = table.labels.get(&class.label) {
-                table.classes[number as usize].name.clone_from(&class.name);
+            if let Some(number) = index.labels.get(&class.label) {
+                index.classes[number as usize].name.clone_from(&class.name);
             }
         }
     }
 
     if shares_one_class(truth, predictions, options)? {
-        return Ok(Joined { classes: table.classes, of_predictions: of_truth.clone(), of_truth });
+        return Ok(JoinedClasses { classes: index.classes, of_predictions: of_truth.clone(), of_truth });
     }
-    let known_classes = table.classes.len() as u32;
+    let known_classes = index.classes.len() as u32;
     let mut of_predictions = Vec::new();
     for class in &predictions.classes {
         let name = name_of(class);
         let by_name = name.as_deref().filter(|_| names_agree);
-        let by_label = table.labelled(&class.label, &shared);
+        let by_label = index.labelled(&class.label, &shared);
         // Text is a name before it is a number: "01" is the class of that name, if there is one.
         let text = class.label.text().filter(|text| {
             by_label.is_none()
                 || (!predictions.coco
-                    && table.labels.get(&class.label).is_none()
-                    && !table.named(text).is_empty())
+                    && index.labels.get(&class.label).is_none()
+                    && !index.named(text).is_empty())
         });
         let number = match (by_name.or(text), by_label) {
-            (Some(name), _) => match one_of(table.named(name), &has_truth, by_label) {
-                Ok(number) => number.unwrap_or_else(|| table.add(&name.into(), None)),
+            (Some(name), _) => match one_of(index.named(name), &has_truth, by_label) {
+                Ok(number) => number.unwrap_or_else(|| index.add(&name.into(), None)),
                 Err(()) => refuse!(
-                    Classes at predictions.source, "{}: several classes of {} are named {name:?}; rename them, or map the predictions' classes \
-                     with {option}",
+                    Classes at predictions.source,
+                    "{}: several classes of {} are named {name:?}; rename them, or map the predictions' \
+                     classes with {}",
                     predictions.source,
-                    truth.source, option = option("class_map")),
+                    truth.source,
+                    option("class_map")
+                ),
             },
             // A position past the end of the list of names is not the truth's id of the same value.
             (None, Some(_)) if names_agree && from_list => {
-                table.add(&format!("#{}", class.label).as_str().into(), None)
+                index.add(&format!("#{}", class.label).as_str().into(), None)
             }
             (None, Some(number)) => number,
-            (None, None) => table.add(&class.label, name.as_deref()),
+            (None, None) => index.add(&class.label, name.as_deref()),
         };
         of_predictions.push(number);
     }
 
     let textual = |dataset: &Dataset| dataset.classes.iter().all(|class| class.label.text().is_some());
     let disjoint = known_classes > 0 && of_predictions.iter().all(|&number| number >= known_classes);
-    if let (Some(ours), Some(theirs)) = (predictions.classes.first(), truth.classes.first())
+    if let (Some(predicted), Some(true_class)) = (predictions.classes.first(), truth.classes.first())
         && disjoint
         && list.is_empty()
         && textual(truth) != textual(predictions)
-        && !(self_named && textual(predictions))
+        && !(truth_has_names && textual(predictions))
     {
         refuse!(
-            Classes at truth.source, "{} has classes such as {} and {} has classes such as {}; give the names of the numbered classes \
-             with {option} or classes=",
+            Classes at truth.source,
+            "{} has classes such as {} and {} has classes such as {}; give the names of the numbered classes \
+             with {} or classes=",
             truth.source,
-            theirs.label.quoted(),
+            true_class.label.quoted(),
             predictions.source,
-            ours.label.quoted(), option = option("names"));
+            predicted.label.quoted(),
+            option("names")
+        );
     }
-    Ok(Joined { classes: table.classes, of_truth, of_predictions })
+    Ok(JoinedClasses { classes: index.classes, of_truth, of_predictions })
 }
 
 /// For each class with no truth, the one with truth that [`join`] would have taken it for, had it seen both.
 pub fn respelled(classes: &[Class], has_truth: &[bool]) -> Vec<Option<usize>> {
     let true_classes: Vec<_> = (0..classes.len()).filter(|&class| has_truth[class]).collect();
-    let mut table = Table::default();
+    let mut index = ClassIndex::default();
     for &class in &true_classes {
-        table.add(&classes[class].label, classes[class].name.as_deref());
+        index.add(&classes[class].label, classes[class].name.as_deref());
     }
-    let by_name = |class: &Class| match table.named(class.label.text()?)[..] {
+    let by_name = |class: &Class| match index.named(class.label.text()?)[..] {
         [only] => Some(only),
         _ => None,
     };
-    let home = |class: &Class| table.labelled(&class.label, &FxHashSet::default()).or_else(|| by_name(class));
-    let homes = classes.iter().zip(has_truth).map(|(class, &own)| home(class).filter(|_| !own));
-    homes.map(|home| Some(true_classes[home? as usize])).collect()
+    let target =
+        |class: &Class| index.labelled(&class.label, &FxHashSet::default()).or_else(|| by_name(class));
+    let targets =
+        classes.iter().zip(has_truth).map(|(class, &has_truth)| target(class).filter(|_| !has_truth));
+    targets.map(|target| Some(true_classes[target? as usize])).collect()
 }
 
-/// Among classes that share a name, the only one with truth, or else the one with the same label.
+/// Among classes that share a name, the only one with truth, or else the one with the same label. It fails if
+/// neither settles it.
 fn one_of(
     mut named: Vec<u32>,
     has_truth: &[bool],

@@ -32,7 +32,8 @@ pub(super) fn shares_one_class(truth: &Dataset, predictions: &Dataset, options: 
     // The only class of one batch need not be that of the next.
     if several || !titles.is_empty() || (options.partial && first.label != Id::Int(0)) {
         refuse!(
-            Columns at side.source, "{} has no column named label or class, but {} has classes such as {}; {}",
+            Columns at side.source,
+            "{} has no column named label or class, but {} has classes such as {}; {}",
             side.source,
             other.source,
             first.label.quoted(),

@@ -10,7 +10,7 @@ use crate::base::parallel::Workers;
 use crate::dataset::{Dataset, Image, Origin};
 use crate::refuse;
 
-/// An image's position in each dataset.
+/// An image's position in each dataset that has it, and its width and height if they are known.
 #[derive(Debug, Clone, Copy)]
 pub struct PairedImage {
     pub truth: Option<u32>,
@@ -35,34 +35,35 @@ pub fn join(
         _ => look_up(&truth.images, &predictions.images, &truth.source, workers)?,
     };
 
-    let mut strangers = Vec::new();
-    for (own, found) in (0..).zip(&found) {
+    let mut unknown = Vec::new();
+    for (predicted, found) in (0..).zip(&found) {
         let Some(index) = *found else {
-            strangers.push(own);
+            unknown.push(predicted);
             continue;
         };
         let (id, image) = &mut images[index as usize];
-        image.size = image.size.or(predictions.images[own as usize].size);
-        if let Some(other) = image.predictions.replace(own) {
-            let [a, b] = [other, own].map(|own| predictions.images[own as usize].quoted());
-            refuse!(Images at predictions.source, "{}: {a} and {b} both name image {}; keep one", predictions.source, id.quoted());
+        image.size = image.size.or(predictions.images[predicted as usize].size);
+        if let Some(other) = image.predictions.replace(predicted) {
+            let [a, b] = [other, predicted].map(|image| predictions.images[image as usize].quoted());
+            let source = &predictions.source;
+            refuse!(Images at source, "{source}: {a} and {b} both name image {}; keep one", id.quoted());
         }
     }
 
-    let none_shared = strangers.len() == found.len();
-    if !strangers.is_empty() && admits(truth, predictions, &strangers, none_shared, options, warnings)? {
-        // Where file names settled the join, a stranger's id may be another image's too.
+    let none_shared = unknown.len() == found.len();
+    if !unknown.is_empty() && admits(truth, predictions, &unknown, none_shared, options, warnings)? {
+        // Where file names settled the join, an unknown image's id may be another image's too.
         let mut taken: FxHashSet<Id> = images.iter().map(|image| image.0.clone()).collect();
-        for &own in &strangers {
-            let Image { id, file, size, .. } = predictions.images[own as usize].clone();
+        for &predicted in &unknown {
+            let Image { id, file, size, .. } = predictions.images[predicted as usize].clone();
             let id = file.filter(|_| !taken.insert(id.clone())).map_or(id, |file| file.as_str().into());
-            images.push((id, PairedImage { truth: None, predictions: Some(own), size }));
+            images.push((id, PairedImage { truth: None, predictions: Some(predicted), size }));
         }
     }
     if !truth.sizes.is_empty() {
         let (known, background) = images.split_at_mut(truth.images.len());
-        let unknown: Vec<_> = background.iter().map(|(id, _)| Image::new(id.clone())).collect();
-        for (paired, wanted) in [(known, &truth.images[..]), (background, &unknown[..])] {
+        let added: Vec<_> = background.iter().map(|(id, _)| Image::new(id.clone())).collect();
+        for (paired, wanted) in [(known, &truth.images[..]), (background, &added[..])] {
             for ((_, image), found) in
                 paired.iter_mut().zip(look_up(&truth.sizes, wanted, "the image sizes", workers)?)
             {
@@ -71,11 +72,11 @@ pub fn join(
         }
     }
     super::skipped::leave_out(truth, &mut images, warnings);
-    // Sorting stretches first leaves the last sort, which cannot be interrupted, only runs to merge.
+    // The last sort cannot be interrupted, so chunks are sorted first and it has only to merge them.
     let order = if truth.coco { Id::cmp } else { by_name };
-    for stretch in images.chunks_mut(1 << 17) {
+    for chunk in images.chunks_mut(1 << 17) {
         workers.check()?;
-        stretch.sort_by(|a, b| order(&a.0, &b.0));
+        chunk.sort_by(|a, b| order(&a.0, &b.0));
     }
     images.sort_by(|a, b| order(&a.0, &b.0));
     Ok(images)
@@ -85,7 +86,7 @@ pub fn join(
 fn admits(
     truth: &Dataset,
     predictions: &Dataset,
-    strangers: &[u32],
+    unknown: &[u32],
     none_shared: bool,
     options: &Options,
     warnings: &mut Vec<Warning>,
@@ -93,18 +94,19 @@ fn admits(
     // Labelling tools write no XML for an empty image, and a detector run on the folder still covers it.
     let open =
         !truth.lists_images && (truth.origin != Origin::XmlFiles || predictions.origin == Origin::TextFiles);
-    let strangers: Vec<_> = strangers.iter().filter(|&&own| predictions.boxes_in(own) > 0).collect();
-    let Some(&&first) = strangers.first() else { return Ok(open) };
+    let unknown: Vec<_> = unknown.iter().filter(|&&image| predictions.boxes_in(image) > 0).collect();
+    let Some(&&first) = unknown.first() else { return Ok(open) };
     let (place, id, source) =
         (predictions.mention(first), predictions.images[first as usize].quoted(), &truth.source);
 
     if none_shared
         && !options.partial
         && !truth.images.is_empty()
-        && (open || options.drop_invalid || strangers.len() > 1)
+        && (open || options.drop_invalid || unknown.len() > 1)
     {
         refuse!(
-            Images at place, "{place}: image {id} is not in {source}, nor is any other predicted image (the truth has images \
+            Images at predictions.source,
+            "{place}: image {id} is not in {source}, nor is any other predicted image (the truth has images \
              such as {}); check that both sides cover the same split and name images alike",
             truth.images[0].quoted()
         );
@@ -113,49 +115,56 @@ fn admits(
         // Flat columns have no way to list an empty image, so in a batch of them this is routine.
         if !options.partial {
             let message = format!(
-                "predicted image(s) have no labels in {source} (first, {id}) and count as background, so their \
-                 predictions are false alarms; remove those that belong to another split"
+                "predicted image(s) have no labels in {source} (first, {id}) and count as background, so \
+                 their predictions are false alarms; remove those that belong to another split"
             );
-            warnings.push(Warning::new("background-images", strangers.len(), message));
+            warnings.push(Warning::new("background-images", unknown.len(), message));
         }
     } else if options.drop_invalid {
-        let count = strangers.iter().map(|&&own| predictions.boxes_in(own)).sum();
+        let count = unknown.iter().map(|&&image| predictions.boxes_in(image)).sum();
         let message = format!(
             "prediction(s) dropped because their image is not in {source}; first, {place}: image {id}"
         );
         warnings.push(Warning::new("unknown-images", count, message));
     } else {
         refuse!(
-            Images at place, "{place}: image {id} is not in {source} ({} unknown image(s) in all); list it there if it is a \
-             background image, or check the split; {drop} leaves its \
-             predictions out",
-            strangers.len(), drop = setting("on_invalid", "drop"));
+            Images at predictions.source,
+            "{place}: image {id} is not in {source} ({} unknown image(s) in all); list it there if it is a \
+             background image, or check the split; {} leaves its predictions out",
+            unknown.len(),
+            setting("on_invalid", "drop")
+        );
     }
     Ok(open)
 }
 
 /// A list with an entry per image follows the truth's order, where that has only one reading.
 fn by_position(truth: &Dataset, predictions: &Dataset, workers: Workers) -> Result<Vec<Option<u32>>> {
-    let (ours, theirs) = (predictions.images.len(), truth.images.len());
-    let cure = "give each entry an \"image_id\"";
+    let (predicted, labelled) = (predictions.images.len(), truth.images.len());
+    let advice = "give each entry an \"image_id\"";
     if truth.origin == Origin::Records && !truth.lists_images {
-        let position = |image: &Image| matches!(image.id, Id::Int(id) if (0..ours as i64).contains(&id));
+        let position = |image: &Image| matches!(image.id, Id::Int(id) if (0..predicted as i64).contains(&id));
         if !truth.images.iter().all(position) {
-            refuse!(Images, "the truth's image ids are not positions in the list of predictions; {cure}");
+            refuse!(
+                Images at truth.source,
+                "the truth's image ids are not positions in the list of predictions; {advice}"
+            );
         }
         return look_up(&truth.images, &predictions.images, &truth.source, workers);
     }
-    if ours != theirs {
+    if predicted != labelled {
         refuse!(
             Images,
-            "the truth has {theirs} image(s) and the predictions have {ours}; give an entry for every image, empty ones too"
+            "the truth has {labelled} image(s) and the predictions have {predicted}; give an entry for every \
+             image, empty ones too"
         );
     }
     if truth.origin != Origin::Positions && !truth.images.is_sorted_by_key(|image| &image.id) {
         refuse!(
-            Images at truth.source, "{} does not list its images by ascending id, so the predictions' order is unclear; {cure}",
+            Images at truth.source,
+            "{} does not list its images by ascending id, so the predictions' order is unclear; {advice}",
             truth.source
         );
     }
-    Ok((0..ours as u32).map(Some).collect())
+    Ok((0..predicted as u32).map(Some).collect())
 }

@@ -25,14 +25,20 @@ pub fn check_default_protocol(truth: &Dataset) -> Result<()> {
     let source = &truth.source;
     if truth.images.iter().any(|image| image.checked.is_some()) {
         refuse!(
-            Protocol at source, "{source} has LVIS's lists of the classes that each image was checked for, which the default \
-             protocol disregards; give {lvis}, or coco to judge every class everywhere", lvis = setting("protocol", "lvis"));
+            Protocol at source,
+            "{source} has LVIS's lists of the classes that each image was checked for, which the default \
+             protocol disregards; give {}, or coco to judge every class everywhere",
+            setting("protocol", "lvis")
+        );
     }
     let count = truth.all_rows().filter(|row| row.flags & (CROWD | DIFFICULT) == DIFFICULT).count();
     if count > 0 {
         refuse!(
-            Protocol at source, "the truth in {source} marks {count} object(s) as difficult, which the default protocol would count as \
-             ordinary; give {option} voc12 or voc07 to ignore them, or coco to count them", option = option("protocol"));
+            Protocol at source,
+            "the truth in {source} marks {count} object(s) as difficult, which the default protocol would \
+             count as ordinary; give {} voc12 or voc07 to ignore them, or coco to count them",
+            option("protocol")
+        );
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ mod skipped;
 
 use std::sync::Arc;
 
-pub use classes::{Joined, respelled};
+pub use classes::{JoinedClasses, respelled};
 pub use federation::Federation;
 pub use images::PairedImage;
 pub use marks::check_default_protocol;
@@ -42,7 +42,7 @@ pub struct Options {
     /// The caller's class names.
     pub classes: Vec<Class>,
     pub drop_invalid: bool,
-    /// One batch of many may hold nothing but background images, so little can be inferred from it.
+    /// Whether the input is one batch of many. It may hold only background images, so little can be inferred.
     pub partial: bool,
     /// Whether the caller named no protocol, so that truth made for another one must be refused.
     pub default_protocol: bool,
@@ -53,8 +53,8 @@ pub struct Join {
     pub truth: Arc<Dataset>,
     pub predictions: Arc<Dataset>,
     pub images: Vec<PairedImage>,
-    pub classes: Joined,
-    /// Set by [`Self::prepare`].
+    pub classes: JoinedClasses,
+    /// [`Self::prepare`] sets this and the next two from the protocol.
     pub view: View,
     pub federation: Option<Federation>,
     pub marks: Marks,
@@ -65,7 +65,7 @@ pub struct Join {
 #[derive(Debug, Clone, Copy)]
 pub struct Object {
     pub rect: Rect,
-    /// What the area ranges see.
+    /// The area that decides which ranges it lies in.
     pub area: f64,
     pub score: f64,
     pub class: u32,
@@ -158,17 +158,17 @@ impl Join {
         first
     }
 
-    /// Whether boxes that are said to be in pixels are plainly fractions of their images. Whole numbers are
-    /// taken at their word, and a true box with an area must show it, since a model may predict any box.
+    /// Whether boxes that are said to be in pixels are plainly fractions of their images. A model may predict
+    /// any box, so the evidence must be a true box that has an area and a coordinate that is not whole.
     pub fn undeclared_fractions(&self) -> bool {
-        let telling = |row: &Row| {
+        let is_evidence = |row: &Row| {
             row.coordinates.iter().any(|value| value.fract() != 0.0)
                 && self.truth.box_format.size(row.coordinates).iter().all(|&length| length > 0.0)
         };
         let sides = [&self.truth, &self.predictions];
         !self.view.geometry.has_shapes()
             && sides.iter().all(|side| !side.normalized && side.all_rows().all(Row::could_be_fractions))
-            && self.truth.all_rows().any(telling)
+            && self.truth.all_rows().any(is_evidence)
     }
 
     /// Whether areas are in real pixels.
@@ -198,6 +198,7 @@ impl Join {
         ranges
     }
 
+    /// Fills `scene` with one image's objects, as the prepared protocol sees them.
     pub fn load(&self, number: usize, arithmetic: Arithmetic, scene: &mut Scene) {
         let image = &self.images[number];
         let [width, height] = image.size.unwrap_or(ASSUMED_SIZE);

@@ -52,10 +52,15 @@ impl Image {
     }
 }
 
-/// The same for two ids that name one image by its path, in any letter case, or by its number.
+/// An id with its digits read as a number: 7, "7" and "007" have one value.
+pub(super) fn value(id: &Id) -> Id {
+    id.text().map_or_else(|| id.clone(), Id::parse)
+}
+
+/// A hash that is the same for two ids that name one image by its path, in any letter case, or by its number.
 pub fn shard_key(id: &Id) -> u64 {
     match Image::new(id.clone()).stem_number() {
-        Id::Text(stem) => Id::composed(&stem.to_lowercase()).key(),
+        Id::Text(stem) => Id::caseless(&stem).key(),
         number => number.key(),
     }
 }
@@ -105,13 +110,13 @@ pub fn look_up(
 ) -> Result<Vec<Option<u32>>> {
     let count = |fits: &[Option<Fit>]| fits.iter().flatten().count();
     let mut best = Naming::Id.fits(known, wanted, workers)?.0;
-    let filed = |(fit, image): (&Option<Fit>, &Image)| {
+    let file_differs = |(fit, image): (&Option<Fit>, &Image)| {
         fit.is_some_and(|fit| {
             image.file.is_some() && known[fit.0 as usize].file.as_ref() != image.file.as_ref()
         })
     };
     let mut folders_agree = false;
-    if count(&best) < wanted.len() || best.iter().zip(wanted).any(filed) {
+    if count(&best) < wanted.len() || best.iter().zip(wanted).any(file_differs) {
         let by_path;
         (by_path, folders_agree) = Naming::Path.fits(known, wanted, workers)?;
         // An export may number the same files anew, so a file name overrules an id that contradicts it.
@@ -164,7 +169,7 @@ impl Naming {
     fn fits(self, known: &[Image], wanted: &[Image], workers: Workers) -> Result<(Vec<Option<Fit>>, bool)> {
         let key: fn(&Image) -> Id = match self {
             Self::Id => |image| image.id.clone(),
-            Self::Number => |image| image.id.text().map_or_else(|| image.id.clone(), Id::parse),
+            Self::Number => |image| value(&image.id),
             Self::StemNumber => Image::stem_number,
             _ => {
                 let [known, wanted] = [known, wanted].map(|images| self.paths(images));
@@ -185,7 +190,7 @@ impl Naming {
     fn paths(self, images: &[Image]) -> Vec<Option<Box<str>>> {
         let spelled = |path: &str| match self {
             Self::Flattened => Id::composed(&path.replace('_', "/")),
-            Self::Caseless => Id::composed(&path.to_lowercase()),
+            Self::Caseless => Id::caseless(path),
             _ => Id::composed(path),
         };
         let text = |id| if let Id::Text(text) = id { Some(text) } else { None };
@@ -198,11 +203,18 @@ fn parts(path: &str) -> impl Iterator<Item = &str> {
     path.rsplit(['/', '\\']).filter(|part| !["", "."].contains(part))
 }
 
+/// The known paths that share the longest ending with a wanted one, and how many parts that ending has.
+#[derive(Clone, Copy)]
+struct SharedEnding {
+    fit: Fit,
+    depth: usize,
+}
+
 /// A tree of the known paths, read from their ends.
 #[derive(Default)]
 struct Endings<'a> {
     children: FxHashMap<(u32, &'a str), u32>,
-    /// For each node: the paths that end so, and those that are no longer than that.
+    /// For each node: the paths that have this ending, and those that consist of nothing more.
     nodes: Vec<[Option<Fit>; 2]>,
 }
 
@@ -222,15 +234,14 @@ impl<'a> Endings<'a> {
         Ok(tree)
     }
 
-    /// The paths that share the longest ending with `path`, and how many parts that has.
-    fn find(&self, path: &str) -> Option<(Fit, usize)> {
+    fn find(&self, path: &str) -> Option<SharedEnding> {
         let (mut node, mut depth) = (0, 0);
         for part in parts(path) {
             let Some(&child) = self.children.get(&(node, part)) else { break };
             (node, depth) = (child, depth + 1);
         }
         let [longer, whole] = self.nodes[node as usize];
-        Some((whole.or(longer).filter(|_| depth > 0)?, depth))
+        Some(SharedEnding { fit: whole.or(longer).filter(|_| depth > 0)?, depth })
     }
 }
 
@@ -248,29 +259,30 @@ fn by_ending<'a>(
     for path in wanted {
         workers.check_at(found.len())?;
         let path = path.as_deref().unwrap_or("");
-        let mut own = bare.find(without_extension(path));
-        // Only between paths that are otherwise as near does the extension count.
-        if let Some(((_, Some(_)), depth)) = own {
+        let mut best = bare.find(without_extension(path));
+        // The extension decides only between paths that otherwise fit equally well.
+        if let Some(SharedEnding { fit: (_, Some(_)), depth }) = best {
             if full.is_none() {
                 full = Some(Endings::new(known.iter().map(Option::as_deref), workers)?);
             }
-            own = full.as_ref().and_then(|full| full.find(path)).filter(|own| own.1 == depth).or(own);
+            best =
+                full.as_ref().and_then(|full| full.find(path)).filter(|exact| exact.depth == depth).or(best);
         }
-        found.push(own.map(|(fit, depth)| (fit, depth, path)));
+        found.push(best.map(|ending| (ending, path)));
     }
 
     // The first folder of each path that the other does not share.
-    let unshared = |(fit, depth, path): (Fit, usize, &'a str)| {
+    let unshared = |(SharedEnding { fit, depth }, path): (SharedEnding, &'a str)| {
         [known[fit.0 as usize].as_deref().unwrap_or(""), path].map(|path| parts(path).nth(depth))
     };
-    let nested = || found.iter().flatten().filter(|own| own.1 > 1);
+    let nested = || found.iter().flatten().filter(|(ending, _)| ending.depth > 1);
     let shared: FxHashSet<&str> =
-        nested().flat_map(|&(_, depth, path)| parts(path).take(depth).skip(1)).collect();
-    let one_root = nested().any(|&own| unshared(own).contains(&None));
-    let fits = |own: &(Fit, usize, &'a str)| match unshared(*own) {
+        nested().flat_map(|(ending, path)| parts(path).take(ending.depth).skip(1)).collect();
+    let one_root = nested().any(|&pair| unshared(pair).contains(&None));
+    let fits = |pair: &(SharedEnding, &'a str)| match unshared(*pair) {
         [_, Some(_)] if whole => false,
-        [Some(ours), Some(theirs)] => !(one_root || shared.contains(ours) || shared.contains(theirs)),
+        [Some(known), Some(wanted)] => !(one_root || shared.contains(known) || shared.contains(wanted)),
         _ => true,
     };
-    Ok((found.iter().map(|own| own.filter(fits).map(|own| own.0)).collect(), !shared.is_empty()))
+    Ok((found.iter().map(|pair| Some(pair.filter(fits)?.0.fit)).collect(), !shared.is_empty()))
 }

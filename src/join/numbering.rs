@@ -7,9 +7,9 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Options;
-use super::classes::{folded, names};
+use super::classes::names;
 use crate::base::error::{Warning, option, setting};
-use crate::base::id::Id;
+use crate::base::id::{Id, folded};
 use crate::dataset::{Class, Dataset, Origin};
 
 /// The ids that COCO's 80 classes have among its 91 categories.
@@ -34,11 +34,9 @@ pub fn renumbered(
     let counts_from_zero = |classes: &[Class]| classes.iter().any(|class| class.label == Id::Int(0));
     let true_names: FxHashSet<_> =
         truth.classes.iter().filter_map(|class| class.name.as_deref()).map(folded).collect();
+    let is_true_name = |name: &str| true_names.contains(&folded(name));
     let through_list = counts_from_zero(list)
-        && (true_names.is_empty()
-            || list
-                .iter()
-                .any(|own| own.name.as_deref().is_some_and(|name| true_names.contains(&folded(name)))));
+        && (true_names.is_empty() || list.iter().filter_map(|class| class.name.as_deref()).any(is_true_name));
     // Roboflow lists a category 0 that has no object, so its real ones already start at 1.
     let uses_zero =
         truth.classes.iter().zip(truth.used_classes()).any(|(class, used)| used && class.label == Id::Int(0));
@@ -72,10 +70,7 @@ pub fn renumbered(
         Some(offset) => {
             format!("the files call for {inferred}, but the offset {offset} that was given is used")
         }
-        None => format!(
-            "{inferred} was inferred; give {offset} to overrule that",
-            offset = option("class_offset")
-        ),
+        None => format!("{inferred} was inferred; give {} to overrule that", option("class_offset")),
     };
     let message = format!(
         "class(es) in {} are numbered {numbering}, as Ultralytics writes them, so {outcome}",

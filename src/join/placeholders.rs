@@ -6,19 +6,19 @@ use crate::dataset::Row;
 use crate::join::Join;
 use crate::protocol::Protocol;
 
-/// In square pixels. No mask in a box this large covers a pixel or less.
+/// An object whose box has this many square pixels covers more than one pixel.
 const SIZEABLE: f64 = 100.0;
-/// Fewer objects may have one area by chance.
+/// Fewer objects than this may have the same area by chance.
 const LEAST_EQUAL_AREAS: usize = 5;
 
 /// How many truths have a fault, and the image of the first.
 #[derive(Default)]
-struct Tally {
+struct Faulty {
     count: usize,
     first: usize,
 }
 
-impl Tally {
+impl Faulty {
     fn add(&mut self, faulty: bool, image: usize) {
         if faulty && self.count == 0 {
             self.first = image;
@@ -31,7 +31,7 @@ impl Tally {
 /// the join's images.
 pub fn placeholders(join: &Join, ids: &[Id], protocol: &Protocol) -> Vec<Warning> {
     let (truth, geometry) = (&join.truth, protocol.view.geometry);
-    let [mut empty, mut corner_pixels, mut impossible, mut misplaced] = <[Tally; 4]>::default();
+    let [mut empty, mut corner_pixels, mut impossible, mut misplaced] = <[Faulty; 4]>::default();
     let (mut stated, mut first_area, mut all_equal) = (0, None, true);
     let (mut smallest, mut largest) = (f64::INFINITY, 0.0_f64);
 
@@ -43,7 +43,7 @@ pub fn placeholders(join: &Join, ids: &[Id], protocol: &Protocol) -> Vec<Warning
                 return;
             }
             let [x, y, width, height] = truth.box_format.xywh(coordinates);
-            // VOC counts both ends of a side, so there a box of no width is a line of pixels.
+            // With inclusive pixels, a box of no width is a line of pixels.
             let is_line = protocol.arithmetic.inclusive_pixels() && (x > 0.0 || y > 0.0);
             empty.add((width == 0.0 || height == 0.0) && !is_line, number);
             corner_pixels.add(!truth.normalized && [x, y, width, height] == [0.0, 0.0, 1.0, 1.0], number);
@@ -72,7 +72,7 @@ pub fn placeholders(join: &Join, ids: &[Id], protocol: &Protocol) -> Vec<Warning
     // Among boxes that are all tiny, one pixel is an ordinary size.
     if largest >= SIZEABLE && corner_pixels.count > 0 {
         let first = if empty.count > 0 { empty.first.min(corner_pixels.first) } else { corner_pixels.first };
-        empty = Tally { count: empty.count + corner_pixels.count, first };
+        empty = Faulty { count: empty.count + corner_pixels.count, first };
     }
     if !geometry.has_shapes() && empty.count > 0 {
         let message = format!(

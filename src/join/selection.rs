@@ -1,14 +1,15 @@
-//! Pairs datasets as pycocotools does: by exact id, for listed images and classes only.
+//! Joins datasets as pycocotools does: by exact id, for listed images and classes only.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::classes::Joined;
-use super::{Join, Object, PairedImage, Scene};
+use super::classes::JoinedClasses;
+use super::federation::flag_unchecked;
+use super::{Join, PairedImage, Scene};
 use crate::base::id::Id;
 use crate::dataset::{Class, Dataset};
-use crate::protocol::{Marks, UNCREDITED, View};
+use crate::protocol::{Marks, UNCHECKED, UNCREDITED, View};
 
 /// Images and classes are distinct. The join numbers both by their positions here.
 pub struct Selection {
@@ -43,13 +44,13 @@ fn positions<'a>(ids: impl Iterator<Item = &'a Id>) -> FxHashMap<&'a Id, u32> {
 
 impl Selection {
     /// Also returns the images' ids.
-    pub fn pair(self, truth: Arc<Dataset>, predictions: Arc<Dataset>) -> (Join, Vec<Id>) {
+    pub fn join(self, truth: Arc<Dataset>, predictions: Arc<Dataset>) -> (Join, Vec<Id>) {
         let [of_truth, of_predictions] =
             [&truth, &predictions].map(|side| positions(side.images.iter().map(|image| &image.id)));
         let paired = |id| {
-            let own = of_truth.get(id).copied();
-            let size = own.and_then(|own| truth.images[own as usize].size);
-            PairedImage { truth: own, predictions: of_predictions.get(id).copied(), size }
+            let labelled = of_truth.get(id).copied();
+            let size = labelled.and_then(|image| truth.images[image as usize].size);
+            PairedImage { truth: labelled, predictions: of_predictions.get(id).copied(), size }
         };
         let mut images: Vec<_> = self.images.iter().map(paired).collect();
         for (image, size) in images.iter_mut().zip(self.sizes.into_iter().flatten()) {
@@ -60,8 +61,8 @@ impl Selection {
         let number = |label: &Id| selected.get(label).copied().unwrap_or(unselected);
         let numbers = |side: &Dataset| side.classes.iter().map(|class| number(&class.label)).collect();
         let count = if self.pooled { 1 } else { unselected };
-        let classes = Joined {
-            classes: (0..count).map(|own| Class { label: Id::Int(own.into()), name: None }).collect(),
+        let classes = JoinedClasses {
+            classes: (0..count).map(|number| Class { label: Id::Int(number.into()), name: None }).collect(),
             of_truth: numbers(&truth),
             of_predictions: numbers(&predictions),
         };
@@ -82,26 +83,20 @@ impl Selection {
 impl CocoOverrides {
     /// `scene` is still in input order.
     pub(super) fn apply(&self, join: &Join, image: usize, scene: &mut Scene) {
-        let Scene { truths, predictions, .. } = scene;
-        if let (Some(areas), Some(own)) = (&self.areas, join.images[image].predictions) {
-            for (prediction, position) in predictions.iter_mut().zip(join.predictions.positions(own)) {
+        let (Scene { truths, predictions, .. }, paired) = (scene, join.images[image]);
+        if let (Some(areas), Some(image)) = (&self.areas, paired.predictions) {
+            for (prediction, position) in predictions.iter_mut().zip(join.predictions.positions(image)) {
                 prediction.area = areas.get(position).copied().unwrap_or(prediction.area);
             }
         }
-        if let ([_, ..], Some(own)) = (&self.uncredited[..], join.images[image].truth) {
-            for (truth, position) in truths.iter_mut().zip(join.truth.positions(own)) {
+        if let ([_, ..], Some(image)) = (&self.uncredited[..], paired.truth) {
+            for (truth, position) in truths.iter_mut().zip(join.truth.positions(image)) {
                 truth.flags |= if self.uncredited.contains(&position) { UNCREDITED } else { 0 };
             }
         }
         if let Some([absent, unfinished]) = self.federated.as_ref().and_then(|images| images.get(image)) {
-            let known = |own: &Object| {
-                absent.contains(&own.class) || truths.iter().any(|truth| truth.class == own.class)
-            };
-            predictions.retain(known);
-            // Outside every area range, a prediction is ignored unless it is matched.
-            for prediction in predictions.iter_mut().filter(|own| unfinished.contains(&own.class)) {
-                prediction.area = f64::NEG_INFINITY;
-            }
+            flag_unchecked(truths, predictions, absent.clone(), unfinished);
+            predictions.retain(|prediction| prediction.flags & UNCHECKED == 0);
         }
         for objects in [truths, predictions] {
             objects.retain(|object| object.class != self.unselected);

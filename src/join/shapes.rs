@@ -76,7 +76,8 @@ impl Join {
                 (0..).zip(side.images.iter()).find(|&(image, _)| side.places(image).any(lacks_box))
             {
                 refuse!(
-                    Geometry at side.source, "{}: in image {}, a bbox is missing; give four numbers, or use {}",
+                    Geometry at side.source,
+                    "{}: in image {}, a bbox is missing; give four numbers, or use {}",
                     side.source,
                     image.id.quoted(),
                     setting("geometry", side.geometry.name())
@@ -92,9 +93,15 @@ impl Join {
         for side in sides.into_iter().filter(|side| side.boxes() > 0) {
             let (source, name) = (&side.source, geometry.name());
             if side.geometry != geometry {
-                refuse!(Geometry at source, "{source} holds only boxes, and the geometry is {name}; give COCO JSON or arrays");
+                refuse!(
+                    Geometry at source,
+                    "{source} holds only boxes, and the geometry is {name}; give COCO JSON or arrays"
+                );
             } else if side.normalized {
-                refuse!(Geometry at source, "{source} is normalised, and the geometry {name} needs pixels; convert it");
+                refuse!(
+                    Geometry at source,
+                    "{source} is normalised, and the geometry {name} needs pixels; convert it"
+                );
             }
         }
         let (mut comparer, mut warning) = (Comparer::default(), None);

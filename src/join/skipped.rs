@@ -12,16 +12,16 @@ use crate::dataset::Dataset;
 pub fn leave_out(truth: &Dataset, images: &mut Vec<(Id, PairedImage)>, warnings: &mut Vec<Warning>) {
     let covered = |image: u32| images[image as usize].1.predictions.is_some();
     let seen: FxHashSet<_> =
-        truth.corrupt.iter().filter(|fault| covered(fault.0)).map(|fault| &fault.1).collect();
-    let skipped = || truth.corrupt.iter().filter(|fault| !seen.contains(&fault.1));
-    let left_out: FxHashSet<_> = skipped().map(|fault| fault.0).collect();
+        truth.corrupt.iter().filter(|(image, _)| covered(*image)).map(|(_, cause)| cause).collect();
+    let skipped = || truth.corrupt.iter().filter(|(_, cause)| !seen.contains(cause));
+    let left_out: FxHashSet<_> = skipped().map(|(image, _)| *image).collect();
     // A validator that is left with no image does not run.
     let Some((first, cause)) = skipped().next().filter(|_| left_out.len() < truth.images.len()) else {
         return;
     };
     let message = format!(
-        "image(s) of {} have no predictions and are left out, as Ultralytics skips them as corrupt (first, {}: \
-         its {cause}); repair them and predict again to count them",
+        "image(s) of {} have no predictions and are left out, as Ultralytics skips them as corrupt (first, \
+         {}: its {cause}); repair them and predict again to count them",
         truth.source,
         images[*first as usize].0.quoted()
     );

@@ -29,7 +29,7 @@ impl EqualIou {
     }
 }
 
-/// How a truth takes part.
+/// How the matcher treats a truth.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct TruthStatus {
     /// The area ranges in which it is ignored.
@@ -51,7 +51,7 @@ pub struct Lanes {
     thresholds: Vec<f64>,
     areas: usize,
     pub per_word: usize,
-    /// Bit 0 of each area range.
+    /// The first lane of every area range.
     spread: u64,
     /// From a set of area ranges to their lanes.
     of_areas: Vec<u64>,
@@ -113,7 +113,7 @@ impl Matcher {
     }
 
     /// Settles one word for the next prediction. `candidates` reach the lowest threshold, and are sorted by
-    /// [`EqualIou::sort`]. `pair` hears of each truth that is matched, and in which lanes.
+    /// [`EqualIou::sort`]. `pair` is called with each truth that is matched, and its lanes.
     #[inline]
     pub fn settle(
         &mut self,

@@ -12,10 +12,10 @@ use crate::protocol::{CROWD, DIFFICULT, Flags, Protocol, UNCHECKED, UNCREDITED};
 /// How many pairs of boxes may be tested between looks at the interrupt.
 const PAIRS_PER_CHECK: usize = 1 << 20;
 
-/// A pair of masks or keypoints can take as long as this many pairs of boxes.
+/// A pair of shapes can take as long as this many pairs of boxes.
 const PAIRS_PER_SHAPE: usize = 1 << 12;
 
-/// Lists the truths whose IoU with a prediction reaches a threshold. For keypoints, OKS stands for IoU.
+/// Lists the truths whose IoU with a prediction reaches a threshold. IoU stands for any similarity here.
 pub struct Finder<'a> {
     arithmetic: Arithmetic,
     honoured: Flags,
@@ -107,13 +107,13 @@ struct Group {
 }
 
 /// What became of one prediction within the cap.
-pub struct Verdict<'a> {
+pub struct Settled<'a> {
     pub prediction: &'a Object,
     /// Its place, from 0, among the predictions that the cap counts it with.
     pub rank: u32,
     /// The area ranges that it lies outside.
     pub outside: u8,
-    /// A word each, or none if it matched nothing in any lane.
+    /// It has an outcome for each word of lanes, or none at all if it matched nothing.
     pub outcomes: &'a [Outcome],
     /// The truth that it matched in the first lane, ignored or not.
     pub partner: Option<u32>,
@@ -162,7 +162,7 @@ impl<'a> SceneMatcher<'a> {
 
     /// Visits the predictions within the cap, in falling score, and returns how many the cap discarded.
     #[inline]
-    pub fn run(&mut self, scene: &Scene, mut visit: impl FnMut(Verdict)) -> Result<usize> {
+    pub fn run(&mut self, scene: &Scene, mut visit: impl FnMut(Settled)) -> Result<usize> {
         self.prepare(&scene.truths);
         let cap = self.protocol.max_detections.unwrap_or(u32::MAX);
         let mut discarded = 0;
@@ -195,7 +195,7 @@ impl<'a> SceneMatcher<'a> {
                 }
             }
             let outcomes = if matched == 0 { &[] } else { &self.outcomes[..] };
-            visit(Verdict { prediction, rank, outside, outcomes, partner });
+            visit(Settled { prediction, rank, outside, outcomes, partner });
         }
         for object in scene.truths.iter().chain(&scene.predictions) {
             self.groups[object.class as usize] = Group::default();

@@ -16,10 +16,10 @@ use crate::base::error::Warning;
 use crate::base::id::Id;
 use crate::curves::average_precision::Integration;
 use crate::dataset::{Block, Checked, Class, Dataset, Frequency, Image, Origin, Row, Rows, Run, Side};
-use crate::geometry::mask::rle::Summary;
+use crate::geometry::mask::rle::Measures;
 use crate::geometry::mask::spans::Size;
-use crate::geometry::{self, Arithmetic, BoxFormat, Geometry, Shapes};
-use crate::join::{CocoOverrides, Federation, Join, Joined, Options, PairedImage};
+use crate::geometry::{Arithmetic, BoxFormat, Geometry, ShapeColumns, ShapeKind, Shapes};
+use crate::join::{CocoOverrides, Federation, Join, JoinedClasses, Options, PairedImage};
 use crate::ledger::{Batch, ByClass, Checksum, Entry, Fingerprint, Ledger, Page, Seen, Truth};
 use crate::matching::Outcome;
 use crate::protocol::{CROWD, DIFFICULT, EqualIou, IGNORE, Marks, Protocol, Rule, View};
@@ -108,7 +108,7 @@ records! {
 
 /// The fields' names are stored. Format 1 left the last two to follow from the others.
 #[derive(Serialize, Deserialize)]
-struct Rules {
+struct StoredProtocol {
     arithmetic: Arithmetic,
     rule: Rule,
     equal_iou: EqualIou,
@@ -124,7 +124,7 @@ struct Rules {
 
 impl Serialize for Protocol {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let rules = Rules {
+        let rules = StoredProtocol {
             arithmetic: self.arithmetic,
             rule: self.rule,
             equal_iou: self.equal_iou,
@@ -143,7 +143,7 @@ impl Serialize for Protocol {
 
 impl<'de> Deserialize<'de> for Protocol {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let rules = Rules::deserialize(from)?;
+        let rules = StoredProtocol::deserialize(from)?;
         Ok(Self {
             arithmetic: rules.arithmetic,
             rule: rules.rule,
@@ -223,7 +223,7 @@ records! {
         "truth" => truth: Arc<Dataset>,
         "predictions" => predictions: Arc<Dataset>,
         "images" => images: Vec<PairedImage>,
-        "classes" => classes: Joined,
+        "classes" => classes: JoinedClasses,
         "view" => view: View,
         "federation" => federation: Option<Federation>,
         "amendments" => overrides: Option<Arc<CocoOverrides>>,
@@ -233,7 +233,7 @@ records! {
         "predictions" => predictions: Option<u32>,
         "size" => size: Option<[f64; 2]>,
     };
-    Joined {
+    JoinedClasses {
         "classes" => classes: Vec<Class>,
         "of_truth" => of_truth: Vec<u32>,
         "of_predictions" => of_predictions: Vec<u32>,
@@ -308,13 +308,13 @@ records! {
         "classes" => classes: Vec<Option<u32>>,
         "place" => place: String,
     };
-    Shapes { "items" => items: Vec<(geometry::Kind, Range<usize>)>, "columns" => columns: geometry::Columns };
-    geometry::Columns {
+    Shapes { "items" => items: Vec<(ShapeKind, Range<usize>)>, "columns" => columns: ShapeColumns };
+    ShapeColumns {
         "text" => text: Vec<u8>,
         "vertices" => vertices: Vec<[i32; 2]>,
         "points" => points: Vec<[f64; 2]>,
     };
-    Summary { "size" => size: Size, "area" => area: u32, "bounds" => bounds: [u32; 4] };
+    Measures { "size" => size: Size, "area" => area: u32, "bounds" => bounds: [u32; 4] };
     Size { "height" => height: u32, "width" => width: u32 };
 }
 
@@ -329,7 +329,7 @@ choices! {
     }
     BoxFormat { "Xyxy" => Xyxy, "Xywh" => Xywh, "Cxcywh" => Cxcywh }
     Frequency { "Rare" => Rare, "Common" => Common, "Frequent" => Frequent }
-    geometry::Kind { "Runs" => Runs(Summary), "Polygons" => Polygons, "Keypoints" => Keypoints }
+    ShapeKind { "Runs" => Runs(Measures), "Polygons" => Polygons, "Keypoints" => Keypoints }
 }
 
 lists! {

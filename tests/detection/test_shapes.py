@@ -42,13 +42,13 @@ def with_nan(values):
 def assert_same_bits(result, tables, areas, caps):
     """`tables` are a tool's precision and recall, with axes for the areas and the caps."""
     rows = [result.per_class()["label"].index(label) for label in LABELS]
-    ours = ["all", *result.protocol.area_ranges]
+    ranges = ["all", *result.protocol.area_ranges]
     for m, cap in enumerate(caps):
         precision = precision_table(result, cap)
-        for area in ours:
-            theirs = [with_nan(tables[key][..., areas.index(area), m]) for key in ("precision", "recall")]
-            assert np.array_equal(precision[rows, ours.index(area)], theirs[0].transpose(2, 0, 1), True)
-            assert np.array_equal(result._scores.select("recall", None, area, cap)[rows], theirs[1].T, True)
+        for area in ranges:
+            expected = [with_nan(tables[key][..., areas.index(area), m]) for key in ("precision", "recall")]
+            assert np.array_equal(precision[rows, ranges.index(area)], expected[0].transpose(2, 0, 1), True)
+            assert np.array_equal(result._scores.select("recall", None, area, cap)[rows], expected[1].T, True)
 
 
 def pycocotools(result, truth, results, iou_type, **params):
@@ -121,20 +121,20 @@ def test_masks_against_pycocotools(rng):
 def test_keypoints_against_pycocotools(rng, points):
     truth, results = random_coco(rng, "keypoints", points=points)
     results += [{**results[-1], "score": 0.7}] * rng.choice([0, 20])
-    ours, theirs = {}, {}
+    changes, params = {}, {}
     if points != 17:
         sigmas = rng.uniform(0.03, 0.3, points)
-        ours, theirs = (
+        changes, params = (
             {"sigmas": sigmas, "area_ranges": AREA_RANGES},
             {"kpt_oks_sigmas": sigmas, **area_params()},
         )
-    result = evaluate(truth, results, "coco", geometry="keypoints", **ours)
+    result = evaluate(truth, results, "coco", geometry="keypoints", **changes)
     found = result.metrics() | {"mar50": result.ar(iou=0.5), "mar75": result.ar(iou=0.75)}
     keys = (
         *("map", "map50", "map75", "map_medium", "map_large"),
         *("mar20", "mar50", "mar75", "mar_medium", "mar_large"),
     )
-    assert [found[key] for key in keys] == close(pycocotools(result, truth, results, "keypoints", **theirs))
+    assert [found[key] for key in keys] == close(pycocotools(result, truth, results, "keypoints", **params))
 
 
 def test_default_sigmas_are_pycocotools_own():
@@ -170,7 +170,7 @@ def test_against_lvis(lvis, folder, geometry, iou_type, rng, cap):
     results.append({**results[0], "category_id": max(LABELS) + 1, "score": 1.0})
     if "bbox" not in results[0]:
         # lvis picks the rule for areas after the cap has reordered the results.
-        results = [{key: value for key, value in own.items() if key != "bbox"} for own in results]
+        results = [{key: value for key, value in result.items() if key != "bbox"} for result in results]
     paths = [folder / "truth.json", folder / "results.json"]
     for path, data in zip(paths, (truth, results), strict=True):
         path.write_text(json.dumps(data))

@@ -15,6 +15,8 @@ import boxscore
 from boxscore import InputError, Protocol, _core
 from boxscore._cli import main
 from boxscore._io import source
+from boxscore._io.shape_columns import mask_column
+from boxscore._reference import masks as reference_masks
 from scoring import close, quietly
 from shape_strategies import AREA_RANGES, LABELS, as_rle, as_scene, pick, random_coco, seeds
 
@@ -165,11 +167,36 @@ def as_pixels(mask, image):
     return pixels
 
 
+@given(seeds, st.sampled_from(["u1", "i1", ">i4", "i8", "f2", "f4", "f8"]), st.sampled_from("CF"))
+def test_dense_masks_hold_the_pixels_of_the_reference(rng, dtype, order):
+    values = [0, 0, 1, 255, pick(rng, [0, 1, 2, 0.5, -1, 1 + 1e-9])]
+    pixels = rng.choice(values, (2, *rng.integers(1, 20, 2))).astype(dtype, order=order)
+    expected = [reference_masks.from_pixels(mask.tolist()) for mask in pixels]
+    if None in expected:
+        with pytest.raises(InputError, match="give 0 or 1"):
+            mask_column(pixels, "masks", None)
+        return
+    runs = [reference_masks.runs_of_text(text.decode()) for _, text in mask_column(pixels, "masks", None)]
+    assert [reference_masks.from_runs(each, pixels.shape[1]) for each in runs] == expected
+
+
+@given(seeds)
+def test_points_without_a_visibility_are_all_labelled(rng):
+    true, predicted = rng.uniform(0, 9, (2, 3, 2, 2))
+    found = [{"keypoints": predicted, "labels": [0] * 3, "scores": [0.9, 0.8, 0.7]}]
+    bare, flagged = (
+        metrics([{"keypoints": points, "labels": [0] * 3, "area": [2000] * 3}], found, KEYPOINTS)
+        for points in (true, np.dstack([true, np.ones((3, 2))]))
+    )
+    assert bare == close(flagged)
+    assert bare["map"] > 0
+
+
 @fewer
 @given(seeds, geometries)
 def test_arrays_score_as_coco_data_does(rng, geometry):
     truth, results = random_coco(rng, geometry, points=2)
-    results = [{key: value for key, value in own.items() if key != "bbox"} for own in results]
+    results = [{key: value for key, value in result.items() if key != "bbox"} for result in results]
     spell = pick(
         rng,
         [
@@ -183,16 +210,16 @@ def test_arrays_score_as_coco_data_does(rng, geometry):
 
     def entry(objects, image, **columns):
         if geometry == "mask":
-            columns["masks"] = spell([as_pixels(own.mask, image) for own in objects])
+            columns["masks"] = spell([as_pixels(item.mask, image) for item in objects])
         else:
-            columns["keypoints"] = [own.keypoints for own in objects]
-        return {"image_id": image["id"], "labels": [own.label for own in objects], **columns}
+            columns["keypoints"] = [item.keypoints for item in objects]
+        return {"image_id": image["id"], "labels": [item.label for item in objects], **columns}
 
     sides = [], []
-    for own, image in zip(as_scene(truth, results).images, truth["images"], strict=True):
-        marks = {key: [getattr(each, key) for each in own.truths] for key in ("area", "iscrowd")}
-        sides[0].append(entry(own.truths, image, boxes=[each.box for each in own.truths], **marks))
-        sides[1].append(entry(own.predictions, image, scores=[each.score for each in own.predictions]))
+    for scene, image in zip(as_scene(truth, results).images, truth["images"], strict=True):
+        marks = {key: [getattr(each, key) for each in scene.truths] for key in ("area", "iscrowd")}
+        sides[0].append(entry(scene.truths, image, boxes=[each.box for each in scene.truths], **marks))
+        sides[1].append(entry(scene.predictions, image, scores=[each.score for each in scene.predictions]))
     protocol = protocol_for(geometry)
     evaluator = boxscore.Evaluator(box_format="xywh", protocol=protocol, classes=dict.fromkeys(LABELS, "a"))
     for true, predicted in zip(*sides, strict=True):
@@ -207,7 +234,7 @@ def test_arrays_score_as_coco_data_does(rng, geometry):
 @given(seeds, st.booleans())
 def test_lvis_from_arrays_an_image_at_a_time(rng, by_name):
     truth, results = random_coco(rng, "box")
-    frequencies = {own["id"]: own["frequency"] for own in truth["categories"]}
+    frequencies = {category["id"]: category["frequency"] for category in truth["categories"]}
     names = {label: f"class {label}" for label in LABELS}
     evaluator = boxscore.Evaluator(box_format="xywh", protocol="lvis", classes=names if by_name else None)
     for annotation in truth["annotations"]:
@@ -215,10 +242,10 @@ def test_lvis_from_arrays_an_image_at_a_time(rng, by_name):
     entries = [], []
     for image in truth["images"]:
         true, found = (
-            [own for own in records if own["image_id"] == image["id"]]
+            [record for record in records if record["image_id"] == image["id"]]
             for records in (truth["annotations"], results)
         )
-        labels = [own["category_id"] for own in true]
+        labels = [record["category_id"] for record in true]
         entry = {
             key: [names[label] if by_name else label for label in image[key]]
             for key in ("neg_category_ids", "not_exhaustive_category_ids")
@@ -226,13 +253,14 @@ def test_lvis_from_arrays_an_image_at_a_time(rng, by_name):
         entry |= {
             "image_id": image["id"],
             "labels": labels,
-            "frequency": [frequencies[own] for own in labels],
+            "frequency": [frequencies[label] for label in labels],
         }
         entries[0].append(
-            entry | {"boxes": [own["bbox"] for own in true], "area": [own["area"] for own in true]}
+            entry
+            | {"boxes": [record["bbox"] for record in true], "area": [record["area"] for record in true]}
         )
         keys = {"boxes": "bbox", "labels": "category_id", "scores": "score"}
-        entries[1].append({key: [own[field] for own in found] for key, field in keys.items()})
+        entries[1].append({key: [record[field] for record in found] for key, field in keys.items()})
     evaluator.update(entries[0][:1], entries[1][:1])
     evaluator.update(entries[0][1:], entries[1][1:])
     result = quietly(evaluator.compute)

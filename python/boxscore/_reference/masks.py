@@ -9,6 +9,14 @@ from itertools import pairwise
 from .scene import Box, Mask, Pixel
 
 
+def from_pixels(rows: Sequence[Sequence[float]]) -> Mask | None:
+    """1 and 255 are inside and 0 is outside. With any other value, there is no mask."""
+    values = {(x, y): value for y, row in enumerate(rows) for x, value in enumerate(row)}
+    if not all(value in (0, 1, 255) for value in values.values()):
+        return None
+    return frozenset(pixel for pixel, value in values.items() if value)
+
+
 def from_runs(runs: Sequence[int], height: int) -> Mask:
     """Runs go down each column in turn, and alternate between background and mask."""
     values = [index % 2 for index, run in enumerate(runs) for _ in range(run)]

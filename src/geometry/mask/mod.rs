@@ -8,10 +8,10 @@ pub mod spans;
 use std::ops::Range;
 
 use polygon::Vertex;
-use rle::Summary;
+use rle::Measures;
 use spans::{Size, Span};
 
-use super::{Columns, Fault, Kind, Operand, Owner, RawShape, Traits, mix};
+use super::{Fault, Operand, Owner, RawShape, ShapeColumns, ShapeKind, Traits, mix};
 use crate::base::error::{Result, Warning};
 use crate::base::parallel::Workers;
 use crate::{refusal, refuse};
@@ -33,23 +33,26 @@ const PIXELS_PER_THREAD: usize = 1 << 22;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Mask<'a> {
-    Runs(&'a Summary, &'a [u8]),
+    Runs(&'a Measures, &'a [u8]),
     Polygons(&'a [Vertex]),
 }
 
 /// Appends the mask to `columns`, which are empty.
-pub(super) fn parse(raw: RawShape, columns: &mut Columns) -> Fault<Kind> {
-    let Columns { text, vertices, .. } = columns;
+pub(super) fn parse(raw: RawShape, columns: &mut ShapeColumns) -> Fault<ShapeKind> {
+    let ShapeColumns { text, vertices, .. } = columns;
     let [height, width] = match raw {
         RawShape::Text { size, text: given } => {
             text.extend_from_slice(given);
             size
         }
         RawShape::Runs { size, runs } => rle::write_list(runs, text).map(|()| size)?,
-        RawShape::Numbers(numbers) => return polygon::push(numbers, vertices).map(|()| Kind::Polygons),
+        RawShape::Numbers(numbers) => return polygon::push(numbers, vertices).map(|()| ShapeKind::Polygons),
         // Points, read as polygons, would each be empty.
         RawShape::Lists(lists) if lists.ends.len() < 3 || lists.iter().any(|list| list.len() != 2) => {
-            return lists.iter().try_for_each(|list| polygon::push(list, vertices)).map(|()| Kind::Polygons);
+            return lists
+                .iter()
+                .try_for_each(|list| polygon::push(list, vertices))
+                .map(|()| ShapeKind::Polygons);
         }
         RawShape::Lists(_) | RawShape::Points { .. } => {
             return Err(
@@ -57,7 +60,7 @@ pub(super) fn parse(raw: RawShape, columns: &mut Columns) -> Fault<Kind> {
             );
         }
     };
-    rle::summarize(text, Size::new(height, width)?).map(Kind::Runs)
+    rle::measure(text, Size::new(height, width)?).map(ShapeKind::Runs)
 }
 
 impl Mask<'_> {
@@ -73,15 +76,15 @@ impl Mask<'_> {
 
     pub(super) fn bounds(self) -> [f64; 4] {
         match self {
-            Self::Runs(summary, _) => summary.bounds.map(f64::from),
+            Self::Runs(measures, _) => measures.bounds.map(f64::from),
             Self::Polygons(vertices) => polygon::bounds(vertices).map(f64::from),
         }
     }
 
     pub(super) fn hash(self) -> u64 {
         match self {
-            Self::Runs(summary, text) => {
-                text.iter().map(|&byte| byte.into()).fold(summary.bounds[0].into(), mix)
+            Self::Runs(measures, text) => {
+                text.iter().map(|&byte| byte.into()).fold(measures.bounds[0].into(), mix)
             }
             Self::Polygons(vertices) => vertices.as_flattened().iter().map(|&fine| fine as u64).fold(1, mix),
         }
@@ -89,9 +92,9 @@ impl Mask<'_> {
 
     /// What is known without drawing, which for polygons is nothing.
     #[inline]
-    pub(super) fn summary(self) -> Option<Summary> {
+    pub(super) fn measures(self) -> Option<Measures> {
         match self {
-            Self::Runs(summary, _) => Some(*summary),
+            Self::Runs(measures, _) => Some(*measures),
             Self::Polygons(_) => None,
         }
     }
@@ -154,7 +157,7 @@ impl Canvas {
     /// Polygons are drawn at the image's stated width and height, or else at the size of its first runs.
     pub(super) fn reset<'a>(&mut self, stated: Option<[f64; 2]>, mut masks: impl Iterator<Item = Mask<'a>>) {
         let stated = stated.map(|[width, height]| Size::new(height, width));
-        self.size = stated.or_else(|| masks.find_map(Mask::summary).map(|summary| Ok(summary.size)));
+        self.size = stated.or_else(|| masks.find_map(Mask::measures).map(|measures| Ok(measures.size)));
         self.true_size = None;
         self.spans.clear();
         self.drawn.clear();
@@ -165,20 +168,21 @@ impl Canvas {
         self.size.as_ref()?.as_ref().ok().copied()
     }
 
-    /// Refuses polygons that cannot be drawn, and counts in `warning` the masks whose size is not the truth's.
+    /// Refuses polygons that cannot be drawn, and counts in `warning` each mask of the wrong size.
     pub(super) fn check(&mut self, mask: Mask, owner: Owner, warning: &mut Option<Warning>) -> Result<()> {
         let Owner { source, image, truth } = owner;
-        let Some(size) = mask.summary().map(|summary| summary.size).or(self.size()) else {
+        let Some(size) = mask.measures().map(|measures| measures.size).or(self.size()) else {
             let unknown = "its size is unknown; give its width and height in \"images\"";
             let fault = self.size.clone().and_then(Fault::err).unwrap_or(unknown.into());
-            refuse!(Record at source, "{source}: the polygons of image {} cannot be drawn: {fault}", image.quoted())
+            let image = image.quoted();
+            refuse!(Record at source, "{source}: the polygons of image {image} cannot be drawn: {fault}")
         };
         self.true_size = self.true_size.or(truth.then_some(size));
         if let Some(expected) = self.true_size.filter(|expected| *expected != size) {
             let first = || {
                 let message = format!(
-                    "mask(s) differ in size from the truth of their image, and so cannot match it (first, {size} \
-                     against {expected} in image {}); resize each mask to its image's [height, width]",
+                    "mask(s) differ in size from the truth of their image, and so cannot match it (first, \
+                     {size} against {expected} in image {}); resize each mask to its image's [height, width]",
                     image.quoted()
                 );
                 Warning::new("mask-size", 0, message)
@@ -190,8 +194,8 @@ impl Canvas {
 
     /// None for polygons on an image of unknown size.
     pub(super) fn area(&mut self, number: usize, mask: Mask) -> Option<u32> {
-        if let Some(summary) = mask.summary() {
-            return Some(summary.area);
+        if let Some(measures) = mask.measures() {
+            return Some(measures.area);
         }
         self.size()?;
         self.make_room();
@@ -203,7 +207,7 @@ impl Canvas {
     pub(super) fn iou(&mut self, masks: [Mask; 2], objects: [&Operand; 2], crowd: bool, least: f64) -> f64 {
         let [truth, prediction] = objects;
         let [(true_size, true_area), (predicted_size, predicted_area)] = masks.map(|mask| match mask {
-            Mask::Runs(summary, _) => (Some(summary.size), Some(summary.area)),
+            Mask::Runs(measures, _) => (Some(measures.size), Some(measures.area)),
             Mask::Polygons(_) => (self.size(), None),
         });
         if true_size != predicted_size {
@@ -241,7 +245,7 @@ impl Canvas {
         let draw = || {
             match (mask, size) {
                 // The text was checked when it was read.
-                (Mask::Runs(summary, text), _) => _ = rle::decode(text, summary.size, fresh),
+                (Mask::Runs(measures, text), _) => _ = rle::decode(text, measures.size, fresh),
                 (Mask::Polygons(vertices), Some(size)) => polygon::draw(vertices, size, changes, fresh),
                 (Mask::Polygons(_), None) => fresh.clear(),
             }

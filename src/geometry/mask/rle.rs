@@ -11,9 +11,9 @@ const MORE: u8 = 32;
 /// Seven characters hold the difference of any two runs.
 const MAX_BITS: u32 = 35;
 
-/// What one pass over valid text tells.
+/// What one pass over a mask's text finds, without decoding it.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Summary {
+pub struct Measures {
     pub size: Size,
     pub area: u32,
     /// Left, top, width and height; zeros for an empty mask.
@@ -86,7 +86,7 @@ fn unreadable(at: usize) -> String {
     )
 }
 
-pub fn summarize(text: &[u8], size: Size) -> Fault<Summary> {
+pub fn measure(text: &[u8], size: Size) -> Fault<Measures> {
     let height = u64::from(size.height()).max(1);
     let (mut at, mut row, mut area) = (0, 0, 0);
     let (mut first, mut last, mut top, mut bottom) = (u32::MAX, 0, u64::MAX, 0);
@@ -105,12 +105,12 @@ pub fn summarize(text: &[u8], size: Size) -> Fault<Summary> {
         }
     })?;
     if area == 0 {
-        return Ok(Summary { size, area, bounds: [0; 4] });
+        return Ok(Measures { size, area, bounds: [0; 4] });
     }
     // A run that passes the foot of a column goes on at the head of the next.
     let (top, bottom) = if bottom > height { (0, height) } else { (top, bottom) };
     let (left, right) = (first / size.height(), last / size.height() + 1);
-    Ok(Summary { size, area, bounds: [left, top as u32, right - left, (bottom - top) as u32] })
+    Ok(Measures { size, area, bounds: [left, top as u32, right - left, (bottom - top) as u32] })
 }
 
 /// Replaces `spans` with the mask's.
@@ -170,15 +170,15 @@ mod tests {
         decode(&text, size, &mut back).unwrap();
         assert_eq!(back, spans);
         assert_eq!(
-            summarize(&text, size),
-            Ok(Summary { size, area: u32::MAX - 2, bounds: [0, 0, 65537, 65535] })
+            measure(&text, size),
+            Ok(Measures { size, area: u32::MAX - 2, bounds: [0, 0, 65537, 65535] })
         );
     }
 
     #[test]
     fn bad_text_is_refused() {
         let size = Size::new(2.0, 2.0).unwrap();
-        let fault = |text: &[u8]| summarize(text, size).unwrap_err();
+        let fault = |text: &[u8]| measure(text, size).unwrap_err();
         assert!(fault(b"12").contains("fewer"));
         assert!(fault(b"14").contains("more"));
         assert!(fault(b"1O").contains("negative"));

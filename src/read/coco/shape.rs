@@ -33,7 +33,7 @@ struct Scratch {
 }
 
 impl ShapeReader {
-    /// Returns whether the row's box stands in for the shape, as in pycocotools if a prediction has no region.
+    /// As in pycocotools, a prediction's box stands in for a region that it lacks. Returns whether it did.
     pub fn value_or_box(&mut self, value: &JsonValue, row: &Row, checks: Checks) -> Fault<bool> {
         let traits = checks.geometry.traits();
         let has_box = checks.side == Side::Predictions && row.flags & UNBOXED == 0;
