@@ -1,4 +1,4 @@
-//! What one update leaves.
+//! What one update adds to a ledger.
 
 use std::sync::Arc;
 
@@ -21,9 +21,9 @@ pub struct Batch {
     pub ids: Vec<Id>,
     /// Whether `ids` are only positions within the batch, to be renumbered by arrival.
     pub numbered: bool,
-    /// For each image, or none where no image can come twice.
+    /// One for each image, or none at all where no image can come twice.
     pub fingerprints: Vec<Fingerprint>,
-    /// For each image, of its truth.
+    /// One for each image's truth.
     pub checksums: Vec<Checksum>,
     /// Whether equal scores rank by their images' names, and not by the ids as they are spelled.
     pub by_name: bool,
@@ -44,19 +44,20 @@ impl Batch {
         options: &Options,
         workers: Workers,
     ) -> Result<Self> {
-        let (join, ids, warnings) = Self::pair(truth, predictions, protocol, options, workers)?;
-        Self::matched(join, ids, warnings, protocol, workers)?.of_equal_masks()
+        let (join, ids, warnings) = Self::join(truth, predictions, protocol, options, workers)?;
+        Self::matched(join, ids, warnings, protocol, workers)?.refusing_mask_sizes()
     }
 
     /// Only the drop-ins go on with masks of another size, as their tools do.
-    pub(super) fn of_equal_masks(self) -> Result<Self> {
+    pub(super) fn refusing_mask_sizes(self) -> Result<Self> {
         match self.warnings.iter().find(|warning| warning.code == "mask-size") {
             Some(Warning { count, message, .. }) => refuse!(Images, "{count} {message}"),
             None => Ok(self),
         }
     }
 
-    pub(super) fn pair(
+    /// Joins the two sides, and refuses units that the protocol cannot score. Also returns each image's id.
+    pub(super) fn join(
         truth: Arc<Dataset>,
         predictions: Arc<Dataset>,
         protocol: &Protocol,

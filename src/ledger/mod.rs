@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use batch::{BOXES_PER_PAGE, Batch};
 pub use counts::{ClassCounts, LedgerCounts};
 pub(crate) use page::PageWriter;
-pub use page::{ByClass, Entry, Kind, MAX_RANK, Page, Truth};
+pub use page::{ByClass, Entry, EntryKind, MAX_RANK, Page, Truth};
 pub(crate) use repeats::Seen;
 pub use repeats::{Fingerprint, Repeat};
 pub use stream::Stream;

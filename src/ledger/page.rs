@@ -24,7 +24,7 @@ pub struct Entry {
     pub(crate) tag: u32,
 }
 
-pub enum Kind {
+pub enum EntryKind {
     Unmatched { rank: u32, outside: u8 },
     Matched(usize),
 }
@@ -37,20 +37,20 @@ pub const MAX_RANK: u32 = (1 << 23) - 1;
 
 impl Entry {
     #[inline]
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> EntryKind {
         match self.tag & MATCHED {
-            0 => Kind::Unmatched { rank: self.tag >> 8, outside: self.tag as u8 },
-            _ => Kind::Matched((self.tag ^ MATCHED) as usize),
+            0 => EntryKind::Unmatched { rank: self.tag >> 8, outside: self.tag as u8 },
+            _ => EntryKind::Matched((self.tag ^ MATCHED) as usize),
         }
     }
 
     /// Whether it is a hit in a lane over all areas, or None if it is ignored there. The lane is one `bit` of
-    /// the word that `outcome` finds for [`Kind::Matched`].
+    /// the word that `outcome` finds for [`EntryKind::Matched`].
     #[inline]
     pub fn is_hit(self, bit: usize, outcome: impl FnOnce(usize) -> Outcome) -> Option<bool> {
         match self.kind() {
-            Kind::Unmatched { outside, .. } => (outside & 1 == 0).then_some(false),
-            Kind::Matched(number) => {
+            EntryKind::Unmatched { outside, .. } => (outside & 1 == 0).then_some(false),
+            EntryKind::Matched(number) => {
                 let outcome = outcome(number);
                 (outcome.ignored >> bit & 1 == 0).then_some(outcome.hit >> bit & 1 == 1)
             }
@@ -204,7 +204,7 @@ impl Page {
         Ok((Self { discarded, first_capped, unhonoured, ..writer.finish(images, class_count)? }, checksums))
     }
 
-    /// The rank and the outcomes of [`Kind::Matched`].
+    /// The rank and the outcomes of [`EntryKind::Matched`].
     #[inline]
     pub fn matched(&self, number: usize, words: usize) -> (u32, &[Outcome]) {
         let pattern = number >> LOW_RANK_BITS;
@@ -227,7 +227,7 @@ pub(crate) struct PageWriter {
 impl PageWriter {
     /// Adds an entry of another page.
     pub(crate) fn copy(&mut self, page: &Page, class: u32, mut entry: Entry) {
-        if let Kind::Matched(number) = entry.kind() {
+        if let EntryKind::Matched(number) = entry.kind() {
             let (rank, outcomes) = page.matched(number, page.outcomes.len() / page.ranks.len());
             entry.tag = self.matched_tag(rank, outcomes);
         }

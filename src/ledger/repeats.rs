@@ -16,7 +16,7 @@ use crate::refuse;
 pub struct Fingerprint {
     pub(crate) truth: u64,
     pub(crate) predictions: u64,
-    /// Of each side's masks or keypoints, where those are compared. Earlier releases saved none.
+    /// A hash of each side's masks or keypoints, where those are compared. Earlier releases saved none.
     pub(crate) shapes: Option<[u32; 2]>,
 }
 
@@ -46,8 +46,8 @@ pub fn fingerprints(join: &Join) -> Vec<Fingerprint> {
                 let value = if row.value.is_nan() { u64::MAX } else { row.value.to_bits() };
                 let label = labels[classes[class as usize] as usize];
                 // Three independent products, so that only the last waits for the row before.
-                let own = mix(a, b).rotate_left(21) ^ mix(c, d).rotate_left(42) ^ mix(value, label);
-                state = mix(state, own ^ u64::from(row.flags));
+                let hash = mix(a, b).rotate_left(21) ^ mix(c, d).rotate_left(42) ^ mix(value, label);
+                state = mix(state, hash ^ u64::from(row.flags));
             });
         }
         state
@@ -80,8 +80,8 @@ pub type Seen = FxHashMap<Id, Option<Fingerprint>>;
 
 pub fn seen(batches: &[Arc<Batch>]) -> Seen {
     let images = batches.iter().flat_map(|batch| {
-        let own = |(image, id): (usize, &Id)| (id.clone(), batch.fingerprints.get(image).copied());
-        batch.ids.iter().enumerate().map(own)
+        let entry = |(image, id): (usize, &Id)| (id.clone(), batch.fingerprints.get(image).copied());
+        batch.ids.iter().enumerate().map(entry)
     });
     images.collect()
 }
@@ -91,13 +91,13 @@ impl Batch {
     pub(super) fn admit(&self, seen: &Seen, fresh: &mut Seen, repeat: Repeat) -> Result<Option<Self>> {
         let (mut kept, mut differing) = (Vec::new(), Vec::new());
         for (image, id) in self.ids.iter().enumerate() {
-            let own = self.fingerprints.get(image).copied();
-            let Some(&held) = seen.get(id).or_else(|| fresh.get(id)) else {
-                fresh.insert(id.clone(), own);
+            let fingerprint = self.fingerprints.get(image).copied();
+            let Some(&earlier) = seen.get(id).or_else(|| fresh.get(id)) else {
+                fresh.insert(id.clone(), fingerprint);
                 kept.push(image);
                 continue;
             };
-            match own.zip(held).map_or([false; 2], |(own, held)| own.agrees(held)) {
+            match fingerprint.zip(earlier).map_or([false; 2], |(a, b)| a.agrees(b)) {
                 [true, true] => {}
                 [true, false] if repeat == Repeat::SameTruth => differing.push(id),
                 [true, false] => refuse!(

@@ -42,7 +42,7 @@ impl Stream {
     ) -> Result<Self> {
         let labels: Vec<Id> = outline.classes.iter().map(|class| class.label.clone()).collect();
         let (outline, ids, mut warnings) =
-            Batch::pair(truth, outline, &ledger.protocol, &ledger.options, workers)?;
+            Batch::join(truth, outline, &ledger.protocol, &ledger.options, workers)?;
         let mut positions = vec![None; outline.predictions.images.len()];
         for (position, image) in outline.images.iter().enumerate() {
             image.predictions.inspect(|&number| positions[number as usize] = Some(position));
@@ -130,7 +130,7 @@ impl Stream {
     }
 
     fn push(&mut self, join: Join, ids: Vec<Id>, workers: Workers) -> Result<()> {
-        let batch = Batch::matched(join, ids, Vec::new(), &self.protocol, workers)?.of_equal_masks()?;
+        let batch = Batch::matched(join, ids, Vec::new(), &self.protocol, workers)?.refusing_mask_sizes()?;
         self.batches.push(batch.sealed(self.fingerprinted, false));
         Ok(())
     }

@@ -20,12 +20,17 @@ impl Ledger {
         warnings.map(|warning| warning.message.as_str()).chain(self.datasets().flat_map(Dataset::messages))
     }
 
-    /// Replaces each source, file name and message that `changes` has. Batches are shared, so that copies them.
+    /// Replaces each source, file name and message that `changes` has. Batches are shared, so one that may
+    /// hold such a text is copied.
     pub fn reworded(mut self, changes: &HashMap<String, String>) -> Self {
         if changes.is_empty() {
             return self;
         }
-        for batch in &mut self.batches {
+        let affected = |batch: &&mut Arc<Batch>| {
+            batch.boxes.is_some()
+                || batch.warnings.iter().any(|warning| changes.contains_key(&warning.message))
+        };
+        for batch in self.batches.iter_mut().filter(affected) {
             let Batch { warnings, boxes, .. } = Arc::make_mut(batch);
             for warning in warnings {
                 warning.message = changes.get(&warning.message).unwrap_or(&warning.message).clone();

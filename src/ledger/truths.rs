@@ -18,9 +18,9 @@ pub struct Checksum {
     pub(crate) slack: f32,
 }
 
-/// No small whole shifts of two edges cancel under these.
+/// The weights of the four edges. Small whole shifts of two edges never cancel under them.
 const WEIGHTS: [f64; 4] = [1.0, 1.618_034, 2.236_068, 2.645_751];
-/// In pixels. Six decimals of a normalised box, or single precision, lose less than this.
+/// Six decimals of a normalised box, or single precision, lose less than this many pixels.
 const ROUNDING: f64 = 0.02;
 
 impl Checksum {
@@ -36,8 +36,8 @@ impl Checksum {
             all.sum += weight * (place + 1000.0);
             all.slack += (ROUNDING * 4.0 + place.abs() * 1e-6) as f32;
         }
-        let own = join.images[image].truth.filter(|_| protocol.view.geometry.has_shapes());
-        for place in own.into_iter().flat_map(|own| join.truth.places(own)) {
+        let truth = join.images[image].truth.filter(|_| protocol.view.geometry.has_shapes());
+        for place in truth.into_iter().flat_map(|number| join.truth.places(number)) {
             let (sum, points) = join.truth.at(place).1.checksum([WEIGHTS[0], WEIGHTS[1]]);
             all.sum += sum;
             all.slack += (ROUNDING * points as f64) as f32;
@@ -50,19 +50,20 @@ impl Checksum {
     }
 }
 
-/// The first image of `ours` that `theirs` holds with another truth. Each item is an id and where it lies.
+/// The first image of `a` that `b` holds with another truth. Each item is an image's id, its batch, and its
+/// position there.
 pub fn first_changed<'a>(
-    ours: impl Iterator<Item = (Id, &'a Batch, usize)>,
-    theirs: impl Iterator<Item = (Id, &'a Batch, usize)>,
+    a: impl Iterator<Item = (Id, &'a Batch, usize)>,
+    b: impl Iterator<Item = (Id, &'a Batch, usize)>,
 ) -> Option<Id> {
     // Earlier releases saved no checksums, and those of normalised boxes depend on the sizes that are known.
     let checksum =
         |(id, batch, image): (Id, &Batch, usize)| Some((id, (*batch.checksums.get(image)?, batch.sized)));
-    let theirs: FxHashMap<_, _> = theirs.filter_map(checksum).collect();
-    let changed = |(id, (ours, sized)): &(Id, (Checksum, bool))| {
-        theirs.get(id).is_some_and(|theirs| theirs.1 == *sized && !theirs.0.agrees(*ours))
+    let in_b: FxHashMap<_, _> = b.filter_map(checksum).collect();
+    let changed = |(id, (sum, sized)): &(Id, (Checksum, bool))| {
+        in_b.get(id).is_some_and(|(other, other_sized)| other_sized == sized && !other.agrees(*sum))
     };
-    ours.filter_map(checksum).find(changed).map(|(id, _)| id)
+    a.filter_map(checksum).find(changed).map(|(id, _)| id)
 }
 
 /// Whether a sampler may have repeated an image to give the ranks equally many. It would come last on its rank.
@@ -79,6 +80,6 @@ pub(super) fn may_be_padded(ranks: &[Ledger]) -> bool {
         all.iter().flatten().filter(alike).nth(1).is_some()
     };
     all.len() > 1
-        && all.iter().all(|own| own.len() == all[0].len())
-        && all.iter().filter_map(|own| own.last()).any(repeats)
+        && all.iter().all(|rank| rank.len() == all[0].len())
+        && all.iter().filter_map(|rank| rank.last()).any(repeats)
 }

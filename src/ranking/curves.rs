@@ -2,13 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::reduce::Step;
+use super::reduce::SweepStep;
 use super::{RankedClass, Ranking};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::{Hits, PrLine};
 use crate::curves::sweep::Sweep;
-use crate::ledger::Kind;
+use crate::ledger::EntryKind;
 
 /// The ties between one class's hits and its false alarms.
 #[derive(Debug, Clone, Copy, Default)]
@@ -51,7 +51,7 @@ impl Ranking {
         &'a self,
         class: &'a RankedClass,
         threshold: usize,
-    ) -> impl Iterator<Item = Step> {
+    ) -> impl Iterator<Item = SweepStep> {
         self.verdicts(class, threshold).map(|(score, hit)| (score, f64::from(hit), f64::from(!hit)))
     }
 
@@ -103,7 +103,7 @@ impl Ranking {
     pub(super) fn ties(&self, class: &RankedClass, threshold: usize, above: (u64, u64)) -> Ties {
         let (mut ties, mut before, mut now, mut tied_score) = (Ties::default(), above, above, f64::NAN);
         // Nothing below the last matched prediction can tie with a hit.
-        let last = class.entries.iter().rfind(|entry| matches!(entry.kind(), Kind::Matched(_)));
+        let last = class.entries.iter().rfind(|entry| matches!(entry.kind(), EntryKind::Matched(_)));
         let lowest = last.map_or(f64::INFINITY, |entry| entry.score);
         let verdicts = self.verdicts(class, threshold).take_while(|&(score, _)| score >= lowest);
         // A last step of NaN closes the last tie.

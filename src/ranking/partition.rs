@@ -1,7 +1,7 @@
 //! Cuts a ledger by class and score, for a ranking too large to make at once.
 //!
 //! A partition holds some whole classes, or a range of the scores of one large class. A cluster has a ledger
-//! for each shard of the images. Its shards cut theirs by one plan, and the parts of one number are merged.
+//! for each shard of the images. All are cut by one plan, and the parts of one number are merged.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::base::parallel::Workers;
 use crate::curves::sweep::Sweep;
 use crate::dataset::{Class, Dataset};
 use crate::join::Options;
-use crate::ledger::{Batch, Entry, Kind, Ledger, LedgerCounts, Page, PageWriter, ranks_by_name};
+use crate::ledger::{Batch, Entry, EntryKind, Ledger, LedgerCounts, Page, PageWriter, ranks_by_name};
 use crate::protocol::Protocol;
 use crate::refuse;
 
@@ -229,7 +229,7 @@ impl<'a> Partitioner<'a> {
         workers.check()?;
         let scores = self.spread(size, |_| true);
         workers.check()?;
-        let matched_scores = self.spread(size, |entry| matches!(entry.kind(), Kind::Matched(_)));
+        let matched_scores = self.spread(size, |entry| matches!(entry.kind(), EntryKind::Matched(_)));
         Ok(LedgerSample { counts, scores, matched_scores })
     }
 

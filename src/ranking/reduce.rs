@@ -19,7 +19,7 @@ use crate::ledger::Ledger;
 use crate::refuse;
 
 /// A confidence, and the hits and the false alarms that lowering the threshold to it adds.
-pub type Step = (f64, f64, f64);
+pub type SweepStep = (f64, f64, f64);
 
 /// One partition's share of one cell of a class that is cut. A *cell* is one value of the summary's tables,
 /// counted through `[cap, class, area, threshold]`.
@@ -43,7 +43,7 @@ pub struct CellScore {
 pub struct FirstPass {
     pub(crate) partition: usize,
     /// Each class here, with its steps at each of the plan's thresholds.
-    pub(crate) steps: Vec<(usize, Vec<Vec<Step>>)>,
+    pub(crate) steps: Vec<(usize, Vec<Vec<SweepStep>>)>,
     /// The cells of the classes that are not cut.
     pub(crate) scores: Vec<CellScore>,
 }
@@ -61,7 +61,7 @@ pub struct Focus {
 pub struct SecondPass {
     pub(crate) partition: usize,
     pub(crate) class: usize,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) steps: Vec<SweepStep>,
     pub(crate) ties: Ties,
     pub(crate) knots: Vec<Knot>,
 }
@@ -69,7 +69,7 @@ pub struct SecondPass {
 /// One class's sweep at one threshold, with real counts at each confidence that it lists.
 #[derive(Clone, Default)]
 pub struct ThinnedSweep {
-    pub(crate) steps: Vec<Step>,
+    pub(crate) steps: Vec<SweepStep>,
     pub(crate) line: PrLine,
 }
 
@@ -167,7 +167,7 @@ impl PartitionPlan {
         class: &RankedClass,
         threshold: usize,
         exact: Option<[f64; 2]>,
-    ) -> Vec<Step> {
+    ) -> Vec<SweepStep> {
         thinned(ranking.steps(class, threshold), &self.grid, exact)
     }
 
@@ -223,8 +223,9 @@ impl Reducer {
         for pass in passes {
             for (class, by_threshold) in pass.steps {
                 if plan.is_cut(class) {
-                    let add =
-                        |(hits, counted), &(_, tp, fp): &Step| (hits + tp as u64, counted + (tp + fp) as u64);
+                    let add = |(hits, counted), &(_, tp, fp): &SweepStep| {
+                        (hits + tp as u64, counted + (tp + fp) as u64)
+                    };
                     above.insert(pass.partition, sweeps[0].1[class].steps.iter().fold((0, 0), add));
                 }
                 for ((_, sweeps), steps) in sweeps.iter_mut().zip(by_threshold) {
@@ -313,8 +314,12 @@ pub(super) fn summarize(ledger: &Ledger, options: SummaryOptions, workers: Worke
 
 /// Moves each step outside the `exact` range down to the first confidence of the falling `grid` that it
 /// reaches, and joins those that meet.
-fn thinned(steps: impl IntoIterator<Item = Step>, grid: &[f64], exact: Option<[f64; 2]>) -> Vec<Step> {
-    let (mut grid, mut thinned) = (grid.iter().copied().peekable(), Vec::<Step>::new());
+fn thinned(
+    steps: impl IntoIterator<Item = SweepStep>,
+    grid: &[f64],
+    exact: Option<[f64; 2]>,
+) -> Vec<SweepStep> {
+    let (mut grid, mut thinned) = (grid.iter().copied().peekable(), Vec::<SweepStep>::new());
     for (score, tp, fp) in steps {
         while grid.next_if(|&confidence| confidence > score).is_some() {}
         let is_exact = exact.is_some_and(|[low, high]| (low..=high).contains(&score));

@@ -9,7 +9,7 @@ use crate::base::parallel::Workers;
 use crate::curves::average_precision::{Grid, Hits};
 use crate::curves::mean::sum;
 use crate::curves::sweep::Point;
-use crate::ledger::Kind;
+use crate::ledger::EntryKind;
 use crate::matching::Outcome;
 
 /// How many resamples go through a class together, as the elements of a vector.
@@ -231,9 +231,9 @@ impl Ranking {
         let lanes = self.lanes.of_areas(1 << area);
         for entry in class.entries.iter().filter(|_| !lineup.truths.is_empty()) {
             match entry.kind() {
-                Kind::Unmatched { outside, .. } if outside >> area & 1 == 1 => {}
-                Kind::Unmatched { .. } => lineup.unmatched.push(entry.image),
-                Kind::Matched(number) => {
+                EntryKind::Unmatched { outside, .. } if outside >> area & 1 == 1 => {}
+                EntryKind::Unmatched { .. } => lineup.unmatched.push(entry.image),
+                EntryKind::Matched(number) => {
                     let (rank, outcomes) = self.matched(entry.image, number, self.lanes.words());
                     let hits = outcomes.iter().map(|outcome| (outcome.hit & lanes).count_ones()).sum();
                     if outcomes.iter().any(|outcome| !outcome.ignored & lanes != 0) {

@@ -4,7 +4,7 @@ use super::{GRAIN, RankedClass, Ranking};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::{Grid, Hits};
-use crate::ledger::{Entry, Kind};
+use crate::ledger::{Entry, EntryKind};
 use crate::matching::Outcome;
 use crate::protocol::{MAX_AREA_RANGES, Protocol};
 
@@ -110,7 +110,7 @@ impl Ranking {
 
     fn matched_among(&self, entries: &[Entry], cap: u32) -> MatchedPredictions {
         let words = self.lanes.words();
-        let count = entries.iter().filter(|entry| matches!(entry.kind(), Kind::Matched(_))).count();
+        let count = entries.iter().filter(|entry| matches!(entry.kind(), EntryKind::Matched(_))).count();
         let mut outcomes: Vec<Vec<_>> = (0..words).map(|_| Vec::with_capacity(count)).collect();
         let mut unmatched: Vec<Vec<_>> =
             self.protocol.area_ranges.iter().map(|_| Vec::with_capacity(count + 1)).collect();
@@ -118,11 +118,11 @@ impl Ranking {
         let mut counted = [0; MAX_AREA_RANGES];
         for entry in entries {
             match entry.kind() {
-                Kind::Unmatched { rank, outside } => {
+                EntryKind::Unmatched { rank, outside } => {
                     let step = &COUNTED[usize::from(if rank < cap { outside } else { u8::MAX })];
                     counted.iter_mut().zip(step).for_each(|(sum, step)| *sum += step);
                 }
-                Kind::Matched(number) => {
+                EntryKind::Matched(number) => {
                     let (rank, by_word) = self.matched(entry.image, number, words);
                     if rank < cap {
                         ranks.push(rank);

@@ -77,9 +77,12 @@ def test_equals_one_process_to_the_bit(client, tmp_path, classes, protocol):
         result.best_threshold,
         result.calibration,
         lambda: result.at(0.5),
+        lambda: result.ap(max_detections=3),
+        lambda: result.to_dict(confidence=0.123456),
     ):
-        with pytest.raises(boxscore.InputError, match="needs every prediction in one process"):
+        with pytest.raises(boxscore.InputError, match="needs every prediction in one process") as refusal:
             question()
+        assert refusal.value.code == "needs-boxes"
 
 
 def test_dataframes_whose_sides_spell_things_differently(client):

@@ -26,8 +26,8 @@ def assert_same_bits(result, answer):
     tables = {cap: precision_table(result, cap) for cap in {cell[-1] for cell in answer.precision}}
     for cell, row in answer.precision.items():
         iou, label, area, cap = cell
-        ours = tables[cap][labels.index(label), areas.index(area), thresholds.index(iou)]
-        assert np.array_equal(ours, row, equal_nan=True), cell
+        actual = tables[cap][labels.index(label), areas.index(area), thresholds.index(iou)]
+        assert np.array_equal(actual, row, equal_nan=True), cell
         recall = result.ar(iou=iou, label=label, area=area, max_detections=cap)
         assert np.array_equal(recall, answer.recall[cell], equal_nan=True), cell
 
@@ -59,8 +59,8 @@ def test_yolo_golden(scene, tool, answer):
     assert (point.precision, point.recall, point.fitness) == close(
         [answer[k] for k in ("mp", "mr", "fitness")]
     )
-    for ours, key in zip(zip(*point.per_class.values(), strict=True), ("p", "r", "f1"), strict=True):
-        assert ours == close(answer[key])
+    for actual, key in zip(zip(*point.per_class.values(), strict=True), ("p", "r", "f1"), strict=True):
+        assert actual == close(answer[key])
 
     assert result.confusion(rule=tool).counts.T.tolist() == answer["confusion"]
     if tool == "ultralytics":

@@ -79,15 +79,17 @@ def test_curves(question):
     scene, protocol, result, asked = question
     expected, curve = sweep.curve(scene, protocol, **asked), result.confidence_curve(**asked)
     assert curve.confidence.tolist() == list(expected)
-    for ours, point in zip(zip(*figures(curve), curve.f1, strict=True), expected.values(), strict=True):
-        assert ours == close((*figures(point), point.f_score))
+    for actual, point in zip(zip(*figures(curve), curve.f1, strict=True), expected.values(), strict=True):
+        assert actual == close((*figures(point), point.f_score))
 
     pr = result.pr_curve(**asked)
     np.testing.assert_array_equal([pr.precision, pr.recall], [curve.precision, curve.recall])
     assert pr.ap == close(summary.ap(scene, protocol, **asked))
     froc = result.froc(**asked)
-    ours = np.c_[froc.false_alarms_per_image, froc.recall].ravel().tolist()
-    assert ours == close([value for pair in sweep.froc(scene, protocol, **asked).values() for value in pair])
+    actual = np.c_[froc.false_alarms_per_image, froc.recall].ravel().tolist()
+    assert actual == close(
+        [value for pair in sweep.froc(scene, protocol, **asked).values() for value in pair]
+    )
 
 
 @given(questions(), st.data())
@@ -95,8 +97,8 @@ def test_operating_point(question, data):
     scene, protocol, result, asked = question
     per_class = st.fixed_dictionaries(dict.fromkeys(scene.labels, strategies.scores))
     confidence = data.draw(strategies.scores | per_class)
-    ours, expected = result.at(confidence, **asked), sweep.at(scene, protocol, confidence, **asked)
-    assert (*figures(ours), ours.f1) == close((*figures(expected), expected.f_score))
+    actual, expected = result.at(confidence, **asked), sweep.at(scene, protocol, confidence, **asked)
+    assert (*figures(actual), actual.f1) == close((*figures(expected), expected.f_score))
 
 
 _targets = st.sampled_from([None, None, 0.3, 0.5, 1.0])
@@ -106,10 +108,10 @@ _targets = st.sampled_from([None, None, 0.3, 0.5, 1.0])
 def test_best_threshold(question, beta, precision, recall, false_alarms):
     scene, protocol, result, asked = question
     targets = {"min_precision": precision, "min_recall": recall}
-    ours = result.best_threshold(beta=beta, max_false_alarms_per_image=false_alarms, **targets, **asked)
+    actual = result.best_threshold(beta=beta, max_false_alarms_per_image=false_alarms, **targets, **asked)
     max_fp = None if false_alarms is None else false_alarms * len(scene.images)
     expected = best_threshold(sweep.curve(scene, protocol, beta=beta, **asked), max_fp=max_fp, **targets)
-    assert (ours.confidence, ours.reached) == close(expected)
+    assert (actual.confidence, actual.reached) == close(expected)
 
 
 @given(questions(), st.sampled_from(["image", "object"]))
@@ -118,10 +120,10 @@ def test_roc(question, level):
     if level == "image":
         asked = {"label": asked["label"]}
     samples = getattr(reference_roc, f"{level}_samples")(scene, protocol, **asked)
-    ours, expected = result.roc(level=level, **asked), reference_roc.roc(samples)
-    assert (ours.positives, ours.negatives) == (expected.positives, expected.negatives)
-    assert ours.confidence.tolist() == expected.confidence
-    assert [*ours.fpr, *ours.tpr, ours.auc] == close([*expected.fpr, *expected.tpr, expected.auc])
+    actual, expected = result.roc(level=level, **asked), reference_roc.roc(samples)
+    assert (actual.positives, actual.negatives) == (expected.positives, expected.negatives)
+    assert actual.confidence.tolist() == expected.confidence
+    assert [*actual.fpr, *actual.tpr, actual.auc] == close([*expected.fpr, *expected.tpr, expected.auc])
 
 
 @given(questions(), strategies.scores, st.sampled_from([None, None, "yolov5", "ultralytics"]))
@@ -144,8 +146,8 @@ def test_confusion_loses_nothing_that_the_operating_point_counts(question, confi
 def test_printed_point(scene, name):
     expected = printed_point(scene, preset(name))
     assume(expected is not None)
-    ours = score(scene, preset(name)).printed_point
-    assert (ours.confidence, ours.fitness) == close((expected.confidence, expected.fitness))
-    assert list(ours.per_class) == expected.labels
-    rates = np.transpose(list(ours.per_class.values())).ravel().tolist()
+    actual = score(scene, preset(name)).printed_point
+    assert (actual.confidence, actual.fitness) == close((expected.confidence, expected.fitness))
+    assert list(actual.per_class) == expected.labels
+    rates = np.transpose(list(actual.per_class.values())).ravel().tolist()
     assert rates == close([*expected.precision, *expected.recall, *expected.f1])

@@ -21,8 +21,8 @@ def test_batches_and_merges_in_any_order(scene, protocol, data):
     order, size = data.draw(st.permutations(range(len(ids)))), data.draw(st.integers(1, 3))
     shards = [evaluator_for(scene, protocol) for _ in range(3)]
     for start in range(0, len(ids), size):
-        own = [[side[index] for index in order[start : start + size]] for side in (truth, predictions, ids)]
-        data.draw(st.sampled_from(shards)).update(own[0], own[1], image_ids=own[2])
+        batch = [[side[index] for index in order[start : start + size]] for side in (truth, predictions, ids)]
+        data.draw(st.sampled_from(shards)).update(batch[0], batch[1], image_ids=batch[2])
     assert bits(quietly(shards[0].merge(*shards[1:]).compute)) == bits(score(scene, protocol))
 
 

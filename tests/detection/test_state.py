@@ -31,9 +31,9 @@ def test_a_loaded_evaluator_goes_on_where_it_stopped(tmp_path_factory, scene, pr
     evaluator.update(truth[:1], predictions[:1], image_ids=ids[:1])
     evaluator.save(path)
     others = [boxscore.Evaluator.load(path), pickle.loads(pickle.dumps(evaluator)), copy.copy(evaluator)]
-    for own in (evaluator, *others):
-        own.update(truth, predictions, image_ids=ids)
-    assert {bits(quietly(own.compute)) for own in others} == {bits(quietly(evaluator.compute))}
+    for each in (evaluator, *others):
+        each.update(truth, predictions, image_ids=ids)
+    assert {bits(quietly(each.compute)) for each in others} == {bits(quietly(evaluator.compute))}
     assert repr(others[0]) == repr(evaluator)
 
 
@@ -93,7 +93,7 @@ def gathered(monkeypatch):
 
     def gather(*ranks):
         def all_gather_object(states, _, group):
-            states[:] = [own._dump() for own in ranks]
+            states[:] = [each._dump() for each in ranks]
 
         calls = {"is_available": lambda: True, "is_initialized": lambda: True}
         calls.update(get_world_size=lambda _: len(ranks), all_gather_object=all_gather_object)

@@ -30,11 +30,11 @@ def test_a_subset_is_a_fresh_evaluation(scene, protocol, keep_boxes, data):
     for batch in (scene.images[:2], scene.images[2:]):
         truth, predictions, ids = strategies.as_mappings(replace(scene, images=batch))
         evaluator.update(truth, predictions, image_ids=ids)
-    ours = quietly(evaluator.compute).subset(image.id for image in chosen)
+    actual = quietly(evaluator.compute).subset(image.id for image in chosen)
     fresh = score(replace(scene, images=tuple(chosen)), protocol, keep_boxes=keep_boxes)
-    assert figures(ours) == figures(fresh)
+    assert figures(actual) == figures(fresh)
     if keep_boxes:
-        assert ours.matches(confidence=0).to_dict() == fresh.matches(confidence=0).to_dict()
+        assert actual.matches(confidence=0).to_dict() == fresh.matches(confidence=0).to_dict()
 
 
 @pytest.mark.parametrize(

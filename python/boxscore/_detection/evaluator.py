@@ -129,7 +129,7 @@ class Evaluator:
                 )
             if other._engine.protocol != protocol:
                 raise InputError(
-                    f"cannot merge {other._engine.protocol!r} into {protocol!r}; use one protocol"
+                    f"cannot merge {other._engine.protocol!r} into {protocol!r}; use one protocol", "protocol"
                 )
         self._ledger.merge([other._ledger for other in others], padded)
         return self
