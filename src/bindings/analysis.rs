@@ -16,17 +16,6 @@ use crate::ranking::{Draws, Measure, Samples};
 
 pub(super) type Dict<'py> = Bound<'py, PyDict>;
 
-/// A `PyResult` of a dict with these keys. A key without a value takes the variable of that name.
-macro_rules! dict {
-    ($py:expr; $($key:ident $(: $value:expr)?),* $(,)?) => {{
-        let dict = pyo3::types::PyDict::new($py);
-        $(dict.set_item(stringify!($key), dict!(@value $key $($value)?))?;)*
-        PyResult::Ok(dict)
-    }};
-    (@value $key:ident) => { $key };
-    (@value $key:ident $value:expr) => { $value };
-}
-
 fn list<'a, T, F>(rows: &'a [T], field: impl Fn(&'a T) -> F) -> Vec<F> {
     rows.iter().map(field).collect()
 }

@@ -1,9 +1,19 @@
 //! `boxscore._core`: the only code that knows Python.
 
+/// A `PyResult` of a dict with these keys. A key without a value takes the variable of that name.
+macro_rules! dict {
+    ($py:expr; $($key:ident $(: $value:expr)?),* $(,)?) => {{
+        let dict = pyo3::types::PyDict::new($py);
+        $(dict.set_item(stringify!($key), dict!(@value $key $($value)?))?;)*
+        PyResult::Ok(dict)
+    }};
+    (@value $key:ident) => { $key };
+    (@value $key:ident $value:expr) => { $value };
+}
+
 mod analysis;
 mod arrays;
 mod batches;
-mod bins;
 mod classifier;
 mod coco;
 mod dataset;
@@ -18,6 +28,7 @@ mod shapes;
 mod state;
 mod summary;
 mod sweep;
+mod tally;
 mod values;
 mod yolo;
 
@@ -72,7 +83,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     summary::register(module)?;
     state::register(module)?;
     coco::register(module)?;
-    bins::register(module)?;
     dataset::register(module)?;
     low_score::register(module)?;
     ledger::register(module)?;

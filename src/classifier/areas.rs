@@ -1,9 +1,61 @@
 //! The areas under a classifier's curves.
 
-use super::{GRAIN, Weights, negatives};
+use std::ops::Range;
+
+use super::bins::Histogram;
+use super::counts::weighted_mean;
+use super::samples::Samples;
+use super::sweeps::negatives;
+use super::{Average, Classification, Data, GRAIN};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::sweep::Sweep;
+
+/// One value for each row of scores.
+pub struct Areas {
+    pub auc: Vec<f64>,
+    pub average_precision: Vec<f64>,
+    pub positives: Vec<f64>,
+    /// DeLong's variance of the whole AUC. It holds only for samples without weights.
+    variance: Vec<f64>,
+}
+
+impl Areas {
+    /// The mean of `auc` or of `average_precision`, over the classes where it is defined.
+    pub fn mean(&self, areas: &[f64], average: Average) -> f64 {
+        weighted_mean(areas, (average == Average::Weighted).then_some(&self.positives))
+    }
+
+    /// A row's AUC, less and plus `z` standard errors, within 0 and 1.
+    pub fn interval(&self, row: usize, z: f64) -> (f64, f64) {
+        let margin = z * self.variance[row].sqrt();
+        ((self.auc[row] - margin).clamp(0.0, 1.0), (self.auc[row] + margin).clamp(0.0, 1.0))
+    }
+}
+
+impl Classification<'_> {
+    /// The areas of each of `rows`, or with `pooled` of them all as one class. AUC stops at `max_fpr`.
+    pub fn areas(self, rows: Range<usize>, pooled: bool, max_fpr: f64, workers: Workers) -> Result<Areas> {
+        let read =
+            |sweep| [auc(&sweep, max_fpr), average_precision(&sweep), sweep.positives, auc_variance(&sweep)];
+        let areas = self.map_sweeps(rows, pooled, workers, read)?;
+        let [auc, average_precision, positives, variance] =
+            std::array::from_fn(|field| areas.iter().map(|row| row[field]).collect());
+        Ok(Areas { auc, average_precision, positives, variance })
+    }
+
+    /// The most that the AUC of `rows`, averaged in this way, can differ from the exact figure.
+    pub fn auc_error_bound(self, rows: Range<usize>, average: Average) -> f64 {
+        let Data::Binned(tally) = self.data else { return 0.0 };
+        if average == Average::Micro {
+            return tally.pooled(rows).auc_error_bound();
+        }
+        let read =
+            |histogram: &Histogram| (histogram.auc_error_bound(), histogram.total(|bin| bin.positives));
+        let (bounds, positives): (Vec<f64>, Vec<f64>) = tally.histograms[rows].iter().map(read).unzip();
+        weighted_mean(&bounds, (average == Average::Weighted).then_some(&positives))
+    }
+}
 
 /// The counts `(tp, fp)` before and after each distinct score.
 fn steps(sweep: &Sweep) -> impl Iterator<Item = ((f64, f64), (f64, f64))> {
@@ -12,14 +64,14 @@ fn steps(sweep: &Sweep) -> impl Iterator<Item = ((f64, f64), (f64, f64))> {
 }
 
 /// Each gain in recall times the precision there, with no envelope. NaN without positives.
-pub fn average_precision(sweep: &Sweep) -> f64 {
+fn average_precision(sweep: &Sweep) -> f64 {
     let gains = steps(sweep).map(|((before, _), (tp, fp))| (tp - before) * (tp / (tp + fp)));
     gains.sum::<f64>() / sweep.positives
 }
 
 /// The area under the ROC curve up to `max_fpr`, rescaled so that chance is 0.5 and a perfect ranking
 /// is 1 (McClish's correction). NaN without both positives and negatives.
-pub fn auc(sweep: &Sweep, max_fpr: f64) -> f64 {
+pub(super) fn auc(sweep: &Sweep, max_fpr: f64) -> f64 {
     let limit = max_fpr * negatives(sweep);
     let mut doubled = 0.0;
     for ((tp_before, fp_before), (tp, fp)) in steps(sweep) {
@@ -36,7 +88,7 @@ pub fn auc(sweep: &Sweep, max_fpr: f64) -> f64 {
 }
 
 /// DeLong's variance of the whole AUC, for samples without weights. NaN with fewer than two of a side.
-pub fn auc_variance(sweep: &Sweep) -> f64 {
+fn auc_variance(sweep: &Sweep) -> f64 {
     let (positives, negatives, auc) = (sweep.positives, negatives(sweep), auc(sweep, 1.0));
     if positives < 2.0 || negatives < 2.0 {
         return f64::NAN;
@@ -52,44 +104,47 @@ pub fn auc_variance(sweep: &Sweep) -> f64 {
     of_positives / (positives * (positives - 1.0)) + of_negatives / (negatives * (negatives - 1.0))
 }
 
-/// `[a][b]` is the AUC of class a's scores on the samples of a and b; NaN where either has none.
-/// `truth` holds positions in `scores`.
-pub fn one_vs_one(
-    truth: &[u32],
-    scores: &[&[f64]],
-    weights: Weights,
-    workers: Workers,
-) -> Result<Vec<Vec<f64>>> {
-    let mut totals = vec![0.0; scores.len()];
+/// Hand and Till's mean AUC over the pairs of classes that have samples.
+pub fn one_vs_one(samples: Samples, average: Average, workers: Workers) -> Result<f64> {
+    let truth = samples.truth.positions().unwrap_or_default();
+    let (classes, weights) = (samples.scores.rows, samples.weights);
+    let mut totals = vec![0.0; classes];
     for (sample, &class) in truth.iter().enumerate() {
         totals[class as usize] += weights.of(sample);
     }
-    workers.sized(truth.len() * scores.len(), GRAIN).map(scores.iter().enumerate(), |(class, scores)| {
+    // `aucs[a][b]` is the AUC of class a's scores on the samples of a and b. It is NaN where either has none.
+    let aucs: Vec<Vec<f64>> = workers.sized(truth.len() * classes, GRAIN).map(0..classes, |class| {
+        let scores = samples.scores.row(class);
         let members = (0..truth.len()).filter(|&sample| truth[sample] as usize == class);
-        let mut own: Vec<_> = members.map(|sample| (scores[sample], weights.of(sample), 0.0)).collect();
-        own.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let own = Sweep::from_sorted(own, totals[class]);
-        let mut doubled = vec![0.0; totals.len()];
-        for (sample, (&other, &score)) in truth.iter().zip(*scores).enumerate() {
-            if sample % GRAIN == 0 {
-                workers.check()?;
-            }
-            let (above, at_or_above) = (own.counts_at(score.next_up()).0, own.counts_at(score).0);
+        let mut steps: Vec<_> = members.map(|sample| (scores[sample], weights.of(sample), 0.0)).collect();
+        steps.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let sweep = Sweep::from_sorted(steps, totals[class]);
+        let mut doubled = vec![0.0; classes];
+        for (sample, (&other, &score)) in truth.iter().zip(scores).enumerate() {
+            workers.check_at(sample)?;
+            let (above, at_or_above) = (sweep.counts_at(score.next_up()).0, sweep.counts_at(score).0);
             doubled[other as usize] += weights.of(sample) * (above + at_or_above);
         }
-        Ok(doubled.iter().zip(&totals).map(|(pairs, total)| pairs / (2.0 * own.positives * total)).collect())
-    })
+        Ok(doubled
+            .iter()
+            .zip(&totals)
+            .map(|(pairs, total)| pairs / (2.0 * sweep.positives * total))
+            .collect())
+    })?;
+    let pairs = (0..classes).flat_map(|a| (a + 1..classes).map(move |b| (a, b)));
+    let (areas, sizes): (Vec<f64>, Vec<f64>) =
+        pairs.map(|(a, b)| ((aucs[a][b] + aucs[b][a]) / 2.0, totals[a] + totals[b])).unzip();
+    Ok(weighted_mean(&areas, (average == Average::Weighted).then_some(&sizes)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::classifier::Scored;
+    use crate::classifier::sweeps::unweighted;
 
     #[test]
     fn a_tie_counts_half() {
-        let class = Scored { hits: &[0, 0, 1, 1], scores: &[0.1, 0.5, 0.5, 0.9], weights: Weights(None) };
-        let sweep = class.sweep(Workers::new(Some(1), None)).unwrap();
+        let sweep = unweighted(&[0, 0, 1, 1], &[0.1, 0.5, 0.5, 0.9]);
         assert_eq!(auc(&sweep, 1.0), 0.875);
         assert_eq!(auc(&sweep, 0.5), (1.0 + (0.375 - 0.125) / 0.375) / 2.0);
         assert_eq!(average_precision(&sweep), (1.0 + 2.0 / 3.0) / 2.0);

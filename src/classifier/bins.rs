@@ -7,22 +7,67 @@
 use rustc_hash::FxHashMap;
 
 use super::GRAIN;
+use super::counts::Outcomes;
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
+use crate::curves::sweep::Sweep;
 
-/// The lowest score, the highest, and the numbers of positives and of negatives.
-pub type Bin = [f64; 4];
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Bin {
+    /// The least and the greatest score in the bin.
+    pub low: f64,
+    pub high: f64,
+    pub positives: f64,
+    pub negatives: f64,
+}
 
-/// Bins by rising score.
-#[derive(Debug, Clone, PartialEq)]
+impl Bin {
+    fn absorb(&mut self, other: &Self) {
+        (self.low, self.high) = (self.low.min(other.low), self.high.max(other.high));
+        self.positives += other.positives;
+        self.negatives += other.negatives;
+    }
+}
+
+/// Bins by rising score. All the samples of a bin are taken to have its lowest score, so the counts at that
+/// confidence are the true ones.
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Histogram {
     pub shift: u32,
     pub bins: Vec<Bin>,
 }
 
+impl Histogram {
+    pub fn total(&self, count: impl Fn(&Bin) -> f64) -> f64 {
+        self.bins.iter().fold(0.0, |total, bin| total + count(bin))
+    }
+
+    pub fn outcomes(&self, threshold: f64) -> Outcomes {
+        let kept = |bin: &Bin| f64::from(bin.low >= threshold);
+        Outcomes {
+            tp: self.total(|bin| kept(bin) * bin.positives),
+            fp: self.total(|bin| kept(bin) * bin.negatives),
+            misses: self.total(|bin| (1.0 - kept(bin)) * bin.positives),
+        }
+    }
+
+    pub fn sweep(&self) -> Sweep {
+        let steps = self.bins.iter().rev().map(|bin| (bin.low, bin.positives, bin.negatives));
+        Sweep::from_sorted(steps, self.total(|bin| bin.positives))
+    }
+
+    /// The most that the sweep's AUC can differ from the samples'. A positive and a negative in one bin count
+    /// half, where in truth they count 0 or 1, unless all the bin's scores are equal.
+    pub fn auc_error_bound(&self) -> f64 {
+        let mixed = self.bins.iter().filter(|bin| bin.low < bin.high);
+        let hidden_pairs: u128 = mixed.map(|bin| (bin.positives * bin.negatives) as u128).sum();
+        hidden_pairs as f64 / (2.0 * (self.total(|bin| bin.positives) * self.total(|bin| bin.negatives)))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Binning {
-    /// At least 3, which is what the largest shift can leave.
+    /// The most bins that a class may have. It is at least 3, which is what the largest shift can leave.
     pub limit: usize,
     /// No bin spans it, so the counts there are exact.
     pub threshold: f64,
@@ -38,10 +83,6 @@ fn step(score: f64) -> i64 {
         ..1.0 => bits(0.5) + (bits(0.5) - bits(1.0 - score)),
         _ => bits(score).saturating_add(52 << 52),
     }
-}
-
-fn absorb(bin: &mut Bin, other: &Bin) {
-    *bin = [bin[0].min(other[0]), bin[1].max(other[1]), bin[2] + other[2], bin[3] + other[3]];
 }
 
 impl Binning {
@@ -62,23 +103,24 @@ impl Binning {
     pub fn merge(self, parts: Vec<Histogram>) -> Histogram {
         let mut shift = parts.iter().map(|part| part.shift).max().unwrap_or(0);
         let mut bins: Vec<Bin> = parts.into_iter().flat_map(|part| part.bins).collect();
-        bins.sort_by(|a, b| a[0].total_cmp(&b[0]));
+        bins.sort_by(|a, b| a.low.total_cmp(&b.low));
         loop {
             bins.dedup_by(|bin, held| {
-                let same = self.key(bin[0], shift) == self.key(held[0], shift);
+                let same = self.key(bin.low, shift) == self.key(held.low, shift);
                 if same {
-                    absorb(held, bin);
+                    held.absorb(bin);
                 }
                 same
             });
             if bins.len() <= self.limit {
+                bins.shrink_to_fit();
                 return Histogram { shift, bins };
             }
             shift += 1;
         }
     }
 
-    /// Unsorted, and with up to a grain more bins than twice the limit.
+    /// The bins are unsorted, and there may be up to `GRAIN` more of them than twice the limit.
     fn count_share(self, hits: &[u8], scores: &[f64], mut shift: u32, workers: Workers) -> Result<Histogram> {
         let mut bins: FxHashMap<(i64, bool), Bin> = FxHashMap::default();
         for (hits, scores) in hits.chunks(GRAIN).zip(scores.chunks(GRAIN)) {
@@ -86,12 +128,17 @@ impl Binning {
             if bins.len() > 2 * self.limit {
                 let fitted = self.merge(vec![Histogram { shift, bins: bins.into_values().collect() }]);
                 shift = fitted.shift;
-                bins = fitted.bins.into_iter().map(|bin| (self.key(bin[0], shift), bin)).collect();
+                bins = fitted.bins.into_iter().map(|bin| (self.key(bin.low, shift), bin)).collect();
             }
             for (&hit, &score) in hits.iter().zip(scores) {
                 // Adding zero turns -0 into 0, or the first to arrive would decide a bin's sign.
-                let sample = [score + 0.0, score + 0.0, f64::from(hit != 0), f64::from(hit == 0)];
-                bins.entry(self.key(score, shift)).and_modify(|bin| absorb(bin, &sample)).or_insert(sample);
+                let sample = Bin {
+                    low: score + 0.0,
+                    high: score + 0.0,
+                    positives: f64::from(hit != 0),
+                    negatives: f64::from(hit == 0),
+                };
+                bins.entry(self.key(score, shift)).and_modify(|bin| bin.absorb(&sample)).or_insert(sample);
             }
         }
         Ok(Histogram { shift, bins: bins.into_values().collect() })

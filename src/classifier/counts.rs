@@ -1,65 +1,228 @@
-//! Counts a classifier's decisions against the truth.
+//! Counts a classifier's decisions against the truth, and derives precision, recall and F-scores.
 
-use super::Weights;
+use super::bins::Histogram;
+use super::samples::{Labels, Samples};
+use super::{Average, Classification, Data, Task};
+use crate::curves::mean::{mean, sum};
+use crate::curves::sweep::Point;
 
+/// One class's decisions against the rest.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Outcomes {
+    pub tp: f64,
+    pub fp: f64,
+    pub misses: f64,
+}
+
+/// 0/0 is NaN.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Rates {
+    pub precision: f64,
+    pub recall: f64,
+    pub f_score: f64,
+}
+
+impl Outcomes {
+    pub fn predictions(self) -> f64 {
+        self.tp + self.fp
+    }
+
+    pub fn rates(self, beta: f64) -> Rates {
+        let Point { precision, recall, f_score, .. } =
+            Point::new(self.tp, self.fp, self.tp + self.misses, beta);
+        Rates { precision, recall, f_score: if (beta * beta).is_infinite() { recall } else { f_score } }
+    }
+
+    fn total(classes: &[Self]) -> Self {
+        let total = |count: fn(&Self) -> f64| sum(&classes.iter().map(count).collect::<Vec<_>>());
+        Self { tp: total(|class| class.tp), fp: total(|class| class.fp), misses: total(|class| class.misses) }
+    }
+}
+
+impl Rates {
+    /// Reduces each of the three rates over the classes.
+    fn reduced<'a>(classes: impl Iterator<Item = &'a Outcomes>, reduce: impl Fn(Vec<f64>) -> f64) -> Self {
+        let rates: Vec<Self> = classes.map(|class| class.rates(1.0)).collect();
+        let over = |rate: fn(&Self) -> f64| reduce(rates.iter().map(rate).collect());
+        Self {
+            precision: over(|rates| rates.precision),
+            recall: over(|rates| rates.recall),
+            f_score: over(|rates| rates.f_score),
+        }
+    }
+}
+
+/// The mean of the values that are not NaN. If none of them has weight, they count equally.
+pub fn weighted_mean(values: &[f64], weights: Option<&[f64]>) -> f64 {
+    let defined = values.iter().zip(weights.unwrap_or_default()).filter(|(value, _)| !value.is_nan());
+    let (products, weights): (Vec<f64>, Vec<f64>) =
+        defined.map(|(value, &weight)| (value * weight, weight)).unzip();
+    let total = sum(&weights);
+    if total == 0.0 { mean(values.iter().copied()) } else { sum(&products) / total }
+}
+
+/// Where there are no decisions, `classes` and `right` are NaN.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Counts {
-    /// `[tp, fp, fn]` of each class.
-    pub classes: Vec<[f64; 3]>,
-    /// Samples with nothing wrong.
+    pub classes: Vec<Outcomes>,
+    pub truths: Vec<f64>,
+    /// The classes that a macro average covers. As in scikit-learn, those are the ones that are true or
+    /// predicted somewhere, or all of them if the problem is multi-label.
+    pub averaged: Vec<bool>,
+    /// The samples with nothing wrong.
     pub right: f64,
     pub total: f64,
+    positive: Option<usize>,
 }
 
 impl Counts {
-    fn new(classes: usize) -> Self {
-        Self { classes: vec![[0.0; 3]; classes], right: 0.0, total: 0.0 }
+    pub fn accuracy(&self) -> f64 {
+        self.right / self.total
     }
 
-    /// For one class per sample, given as a position below `classes`.
-    pub fn single_label(truth: &[u32], predicted: &[u32], classes: usize, weights: Weights) -> Self {
-        let mut counts = Self::new(classes);
-        for (sample, (&truth, &predicted)) in truth.iter().zip(predicted).enumerate() {
-            let weight = weights.of(sample);
-            counts.total += weight;
-            if truth == predicted {
-                counts.right += weight;
-                counts.classes[truth as usize][0] += weight;
-            } else {
-                counts.classes[predicted as usize][1] += weight;
-                counts.classes[truth as usize][2] += weight;
-            }
-        }
-        counts
+    pub fn true_negatives(&self, class: usize) -> f64 {
+        // Weights can round to just under zero.
+        (self.total - self.truths[class] - self.classes[class].fp).clamp(0.0, f64::INFINITY)
     }
 
-    /// For flags indexed `[class][sample]`.
-    pub fn multi_label(truth: &[&[u8]], predicted: &[&[u8]], weights: Weights) -> Self {
-        let mut counts = Self::new(truth.len());
-        let mut wrong = vec![false; truth.first().map_or(0, |flags| flags.len())];
-        for ((truth, predicted), class) in truth.iter().zip(predicted).zip(&mut counts.classes) {
-            for (sample, wrong) in wrong.iter_mut().enumerate() {
-                let cell = match (truth[sample] != 0, predicted[sample] != 0) {
-                    (true, true) => 0,
-                    (false, true) => 1,
-                    (true, false) => 2,
-                    (false, false) => continue,
-                };
-                class[cell] += weights.of(sample);
-                *wrong |= cell != 0;
-            }
+    /// Without an `average`, the rates of the positive class if there is one, and otherwise macro rates.
+    pub fn rates(&self, average: Option<Average>) -> Rates {
+        if let (None, Some(positive)) = (average, self.positive) {
+            return self.classes[positive].rates(1.0);
         }
-        for (sample, wrong) in wrong.into_iter().enumerate() {
-            counts.total += weights.of(sample);
-            counts.right += if wrong { 0.0 } else { weights.of(sample) };
+        let total = Outcomes::total(&self.classes);
+        if average == Some(Average::Micro) || total.tp.is_nan() {
+            return total.rates(1.0);
         }
-        counts
+        let classes = || (0..self.classes.len()).filter(|&class| self.averaged[class]);
+        let weights: Option<Vec<f64>> =
+            (average == Some(Average::Weighted)).then(|| classes().map(|class| self.truths[class]).collect());
+        Rates::reduced(classes().map(|class| &self.classes[class]), |mut rates| {
+            // A class's 0/0 counts as 0, as in scikit-learn, or never predicting it would raise the mean.
+            rates.iter_mut().filter(|rate| rate.is_nan()).for_each(|rate| *rate = 0.0);
+            weighted_mean(&rates, weights.as_deref())
+        })
+    }
+
+    /// The point that the curves have at the threshold, found without a sweep. Over all classes, counts are
+    /// sums, and rates are means over the classes that have truth.
+    pub fn operating_point(&self) -> (Outcomes, Rates) {
+        if let Some(positive) = self.positive {
+            return (self.classes[positive], self.rates(None));
+        }
+        let with_truth = self.classes.iter().filter(|class| class.tp + class.misses > 0.0);
+        (Outcomes::total(&self.classes), Rates::reduced(with_truth, mean))
     }
 }
 
-/// Adds to the matrix `[true, predicted]`, row after row.
-pub fn confusion(truth: &[u32], predicted: &[u32], classes: usize, weights: Weights, cells: &mut [f64]) {
-    for (sample, (&truth, &predicted)) in truth.iter().zip(predicted).enumerate() {
-        cells[truth as usize * classes + predicted as usize] += weights.of(sample);
+impl<'a> Classification<'a> {
+    pub fn counts(self) -> Counts {
+        if !self.is_decided() {
+            // Any threshold gives the numbers of truths.
+            let unknown = Outcomes { tp: f64::NAN, fp: f64::NAN, misses: f64::NAN };
+            let counts = Self { threshold: Some(0.0), ..self }.counts();
+            return Counts { classes: vec![unknown; self.classes], right: f64::NAN, ..counts };
+        }
+        let mut counts = Counts {
+            classes: vec![Outcomes::default(); self.classes],
+            truths: Vec::new(),
+            averaged: vec![self.task() == Task::MultiLabel; self.classes],
+            right: 0.0,
+            total: 0.0,
+            positive: self.positive,
+        };
+        match self.data {
+            _ if self.task() != Task::MultiLabel => self.count_pairs(&mut counts),
+            Data::Exact(samples) => self.count_flags(samples, &mut counts),
+            Data::Binned(tally) => {
+                let at_threshold = |histogram: &Histogram| histogram.outcomes(self.threshold.unwrap_or(0.0));
+                counts.classes = tally.histograms.iter().map(at_threshold).collect();
+                let known = self.threshold == Some(tally.binning.threshold);
+                (counts.right, counts.total) =
+                    (if known { tally.right as f64 } else { f64::NAN }, tally.size as f64);
+            }
+        }
+        counts.truths = counts.classes.iter().map(|class| class.tp + class.misses).collect();
+        counts
+    }
+
+    /// Adds the decisions to a matrix `[true, predicted]`, row after row.
+    pub fn confusion(self, cells: &mut [f64]) {
+        self.for_each_pair(|truth, predicted, weight| cells[truth * self.classes + predicted] += weight);
+    }
+
+    /// Calls `add` with a true class, a predicted class and a weight: once for each sample or, where there
+    /// are only bins, for each cell of the confusion matrix that is not empty. Multi-label has no such pairs.
+    pub(super) fn for_each_pair(self, mut add: impl FnMut(usize, usize, f64)) {
+        match (self.data, self.threshold.zip(self.positive)) {
+            (Data::Exact(samples @ Samples { truth: Labels::Positions(truth), .. }), _) => {
+                for (sample, (&truth, &predicted)) in
+                    truth.iter().zip(&*self.predicted_classes(samples)).enumerate()
+                {
+                    add(truth as usize, predicted as usize, samples.weights.of(sample));
+                }
+            }
+            (Data::Exact(_), _) => {}
+            (Data::Binned(tally), Some((threshold, positive))) => {
+                let Outcomes { tp, fp, misses } = tally.histograms[self.row_of(positive)].outcomes(threshold);
+                let (other, tn) = (1 - positive, tally.size as f64 - tp - fp - misses);
+                let cells = [
+                    (positive, positive, tp),
+                    (other, positive, fp),
+                    (positive, other, misses),
+                    (other, other, tn),
+                ];
+                cells.into_iter().filter(|cell| cell.2 > 0.0).for_each(|cell| add(cell.0, cell.1, cell.2));
+            }
+            (Data::Binned(tally), None) => {
+                for (cell, &count) in tally.cells.iter().enumerate().filter(|(_, count)| **count > 0) {
+                    add(cell / self.classes, cell % self.classes, count as f64);
+                }
+            }
+        }
+    }
+
+    fn count_pairs(self, counts: &mut Counts) {
+        let (classes, averaged) = (&mut counts.classes[..], &mut counts.averaged[..]);
+        let (mut right, mut total) = (0.0, 0.0);
+        self.for_each_pair(|truth, predicted, weight| {
+            total += weight;
+            if truth == predicted {
+                right += weight;
+                classes[truth].tp += weight;
+            } else {
+                classes[predicted].fp += weight;
+                classes[truth].misses += weight;
+            }
+            // To scikit-learn, a sample of no weight still brings its classes into the mean.
+            if weight == 0.0 {
+                (averaged[truth], averaged[predicted]) = (true, true);
+            }
+        });
+        for (class, averaged) in classes.iter().zip(averaged) {
+            *averaged |= *class != Outcomes::default();
+        }
+        (counts.right, counts.total) = (right, total);
+    }
+
+    fn count_flags(self, samples: Samples<'a>, counts: &mut Counts) {
+        let mut wrong = vec![false; self.size()];
+        for (class, outcomes) in counts.classes.iter_mut().enumerate() {
+            let (truth, predicted) = (samples.truth.hits(class), self.predicted_flags(samples, class));
+            for (sample, ((&truth, &predicted), wrong)) in
+                truth.iter().zip(&*predicted).zip(&mut wrong).enumerate()
+            {
+                // Multiplying by a flag spares a branch that the processor could not foresee.
+                let weight = samples.weights.of(sample);
+                outcomes.tp += weight * f64::from(truth & predicted);
+                outcomes.fp += weight * f64::from(predicted & !truth);
+                outcomes.misses += weight * f64::from(truth & !predicted);
+                *wrong |= truth != predicted;
+            }
+        }
+        for (sample, wrong) in wrong.into_iter().enumerate() {
+            counts.total += samples.weights.of(sample);
+            counts.right += if wrong { 0.0 } else { samples.weights.of(sample) };
+        }
     }
 }

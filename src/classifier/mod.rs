@@ -1,73 +1,126 @@
-//! Scores classifiers. Each class is taken against the rest, so one code path serves binary,
-//! multi-class and multi-label problems.
+//! Scores classifiers. Each class is taken against the rest, so one code path serves binary, multi-class and
+//! multi-label problems.
+//!
+//! A [`Classification`] is the value that every figure is read from. Each file adds its own methods to it.
 
 pub mod areas;
 pub mod bins;
-pub mod columns;
 pub mod counts;
-pub mod pairs;
+mod decisions;
+pub mod diagnosis;
+pub mod fast_auc;
 mod repeats;
+pub mod samples;
+pub mod score_kind;
+pub mod sweeps;
+pub mod table;
+pub mod tally;
+
+use samples::{Labels, Samples};
+use tally::Tally;
 
 use crate::base::error::Result;
-use crate::base::order::by_falling_score;
-use crate::base::parallel::Workers;
-use crate::curves::sweep::Sweep;
 
 /// The fewest samples that are worth a thread.
 const GRAIN: usize = 1 << 15;
 
-/// One per sample, or None where every sample counts once.
 #[derive(Clone, Copy)]
-pub struct Weights<'a>(pub Option<&'a [f64]>);
-
-impl Weights<'_> {
-    #[inline]
-    fn of(self, sample: usize) -> f64 {
-        self.0.map_or(1.0, |weights| weights[sample])
-    }
+pub enum Data<'a> {
+    Exact(Samples<'a>),
+    Binned(&'a Tally),
 }
 
-/// One class's finite scores, and for each a byte that is not zero where the sample is of that class.
+/// A classifier's outputs beside the truth, and the way that decisions follow from them.
+///
+/// The scores have a row for each class, or a single row for the positive class. Decisions are the predicted
+/// labels if there are any. Otherwise they follow from `threshold` or, without one, from the top score.
 #[derive(Clone, Copy)]
-pub struct Scored<'a> {
-    pub hits: &'a [u8],
-    pub scores: &'a [f64],
-    pub weights: Weights<'a>,
+pub struct Classification<'a> {
+    pub data: Data<'a>,
+    pub classes: usize,
+    /// Only a binary problem has one.
+    pub positive: Option<usize>,
+    pub threshold: Option<f64>,
 }
 
-impl Scored<'_> {
-    /// Samples of zero weight leave no point.
-    pub fn sweep(self, workers: Workers) -> Result<Sweep> {
-        // A negative carries its weight negated, which keeps what is sorted at 16 bytes.
-        let signed = |sample: usize, hit: u8| self.weights.of(sample) * if hit == 0 { -1.0 } else { 1.0 };
-        let mut samples = Vec::with_capacity(self.scores.len());
-        samples.extend(
-            (self.scores.iter().zip(self.hits).enumerate())
-                .map(|(sample, (&score, &hit))| (score, signed(sample, hit)))
-                .filter(|sample| sample.1 != 0.0),
-        );
-        let sorted = by_falling_score(&[&samples], |sample| sample.0, |_| 0, workers)?;
-        drop(samples);
-        workers.check()?;
-        let steps = sorted.into_iter().map(|(score, weight)| (score, weight.max(0.0), (-weight).max(0.0)));
-        let mut sweep = Sweep::from_sorted(steps, 0.0);
-        // Summed in any other order, weights could round differently and leave recall short of 1.
-        sweep.positives = sweep.tp.last().copied().unwrap_or(0.0);
-        Ok(sweep)
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Task {
+    Binary,
+    MultiClass,
+    MultiLabel,
+}
+
+crate::named!(Task { Binary = "binary", MultiClass = "multi-class", MultiLabel = "multi-label" });
+
+/// How one figure is made for all classes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Average {
+    /// The mean of the classes' figures.
+    Macro,
+    /// The same, weighted by the classes' truths.
+    Weighted,
+    /// The figure of all classes pooled into one.
+    Micro,
+}
+
+crate::named!(Average { Macro = "macro", Weighted = "weighted", Micro = "micro" });
+
+impl<'a> Classification<'a> {
+    /// The number of samples.
+    pub fn size(self) -> usize {
+        match self.data {
+            Data::Exact(samples) => samples.truth.size(),
+            Data::Binned(tally) => tally.size,
+        }
     }
-}
 
-/// Every sample of a classifier has a score, so the sweep ends with all negatives let in.
-pub fn negatives(sweep: &Sweep) -> f64 {
-    sweep.fp.last().copied().unwrap_or(0.0)
-}
+    /// The number of scores that each sample has.
+    pub fn rows(self) -> usize {
+        match self.data {
+            Data::Exact(samples) => samples.scores.rows,
+            Data::Binned(tally) => tally.histograms.len(),
+        }
+    }
 
-/// Sweeps each class, and keeps only what `read` makes of the sweep.
-pub fn sweep_each<R: Send>(
-    classes: &[Scored],
-    workers: Workers,
-    read: impl Fn(Sweep) -> R + Sync,
-) -> Result<Vec<R>> {
-    let sizes: Vec<usize> = classes.iter().map(|class| class.scores.len()).collect();
-    workers.map_uneven(&sizes, GRAIN, |class, workers| classes[class].sweep(workers).map(&read))
+    pub fn task(self) -> Task {
+        let multi_label = match self.data {
+            Data::Exact(samples) => matches!(samples.truth, Labels::Flags(_)),
+            Data::Binned(tally) => tally.is_multi_label(),
+        };
+        match self.positive {
+            _ if multi_label => Task::MultiLabel,
+            Some(_) => Task::Binary,
+            None => Task::MultiClass,
+        }
+    }
+
+    /// Whether each class has a score, and a sample can have only one class.
+    pub fn has_top_score(self) -> bool {
+        self.rows() > 1 && self.task() != Task::MultiLabel
+    }
+
+    /// False if the scores need a threshold, and there is none.
+    pub fn is_decided(self) -> bool {
+        self.predicted().is_some() || self.threshold.is_some() || self.has_top_score()
+    }
+
+    /// Fails if only bins were kept.
+    pub fn samples(self) -> Result<Samples<'a>> {
+        match self.data {
+            Data::Exact(samples) => Ok(samples),
+            Data::Binned(_) => crate::refuse!(Argument, "this needs every sample; leave bins out"),
+        }
+    }
+
+    fn predicted(self) -> Option<Labels<'a>> {
+        if let Data::Exact(samples) = self.data { samples.predicted } else { None }
+    }
+
+    fn class_of(self, row: usize) -> usize {
+        self.positive.filter(|_| self.rows() == 1).unwrap_or(row)
+    }
+
+    fn row_of(self, class: usize) -> usize {
+        if self.rows() == 1 { 0 } else { class }
+    }
 }

@@ -41,14 +41,14 @@ const MANY_ROWS: usize = 16;
 /// Hashes of a row's cells.
 #[derive(Clone, Copy)]
 struct Hashes {
-    /// Of the columns that are not read, without fractions, which may be other classes' scores.
+    /// Covers the columns that are not read, except for fractions, which may be other classes' scores.
     unread: u64,
-    /// Of those and the truth. Another run over the same sample leaves it as it is.
+    /// Covers those columns and the truth. Another run over the same sample leaves it as it is.
     sample: u64,
     whole: u64,
 }
 
-pub struct Repeats {
+pub struct RepeatedSamples {
     truth: Vec<Column>,
     unread: Vec<Column>,
     outputs: Vec<Column>,
@@ -59,7 +59,7 @@ pub struct Repeats {
     ids: Vec<u64>,
 }
 
-impl Repeats {
+impl RepeatedSamples {
     /// `outputs` are the other columns that are read, and `scored` is whether some are scores.
     pub fn new(table: &Table, truth: &[Column], outputs: &[Column], scored: bool) -> Self {
         let read: FxHashSet<usize> = truth.iter().chain(outputs).map(|column| column.0).collect();
@@ -92,13 +92,13 @@ impl Repeats {
         };
         let text = |&column: &Column| row.text(column);
         let id = self.id.map(|(column, _)| row.text(column));
-        let own = with(&mut id.into_iter());
+        let id_hash = with(&mut id.into_iter());
         let unread = with(&mut self.unread.iter().map(text).filter(|cell| !is_fraction(cell)));
         let sample = with(&mut self.truth.iter().map(text));
         let whole = with(&mut self.outputs.iter().chain(&self.unread).map(text));
         self.rows.push(Hashes { unread, sample, whole });
         // A row without an id is like no other.
-        self.ids.extend(id.map(|id| if id.is_empty() { row.line() as u64 } else { own }));
+        self.ids.extend(id.map(|id| if id.is_empty() { row.line() as u64 } else { id_hash }));
     }
 
     /// Refuses the table if it repeats samples. Only then are its rows read again, to name the lines.

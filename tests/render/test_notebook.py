@@ -39,7 +39,7 @@ def tables(value):
         (BOOTSTRAP, "low", [rate(own.low) for own in BOOTSTRAP.metrics().values()]),
         (COMPARISON, "class", [NAME, "plain"]),
         (EXPLANATION, "protocol", ["voc07", "voc12"]),
-        (CLASSIFIER, "roc_auc", ["0.750"]),
+        (CLASSIFIER, "accuracy", ["0.750"]),
         (CLASSIFIER.roc(), "tpr", ["0.000", "0.500", "0.500", "1.000", "1.000"]),
         (CLASSIFIER.pr_curve(), "confidence", ["0.9", "0.7", "0.6", "0.2"]),
         (CLASSIFIER.calibration(bins=2), "predictions", ["1", "3"]),

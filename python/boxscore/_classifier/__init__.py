@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .._base.errors import announce
 from .._base.labels import Label
 from .evaluator import ClassifierEvaluator
-from .input_warnings import doubts
+from .input_warnings import input_warnings
 from .inputs import DEFAULT_THRESHOLD, read_samples
 from .result import ClassifierResult
 
@@ -45,6 +45,6 @@ def evaluate_classifier(
         weights: One number per sample, 0 or more.
     """
     samples, guesses = read_samples(truth, scores, predicted, classes, positive, threshold, weights)
-    result = ClassifierResult(samples, (*guesses, *doubts(samples)))
+    result = ClassifierResult(samples, (*guesses, *input_warnings(samples)))
     announce(result.warnings)
     return result

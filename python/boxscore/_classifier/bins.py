@@ -1,137 +1,129 @@
-"""Samples that were counted into bins, standing in for `Samples` under a `ClassifierResult`."""
+"""Counts a `ClassifierEvaluator`'s batches into bins."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _core
-from .areas import Areas, Scored
-from .counts import Counts, mean
+from .._base.errors import BoxscoreWarning, InputError
+from .._metrics.confusion import MAX_CLASSES, check_size
+from .._sweeps import Classes
+from .batches import Options, Tally
+from .classes import at_least_two, column_order, matrix_positive, named, positive_position
+from .inputs import check_title, is_default, read_matrices, read_scores, with_threshold
+from .labels import Labels, as_label, encode, given_classes, in_order, label_array, listed
 from .samples import Samples
+from .titles import titles_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-# A shift and the bins, flat, as src/classifier/bins.rs describes them.
-Histogram: TypeAlias = "tuple[int, NDArray[np.float64]]"
-EMPTY: Histogram = (0, np.empty(0))
-
 
 @dataclass(frozen=True)
 class Binning:
+    """The most bins that a class may have, and the threshold at which their counts are exact.
+
+    Released pickles name this class.
+    """
+
     limit: int
     threshold: float
 
-    def add(self, held: Histogram, hits: NDArray[np.uint8], scores: NDArray[np.float64]) -> Histogram:
-        return self.merge([held, _core.count_bins(hits, scores, held[0], self.limit, self.threshold)])
-
-    def merge(self, parts: Iterable[Histogram]) -> Histogram:
-        return _core.merge_bins(list(parts), self.limit, self.threshold)
-
-
-def columns(histogram: Histogram) -> NDArray[np.float64]:
-    """Each bin's lowest score, highest score, positives and negatives, as four rows."""
-    return histogram[1].reshape(-1, 4).T
-
-
-def as_scored(histogram: Histogram) -> Scored:
-    """A bin's samples all take its lowest score, so the counts at that confidence are the true ones."""
-    low, _, positives, negatives = columns(histogram)
-    hits = np.repeat(np.array([1, 0], np.uint8), len(low))
-    return Scored(hits[None], np.tile(low, 2)[None], np.r_[positives, negatives])
-
-
-@dataclass(frozen=True, eq=False)
-class BinnedScores:
-    """What `Scored` is for whole samples."""
-
-    binning: Binning
-    histograms: Sequence[Histogram]
-
-    def areas(self, max_fpr: float = 1.0) -> Areas:
-        each = [as_scored(histogram).areas(max_fpr) for histogram in self.histograms]
-        return Areas(*map(np.concatenate, zip(*each, strict=True)))
-
-    def sweeps(self) -> list[tuple[float, _core.Sweep]]:
-        return [as_scored(histogram).sweeps()[0] for histogram in self.histograms]
-
-    def only(self, row: int) -> BinnedScores:
-        return BinnedScores(self.binning, [self.histograms[row]])
-
-    def pooled(self) -> BinnedScores:
-        return BinnedScores(self.binning, [self.binning.merge(self.histograms)])
-
-    def error_bound(self, *, weighted: bool) -> float:
-        """A positive and a negative in one bin count half, and in truth 0 or 1, unless all its scores tie."""
-        bounds, sizes = [], []
-        for low, high, positives, negatives in map(columns, self.histograms):
-            pairs = positives.sum() * negatives.sum()
-            bounds.append(math.fsum((positives * negatives)[low < high]) / (2 * pairs) if pairs else math.nan)
-            sizes.append(positives.sum())
-        return mean(np.array(bounds), np.array(sizes) if weighted else None)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Binned(Samples):
-    """Of `scores`, and of a multi-label `truth`, only each row's least and greatest value are left.
-
-    `cells` is the confusion matrix by top score, and `top` the histogram of top scores, where classes are
-    rivals. `right` counts the multi-label samples with nothing wrong at the binning's threshold.
-    `normalized` is whether every sample's scores summed to 1.
-    """
-
-    size: int
-    binned: BinnedScores
-    cells: NDArray[np.int64]
-    top: Histogram
-    right: float
-    normalized: bool = True
-
-    def __len__(self) -> int:
-        return self.size
-
-    def scored(self) -> BinnedScores:  # type: ignore[override]
-        return self.binned
-
-    def scores_sum_to_one(self) -> bool:
-        return self.normalized
-
-    def scores_rank_as_probabilities(self) -> bool:
-        """Only the extremes are left, so what could be log-probabilities or percentages is taken for them."""
-        assert self.scores is not None
-        return bool(self.scores.max() <= 0 or 0 <= self.scores.min() <= self.scores.max() <= 100)
-
-    def top_scored(self) -> Scored:
-        return as_scored(self.top)
-
-    def pairs(self, chosen: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        cells = self._cells() * chosen[:, None]
-        true, predicted = np.nonzero(cells)
-        return true, predicted, cells[true, predicted]
-
-    def _counted(self) -> Counts:
-        if self.task == "multi-label":
-            (_, fp), (fn, tp) = np.stack([self._split(row) for row in range(len(self.truth))], axis=2)
-            right = self.right if self.threshold == self.binned.binning.threshold else math.nan
+    def add(self, held: Tally | None, options: Options, truth: Any, scores: Any) -> Tally:
+        """`held`, with one more batch."""
+        values, one_hot = label_array(truth, "truth"), False
+        if values.ndim == 2:
+            batch = read_matrices(values, titles_of(truth), scores, None, options.classes)
+            width = len(batch.truth)
+            may_be_multi_class = is_default(options.threshold) and width <= MAX_CLASSES
+            one_hot = may_be_multi_class and _core.one_hot_positions(batch.truth) is not None
+            matrix_positive(batch.classes, options.positive, multi_label=not one_hot)
+            seen = Tally(width=width, multi_label=True, titles=tuple(titles_of(truth) or ()))
+            tally = held.joined(seen) if held else seen
         else:
-            cells = self._cells()
-            tp = cells.diagonal()
-            fp, fn, right = cells.sum(axis=0) - tp, cells.sum(axis=1) - tp, int(tp.sum())
-        return Counts.of(np.c_[tp, fp, fn], right, self.size, multi_label=self.task == "multi-label")
+            tally, batch = _read_labelled(held, options, _encoded(values), scores)
+        counts = _core.BinCounts.count(
+            batch.engine, held=tally.counts, limit=self.limit, threshold=self.threshold, one_hot=one_hot
+        )
+        return replace(tally, counts=counts)
 
-    def _cells(self) -> NDArray[Any]:
-        if self.threshold is None or self.positive is None:
-            return self.cells.copy()
-        cells = self._split(self.scored_classes.index(self.positive))
-        return cells if self.positive == 1 else cells[::-1, ::-1]
+    def restored(self, state: dict[str, Any]) -> Tally:
+        """The tally whose `Tally.state()` this is."""
+        return Tally(
+            width=len(state["histograms"]),
+            counts=_core.BinCounts(self.limit, self.threshold, state),
+            **{key: state[key] for key in ("multi_label", "titles", "labels", "boolean")},
+        )
 
-    def _split(self, row: int) -> NDArray[np.int64]:
-        """`[[tn, fp], [fn, tp]]` at the threshold."""
-        low, _, positives, negatives = columns(self.binned.histograms[row])
-        kept = low >= self.threshold
-        return np.array([[side[~kept].sum(), side[kept].sum()] for side in (negatives, positives)], np.int64)
+
+def merged(held: Tally, other: Tally, options: Options) -> Tally:
+    assert held.counts
+    assert other.counts
+    tally = held.joined(other)
+    # Labels that were sound apart may be too many together.
+    _classes(tally, options)
+    return replace(tally, counts=held.counts.merged(other.counts))
+
+
+def binned_samples(tally: Tally, options: Options) -> tuple[Samples, list[BoxscoreWarning]]:
+    classes, positive = _classes(tally, options)
+    samples = Samples(classes=classes, positive=positive, truth=tally.counts)
+    if tally.multi_label:
+        multi_label = samples.task == "multi-label"
+        samples = replace(
+            samples, positive=matrix_positive(classes, options.positive, multi_label=multi_label)
+        )
+    check_title(samples, tally.titles, chosen=options.positive is not None)
+    return with_threshold(samples, options.threshold)
+
+
+def _read_labelled(
+    held: Tally | None, options: Options, labels: Labels, scores: Any
+) -> tuple[Tally, Samples]:
+    """The batch, and `held` once it has seen the batch's labels."""
+    matrix, titles = read_scores(scores, len(labels.rows)), titles_of(scores)
+    check_size(width := len(matrix))
+    seen = Tally(
+        width=width,
+        multi_label=False,
+        titles=tuple(titles or ()),
+        labels=frozenset(labels.distinct),
+        boolean=labels.boolean,
+    )
+    tally = held.joined(seen) if held else seen
+    classes, positive = _classes(tally, options)
+    truth = labels.positions(classes)
+    if width > 1:
+        matrix = np.ascontiguousarray(matrix[column_order(classes, width, titles)])
+    return tally, Samples(classes=classes, positive=positive, truth=truth, scores=matrix)
+
+
+def _classes(tally: Tally, options: Options) -> tuple[Classes, int | None]:
+    """The classes, and the position of the positive one."""
+    width, labels = tally.width, in_order(tally.labels)
+    if options.classes is not None:
+        classes = given_classes(options.classes, text_labels=bool(labels) and isinstance(labels[0], str))
+    elif tally.multi_label:
+        classes = Classes(tuple(range(width)), tally.titles or tuple(map(str, range(width))))
+    else:
+        classes = named(range(width) if width > 1 else at_least_two(labels, options.positive), tally.boolean)
+    if width == 1 and len(classes.labels) > 2:
+        raise InputError(
+            f"one score per sample suits two classes, and there are {len(classes.labels):,}: "
+            f"{listed(classes.labels)}; give a score per class, or remove the samples to be ignored",
+            "classes",
+        )
+    return classes, None if tally.multi_label else positive_position(classes, options.positive)
+
+
+def _encoded(values: NDArray[Any]) -> Labels:
+    """For a mask of at most two labels, `encode` would cost more than all the rest."""
+    if values.dtype.kind in "biuf":
+        low, high = values.min(), values.max()
+        rows = values != low
+        if None not in (as_label(low), as_label(high)) and (~rows | (values == high)).all():
+            return replace(encode(np.array([low, high]), "truth"), rows=rows.view(np.uint8))
+    return encode(values, "truth")

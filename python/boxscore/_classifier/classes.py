@@ -9,8 +9,7 @@ from .._base.errors import BoxscoreWarning, InputError
 from .._base.labels import Label
 from .._sweeps import Classes
 from .labels import in_order, is_code, listed
-from .samples import Samples
-from .titles import match, mentioned, stems
+from .titles import match, stems
 
 _GIVE_CLASSES = "list the class of each column, in order, in classes (--classes)"
 
@@ -44,7 +43,8 @@ def positive_position(classes: Classes, positive: Label | None) -> int | None:
         if set(classes.labels) not in ({0, 1}, {-1, 1}):
             raise InputError(
                 f"either of {listed(classes.labels)} could be the positive class; name it with positive "
-                "(--positive). A single column of scores must rise with that class"
+                "(--positive). A single column of scores must rise with that class",
+                "classes",
             )
         positive = 1
     if positive not in classes.labels and str(positive) not in classes.names:
@@ -57,26 +57,6 @@ def matrix_positive(classes: Classes, positive: Label | None, *, multi_label: bo
     if positive is not None and multi_label:
         raise InputError("positive is for binary problems, and truth is a multi-label matrix; leave it out")
     return None if positive is None else positive_position(classes, positive)
-
-
-def check_title(samples: Samples, titles: Sequence[str] | None, *, chosen: bool) -> None:
-    """Refuses a lone column of scores that is titled for the negative class.
-
-    chosen: whether the caller named the positive class.
-    """
-    if not titles or samples.scores is None or len(samples.scores) > 1 or samples.positive is None:
-        return
-    other, names = 1 - samples.positive, samples.classes.names
-    position, plain = mentioned(titles[0], samples.classes)
-    if position != other:
-        return
-    # `score_0` may be a model's first output. It is the other class's only if the scores say so as well.
-    if plain or (not (chosen and is_code(names[other])) and samples.scored().areas().auc[0] < 0.5):
-        raise InputError(
-            f"the scores are titled {titles[0]!r}, for class {names[other]!r}, but the positive class is "
-            f"{names[samples.positive]!r}; give that class's column, or make {names[other]!r} positive "
-            "(--positive). If the title means something else, rename the column"
-        )
 
 
 def of_columns(
@@ -95,13 +75,17 @@ def of_columns(
             raise InputError(
                 f"the score columns {listed(titles)} do not name each class once"
                 + (f": none is named {listed(missing)}" if missing else "")
-                + f"; rename them, or {_GIVE_CLASSES}"
+                + f"; rename them, or {_GIVE_CLASSES}",
+                "columns",
+                "scores",
             )
     if all(isinstance(label, int) and 0 <= label < columns for label in found):
         return list(range(columns))
     if len(found) != columns:
         raise InputError(
-            f"scores has {columns:,} columns for {len(found):,} labels, {listed(found)}; {_GIVE_CLASSES}"
+            f"scores has {columns:,} columns for {len(found):,} labels, {listed(found)}; {_GIVE_CLASSES}",
+            "columns",
+            "scores",
         )
     if not numbered:
         message = f"the score columns were taken to be in sorted order, {listed(found)}; to be sure, "
@@ -113,7 +97,9 @@ def column_order(classes: Classes, columns: int, titles: list[str] | None) -> li
     """The column of each given class: by title where the titles name them all, else by position."""
     if columns != len(classes.labels):
         raise InputError(
-            f"scores has {columns:,} columns for {len(classes.labels):,} classes; {_GIVE_CLASSES}"
+            f"scores has {columns:,} columns for {len(classes.labels):,} classes; {_GIVE_CLASSES}",
+            "columns",
+            "scores",
         )
     reading = match(titles, [classes.labels, classes.names]) if titles else []
     if order := _inverse(reading, columns):
@@ -124,7 +110,8 @@ def column_order(classes: Classes, columns: int, titles: list[str] | None) -> li
         if isinstance(item, int) and item != column and words[item]:
             raise InputError(
                 f"the columns {listed(titles or [])} name only some of the classes {listed(classes.names)}, "
-                "and in another order; name them alike"
+                "and in another order; name them alike",
+                "columns",
             )
     return list(range(columns))
 
@@ -137,7 +124,9 @@ def flag_order(what: str, titles: list[str] | None, truth_titles: Sequence[str])
     if any(isinstance(item, int) and item != column for column, item in enumerate(reading)):
         raise InputError(
             f"the columns of {what}, {listed(titles or [])}, match only some of truth's, "
-            f"{listed(truth_titles)}; name them alike"
+            f"{listed(truth_titles)}; name them alike",
+            "columns",
+            what,
         )
     return list(range(len(truth_titles)))
 

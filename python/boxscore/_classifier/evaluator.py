@@ -12,13 +12,13 @@ import numpy as np
 from .._base.arguments import array, number, whole
 from .._base.errors import InputError, announce, check_format
 from .._base.labels import Label
-from .batches import Batch, Options, Tally, joined, tallied
-from .bins import Binning
-from .input_warnings import doubts
+from .batches import Batch, Options, Tally, whole_samples
+from .bins import Binning, binned_samples, merged
+from .input_warnings import input_warnings
 from .inputs import DEFAULT_THRESHOLD, is_default
 from .labels import given_classes, one_label
+from .maps import as_matrices, flattened, one_hot_axis
 from .result import ClassifierResult
-from .scores import is_one_hot, sum_to_one
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -79,11 +79,11 @@ class ClassifierEvaluator:
         # What is held says how a batch is laid out and binned, so it must not change meanwhile.
         with self._lock:
             if (axis := self._class_axis(arrays)) is not None:
-                given.update(_as_matrices(arrays, axis))
+                given.update(as_matrices(arrays, axis))
             elif self._is_map(arrays):
-                given.update(_flattened(arrays))
+                given.update(flattened(arrays))
             if binning:
-                self._tally = tallied(self._tally, self._options, binning, given["truth"], given["scores"])
+                self._tally = binning.add(self._tally, self._options, given["truth"], given["scores"])
             else:
                 self._extend([Batch.read(self._options, **given)])
 
@@ -94,8 +94,8 @@ class ClassifierEvaluator:
                 raise InputError(
                     f"cannot merge a {type(other).__name__}; give classifier evaluators, each as an argument"
                 )
-            for key, own in self._settings().items():
-                if other._settings()[key] != own:
+            for key, value in self._settings().items():
+                if other._settings()[key] != value:
                     raise InputError(f"cannot merge evaluators that differ in {key}; make them all alike")
         if len({self, *others}) <= len(others):
             raise InputError("cannot merge an evaluator into itself, or twice; its samples would count twice")
@@ -104,8 +104,8 @@ class ClassifierEvaluator:
         with self._lock:
             tally = self._tally
             for _, more in held:
-                if self._binning and more:
-                    tally = tally.merged(more, self._options, self._binning) if tally else more
+                if more:
+                    tally = merged(tally, more, self._options) if tally else more
             self._extend([batch for batches, _ in held for batch in batches])
             self._tally = tally
         return self
@@ -113,13 +113,13 @@ class ClassifierEvaluator:
     def compute(self) -> ClassifierResult:
         """The result so far. More batches may follow, and do not change it."""
         batches, tally = self._held()
-        if self._binning and tally:
-            samples, guesses = tally.samples(self._options, self._binning)
+        if tally:
+            samples, guesses = binned_samples(tally, self._options)
         elif batches:
-            samples, guesses = joined(self._options, batches)
+            samples, guesses = whole_samples(self._options, batches)
         else:
             raise InputError("there are no samples yet; call update first")
-        result = ClassifierResult(samples, (*guesses, *doubts(samples)))
+        result = ClassifierResult(samples, (*guesses, *input_warnings(samples)))
         announce(result.warnings)
         return result
 
@@ -139,7 +139,7 @@ class ClassifierEvaluator:
             "threshold": None if is_default(threshold) else threshold,
             "bins": self._binning and self._binning.limit,
             "batches": [{"arrays": batch.arrays, "titles": batch.titles} for batch in batches],
-            "tally": tally and dict(vars(tally)),
+            "tally": tally and tally.state(),
             "attributes": {key: value for key, value in vars(self).items() if key not in _ATTRIBUTES},
         }
 
@@ -152,7 +152,8 @@ class ClassifierEvaluator:
             threshold=DEFAULT_THRESHOLD if state["threshold"] is None else state["threshold"],
         )
         self._batches = [Batch(**batch) for batch in state["batches"]]
-        self._tally = state["tally"] and Tally(**state["tally"])
+        if self._binning and state["tally"]:
+            self._tally = self._binning.restored(state["tally"])
         vars(self).update(state["attributes"])
 
     def __repr__(self) -> str:
@@ -176,7 +177,7 @@ class ClassifierEvaluator:
         self._batches += batches
 
     def _class_axis(self, arrays: dict[str, Any]) -> int | None:
-        """The axis of the classes, where truth has the shape of the scores and is one-hot under softmax."""
+        """The axis of the classes, if the truth has one. It is then a matrix, or one-hot under softmax."""
         truth, scores = arrays.get("truth", np.empty(0)), arrays.get("scores")
         if (
             scores is None
@@ -189,13 +190,7 @@ class ClassifierEvaluator:
             matrices = self._tally.multi_label if self._tally else self._batches[0].arrays["truth"].ndim == 2
             if not matrices or truth.ndim == 2:
                 return 1 if matrices else None
-        if truth.dtype.kind not in "biuf" or scores.dtype.kind != "f":
-            return None
-        for axis in (1, -1):
-            flags, shares = np.moveaxis(truth, axis, 0), np.moveaxis(scores, axis, 0)
-            if len(flags) > 1 and is_one_hot(flags) and sum_to_one(shares):
-                return axis
-        return None
+        return one_hot_axis(truth, scores)
 
     def _is_map(self, arrays: dict[str, Any]) -> bool:
         """Whether each element of the truth is a sample. A matrix might instead be multi-label."""
@@ -216,43 +211,8 @@ class ClassifierEvaluator:
 def _from_format_1(attributes: dict[str, Any]) -> dict[str, Any]:
     """Format 1 is the evaluator's attributes, with instances of `Options`, `Batch`, `Binning` and `Tally`."""
     evaluator = ClassifierEvaluator()
-    vars(evaluator).update(attributes)
-    return evaluator.__getstate__()
-
-
-def _as_matrices(arrays: dict[str, Any], axis: int) -> dict[str, Any]:
-    """What has to be reshaped to `[sample, class]`, or to a weight per sample. Matrices keep their titles."""
-    shape = arrays["truth"].shape
-    return {
-        key: np.moveaxis(values, axis, -1).reshape(-1, shape[axis])
-        if values.shape == shape
-        else values.reshape(-1)
-        for key, values in arrays.items()
-        if len(shape) > 2
-    }
-
-
-def _flattened(arrays: dict[str, Any]) -> dict[str, Any]:
-    """One row per element of the truth. An axis of length 1 after the first, as torch has, plays no part."""
-
-    def plain(shape: tuple[int, ...]) -> tuple[int, ...]:
-        return (*shape[:1], *(length for length in shape[1:] if length != 1))
-
-    truth = arrays["truth"]
-    shape, flat = plain(truth.shape), {}
-    for key, values in arrays.items():
-        own = plain(values.shape)
-        last, second = own[:-1] == shape, (*own[:1], *own[2:]) == shape
-        if own == shape:
-            flat[key] = values.reshape(-1)
-        elif key != "scores" or not (last or second):
-            more = ", or that with an axis for the classes, second or last" * (key == "scores")
-            raise InputError(f"{key} has shape {values.shape}; give it truth's shape, {truth.shape}{more}")
-        elif last and second and len(own) > 2:
-            raise InputError(
-                f"scores has shape {values.shape}, so its classes could be on the second axis or the last; "
-                "give truth as a vector and scores as [sample, class]"
-            )
-        else:
-            flat[key] = np.moveaxis(values.reshape(own), -1 if last else 1, -1).reshape(truth.size, -1)
-    return flat
+    vars(evaluator).update(attributes, _tally=None)
+    tally = attributes["_tally"]
+    # That `Tally` had the keys of today's state as its attributes, except for these.
+    defaults = {"one_hot": False, "normalized": True, "titles": ()}
+    return evaluator.__getstate__() | {"tally": tally and defaults | vars(tally)}

@@ -2,30 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import random
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._base.errors import BoxscoreWarning
-from .labels import MISSING, folded, is_code, listed
-from .mixups import mixups
+from .._base.errors import BoxscoreWarning, InputError
+from .labels import MISSING, comparable, is_code, listed
 from .samples import Samples
-from .scores import is_one_hot
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+# The cause and the remedy of each mix-up of order that the engine can find.
+_ORDERS = {
+    "predicted-order": "predicted seems to number or name the classes in another order than truth; make "
+    "them agree",
+    "reversed": "their order seems reversed; make the class that the scores rise with positive (--positive)",
+    "score-order": "the score columns seem to be in another order than the classes; list the class of each "
+    "column, in order, in classes (--classes), or reorder the columns",
+}
+_SIGNS_OF_TOP_CONFIDENCE = {
+    "top-confidence-by-predicted": "even where the negative class is predicted",
+    "top-confidence-by-truth": "and the negatives score high too",
+}
 
-def doubts(samples: Samples) -> Iterator[BoxscoreWarning]:
-    names, counts = samples.classes.names, samples.counts
-    present = counts.truths > 0
+
+def input_warnings(samples: Samples) -> Iterator[BoxscoreWarning]:
+    drawn = random.Random(0).sample(range(len(samples)), samples.outline["samples_to_draw"])
+    diagnosis = samples.engine.diagnosis(samples.counts, drawn)
+    yield from _undefined_figures(samples)
+    if diagnosis["without_negatives"] and samples.scored_classes:
+        message = f"every sample has class {_names(samples, diagnosis['without_negatives'])}"
+        yield BoxscoreWarning("one-class", message + "; AUC is undefined there, and averages leave it out")
+    if diagnosis["one_hot"] and samples.threshold is not None:
+        message = (
+            "every sample has exactly one class, but each class is cut at the threshold, as multi-label; "
+            "for multi-class, give one label per sample, or softmax scores and no threshold"
+        )
+        yield BoxscoreWarning("one-hot-truth", message)
+    if samples.task != "multi-label":
+        yield from _spellings(samples)
+    if diagnosis["mixup"]:
+        yield _mixup(samples, diagnosis["mixup"], diagnosis["moves"])
+
+
+def _names(samples: Samples, positions: Iterable[int]) -> str:
+    return listed([samples.classes.names[position] for position in positions])
+
+
+def _undefined_figures(samples: Samples) -> Iterator[BoxscoreWarning]:
+    counts = samples.counts
+    present = counts.column("truths") > 0
 
     def which(chosen: NDArray[np.bool_]) -> str:
-        return listed([names[position] for position in np.flatnonzero(chosen)])
+        return _names(samples, np.flatnonzero(chosen).tolist())
 
     if samples.task != "multi-label" and present.sum() == 1:
-        undefined = "the recall of any other" if samples.scores is None else "ROC AUC"
+        undefined = "ROC AUC" if samples.scored_classes else "the recall of any other"
         message = f"every sample is of class {which(present)}, so {undefined} is undefined; add other classes"
         yield BoxscoreWarning("one-class", message)
     elif not present.all():
@@ -33,38 +68,46 @@ def doubts(samples: Samples) -> Iterator[BoxscoreWarning]:
             f"no sample is of class {which(~present)}; recall, AUC and AP are undefined there, and mean AUC "
             "and AP leave it out"
         )
-        if samples.decided and (counted := counts.members & ~present).any():
+        if samples.outline["decided"] and (counted := counts.column("averaged") & ~present).any():
             message += f". Macro precision, recall and F1 count {which(counted)} as 0, as scikit-learn does"
         yield BoxscoreWarning("class-without-truth", message)
 
-    unpredicted = present & (counts.predictions == 0)
+    unpredicted = present & (counts.column("predictions") == 0)
     if samples.positive is not None:
         unpredicted[1 - samples.positive] = False
     if unpredicted.any():
         message = f"class {which(unpredicted)} is never predicted, so its precision is undefined"
         yield BoxscoreWarning("class-never-predicted", message + ", and averages count it as 0")
 
-    if samples.task == "multi-label":
-        weighed = samples.truth if samples.weights is None else samples.truth[:, samples.weights > 0]
-        if samples.scores is not None and (everywhere := weighed.all(axis=1)).any():
-            message = f"every sample has class {which(np.asarray(everywhere))}; AUC is undefined there"
-            yield BoxscoreWarning("one-class", message + ", and averages leave it out")
-        if samples.threshold is not None and is_one_hot(samples.truth):
-            message = (
-                "every sample has exactly one class, but each class is cut at the threshold, as multi-label; "
-                "for multi-class, give one label per sample, or softmax scores and no threshold"
-            )
-            yield BoxscoreWarning("one-hot-truth", message)
-    else:
-        yield from _spellings(samples)
-    yield from mixups(samples)
+
+def _mixup(samples: Samples, mixup: str, moves: dict[int, int]) -> BoxscoreWarning:
+    if mixup in _ORDERS:
+        shown = [
+            f"{_names(samples, [true])} as {_names(samples, [moves[true]])}" for true in sorted(moves)[:4]
+        ]
+        examples = ", ".join(shown) + ", ..." * (len(moves) > 4)
+        message = f"{len(moves):,} classes are mostly predicted as another ({examples}), so {_ORDERS[mixup]}"
+        return BoxscoreWarning("class-order", message)
+    if mixup in _SIGNS_OF_TOP_CONFIDENCE:
+        return BoxscoreWarning(
+            "top-confidence",
+            f"no score is under a half, {_SIGNS_OF_TOP_CONFIDENCE[mixup]}, so they seem to be the confidence "
+            "in the winning class. AUC, AP and the curves need the positive class's, which is 1 - score "
+            "where the other is predicted",
+        )
+    raise InputError(
+        "every sample predicted negative has a higher score than those predicted positive, so the scores "
+        "are the other class's; name that class with positive (--positive), or negate them",
+        "classes",
+        "scores",
+    )
 
 
 def _spellings(samples: Samples) -> Iterator[BoxscoreWarning]:
     alike: dict[str, list[str]] = {}
     for label in samples.classes.labels:
         if isinstance(label, str):
-            alike.setdefault(str(folded(label)), []).append(label)
+            alike.setdefault(str(comparable(label)), []).append(label)
     if twins := next((labels for labels in alike.values() if len(labels) > 1), None):
         message = f"the labels {listed(twins)} differ only in case or spaces, and count as different classes"
         yield BoxscoreWarning("similar-labels", message + "; if they are one, spell them alike")

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _core
 from .._base.arguments import finite, number
 from .._base.errors import BoxscoreWarning, InputError
 from .._sweeps import Classes
 from .classes import (
     at_least_two,
-    check_title,
     column_order,
     flag_order,
     matrix_positive,
@@ -20,17 +21,26 @@ from .classes import (
     of_columns,
     positive_position,
 )
-from .labels import check_labels, encode, flags, given_classes, in_order, label_array, listed, one_label
+from .labels import (
+    check_labels,
+    encode,
+    flags,
+    given_classes,
+    in_order,
+    is_code,
+    label_array,
+    listed,
+    one_label,
+)
 from .samples import Samples
-from .scores import are_probabilities, is_one_hot, sum_to_one
-from .titles import titles_of
+from .titles import mentioned, titles_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
 class _Default(float):
-    """Tells a threshold that nobody chose from a chosen one of the same value."""
+    """Tells a threshold that nobody chose from a chosen one of the same value. Released pickles name it."""
 
 
 DEFAULT_THRESHOLD: float = _Default(0.5)
@@ -58,13 +68,9 @@ def read_samples(
         samples = _single_label(labels, scores, predicted, classes, positive, guesses)
     else:
         samples = read_matrices(labels, titles_of(truth), scores, predicted, classes)
-        if _is_multi_class(samples, threshold):
-            decided = (
-                None if samples.predicted is None else samples.predicted.argmax(axis=0).astype(np.uint32)
-            )
-            samples = replace(
-                samples, truth=samples.truth.argmax(axis=0).astype(np.uint32), predicted=decided
-            )
+        if is_default(threshold) and samples.engine.is_one_hot_multi_class():
+            decided = None if samples.predicted is None else _core.one_hot_positions(samples.predicted)
+            samples = replace(samples, truth=_core.one_hot_positions(samples.truth), predicted=decided)
         wanted = None if positive is None else one_label(positive, "positive")
         samples = replace(
             samples, positive=matrix_positive(samples.classes, wanted, multi_label=samples.truth.ndim == 2)
@@ -72,29 +78,25 @@ def read_samples(
     if weights is not None:
         samples = replace(samples, weights=read_weights(weights, "weights", len(labels)))
     check_title(samples, titles_of(scores), chosen=positive is not None)
-    return replace(samples, threshold=read_threshold(samples, threshold, guesses)), guesses
-
-
-def _is_multi_class(samples: Samples, threshold: object) -> bool:
-    """One-hot truth is, unless a threshold is given or each class has a probability of its own."""
-    if samples.scores is None or not is_default(threshold) or not is_one_hot(samples.truth):
-        return False
-    if samples.predicted is not None and not is_one_hot(samples.predicted):
-        return False
-    return sum_to_one(samples.scores) or not are_probabilities(samples.scores)
+    samples, score_warnings = with_threshold(samples, threshold)
+    return samples, guesses + score_warnings
 
 
 def read_weights(value: object, what: str, samples: int) -> NDArray[np.float64]:
     weights = finite(value, what)
     if weights.shape not in ((samples,), (samples, 1)):
-        raise InputError(f"{what} has shape {weights.shape} for {samples:,} samples; give one number each")
+        raise InputError(
+            f"{what} has shape {weights.shape} for {samples:,} samples; give one number each", place=what
+        )
     weights = weights.flatten()
     if weights.min() < 0:
         place = np.argmax(weights < 0)
-        raise InputError(f"{what}[{place}] is {weights[place]}; a weight is 0 or more")
+        raise InputError(f"{what}[{place}] is {weights[place]}; a weight is 0 or more", "record", what)
     # AUC multiplies two sums of weights, which must neither overflow nor vanish.
     if not 1e-100 <= weights.max() <= 1e100:
-        raise InputError(f"the largest of {what} is {weights.max():g}; scale it to between 1e-100 and 1e100")
+        raise InputError(
+            f"the largest of {what} is {weights.max():g}; scale it to between 1e-100 and 1e100", "limit", what
+        )
     return weights
 
 
@@ -104,7 +106,8 @@ def read_scores(value: object, samples: int) -> NDArray[np.float64]:
     if scores.ndim not in (1, 2) or len(scores) != samples or scores.size == 0:
         raise InputError(
             f"scores has shape {scores.shape} for {samples:,} samples; give one score per sample, "
-            "or a [sample, class] matrix"
+            "or a [sample, class] matrix",
+            place="scores",
         )
     return scores.reshape(samples, -1).T
 
@@ -126,7 +129,8 @@ def _single_label(
     decided = None if predicted is None else encode(label_array(predicted, "predicted"), "predicted")
     if decided and len(decided.rows) != len(values):
         raise InputError(
-            f"predicted has {len(decided.rows):,} labels for {len(values):,} samples; give one each"
+            f"predicted has {len(decided.rows):,} labels for {len(values):,} samples; give one each",
+            place="predicted",
         )
     if decided and given is None:
         decided = decided.spelled_like(truth)
@@ -147,7 +151,8 @@ def _single_label(
     elif isinstance(found[0], str) != isinstance(found[-1], str):
         raise InputError(
             f"the labels mix numbers and text, such as {listed([found[0], found[-1]])}; use one kind, "
-            "or name the numbers in classes (--classes)"
+            "or name the numbers in classes (--classes)",
+            "classes",
         )
     elif columns > 1:
         column_of = {
@@ -162,7 +167,8 @@ def _single_label(
             f"one column of scores suits two classes, and there are {len(classes.labels):,}: "
             f"{listed(classes.labels)}; give one column per class, or relabel the samples as two classes"
             + ". The winning class's confidence alone gives no AUC, so leave scores out"
-            * bool(decided)
+            * bool(decided),
+            "classes",
         )
 
     return Samples(
@@ -188,12 +194,16 @@ def read_matrices(
         if column_order(classes, len(truth), titles) != list(range(len(truth))):
             raise InputError(
                 f"the columns of truth, {listed(titles or [])}, are in another order than classes, "
-                f"{listed(classes.names)}; order them alike"
+                f"{listed(classes.names)}; order them alike",
+                "columns",
+                "truth",
             )
 
     def aligned(matrix: NDArray[Any], what: str, value: object) -> NDArray[Any]:
         if matrix.shape != truth.shape:
-            raise InputError(f"{what} has shape {matrix.T.shape}; give it truth's shape, {values.shape}")
+            raise InputError(
+                f"{what} has shape {matrix.T.shape}; give it truth's shape, {values.shape}", place=what
+            )
         return _take(matrix, flag_order(what, titles_of(value), titles or classes.names))
 
     decided = None if predicted is None else flags(label_array(predicted, "predicted"), "predicted")
@@ -206,32 +216,56 @@ def read_matrices(
     )
 
 
-def read_threshold(samples: Samples, given: object, guesses: list[BoxscoreWarning]) -> float | None:
-    """None where the decisions are given, go to the top score, or cannot be made."""
-    threshold, scores = number(given, "threshold"), samples.scores
-    threshold_applies = samples.predicted is None and samples.task != "multi-class"
-    if not threshold_applies and threshold != DEFAULT_THRESHOLD:
+def check_title(samples: Samples, titles: Sequence[str] | None, *, chosen: bool) -> None:
+    """Refuses a lone column of scores that is titled for the negative class.
+
+    chosen: whether the caller named the positive class.
+    """
+    if not titles or len(samples.scored_classes) != 1 or samples.positive is None:
+        return
+    other, names = 1 - samples.positive, samples.classes.names
+    position, plain = mentioned(titles[0], samples.classes)
+    if position != other:
+        return
+    # `score_0` may be a model's first output. It is the other class's only if the scores say so as well.
+    overruled = chosen and is_code(names[other])
+    if plain or (not overruled and samples.engine.areas().figures(0)["roc_auc"] < 0.5):
+        raise InputError(
+            f"the scores are titled {titles[0]!r}, for class {names[other]!r}, but the positive class is "
+            f"{names[samples.positive]!r}; give that class's column, or make {names[other]!r} positive "
+            "(--positive). If the title means something else, rename the column",
+            "classes",
+            "scores",
+        )
+
+
+def with_threshold(samples: Samples, given: object) -> tuple[Samples, list[BoxscoreWarning]]:
+    """The samples with their threshold, and a warning if the scores are not probabilities.
+
+    They get none where the decisions are given, go to the top score, or cannot be made.
+    """
+    threshold, chosen = number(given, "threshold"), not is_default(given)
+    applies = samples.predicted is None and samples.task != "multi-class"
+    if not applies and threshold != DEFAULT_THRESHOLD:
         reason = "the top score decides" if samples.predicted is None else "predicted holds the decisions"
         raise InputError(f"threshold {threshold:g} would have no effect, since {reason}; leave it out")
-    if scores is None:
-        return None
+    if not samples.scored_classes:
+        return samples, []
 
-    chosen = not is_default(given)
-    if are_probabilities(scores):
-        # Two columns that do not add up, such as similarities, have no reason to cross at 0.5.
-        suits = threshold_applies and (chosen or not samples.rivals or samples.scores_sum_to_one())
-        return threshold if suits else None
-    spread = f"the scores run from {scores.min():.3g} to {scores.max():.3g}, so they are not probabilities"
-    if samples.rivals and not samples.scores_rank_as_probabilities():
+    kind, guesses = samples.engine.score_kind(), []
+    if applies and (chosen or kind["suits_default_threshold"]):
+        samples = replace(samples, threshold=threshold)
+    spread = f"the scores run from {kind['low']:.3g} to {kind['high']:.3g}, so they are not probabilities"
+    if kind["needs_softmax"]:
         message = (
             f"{spread}; AUC, AP and the curves rank each column as it is. For the figures of the "
             "probabilities, apply softmax first; accuracy does not change"
         )
         guesses.append(BoxscoreWarning("raw-scores", message))
-    if threshold_applies and not chosen and not samples.rivals:
+    if not samples.outline["decided"]:
         message = (
             f"{spread}, and accuracy, precision, recall and F1 are undefined until you set threshold "
             "(--threshold): 0 for logits, 50 for percentages. AUC and AP need none"
         )
         guesses.append(BoxscoreWarning("default-threshold", message))
-    return threshold if threshold_applies and chosen else None
+    return samples, guesses

@@ -39,36 +39,43 @@ class Labels:
             if label not in known:
                 raise InputError(
                     f"{self.what}[{np.argmax(self.rows == code)}] is {listed([label])}, which is not among "
-                    f"the classes {listed(classes.labels)}; add it to classes (--classes) or repair it"
+                    f"the classes {listed(classes.labels)}; add it to classes (--classes) or repair it",
+                    "classes",
+                    self.what,
                 )
         return np.array([known[label] for label in self.distinct], np.uint32).take(self.rows)
 
     def spelled_like(self, truth: Labels) -> Labels:
         """`Cat` is the truth's `cat`, unless either side has both spellings."""
-        known = {folded(label): label for label in truth.distinct}
-        if len(known) < len(truth.distinct) or len(set(map(folded, self.distinct))) < len(self.distinct):
+        known = {comparable(label): label for label in truth.distinct}
+        if len(known) < len(truth.distinct) or len(set(map(comparable, self.distinct))) < len(self.distinct):
             return self
-        return replace(self, distinct=[known.get(folded(label), label) for label in self.distinct])
+        return replace(self, distinct=[known.get(comparable(label), label) for label in self.distinct])
 
 
-def folded(label: Label) -> Label:
-    """Without the differences of case, spacing and Unicode form."""
-    return (
-        " ".join(unicodedata.normalize("NFC", label).casefold().split()) if isinstance(label, str) else label
-    )
+def composed(text: str) -> str:
+    """macOS may save an accented letter as two characters, where a keyboard types one."""
+    return unicodedata.normalize("NFC", text)
+
+
+def comparable(label: Label) -> Label:
+    """The label without its differences of case, spacing and composition."""
+    return " ".join(composed(label).casefold().split()) if isinstance(label, str) else label
 
 
 def check_labels(truth: Labels, predicted: Labels | None) -> None:
     """Refuses labels that plainly are not classes, for a caller who listed none."""
     for side in filter(None, (truth, predicted)):
         words = [label for label in side.distinct if isinstance(label, str) and not is_code(label)]
-        missing = [word for word in words if folded(word) in MISSING]
-        values = [word for word in words if folded(word) in ("true", "false")]
+        missing = [word for word in words if comparable(word) in MISSING]
+        values = [word for word in words if comparable(word) in ("true", "false")]
         if missing and len(missing) + len(values) == len(words) and len(side.distinct) > len(missing):
             raise InputError(
                 f"{side.what}[{np.argmax(side.rows == side.distinct.index(missing[0]))}] is {missing[0]!r} "
                 "among numbers or booleans, so it is a missing label; remove the sample, or list it in "
-                "classes (--classes)"
+                "classes (--classes)",
+                "record",
+                side.what,
             )
     if (
         predicted
@@ -79,7 +86,8 @@ def check_labels(truth: Labels, predicted: Labels | None) -> None:
         raise InputError(
             f"truth has the labels {listed(in_order(truth.distinct))}, and predicted has none of them: "
             f"{listed(in_order(predicted.distinct))}; spell them alike, or name the numbers 0, 1, ... in "
-            "classes (--classes)"
+            "classes (--classes)",
+            "classes",
         )
 
 
@@ -125,16 +133,20 @@ def label_array(value: object, what: str) -> NDArray[Any]:
         values = np.char.decode(values, "utf-8", "backslashreplace")
     if values.ndim not in (1, 2):
         found = f"is a {type(value).__name__}" if values.ndim == 0 else f"has shape {values.shape}"
-        raise InputError(f"{what} {found}; give one label per sample, or a [sample, class] matrix of 0 and 1")
+        raise InputError(
+            f"{what} {found}; give one label per sample, or a [sample, class] matrix of 0 and 1", place=what
+        )
     if values.size == 0:
-        raise InputError(f"{what} is empty; give at least one sample")
+        raise InputError(f"{what} is empty; give at least one sample", place=what)
     return values[:, 0] if values.shape[1:] == (1,) else values
 
 
 def encode(values: NDArray[Any], what: str, *, blanks: bool = False) -> Labels:
     """blanks: whether empty text is a label, rather than a missing one."""
     if values.ndim != 1:
-        raise InputError(f"{what} has shape {values.shape}; give one label per sample, as truth does")
+        raise InputError(
+            f"{what} has shape {values.shape}; give one label per sample, as truth does", place=what
+        )
     if values.dtype.kind in "biuf":
         found, rows = _numbers(values)
     elif values.dtype.kind in "OUT":
@@ -142,10 +154,12 @@ def encode(values: NDArray[Any], what: str, *, blanks: bool = False) -> Labels:
         try:
             rows = np.array([codes.setdefault(item, len(codes)) for item in values.tolist()])
         except TypeError as error:
-            raise InputError(f"{what} must hold whole numbers or text: {error}") from None
+            raise InputError(f"{what} must hold whole numbers or text: {error}", place=what) from None
         found = list(codes)
     else:
-        raise InputError(f"{what} must hold whole numbers or text, not {values.dtype}; convert it first")
+        raise InputError(
+            f"{what} must hold whole numbers or text, not {values.dtype}; convert it first", place=what
+        )
 
     distinct: list[Label] = []
     for code, item in enumerate(found):
@@ -153,9 +167,13 @@ def encode(values: NDArray[Any], what: str, *, blanks: bool = False) -> Labels:
         if label is None:
             place = f"{what}[{np.argmax(rows == code)}]"
             if isinstance(item, float) and np.isfinite(item):
-                raise InputError(f"{place} is {item}, which is not a label; such values belong in scores")
+                raise InputError(
+                    f"{place} is {item}, which is not a label; such values belong in scores", "record", what
+                )
             shown = "NaN" if isinstance(item, float) and np.isnan(item) else listed([item])
-            raise InputError(f"{place} is {shown}; give a whole number or text, or remove the sample")
+            raise InputError(
+                f"{place} is {shown}; give a whole number or text, or remove the sample", "record", what
+            )
         distinct.append(label)
     return Labels(what, distinct, rows, all(isinstance(item, bool | np.bool_) for item in found))
 
@@ -181,12 +199,16 @@ def flags(values: NDArray[Any], what: str) -> NDArray[np.uint8]:
     try:
         ones, zeros = np.equal(values, 1), np.equal(values, 0)
     except (TypeError, ValueError):
-        raise InputError(f"{what} is a matrix, so it must hold only 0 and 1, with none missing") from None
+        raise InputError(
+            f"{what} is a matrix, so it must hold only 0 and 1, with none missing", "record", what
+        ) from None
     if not (ones | zeros).all():
         place = np.argwhere(~(ones | zeros))[0].tolist()
         raise InputError(
             f"{what}{place} is {values[tuple(place)]}, but a multi-label matrix holds only 0 and 1; "
-            "probabilities belong in scores"
+            "probabilities belong in scores",
+            "record",
+            what,
         )
     return np.ascontiguousarray(ones.T).view(np.uint8)
 

@@ -1,64 +1,80 @@
-"""A classifier's report."""
+"""The folder that a classifier's `save` writes, and what its report.html shows."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._base.errors import BoxscoreWarning
 from .._metrics.calibration import are_probabilities
 from .._metrics.confusion import MAX_CLASSES
+from .._metrics.saving import save_folder
 from .._render.page.content import EXAMPLES_PER_CELL, Example, Matrix, Report, Slider
 from .._render.text import rate
 from . import summary
-from .bins import Binned
+from .samples import Samples
+from .scores import ClassifierScores
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from .._metrics.curves import RocCurve
-    from . import ClassifierResult
-    from .samples import Samples
-
 _AREAS = {"roc_auc": "ROC AUC", "average_precision": "AP"}
-_RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 
 
-def classifier_report(result: ClassifierResult, samples: Samples, roc: RocCurve | None) -> Report:
-    """`samples` are the result's, at the confidence asked for. `roc` is None without scores."""
-    metrics, per_class = result._metrics(samples, None), result._per_class(samples)
-    slider = None if roc is None else _slider(result, samples)
+def save(
+    scores: ClassifierScores, warnings: Sequence[BoxscoreWarning], folder: str | os.PathLike[str]
+) -> None:
+    scored = bool(scores.samples.scored_classes)
+    row = scores.samples.row(None) if scored else None
+    save_folder(
+        folder,
+        summary=summary.as_dict(scores, warnings),
+        confusion=scores.confusion() if scores.has_confusion() else None,
+        confidence_curve=scores.sweeps.confidence_curve(row) if scored else None,
+        pr_curve=scores.pr_curve(row) if scored else None,
+        roc=scores.roc(row) if scored else None,
+        froc=None,
+        report=_report(scores, warnings),
+    )
+
+
+def _report(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> Report:
+    samples, metrics, per_class = scores.samples, scores.metrics(), scores.per_class()
+    slider = _slider(scores) if samples.scored_classes else None
     areas = _AREAS if slider else {}
-    decided = {"accuracy": "Accuracy", **_RATES}
+    decided = {"accuracy": "Accuracy", **summary.RATES}
     columns = {"truths": "Truths", **areas}
     if slider is None or samples.task == "multi-class":
-        columns |= {"tp": "TP", "fp": "FP", "fn": "FN", **_RATES}
-    has_rates = slider is not None and are_probabilities(result._sweeps[0].sweeps)
+        columns |= {"tp": "TP", "fp": "FP", "fn": "FN", **summary.RATES}
+    has_rates = slider is not None and are_probabilities(scores.sweeps.sweeps)
     whole = " Accuracy counts the samples with every label right." * (samples.task == "multi-label")
     return Report(
         title="Classifier report",
         facts=[summary.scope(samples)],
         headline={title: rate(metrics[key]) for key, title in (areas | decided).items()},
         remarks=[
-            summary.auc_sentence(result, samples),
+            "; ".join(map(str.strip, summary.auc_lines(scores))) + "." if slider else "",
             f"Accuracy, precision, recall and F1 above are {summary.decision(samples).lower()}.{whole}",
         ],
-        warnings=result.warnings,
+        warnings=warnings,
         names=samples.classes.names,
         columns={title: per_class[key] for key, title in columns.items()},
-        curved=result._sweeps[0].with_truth() if slider and samples.positive is None else (),
+        curved=scores.sweeps.with_truth() if slider and samples.positive is None else (),
         slider=slider,
-        matrix=_matrix(samples, slider),
-        calibration=result.calibration()._chart() if has_rates else None,
+        matrix=_matrix(scores, slider),
+        calibration=scores.calibration(samples.row(None))._chart() if has_rates else None,
     )
 
 
-def _slider(result: ClassifierResult, samples: Samples) -> Slider:
-    (sweeps, negatives), row = result._sweeps, samples.row(None)
+def _slider(scores: ClassifierScores) -> Slider:
+    samples, sweeps, negatives = scores.samples, scores.sweeps, scores.class_sweeps["negatives"]
+    row = samples.row(None)
     note = "Scores at or above it are positive."
-    if isinstance(samples, Binned):
+    if samples.binned:
         note += " Scores were binned, so counts are exact only at the evaluator's threshold."
     if row is None:
         note += (
@@ -73,25 +89,25 @@ def _slider(result: ClassifierResult, samples: Samples) -> Slider:
     return replace(slider, tp=np.array([tn, tp][order]), fp=np.array([fn, fp][order]))
 
 
-def _matrix(samples: Samples, slider: Slider | None) -> Matrix | str:
+def _matrix(scores: ClassifierScores, slider: Slider | None) -> Matrix | str:
+    samples = scores.samples
     if samples.task == "multi-label":
         return (
             "A sample can have several classes, so there is no single matrix. The class table has the counts."
         )
     if len(samples.classes.names) > MAX_CLASSES:
         return f"A matrix holds at most {MAX_CLASSES:,} classes."
-    binned = isinstance(samples, Binned)
     if slider and samples.task == "binary":
         cells = [(0, 0, slider.tp[0]), (0, 1, slider.fp[1]), (1, 0, slider.fp[0]), (1, 1, slider.tp[1])]
         changes = np.array([(t, p, *change) for t, p, counts in cells for change in enumerate(counts)])
-        examples = () if binned else _by_confidence(samples, slider.stops)
+        examples = () if samples.binned else _by_confidence(samples, slider.stops)
         return Matrix(background=False, changes=changes, examples=examples)
-    counts = samples.confusion().counts
+    counts = scores.confusion().counts
     true, predicted = np.nonzero(counts)
     return Matrix(
         background=False,
         changes=np.column_stack([true, predicted, np.zeros_like(true), counts[true, predicted]]),
-        examples=() if binned else _as_decided(samples, len(slider.stops) if slider else 1),
+        examples=() if samples.binned else _as_decided(samples, len(slider.stops) if slider else 1),
         fixed=f"{summary.decision(samples)}, at any confidence." if slider else "",
     )
 
@@ -114,7 +130,7 @@ def _by_confidence(samples: Samples, stops: NDArray[np.float64]) -> Iterator[Exa
 def _as_decided(samples: Samples, stops: int) -> Iterator[Example]:
     """Each cell's surest decisions: every cell's first, then every cell's second, and so on."""
     members = np.flatnonzero(_counted(samples))
-    true, predicted = samples.truth[members], samples._decisions()[members]
+    true, predicted = samples.truth[members], samples.engine.predicted_classes()[members]
     scores = None if samples.scores is None else samples.scores[predicted, members]
     cells = true.astype(np.int64) * len(samples.classes.names) + predicted
     order = np.lexsort((cells,) if scores is None else (-scores, cells))

@@ -1,41 +1,134 @@
-"""Tells what kind of numbers a classifier gave. Matrices are `[class, sample]`."""
+"""A classifier's figures and curves. The engine computes each when it is first asked for."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from .. import _core
+from .._base.errors import InputError
+from .._metrics.calibration import CalibrationCurve, calibration
+from .._metrics.confusion import MAX_CLASSES, Confusion, check_size
+from .._metrics.curves import PrCurve, RocCurve
+from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
+from .samples import Samples
+
+AVERAGES = ("macro", "weighted", "micro")
+_COUNTS = ("truths", "predictions", "tp", "fp", "fn", "tn", "precision", "recall", "f1")
+_AREAS = ("roc_auc", "average_precision")
 
 
-def are_probabilities(scores: NDArray[Any]) -> bool:
-    # Probabilities computed in single precision can overshoot by a rounding error.
-    return bool(scores.min() >= -1e-6 and scores.max() <= 1 + 1e-6)
+@dataclass(frozen=True, eq=False)
+class ClassifierScores:
+    """In the methods, `row` picks a row of scores, and None means all.
 
+    `original` is the same samples at another threshold. Areas and sweeps do not depend on the threshold, so
+    they are shared with it.
+    """
 
-def sum_to_one(scores: NDArray[Any]) -> bool:
-    """The tolerance allows for a table that was rounded to two decimals or more."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        gaps = abs(scores.sum(axis=0) - 1)
-    if not (gaps <= 0.5).all():
-        return False
-    # Among many classes, the small scores round to 0, and each can take half of the last digit with it.
-    far = gaps > 0.05
-    gaps, scores = gaps[far], scores[:, far]
-    explained = np.zeros(len(gaps), dtype=bool)
-    for scale in (100, 1000, 10_000):
-        rounded = (abs(scores * scale - np.round(scores * scale)) < 1e-3).all(axis=0)
-        explained |= rounded & (gaps <= len(scores) / scale / 2)
-    return bool(explained.all())
+    samples: Samples
+    original: ClassifierScores | None = None
 
+    def at(self, confidence: object) -> ClassifierScores:
+        """The scores at another threshold. None changes nothing."""
+        return self if confidence is None else ClassifierScores(self.samples.at(confidence), self)
 
-def rank_as_probabilities(scores: NDArray[Any]) -> bool:
-    """Log-probabilities and percentages do, and logits do not."""
-    some = scores[:, :1000]
-    return sum_to_one(np.exp(some) if some.max() <= 0 else some / 100)
+    @cached_property
+    def areas(self) -> _core.Areas:
+        return self.original.areas if self.original else self.samples.engine.areas()
 
+    @cached_property
+    def class_sweeps(self) -> _core.ClassSweeps:
+        return self.original.class_sweeps if self.original else self.samples.engine.sweeps()
 
-def is_one_hot(flags: NDArray[Any]) -> bool:
-    return bool((flags.sum(axis=0) == 1).all())
+    @cached_property
+    def sweeps(self) -> Sweeps:
+        if self.original:
+            return self.original.sweeps
+        classes, positions = self.samples.classes, self.samples.scored_classes
+        scored = Classes(
+            tuple(classes.labels[position] for position in positions),
+            tuple(classes.names[position] for position in positions),
+        )
+        return Sweeps(scored, self.class_sweeps["sweeps"], weighted=self.samples.weights is not None)
+
+    def metrics(self, average: str | None = None) -> dict[str, float]:
+        samples = self.samples
+        areas = dict.fromkeys(_AREAS, math.nan)
+        if samples.scored_classes:
+            areas = self.area_figures(samples.row(None), average or "macro")
+        return {"accuracy": samples.counts.accuracy, **samples.counts.rates(average), **areas}
+
+    def area_figures(self, row: int | None, average: str = "macro", max_fpr: float = 1.0) -> dict[str, float]:
+        """`roc_auc` and `average_precision`. `average` matters only without a `row`."""
+        pooled = row is None and average == "micro"
+        if max_fpr == 1 and not pooled:
+            return self.areas.figures(row, average)
+        areas = self.samples.engine.areas(row=row, pooled=pooled, max_fpr=max_fpr)
+        return areas.figures(None if row is None else 0, average)
+
+    def auc_interval(self, row: int, level: float = 0.95) -> tuple[float, float]:
+        from statistics import NormalDist
+
+        return self.areas.interval(row, z=-NormalDist().inv_cdf((1 - level) / 2))
+
+    def per_class(self) -> dict[str, Any]:
+        classes, scored = self.samples.classes, self.samples.scored_classes
+        areas = {key: np.full(len(classes.labels), math.nan) for key in _AREAS}
+        for key in _AREAS if scored else ():
+            areas[key][scored] = self.areas.columns()[key]
+        counts = {key: self.samples.counts.column(key) for key in _COUNTS}
+        return {"label": list(classes.labels), "name": list(classes.names), **counts, **areas}
+
+    def pr_curve(self, row: int | None) -> PrCurve:
+        return self.sweeps.pr_curve(row, self.areas.columns()["average_precision"].tolist())
+
+    def roc(self, row: int | None) -> RocCurve:
+        if row is not None:
+            sweep, negatives = self.class_sweeps["sweeps"][row], self.class_sweeps["negatives"][row]
+            return roc_curve(sweep, negatives, name=self.sweeps.classes.names[row], level=None)
+        per_class = tuple(map(self.roc, self.sweeps.with_truth()))
+        pooled = self.samples.engine.sweeps(pooled=True)
+        [sweep], [negatives] = pooled["sweeps"], pooled["negatives"]
+        return roc_curve(sweep, negatives, name="micro average", level=None, per_class=per_class)
+
+    def calibration(
+        self, row: int | None, bins: int = 10, confidence: float | None = None
+    ) -> CalibrationCurve:
+        if row is not None:
+            name, sweeps = self.sweeps.classes.names[row], [self.sweeps.sweeps[row]]
+        elif self.samples.task == "multi-class":
+            name, sweeps = "top score", [self.samples.engine.top_score_sweep()]
+        else:
+            name, sweeps = ALL_CLASSES, list(self.sweeps.sweeps)
+        return calibration(sweeps, name=name, iou=None, bins=bins, confidence=confidence)
+
+    def has_confusion(self, most_classes: int = MAX_CLASSES) -> bool:
+        samples = self.samples
+        fits = len(samples.classes.labels) <= most_classes
+        return fits and samples.task != "multi-label" and samples.outline["decided"]
+
+    def confusion(self) -> Confusion:
+        samples = self.samples
+        if samples.task == "multi-label":
+            raise InputError(
+                "multi-label has no single confusion matrix; per_class() has each class's counts"
+            )
+        if not samples.outline["decided"]:
+            raise InputError(
+                "the scores are not probabilities, so the matrix needs a threshold; give confidence, which "
+                "is 0 for logits"
+            )
+        check_size(len(samples.classes.labels))
+        cells = samples.engine.confusion()
+        return Confusion(
+            labels=samples.classes.names,
+            counts=cells.astype(np.int64) if samples.weights is None else cells,
+            background=False,
+            confidence=samples.threshold,
+            iou=None,
+        )

@@ -1,24 +1,62 @@
-"""A classifier's result as text for a terminal."""
+"""A classifier's result as JSON, and as a document to print."""
 
 from __future__ import annotations
 
 import decimal
 import math
-import textwrap
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Any
 
-from .._metrics.confusion import Confusion
-from .._render.html import notebook, one_row
-from .._render.text import WIDTH, count, printable, rate, table
-from .counts import AVERAGES
+from .._base.arguments import jsonable
+from .._base.errors import BoxscoreWarning
+from .._metrics.confusion import Confusion, rows
+from .._metrics.thresholds import OperatingPoint
+from .._render.document import Document, Figures, Note, Section, Table
+from .._render.text import count, printable, rate
 from .samples import Samples
-
-if TYPE_CHECKING:
-    from .result import ClassifierResult
+from .scores import AVERAGES, ClassifierScores
 
 MAX_ROWS = 30
-_RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 _AREAS = {"roc_auc": "AUC", "average_precision": "AP"}
+
+
+def as_dict(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> dict[str, Any]:
+    samples, point, bound = scores.samples, None, None
+    if samples.threshold is not None:
+        point = OperatingPoint(confidence=samples.threshold, iou=None, **samples.counts.operating_point())
+    if samples.scored_classes:
+        bound = samples.engine.auc_error_bound(samples.row(None), "macro")
+    return {
+        "schema": 1,
+        "task": samples.task,
+        "samples": len(samples),
+        "positive": None if samples.positive is None else samples.classes.labels[samples.positive],
+        "metrics": jsonable(scores.metrics()),
+        "averages": {average: jsonable(samples.counts.rates(average)) for average in AVERAGES},
+        "roc_auc_interval": jsonable(_interval(scores)),
+        "roc_auc_error_bound": jsonable(bound),
+        "per_class": rows(scores.per_class()),
+        "operating_point": point.to_dict() if point else None,
+        "confusion": scores.confusion().to_dict() if scores.has_confusion() else None,
+        "warnings": [warning.to_dict() for warning in warnings],
+    }
+
+
+def document(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> Document:
+    samples, metrics = scores.samples, scores.metrics()
+    lines = [scope(samples)]
+    if samples.scored_classes:
+        lines += [*auc_lines(scores), f"Average precision {rate(metrics['average_precision'])}"]
+    accuracy = "accuracy (all labels right)" if samples.task == "multi-label" else "accuracy"
+    titles = {"accuracy": accuracy, "precision": "precision", "recall": "recall", "f1": "F1"}
+    figures = Figures({title: rate(metrics[key]) for key, title in titles.items()})
+    notes = (Note(line, wrap=True, indent="  ") for line in lines)
+    return Document(
+        Section(*notes, *warnings, Section(figures, title=decision(samples))),
+        _classes(scores),
+        _matrix(scores.confusion()) if scores.has_confusion(most_classes=9) else None,
+    )
 
 
 def verdict(auc: float) -> str:
@@ -31,27 +69,6 @@ def verdict(auc: float) -> str:
     return "low" if auc < 0.7 else "moderate" if auc < 0.85 else "good"
 
 
-def summary(result: ClassifierResult, samples: Samples) -> str:
-    parts = [_headline(result, samples), _classes(result, samples)]
-    if samples.task != "multi-label" and samples.decided and len(samples.classes.labels) <= 9:
-        parts.append(_matrix(samples.confusion()))
-    return "\n\n".join(filter(None, parts))
-
-
-def html(result: ClassifierResult, samples: Samples) -> str:
-    return notebook(
-        f"{scope(samples)}. {decision(samples)}.",
-        *result.warnings,
-        one_row(result.metrics()),
-        auc_sentence(result, samples),
-        result.per_class(),
-    )
-
-
-def auc_sentence(result: ClassifierResult, samples: Samples) -> str:
-    return "" if samples.scores is None else "; ".join(map(str.strip, _auc_lines(result, samples))) + "."
-
-
 def scope(samples: Samples) -> str:
     names, weighted = samples.classes.names, "" if samples.weights is None else " weighted"
     classes = (
@@ -62,71 +79,57 @@ def scope(samples: Samples) -> str:
     return f"{samples.task.capitalize()}: {len(samples):,}{weighted} samples, {classes}"
 
 
-def _auc_lines(result: ClassifierResult, samples: Samples) -> list[str]:
-    auc = result.roc_auc()
+def auc_lines(scores: ClassifierScores) -> list[str]:
+    row = scores.samples.row(None)
+    auc = scores.area_figures(row)["roc_auc"]
     lines = ["ROC AUC undefined" if math.isnan(auc) else f"ROC AUC {rate(auc)}: {verdict(auc)}"]
-    if (bound := result.roc_auc_error_bound()) > 0:
+    if (bound := scores.samples.engine.auc_error_bound(row, "macro")) > 0:
         lines.append(f"  from binned scores: within {_rounded_up(bound):.2g} of the exact figure")
-    if samples.task == "binary" and samples.weights is None:
-        low, high = result.roc_auc_interval()
-        if not math.isnan(low):
-            lines.append(f"  95% interval {rate(low)} to {rate(high)} (DeLong)")
+    if (interval := _interval(scores)) and not math.isnan(interval[0]):
+        lines.append(f"  95% interval {rate(interval[0])} to {rate(interval[1])} (DeLong)")
     return lines
 
 
 def decision(samples: Samples) -> str:
     if samples.threshold is not None:
         return f"At confidence {samples.threshold:.6g}"
-    if not samples.decided:
+    if not samples.outline["decided"]:
         return "Undefined without a threshold"
     return "By top score" if samples.predicted is None else "As predicted"
 
 
-def _headline(result: ClassifierResult, samples: Samples) -> str:
-    metrics, lines = result.metrics(), [scope(samples)]
-    if samples.scores is not None:
-        lines += [*_auc_lines(result, samples), f"Average precision {rate(metrics['average_precision'])}"]
-    lines.append(f"{decision(samples)}:")
-    accuracy = "accuracy (all labels right)" if samples.task == "multi-label" else "accuracy"
-    lines.append(
-        f"  {accuracy} {rate(metrics['accuracy'])}  precision {rate(metrics['precision'])}"
-        f"  recall {rate(metrics['recall'])}  F1 {rate(metrics['f1'])}"
-    )
-    return "\n".join(textwrap.fill(line, WIDTH, subsequent_indent="  ") for line in lines)
+def _interval(scores: ClassifierScores) -> tuple[float, float] | None:
+    """DeLong's interval is shown for a binary problem that has scores and no weights."""
+    samples = scores.samples
+    row = samples.row(None) if samples.scored_classes and samples.weights is None else None
+    return None if row is None else scores.auc_interval(row)
 
 
 def _rounded_up(bound: float) -> float:
     return float(decimal.Context(prec=2, rounding=decimal.ROUND_CEILING).create_decimal(bound))
 
 
-def _classes(result: ClassifierResult, samples: Samples) -> str:
-    columns = result.per_class()
-    keys = _RATES if samples.scores is None else _RATES | _AREAS
+def _classes(scores: ClassifierScores) -> Section:
+    columns = scores.per_class()
+    keys = RATES | _AREAS if scores.samples.scored_classes else RATES
     classes = len(columns["name"])
-    shown = sorted(range(classes), key=lambda c: (math.isnan(f1 := columns["f1"][c]), f1 if f1 >= 0 else 0))
-    rows = [
+    by_f1 = sorted(range(classes), key=lambda c: (math.isnan(f1 := columns["f1"][c]), f1 if f1 >= 0 else 0))
+    lines = [
         [columns["name"][c], count(columns["truths"][c]), *(rate(columns[key][c]) for key in keys)]
-        for c in (shown[:MAX_ROWS] if classes > MAX_ROWS else range(classes))
+        for c in (by_f1[:MAX_ROWS] if classes > MAX_ROWS else range(classes))
     ]
     for average in AVERAGES:
-        rates = map(rate, samples.counts.averaged(average).values())
-        rows.append([f"({average})", "", *rates, *[""] * (len(keys) - len(_RATES))])
-    text = "\n".join(line.rstrip() for line in table(["Class", "Truths", *keys.values()], rows).split("\n"))
-    if classes > MAX_ROWS:
-        text += f"\nThe {MAX_ROWS} classes of lowest F1; per_class() and --json have all {classes:,}."
-    return text
+        rates = scores.samples.counts.rates(average)
+        lines.append([f"({average})", "", *(rate(rates[key]) if key in rates else "" for key in keys)])
+    cut = f"The {MAX_ROWS} classes of lowest F1; per_class() and --json have all {classes:,}."
+    return Section(Table(["Class", "Truths", *keys.values()], lines), cut * (classes > MAX_ROWS))
 
 
-def _matrix(confusion: Confusion) -> str:
+def _matrix(confusion: Confusion) -> Table | None:
     """Where the names do not fit across, the columns are numbered instead."""
-    cells = [list(map(count, row)) for row in confusion.counts]
-    numbers = [str(position + 1) for position in range(len(cells))]
-    numbered = [f"{number} {name}" for number, name in zip(numbers, confusion.labels, strict=True)]
-    for across, down in ((confusion.labels, confusion.labels), (numbers, numbered)):
-        text = table(
-            ["true \\ predicted", *across], [[name, *row] for name, row in zip(down, cells, strict=True)]
-        )
-        # A table that is too wide shortens its first column, and with it this corner.
-        if text.startswith("true \\ predicted"):
-            return text
-    return ""
+    named = confusion._table()
+    corner, numbers = named.header[0], [str(number + 1) for number in range(len(named.rows))]
+    lines = ([f"{number} {name}", *cells] for number, (name, *cells) in zip(numbers, named.rows, strict=True))
+    # A table that is too wide shortens its first column, and with it the corner.
+    tables = named, Table([corner, *numbers], lines)
+    return next((table for table in tables if table.text().startswith(corner)), None)

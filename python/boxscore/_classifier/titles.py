@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from .._sweeps import Classes
-from .labels import is_code
+from .labels import comparable, composed, is_code
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -88,7 +87,7 @@ def match(titles: Sequence[str], spellings: Iterable[Sequence[object]]) -> list[
     loose: dict[str, int | None] = {}
     for text, position in exact.items():
         # A loose spelling that two classes share, as 01 and 001 do, names neither.
-        key = _fold(text)
+        key = _loose(text)
         loose[key] = position if loose.get(key, position) == position else None
 
     def read(texts: list[str]) -> list[int | str]:
@@ -96,7 +95,7 @@ def match(titles: Sequence[str], spellings: Iterable[Sequence[object]]) -> list[
         free = {
             key: position for key, position in loose.items() if position is not None and position not in taken
         }
-        return [exact.get(text, free.get(_fold(text), text)) for text in texts]
+        return [exact.get(text, free.get(_loose(text), text)) for text in texts]
 
     return max(
         map(read, stems(titles)), key=lambda reading: len({item for item in reading if isinstance(item, int)})
@@ -118,7 +117,7 @@ def mentioned(title: str, classes: Classes) -> tuple[int | None, bool]:
             ([word], at, False) for at, label in enumerate(classes.labels) for word in _SYNONYMS[label == 1]
         ]
     found = []
-    for name, position, own in spellings:
+    for name, position, literal in spellings:
         for start in (at for at in range(len(words)) if name and words[at : at + len(name)] == name):
             before = [word for word in words[:start] if word not in _LINKS]
             after, numeric = set(words[start + len(name) :]) - _LINKS, is_code(name[0])
@@ -128,7 +127,10 @@ def mentioned(title: str, classes: Classes) -> tuple[int | None, bool]:
                 continue
             plain = after <= _PROBABILITY | _OUTPUT and bool(
                 _PROBABILITY.intersection(before[-1:])
-                or ({*before} <= _PROBABILITY | _OUTPUT and (after & _PROBABILITY or (own and not numeric)))
+                or (
+                    {*before} <= _PROBABILITY | _OUTPUT
+                    and (after & _PROBABILITY or (literal and not numeric))
+                )
             )
             found.append((len(name), plain, position ^ negated))
     # The longest name wins, so that `no_risk` is not read as `risk`. A title that names both names neither.
@@ -138,7 +140,7 @@ def mentioned(title: str, classes: Classes) -> tuple[int | None, bool]:
 
 def _words(text: str) -> list[str]:
     """In lower case. `P(y=-1)` has the words p, y and -1, and `probNotSick` has three as well."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFC", text)).casefold()
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", composed(text)).casefold()
     return [
         word.removesuffix(".0") for word in re.findall(r"(?:(?<![^\W_])-)?\d+(?:\.\d+)*|[^\W\d_]+", spaced)
     ]
@@ -149,7 +151,7 @@ def _shared_start(texts: Sequence[str]) -> str:
     return "".join(letters[0] for letters in shared)
 
 
-def _fold(text: str) -> str:
-    """Lower case, with `_` between words and before a number: `Class 1` and `class01` fold alike."""
-    text = unicodedata.normalize("NFC", text).strip().casefold()
+def _loose(text: str) -> str:
+    """Lower case, with `_` between words and before a number: `Class 1` and `class01` come out alike."""
+    text = str(comparable(text))
     return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"[\s_.-]+|(?<=[^\W\d_])(?=\d)", "_", text))

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from .._base.errors import InputError
 from .._base.labels import Label
-from .._classifier.labels import listed
+from .._classifier.labels import composed, listed
 
 _BOOLEANS = {"false": False, "true": True}
 # Spellings that parse as numbers, but that no program writes for a whole one: 007, or 1e3.
@@ -21,7 +20,11 @@ class Cell(NamedTuple):
     """The number that a label spells, if any, and where it first appears."""
 
     number: float | None
-    place: str
+    path: str
+    position: str
+
+    def error(self, text: str, fault: str) -> InputError:
+        return InputError(f"{self.path}, {self.position}: {listed([text])} {fault}", "record", self.path)
 
 
 Cells = dict[str, Cell]
@@ -32,9 +35,7 @@ def flag_labels(cells: Cells) -> dict[str, Label]:
     labels = {text: typed(text, cell.number) for text, cell in cells.items()}
     for text, label in labels.items():
         if label not in (0, 1):
-            raise InputError(
-                f"{cells[text].place}: {listed([text])} is not 0 or 1, as multi-label columns must be"
-            )
+            raise cells[text].error(text, "is not 0 or 1, as multi-label columns must be")
     return labels
 
 
@@ -80,9 +81,10 @@ def _refuse_scores(columns: Sequence[Cells], rows: int, names: Collection[str]) 
         is_coded = coded and not cells.keys().isdisjoint(truth)
         for text in found if numeric else ():
             if text not in names and not (is_coded and _DOTTED.fullmatch(text)):
-                raise InputError(
-                    f"{cells[text].place}: {listed([text])} is not a label; give scores to --scores or, if "
-                    "it names a class, list the classes in --classes"
+                raise cells[text].error(
+                    text,
+                    "is not a label; give scores to --scores or, if it names a class, list the classes in "
+                    "--classes",
                 )
 
 
@@ -98,8 +100,3 @@ def typed(text: str, number: float | None = None) -> Label:
     return (
         int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else composed(text)
     )
-
-
-def composed(text: str) -> str:
-    """macOS may save an accented letter as two characters, where a keyboard types one."""
-    return unicodedata.normalize("NFC", text)

@@ -13,10 +13,10 @@ from .._base.errors import InputError
 from .._base.labels import Label
 from .._classifier import evaluate_classifier
 from .._classifier.inputs import DEFAULT_THRESHOLD
-from .._classifier.labels import listed
+from .._classifier.labels import composed, listed
 from .._classifier.titles import Titled
 from .._io.tables import EXTENSIONS
-from .cells import Cell, class_labels, composed, flag_labels, typed
+from .cells import Cell, class_labels, flag_labels, typed
 from .gates import FAIL_UNDER, exit_status
 from .progress import step
 
@@ -135,51 +135,65 @@ def _load(path: str) -> NDArray[Any]:
             return np.asarray(np.lib.format.read_array(file, allow_pickle=False))
     except OSError as error:
         raise InputError(
-            f"cannot read {path}: {error.strerror or error}; give a .npy file, or a table first"
+            f"cannot read {path}: {error.strerror or error}; give a .npy file, or a table first",
+            "unreadable",
+            path,
         ) from None
     # NumPy's parser of headers raises several kinds of error, and documents only one.
     except Exception as error:
         raise InputError(
-            f"cannot read {path}: {error}; write it with numpy.save, as numbers or str"
+            f"cannot read {path}: {error}; write it with numpy.save, as numbers or str", "format", path
         ) from None
 
 
 def _from_table(args: argparse.Namespace) -> dict[str, Any]:
     if args.table.lower().endswith(".npy"):
-        raise InputError(f"{args.table} is not a table; give arrays as --truth TRUTH.npy --scores SCORES.npy")
+        raise InputError(
+            f"{args.table} is not a table; give arrays as --truth TRUTH.npy --scores SCORES.npy",
+            "format",
+            args.table,
+        )
     if args.table.lower().endswith(EXTENSIONS):
         raise InputError(
             f"{args.table} is Parquet, and this command reads CSV or TSV; convert it, or pass its columns to "
-            "boxscore.evaluate_classifier"
+            "boxscore.evaluate_classifier",
+            "format",
+            args.table,
         )
     titles = [*args.truth, *args.predicted]
     try:
-        columns, scores, weights = _core.read_classifier_table(
-            args.table, args.truth, args.predicted, args.scores, args.weights
+        table = _core.read_classifier_table(
+            args.table, truth=args.truth, predicted=args.predicted, scores=args.scores, weights=args.weights
         )
     except UnicodeEncodeError as error:
         raise InputError(
             f"the column {error.object!r} is not valid text; check the terminal's encoding"
         ) from None
 
+    columns = table["labels"]
     cells = [
         {
-            text: Cell(number, f"{args.table}, line {line}, column {title!r}")
-            for text, number, line in distinct
+            text: Cell(number, args.table, f"line {line}, column {title!r}")
+            for text, number, line in zip(column["texts"], column["numbers"], column["lines"], strict=True)
         }
-        for title, (distinct, _) in zip(titles, columns, strict=True)
+        for title, column in zip(titles, columns, strict=True)
     ]
     single = len(args.truth) == 1 and len(args.predicted) <= 1
     labels = (
-        class_labels(cells, len(columns[0][1]), args.classes or ()) if single else map(flag_labels, cells)
+        class_labels(cells, len(columns[0]["rows"]), args.classes or ())
+        if single
+        else map(flag_labels, cells)
     )
-    values = [_column(list(known.values()))[rows] for known, (_, rows) in zip(labels, columns, strict=True)]
+    values = [
+        _column(list(by_text.values()))[column["rows"]]
+        for by_text, column in zip(labels, columns, strict=True)
+    ]
     split = len(args.truth)
     return {
         "truth": Titled(args.truth, np.column_stack(values[:split])),
         "predicted": Titled(args.predicted, np.column_stack(values[split:])) if args.predicted else None,
-        "scores": Titled(args.scores, scores.reshape(-1, len(args.scores))) if args.scores else None,
-        "weights": weights,
+        "scores": Titled(args.scores, table["scores"].reshape(-1, len(args.scores))) if args.scores else None,
+        "weights": table["weights"],
     }
 
 

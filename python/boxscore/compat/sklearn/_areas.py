@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +10,6 @@ import numpy as np
 from ... import _core
 from ..._base.arguments import choice, finite, number
 from ..._base.errors import InputError
-from ..._classifier.areas import Areas, Scored, one_vs_one
 from ..._classifier.labels import flags, in_order, label_array, listed
 from ..._sweeps import Classes
 from . import _arguments as arguments
@@ -57,7 +55,7 @@ def average_precision_score(
         hits = np.array([samples_of(found, label) for label in in_order(found.distinct)])
     else:
         hits = _indicators(truth)
-    return _averaged(_scored(hits, scores, weights), average, _average_precisions)
+    return _averaged("average_precision", hits, _checked(hits, scores), weights, average)
 
 
 def roc_auc_score(
@@ -84,7 +82,8 @@ def roc_auc_score(
 
     result: float | _Floats
     if truth.ndim == 2:
-        result = _averaged(_scored(_indicators(truth), scores, weights), average, _aucs, max_fpr)
+        hits = _indicators(truth)
+        result = _averaged("roc_auc", hits, _checked(hits, scores), weights, average, max_fpr)
     elif scores.shape[1] <= 2 and (positives := _positives(truth)) is not None:
         result = _binary(positives, scores, weights, max_fpr)
     elif max_fpr < 1:
@@ -103,13 +102,14 @@ def _indicators(truth: NDArray[Any]) -> NDArray[np.uint8]:
     return flags(truth > 0 if signed else truth, "y_true")
 
 
-def _scored(hits: NDArray[np.uint8], scores: NDArray[Any], weights: _Floats | None) -> Scored:
+def _checked(hits: NDArray[np.uint8], scores: NDArray[Any]) -> _Floats:
+    """The scores as `[class, sample]`, which must be the shape of `hits`."""
     if scores.shape != hits.T.shape:
-        cure = (
+        wanted = (
             "the positive label's column alone" if len(hits) == 1 else f"{len(hits):,} columns, one per class"
         )
-        raise InputError(f"y_score has shape {scores.shape}; give {cure}")
-    return Scored(hits, arguments.by_class(scores), weights)
+        raise InputError(f"y_score has shape {scores.shape}; give {wanted}")
+    return arguments.by_class(scores)
 
 
 def _positives(truth: NDArray[Any]) -> NDArray[np.uint8] | None:
@@ -137,7 +137,7 @@ def _binary(hits: NDArray[np.uint8], scores: NDArray[Any], weights: _Floats | No
             "give the greater label's column, y_score[:, 1]"
         )
     if weights is not None or max_fpr < 1:
-        return float(Scored(hits[None], arguments.by_class(scores), weights).areas(max_fpr).auc[0])
+        return float(_averaged("roc_auc", hits[None], arguments.by_class(scores), weights, "macro", max_fpr))
     try:
         return _core.binary_auc(hits, np.require(arguments.as_floats(scores)[:, 0], requirements=["C", "A"]))
     except InputError:
@@ -191,41 +191,41 @@ def _multi_class(
 
     positions = found.positions(Classes(tuple(classes), tuple(map(str, classes))))
     if multi_class == "ovr":
-        hits = positions == np.arange(len(classes))[:, None]
-        return _averaged(Scored(hits.view(np.uint8), by_class, weights), average, _aucs)
+        return _averaged("roc_auc", positions, by_class, weights, average)
     if weights is not None:
         raise InputError("sample_weight is not supported for multiclass one-vs-one ROC AUC; leave it out")
-    return one_vs_one(positions, by_class, None, average or "macro")
-
-
-def _aucs(areas: Areas) -> _Floats:
-    return areas.auc
-
-
-def _average_precisions(areas: Areas) -> _Floats:
-    if not areas.positives.all():
-        warn_of_no_positives()
-    return np.nan_to_num(areas.average_precision)
+    return _core.Classification(positions, classes=len(classes), scores=by_class).one_vs_one(
+        average or "macro"
+    )
 
 
 def _averaged(
-    scored: Scored, average: str | None, pick: Callable[[Areas], _Floats], max_fpr: float = 1.0
+    area: str,
+    truth: NDArray[Any],
+    scores: _Floats,
+    weights: _Floats | None,
+    average: str | None,
+    max_fpr: float = 1.0,
 ) -> float | _Floats:
-    """One undefined area makes the mean undefined, unless it has no weight."""
-    weights = None
-    if average == "micro":
-        scored = scored.pooled()
-    elif average == "samples":
-        weights = scored.weights
-        scored = Scored(np.ascontiguousarray(scored.hits.T), np.ascontiguousarray(scored.scores.T), None)
-    areas = scored.areas(max_fpr)
+    """Unlike in the engine's means, one undefined area makes the mean undefined, unless it has no weight."""
+    shares = None
+    if average == "samples":
+        truth, scores, shares, weights = (
+            np.ascontiguousarray(truth.T),
+            np.ascontiguousarray(scores.T),
+            weights,
+            None,
+        )
+    engine = _core.Classification(truth, classes=len(scores), scores=scores, weights=weights)
+    columns = engine.areas(pooled=average == "micro", max_fpr=max_fpr).columns()
+    values = columns[area]
     if average == "weighted":
-        weights = areas.positives
-        if np.isclose(weights.sum(), 0):
+        shares = columns["positives"]
+        if np.isclose(shares.sum(), 0):
             return 0.0
-    values = pick(areas)
+    if area == "average_precision" and not columns["positives"].all():
+        warn_of_no_positives()
+        values = np.nan_to_num(values)
     if average is None:
         return values
-    return float(
-        np.average(values if weights is None else np.where(weights == 0, 0, values), weights=weights)
-    )
+    return float(np.average(values if shares is None else np.where(shares == 0, 0, values), weights=shares))

@@ -80,10 +80,11 @@ def warn(code: str, message: str, *, undefined: bool = False) -> None:
 
     undefined: scikit-learn's would be an UndefinedMetricWarning. A caller who filters that has imported it.
     """
-    theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
+    undefined_class = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
     level = 2
     while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
         level += 1
     warnings.warn(
-        theirs(message) if undefined and theirs else BoxscoreWarning(code, message), stacklevel=level
+        undefined_class(message) if undefined and undefined_class else BoxscoreWarning(code, message),
+        stacklevel=level,
     )

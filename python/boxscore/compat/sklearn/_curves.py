@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ... import _core
 from ..._base.arguments import floats
 from ..._base.errors import InputError
-from ..._classifier.areas import Scored
 from ..._classifier.labels import Labels, listed
 from . import _arguments as arguments
 
@@ -84,7 +84,7 @@ def warn_of_no_positives() -> None:
 
 
 def samples_of(found: Labels, label: object) -> NDArray[np.uint8]:
-    return np.array([own == label for own in found.distinct], np.uint8).take(found.rows)
+    return np.array([candidate == label for candidate in found.distinct], np.uint8).take(found.rows)
 
 
 def _counts(
@@ -106,7 +106,8 @@ def _counts(
         )
     hits = samples_of(found, 1 if pos_label is None else arguments.read_label(pos_label, "pos_label"))
     weights = arguments.sample_weights(sample_weight, len(truth))
-    [(_, sweep)] = Scored(hits[None], arguments.by_class(scores), weights).sweeps()
+    engine = _core.Classification(hits[None], classes=1, scores=arguments.by_class(scores), weights=weights)
+    [sweep] = engine.sweeps()["sweeps"]
     thresholds, tp, fp = sweep.counts()
     if arguments.too_long_for_floats(scores):
         return np.unique(scores)[thresholds.astype(np.intp)], tp, fp

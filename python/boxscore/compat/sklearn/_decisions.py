@@ -14,7 +14,6 @@ from ... import _core
 from ..._base.arguments import array, choice, number
 from ..._base.errors import InputError
 from ..._base.labels import Label
-from ..._classifier.counts import confusion, mean, rates
 from ..._classifier.labels import Labels, flags, in_order, listed
 from . import _arguments as arguments
 
@@ -29,8 +28,8 @@ def accuracy_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, normalize: bool = True, sample_weight: ArrayLike | None = None
 ) -> float:
     """The share of samples with nothing wrong or, without `normalize`, their number."""
-    _, right, total = _read(y_true, y_pred, sample_weight).counts(None)
-    return right / total if arguments.switch(normalize, "normalize") else right
+    counts = _read(y_true, y_pred, sample_weight).counts()
+    return counts.accuracy if arguments.switch(normalize, "normalize") else counts.right
 
 
 def confusion_matrix(
@@ -52,8 +51,7 @@ def confusion_matrix(
     chosen = decisions.labels if labels is None else _chosen(labels, decisions)
     if set(chosen).isdisjoint(decisions.truth.distinct):
         raise InputError(f"At least one label specified must be in y_true; labels is [{listed(chosen)}]")
-    positions = decisions.positions(chosen)
-    cells = confusion(*positions, len(chosen) + 1, decisions.weights)[:-1, :-1]
+    cells = decisions.engine(chosen).confusion()[:-1, :-1]
     if len(chosen) == 1:
         message = "A single label was found in 'y_true' and 'y_pred'; for a full matrix, list all in labels"
         arguments.warn("one-class", message)
@@ -63,7 +61,7 @@ def confusion_matrix(
         if whole and cells.max() >= 2**53:
             # Floats have rounded such sums.
             exact = np.zeros((len(chosen) + 1,) * 2, np.int64)
-            np.add.at(exact, positions, weights.reshape(-1).astype(np.int64))
+            np.add.at(exact, decisions.positions(chosen), weights.reshape(-1).astype(np.int64))
             return exact[:-1, :-1].copy()
         return np.ascontiguousarray(cells, np.int64 if whole else np.float64)
     axes = {"true": 1, "pred": 0, "all": None}
@@ -93,22 +91,29 @@ def precision_recall_fscore_support(
     undefined = _zero_division(zero_division)
     decisions = _read(y_true, y_pred, sample_weight)
     cells, support = _rows(decisions, labels, pos_label, average)
-    found = rates(cells[:, 0], cells[:, 1], cells[:, 2], beta)
+    rates = _core.class_rates(tp=cells[:, 0], fp=cells[:, 1], misses=cells[:, 2], beta=beta)
+    columns = rates["precision"], rates["recall"], rates["f_score"]
     # At either end of beta the F-score is another rate, whose warning is enough.
     names = ("precision", "recall", "f-score" if 0 < beta < math.inf else None)
     for values, name, lacking in zip(
-        found.values(), names, ("predicted", "true", "true nor predicted"), strict=True
+        columns, names, ("predicted", "true", "true nor predicted"), strict=True
     ):
         gaps = np.isnan(values)
         values[gaps] = undefined
         if gaps.any() and zero_division == "warn" and name and name in warn_for:
             _warn_of_gaps(name, lacking, len(values), average)
 
-    precision, recall, f_score = found.values()
     if average is None:
-        return precision, recall, f_score, support
-    weights = support if average == "weighted" else decisions.weights if average == "samples" else None
-    return mean(precision, weights), mean(recall, weights), mean(f_score, weights), None
+        return (*columns, support)
+    weights = (
+        support.astype(float)
+        if average == "weighted"
+        else decisions.weights
+        if average == "samples"
+        else None
+    )
+    precision, recall, f_score = (_core.weighted_mean(values, weights) for values in columns)
+    return precision, recall, f_score, None
 
 
 def _one_rate(name: str, rate: str, position: int) -> _RateFunction:
@@ -178,15 +183,17 @@ class _SingleLabel:
         )
         return truth, predicted
 
-    def counts(self, chosen: Sequence[Any] | None) -> tuple[_Floats, float, float]:
-        """A row of tp, fp and fn for each chosen label; then the samples that are right, and all samples."""
-        labels = self.labels
-        cells, right, total = _core.single_label_counts(
-            *self.positions(labels), len(labels) + 1, self.weights
-        )
-        places = {label: place for place, label in enumerate(labels)}
-        rows = [places.get(label, len(labels)) for label in (labels if chosen is None else chosen)]
-        return cells.reshape(-1, 3)[rows], right, total
+    def engine(self, chosen: Sequence[Any]) -> _core.Classification:
+        truth, predicted = self.positions(chosen)
+        return _core.Classification(truth, classes=len(chosen) + 1, predicted=predicted, weights=self.weights)
+
+    def counts(self) -> _core.ClassCounts:
+        return self.engine(self.labels).counts()
+
+    def rows(self, chosen: Sequence[Any] | None) -> list[int] | slice:
+        """The places of the chosen labels in `counts()`, whose last class has no samples."""
+        places = {label: place for place, label in enumerate(self.labels)}
+        return slice(-1) if chosen is None else [places.get(label, -1) for label in chosen]
 
 
 @dataclass(frozen=True)
@@ -197,25 +204,32 @@ class _MultiLabel:
     predicted: NDArray[np.uint8]
     weights: _Floats | None
 
-    def counts(self, chosen: Sequence[Any] | None) -> tuple[_Floats, float, float]:
-        cells, right, total = _core.multi_label_counts(self.truth, self.predicted, self.weights)
-        return cells.reshape(-1, 3)[self._rows(chosen)], right, total
+    def counts(self) -> _core.ClassCounts:
+        return _core.Classification(
+            self.truth, classes=len(self.truth), predicted=self.predicted, weights=self.weights
+        ).counts()
 
-    def counts_by_sample(self, chosen: Sequence[Any] | None) -> _Floats:
-        rows = self._rows(chosen)
+    def cells_by_sample(self, chosen: Sequence[Any] | None) -> _Floats:
+        """Samples and classes change places."""
+        rows = self.rows(chosen)
         truth, predicted = (np.ascontiguousarray(side[rows].T) for side in (self.truth, self.predicted))
-        cells = _core.multi_label_counts(truth, predicted, None)[0].reshape(-1, 3)
+        cells = _cells(_MultiLabel(truth, predicted, None).counts())
         return cells if self.weights is None else cells * self.weights[:, None]
 
-    def _rows(self, chosen: Sequence[Any] | None) -> list[int] | slice:
+    def rows(self, chosen: Sequence[Any] | None) -> list[int] | slice:
         if chosen is None:
             return slice(None)
-        if strange := [label for label in chosen if label not in range(len(self.truth))]:
+        if unknown := [label for label in chosen if label not in range(len(self.truth))]:
             raise InputError(
-                f"All labels must be in [0, n labels) for multilabel targets; labels has {listed(strange)}, "
+                f"All labels must be in [0, n labels) for multilabel targets; labels has {listed(unknown)}, "
                 f"and there are {len(self.truth):,} columns"
             )
         return list(map(int, chosen))
+
+
+def _cells(counts: _core.ClassCounts) -> _Floats:
+    """A row of tp, fp and fn for each class."""
+    return np.column_stack([counts.column(key) for key in ("tp", "fp", "fn")]).astype(np.float64, copy=False)
 
 
 def _read(y_true: object, y_pred: object, sample_weight: object) -> _SingleLabel | _MultiLabel:
@@ -278,11 +292,12 @@ def _rows(
 
     whole = decisions.weights is None
     if average != "samples":
-        cells, right, _ = decisions.counts(chosen)
+        counts = decisions.counts()
+        cells = _cells(counts)[decisions.rows(chosen)]
         # With no sample right, scikit-learn's counts are floats.
-        whole &= right > 0 or isinstance(decisions, _MultiLabel)
+        whole &= counts.right > 0 or isinstance(decisions, _MultiLabel)
     elif isinstance(decisions, _MultiLabel):
-        cells = decisions.counts_by_sample(chosen)
+        cells = decisions.cells_by_sample(chosen)
     else:
         raise InputError("Samplewise metrics are not available for one label per sample; use another average")
     if average == "micro":

@@ -11,7 +11,6 @@ import numpy as np
 from ... import _core
 from ..._base.arguments import array
 from ..._base.errors import InputError
-from ..._classifier.counts import confusion
 from ..._protocol import Protocol
 from .._yolo import curves, images, pictures
 
@@ -105,8 +104,8 @@ class ConfusionMatrix:
             sides = np.stack([chosen, images.column(true, "targets", len(chosen))])
             if (strange := sides[~np.isin(sides, range(self.nc))]).size:
                 raise InputError(f"a sample has class {strange[0]:g}, but the matrix has {self.nc} classes")
-            positions = sides.astype(np.uint32)
-            self.matrix += confusion(positions[0], positions[1], len(self.matrix), None)
+            rows, columns = sides.astype(np.uint32)
+            self.matrix += _core.Classification(rows, classes=len(self.matrix), predicted=columns).confusion()
 
     def tp_fp(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         return images.tp_fp(self.matrix, self.nc)

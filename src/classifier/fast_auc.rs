@@ -1,15 +1,15 @@
 //! Exact AUC without a curve, by counting the pairs in which the positive outscores the negative.
 //!
-//! Scores become integer keys of their own width, and are dealt into buckets by their leading bits.
-//! Pairs that span two buckets follow from the buckets' sizes. Pairs within one are counted by dealing
-//! it again, until it is narrow enough for a table or small enough to compare outright. Nothing is ever
-//! fully sorted, and counts are integers, so the result does not depend on the threads.
+//! Scores become integer keys of their own width, and are distributed into buckets by their leading bits.
+//! Pairs that span two buckets follow from the buckets' sizes. Pairs within one are counted by
+//! splitting it again, until it is narrow enough for a table or small enough to compare outright. Nothing is
+//! ever fully sorted, and counts are integers, so the result does not depend on the threads.
 
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::refuse;
 
-/// Samples dealt by one task: few enough to stay in the second-level cache.
+/// The samples that one task takes are few enough to stay in the second-level cache.
 const CHUNK: usize = 1 << 16;
 const BUCKET_BITS: u32 = 10;
 const MAX_TABLE: u64 = 1 << 18;
@@ -20,7 +20,7 @@ impl Key for u64 {}
 
 pub trait Score: Copy + Sync {
     type Key: Key;
-    /// Rises with the score. Both zeros share a key, because they compare equal.
+    /// The key rises with the score. Both zeros share a key, because they compare equal.
     fn key(self) -> Self::Key;
     fn finite(self) -> bool;
 }
@@ -56,7 +56,7 @@ struct Buckets {
 }
 
 impl Buckets {
-    /// At least two, if `low < high`, and at most `1 << bits`.
+    /// There are at least two if `low < high`, and at most `1 << bits`.
     fn new(low: u64, high: u64, bits: u32) -> Self {
         let shift = (u64::BITS - (high - low).leading_zeros()).saturating_sub(bits.max(1));
         Self { low, shift, count: ((high - low) >> shift) as usize + 1 }
@@ -80,7 +80,7 @@ impl Quantiles {
         let stride = (scores.len() / 4096).max(16) | 1;
         let mut sample: Vec<u64> = scores.iter().step_by(stride).map(|score| score.key().into()).collect();
         sample.sort_unstable();
-        // Without its tails, so that an outlier cannot crowd all other scores into one slice.
+        // The tails are left out, so that an outlier cannot crowd all other scores into one slice.
         let tail = sample.len() / 256;
         let bits = (scores.len() / 16).max(1).ilog2().min(16);
         let slices = Buckets::new(sample[tail], sample[sample.len() - 1 - tail], bits);
@@ -107,7 +107,7 @@ struct Piles<K> {
 }
 
 impl<K: Key> Piles<K> {
-    fn deal(keys: &[K], piles: &[u16], count: usize) -> Self {
+    fn new(keys: &[K], piles: &[u16], count: usize) -> Self {
         let mut bounds = vec![0; count + 2];
         for &pile in piles {
             bounds[usize::from(pile) + 2] += 1;
@@ -115,18 +115,18 @@ impl<K: Key> Piles<K> {
         for pile in 2..bounds.len() {
             bounds[pile] += bounds[pile - 1];
         }
-        let mut dealt = vec![K::default(); keys.len()];
+        let mut grouped = vec![K::default(); keys.len()];
         for (&key, &pile) in keys.iter().zip(piles) {
             let place = &mut bounds[usize::from(pile) + 1];
-            dealt[*place] = key;
+            grouped[*place] = key;
             *place += 1;
         }
-        Self { keys: dealt, bounds }
+        Self { keys: grouped, bounds }
     }
 
     fn by_bucket(keys: &[K], buckets: Buckets) -> Self {
         let piles: Vec<u16> = keys.iter().map(|&key| buckets.of(key) as u16).collect();
-        Self::deal(keys, &piles, buckets.count)
+        Self::new(keys, &piles, buckets.count)
     }
 
     fn pile(&self, pile: usize) -> &[K] {
@@ -220,7 +220,7 @@ pub fn auc<S: Score>(hits: &[u8], scores: &[S], workers: Workers) -> Result<f64>
         let keys: Vec<S::Key> = scores.iter().map(|score| score.key()).collect();
         let pile = |(&key, &hit)| 2 * buckets.of(key) + u16::from(hit != 0);
         let piles: Vec<u16> = keys.iter().zip(hits).map(pile).collect();
-        Ok(Piles::deal(&keys, &piles, 2 * buckets.count))
+        Ok(Piles::new(&keys, &piles, 2 * buckets.count))
     })?;
     let gather = |pile| chunks.iter().map(|chunk| chunk.pile(pile)).collect::<Vec<_>>().concat();
     let within = |bucket| Pairs::count(&gather(2 * bucket + 1), &gather(2 * bucket), workers);
@@ -231,7 +231,8 @@ pub fn auc<S: Score>(hits: &[u8], scores: &[S], workers: Workers) -> Result<f64>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::classifier::{Scored, Weights, areas};
+    use crate::classifier::areas;
+    use crate::classifier::sweeps::unweighted;
 
     #[test]
     fn agrees_with_the_sweep_whatever_the_scores_and_balance() {
@@ -249,8 +250,7 @@ mod tests {
                 let hits: Vec<u8> = (0..count).map(|n| u8::from(unit(n + count) < share)).collect();
                 let narrow: Vec<f32> = (0..count).map(|n| shape(unit(n)) as f32).collect();
                 let scores: Vec<f64> = narrow.iter().map(|&score| score.into()).collect();
-                let sweep = Scored { hits: &hits, scores: &scores, weights: Weights(None) }.sweep(workers);
-                let expected = Ok(areas::auc(&sweep.unwrap(), 1.0));
+                let expected = Ok(areas::auc(&unweighted(&hits, &scores), 1.0));
                 assert_eq!(auc(&hits, &narrow, workers), expected);
                 assert_eq!(auc(&hits, &scores, workers), expected);
             }

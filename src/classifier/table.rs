@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::repeats::Repeats;
+use super::repeats::RepeatedSamples;
 use crate::base::error::{Result, excerpt};
 use crate::base::parallel::Workers;
 use crate::read::csv::{Column, Row, Table, normalize};
@@ -14,17 +14,24 @@ use crate::refuse;
 const MISSING: [&str; 10] =
     ["", "nan", "<na>", "#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"];
 
+pub struct LabelText {
+    pub text: String,
+    /// The number that the text spells, if any.
+    pub number: Option<f64>,
+    /// The line on which it first appears.
+    pub line: usize,
+}
+
 /// A column of labels, each kept once.
 #[derive(Default)]
-pub struct Labels {
-    /// Each distinct text, the number it spells if any, and the line on which it first appears.
-    pub distinct: Vec<(String, Option<f64>, usize)>,
+pub struct LabelColumn {
+    pub distinct: Vec<LabelText>,
     /// For each row, a position in `distinct`.
     pub rows: Vec<u32>,
     positions: FxHashMap<String, u32>,
 }
 
-impl Labels {
+impl LabelColumn {
     fn push(&mut self, row: &Row, column: Column) -> Result<()> {
         let text = row.text(column);
         if let Some(&position) = self.positions.get(text) {
@@ -36,18 +43,18 @@ impl Labels {
         }
         let position = self.distinct.len() as u32;
         self.positions.insert(text.into(), position);
-        // As a class code, 2.100 is the same name whatever the point means.
+        // In a class code such as 2.100, it does not matter whether the point groups thousands.
         let coded = text.contains('.') && !text.ends_with(".000");
         let number = row.float_if_any(column).or_else(|error| if coded { Ok(None) } else { Err(error) })?;
-        self.distinct.push((text.into(), number, row.line()));
+        self.distinct.push(LabelText { text: text.into(), number, line: row.line() });
         self.rows.push(position);
         Ok(())
     }
 }
 
-pub struct Columns {
-    pub labels: Vec<Labels>,
-    /// Row after row.
+pub struct SampleTable {
+    pub labels: Vec<LabelColumn>,
+    /// The scores of one sample are next to each other.
     pub scores: Vec<f64>,
     pub weights: Option<Vec<f64>>,
 }
@@ -60,7 +67,7 @@ pub fn read(
     scores: &[String],
     weights: Option<&String>,
     workers: Workers,
-) -> Result<Columns> {
+) -> Result<SampleTable> {
     let labels = [truth, predicted].concat();
     let names: Vec<&str> = labels.iter().chain(scores).chain(weights).map(String::as_str).collect();
     let normal: FxHashSet<String> = names.iter().map(|name| normalize(name)).collect();
@@ -76,13 +83,13 @@ pub fn read(
     let (label_columns, rest) = columns.split_at(labels.len());
     let (score_columns, weight_column) = rest.split_at(scores.len());
 
-    let mut found = Columns {
-        labels: labels.iter().map(|_| Labels::default()).collect(),
+    let mut samples = SampleTable {
+        labels: labels.iter().map(|_| LabelColumn::default()).collect(),
         scores: Vec::new(),
         weights: weights.map(|_| Vec::new()),
     };
     let (truth_columns, outputs) = columns.split_at(truth.len());
-    let mut repeats = Repeats::new(&table, truth_columns, outputs, !scores.is_empty());
+    let mut repeats = RepeatedSamples::new(&table, truth_columns, outputs, !scores.is_empty());
     let titles: Vec<String> = table.header().iter().map(|title| normalize(title)).collect();
     let holds_titles = |row: &Row| {
         let mut cells = (0..titles.len()).map(|at| normalize(row.text(Column(at))));
@@ -92,19 +99,19 @@ pub fn read(
     table.rows(workers, |row| {
         repeats.push(row);
         // The reader skips an exact repeat of the header. Any other would be taken for a sample.
-        if !found.labels[0].positions.contains_key(row.text(columns[0])) && holds_titles(row) {
+        if !samples.labels[0].positions.contains_key(row.text(columns[0])) && holds_titles(row) {
             return Err(row.error(
                 columns[0],
                 "is in a second header that differs from the first; write both parts alike",
             ));
         }
-        for (labels, &column) in found.labels.iter_mut().zip(label_columns) {
+        for (labels, &column) in samples.labels.iter_mut().zip(label_columns) {
             labels.push(row, column)?;
         }
         for &column in score_columns {
-            found.scores.push(row.number(column)?);
+            samples.scores.push(row.number(column)?);
         }
-        if let (Some(weights), &[column]) = (&mut found.weights, weight_column) {
+        if let (Some(weights), &[column]) = (&mut samples.weights, weight_column) {
             match row.number(column)? {
                 weight if weight < 0.0 => return Err(row.error(column, "is negative; a weight is 0 or more")),
                 weight => weights.push(weight),
@@ -112,9 +119,9 @@ pub fn read(
         }
         Ok(())
     })?;
-    if found.labels.iter().all(|labels| labels.rows.is_empty()) {
+    if samples.labels.iter().all(|labels| labels.rows.is_empty()) {
         refuse!(Format at path.display(), "{} has a header and no rows; add one row per sample", path.display());
     }
     repeats.check(path, &table, workers)?;
-    Ok(found)
+    Ok(samples)
 }

@@ -1,0 +1,332 @@
+//! Finds input that is easy to misread, above all scores that are counted for another class than their own.
+//!
+//! A weak model confuses classes too, so each finding needs a pattern that chance would hardly ever give.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+
+use super::counts::{Counts, weighted_mean};
+use super::samples::{Labels, Samples};
+use super::{Classification, Data, Task};
+
+/// A class counts as misplaced if another gets this many times more of its samples than it does.
+const LEAD: f64 = 3.0;
+/// The fewest samples on each side from which a pattern of scores is believed.
+const FEW: usize = 5;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Mixup {
+    /// The predicted labels number the classes in another order than the truth does.
+    PredictedOrder,
+    /// The rows of scores are in another order than the classes.
+    ScoreOrder,
+    /// A single row of scores falls with the positive class.
+    Reversed,
+    /// A single row of scores runs against the predicted labels, so it is the other class's.
+    OtherClass,
+    /// The scores are the confidence in the winning class, as the predicted labels show.
+    TopConfidenceByPredicted,
+    /// The same, as the high scores of the negatives show.
+    TopConfidenceByTruth,
+}
+
+crate::named!(Mixup {
+    PredictedOrder = "predicted-order",
+    ScoreOrder = "score-order",
+    Reversed = "reversed",
+    OtherClass = "other-class",
+    TopConfidenceByPredicted = "top-confidence-by-predicted",
+    TopConfidenceByTruth = "top-confidence-by-truth",
+});
+
+/// From a true class to the one that stands in for it. No two classes have the same stand-in.
+pub type Moves = BTreeMap<usize, usize>;
+
+pub struct Diagnosis {
+    /// The multi-label classes that every sample has, leaving out samples of no weight.
+    pub without_negatives: Vec<usize>,
+    /// Whether every sample of a multi-label problem is known to have exactly one class.
+    pub one_hot: bool,
+    pub mixup: Option<Mixup>,
+    /// The classes that the mix-up moves, if it is one of order.
+    pub moves: Moves,
+}
+
+impl Classification<'_> {
+    /// `drawn` holds [`Self::samples_to_draw`] positions of samples, drawn at random.
+    pub fn diagnosis(self, counts: &Counts, drawn: &[usize]) -> Diagnosis {
+        let multi_label = self.task() == Task::MultiLabel;
+        let (mixup, moves) = self.mixup(counts, drawn).unzip();
+        Diagnosis {
+            without_negatives: (0..self.classes)
+                .filter(|&class| multi_label && !self.has_negatives(class))
+                .collect(),
+            one_hot: multi_label && self.has_one_class_each(),
+            mixup,
+            moves: moves.unwrap_or_default(),
+        }
+    }
+
+    fn mixup(self, counts: &Counts, drawn: &[usize]) -> Option<(Mixup, Moves)> {
+        if let Some(mixup) = self.lone_row_mixup(counts) {
+            return Some((mixup, Moves::new()));
+        }
+        let multi_label = self.task() == Task::MultiLabel;
+        let moves = match self.data {
+            Data::Exact(samples) if multi_label && !drawn.is_empty() => {
+                moved_flags(samples, self.classes, drawn)
+            }
+            _ if self.is_decided() && !multi_label => self.moved_classes(counts),
+            _ => return None,
+        };
+        let mixup = match self.rows() {
+            0 => Mixup::PredictedOrder,
+            _ if self.predicted().is_some() && !multi_label => Mixup::PredictedOrder,
+            1 => Mixup::Reversed,
+            _ => Mixup::ScoreOrder,
+        };
+        match self.data {
+            _ if !moves.is_empty() => Some((mixup, moves)),
+            // The predicted labels may be right, and the scores beside them out of order.
+            Data::Exact(samples) if self.has_top_score() && samples.predicted.is_some() => {
+                let by_score = Self { data: Data::Exact(Samples { predicted: None, ..samples }), ..self };
+                by_score.mixup(&by_score.counts(), drawn)
+            }
+            _ => None,
+        }
+    }
+
+    /// Every pair of multi-label classes is compared, so only as many samples are read as a fixed amount of
+    /// work allows. Other problems need none.
+    pub fn samples_to_draw(self) -> usize {
+        let size = self.size().min(2000).min(100_000_000 / self.classes.pow(2).max(1));
+        let compared = matches!(self.data, Data::Exact(_)) && self.task() == Task::MultiLabel;
+        if compared && size >= 4 * FEW { size } else { 0 }
+    }
+
+    fn has_negatives(self, class: usize) -> bool {
+        match self.data {
+            Data::Exact(Samples { truth, weights, .. }) => truth
+                .hits(class)
+                .iter()
+                .enumerate()
+                .any(|(sample, &hit)| hit == 0 && weights.of(sample) > 0.0),
+            Data::Binned(tally) => tally.histograms[class].total(|bin| bin.negatives) > 0.0,
+        }
+    }
+
+    /// Bins show it only if every sample has the same class.
+    fn has_one_class_each(self) -> bool {
+        match self.data {
+            Data::Exact(samples) => samples.truth.positions().is_some(),
+            Data::Binned(tally) => {
+                let positives = tally.histograms.iter().map(|histogram| histogram.total(|bin| bin.positives));
+                positives.filter(|&count| count > 0.0).eq([tally.size as f64])
+            }
+        }
+    }
+
+    /// The confidence in the winning one of two classes is never under a half, whichever class wins.
+    fn lone_row_mixup(self, counts: &Counts) -> Option<Mixup> {
+        let positive = self.positive.filter(|_| self.rows() == 1)?;
+        let (low, high) = self.score_range();
+        let scale = if high > 1.0 { 100.0 } else { 1.0 };
+        let (low, high) = (low / scale, high / scale);
+        let upper_half = low >= 0.5 && high <= 1.0;
+        if let Data::Exact(Samples { predicted: Some(Labels::Positions(predicted)), scores, .. }) = self.data
+        {
+            return against_predicted(scores.row(0), predicted, positive as u32, upper_half);
+        }
+        if !(upper_half && low < 0.6 && high > 0.9 && self.threshold.is_none_or(|cut| cut == scale / 2.0)) {
+            return None;
+        }
+        let (scores, negatives): (Vec<f64>, Vec<f64>) = match self.data {
+            Data::Exact(Samples { truth, scores, weights, .. }) => {
+                let weight = |(sample, &hit): (usize, &u8)| f64::from(hit == 0) * weights.of(sample);
+                (scores.row(0).to_vec(), truth.hits(positive).iter().enumerate().map(weight).collect())
+            }
+            Data::Binned(tally) => {
+                tally.histograms[0].bins.iter().map(|bin| (bin.low, bin.negatives)).unzip()
+            }
+        };
+        // A model that calls everything positive, and is right to, is not this sure of the negatives.
+        let many = negatives.iter().sum::<f64>() >= (FEW as f64).max(counts.total / 4.0);
+        (many && weighted_mean(&scores, Some(&negatives)) > 0.75 * scale)
+            .then_some(Mixup::TopConfidenceByTruth)
+    }
+
+    /// The classes that are mostly predicted as another, where that forms a cycle or a chain.
+    fn moved_classes(self, counts: &Counts) -> Moves {
+        let each_class = || counts.classes.iter().map(|class| class.tp).zip(counts.truths.iter().copied());
+        let suspect: Vec<bool> =
+            each_class().map(|(tp, truths)| tp * LEAD < truths - tp + 1e-9 * truths).collect();
+        if suspect.iter().filter(|&&suspect| suspect).count() < 2 {
+            return Moves::new();
+        }
+        let cells = self.filled_cells(&suspect);
+        let (mut truths, mut right) = (vec![0.0; self.classes], vec![0.0; self.classes]);
+        // The first of the largest cells in each row, and in each column.
+        let (mut in_row, mut in_column) =
+            (vec![Cell::default(); self.classes], vec![Cell::default(); self.classes]);
+        for &cell in &cells {
+            truths[cell.truth] += cell.size;
+            right[cell.truth] += if cell.truth == cell.predicted { cell.size } else { 0.0 };
+            for largest in [&mut in_row[cell.truth], &mut in_column[cell.predicted]] {
+                *largest = if cell.size > largest.size { cell } else { *largest };
+            }
+        }
+        // A link joins a class to its commonest prediction, if no other suspect is predicted so more often.
+        let is_link = |cell: &&Cell| {
+            cell.size > 0.0
+                && in_column[cell.predicted] == **cell
+                && cell.size >= LEAD * right[cell.truth]
+                && (suspect[cell.predicted] || counts.truths[cell.predicted] == 0.0)
+        };
+        let links: Moves = in_row.iter().filter(is_link).map(|cell| (cell.truth, cell.predicted)).collect();
+
+        // Evidence is in nats. Each link pays for having been picked among all pairs of classes.
+        let picking = 2.0 * (self.classes as f64).ln();
+        let evidence = |class: usize| {
+            let share = counts.classes[links[&class]].predictions() / counts.total;
+            surprise(in_row[class].size, truths[class], share) - picking
+        };
+        let moved = |group: &[usize]| group.iter().map(|&class| in_row[class].size).sum::<f64>();
+        // Among many classes that look alike, some two will seem swapped.
+        let alike = (each_class().filter(|(tp, truths)| *tp < 0.8 * truths).count() as f64 / 2.0).ln();
+        // A group must be beyond a model that guesses, and beyond one that cannot tell its classes apart.
+        let convincing = |group: &[usize], least: f64| {
+            let stayed: f64 = group.iter().map(|&class| right[class]).sum();
+            group.len() > 1
+                && group.iter().map(|&class| evidence(class)).sum::<f64>() + picking > least
+                && surprise(moved(group), moved(group) + stayed, 0.5) - alike > least
+        };
+
+        let paths = long_paths(&links).into_iter();
+        let mut classes: Vec<usize> = (paths
+            .filter(|(path, cycle)| convincing(path, if *cycle { 4.5 } else { 9.0 })))
+        .flat_map(|(path, _)| path)
+        .collect();
+        // A weak model's shuffled classes show only here and there, but explain far more than the given order.
+        let strong: Vec<usize> = links.keys().copied().filter(|&class| evidence(class) > 0.0).collect();
+        let gain = moved(&strong) / self.size() as f64;
+        if gain > LEAD * counts.accuracy() && strong.len() > 2 && convincing(&strong, 9.0) {
+            classes.extend(strong);
+        }
+        classes.into_iter().map(|class| (class, links[&class])).collect()
+    }
+
+    /// The cells of the confusion matrix that hold samples, in the chosen rows and in order. Evidence comes
+    /// from the number of samples, so any weight above 0 counts as 1.
+    fn filled_cells(self, chosen: &[bool]) -> Vec<Cell> {
+        let binned = matches!(self.data, Data::Binned(_));
+        let mut sizes = FxHashMap::<(u32, u32), f64>::default();
+        self.for_each_pair(|truth, predicted, weight| {
+            if chosen[truth] && weight > 0.0 {
+                *sizes.entry((truth as u32, predicted as u32)).or_default() +=
+                    if binned { weight } else { 1.0 };
+            }
+        });
+        let cell =
+            |((truth, predicted), size)| Cell { truth: truth as usize, predicted: predicted as usize, size };
+        let mut cells: Vec<Cell> = sizes.into_iter().map(cell).collect();
+        cells.sort_unstable_by_key(|cell| (cell.truth, cell.predicted));
+        cells
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Cell {
+    truth: usize,
+    predicted: usize,
+    size: f64,
+}
+
+/// What a single row of scores shows beside the predicted labels.
+fn against_predicted(scores: &[f64], predicted: &[u32], positive: u32, upper_half: bool) -> Option<Mixup> {
+    // The number of samples, the least score and the greatest, for those predicted negative and positive.
+    let mut sides = [(0, f64::INFINITY, f64::NEG_INFINITY); 2];
+    for (&score, &class) in scores.iter().zip(predicted) {
+        let side = &mut sides[usize::from(class == positive)];
+        *side = (side.0 + 1, side.1.min(score), side.2.max(score));
+    }
+    let [(negatives, least_negative, _), (positives, least_positive, greatest_positive)] = sides;
+    if !upper_half {
+        return (positives.min(negatives) >= FEW && least_negative > greatest_positive)
+            .then_some(Mixup::OtherClass);
+    }
+    // If many negatives outscore a positive, no threshold on these scores gives the decisions, or comes near.
+    let above =
+        scores.iter().zip(predicted).filter(|&(&score, &class)| class != positive && score > least_positive);
+    (above.count() as f64 > (negatives as f64 / 4.0).max(1.0)).then_some(Mixup::TopConfidenceByPredicted)
+}
+
+/// The multi-label classes that follow each other's rows of outputs, and not their own.
+fn moved_flags(samples: Samples, classes: usize, drawn: &[usize]) -> Moves {
+    let size = drawn.len();
+    // Twice the rank of each output within its row, as `[sample, row]`. Tied outputs share their mean rank.
+    let mut ranks = vec![0u32; size * classes];
+    for row in 0..classes {
+        let output = |sample: usize| match samples.predicted {
+            Some(Labels::Flags(flags)) if samples.scores.rows == 0 => f64::from(flags.row(row)[sample]),
+            _ => samples.scores.row(row)[sample],
+        };
+        let mut outputs: Vec<(f64, usize)> = drawn.iter().map(|&sample| output(sample)).zip(0..).collect();
+        outputs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let mut below = 0;
+        for tied in outputs.chunk_by(|a, b| a.0 == b.0) {
+            tied.iter().for_each(|&(_, at)| ranks[at * classes + row] = (2 * below + tied.len()) as u32);
+            below += tied.len();
+        }
+    }
+    // Mann and Whitney's z, of a class's truth against each row. Scaled to run from 0 to 1, ranks have a
+    // variance of at most 1/12, however skewed the outputs are.
+    let z_scores = |class: usize| {
+        let (hits, mut sums, mut positives) = (samples.truth.hits(class), vec![0u32; classes], 0.0);
+        for (ranks, _) in ranks.chunks(classes).zip(drawn).filter(|&(_, &sample)| hits[sample] != 0) {
+            sums.iter_mut().zip(ranks).for_each(|(sum, rank)| *sum += rank);
+            positives += 1.0;
+        }
+        let size = size as f64;
+        let spread = f64::sqrt(positives * (1.0 - positives / size)).max(0.5) / 12f64.sqrt();
+        sums.into_iter().map(|sum| (f64::from(sum) / (2.0 * size) - positives / 2.0) / spread).collect()
+    };
+    let z: Vec<Vec<f64>> = (0..classes).map(z_scores).collect();
+    let first_best =
+        |z: &dyn Fn(usize) -> f64| (0..classes).fold(0, |best, at| if z(at) > z(best) { at } else { best });
+    let margin = 1.5 + (2.0 * (classes as f64).ln()).sqrt();
+    let link = |class: usize| {
+        let row = first_best(&|row| z[class][row]);
+        let (best, in_place) = (z[class][row], z[class][class].max(0.0));
+        let misplaced = best > LEAD * in_place && best - in_place > margin;
+        (misplaced && first_best(&|other| z[other][row]) == class).then_some((class, row))
+    };
+    let links: Moves = (0..classes).filter_map(link).collect();
+    long_paths(&links).into_iter().flat_map(|(path, _)| path).map(|class| (class, links[&class])).collect()
+}
+
+/// The cycles among the links, and the chains of more than three links, each with whether it is a cycle.
+fn long_paths(links: &Moves) -> Vec<(Vec<usize>, bool)> {
+    let (mut left, mut paths) = (links.clone(), Vec::new());
+    let targets: BTreeSet<&usize> = links.values().collect();
+    // Once the chains have been followed from their starts, only cycles are left.
+    for &start in links.keys().filter(|class| !targets.contains(class)).chain(links.keys()) {
+        let (mut path, mut at) = (Vec::new(), start);
+        while let Some(next) = left.remove(&at) {
+            path.push(std::mem::replace(&mut at, next));
+        }
+        if path.len() > 3 || (at == start && !path.is_empty()) {
+            paths.push((path, at == start));
+        }
+    }
+    paths
+}
+
+/// Chernoff's bound on the negative logarithm of the probability of so many hits.
+fn surprise(hits: f64, tries: f64, chance: f64) -> f64 {
+    if hits <= tries * chance || chance <= 0.0 {
+        return 0.0;
+    }
+    let sides = [(hits, chance), (tries - hits, 1.0 - chance)].into_iter().filter(|side| side.0 > 0.0);
+    sides.map(|(count, share)| count * (count / tries / share).ln()).sum()
+}

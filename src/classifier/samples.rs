@@ -1,0 +1,83 @@
+//! A classifier's samples, borrowed from the caller's arrays. The caller has checked their shapes and values.
+
+use std::borrow::Cow;
+
+/// A row for each class and a column for each sample, row after row.
+#[derive(Clone, Copy, Default)]
+pub struct Matrix<'a, T> {
+    pub values: &'a [T],
+    pub rows: usize,
+    pub columns: usize,
+}
+
+impl<'a, T> Matrix<'a, T> {
+    pub fn row(&self, row: usize) -> &'a [T] {
+        &self.values[row * self.columns..][..self.columns]
+    }
+}
+
+/// The classes that each sample has, or is predicted to have.
+#[derive(Clone, Copy)]
+pub enum Labels<'a> {
+    /// The position of each sample's one class.
+    Positions(&'a [u32]),
+    /// 1 where a sample has a class, and otherwise 0.
+    Flags(Matrix<'a, u8>),
+}
+
+impl<'a> Labels<'a> {
+    pub fn size(self) -> usize {
+        match self {
+            Self::Positions(positions) => positions.len(),
+            Self::Flags(flags) => flags.columns,
+        }
+    }
+
+    /// 1 for each sample that has the class, and 0 for the others.
+    pub fn hits(self, class: usize) -> Cow<'a, [u8]> {
+        match self {
+            Self::Positions(positions) => positions.iter().map(|&at| u8::from(at == class as u32)).collect(),
+            Self::Flags(flags) => flags.row(class).into(),
+        }
+    }
+
+    /// Each sample's class. None unless every sample has exactly one, as in a one-hot matrix.
+    pub fn positions(self) -> Option<Cow<'a, [u32]>> {
+        let flags = match self {
+            Self::Positions(positions) => return Some(positions.into()),
+            Self::Flags(flags) => flags,
+        };
+        if flags.values.iter().map(|&flag| usize::from(flag)).sum::<usize>() != flags.columns {
+            return None;
+        }
+        // There are as many flags as samples, so if no sample lacks one, none has two.
+        let mut positions = vec![u32::MAX; flags.columns];
+        for class in 0..flags.rows {
+            for (position, &flag) in positions.iter_mut().zip(flags.row(class)) {
+                *position = if flag == 0 { *position } else { class as u32 };
+            }
+        }
+        (!positions.contains(&u32::MAX)).then_some(positions.into())
+    }
+}
+
+/// One per sample, or None where every sample counts once.
+#[derive(Clone, Copy)]
+pub struct Weights<'a>(pub Option<&'a [f64]>);
+
+impl Weights<'_> {
+    #[inline]
+    pub fn of(self, sample: usize) -> f64 {
+        self.0.map_or(1.0, |weights| weights[sample])
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Samples<'a> {
+    pub truth: Labels<'a>,
+    /// Of the same kind as `truth`.
+    pub predicted: Option<Labels<'a>>,
+    /// Finite. There are no rows if only labels were predicted.
+    pub scores: Matrix<'a, f64>,
+    pub weights: Weights<'a>,
+}
