@@ -54,33 +54,25 @@ class Sweeps:
     threads: int | None = None
 
     def confidence_curve(self, index: int | None) -> ConfidenceCurve:
-        confidence, *counts, precision, recall, f1 = self._columns(index)
-        tp, fp, fn = counts if self.weighted else (column.astype(np.int64) for column in counts)
-        return ConfidenceCurve(
-            name=ALL_CLASSES if index is None else self.classes.names[index],
+        return ConfidenceCurve._of(
+            self._columns(index),
+            weighted=self.weighted,
+            name=self.name(index),
             iou=self.iou,
-            confidence=confidence,
-            tp=tp,
-            fp=fp,
-            fn=fn,
-            precision=precision,
-            recall=recall,
-            f1=f1,
             per_class=tuple(map(self.confidence_curve, self.with_truth())) if index is None else (),
         )
 
     def pr_curve(self, index: int | None, ap: Sequence[float], lines: Sequence[Any] = ()) -> PrCurve:
         """`ap` is every class's average precision. A detector adds the `lines` that enclose those areas."""
-        confidence, _, _, _, precision, recall, _ = self._columns(index)
-        members = self.with_truth() if index is None else [index]
+        columns = self._columns(index)
         return PrCurve(
-            name=ALL_CLASSES if index is None else self.classes.names[index],
+            name=self.name(index),
             iou=self.iou,
-            confidence=confidence,
-            precision=precision,
-            recall=recall,
-            ap=math.fsum(ap[i] for i in members) / len(members) if members else math.nan,
-            per_class=tuple(self.pr_curve(i, ap, lines) for i in members) if index is None else (),
+            confidence=columns["confidence"],
+            precision=columns["precision"],
+            recall=columns["recall"],
+            ap=_core.mean_ap(self.sweeps, ap) if index is None else ap[index],
+            per_class=tuple(self.pr_curve(i, ap, lines) for i in self.with_truth()) if index is None else (),
             _line=(lines[index][::2], lines[index][1::2]) if lines and index is not None else None,
         )
 
@@ -110,19 +102,13 @@ class Sweeps:
         max_fp: float | None = None,
     ) -> Threshold:
         beta = number(beta, "beta", 0, 1e6)
-        targets = (
-            None if min_precision is None else number(min_precision, "min_precision", 0, 1),
-            None if min_recall is None else number(min_recall, "min_recall", 0, 1),
-            max_fp,
+        min_precision = None if min_precision is None else number(min_precision, "min_precision", 0, 1)
+        min_recall = None if min_recall is None else number(min_recall, "min_recall", 0, 1)
+        best = self._curve(index, beta).best(
+            min_precision=min_precision, min_recall=min_recall, max_fp=max_fp
         )
-        confidence, reached = self._curve(index, beta).best(*targets) or (math.nan, False)
-        return Threshold(
-            confidence=confidence,
-            beta=beta,
-            f_beta=self._point(index, confidence, beta)["f1"],
-            reached=reached,
-            **self._point(index, confidence, 1.0),
-        )
+        f_beta = self._point(index, best["confidence"], beta)["f1"]
+        return Threshold(**best, beta=beta, f_beta=f_beta, **self._point(index, best["confidence"], 1.0))
 
     def slider(self, index: int | None, confidence: float | None, note: str) -> Slider:
         """The report's slider. It starts at `confidence`, or else at the best F1."""
@@ -136,28 +122,31 @@ class Sweeps:
         points = [self.point(index, stop) for stop in stops]
         tp, fp = np.zeros((2, len(self.sweeps), len(stops)))
         for row, sweep in enumerate(self.sweeps):
-            scores, *counts = sweep.counts()
-            tp[row], fp[row] = (at_stops(scores, column, stops) for column in counts)
+            scores = sweep.confidence
+            tp[row], fp[row] = at_stops(scores, sweep.tp, stops), at_stops(scores, sweep.fp, stops)
         return Slider(
             stops=stops,
             start=0 if math.isnan(start) else min(int(stops.searchsorted(start)), len(stops) - 1),
             best=int(stops.searchsorted(best)) if math.isfinite(best) else None,
-            scope=ALL_CLASSES if index is None else self.classes.names[index],
+            scope=self.name(index),
             note=note,
             points=[[p.precision, p.recall, p.f1, p.tp, p.fp, p.fn] for p in points],
             tp=tp,
             fp=fp,
         )
 
+    def name(self, index: int | None) -> str:
+        return ALL_CLASSES if index is None else self.classes.names[index]
+
     def with_truth(self) -> list[int]:
         return [index for index, sweep in enumerate(self.sweeps) if sweep.positives > 0]
 
     @cached_property
     def _mean_f1_curve(self) -> _core.Curve:
-        """Every view needs it, if only for its default confidence, and it takes a sort of all the scores."""
+        """It is kept, since it takes a sort of all the scores, and every default confidence comes from it."""
         return _core.mean_curve(self.sweeps, 1.0, self.threads)
 
-    def _columns(self, index: int | None) -> list[Any]:
+    def _columns(self, index: int | None) -> dict[str, Any]:
         return (self._mean_f1_curve if index is None else self.sweeps[index]).columns()
 
     def _curve(self, index: int | None, beta: float) -> _core.Curve:
@@ -168,13 +157,12 @@ class Sweeps:
     def _point(self, index: int | None, confidence: float | list[float], beta: float) -> dict[str, Any]:
         if index is None:
             each = confidence if isinstance(confidence, list) else [confidence] * len(self.sweeps)
-            values = _core.mean_point(self.sweeps, each, beta)
+            point = _core.mean_point(self.sweeps, each, beta)
         else:
-            own = confidence[index] if isinstance(confidence, list) else confidence
-            values = self.sweeps[index].point(own, beta)
-        counts = values[:3] if self.weighted else map(int, values[:3])
-        keys = ("tp", "fp", "fn", "precision", "recall", "f1")
-        return {"iou": self.iou, **dict(zip(keys, (*counts, *values[3:]), strict=True))}
+            level = confidence[index] if isinstance(confidence, list) else confidence
+            point = self.sweeps[index].point(level, beta)
+        counts = {} if self.weighted else {key: int(point[key]) for key in ("tp", "fp", "fn")}
+        return {"iou": self.iou, **point, **counts}
 
     def _confidences(self, confidence: object) -> list[float]:
         """Classes without truth may be left out of a mapping; they then keep no prediction."""
@@ -204,15 +192,7 @@ def roc_curve(
     level: str | None,
     per_class: tuple[RocCurve, ...] = (),
 ) -> RocCurve:
-    confidence, fpr, tpr, auc = sweep.roc(negatives)
+    curve = sweep.roc(negatives)
     return RocCurve(
-        name=name,
-        level=level,
-        confidence=confidence,
-        fpr=fpr,
-        tpr=tpr,
-        auc=auc,
-        positives=sweep.positives,
-        negatives=negatives,
-        per_class=per_class,
+        name=name, level=level, positives=sweep.positives, negatives=negatives, per_class=per_class, **curve
     )

@@ -6,10 +6,9 @@ use pyo3::prelude::*;
 use super::run;
 use super::sweep::Sweep;
 use crate::base::error::Result;
-use crate::base::order::by_falling_score;
-use crate::curves::average_precision::Hits;
+use crate::curves::average_precision::of_samples;
 use crate::curves::sweep;
-use crate::dataset::{Checks, Row};
+use crate::dataset::{Checks, Keep, Row, Side};
 use crate::geometry::iou_matrix;
 use crate::matching::match_matrix;
 use crate::refuse;
@@ -30,10 +29,12 @@ fn box_iou(
     py: Python,
     a: PyReadonlyArray2<f64>,
     b: PyReadonlyArray2<f64>,
-    checks: Checks,
+    box_format: &str,
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
     let (a, b, out) = (a.as_slice()?, b.as_slice()?, out.as_slice_mut()?);
+    let (box_format, geometry) = (box_format.parse()?, Default::default());
+    let checks = Checks { side: Side::Truth, box_format, drop_invalid: false, geometry, keep: Keep::All };
     run(py, None, |workers| {
         iou_matrix(checked("a", a, checks)?, checked("b", b, checks)?, checks.box_format, out, workers)
     })
@@ -76,15 +77,7 @@ fn average_precision(
     method: &str,
 ) -> PyResult<f64> {
     let samples = samples(&hits, &scores)?;
-    run(py, None, |workers| {
-        let Ok(counted) = u32::try_from(samples.len()) else {
-            refuse!(Limit, "there are more than 2^32 scores, which is the limit")
-        };
-        let sorted = by_falling_score(&[&samples], |sample| sample.0, |_| 0, workers)?;
-        let positions: Vec<u32> =
-            sorted.iter().zip(1..).filter(|(sample, _)| sample.1).map(|(_, position)| position).collect();
-        Ok(Hits { positions: &positions, counted, positives }.average_precision(method.parse()?))
-    })
+    run(py, None, |workers| of_samples(&samples, positives, method.parse()?, workers))
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

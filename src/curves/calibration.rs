@@ -13,6 +13,16 @@ pub struct Calibration {
     pub ece: f64,
 }
 
+/// Probabilities that were computed in single precision can overshoot by a rounding error.
+pub fn is_probability(score: f64) -> bool {
+    (-1e-6..=1.0 + 1e-6).contains(&score)
+}
+
+/// A score that is not a probability, if the sweeps have any.
+pub fn improbable_score(sweeps: &[&Sweep]) -> Option<f64> {
+    sweeps.iter().filter_map(|sweep| sweep.score_range()).flatten().find(|&score| !is_probability(score))
+}
+
 /// Pools the sweeps' scores at or above `least` into equal bins of 0 to 1. A score on an edge belongs to
 /// the bin below it.
 pub fn calibration(sweeps: &[&Sweep], bins: usize, least: f64) -> Calibration {

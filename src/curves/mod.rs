@@ -2,6 +2,7 @@
 
 pub mod average_precision;
 pub mod calibration;
+pub mod confusion;
 pub mod interval;
 pub mod mean;
 pub mod roc;

@@ -4,7 +4,7 @@ use crate::base::error::Result;
 use crate::base::order::{TASK, by_falling_score, sorted_by_falling_score};
 use crate::base::parallel::Workers;
 
-/// What lowering the confidence through one class's scores lets in. Counts are floats so that samples
+/// One class's true and false positives at or above each of its scores. Counts are floats so that samples
 /// can carry weights; whole counts stay exact.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Sweep {
@@ -48,6 +48,16 @@ impl Sweep {
             0 => (0.0, 0.0),
             kept => (self.tp[kept - 1], self.fp[kept - 1]),
         }
+    }
+
+    pub fn point(&self, confidence: f64, beta: f64) -> Point {
+        let (tp, fp) = self.counts_at(confidence);
+        Point::new(tp, fp, self.positives, beta)
+    }
+
+    /// The lowest and the highest score, unless there are none.
+    pub fn score_range(&self) -> Option<[f64; 2]> {
+        Some([*self.confidence.last()?, *self.confidence.first()?])
     }
 
     /// One field of the point at every score.
@@ -129,7 +139,7 @@ impl Curve {
 /// exact, so a long sweep does not drift and agrees to the bit with a fresh sum at any confidence.
 struct Mean {
     beta: f64,
-    classes: Vec<Share>,
+    classes: Vec<ClassPoint>,
     tp: f64,
     fp: f64,
     rates: [i128; 3],
@@ -138,8 +148,9 @@ struct Mean {
     counted: [f64; 3],
 }
 
+/// What one class adds to a [`Mean`].
 #[derive(Default)]
-struct Share {
+struct ClassPoint {
     positives: f64,
     tp: f64,
     fp: f64,
@@ -150,11 +161,11 @@ impl Mean {
     const ONE: f64 = (1u64 << 62) as f64;
 
     fn new(sweeps: &[&Sweep], beta: f64) -> Self {
-        let share = |sweep: &&Sweep| Share { positives: sweep.positives, ..Share::default() };
+        let class = |sweep: &&Sweep| ClassPoint { positives: sweep.positives, ..ClassPoint::default() };
         let with_positives = sweeps.iter().filter(|sweep| sweep.positives > 0.0).count() as f64;
         Self {
             beta,
-            classes: sweeps.iter().map(share).collect(),
+            classes: sweeps.iter().map(class).collect(),
             tp: 0.0,
             fp: 0.0,
             rates: [0; 3],
@@ -165,19 +176,19 @@ impl Mean {
 
     /// A class's counts may only rise.
     fn set(&mut self, class: usize, tp: f64, fp: f64) {
-        let share = &mut self.classes[class];
-        if share.tp + share.fp == 0.0 && tp + fp > 0.0 && share.positives > 0.0 {
+        let held = &mut self.classes[class];
+        if held.tp + held.fp == 0.0 && tp + fp > 0.0 && held.positives > 0.0 {
             self.counted[0] += 1.0;
         }
-        self.tp += tp - std::mem::replace(&mut share.tp, tp);
-        self.fp += fp - std::mem::replace(&mut share.fp, fp);
+        self.tp += tp - std::mem::replace(&mut held.tp, tp);
+        self.fp += fp - std::mem::replace(&mut held.fp, fp);
         if tp > 0.0 {
-            let point = Point::new(tp, fp, share.positives, self.beta);
+            let point = Point::new(tp, fp, held.positives, self.beta);
             let rates = [point.precision, point.recall, point.f_score].map(|rate| (rate * Self::ONE) as i64);
-            for ((sum, new), old) in self.rates.iter_mut().zip(rates).zip(share.rates) {
+            for ((sum, new), old) in self.rates.iter_mut().zip(rates).zip(held.rates) {
                 *sum += i128::from(new - old);
             }
-            share.rates = rates;
+            held.rates = rates;
         }
     }
 
@@ -196,6 +207,15 @@ pub fn mean_point(sweeps: &[&Sweep], confidences: &[f64], beta: f64) -> Point {
         mean.set(class, tp, fp);
     }
     mean.point()
+}
+
+/// The mean of each class's `ap`, over the classes that have positives. The sum is in fixed point, so that it
+/// is rounded only once and does not depend on the order of the classes.
+pub fn mean_ap(sweeps: &[&Sweep], ap: &[f64]) -> f64 {
+    const ONE: f64 = (1u128 << 96) as f64;
+    let counted = sweeps.iter().zip(ap).filter(|(sweep, _)| sweep.positives > 0.0).map(|(_, ap)| ap);
+    let sum: Option<i128> = counted.clone().map(|ap| ap.is_finite().then_some((ap * ONE) as i128)).sum();
+    sum.map_or(f64::NAN, |sum| sum as f64 / ONE / counted.count() as f64)
 }
 
 /// [`mean_point`] at every score that any class has.

@@ -17,10 +17,10 @@ from scoring import close
 @given(strategies.scenes(max_images=1))
 def test_box_iou(scene):
     a, b = ([each.box for each in side] for side in (scene.images[0].truths, scene.images[0].predictions))
-    ours = boxscore.box_iou(a, b, box_format=scene.box_format)
-    assert ours.shape == (len(a), len(b))
+    found = boxscore.box_iou(a, b, box_format=scene.box_format)
+    assert found.shape == (len(a), len(b))
     expected = [geometry.box_iou(one, other, scene.box_format, "coco") for one in a for other in b]
-    assert ours.ravel().tolist() == close(expected)
+    assert found.ravel().tolist() == close(expected)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 7), (5, 8), (9, 33), (800, 700)])
@@ -36,8 +36,8 @@ _ious = st.sampled_from([0.0, 0.3, 0.5, 0.5, 0.55, 0.75, 0.9, 1.0])
 def test_match(scores, rule, data):
     iou = data.draw(st.lists(st.lists(_ious, min_size=len(scores), max_size=len(scores)), max_size=5))
     thresholds = data.draw(st.lists(_ious, min_size=1, max_size=3) | st.just([n / 70 for n in range(70)]))
-    ours = boxscore.match(iou, scores, thresholds=thresholds, rule=rule)
-    assert ours.tolist() == matching.match(iou, scores, thresholds, rule)
+    found = boxscore.match(iou, scores, thresholds=thresholds, rule=rule)
+    assert found.tolist() == matching.match(iou, scores, thresholds, rule)
 
 
 def test_one_threshold_gives_one_row():
@@ -51,10 +51,10 @@ _unfound = st.sampled_from([0, 0, 1, 3, 90])
 @given(_samples, _unfound)
 def test_sweep(samples, unfound):
     hits, scores = [hit for hit, _ in samples], [score for _, score in samples]
-    ours = boxscore.sweep(hits, scores, positives=sum(hits) + unfound)
+    found = boxscore.sweep(hits, scores, positives=sum(hits) + unfound)
     expected = sweep(Ledger(scores=scores, hits=hits, positives=sum(hits) + unfound))
-    assert ours.confidence.tolist() == list(expected)
-    rows = zip(ours.tp, ours.fp, ours.fn, ours.precision, ours.recall, ours.f1, strict=True)
+    assert found.confidence.tolist() == list(expected)
+    rows = zip(found.tp, found.fp, found.fn, found.precision, found.recall, found.f1, strict=True)
     for row, point in zip(rows, expected.values(), strict=True):
         assert row == close(tuple(vars(point).values()))
 
@@ -64,8 +64,8 @@ def test_sweep(samples, unfound):
 def test_average_precision(method, samples, unfound):
     hits, scores = [hit for hit, _ in samples], [score for _, score in samples]
     ranked, positives = [hits[index] for index in matching.by_falling_score(scores)], sum(hits) + unfound
-    ours = boxscore.average_precision(hits, scores, positives=positives, method=method)
-    assert ours == close(integration.average_precision(ranked, positives, method))
+    found = boxscore.average_precision(hits, scores, positives=positives, method=method)
+    assert found == close(integration.average_precision(ranked, positives, method))
 
 
 BOX = [[0, 0, 1, 1]]

@@ -45,7 +45,7 @@ def test_detectors_agree_with_the_twin(scene, protocol, bins, floor, data):
     iou = data.draw(st.sampled_from(protocol.iou_thresholds))
     label = data.draw(st.sampled_from([None, *scene.labels]))
     ledgers = [ledger(scene, protocol, each, iou) for each in scene.labels if label in (None, each)]
-    samples = [(hit, score, 1.0) for own in ledgers for hit, score in zip(own.hits, own.scores, strict=True)]
+    samples = [(hit, score, 1.0) for one in ledgers for hit, score in zip(one.hits, one.scores, strict=True)]
     result = score(scene, protocol)
     if all(0 <= sample[1] <= 1 for sample in samples):
         assert_as_twin(

@@ -40,10 +40,15 @@ class Pictures:
     def __init__(self, folder: str | os.PathLike[str], *, has_boxes: bool) -> None:
         self._folder = path_text(folder, "images (--images)")
         if not has_boxes:
-            raise InputError("thumbnails need the boxes, which were not kept; keep them, or leave images out")
+            raise InputError(
+                "thumbnails need the boxes, which were not kept; keep them, or leave images out",
+                "needs-boxes",
+            )
         if not os.path.isdir(self._folder):
             raise InputError(
-                f"images (--images) is {self._folder!r}, which is not a folder; give the pictures' folder"
+                f"images (--images) is {self._folder!r}, which is not a folder; give the pictures' folder",
+                "unreadable",
+                self._folder,
             )
         self._by_name: dict[str, list[tuple[list[str], str]]] = {}
         for name, path in scan(self._folder).pictures.items():
@@ -97,13 +102,13 @@ class Pictures:
         """The files of that name whose folders agree with the name's for longest."""
         parts = _parts(without_extension(name))
 
-        def agreement(own: list[str]) -> tuple[int, bool]:
-            shared = max(length for length in range(1, len(own) + 1) if own[-length:] == parts[-length:])
-            return shared, shared == len(own)
+        def agreement(candidate: list[str]) -> tuple[int, bool]:
+            shared = max(n for n in range(1, len(candidate) + 1) if candidate[-n:] == parts[-n:])
+            return shared, shared == len(candidate)
 
         found = self._by_name.get(parts[-1], [])
-        most = max((agreement(own) for own, _ in found), default=None)
-        return [path for own, path in found if agreement(own) == most]
+        most = max((agreement(candidate) for candidate, _ in found), default=None)
+        return [path for candidate, path in found if agreement(candidate) == most]
 
 
 def _parts(name: str) -> list[str]:
@@ -157,7 +162,7 @@ def _placed(boxes: Boxes, region: Sequence[float]) -> Sketch:
     middle = [(region[0] + region[2]) / 2, (region[1] + region[3]) / 2] * 2
 
     def place(box: Sequence[float]) -> list[int]:
-        # Bounded, since a box may lie anywhere. In this order, min and max also replace a NaN.
+        # The edges are bounded, since a box may lie anywhere. In this order, min and max also replace NaN.
         x1, y1, x2, y2 = [round(max(-999, min(999, (box[side] - middle[side]) * scale))) for side in range(4)]
         return [x1 + CANVAS[0] // 2, y1 + CANVAS[1] // 2, x2 - x1, y2 - y1]
 

@@ -23,10 +23,10 @@ def box_iou(a: ArrayLike, b: ArrayLike, *, box_format: str) -> NDArray[np.float6
     box_format: "xyxy", "xywh" or "cxcywh".
     """
     believed = believed_format([{"boxes": a}, {"boxes": b}], box_format, "box_iou")
-    checks = ("truth", choice(believed, "box_format", BOX_FORMATS), False)
+    box_format = choice(believed, "box_format", BOX_FORMATS)
     first, second = floats(box_array(a, "a"), "a"), floats(box_array(b, "b"), "b")
     out = np.empty((len(first), len(second)))
-    _core.box_iou(first, second, checks, out)
+    _core.box_iou(first, second, box_format, out)
     return out
 
 
@@ -41,14 +41,14 @@ def match(
     rule: "free" (the best truth not yet taken), "best" (the best truth, with no second choice), or
         "once" (best at the lowest threshold, and the same pairs at the others).
     """
-    ranks, matrix = _scores(scores), finite(iou, "iou")
+    values, matrix = _scores(scores), finite(iou, "iou")
     if matrix.shape == (0,):
-        matrix = matrix.reshape(0, len(ranks))
-    if matrix.ndim != 2 or matrix.shape[1] != len(ranks):
-        raise InputError(f"iou has shape {matrix.shape} for {len(ranks)} scores; give [truth, prediction]")
+        matrix = matrix.reshape(0, len(values))
+    if matrix.ndim != 2 or matrix.shape[1] != len(values):
+        raise InputError(f"iou has shape {matrix.shape} for {len(values)} scores; give [truth, prediction]")
     levels = _protocol.thresholds(thresholds, "thresholds")
-    partners = _core.match_iou(matrix, ranks, levels, choice(rule, "rule", _protocol.RULES))
-    return partners.reshape((*array(thresholds, "thresholds").shape, len(ranks)))
+    partners = _core.match_iou(matrix, values, levels, choice(rule, "rule", _protocol.RULES))
+    return partners.reshape((*array(thresholds, "thresholds").shape, len(values)))
 
 
 def sweep(hits: ArrayLike, scores: ArrayLike, *, positives: int | None = None) -> ConfidenceCurve:
@@ -56,10 +56,10 @@ def sweep(hits: ArrayLike, scores: ArrayLike, *, positives: int | None = None) -
 
     positives: how many there were to find; by default, the number of hits.
     """
-    from .._sweeps import Classes, Sweeps
+    from .curves import ConfidenceCurve
 
-    counts = _core.sweep_hits(*_samples(hits, scores, positives))
-    return Sweeps(Classes((0,), ("sweep",)), [counts]).confidence_curve(0)
+    columns = _core.sweep_hits(*_samples(hits, scores, positives)).columns()
+    return ConfidenceCurve._of(columns, name="sweep", iou=None)
 
 
 def average_precision(
@@ -85,13 +85,15 @@ def _scores(scores: object) -> NDArray[np.float64]:
 def _samples(
     hits: object, scores: object, positives: int | None
 ) -> tuple[NDArray[Any], NDArray[np.float64], int]:
-    ranks, marks = _scores(scores), floats(hits, "hits")
-    if marks.shape != ranks.shape:
+    values, given = _scores(scores), floats(hits, "hits")
+    if given.shape != values.shape:
         raise InputError(
-            f"hits has shape {marks.shape} and scores {ranks.shape}; give one of each per prediction"
+            f"hits has shape {given.shape} and scores {values.shape}; give one of each per prediction"
         )
-    flags = marks == 1
-    if (strange := np.flatnonzero(marks != flags)).size:
-        raise InputError(f"hits[{strange[0]}] is {marks[strange[0]]:g}; give booleans, or 0 and 1")
+    flags = given == 1
+    if (invalid := np.flatnonzero(given != flags)).size:
+        raise InputError(
+            f"hits[{invalid[0]}] is {given[invalid[0]]:g}; give booleans, or 0 and 1", "record", "hits"
+        )
     found = int(flags.sum())
-    return flags, ranks, found if positives is None else whole(positives, "positives", found, 2**52)
+    return flags, values, found if positives is None else whole(positives, "positives", found, 2**52)

@@ -14,8 +14,6 @@ from .._render.text import count, iou_facts, rate
 from .curves import _Curve
 
 MAX_BINS = 10_000
-# Probabilities computed in single precision can overshoot by a rounding error.
-_SLACK = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -51,24 +49,18 @@ class CalibrationCurve(_Curve):
 
 
 def are_probabilities(sweeps: Sequence[_core.Sweep]) -> bool:
-    return _stray_score(sweeps) is None
+    return _core.improbable_score(sweeps) is None
 
 
 def calibration(
     sweeps: Sequence[_core.Sweep], *, name: str, iou: float | None, bins: int, confidence: float | None
 ) -> CalibrationCurve:
     least = -math.inf if confidence is None else number(confidence, "confidence")
-    if (stray := _stray_score(sweeps)) is not None:
+    if (score := _core.improbable_score(sweeps)) is not None:
         raise InputError(
-            f"calibration is for probabilities, and one score is {stray:.6g}; apply a sigmoid or softmax to "
-            "logits, or divide percentages by 100"
+            f"calibration is for probabilities, and one score is {score:.6g}; apply a sigmoid or softmax to "
+            "logits, or divide percentages by 100",
+            "record",
         )
-    predictions, mean, precision, ece = _core.calibration(sweeps, whole(bins, "bins", 1, MAX_BINS), least)
-    return CalibrationCurve(
-        name=name, iou=iou, predictions=predictions, confidence=mean, precision=precision, ece=ece
-    )
-
-
-def _stray_score(sweeps: Sequence[_core.Sweep]) -> float | None:
-    ends = (score for sweep in sweeps for score in sweep.score_range() or ())
-    return next((score for score in ends if not -_SLACK <= score <= 1 + _SLACK), None)
+    fields = _core.calibration(sweeps, bins=whole(bins, "bins", 1, MAX_BINS), least=least)
+    return CalibrationCurve(name=name, iou=iou, **fields)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _core
 from .._base.arguments import choice, frozen, jsonable
 from .._base.errors import InputError
 from .._render.chart import MatrixChart
@@ -25,7 +26,7 @@ _MOST_SHOWN = 30
 def check_size(classes: int) -> None:
     if classes > MAX_CLASSES:
         raise InputError(
-            f"a confusion matrix holds at most {MAX_CLASSES:,} classes, and there are {classes:,}"
+            f"a confusion matrix holds at most {MAX_CLASSES:,} classes, and there are {classes:,}", "limit"
         )
 
 
@@ -52,33 +53,20 @@ class Confusion:
     @property
     def accuracy(self) -> float:
         """The diagonal's share of all cells."""
-        return float(_ratio(np.trace(self.counts), self.counts.sum()))
+        return _core.confusion_rates(self._cells)["accuracy"]
 
     def normalized(self, by: str = "truth") -> NDArray[np.float64]:
         """Shares of each "truth" (rows sum to 1) or each "prediction" (columns do). 0/0 is NaN."""
-        axis = 1 if choice(by, "by", ("truth", "prediction")) == "truth" else 0
-        return _ratio(self.counts, self.counts.sum(axis=axis, keepdims=True))
+        shares = np.empty(self.counts.shape)
+        _core.confusion_shares(self._cells, choice(by, "by", ("truth", "prediction")) == "truth", shares)
+        return shares
 
     def per_class(self) -> dict[str, Any]:
         """Columns for a dataframe, one row per class. TN is every cell outside the class's row and column."""
-        classes = len(self.labels) - self.background
-        total = self.counts.sum()
-        tp = self.counts.diagonal()[:classes].copy()
-        fp = self.counts.sum(axis=0)[:classes] - tp
-        fn = self.counts.sum(axis=1)[:classes] - tp
-        tn = total - tp - fp - fn
-        return {
-            "name": list(self.labels[:classes]),
-            "tp": tp,
-            "fp": fp,
-            "fn": fn,
-            "tn": tn,
-            "accuracy": _ratio(tp + tn, total),
-            "precision": _ratio(tp, tp + fp),
-            "recall": _ratio(tp, tp + fn),
-            "f1": _ratio(2 * tp, 2 * tp + fp + fn),
-            "fpr": _ratio(fp, fp + tn),
-        }
+        cells, classes = self._cells, len(self.labels) - self.background
+        columns = {key: values[:classes] for key, values in _core.confusion_rates(cells)["per_class"].items()}
+        counts = {key: columns[key].astype(cells.dtype) for key in ("tp", "fp", "fn", "tn")}
+        return {"name": list(self.labels[:classes]), **columns, **counts}
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -111,6 +99,10 @@ class Confusion:
             ).html()
         return Document(heading, self._table()).html()
 
+    @property
+    def _cells(self) -> NDArray[Any]:
+        return np.require(self.counts, np.int64 if self.counts.dtype.kind in "iu" else np.float64, ["C", "A"])
+
     def _table(self) -> Table:
         cells = ([name, *map(count, row)] for name, row in zip(self.labels, self.counts, strict=True))
         return Table(["true \\ predicted", *self.labels], cells)
@@ -140,8 +132,3 @@ class Confusion:
 def rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
     """Columns as JSON records."""
     return [dict(zip(columns, row, strict=True)) for row in zip(*jsonable(columns).values(), strict=True)]
-
-
-def _ratio(part: Any, whole: Any) -> NDArray[np.float64]:
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.asarray(np.divide(part, whole), dtype=np.float64)

@@ -108,7 +108,7 @@ def _counts(
     weights = arguments.sample_weights(sample_weight, len(truth))
     engine = _core.Classification(hits[None], classes=1, scores=arguments.by_class(scores), weights=weights)
     [sweep] = engine.sweeps()["sweeps"]
-    thresholds, tp, fp = sweep.counts()
+    thresholds, tp, fp = sweep.confidence, sweep.tp, sweep.fp
     if arguments.too_long_for_floats(scores):
         return np.unique(scores)[thresholds.astype(np.intp)], tp, fp
     return thresholds.astype(scores.dtype if scores.dtype.kind in "biuf" else float, copy=False), tp, fp
