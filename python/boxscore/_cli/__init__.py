@@ -3,34 +3,50 @@
 from __future__ import annotations
 
 import argparse
-import functools
+import importlib
 import io
 import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
-from typing import Any
 
 from .. import __version__
 from .._base.errors import BoxscoreWarning, InputError
 from .._render.text import printable
-from . import classify, compare, evaluate, explain, run, threshold
 from .streams import Stream
 
+# Each command's module and summary. A module has USAGE, DESCRIPTION, EXAMPLES, `add_arguments` and `run`.
+_COMMANDS = {
+    "eval": ("evaluate", "score a detector: mAP, counts, confusion matrix and plots"),
+    "threshold": ("threshold", "choose a detector's confidence threshold"),
+    "explain": ("explain", "show why evaluators give the same predictions different scores"),
+    "compare": ("compare", "tell whether one detector is better than another"),
+    "classify": ("classify", "score a classifier"),
+    "run": ("run", "run a Python script with boxscore in place of pycocotools"),
+}
 
-def _parser() -> argparse.ArgumentParser:
+
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
+    """Only a command that is among the `words` is loaded, since loading them all would slow each one down."""
     parser = argparse.ArgumentParser(
         prog="boxscore",
+        # An abbreviation that works today would be broken by the next flag that starts alike.
         allow_abbrev=False,
         description="Score object detectors and classifiers, with each well-known evaluator's own numbers.",
         epilog="Exit status: 0 done, 1 a gate failed, 2 bad input or usage. See `boxscore COMMAND --help`.",
     )
     parser.add_argument("--version", action="version", version=f"boxscore {__version__}")
-    # An abbreviation that works today would be broken by the next flag that starts alike.
-    strict: Any = functools.partial(argparse.ArgumentParser, allow_abbrev=False)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True, parser_class=strict)
-    for module in (evaluate, threshold, explain, compare, classify, run):
-        module.add_command(commands)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, (file, summary) in _COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        if name in words:
+            module = importlib.import_module(f".{file}", __name__)
+            command.usage = module.USAGE and f"boxscore {name} {module.USAGE}"
+            command.description, command.epilog = module.DESCRIPTION, f"examples:{module.EXAMPLES}"
+            command.set_defaults(command=name, run=module.run)
+            module.add_arguments(command)
     return parser
 
 
@@ -44,8 +60,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         redirect_stderr(errors),
     ):
         try:
-            args = _parser().parse_args(argv)
-            if args.run is not run.run:
+            words = sys.argv[1:] if argv is None else argv
+            args = _parser(words).parse_args(words)
+            if args.command != "run":
                 return _run(args, out)
         except (InputError, OSError, MemoryError) as error:
             _say("error", str(error) or "out of memory")
@@ -53,7 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             return 130
     # A script's streams, errors and warnings are its own, and behave as Python has them.
-    run.run(args)
+    args.run(args)
     return 0
 
 

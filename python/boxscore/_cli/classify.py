@@ -23,21 +23,16 @@ from .progress import step
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_EXAMPLES = """examples:
+USAGE = None
+DESCRIPTION = """Score a binary, multi-class or multi-label classifier.
+Without TABLE, each COLUMN is a .npy file instead."""
+EXAMPLES = """
   boxscore classify scores.csv --truth outcome --scores risk --positive sick
   boxscore classify scores.csv --truth animal --scores p_cat p_dog p_bird
   boxscore classify --truth labels.npy --scores logits.npy --threshold 0"""
 
 
-def add_command(commands: Any) -> None:
-    parser = commands.add_parser(
-        "classify",
-        help="score a classifier",
-        description="Score a binary, multi-class or multi-label classifier.\n"
-        "Without TABLE, each COLUMN is a .npy file instead.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("table", nargs="?", metavar="TABLE", help="a CSV or TSV file with a header; give it first")
     columns: dict[str, Any] = {"nargs": "+", "metavar": "COLUMN", "default": []}
@@ -65,7 +60,6 @@ def add_command(commands: Any) -> None:
     FAIL_UNDER.add_to(
         parser, "exit 1 if accuracy, f1, roc_auc or another metric is under VALUE or undefined; repeatable"
     )
-    parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:

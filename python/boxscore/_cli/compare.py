@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import json
 import warnings
-from typing import Any
 
 from .._base.errors import BoxscoreWarning, announce
 from .._base.paths import short_names
@@ -14,20 +13,14 @@ from . import detection
 from .gates import MAX_DROP, exit_status
 from .progress import step
 
-_EXAMPLES = """examples:
+USAGE = "TRUTH A B [options]"
+DESCRIPTION = "Show how the predictions B differ from the baseline A, with paired 95% intervals."
+EXAMPLES = """
   boxscore compare instances_val.json old.json new.json
   boxscore compare data.yaml runs/main/labels runs/branch/labels --max-drop map=0.005 --markdown"""
 
 
-def add_command(commands: Any) -> None:
-    parser = commands.add_parser(
-        "compare",
-        help="tell whether one detector is better than another",
-        usage="boxscore compare TRUTH A B [options]",
-        description="Show how the predictions B differ from the baseline A, with paired 95% intervals.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     output, form = group.add_argument, group.add_mutually_exclusive_group().add_argument
     output("--confidence", type=float, metavar="C", help="where to count (default: at each one's best F1)")
@@ -42,7 +35,6 @@ def add_command(commands: Any) -> None:
         "undefined; repeatable",
     )
     detection.add_arguments(parser, predictions=("a", "b"))
-    parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -60,7 +52,8 @@ def run(args: argparse.Namespace) -> int:
         names = tuple(short.get(path, path) for path in (args.a, args.b))
         comparison = paired(a, b, args.resamples, args.seed, names)
         figures = comparison.metrics() | comparison.at(args.confidence)
-    failures = MAX_DROP.failures(args.max_drop, {name: -own.difference for name, own in figures.items()})
+    drops = {name: -figure.difference for name, figure in figures.items()}
+    failures = MAX_DROP.failures(args.max_drop, drops)
     announce(comparison.warnings)
     if args.out is not None:
         with step("drawing the plots"):

@@ -15,7 +15,7 @@ from .._detection.result import DetectionResult
 from .._io import Predictions, Reader, Source, Truth, drops
 from .._io.reader import FORMATS
 from .._io.yolo import keypoint_shape
-from .._protocol import DEFAULT_PROTOCOL, GEOMETRIES, PRESETS, Protocol
+from .._protocol import DEFAULT_GEOMETRY, DEFAULT_PROTOCOL, GEOMETRIES, PRESETS, Protocol
 from .progress import step
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -67,7 +67,7 @@ def add_geometry(rules: Callable[..., object]) -> None:
         "--geometry",
         type=str.lower,
         choices=GEOMETRIES,
-        default="box",
+        default=DEFAULT_GEOMETRY,
         help="what is compared (default: box)",
     )
     rules("--sigmas", type=float, nargs="+", metavar="S", help="each keypoint's spread (default: COCO's 17)")

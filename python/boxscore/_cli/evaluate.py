@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import json
-from typing import Any
 
 from .._base.errors import InputError
 from .._detection import summary
@@ -13,22 +12,16 @@ from . import detection
 from .gates import FAIL_UNDER, exit_status
 from .progress import step
 
-_EXAMPLES = """examples:
+USAGE = "TRUTH PREDICTIONS [options]"
+DESCRIPTION = "Score a detector's predictions. Each side's format is detected."
+EXAMPLES = """
   boxscore eval instances_val.json results.json
   boxscore eval data.yaml runs/val/labels --protocol ultralytics --out report
   boxscore eval Annotations results --protocol voc07 --json
   boxscore eval truth.json results.json --fail-under map50=0.6"""
 
 
-def add_command(commands: Any) -> None:
-    parser = commands.add_parser(
-        "eval",
-        help="score a detector: mAP, counts, confusion matrix and plots",
-        usage="boxscore eval TRUTH PREDICTIONS [options]",
-        description="Score a detector's predictions. Each side's format is detected.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     output = group.add_argument
     output(
@@ -42,7 +35,6 @@ def add_command(commands: Any) -> None:
     )
     detection.add_arguments(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="score Parquet on this Dask cluster")
-    parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:

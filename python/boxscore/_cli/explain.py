@@ -4,26 +4,20 @@ from __future__ import annotations
 
 import argparse
 import json
-from typing import Any
 
 from .._detection.explain import DEFAULT_PROTOCOLS, explain
+from .._protocol import DEFAULT_GEOMETRY
 from . import detection
 from .progress import step
 
-_EXAMPLES = """examples:
+USAGE = "TRUTH PREDICTIONS [options]"
+DESCRIPTION = "Score under several protocols, and walk from each to the next, one rule at a time."
+EXAMPLES = """
   boxscore explain instances_val.json results.json
   boxscore explain data.yaml runs/val/labels --protocols yolov5 ultralytics"""
 
 
-def add_command(commands: Any) -> None:
-    parser = commands.add_parser(
-        "explain",
-        help="show why evaluators give the same predictions different scores",
-        usage="boxscore explain TRUTH PREDICTIONS [options]",
-        description="Score under several protocols, and walk from each to the next, one rule at a time.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     detection.add_files(parser)
     parser.add_argument("--json", action="store_true", help="print JSON instead of text")
     rules = parser.add_argument_group("protocols").add_argument
@@ -38,16 +32,15 @@ def add_command(commands: Any) -> None:
     )
     detection.add_geometry(rules)
     detection.add_reading(parser)
-    parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
     names = [name for group in args.protocols or () for name in group]
-    if not names and (args.geometry != "box" or args.sigmas):
+    if not names and (args.geometry != DEFAULT_GEOMETRY or args.sigmas):
         names = [name for name in DEFAULT_PROTOCOLS if not name.startswith("voc")]
     protocols = [detection.preset(args, name) for name in names] or None
     given = detection.read_truth(args), detection.read_predictions(args, args.predictions)
     with step("3/3 scoring under each protocol"):
-        found = explain(*given, protocols=protocols, on_invalid=args.on_invalid, threads=args.threads)
-    print(json.dumps(found.to_dict()) if args.json else found)
+        explanation = explain(*given, protocols=protocols, on_invalid=args.on_invalid, threads=args.threads)
+    print(json.dumps(explanation.to_dict()) if args.json else explanation)
     return 0

@@ -7,29 +7,22 @@ import os
 import runpy
 import sys
 from pathlib import Path
-from typing import Any
 
 from .. import compat
 
-_EXAMPLES = """examples:
+USAGE = "SCRIPT [ARGS ...]"
+DESCRIPTION = """Run a Python script unchanged, with its imports of pycocotools and faster_coco_eval
+served by boxscore. The exit status is the script's."""
+EXAMPLES = """
   boxscore run val.py --weights best.pt --save-json
   boxscore run "$(which yolo)" val model=best.pt save_json=True"""
 
 
-def add_command(commands: Any) -> None:
-    parser = commands.add_parser(
-        "run",
-        help="run a Python script with boxscore in place of pycocotools",
-        usage="boxscore run SCRIPT [ARGS ...]",
-        description="Run a Python script unchanged, with its imports of pycocotools and faster_coco_eval\n"
-        "served by boxscore. The exit status is the script's.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "script", nargs=argparse.PARSER, metavar="SCRIPT", help="the script, then its arguments"
     )
-    parser.set_defaults(run=run, refuse=parser.error)
+    parser.set_defaults(refuse=parser.error)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import json
-from typing import Any
 
 from .._detection.headings import SCHEMA, heading
 from .._metrics.thresholds import Threshold
@@ -12,21 +11,15 @@ from .._render.document import Document, Table
 from .._render.text import confidence_text, count, rate
 from . import detection
 
-_EXAMPLES = """examples:
+USAGE = "TRUTH PREDICTIONS [options]"
+DESCRIPTION = """Find the confidence with the best F-score among those that meet the targets,
+at IoU 0.5 or the lowest --iou. If none meets them, give the closest point."""
+EXAMPLES = """
   boxscore threshold truth.json predictions.json --min-precision 0.95
   boxscore threshold data.yaml labels --per-class --max-false-alarms-per-image 0.1"""
 
 
-def add_command(commands: Any) -> None:
-    parser = commands.add_parser(
-        "threshold",
-        help="choose a detector's confidence threshold",
-        usage="boxscore threshold TRUTH PREDICTIONS [options]",
-        description="Find the confidence with the best F-score among those that meet the targets,\n"
-        "at IoU 0.5 or the lowest --iou. If none meets them, give the closest point.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     target = parser.add_argument_group("target").add_argument
     target(
         "--beta",
@@ -41,7 +34,6 @@ def add_command(commands: Any) -> None:
     target("--per-class", action="store_true", help="also choose a confidence for each class")
     target("--json", action="store_true", help="print JSON instead of text")
     detection.add_arguments(parser)
-    parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:

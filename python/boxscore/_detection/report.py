@@ -113,21 +113,21 @@ def _matrix(scores: Scores, slider: Slider, pictures: Pictures | None) -> Matrix
     steps, columns, first, end = found["changes"], found["examples"], found["first"], found["end"]
     changes = np.column_stack([steps["cell_true"], steps["cell_predicted"], steps["stop"], steps["count"]])
     cells = np.column_stack([columns["cell_true"], columns["cell_predicted"]])
-    # Cells take turns, in which large cells and the opening view have a head start.
+    # The cells give their examples in turn. Large cells, and examples in the opening view, start sooner.
     later = (slider.start < first) | (slider.start >= end)
     starts, peaks = cell_peaks(changes)
     side = [len(scores.truths) + 1, 1]
     sizes = peaks[np.searchsorted(changes[starts, :2] @ side, cells @ side)]
     turns = (1 + found["place"] + 4 * later) / (1 + np.log(sizes))
     wanted = np.argsort(turns, kind="stable")[:_MOST_EXAMPLES]
-    # Each picture is then opened once.
+    # The examples that get thumbnails go by image, so that each picture is opened once.
     pictured = wanted[:_MOST_THUMBNAILS]
     pictured[:] = pictured[np.argsort(columns["image"][pictured], kind="stable")]
     chosen = Matches(
         confidence=math.nan, iou=iou, _classes=scores.classes, _images=scores.images, _columns=columns
     )._rows(wanted)
     keys = np.column_stack([cells[wanted], wanted, first[wanted], end[wanted]]).tolist()
-    # Listed now, so that the pictures' warnings are known.
+    # The examples are made now, so that the warning of missing pictures is known.
     examples = list(_examples(chosen, keys, pictures, measure(scores.protocol)))
     return Matrix(background=True, changes=changes, examples=examples)
 
@@ -140,10 +140,11 @@ def _examples(
     image_numbers = members._columns["image"].tolist()
     for rank, (key, image, *values) in enumerate(zip(keys, image_numbers, *lists, strict=True)):
         row = dict(zip(columns, values, strict=True))
-        own, partner = (
+        box, partner = (
             [row[side + corner] for corner in ("x1", "y1", "x2", "y2")] for side in ("", "partner_")
         )
-        boxes = [own, None if row["partner_name"] is None else partner]
+        boxes = [box, None if row["partner_name"] is None else partner]
+        # The truth's box comes first, and only a missed row is a truth.
         if row["verdict"] != "missed":
             boxes.reverse()
         size, fractions = images.sizes[image], images.fractions[image]

@@ -142,11 +142,8 @@ class Section:
 
     def markdown(self) -> str:
         body = "\n\n".join(block.markdown() for block in self.blocks)
-        return (
-            f"<details><summary>{escaped(self.title)}</summary>\n\n{body}\n\n</details>"
-            if self.title
-            else body
-        )
+        title = escaped(self.title, quote=False)
+        return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>" if self.title else body
 
     def _titled(self) -> list[Block]:
         return [Note(self.title, ":"), *self.blocks] if self.title else self.blocks

@@ -45,11 +45,11 @@ def count(value: float) -> str:
     return str(int(value)) if value == int(value) else f"{value:.6g}"
 
 
-def escaped(text: str) -> str:
+def escaped(text: str, *, quote: bool = True) -> str:
     """Users' text for a place in HTML."""
     from html import escape
 
-    return escape(printable(text))
+    return escape(printable(text), quote)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
