@@ -62,11 +62,11 @@ def test_threshold(run):
     printed = json.loads(run("threshold", *FILES, "--min-precision", 0.95, "--per-class", "--json").out)
     result = boxscore.evaluate(*FILES)
     assert printed["threshold"] == result.best_threshold(min_precision=0.95).to_dict()
-    own = result.best_threshold(min_precision=0.95, per_class=True)
+    best = result.best_threshold(min_precision=0.95, per_class=True)
     assert {row["label"]: row["confidence"] for row in printed["per_class"]} == {
-        label: point.confidence for label, point in own.items()
+        label: point.confidence for label, point in best.items()
     }
-    assert result.at(own).tp == sum(point.tp for point in own.values())
+    assert result.at(best).tp == sum(point.tp for point in best.values())
 
 
 def test_an_unreachable_target_is_an_answer(run):

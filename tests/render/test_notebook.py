@@ -36,7 +36,7 @@ def tables(value):
         (RESULT.at([0.2, 0.4]), "recall", [rate(RESULT.at([0.2, 0.4]).recall)]),
         (RESULT.errors(), "cost", list(map(rate, RESULT.errors().cost.values()))),
         (RESULT.matches(), "class", RESULT.matches().columns()["name"][:10]),
-        (BOOTSTRAP, "low", [rate(own.low) for own in BOOTSTRAP.metrics().values()]),
+        (BOOTSTRAP, "low", [rate(interval.low) for interval in BOOTSTRAP.metrics().values()]),
         (COMPARISON, "class", [NAME, "plain"]),
         (EXPLANATION, "protocol", ["voc07", "voc12"]),
         (CLASSIFIER, "accuracy", ["0.750"]),

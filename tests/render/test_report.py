@@ -43,10 +43,10 @@ def assert_as_matches(result, stops, iou, per_cell):
         examples = by_cell(found["examples"], (found["first"] <= stop) & (stop < found["end"]))
         members.pop((-1, -1), None)
         assert examples.keys() == members.keys()
-        for cell, own in examples.items():
-            assert not Counter(own) - Counter(members[cell])
+        for cell, shown in examples.items():
+            assert not Counter(shown) - Counter(members[cell])
             surest = sorted((member[0] for member in members[cell]), reverse=True)
-            assert [member[0] for member in own[:per_cell]] == surest[:per_cell]
+            assert [member[0] for member in shown[:per_cell]] == surest[:per_cell]
 
 
 @given(strategies.scenes(), strategies.protocols())

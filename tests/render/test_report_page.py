@@ -178,7 +178,7 @@ def test_a_binary_classifier(show, positive):
         assert_point(page, result.at(confidence))
         assert_matrix(page, result.confusion(confidence=confidence).counts)
         assert column(page, "F1") == [
-            rate(own["f1"]) for own in result.to_dict(confidence=confidence)["per_class"]
+            rate(row["f1"]) for row in result.to_dict(confidence=confidence)["per_class"]
         ]
     page.click(f"[data-cell='0,{positive}']")
     members = sorted(np.flatnonzero((truth == 0) & (scores >= 1.5)), key=lambda sample: -scores[sample])
@@ -212,14 +212,14 @@ def boxes(truth, predictions):
 
 
 def shapes(geometry, **shape):
-    own = {"id": 1, "image_id": 1, "category_id": 1, "bbox": [2, 2, 6, 6], "area": 36, **shape}
+    annotation = {"id": 1, "image_id": 1, "category_id": 1, "bbox": [2, 2, 6, 6], "area": 36, **shape}
     truth = {
         "images": [{"id": 1, "width": 20, "height": 20}],
-        "annotations": [own],
+        "annotations": [annotation],
         "categories": [{"id": 1}],
     }
     protocol = boxscore.Protocol.preset("coco").replace(geometry=geometry)
-    return boxscore.evaluate(truth, [{**own, "score": 0.9}], protocol=protocol)
+    return boxscore.evaluate(truth, [{**annotation, "score": 0.9}], protocol=protocol)
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,6 @@ def run(args: argparse.Namespace) -> None:
     compat.install()
     children = str(Path(compat.__file__).parent / "_children")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (children, os.environ.get("PYTHONPATH"))))
-    # Python puts a script's folder first, where this command's own now stands.
+    # Python puts a script's folder first on the path, so it takes the place of this command's folder.
     sys.path[: 0 if getattr(sys.flags, "safe_path", False) else 1] = [str(script.resolve().parent), children]
     runpy.run_path(sys.argv[0], run_name="__main__")

@@ -43,7 +43,7 @@ def document(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: fl
         *warnings,
         _metrics(scores),
         point._section(remark) if scores.predictions.any() else "There are no predictions.",
-        scores.printed_point and scores.printed_point._section(),
+        scores.printed_point._section() if scores.printed_point else None,
         _class_table(scores, classes),
     )
 

@@ -83,8 +83,10 @@ class ConfidenceCurve(_Curve):
     @staticmethod
     def _of(columns: dict[str, Floats], *, weighted: bool = False, **fields: Any) -> ConfidenceCurve:
         """From the core's columns, in which whole counts are floats too."""
-        counts = {} if weighted else {key: columns[key].astype(np.int64) for key in ("tp", "fp", "fn")}
-        return ConfidenceCurve(**fields | columns | counts)
+        fields |= columns
+        if not weighted:
+            fields |= {key: columns[key].astype(np.int64) for key in ("tp", "fp", "fn")}
+        return ConfidenceCurve(**fields)
 
     def plot(self, ax: Axes | None = None, *, metric: str = "f1") -> Axes:
         """Draw "precision", "recall" or "f1" against confidence."""

@@ -40,7 +40,7 @@ def save_columns(path: str, columns: dict[str, Any], inputs: Iterable[str]) -> N
     elif suffix == ".parquet":
         write_file(path, partial(_write_parquet, columns), signatures.matches_parquet, inputs)
     else:
-        raise InputError(f"cannot tell the format of {path!r}; end it in .csv or .parquet")
+        raise InputError(f"cannot tell the format of {path!r}; end it in .csv or .parquet", place=path)
 
 
 def _write_parquet(columns: dict[str, Any], path: Path) -> None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..chart import Chart, Floats, Series
     from .fonts import Fonts
 
-# Up to this many classes are all named. Past it, only the best and the worst are.
+# The legend names up to this many classes. Where there are more, it names the best and the worst.
 NAMED_CLASSES = 20
 
 _COLOURS = (
@@ -141,7 +141,7 @@ def _guides(ax: Axes, chart: Chart) -> None:
 
 def _every_class(legend: Legend, chart: Chart) -> None:
     legend.add(None, f"{chart.measure}:")
-    # A lone class lies under the bold line, where a colour of its own would be looked for in vain.
+    # A lone class is hidden under the bold line, so the legend gives it that line's colour.
     hidden = len(chart.classes) == 1 and _coincide(chart.classes[0], chart.main)
     for index, series in enumerate(chart.classes):
         colour = MAIN if hidden else _COLOURS[index % len(_COLOURS)]

@@ -68,12 +68,12 @@ if (slider) {
   for (const chart of data.charts) {
     const { lines, moving, legend } = card(chart);
     const { main, bars = [], classes = [] } = chart;
-    const curved = classes.flatMap((own, index) => (own ? [{ ...own, name: names[index] }] : []));
+    const curved = classes.flatMap((curve, index) => (curve ? [{ ...curve, name: names[index] }] : []));
     let drawnFor;
 
     const drawLines = () => {
-      const own = classes[state.scope];
-      const named = !own && curved.length > 1 && curved.length <= COLOURS.length ? curved : [];
+      const chosen = classes[state.scope];
+      const named = !chosen && curved.length > 1 && curved.length <= COLOURS.length ? curved : [];
       const others = named.length || curved.length < 2 ? [] : curved;
       const faint = others.filter((_, at) => at % Math.ceil(others.length / MOST_LINES) === 0);
       const width = WIDTH / bars.length;
@@ -85,14 +85,14 @@ if (slider) {
         svg("path", { d: faint.map(({ points }) => outline(points)).join(""), class: `faint ${faint.length > 30 ? "many" : ""}` }),
         ...named.map(({ points }, at) => line(points, "class", COLOURS[at])),
         line(main.points, "main"),
-        own ? line(own.points, "main", COLOURS[4]) : "",
+        chosen ? line(chosen.points, "main", COLOURS[4]) : "",
         ...(bars.length ? main.points.flatMap((x, at) => (at % 2 ? [] : [dot(x, main.points[at + 1], "", 3)])) : []),
         ...(empty ? chart.excuse.map((words, at) => text(across(500), 100 + 16 * at, "middle", words)) : []),
       );
       const some = faint.length < others.length ? `${faint.length} of ` : "";
       legend.replaceChildren(
         entry(`${chart.name} ${main.caption}`),
-        own ? entry(`${names[state.scope]} ${own.caption}`, COLOURS[4]) : "",
+        chosen ? entry(`${names[state.scope]} ${chosen.caption}`, COLOURS[4]) : "",
         ...named.map(({ name, caption }, at) => entry(`${name} ${caption}`, COLOURS[at])),
         others.length ? entry(`${some}${count(others.length)} classes`, "var(--faint)") : "",
       );

@@ -41,13 +41,13 @@
   // Rows are kept, since only a few of their figures change at a time.
   const rows = [];
   const row = (index) => {
-    const own = (rows[index] ??= newRow(index));
-    own.classList.toggle("chosen", state.scope === index);
+    const tr = (rows[index] ??= newRow(index));
+    tr.classList.toggle("chosen", state.scope === index);
     columns.forEach(({ title, value }, at) => {
-      const [cell, figure] = [own.cells[at + 1], (data.counts.includes(title) ? count : rate)(value(index))];
+      const [cell, figure] = [tr.cells[at + 1], (data.counts.includes(title) ? count : rate)(value(index))];
       if (cell.textContent !== figure) cell.textContent = figure;
     });
-    return own;
+    return tr;
   };
 
   const draw = () => {
@@ -56,7 +56,7 @@
     if (sortedBy) found.sort(compare);
     const shown = found.slice(page * PAGE, (page + 1) * PAGE).map(row);
     const body = byId("class-table").tBodies[0];
-    if (body.rows.length !== shown.length || shown.some((own, at) => own !== body.rows[at])) body.replaceChildren(...shown);
+    if (body.rows.length !== shown.length || shown.some((tr, at) => tr !== body.rows[at])) body.replaceChildren(...shown);
     byId("pages").hidden = found.length <= PAGE;
     byId("rows").textContent = `${count(page * PAGE + 1)} to ${count(page * PAGE + shown.length)} of ${count(found.length)}`;
     byId("previous").disabled = page === 0;
