@@ -3,7 +3,7 @@
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyReadwriteArray2};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict};
+use pyo3::types::PyDict;
 
 use super::run;
 use crate::curves::confusion::{ClassRates, ConfusionMatrix};
@@ -21,18 +21,14 @@ pub struct Curve(sweep::Curve);
 
 fn point_fields(py: Python<'_>, point: Point) -> Fields<'_> {
     let Point { tp, fp, misses, precision, recall, f_score } = point;
-    COLUMNS[1..].iter().zip([tp, fp, misses, precision, recall, f_score]).into_py_dict(py)
+    dict! { py; tp, fp, fn: misses, precision, recall, f1: f_score }
 }
 
-const COLUMNS: [&str; 7] = ["confidence", "tp", "fp", "fn", "precision", "recall", "f1"];
-
-fn curve_fields(py: Python<'_>, curve: sweep::Curve) -> Fields<'_> {
-    let sweep::Curve { confidence, tp, fp, misses, precision, recall, f_score } = curve;
-    columns(py, COLUMNS.into_iter().zip([confidence, tp, fp, misses, precision, recall, f_score]))
-}
-
-fn columns<'py>(py: Python<'py>, named: impl IntoIterator<Item = (&'static str, Vec<f64>)>) -> Fields<'py> {
-    named.into_iter().map(|(name, column)| (name, column.into_pyarray(py))).into_py_dict(py)
+fn curve_fields(py: Python<'_>, c: sweep::Curve) -> Fields<'_> {
+    let [confidence, tp, fp, misses, precision, recall, f1] =
+        [c.confidence, c.tp, c.fp, c.misses, c.precision, c.recall, c.f_score]
+            .map(|column| column.into_pyarray(py));
+    dict! { py; confidence, tp, fp, fn: misses, precision, recall, f1 }
 }
 
 fn borrowed<'a>(sweeps: &'a [Bound<Sweep>]) -> Vec<&'a sweep::Sweep> {
@@ -80,15 +76,9 @@ impl Sweep {
 
     fn roc<'py>(&self, py: Python<'py>, negatives: f64) -> Fields<'py> {
         let roc::Roc { confidence, fpr, tpr, auc } = py.detach(|| roc::roc(&self.0, negatives));
-        let fields = columns(py, [("confidence", confidence), ("fpr", fpr), ("tpr", tpr)])?;
-        fields.set_item("auc", auc).map(|()| fields)
+        let [confidence, fpr, tpr] = [confidence, fpr, tpr].map(|column| column.into_pyarray(py));
+        dict! { py; confidence, fpr, tpr, auc }
     }
-}
-
-#[derive(IntoPyObject)]
-struct Chosen {
-    confidence: f64,
-    reached: bool,
 }
 
 #[pymethods]
@@ -99,11 +89,16 @@ impl Curve {
 
     /// The confidence of an empty curve is NaN.
     #[pyo3(signature = (*, min_precision=None, min_recall=None, max_fp=None))]
-    fn best(&self, min_precision: Option<f64>, min_recall: Option<f64>, max_fp: Option<f64>) -> Chosen {
-        match threshold::best(&self.0, threshold::Target { min_precision, min_recall, max_fp }) {
-            Some((index, reached)) => Chosen { confidence: self.0.confidence[index], reached },
-            None => Chosen { confidence: f64::NAN, reached: false },
-        }
+    fn best<'py>(
+        &self,
+        py: Python<'py>,
+        min_precision: Option<f64>,
+        min_recall: Option<f64>,
+        max_fp: Option<f64>,
+    ) -> Fields<'py> {
+        let best = threshold::best(&self.0, threshold::Target { min_precision, min_recall, max_fp });
+        let confidence = best.map_or(f64::NAN, |(index, _)| self.0.confidence[index]);
+        dict! { py; confidence, reached: best.is_some_and(|(_, reached)| reached) }
     }
 }
 
@@ -138,9 +133,9 @@ fn calibration<'py>(py: Python<'py>, sweeps: Vec<Bound<Sweep>>, bins: usize, lea
     let sweeps = borrowed(&sweeps);
     let reliability::Calibration { predictions, confidence, precision, ece } =
         py.detach(|| reliability::calibration(&sweeps, bins, least));
-    let fields =
-        columns(py, [("predictions", predictions), ("confidence", confidence), ("precision", precision)])?;
-    fields.set_item("ece", ece).map(|()| fields)
+    let [predictions, confidence, precision] =
+        [predictions, confidence, precision].map(|column| column.into_pyarray(py));
+    dict! { py; predictions, confidence, precision, ece }
 }
 
 #[derive(FromPyObject)]
@@ -168,20 +163,19 @@ macro_rules! with_matrix {
 #[pyfunction]
 fn confusion_rates<'py>(py: Python<'py>, cells: Cells) -> Fields<'py> {
     let (classes, accuracy) = with_matrix!(cells, |matrix| (matrix.per_class(), matrix.accuracy()));
-    let column = |field: fn(&ClassRates) -> f64| classes.iter().map(field).collect();
-    let per_class = [
-        ("tp", column(|class| class.tp)),
-        ("fp", column(|class| class.fp)),
-        ("fn", column(|class| class.misses)),
-        ("tn", column(|class| class.tn)),
-        ("accuracy", column(|class| class.accuracy)),
-        ("precision", column(|class| class.precision)),
-        ("recall", column(|class| class.recall)),
-        ("f1", column(|class| class.f1)),
-        ("fpr", column(|class| class.fpr)),
-    ];
-    let fields = [("per_class", columns(py, per_class)?)].into_py_dict(py)?;
-    fields.set_item("accuracy", accuracy).map(|()| fields)
+    let column = |field: fn(&ClassRates) -> f64| PyArray1::from_iter(py, classes.iter().map(field));
+    let per_class = dict! { py;
+        tp: column(|class| class.tp),
+        fp: column(|class| class.fp),
+        fn: column(|class| class.misses),
+        tn: column(|class| class.tn),
+        accuracy: column(|class| class.accuracy),
+        precision: column(|class| class.precision),
+        recall: column(|class| class.recall),
+        f1: column(|class| class.f1),
+        fpr: column(|class| class.fpr),
+    }?;
+    dict! { py; accuracy, per_class }
 }
 
 /// NumPy allocates `out`, since running out of memory here would abort.

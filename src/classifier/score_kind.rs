@@ -2,6 +2,7 @@
 
 use super::samples::{Labels, Matrix};
 use super::{Classification, Data};
+use crate::curves::calibration::PROBABILITIES;
 
 /// The samples whose scores are added up at a time. Log-probabilities and percentages are told by the first.
 const BLOCK: usize = 1000;
@@ -17,8 +18,7 @@ pub struct ScoreKind {
 
 /// Whether scores with this least and greatest value are probabilities.
 pub fn are_probabilities((low, high): (f64, f64)) -> bool {
-    // Probabilities computed in single precision can overshoot by a rounding error.
-    low >= -1e-6 && high <= 1.0 + 1e-6
+    low >= *PROBABILITIES.start() && high <= *PROBABILITIES.end()
 }
 
 /// Whether each sample's scores do, allowing for a table that was rounded to two decimals or more.

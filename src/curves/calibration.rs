@@ -1,5 +1,7 @@
 //! Whether scores can be read as probabilities: of the predictions scored near 0.8, are 80% right?
 
+use std::ops::RangeInclusive;
+
 use crate::curves::sweep::Sweep;
 
 /// One value per bin. Rates are NaN in an empty bin.
@@ -14,13 +16,15 @@ pub struct Calibration {
 }
 
 /// Probabilities that were computed in single precision can overshoot by a rounding error.
-pub fn is_probability(score: f64) -> bool {
-    (-1e-6..=1.0 + 1e-6).contains(&score)
-}
+pub const PROBABILITIES: RangeInclusive<f64> = -1e-6..=1.0 + 1e-6;
 
 /// A score that is not a probability, if the sweeps have any.
 pub fn improbable_score(sweeps: &[&Sweep]) -> Option<f64> {
-    sweeps.iter().filter_map(|sweep| sweep.score_range()).flatten().find(|&score| !is_probability(score))
+    sweeps
+        .iter()
+        .filter_map(|sweep| sweep.score_range())
+        .flatten()
+        .find(|score| !PROBABILITIES.contains(score))
 }
 
 /// Pools the sweeps' scores at or above `least` into equal bins of 0 to 1. A score on an edge belongs to

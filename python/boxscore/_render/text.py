@@ -52,10 +52,6 @@ def escaped(text: str, *, quote: bool = True) -> str:
     return escape(printable(text), quote)
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return "\n".join(columns_aligned([header, *rows]))
-
-
 def columns_aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Names on the left, shortened so that the lines fit WIDTH; figures aligned on the right."""
     lines = [[printable(cell) for cell in row] for row in rows]
