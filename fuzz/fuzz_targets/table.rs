@@ -5,10 +5,10 @@
 
 use boxscore::dataset::Side;
 use boxscore::base::error::Result;
-use boxscore::read::table;
+use boxscore::read::{ReadOptions, table};
 use boxscore::geometry::BoxFormat;
 use boxscore::read::csv::Text;
-use boxscore_fuzz::{checks, plain_numbers, rows, serial};
+use boxscore_fuzz::{plain_numbers, rows, serial};
 
 type Boxes = Vec<([f64; 4], Option<f64>)>;
 
@@ -17,10 +17,13 @@ fn read(bytes: &[u8], roles: &str, side: Side, drop: bool) -> Result<Boxes> {
         Some((role, header)) => (role.into(), Some(header.into())),
         None => (word.into(), None),
     };
-    let roles: Vec<_> = roles.split_terminator(',').map(role).collect();
-    let (text, format) = (Text::read(String::new(), bytes, serial())?, BoxFormat::Xywh);
-    let dataset =
-        table::read(text, &roles, checks(side, format, drop), Some(format), Default::default(), serial())?;
+    let options = ReadOptions {
+        columns: roles.split_terminator(',').map(role).collect(),
+        box_format: Some(BoxFormat::Xywh),
+        drop_invalid: drop,
+        ..ReadOptions::new(side)
+    };
+    let dataset = table::read_csv(Text::read(String::new(), bytes, serial())?, &options, serial())?;
     Ok(rows(&dataset).into_iter().map(|row| (row.2, row.3)).collect())
 }
 

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use boxscore::dataset::Side;
-use boxscore::read::columns::Columns;
+use boxscore::read::columns::ColumnRoles;
 use boxscore::read::yolo::Yolo;
 use boxscore::geometry::BoxFormat;
 use boxscore::base::id::Id;
@@ -40,7 +40,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let as_yolo = one_file(checks(side, BoxFormat::Cxcywh, drop), |image, builder| {
         yolo.file(path, bytes, image, builder, serial())
     });
-    let columns = Columns::typed(&ORDERS[order].split(',').collect::<Vec<_>>(), side, None).unwrap();
+    let columns = ColumnRoles::typed(&ORDERS[order].split(',').collect::<Vec<_>>(), side, None).unwrap();
     let as_columns = one_file(checks(side, columns.box_format, drop), |image, builder| {
         columns.file(path, bytes, (columns.image.is_none().then_some(image), None), builder, serial())
     });

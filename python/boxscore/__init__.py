@@ -57,7 +57,7 @@ if _typing.TYPE_CHECKING:
     from ._detection.explain import Explanation, explain
     from ._detection.matches import Matches
     from ._detection.result import DetectionResult
-    from ._io import Predictions, Truth, read_predictions, read_truth
+    from ._io.read import Predictions, Truth, read_predictions, read_truth
     from ._metrics.calibration import CalibrationCurve
     from ._metrics.confusion import Confusion
     from ._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
@@ -76,7 +76,7 @@ else:
         "._metrics.confusion": ("Confusion",),
         "._metrics.curves": ("ConfidenceCurve", "FrocCurve", "PrCurve", "RocCurve"),
         "._detection.evaluator": ("Evaluator", "evaluate"),
-        "._io": ("Predictions", "Truth", "read_predictions", "read_truth"),
+        "._io.read": ("Predictions", "Truth", "read_predictions", "read_truth"),
         "._metrics.thresholds": ("OperatingPoint", "PrintedPoint", "Threshold"),
         "._detection.result": ("DetectionResult",),
     }

@@ -1,9 +1,11 @@
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict, final
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ._io.options import ReadOptions
 
 __version__: str
 
@@ -62,118 +64,68 @@ def mean_ap(sweeps: Sequence[Sweep], ap: Sequence[float]) -> float: ...
 def mean_point(sweeps: Sequence[Sweep], confidences: Sequence[float], beta: float) -> dict[str, float]: ...
 def mean_curve(sweeps: Sequence[Sweep], beta: float, threads: int | None) -> Curve: ...
 
-# Datasets. Checks are the side, the box format, whether bad predictions are dropped and,
-# optionally, the geometry and which rows to keep.
+# Reading. `name` is what messages call the input.
 
 _Id: TypeAlias = int | str
 Keep: TypeAlias = Literal["all", "outline"] | tuple[int, int]
-AllChecks: TypeAlias = tuple[str, str, bool, str, Keep]
-_Checks: TypeAlias = tuple[str, str, bool] | tuple[str, str, bool, str] | AllChecks
-_IdColumn: TypeAlias = tuple[NDArray[np.int64], Sequence[_Id] | None]
-_ImageFiles: TypeAlias = Sequence[tuple[str, str | None, str | None]]
+
+COCO80_IDS: list[int]
+IMAGE_EXTENSIONS: list[str]
+SPLIT_SPELLINGS: list[list[str]]
 
 @final
 class Dataset:
-    def summary(self) -> tuple[str, int, int, int]: ...
-    def described(
-        self,
-        normalized: bool | None,
-        names: Sequence[tuple[_Id, str]],
-        sizes: Sequence[tuple[_Id, float, float]],
-    ) -> Dataset: ...
-    def federated(
-        self, checked: Sequence[Sequence[Sequence[_Id]] | None], frequencies: Sequence[tuple[_Id, str]]
-    ) -> Dataset: ...
-    def relabelled(self, offset: int, map: Sequence[tuple[_Id, _Id]] | None) -> Dataset: ...
-    def rows(self) -> list[tuple[_Id, _Id, list[float], float, int]]: ...
+    source: str
+    images: int
+    classes: int
+    boxes: int
 
-@final
-class TextColumns:
-    def __new__(cls, names: Sequence[str], checks: _Checks, given: bool) -> TextColumns: ...
-    @property
-    def names_image(self) -> bool: ...
-    def read_per_image(
-        self, source: str, files: _ImageFiles, listed: bool, threads: int | None
-    ) -> Dataset: ...
-    def read_per_class(
-        self, source: str, files: Sequence[tuple[str, str]], threads: int | None
-    ) -> Dataset: ...
-
-def coco80_ids() -> list[int]: ...
+def read_arrays(
+    name: str,
+    mappings: Sequence[object],
+    options: ReadOptions,
+    *,
+    flat: bool,
+    federated: bool,
+    convert: Callable[[int, str, int | None], object],
+) -> Dataset: ...
+def read_coco(name: str, data: object, options: ReadOptions, *, ids_only: bool = False) -> Dataset: ...
+def read_files(
+    name: str,
+    found: object,
+    options: ReadOptions,
+    *,
+    format: str,
+    class_names: Callable[[], list[str]],
+    warnings: Sequence[tuple[str, tuple[int, str]]],
+) -> Dataset: ...
+def read_table(name: str, table: object, options: ReadOptions) -> Dataset: ...
 
 @final
 class Survey:
     def __new__(cls, bytes: bytes) -> Survey: ...
     @staticmethod
-    def of(
-        source: str,
-        schema: object,
-        checks: _Checks,
-        batches: Iterable[object],
-        options: object,
-        with_images: bool,
-    ) -> Survey: ...
+    def of(name: str, rows: object, options: ReadOptions, with_images: bool) -> Survey: ...
     @staticmethod
-    def merged(parts: Sequence[Survey], source: str, side: str, split: str | None) -> Survey: ...
+    def merged(parts: Sequence[Survey], name: str, options: ReadOptions) -> Survey: ...
     @staticmethod
     def joined(truth: Survey, predictions: Survey, source: str) -> list[Survey]: ...
-    @property
-    def normalized(self) -> bool: ...
-    def shard_keys(self, images: object, rows: int) -> NDArray[np.uint64]: ...
+    def shard_rows(self, images: object, rows: int, shards: int) -> list[NDArray[np.uint64]]: ...
 
-def table_layout(source: str, schema: object, side: str) -> dict[str, Any]: ...
-def from_batches(
-    source: str, schema: object, checks: _Checks, batches: Iterable[object], options: object
-) -> Dataset: ...
-def from_entries(
-    source: str,
-    checks: _Checks,
-    entries: Sequence[object],
-    ids: Sequence[_Id] | None,
-    convert: Callable[[object], object],
-) -> Dataset | None: ...
+class _TableLayout(TypedDict):
+    used: list[int]
+    image: int
+    names_files: bool
+    labelled: bool
+    box_format: str
+
+def table_layout(name: str, titles: Sequence[str], options: ReadOptions) -> _TableLayout: ...
 def image_key(id: int) -> int: ...
-def from_coco(name: str, checks: _Checks, data: object, named: bool = True) -> Dataset: ...
-def from_columns(
-    source: str,
-    checks: _Checks,
-    boxes: _Floats,
-    values: _Floats,
-    flags: NDArray[np.uint8],
-    labels: _IdColumn,
-    images: _IdColumn,
-    starts: Sequence[int] | None,
-    listed: Sequence[_Id] | None,
-    numbered: bool,
-    threads: int | None,
-    shapes: _Floats | _Masks | None = None,
-) -> Dataset: ...
-def read_coco(
-    path: str, checks: _Checks, threads: int | None, tuning: tuple[int, int, bool] | None = None
-) -> Dataset: ...
 def read_class_rows(path: str) -> list[list[str]]: ...
-def read_image_sizes(path: str) -> list[tuple[_Id, float, float]]: ...
-def read_table(
-    path: str, roles: Sequence[tuple[str, str | None]], checks: _Checks, given: bool, options: object
-) -> Dataset: ...
-def read_voc(
-    source: str, files: _ImageFiles, listed: bool, checks: _Checks, threads: int | None
-) -> Dataset: ...
-def read_yolo(
-    source: str,
-    files: _ImageFiles,
-    listed: bool,
-    checks: _Checks,
-    yolo: tuple[bool, tuple[int, int] | None, int | None],
-    threads: int | None,
-) -> Dataset: ...
-def read_head(path: str) -> bytes: ...
-def read_bytes(path: str, limit: int) -> bytes: ...
-def class_label(text: str) -> int | str: ...
+def read_image_sizes(path: str) -> list[tuple[_Id, list[float]]]: ...
+def read_text(path: str, limit: int | None) -> str: ...
+def class_label(text: str, *, padded: bool = False) -> _Id: ...
 def folded(name: str) -> str: ...
-def with_warnings(dataset: Dataset, warnings: Sequence[tuple[str, int, str]]) -> Dataset: ...
-
-IMAGE_EXTENSIONS: list[str]
 
 # Evaluation. A threshold is a position among the protocol's IoU thresholds.
 
@@ -352,7 +304,6 @@ def coco_tables_of_matches(
     caps: list[int],
 ) -> dict[str, _Floats]: ...
 def json_span(text: bytes, key: str) -> tuple[int, int] | None: ...
-def read_coco_ids(path: str, text: bytes | None, checks: _Checks) -> Dataset: ...
 
 # Analysis. The fields are described in src/analysis and src/ranking/resample.rs.
 

@@ -51,6 +51,16 @@ impl Id {
         value.filter(|_| !grouped).and_then(Self::whole).map_or_else(|| Self::composed(text), Self::Int)
     }
 
+    /// A class as a list of names spells it, where zeros may pad a number: 01 is 1.
+    pub fn padded_label(text: &str) -> Self {
+        let padding =
+            text.bytes().zip(text.bytes().skip(1)).take_while(|&(a, b)| a == b'0' && b.is_ascii_digit());
+        match Self::label(&text[padding.count()..]) {
+            Self::Text(_) => Self::parse(text),
+            number => number,
+        }
+    }
+
     /// A hash that never changes, and keeps the order of 64-bit integers. Other ids get FNV-1a.
     pub fn key(&self) -> u64 {
         let hash = |text: &str| {

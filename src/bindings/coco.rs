@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiter::{Jiter, JiterResult};
@@ -18,10 +17,8 @@ use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::compat::coco_matching::ImageRecords;
 use crate::compat::coco_tables::{RecordedMatches, Tables};
-use crate::dataset::Checks;
 use crate::join::Selection;
 use crate::ledger::Batch;
-use crate::read::coco::{Reading, Source, Tuning};
 use crate::refusal;
 
 type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
@@ -234,14 +231,6 @@ impl CocoOutline {
     }
 }
 
-/// Reads `text` or, without it, the file at `path`, as pycocotools does.
-#[pyfunction]
-fn read_coco_ids(py: Python, path: PathBuf, text: Option<&[u8]>, checks: Checks) -> PyResult<Dataset> {
-    let (source, tuning) = (text.map_or(Source::File(&path), Source::Bytes), Tuning::default());
-    let name = &path.display().to_string();
-    run(py, None, |workers| Reading { source, name, checks, tuning, workers }.read_ids()).map(Into::into)
-}
-
 /// Where the value of `key` begins and ends in a JSON object. Of repeated keys the last counts, as in Python.
 #[pyfunction]
 fn json_span(py: Python, text: &[u8], key: &str) -> Option<(usize, usize)> {
@@ -265,6 +254,5 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(coco_match_image, module)?)?;
     module.add_function(wrap_pyfunction!(coco_tables, module)?)?;
     module.add_function(wrap_pyfunction!(coco_tables_of_matches, module)?)?;
-    module.add_function(wrap_pyfunction!(read_coco_ids, module)?)?;
     module.add_function(wrap_pyfunction!(json_span, module)?)
 }

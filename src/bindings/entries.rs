@@ -1,145 +1,184 @@
-//! The quick way in for a training loop's batch: a list with a dict of small arrays per image.
-//!
-//! It takes only what is plainly good. For anything else it gives up, and the general way in `_columns.py`
-//! converts the input or words its fault.
+//! Arrays as input. A plain NumPy array is read where it lies, and Python converts anything else.
 
 use numpy::{
-    Element, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
+    Element, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn,
+    PyUntypedArray, PyUntypedArrayMethods,
 };
-use pyo3::exceptions::PyException;
+use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
 use super::dataset::Dataset;
+use super::run;
+use super::shapes::ShapeColumn;
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
-use crate::dataset::{self, Builder, Checks, Image, Listing, Origin, Row, Side};
-use crate::protocol::{CROWD, DIFFICULT};
+use crate::dataset::Checked;
+use crate::read::ReadOptions;
+use crate::read::arrays::{self, Arrays, BOXES, EntryReader, KEYS};
+use crate::read::table::batch::{Column, Values};
 
-/// Above this, the general way is as quick, and can be interrupted.
-const MAX_ROWS: usize = 1 << 17;
+/// No more room is reserved on the word of the labels' lengths, which have not been checked yet.
+const MAX_RESERVED_ROWS: usize = 1 << 22;
 
-struct Entry<'a, 'py> {
-    dict: &'a Bound<'py, PyDict>,
-    /// Turns a tensor, a list, a strided view or a subclass into a plain, contiguous array.
-    convert: &'a Bound<'py, PyAny>,
+enum Borrowed<'py> {
+    Integers(PyReadonlyArrayDyn<'py, i64>),
+    Doubles(PyReadonlyArrayDyn<'py, f64>),
+    Singles(PyReadonlyArrayDyn<'py, f32>),
+    Widened(Vec<i64>),
+    /// Positions in a list of ids.
+    Coded(PyReadonlyArray1<'py, i64>, Vec<Id>),
 }
 
-impl Entry<'_, '_> {
-    /// Fills `out` with a column of `width` values to a row, and returns whether the entry has it.
-    fn column(&self, key: &Bound<PyString>, width: usize, out: &mut Vec<f64>) -> Option<bool> {
-        out.clear();
-        let Some(mut value) = self.dict.get_item(key).ok()? else { return Some(false) };
-        if !value.cast_exact::<PyUntypedArray>().is_ok_and(|array| array.is_c_contiguous()) {
-            value = self.convert.call1((value,)).map_err(|error| error.restore(key.py())).ok()?;
-        }
-        let array = value.cast::<PyUntypedArray>().ok()?;
-        let fits = match array.shape() {
-            [0] | [0, _] => return Some(true),
-            [rows] => width == 1 && *rows <= MAX_ROWS,
-            [rows, own] => width == *own && *rows <= MAX_ROWS,
-            _ => false,
+fn borrow<'py, T: Element>(value: &Bound<'py, PyAny>) -> Option<PyReadonlyArrayDyn<'py, T>> {
+    value.cast::<PyArrayDyn<T>>().ok()?.try_readonly().ok().filter(|array| array.as_slice().is_ok())
+}
+
+fn widen<'py, T: Element + Copy + Into<i64>>(value: &Bound<'py, PyAny>) -> Option<Borrowed<'py>> {
+    Some(Borrowed::Widened(borrow::<T>(value)?.as_slice().ok()?.iter().map(|&item| item.into()).collect()))
+}
+
+impl<'py> Borrowed<'py> {
+    /// A plain array with its number of rows, if it holds boxes or, where `rows` is known, a value for each.
+    fn plain(value: &Bound<'py, PyAny>, rows: Option<usize>) -> Option<(Self, usize)> {
+        let array = value.cast_exact::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous())?;
+        let rows = match (array.shape(), rows) {
+            (&[count, 4], None) => count,
+            (&[count], Some(rows)) if count == rows => rows,
+            _ => return None,
         };
         let dtype = array.dtype();
-        let read = fits
-            && match (dtype.kind(), dtype.itemsize()) {
-                (b'f', 8) => widen(&value, out, |own: f64| own),
-                (b'f', 4) => widen(&value, out, |own: f32| own.into()),
-                (b'i', 8) => widen(&value, out, |own: i64| own as f64),
-                (b'i', 4) => widen(&value, out, |own: i32| own.into()),
-                (b'b', 1) => widen(&value, out, |own: bool| own.into()),
-                (b'u', 1) => widen(&value, out, |own: u8| own.into()),
-                _ => false,
-            };
-        read.then_some(true)
+        let borrowed = match (dtype.kind(), dtype.itemsize()) {
+            (b'f', 8) => Self::Doubles(borrow(value)?),
+            (b'f', 4) => Self::Singles(borrow(value)?),
+            (b'i', 8) => Self::Integers(borrow(value)?),
+            (b'i', 4) => widen::<i32>(value)?,
+            (b'u', 1) => widen::<u8>(value)?,
+            (b'b', 1) => widen::<bool>(value)?,
+            _ => return None,
+        };
+        Some((borrowed, rows))
+    }
+
+    fn view(&self) -> PyResult<Column<'_>> {
+        let values = match self {
+            Self::Integers(values) => Values::Integers(values.as_slice()?),
+            Self::Doubles(values) => Values::Doubles(values.as_slice()?),
+            Self::Singles(values) => Values::Singles(values.as_slice()?),
+            Self::Widened(values) => Values::Integers(values),
+            Self::Coded(codes, ids) => Values::Ids { codes: codes.as_slice()?, ids },
+        };
+        Ok(Column { values, nulls: None })
     }
 }
 
-fn widen<T: Element + Copy>(value: &Bound<PyAny>, out: &mut Vec<f64>, wide: impl Fn(T) -> f64) -> bool {
-    let array = value.cast::<PyArrayDyn<T>>().ok().and_then(|array| array.try_readonly().ok());
-    let values = array.as_ref().and_then(|array| array.as_slice().ok());
-    values.map(|values| out.extend(values.iter().map(|&own| wide(own)))).is_some()
+/// Takes the columns out of an input's mappings.
+struct Unpacker<'a, 'py> {
+    /// Given a mapping's position, a key and the number of rows, it returns the column or raises its fault.
+    convert: &'a Bound<'py, PyAny>,
+    has_shapes: bool,
+    /// Each column's position, its key, and whether it is required.
+    wanted: Vec<(usize, Bound<'py, PyString>, bool)>,
 }
 
-/// Without `ids`, images are numbered by position.
+impl<'py> Unpacker<'_, 'py> {
+    fn column(
+        &self,
+        (index, entry): (usize, &Bound<'py, PyAny>),
+        key: &Bound<'py, PyString>,
+        rows: Option<usize>,
+        required: bool,
+    ) -> PyResult<Option<(Borrowed<'py>, usize)>> {
+        // Whether boxes are read beside shapes is for Python's table of geometries to say.
+        if let Ok(dict) = entry.cast_exact::<PyDict>()
+            && (rows.is_some() || !self.has_shapes)
+        {
+            match dict.get_item(key)?.map(|value| Borrowed::plain(&value, rows)) {
+                None if !required => return Ok(None),
+                Some(Some(plain)) => return Ok(Some(plain)),
+                _ => {}
+            }
+        }
+        let value = self.convert.call1((index, key, rows))?;
+        if value.is_none() {
+            return Ok(None);
+        }
+        let coded = || {
+            let (codes, ids): (PyReadonlyArray1<i64>, _) = value.extract().ok()?;
+            rows.filter(|rows| *rows == codes.len()).map(|rows| (Borrowed::Coded(codes, ids), rows))
+        };
+        let column = Borrowed::plain(&value, rows).or_else(coded);
+        column.map(Some).ok_or_else(|| PyTypeError::new_err(format!("{key} was not converted")))
+    }
+
+    /// Lends one mapping's arrays to `read`.
+    fn lend<T>(
+        &self,
+        entry: (usize, &Bound<'py, PyAny>),
+        read: impl FnOnce(&Arrays) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let shapes: Option<ShapeColumn> =
+            if self.has_shapes { self.convert.call1((entry.0, "shapes", 0))?.extract()? } else { None };
+        let shapes = shapes.as_ref().map(ShapeColumn::rows).transpose()?;
+        let boxes = self.column(entry, intern!(self.convert.py(), "boxes"), None, true)?;
+        let rows = shapes.as_ref().map(Vec::len).or(boxes.as_ref().map(|boxes| boxes.1)).unwrap_or(0);
+        let unboxed = boxes.is_none();
+        let mut borrowed = [const { None }; KEYS.len()];
+        borrowed[BOXES] = Some(boxes.map_or_else(|| Borrowed::Widened(vec![0; 4 * rows]), |boxes| boxes.0));
+        for (position, key, required) in &self.wanted {
+            borrowed[*position] = self.column(entry, key, Some(rows), *required)?.map(|column| column.0);
+        }
+        let mut columns = Vec::with_capacity(KEYS.len());
+        for column in &borrowed {
+            columns.push(column.as_ref().map(Borrowed::view).transpose()?.unwrap_or_default());
+        }
+        columns[BOXES].values = Values::Fours(Box::new(std::mem::take(&mut columns[BOXES])));
+        read(&Arrays { columns, rows, unboxed, shapes })
+    }
+}
+
+/// `mappings` is a list with one per image or, if `flat`, a list of one that has a column of image ids.
+/// `federated` says that the images have LVIS's lists.
 #[pyfunction]
-fn from_entries(
-    source: &str,
-    checks: Checks,
-    entries: Vec<Bound<PyAny>>,
-    ids: Option<Vec<Id>>,
-    convert: &Bound<PyAny>,
-) -> PyResult<Option<Dataset>> {
-    let dataset = read(source, checks, &entries, ids, convert);
-    // The general way will meet an ordinary error again, but not a Ctrl-C.
+#[pyo3(signature = (name, mappings, options, *, flat, federated, convert))]
+fn read_arrays<'py>(
+    name: &str,
+    mappings: Vec<Bound<'py, PyAny>>,
+    options: ReadOptions,
+    flat: bool,
+    federated: bool,
+    convert: &Bound<'py, PyAny>,
+) -> PyResult<Dataset> {
     let py = convert.py();
-    PyErr::take(py).filter(|error| !error.is_instance_of::<PyException>(py)).map_or(Ok(dataset), Err)
-}
+    let keyed = |(position, required): (usize, _)| (position, PyString::intern(py, KEYS[position]), required);
+    let wanted = arrays::wanted(options.side, flat, federated).into_iter().map(keyed).collect();
+    let unpacker = Unpacker { convert, has_shapes: options.geometry.has_shapes(), wanted };
+    if let ([columns], true) = (&mappings[..], flat) {
+        let read = |arrays: &Arrays| {
+            run(py, options.threads, |workers| arrays::read_flat(name, arrays, &options, workers))
+        };
+        return unpacker.lend((0, columns), read).map(Into::into);
+    }
 
-fn read(
-    source: &str,
-    checks: Checks,
-    entries: &[Bound<PyAny>],
-    ids: Option<Vec<Id>>,
-    convert: &Bound<PyAny>,
-) -> Option<Dataset> {
-    let (py, truth) = (convert.py(), checks.side == Side::Truth);
-    let origin = if ids.is_some() { Origin::Entries } else { Origin::Positions };
-    let ids = ids.unwrap_or_else(|| (0..entries.len() as i64).map(Id::Int).collect());
-    let count = |entry: &Bound<PyAny>| {
+    let length = |entry: &Bound<PyAny>| {
         let labels = entry.cast::<PyDict>().ok()?.get_item(intern!(py, "labels")).ok()??;
         labels.cast::<PyUntypedArray>().ok().map(|array| array.len())
     };
-    let rows = entries.iter().filter_map(count).fold(0, usize::saturating_add);
-    let mut builder = Builder::new(checks, String::new(), rows.min(MAX_ROWS));
-    let [mut boxes, mut labels, mut values, mut crowds, mut difficult] = Default::default();
-    let mut total = 0;
-
-    for (entry, id) in entries.iter().zip(&ids) {
-        let entry = Entry { dict: entry.cast().ok()?, convert };
-        entry.column(intern!(py, "boxes"), 4, &mut boxes)?.then_some(())?;
-        let count = boxes.len() / 4;
-        let read = |key, required: bool, out: &mut Vec<f64>| {
-            let present = entry.column(key, 1, out)?;
-            (out.len() == count || !(present || required)).then_some(())
-        };
-        read(intern!(py, "labels"), true, &mut labels)?;
-        read(if truth { intern!(py, "area") } else { intern!(py, "scores") }, !truth, &mut values)?;
-        if truth {
-            read(intern!(py, "iscrowd"), false, &mut crowds)?;
-            read(intern!(py, "difficult"), false, &mut difficult)?;
-            (!entry.dict.contains(intern!(py, "ignore")).ok()?).then_some(())?;
-        }
-        total += count;
-        let binary = crowds.iter().chain(&difficult).all(|&flag: &f64| flag == 0.0 || flag == 1.0);
-        if !binary || total > MAX_ROWS || values.iter().any(|value: &f64| value.is_nan()) {
-            return None;
-        }
-
-        let image = builder.images.id(id);
-        for (index, &coordinates) in boxes.as_chunks::<4>().0.iter().enumerate() {
-            let flag = |column: &[f64], flag| if column.get(index) == Some(&1.0) { flag } else { 0 };
-            // Below 2^24 a label is exact in every float type read here.
-            let label = labels[index] as i32;
-            let row = Row {
-                coordinates,
-                value: values.get(index).copied().unwrap_or(f64::NAN),
-                class: builder.classes.int(label.into()),
-                flags: flag(&crowds, CROWD) | flag(&difficult, DIFFICULT),
-            };
-            if !checks.accepts(&row) || f64::from(label) != labels[index] || label.unsigned_abs() >= 1 << 24 {
-                return None;
-            }
-            builder.push(0, image, row);
-        }
+    let rows = mappings.iter().filter_map(length).fold(0, usize::saturating_add);
+    let mut reader = EntryReader::new(name, mappings.len(), rows.min(MAX_RESERVED_ROWS), &options)?;
+    // The interpreter lock stays held, since an entry takes less time than getting the lock back may.
+    for (index, entry) in mappings.iter().enumerate() {
+        py.check_signals()?;
+        let labels = |key: &str| if federated { convert.call1((index, key, 0))?.extract() } else { Ok(None) };
+        unpacker.lend((index, entry), |arrays| {
+            let checked = Checked::new(labels("neg_category_ids")?, labels("not_exhaustive_category_ids")?);
+            Ok(reader.add(index, arrays, checked)?)
+        })?;
     }
-    let listing =
-        Listing { images: ids.into_iter().map(Image::new).collect(), complete: true, ..Listing::default() };
-    let workers = Workers::new(Some(1), None);
-    dataset::Dataset::assemble(source, checks, origin, listing, vec![builder], workers).ok().map(Into::into)
+    Ok(reader.finish(Workers::new(Some(1), None))?.into())
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(from_entries, module)?)
+    module.add_function(wrap_pyfunction!(read_arrays, module)?)
 }

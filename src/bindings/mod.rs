@@ -13,7 +13,6 @@ macro_rules! dict {
 
 mod analysis;
 mod arrays;
-mod batches;
 mod classifier;
 mod coco;
 mod dataset;
@@ -28,6 +27,7 @@ mod shapes;
 mod state;
 mod summary;
 mod sweep;
+mod tables;
 mod tally;
 mod values;
 mod yolo;
@@ -77,7 +77,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     analysis::register(module)?;
     arrays::register(module)?;
-    batches::register(module)?;
     entries::register(module)?;
     partition::register(module)?;
     summary::register(module)?;
@@ -86,7 +85,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     dataset::register(module)?;
     low_score::register(module)?;
     ledger::register(module)?;
-    parsed::register(module)?;
+    tables::register(module)?;
     readers::register(module)?;
     shapes::register(module)?;
     classifier::register(module)?;

@@ -7,13 +7,11 @@ use jiter::JsonValue;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
-use super::dataset::Dataset;
 use super::run;
 use crate::base::error::Error;
-use crate::dataset::{Builder, Checks, Side};
-use crate::read::coco::record::{
-    self, CATEGORY_KEYS, Fault, GEOMETRY_KEYS, IMAGE_KEYS, Record, Sink, Values,
-};
+use crate::dataset::{Builder, Checks, Dataset, Side};
+use crate::geometry::Fault;
+use crate::read::coco::record::{self, CATEGORY_KEYS, GEOMETRY_KEYS, IMAGE_KEYS, Record, Sink, Values};
 use crate::read::coco::{self, Document};
 use crate::read::repeats::check_records;
 
@@ -96,9 +94,7 @@ fn listed<T, const N: usize>(
 }
 
 /// `data` is a COCO dict, or a list of records. Unless `named`, results are read by their ids alone.
-#[pyfunction]
-#[pyo3(signature = (name, checks, data, named=true))]
-fn from_coco(name: &str, checks: Checks, data: &Bound<PyAny>, named: bool) -> PyResult<Dataset> {
+pub fn read(name: &str, data: &Bound<PyAny>, checks: Checks, named: bool) -> PyResult<Dataset> {
     let records = |list: &Bound<PyAny>, key: &str| -> PyResult<Vec<Sink>> {
         let first = PyList::new(list.py(), list.try_iter()?.take(1).collect::<PyResult<Vec<_>>>()?)?;
         let checks = listed(&first, "", GEOMETRY_KEYS, |first| Ok(record::checks_for(first, checks)))?
@@ -123,7 +119,7 @@ fn from_coco(name: &str, checks: Checks, data: &Bound<PyAny>, named: bool) -> Py
         if named {
             check_records(&dataset, checks, false)?;
         }
-        Ok(dataset.into())
+        Ok(dataset)
     };
     let mut document = Document::default();
     let Ok(data) = data.cast::<PyDict>() else {
@@ -148,8 +144,4 @@ fn from_coco(name: &str, checks: Checks, data: &Bound<PyAny>, named: bool) -> Py
         }
     }
     assemble(document)
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(from_coco, module)?)
 }

@@ -1,89 +1,92 @@
-//! The file readers.
+//! The readers of COCO data and of per-image files, and the small files that accompany boxes.
 
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyString};
 
 use super::dataset::Dataset;
-use super::run;
+use super::{parsed, run};
 use crate::base::error::Warning;
-use crate::dataset::{Checks, MAX_CLASSES};
+use crate::base::id::{self, Id};
+use crate::dataset::MAX_CLASSES;
+use crate::geometry::BoxFormat;
 use crate::read::coco::{Reading, Source, Tuning};
-use crate::read::columns::Columns;
+use crate::read::columns::ColumnRoles;
 use crate::read::csv::Text;
+use crate::read::folder::{Folder, ImageFiles};
 use crate::read::yolo::Yolo;
-use crate::read::{ImageFiles, file, image_size, table, voc};
+use crate::read::{ReadOptions, image_size, splits, table, text, voc};
 
-/// Id, file of boxes, and picture.
-impl FromPyObject<'_, '_> for ImageFiles {
-    type Error = PyErr;
-
-    fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
-        let (id, boxes, picture): (crate::base::id::Id, _, _) = value.extract()?;
-        Ok(Self { id: id.to_string(), boxes, picture })
-    }
-}
-
-/// Whether rows are normalised, their keypoints' shape, and the count of classes.
-impl FromPyObject<'_, '_> for Yolo {
-    type Error = PyErr;
-
-    fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
-        value.extract().map(|(normalized, keypoints, classes)| Self { normalized, keypoints, classes })
-    }
-}
-
-/// `tuning` is the share and window sizes, and whether layouts are learnt; only tests give it.
+/// `data` is a path, the bytes of a file, or what Python parsed. With `ids_only`, results are read as
+/// pycocotools reads them, without the names that they may add to their ids.
 #[pyfunction]
-#[pyo3(signature = (path, checks, threads, tuning=None))]
-fn read_coco(
-    py: Python,
-    path: PathBuf,
-    checks: Checks,
-    threads: Option<usize>,
-    tuning: Option<(u64, usize, bool)>,
-) -> PyResult<Dataset> {
-    let tuning = tuning.map_or_else(Tuning::default, |(share_bytes, window_bytes, learn_layouts)| Tuning {
-        share_bytes: Some(share_bytes.max(1)),
-        window_bytes,
-        learn_layouts,
-    });
-    let name = path.display().to_string();
-    run(py, threads, |workers| {
-        Reading { source: Source::File(&path), name: &name, checks, tuning, workers }.read()
-    })
-    .map(Into::into)
+#[pyo3(signature = (name, data, options, *, ids_only=false))]
+fn read_coco(name: &str, data: &Bound<PyAny>, options: ReadOptions, ids_only: bool) -> PyResult<Dataset> {
+    let (checks, tuning) = (options.checks(BoxFormat::Xywh), Tuning::default());
+    let read = |source| {
+        run(data.py(), options.threads, |workers| {
+            Reading { source, name, checks, tuning, workers }.read(!ids_only)
+        })
+    };
+    let path: Option<PathBuf> = data.is_instance_of::<PyString>().then(|| data.extract()).transpose()?;
+    let dataset = match (&path, data.cast::<PyBytes>()) {
+        (Some(path), _) => read(Source::File(path)),
+        (_, Ok(bytes)) => read(Source::Bytes(bytes.as_bytes())),
+        _ => parsed::read(name, data, checks, !ids_only),
+    };
+    Ok(options.amend(dataset?)?.into())
 }
 
-#[pyfunction]
-fn read_yolo(
-    py: Python,
-    source: &str,
-    files: Vec<ImageFiles>,
+/// What `_io/folders.py` calls by this name.
+#[derive(FromPyObject)]
+struct Found {
+    /// Each image's id, its file of boxes and its picture.
+    files: Vec<(Id, Option<PathBuf>, Option<PathBuf>)>,
     listed: bool,
-    checks: Checks,
-    yolo: Yolo,
-    threads: Option<usize>,
+    classes: Option<usize>,
+}
+
+/// `format` is "yolo", "voc", "text" or "devkit". `class_names` is called for each file's class, and only if
+/// the files turn out to be per class. `warnings` are those of the search for the files.
+#[pyfunction]
+#[pyo3(signature = (name, found, options, *, format, class_names, warnings))]
+fn read_files(
+    name: &str,
+    found: Found,
+    options: ReadOptions,
+    format: &str,
+    class_names: &Bound<PyAny>,
+    warnings: Vec<(String, (usize, String))>,
 ) -> PyResult<Dataset> {
-    run(py, threads, |workers| yolo.read(source, &files, listed, checks, workers)).map(Into::into)
+    let (py, threads) = (class_names.py(), options.threads);
+    let named = |(id, boxes, picture): (Id, _, _)| ImageFiles { id: id.to_string(), boxes, picture };
+    let files: Vec<_> = found.files.into_iter().map(named).collect();
+    let folder = Folder { source: name, files: &files, lists_images: found.listed };
+    let mut dataset = match format {
+        "yolo" => run(py, threads, |workers| Yolo::read(folder, found.classes, &options, workers)),
+        "voc" => run(py, threads, |workers| voc::read(folder, &options, workers)),
+        _ => {
+            let roles: Vec<_> = options.columns.iter().map(|(role, _)| role).collect();
+            let columns = ColumnRoles::typed(&roles, options.side, options.box_format)?;
+            let classes: Option<Vec<String>> =
+                columns.image.map(|_| class_names.call0()?.extract()).transpose()?;
+            run(py, threads, |workers| match classes {
+                Some(classes) => {
+                    columns.read_per_class(folder, &classes, format == "devkit", &options, workers)
+                }
+                None => columns.read_per_image(folder, &options, workers),
+            })
+        }
+    }?;
+    let warning = |(code, (count, message)): (String, _)| Warning::new(&code, count, message);
+    dataset.warnings.extend(warnings.into_iter().map(warning));
+    Ok(options.amend(dataset)?.into())
 }
 
 #[pyfunction]
-fn read_voc(
-    py: Python,
-    source: &str,
-    files: Vec<ImageFiles>,
-    listed: bool,
-    checks: Checks,
-    threads: Option<usize>,
-) -> PyResult<Dataset> {
-    run(py, threads, |workers| voc::read(source, &files, listed, checks, workers)).map(Into::into)
-}
-
-#[pyfunction]
-fn read_image_sizes(py: Python<'_>, path: PathBuf) -> PyResult<Vec<(Bound<'_, PyAny>, f64, f64)>> {
-    let sizes = run(py, None, |workers| table::image_sizes(Text::open(&path, workers)?, workers))?;
-    sizes.into_iter().map(|(id, [width, height])| Ok((id.to_python(py)?, width, height))).collect()
+fn read_image_sizes(py: Python, path: PathBuf) -> PyResult<Vec<(Id, [f64; 2])>> {
+    run(py, None, |workers| table::image_sizes(Text::open(&path, workers)?, workers))
 }
 
 #[pyfunction]
@@ -91,94 +94,34 @@ fn read_class_rows(py: Python, path: PathBuf) -> PyResult<Vec<Vec<String>>> {
     run(py, None, |workers| table::class_rows(Text::open(&path, workers)?, workers))
 }
 
+/// A file that is no longer than `limit` or, without one, enough of its start to tell what kind it is.
 #[pyfunction]
-fn read_head(py: Python, path: PathBuf) -> PyResult<Vec<u8>> {
-    run(py, None, |_| file::head(&path))
+fn read_text(py: Python, path: PathBuf, limit: Option<u64>) -> PyResult<String> {
+    run(py, None, |_| limit.map_or_else(|| text::head(&path), |limit| text::read(&path, limit)))
 }
 
+/// With `padded`, 01 is the number 1, as it is among YOLO's rows and in a list of names.
 #[pyfunction]
-fn read_bytes(py: Python, path: PathBuf, limit: u64) -> PyResult<Vec<u8>> {
-    let mut bytes = Vec::new();
-    run(py, None, |_| file::read(&path, limit, &mut bytes)).map(|()| bytes)
-}
-
-#[pyfunction]
-fn class_label<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyAny>> {
-    crate::base::id::Id::label(text).to_python(py)
+#[pyo3(signature = (text, *, padded=false))]
+fn class_label(text: &Bound<PyString>, padded: bool) -> Id {
+    let text = text.to_string_lossy();
+    if padded { Id::padded_label(&text) } else { Id::label(&text) }
 }
 
 #[pyfunction]
-fn folded(name: &Bound<pyo3::types::PyString>) -> String {
-    crate::base::id::folded(&name.to_string_lossy())
-}
-
-/// Adds the warnings that finding the files gave: code, count and message.
-#[pyfunction]
-fn with_warnings(dataset: &Dataset, warnings: Vec<(String, usize, String)>) -> Dataset {
-    let mut dataset = crate::dataset::Dataset::clone(&dataset.0);
-    dataset
-        .warnings
-        .extend(warnings.into_iter().map(|(code, count, message)| Warning::new(&code, count, message)));
-    dataset.into()
-}
-
-/// Columns of text, as the user described them.
-#[pyclass(frozen, module = "boxscore._core")]
-struct TextColumns {
-    columns: Columns,
-    checks: Checks,
-}
-
-#[pymethods]
-impl TextColumns {
-    /// The box format of `checks` counts only if it was `given`.
-    #[new]
-    fn new(names: Vec<String>, checks: Checks, given: bool) -> PyResult<Self> {
-        let columns = Columns::typed(&names, checks.side, given.then_some(checks.box_format))?;
-        Ok(Self { checks: Checks { box_format: columns.box_format, ..checks }, columns })
-    }
-
-    #[getter]
-    fn names_image(&self) -> bool {
-        self.columns.image.is_some()
-    }
-
-    fn read_per_image(
-        &self,
-        py: Python,
-        source: &str,
-        files: Vec<ImageFiles>,
-        listed: bool,
-        threads: Option<usize>,
-    ) -> PyResult<Dataset> {
-        run(py, threads, |workers| self.columns.read_per_image(source, &files, listed, self.checks, workers))
-            .map(Into::into)
-    }
-
-    fn read_per_class(
-        &self,
-        py: Python,
-        source: &str,
-        files: Vec<(PathBuf, String)>,
-        threads: Option<usize>,
-    ) -> PyResult<Dataset> {
-        run(py, threads, |workers| self.columns.read_per_class(source, &files, self.checks, workers))
-            .map(Into::into)
-    }
+fn folded(name: &Bound<PyString>) -> String {
+    id::folded(&name.to_string_lossy())
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add("MAX_CLASSES", MAX_CLASSES)?;
     module.add("IMAGE_EXTENSIONS", image_size::EXTENSIONS)?;
-    module.add_class::<TextColumns>()?;
+    module.add("MAX_CLASSES", MAX_CLASSES)?;
+    module.add("SPLIT_SPELLINGS", splits::SPELLINGS)?;
     module.add_function(wrap_pyfunction!(class_label, module)?)?;
     module.add_function(wrap_pyfunction!(folded, module)?)?;
-    module.add_function(wrap_pyfunction!(read_bytes, module)?)?;
-    module.add_function(wrap_pyfunction!(read_head, module)?)?;
-    module.add_function(wrap_pyfunction!(with_warnings, module)?)?;
     module.add_function(wrap_pyfunction!(read_class_rows, module)?)?;
     module.add_function(wrap_pyfunction!(read_coco, module)?)?;
+    module.add_function(wrap_pyfunction!(read_files, module)?)?;
     module.add_function(wrap_pyfunction!(read_image_sizes, module)?)?;
-    module.add_function(wrap_pyfunction!(read_voc, module)?)?;
-    module.add_function(wrap_pyfunction!(read_yolo, module)?)
+    module.add_function(wrap_pyfunction!(read_text, module)?)
 }

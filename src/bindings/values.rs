@@ -1,12 +1,12 @@
 //! Conversions between Python's values and the engine's.
 
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use pyo3::{IntoPyObjectExt, intern};
 
 use crate::base::id::Id;
-use crate::dataset::{Checks, Class, Keep};
-use crate::geometry::Geometry;
+use crate::dataset::{Class, Image, Keep};
+use crate::read::ReadOptions;
 
 impl FromPyObject<'_, '_> for Id {
     type Error = PyErr;
@@ -51,18 +51,37 @@ impl FromPyObject<'_, '_> for Keep {
     }
 }
 
-/// Side, box format, whether bad predictions are dropped and, optionally, the geometry and what to keep.
-impl FromPyObject<'_, '_> for Checks {
+/// From `_io/options.py`'s type of this name.
+impl FromPyObject<'_, '_> for ReadOptions {
     type Error = PyErr;
 
     fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
-        let text = |index: usize| value.get_item(index)?.extract::<String>();
+        macro_rules! field {
+            ($name:literal $(as $type:ty)?) => {
+                value.getattr(intern!(value.py(), $name))?.extract$(::<$type>)?()?
+            };
+        }
+        let box_format = |name: Option<String>| name.map(|name| name.parse()).transpose();
+        let sized = |(id, size)| Image { size: Some(size), ..Image::new(id) };
         Ok(Self {
-            side: text(0)?.parse()?,
-            box_format: text(1)?.parse()?,
-            drop_invalid: value.get_item(2)?.extract()?,
-            geometry: if value.len()? > 3 { text(3)?.parse()? } else { Geometry::default() },
-            keep: if value.len()? > 4 { value.get_item(4)?.extract()? } else { Keep::All },
+            side: field!("side" as String).parse()?,
+            geometry: field!("geometry" as String).parse()?,
+            drop_invalid: field!("drop_invalid"),
+            keep: field!("keep"),
+            threads: field!("threads"),
+            box_format: box_format(field!("box_format"))?,
+            default_box_format: box_format(field!("default_box_format"))?,
+            normalized: field!("normalized"),
+            columns: field!("columns" as Option<_>).unwrap_or_default(),
+            split: field!("split"),
+            may_be_split: field!("may_be_split"),
+            image_ids: field!("image_ids"),
+            partial: field!("partial"),
+            keypoint_shape: field!("keypoint_shape"),
+            names: field!("names"),
+            image_sizes: field!("image_sizes" as Vec<_>).into_iter().map(sized).collect(),
+            class_offset: field!("class_offset"),
+            class_map: field!("class_map"),
         })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Block, Class, Dataset, Image, MAX_CLASSES, Origin, Row, Rows, Run, ShapeBuffer, Shapes, Side};
-use crate::base::error::{Error, Result, Warning, setting};
+use crate::base::error::{Error, Result, Warning, setting, without_unit};
 use crate::base::id::{Id, Interner};
 use crate::base::parallel::Workers;
 use crate::geometry::{BoxFormat, Geometry};
@@ -78,12 +78,12 @@ pub struct Builder {
     /// The images that rows name by id and file. Files tell apart two images that have one id.
     filed: FxHashMap<(Id, String), u32>,
     shapes: Shapes,
-    /// Of the first shaped row, kept or not.
+    /// Whether the first row with a shape, kept or not, came without a box.
     first_unboxed: Option<bool>,
     place: String,
     records_before: u64,
     rows: Vec<Row>,
-    /// Image and first row.
+    /// Each run's image and its first row.
     runs: Vec<(u32, u32)>,
     /// The record that first gave each image a row.
     mentions: Vec<Option<u64>>,
@@ -91,7 +91,7 @@ pub struct Builder {
     passed: usize,
     kept_pixels: bool,
     dropped: usize,
-    /// Place, record and fault.
+    /// The first dropped row's place, its record and its fault.
     first_dropped: Option<(String, u64, String)>,
 }
 
@@ -216,7 +216,7 @@ impl Builder {
 }
 
 impl Dataset {
-    /// `builders` are in input order.
+    /// Joins the blocks of `builders`, which are in input order.
     pub fn assemble(
         source: &str,
         checks: Checks,
@@ -255,7 +255,7 @@ impl Dataset {
             workers.check()?;
             let mut numbers = Vec::with_capacity(builder.mentions.len());
             let mut files: FxHashMap<_, _> =
-                builder.filed.drain().map(|((_, file), own)| (own, file)).collect();
+                builder.filed.drain().map(|((_, file), number)| (number, file)).collect();
             for (id, &record) in builder.images.ids.iter().zip(&builder.mentions) {
                 workers.check_at(numbers.len())?;
                 let listed = if complete { image_ids.get_alike(id) } else { None };
@@ -272,7 +272,7 @@ impl Dataset {
                     if complete {
                         let (place, id) = (builder.locate(record.unwrap_or(0)), id.quoted());
                         refuse!(
-                            Images at place, "{place}: image_id {id} is not among the listed images; list it, or remove its boxes"
+                            Images at without_unit(&builder.place), "{place}: image_id {id} is not among the listed images; list it, or remove its boxes"
                         );
                     }
                     images.push(Image { file, ..Image::new(id.clone()) });
@@ -398,9 +398,9 @@ fn group(blocks: &[Block], block_runs: &[Vec<(u32, u32)>], images: usize) -> (Ve
         starts[index] += starts[index - 1];
     }
     let mut runs = vec![Run::default(); starts[images + 1]];
-    for (block, own) in block_runs.iter().enumerate() {
-        let ends = own.iter().skip(1).map(|run| run.1).chain([blocks[block].rows.len() as u32]);
-        for (&(image, start), end) in own.iter().zip(ends) {
+    for (block, starts_in_block) in block_runs.iter().enumerate() {
+        let ends = starts_in_block.iter().skip(1).map(|run| run.1).chain([blocks[block].rows.len() as u32]);
+        for (&(image, start), end) in starts_in_block.iter().zip(ends) {
             let place = &mut starts[image as usize + 1];
             runs[*place] = Run { block: block as u32, start, end };
             *place += 1;

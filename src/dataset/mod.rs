@@ -99,6 +99,21 @@ pub enum Frequency {
 
 crate::named!(Frequency { Rare = "rare", Common = "common", Frequent = "frequent" });
 
+impl Checked {
+    /// An image counts as checked only if it has both lists.
+    pub fn new(absent: Option<Vec<Id>>, unfinished: Option<Vec<Id>>) -> Option<Box<Self>> {
+        Some(Box::new(Self { absent: absent?, unfinished: unfinished? }))
+    }
+}
+
+impl Frequency {
+    /// From its name or, as LVIS writes it, its first letter.
+    pub fn spelled(text: &str) -> Option<Self> {
+        let spells = |name: &str| text.eq_ignore_ascii_case(name) || text.eq_ignore_ascii_case(&name[..1]);
+        [Self::Rare, Self::Common, Self::Frequent].into_iter().find(|frequency| spells(frequency.name()))
+    }
+}
+
 impl Image {
     pub fn new(id: Id) -> Self {
         Self { id, file: None, size: None, checked: None }
@@ -162,7 +177,7 @@ pub struct Dataset {
     /// Whether `images` has every image, those with no objects too.
     pub lists_images: bool,
     pub classes: Vec<Class>,
-    /// By label.
+    /// LVIS's frequency of each label.
     pub frequencies: Arc<Vec<(Id, Frequency)>>,
     /// Class names from a separate list.
     pub names: Vec<Class>,
@@ -170,7 +185,7 @@ pub struct Dataset {
     pub sizes: Arc<Vec<Image>>,
     /// Whether the user has mapped the labels onto the truth's, so that names must not.
     pub relabelled: bool,
-    /// What the user added to every label, if they said and gave no map.
+    /// What the user added to every label, if they gave an offset and no map.
     pub class_offset: Option<i64>,
     /// Whether it is COCO data, whose ids mean what they mean to pycocotools.
     pub coco: bool,
@@ -210,8 +225,9 @@ impl Dataset {
 
     /// The positions in the input of the rows that `visit` visits.
     pub fn positions(&self, image: u32) -> impl Iterator<Item = usize> {
-        let before =
-            |block: u32| self.rows.blocks[..block as usize].iter().map(|own| own.rows.len()).sum::<usize>();
+        let before = |block: u32| {
+            self.rows.blocks[..block as usize].iter().map(|earlier| earlier.rows.len()).sum::<usize>()
+        };
         self.places(image).map(move |(block, row)| before(block) + row as usize)
     }
 
@@ -224,7 +240,7 @@ impl Dataset {
         })
     }
 
-    /// For a dataset with shapes.
+    /// A row and its shape. The dataset must have shapes.
     #[inline]
     pub fn at(&self, (block, row): Place) -> (&Row, Shape<'_>) {
         let block = &self.rows.blocks[block as usize];

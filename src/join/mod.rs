@@ -11,6 +11,7 @@ mod placeholders;
 mod selection;
 mod shapes;
 mod skipped;
+mod surveys;
 
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ pub use classes::{JoinedClasses, respelled};
 pub use federation::Federation;
 pub use images::PairedImage;
 pub use marks::check_default_protocol;
-pub use names::{by_name, look_up, shard_key};
+pub use names::{by_name, look_up};
 pub use numbering::coco80;
 pub use numbering::renumbered;
 pub use placeholders::placeholders;

@@ -3,11 +3,9 @@
 use crate::base::error::{Result, excerpt};
 use crate::base::id::Id;
 use crate::dataset::{Builder, Checks, Dataset, Row, Side};
-use crate::geometry::BoxFormat;
+use crate::geometry::{BoxFormat, Fault};
 use crate::protocol::{CROWD, DIFFICULT, Flags};
 use crate::refuse;
-
-pub type Fault<T> = std::result::Result<T, String>;
 
 const BOXES: [(BoxFormat, [&str; 4]); 3] = [
     (BoxFormat::Xyxy, ["x1", "y1", "x2", "y2"]),
@@ -108,7 +106,7 @@ pub fn typed_roles(names: &[impl AsRef<str>], side: Side) -> Result<Vec<Option<&
 }
 
 #[derive(Debug, Clone)]
-pub struct Columns {
+pub struct ColumnRoles {
     pub count: usize,
     pub image: Option<usize>,
     pub label: Option<usize>,
@@ -119,7 +117,7 @@ pub struct Columns {
     pub flags: Vec<(usize, &'static str, Flags)>,
 }
 
-impl Columns {
+impl ColumnRoles {
     /// From the names that the user typed, in column order.
     pub fn typed(names: &[impl AsRef<str>], side: Side, box_format: Option<BoxFormat>) -> Result<Self> {
         let roles = typed_roles(names, side)?;
@@ -135,7 +133,7 @@ impl Columns {
     }
 
     pub fn new(roles: &[Option<&str>], side: Side, box_format: Option<BoxFormat>) -> Fault<Self> {
-        let find = |role: &str| roles.iter().position(|own| *own == Some(role));
+        let find = |role: &str| roles.iter().position(|found| *found == Some(role));
         // The corner may be called x1 beside a width, or x beside an x2.
         let either = |role: &'static str| {
             let other = match role {

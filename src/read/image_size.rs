@@ -21,48 +21,56 @@ const TAIL_BYTES: u64 = 68 << 10;
 /// The most that is read of one picture.
 const MAX_BYTES: u64 = 64 << 20;
 
-/// Width and height as OpenCV, and so YOLO, sees them: after EXIF rotation. None if unreadable.
-pub fn read(path: &Path) -> Option<[f64; 2]> {
+#[derive(Clone, Copy)]
+pub struct PictureFacts {
+    /// Width and height as OpenCV, and so YOLO, sees them: after EXIF rotation.
+    pub size: [f64; 2],
+    /// Whether a JPEG or a PNG lacks the mark that ends its pixels, as after a broken download.
+    pub cut_short: bool,
+}
+
+/// None if the header cannot be read. The picture's end is looked at only with `check_end`.
+pub fn read(path: &Path, check_end: bool) -> Option<PictureFacts> {
     let mut picture = BufReader::new(File::open(path).ok()?);
-    let Ok(kind) = imagesize::reader_type(&mut picture) else { return jpeg2000(&mut picture) };
-    let size = kind.reader_size(&mut picture).ok().filter(|size| size.width > 0 && size.height > 0)?;
+    let size = size(&mut picture)?;
+    Some(PictureFacts { size, cut_short: check_end && lacks_end(&mut picture) == Some(true) })
+}
+
+fn size(picture: &mut Picture) -> Option<[f64; 2]> {
+    let Ok(kind) = imagesize::reader_type(&mut *picture) else { return jpeg2000(picture) };
+    let size = kind.reader_size(picture).ok().filter(|size| size.width > 0 && size.height > 0)?;
     let [width, height] = match kind {
         // The first version of BMP has 16-bit sizes. In later ones, a negative height means top row first.
-        ImageType::Bmp if number_at::<4>(&mut picture, 14, true)? == 12 => {
-            [number_at::<2>(&mut picture, 18, true)? as f64, number_at::<2>(&mut picture, 20, true)? as f64]
+        ImageType::Bmp if number_at::<4>(picture, 14, true)? == 12 => {
+            [number_at::<2>(picture, 18, true)? as f64, number_at::<2>(picture, 20, true)? as f64]
         }
         ImageType::Bmp => [size.width as f64, f64::from(size.height as i32).abs()],
         _ => [size.width as f64, size.height as f64],
     };
     // HEIF and AVIF state their rotation in the container, and `imagesize` has applied it.
     let orientation = match kind {
-        ImageType::Jpeg => in_jpeg(&mut picture),
-        ImageType::Webp => in_webp(&mut picture),
-        ImageType::Png => in_png(&mut picture),
-        ImageType::Tiff => in_tiff(&mut picture),
+        ImageType::Jpeg => in_jpeg(picture),
+        ImageType::Webp => in_webp(picture),
+        ImageType::Png => in_png(picture),
+        ImageType::Tiff => in_tiff(picture),
         _ => None,
     };
     Some(if matches!(orientation, Some(5..=8)) { [height, width] } else { [width, height] })
 }
 
-/// Whether a JPEG or a PNG lacks the mark that ends its pixels, as after a broken download.
-pub fn is_cut_short(path: &Path) -> bool {
-    let lacks_end = || {
-        let mut picture = BufReader::with_capacity(256, File::open(path).ok()?);
-        let end: &[u8] = match number_at::<2>(&mut picture, 0, false)? {
-            0xffd8 => b"\xff\xd9",
-            0x8950 => b"IEND\xae\x42\x60\x82",
-            _ => return None,
-        };
-        let length = picture.seek(SeekFrom::End(0)).ok().filter(|length| *length <= MAX_BYTES)?;
-        if bytes_at(&mut picture, length.saturating_sub(8), 8)?.ends_with(end) {
-            return None;
-        }
-        // Cameras append data of their own, and a thumbnail among the segments has an end mark too.
-        let pixels = if end.len() == 2 { segments(&mut picture).last()?.1 } else { 0 };
-        Some(memmem::find(&bytes_at(&mut picture, pixels, length)?, end).is_none())
+fn lacks_end(picture: &mut Picture) -> Option<bool> {
+    let end: &[u8] = match number_at::<2>(picture, 0, false)? {
+        0xffd8 => b"\xff\xd9",
+        0x8950 => b"IEND\xae\x42\x60\x82",
+        _ => return None,
     };
-    lacks_end() == Some(true)
+    let length = picture.seek(SeekFrom::End(0)).ok().filter(|length| *length <= MAX_BYTES)?;
+    if bytes_at(picture, length.saturating_sub(8), 8)?.ends_with(end) {
+        return Some(false);
+    }
+    // Cameras append data of their own, and a thumbnail among the segments has an end mark too.
+    let pixels = if end.len() == 2 { segments(picture).last()?.1 } else { 0 };
+    Some(memmem::find(&bytes_at(picture, pixels, length)?, end).is_none())
 }
 
 /// The unsigned number of `N` bytes at `offset`.

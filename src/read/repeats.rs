@@ -5,8 +5,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use crate::base::error::Result;
 use crate::dataset::{Checks, Dataset, Keep, Row, Side};
 use crate::geometry::BoxFormat;
@@ -16,19 +14,19 @@ const SAMPLE_ROWS: usize = 256;
 /// Fewer rows than this may be duplicates by a labeller's slip.
 const MANY: usize = 20;
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-struct Copies {
-    count: u64,
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Copies {
+    pub count: u64,
     /// Positions in the input.
-    first: u64,
-    last: u64,
+    pub first: u64,
+    pub last: u64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Repeats {
-    sample: BTreeMap<u64, Copies>,
+    pub(crate) sample: BTreeMap<u64, Copies>,
     /// No hash above this is in the sample.
-    limit: u64,
+    pub(crate) limit: u64,
 }
 
 impl Default for Repeats {

@@ -1,178 +1,52 @@
-//! Boxes as lines of text: per-image files of any column order, and the VOC devkit's results.
+//! The one decoder of text files. A byte order mark decides the encoding, and is left out.
 
-use std::path::{Path, PathBuf};
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::path::Path;
 
-use super::columns::{self, Columns, Fault};
-use super::{ImageFiles, appended, file, read_each, with_boxes};
-use crate::base::error::Result;
-use crate::base::parallel::Workers;
-use crate::dataset::{Builder, Checks, Dataset, Listing, Origin};
-use crate::protocol::DIFFICULT;
-use crate::refuse;
+use encoding_rs::{Encoding, UTF_8};
 
-pub(super) const MAX_LINE_BYTES: usize = 1 << 20;
-/// For a file that covers many images.
-const MAX_FILE_BYTES: u64 = 1 << 30;
+use super::file;
+use crate::base::error::{Error, Result};
+use crate::refusal;
 
-/// Hands `read` each line that has content, with its number and its fields. A line that starts with `#` is a
-/// comment unless `read` takes it, since a class may be named so.
-pub(super) fn each_line(
-    path: &Path,
-    bytes: &[u8],
-    builder: &mut Builder,
-    workers: Workers,
-    mut read: impl for<'a> FnMut(u64, &'a str, &mut Vec<&'a str>, &mut Builder) -> Fault<()>,
-) -> Result<()> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
-        refuse!(Format at path.display(), "{} is not UTF-8 text; save it as UTF-8", path.display());
-    }
-    builder.enter(format!("{}, line", path.display()));
-    let mut fields = Vec::new();
-    let breaks = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]);
-    let (mut start, mut number, mut next_check) = (0, 0, 1 << 16);
-    for end in breaks {
-        let inside_crlf = end == start && text[..start].ends_with('\r') && text[end..].starts_with('\n');
-        let line = text[start..end].trim();
-        (start, number) = (end + 1, number + u64::from(!inside_crlf));
-        if start >= next_check {
-            next_check = start + (1 << 16);
-            workers.check()?;
-        }
-        if line.len() > MAX_LINE_BYTES {
-            refuse!(
-                Limit at path.display(), "{}, line {number} is longer than the limit of 1 MiB; check the file's format",
-                path.display()
-            );
-        }
-        split(line, &mut fields);
-        if !fields.is_empty()
-            && let Err(fault) = read(number, line, &mut fields, builder)
-            && !line.starts_with('#')
-        {
-            builder.reject(number, fault)?;
-        }
-    }
-    Ok(())
+/// Where some bytes stop being text in their encoding.
+pub struct Garbled {
+    pub encoding: &'static str,
+    line: usize,
 }
 
-/// Fields are apart by semicolons if there are any; else by white space; else by commas. In the first two
-/// cases a comma inside a field is a decimal comma.
-fn split<'a>(line: &'a str, fields: &mut Vec<&'a str>) {
-    fields.clear();
-    if memchr::memchr3(b',', b';', b'"', line.as_bytes()).is_none() && line.is_ascii() {
-        return fields.extend(line.split_ascii_whitespace());
-    } else if line.contains(';') {
-        fields.extend(line.split(';').map(unquoted));
-    } else if line.split_whitespace().nth(4).is_some() && !line.contains(", ") || !line.contains(',') {
-        fields.extend(line.split_whitespace().map(unquoted));
-    } else {
-        fields.extend(line.split(',').map(unquoted));
-    }
-    while fields.last() == Some(&"") {
-        fields.pop();
+impl Garbled {
+    pub fn refusal(&self, name: impl Display, advice: &str) -> Error {
+        refusal!(Format at name, "{name}, line {} is not {} text; {advice}", self.line, self.encoding)
     }
 }
 
-fn unquoted(field: &str) -> &str {
-    field.trim().trim_matches('"')
+/// `declared` is the encoding that the file itself names. `refuse_nulls` also catches binary data, and UTF-16
+/// without its mark.
+pub fn decode<'a>(
+    bytes: &'a [u8],
+    declared: Option<&'static Encoding>,
+    refuse_nulls: bool,
+) -> std::result::Result<Cow<'a, str>, Garbled> {
+    let (text, encoding, malformed) = declared.unwrap_or(UTF_8).decode(bytes);
+    if !malformed && !(refuse_nulls && text.contains('\0')) {
+        return Ok(text);
+    }
+    let before = &text[..text.find(['\u{fffd}', '\0']).unwrap_or(0)];
+    let breaks = before.matches(['\n', '\r']).count() - before.matches("\r\n").count();
+    Err(Garbled { encoding: encoding.name(), line: breaks + 1 })
 }
 
-impl Columns {
-    /// Reads a file whose rows may leave out their image or their class, which are then the ones given.
-    pub fn file(
-        &self,
-        path: &Path,
-        bytes: &[u8],
-        (image, class): (Option<u32>, Option<&str>),
-        builder: &mut Builder,
-        workers: Workers,
-    ) -> Result<()> {
-        each_line(path, bytes, builder, workers, |number, line, fields, builder| {
-            let title =
-                |field: &&str| field.starts_with(char::is_alphabetic) && columns::role(field).is_some();
-            if self.coordinates.iter().all(|own| fields.get(own.0).is_some_and(title)) {
-                return Ok(());
-            }
-            let difficult = fields.len() > self.count
-                && fields.last().is_some_and(|last| last.eq_ignore_ascii_case("difficult"));
-            fields.truncate(fields.len() - usize::from(difficult));
-            self.join_words(line, fields)?;
-            let mut row = self.row(fields, builder.checks)?;
-            row.flags |= if difficult { DIFFICULT } else { 0 };
-            row.class = match self.label {
-                Some(column) => columns::class(fields[column], builder)?,
-                None => columns::class(class.unwrap_or("0"), builder)?,
-            };
-            let image = image.or_else(|| Some(builder.images.text(fields[self.image?])));
-            builder.push(number, image.ok_or("no column names the image")?, row);
-            Ok(())
-        })
-    }
+/// The whole of a file that is no longer than `limit`.
+pub fn read(path: &Path, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    file::read(path, limit, &mut bytes)?;
+    let text = decode(&bytes, None, true);
+    text.map(Cow::into_owned).map_err(|garbled| garbled.refusal(path.display(), "save it as UTF-8"))
+}
 
-    /// Makes one field of a name with spaces, such as "traffic light".
-    fn join_words<'a>(&self, line: &'a str, fields: &mut Vec<&'a str>) -> Fault<()> {
-        let extra = fields.len().checked_sub(self.count);
-        match (extra, self.label.or(self.image)) {
-            (Some(0), _) => return Ok(()),
-            (Some(_), _) if line.split('\t').count() == self.count && !line.starts_with('#') => {
-                *fields = line.split('\t').map(unquoted).collect();
-                return Ok(());
-            }
-            // Without tabs, a name that ends in a number cannot be told from a column too many.
-            (Some(extra), Some(at))
-                if columns::number("", fields[at + extra]).is_err()
-                    && columns::number("", fields[at]).is_err()
-                    && !line.starts_with('#') =>
-            {
-                let offset = |field: &str| field.as_ptr() as usize - line.as_ptr() as usize;
-                fields[at] = &line[offset(fields[at])..offset(fields[at + extra]) + fields[at + extra].len()];
-                fields.drain(at + 1..=at + extra);
-                return Ok(());
-            }
-            _ => {}
-        }
-        Err(format!(
-            "it has {} field(s), but {} columns were described; check the columns",
-            fields.len(),
-            self.count
-        ))
-    }
-
-    pub fn read_per_image(
-        &self,
-        source: &str,
-        files: &[ImageFiles],
-        listed: bool,
-        checks: Checks,
-        workers: Workers,
-    ) -> Result<Dataset> {
-        let (images, builders, signs) = read_each(files, checks, workers, |path, bytes, image, builder| {
-            self.file(path, bytes, (Some(image), None), builder, workers).map(|()| appended::in_text(bytes))
-        })?;
-        appended::check(with_boxes(files, &signs).map(|(path, sign)| (path, *sign)))?;
-        let listing = Listing { images, complete: listed, classes: Vec::new() };
-        let mut dataset = Dataset::assemble(source, checks, Origin::TextFiles, listing, builders, workers)?;
-        dataset.classless = self.label.is_none().then(Vec::new);
-        Ok(dataset)
-    }
-
-    /// Reads files whose rows name their image. Each comes with the class of rows that name none.
-    pub fn read_per_class(
-        &self,
-        source: &str,
-        files: &[(PathBuf, String)],
-        checks: Checks,
-        workers: Workers,
-    ) -> Result<Dataset> {
-        let read = workers.map(files, |(path, class)| {
-            let (mut builder, mut bytes) = (Builder::new(checks, String::new(), 0), Vec::new());
-            file::read(path, MAX_FILE_BYTES, &mut bytes)?;
-            self.file(path, &bytes, (None, Some(class)), &mut builder, workers)?;
-            Ok((builder, (path.as_path(), appended::in_text(&bytes))))
-        })?;
-        let (builders, signs): (Vec<_>, Vec<_>) = read.into_iter().unzip();
-        appended::check(signs.into_iter())?;
-        Dataset::assemble(source, checks, Origin::Records, Listing::default(), builders, workers)
-    }
+/// Enough of a file's start to tell what kind it is. Bytes that are no text become U+FFFD.
+pub fn head(path: &Path) -> Result<String> {
+    Ok(UTF_8.decode(&file::head(path)?).0.into_owned())
 }

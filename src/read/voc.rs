@@ -2,36 +2,33 @@
 
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::Encoding;
 use quick_xml::Reader;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::Event;
 
-use super::columns::{Fault, boolean, number};
-use super::{ImageFiles, read_each};
+use super::columns::{boolean, number};
+use super::folder::Folder;
+use super::{ReadOptions, text};
 use crate::base::error::{Result, excerpt};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
-use crate::dataset::{Builder, Checks, Dataset, Listing, Origin, Row};
+use crate::dataset::{Builder, Dataset, Origin, Row};
+use crate::geometry::{BoxFormat, Fault};
 use crate::protocol::{DIFFICULT, Flags};
 use crate::refuse;
 
 const MAX_DEPTH: usize = 200;
 const CORNERS: [&str; 4] = ["xmin", "ymin", "xmax", "ymax"];
 
-pub fn read(
-    source: &str,
-    files: &[ImageFiles],
-    listed: bool,
-    checks: Checks,
-    workers: Workers,
-) -> Result<Dataset> {
-    let (mut images, builders, sizes) = read_each(files, checks, workers, |path, bytes, image, builder| {
+pub fn read(folder: Folder, options: &ReadOptions, workers: Workers) -> Result<Dataset> {
+    let checks = options.box_checks(BoxFormat::Xyxy);
+    let (scanned, builders) = folder.read_each(checks, false, workers, |path, bytes, image, builder| {
         file(path, bytes, image, builder, workers)
     })?;
-    images.iter_mut().zip(sizes).for_each(|(image, size)| image.size = size.flatten().or(image.size));
-    let listing = Listing { images, complete: listed, classes: Vec::new() };
-    Dataset::assemble(source, checks, Origin::XmlFiles, listing, builders, workers)
+    // The size in the XML overrules the picture's.
+    let sizes = scanned.iter().map(|image| image.findings.flatten().or(image.size));
+    folder.assemble(checks, Origin::XmlFiles, sizes, builders, workers)
 }
 
 /// Adds one file's objects, and returns the image's size.
@@ -100,7 +97,7 @@ struct Annotation {
 }
 
 impl Annotation {
-    /// An interrupt is a fault here; the caller asks again.
+    /// An interrupt comes back as a fault, so the caller must check for one itself.
     fn parse(bytes: &[u8], workers: Workers) -> Fault<Self> {
         let malformed = |error: &dyn std::fmt::Display| {
             format!(
@@ -108,10 +105,8 @@ impl Annotation {
                 excerpt(&error.to_string())
             )
         };
-        let (xml, encoding, garbled) = declared_encoding(bytes).unwrap_or(UTF_8).decode(bytes);
-        if garbled {
-            return Err(malformed(&format!("some bytes are not {}", encoding.name())));
-        }
+        let xml = text::decode(bytes, declared_encoding(bytes), false)
+            .map_err(|garbled| malformed(&format!("some bytes are not {}", garbled.encoding)))?;
         let mut reader = Reader::from_str(&xml);
         reader.config_mut().expand_empty_elements = true;
         let (mut annotation, mut path, mut text) = (Self::default(), Vec::<String>::new(), String::new());

@@ -8,6 +8,8 @@ use crate::ranking::partition::{LedgerSample, Placement, ShardSample};
 use crate::ranking::reduce::{CellScore, FirstPass, Focus, Reduced, SecondPass, Stretch, ThinnedSweep};
 use crate::ranking::summary::Basis;
 use crate::ranking::{PartitionPlan, Summary, SummaryOptions, Ties};
+use crate::read::repeats::{Copies, Repeats};
+use crate::read::table::Survey;
 
 /// Encodes each type as a plain list of its fields.
 macro_rules! field_lists {
@@ -27,6 +29,9 @@ macro_rules! field_lists {
 }
 
 field_lists! {
+    Survey { rows, classes, misnamed, sizes_images, in_pixels, placed, splits, has_chosen, repeats, images, true_ids }
+    Repeats { sample, limit }
+    Copies { count, first, last }
     ClassCounts { class, positives, predictions, frequency }
     LedgerCounts { images, sized, classes, warnings, score_range }
     LedgerSample { counts, scores, matched_scores }

@@ -28,8 +28,8 @@ def summary(truth, predictions, **options):
 def per_image(columns, **more):
     rows = pd.DataFrame(columns).groupby("image_ids")
     return [
-        {**own.drop(columns="image_ids").to_dict("list"), **{k: f(id) for k, f in more.items()}}
-        for id, own in rows
+        {**group.drop(columns="image_ids").to_dict("list"), **{k: f(id) for k, f in more.items()}}
+        for id, group in rows
     ]
 
 
@@ -85,7 +85,7 @@ def test_classes_name_the_labels():
 
 
 def changed(columns, key, index, value):
-    return {**columns, key: [value if place == index else own for place, own in enumerate(columns[key])]}
+    return {**columns, key: [value if place == index else item for place, item in enumerate(columns[key])]}
 
 
 @pytest.mark.parametrize(
@@ -99,9 +99,15 @@ def changed(columns, key, index, value):
         (TRUTH, {**FOUND, "boxes": np.zeros((4, 5))}, r"shape \(4, 5\)"),
         (TRUTH, changed(FOUND, "boxes", 0, [1, 2]), "not a rectangular array"),
         (TRUTH, changed(FOUND, "labels", 0, 0.5), "0.5"),
+        (TRUTH, {**FOUND, "labels": np.array([0, 0.5, 1, 0])}, 'row 1: column "labels" is 0.5'),
+        *[
+            ({**TRUTH, "image_ids": np.array([1, 1, 2**digits], dtype)}, FOUND, "no exact integer")
+            for dtype, digits in [("f2", 11), ("f4", 24), ("f8", 53)]
+        ],
+        (per_image(TRUTH, image_id=lambda _: 5), FOUND, "image id 5 is given twice"),
         (TRUTH, changed(FOUND, "scores", 0, "high"), "real numbers"),
         (FOUND, TRUTH, "no 'scores'.*swap the arguments"),
-        ({**TRUTH, "iscrowd": [0, 2, 0]}, FOUND, "'iscrowd' of truth holds 2"),
+        ({**TRUTH, "iscrowd": [0, 2, 0]}, FOUND, 'truth, row 1: column "iscrowd" is "2"; give 0 or 1'),
         (per_image(TRUTH), per_image(FOUND)[:1], "2 image.* have 1"),
         (per_image(TRUTH, image_id=int), changed(FOUND, "image_ids", 1, 7), "image 7 is not in truth"),
         (TRUTH, np.zeros((4, 6)), "predictions is a ndarray"),

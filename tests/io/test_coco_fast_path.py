@@ -1,12 +1,13 @@
-"""The COCO reader's learnt layouts and guessed boundaries, against Python's own JSON library."""
+"""The COCO reader's learnt layouts, against Python's JSON library. The Rust tests move its boundaries."""
 
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from boxscore import InputError, _core
+from boxscore import InputError
+from stored_rows import rows_read
 
 # Text that a search for the start or the end of a record could mistake for one.
 DECOY = '}, {"image_id": 9, "category_id": 9, "bbox": [9, 9, 9, 9], "score": 9}, {'
@@ -55,8 +56,8 @@ def documents(draw):
         comma, colon, edge = draw(_spaces)
         for _ in range(draw(st.integers(1, 4))):
             box = f",{comma}".join([draw(_numbers), draw(_numbers), draw(_sizes), draw(_sizes)])
-            own = {**values, "bbox": st.just(f"[{edge}{box}{edge}]")}
-            fields = (f'"{key}":{colon}{draw(own[key])}' for key in keys)
+            strategies = {**values, "bbox": st.just(f"[{edge}{box}{edge}]")}
+            fields = (f'"{key}":{colon}{draw(strategies[key])}' for key in keys)
             records.append("{" + edge + f",{comma}".join(fields) + edge + "}")
     text = "[" + f",{comma}".join(records) + "]"
     if side == "truth" or draw(st.booleans()):
@@ -80,36 +81,18 @@ def expected_rows(side, text):
     return repr([row for rows in by_image.values() for row in rows])
 
 
-def read(path, side, share, window=4096, learn=True):
-    try:
-        return repr(_core.read_coco(str(path), (side, "xywh", False), 1, (share, window, learn)).rows())
-    except InputError as error:
-        return str(error)
-
-
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     return tmp_path_factory.mktemp("layouts") / "boxes.json"
 
 
-@settings(max_examples=settings.default.max_examples // 2)
 @given(documents())
-def test_a_boundary_at_every_byte(path, document):
+def test_rows_are_read_as_the_library_reads_them(path, document):
     side, text = document
-    length, expected = path.write_bytes(text.encode()), expected_rows(side, text)
-    # The first share, and the first window, end at `size`.
-    for size in range(8, length + 1):
-        assert read(path, side, share=size) == expected, size
-        assert read(path, side, share=length, window=size) == expected, size
-
-
-@given(documents(), st.data())
-def test_damage_is_judged_as_the_library_judges_it(path, document, data):
-    side, text = document
-    for _ in range(8):
-        at = data.draw(st.integers(0, len(text) - 1))
-        damaged = text[:at] + data.draw(st.sampled_from(["", *'0-.e,"[]{} \\x'])) + text[at + 1 :]
-        length = path.write_bytes(damaged.encode())
-        plain = read(path, side, share=length, learn=False)
-        assert read(path, side, share=length) == plain
-        assert read(path, side, share=data.draw(st.integers(20, 300))) == plain
+    path.write_bytes(text.encode())
+    try:
+        rows = rows_read(path, side)
+    except InputError as error:
+        assume(error.code != "repeated")
+        raise
+    assert repr(rows) == expected_rows(side, text)

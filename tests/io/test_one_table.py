@@ -4,6 +4,7 @@ import csv
 import math
 import re
 
+import numpy as np
 import pandas
 import polars
 import pyarrow
@@ -93,14 +94,31 @@ CONTAINERS = {
 }
 
 
-def outcome(container, truth, predictions, on_invalid):
+def as_entries(columns, _):
+    return [
+        {"image_id": image, **{key: np.array([values[row]]) for key, values in columns.items()}}
+        for row, image in enumerate(columns["image_ids"])
+    ]
+
+
+ARRAYS = {
+    "lists": lambda columns, _: columns,
+    "NumPy": lambda columns, _: {key: np.array(values) for key, values in columns.items()},
+    "entries": as_entries,
+}
+
+
+def outcome(container, truth, predictions, on_invalid, **options):
     """The figures or the refusal, without what names the container. CSV's first row is its line 2."""
-    given = CONTAINERS[container](truth, "truth"), CONTAINERS[container](predictions, "predictions")
+    hold = (CONTAINERS | ARRAYS)[container]
+    given = hold(truth, "truth"), hold(predictions, "predictions")
     try:
-        text = summary(quietly(boxscore.evaluate, *given, on_invalid=on_invalid))
+        text = summary(quietly(boxscore.evaluate, *given, on_invalid=on_invalid, **options))
     except boxscore.InputError as error:
         text = str(error)
     text = re.sub(r"line (\d+)", lambda found: f"row {int(found[1]) - 2}", text)
+    # Each entry below holds one row.
+    text = re.sub(r"\[(\d+)\], row 0", r", row \1", text)
     # Only in CSV does the header have to be looked for.
     text = re.sub(r"the likeliest row holds (.*)\. Check the names.*", r"it has \1", text)
     return re.sub(r"\.(csv|parquet)", "", text)
@@ -124,6 +142,44 @@ def test_every_container_agrees_with_csv(both, on_invalid):
     expected = outcome("CSV", *both, on_invalid)
     for container in CONTAINERS:
         assert outcome(container, *both, on_invalid) == expected, container
+
+
+@st.composite
+def typed_sides(draw):
+    """What arrays can hold too: numbers as numbers, pixels, no nulls, no row twice. Some values are bad."""
+    images = draw(st.sampled_from([[1, 2, 10], [1.0, 2.0, 10.0], ["a.jpg", "b.jpg", "caf\xe9.png"]]))
+    labels = draw(st.sampled_from([[0, 1], [0.0, 1.0], ["cat", "dog"], ["01", "001"]]))
+    flags = st.sampled_from([[0, 1], [False, True], [0.0, 1.0, math.nan]])
+    one_each, both = draw(st.booleans()), []
+    for optional in ({"iscrowd": draw(flags), "area": [4.0, 2000.0, math.nan]}, {}):
+        count = len(images) if one_each else draw(st.integers(1, 6))
+
+        def column(values, count=count):
+            return draw(st.lists(st.sampled_from(values), min_size=count, max_size=count))
+
+        columns = {"image_ids": images if one_each else column(images), "labels": column(labels)}
+        columns["boxes"] = [[float(row), 8.0, right, 48.0] for row, right in enumerate(column([32.0, 48.0]))]
+        columns |= {key: column(values) for key, values in optional.items() if draw(st.booleans())}
+        if not optional:
+            columns["scores"] = column([0.25, 0.5, 1.0])
+        bad = {
+            "boxes": [[40.0, 8.0, 32.0, 48.0], [0.0, math.nan, 32.0, 48.0], [0.0, 0.0, 1e16, 9.0]],
+            "scores": [math.nan, math.inf],
+            "area": [-1.0, math.inf],
+            "iscrowd": [2] * (type(columns.get("iscrowd", [0])[0]) is not bool),
+        }
+        if choices := bad.get(key := draw(st.sampled_from([*columns, *[None] * 4]))):
+            columns[key][draw(st.integers(0, count - 1))] = draw(st.sampled_from(choices))
+        both.append(columns)
+    return *both, one_each
+
+
+@given(typed_sides(), st.sampled_from(["raise", "drop"]))
+def test_arrays_agree_with_tables(drawn, on_invalid):
+    *both, one_each = drawn
+    expected = outcome("CSV", *both, on_invalid, box_format="xyxy")
+    for container in ["Parquet", "Polars", "Arrow", "lists", "NumPy", *["entries"] * one_each]:
+        assert outcome(container, *both, on_invalid, box_format="xyxy") == expected, container
 
 
 @pytest.mark.parametrize("container", CONTAINERS)

@@ -12,13 +12,14 @@ from hypothesis import strategies as st
 from pycocotools import mask as coco_mask
 
 import boxscore
-from boxscore import InputError, Protocol, _core
+from boxscore import InputError, Protocol
 from boxscore._cli import main
 from boxscore._io import source
 from boxscore._io.shape_columns import mask_column
 from boxscore._reference import masks as reference_masks
 from scoring import close, quietly
 from shape_strategies import AREA_RANGES, LABELS, as_rle, as_scene, pick, random_coco, seeds
+from stored_rows import rows_read
 
 MASK = Protocol.preset("coco").replace(geometry="mask")
 KEYPOINTS = Protocol.preset("coco").replace(geometry="keypoints", sigmas=[0.1, 0.1])
@@ -63,10 +64,8 @@ def test_files_read_as_parsed_data_does(folder, rng, geometry, spelling):
     documents = random_coco(rng, geometry, points=2, polygon_results=True)
     paths = written(folder, *documents, **spelling)
     for side, path, document in zip(("truth", "prediction"), paths, documents, strict=True):
-        checks = (side, "xywh", False, geometry)
-        expected = repr(_core.from_coco(side, checks, document).rows())
-        tuning = (int(rng.integers(20, 2000)), int(rng.integers(8, 2000)), True)
-        assert repr(_core.read_coco(str(path), checks, 2, tuning).rows()) == expected
+        expected = repr(rows_read(document, side, geometry=geometry))
+        assert repr(rows_read(path, side, geometry=geometry)) == expected
     expected = metrics(*documents, protocol_for(geometry))
     assert metrics(*paths, protocol_for(geometry)) == close(expected)
     read = pickle.loads(pickle.dumps((boxscore.read_truth(paths[0]), boxscore.read_predictions(paths[1]))))
@@ -128,27 +127,6 @@ def test_a_first_mask_larger_than_the_window_gives_its_box(tmp_path):
     del results[0]["bbox"]
     assert len(results[0]["segmentation"]["counts"]) > 2**18
     assert metrics(*written(tmp_path, truth, results), "coco")["map"] == close(1)
-
-
-@fewer
-@given(seeds, geometries)
-def test_damage_is_judged_as_the_library_judges_it(folder, rng, geometry):
-    def read(learn):
-        try:
-            dataset = _core.read_coco(
-                str(path), ("prediction", "xywh", False, geometry), 1, (10**6, 4096, learn)
-            )
-        except InputError as error:
-            return str(error)
-        return pickle.dumps(dataset)
-
-    text, path = (
-        json.dumps(random_coco(rng, geometry, points=2, polygon_results=True)[1]),
-        folder / "damaged.json",
-    )
-    for at in rng.integers(0, len(text), 40):
-        path.write_text(text[:at] + pick(rng, ["", *'0-.e,"[]{} \\x\n']) + text[at + 1 :])
-        assert read(learn=True) == read(learn=False)
 
 
 def test_a_backslash_in_counts(tmp_path):

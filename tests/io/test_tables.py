@@ -21,6 +21,7 @@ from box_files import (
     scored,
     write,
 )
+from stored_rows import rows_read
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
 
@@ -156,7 +157,7 @@ def test_a_fence_under_a_pasted_table_is_no_image():
 def test_ids_flags_and_areas():
     write("t.csv", "image,x1,y1,x2,y2,area,iscrowd,difficult\n7,0,0,5,5,3,TRUE,\n007,0,0,5,5,4,0,1\n")
     box = [0, 0, 5, 5]
-    assert boxscore.read_truth("t.csv")._with("box").rows() == [(7, 0, box, 3, 1), ("007", 0, box, 4, 2)]
+    assert rows_read("t.csv") == [(7, 0, box, 3, 1), ("007", 0, box, 4, 2)]
 
 
 def test_numeric_ids_break_ties_by_value():

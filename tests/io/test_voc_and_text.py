@@ -22,6 +22,7 @@ from box_files import (
     write,
     yolo_row,
 )
+from stored_rows import rows_read
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
 
@@ -181,7 +182,7 @@ def test_one_file_for_all_images_with_or_without_a_header():
 
 def test_a_trailing_word_marks_difficult():
     write("t/a.txt", "potted plant 1 2 3 4 difficult\npotted plant 5 6 7 8")
-    rows = boxscore.read_truth("t", columns="label,x1,y1,x2,y2")._with("box").rows()
+    rows = rows_read("t", columns="label,x1,y1,x2,y2")
     assert [(label, flags) for _, label, _, _, flags in rows] == [("potted plant", 2), ("potted plant", 0)]
 
 
@@ -204,10 +205,10 @@ def test_wrong_columns(columns, message):
 
 def test_comments_and_headers_are_skipped_but_a_class_may_be_named_with_a_hash():
     write("t/a.txt", "# checked\n\nclass x y w h\n# cat 1 2 3 4\n# 1 2 3 4\n#5 1 2 3 4")
-    rows = boxscore.read_truth("t", columns="label,x,y,w,h")._with("box").rows()
+    rows = rows_read("t", columns="label,x,y,w,h")
     assert [row[1] for row in rows] == ["#", "#5"]
 
 
 def test_between_tabs_a_name_may_end_in_a_number():
     write("t/a.txt", "type 2\t1\t2\t3\t4")
-    assert boxscore.read_truth("t", columns="label,x,y,w,h")._with("box").rows()[0][1] == "type 2"
+    assert rows_read("t", columns="label,x,y,w,h")[0][1] == "type 2"

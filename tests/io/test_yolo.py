@@ -26,6 +26,7 @@ from box_files import (
     write,
     yolo_row,
 )
+from stored_rows import rows_read
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
 
@@ -280,7 +281,7 @@ def test_plain_rows_are_read_as_python_reads_them(tmp_path_factory, rows, end):
     path = tmp_path_factory.mktemp("plain") / "a.txt"
     path.write_bytes(end.join(" ".join(["07", *row]) for row in rows).encode())
     expected = [("a", 7, list(map(float, row[:4])), float(row[4]), 0) for row in rows]
-    assert boxscore.read_predictions(path)._with("box").rows() == expected
+    assert rows_read(path, "prediction") == expected
 
 
 def test_pose_labels_are_read_as_their_boxes():

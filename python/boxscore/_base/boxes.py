@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 BOX_FORMATS = ("xyxy", "xywh", "cxcywh")
+# A dict is recognised far sooner by its own type than as a Mapping.
+_MAPPINGS = (dict, Mapping)
 
 
 def box_array(value: object, what: str) -> NDArray[Any]:
@@ -37,11 +39,15 @@ def stated_format(boxes: Any) -> str | None:
 
 def believed_format(entries: Iterable[Any], given: str | None, source: str) -> str | None:
     """The format of one side's boxes. What a tensor states overrules `given`."""
-    boxes = [entry.get("boxes") for entry in entries if isinstance(entry, Mapping)]
-    if not any(map(stated_format, boxes)):
+    columns = [entry.get("boxes") for entry in entries if isinstance(entry, _MAPPINGS)]
+    if not any(map(stated_format, columns)):
         return given
-    filled = [own for own in boxes if own is not None and array(own, "boxes").size] or boxes
-    formats = {stated_format(own) or given for own in filled} - {None}
+    filled = [boxes for boxes in columns if boxes is not None and array(boxes, "boxes").size] or columns
+    formats = {stated_format(boxes) or given for boxes in filled} - {None}
     if len(formats) > 1:
-        raise InputError(f"{source} mixes the box formats {sorted(map(str, formats))}; convert them to one")
+        raise InputError(
+            f"{source} mixes the box formats {sorted(map(str, formats))}; convert them to one",
+            "box-format",
+            source,
+        )
     return formats.pop() if formats else given

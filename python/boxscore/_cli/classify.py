@@ -15,7 +15,7 @@ from .._classifier import evaluate_classifier
 from .._classifier.inputs import DEFAULT_THRESHOLD
 from .._classifier.labels import composed, listed
 from .._classifier.titles import Titled
-from .._io.tables import EXTENSIONS
+from .._io.files import PARQUET_EXTENSIONS
 from .cells import Cell, class_labels, flag_labels, typed
 from .gates import FAIL_UNDER, exit_status
 from .progress import step
@@ -147,7 +147,7 @@ def _from_table(args: argparse.Namespace) -> dict[str, Any]:
             "format",
             args.table,
         )
-    if args.table.lower().endswith(EXTENSIONS):
+    if args.table.lower().endswith(PARQUET_EXTENSIONS):
         raise InputError(
             f"{args.table} is Parquet, and this command reads CSV or TSV; convert it, or pass its columns to "
             "boxscore.evaluate_classifier",

@@ -9,12 +9,13 @@ from typing import Any
 from .._base.arguments import number
 from .._base.boxes import BOX_FORMATS
 from .._base.errors import announce
-from .._detection.engine import Engine, thread_count
+from .._detection.engine import Engine
 from .._detection.evaluator import evaluate
 from .._detection.result import DetectionResult
-from .._io import Predictions, Reader, Source, Truth, drops
-from .._io.reader import FORMATS
-from .._io.yolo import keypoint_shape
+from .._io.formats import FILE_FORMATS
+from .._io.options import ReadOptions, read_options
+from .._io.sides import keypoint_shape
+from .._io.source import Predictions, Truth
 from .._protocol import DEFAULT_GEOMETRY, DEFAULT_PROTOCOL, GEOMETRIES, PRESETS, Protocol
 from .progress import step
 
@@ -104,7 +105,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     for side in ("truth", "prediction"):
         layout = parser.add_argument_group(f"{side} files, where they are not as detected").add_argument
         example = "label,x1,y1,x2,y2" if side == "truth" else "label,score,x,y,w,h"
-        layout(f"--{side}-format", type=str.lower, choices=FORMATS)
+        layout(f"--{side}-format", type=str.lower, choices=FILE_FORMATS)
         layout(
             f"--{side}-columns",
             metavar="LIST",
@@ -140,15 +141,22 @@ def preset(args: argparse.Namespace, name: str) -> Protocol:
 
 
 def read_truth(args: argparse.Namespace, *, now: bool = True) -> Truth:
-    reader = _reader(args, "truth", names=args.names, image_sizes=args.image_sizes)
+    options = _options(args, "truth", names=args.names, image_sizes=args.image_sizes)
     with step("1/3 reading the truth"):
-        return Truth(Source.of(reader, args.truth), now=now)
+        return Truth(args.truth, options, now=now)
 
 
 def read_predictions(args: argparse.Namespace, path: str, *, now: bool = True) -> Predictions:
-    reader = _reader(args, "prediction", drop_invalid=drops(args.on_invalid), pose=keypoint_shape(args.truth))
+    options = _options(
+        args,
+        "prediction",
+        on_invalid=args.on_invalid,
+        class_offset=args.class_offset,
+        class_map=args.class_map,
+        keypoint_shape=keypoint_shape(args.truth),
+    )
     with step("2/3 reading the predictions"):
-        return Predictions(Source.of(reader, path, args.class_offset, args.class_map), now=now)
+        return Predictions(path, options, now=now)
 
 
 def score(args: argparse.Namespace, truth: Truth, path: str, protocol: Protocol) -> DetectionResult:
@@ -177,18 +185,11 @@ def run_on_cluster(args: argparse.Namespace) -> DetectionResult:
     return result
 
 
-def _reader(args: argparse.Namespace, side: str, **options: Any) -> Reader:
+def _options(args: argparse.Namespace, side: str, **options: Any) -> ReadOptions:
     layout = {
         key: getattr(args, f"{side}_{key}") for key in ("format", "columns", "box_format", "normalized")
     }
-    return Reader(
-        side=side,
-        threads=thread_count(args.threads),
-        geometry=args.geometry,
-        split=args.split,
-        **layout,
-        **options,
-    )
+    return read_options(threads=args.threads, geometry=args.geometry, split=args.split, **layout, **options)
 
 
 def _numbers(text: str) -> list[float]:

@@ -8,13 +8,12 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
-import numpy as np
-
 from .. import _core
 from .._base.errors import extra
 from .._detection.engine import Engine
 from .._io import frames
-from .._io.arrow import Batch, Layout, column
+from .._io.arrow import Layout, RowBatch, column
+from .._io.sides import open_tables
 from .._io.source import Source
 from .._io.tables import Frame, ParquetFile, Rows, Table
 
@@ -22,7 +21,7 @@ from .._io.tables import Frame, ParquetFile, Rows, Table
 _CHUNK = 1 << 21
 
 # A shard's number, a side's, a chunk's, and that chunk's rows of the shard.
-_Slice = tuple[int, int, int, Batch]
+_Slice = tuple[int, int, int, RowBatch]
 
 
 @dataclass(frozen=True)
@@ -41,11 +40,11 @@ def matched(engine: Engine, truth: Any, predictions: Any, client: Any) -> Any:
     """A bag of shards."""
     delayed, bags = (extra(name, "dask") for name in ("dask.delayed", "dask.bag"))
     threads = max(1, sum(client.nthreads().values()))
-    sides = [_side(source, client, threads) for source in engine.inputs.table_sources(truth, predictions)]
+    sides = [_side(source, client, threads) for source in open_tables(truth, predictions, engine.options)]
     sources = _surveyed(sides, client)
     count = sum(len(chunks) for _, chunks in sides)
     slices = [
-        delayed.delayed(partial(_sliced, source.given, side, number, count))(chunk)
+        delayed.delayed(partial(_sliced, source.data, side, number, count))(chunk)
         for side, source in enumerate(sources)
         for number, chunk in enumerate(sides[side][1])
     ]
@@ -59,78 +58,68 @@ def _surveyed(sides: Sequence[tuple[Source, list[Any]]], client: Any) -> list[So
     """Tells each shard what only a whole table shows, such as its classes and whether it is in fractions."""
     delayed = extra("dask.delayed", "dask").delayed
     # Rows meet by image id. Where file names may overrule the ids, the images are first joined here.
-    by_file = any(source.given.layout.names_files for source, _ in sides)
+    by_file = any(source.data.layout.names_files for source, _ in sides)
     tasks = [
         [delayed(partial(_survey, source, by_file))(chunk) for chunk in chunks] for source, chunks in sides
     ]
     found = client.gather([client.compute(side) for side in tasks])
     truth, predictions = (
-        _core.Survey.merged(parts, source.given.source, source.reader.side, source.reader.split)
+        _core.Survey.merged(parts, source.name, source.options)
         for parts, (source, _) in zip(found, sides, strict=True)
     )
-
-    def told(source: Source, whole: _core.Survey) -> Source:
-        normalized = whole.normalized if source.reader.normalized is None else source.reader.normalized
-        reader = replace(source.reader, normalized=normalized)
-        return replace(source, reader=reader, given=replace(source.given, whole=whole))
-
-    wholes = _core.Survey.joined(truth, predictions, sides[0][0].given.source)
-    return [told(source, whole) for (source, _), whole in zip(sides, wholes, strict=True)]
+    wholes = _core.Survey.joined(truth, predictions, sides[0][0].name)
+    return [
+        source.with_rows(replace(source.data, whole=whole))
+        for (source, _), whole in zip(sides, wholes, strict=True)
+    ]
 
 
 def _side(source: Source, client: Any, threads: int) -> tuple[Source, list[Any]]:
     """A source with no rows yet, and a task for each chunk of its rows."""
-    delayed, reader = extra("dask.delayed", "dask").delayed, source.reader
-    if frames.is_dask_frame(source.given):
-        frame = frames.with_index(source.given)
-        name, header = reader.side_name, list(map(str, frame.columns))
-        layout = reader.layout(name, header)
+    delayed = extra("dask.delayed", "dask").delayed
+    if source.format == "dask frame":
+        frame = frames.with_index(source.data)
+        layout = Layout.of(source.name, list(map(str, frame.columns)), source.options)
         partitions = frame[[frame.columns[at] for at in layout.used]].to_delayed()
         chunks = [
-            delayed(partial(_partition, f"{name}, partition {number}", header, layout))(partition)
+            delayed(partial(_partition, f"{source.name}, partition {number}", layout))(partition)
             for number, partition in enumerate(partitions)
         ]
         # Each is read twice, and may be costly to compute.
         chunks = client.persist(chunks)
     else:
-        table: Table = source.given
-        name, layout = table.source, table.parts[0][1]
+        table: Table = source.data
+        layout = table.parts[0][1]
         rows = min(_CHUNK, table.count() // (2 * threads))
         # Dask would take a dataclass argument apart, to look for tasks in it.
         chunks = [
             delayed(partial(_read, run, layout))() for part, layout in table.parts for run in part.split(rows)
         ]
-    return source.portable(Rows(name, layout, ())), chunks or [delayed(list)()]
+    return source.with_rows(Rows(layout, ())), chunks or [delayed(list)()]
 
 
-def _read(part: Frame | ParquetFile, layout: Layout) -> list[Batch]:
+def _read(part: Frame | ParquetFile, layout: Layout) -> list[RowBatch]:
     """One batch, or none."""
     batches = list(part.batches(layout, None))
-    return [Batch.joined(batches)] if batches else []
+    return [RowBatch.joined(batches)] if batches else []
 
 
-def _partition(source: str, header: list[str], layout: Layout, frame: Any) -> list[Batch]:
+def _partition(source: str, layout: Layout, frame: Any) -> list[RowBatch]:
     picks = [(at, place) for place, at in enumerate(layout.used)]
-    return _read(Frame(source, header, frames.selected(source, frames.opened(source, frame), picks)), layout)
+    return _read(Frame(source, frames.selected(source, frames.opened(source, frame), picks)), layout)
 
 
-def _survey(source: Source, with_images: bool, chunk: list[Batch]) -> _core.Survey:
-    return source.reader.survey(replace(source.given, batches=chunk), with_images)
+def _survey(source: Source, with_images: bool, chunk: list[RowBatch]) -> _core.Survey:
+    return _core.Survey.of(source.name, replace(source.data, batches=chunk), source.options, with_images)
 
 
-def _sliced(rows: Rows, side: int, number: int, shards: int, chunk: list[Batch]) -> list[_Slice]:
+def _sliced(rows: Rows, side: int, number: int, shards: int, chunk: list[RowBatch]) -> list[_Slice]:
     assert rows.whole
     slices = []
     for batch in chunk:
-        keys = rows.whole.shard_keys(column(batch.arrays[batch.layout.image]), len(batch.numbers))
-        # Mixed first, since ids are often all multiples of some round number.
-        homes = ((keys * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(shards)).astype(np.int64)
-        order, ends = np.argsort(homes, kind="stable"), np.cumsum(np.bincount(homes))
-        slices += [
-            (shard, side, number, batch.take(picked))
-            for shard, picked in enumerate(np.split(order, ends[:-1]))
-            if picked.size
-        ]
+        images = column(batch.arrays[batch.layout.image])
+        by_shard = enumerate(rows.whole.shard_rows(images, len(batch.numbers), shards))
+        slices += [(shard, side, number, batch.take(picked)) for shard, picked in by_shard if picked.size]
     return slices
 
 
@@ -138,7 +127,7 @@ def _match(engine: Engine, sources: list[Source], shards: int, group: tuple[int,
     # Input order decides between equal scores within an image.
     slices, datasets = sorted(group[1], key=itemgetter(2)), []
     for side, source in enumerate(sources):
-        rows = replace(source.given, batches=[batch for _, of_side, _, batch in slices if of_side == side])
-        datasets.append(replace(source, given=rows).read())
+        rows = replace(source.data, batches=[batch for _, of_side, _, batch in slices if of_side == side])
+        datasets.append(source.with_rows(rows).read())
     ledger = engine.match(*datasets)
     return Shard(group[0], ledger, _core.sample_shard(ledger, datasets[0], datasets[1], shards))

@@ -8,11 +8,10 @@ from functools import cached_property
 from typing import Any
 
 from .. import _core
-from .._base.arguments import choice, whole
-from .._base.boxes import BOX_FORMATS
 from .._base.labels import Label
-from .._io import drops, lists
-from .._io.inputs import Inputs
+from .._io import lists
+from .._io.options import ReadOptions, read_options
+from .._io.sides import open_sides, stream_parts
 from .._protocol import DEFAULT_PROTOCOL, Protocol
 from .low_score import naming_the_split
 
@@ -42,27 +41,33 @@ class Engine:
         partial: bool = False,
     ) -> Engine:
         """Checks the arguments of `evaluate`."""
+        checked = read_options(default_box_format=box_format, on_invalid=on_invalid, threads=threads)
         return Engine(
             protocol=protocol if isinstance(protocol, Protocol) else Protocol.preset(protocol),
             classes=lists.names(classes, "classes"),
-            box_format=None if box_format is None else choice(box_format, "box_format", BOX_FORMATS),
-            drop_invalid=drops(on_invalid),
+            box_format=checked.default_box_format,
+            drop_invalid=checked.drop_invalid,
             keep_boxes=bool(keep_boxes),
-            threads=thread_count(threads),
+            threads=checked.threads,
             partial=partial,
         )
 
     @cached_property
-    def inputs(self) -> Inputs:
-        return Inputs(self.box_format, self.drop_invalid, self.threads, self.protocol.geometry, self.partial)
+    def options(self) -> ReadOptions:
+        return ReadOptions(
+            geometry=self.protocol.geometry,
+            drop_invalid=self.drop_invalid,
+            threads=self.threads,
+            default_box_format=self.box_format,
+            partial=self.partial,
+        )
 
     def empty_ledger(self) -> _core.Ledger:
         return _core.Ledger.empty(self.protocol._rules(), self.classes, self.drop_invalid, self.partial)
 
-    def read(
-        self, truth: Any, predictions: Any, image_ids: Any = None
-    ) -> tuple[_core.Dataset, _core.Dataset]:
-        return self.inputs.datasets(truth, predictions, image_ids)
+    def read(self, truth: Any, predictions: Any) -> tuple[_core.Dataset, _core.Dataset]:
+        true, predicted = open_sides(truth, predictions, self.options)
+        return true.read(), predicted.read()
 
     def match(self, truth: _core.Dataset, predictions: _core.Dataset) -> _core.Ledger:
         """A new ledger of two sides that are already read."""
@@ -72,19 +77,12 @@ class Engine:
 
     def update(self, ledger: _core.Ledger, truth: Any, predictions: Any, image_ids: Any = None) -> None:
         """Reads and matches any input. If it is refused, the ledger is unchanged."""
-        if (
-            not self.keep_boxes
-            and image_ids is None
-            and (streamed := self.inputs.streamed(truth, predictions))
-        ):
-            dataset, source = streamed
-
-            def read(keep: _core.Keep) -> _core.Dataset:
-                return source.read(keep=keep, geometry=self.protocol.geometry)
-
-            _core.update_in_parts(ledger, dataset, read("outline"), source.parts(), read, self.threads)
+        true, predicted = open_sides(truth, predictions, self.options, image_ids)
+        if not self.keep_boxes and (parts := stream_parts(true, predicted)) > 1:
+            dataset, outline = true.read(), predicted.read("outline")
+            _core.update_in_parts(ledger, dataset, outline, parts, predicted.read, self.threads)
             return
-        datasets = self.read(truth, predictions, image_ids)
+        datasets = true.read(), predicted.read()
         with naming_the_split(ledger, datasets, self.threads):
             ledger.update(*datasets, self.threads, self.keep_boxes)
 
@@ -95,7 +93,3 @@ def match_as_pycocotools(
     """A ledger of the selected images and classes, and its warnings' messages by code."""
     ledger = _core.Ledger.empty(rules, [], False, False)
     return ledger, _core.coco_match(ledger, truth, predictions, selection)
-
-
-def thread_count(threads: int | None) -> int | None:
-    return None if threads is None else whole(threads, "threads", 1, 1024)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .. import _core
 from .._base.errors import BoxscoreWarning, InputError
-from .._io.reader import other_splits
+from .._io.source import other_splits
 from .scores import Scores
 
 _Sides = tuple[_core.Dataset, _core.Dataset]
@@ -113,7 +113,7 @@ def _better_split(
     if (source := _core.folder_source(given[0])) is None:
         return None
     # A split that is mostly unpredicted cannot score well, and a training split is slow to read.
-    for split, truth in other_splits(source, 4 * given[1].summary()[1], threads):
+    for split, truth in other_splits(source, 4 * given[1].images, threads):
         found = _core.score_against(ledger, given, truth, iou, threads)
         if found is not None and found >= 2 * score + 0.1:
             return (

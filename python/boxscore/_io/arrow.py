@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,6 +11,7 @@ import numpy as np
 
 from .. import _core
 from .._base.errors import InputError, extra
+from .options import ReadOptions
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -28,23 +27,17 @@ def reading(source: str) -> Iterator[None]:
         yield
     except (pyarrow().ArrowException, OSError, OverflowError) as error:
         raise InputError(
-            f"{source} cannot be read as a table: {str(error).rstrip('.')}; repair it or write it again"
+            f"{source} cannot be read as a table: {str(error).rstrip('.')}; repair it or write it again",
+            "format",
+            source,
         ) from None
-
-
-class Schema(NamedTuple):
-    """What decides the roles of a table's columns. `header` is a line of CSV."""
-
-    header: str
-    roles: Sequence[tuple[str, str | None]]
-    box_format: str | None
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What the engine makes of a schema. Columns go by their position."""
+    """What the engine makes of a table's titles. Columns go by their position."""
 
-    schema: Schema
+    titles: Sequence[str]
     used: Sequence[int]
     image: int
     # Whether a further column names the image, such as a file beside an id.
@@ -53,11 +46,8 @@ class Layout:
     box_format: str
 
     @staticmethod
-    def of(source: str, names: Sequence[str], roles: Any, side: str, box_format: str | None) -> Layout:
-        header = io.StringIO()
-        csv.writer(header, quoting=csv.QUOTE_ALL).writerow(names)
-        schema = Schema(f"sep=,\n{header.getvalue()}", roles, box_format)
-        return Layout(schema, **_core.table_layout(source, schema, side))
+    def of(source: str, titles: Sequence[str], options: ReadOptions) -> Layout:
+        return Layout(titles, **_core.table_layout(source, titles, options))
 
 
 class Column(NamedTuple):
@@ -70,7 +60,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowBatch:
     """Some rows of a table. `arrays` has each column that is in use, as `plain` leaves it."""
 
     source: str
@@ -80,20 +70,20 @@ class Batch:
     arrays: dict[int, Any]
 
     @staticmethod
-    def joined(batches: Sequence[Batch]) -> Batch:
-        """Of batches from one source. Dictionaries are decoded, since every slice would carry them whole."""
+    def joined(batches: Sequence[RowBatch]) -> RowBatch:
+        """Joins batches of one source. Dictionaries are decoded, since every slice would carry them whole."""
         arrays = {at: _joined([batch.arrays[at] for batch in batches]) for at in batches[0].arrays}
         return replace(
             batches[0], numbers=np.concatenate([batch.numbers for batch in batches]), arrays=arrays
         )
 
-    def take(self, rows: NDArray[np.intp]) -> Batch:
+    def take(self, rows: NDArray[np.uint64]) -> RowBatch:
         arrays = {at: values.take(rows) for at, values in self.arrays.items()}
         return replace(self, numbers=self.numbers[rows], arrays=arrays)
 
     @property
-    def schema(self) -> Schema:
-        return self.layout.schema
+    def titles(self) -> Sequence[str]:
+        return self.layout.titles
 
     @property
     def aligned_numbers(self) -> NDArray[np.int64]:
@@ -106,14 +96,14 @@ class Batch:
             return [(at, column(values)) for at, values in self.arrays.items()]
 
 
-def plain(values: Any, place: str) -> Any:
-    """An array of numbers, of text, of lists of those, or of codes for text. `place` names it in messages."""
+def plain(values: Any, source: str, title: str) -> Any:
+    """An array of numbers, of text, of lists of those, or of codes for text."""
     arrow, kind = pyarrow(), values.type
     types = arrow.types
     if isinstance(kind, arrow.BaseExtensionType):
-        return plain(values.storage, place)
+        return plain(values.storage, source, title)
     if types.is_dictionary(kind):
-        items = plain(values.dictionary, place)
+        items = plain(values.dictionary, source, title)
         if types.is_large_string(items.type) and len(items) <= len(values):
             return arrow.DictionaryArray.from_arrays(values.indices, items)
         return items.take(values.indices)
@@ -125,14 +115,17 @@ def plain(values: Any, place: str) -> Any:
         return values
     if types.is_nested(kind):
         raise InputError(
-            f"{place} holds {kind}; give a row for each box, with its numbers in four columns or in one list"
+            f"{source}: column {title!r} holds {kind}; give a row for each box, with its numbers in four "
+            "columns or in one list",
+            "columns",
+            source,
         )
     # This takes in dates, and the text that some writers of Parquet do not mark as text.
     return values.cast(arrow.large_string())
 
 
 def column(values: Any) -> Column:
-    """Of an array that `plain` returned. Buffers are shared wherever their type is the engine's."""
+    """Decodes an array that `plain` returned, sharing its buffers wherever their type is the engine's."""
     arrow, kind = pyarrow(), values.type
     nulls = np.asarray(values.is_null()) if values.null_count else None
     if arrow.types.is_dictionary(kind):
@@ -140,7 +133,7 @@ def column(values: Any) -> Column:
     if _is_list(kind):
         lengths = _numbers(pyarrow("pyarrow.compute").list_value_length(values))
         offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-        return Column([column(plain(values.flatten(), "a list"))], nulls, offsets)
+        return Column([column(plain(values.flatten(), "a table", "a list"))], nulls, offsets)
     if arrow.types.is_floating(kind):
         return Column(_numbers(values), nulls)
     if not arrow.types.is_large_string(kind):

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 from .. import _core
 from .._base.errors import InputError
 from .._base.labels import Label
-from . import lists
+from .files import PARQUET_EXTENSIONS, extension, first_line, head, printable
 
 PICTURES = frozenset(_core.IMAGE_EXTENSIONS)
 NAME_LISTS = ("classes.txt", "labels.txt", "names.txt", "classes.names", "obj.names", "_darknet.labels")
@@ -40,7 +43,7 @@ class Found:
 
     def warn(self, code: str, count: int, message: str) -> None:
         earlier, message = self.warnings.get(code, (0, message))
-        self.warnings[code] = earlier + count, message.encode(errors="backslashreplace").decode()
+        self.warnings[code] = earlier + count, printable(message)
 
     def unread(self, paths: list[str], root: str, reason: str) -> None:
         if paths:
@@ -64,15 +67,15 @@ class Folder:
 
     def misnamed(self, boxes: dict[str, str]) -> list[str]:
         """The files that hold rows under another extension, for images that have none in `boxes`."""
-        texts = [path for path in self.other_files if lists.extension(path) in _TEXT_EXTENSIONS]
+        texts = [path for path in self.other_files if extension(path) in _TEXT_EXTENSIONS]
         read = {os.path.splitext(path)[0] for path in boxes.values()} if texts else set()
         return [path for path in texts if os.path.splitext(path)[0] not in read and holds_rows(path)]
 
     def samples(self) -> list[str]:
         """A few files that may hold labels in another tool's format."""
-        return [*self.xml.values()][:1] + [
-            path for path in self.other_files if lists.extension(path) == ".json"
-        ][:3]
+        return [*self.xml.values()][:1] + [path for path in self.other_files if extension(path) == ".json"][
+            :3
+        ]
 
 
 def folded(name: str) -> str:
@@ -82,9 +85,9 @@ def folded(name: str) -> str:
 
 def holds_rows(path: str) -> bool:
     """Whether a file begins with boxes, and not with names, a list or prose."""
-    if lists.extension(path) == ".xml":
-        return os.path.isfile(path) and "<bndbox>" in lists.head(path)
-    return os.path.isfile(path) and _NUMBERS.search(lists.first_line(path)[:200]) is not None
+    if extension(path) == ".xml":
+        return os.path.isfile(path) and "<bndbox>" in head(path)
+    return os.path.isfile(path) and _NUMBERS.search(first_line(path)[:200]) is not None
 
 
 def is_picture(name: str) -> bool:
@@ -103,15 +106,32 @@ def without_extension(name: str) -> str:
     return stem if dot and extension.lower() in PICTURES else name
 
 
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        _refuse_unreadable(error)
+
+
+def _refuse_unreadable(error: OSError) -> NoReturn:
+    raise InputError(
+        f"cannot read {error.filename}: {error.strerror}", "unreadable", error.filename
+    ) from None
+
+
+def names_in(folder: str) -> frozenset[str]:
+    """The names in a folder, or none if there is no such folder."""
+    with _readable():
+        return frozenset(os.listdir(folder) if os.path.isdir(folder) else ())
+
+
 def scan(root: str, *, deep: bool = True) -> Folder:
     """Everything below `root`, in order of path, except hidden files and read-me files."""
     found, seen = Folder(), set()
     kinds = {"txt": found.text, "xml": found.xml, **dict.fromkeys(PICTURES, found.pictures)}
 
-    def refuse(error: OSError) -> None:
-        raise InputError(f"cannot read {error.filename}: {error.strerror}")
-
-    for folder, below, files in os.walk(root, onerror=refuse, followlinks=True):
+    for folder, below, files in os.walk(root, onerror=_refuse_unreadable, followlinks=True):
         # A link back to a folder already seen would repeat its images, or never end.
         if (real := os.path.realpath(folder)) in seen:
             below.clear()
@@ -140,9 +160,35 @@ def scan(root: str, *, deep: bool = True) -> Folder:
                 if (held := kind.setdefault(id, start + name)) == start + name:
                     continue
                 if kind is not found.pictures:
-                    raise InputError(f"{held} and {start}{name} are for the same image; keep one")
+                    raise InputError(
+                        f"{held} and {start}{name} are for the same image; keep one", "images", root
+                    )
                 found.twins.append(start + name)
     return found
+
+
+def table_format(folder: str) -> str | None:
+    """The table format that keeps deleted and rewritten files in this folder, beside the live ones."""
+    for kind, log in (("Delta Lake", "_delta_log"), ("Hudi", ".hoodie")):
+        if os.path.isdir(os.path.join(folder, log)):
+            return kind
+    return (
+        "Iceberg"
+        if any(".metadata.json" in name for name in names_in(os.path.join(folder, "metadata")))
+        else None
+    )
+
+
+def holds_parquet(folder: str) -> bool:
+    """Whether a folder is a Parquet table and no dataset of per-image files, by what lies directly in it."""
+    found = table_format(folder) is not None
+    with _readable(), os.scandir(folder) as entries:
+        for entry in entries:
+            name = entry.name.lower()
+            if name.endswith((".txt", ".xml", "data.yaml")) and not name.startswith(("_", ".", "readme")):
+                return False
+            found |= name.endswith(PARQUET_EXTENSIONS) or ("=" in name and entry.is_dir())
+    return found and not any(os.path.isdir(os.path.join(folder, name)) for name in ("labels", "Annotations"))
 
 
 def subfolder(root: str, name: str) -> str | None:
@@ -168,10 +214,10 @@ def beside(path: str, old: str, new: str) -> str | None:
 
 def with_pictures(boxes: dict[str, str], pictures: dict[str, str]) -> ImageFiles:
     """A picture with no file of boxes is a background image."""
-    if pictures and (strays := boxes.keys() - pictures.keys()):
+    if pictures and (unpaired := boxes.keys() - pictures.keys()):
         # A file whose name is spelled otherwise than its picture's takes that spelling, as predictions do.
         free = {folded(id): id for id in pictures if id not in boxes}
-        respelled = {id: free.pop(folded(id), id) for id in sorted(strays)}
+        respelled = {id: free.pop(folded(id), id) for id in sorted(unpaired)}
         boxes = {respelled.get(id, id): path for id, path in boxes.items()}
     # Unlike a set, this keeps the order of the scan, which is nearly sorted.
     return [(id, boxes.get(id), pictures.get(id)) for id in sorted(boxes | pictures)]
@@ -179,4 +225,4 @@ def with_pictures(boxes: dict[str, str], pictures: dict[str, str]) -> ImageFiles
 
 def _is_yolo(path: str) -> bool:
     """Names may be numbers too, but they are not four fractions on one line."""
-    return holds_rows(path) and len(re.findall(r"[ \t]0?\.[0-9]", lists.first_line(path))) > 1
+    return holds_rows(path) and len(re.findall(r"[ \t]0?\.[0-9]", first_line(path))) > 1

@@ -9,12 +9,8 @@ from .._base.errors import InputError
 from .arrow import pyarrow, reading
 
 
-def is_frame(data: object) -> bool:
-    return hasattr(data, "__arrow_c_stream__") or _is_a(data, "DataFrame") or _is_a(data, "LazyFrame")
-
-
-def is_dask_frame(data: object) -> bool:
-    return hasattr(data, "to_delayed") and hasattr(data, "columns")
+def empty() -> Any:
+    return pyarrow().table({role: [] for role in ("image", "score", "x1", "y1", "x2", "y2")})
 
 
 def opened(source: str, frame: Any) -> Any:
@@ -52,7 +48,9 @@ def selected(source: str, frame: Any, picks: Sequence[tuple[int, int]]) -> Any:
         except (arrow.ArrowException, TypeError, ValueError, OverflowError) as error:
             raise InputError(
                 f"{source}: column {header[at]!r} cannot be read ({error.args[0]}); give it one plain type, "
-                "such as int64, float64 or str"
+                "such as int64, float64 or str",
+                "columns",
+                source,
             ) from None
 
     return arrow.table({str(number): column(at) for number, at in picks})

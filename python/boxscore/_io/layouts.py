@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from .._base.errors import InputError
 from . import lists, other_tools, splits, voc, yolo
+from .files import extension, first_line, is_yaml
 from .folders import Folder, Found, beside, holds_rows, image_name, is_picture, scan, subfolder, with_pictures
 
 
@@ -20,10 +21,10 @@ class Request:
     split: str | None
 
     def file(self, path: str, *, described: bool) -> Found:
-        if yolo.is_yaml(path):
+        if is_yaml(path):
             self._truth_only("a data.yaml")
             return yolo.data_yaml(path, self.split or splits.DEFAULT)
-        if lists.extension(path) == ".xml":
+        if extension(path) == ".xml":
             other_tools.check([path])
             self._truth_only("VOC XML")
         if self.side == "truth":
@@ -71,12 +72,16 @@ class Request:
         boxes = folder.xml if format == "voc" and truth else folder.text
         if not boxes and (truth or folder.other_files or folder.pictures or folder.xml):
             other_tools.check(folder.samples())
-            cure = (
+            advice = (
                 "check the path, and name a JSON file, a table or a data.yaml itself"
                 if truth
                 else "save predictions with save_txt and save_conf, or name the JSON file"
             )
-            raise InputError(f"{self.source} holds no {self.side} files (.txt{' or .xml' * truth}); {cure}")
+            raise InputError(
+                f"{self.source} holds no {self.side} files (.txt{' or .xml' * truth}); {advice}",
+                "format",
+                self.source,
+            )
 
         shown = folder if truth else Folder()
         if truth and (images := beside(path, "labels", "images")) and os.path.isdir(images):
@@ -101,8 +106,10 @@ class Request:
 
     def _listings(self, folder: Folder) -> dict[str, str]:
         """Takes the lists of images, which darknet and CVAT keep beside the labels, out of the folder."""
-        ids = [id for id in folder.text if id == self.split or splits.ends_as_list(id)]
-        # So many are images whose names end alike, which are not worth opening twice.
+        ids = splits.list_names(folder.text)
+        if self.split in folder.text and self.split not in ids:
+            ids.append(self.split)
+        # Where there are this many, they are images whose names end alike, and not worth opening twice.
         ids = ids if len(ids) < 32 else [id for id in ids if splits.LIST_NAME.match(id)]
         return {id: folder.text.pop(id) for id in ids if lists_pictures(folder.text[id])}
 
@@ -134,7 +141,9 @@ class Request:
             first, second, *_ = (os.path.relpath(place, root) for place in sorted(places))
             raise InputError(
                 f"{self.source} holds several sets of VOC XML, such as {first} and {second}, and lists of "
-                "splits; give one dataset's folder"
+                "splits; give one dataset's folder",
+                "split",
+                self.source,
             )
         return self._voc_split(root, listed[0])
 
@@ -155,7 +164,9 @@ class Request:
         if folder.xml.keys() & folder.text.keys() or len(folder.text) > len(folder.xml):
             raise InputError(
                 f"{self.source} holds both XML and text labels; choose with --truth-format (format=) "
-                "voc or yolo"
+                "voc or yolo",
+                "format",
+                self.source,
             )
         return "voc"
 
@@ -163,9 +174,11 @@ class Request:
         if self.side != "truth":
             raise InputError(
                 f"{self.source} is {kind}, which has no scores, so the arguments may be swapped; give the "
-                "truth first"
+                "truth first",
+                "argument",
+                self.source,
             )
 
 
 def lists_pictures(path: str) -> bool:
-    return is_picture(lists.first_line(path).strip('"'))
+    return is_picture(first_line(path).strip('"'))

@@ -1,9 +1,7 @@
-"""The small files that accompany boxes: class names, class maps, image sizes and YAML."""
+"""The small files that accompany boxes: class names, class maps and image sizes."""
 
 from __future__ import annotations
 
-import io
-import json
 import math
 import os
 import re
@@ -14,11 +12,10 @@ from .. import _core
 from .._base.arguments import floats
 from .._base.errors import InputError
 from .._base.labels import Label, as_id
+from .files import MAX_NAMES_BYTES, YAML_EXTENSIONS, extension, lines, load
 
-_DOCUMENTS = (".yaml", ".yml", ".json")
+_DOCUMENTS = (*YAML_EXTENSIONS, ".json")
 _TABLES = (".csv", ".tsv")
-_MAX_NAMES_BYTES = 4 << 20
-_MAX_LIST_BYTES = 256 << 20
 
 # Headers, without case or punctuation, the likeliest first.
 _ID_TITLES = ("id", "classid", "categoryid", "labelid", "index", "idx", "number", "label", "class")
@@ -26,47 +23,6 @@ _NAME_TITLES = ("name", "names", "classname", "categoryname", "displayname", "la
 _FROM_TITLES = ("from", "predicted", "prediction", "source", "old", *_ID_TITLES)
 _TO_TITLES = ("to", "true", "truth", "target", "new", *_NAME_TITLES)
 _NUMBERED = re.compile(r"([0-9]{1,9})(\s*[,;:\t]\s*|\s+)(\w.*)")
-
-
-def lines(path: str, limit: int = _MAX_LIST_BYTES) -> list[str]:
-    """The lines that have content."""
-    try:
-        text = _core.read_bytes(path, limit).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8")
-    return [line.strip() for line in text.splitlines() if line.strip()]
-
-
-def extension(path: str) -> str:
-    """In lower case, and within any gzip."""
-    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
-
-
-def head(path: str) -> str:
-    """Enough to tell what kind of file this is."""
-    return _core.read_head(path).decode("utf-8-sig", errors="replace")
-
-
-def first_line(path: str) -> str:
-    return re.split("[\r\n]", head(path).strip(), maxsplit=1)[0].strip()
-
-
-def load(path: str) -> Any:
-    """YAML or JSON. Scalars stay text, so a class named "no" or "010" keeps its name; no tag is obeyed."""
-    import yaml
-
-    data, kind = _core.read_bytes(path, _MAX_NAMES_BYTES), "JSON" if extension(path) == ".json" else "YAML"
-    try:
-        if kind == "JSON":
-            return json.loads(data, parse_int=str, parse_float=str)
-        return yaml.load(io.BytesIO(data), yaml.BaseLoader)
-    except (yaml.YAMLError, ValueError, OverflowError) as error:
-        problem = " ".join(str(error).replace('in "<file>", ', "at ").split())
-        raise InputError(f"{path} is not valid {kind}: {problem[:300]}; repair it") from None
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be a list of names or a data.yaml") from None
 
 
 def names(given: Any, what: str) -> list[tuple[Label, str]]:
@@ -83,7 +39,9 @@ def names(given: Any, what: str) -> list[tuple[Label, str]]:
             f"{what} is a {type(given).__name__}; give a list of names, or a mapping from label to name"
         )
     if len(given) > _core.MAX_CLASSES:
-        raise InputError(f"{what} lists more than {_core.MAX_CLASSES} classes, which is the limit")
+        raise InputError(
+            f"{what} lists more than {_core.MAX_CLASSES} classes, which is the limit", "limit", what
+        )
     pairs = given.items() if isinstance(given, Mapping) else enumerate(given)
     return [(as_id(label, what), str(as_id(_scalar(name, what), what))) for label, name in pairs]
 
@@ -102,15 +60,15 @@ def yaml_names(data: Any, path: str) -> list[tuple[Label, str]]:
     if isinstance(data, str) and data and "\0" not in data:
         return names(_line_names(os.path.join(os.path.dirname(path), data)), path)
     if not data or not isinstance(data, dict | list):
-        raise InputError(f'{path} has no "names"; add the list of class names')
+        raise InputError(f'{path} has no "names"; add the list of class names', "format", path)
     return names({_label(key): name for key, name in data.items()} if isinstance(data, dict) else data, path)
 
 
 def class_map(given: Any) -> list[tuple[Label, Label]]:
     if isinstance(given, str) and given == "coco80":
-        return list(enumerate(_core.coco80_ids()))
+        return list(enumerate(_core.COCO80_IDS))
     if isinstance(given, str) and given == "coco91":
-        return [(id, position) for position, id in enumerate(_core.coco80_ids())]
+        return [(id, position) for position, id in enumerate(_core.COCO80_IDS)]
     if isinstance(given, str | os.PathLike):
         path = os.fspath(given)
         pairs = _once(_mapped(path), path, _core.class_label)
@@ -124,12 +82,14 @@ def class_map(given: Any) -> list[tuple[Label, Label]]:
     return [(as_id(label, "class_map"), as_id(to, "class_map")) for label, to in given.items()]
 
 
-def image_sizes(given: Any) -> list[tuple[Label, float, float]]:
+def image_sizes(given: Any) -> list[tuple[Label, list[float]]]:
     if given is None:
         return []
     if isinstance(given, str | os.PathLike):
         if os.path.isdir(path := os.fspath(given)) or extension(path) in _DOCUMENTS:
-            raise InputError(f"{path} is not a table; give a CSV file of image, width and height")
+            raise InputError(
+                f"{path} is not a table; give a CSV file of image, width and height", "format", path
+            )
         return _core.read_image_sizes(path)
     if not isinstance(given, Mapping):
         raise InputError(
@@ -140,13 +100,13 @@ def image_sizes(given: Any) -> list[tuple[Label, float, float]]:
         lengths = floats(size, f"the size of image {image!r}")
         if lengths.shape != (2,) or not all(0 < length < math.inf for length in lengths):
             raise InputError(f"the size of image {image!r} is {size!r}; give a positive width and height")
-        sizes.append((as_id(image, "image_sizes"), float(lengths[0]), float(lengths[1])))
+        sizes.append((as_id(image, "image_sizes"), lengths.tolist()))
     return sizes
 
 
 def _line_names(path: str) -> list[str] | dict[Label, str]:
     """A name per line; on every line a label and its name, as in "0: cat"; or one line of names."""
-    found = lines(path, _MAX_NAMES_BYTES)
+    found = lines(path, MAX_NAMES_BYTES)
     parts = [match.groups() for match in map(_NUMBERED.fullmatch, found) if match]
     # "1,5" and "12:30" are names, unless what comes first in each counts the lines.
     if any(name[0].isdigit() and not gap.startswith(": ") for _, gap, name in parts):
@@ -165,7 +125,7 @@ def _line_names(path: str) -> list[str] | dict[Label, str]:
 def _table_names(path: str) -> list[str] | dict[Label, str]:
     pairs = _table_pairs(path, _ID_TITLES, _NAME_TITLES)
     if not pairs:
-        column = [cell for line in lines(path, _MAX_NAMES_BYTES) if (cell := line.strip(',;\t"'))]
+        column = [cell for line in lines(path, MAX_NAMES_BYTES) if (cell := line.strip(',;\t"'))]
         return column[1:] if column and _plain(column[0]) in _NAME_TITLES else column
     numeric = [isinstance(_label(cell), int) for cell in pairs[-1]]
     if numeric == [False, True]:
@@ -180,10 +140,12 @@ def _mapped(path: str) -> list[tuple[str, str]]:
     if extension(path) in _TABLES and (pairs := _table_pairs(path, _FROM_TITLES, _TO_TITLES)):
         return pairs
     if extension(path) not in _DOCUMENTS:
-        return [_pair(line, path) for line in lines(path, _MAX_NAMES_BYTES) if not line.startswith("#")]
+        return [_pair(line, path) for line in lines(path, MAX_NAMES_BYTES) if not line.startswith("#")]
     data = load(path)
     if not isinstance(data, dict | list):
-        raise InputError(f"{path} is not a class map; give a mapping from predicted class to true class")
+        raise InputError(
+            f"{path} is not a class map; give a mapping from predicted class to true class", "format", path
+        )
     items = data.items() if isinstance(data, dict) else enumerate(data)
     return [(str(label), str(as_id(_scalar(to, path), path))) for label, to in items]
 
@@ -192,7 +154,9 @@ def _pair(line: str, path: str) -> tuple[str, str]:
     fields = re.split(r"[,;:\t=]>?|->", line, maxsplit=1)
     fields = [field.strip(' \t"') for field in (fields if len(fields) == 2 else line.split(maxsplit=1))]
     if len(fields) != 2:
-        raise InputError(f"{path} has the line {line[:80]!r}; give a predicted class, then its true class")
+        raise InputError(
+            f"{path} has the line {line[:80]!r}; give a predicted class, then its true class", "format", path
+        )
     return fields[0], fields[1]
 
 
@@ -209,7 +173,9 @@ def _table_pairs(path: str, keys: Sequence[str], values: Sequence[str]) -> list[
     filled = [column for column in zip(*rows, strict=True) if any(column)]
     if len(filled) > 2:
         raise InputError(
-            f"{path} has {len(filled)} columns; head two of them {keys[0]!r} and {values[0]!r}, or keep two"
+            f"{path} has {len(filled)} columns; head two of them {keys[0]!r} and {values[0]!r}, or keep two",
+            "columns",
+            path,
         )
     return list(zip(*filled, strict=True))
 
@@ -228,10 +194,7 @@ def _plain(title: str) -> str:
 
 
 def _label(text: str) -> Label:
-    if re.fullmatch(r"-?[0-9]{1,99}(\.0*|,0)?", text):
-        return int(re.split("[.,]", text)[0])
-    whole = re.fullmatch(r"-?[0-9](\.[0-9]*)?[eE]\+0?[0-9]", text) and float(text).is_integer()
-    return int(float(text)) if whole else text
+    return _core.class_label(text, padded=True)
 
 
 def _once(
@@ -240,14 +203,22 @@ def _once(
     found: dict[Label, str] = {}
     for key, value in pairs:
         if not key or not value:
-            raise InputError(f"{path}: {(key or value)[:80]!r} stands alone; fill in its pair, or remove it")
+            raise InputError(
+                f"{path}: {(key or value)[:80]!r} stands alone; fill in its pair, or remove it",
+                "format",
+                path,
+            )
         if found.setdefault(label(key), value) != value:
-            raise InputError(f"{path} lists class {key[:80]!r} twice, with two meanings; keep one")
+            raise InputError(
+                f"{path} lists class {key[:80]!r} twice, with two meanings; keep one", "classes", path
+            )
     return found
 
 
 def _scalar(value: Any, what: str) -> Any:
-    # Never shown: a few YAML aliases can stand for a list of any size.
+    # The message does not show the value, since a few YAML aliases can stand for a list of any size.
     if isinstance(value, list | dict):
-        raise InputError(f"{what} has a list or a mapping where a class belongs; give plain names")
+        raise InputError(
+            f"{what} has a list or a mapping where a class belongs; give plain names", "format", what
+        )
     return value

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 
 from .._base.errors import InputError
-from . import lists
+from .files import head
 
-# What a file's start holds, what the file is, and the cure.
+# What a file's start holds, what the file is, and what to do instead.
 _KINDS = (
     (
         re.compile(r"<annotations>\s*<(version|meta|image|track)\b"),
@@ -25,7 +25,7 @@ _KINDS = (
 
 def check(paths: Iterable[str]) -> None:
     for path in paths:
-        head = lists.head(path)
-        for pattern, kind, cure in _KINDS:
-            if pattern.search(head):
-                raise InputError(f"{path} is {kind}, which is not read; {cure}")
+        start = head(path)
+        for pattern, kind, advice in _KINDS:
+            if pattern.search(start):
+                raise InputError(f"{path} is {kind}, which is not read; {advice}", "format", path)

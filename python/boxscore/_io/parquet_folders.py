@@ -12,32 +12,20 @@ from typing import Any, NoReturn
 from urllib.parse import unquote
 
 from .._base.errors import InputError
-from .arrow import pyarrow, reading
-from .tables import EXTENSIONS, ParquetFile
-
-# As in test/part-0.parquet and test-00000-of-00002.parquet.
-_SPLIT = re.compile(r"(?:^|[/_.-])(train(?:ing)?|val(?:id|idation)?|test(?:ing)?)(?=[/_.\d-])", re.IGNORECASE)
-
-
-def holds_parquet(path: str) -> bool:
-    """By its name or, for a folder that is no dataset of per-image files, by what lies directly in it."""
-    if path.lower().rstrip("/\\").endswith(EXTENSIONS):
-        return True
-    if not os.path.isdir(path):
-        return False
-    with reading(path), os.scandir(path) as entries:
-        found = _kept_by(Path(path)) is not None
-        for entry in entries:
-            name = entry.name.lower()
-            if name.endswith((".txt", ".xml", "data.yaml")) and not name.startswith(("_", ".", "readme")):
-                return False
-            found |= name.endswith(EXTENSIONS) or ("=" in name and entry.is_dir())
-        return found and not any(
-            os.path.isdir(os.path.join(path, folder)) for folder in ("labels", "Annotations")
-        )
+from . import splits
+from .arrow import Layout, pyarrow, reading
+from .files import PARQUET_EXTENSIONS
+from .folders import table_format
+from .options import ReadOptions
+from .tables import ParquetFile, Table
 
 
-def parquet_files(source: str, path: str) -> list[ParquetFile]:
+def open_table(source: str, path: str, options: ReadOptions) -> Table:
+    files = _parquet_files(source, path)
+    return Table(source, [(file, Layout.of(file.source, file.names(), options)) for file in files])
+
+
+def _parquet_files(source: str, path: str) -> list[ParquetFile]:
     """A file, or a folder's files in natural order."""
     root = Path(os.path.abspath(path))
     if not root.is_dir():
@@ -46,7 +34,7 @@ def parquet_files(source: str, path: str) -> list[ParquetFile]:
     top = root
     while "=" in top.name:
         top = top.parent
-    if top.name == "data" and _kept_by(top.parent) == "Iceberg":
+    if top.name == "data" and table_format(str(top.parent)) == "Iceberg":
         top = top.parent
     with reading(source):
         found = {
@@ -54,7 +42,11 @@ def parquet_files(source: str, path: str) -> list[ParquetFile]:
             for file, columns in _live_files(source, root, top, set())
         }
     if not found:
-        raise InputError(f"{source} holds no Parquet files ({', '.join(EXTENSIONS)}); check the path")
+        raise InputError(
+            f"{source} holds no Parquet files ({', '.join(PARQUET_EXTENSIONS)}); check the path",
+            "format",
+            source,
+        )
 
     def part(name: str) -> ParquetFile:
         pairs = (map(unquote, folder.split("=", 1)) for folder in name.split("/")[:-1] if "=" in folder)
@@ -62,22 +54,13 @@ def parquet_files(source: str, path: str) -> list[ParquetFile]:
         return ParquetFile(os.path.join(source, name), str(root / name), constants | found[name])
 
     names = sorted(found, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
-    parts, splits = list(map(part, names)), [_SPLIT.search(name) for name in names]
-    if not all(splits):
+    parts, named = list(map(part, names)), [splits.IN_PATH.search(name) for name in names]
+    if not all(named):
         return parts
     return [
         replace(file, constants=file.constants | {"split": file.constants.get("split", split[1])})
-        for file, split in zip(parts, filter(None, splits), strict=True)
+        for file, split in zip(parts, filter(None, named), strict=True)
     ]
-
-
-def _kept_by(folder: Path) -> str | None:
-    """The table format that keeps deleted and rewritten files in this folder, beside the live ones."""
-    if (folder / "_delta_log").is_dir():
-        return "Delta Lake"
-    if (folder / ".hoodie").is_dir():
-        return "Hudi"
-    return "Iceberg" if any(folder.glob("metadata/*.metadata.json*")) else None
 
 
 def _live_files(
@@ -87,7 +70,7 @@ def _live_files(
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
-    if (kind := _kept_by(top)) == "Delta Lake":
+    if (kind := table_format(str(top))) == "Delta Lake":
         yield from (live for live in _delta_files(source, top) if live[0].is_relative_to(folder))
         return
     if kind:
@@ -96,14 +79,16 @@ def _live_files(
     for path in sorted(entry for entry in folder.iterdir() if entry.name[0] not in "_."):
         if path.is_dir():
             yield from _live_files(source, path, path, seen)
-        elif path.name.lower().endswith(EXTENSIONS):
+        elif path.name.lower().endswith(PARQUET_EXTENSIONS):
             yield path, {}
         elif path.is_file():
             with path.open("rb") as file:
                 if file.read(4) == b"PAR1":
                     raise InputError(
                         f"{source} holds {path.name}, which is Parquet by another name; end its name with "
-                        ".parquet if it is part of the table, or else move it"
+                        ".parquet if it is part of the table, or else move it",
+                        "format",
+                        source,
                     )
 
 
@@ -155,5 +140,7 @@ def _delta_files(source: str, table: Path) -> list[tuple[Path, dict[str, Any]]]:
 
 def _refuse_table(source: str, problem: str) -> NoReturn:
     raise InputError(
-        f"{source} {problem}; read it with its own library, and pass the dataframe or export it as Parquet"
+        f"{source} {problem}; read it with its own library, and pass the dataframe or export it as Parquet",
+        "format",
+        source,
     )

@@ -1,17 +1,23 @@
-"""Something that can be read, and read again: for another geometry, or a part at a time."""
+"""The one way in: `open_source` tells what kind of input it was given, and nothing else does."""
 
 from __future__ import annotations
 
 import math
 import os
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from .. import _core
-from .._base.arguments import whole
-from . import lists
-from .reader import Reader
-from .tables import Rows, Table
+from .._base.arguments import choice
+from .._base.errors import InputError
+from .._protocol import GEOMETRIES
+from .files import PARQUET_EXTENSIONS, extension, first_line, is_yaml, printable
+from .formats import FILE_FORMATS, FORMATS
+from .options import ReadOptions, Side
+
+if TYPE_CHECKING:
+    from .tables import Rows
 
 # A streamed file is read in parts of at least this many rows.
 PART_ROWS = 1 << 20
@@ -20,59 +26,222 @@ PART_ROWS = 1 << 20
 _MOST_PARTS, _MOST_TABLE_PARTS = 6, 16
 _BYTES_PER_ROW, _BYTES_PER_GZIPPED_ROW = 64, 16
 
+_NAMES = {"truth": "truth", "prediction": "predictions"}
+_COCO_LISTS = ("annotations", "predictions", "results", "detections")
 
-@dataclass(frozen=True)
+
+@dataclass(slots=True)
 class Source:
-    reader: Reader
-    # A path, a table, or a Dask dataframe.
-    given: Any
-    # None if the user gave none. A given 0 overrules the offset that the files call for.
-    class_offset: int | None = None
-    class_map: object = None
+    """One side's input, which can be read whole, in parts, or again for another geometry."""
 
-    @staticmethod
-    def of(
-        reader: Reader, given: object, class_offset: int | None = None, class_map: object = None
-    ) -> Source:
-        offset = None if class_offset is None else whole(class_offset, "class_offset", -(2**62), 2**62)
-        mapping = None if class_map is None else dict(lists.class_map(class_map))
-        return Source(reader, reader.table(given) or given, offset, mapping)
+    # What messages call it.
+    name: str
+    # Its row in `FORMATS`.
+    format: str
+    # A path, a `Table`, or the caller's object.
+    data: Any
+    options: ReadOptions
+    # A file's size and time when it was opened.
+    stamp: tuple[int, int] | None = None
+    # What has been read whole, by geometry.
+    datasets: dict[str, _core.Dataset] = field(default_factory=dict)
 
-    def read(self, **changes: Any) -> _core.Dataset:
-        """`changes` are to the reader."""
-        dataset = replace(self.reader, **changes).read(self.given)
-        if self.class_offset is None and self.class_map is None:
-            return dataset
-        return dataset.relabelled(
-            self.class_offset or 0, None if self.class_map is None else lists.class_map(self.class_map)
-        )
+    @property
+    def is_table(self) -> bool:
+        return self.format in ("parquet", "frame")
 
-    def stamp(self) -> tuple[int, int] | None:
-        """What tells one writing of a file from the next."""
-        if not isinstance(self.given, str | os.PathLike) or not os.path.isfile(self.given):
-            return None
-        status = os.stat(self.given)
-        return status.st_size, status.st_mtime_ns
+    def read(self, keep: _core.Keep = "all") -> _core.Dataset:
+        read, geometry = FORMATS[self.format].read, self.options.geometry
+        if keep != "all":
+            return read(self.name, self.data, self.options._replace(keep=keep))
+        if geometry not in self.datasets:
+            if self.datasets and self.stamp and self.stamp != _stamp(self.data):
+                raise InputError(
+                    f"{self.name} has changed or gone since it was read, and the geometry {geometry} needs "
+                    "more of the file; read it again",
+                    "unreadable",
+                    self.name,
+                )
+            self.datasets[geometry] = read(self.name, self.data, self.options)
+        return self.datasets[geometry]
 
     def parts(self) -> int:
-        """How many to stream it in. A pipe has no size, and can be read only once."""
-        if isinstance(self.given, Table):
-            return min(_MOST_TABLE_PARTS, math.ceil(self.given.count() / PART_ROWS))
-        if not isinstance(self.given, str | os.PathLike):
+        """How many parts to stream it in. A pipe has no size, and can be read only once."""
+        if self.is_table and not self.datasets:
+            return min(_MOST_TABLE_PARTS, math.ceil(int(self.data.count()) / PART_ROWS))
+        if self.datasets or not isinstance(self.data, str):
             return 1
-        path = os.fsdecode(self.given)
-        files = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
-        texts = filter(os.path.isfile, [path, *(own for own in files if own.endswith((".txt", ".txt.gz")))])
+        inside = (os.path.join(folder, name) for folder, _, names in os.walk(self.data) for name in names)
+        paths = [self.data, *(path for path in inside if path.endswith((".txt", ".txt.gz")))]
         rows = sum(
-            os.path.getsize(own) / (_BYTES_PER_GZIPPED_ROW if own.lower().endswith(".gz") else _BYTES_PER_ROW)
-            for own in texts
+            os.path.getsize(path)
+            / (_BYTES_PER_GZIPPED_ROW if path.lower().endswith(".gz") else _BYTES_PER_ROW)
+            for path in filter(os.path.isfile, paths)
         )
         return min(_MOST_PARTS, math.ceil(rows / PART_ROWS))
 
-    def portable(self, rows: Rows) -> Source:
-        """For a machine that has `rows`, but not the files that the options name."""
-        sizes = {image: size for image, *size in lists.image_sizes(self.reader.image_sizes)}
-        names = dict(lists.names(self.reader.names, "names"))
-        return replace(
-            self, given=rows, reader=replace(self.reader, names=names or None, image_sizes=sizes or None)
+    def with_rows(self, rows: Rows) -> Source:
+        """A source of some of this table's rows, which a cluster can send to a worker."""
+        return Source(self.name, "rows", rows, self.options)
+
+
+class _Opened:
+    """Masks and keypoints stay in the file until a protocol asks for them, as does all of a large table."""
+
+    _side: ClassVar[Side]
+
+    def __init__(self, value: object, options: ReadOptions, *, now: bool = True) -> None:
+        if not isinstance(value, str | os.PathLike) and not _is_frame(value):
+            raise InputError(f"the path is a {type(value).__name__}; give a file, a folder or a dataframe")
+        self._source = source = open_source(value, self._side, options)
+        if now and source.format != "dask frame" and not (source.is_table and source.parts() > 1):
+            source.read()
+            if isinstance(source.data, str):
+                # The working directory may change before another geometry is read.
+                source.data = os.path.abspath(source.data)
+                source.name = printable(source.data)
+
+    def __repr__(self) -> str:
+        for read in self._source.datasets.values():
+            counts = f"{read.images} images, {read.classes} classes, {read.boxes} boxes"
+            return f"{type(self).__name__}({read.source!r}: {counts})"
+        return f"{type(self).__name__}({self._source.name!r}: not read yet)"
+
+
+class Truth(_Opened):
+    """What `read_truth` returns. Pass it to `evaluate` as often as you like."""
+
+    _side = "truth"
+
+
+class Predictions(_Opened):
+    """What `read_predictions` returns. Pass it to `evaluate` as often as you like."""
+
+    _side = "prediction"
+
+
+def open_source(value: Any, side: Side, options: ReadOptions) -> Source:
+    """No row is read yet. A `Truth` or `Predictions` keeps the options it was read with, but the geometry."""
+    if isinstance(value, _Opened):
+        if value._side != side:
+            raise InputError("the arguments are swapped: truth comes first, then predictions")
+        return replace(value._source, options=value._source.options._replace(geometry=options.geometry))
+    name = _NAMES[side]
+    options = options if options.side == side else options._replace(side=side)
+    if isinstance(value, list | tuple):
+        is_coco = _is_coco_record(value[0]) if value else side == "prediction"
+        return Source(name, "coco data" if is_coco else "entries", value, options)
+    if isinstance(value, str | os.PathLike):
+        return _open_path(os.fsdecode(value), options._replace(partial=False))
+    if isinstance(value, dict) and any(key in value for key in _COCO_LISTS):
+        return Source(name, "coco data", value, options)
+    geometry = GEOMETRIES[options.geometry]
+    if _is_frame(value) and not geometry.has_shapes:
+        return _open_frame(name, value, _for_table(name, options))
+    keys = value if isinstance(value, Mapping) else getattr(value, "columns", ())
+    if any(row.key in keys for row in GEOMETRIES.values()):
+        columns = value if isinstance(value, Mapping) else {key: value[key] for key in keys}
+        return Source(name, "columns", columns, options)
+    if _is_frame(value):
+        raise InputError(
+            f"{name} has no column {geometry.key!r}, which the geometry {options.geometry} needs; give COCO "
+            "JSON or arrays",
+            "geometry",
+            name,
         )
+    shown = f" with keys {', '.join(map(repr, list(value)[:8]))}" if isinstance(value, Mapping) else ""
+    raise InputError(
+        f"{name} is a {type(value).__name__}{shown}; give a path, a dataframe, COCO data, a list with a "
+        "mapping per image, or a mapping of the columns image_ids, boxes, labels and (for predictions) "
+        "scores",
+        place=name,
+    )
+
+
+def other_splits(path: str, most_images: int, threads: int | None) -> Iterator[tuple[str, _core.Dataset]]:
+    """The small splits of the dataset that a truth came from, if it is one that has splits."""
+    for split in ("test", "val", "train", "trainval") if os.path.isdir(path) or is_yaml(path) else ():
+        options = ReadOptions(split=split, threads=threads, most_images=most_images)
+        try:
+            yield split, open_source(path, "truth", options).read()
+        except InputError:
+            continue
+
+
+def _is_coco_record(first: object) -> bool:
+    return isinstance(first, Mapping) and "boxes" not in first and ("bbox" in first or "category_id" in first)
+
+
+def _is_frame(value: object) -> bool:
+    kinds = (kind.__name__ for kind in type(value).__mro__)
+    return hasattr(value, "__arrow_c_stream__") or not {"DataFrame", "LazyFrame"}.isdisjoint(kinds)
+
+
+def _open_frame(name: str, frame: Any, options: ReadOptions) -> Source:
+    from . import frames, tables
+
+    if hasattr(frame, "to_delayed"):
+        return Source(name, "dask frame", frame, options)
+    frame = frames.opened(name, frame)
+    if not frames.names(frame):
+        # A frame made from an empty list of records has no columns.
+        frame, options = frames.empty(), options._replace(columns=None)
+    return Source(name, "frame", tables.of_frame(name, frame, options), options)
+
+
+def _open_path(path: str, options: ReadOptions) -> Source:
+    name = printable(path)
+    if not os.path.exists(path):
+        raise InputError(f"{name} does not exist; check the path", "unreadable", name)
+    given = options.format
+    format = _detect(path, name, options) if given is None else choice(given, "format", FILE_FORMATS)
+    if format in ("table", "parquet"):
+        options = _for_table(path, options)
+    if format == "parquet":
+        from .parquet_folders import open_table
+
+        return Source(name, format, open_table(name, path, options), options)
+    return Source(name, format, path, options, _stamp(path))
+
+
+def _for_table(path: str, options: ReadOptions) -> ReadOptions:
+    """A table with no column of splits can be one split's predictions, or truth that is named for it."""
+    if options.split is None:
+        return options
+    from .splits import is_named
+
+    return options._replace(may_be_split=options.side != "truth" or is_named(path, options.split))
+
+
+def _detect(path: str, name: str, options: ReadOptions) -> str:
+    if os.path.isdir(path):
+        from .folders import holds_parquet
+
+        named = path.lower().rstrip("/\\").endswith(PARQUET_EXTENSIONS)
+        return "parquet" if named or holds_parquet(path) else "folder"
+    # A pipe can be read only once, so it is not looked into.
+    ending, is_pipe = extension(path), not os.path.isfile(path)
+    if ending == ".txt" and not is_pipe:
+        from .per_image import is_table
+
+        if is_table(path, options):
+            return "table"
+    for format, row in FILE_FORMATS.items():
+        if ending in row.extensions:
+            return format
+    if is_pipe or first_line(path).startswith(("[", "{")):
+        return "coco"
+    raise InputError(
+        f"{name} is in no format that is read: COCO JSON, Parquet, CSV, TSV, XML, text or YAML; unpack an "
+        f"archive, save a spreadsheet as CSV, or give --{options.side}-format (format=)",
+        "format",
+        name,
+    )
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    """What tells one writing of a file from the next."""
+    if not os.path.isfile(path):
+        return None
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns

@@ -4,24 +4,31 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
+from .. import _core
 from .._base.errors import InputError
 
 DEFAULT = "val"
-_SPELLINGS = (("train", "training"), ("val", "valid", "validation"), ("test", "testing"), ("trainval",))
+_SPELLINGS = _core.SPLIT_SPELLINGS
 _SPLIT_OF = {word: words[0] for words in _SPELLINGS for word in words}
 # These name a split too, but which of the usual ones it stands for is anyone's guess.
 _OTHER_SPLITS = ("dev", "eval", "evaluation", "holdout", "heldout", "minival")
 _JOINED = re.compile(rf"\b({'|'.join(_SPLIT_OF)})(set|data|images|labels)\b")
 # How the name of a split's list of images ends.
 LIST_NAME = re.compile(rf"({'|'.join(_SPLIT_OF)})(20\d\d)?$", re.IGNORECASE)
-# Its ending alone is far quicker to test, for each of a large folder's files.
-_LIST_ENDINGS = tuple(_SPLIT_OF)
+# The split that a Parquet file's path names, as in test/part-0.parquet and test-00000-of-00002.parquet.
+IN_PATH = re.compile(rf"(?:^|[/_.-])({'|'.join(_SPLIT_OF)})(?=[/_.\d-])", re.IGNORECASE)
+_WORDS = tuple(_SPLIT_OF)
 
 
-def ends_as_list(name: str) -> bool:
-    return name.rstrip("0123456789").lower().endswith(_LIST_ENDINGS) and LIST_NAME.search(name) is not None
+def list_names(names: Collection[str]) -> list[str]:
+    """The names that end as a split's list does. One search of them all clears most large folders."""
+    joined = "\n".join(names).lower()
+    if not any(words[0] in joined for words in _SPELLINGS):
+        return []
+    likely = (name for name in names if name.rstrip("0123456789").lower().endswith(_WORDS))
+    return list(filter(LIST_NAME.search, likely))
 
 
 def spellings(split: str) -> tuple[str, ...]:
@@ -52,7 +59,7 @@ def is_sibling(place: str, chosen: str) -> bool:
 
 
 def is_named(path: str, split: str) -> bool:
-    """Whether the path is that split's own, as instances_val2017.json, labels/val and val/labels are."""
+    """Whether the path belongs to that split, as instances_val2017.json, labels/val and val/labels are."""
     folder, name = os.path.split(os.path.abspath(path))
     if os.path.isfile(path) and _stands_for(name.partition(".")[0], split):
         return True
@@ -65,13 +72,15 @@ def check_named(path: str, source: str, split: str | None, known: Iterable[str] 
     if split is not None and not is_named(path, split):
         raise InputError(
             f"{source} has no split {split!r} (it has: {', '.join(known) or 'none'}); check --split "
-            "(split=), or leave it out to score all of this input"
+            "(split=), or leave it out to score all of this input",
+            "split",
+            source,
         )
 
 
 def folders(ids: Iterable[str]) -> list[str]:
     """The outermost folders of these relative paths that are named for a split."""
-    parents, found = {id.rpartition("/")[0] for id in ids}, set()
+    parents, found = {id.rpartition("/")[0] for id in ids if "/" in id}, set()
     for parts in (parent.split("/") for parent in parents):
         if depth := next((depth for depth, part in enumerate(parts, 1) if parsed(part)), None):
             found.add("/".join(parts[:depth]))
@@ -97,7 +106,9 @@ def choose(source: str, places: list[str], split: str | None, default: str | Non
         fault = f"has no single one for the split {wanted!r}" if wanted else "is not scored whole"
         raise InputError(
             f"{source} holds several splits, and {fault} (it has: {', '.join(places[:8])}); choose with "
-            "--split (split=), or give that split's own path"
+            "--split (split=), or give that split's own path",
+            "split",
+            source,
         )
     return None
 

@@ -4,31 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._base.errors import InputError
-from .._base.labels import Label
-from .arrow import Batch, Layout, plain, pyarrow, reading
+from . import frames
+from .arrow import Layout, RowBatch, plain, pyarrow, reading
+from .options import ReadOptions
 
 # A batch's columns stay in a core's cache while they are converted.
 BATCH_ROWS = 1 << 16
-EXTENSIONS = (".parquet", ".parq", ".pq")
 
 # A closed range of images' keys.
 Keys = tuple[int, int]
-
-
-class ReadOptions(NamedTuple):
-    """As the engine's type of this name."""
-
-    split: str | None
-    may_be_split: bool
-    images: Sequence[Label] | None
-    partial: bool
-    whole: _core.Survey | None = None
 
 
 @dataclass(frozen=True)
@@ -36,7 +26,6 @@ class Frame:
     """A table in memory. `table` has the columns that its layout uses, each named by its position."""
 
     source: str
-    header: list[str]
     table: Any
 
     def count(self) -> int:
@@ -45,12 +34,12 @@ class Frame:
     def split(self, rows: int) -> list[Frame]:
         return [self]
 
-    def batches(self, layout: Layout, keys: Keys | None) -> Iterator[Batch]:
+    def batches(self, layout: Layout, keys: Keys | None) -> Iterator[RowBatch]:
         start = 0
         with reading(self.source):
             for batch in self.table.to_batches(BATCH_ROWS):
                 arrays = {at: batch[str(at)] for at in layout.used}
-                yield _batch(self.source, self.header, layout, start, arrays)
+                yield _batch(self.source, layout, start, arrays)
                 start += len(batch)
 
 
@@ -76,9 +65,9 @@ class ParquetFile:
         step = max(1, groups * rows // max(self.count(), 1))
         return [replace(self, groups=range(groups)[first : first + step]) for first in range(0, groups, step)]
 
-    def batches(self, layout: Layout, keys: Keys | None) -> Iterator[Batch]:
+    def batches(self, layout: Layout, keys: Keys | None) -> Iterator[RowBatch]:
         """Row groups are passed over if their statistics show no image with a key in the range."""
-        file, names = self._open(), self.names()
+        file, names = self._open(), layout.titles
         stored = [names[at] for at in layout.used if at < len(file.schema_arrow)]
 
         def column(batch: Any, name: str) -> Any:
@@ -96,7 +85,7 @@ class ParquetFile:
             with reading(self.source):
                 for batch in file.iter_batches(BATCH_ROWS, [group], stored):
                     arrays = {at: column(batch, names[at]) for at in layout.used}
-                    yield _batch(self.source, names, layout, start, arrays)
+                    yield _batch(self.source, layout, start, arrays)
                     start += len(batch)
 
     def _open(self) -> Any:
@@ -106,10 +95,10 @@ class ParquetFile:
             return parquet.ParquetFile(self.path, buffer_size=1 << 20, pre_buffer=False)
 
 
-def _batch(source: str, names: Sequence[str], layout: Layout, start: int, arrays: dict[int, Any]) -> Batch:
-    arrays = {at: plain(values, f"{source}: column {names[at]!r}") for at, values in arrays.items()}
+def _batch(source: str, layout: Layout, start: int, arrays: dict[int, Any]) -> RowBatch:
+    arrays = {at: plain(values, source, layout.titles[at]) for at, values in arrays.items()}
     numbers = np.arange(start, start + len(arrays[layout.image]), dtype=np.int64)
-    return Batch(source, layout, numbers, arrays)
+    return RowBatch(source, layout, numbers, arrays)
 
 
 def _may_hold(group: Any, image: str, keys: Keys) -> bool:
@@ -130,30 +119,37 @@ class Table:
 
     def __post_init__(self) -> None:
         (first, layout), *others = self.parts
-        for other, theirs in others:
-            if (theirs.box_format, theirs.labelled) != (layout.box_format, layout.labelled):
-                raise InputError(f"{other.source} has other columns than {first.source}; write them alike")
+        for other, other_layout in others:
+            if (other_layout.box_format, other_layout.labelled) != (layout.box_format, layout.labelled):
+                raise InputError(
+                    f"{other.source} has other columns than {first.source}; write them alike",
+                    "columns",
+                    other.source,
+                )
 
     def count(self) -> int:
         return sum(part.count() for part, _ in self.parts)
 
-    def rows(self, keys: Keys | None = None) -> Rows:
+    def rows(self, keys: Keys | None) -> Rows:
         batches = (batch for part, layout in self.parts for batch in part.batches(layout, keys))
-        return Rows(self.source, self.parts[0][1], batches)
+        return Rows(self.parts[0][1], batches)
 
 
 @dataclass(frozen=True)
 class Rows:
     """Some of a table's rows. `layout` is that of its first part, and a cluster's shard has the `whole`."""
 
-    source: str
     layout: Layout
-    batches: Iterator[Batch] | Sequence[Batch]
+    batches: Iterator[RowBatch] | Sequence[RowBatch]
     whole: _core.Survey | None = None
 
-    def dataset(self, checks: _core.AllChecks, options: ReadOptions) -> _core.Dataset:
-        options = options._replace(whole=self.whole)
-        return _core.from_batches(self.source, self.layout.schema, checks, self.batches, options)
+    @property
+    def titles(self) -> Sequence[str]:
+        return self.layout.titles
 
-    def survey(self, checks: _core.AllChecks, options: ReadOptions, with_images: bool) -> _core.Survey:
-        return _core.Survey.of(self.source, self.layout.schema, checks, self.batches, options, with_images)
+
+def of_frame(source: str, frame: Any, options: ReadOptions) -> Table:
+    """`frame` is as `frames.opened` leaves it."""
+    layout = Layout.of(source, list(map(str, frames.names(frame))), options)
+    columns = frames.selected(source, frame, [(at, at) for at in layout.used])
+    return Table(source, [(Frame(source, columns), layout)])

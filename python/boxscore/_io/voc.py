@@ -6,7 +6,8 @@ import os
 import re
 
 from .._base.errors import InputError
-from . import lists, splits
+from . import splits
+from .files import lines
 from .folders import Found, holds_rows, scan, subfolder, without_extension
 
 
@@ -31,13 +32,17 @@ def split(source: str, annotations: str, listings: dict[str, str], name: str) ->
         # The devkit also has a list for each class and split, such as cat_val.
         known = ", ".join([id for id in listings if "_" not in id] or list(listings)[:8])
         raise InputError(
-            f"{source} has no list for the split {name!r} (it has: {known}); choose with --split (split=)"
+            f"{source} has no list for the split {name!r} (it has: {known}); choose with --split (split=)",
+            "split",
+            source,
         )
     files = scan(annotations).xml
-    ids = {_image(line, files) for line in lists.lines(listing)}
+    ids = {_image(line, files) for line in lines(listing)}
     if missing := ids - files.keys():
         raise InputError(
-            f"{source}: the split {name!r} lists image {min(missing)!r}, which has no XML file; add it"
+            f"{source}: the split {name!r} lists image {min(missing)!r}, which has no XML file; add it",
+            "images",
+            source,
         )
     return Found([(id, files[id], None) for id in sorted(ids)], True, format="voc")
 

@@ -10,15 +10,23 @@ from typing import Any
 
 from .._base.errors import InputError
 from . import lists, other_tools, splits
-from .folders import Found, beside, folded, holds_rows, image_name, is_picture, scan, without_extension
+from .files import extension, is_yaml, lines, load
+from .folders import (
+    Found,
+    beside,
+    folded,
+    holds_rows,
+    image_name,
+    is_picture,
+    names_in,
+    scan,
+    without_extension,
+)
 
 
-def keypoint_shape(truth: object) -> tuple[int, int] | None:
-    """The kpt_shape of the dataset at this path, without which its predictions could pass for polygons."""
-    if not isinstance(truth, str | os.PathLike):
-        return None
-    path = config_in(os.fspath(truth)) or os.fspath(truth)
-    return _shape(lists.load(path), path) if is_yaml(path) and os.path.isfile(path) else None
+def keypoint_shape(truth: str) -> tuple[int, int] | None:
+    path = config_in(truth) or truth
+    return _shape(load(path), path) if is_yaml(path) and os.path.isfile(path) else None
 
 
 def config_in(folder: str) -> str | None:
@@ -26,24 +34,22 @@ def config_in(folder: str) -> str | None:
     return next(filter(os.path.isfile, (os.path.join(folder, name) for name in names)), None)
 
 
-def is_yaml(path: str) -> bool:
-    return lists.extension(path) in (".yaml", ".yml")
-
-
 def data_yaml(path: str, split: str) -> Found:
     """Only the split, path, names, nc and kpt_shape entries are read; "download" is never run."""
-    data = lists.load(path)
+    data = load(path)
     data = data if isinstance(data, dict) else {}
     entry = next((data[key] for key in splits.spellings(split) if _is_given(data.get(key))), None)
     entries: list[Any] = entry if isinstance(entry, list) else [entry]
     if not entries or not all(isinstance(item, str) for item in entries):
         known = ", ".join(key for key in data if splits.parsed(key) and _is_given(data[key])) or "none"
         raise InputError(
-            f"{path} has no folder or list for the split {split!r} (it has: {known}); check --split"
+            f"{path} has no folder or list for the split {split!r} (it has: {known}); check --split",
+            "split",
+            path,
         )
     base = data["path"] if isinstance(data.get("path"), str) and _is_given(data["path"]) else ""
     if any("\0" in item for item in (base, *entries)):
-        raise InputError(f"{path} has a path with a null character; correct it")
+        raise InputError(f"{path} has a path with a null character; correct it", "format", path)
 
     search = _Search(path)
     found = search.images([search.locate(os.path.expanduser(base), item) for item in entries])
@@ -78,7 +84,11 @@ def _shape(data: Any, path: str) -> tuple[int, int] | None:
         or not _is_count(shape[0])
         or shape[1] not in ("2", "3")
     ):
-        raise InputError(f"{path}: kpt_shape is not a count of keypoints and 2 or 3; write it as in [17, 3]")
+        raise InputError(
+            f"{path}: kpt_shape is not a count of keypoints and 2 or 3; write it as in [17, 3]",
+            "format",
+            path,
+        )
     return int(shape[0]), int(shape[1])
 
 
@@ -88,7 +98,7 @@ class _Search:
     def __init__(self, source: str) -> None:
         self.source, self.home = source, os.path.dirname(os.path.abspath(source))
         self.found = Found([], listed=True)
-        self.listing, self.labels = functools.cache(_listing), functools.cache(self._labels)
+        self.listing, self.labels = functools.cache(names_in), functools.cache(self._labels)
 
     def locate(self, base: str, entry: str) -> str:
         """Where an entry of data.yaml is. `base` is the file's "path"."""
@@ -116,7 +126,9 @@ class _Search:
                 return place
         raise InputError(
             f"{self.source} names {entry!r}, but {os.path.normpath(os.path.join(self.home, stated))} does "
-            "not exist; correct it, or give the labels folder"
+            "not exist; correct it, or give the labels folder",
+            "unreadable",
+            self.source,
         )
 
     def images(self, places: list[str]) -> Found:
@@ -139,7 +151,9 @@ class _Search:
                     if (twin := images.setdefault(image, (label, picture))[1]) not in (picture, None):
                         raise InputError(
                             f"{twin} and {picture} share one name, so YOLO gives them one label file and one "
-                            "file of predictions; rename or remove one"
+                            "file of predictions; rename or remove one",
+                            "images",
+                            self.source,
                         )
                     if label is None and f"{name.rpartition('.')[0]}.txt" in self.listing(folder):
                         nearby.append(f"{image}.txt")
@@ -181,7 +195,7 @@ class _Search:
     def _listed(self, listing: str) -> dict[str, list[str]]:
         """The names of a list's pictures, by the folder in which they are found."""
         stated: dict[str, list[str]] = {}
-        for line in lists.lines(listing):
+        for line in lines(listing):
             if not line.startswith("#") or is_picture(line):
                 folder, name = posixpath.split(line.strip('"').replace("\\", "/"))
                 stated.setdefault(folder, []).append(name if is_picture(name) else f"{name}.")
@@ -208,8 +222,8 @@ class _Search:
             held = (file for home in (place, self.labels(place)) for file in self.listing(home))
             return any(folded(image_name(file)) in wanted for file in held)
 
-        lists_own = (os.path.dirname(resolve(listing)) for resolve in (os.path.realpath, os.path.abspath))
-        roots = list(dict.fromkeys([*lists_own, self.home]))
+        list_folders = (os.path.dirname(resolve(listing)) for resolve in (os.path.realpath, os.path.abspath))
+        roots = list(dict.fromkeys([*list_folders, self.home]))
         near = [self._respelled(os.path.normpath(os.path.join(root, folder))) for root in roots]
         working = [] if folder == "." or folder.startswith("./") else [os.path.abspath(folder)]
         if held := list(filter(holds, near[:1] + working)) or list(filter(holds, near[1:]))[:1]:
@@ -232,7 +246,7 @@ class _Search:
         found = [file if (file := f"{name.rpartition('.')[0]}.txt") in held else None for name in names]
         if None in found:
             taken = {f"{without_extension(file)}.txt" for file in self.listing(folder) if is_picture(file)}
-            free = (file for file in sorted(held.difference(taken, found)) if lists.extension(file) == ".txt")
+            free = (file for file in sorted(held.difference(taken, found)) if extension(file) == ".txt")
             alike = {folded(image_name(file)): file for file in free}
             found = [
                 file or alike.pop(folded(image_name(name)), None)
@@ -275,28 +289,27 @@ class _Search:
         if os.path.realpath(near) != os.path.realpath(working):
             raise InputError(
                 f"{self.source}: {what} leads to {os.path.normpath(near)} and, from the working directory, "
-                f"where YOLO looks, to {os.path.abspath(working)}; make it absolute, or run elsewhere"
+                f"where YOLO looks, to {os.path.abspath(working)}; make it absolute, or run elsewhere",
+                "format",
+                self.source,
             )
 
     def _refuse_unlabelled(self, place: str) -> None:
         if os.path.isfile(place):
             raise InputError(
                 f"{self.source}: no label file was found for the pictures that {place} lists; correct its "
-                'paths, and keep the labels at the same paths with "labels" for "images"'
+                'paths, and keep the labels at the same paths with "labels" for "images"',
+                "unreadable",
+                self.source,
             )
         for folder in filter(os.path.isdir, (place, self.labels(place))):
             other_tools.check(scan(folder).samples())
         raise InputError(
             f"{self.source}: no label file was found for {place}; YOLO's belong in {self.labels(place)}, and "
-            "COCO JSON is given by its file's name"
+            "COCO JSON is given by its file's name",
+            "unreadable",
+            self.source,
         )
-
-
-def _listing(folder: str) -> frozenset[str]:
-    try:
-        return frozenset(os.listdir(folder) if os.path.isdir(folder) else ())
-    except OSError as error:
-        raise InputError(f"cannot read {folder}: {error.strerror}") from None
 
 
 def _tails(path: str) -> Iterator[tuple[str, str]]:

@@ -28,9 +28,9 @@ const TOOLS: [(&[&str], &str, &str); 11] = [
 
 /// Refuses an object with these keys. `lack` says what COCO would have had.
 pub fn refuse_foreign<T>(name: &str, keys: &[String], lack: &str) -> Result<T> {
-    let has = |key: &&str| keys.iter().any(|own| own == key);
-    if let Some((_, tool, cure)) = TOOLS.iter().find(|tool| tool.0.iter().all(has)) {
-        refuse!(Format at name, "{name} is {tool} own JSON, not COCO; {cure}");
+    let has = |key: &&str| keys.iter().any(|found| found == key);
+    if let Some((_, tool, advice)) = TOOLS.iter().find(|tool| tool.0.iter().all(has)) {
+        refuse!(Format at name, "{name} is {tool} own JSON, not COCO; {advice}");
     }
     let found: Vec<_> = keys.iter().take(8).map(|key| format!("\"{}\"", excerpt(key))).collect();
     let found =

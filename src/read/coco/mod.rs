@@ -7,13 +7,15 @@ mod number;
 pub mod record;
 mod shape;
 mod shares;
+#[cfg(test)]
+mod tests;
 mod window;
 
 use std::sync::Arc;
 
 use foreign::refuse_foreign;
 use jiter::{Jiter, JiterResult, JsonValue, Peek};
-use record::{CATEGORY_KEYS, Fault, GEOMETRY_KEYS, IMAGE_KEYS, Sink, Values};
+use record::{CATEGORY_KEYS, GEOMETRY_KEYS, IMAGE_KEYS, Sink, Values};
 use shares::Framing;
 pub use window::Source;
 use window::{Failure, Outcome, Window};
@@ -21,6 +23,7 @@ use window::{Failure, Outcome, Window};
 use crate::base::error::{Result, Warning};
 use crate::base::parallel::Workers;
 use crate::dataset::{Checks, Class, Dataset, Frequency, Image, Listing, Origin, Side};
+use crate::geometry::Fault;
 use crate::read::repeats::check_records;
 use crate::refuse;
 
@@ -35,7 +38,7 @@ pub fn list_keys(side: Side) -> &'static [&'static str] {
     }
 }
 
-/// None of this changes what is read. Tests vary it to put boundaries everywhere.
+/// None of this changes what is read. The unit tests and the fuzzer vary it to put boundaries everywhere.
 #[derive(Debug, Clone, Copy)]
 pub struct Tuning {
     /// None sizes the shares by the file and the threads.
@@ -74,17 +77,9 @@ pub fn refuse_swapped<T>(name: &str) -> Result<T> {
 }
 
 impl<'a> Reading<'a> {
-    pub fn read(&self) -> Result<Dataset> {
-        let dataset = self.read_with(true)?;
-        check_records(&dataset, self.checks, true).map(|()| dataset)
-    }
-
-    /// As pycocotools reads it, without the names that results may add to their ids.
-    pub fn read_ids(&self) -> Result<Dataset> {
-        self.read_with(false)
-    }
-
-    fn read_with(&self, named: bool) -> Result<Dataset> {
+    /// Unless `named`, it reads as pycocotools does: without the names that results may add to their ids, and
+    /// without looking for records that repeat.
+    pub fn read(&self, named: bool) -> Result<Dataset> {
         let name = self.name;
         let mut window = self.explain(Window::open(self.source, self.tuning.window_bytes, self.workers))?;
         let first = self.explain(window.peek())?;
@@ -123,7 +118,11 @@ impl<'a> Reading<'a> {
         if bare && self.checks.side == Side::Truth && document.records.as_ref().is_some_and(Vec::is_empty) {
             return refuse_swapped(name);
         }
-        document.assemble(name, self.checks, self.workers)
+        let dataset = document.assemble(name, self.checks, self.workers)?;
+        if named {
+            check_records(&dataset, self.checks, true)?;
+        }
+        Ok(dataset)
     }
 
     fn object(&self, window: &mut Window<'a>, named: bool) -> Result<Document> {
@@ -211,7 +210,7 @@ impl<'a> Reading<'a> {
 
     fn explain<T>(&self, outcome: Outcome<T>) -> Result<T> {
         outcome.or_else(|failure| {
-            failure.explain(self.name, |_, fault| crate::refusal!(Record at self.name, "{fault}"))
+            failure.explain(self.name, self.name, |_, fault| crate::refusal!(Record at self.name, "{fault}"))
         })
     }
 }
@@ -290,7 +289,7 @@ impl Document {
         let Some(sinks) = self.records else {
             return refuse_foreign(name, &self.keys, "\"annotations\" list");
         };
-        let warnings = doubts(name, &sinks);
+        let warnings = pycocotools_warnings(name, &sinks);
         let zero_id = sinks.iter().flat_map(|sink| &sink.annotation_ids).position(|&id| id == 0);
         let named = || sinks.iter().filter_map(|sink| Some((sink.names.as_ref()?, &sink.builder)));
         let names = named().flat_map(|(names, builder)| names.of_classes(builder)).collect();
@@ -298,8 +297,11 @@ impl Document {
         let builders = sinks.into_iter().map(|sink| sink.builder).collect();
         let complete =
             checks.side == Side::Truth && self.images.as_ref().is_some_and(|images| !images.is_empty());
-        let frequencies =
-            self.categories.iter().filter_map(|(class, own)| Some((class.label.clone(), (*own)?))).collect();
+        let frequencies = self
+            .categories
+            .iter()
+            .filter_map(|(class, frequency)| Some((class.label.clone(), (*frequency)?)))
+            .collect();
         let classes = self.categories.into_iter().map(|(class, _)| class).collect();
         let listing = Listing { images: self.images.unwrap_or_default(), complete, classes };
         let mut dataset = Dataset::assemble(name, checks, Origin::Records, listing, builders, workers)?;
@@ -311,8 +313,8 @@ impl Document {
     }
 }
 
-/// Where pycocotools does something other than the file's author meant.
-fn doubts(name: &str, sinks: &[Sink]) -> Vec<Warning> {
+/// Warns where pycocotools does something other than the file's author meant.
+fn pycocotools_warnings(name: &str, sinks: &[Sink]) -> Vec<Warning> {
     let mut warnings = Vec::new();
     let ids = || sinks.iter().flat_map(|sink| &sink.annotation_ids);
     if !ids().is_sorted_by(|a, b| a < b) {

@@ -65,7 +65,7 @@ impl Names {
     /// Each label with each name that it was given.
     pub fn of_classes(&self, builder: &Builder) -> Vec<(Id, String)> {
         let first =
-            (0..).zip(&self.classes).filter_map(|(class, own)| Some((class, own.as_ref()?.0.clone())));
+            (0..).zip(&self.classes).filter_map(|(class, name)| Some((class, name.as_ref()?.0.clone())));
         let all = first.chain(self.renamed.clone());
         all.map(|(class, name)| (builder.classes.ids[class as usize].clone(), name)).collect()
     }
@@ -79,7 +79,7 @@ impl Dataset {
             let held = *by_label.entry(label).or_insert(name);
             if held != name {
                 let [label, a, b] =
-                    [label.clone(), held.as_str().into(), name.as_str().into()].map(|own| own.quoted());
+                    [label.clone(), held.as_str().into(), name.as_str().into()].map(|id| id.quoted());
                 refuse!(
                     Classes at self.source, "{}: category_id {label} has both the category_name {a} and {b}; give each class its own id",
                     self.source

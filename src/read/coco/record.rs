@@ -10,12 +10,11 @@ use super::shape::{ShapeReader, form};
 use crate::base::error::excerpt;
 use crate::base::id::Id;
 use crate::dataset::{Builder, Checked, Checks, Class, Frequency, Image, Row, Side};
-use crate::geometry::{Form, Geometry};
+use crate::geometry::{Fault, Form, Geometry};
 use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE, UNBOXED};
 
 /// A record's values, in the order of its keys below. A missing value is null.
 pub type Values<'a, const N: usize> = [JsonValue<'a>; N];
-pub type Fault<T> = Result<T, String>;
 
 pub const IMAGE_KEYS: [&str; 6] =
     ["id", "file_name", "width", "height", "neg_category_ids", "not_exhaustive_category_ids"];
@@ -97,31 +96,22 @@ fn flag(key: &str, value: &JsonValue, flag: Flags) -> Fault<Flags> {
     }
 }
 
-pub fn image([own_id, file, width, height, absent, unfinished]: &Values<6>) -> Fault<Image> {
+pub fn image([image_id, file, width, height, absent, unfinished]: &Values<6>) -> Fault<Image> {
     let labels = |value: &JsonValue| match value {
         JsonValue::Array(items) => items.iter().map(|item| id("", item).ok()).collect(),
         _ => None,
     };
     let length = |value| number("", value).ok().filter(|length| *length > 0.0 && length.is_finite());
     Ok(Image {
-        id: id("id", own_id)?,
+        id: id("id", image_id)?,
         file: if let JsonValue::Str(file) = file { Some(file.to_string()) } else { None },
         size: length(width).zip(length(height)).map(Into::into),
-        checked: (labels(absent).zip(labels(unfinished)))
-            .map(|(absent, unfinished)| Box::new(Checked { absent, unfinished })),
+        checked: Checked::new(labels(absent), labels(unfinished)),
     })
 }
 
 pub fn category([label, name, frequency]: &Values<3>) -> Fault<(Class, Option<Frequency>)> {
-    let frequency = match frequency {
-        JsonValue::Str(text) => match text.to_lowercase().as_str() {
-            "r" => Some(Frequency::Rare),
-            "c" => Some(Frequency::Common),
-            "f" => Some(Frequency::Frequent),
-            word => word.parse().ok(),
-        },
-        _ => None,
-    };
+    let frequency = if let JsonValue::Str(text) = frequency { Frequency::spelled(text) } else { None };
     Ok((
         Class { label: id("id", label)?, name: id("name", name).ok().map(|name| name.to_string()) },
         frequency,
@@ -143,8 +133,21 @@ pub struct Record {
 impl Record {
     /// Any shape is left with `sink`, for when the record is added.
     pub fn new(values: &Values<RECORD_KEYS>, sink: &mut Sink) -> Fault<Self> {
-        let [image, class, bbox, score, area, crowd, difficult, ignore, own_id, shape, labelled, file, name] =
-            values;
+        let [
+            image,
+            class,
+            bbox,
+            score,
+            area,
+            crowd,
+            difficult,
+            ignore,
+            record_id,
+            shape,
+            labelled,
+            file,
+            name,
+        ] = values;
         let checks = sink.builder.checks;
         let unboxed = checks.geometry.has_shapes() && matches!(form(bbox), Form::Missing | Form::EmptyList);
         let [file, name] = [file, name].map(|value| match value {
@@ -194,7 +197,15 @@ impl Record {
         }
         // Only repeats matter, so an id that is no small integer is represented by its hash.
         let small = |id: Id| if let Id::Int(id) = id { id } else { FxBuildHasher.hash_one(&id) as i64 | 1 };
-        Ok(Self { image, file, class, name, row, annotation_id: id("id", own_id).ok().map(small), stand_in })
+        Ok(Self {
+            image,
+            file,
+            class,
+            name,
+            row,
+            annotation_id: id("id", record_id).ok().map(small),
+            stand_in,
+        })
     }
 }
 

@@ -87,7 +87,7 @@ impl<'a> Reading<'a> {
         sink.builder.follows(before);
         let end = end.or_else(|failure| {
             let name = format!("{} (at record {})", self.name, before + sink.records + 1);
-            failure.explain(&name, |record, fault| sink.builder.refusal(record, fault))
+            failure.explain(self.name, &name, |record, fault| sink.builder.refusal(record, fault))
         })?;
         sinks.push(sink);
         Ok(end)

@@ -225,18 +225,18 @@ fn syntax(kind: JiterErrorType, offset: u64) -> Failure {
 }
 
 impl Failure {
-    /// `record` words a fault in a record.
-    pub fn explain<T>(self, name: &str, record: impl FnOnce(u64, &str) -> Error) -> Result<T> {
+    /// A message begins with `name`, which may add a position to the `file`. `record` words a fault in a record.
+    pub fn explain<T>(self, file: &str, name: &str, record: impl FnOnce(u64, &str) -> Error) -> Result<T> {
         Err(match self {
             Self::Syntax { offset, problem } => refusal!(
-                Format at name,
+                Format at file,
                 "{name} is not valid JSON in UTF-8: {problem}, at byte {offset}; repair it or write it again"
             ),
             Self::Truncated => {
-                refusal!(Format at name, "{name} is truncated: it ends in the middle of its data; write it again")
+                refusal!(Format at file, "{name} is truncated: it ends in the middle of its data; write it again")
             }
             Self::Record(number, fault) => record(number, &fault),
-            Self::Other(problem) => refusal!(Format at name, "{name} {problem}"),
+            Self::Other(problem) => refusal!(Format at file, "{name} {problem}"),
             Self::Interrupted => Error::Interrupted,
         })
     }

@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::read::file::{Content, unreadable};
+use crate::read::text;
 use crate::refuse;
 
 /// Room for a row of 150,000 scores at full precision.
@@ -52,7 +53,8 @@ impl Text {
             check_size(&name, bytes.len() as u64)?;
         }
 
-        let (decoded, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let decoded = text::decode(&bytes, None, true)
+            .map_err(|garbled| garbled.refusal(&name, "save the table as \"CSV UTF-8\""))?;
         let mut text = String::with_capacity(decoded.len());
         for (index, part) in decoded.split('\r').enumerate() {
             if index % 4096 == 0 {
@@ -60,10 +62,6 @@ impl Text {
             }
             text.extend((index > 0 && !part.starts_with('\n')).then_some('\n'));
             text.push_str(part);
-        }
-        if malformed || text.contains('\0') {
-            let line = text.lines().position(|line| line.contains(['\u{fffd}', '\0'])).unwrap_or(0) + 1;
-            refuse!(Format at name, "{name}, line {line} is not {} text; save the table as \"CSV UTF-8\"", encoding.name());
         }
         Ok(Self { name, text })
     }

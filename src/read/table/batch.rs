@@ -1,8 +1,9 @@
-//! Typed columns with nulls: what CSV, Parquet and dataframes are all decoded to.
+//! Typed columns with nulls: what CSV, Parquet, dataframes and arrays are all decoded to.
 
 use std::borrow::Cow;
 
 use crate::base::error::Result;
+use crate::base::id::Id;
 use crate::read::csv::clean;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -15,6 +16,8 @@ pub enum Cell<'a> {
     Single(f32),
     /// Without its padding.
     Text(&'a str),
+    /// An id that a program gave, which is taken as it is.
+    Id(&'a Id),
     /// A range of its column's items.
     List(usize, usize),
 }
@@ -39,6 +42,7 @@ impl<'a> Cell<'a> {
             Self::Double(value) => value.to_string().into(),
             Self::Single(value) => value.to_string().into(),
             Self::Text(text) => text.into(),
+            Self::Id(id) => id.to_string().into(),
             Self::List(start, end) => format!("a list of {}", end - start).into(),
         }
     }
@@ -47,6 +51,7 @@ impl<'a> Cell<'a> {
 /// Laid out as Arrow lays them out, so that they are read where they lie.
 #[derive(Default)]
 pub enum Values<'a> {
+    /// A column that is absent or not in use.
     #[default]
     Nulls,
     Integers(&'a [i64]),
@@ -61,6 +66,13 @@ pub enum Values<'a> {
     Lists {
         offsets: &'a [i64],
         items: Box<Column<'a>>,
+    },
+    /// Value i is `items[4 * i..4 * i + 4]`.
+    Fours(Box<Column<'a>>),
+    /// Value i is `ids[codes[i]]`.
+    Ids {
+        codes: &'a [i64],
+        ids: &'a [Id],
     },
     /// Value i is `items[codes[i]]`.
     Dictionary {
@@ -94,6 +106,8 @@ impl<'a> Column<'a> {
                 if cell.is_empty() { Cell::Null } else { Cell::Text(cell) }
             }
             Values::Lists { offsets, .. } => Cell::List(offsets[row] as usize, offsets[row + 1] as usize),
+            Values::Fours(_) => Cell::List(4 * row, 4 * row + 4),
+            Values::Ids { codes, ids } => ids.get(codes[row] as usize).map_or(Cell::Null, Cell::Id),
             Values::Dictionary { codes, items } => items.cell(codes[row] as usize),
             _ => Cell::Null,
         }
@@ -102,16 +116,26 @@ impl<'a> Column<'a> {
     /// One of the items of a [`Cell::List`].
     #[inline(always)]
     pub fn item(&self, index: usize) -> Cell<'a> {
-        if let Values::Lists { items, .. } = &self.values { items.cell(index) } else { Cell::Null }
+        match &self.values {
+            Values::Lists { items, .. } | Values::Fours(items) => items.cell(index),
+            _ => Cell::Null,
+        }
     }
 }
 
-/// Some rows of one file or frame.
+/// Some rows of one file, frame or set of arrays.
 pub struct ColumnBatch<'a> {
-    /// Each row's number in messages.
+    /// Each row's number in messages. Arrays need none, since their rows go by position.
     pub numbers: &'a [i64],
     /// By position in the header. Those that are not in use are null.
-    pub columns: Vec<Column<'a>>,
+    pub columns: &'a [Column<'a>],
     /// Whether a column's text is known to mark decimals with this sign. Only a number such as 1,234 asks.
     pub is_decimal: &'a (dyn Fn(usize, char) -> Result<bool> + Sync),
+}
+
+impl<'a> ColumnBatch<'a> {
+    /// Columns that a program made. Programs write numbers with a decimal point.
+    pub fn typed(columns: &'a [Column<'a>]) -> Self {
+        Self { numbers: &[], columns, is_decimal: &|_, mark| Ok(mark == '.') }
+    }
 }

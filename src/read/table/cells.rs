@@ -1,9 +1,12 @@
 //! What one cell means. A number means what its spelling in a CSV file would.
 
+use std::fmt::Display;
+
 use super::batch::Cell;
 use crate::base::error::excerpt;
 use crate::base::id::{Id, Interner};
-use crate::read::columns::{self, Fault};
+use crate::geometry::Fault;
+use crate::read::columns::{self};
 
 /// The integer that a cell of a numeric column holds. Past a float's precision, it stands for several.
 #[inline]
@@ -17,7 +20,22 @@ pub fn integer(cell: Cell) -> Fault<Option<i64>> {
     if value.abs() < (1_u64 << digits) as f64 {
         return Ok(Id::whole(value));
     }
-    Err(format!("is {value}, which is no exact integer; give integers or text"))
+    Err(inexact(value))
+}
+
+#[cold]
+fn inexact(value: impl Display) -> String {
+    format!("is {value}, which is no exact integer; give integers or text")
+}
+
+/// The number in `ids` of an id or a label in arrays. There, a fraction is a misplaced score and no name.
+#[inline(always)]
+pub fn typed_id(cell: Cell, ids: &mut Interner) -> Fault<u32> {
+    match cell {
+        Cell::Int(value) => Ok(ids.int(value)),
+        Cell::Id(id) => Ok(ids.id(id)),
+        _ => integer(cell)?.map(|value| ids.int(value)).ok_or_else(|| inexact(cell.spelled())),
+    }
 }
 
 /// 7 and 7.0 are the number, as in JSON. 007 is a file's name, and stays text.

@@ -1,9 +1,11 @@
 //! Decides what each column of a table of boxes holds.
 
 use crate::base::error::Result;
+use crate::base::parallel::Workers;
 use crate::dataset::Side;
 use crate::geometry::BoxFormat;
-use crate::read::columns::{Columns, plain, role, typed_roles};
+use crate::read::ReadOptions;
+use crate::read::columns::{ColumnRoles, plain, role, typed_roles};
 use crate::read::csv::{Table, Text, listed, normalize};
 use crate::{refusal, refuse};
 
@@ -61,7 +63,7 @@ pub struct Header {
     /// Whether the user gave the columns' roles in order.
     pub positional: bool,
     /// A cell that holds a whole box counts as four more columns, after the table's own.
-    pub columns: Columns,
+    pub columns: ColumnRoles,
     pub image: usize,
     pub whole_box: Option<usize>,
     /// The image's width and height, unless they turn out to be the box's.
@@ -76,6 +78,31 @@ pub struct Header {
 }
 
 impl Header {
+    /// The header of columns whose roles are fixed, with each box in one of them.
+    pub fn fixed(titles: &[&str], columns: ColumnRoles, image: usize, boxes: usize) -> Self {
+        Self {
+            titles: titles.iter().map(|&title| title.into()).collect(),
+            positional: false,
+            columns,
+            image,
+            whole_box: Some(boxes),
+            size: None,
+            other_images: Vec::new(),
+            class_name: None,
+            split: None,
+            possible_labels: Vec::new(),
+        }
+    }
+
+    /// The header of Parquet or a dataframe. Its titles are read as a line of CSV, so that every kind of table
+    /// follows the same rules.
+    pub fn of_titles(name: &str, titles: &[String], options: &ReadOptions, workers: Workers) -> Result<Self> {
+        let quoted: Vec<_> =
+            titles.iter().map(|title| format!("\"{}\"", title.replace('"', "\"\""))).collect();
+        let line = format!("sep=,\n{}\n", quoted.join(","));
+        Ok(open(Text::read(name.into(), line.as_bytes(), workers)?, options)?.1)
+    }
+
     /// The one column or the four that hold the box.
     pub fn boxes(&self) -> impl Iterator<Item = usize> {
         let four =
@@ -85,7 +112,7 @@ impl Header {
 
     /// The columns that the rules read, in order.
     pub fn used(&self) -> impl Iterator<Item = usize> {
-        let Columns { image, label, score, area, flags, .. } = &self.columns;
+        let ColumnRoles { image, label, score, area, flags, .. } = &self.columns;
         let mut used: Vec<_> =
             [*image, *label, *score, *area, self.class_name, self.split].into_iter().flatten().collect();
         used.extend(
@@ -116,13 +143,9 @@ fn may_hold_class(title: &str) -> bool {
     !matches!(&*plain(&title), "" | "id" | "uuid") && !words.any(|word| NO_CLASS_WORDS.contains(&word))
 }
 
-/// `described` are roles in column order, or roles with their headers. Other roles are found by name.
-pub fn open(
-    text: Text,
-    described: &[(String, Option<String>)],
-    side: Side,
-    box_format: Option<BoxFormat>,
-) -> Result<(Table, Header)> {
+/// The options describe roles in column order, or roles with their headers. Other roles are found by name.
+pub fn open(text: Text, options: &ReadOptions) -> Result<(Table, Header)> {
+    let ReadOptions { side, box_format, columns: ref described, .. } = *options;
     let name = text.name.clone();
     let typed = typed_roles(&described.iter().map(|(role, _)| role).collect::<Vec<_>>(), side)?;
     let headers: Vec<&str> = described.iter().filter_map(|(_, header)| header.as_deref()).collect();
@@ -148,14 +171,14 @@ pub fn open(
     let find = |roles: &Roles, role: &str| roles.iter().position(|found| *found == Some(role));
     let guessed = |role: &str| !typed.contains(&Some(role));
     let titles: Vec<_> = table.header().iter().map(|title| plain(title)).collect();
-    let whole_box =
-        find(&roles, "box").filter(|_| !guessed("box") || Columns::new(&roles, Side::Truth, None).is_err());
+    let whole_box = find(&roles, "box")
+        .filter(|_| !guessed("box") || ColumnRoles::new(&roles, Side::Truth, None).is_err());
     let beside_box = roles.clone();
     if whole_box.is_some() {
         roles.iter_mut().for_each(|found| *found = found.filter(|role| !COORDINATES.contains(role)));
         roles.extend(["x", "y", "w", "h"].map(Some));
     }
-    let columns = Columns::new(&roles, side, box_format).map_err(|fault| {
+    let mut columns = ColumnRoles::new(&roles, side, box_format).map_err(|fault| {
         refusal!(Columns at name, "{name}: {fault}; {} says which column is which", side.option("columns"))
     })?;
     let Some(image) = columns.image else {
@@ -165,15 +188,17 @@ pub fn open(
         );
     };
     let first = columns.coordinates[0].0;
-    let open = whole_box.is_some()
+    let ambiguous = whole_box.is_some()
         || (columns.box_format == BoxFormat::Xywh && roles[first] == Some("x") && guessed("x"));
-    if open && box_format.is_none() {
-        refuse!(
+    match box_format.or(options.default_box_format) {
+        _ if !ambiguous => {}
+        Some(format) => columns.box_format = format,
+        None => refuse!(
             BoxFormat at name, "{name}: the column {:?} does not say whether a box starts with its corner or its centre; give \
              {} xywh, cxcywh or xyxy",
             table.header()[whole_box.unwrap_or(first)],
             side.option("box_format")
-        );
+        ),
     }
     if guessed("x1") && titles.iter().any(|title| title == "x3") {
         refuse!(
@@ -182,7 +207,7 @@ pub fn open(
     }
 
     let picked = |title: &str| headers.iter().any(|header| normalize(header) == normalize(title));
-    // Columns with a familiar name that the row does not use, and the user has not spoken for.
+    // ColumnRoles with a familiar name that the row does not use, and the user has not spoken for.
     let used = |at: &usize| {
         [columns.image, columns.label].contains(&Some(*at))
             || columns.coordinates.iter().any(|column| column.0 == *at)
@@ -222,7 +247,7 @@ fn named(text: Text, typed: &Roles, headers: &[&str], side: Side) -> Result<(Tab
     let is_header = |cells: &[String]| {
         let found: Roles =
             cells.iter().map(|cell| Some(role(cell)?.0)).chain(typed.iter().copied()).collect();
-        let boxed = found.contains(&Some("box")) || Columns::new(&found, Side::Truth, None).is_ok();
+        let boxed = found.contains(&Some("box")) || ColumnRoles::new(&found, Side::Truth, None).is_ok();
         boxed && headers.iter().all(|header| cells.contains(&normalize(header)))
     };
     let wanted = match headers {

@@ -4,37 +4,30 @@ pub mod batch;
 pub mod cells;
 pub mod header;
 mod lists;
-mod plain;
+pub(super) mod plain;
 mod record;
 mod rows;
 mod survey;
 
 use batch::{Column, ColumnBatch, Values};
 pub use lists::{class_rows, image_sizes};
-pub use rows::{ReadOptions, RowReader};
+pub(super) use record::TableRow;
+pub use rows::RowReader;
 pub use survey::Survey;
 
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
-use crate::dataset::{Checks, Dataset};
-use crate::geometry::BoxFormat;
+use crate::dataset::Dataset;
+use crate::read::ReadOptions;
 use crate::read::csv::{self, Text};
 
 /// This many rows stay in a core's cache.
-const BATCH_ROWS: usize = 1 << 10;
+pub(super) const BATCH_ROWS: usize = 1 << 10;
 
-/// Reads CSV. `box_format` is the user's, if they gave one; that of `checks` is not used.
-pub fn read(
-    text: Text,
-    described: &[(String, Option<String>)],
-    checks: Checks,
-    box_format: Option<BoxFormat>,
-    options: ReadOptions,
-    workers: Workers,
-) -> Result<Dataset> {
+pub fn read_csv(text: Text, options: &ReadOptions, workers: Workers) -> Result<Dataset> {
     let name = text.name.clone();
-    let (table, header) = header::open(text, described, checks.side, box_format)?;
-    let mut reader = RowReader::new(&name, &header, checks, options);
+    let (table, header) = header::open(text, options)?;
+    let mut reader = RowReader::new(&name, &header, options, None);
     reader.enter(&name, "line", &header)?;
 
     let is_decimal = |column, mark| table.is_decimal(csv::Column(column), mark, workers);
@@ -43,7 +36,7 @@ pub fn read(
         for (column, offsets, text) in cells {
             columns[*column].values = Values::Texts { offsets, text };
         }
-        reader.add(&header, &ColumnBatch { numbers: lines, columns, is_decimal: &is_decimal })
+        reader.add(&header, &ColumnBatch { numbers: lines, columns: &columns, is_decimal: &is_decimal })
     };
     let empty: Vec<_> = header.used().map(|column| (column, vec![0], String::new())).collect();
     let (mut lines, mut cells) = (Vec::new(), empty.clone());

@@ -17,23 +17,27 @@ pub fn read(header: &Header, batch: &ColumnBatch, range: Range<usize>, rows: &mu
     let columns = &header.columns;
     rows.clear();
     rows.resize(range.len(), Row { coordinates: [SPOILT; 4], value: f64::NAN, class: 0, flags: 0 });
-    for (axis, (column, _)) in columns.coordinates.into_iter().enumerate() {
-        let store = |row: &mut Row, value| row.coordinates[axis] = value;
-        match header.whole_box.map(|column| &batch.columns[column]) {
-            None => fill(&batch.columns[column], range.start, 1, rows, store),
-            Some(Column { values: Values::Lists { offsets, items }, nulls: None })
-                if offsets[range.start..=range.end].windows(2).all(|ends| ends[1] - ends[0] == 4) =>
-            {
-                fill(items, offsets[range.start] as usize + axis, 4, rows, store);
+    match header.whole_box.map(|column| &batch.columns[column]) {
+        None => {
+            for (axis, (column, _)) in columns.coordinates.into_iter().enumerate() {
+                fill(&batch.columns[column], range.start, rows, |row, value| row.coordinates[axis] = value);
             }
-            Some(_) => return,
         }
+        Some(Column { values: Values::Fours(items), nulls: None }) => {
+            fill_boxes(items, 4 * range.start, rows)
+        }
+        Some(Column { values: Values::Lists { offsets, items }, nulls: None })
+            if offsets[range.start..=range.end].windows(2).all(|ends| ends[1] - ends[0] == 4) =>
+        {
+            fill_boxes(items, offsets[range.start] as usize, rows);
+        }
+        Some(_) => return,
     }
     if let Some(column) = columns.score.or(columns.area) {
-        fill(&batch.columns[column], range.start, 1, rows, |row, value| row.value = value);
+        fill(&batch.columns[column], range.start, rows, |row, value| row.value = value);
     }
     for &(column, _, flag) in &columns.flags {
-        fill(&batch.columns[column], range.start, 1, rows, |row, value| match value {
+        fill(&batch.columns[column], range.start, rows, |row, value| match value {
             0.0 => {}
             1.0 => row.flags |= flag,
             _ => row.value = SPOILT,
@@ -41,18 +45,35 @@ pub fn read(header: &Header, batch: &ColumnBatch, range: Range<usize>, rows: &mu
     }
 }
 
-/// Gives each row every `step`th value from `start` on.
+/// Gives each row a value, from `start` on. An absent column leaves the rows as they are.
 #[inline]
-fn fill(column: &Column, start: usize, step: usize, rows: &mut [Row], store: impl Fn(&mut Row, f64)) {
-    let places = (start..).step_by(step).zip(rows.iter_mut());
+fn fill(column: &Column, start: usize, rows: &mut [Row], store: impl Fn(&mut Row, f64)) {
+    let each = rows.iter_mut();
     match column.values {
-        Values::Integers(values) => places.for_each(|(at, row)| store(row, values[at] as f64)),
-        Values::Doubles(values) => places.for_each(|(at, row)| store(row, values[at])),
-        Values::Singles(values) => places.for_each(|(at, row)| store(row, values[at].into())),
-        _ => places.for_each(|(_, row)| store(row, SPOILT)),
+        Values::Nulls => {}
+        Values::Integers(values) => each.zip(&values[start..]).for_each(|(row, &at)| store(row, at as f64)),
+        Values::Doubles(values) => each.zip(&values[start..]).for_each(|(row, &at)| store(row, at)),
+        Values::Singles(values) => each.zip(&values[start..]).for_each(|(row, &at)| store(row, at.into())),
+        _ => each.for_each(|row| store(row, SPOILT)),
     }
     if let Some(nulls) = column.nulls {
-        let places = (start..).step_by(step).zip(rows);
-        places.filter(|(at, _)| nulls[*at]).for_each(|(_, row)| store(row, SPOILT));
+        rows.iter_mut()
+            .zip(&nulls[start..])
+            .filter(|(_, null)| **null)
+            .for_each(|(row, _)| store(row, SPOILT));
+    }
+}
+
+/// Gives each row four items, from `start` on.
+fn fill_boxes(items: &Column, start: usize, rows: &mut [Row]) {
+    fn copy<T: Copy>(values: &[T], rows: &mut [Row], widen: impl Fn(T) -> f64) {
+        rows.iter_mut().zip(values.as_chunks().0).for_each(|(row, four)| row.coordinates = four.map(&widen));
+    }
+    match items.values {
+        _ if items.nulls.is_some() => {}
+        Values::Integers(values) => copy(&values[start..], rows, |value| value as f64),
+        Values::Doubles(values) => copy(&values[start..], rows, |value| value),
+        Values::Singles(values) => copy(&values[start..], rows, f64::from),
+        _ => {}
     }
 }

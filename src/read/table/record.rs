@@ -5,13 +5,13 @@ use super::cells;
 use super::header::Header;
 use crate::base::error::{Error, Result, excerpt, without_unit};
 use crate::dataset::{Checks, Row, Side};
+use crate::geometry::Fault;
 use crate::protocol::Flags;
-use crate::read::columns::Fault;
 use crate::read::csv::number;
 use crate::refusal;
 
 #[derive(Clone, Copy)]
-pub struct Record<'a> {
+pub struct TableRow<'a> {
     pub header: &'a Header,
     pub batch: &'a ColumnBatch<'a>,
     pub index: usize,
@@ -19,7 +19,7 @@ pub struct Record<'a> {
     pub place: &'a str,
 }
 
-impl<'a> Record<'a> {
+impl<'a> TableRow<'a> {
     #[inline(always)]
     pub fn cell(self, column: usize) -> Cell<'a> {
         self.batch.columns[column].cell(self.index)
@@ -44,9 +44,15 @@ impl<'a> Record<'a> {
         self.fault(column, &cells::unfit(self.cell(column), wanted))
     }
 
+    /// Checks the row that `plain` made of this one, and reads it again cell by cell if that fails.
+    #[inline(always)]
+    pub fn settle(self, row: &mut Row, checks: Checks) -> Result<Fault<()>> {
+        Ok(if checks.accepts(row) { Ok(()) } else { self.row(checks)?.map(|read| *row = read) })
+    }
+
     /// The checked row, without its class.
     #[inline(never)]
-    pub fn row(self, checks: Checks) -> Result<Fault<Row>> {
+    fn row(self, checks: Checks) -> Result<Fault<Row>> {
         let columns = &self.header.columns;
         let mut row = Row { coordinates: [0.0; 4], value: f64::NAN, class: 0, flags: 0 };
         if let Some(column) = self.header.whole_box {
@@ -108,8 +114,14 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// The row's number in messages.
+    #[inline]
+    pub fn ordinal(self) -> u64 {
+        self.batch.numbers.get(self.index).map_or(self.index as u64, |&number| number as u64)
+    }
+
     pub fn locate(self) -> String {
-        format!("{} {}", self.place, self.batch.numbers[self.index])
+        format!("{} {}", self.place, self.ordinal())
     }
 
     /// `problem` reads on from the value.

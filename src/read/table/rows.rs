@@ -4,46 +4,36 @@ use rustc_hash::FxHashMap;
 
 use super::batch::{Cell, ColumnBatch};
 use super::header::{Header, class_cure};
-use super::record::Record;
-use super::survey::{Survey, same_split};
+use super::record::TableRow;
+use super::survey::Survey;
 use super::{BATCH_ROWS, cells, plain};
 use crate::base::error::{Error, Result, Warning, excerpt, option};
 use crate::base::id::{Id, Interner};
 use crate::base::parallel::Workers;
 use crate::dataset::{Builder, Checks, Class, Dataset, Image, Keep, Listing, MAX_CLASSES, Origin, Row, Side};
-use crate::read::columns::{self, Fault};
+use crate::geometry::Fault;
+use crate::read::columns::{self};
+use crate::read::{ReadOptions, splits};
 use crate::refuse;
-
-#[derive(Clone, Copy, Default)]
-pub struct ReadOptions<'a> {
-    /// Rows of other splits are left out.
-    pub split: Option<&'a str>,
-    /// Whether the whole table may stand for `split`, if it has no column of splits.
-    pub may_be_split: bool,
-    /// All of the images, where the caller knows them.
-    pub images: Option<&'a [Id]>,
-    /// One batch of many cannot show whether a column names the classes.
-    pub partial: bool,
-    /// Of the whole table, if these rows are a cluster's shard of it.
-    pub whole: Option<&'a Survey>,
-}
 
 /// Turns batches into a dataset. [`Self::enter`] comes before those of each file or frame.
 pub struct RowReader<'a> {
     source: &'a str,
     checks: Checks,
-    options: ReadOptions<'a>,
+    options: &'a ReadOptions,
+    /// The survey of the whole table, if these rows are a cluster's shard of it.
+    whole: Option<&'a Survey>,
     possible_labels: Option<Vec<String>>,
     /// One for each file or frame, and how a message about one of the last one's rows begins.
     builders: Vec<Builder>,
     place: String,
     images: Numbering,
-    /// What each image's first row said, if there are columns for that.
+    /// What each image's first row stated, if there are columns for that.
     stated: Vec<Stated>,
     classes: Numbering,
     spellings: FxHashMap<Box<str>, u32>,
     survey: Survey,
-    /// It counts only if the sizes turn out to be the images'.
+    /// The first image with two sizes. This counts only if the sizes turn out to be the images'.
     size_conflict: Result<()>,
     /// How many rows have a class and no box, and the first one's place.
     boxless: (usize, String),
@@ -99,12 +89,18 @@ struct Previous<'a> {
 }
 
 impl<'a> RowReader<'a> {
-    /// `header` is that of the first file or frame. The box format of `checks` is not used.
-    pub fn new(source: &'a str, header: &Header, checks: Checks, options: ReadOptions<'a>) -> Self {
+    /// `header` is that of the first file or frame.
+    pub fn new(
+        source: &'a str,
+        header: &Header,
+        options: &'a ReadOptions,
+        whole: Option<&'a Survey>,
+    ) -> Self {
         Self {
             source,
-            checks: Checks { box_format: header.columns.box_format, ..checks },
+            checks: options.box_checks(header.columns.box_format),
             options,
+            whole,
             possible_labels: header.columns.label.is_none().then(|| header.possible_labels.clone()),
             builders: Vec::new(),
             place: String::new(),
@@ -120,7 +116,7 @@ impl<'a> RowReader<'a> {
 
     /// Starts on a file or frame, whose rows are called `unit` in messages.
     pub fn enter(&mut self, name: &str, unit: &str, header: &Header) -> Result<()> {
-        if let (Some(split), None, false) = (self.options.split, header.split, self.options.may_be_split) {
+        if let (Some(split), None, false) = (&self.options.split, header.split, self.options.may_be_split) {
             refuse!(
                 Split at name, "{name} has no column of splits to choose {split:?} by; leave out {option}, or pick \
                  the column with {}, as in split=header",
@@ -138,7 +134,7 @@ impl<'a> RowReader<'a> {
             plain::read(header, batch, start..batch.numbers.len().min(start + BATCH_ROWS), &mut rows);
             for (index, row) in (start..).zip(&mut rows) {
                 if let Err(fault) =
-                    self.record(Record { header, batch, index, place: &place }, row, &mut previous)?
+                    self.record(TableRow { header, batch, index, place: &place }, row, &mut previous)?
                 {
                     let last = self.builders.len() - 1;
                     self.builders[last].reject(batch.numbers[index] as u64, fault)?;
@@ -152,12 +148,12 @@ impl<'a> RowReader<'a> {
         Ok(())
     }
 
-    /// A fault is the row's alone, which may then be dropped. An error puts the whole table in doubt.
+    /// A fault is the row's alone, which may then be dropped. An error refuses the whole table.
     /// `row` is as `plain` left it.
     #[inline(always)]
     fn record<'b>(
         &mut self,
-        record: Record<'b>,
+        record: TableRow<'b>,
         row: &mut Row,
         previous: &mut Previous<'b>,
     ) -> Result<Fault<()>> {
@@ -193,8 +189,7 @@ impl<'a> RowReader<'a> {
         };
         let size = size.map(<[f64; 2]>::from).filter(|size| size.iter().all(|length| length.is_finite()));
 
-        match if self.checks.accepts(row) { Ok(()) } else { record.row(self.checks)?.map(|read| *row = read) }
-        {
+        match record.settle(row, self.checks)? {
             Ok(()) => {}
             // A row with no box lists a background image.
             Err(_) if header.boxes().all(|at| record.is_null(Some(at))) && record.is_null(columns.score) => {
@@ -222,16 +217,12 @@ impl<'a> RowReader<'a> {
         };
         let image = self.image(record, cell, size, &mut previous.image)?;
 
-        let (count, whole) = (self.builders.len(), self.options.whole);
+        let (count, whole) = (self.builders.len(), self.whole);
         let builder = &mut self.builders[count - 1];
         let true_id = |id: &Id| builder.images.id(whole.map_or(id, |whole| whole.true_id(id)));
         let image = self.images.in_builder(image, count as u32, true_id);
         let class = self.classes.in_builder(class, count as u32, |id| builder.classes.id(id));
-        builder.push(
-            record.batch.numbers[record.index] as u64,
-            image.number,
-            Row { class: class.number, ..*row },
-        );
+        builder.push(record.ordinal(), image.number, Row { class: class.number, ..*row });
 
         let survey = &mut self.survey;
         if let Some(size) = size {
@@ -251,7 +242,7 @@ impl<'a> RowReader<'a> {
         if previous.0 != cell {
             let name = cells::other_name(cell);
             self.survey.note_split(&name);
-            *previous = (cell, self.options.split.is_some_and(|split| same_split(split, &name)));
+            *previous = (cell, self.options.split.as_ref().is_some_and(|split| splits::same(split, &name)));
             self.survey.has_chosen |= previous.1;
         }
         previous.1 || self.options.split.is_none()
@@ -259,7 +250,7 @@ impl<'a> RowReader<'a> {
 
     /// [`Self::class`] for a label that was met before, where no column names the classes.
     #[inline(always)]
-    fn known_class(&self, record: Record) -> Option<u32> {
+    fn known_class(&self, record: TableRow) -> Option<u32> {
         match record.cell(record.header.columns.label.filter(|_| record.header.class_name.is_none())?) {
             Cell::Int(label) => self.classes.interner.get_int(label),
             Cell::Text(text) => self.spellings.get(text).copied(),
@@ -269,7 +260,7 @@ impl<'a> RowReader<'a> {
 
     /// The class's number in the table.
     #[inline(never)]
-    fn class(&mut self, record: Record) -> Fault<u32> {
+    fn class(&mut self, record: TableRow) -> Fault<u32> {
         let header = record.header;
         let number = match header.columns.label.map(|column| (column, record.cell(column))) {
             None => self.classes.interner.int(0),
@@ -307,19 +298,14 @@ impl<'a> RowReader<'a> {
     #[inline(always)]
     fn image<'b>(
         &mut self,
-        record: Record<'b>,
+        record: TableRow<'b>,
         cell: Cell<'b>,
         size: Option<[f64; 2]>,
         previous: &mut (Cell<'b>, u32),
     ) -> Result<u32> {
         if previous.0 != cell {
             let number = cells::image(cell, &mut self.images.interner).map_err(|fault| {
-                Error::record(
-                    record.place,
-                    record.batch.numbers[record.index] as u64,
-                    &record.fault(record.header.image, &fault),
-                    "",
-                )
+                Error::record(record.place, record.ordinal(), &record.fault(record.header.image, &fault), "")
             })?;
             *previous = (cell, number);
         }
@@ -330,7 +316,7 @@ impl<'a> RowReader<'a> {
     }
 
     /// Rows that share an id but differ in file or size are of two images.
-    fn state(&mut self, record: Record, image: u32, size: Option<[f64; 2]>) -> Result<()> {
+    fn state(&mut self, record: TableRow, image: u32, size: Option<[f64; 2]>) -> Result<()> {
         let (header, image) = (record.header, image as usize);
         if self.stated.len() <= image {
             self.stated.resize(image + 1, Stated::default());
@@ -388,29 +374,29 @@ impl<'a> RowReader<'a> {
 
     pub fn finish(self, workers: Workers) -> Result<Dataset> {
         let Self { source, checks, options, .. } = self;
-        let survey = options.whole.unwrap_or(&self.survey);
+        let survey = self.whole.unwrap_or(&self.survey);
         let is_part = matches!(checks.keep, Keep::Keys(..));
-        if !is_part && options.whole.is_none() {
-            survey.check(source, checks.side, options.split)?;
+        if !is_part && self.whole.is_none() {
+            survey.check(source, checks.side, options.split.as_deref())?;
         }
         if survey.sizes_images {
             self.size_conflict.clone()?;
         }
         let listed = |id| self.described(id, self.images.interner.get_alike(id), survey.sizes_images);
-        let mut images = match options.images {
+        let mut images = match &options.image_ids {
             Some(ids) => ids.iter().map(listed).collect(),
             None if is_part => Vec::new(),
             None => self.all_images(survey.sizes_images),
         };
         // The shards of a cluster have been joined already, and a file's name must not undo that.
-        if let Some(whole) = options.whole.filter(|_| checks.side == Side::Predictions) {
+        if let Some(whole) = self.whole.filter(|_| checks.side == Side::Predictions) {
             images
                 .iter_mut()
                 .for_each(|image| (image.id, image.file) = (whole.true_id(&image.id).clone(), None));
         }
         // A predicted image that the chosen split lacks is likelier another split's than a background image.
         let is_one_split = checks.side == Side::Truth && options.split.is_some() && survey.splits.len() > 1;
-        let complete = options.images.is_some() || is_one_split;
+        let complete = options.image_ids.is_some() || is_one_split;
         let listing = Listing { images, complete, classes: survey.named_classes() };
         let boxes = self.builders.iter().map(Builder::offered).sum();
         let mut dataset =
@@ -430,6 +416,8 @@ impl<'a> RowReader<'a> {
             );
             dataset.warnings.push(Warning::new("no-class-column", boxes, message));
         }
+        dataset.normalized =
+            self.whole.map_or_else(|| columns::looks_normalized(&dataset), Survey::normalized);
         dataset.classless = self.possible_labels;
         Ok(dataset)
     }

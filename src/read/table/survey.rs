@@ -1,54 +1,37 @@
 //! What only the whole of a table can show. Surveys of its parts merge, so a cluster learns the same.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Result, option};
 use crate::base::id::{Id, Interner};
-use crate::base::parallel::Workers;
 use crate::dataset::{Class, Image, Side};
-use crate::join::look_up;
 use crate::read::csv::listed;
 use crate::read::repeats::Repeats;
+use crate::read::splits;
 use crate::refuse;
 
-/// A message lists no more.
+/// A message lists no more splits than this.
 const MOST_SPLITS: usize = 20;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Survey {
-    pub(super) rows: u64,
-    pub(super) classes: Vec<Class>,
+    pub(crate) rows: u64,
+    pub(crate) classes: Vec<Class>,
     /// Whether a class has two names, so that the column of names holds something else.
-    pub(super) misnamed: bool,
+    pub(crate) misnamed: bool,
     /// Whether some row's width and height are not its box's, so that they are the image's.
-    pub(super) sizes_images: bool,
+    pub(crate) sizes_images: bool,
     /// Whether some box cannot be in fractions, and whether some coordinate is not 0.
-    pub(super) in_pixels: bool,
-    pub(super) placed: bool,
+    pub(crate) in_pixels: bool,
+    pub(crate) placed: bool,
     /// The first values of the split column, and whether any row is of the chosen split.
-    pub(super) splits: Vec<String>,
-    pub(super) has_chosen: bool,
-    pub(super) repeats: Repeats,
-    /// Only until [`Self::joined`], and only where file names may decide the join.
-    pub(super) images: Vec<Image>,
-    /// The truth's id for each predicted image whose own id differs from it.
-    pub(super) true_ids: FxHashMap<Id, Id>,
-}
-
-/// Whether two names stand for one split.
-pub fn same_split(a: &str, b: &str) -> bool {
-    const SPELLINGS: [&[&str]; 3] =
-        [&["train", "training"], &["val", "valid", "validation", "validate"], &["test", "testing"]];
-    let among = |names: &[&str], name: &str| names.iter().any(|known| known.eq_ignore_ascii_case(name));
-    a.eq_ignore_ascii_case(b) || SPELLINGS.iter().any(|names| among(names, a) && among(names, b))
-}
-
-/// Folds or camera groups may share such a column's title, and are meant to be scored together.
-fn is_split_name(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
-    words.any(|word| ["train", "val", "test", "trainval", "dev"].iter().any(|known| same_split(known, word)))
+    pub(crate) splits: Vec<String>,
+    pub(crate) has_chosen: bool,
+    pub(crate) repeats: Repeats,
+    /// These are kept until the sides are joined, and only where file names may decide the join.
+    pub(crate) images: Vec<Image>,
+    /// The truth's id for each predicted image whose id differs from it.
+    pub(crate) true_ids: FxHashMap<Id, Id>,
 }
 
 impl Survey {
@@ -56,9 +39,9 @@ impl Survey {
         self.placed && !self.in_pixels
     }
 
-    pub(super) fn note_split(&mut self, name: &str) {
+    pub(crate) fn note_split(&mut self, name: &str) {
         let room = self.splits.len() < MOST_SPLITS;
-        if room && !name.is_empty() && !self.splits.iter().any(|known| same_split(known, name)) {
+        if room && !name.is_empty() && !self.splits.iter().any(|known| splits::same(known, name)) {
             self.splits.push(name.into());
         }
     }
@@ -86,58 +69,32 @@ impl Survey {
         all
     }
 
-    /// Refuses a table that is not one split, once. `split` is the user's choice.
+    /// Refuses a table that holds several splits, or its rows twice. `split` is the user's choice.
     pub fn check(&self, source: &str, side: Side, split: Option<&str>) -> Result<()> {
-        let splits = listed(&self.splits);
+        let known = listed(&self.splits);
         match split {
             Some(split) if !self.has_chosen && !self.splits.is_empty() => {
-                refuse!(Split at source, "{source} has no row of the split {split:?}; give {option} one of {splits}", option = option("split"))
+                refuse!(Split at source, "{source} has no row of the split {split:?}; give {option} one of {known}", option = option("split"))
             }
-            None if self.splits.len() > 1 && self.splits.iter().any(|name| is_split_name(name)) => refuse!(
-                Split at source, "{source} holds several splits ({splits}); choose one with {option} or, to score them \
+            None if self.splits.len() > 1 && self.splits.iter().any(|name| splits::is_split(name)) => {
+                refuse!(
+                Split at source, "{source} holds several splits ({known}); choose one with {option} or, to score them \
                  together, leave their column out with {}, as in _=split",
-                side.option("columns"), option = option("split")),
+                side.option("columns"), option = option("split"))
+            }
             _ => self.repeats.check(source, 1),
         }
     }
 
-    pub(super) fn named_classes(&self) -> Vec<Class> {
+    pub(crate) fn named_classes(&self) -> Vec<Class> {
         let named =
             |class: &Class| Class { name: class.name.clone().filter(|_| !self.misnamed), ..class.clone() };
         self.classes.iter().map(named).collect()
     }
 
-    /// Joins the sides' images as one machine would, so that their rows can then meet by id. `source` names
-    /// the truth.
-    pub fn joined(truth: &Self, predictions: &Self, source: &str, workers: Workers) -> Result<[Self; 2]> {
-        let taken: FxHashSet<_> = truth.images.iter().map(|image| &image.id).collect();
-        let found = look_up(&truth.images, &predictions.images, source, workers)?;
-        let (mut true_ids, mut joined) = (FxHashMap::default(), vec![None; truth.images.len()]);
-        for (Image { id, file, .. }, found) in predictions.images.iter().zip(found) {
-            let true_id = match found.map(|index| index as usize) {
-                Some(index) => {
-                    let true_id = &truth.images[index].id;
-                    if let Some(other) = joined[index].replace(id) {
-                        let [a, b, image] = [other, id, true_id].map(Id::quoted);
-                        refuse!(
-                            Images,
-                            "the predicted images {a} and {b} both name image {image} of {source}; keep one"
-                        );
-                    }
-                    true_id.clone()
-                }
-                // The id is another image's in the truth.
-                None if taken.contains(id) => {
-                    file.as_deref().map_or_else(|| format!("#{id}"), Into::into).as_str().into()
-                }
-                None => continue,
-            };
-            if true_id != *id {
-                true_ids.insert(id.clone(), true_id);
-            }
-        }
-        let settled = |side: &Self| Self { images: Vec::new(), repeats: Repeats::default(), ..side.clone() };
-        Ok([settled(truth), Self { true_ids, ..settled(predictions) }])
+    /// What a shard needs of the survey, once the images are joined.
+    pub(crate) fn for_shards(&self, true_ids: FxHashMap<Id, Id>) -> Self {
+        Self { images: Vec::new(), repeats: Repeats::default(), true_ids, ..self.clone() }
     }
 
     /// The id under which an image's rows meet the other side's.

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use crate::read::image_size;
-
 pub const MIXED: &str = "label file mixes boxes and polygons";
 
 /// `highest` is of the box or, in a pose dataset, of the keypoints. `lowest` is the least value of the row.
@@ -18,14 +16,14 @@ pub fn row(label: i64, classes: Option<usize>, highest: f64, lowest: f64) -> Opt
 }
 
 /// `size` is None if the header could not be read. That proves a fault only in the types whose every form is known.
-pub fn picture(path: &Path, size: Option<[f64; 2]>) -> Option<&'static str> {
+pub fn picture(path: &Path, size: Option<[f64; 2]>, cut_short: bool) -> Option<&'static str> {
     let is = |kinds: &[&str]| {
         kinds.iter().any(|kind| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case(kind)))
     };
     match size {
         _ if is(&["gif", "jxl", "pfm"]) => Some("picture is of a type that YOLO does not list"),
         Some([width, height]) if width.min(height) < 10.0 => Some("picture is under 10 pixels wide or high"),
-        Some(_) if image_size::is_cut_short(path) => Some("picture is cut short"),
+        Some(_) if cut_short => Some("picture is cut short"),
         None if !path.exists() => Some("picture does not exist"),
         None if is(&["jpg", "jpeg", "png", "bmp", "tif", "tiff", "webp"]) => Some("picture cannot be read"),
         _ => None,

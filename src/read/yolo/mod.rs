@@ -7,12 +7,13 @@ mod row;
 use std::path::Path;
 
 use self::ending::Ending;
+use super::ReadOptions;
 use super::appended::{self, Sign};
-use super::text::{MAX_LINE_BYTES, each_line};
-use super::{FILES_PER_TASK, ImageFiles, read_each, with_boxes};
+use super::folder::{Folder, Scanned};
+use super::lines::{MAX_LINE_BYTES, each_line};
 use crate::base::error::{Result, Warning};
 use crate::base::parallel::Workers;
-use crate::dataset::{Builder, Checks, Dataset, Image, Listing, Origin, Row, Side};
+use crate::dataset::{Builder, Dataset, Origin, Row, Side};
 use crate::geometry::BoxFormat;
 
 /// How to read YOLO's rows.
@@ -37,31 +38,34 @@ pub struct Findings {
 }
 
 impl Yolo {
+    /// `classes` is how many the dataset declares.
     pub fn read(
-        self,
-        source: &str,
-        files: &[ImageFiles],
-        listed: bool,
-        checks: Checks,
+        folder: Folder,
+        classes: Option<usize>,
+        options: &ReadOptions,
         workers: Workers,
     ) -> Result<Dataset> {
-        let (images, builders, findings) =
-            read_each(files, checks, workers, |path, bytes, image, builder| {
-                self.file(path, bytes, image, builder, workers)
+        let (Folder { source, files, .. }, checks) = (folder, options.box_checks(BoxFormat::Cxcywh));
+        let yolo = Self {
+            normalized: options.normalized != Some(false),
+            keypoints: options.keypoint_shape,
+            classes,
+        };
+        // YOLO can have been run only on labels in its own form.
+        let native = checks.side == Side::Truth && yolo.normalized && checks.box_format == BoxFormat::Cxcywh;
+        let (scanned, builders) =
+            folder.read_each(checks, native, workers, |path, bytes, image, builder| {
+                yolo.file(path, bytes, image, builder, workers)
             })?;
-        let runs = with_boxes(files, &findings).filter_map(|(path, found)| Some((path, found.run.as_ref()?)));
+        let runs = folder.findings(&scanned).filter_map(|(path, found)| Some((path, found.run.as_ref()?)));
         appended::check(runs.clone().map(|(path, run)| (path, run.0)))?;
         ending::check(source, runs.map(|(_, run)| &run.1))?;
 
-        // YOLO can have been run only on labels in its own form.
-        let native = checks.side == Side::Truth && self.normalized && checks.box_format == BoxFormat::Cxcywh;
-        let corrupt = if native { corrupt_images(files, &images, &findings, workers)? } else { Vec::new() };
-
-        let listing = Listing { images, complete: listed, classes: Vec::new() };
-        let mut dataset = Dataset::assemble(source, checks, Origin::TextFiles, listing, builders, workers)?;
-        dataset.normalized = self.normalized;
-        dataset.corrupt = corrupt;
-        let repeats = findings.iter().map(|found| found.as_ref().map_or(0, |found| found.repeats));
+        let sizes = scanned.iter().map(|image| image.size);
+        let mut dataset = folder.assemble(checks, Origin::TextFiles, sizes, builders, workers)?;
+        dataset.normalized = yolo.normalized;
+        dataset.corrupt = if native { corrupt_images(folder, &scanned) } else { Vec::new() };
+        let repeats = scanned.iter().map(|image| image.findings.as_ref().map_or(0, |found| found.repeats));
         if let Some(first) = repeats.clone().position(|count| count > 0) {
             let image = &files[first].id;
             let (code, message) = match checks.side {
@@ -178,22 +182,13 @@ impl Yolo {
 }
 
 /// Each image that YOLO would skip, by its position, with each cause.
-fn corrupt_images(
-    files: &[ImageFiles],
-    images: &[Image],
-    findings: &[Option<Findings>],
-    workers: Workers,
-) -> Result<Vec<(u32, String)>> {
-    let causes = |number: usize| {
+fn corrupt_images(folder: Folder, scanned: &[Scanned<Findings>]) -> Vec<(u32, String)> {
+    let mut causes = Vec::new();
+    for (number, (files, image)) in (0..).zip(folder.files.iter().zip(scanned)) {
         let picture =
-            files[number].picture.as_ref().and_then(|path| corrupt::picture(path, images[number].size));
-        let labels = findings[number].iter().flat_map(|found| found.corrupt.iter().copied());
-        picture.into_iter().chain(labels).map(move |cause| (number as u32, cause.into()))
-    };
-    let shares = workers
-        .sized(files.len(), FILES_PER_TASK)
-        .map((0..files.len()).step_by(FILES_PER_TASK), |first| {
-            Ok((first..files.len().min(first + FILES_PER_TASK)).flat_map(causes).collect::<Vec<_>>())
-        })?;
-    Ok(shares.concat())
+            files.picture.as_ref().and_then(|path| corrupt::picture(path, image.size, image.cut_short));
+        let labels = image.findings.iter().flat_map(|found| found.corrupt.iter().copied());
+        causes.extend(picture.into_iter().chain(labels).map(|cause| (number, cause.into())));
+    }
+    causes
 }

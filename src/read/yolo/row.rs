@@ -8,8 +8,8 @@ use super::{Yolo, ending};
 use crate::base::error::excerpt;
 use crate::base::id::Id;
 use crate::dataset::{Checks, Row, Side};
-use crate::geometry::BoxFormat;
-use crate::read::columns::{self, Fault};
+use crate::geometry::{BoxFormat, Fault};
+use crate::read::columns::{self};
 
 /// `value` with the leading digits appended, and what follows them.
 #[inline(always)]

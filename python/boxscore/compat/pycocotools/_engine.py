@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ... import _core
 from ..._base.errors import InputError
+from ..._io.options import ReadOptions, Side
 from ..._protocol import Protocol
 from . import _images, _traps
 from ._sources import Record, Results, ResultsArray, ResultsFile, TruthFile
@@ -175,11 +176,10 @@ def _predictions(coco: Any, source: _Waiting, params: Any, geometry: str) -> _Si
     return _Side(dataset, np.fromiter(map(_images.area, records), np.float64, len(records)))
 
 
-def _dataset(noun: str, side: str, records: list[Record], geometry: str) -> _core.Dataset:
+def _dataset(noun: str, side: Side, records: list[Record], geometry: str) -> _core.Dataset:
     try:
-        return _core.from_coco(
-            f"the {noun}s", (side, "xywh", False, geometry), {"annotations": records}, named=False
-        )
+        options = ReadOptions(side=side, geometry=geometry)
+        return _core.read_coco(f"the {noun}s", {"annotations": records}, options, ids_only=True)
     except InputError as error:
         # A position among the selected records would lead nowhere. A result's id is its place in its file.
         if error._record:

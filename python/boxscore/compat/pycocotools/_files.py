@@ -13,6 +13,8 @@ from typing import Any
 
 from ... import _core
 from ..._base.errors import InputError
+from ..._io.files import printable
+from ..._io.options import ReadOptions, Side
 
 # Copying a larger file into memory would take as long as scoring it, so it is kept open instead.
 COPIED_BYTES = 8 << 20
@@ -98,19 +100,19 @@ class HeldFile:
                 f"{self.name} is not valid JSON: {error}; repair it or write it again", "format", self.name
             ) from None
 
-    def dataset(self, side: str, geometry: str) -> _core.Dataset | None:
+    def dataset(self, side: Side, geometry: str) -> _core.Dataset | None:
         """What the engine reads in it. None if it refuses the file, which pycocotools may yet accept."""
         if (side, geometry) not in self._datasets:
-            self._datasets[side, geometry] = self._read((side, "xywh", False, geometry))
+            self._datasets[side, geometry] = self._read(ReadOptions(side=side, geometry=geometry))
         return self._datasets[side, geometry]
 
-    def _read(self, checks: tuple[str, str, bool, str]) -> _core.Dataset | None:
+    def _read(self, options: ReadOptions) -> _core.Dataset | None:
         with contextlib.suppress(InputError):
             if self._is_in_place():
-                dataset = _core.read_coco_ids(self.name, None, checks)
+                dataset = _core.read_coco(printable(self.name), self.name, options, ids_only=True)
                 if self._is_in_place():
                     return dataset
-            return _core.read_coco_ids(self.name, self.text(), checks)
+            return _core.read_coco(printable(self.name), self.text(), options, ids_only=True)
         return None
 
     def _is_in_place(self) -> bool:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from ... import _core
 from ..._base.errors import InputError
+from ..._io.arrays import read_columns
+from ..._io.options import ReadOptions
 from . import mask
 from ._files import HeldFile, collector_paused
 
@@ -105,21 +107,9 @@ class ResultsArray(Results):
         # pycocotools multiplies in the array's own type.
         self.areas = (rows[:, 3] * rows[:, 4]).astype(np.float64)
         images, labels = (rows[:, column].astype(np.int64) for column in (0, 6))
-        boxes, scores = (np.ascontiguousarray(rows[:, columns], np.float64) for columns in (slice(1, 5), 5))
-        flags, checks = np.zeros(len(rows), np.uint8), ("prediction", "xywh", False)
-        self.boxes = _core.from_columns(
-            "the results",
-            checks,
-            boxes,
-            scores,
-            flags,
-            (labels, None),
-            (images, None),
-            None,
-            None,
-            False,
-            None,
-        )
+        columns = {"image_ids": images, "labels": labels, "boxes": rows[:, 1:5], "scores": rows[:, 5]}
+        options = ReadOptions(side="prediction", default_box_format="xywh")
+        self.boxes = read_columns("the results", columns, options)
 
     def records(self) -> list[Record]:
         return completed(records_of_rows(self._rows), "the results")
@@ -168,7 +158,8 @@ def completed(records: Any, name: str) -> list[Record]:
                 ) from None
             except (TypeError, ValueError, IndexError) as error:
                 raise InputError(
-                    f"{name}, record {number}: {record!r:.200} is not a result ({error}); repair or remove it",
+                    f"{name}, record {number}: {record!r:.200} is not a result ({error}); repair or "
+                    "remove it",
                     "record",
                     name,
                 ) from None

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _core
-from ..._io.arrays import Arrays
+from ..._io.arrays import read_columns
+from ..._io.options import ReadOptions
 from ..pycocotools import mask
 from ..pycocotools._traps import warn
 
@@ -56,7 +57,6 @@ class Side:
         )
 
     def dataset(self, iou_type: str) -> _core.Dataset:
-        side = "truth" if self.scores is None else "prediction"
         columns: dict[str, Any] = {"image_ids": self.images, "labels": self.labels}
         if iou_type == "segm":
             columns.update(masks=self.masks)
@@ -67,7 +67,12 @@ class Side:
             columns.update(iscrowd=self.crowds, area=areas)
         else:
             columns.update(scores=self.scores)
-        return Arrays(self._source, side, "xywh", GEOMETRIES[iou_type], False, None).flat(columns, None)
+        options = ReadOptions(
+            side="truth" if self.scores is None else "prediction",
+            geometry=GEOMETRIES[iou_type],
+            default_box_format="xywh",
+        )
+        return read_columns(self._source, columns, options)
 
     def stated_areas(self, iou_type: str) -> Floats | None:
         """Of predictions. None where the engine's own measure is the same."""

@@ -1,0 +1,65 @@
+"""The formats that are read, a row each. A reader's modules are loaded only when its format comes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from .. import _core
+from .._base.errors import InputError
+from . import arrays
+from .files import PARQUET_EXTENSIONS, YAML_EXTENSIONS
+from .options import ReadOptions, refuse_columns
+
+
+class Format(NamedTuple):
+    # It is given the input's name in messages, its data, and the options.
+    read: Callable[[str, Any, ReadOptions], _core.Dataset]
+    # A file with one of these is taken to be in this format.
+    extensions: tuple[str, ...] = ()
+
+
+def _coco(name: str, path: str, options: ReadOptions) -> _core.Dataset:
+    refuse_columns(name, "COCO JSON", options)
+    if options.side == "truth" and options.split is not None:
+        from .splits import check_named
+
+        check_named(path, name, options.split)
+    return _core.read_coco(name, path, options)
+
+
+def _per_image(format: str | None, name: str, path: str, options: ReadOptions) -> _core.Dataset:
+    from . import per_image
+
+    return per_image.read(name, path, format, options)
+
+
+def _batches(name: str, table: Any, options: ReadOptions) -> _core.Dataset:
+    keys = None if isinstance(options.keep, str) else options.keep
+    return _core.read_table(name, table.rows(keys), options)
+
+
+def _on_cluster_only(name: str, frame: Any, options: ReadOptions) -> _core.Dataset:
+    raise InputError(f"{name} is a Dask dataframe; score it with boxscore.dask.evaluate", place=name)
+
+
+# These are the formats that a user can name.
+FILE_FORMATS = {
+    "coco": Format(_coco, ("", ".json", ".jsonl", ".ndjson")),
+    "yolo": Format(partial(_per_image, "yolo"), (".txt", *YAML_EXTENSIONS)),
+    "voc": Format(partial(_per_image, "voc"), (".xml",)),
+    "text": Format(partial(_per_image, "text")),
+    "table": Format(_core.read_table, (".csv", ".tsv")),
+    "parquet": Format(_batches, PARQUET_EXTENSIONS),
+}
+FORMATS = FILE_FORMATS | {
+    # The files inside decide whether a folder is YOLO's, VOC's or plain text.
+    "folder": Format(partial(_per_image, None)),
+    "frame": Format(_batches),
+    "rows": Format(_core.read_table),
+    "dask frame": Format(_on_cluster_only),
+    "coco data": Format(_core.read_coco),
+    "entries": Format(arrays.read_entries),
+    "columns": Format(arrays.read_columns),
+}

@@ -1,0 +1,102 @@
+"""Opens truth and predictions together, since each may tell how to read the other."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from .._base.errors import InputError
+from .._base.labels import Label, as_id, id_list
+from .files import is_yaml
+from .options import ReadOptions
+from .source import Source, Truth, open_source
+
+
+def open_sides(
+    truth: Any, predictions: Any, options: ReadOptions, image_ids: Any = None
+) -> tuple[Source, Source]:
+    true = open_source(truth, "truth", options)
+    try:
+        predicted = open_source(predictions, "prediction", options)
+    except InputError:
+        # A frame's columns are checked when it is opened, and a CSV file's only when it is read. In both
+        # cases a small table of truth reports its fault first.
+        if true.is_table and true.parts() <= 1:
+            true.read()
+        raise
+    if image_ids is None:
+        true_ids, predicted_ids = _stated_ids(true), _stated_ids(predicted)
+        # Two lists pair up by position, so either one's ids serve both.
+        if true.format == predicted.format == "entries" and len(truth) == len(predictions):
+            true_ids = true_ids or predicted_ids
+        predicted_ids = predicted_ids or true_ids
+    else:
+        true_ids = predicted_ids = id_list(image_ids, "image_ids")
+        if isinstance(truth, Truth) or true.format not in ("entries", "columns", "frame", "dask frame"):
+            raise InputError("image_ids is for arrays; this truth names its own images, so leave it out")
+        _check_ids(true, true_ids)
+        _check_ids(predicted, true_ids)
+    if true_ids is not None:
+        true.options = true.options._replace(image_ids=true_ids)
+    if predicted_ids is not None and predicted.format == "entries":
+        predicted.options = predicted.options._replace(image_ids=predicted_ids)
+    # Predictions for a pose dataset have keypoints after each box, as its labels do.
+    may_be_posed = predicted.format in ("yolo", "folder") and not predicted.options.keypoint_shape
+    if may_be_posed and isinstance(true.data, str) and (shape := keypoint_shape(true.data)):
+        predicted.options, predicted.datasets = predicted.options._replace(keypoint_shape=shape), {}
+    return true, predicted
+
+
+def open_tables(truth: Any, predictions: Any, options: ReadOptions) -> tuple[Source, Source]:
+    """Both sides for a cluster, which sees each table whole."""
+    sources = open_sides(truth, predictions, options._replace(partial=False))
+    for source in sources:
+        if not source.is_table and source.format != "dask frame":
+            raise InputError(
+                f"the {source.options.side} side is neither Parquet nor a dataframe, which a cluster needs; "
+                "convert it, or score it on one machine",
+                "format",
+                source.name,
+            )
+    return sources
+
+
+def stream_parts(truth: Source, predictions: Source) -> int:
+    """How many parts to read the predictions in. A batch of images is always read whole."""
+    is_batch = truth.format == "entries" or truth.options.image_ids is not None
+    return 1 if is_batch else max(1, predictions.parts())
+
+
+def keypoint_shape(truth: str) -> tuple[int, int] | None:
+    """The kpt_shape of the dataset at this path, without which its predictions could pass for polygons."""
+    if not os.path.isdir(truth) and not is_yaml(truth):
+        return None
+    from . import yolo
+
+    return yolo.keypoint_shape(truth)
+
+
+def _stated_ids(source: Source) -> list[Label] | None:
+    """The "image_id" of each entry, as torchvision's targets have it."""
+    entries = source.data if source.format == "entries" else ()
+    if not entries or not all(isinstance(entry, Mapping) and "image_id" in entry for entry in entries):
+        return None
+    return [_stated_id(source, index) for index in range(len(entries))]
+
+
+def _stated_id(source: Source, index: int) -> Label:
+    return as_id(source.data[index]["image_id"], f"{source.name}[{index}]['image_id']")
+
+
+def _check_ids(source: Source, ids: list[Label]) -> None:
+    entries = source.data if source.format == "entries" else ()
+    for index, (entry, given) in enumerate(zip(entries, ids, strict=False)):
+        has_id = isinstance(entry, Mapping) and entry.get("image_id") is not None
+        if has_id and str(stated := _stated_id(source, index)) != str(given):
+            raise InputError(
+                f"{source.name}[{index}] has the image_id {stated!r}, but image_ids gives it {given!r}; make "
+                "them agree, or leave one of them out",
+                "images",
+                source.name,
+            )

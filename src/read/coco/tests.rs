@@ -1,0 +1,102 @@
+//! Learnt layouts and guessed boundaries must read what the plain path reads.
+
+use super::{Reading, Source, Tuning};
+use crate::base::parallel::Workers;
+use crate::dataset::Side;
+use crate::geometry::{BoxFormat, Geometry};
+use crate::read::ReadOptions;
+
+const PLAIN: Tuning = Tuning { share_bytes: Some(1 << 20), window_bytes: 4096, learn_layouts: false };
+const LEARNT: Tuning = Tuning { learn_layouts: true, ..PLAIN };
+
+/// A search for the start or the end of a record could mistake these for one.
+const DECOY: &str = r#""}, {\"image_id\": 9, \"category_id\": 9, \"bbox\": [9, 9, 9, 9], \"score\": 9}, {""#;
+const INNER: &str = r#"{"image_id": 9, "category_id": 9, "bbox": [9, 9, 9, 9], "score": 9}"#;
+
+/// Each document has five records, which share a layout until the last.
+fn documents() -> Vec<(Side, Geometry, String)> {
+    let list = |extras: [&str; 4], comma: &str| {
+        let ids = ["1", "1", "2.0", r#""\u56fe""#];
+        let numbers = ["0", "123456.7", "25e-1", "2.5000000000000001"];
+        let record = |at: usize| {
+            let (id, number, extra) = (ids[at], numbers[at], extras[at]);
+            format!(
+                r#"{{"image_id": {id},{comma}"category_id": {at}, "bbox": [-1.5, {number}, 7, {number}], {extra}}}"#
+            )
+        };
+        let last = format!(r#"{{{},"bbox":[1,2,3,4],"category_id":"a","image_id":3}}"#, extras[0]);
+        format!("[{},{last}]", [0, 1, 2, 3].map(record).join(&format!(",{comma}")))
+    };
+    let geometry = |name: &str| name.parse().unwrap();
+    let nested = format!("[{INNER}, {INNER}]");
+    let notes = [DECOY, INNER, &nested, r#""\\\"]""#].map(|note| format!(r#""note": {note}, "score": 0.5"#));
+    let marks = [("4", "0"), ("1e2", "1"), ("null", "0"), ("0.5", "true")].map(|(area, crowd)| {
+        format!(r#""segmentation": [[1.5, 2], []], "area": {area}, "iscrowd": {crowd}"#)
+    });
+    let masks = [r#"{"size": [2, 3], "counts": "15"}"#, r#"{"size": [2, 3], "counts": "222"}"#]
+        .into_iter()
+        .chain([r#"{"size": [2, 3], "counts": [1, 5]}"#, "[[0, 0, 2, 0, 2.5, 2]]"])
+        .map(|mask| format!(r#""segmentation": {mask}, "score": 1"#))
+        .collect::<Vec<_>>();
+    let points =
+        ["1", "2.5", "0", "1e1"].map(|x| format!(r#""keypoints": [{x}, 2, 1, 3, 4, 0], "score": 1"#));
+    let of = |extras: &[String], comma| list([0, 1, 2, 3].map(|at| extras[at].as_str()), comma);
+    let truth = format!(r#"{{"info": {DECOY}, "annotations": {}, "more": {nested}}}"#, of(&marks, "\r\n\t"));
+    vec![
+        (Side::Predictions, geometry("box"), of(&notes, " ")),
+        (Side::Truth, geometry("box"), truth),
+        (Side::Predictions, geometry("mask"), of(&masks, "")),
+        (Side::Predictions, geometry("keypoints"), of(&points, " ")),
+    ]
+}
+
+/// Every row with its image, label and shape, or the refusal.
+fn read(side: Side, geometry: Geometry, text: &[u8], tuning: Tuning) -> Result<Vec<String>, String> {
+    let checks = ReadOptions { geometry, ..ReadOptions::new(side) }.checks(BoxFormat::Xywh);
+    let workers = Workers::new(Some(1), None);
+    let reading = Reading { source: Source::Bytes(text), name: "boxes", checks, tuning, workers };
+    let dataset = reading.read(true).map_err(|error| error.to_string())?;
+    let mut rows = Vec::new();
+    for (number, image) in (0..).zip(dataset.images.iter()) {
+        let mut places = dataset.places(number);
+        dataset.visit(number, |row, class| {
+            let shape = places.next().filter(|_| geometry.has_shapes()).map(|place| dataset.at(place).1);
+            let label = &dataset.classes[class as usize].label;
+            rows.push(format!("{:?}", (&image.id, label, row.coordinates, row.value, row.flags, shape)));
+        });
+    }
+    Ok(rows)
+}
+
+#[test]
+fn a_boundary_may_fall_at_any_byte() {
+    for (side, geometry, text) in documents() {
+        let read = |tuning| read(side, geometry, text.as_bytes(), tuning);
+        let expected = read(PLAIN);
+        assert_eq!(expected.as_ref().map(Vec::len), Ok(5));
+        // The first share, and the first window, end at `size`.
+        for size in 8..=text.len() {
+            assert_eq!(read(Tuning { share_bytes: Some(size as u64), ..LEARNT }), expected, "share {size}");
+            assert_eq!(read(Tuning { window_bytes: size, ..LEARNT }), expected, "window {size}");
+        }
+    }
+}
+
+#[test]
+fn damage_is_judged_as_the_library_judges_it() {
+    for (side, geometry, text) in documents() {
+        for at in 0..text.len() {
+            for damage in b"0-.e,\"[]{} \\x\n".chunks(1).chain([&[][..]]) {
+                let damaged = [&text.as_bytes()[..at], damage, &text.as_bytes()[at + 1..]].concat();
+                let read = |tuning| read(side, geometry, &damaged, tuning);
+                let (expected, shown) = (read(PLAIN), String::from_utf8_lossy(&damaged));
+                assert_eq!(read(LEARNT), expected, "{shown}");
+                assert_eq!(
+                    read(Tuning { share_bytes: Some(20 + at as u64 % 280), ..LEARNT }),
+                    expected,
+                    "{shown}"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! What the caller says of an input, and how that amends what a reader found.
+
+use std::sync::Arc;
+
+use crate::base::error::Result;
+use crate::base::id::Id;
+use crate::dataset::{Checks, Class, Dataset, Image, Keep, Side};
+use crate::geometry::{BoxFormat, Geometry};
+
+/// `_io/options.py` has the same fields.
+#[derive(Debug)]
+pub struct ReadOptions {
+    pub side: Side,
+    pub geometry: Geometry,
+    pub drop_invalid: bool,
+    pub keep: Keep,
+    pub threads: Option<usize>,
+    /// Overrules the format's usual one, and the names of a table's columns.
+    pub box_format: Option<BoxFormat>,
+    /// Serves where nothing else tells: for arrays, and for columns such as x, y, w and h.
+    pub default_box_format: Option<BoxFormat>,
+    pub normalized: Option<bool>,
+    /// Each described column's role and, where it is picked by name, its header.
+    pub columns: Vec<(String, Option<String>)>,
+    /// A table's rows of other splits are left out.
+    pub split: Option<String>,
+    /// Whether a table with no column of splits may stand for `split` as a whole.
+    pub may_be_split: bool,
+    /// Every image's id, where the caller knows them.
+    pub image_ids: Option<Vec<Id>>,
+    /// Whether this is one batch of many, which cannot show whether a column names the classes.
+    pub partial: bool,
+    /// In a pose dataset, how many keypoints follow each box, and how many numbers each has.
+    pub keypoint_shape: Option<[usize; 2]>,
+    pub names: Vec<Class>,
+    pub image_sizes: Vec<Image>,
+    pub class_offset: Option<i64>,
+    pub class_map: Option<Vec<(Id, Id)>>,
+}
+
+impl ReadOptions {
+    /// The options of a caller who says nothing.
+    pub fn new(side: Side) -> Self {
+        Self {
+            side,
+            geometry: Geometry::default(),
+            drop_invalid: false,
+            keep: Keep::All,
+            threads: None,
+            box_format: None,
+            default_box_format: None,
+            normalized: None,
+            columns: Vec::new(),
+            split: None,
+            may_be_split: false,
+            image_ids: None,
+            partial: false,
+            keypoint_shape: None,
+            names: Vec::new(),
+            image_sizes: Vec::new(),
+            class_offset: None,
+            class_map: None,
+        }
+    }
+
+    /// The checks for a format that can hold shapes, and whose boxes are usually `box_format`.
+    pub fn checks(&self, box_format: BoxFormat) -> Checks {
+        let Self { side, geometry, drop_invalid, keep, .. } = *self;
+        Checks { side, box_format: self.box_format.unwrap_or(box_format), drop_invalid, geometry, keep }
+    }
+
+    /// The checks for a format that holds only boxes.
+    pub fn box_checks(&self, box_format: BoxFormat) -> Checks {
+        Checks { geometry: Geometry::default(), ..self.checks(box_format) }
+    }
+
+    /// The last step of reading any input. The caller's word on the units overrules the reader's.
+    pub fn amend(self, mut dataset: Dataset) -> Result<Dataset> {
+        dataset.normalized = self.normalized.unwrap_or(dataset.normalized);
+        (dataset.names, dataset.sizes) = (self.names, Arc::new(self.image_sizes));
+        if self.class_offset.is_none() && self.class_map.is_none() {
+            return Ok(dataset);
+        }
+        dataset.relabelled(self.class_offset.unwrap_or(0), self.class_map.as_deref())
+    }
+}
