@@ -5,8 +5,10 @@ mod assignment;
 pub mod compare;
 mod confusion;
 mod errors;
+pub mod input_warnings;
 pub mod low_score;
 mod matches;
+mod sample;
 mod stops;
 
 use std::ops::Range;

@@ -18,7 +18,6 @@ mod coco;
 mod dataset;
 mod entries;
 mod ledger;
-mod low_score;
 mod parsed;
 mod partition;
 mod protocol;
@@ -30,6 +29,7 @@ mod sweep;
 mod tables;
 mod tally;
 mod values;
+mod warnings;
 mod yolo;
 
 use std::sync::Mutex;
@@ -83,7 +83,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     state::register(module)?;
     coco::register(module)?;
     dataset::register(module)?;
-    low_score::register(module)?;
+    warnings::register(module)?;
     ledger::register(module)?;
     tables::register(module)?;
     readers::register(module)?;

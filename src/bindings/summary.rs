@@ -94,19 +94,9 @@ impl Summary {
         self.summary.counts.sized
     }
 
-    #[getter]
-    fn score_range(&self) -> Option<(f64, f64)> {
-        self.summary.counts.score_range
-    }
-
     fn warnings(&self) -> Vec<(&str, u64, &str)> {
         let warnings = self.summary.counts.warnings.iter();
         warnings.map(|warning| (&warning.code[..], warning.count, &warning.message[..])).collect()
-    }
-
-    fn ties(&self, py: Python) -> PyResult<Vec<(f64, u64, (u64, f64))>> {
-        let ties = run(py, self.threads, |workers| self.summary.ties(workers))?;
-        Ok(ties.into_iter().map(|ties| (ties.spread, ties.predictions, (ties.largest, ties.score))).collect())
     }
 
     fn classes<'py>(&self, py: Python<'py>) -> ClassColumns<'py> {

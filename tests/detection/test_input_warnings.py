@@ -1,14 +1,19 @@
-"""Each usual mistake is named with its cure, the cure works, and clean input gets no warning."""
+"""Each usual mistake is named with its correction, the correction works, and clean input gets no warning."""
 
 import re
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import boxscore
+import strategies
 from box_files import evaluate, refusal, report, write
-from boxscore import _core
+from boxscore._reference.input_warnings import CODES, warning_codes
+from scoring import public, quietly
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
 
@@ -65,15 +70,15 @@ def yolo(folder, rows, prefix="", score_second=False):
     return folder
 
 
-def check_cure(arguments, cure, metric="mAP50"):
-    """The command names `cure` and what it would score, and with it scores that, with no warning."""
+def check_correction(arguments, options, metric="mAP50"):
+    """The command names `options` and what they would score, and with them scores that, with no warning."""
     message = report(*arguments)["warnings"][0]["message"]
     named = re.search(rf"with (--.*?), {metric} is about ([\d.]+\d)", message)
-    assert named[1] == cure
-    cured = report(*arguments, *cure.split())
-    assert cured["metrics"][metric.lower()] == pytest.approx(float(named[2]), abs=0.005)
-    assert cured["metrics"][metric.lower()] > 0.8
-    assert cured["warnings"] == []
+    assert named[1] == options
+    corrected = report(*arguments, *options.split())
+    assert corrected["metrics"][metric.lower()] == pytest.approx(float(named[2]), abs=0.005)
+    assert corrected["metrics"][metric.lower()] > 0.8
+    assert corrected["warnings"] == []
 
 
 # How the truth and the predictions are written.
@@ -98,25 +103,25 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("cure", MISTAKES)
-def test_cures(cure):
-    truths, predictions = scene(classes=80 if "coco" in cure else 4)
-    write("t.json", document(truths, **MISTAKES[cure][0]))
-    write("p.json", records(predictions, **MISTAKES[cure][1]))
-    check_cure(["t.json", "p.json"], cure)
+@pytest.mark.parametrize("options", MISTAKES)
+def test_corrections(options):
+    truths, predictions = scene(classes=80 if "coco" in options else 4)
+    write("t.json", document(truths, **MISTAKES[options][0]))
+    write("p.json", records(predictions, **MISTAKES[options][1]))
+    check_correction(["t.json", "p.json"], options)
 
 
 def test_a_wrong_box_format_that_leaves_a_fair_score():
     truths, predictions = scene(large=True)
     arguments = write("t.json", document(truths)), write("p.json", records(predictions, box=corners))
     assert report(*arguments)["metrics"]["map50"] > 0.8
-    check_cure(arguments, "--prediction-box-format xyxy", "mAP75")
+    check_correction(arguments, "--prediction-box-format xyxy", "mAP75")
 
 
 def test_a_score_before_the_box():
     truths, predictions = scene()
     arguments = yolo("labels", truths), yolo("found", predictions, score_second=True)
-    check_cure(arguments, "--prediction-columns label,score,cx,cy,w,h")
+    check_correction(arguments, "--prediction-columns label,score,cx,cy,w,h")
 
 
 def test_an_offset_that_was_not_needed():
@@ -129,7 +134,7 @@ def test_another_split_with_the_same_file_names():
     truths, predictions = scene()
     yolo("labels/val", scene(seed=1)[0]), yolo("labels/test", truths)
     write("data.yaml", "train: images/gone\nval: images/val\ntest: images/test")
-    check_cure(["data.yaml", yolo("found", predictions)], "--split test")
+    check_correction(["data.yaml", yolo("found", predictions)], "--split test")
 
 
 def test_another_split_with_other_file_names_is_named_in_the_refusal():
@@ -148,9 +153,9 @@ def test_truth_that_covers_more_than_the_predicted_split():
 def entries(rows, label=int, box=list):
     images = [[row for row in rows if row[0] == image] for image in range(rows[-1][0] + 1)]
     return [
-        {"boxes": [box(row[2]) for row in own], "labels": [label(row[1]) for row in own]}
-        | ({"scores": [row[3] for row in own]} if rows[0][3:] else {})
-        for own in images
+        {"boxes": [box(row[2]) for row in image], "labels": [label(row[1]) for row in image]}
+        | ({"scores": [row[3] for row in image]} if rows[0][3:] else {})
+        for image in images
     ]
 
 
@@ -177,14 +182,13 @@ def test_batches_of_arrays(changes, keep_boxes, message):
     ]
 
 
-def test_a_healthy_score_tries_nothing(monkeypatch):
-    monkeypatch.delattr(_core, "best_cure")
+def test_a_healthy_score_gets_no_warning():
     truths, predictions = scene()
     assert evaluate(document(truths), records(predictions)).warnings == ()
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_weak_detector_is_offered_no_cure(seed):
+def test_a_weak_detector_is_offered_no_correction(seed):
     truths, predictions = scene(seed)
     rng = np.random.default_rng(seed)
     shaky = records(predictions, box=lambda box: (box + rng.normal(0, [20, 20, 0, 0])).tolist())
@@ -202,17 +206,42 @@ def test_other_warnings_give_counts_and_an_example():
     truths, predictions = scene()
     truth, extra = document(truths), [(7, 2, [0, 0, 5, 5], 0.0001 * n) for n in range(110)]
     assert re.match(r"capped: 12 prediction.* image 7\)", only_warning(truth, records(predictions + extra)))
-    said = only_warning(truth, records(predictions) + records(extra[:3], label=lambda _: 63))
-    assert said.startswith("class-without-truth: 3 prediction(s) are of 1 class(es) with no truth ('63')")
-    said = only_warning(truth, records([row for row in predictions if row[3] >= 0.25]))
-    assert re.match(r"cut-scores: the lowest of \d+ scores is 0.25", said)
-    said = only_warning(truth, records(predictions, score=lambda _: 0.5))
-    assert re.match(rf"ties: {len(predictions)} predictions .*such as 7\d of class '\d' at 0.5\)", said)
+    message = only_warning(truth, records(predictions) + records(extra[:3], label=lambda _: 63))
+    assert message.startswith("class-without-truth: 3 prediction(s) are of 1 class(es) with no truth ('63')")
+    message = only_warning(truth, records([row for row in predictions if row[3] >= 0.25]))
+    assert re.match(r"cut-scores: the lowest of \d+ scores is 0.25", message)
+    message = only_warning(truth, records(predictions, score=lambda _: 0.5))
+    assert re.match(rf"ties: {len(predictions)} predictions .*such as 7\d of class '\d' at 0.5\)", message)
     assert only_warning(truth, []).startswith("no-predictions")
     assert only_warning(truth | {"annotations": []}, records(predictions)).startswith("no-truth")
     small = entries(truths, box=fractions), entries(predictions, box=fractions)
     with pytest.raises(boxscore.InputError, match="normalised, and the VOC protocols count real pixels"):
         evaluate(*small, box_format="xywh", protocol="voc12")
+
+
+@settings(
+    suppress_health_check=[*settings.default.suppress_health_check, HealthCheck.function_scoped_fixture]
+)
+@given(
+    strategies.scenes(),
+    strategies.protocols(),
+    st.permutations(["cat", "Cat ", "\uff43at", "dog", "a", "A"]),
+    st.sampled_from([0, 0.05, 0.4]),
+    st.sampled_from([1, 5]),
+)
+def test_warnings_about_classes_and_scores_are_the_references(scene, protocol, names, floor, copies):
+    def raised(image):
+        predictions = [replace(each, score=max(each.score, floor)) for each in image.predictions]
+        return replace(image, predictions=tuple(predictions * copies))
+
+    scene = replace(scene, images=tuple(map(raised, scene.images)))
+    names = dict(zip(scene.labels, names, strict=False))
+    truth, predictions, ids = strategies.as_mappings(scene)
+    evaluator = boxscore.Evaluator(box_format=scene.box_format, protocol=public(protocol), classes=names)
+    evaluator.update(truth, predictions, image_ids=ids)
+    result = quietly(evaluator.compute)
+    found = [warning.code for warning in result.warnings if warning.code in CODES]
+    assert found == warning_codes(scene, protocol, result.at(0).iou, names)
 
 
 def test_rounded_scores_are_no_cause_for_a_warning():
@@ -242,7 +271,7 @@ def test_tiny_inputs_get_no_diagnosis(name):
     assert evaluate(document(TINY[name][0]), records(TINY[name][1])).warnings == ()
 
 
-def test_three_objects_are_enough_for_a_cure():
+def test_three_objects_are_enough_for_a_correction():
     rows = [(n, 0, [100, 200, 30, 30], 0.9) for n in range(3)]
     assert "xyxy" in only_warning(document(rows), records(rows, box=corners))
 
@@ -258,8 +287,8 @@ def test_images_that_a_detector_missed_are_not_another_split():
 @pytest.mark.parametrize("order", [[2, 3, 1, 0], [0, 3, 2, 1]])
 def test_classes_in_another_order(order):
     truths, predictions = scene()
-    said = only_warning(document(truths), records(predictions, label=order.__getitem__))
-    true, predicted = map(int, re.match(r"class-order: .*such as '(.)' as '(.)'", said).groups())
+    message = only_warning(document(truths), records(predictions, label=order.__getitem__))
+    true, predicted = map(int, re.match(r"class-order: .*such as '(.)' as '(.)'", message).groups())
     assert order[true] == predicted != true
 
 
@@ -312,13 +341,13 @@ def photos(sizes, noise=0.02, images=60):
     ]
     for image in np.repeat(range(images), 4).tolist():
         size = np.array(sizes[image % len(sizes)])
-        box, clutter = ([*rng.uniform(0, 0.7, 2) * size, *rng.uniform(0.05, 0.3, 2) * size] for _ in range(2))
+        box, stray = ([*rng.uniform(0, 0.7, 2) * size, *rng.uniform(0.05, 0.3, 2) * size] for _ in range(2))
         label = int(rng.integers(3))
         truths.append((image, label, box))
         if rng.random() < 0.8:
             found = box + rng.normal(0, noise, 4) * np.tile(box[2:], 2)
             predictions.append((image, label, np.abs(found), rng.uniform(0.3, 1), size))
-        predictions.append((image, label, np.array(clutter), rng.uniform(0.001, 0.5), size))
+        predictions.append((image, label, np.array(stray), rng.uniform(0.001, 0.5), size))
     return {"images": listed, "annotations": records(truths)}, predictions
 
 

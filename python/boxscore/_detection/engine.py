@@ -13,7 +13,7 @@ from .._io import lists
 from .._io.options import ReadOptions, read_options
 from .._io.sides import open_sides, stream_parts
 from .._protocol import DEFAULT_PROTOCOL, Protocol
-from .low_score import naming_the_split
+from .other_splits import naming_the_split
 
 
 @dataclass(frozen=True)

@@ -140,10 +140,6 @@ class Scores:
         return self.summary.sized
 
     @property
-    def score_range(self) -> tuple[float, float] | None:
-        return self.summary.score_range
-
-    @property
     def ledger_warnings(self) -> list[BoxscoreWarning]:
         """The warnings that reading, joining and matching gave."""
         return [BoxscoreWarning(code, f"{count:,} {text}") for code, count, text in self.summary.warnings()]

@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::sample::{self, SampledImage, is_crowd};
+use super::Cause;
+use crate::analysis::sample::{self, SampledImage, is_crowd};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
+use crate::curves::mean::mean;
 use crate::protocol::CROWD;
 use crate::ranking::Ranking;
 
@@ -63,8 +65,7 @@ fn destinations(sample: &[SampledImage], workers: Workers) -> Result<Vec<Destina
 /// An honest model loses a rare class to a common one that it finds well, so only moves between lost classes
 /// count. They must explain most of a large loss, or else lead round in a circle, as a swap does.
 pub fn mix_up(ranking: &Ranking, ap: &[f64], workers: Workers) -> Result<Option<MixUp>> {
-    let defined = || ap.iter().filter(|ap| !ap.is_nan());
-    let floor = LOST_AP.max(LOST_SHARE_OF_MEAN * defined().sum::<f64>() / defined().count() as f64);
+    let floor = LOST_AP.max(LOST_SHARE_OF_MEAN * mean(ap.iter().copied()));
     let lost: Vec<bool> = ap.iter().map(|&ap| ap.is_nan() || ap < floor).collect();
     let truths: Vec<usize> = ranking.classes.iter().map(|class| class.positives(0) as usize).collect();
     let lost_objects: usize =
@@ -105,7 +106,7 @@ pub fn mix_up(ranking: &Ranking, ap: &[f64], workers: Workers) -> Result<Option<
     }))
 }
 
-/// Whether most of the lost classes' objects moved, each class to one of its own. The run has `objects`.
+/// Whether most of the lost classes' objects moved, each class to one of its own. `objects` counts the whole run's.
 fn explains_the_loss(moves: &[&Destination], all: &[Destination], objects: usize) -> bool {
     let found: usize = moves.iter().map(|class| class.found).sum();
     let targets: BTreeSet<_> = moves.iter().map(|class| class.to).collect();
@@ -133,10 +134,10 @@ fn in_circles(mut moves: Vec<&Destination>) -> Vec<&Destination> {
     moves
 }
 
-/// If every prediction is of one class, yet they find the objects of several: that class, and how many.
+/// Finds a run whose predictions are all of one class, yet find the objects of several.
 ///
 /// The class that they find most is left out of the evidence, since a detector may know only that one.
-pub fn single_class(ranking: &Ranking, workers: Workers) -> Result<Option<(usize, usize)>> {
+pub fn single_class(ranking: &Ranking, workers: Workers) -> Result<Option<Cause>> {
     let mut predicted =
         (0..ranking.classes.len()).filter(|&class| !ranking.classes[class].entries.is_empty());
     let (Some(class), None) = (predicted.next(), predicted.next()) else { return Ok(None) };
@@ -153,5 +154,6 @@ pub fn single_class(ranking: &Ranking, workers: Workers) -> Result<Option<(usize
     let others = all.get(1..).unwrap_or_default();
     let found: usize = others.iter().map(|class| class.found).sum();
     let convincing = found >= 2 && 3 * found >= others.iter().map(|class| class.objects).sum();
-    Ok(convincing.then(|| (class, all.iter().filter(|class| class.found > 0).count())))
+    let classes = all.iter().filter(|class| class.found > 0).count();
+    Ok(convincing.then_some(Cause::SingleClass { predicted: class, classes }))
 }

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::sample::{self, SampledImage, is_crowd};
+use crate::analysis::sample::{self, SampledImage, is_crowd};
 use crate::geometry::{Arithmetic, BoxFormat, Rect};
 use crate::join::Object;
 use crate::ranking::Ranking;
@@ -29,12 +29,12 @@ pub struct Rescaling {
 
 /// Scales and then shifts each axis.
 #[derive(Clone, Copy)]
-struct Map {
+struct AxisMap {
     scale: [f64; 2],
     offset: [f64; 2],
 }
 
-impl Map {
+impl AxisMap {
     fn scaling(scale: [f64; 2]) -> Self {
         Self { scale, offset: [0.0; 2] }
     }
@@ -63,23 +63,23 @@ impl Map {
 }
 
 /// The ways to resize an image of a given width and height, up to a map that all images share.
-const RESIZINGS: [fn(f64, f64) -> Map; 6] = [
+const RESIZINGS: [fn(f64, f64) -> AxisMap; 6] = [
     // All images alike. This is the only way that needs no sizes.
-    |_, _| Map::scaling([1.0; 2]),
+    |_, _| AxisMap::scaling([1.0; 2]),
     // Stretched.
-    |width, height| Map::scaling([1.0 / width, 1.0 / height]),
+    |width, height| AxisMap::scaling([1.0 / width, 1.0 / height]),
     // By the longer side.
-    |width, height| Map::scaling([1.0 / width.max(height); 2]),
+    |width, height| AxisMap::scaling([1.0 / width.max(height); 2]),
     // By the shorter side.
-    |width, height| Map::scaling([1.0 / width.min(height); 2]),
+    |width, height| AxisMap::scaling([1.0 / width.min(height); 2]),
     letterbox,
     // Fractions of the letterboxed input that were taken for fractions of the image.
-    |width, height| letterbox(width, height).then(Map::scaling([width, height])),
+    |width, height| letterbox(width, height).then(AxisMap::scaling([width, height])),
 ];
 
-fn letterbox(width: f64, height: f64) -> Map {
+fn letterbox(width: f64, height: f64) -> AxisMap {
     let side = width.max(height);
-    Map { scale: [1.0 / side; 2], offset: [width, height].map(|length| (1.0 - length / side) / 2.0) }
+    AxisMap { scale: [1.0 / side; 2], offset: [width, height].map(|length| (1.0 - length / side) / 2.0) }
 }
 
 /// A truth, and the predictions that may be of it. Resizing keeps the order of sizes within an image, so an
@@ -88,8 +88,9 @@ struct Target {
     corners: [f64; 4],
     size: [f64; 2],
     candidates: Vec<Rect>,
-    /// The prediction that has its place in its class's order of sizes.
+    /// The prediction that has the same place by size among its class's confident predictions.
     partner: Option<Object>,
+    /// Its place by size among its class's truths in the image, from 0.
     place: usize,
     /// Its best IoU as given.
     given: f64,
@@ -147,27 +148,27 @@ fn targets(sample: &[SampledImage]) -> Vec<Target> {
 }
 
 /// Each target's map under one way to resize, and how well they fit in all.
-fn estimate(targets: &[Target], resizing: fn(f64, f64) -> Map) -> Option<(f64, Vec<Map>)> {
+fn estimate(targets: &[Target], resizing: fn(f64, f64) -> AxisMap) -> Option<(f64, Vec<AxisMap>)> {
     let first_steps = || targets.iter().map(|target| resizing(target.size[0], target.size[1]));
     let boxes: Vec<_> = first_steps().zip(targets).map(|(map, target)| map.apply(target.corners)).collect();
-    let matches = |map: Map| {
+    let matches = |map: AxisMap| {
         let all = boxes
             .iter()
             .zip(targets)
             .map(move |(&from, target)| (from, closest(map.apply(from), &target.candidates)));
         all.filter(|(_, (iou, _))| *iou >= LOOSE_FIT)
     };
-    let quality = |map: Map| matches(map).map(|(_, (iou, _))| iou).sum::<f64>();
+    let quality = |map: AxisMap| matches(map).map(|(_, (iou, _))| iou).sum::<f64>();
 
     let pairs =
         boxes.iter().zip(targets).filter_map(|(&from, target)| Some((from, target.partner?.rect.corners)));
     // The far corner gives a steadier scale than a box's size does, but only where nothing was padded.
     let seeds = pairs.take(SEEDS).flat_map(|(from, to)| {
-        [Map::fitted(&[(from, to)]), Map::scaling([to[2] / from[2], to[3] / from[3]])]
+        [AxisMap::fitted(&[(from, to)]), AxisMap::scaling([to[2] / from[2], to[3] / from[3]])]
     });
     let (_, mut map) = seeds.map(|map| (quality(map), map)).max_by(|a, b| a.0.total_cmp(&b.0))?;
     for _ in 0..3 {
-        map = Map::fitted(&matches(map).map(|(from, (_, to))| (from, to)).collect::<Vec<_>>());
+        map = AxisMap::fitted(&matches(map).map(|(from, (_, to))| (from, to)).collect::<Vec<_>>());
     }
     let finite = map.scale.iter().chain(&map.offset).all(|value| value.is_finite());
     finite.then(|| (quality(map), first_steps().map(|first| first.then(map)).collect()))
@@ -201,7 +202,7 @@ pub fn rescaling(ranking: &Ranking) -> Option<Rescaling> {
     let edges = targets.iter().flat_map(|target| &target.candidates).flat_map(|rect| rect.corners);
     let slack = 0.025 * edges.fold(0.0, f64::max);
     let gained = (0..objects).filter(|&index| mapped[index] >= iou && targets[index].given < iou);
-    gained.map(|index| maps[index]).find_map(|Map { scale, offset: [x, y] }| {
+    gained.map(|index| maps[index]).find_map(|AxisMap { scale, offset: [x, y] }| {
         // Padding moves boxes away from the origin, and along one axis hardly at all.
         let possible = (-slack..=2.0 * slack).contains(&x.min(y));
         let (resized, padded) = (scale.iter().any(|scale| (scale - 1.0).abs() >= 0.04), x.max(y) > slack);

@@ -21,7 +21,7 @@ pub struct SampledImage {
 }
 
 /// A batch's position in the ranking, and an image's position in the batch.
-type Place = (usize, usize);
+type ImagePlace = (usize, usize);
 
 impl SampledImage {
     /// For each truth, the class of the prediction that takes it when classes are disregarded.
@@ -88,7 +88,7 @@ fn joins(ranking: &Ranking) -> impl Iterator<Item = (usize, &Join)> {
     ranking.batches.iter().enumerate().filter_map(|(number, batch)| Some((number, batch.boxes.as_ref()?)))
 }
 
-fn load(ranking: &Ranking, places: &[Place]) -> Vec<SampledImage> {
+fn load(ranking: &Ranking, places: &[ImagePlace]) -> Vec<SampledImage> {
     let mut sample = Vec::new();
     for places in places.chunk_by(|a, b| a.0 == b.0) {
         let batch = places[0].0;
@@ -97,8 +97,11 @@ fn load(ranking: &Ranking, places: &[Place]) -> Vec<SampledImage> {
         let plain =
             Join { view: Default::default(), marks: Default::default(), federation: None, ..join.clone() };
         let mut whole = Scene::default();
-        let renumbered =
-            |object: &Object| object.with_class(ranking.class_numbers[batch][object.class as usize]);
+        let renumbered = |&object: &Object| {
+            let mut object = object;
+            object.class = ranking.class_numbers[batch][object.class as usize];
+            object
+        };
         for &(_, image) in places {
             plain.load(image, Arithmetic::Coco, &mut whole);
             let mut scene = Scene::default();
@@ -110,11 +113,4 @@ fn load(ranking: &Ranking, places: &[Place]) -> Vec<SampledImage> {
         }
     }
     sample
-}
-
-impl Object {
-    fn with_class(mut self, class: u32) -> Self {
-        self.class = class;
-        self
-    }
 }
