@@ -18,18 +18,18 @@ use super::tally::BinCounts;
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::classifier::counts::{self, Outcomes};
-use crate::classifier::samples::{Labels, Matrix, Samples, Weights};
+use crate::classifier::samples::{ClassMatrix, Labels, SampleWeights, Samples};
 use crate::classifier::{self, Data, areas, fast_auc, score_kind, sweeps, table};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
 type Positions<'py> = Bound<'py, PyArray1<u32>>;
 
-fn matrix<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<Matrix<'a, T>> {
+fn matrix<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<ClassMatrix<'a, T>> {
     // `as_slice` also accepts column-major arrays, whose chunks would not be rows.
     if !array.is_c_contiguous() {
         return Err(PyTypeError::new_err("the matrix must be in row-major order"));
     }
-    Ok(Matrix { values: array.as_slice()?, rows: array.shape()[0], columns: array.shape()[1] })
+    Ok(ClassMatrix { values: array.as_slice()?, rows: array.shape()[0], columns: array.shape()[1] })
 }
 
 #[derive(FromPyObject)]
@@ -75,7 +75,7 @@ impl Classification {
             truth: truth.view()?,
             predicted: predicted.as_ref().map(LabelArray::view).transpose()?,
             scores: scores.as_ref().map(matrix).transpose()?.unwrap_or_default(),
-            weights: Weights(weights.as_ref().map(|weights| weights.as_slice()).transpose()?),
+            weights: SampleWeights(weights.as_ref().map(|weights| weights.as_slice()).transpose()?),
         })))
     }
 
@@ -142,9 +142,9 @@ impl Classification {
         Ok(self.run(py, |view, _| Ok(view.predicted_classes(view.samples()?).into_owned()))?.into_pyarray(py))
     }
 
-    fn counts(&self, py: Python) -> PyResult<ClassCounts> {
+    fn counts(&self, py: Python) -> PyResult<DecisionCounts> {
         let counts = self.run(py, |view, _| Ok(view.counts()))?;
-        Ok(ClassCounts { counts, whole: self.weights.is_none() })
+        Ok(DecisionCounts { counts, whole: self.weights.is_none() })
     }
 
     fn confusion<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
@@ -185,7 +185,7 @@ impl Classification {
     fn diagnosis<'py>(
         &self,
         py: Python<'py>,
-        counts: &ClassCounts,
+        counts: &DecisionCounts,
         drawn: Vec<usize>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let diagnosis = self.run(py, |view, _| Ok(view.diagnosis(&counts.counts, &drawn)))?;
@@ -199,14 +199,14 @@ impl Classification {
 }
 
 #[pyclass(frozen, module = "boxscore._core")]
-struct ClassCounts {
-    counts: counts::Counts,
+struct DecisionCounts {
+    counts: counts::DecisionCounts,
     /// Whether the counts are given as integers, as they are without weights.
     whole: bool,
 }
 
 #[pymethods]
-impl ClassCounts {
+impl DecisionCounts {
     #[getter]
     fn right(&self) -> f64 {
         self.counts.right
@@ -321,12 +321,6 @@ fn class_rates<'py>(
     )
 }
 
-#[pyfunction]
-fn weighted_mean(values: PyReadonlyArray1<f64>, weights: Option<PyReadonlyArray1<f64>>) -> PyResult<f64> {
-    let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
-    Ok(counts::weighted_mean(values.as_slice()?, weights))
-}
-
 #[derive(FromPyObject)]
 enum ScoreArray<'py> {
     Narrow(PyReadonlyArray1<'py, f32>),
@@ -371,12 +365,11 @@ fn read_classifier_table<'py>(
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Areas>()?;
     module.add_class::<BinCounts>()?;
-    module.add_class::<ClassCounts>()?;
+    module.add_class::<DecisionCounts>()?;
     module.add_class::<Classification>()?;
     module.add_function(wrap_pyfunction!(binary_auc, module)?)?;
     module.add_function(wrap_pyfunction!(class_rates, module)?)?;
     module.add_function(wrap_pyfunction!(one_hot_positions, module)?)?;
     module.add_function(wrap_pyfunction!(read_classifier_table, module)?)?;
-    module.add_function(wrap_pyfunction!(sum_to_one, module)?)?;
-    module.add_function(wrap_pyfunction!(weighted_mean, module)?)
+    module.add_function(wrap_pyfunction!(sum_to_one, module)?)
 }

@@ -15,7 +15,7 @@ pub struct BinCounts(pub tally::Tally);
 /// the least score, the greatest, the positives and the negatives.
 #[derive(FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
-struct State<Bins, Cells> {
+struct TallyState<Bins, Cells> {
     size: usize,
     histograms: Vec<(u32, Bins)>,
     multi_label: bool,
@@ -26,7 +26,7 @@ struct State<Bins, Cells> {
     normalized: bool,
 }
 
-type Saved<'py> = State<Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<i64>>>;
+type Saved<'py> = TallyState<Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<i64>>>;
 
 #[pymethods]
 impl BinCounts {
@@ -34,13 +34,13 @@ impl BinCounts {
     fn new(
         limit: usize,
         threshold: f64,
-        state: State<PyReadonlyArray1<f64>, PyReadonlyArrayDyn<i64>>,
+        state: TallyState<PyReadonlyArray1<f64>, PyReadonlyArrayDyn<i64>>,
     ) -> PyResult<Self> {
         let histogram = |(shift, bins): &(u32, PyReadonlyArray1<f64>)| {
             let bin = |&[low, high, positives, negatives]: &[f64; 4]| Bin { low, high, positives, negatives };
             Ok(Histogram { shift: *shift, bins: bins.as_slice()?.as_chunks().0.iter().map(bin).collect() })
         };
-        let State { size, multi_label: flagged, one_hot, right, normalized, .. } = state;
+        let TallyState { size, multi_label: flagged, one_hot, right, normalized, .. } = state;
         Ok(Self(tally::Tally {
             binning: Binning { limit, threshold },
             histograms: state.histograms.iter().map(histogram).collect::<PyResult<_>>()?,
@@ -80,7 +80,7 @@ impl BinCounts {
         let tally::Tally { size, flagged: multi_label, one_hot, right, normalized, .. } = self.0;
         let (histograms, top) = (self.0.histograms.iter().map(flat).collect(), flat(&self.0.top));
         let cells = PyArray1::from_slice(py, &self.0.cells);
-        State { size, histograms, multi_label, one_hot, right, cells, top, normalized }
+        TallyState { size, histograms, multi_label, one_hot, right, cells, top, normalized }
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (usize, f64, Saved<'py>)) {

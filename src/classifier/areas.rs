@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::bins::Histogram;
-use super::counts::weighted_mean;
 use super::samples::Samples;
 use super::sweeps::negatives;
 use super::{Average, Classification, Data, GRAIN};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
+use crate::curves::mean::weighted_mean;
 use crate::curves::sweep::Sweep;
 
 /// One value for each row of scores.

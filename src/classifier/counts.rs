@@ -3,7 +3,7 @@
 use super::bins::Histogram;
 use super::samples::{Labels, Samples};
 use super::{Average, Classification, Data, Task};
-use crate::curves::mean::{mean, sum};
+use crate::curves::mean::{mean, sum, weighted_mean};
 use crate::curves::sweep::Point;
 
 /// One class's decisions against the rest.
@@ -52,18 +52,9 @@ impl Rates {
     }
 }
 
-/// The mean of the values that are not NaN. If none of them has weight, they count equally.
-pub fn weighted_mean(values: &[f64], weights: Option<&[f64]>) -> f64 {
-    let defined = values.iter().zip(weights.unwrap_or_default()).filter(|(value, _)| !value.is_nan());
-    let (products, weights): (Vec<f64>, Vec<f64>) =
-        defined.map(|(value, &weight)| (value * weight, weight)).unzip();
-    let total = sum(&weights);
-    if total == 0.0 { mean(values.iter().copied()) } else { sum(&products) / total }
-}
-
 /// Where there are no decisions, `classes` and `right` are NaN.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Counts {
+pub struct DecisionCounts {
     pub classes: Vec<Outcomes>,
     pub truths: Vec<f64>,
     /// The classes that a macro average covers. As in scikit-learn, those are the ones that are true or
@@ -75,7 +66,7 @@ pub struct Counts {
     positive: Option<usize>,
 }
 
-impl Counts {
+impl DecisionCounts {
     pub fn accuracy(&self) -> f64 {
         self.right / self.total
     }
@@ -116,14 +107,14 @@ impl Counts {
 }
 
 impl<'a> Classification<'a> {
-    pub fn counts(self) -> Counts {
+    pub fn counts(self) -> DecisionCounts {
         if !self.is_decided() {
             // Any threshold gives the numbers of truths.
             let unknown = Outcomes { tp: f64::NAN, fp: f64::NAN, misses: f64::NAN };
             let counts = Self { threshold: Some(0.0), ..self }.counts();
-            return Counts { classes: vec![unknown; self.classes], right: f64::NAN, ..counts };
+            return DecisionCounts { classes: vec![unknown; self.classes], right: f64::NAN, ..counts };
         }
-        let mut counts = Counts {
+        let mut counts = DecisionCounts {
             classes: vec![Outcomes::default(); self.classes],
             truths: Vec::new(),
             averaged: vec![self.task() == Task::MultiLabel; self.classes],
@@ -182,7 +173,7 @@ impl<'a> Classification<'a> {
         }
     }
 
-    fn count_pairs(self, counts: &mut Counts) {
+    fn count_pairs(self, counts: &mut DecisionCounts) {
         let (classes, averaged) = (&mut counts.classes[..], &mut counts.averaged[..]);
         let (mut right, mut total) = (0.0, 0.0);
         self.for_each_pair(|truth, predicted, weight| {
@@ -205,7 +196,7 @@ impl<'a> Classification<'a> {
         (counts.right, counts.total) = (right, total);
     }
 
-    fn count_flags(self, samples: Samples<'a>, counts: &mut Counts) {
+    fn count_flags(self, samples: Samples<'a>, counts: &mut DecisionCounts) {
         let mut wrong = vec![false; self.size()];
         for (class, outcomes) in counts.classes.iter_mut().enumerate() {
             let (truth, predicted) = (samples.truth.hits(class), self.predicted_flags(samples, class));

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use super::Classification;
-use super::samples::{Matrix, Samples};
+use super::samples::{ClassMatrix, Samples};
 
-/// So many samples' top scores stay in the first-level cache while every class is compared with them.
+/// The top scores of this many samples stay in the first-level cache while each class is compared with them.
 const BLOCK: usize = 2048;
 
 /// The class with each sample's top score, and that score.
-pub fn top_scores(scores: Matrix<f64>) -> (Vec<u32>, Vec<f64>) {
+pub fn top_scores(scores: ClassMatrix<f64>) -> (Vec<u32>, Vec<f64>) {
     let (mut classes, mut tops) = (vec![0; scores.columns], vec![f64::NEG_INFINITY; scores.columns]);
     for (block, (classes, tops)) in classes.chunks_mut(BLOCK).zip(tops.chunks_mut(BLOCK)).enumerate() {
         for row in 0..scores.rows {

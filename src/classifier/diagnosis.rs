@@ -6,9 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::counts::{Counts, weighted_mean};
+use super::counts::DecisionCounts;
 use super::samples::{Labels, Samples};
 use super::{Classification, Data, Task};
+use crate::curves::mean::weighted_mean;
 
 /// A class counts as misplaced if another gets this many times more of its samples than it does.
 const LEAD: f64 = 3.0;
@@ -55,7 +56,7 @@ pub struct Diagnosis {
 
 impl Classification<'_> {
     /// `drawn` holds [`Self::samples_to_draw`] positions of samples, drawn at random.
-    pub fn diagnosis(self, counts: &Counts, drawn: &[usize]) -> Diagnosis {
+    pub fn diagnosis(self, counts: &DecisionCounts, drawn: &[usize]) -> Diagnosis {
         let multi_label = self.task() == Task::MultiLabel;
         let (mixup, moves) = self.mixup(counts, drawn).unzip();
         Diagnosis {
@@ -68,7 +69,7 @@ impl Classification<'_> {
         }
     }
 
-    fn mixup(self, counts: &Counts, drawn: &[usize]) -> Option<(Mixup, Moves)> {
+    fn mixup(self, counts: &DecisionCounts, drawn: &[usize]) -> Option<(Mixup, Moves)> {
         if let Some(mixup) = self.lone_row_mixup(counts) {
             return Some((mixup, Moves::new()));
         }
@@ -116,7 +117,7 @@ impl Classification<'_> {
         }
     }
 
-    /// Bins show it only if every sample has the same class.
+    /// Bins keep no sample whole, so they show this only if every sample has the same class.
     fn has_one_class_each(self) -> bool {
         match self.data {
             Data::Exact(samples) => samples.truth.positions().is_some(),
@@ -128,7 +129,7 @@ impl Classification<'_> {
     }
 
     /// The confidence in the winning one of two classes is never under a half, whichever class wins.
-    fn lone_row_mixup(self, counts: &Counts) -> Option<Mixup> {
+    fn lone_row_mixup(self, counts: &DecisionCounts) -> Option<Mixup> {
         let positive = self.positive.filter(|_| self.rows() == 1)?;
         let (low, high) = self.score_range();
         let scale = if high > 1.0 { 100.0 } else { 1.0 };
@@ -157,7 +158,7 @@ impl Classification<'_> {
     }
 
     /// The classes that are mostly predicted as another, where that forms a cycle or a chain.
-    fn moved_classes(self, counts: &Counts) -> Moves {
+    fn moved_classes(self, counts: &DecisionCounts) -> Moves {
         let each_class = || counts.classes.iter().map(|class| class.tp).zip(counts.truths.iter().copied());
         let suspect: Vec<bool> =
             each_class().map(|(tp, truths)| tp * LEAD < truths - tp + 1e-9 * truths).collect();
@@ -168,7 +169,7 @@ impl Classification<'_> {
         let (mut truths, mut right) = (vec![0.0; self.classes], vec![0.0; self.classes]);
         // The first of the largest cells in each row, and in each column.
         let (mut in_row, mut in_column) =
-            (vec![Cell::default(); self.classes], vec![Cell::default(); self.classes]);
+            (vec![FilledCell::default(); self.classes], vec![FilledCell::default(); self.classes]);
         for &cell in &cells {
             truths[cell.truth] += cell.size;
             right[cell.truth] += if cell.truth == cell.predicted { cell.size } else { 0.0 };
@@ -177,7 +178,7 @@ impl Classification<'_> {
             }
         }
         // A link joins a class to its commonest prediction, if no other suspect is predicted so more often.
-        let is_link = |cell: &&Cell| {
+        let is_link = |cell: &&FilledCell| {
             cell.size > 0.0
                 && in_column[cell.predicted] == **cell
                 && cell.size >= LEAD * right[cell.truth]
@@ -218,7 +219,7 @@ impl Classification<'_> {
 
     /// The cells of the confusion matrix that hold samples, in the chosen rows and in order. Evidence comes
     /// from the number of samples, so any weight above 0 counts as 1.
-    fn filled_cells(self, chosen: &[bool]) -> Vec<Cell> {
+    fn filled_cells(self, chosen: &[bool]) -> Vec<FilledCell> {
         let binned = matches!(self.data, Data::Binned(_));
         let mut sizes = FxHashMap::<(u32, u32), f64>::default();
         self.for_each_pair(|truth, predicted, weight| {
@@ -227,16 +228,19 @@ impl Classification<'_> {
                     if binned { weight } else { 1.0 };
             }
         });
-        let cell =
-            |((truth, predicted), size)| Cell { truth: truth as usize, predicted: predicted as usize, size };
-        let mut cells: Vec<Cell> = sizes.into_iter().map(cell).collect();
+        let cell = |((truth, predicted), size)| FilledCell {
+            truth: truth as usize,
+            predicted: predicted as usize,
+            size,
+        };
+        let mut cells: Vec<FilledCell> = sizes.into_iter().map(cell).collect();
         cells.sort_unstable_by_key(|cell| (cell.truth, cell.predicted));
         cells
     }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Cell {
+struct FilledCell {
     truth: usize,
     predicted: usize,
     size: f64,

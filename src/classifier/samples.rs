@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 /// A row for each class and a column for each sample, row after row.
 #[derive(Clone, Copy, Default)]
-pub struct Matrix<'a, T> {
+pub struct ClassMatrix<'a, T> {
     pub values: &'a [T],
     pub rows: usize,
     pub columns: usize,
 }
 
-impl<'a, T> Matrix<'a, T> {
+impl<'a, T> ClassMatrix<'a, T> {
     pub fn row(&self, row: usize) -> &'a [T] {
         &self.values[row * self.columns..][..self.columns]
     }
@@ -22,7 +22,7 @@ pub enum Labels<'a> {
     /// The position of each sample's one class.
     Positions(&'a [u32]),
     /// 1 where a sample has a class, and otherwise 0.
-    Flags(Matrix<'a, u8>),
+    Flags(ClassMatrix<'a, u8>),
 }
 
 impl<'a> Labels<'a> {
@@ -63,9 +63,9 @@ impl<'a> Labels<'a> {
 
 /// One per sample, or None where every sample counts once.
 #[derive(Clone, Copy)]
-pub struct Weights<'a>(pub Option<&'a [f64]>);
+pub struct SampleWeights<'a>(pub Option<&'a [f64]>);
 
-impl Weights<'_> {
+impl SampleWeights<'_> {
     #[inline]
     pub fn of(self, sample: usize) -> f64 {
         self.0.map_or(1.0, |weights| weights[sample])
@@ -78,6 +78,6 @@ pub struct Samples<'a> {
     /// Of the same kind as `truth`.
     pub predicted: Option<Labels<'a>>,
     /// Finite. There are no rows if only labels were predicted.
-    pub scores: Matrix<'a, f64>,
-    pub weights: Weights<'a>,
+    pub scores: ClassMatrix<'a, f64>,
+    pub weights: SampleWeights<'a>,
 }

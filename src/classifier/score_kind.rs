@@ -1,10 +1,11 @@
 //! Tells what kind of numbers a classifier gave: probabilities, softmax, percentages or logits.
 
-use super::samples::{Labels, Matrix};
+use super::samples::{ClassMatrix, Labels};
 use super::{Classification, Data};
 use crate::curves::calibration::PROBABILITIES;
 
-/// The samples whose scores are added up at a time. Log-probabilities and percentages are told by the first.
+/// The scores of this many samples are added up at a time. One block is enough to tell logits from
+/// log-probabilities and percentages.
 const BLOCK: usize = 1000;
 
 pub struct ScoreKind {
@@ -21,8 +22,8 @@ pub fn are_probabilities((low, high): (f64, f64)) -> bool {
     low >= *PROBABILITIES.start() && high <= *PROBABILITIES.end()
 }
 
-/// Whether each sample's scores do, allowing for a table that was rounded to two decimals or more.
-pub fn sum_to_one(scores: Matrix<f64>) -> bool {
+/// Whether each sample's scores sum to 1, allowing for a table that was rounded to two decimals or more.
+pub fn sum_to_one(scores: ClassMatrix<f64>) -> bool {
     // Among many classes, the small scores round to 0, and each can take half of the last digit with it.
     let rounding_explains = |sample: usize, gap: f64| {
         [100.0, 1000.0, 10_000.0].into_iter().any(|scale: f64| {
@@ -54,13 +55,13 @@ fn range(scores: &[f64]) -> (f64, f64) {
     (lows.fold(f64::INFINITY, f64::min), highs.fold(f64::NEG_INFINITY, f64::max))
 }
 
-fn are_logarithms_or_percentages(scores: Matrix<f64>) -> bool {
+fn are_logarithms_or_percentages(scores: ClassMatrix<f64>) -> bool {
     let columns = scores.columns.min(BLOCK);
     let mut values: Vec<f64> =
         (0..scores.rows).flat_map(|row| &scores.row(row)[..columns]).copied().collect();
     let logarithms = range(&values).1 <= 0.0;
     values.iter_mut().for_each(|value| *value = if logarithms { value.exp() } else { *value / 100.0 });
-    sum_to_one(Matrix { values: &values, rows: scores.rows, columns })
+    sum_to_one(ClassMatrix { values: &values, rows: scores.rows, columns })
 }
 
 impl Classification<'_> {
@@ -69,7 +70,7 @@ impl Classification<'_> {
         let probabilities = are_probabilities((low, high));
         let rank_as_probabilities = || match self.data {
             Data::Exact(samples) => are_logarithms_or_percentages(samples.scores),
-            // Bins keep no sample whole, so scores that could be either are taken to be.
+            // Bins keep no sample whole, so scores in the range of either are taken for them.
             Data::Binned(_) => high <= 0.0 || (low >= 0.0 && high <= 100.0),
         };
         // Two columns that do not add up, such as similarities, have no reason to cross at a half.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::decisions::top_scores;
-use super::samples::Weights;
+use super::samples::SampleWeights;
 use super::{Classification, Data, GRAIN};
 use crate::base::error::Result;
 use crate::base::order::by_falling_score;
@@ -20,7 +20,7 @@ pub fn negatives(sweep: &Sweep) -> f64 {
 fn sweep<'a>(
     rows: &mut dyn Iterator<Item = (Cow<'a, [u8]>, &'a [f64])>,
     size: usize,
-    weights: Weights,
+    weights: SampleWeights,
     workers: Workers,
 ) -> Result<Sweep> {
     // A negative carries its weight negated, which keeps what is sorted at 16 bytes.
@@ -94,5 +94,6 @@ impl Classification<'_> {
 
 #[cfg(test)]
 pub fn unweighted(hits: &[u8], scores: &[f64]) -> Sweep {
-    sweep(&mut [(hits.into(), scores)].into_iter(), 0, Weights(None), Workers::new(Some(1), None)).unwrap()
+    sweep(&mut [(hits.into(), scores)].into_iter(), 0, SampleWeights(None), Workers::new(Some(1), None))
+        .unwrap()
 }

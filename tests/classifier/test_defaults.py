@@ -1,4 +1,4 @@
-"""What a classifier's scores are taken to mean when the caller says nothing, by every route."""
+"""What a classifier's scores are taken to mean when the caller says nothing, however they arrive."""
 
 import copy
 import math

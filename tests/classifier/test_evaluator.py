@@ -26,7 +26,7 @@ ANY_SCORE = (
 
 
 def in_shards(data, arrays, **options):
-    """Random batches, dealt to evaluators that are pickled and then merged in a random order."""
+    """Random batches, shared among evaluators that are pickled and then merged in a random order."""
     size = len(arrays["truth"])
     cuts = sorted(data.draw(st.lists(st.integers(0, size), max_size=4)))
     shards = [ClassifierEvaluator(**options) for _ in range(3)]

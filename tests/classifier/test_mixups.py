@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from boxscore import ClassifierEvaluator, InputError, evaluate_classifier
+from boxscore._reference import mixups as twin
 
 pytestmark = pytest.mark.filterwarnings("ignore::boxscore.BoxscoreWarning")
 
@@ -101,3 +104,41 @@ def test_scores_that_run_against_the_decisions_are_refused():
     truth, scores = model(2, 30, 1)
     with pytest.raises(InputError, match="the other class's"):
         evaluate_classifier(truth, scores=scores[:, 0], predicted=scores.argmax(axis=1))
+
+
+def assert_moves(result, moves):
+    """The warning counts the classes that moved, and names the first four."""
+    message = found(result).get("class-order", "0 classes")
+    assert message.startswith(f"{len(moves)} classes")
+    assert all(f"'{true}' as '{moves[true]}'" in message for true in sorted(moves)[:4])
+
+
+ORDERS = st.integers(2, 9).flatmap(lambda classes: st.permutations(range(classes)))
+SEEDS = st.integers(0, 2**32)
+
+
+@given(ORDERS, st.integers(1, 30), st.floats(0, 5), st.integers(0, 2), SEEDS)
+def test_moved_classes_are_the_twins(order, each, skill, absent, seed):
+    truth, scores = model(len(order), each, skill, seed)
+    kept = truth >= min(absent, len(order) - 1)
+    result = evaluate_classifier(
+        truth[kept], predicted=scores[kept][:, order].argmax(axis=1), classes=range(len(order))
+    )
+    assert_moves(result, twin.moved_classes(result.confusion().counts.tolist()))
+
+
+@given(ORDERS, st.integers(20, 80), st.floats(0, 3), SEEDS)
+def test_moved_flags_are_the_twins(order, size, skill, seed):
+    random = np.random.default_rng(seed)
+    truth = random.random((len(order), size)) < 0.4
+    scores = (random.random(truth.shape) + skill * truth).round(1)[order]
+    result = evaluate_classifier(truth.T, scores=scores.T, threshold=1)
+    assert_moves(result, twin.moved_flags(truth.tolist(), scores.tolist()))
+
+
+@given(st.integers(3, 20), st.floats(0, 4), st.booleans(), SEEDS)
+def test_top_confidence_is_the_twins(each, skill, decided, seed):
+    truth, scores = model(2, each, skill, seed)
+    top, predicted = scores.max(axis=1).tolist(), scores.argmax(axis=1).tolist() if decided else None
+    result = evaluate_classifier(truth, scores=top, predicted=predicted)
+    assert ("top-confidence" in found(result)) == twin.is_top_confidence(truth.tolist(), top, predicted)

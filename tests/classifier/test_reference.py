@@ -9,7 +9,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from boxscore import evaluate_classifier
 from boxscore._reference import classifier as reference
+from boxscore._reference import score_kind
 from classifier_problems import Problem, assert_close, problems
 
 pytestmark = pytest.mark.filterwarnings("ignore::boxscore.BoxscoreWarning")
@@ -24,7 +26,7 @@ def test_counts_and_rates(problem: Problem) -> None:
     result, labels = problem.result(), range(problem.classes)
     arguments = sets(problem.truth), sets(problem.predicted), problem.each_weight
     counts = [reference.counts(*arguments, label) for label in labels]
-    rates = [reference.rates(*own) for own in counts]
+    rates = [reference.rates(*outcomes) for outcomes in counts]
     columns = result.per_class()
     assert_close(np.transpose([columns[key] for key in ("tp", "fp", "fn")]), counts)
     assert_close(np.transpose([columns[key] for key in ("precision", "recall", "f1")]), rates)
@@ -99,3 +101,24 @@ def test_the_reported_operating_point_is_the_sweeps(problem: Problem) -> None:
     assert result.to_dict(confidence=0.25)["operating_point"] == pytest.approx(
         result.at(0.25).to_dict(), abs=1e-12
     )
+
+
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([1, 2, 2, 3, 40]),
+    st.sampled_from([lambda p: p, lambda p: 0.93 * p, lambda p: 100 * p, np.log, lambda p: np.log(p) + 2]),
+    st.sampled_from([1, 2, 3, 12]),
+)
+def test_the_kind_of_the_scores_decides(seed: int, columns: int, scale: Any, decimals: int) -> None:
+    random, classes = np.random.default_rng(seed), max(columns, 2)
+    truth = random.integers(0, classes, 4)
+    shares = random.dirichlet(np.full(classes, 0.5), 4) + 1e-9
+    scores = scale(shares[:, -columns:]).round(decimals)
+    rows, result = scores.tolist(), evaluate_classifier(truth, scores=scores, classes=range(classes))
+    predicted, confusion = score_kind.decisions(rows), result.to_dict()["confusion"]
+    expected = predicted and reference.confusion(truth.tolist(), predicted, [1] * 4, classes)
+    assert (confusion and confusion["counts"]) == expected
+    if columns > 1:
+        assert any(w.code == "raw-scores" for w in result.warnings) == score_kind.needs_softmax(rows)
+        task = evaluate_classifier(np.eye(classes)[truth], scores=scores).to_dict()["task"]
+        assert (task == "multi-class") == score_kind.one_hot_is_multi_class(rows)

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
 from boxscore import InputError
-from boxscore.compat import sklearn as ours
+from boxscore.compat import sklearn as drop_in
 from classifier_problems import assert_close, problems
 
 pytest.importorskip("sklearn", minversion="1.9", reason="earlier releases have other edge cases")
@@ -32,12 +32,12 @@ def outcome(function, arguments, options):
         warnings.simplefilter("always")
         value = function(*arguments, **options)
     # What filters match on: the category and the opening words.
-    said = {
+    issued = {
         (issubclass(each.category, UndefinedMetricWarning), str(each.message)[:24])
         for each in caught
         if issubclass(each.category, UserWarning)
     }
-    return value if isinstance(value, tuple) else (value,), said
+    return value if isinstance(value, tuple) else (value,), issued
 
 
 def assert_same(name, *arguments, **options):
@@ -45,17 +45,17 @@ def assert_same(name, *arguments, **options):
         expected, expected_warnings = outcome(getattr(metrics, name), arguments, options)
     except ValueError:
         with pytest.raises(InputError):
-            outcome(getattr(ours, name), arguments, options)
+            outcome(getattr(drop_in, name), arguments, options)
         return
-    found, found_warnings = outcome(getattr(ours, name), arguments, options)
+    found, found_warnings = outcome(getattr(drop_in, name), arguments, options)
     assert found_warnings == expected_warnings
-    for own, theirs in zip(found, expected, strict=True):
-        if isinstance(theirs, np.ndarray):
-            assert own.dtype == theirs.dtype
+    for part, expected_part in zip(found, expected, strict=True):
+        if isinstance(expected_part, np.ndarray):
+            assert part.dtype == expected_part.dtype
         else:
-            assert own is None if theirs is None else type(own) is float
-        if theirs is not None:
-            assert_close(own, theirs)
+            assert part is None if expected_part is None else type(part) is float
+        if expected_part is not None:
+            assert_close(part, expected_part)
 
 
 @st.composite
@@ -70,12 +70,12 @@ def decisions(draw):
     return (*pair, problem.weights, draw(st.none() | st.lists(label, min_size=1, unique=True)), draw(label))
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", drop_in.__all__)
 def test_signature(name):
     def shape(function):
         return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
 
-    function = getattr(ours, name)
+    function = getattr(drop_in, name)
     assert shape(function) == shape(getattr(metrics, name))
     assert function.__name__ == name
     assert pickle.loads(pickle.dumps(function)) is function
@@ -201,12 +201,12 @@ def test_odd_arguments(name, arguments, options):
 
 def test_integer_scores_too_long_for_floats_stay_apart():
     scores = np.arange(4) + 2**60
-    assert ours.precision_recall_curve([0, 1, 0, 1], scores)[2].tolist() == scores.tolist()
+    assert drop_in.precision_recall_curve([0, 1, 0, 1], scores)[2].tolist() == scores.tolist()
 
 
 def test_a_warning_points_at_the_caller():
     with pytest.warns(UserWarning, match="Precision is ill-defined and being set to 0.0 due to no") as caught:
-        ours.precision_score([0, 1], [0, 0])
+        drop_in.precision_score([0, 1], [0, 0])
     assert caught[0].filename == __file__
 
 
@@ -233,4 +233,4 @@ def test_cross_validation(name, classes, options):
             LogisticRegression(), features, truth, scoring=scorer, cv=2, error_score="raise"
         )
 
-    assert_close(folds(ours), folds(metrics))
+    assert_close(folds(drop_in), folds(metrics))

@@ -90,8 +90,8 @@ def read_weights(value: object, what: str, samples: int) -> NDArray[np.float64]:
         )
     weights = weights.flatten()
     if weights.min() < 0:
-        place = np.argmax(weights < 0)
-        raise InputError(f"{what}[{place}] is {weights[place]}; a weight is 0 or more", "record", what)
+        first = np.argmax(weights < 0)
+        raise InputError(f"{what}[{first}] is {weights[first]}; a weight is 0 or more", "record", what)
     # AUC multiplies two sums of weights, which must neither overflow nor vanish.
     if not 1e-100 <= weights.max() <= 1e100:
         raise InputError(
@@ -101,7 +101,7 @@ def read_weights(value: object, what: str, samples: int) -> NDArray[np.float64]:
 
 
 def read_scores(value: object, samples: int) -> NDArray[np.float64]:
-    """As a `[column, sample]` view."""
+    """The scores as a `[column, sample]` view."""
     scores = finite(value, "scores")
     if scores.ndim not in (1, 2) or len(scores) != samples or scores.size == 0:
         raise InputError(

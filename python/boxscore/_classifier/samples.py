@@ -47,7 +47,7 @@ class Samples:
         )
 
     @cached_property
-    def counts(self) -> _core.ClassCounts:
+    def counts(self) -> _core.DecisionCounts:
         return self.engine.counts()
 
     @cached_property

@@ -112,7 +112,7 @@ def precision_recall_fscore_support(
         if average == "samples"
         else None
     )
-    precision, recall, f_score = (_core.weighted_mean(values, weights) for values in columns)
+    precision, recall, f_score = (_core.mean(values, weights) for values in columns)
     return precision, recall, f_score, None
 
 
@@ -187,7 +187,7 @@ class _SingleLabel:
         truth, predicted = self.positions(chosen)
         return _core.Classification(truth, classes=len(chosen) + 1, predicted=predicted, weights=self.weights)
 
-    def counts(self) -> _core.ClassCounts:
+    def counts(self) -> _core.DecisionCounts:
         return self.engine(self.labels).counts()
 
     def rows(self, chosen: Sequence[Any] | None) -> list[int] | slice:
@@ -204,7 +204,7 @@ class _MultiLabel:
     predicted: NDArray[np.uint8]
     weights: _Floats | None
 
-    def counts(self) -> _core.ClassCounts:
+    def counts(self) -> _core.DecisionCounts:
         return _core.Classification(
             self.truth, classes=len(self.truth), predicted=self.predicted, weights=self.weights
         ).counts()
@@ -227,7 +227,7 @@ class _MultiLabel:
         return list(map(int, chosen))
 
 
-def _cells(counts: _core.ClassCounts) -> _Floats:
+def _cells(counts: _core.DecisionCounts) -> _Floats:
     """A row of tp, fp and fn for each class."""
     return np.column_stack([counts.column(key) for key in ("tp", "fp", "fn")]).astype(np.float64, copy=False)
 
