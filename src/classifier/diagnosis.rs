@@ -208,7 +208,7 @@ impl Classification<'_> {
             .filter(|(path, cycle)| convincing(path, if *cycle { 4.5 } else { 9.0 })))
         .flat_map(|(path, _)| path)
         .collect();
-        // A weak model's shuffled classes show only here and there, but explain far more than the given order.
+        // A weak model's shuffled classes show only in places, but explain far more than the given order.
         let strong: Vec<usize> = links.keys().copied().filter(|&class| evidence(class) > 0.0).collect();
         let gain = moved(&strong) / self.size() as f64;
         if gain > LEAD * counts.accuracy() && strong.len() > 2 && convincing(&strong, 9.0) {

@@ -122,8 +122,9 @@ impl RepeatedSamples {
                     ),
                 )),
                 None => refuse!(
-                    Repeated at path.display(), "{}: from line {} on, the table repeats its first {again} rows, so they would be scored \
-                     twice, as when a table is appended to itself; keep one copy",
+                    Repeated at path.display(),
+                    "{}: from line {} on, the table repeats its first {again} rows, so they would be \
+                     scored twice, as when a table is appended to itself; keep one copy",
                     path.display(),
                     row.line()
                 ),

@@ -68,7 +68,7 @@ pub fn read(
     weights: Option<&String>,
     workers: Workers,
 ) -> Result<SampleTable> {
-    let labels = [truth, predicted].concat();
+    let (labels, place) = ([truth, predicted].concat(), path.display());
     let names: Vec<&str> = labels.iter().chain(scores).chain(weights).map(String::as_str).collect();
     let normal: FxHashSet<String> = names.iter().map(|name| normalize(name)).collect();
     let is_header = |cells: &[String]| {
@@ -78,7 +78,8 @@ pub fn read(
         Table::open(path, &format!("the columns {}", excerpt(&names.join(", "))), is_header, workers)?;
     let columns = names.iter().map(|name| table.column(&[name])).collect::<Result<Vec<_>>>()?;
     if let Some(again) = (0..columns.len()).find(|&at| columns[..at].contains(&columns[at])) {
-        refuse!(Argument at path.display(), "{}: the column {:?} is asked for twice; name each once", path.display(), names[again]);
+        let name = names[again];
+        refuse!(Argument at place, "{place}: the column {name:?} is asked for twice; name each once");
     }
     let (label_columns, rest) = columns.split_at(labels.len());
     let (score_columns, weight_column) = rest.split_at(scores.len());
@@ -120,7 +121,7 @@ pub fn read(
         Ok(())
     })?;
     if samples.labels.iter().all(|labels| labels.rows.is_empty()) {
-        refuse!(Format at path.display(), "{} has a header and no rows; add one row per sample", path.display());
+        refuse!(Format at place, "{place} has a header and no rows; add one row per sample");
     }
     repeats.check(path, &table, workers)?;
     Ok(samples)
