@@ -21,7 +21,8 @@ fn read(bytes: &[u8], roles: &str, side: Side, drop: bool) -> Result<Boxes> {
         columns: roles.split_terminator(',').map(role).collect(),
         box_format: Some(BoxFormat::Xywh),
         drop_invalid: drop,
-        ..ReadOptions::new(side)
+        side,
+..Default::default()
     };
     let dataset = table::read_csv(Text::read(String::new(), bytes, serial())?, &options, serial())?;
     Ok(rows(&dataset).into_iter().map(|row| (row.2, row.3)).collect())

@@ -75,10 +75,7 @@ SPLIT_SPELLINGS: list[list[str]]
 
 @final
 class Dataset:
-    source: str
     images: int
-    classes: int
-    boxes: int
 
 def read_arrays(
     name: str,

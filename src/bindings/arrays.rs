@@ -5,24 +5,11 @@ use pyo3::prelude::*;
 
 use super::run;
 use super::sweep::Sweep;
-use crate::base::error::Result;
 use crate::curves::average_precision::of_samples;
 use crate::curves::sweep;
-use crate::dataset::{Checks, Keep, Row, Side};
 use crate::geometry::iou_matrix;
 use crate::matching::match_matrix;
-use crate::refuse;
-
-fn checked<'a>(name: &str, boxes: &'a [f64], checks: Checks) -> Result<&'a [[f64; 4]]> {
-    let boxes = boxes.as_chunks().0;
-    for (index, &coordinates) in boxes.iter().enumerate() {
-        let row = Row { coordinates, value: 0.0, class: 0, flags: 0 };
-        if !checks.accepts(&row) {
-            refuse!(Record at name, "{name}, row {index}: {}", checks.fault(&row, "the box"));
-        }
-    }
-    Ok(boxes)
-}
+use crate::read::arrays::checked_boxes;
 
 #[pyfunction]
 fn box_iou(
@@ -33,10 +20,15 @@ fn box_iou(
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
     let (a, b, out) = (a.as_slice()?, b.as_slice()?, out.as_slice_mut()?);
-    let (box_format, geometry) = (box_format.parse()?, Default::default());
-    let checks = Checks { side: Side::Truth, box_format, drop_invalid: false, geometry, keep: Keep::All };
+    let box_format = box_format.parse()?;
     run(py, None, |workers| {
-        iou_matrix(checked("a", a, checks)?, checked("b", b, checks)?, checks.box_format, out, workers)
+        iou_matrix(
+            checked_boxes("a", a, box_format)?,
+            checked_boxes("b", b, box_format)?,
+            box_format,
+            out,
+            workers,
+        )
     })
 }
 

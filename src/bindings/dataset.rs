@@ -30,23 +30,12 @@ impl Dataset {
     }
 
     #[getter]
-    fn source(&self) -> &str {
-        &self.0.source
-    }
-
-    #[getter]
     fn images(&self) -> usize {
         self.0.images.len()
     }
 
-    #[getter]
-    fn classes(&self) -> usize {
-        self.0.classes.len()
-    }
-
-    #[getter]
-    fn boxes(&self) -> usize {
-        self.0.boxes()
+    fn __str__(&self) -> String {
+        format!("{} images, {} classes, {} boxes", self.images(), self.0.classes.len(), self.0.boxes())
     }
 }
 

@@ -11,7 +11,7 @@ use super::run;
 use crate::base::error::Error;
 use crate::dataset::{Builder, Checks, Dataset, Side};
 use crate::geometry::Fault;
-use crate::read::coco::record::{self, CATEGORY_KEYS, GEOMETRY_KEYS, IMAGE_KEYS, Record, Sink, Values};
+use crate::read::coco::record::{self, CATEGORY_KEYS, GEOMETRY_KEYS, IMAGE_KEYS, JsonFields, Record, Sink};
 use crate::read::coco::{self, Document};
 use crate::read::repeats::check_records;
 
@@ -55,7 +55,7 @@ fn json(value: &Bound<PyAny>, depth: u8) -> PyResult<JsonValue<'static>> {
 fn each_record<const N: usize>(
     list: &Bound<PyAny>,
     keys: [Option<&str>; N],
-    mut visit: impl FnMut(usize, &Values<N>) -> PyResult<()>,
+    mut visit: impl FnMut(usize, &JsonFields<N>) -> PyResult<()>,
 ) -> PyResult<()> {
     let keys: Vec<_> = keys
         .into_iter()
@@ -83,7 +83,7 @@ fn listed<T, const N: usize>(
     list: &Bound<PyAny>,
     place: &str,
     keys: [&str; N],
-    convert: impl Fn(&Values<N>) -> Fault<T>,
+    convert: impl Fn(&JsonFields<N>) -> Fault<T>,
 ) -> PyResult<Vec<T>> {
     let mut items = Vec::new();
     each_record(list, keys.map(Some), |number, values| {
@@ -101,7 +101,7 @@ pub fn read(name: &str, data: &Bound<PyAny>, checks: Checks, named: bool) -> PyR
             .pop()
             .unwrap_or(checks);
         // Looking for names in every record would slow down the many lists that have none.
-        let has_names = |values: &Values<2>| Ok(values.iter().any(|value| *value != JsonValue::Null));
+        let has_names = |values: &JsonFields<2>| Ok(values.iter().any(|value| *value != JsonValue::Null));
         let named = named && listed(&first, "", ["file_name", "category_name"], has_names)?.contains(&true);
         let mut sink = Sink::new(Builder::new(checks, coco::place(name, key), list.len()?), named);
         each_record(list, record::record_keys(checks, named), |_, values| {

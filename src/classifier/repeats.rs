@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use crate::base::error::{Result, excerpt};
 use crate::base::parallel::Workers;
-use crate::read::csv::{Column, Row, Table, normalize};
+use crate::read::csv::{CsvColumn, CsvRow, Table, normalize};
 use crate::refuse;
 
 /// Titles of a column that names each sample.
@@ -49,22 +49,22 @@ struct Hashes {
 }
 
 pub struct RepeatedSamples {
-    truth: Vec<Column>,
-    unread: Vec<Column>,
-    outputs: Vec<Column>,
+    truth: Vec<CsvColumn>,
+    unread: Vec<CsvColumn>,
+    outputs: Vec<CsvColumn>,
     scored: bool,
     /// The column of ids, and whether it names each sample.
-    id: Option<(Column, bool)>,
+    id: Option<(CsvColumn, bool)>,
     rows: Vec<Hashes>,
     ids: Vec<u64>,
 }
 
 impl RepeatedSamples {
     /// `outputs` are the other columns that are read, and `scored` is whether some are scores.
-    pub fn new(table: &Table, truth: &[Column], outputs: &[Column], scored: bool) -> Self {
+    pub fn new(table: &Table, truth: &[CsvColumn], outputs: &[CsvColumn], scored: bool) -> Self {
         let read: FxHashSet<usize> = truth.iter().chain(outputs).map(|column| column.0).collect();
-        let mut unread: Vec<Column> =
-            (0..table.header().len()).filter(|at| !read.contains(at)).map(Column).collect();
+        let mut unread: Vec<CsvColumn> =
+            (0..table.header().len()).filter(|at| !read.contains(at)).map(CsvColumn).collect();
         let titled =
             |title: &&str| unread.iter().copied().find(|&column| normalize(table.title(column)) == *title);
         let id = (SAMPLE_IDS.iter().find_map(titled).map(|column| (column, true)))
@@ -84,13 +84,13 @@ impl RepeatedSamples {
         }
     }
 
-    pub fn push(&mut self, row: &Row) {
+    pub fn push(&mut self, row: &CsvRow) {
         let mut hasher = FxHasher::default();
         let mut with = |cells: &mut dyn Iterator<Item = &str>| {
             cells.for_each(|cell| cell.hash(&mut hasher));
             hasher.finish()
         };
-        let text = |&column: &Column| row.text(column);
+        let text = |&column: &CsvColumn| row.text(column);
         let id = self.id.map(|(column, _)| row.text(column));
         let id_hash = with(&mut id.into_iter());
         let unread = with(&mut self.unread.iter().map(text).filter(|cell| !is_fraction(cell)));

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::repeats::RepeatedSamples;
 use crate::base::error::{Result, excerpt};
 use crate::base::parallel::Workers;
-use crate::read::csv::{Column, Row, Table, normalize};
+use crate::read::csv::{CsvColumn, CsvRow, Table, normalize};
 use crate::refuse;
 
 /// What pandas and spreadsheets write where there is no value.
@@ -32,7 +32,7 @@ pub struct LabelColumn {
 }
 
 impl LabelColumn {
-    fn push(&mut self, row: &Row, column: Column) -> Result<()> {
+    fn push(&mut self, row: &CsvRow, column: CsvColumn) -> Result<()> {
         let text = row.text(column);
         if let Some(&position) = self.positions.get(text) {
             self.rows.push(position);
@@ -92,8 +92,8 @@ pub fn read(
     let (truth_columns, outputs) = columns.split_at(truth.len());
     let mut repeats = RepeatedSamples::new(&table, truth_columns, outputs, !scores.is_empty());
     let titles: Vec<String> = table.header().iter().map(|title| normalize(title)).collect();
-    let holds_titles = |row: &Row| {
-        let mut cells = (0..titles.len()).map(|at| normalize(row.text(Column(at))));
+    let holds_titles = |row: &CsvRow| {
+        let mut cells = (0..titles.len()).map(|at| normalize(row.text(CsvColumn(at))));
         let mut seen = FxHashSet::default();
         cells.all(|cell| titles.contains(&cell) && seen.insert(cell))
     };

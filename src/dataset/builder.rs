@@ -27,8 +27,9 @@ pub struct Checks {
 }
 
 /// Which of the good rows a reader keeps. It checks them all.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Keep {
+    #[default]
     All,
     /// Enough to show every image, and whether the boxes are in pixels.
     Outline,

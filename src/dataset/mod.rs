@@ -17,8 +17,9 @@ use crate::refuse;
 
 pub const MAX_CLASSES: usize = 100_000;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Side {
+    #[default]
     Truth,
     Predictions,
 }

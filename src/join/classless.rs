@@ -4,7 +4,7 @@ use super::Options;
 use crate::base::error::Result;
 use crate::base::id::Id;
 use crate::dataset::Dataset;
-use crate::read::table::header::class_cure;
+use crate::read::table::header::class_advice;
 use crate::refuse;
 
 /// The titles of the columns that might hold the class, if a side's boxes have none.
@@ -21,7 +21,7 @@ pub(super) fn shares_one_class(truth: &Dataset, predictions: &Dataset, options: 
             "neither {} nor {} has a column named label or class; {}, and do the same for the predictions",
             truth.source,
             predictions.source,
-            class_cure(titles, truth.side)
+            class_advice(titles, truth.side)
         ),
         (Some(_), Some(_)) => return Ok(false),
         (Some(titles), None) => (truth, titles, predictions),
@@ -37,7 +37,7 @@ pub(super) fn shares_one_class(truth: &Dataset, predictions: &Dataset, options: 
             side.source,
             other.source,
             first.label.quoted(),
-            class_cure(titles, side.side)
+            class_advice(titles, side.side)
         );
     }
     Ok(true)

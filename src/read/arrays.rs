@@ -49,13 +49,13 @@ pub struct Arrays<'a> {
 }
 
 /// What all of one input's batches share.
-struct Rules<'a> {
+struct ArrayRules<'a> {
     source: &'a str,
     checks: Checks,
     header: Header,
 }
 
-impl<'a> Rules<'a> {
+impl<'a> ArrayRules<'a> {
     fn new(source: &'a str, options: &ReadOptions) -> Self {
         let checks = options.checks(options.default_box_format.unwrap_or(BoxFormat::Xywh));
         let truth = checks.side == Side::Truth;
@@ -130,8 +130,20 @@ impl<'a> Rules<'a> {
     }
 }
 
+/// Boxes that are given on their own, four numbers each.
+pub fn checked_boxes<'a>(name: &str, numbers: &'a [f64], format: BoxFormat) -> Result<&'a [[f64; 4]]> {
+    let (boxes, checks) = (numbers.as_chunks().0, ReadOptions::default().checks(format));
+    let rows = boxes.iter().map(|&coordinates| Row { coordinates, value: 0.0, class: 0, flags: 0 });
+    match (0..).zip(rows).find(|(_, row)| !checks.accepts(row)) {
+        Some((index, row)) => {
+            Err(Error::record(&format!("{name}, row"), index, &checks.fault(&row, "the box"), ""))
+        }
+        None => Ok(boxes),
+    }
+}
+
 pub fn read_flat(source: &str, arrays: &Arrays, options: &ReadOptions, workers: Workers) -> Result<Dataset> {
-    let rules = Rules::new(source, options);
+    let rules = ArrayRules::new(source, options);
     let rows_per_task = if arrays.shapes.is_some() { 1 << 12 } else { 1 << 16 };
     let builders = workers.map((0..arrays.rows).step_by(rows_per_task), |first| {
         let range = first..arrays.rows.min(first + rows_per_task);
@@ -145,7 +157,7 @@ pub fn read_flat(source: &str, arrays: &Arrays, options: &ReadOptions, workers: 
 
 /// Reads a list with an entry per image, one entry at a time.
 pub struct EntryReader<'a> {
-    rules: Rules<'a>,
+    rules: ArrayRules<'a>,
     origin: Origin,
     builder: Builder,
     rows: Vec<Row>,
@@ -170,7 +182,7 @@ impl<'a> EntryReader<'a> {
                 ids.len()
             );
         }
-        let rules = Rules::new(source, options);
+        let rules = ArrayRules::new(source, options);
         let mut builder = rules.builder(rows);
         if let Some((_, id)) = (0..).zip(&ids).find(|(position, id)| builder.images.id(id) != *position) {
             refuse!(
@@ -208,7 +220,7 @@ impl<'a> EntryReader<'a> {
     }
 
     pub fn finish(self, workers: Workers) -> Result<Dataset> {
-        let Rules { source, checks, .. } = self.rules;
+        let ArrayRules { source, checks, .. } = self.rules;
         let listing = Listing { images: self.images, complete: true, classes: Vec::new() };
         let mut dataset =
             Dataset::assemble(source, checks, self.origin, listing, vec![self.builder], workers)?;

@@ -14,60 +14,31 @@ const BOXES: [(BoxFormat, [&str; 4]); 3] = [
 ];
 
 /// Each role, and other names that people give it, the likeliest first.
-const ROLES: [(&str, &[&str]); 20] = [
+const ROLES: [(&str, &str); 20] = [
     (
         "image",
-        &[
-            "imageid",
-            "imageids",
-            "imgid",
-            "imagename",
-            "imagepath",
-            "imagefile",
-            "img",
-            "imgname",
-            "imgpath",
-            "filename",
-            "filepath",
-            "file",
-            "path",
-            "frame",
-        ],
+        "imageid imageids imgid imagename imagepath imagefile img imgname imgpath filename filepath \
+         file path frame",
     ),
-    (
-        "label",
-        &[
-            "labels",
-            "labelid",
-            "class",
-            "classid",
-            "cls",
-            "categoryid",
-            "labelname",
-            "classname",
-            "category",
-            "categoryname",
-            "name",
-        ],
-    ),
-    ("score", &["scores", "confidence", "conf", "confidencescore", "probability", "prob"]),
-    ("x1", &["xmin", "minx", "left", "xtl", "bboxleft"]),
-    ("y1", &["ymin", "miny", "top", "ytl", "bboxtop"]),
-    ("x2", &["xmax", "maxx", "right", "xbr"]),
-    ("y2", &["ymax", "maxy", "bottom", "ybr"]),
-    ("cx", &["xcenter", "xcentre", "centerx", "centrex", "xc"]),
-    ("cy", &["ycenter", "ycentre", "centery", "centrey", "yc"]),
-    ("x", &["bboxx"]),
-    ("y", &["bboxy"]),
-    ("w", &["bboxw", "bboxwidth", "boxwidth", "width"]),
-    ("h", &["bboxh", "bboxheight", "boxheight", "height"]),
-    ("box", &["bbox", "boxes"]),
-    ("image_width", &["imagewidth", "imgwidth", "imgw"]),
-    ("image_height", &["imageheight", "imgheight", "imgh"]),
-    ("area", &[]),
-    ("iscrowd", &[]),
-    ("difficult", &[]),
-    ("split", &["datasplit", "datasetsplit", "subset", "imageset", "set"]),
+    ("label", "labels labelid class classid cls categoryid labelname classname category categoryname name"),
+    ("score", "scores confidence conf confidencescore probability prob"),
+    ("x1", "xmin minx left xtl bboxleft"),
+    ("y1", "ymin miny top ytl bboxtop"),
+    ("x2", "xmax maxx right xbr"),
+    ("y2", "ymax maxy bottom ybr"),
+    ("cx", "xcenter xcentre centerx centrex xc"),
+    ("cy", "ycenter ycentre centery centrey yc"),
+    ("x", "bboxx"),
+    ("y", "bboxy"),
+    ("w", "bboxw bboxwidth boxwidth width"),
+    ("h", "bboxh bboxheight boxheight height"),
+    ("box", "bbox boxes"),
+    ("image_width", "imagewidth imgwidth imgw"),
+    ("image_height", "imageheight imgheight imgh"),
+    ("area", ""),
+    ("iscrowd", ""),
+    ("difficult", ""),
+    ("split", "datasplit datasetsplit subset imageset set"),
 ];
 
 /// A column's name without letter case, spaces or punctuation.
@@ -79,7 +50,7 @@ pub fn plain(name: &str) -> String {
 pub fn role(name: &str) -> Option<(&'static str, usize)> {
     let name = plain(name);
     ROLES.iter().find_map(|(role, others)| {
-        Some((*role, [role].into_iter().chain(*others).position(|known| *known == name)?))
+        Some((*role, [*role].into_iter().chain(others.split_whitespace()).position(|known| known == name)?))
     })
 }
 

@@ -13,7 +13,7 @@ use crate::protocol::DIFFICULT;
 use crate::refuse;
 
 pub(super) const MAX_LINE_BYTES: usize = 1 << 20;
-/// For a file that covers many images.
+/// The limit for a file that covers many images.
 const MAX_FILE_BYTES: u64 = 1 << 30;
 
 /// Hands `read` each line that has content, with its number and its fields. A line that starts with `#` is a

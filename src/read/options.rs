@@ -8,7 +8,7 @@ use crate::dataset::{Checks, Class, Dataset, Image, Keep, Side};
 use crate::geometry::{BoxFormat, Geometry};
 
 /// `_io/options.py` has the same fields.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct ReadOptions {
     pub side: Side,
     pub geometry: Geometry,
@@ -39,30 +39,6 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    /// The options of a caller who says nothing.
-    pub fn new(side: Side) -> Self {
-        Self {
-            side,
-            geometry: Geometry::default(),
-            drop_invalid: false,
-            keep: Keep::All,
-            threads: None,
-            box_format: None,
-            default_box_format: None,
-            normalized: None,
-            columns: Vec::new(),
-            split: None,
-            may_be_split: false,
-            image_ids: None,
-            partial: false,
-            keypoint_shape: None,
-            names: Vec::new(),
-            image_sizes: Vec::new(),
-            class_offset: None,
-            class_map: None,
-        }
-    }
-
     /// The checks for a format that can hold shapes, and whose boxes are usually `box_format`.
     pub fn checks(&self, box_format: BoxFormat) -> Checks {
         let Self { side, geometry, drop_invalid, keep, .. } = *self;

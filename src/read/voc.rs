@@ -45,7 +45,8 @@ pub fn file(
         annotation.or_else(|fault| refuse!(Format at path.display(), "{}: {fault}", path.display()))?;
     builder.enter(format!("{}, object", path.display()));
     // Some tools mark an image with no objects by one empty <object>.
-    for (record, object) in (1..).zip(&annotation.objects).filter(|(_, object)| **object != Object::default())
+    for (record, object) in
+        (1..).zip(&annotation.objects).filter(|(_, object)| **object != VocObject::default())
     {
         match object.row(builder) {
             Ok(row) => builder.push(record, image, row),
@@ -66,13 +67,13 @@ fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
 }
 
 #[derive(Default, PartialEq)]
-struct Object {
+struct VocObject {
     name: String,
     difficult: String,
     corners: [Option<String>; 4],
 }
 
-impl Object {
+impl VocObject {
     fn row(&self, builder: &mut Builder) -> Fault<Row> {
         let [a, b, c, d] = [0, 1, 2, 3].map(|i| match &self.corners[i] {
             Some(text) => number(CORNERS[i], text),
@@ -93,7 +94,7 @@ impl Object {
 #[derive(Default)]
 struct Annotation {
     size: [String; 2],
-    objects: Vec<Object>,
+    objects: Vec<VocObject>,
 }
 
 impl Annotation {
@@ -155,7 +156,7 @@ impl Annotation {
             [root] if root != "annotation" => {
                 return Err(format!("its root is <{}>, where VOC has <annotation>", excerpt(root)));
             }
-            [_, tag] if tag == "object" => self.objects.push(Object::default()),
+            [_, tag] if tag == "object" => self.objects.push(VocObject::default()),
             [_, group, .., tag] if group != "object" && tag == "object" => {
                 return Err(format!(
                     "its objects lie inside <{}>; move them up to <annotation>",

@@ -1,5 +1,7 @@
 """Arrays as `evaluate` takes them: every dtype, layout and container, and what is refused."""
 
+import types
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,6 +119,21 @@ def changed(columns, key, index, value):
 def test_bad_input(truth, predictions, message):
     with pytest.raises(boxscore.InputError, match=message):
         summary(truth, predictions)
+
+
+def test_a_stated_box_format_wins_and_may_not_be_mixed():
+    class Stated(np.ndarray):
+        """As torchvision's BoundingBoxes."""
+
+        canvas_size, format = (99, 99), types.SimpleNamespace(name="XYWH")
+
+    plain = {"boxes": np.array([[10.0, 10, 30, 30]]), "labels": [0], "scores": [0.5]}
+    stated = plain | {"boxes": np.array([[10.0, 10, 20, 20]]).view(Stated)}
+    empty = {"boxes": np.empty((0, 4))}
+    assert summary([empty, stated], [empty, plain])["metrics"]["map"] == pytest.approx(1)
+    for mixed in ([plain, stated], [stated, plain]):
+        with pytest.raises(boxscore.InputError, match="mixes the box formats"):
+            summary(mixed, [plain, plain])
 
 
 def test_box_format_is_never_guessed():

@@ -127,9 +127,9 @@ def test_breakages(message):
     with pytest.raises(boxscore.InputError) as error:
         evaluate(*changed(BREAKAGES[message]))
     assert message in str(error.value)
-    said = refusal("t.json", "p.json")
-    assert message in said
-    assert ".json" in said
+    refused = refusal("t.json", "p.json")
+    assert message in refused
+    assert ".json" in refused
 
 
 SAVINGS = {

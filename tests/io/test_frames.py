@@ -121,7 +121,9 @@ def test_a_batch_cannot_show_that_a_column_names_classes():
     truth, predictions = TRUTH.assign(name=FILES), PREDICTIONS.assign(name=FILES)
     truth.loc[2, "label"] = 1
     for image in (3, 9, 2, 1):
-        evaluator.update(*(own[own.image_id == image] for own in (truth, predictions)), image_ids=[image])
+        evaluator.update(
+            *(frame[frame.image_id == image] for frame in (truth, predictions)), image_ids=[image]
+        )
     assert (
         evaluator.compute().to_dict()["per_class"]
         == boxscore.evaluate(truth, predictions).to_dict()["per_class"]

@@ -191,9 +191,9 @@ FAULTS = {
 
 @pytest.mark.parametrize("message", FAULTS)
 def test_faults(message):
-    said = refusal(write("t.json", coco_truth()), write("p.csv", FAULTS[message]))
-    assert "p.csv" in said
-    assert message in said
+    refused = refusal(write("t.json", coco_truth()), write("p.csv", FAULTS[message]))
+    assert "p.csv" in refused
+    assert message in refused
 
 
 def test_drop_leaves_out_bad_rows_but_never_guesses_a_number():

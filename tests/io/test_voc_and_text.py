@@ -35,7 +35,7 @@ def annotations(change=str, *, folder="xml", names=NAMES, encoding="utf-8"):
 
 def results(names=NAMES):
     for label, name in enumerate(names):
-        rows = [f"{i} {s} {x} {y} {x + w} {y + h}\n" for i, own, x, y, w, h, s in PREDICTIONS if own == label]
+        rows = [f"{i} {s} {x} {y} {x + w} {y + h}\n" for i, c, x, y, w, h, s in PREDICTIONS if c == label]
         write(f"results/comp4_det_test_{name}.txt", "".join(rows))
     return "results"
 
@@ -105,9 +105,9 @@ def test_declared_encodings(declared, encoding, name, padding):
     ],
 )
 def test_bad_xml(change, message):
-    said = refusal(annotations(change), results())
-    assert "a1.xml" in said
-    assert message in said
+    refused = refusal(annotations(change), results())
+    assert "a1.xml" in refused
+    assert message in refused
 
 
 def test_difficult_objects_do_not_count():

@@ -314,9 +314,9 @@ def test_pose_labels_are_read_as_their_boxes():
 )
 def test_bad_rows(side, row, message):
     per_image("labels", TRUTHS), per_image("found", PREDICTIONS), write(f"{side}/c3.txt", f"\r\n\n{row}")
-    said = refusal("labels", "found")
-    assert f"{Path(side, 'c3.txt')}, line 3: " in said
-    assert message in said
+    refused = refusal("labels", "found")
+    assert f"{Path(side, 'c3.txt')}, line 3: " in refused
+    assert message in refused
 
 
 def test_wrong_folders():

@@ -15,7 +15,7 @@ from .._io import frames
 from .._io.arrow import Layout, RowBatch, column
 from .._io.sides import open_tables
 from .._io.source import Source
-from .._io.tables import Frame, ParquetFile, Rows, Table
+from .._io.tables import BoxTable, Frame, ParquetFile, Rows
 
 # The most rows of Parquet that a task reads, unless one row group has more.
 _CHUNK = 1 << 21
@@ -88,7 +88,7 @@ def _side(source: Source, client: Any, threads: int) -> tuple[Source, list[Any]]
         # Each is read twice, and may be costly to compute.
         chunks = client.persist(chunks)
     else:
-        table: Table = source.data
+        table: BoxTable = source.data
         layout = table.parts[0][1]
         rows = min(_CHUNK, table.count() // (2 * threads))
         # Dask would take a dataclass argument apart, to look for tasks in it.

@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import _core
 from .._base.arguments import array, floats
-from .._base.boxes import believed_format, box_array
+from .._base.boxes import believed_format, box_array, stated_format
 from .._base.errors import InputError
 from .._base.labels import Label, as_id, id_list
 from .._protocol import GEOMETRIES
@@ -43,9 +43,11 @@ def read_columns(name: str, columns: Mapping[str, Any], options: ReadOptions) ->
 
 
 def _read(name: str, mappings: Sequence[Any], options: ReadOptions, *, flat: bool) -> _core.Dataset:
-    if (
-        believed := believed_format(mappings, options.default_box_format, name)
-    ) != options.default_box_format:
+    believed = options.default_box_format
+    # Boxes in a NumPy array settle the format, which spares a training loop a search of every entry.
+    first = mappings[0].get("boxes") if mappings and type(mappings[0]) is dict else None
+    if not (believed and type(first) is np.ndarray and first.size):
+        believed = believed_format(mappings, believed, name)
         options = options._replace(default_box_format=believed)
     converter = _Converter(name, mappings, options, flat)
     if believed is None and converter.reads_boxes and any(_has(entry, "boxes") for entry in mappings):
@@ -94,7 +96,10 @@ class _Converter:
         return shapes
 
     def _boxes(self, entry: Mapping[str, Any], place: str) -> NDArray[Any] | None:
-        what = f"{place}['boxes']"
+        what, format = f"{place}['boxes']", self.options.default_box_format
+        if stated_format(entry.get("boxes")) not in (None, format):
+            # This refuses the mixture, unless these boxes are empty.
+            believed_format(self.mappings, format, self.name)
         if not self.geometry.has_shapes:
             return _numbers(box_array(self._objects(entry, place), what), what)
         if not self.reads_boxes or entry.get("boxes") is None:

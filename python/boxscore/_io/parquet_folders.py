@@ -17,12 +17,12 @@ from .arrow import Layout, pyarrow, reading
 from .files import PARQUET_EXTENSIONS
 from .folders import table_format
 from .options import ReadOptions
-from .tables import ParquetFile, Table
+from .tables import BoxTable, ParquetFile
 
 
-def open_table(source: str, path: str, options: ReadOptions) -> Table:
+def open_table(source: str, path: str, options: ReadOptions) -> BoxTable:
     files = _parquet_files(source, path)
-    return Table(source, [(file, Layout.of(file.source, file.names(), options)) for file in files])
+    return BoxTable(source, [(file, Layout.of(file.source, file.names(), options)) for file in files])
 
 
 def _parquet_files(source: str, path: str) -> list[ParquetFile]:

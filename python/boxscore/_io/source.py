@@ -38,7 +38,7 @@ class Source:
     name: str
     # Its row in `FORMATS`.
     format: str
-    # A path, a `Table`, or the caller's object.
+    # A path, a `BoxTable`, or the caller's object.
     data: Any
     options: ReadOptions
     # A file's size and time when it was opened.
@@ -94,6 +94,7 @@ class _Opened:
         if not isinstance(value, str | os.PathLike) and not _is_frame(value):
             raise InputError(f"the path is a {type(value).__name__}; give a file, a folder or a dataframe")
         self._source = source = open_source(value, self._side, options)
+        self._name = source.name
         if now and source.format != "dask frame" and not (source.is_table and source.parts() > 1):
             source.read()
             if isinstance(source.data, str):
@@ -102,10 +103,8 @@ class _Opened:
                 source.name = printable(source.data)
 
     def __repr__(self) -> str:
-        for read in self._source.datasets.values():
-            counts = f"{read.images} images, {read.classes} classes, {read.boxes} boxes"
-            return f"{type(self).__name__}({read.source!r}: {counts})"
-        return f"{type(self).__name__}({self._source.name!r}: not read yet)"
+        content = next(iter(self._source.datasets.values()), "not read yet")
+        return f"{type(self).__name__}({self._name!r}: {content})"
 
 
 class Truth(_Opened):

@@ -111,7 +111,7 @@ def _may_hold(group: Any, image: str, keys: Keys) -> bool:
 
 
 @dataclass(frozen=True)
-class Table:
+class BoxTable:
     """One side's files or frames, each with the layout of its columns."""
 
     source: str
@@ -148,8 +148,8 @@ class Rows:
         return self.layout.titles
 
 
-def of_frame(source: str, frame: Any, options: ReadOptions) -> Table:
+def of_frame(source: str, frame: Any, options: ReadOptions) -> BoxTable:
     """`frame` is as `frames.opened` leaves it."""
     layout = Layout.of(source, list(map(str, frames.names(frame))), options)
     columns = frames.selected(source, frame, [(at, at) for at in layout.used])
-    return Table(source, [(Frame(source, columns), layout)])
+    return BoxTable(source, [(Frame(source, columns), layout)])

@@ -9,7 +9,7 @@ use jiter::{Jiter, JiterResult, JsonValue, Peek};
 
 use super::names::Names;
 use super::number;
-use super::record::{RECORD_KEYS, Sink, Values, record_keys};
+use super::record::{JsonFields, RECORD_KEYS, Sink, record_keys};
 use crate::base::id::Id;
 use crate::dataset::{Builder, Checks, Row, Side};
 use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE, UNBOXED};
@@ -42,7 +42,7 @@ struct Step {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Key<'a> {
+enum RawId<'a> {
     Int(i64),
     Text(&'a str),
 }
@@ -63,7 +63,7 @@ impl Layout {
         parser: &mut Jiter<'a>,
         checks: Checks,
         named: bool,
-    ) -> JiterResult<Option<Values<'a, RECORD_KEYS>>> {
+    ) -> JiterResult<Option<JsonFields<'a, RECORD_KEYS>>> {
         self.steps.clear();
         self.spans.clear();
         if parser.peek()? != Peek::Object {
@@ -100,7 +100,7 @@ impl Layout {
         Ok(Some(values))
     }
 
-    /// For a layout learnt from a bad record, which may lack a value.
+    /// A layout that was learnt from a bad record may lack a value, and must be forgotten.
     pub fn forget(&mut self) {
         self.steps.clear();
     }
@@ -185,13 +185,13 @@ impl Layout {
         }
         let image = match (image, self.last_image) {
             _ if !file.is_empty() => filed_image(image, file, sink.names.as_mut()?, builder)?,
-            (Key::Int(id), Some((last, number))) if id == last => number,
-            (Key::Int(id), _) => self.last_image.insert((id, builder.images.int(id))).1,
-            (Key::Text(id), _) => builder.images.text(id),
+            (RawId::Int(id), Some((last, number))) if id == last => number,
+            (RawId::Int(id), _) => self.last_image.insert((id, builder.images.int(id))).1,
+            (RawId::Text(id), _) => builder.images.text(id),
         };
         let class = match class {
-            Key::Int(label) => builder.classes.int(label),
-            Key::Text(label) => builder.classes.text(label),
+            RawId::Int(label) => builder.classes.int(label),
+            RawId::Text(label) => builder.classes.text(label),
         };
         if !name.is_empty() {
             sink.names.as_mut()?.json_class(class, name)?;
@@ -202,15 +202,15 @@ impl Layout {
 }
 
 #[inline(never)]
-fn filed_image(id: Key, file: &[u8], names: &mut Names, builder: &mut Builder) -> Option<u32> {
+fn filed_image(id: RawId, file: &[u8], names: &mut Names, builder: &mut Builder) -> Option<u32> {
     match id {
-        Key::Int(id) => names.same_image(file, |last| *last == Id::Int(id)),
-        Key::Text(id) => names.same_image(file, |last| last.text() == Some(id)),
+        RawId::Int(id) => names.same_image(file, |last| *last == Id::Int(id)),
+        RawId::Text(id) => names.same_image(file, |last| last.text() == Some(id)),
     }
     .or_else(|| {
         let id = match id {
-            Key::Int(id) => Id::Int(id),
-            Key::Text(id) => id.into(),
+            RawId::Int(id) => Id::Int(id),
+            RawId::Text(id) => id.into(),
         };
         names.json_image(id, file, builder)
     })
@@ -262,15 +262,15 @@ fn store<T>((value, length): (T, usize), store: impl FnOnce(T)) -> usize {
 }
 
 #[inline(always)]
-fn key(bytes: &[u8]) -> Option<(Key<'_>, usize)> {
+fn key(bytes: &[u8]) -> Option<(RawId<'_>, usize)> {
     if let Some(text) = bytes.strip_prefix(b"\"") {
         let length = text.iter().position(|&byte| byte == b'"' || byte == b'\\' || byte < b' ')?;
         return (text[length] == b'"')
-            .then_some((Key::Text(std::str::from_utf8(&text[..length]).ok()?), length + 2));
+            .then_some((RawId::Text(std::str::from_utf8(&text[..length]).ok()?), length + 2));
     }
     let (id, length) = number::integer(bytes)?;
     let spelled_as_float = bytes[length..].starts_with(b".0") && id.abs() < 1 << 53;
-    Some((Key::Int(id), length + 2 * usize::from(spelled_as_float)))
+    Some((RawId::Int(id), length + 2 * usize::from(spelled_as_float)))
 }
 
 #[inline]

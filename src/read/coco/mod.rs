@@ -15,10 +15,10 @@ use std::sync::Arc;
 
 use foreign::refuse_foreign;
 use jiter::{Jiter, JiterResult, JsonValue, Peek};
-use record::{CATEGORY_KEYS, GEOMETRY_KEYS, IMAGE_KEYS, Sink, Values};
+use record::{CATEGORY_KEYS, GEOMETRY_KEYS, IMAGE_KEYS, JsonFields, Sink};
 use shares::Framing;
 pub use window::Source;
-use window::{Failure, Outcome, Window};
+use window::{Attempt, Failure, Window};
 
 use crate::base::error::{Result, Warning};
 use crate::base::parallel::Workers;
@@ -162,8 +162,8 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// The same reading, with the geometry that the first record calls for. A record of another tool's own
-    /// is refused here, since dropping all such as bad would score 0.
+    /// The same reading, with the geometry that the first record calls for. Another tool's records
+    /// are refused here, since dropping them all as bad would score 0.
     fn for_records(&self, window: &mut Window) -> Result<Self> {
         // A copy of the parser leaves the window where it is. Bad text is reported when the record is read.
         let look = |parser: &mut Jiter| {
@@ -186,7 +186,7 @@ impl<'a> Reading<'a> {
         window: &mut Window,
         list: &str,
         keys: [&str; N],
-        convert: impl Fn(&Values<N>) -> Fault<T>,
+        convert: impl Fn(&JsonFields<N>) -> Fault<T>,
     ) -> Result<Vec<T>> {
         let mut items = Vec::new();
         let mut more = self.explain(open_array(window))?;
@@ -208,7 +208,7 @@ impl<'a> Reading<'a> {
         place(self.name, list)
     }
 
-    fn explain<T>(&self, outcome: Outcome<T>) -> Result<T> {
+    fn explain<T>(&self, outcome: Attempt<T>) -> Result<T> {
         outcome.or_else(|failure| {
             failure.explain(self.name, self.name, |_, fault| crate::refusal!(Record at self.name, "{fault}"))
         })
@@ -221,7 +221,7 @@ pub fn place(name: &str, list: &str) -> String {
 }
 
 /// Takes a `[`, and returns whether an item follows.
-fn open_array(window: &mut Window) -> Outcome<bool> {
+fn open_array(window: &mut Window) -> Attempt<bool> {
     window.advance(1);
     let empty = window.peek()? == Some(b']');
     window.advance(usize::from(empty));
@@ -229,7 +229,7 @@ fn open_array(window: &mut Window) -> Outcome<bool> {
 }
 
 /// The values of `keys` in the next value; all null if it is not an object.
-fn values<'a, const N: usize>(parser: &mut Jiter<'a>, keys: [&str; N]) -> JiterResult<Values<'a, N>> {
+fn values<'a, const N: usize>(parser: &mut Jiter<'a>, keys: [&str; N]) -> JiterResult<JsonFields<'a, N>> {
     let mut values = [const { JsonValue::Null }; N];
     if parser.peek()? != Peek::Object {
         return parser.next_skip().map(|()| values);

@@ -14,7 +14,7 @@ use crate::geometry::{Fault, Form, Geometry};
 use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE, UNBOXED};
 
 /// A record's values, in the order of its keys below. A missing value is null.
-pub type Values<'a, const N: usize> = [JsonValue<'a>; N];
+pub type JsonFields<'a, const N: usize> = [JsonValue<'a>; N];
 
 pub const IMAGE_KEYS: [&str; 6] =
     ["id", "file_name", "width", "height", "neg_category_ids", "not_exhaustive_category_ids"];
@@ -46,7 +46,7 @@ pub fn record_keys(checks: Checks, named: bool) -> [Option<&'static str>; RECORD
 }
 
 /// Records whose first has a shape and no box are read with their shapes, which give results their boxes.
-pub fn checks_for(first: &Values<{ GEOMETRY_KEYS.len() }>, checks: Checks) -> Checks {
+pub fn checks_for(first: &JsonFields<{ GEOMETRY_KEYS.len() }>, checks: Checks) -> Checks {
     if checks.geometry.has_shapes() {
         return checks;
     }
@@ -96,7 +96,7 @@ fn flag(key: &str, value: &JsonValue, flag: Flags) -> Fault<Flags> {
     }
 }
 
-pub fn image([image_id, file, width, height, absent, unfinished]: &Values<6>) -> Fault<Image> {
+pub fn image([image_id, file, width, height, absent, unfinished]: &JsonFields<6>) -> Fault<Image> {
     let labels = |value: &JsonValue| match value {
         JsonValue::Array(items) => items.iter().map(|item| id("", item).ok()).collect(),
         _ => None,
@@ -110,7 +110,7 @@ pub fn image([image_id, file, width, height, absent, unfinished]: &Values<6>) ->
     })
 }
 
-pub fn category([label, name, frequency]: &Values<3>) -> Fault<(Class, Option<Frequency>)> {
+pub fn category([label, name, frequency]: &JsonFields<3>) -> Fault<(Class, Option<Frequency>)> {
     let frequency = if let JsonValue::Str(text) = frequency { Frequency::spelled(text) } else { None };
     Ok((
         Class { label: id("id", label)?, name: id("name", name).ok().map(|name| name.to_string()) },
@@ -132,7 +132,7 @@ pub struct Record {
 
 impl Record {
     /// Any shape is left with `sink`, for when the record is added.
-    pub fn new(values: &Values<RECORD_KEYS>, sink: &mut Sink) -> Fault<Self> {
+    pub fn new(values: &JsonFields<RECORD_KEYS>, sink: &mut Sink) -> Fault<Self> {
         let [
             image,
             class,

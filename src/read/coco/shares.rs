@@ -8,7 +8,7 @@ use jiter::{Jiter, JsonValue};
 use super::Reading;
 use super::layout::Layout;
 use super::record::{Record, Sink};
-use super::window::{Failure, Outcome, Window};
+use super::window::{Attempt, Failure, Window};
 use crate::base::error::Result;
 use crate::dataset::Builder;
 
@@ -22,11 +22,11 @@ pub enum Framing {
     Lines,
 }
 
-struct Share {
+struct FileShare {
     start: u64,
     sink: Sink,
     /// Where the next record begins or, if the list closed, where it ended.
-    end: Outcome<(u64, bool)>,
+    end: Attempt<(u64, bool)>,
 }
 
 impl<'a> Reading<'a> {
@@ -82,7 +82,11 @@ impl<'a> Reading<'a> {
         Ok(sinks)
     }
 
-    fn accept(&self, Share { mut sink, end, .. }: Share, sinks: &mut Vec<Sink>) -> Result<(u64, bool)> {
+    fn accept(
+        &self,
+        FileShare { mut sink, end, .. }: FileShare,
+        sinks: &mut Vec<Sink>,
+    ) -> Result<(u64, bool)> {
         let before = sinks.iter().map(|sink| sink.records).sum();
         sink.builder.follows(before);
         let end = end.or_else(|failure| {
@@ -107,21 +111,21 @@ impl<'a> Reading<'a> {
     }
 
     /// Reads the records that begin before `limit`.
-    fn share(&self, window: &mut Window, framing: Framing, limit: u64, mut sink: Sink) -> Share {
+    fn share(&self, window: &mut Window, framing: Framing, limit: u64, mut sink: Sink) -> FileShare {
         let start = window.offset();
         let end = self.fill(window, framing, limit, &mut sink).map(|closed| (window.offset(), closed));
-        Share { start, sink, end }
+        FileShare { start, sink, end }
     }
 
     /// Returns whether the list closed.
-    fn fill(&self, window: &mut Window, framing: Framing, limit: u64, sink: &mut Sink) -> Outcome<bool> {
+    fn fill(&self, window: &mut Window, framing: Framing, limit: u64, sink: &mut Sink) -> Attempt<bool> {
         let mut layout = Layout::default();
         let look_ahead = LOOK_AHEAD.min(self.tuning.window_bytes / 2);
         while window.offset() < limit {
             window.want(look_ahead)?;
             match layout.read(window.bytes(), sink) {
                 Some(length) => window.advance(length),
-                None => self.judge(window, &mut layout, sink)?,
+                None => self.read_with_library(window, &mut layout, sink)?,
             }
             if framing == Framing::Array && window.take(b",]")? == b']' {
                 return Ok(true);
@@ -136,7 +140,7 @@ impl<'a> Reading<'a> {
     }
 
     #[inline(never)]
-    fn judge(&self, window: &mut Window, layout: &mut Layout, sink: &mut Sink) -> Outcome<()> {
+    fn read_with_library(&self, window: &mut Window, layout: &mut Layout, sink: &mut Sink) -> Attempt<()> {
         let record = window.value(|parser| {
             Ok(match layout.read_and_learn(parser, self.checks, sink.names.is_some())? {
                 Some(values) => Record::new(&values, sink),

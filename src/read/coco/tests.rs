@@ -52,7 +52,7 @@ fn documents() -> Vec<(Side, Geometry, String)> {
 
 /// Every row with its image, label and shape, or the refusal.
 fn read(side: Side, geometry: Geometry, text: &[u8], tuning: Tuning) -> Result<Vec<String>, String> {
-    let checks = ReadOptions { geometry, ..ReadOptions::new(side) }.checks(BoxFormat::Xywh);
+    let checks = ReadOptions { side, geometry, ..Default::default() }.checks(BoxFormat::Xywh);
     let workers = Workers::new(Some(1), None);
     let reading = Reading { source: Source::Bytes(text), name: "boxes", checks, tuning, workers };
     let dataset = reading.read(true).map_err(|error| error.to_string())?;

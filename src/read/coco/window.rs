@@ -11,7 +11,7 @@ use crate::base::parallel::Workers;
 use crate::read::file::Content;
 use crate::refusal;
 
-/// For one record, or one top-level value other than the lists of records.
+/// The limit for one record, or one top-level value other than the lists of records.
 const MAX_VALUE_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ pub enum Failure {
     Interrupted,
 }
 
-pub type Outcome<T> = std::result::Result<T, Failure>;
+pub type Attempt<T> = std::result::Result<T, Failure>;
 
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
@@ -61,8 +61,8 @@ pub struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    /// At the start of the text: inside any gzip, and after any byte order mark.
-    pub fn open(source: Source<'a>, capacity: usize, workers: Workers<'a>) -> Outcome<Self> {
+    /// Opens at the start of the text: inside any gzip, and after any byte order mark.
+    pub fn open(source: Source<'a>, capacity: usize, workers: Workers<'a>) -> Attempt<Self> {
         let (length, reader): (_, Box<dyn Read + Send>) = match source {
             Source::Bytes(bytes) => (Some(bytes.len() as u64), Box::new(bytes)),
             Source::File(path) => {
@@ -78,11 +78,11 @@ impl<'a> Window<'a> {
         Ok(window)
     }
 
-    pub fn open_at(source: Source<'a>, offset: u64, capacity: usize, workers: Workers<'a>) -> Outcome<Self> {
+    pub fn open_at(source: Source<'a>, offset: u64, capacity: usize, workers: Workers<'a>) -> Attempt<Self> {
         fn seek<'a>(
             mut reader: impl Read + Seek + Send + 'a,
             offset: u64,
-        ) -> Outcome<Box<dyn Read + Send + 'a>> {
+        ) -> Attempt<Box<dyn Read + Send + 'a>> {
             reader.seek(SeekFrom::Start(offset))?;
             Ok(Box::new(reader))
         }
@@ -115,7 +115,7 @@ impl<'a> Window<'a> {
 
     /// Makes `count` bytes available, unless the file ends first.
     #[inline]
-    pub fn want(&mut self, count: usize) -> Outcome<()> {
+    pub fn want(&mut self, count: usize) -> Attempt<()> {
         while self.end - self.start < count && !self.exhausted {
             self.refill()?;
         }
@@ -123,7 +123,7 @@ impl<'a> Window<'a> {
     }
 
     #[inline(never)]
-    fn refill(&mut self) -> Outcome<()> {
+    fn refill(&mut self) -> Attempt<()> {
         self.workers.check().map_err(|_| Failure::Interrupted)?;
         self.buffer.copy_within(self.start..self.end, 0);
         (self.base, self.start, self.end) = (self.offset(), 0, self.end - self.start);
@@ -151,7 +151,7 @@ impl<'a> Window<'a> {
 
     /// Skips white space and returns the next byte, without taking it. None at the end of the file.
     #[inline]
-    pub fn peek(&mut self) -> Outcome<Option<u8>> {
+    pub fn peek(&mut self) -> Attempt<Option<u8>> {
         loop {
             match self.bytes().iter().position(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t')) {
                 Some(count) => {
@@ -169,7 +169,7 @@ impl<'a> Window<'a> {
 
     /// Takes the next byte, which must be one of `choices`.
     #[inline]
-    pub fn take(&mut self, choices: &[u8]) -> Outcome<u8> {
+    pub fn take(&mut self, choices: &[u8]) -> Attempt<u8> {
         match self.peek()? {
             Some(byte) if choices.contains(&byte) => {
                 self.advance(1);
@@ -187,7 +187,7 @@ impl<'a> Window<'a> {
     }
 
     /// Has the JSON library read one value, again with more of the file if the value runs past the window.
-    pub fn value<T>(&mut self, mut read: impl FnMut(&mut Jiter) -> JiterResult<T>) -> Outcome<T> {
+    pub fn value<T>(&mut self, mut read: impl FnMut(&mut Jiter) -> JiterResult<T>) -> Attempt<T> {
         // The library blames a cut literal or escape on its start, up to this far from the end.
         const EDGE: usize = 16;
         loop {

@@ -15,7 +15,7 @@ use crate::base::error::{Error, Result, excerpt};
 use crate::base::parallel::Workers;
 use crate::{refusal, refuse};
 pub use file::{MAX_FILE_BYTES, MAX_LINE_BYTES, Text};
-use number::Marks;
+use number::DecimalMarks;
 
 /// The header must be among this many lines that are not empty.
 pub const MAX_TITLE_LINES: usize = 100;
@@ -60,7 +60,7 @@ fn declared_delimiter(text: &str) -> Option<(u8, usize)> {
 
 /// A position in the header.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Column(pub usize);
+pub struct CsvColumn(pub usize);
 
 pub struct Table {
     name: String,
@@ -69,8 +69,8 @@ pub struct Table {
     header: Vec<String>,
     /// Where the header starts in `text` or, if it has none, the first row.
     start: usize,
-    /// The decimal marks that each column is known to use. Only a number such as 1,234 asks.
-    marks: OnceLock<Vec<Marks>>,
+    /// The decimal marks that each column is known to use. They are found when a number such as 1,234 needs them.
+    marks: OnceLock<Vec<DecimalMarks>>,
 }
 
 impl Table {
@@ -161,7 +161,7 @@ impl Table {
     }
 
     /// The column with the first of `names` that the header has. An exact spelling wins over a normalised one.
-    pub fn find(&self, names: &[&str]) -> Result<Option<Column>> {
+    pub fn find(&self, names: &[&str]) -> Result<Option<CsvColumn>> {
         for name in names {
             let having = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {
                 (0..self.header.len()).filter(|&column| test(&self.header[column])).collect()
@@ -173,7 +173,7 @@ impl Table {
             }
             match matches[..] {
                 [] => {}
-                [only] => return Ok(Some(Column(only))),
+                [only] => return Ok(Some(CsvColumn(only))),
                 [first, second, ..] => refuse!(
                     Columns at self.name, "{}: columns {} and {} are both named {:?}; rename one",
                     self.name,
@@ -187,7 +187,7 @@ impl Table {
     }
 
     /// As [`Table::find`], for a column that must be there.
-    pub fn column(&self, names: &[&str]) -> Result<Column> {
+    pub fn column(&self, names: &[&str]) -> Result<CsvColumn> {
         self.find(names)?.ok_or_else(|| {
             let (names, header) = (names.join(" or "), listed(&self.header));
             refusal!(Columns at self.name, "{} has no column {}; its header holds {header}",
@@ -197,12 +197,12 @@ impl Table {
     }
 
     /// The column's name as the file spells it.
-    pub fn title(&self, column: Column) -> &str {
+    pub fn title(&self, column: CsvColumn) -> &str {
         &self.header[column.0]
     }
 
     /// Visits the rows under the header, in order.
-    pub fn rows(&self, workers: Workers, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+    pub fn rows(&self, workers: Workers, mut visit: impl FnMut(&CsvRow) -> Result<()>) -> Result<()> {
         self.records(workers, |row| {
             let is_header = row.cells.iter().map(clean).eq(self.header.iter().map(String::as_str));
             if is_header { Ok(()) } else { visit(row) }
@@ -210,10 +210,10 @@ impl Table {
     }
 
     /// As [`Table::rows`], with the header and its repeats.
-    pub fn records(&self, workers: Workers, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+    pub fn records(&self, workers: Workers, mut visit: impl FnMut(&CsvRow) -> Result<()>) -> Result<()> {
         let newlines = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
         let mut reader = reader(&self.text.as_bytes()[self.start..], self.delimiter);
-        let mut row = Row { table: self, cells: StringRecord::new(), line: 0, workers };
+        let mut row = CsvRow { table: self, cells: StringRecord::new(), line: 0, workers };
         let (mut start, mut checked) = (self.start, self.start);
         let mut next_line = 1 + newlines(&self.text[..start]);
         let broken = |error| refusal!(Format at self.name, "{}: {error}", self.name);
@@ -235,14 +235,14 @@ impl Table {
     }
 
     /// Whether a mark that could also separate thousands is known to mark decimals in this column.
-    pub fn is_decimal(&self, column: Column, mark: char, workers: Workers) -> Result<bool> {
+    pub fn is_decimal(&self, column: CsvColumn, mark: char, workers: Workers) -> Result<bool> {
         Ok(self.marks(column, workers)?.show_decimal(mark))
     }
 
     /// What the column's own numbers show or, where they show nothing, the whole table's.
-    fn marks(&self, column: Column, workers: Workers) -> Result<Marks> {
+    fn marks(&self, column: CsvColumn, workers: Workers) -> Result<DecimalMarks> {
         if self.marks.get().is_none() {
-            let mut marks = vec![Marks::default(); self.header.len()];
+            let mut marks = vec![DecimalMarks::default(); self.header.len()];
             // Semicolons are the sign of a locale whose points may group thousands. Elsewhere, only a
             // comma within a cell can put a decimal point in doubt.
             let semicolons = self.delimiter == b';';
@@ -252,15 +252,18 @@ impl Table {
                     Ok(())
                 })?;
             }
-            let mut all = marks.iter().fold(Marks::default(), |all, &own| all.union(own));
-            if all == Marks::default() && !semicolons {
-                all = Marks::POINT;
+            let mut all = marks.iter().fold(DecimalMarks::default(), |all, &column| all.union(column));
+            if all == DecimalMarks::default() && !semicolons {
+                all = DecimalMarks::POINT;
             }
-            _ = self
-                .marks
-                .set(marks.into_iter().map(|own| if own == Marks::default() { all } else { own }).collect());
+            _ = self.marks.set(
+                marks
+                    .into_iter()
+                    .map(|column| if column == DecimalMarks::default() { all } else { column })
+                    .collect(),
+            );
         }
-        Ok(self.marks.get().map_or(Marks::default(), |marks| marks[column.0]))
+        Ok(self.marks.get().map_or(DecimalMarks::default(), |marks| marks[column.0]))
     }
 }
 
@@ -270,30 +273,30 @@ pub fn listed(cells: &[String]) -> String {
     shown.join(", ") + if cells.len() > shown.len() { ", ..." } else { "" }
 }
 
-pub struct Row<'a> {
+pub struct CsvRow<'a> {
     table: &'a Table,
     cells: StringRecord,
     line: usize,
     workers: Workers<'a>,
 }
 
-impl Row<'_> {
+impl CsvRow<'_> {
     /// The line of the file on which the row starts, from 1.
     pub fn line(&self) -> usize {
         self.line
     }
 
     /// The cell without padding; empty where the row stops short of it.
-    pub fn text(&self, column: Column) -> &str {
+    pub fn text(&self, column: CsvColumn) -> &str {
         clean(self.padded(column))
     }
 
-    pub fn padded(&self, column: Column) -> &str {
+    pub fn padded(&self, column: CsvColumn) -> &str {
         self.cells.get(column.0).unwrap_or("")
     }
 
     /// The cell as a finite number.
-    pub fn number(&self, column: Column) -> Result<f64> {
+    pub fn number(&self, column: CsvColumn) -> Result<f64> {
         match self.float(column)? {
             value if value.is_finite() => Ok(value),
             value if value.is_nan() => Err(self.error(column, "is NaN; remove the row or repair the value")),
@@ -302,7 +305,7 @@ impl Row<'_> {
     }
 
     /// The cell as a number, which may be NaN or infinite.
-    pub fn float(&self, column: Column) -> Result<f64> {
+    pub fn float(&self, column: CsvColumn) -> Result<f64> {
         self.float_if_any(column)?.ok_or_else(|| match self.text(column) {
             "" => self.error(column, "is empty; fill it in or remove the row"),
             _ => self.error(column, "is not a number; remove the row or repair the value"),
@@ -310,9 +313,9 @@ impl Row<'_> {
     }
 
     /// None if the cell does not spell a number; an error if it spells either of two.
-    pub fn float_if_any(&self, column: Column) -> Result<Option<f64>> {
+    pub fn float_if_any(&self, column: CsvColumn) -> Result<Option<f64>> {
         let reading = number::read(self.text(column));
-        if let Some(mark) = reading.and_then(number::Reading::doubtful_mark)
+        if let Some(mark) = reading.and_then(number::SpelledNumber::ambiguous_mark)
             && !self.table.is_decimal(column, mark, self.workers)?
         {
             return Err(self.error(column, &number::ambiguity(mark)));
@@ -320,8 +323,8 @@ impl Row<'_> {
         Ok(reading.map(|reading| reading.value))
     }
 
-    /// An error that names file, line, column and value. `problem` reads on from the value and gives the cure.
-    pub fn error(&self, column: Column, problem: &str) -> Error {
+    /// An error that names file, line, column and value. `problem` reads on from the value and says what to do.
+    pub fn error(&self, column: CsvColumn, problem: &str) -> Error {
         let (title, value) = (excerpt(self.table.title(column)), excerpt(self.text(column)));
         refusal!(Record at self.table.name, "{}, line {}, column {title:?}: {value:?} {problem}",
             self.table.name, self.line)
@@ -348,12 +351,12 @@ impl Row<'_> {
             }
         }
         if self.cells.len() > width && self.cells.iter().skip(width).any(|cell| !clean(cell).is_empty()) {
-            let cure = match self.table.delimiter {
+            let advice = match self.table.delimiter {
                 b',' => "quote cells that hold a comma, and write decimals with a point",
                 _ => "quote cells that hold the separator, and name every column",
             };
             let (row, cells) = (excerpt(raw.trim()), self.cells.len());
-            refuse!(Format at name, "{name}, line {line}: {row:?} has {cells} cells and the header has {width}; {cure}");
+            refuse!(Format at name, "{name}, line {line}: {row:?} has {cells} cells and the header has {width}; {advice}");
         }
         Ok(())
     }
@@ -382,7 +385,7 @@ mod tests {
     }
 
     #[test]
-    fn doubtful_tables_are_refused_with_their_place() {
+    fn ambiguous_tables_are_refused_with_their_place() {
         for (text, message) in [
             ("id;top_score\na;1,250\n", "line 2, column \"top_score\": \"1,250\" is ambiguous"),
             ("id;top_score\na;0,5\nb;1.250\n", "line 3, column \"top_score\": \"1.250\" is ambiguous"),

@@ -1,7 +1,7 @@
 //! Numbers as spreadsheets write them: either decimal mark, grouped thousands, percentages.
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Reading {
+pub struct SpelledNumber {
     pub value: f64,
     /// The decimal mark that `value` assumes.
     pub mark: Option<char>,
@@ -9,13 +9,13 @@ pub struct Reading {
     pub could_group: bool,
 }
 
-impl Reading {
-    pub fn doubtful_mark(self) -> Option<char> {
+impl SpelledNumber {
+    pub fn ambiguous_mark(self) -> Option<char> {
         self.mark.filter(|_| self.could_group)
     }
 }
 
-/// Why a number with a doubtful mark is refused, reading on from the number.
+/// Why a number with an ambiguous mark is refused, reading on from the number.
 pub fn ambiguity(mark: char) -> String {
     format!(
         "is ambiguous: {mark:?} could mark decimals or thousands; save the table with commas between cells, \
@@ -25,16 +25,16 @@ pub fn ambiguity(mark: char) -> String {
 
 /// The decimal marks that some cells use beyond doubt.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Marks {
+pub struct DecimalMarks {
     point: bool,
     comma: bool,
 }
 
-impl Marks {
+impl DecimalMarks {
     pub const POINT: Self = Self { point: true, comma: false };
 
     pub fn learn(&mut self, cell: &str) {
-        if let Some(Reading { mark: Some(mark), could_group: false, .. }) = read(cell) {
+        if let Some(SpelledNumber { mark: Some(mark), could_group: false, .. }) = read(cell) {
             *self = self.union(Self { point: mark == '.', comma: mark == ',' });
         }
     }
@@ -59,10 +59,10 @@ fn grouped(digits: &str, separator: char) -> bool {
         && groups.all(|group| group.len() == 3 && numeric(group))
 }
 
-pub fn read(cell: &str) -> Option<Reading> {
+pub fn read(cell: &str) -> Option<SpelledNumber> {
     if let Ok(value) = fast_float2::parse(cell) {
         let mark = cell.contains('.').then_some('.');
-        return Some(Reading {
+        return Some(SpelledNumber {
             value,
             mark,
             could_group: mark.is_some() && cell.len() <= 8 && grouped(cell, '.'),
@@ -86,7 +86,7 @@ pub fn read(cell: &str) -> Option<Reading> {
     };
     let point = if mark.is_some() { "." } else { "" };
     let value = fast_float2::parse(format!("{digits}{point}{fraction}{exponent}")).ok()?;
-    Some(Reading { value, mark, could_group: mark.is_some_and(|mark| grouped(cell, mark)) })
+    Some(SpelledNumber { value, mark, could_group: mark.is_some_and(|mark| grouped(cell, mark)) })
 }
 
 #[cfg(test)]

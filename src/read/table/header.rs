@@ -14,48 +14,10 @@ type Roles = Vec<Option<&'static str>>;
 const COORDINATES: [&str; 11] = ["x1", "y1", "x2", "y2", "cx", "cy", "x", "y", "w", "h", "box"];
 
 /// Words in the title of a column that does not hold the class.
-const NO_CLASS_WORDS: [&str; 40] = [
-    "index",
-    "idx",
-    "unnamed",
-    "row",
-    "ann",
-    "annotation",
-    "annotator",
-    "labeller",
-    "labeler",
-    "author",
-    "user",
-    "track",
-    "tracker",
-    "instance",
-    "detection",
-    "time",
-    "timestamp",
-    "date",
-    "created",
-    "updated",
-    "video",
-    "sequence",
-    "camera",
-    "source",
-    "url",
-    "model",
-    "run",
-    "epoch",
-    "fold",
-    "note",
-    "notes",
-    "comment",
-    "comments",
-    "occluded",
-    "occlusion",
-    "truncated",
-    "visibility",
-    "ignore",
-    "segmentation",
-    "geometry",
-];
+const NO_CLASS_WORDS: &str = "index idx unnamed row ann annotation annotator labeller labeler author user track tracker \
+     instance detection time timestamp date created updated video sequence camera source url model \
+     run epoch fold note notes comment comments occluded occlusion truncated visibility ignore \
+     segmentation geometry";
 
 pub struct Header {
     /// The columns' names as the table spells them.
@@ -126,7 +88,7 @@ impl Header {
 }
 
 /// What to do about a table with no known class column, given the `titles` of those that might be one.
-pub fn class_cure(titles: &[String], side: Side) -> String {
+pub fn class_advice(titles: &[String], side: Side) -> String {
     if titles.is_empty() {
         return format!("add one, or pick it with {}", side.option("columns"));
     }
@@ -140,7 +102,8 @@ pub fn class_cure(titles: &[String], side: Side) -> String {
 fn may_hold_class(title: &str) -> bool {
     let title = normalize(title);
     let mut words = title.split(|c: char| !c.is_alphabetic());
-    !matches!(&*plain(&title), "" | "id" | "uuid") && !words.any(|word| NO_CLASS_WORDS.contains(&word))
+    !matches!(&*plain(&title), "" | "id" | "uuid")
+        && !words.any(|word| NO_CLASS_WORDS.split(' ').any(|known| known == word))
 }
 
 /// The options describe roles in column order, or roles with their headers. Other roles are found by name.

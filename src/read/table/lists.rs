@@ -6,7 +6,7 @@ use crate::base::id::{Id, Interner};
 use crate::base::parallel::Workers;
 use crate::dataset::MAX_CLASSES;
 use crate::read::columns::role;
-use crate::read::csv::{Column, Table, Text};
+use crate::read::csv::{CsvColumn, Table, Text};
 use crate::refuse;
 
 const MAX_CLASS_COLUMNS: usize = 32;
@@ -25,7 +25,7 @@ pub fn class_rows(text: Text, workers: Workers) -> Result<Vec<Vec<String>>> {
         if rows.len() > MAX_CLASSES {
             refuse!(Limit at name, "{name} lists more than {MAX_CLASSES} classes, which is the limit");
         }
-        rows.push((0..width).map(|column| row.text(Column(column)).into()).collect());
+        rows.push((0..width).map(|column| row.text(CsvColumn(column)).into()).collect());
         Ok(())
     })?;
     Ok(rows)
@@ -55,14 +55,14 @@ pub fn image_sizes(text: Text, workers: Workers) -> Result<Vec<(Id, [f64; 2])>> 
 
     let (mut ids, mut sizes) = (Interner::default(), Vec::new());
     table.rows(workers, |row| {
-        let [width, height] = lengths.map(|column| match row.number(Column(column))? {
+        let [width, height] = lengths.map(|column| match row.number(CsvColumn(column))? {
             length if length > 0.0 => Ok(length),
-            _ => Err(row.error(Column(column), "is no size; give a positive number of pixels")),
+            _ => Err(row.error(CsvColumn(column), "is no size; give a positive number of pixels")),
         });
         let size = [width?, height?];
-        match sizes.get(intern_image(&mut ids, row.text(Column(image))) as usize) {
+        match sizes.get(intern_image(&mut ids, row.text(CsvColumn(image))) as usize) {
             Some(before) if *before != size => {
-                return Err(row.error(Column(image), "is listed twice, with two sizes; keep one"));
+                return Err(row.error(CsvColumn(image), "is listed twice, with two sizes; keep one"));
             }
             Some(_) => {}
             None => sizes.push(size),

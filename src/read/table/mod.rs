@@ -19,7 +19,7 @@ use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::dataset::Dataset;
 use crate::read::ReadOptions;
-use crate::read::csv::{self, Text};
+use crate::read::csv::{CsvColumn, Text};
 
 /// This many rows stay in a core's cache.
 pub(super) const BATCH_ROWS: usize = 1 << 10;
@@ -30,7 +30,7 @@ pub fn read_csv(text: Text, options: &ReadOptions, workers: Workers) -> Result<D
     let mut reader = RowReader::new(&name, &header, options, None);
     reader.enter(&name, "line", &header)?;
 
-    let is_decimal = |column, mark| table.is_decimal(csv::Column(column), mark, workers);
+    let is_decimal = |column, mark| table.is_decimal(CsvColumn(column), mark, workers);
     let mut add = |lines: &[i64], cells: &[(usize, Vec<i64>, String)]| {
         let mut columns: Vec<_> = header.titles.iter().map(|_| Column::default()).collect();
         for (column, offsets, text) in cells {
@@ -43,7 +43,7 @@ pub fn read_csv(text: Text, options: &ReadOptions, workers: Workers) -> Result<D
     table.records(workers, |row| {
         lines.push(row.line() as i64);
         for (column, offsets, text) in &mut cells {
-            text.push_str(row.padded(csv::Column(*column)));
+            text.push_str(row.padded(CsvColumn(*column)));
             offsets.push(text.len() as i64);
         }
         if lines.len() == BATCH_ROWS {

@@ -106,7 +106,7 @@ impl<'a> TableRow<'a> {
     #[inline(never)]
     fn spelled_number(self, column: usize, text: &str) -> Result<Option<f64>> {
         let Some(reading) = number::read(text) else { return Ok(None) };
-        match reading.doubtful_mark() {
+        match reading.ambiguous_mark() {
             Some(mark) if !(self.batch.is_decimal)(column, mark)? => {
                 Err(self.error(column, &number::ambiguity(mark)))
             }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::batch::{Cell, ColumnBatch};
-use super::header::{Header, class_cure};
+use super::header::{Header, class_advice};
 use super::record::TableRow;
 use super::survey::Survey;
 use super::{BATCH_ROWS, cells, plain};
@@ -49,11 +49,11 @@ struct Stated {
 #[derive(Default)]
 struct Numbering {
     interner: Interner,
-    slots: Vec<Slot>,
+    slots: Vec<Numbered>,
 }
 
 #[derive(Clone, Copy)]
-struct Slot {
+struct Numbered {
     key: u64,
     /// Builders are counted from 1.
     builder: u32,
@@ -62,16 +62,16 @@ struct Slot {
 
 impl Numbering {
     #[inline]
-    fn slot(&mut self, number: u32) -> &mut Slot {
+    fn slot(&mut self, number: u32) -> &mut Numbered {
         if self.slots.len() <= number as usize {
             let new = self.interner.ids[self.slots.len()..].iter();
-            self.slots.extend(new.map(|id| Slot { key: id.key(), builder: 0, number: 0 }));
+            self.slots.extend(new.map(|id| Numbered { key: id.key(), builder: 0, number: 0 }));
         }
         &mut self.slots[number as usize]
     }
 
     #[inline]
-    fn in_builder(&mut self, number: u32, builder: u32, intern: impl FnOnce(&Id) -> u32) -> Slot {
+    fn in_builder(&mut self, number: u32, builder: u32, intern: impl FnOnce(&Id) -> u32) -> Numbered {
         if self.slot(number).builder != builder {
             let interned = intern(&self.interner.ids[number as usize]);
             let slot = self.slot(number);
@@ -412,7 +412,7 @@ impl<'a> RowReader<'a> {
         if let Some(titles) = self.possible_labels.as_ref().filter(|titles| !titles.is_empty()) {
             let message = format!(
                 "box(es) in {source} count as one class, since no column is named label or class; {}",
-                class_cure(titles, checks.side)
+                class_advice(titles, checks.side)
             );
             dataset.warnings.push(Warning::new("no-class-column", boxes, message));
         }

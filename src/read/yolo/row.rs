@@ -9,7 +9,7 @@ use crate::base::error::excerpt;
 use crate::base::id::Id;
 use crate::dataset::{Checks, Row, Side};
 use crate::geometry::{BoxFormat, Fault};
-use crate::read::columns::{self};
+use crate::read::columns;
 
 /// `value` with the leading digits appended, and what follows them.
 #[inline(always)]
