@@ -349,7 +349,7 @@ class ResampledMetric(TypedDict):
     cap: int | None
     classes: list[bool] | None
 
-Samples: TypeAlias = dict[Literal["mean", "per_class"], _Floats]
+Resampled: TypeAlias = dict[Literal["mean", "per_class"], _Floats]
 
 def list_matches(ranking: Ranking, confidence: float, iou: float, rule: str) -> MatchColumns: ...
 def worst_images(
@@ -367,7 +367,7 @@ def changed_images(
 ) -> dict[str, Any]: ...
 def resample_metrics(
     ranking: Ranking, draws: Draws, area: int, metrics: list[ResampledMetric]
-) -> list[Samples]: ...
+) -> list[Resampled]: ...
 def resample_rates(
     ranking: Ranking, draws: Draws, threshold: int, confidences: list[float], only: int | None
 ) -> dict[str, _Floats]: ...

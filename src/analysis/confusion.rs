@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Assigner, Assignment, ConfusionRule, Share};
+use super::{Assigner, Assignment, ConfusionRule, ImageShare};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::sweep::Sweep;
@@ -55,7 +55,7 @@ impl Ranking {
     /// Returns a sweep and its number of negatives for each class, and lastly for all classes with truth.
     pub fn object_sweeps(&self, iou: f64, workers: Workers) -> Result<Vec<(Sweep, f64)>> {
         let protocol = self.protocol.at(iou);
-        let shares = self.each_share(workers, |Share { join, images, class_numbers, .. }| {
+        let shares = self.each_share(workers, |ImageShare { join, images, class_numbers, .. }| {
             let mut matcher = SceneMatcher::new(&protocol, join.classes.classes.len(), workers);
             let mut finder = Finder::new(protocol.arithmetic, 0, iou, workers);
             let (mut scene, mut kept, mut samples) = (Scene::default(), Vec::new(), Vec::new());

@@ -1,10 +1,13 @@
 //! Finds input that has a score, but perhaps not the one that its owner meant.
 
+use std::cmp::Reverse;
+
 use rustc_hash::FxHashMap;
 
 use super::sample::{self, is_crowd};
 use crate::base::error::Result;
 use crate::base::id::folded;
+use crate::base::order::falling;
 use crate::base::parallel::Workers;
 use crate::curves::mean::mean;
 use crate::ledger::ClassCounts;
@@ -98,18 +101,15 @@ fn ties(summary: &Summary, workers: Workers) -> Result<Option<Finding>> {
     let (ties, classes) = (summary.ties(workers)?, &summary.counts.classes);
     // A class without truth has no hit, so it gives 0 / 0, which the mean leaves out.
     let spread = mean(ties.iter().zip(classes).map(|(ties, class)| ties.spread / class.positives[0] as f64));
-    let largest =
-        ties.iter().zip(classes).enumerate().filter(|_| spread >= TIE_SPREAD).max_by(|(_, a), (_, b)| {
-            (a.0.largest.cmp(&b.0.largest))
-                .then(a.0.score.total_cmp(&b.0.score))
-                .then_with(|| a.1.name().cmp(&b.1.name()))
-        });
-    Ok(largest.map(|(class, (largest, _))| Finding::Ties {
-        predictions: ties.iter().map(|ties| ties.predictions).sum(),
-        spread,
-        class,
-        size: largest.largest,
-        score: largest.score,
+    if spread.is_nan() || spread < TIE_SPREAD {
+        return Ok(None);
+    }
+    let predictions = ties.iter().map(|ties| ties.predictions).sum();
+    let order =
+        |&class: &usize| (ties[class].largest, Reverse(falling(ties[class].score)), classes[class].name());
+    Ok((0..classes.len()).max_by_key(order).map(|class| {
+        let (size, score) = (ties[class].largest, ties[class].score);
+        Finding::Ties { predictions, spread, class, size, score }
     }))
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::assignment::Nearest;
-use super::{Assigner, Assignment, ConfusionRule, Share};
+use super::{Assigner, Assignment, ConfusionRule, ImageShare};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::geometry::Arithmetic;
@@ -145,7 +145,7 @@ pub fn worst_images(images: &[u32], verdicts: &[u8], count: usize) -> Vec<(usize
 
 /// The objects of one image at a time, in the order of an [`Assigner`]'s scene, with their corners as given.
 pub(super) struct Members<'a> {
-    share: &'a Share<'a>,
+    share: &'a ImageShare<'a>,
     scene: Scene,
     scale: [f64; 2],
     /// The image's number in the ranking.
@@ -154,7 +154,7 @@ pub(super) struct Members<'a> {
 }
 
 impl<'a> Members<'a> {
-    pub fn new(share: &'a Share) -> Self {
+    pub fn new(share: &'a ImageShare) -> Self {
         Self { share, scene: Scene::default(), scale: [1.0; 2], image: 0, background: share.background }
     }
 

@@ -25,7 +25,7 @@ use crate::ranking::Ranking;
 use crate::refuse;
 
 /// Some images of one batch, which one thread works through.
-struct Share<'a> {
+struct ImageShare<'a> {
     join: &'a Join,
     images: Range<usize>,
     /// From the batch's numbers to the ranking's.
@@ -40,7 +40,7 @@ impl Ranking {
     fn each_share<R: Send>(
         &self,
         workers: Workers,
-        work: impl Fn(Share) -> Result<R> + Sync,
+        work: impl Fn(ImageShare) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let (mut shares, mut boxes) = (Vec::new(), 0);
         for (number, batch) in self.batches.iter().enumerate() {
@@ -51,7 +51,7 @@ impl Ranking {
                 );
             };
             boxes += join.truth.boxes() + join.predictions.boxes();
-            shares.extend(batch.pages.iter().map(|page| Share {
+            shares.extend(batch.pages.iter().map(|page| ImageShare {
                 join,
                 images: page.images.clone(),
                 class_numbers: &self.class_numbers[number],

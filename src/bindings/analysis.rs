@@ -12,7 +12,7 @@ use crate::analysis::{self, ErrorCost, MatchColumns, Verdict};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::curves::interval::{Estimate, Interval, LEVEL};
-use crate::ranking::{Draws, Measure, Samples};
+use crate::ranking::{Draws, Measure, Resampled};
 
 pub(super) type Dict<'py> = Bound<'py, PyDict>;
 
@@ -188,7 +188,7 @@ fn resample_metrics<'py>(
     let shape = [draws.resamples, ranking.ranking.classes.len()];
     run(py, ranking.threads, |workers| ranking.ranking.resampled_metrics(&draws, area, &metrics, workers))?
         .into_iter()
-        .map(|Samples { mean, per_class }| {
+        .map(|Resampled { mean, per_class }| {
             dict! { py; mean: mean.into_pyarray(py), per_class: per_class.into_pyarray(py).reshape(shape)? }
         })
         .collect()

@@ -40,14 +40,14 @@ pub enum Measure {
 }
 
 /// A figure in each resample. It is NaN where no truth was drawn for it.
-pub struct Samples {
+pub struct Resampled {
     /// `[resample, class]`.
     pub per_class: Vec<f64>,
     /// The mean over the classes that are defined in the resample.
     pub mean: Vec<f64>,
 }
 
-impl Samples {
+impl Resampled {
     /// With `chosen`, the mean is over only those classes.
     fn new(per_class: Vec<f64>, resamples: usize, chosen: Option<&[bool]>) -> Self {
         let classes = per_class.len() / resamples;
@@ -74,9 +74,9 @@ fn random(seed: u64, step: u64) -> u64 {
 }
 
 /// How often each image was drawn, in each resample of a block.
-struct Weights(Vec<[u8; BLOCK]>);
+struct ImageWeights(Vec<[u8; BLOCK]>);
 
-impl Weights {
+impl ImageWeights {
     fn new(draws: &Draws, first: usize) -> Self {
         let mut pool = vec![[0u8; BLOCK]; draws.pool];
         for (slot, resample) in (first..first + BLOCK).enumerate() {
@@ -131,7 +131,7 @@ impl Ranking {
         area: usize,
         metrics: &[(Measure, Option<&[bool]>)],
         workers: Workers,
-    ) -> Result<Vec<Samples>> {
+    ) -> Result<Vec<Resampled>> {
         let lineups: Vec<_> = self.classes.iter().map(|class| self.lineup(class, area)).collect();
         let thresholds = self.protocol.iou_thresholds.len() as f64;
         let tables = self.each_block(draws, metrics.len(), workers, |class, weights| {
@@ -157,7 +157,7 @@ impl Ranking {
             Ok(values.collect())
         })?;
         let tables = tables.into_iter().zip(metrics);
-        Ok(tables.map(|(table, &(_, chosen))| Samples::new(table, draws.resamples, chosen)).collect())
+        Ok(tables.map(|(table, &(_, chosen))| Resampled::new(table, draws.resamples, chosen)).collect())
     }
 
     /// Precision, recall and F1 in each resample, with each class at its own confidence. They are those of the
@@ -194,7 +194,7 @@ impl Ranking {
             });
             Ok((0..3).map(|rate| rates.map(|rates| rates[rate])).collect())
         })?;
-        Ok(from_fn(|rate| Samples::new(std::mem::take(&mut tables[rate]), draws.resamples, None).mean))
+        Ok(from_fn(|rate| Resampled::new(std::mem::take(&mut tables[rate]), draws.resamples, None).mean))
     }
 
     /// A `[resample, class]` table for each of the `figures`. `work` gives one class's figures for one block,
@@ -204,7 +204,7 @@ impl Ranking {
         draws: &Draws,
         figures: usize,
         workers: Workers,
-        work: impl Fn(usize, &Weights) -> Result<Vec<[f64; BLOCK]>> + Sync,
+        work: impl Fn(usize, &ImageWeights) -> Result<Vec<[f64; BLOCK]>> + Sync,
     ) -> Result<Vec<Vec<f64>>> {
         let classes = self.classes.len();
         let mut tables = vec![vec![f64::NAN; draws.resamples * classes]; figures];
@@ -214,7 +214,7 @@ impl Ranking {
             .step_by(BLOCK)
             .map(|first| (first, chunks.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()));
         workers.map(blocks, |(first, mut chunks)| {
-            let weights = Weights::new(draws, first);
+            let weights = ImageWeights::new(draws, first);
             for class in 0..classes {
                 for (rows, values) in chunks.iter_mut().zip(work(class, &weights)?) {
                     rows.chunks_mut(classes).zip(values).for_each(|(row, value)| row[class] = value);
@@ -257,7 +257,7 @@ impl Ranking {
         &self,
         lineup: &Lineup,
         area: usize,
-        weights: &Weights,
+        weights: &ImageWeights,
         positives: BlockCount,
         workers: Workers,
     ) -> Result<Vec<[f64; BLOCK]>> {
@@ -313,7 +313,7 @@ mod tests {
     #[test]
     fn each_resample_draws_as_many_images_as_there_are() {
         let draws = Draws { resamples: BLOCK, seed: 7, pool: 1000, places: (0..1000).collect() };
-        let weights = Weights::new(&draws, 0);
+        let weights = ImageWeights::new(&draws, 0);
         assert_eq!(weights.sum(&draws.places), [1000; BLOCK]);
         // About 1/e of the images are left out.
         let left_out = weights.0.iter().flatten().filter(|&&weight| weight == 0).count() / BLOCK;

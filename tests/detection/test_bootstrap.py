@@ -82,9 +82,8 @@ def test_a_resample_scores_as_its_images_would(name):
         replace(scene, images=tuple(replace(image, id=i) for i, image in enumerate(images))), protocol
     )
 
-    assert {key: estimate.samples[resample] for key, estimate in resamples.metrics().items()} == close(
-        again.metrics()
-    )
+    samples = {name: resamples.metric(name).samples[resample] for name in result.metrics()}
+    assert samples == close(again.metrics())
     for key, figures in resamples.per_class().items():
         assert [estimate.samples[resample] for estimate in figures] == close(again.per_class()[key].tolist())
     for confidence, label in ((0.4, None), (0.4, 1), ({0: 0.2, 1: 0.5, 2: 2.0}, None)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .._base.arguments import jsonable, whole
 from .._base.errors import BoxscoreWarning, InputError
 from .._base.labels import Label
 from .._metrics.confusion import rows
-from .._metrics.intervals import Estimate, Interval
+from .._metrics.intervals import Difference, Estimate, Interval
 from .._metrics.thresholds import OperatingPoint, Threshold
 from .._render.document import Displayed, Document, Section, Table
 from .._render.text import confidence_text, rate
@@ -26,6 +26,8 @@ _LEAST_IMAGES = 100
 _LEAST_RESAMPLES = 100
 # Each class keeps about six figures per resample, so this is about 1 GB.
 _MAX_CELLS = 20_000_000
+
+_Figure = TypeVar("_Figure", Interval, Difference)
 
 
 class Resamples:
@@ -51,9 +53,6 @@ class Resamples:
         self._draws: _core.Draws = {"resamples": self.count, "seed": self.seed, "pool": pool}
         # The other area ranges are resampled when one of their metrics is first asked for.
         self._samples = self._resample("all")
-
-    def metrics(self) -> dict[str, Estimate]:
-        return {name: self.metric(name) for name in self.scores.metric_definitions}
 
     def metric(self, name: str) -> Estimate:
         metric = self.scores.metric_definitions[name]
@@ -117,18 +116,7 @@ class Resamples:
     def heading(self) -> str:
         return f"{_core.INTERVAL_LEVEL:.0%} intervals from {self.count:,} resamples of {self.images:,} images"
 
-    def to_dict(self) -> dict[str, Any]:
-        """How the JSON of a bootstrap or a comparison begins."""
-        return {
-            "schema": SCHEMA,
-            "protocol": self.scores.protocol.to_dict(),
-            "images": self.images,
-            "resamples": self.count,
-            "seed": self.seed,
-            "level": _core.INTERVAL_LEVEL,
-        }
-
-    def _resample(self, area: str) -> dict[str, _core.Samples]:
+    def _resample(self, area: str) -> dict[str, _core.Resampled]:
         """The samples of every metric of one area range, by name."""
         scores = self.scores
 
@@ -144,7 +132,7 @@ class Resamples:
             for name, metric in metrics.items()
             if metric.iou is None or scores.protocol._position(metric.iou) is not None
         }
-        undefined: _core.Samples = {
+        undefined: _core.Resampled = {
             "mean": np.full(self.count, np.nan),
             "per_class": np.broadcast_to(np.nan, (self.count, len(scores.truths))),
         }
@@ -154,9 +142,10 @@ class Resamples:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap(Displayed):
-    """What `DetectionResult.bootstrap` returns: the result's figures, each with a 95% interval."""
+class ResampledResult(Displayed, Generic[_Figure]):
+    """What a bootstrap and a comparison share. Their figures are intervals and differences, respectively."""
 
+    # In a comparison, these are the baseline's.
     _resamples: Resamples
 
     @property
@@ -173,20 +162,51 @@ class Bootstrap(Displayed):
         return tuple(self._resamples.warnings())
 
     @property
-    def map(self) -> Interval:
-        return self._resamples.metric("map").interval()
+    def map(self) -> _Figure:
+        return self._metric("map")
 
     @property
-    def map50(self) -> Interval:
-        return self._resamples.metric("map50").interval()
+    def map50(self) -> _Figure:
+        return self._metric("map50")
 
     @property
-    def map75(self) -> Interval:
-        return self._resamples.metric("map75").interval()
+    def map75(self) -> _Figure:
+        return self._metric("map75")
 
-    def metrics(self) -> dict[str, Interval]:
-        """An interval for each of the result's `metrics()`."""
-        return {name: estimate.interval() for name, estimate in self._resamples.metrics().items()}
+    def metrics(self) -> dict[str, _Figure]:
+        """One for each of a result's `metrics()`."""
+        return {name: self._metric(name) for name in self._resamples.scores.metric_definitions}
+
+    def per_class(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _metric(self, name: str) -> _Figure:
+        raise NotImplementedError
+
+    def _json(self, confidence: object, rates: dict[str, _Figure], **extra: Any) -> dict[str, Any]:
+        scores = self._resamples.scores
+        return {
+            "schema": SCHEMA,
+            "protocol": scores.protocol.to_dict(),
+            "images": self._resamples.images,
+            "resamples": self.resamples,
+            "seed": self.seed,
+            "level": _core.INTERVAL_LEVEL,
+            "metrics": {name: figure.to_dict() for name, figure in self.metrics().items()},
+            "per_class": rows(self.per_class()),
+            "operating_point": {
+                "confidence": jsonable(confidence),
+                "iou": scores.any_iou(),
+                **{key: figure.to_dict() for key, figure in rates.items()},
+            },
+            **extra,
+            "warnings": [warning.to_dict() for warning in self.warnings],
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(ResampledResult[Interval]):
+    """What `DetectionResult.bootstrap` returns: the result's figures, each with a 95% interval."""
 
     def per_class(self) -> dict[str, Any]:
         """Columns for a dataframe: label, name, truths, ap, ap_low, ap_high, and the same for ap50."""
@@ -209,21 +229,13 @@ class Bootstrap(Displayed):
         return {key: estimate.interval() for key, estimate in rates.items()}
 
     def to_dict(self) -> dict[str, Any]:
-        point = self._resamples.scores.best_threshold()
-        return {
-            **self._resamples.to_dict(),
-            "metrics": {name: interval.to_dict() for name, interval in self.metrics().items()},
-            "per_class": rows(self.per_class()),
-            "operating_point": {
-                "confidence": jsonable(point.confidence),
-                "iou": point.iou,
-                **{key: interval.to_dict() for key, interval in self.at().items()},
-            },
-            "warnings": [warning.to_dict() for warning in self.warnings],
-        }
+        return self._json(self._resamples.scores.best_threshold().confidence, self.at())
 
     def __repr__(self) -> str:
         return f"Bootstrap({self._resamples.scores.protocol.name!r}, map={self.map}, map50={self.map50})"
+
+    def _metric(self, name: str) -> Interval:
+        return self._resamples.metric(name).interval()
 
     def _document(self) -> Document:
         def figures(intervals: dict[str, Interval]) -> Table:

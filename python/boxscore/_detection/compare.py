@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from .._base.arguments import choice, jsonable, number, whole
+from .._base.arguments import choice, number, whole
 from .._base.errors import BoxscoreWarning, InputError, announce
 from .._base.labels import Label
 from .._metrics.confusion import rows
@@ -20,9 +20,9 @@ from .._metrics.intervals import Difference
 from .._metrics.thresholds import Threshold
 from .._protocol import Protocol
 from .._render.chart import Chart
-from .._render.document import Alert, Displayed, Document, Heading, Name, Note, Part, Section, Table
+from .._render.document import Alert, Document, Heading, Name, Note, Part, Section, Table
 from .._render.text import confidence_text, rate, signed
-from .bootstrap import LEAST_TRUTHS, Resamples, star_note, starred
+from .bootstrap import LEAST_TRUTHS, ResampledResult, Resamples, star_note, starred
 from .headings import heading, rules
 from .images import image_name, shared_columns
 from .result import DetectionResult
@@ -38,10 +38,9 @@ _HEADER = ("A", "B", "B-A", "low", "high", "")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Displayed):
+class Comparison(ResampledResult[Difference]):
     """What `compare` returns. Where a method's `confidence` is None, each result is at its own best F1."""
 
-    _a: Resamples
     _b: Resamples
     # Each result's warnings about its input.
     _input_warnings: tuple[Sequence[BoxscoreWarning], Sequence[BoxscoreWarning]]
@@ -53,14 +52,6 @@ class Comparison(Displayed):
         return self._a.scores.protocol
 
     @property
-    def resamples(self) -> int:
-        return self._a.count
-
-    @property
-    def seed(self) -> int:
-        return self._a.seed
-
-    @property
     def warnings(self) -> tuple[BoxscoreWarning, ...]:
         """The results' warnings, marked "A:" or "B:" unless both have them, then those of the intervals."""
         a, b = self._input_warnings
@@ -70,23 +61,7 @@ class Comparison(Displayed):
             for warning in warnings
             if warning not in others
         )
-        return (*(warning for warning in a if warning in b), *marked, *self._a.warnings())
-
-    @property
-    def map(self) -> Difference:
-        return self._metric("map")
-
-    @property
-    def map50(self) -> Difference:
-        return self._metric("map50")
-
-    @property
-    def map75(self) -> Difference:
-        return self._metric("map75")
-
-    def metrics(self) -> dict[str, Difference]:
-        """A difference for each of the results' `metrics()`."""
-        return {name: self._metric(name) for name in self._a.scores.metric_definitions}
+        return (*(warning for warning in a if warning in b), *marked, *super().warnings)
 
     def per_class(self) -> dict[str, Any]:
         """Columns for the classes that have truth.
@@ -148,18 +123,8 @@ class Comparison(Displayed):
 
     def to_dict(self, *, confidence: float | None = None) -> dict[str, Any]:
         a, b = self._a.point(confidence), self._b.point(confidence)
-        return {
-            **self._a.to_dict(),
-            "metrics": {name: difference.to_dict() for name, difference in self.metrics().items()},
-            "per_class": rows(self.per_class()),
-            "operating_point": {
-                "confidence": jsonable({"a": a.confidence, "b": b.confidence}),
-                "iou": a.iou,
-                **{key: difference.to_dict() for key, difference in self.at(confidence).items()},
-            },
-            "changed_images": rows(self._shared_images(confidence)),
-            "warnings": [warning.to_dict() for warning in self.warnings],
-        }
+        images = rows(self._shared_images(confidence))
+        return self._json({"a": a.confidence, "b": b.confidence}, self.at(confidence), changed_images=images)
 
     def to_markdown(self, *, confidence: float | None = None) -> str:
         """A comment for a pull request."""
@@ -175,6 +140,10 @@ class Comparison(Displayed):
 
     def __repr__(self) -> str:
         return f"Comparison({self.protocol.name!r}, map={self.map})"
+
+    @property
+    def _a(self) -> Resamples:
+        return self._resamples
 
     def _document(
         self, confidence: float | None = None, failures: Sequence[str] = (), *, comment: bool = False

@@ -106,7 +106,8 @@ pub fn mix_up(ranking: &Ranking, ap: &[f64], workers: Workers) -> Result<Option<
     }))
 }
 
-/// Whether most of the lost classes' objects moved, each class to one of its own. `objects` counts the whole run's.
+/// Whether most of the lost classes' objects moved, each class to a different one. `objects` is the number of
+/// objects in the whole run.
 fn explains_the_loss(moves: &[&Destination], all: &[Destination], objects: usize) -> bool {
     let found: usize = moves.iter().map(|class| class.found).sum();
     let targets: BTreeSet<_> = moves.iter().map(|class| class.to).collect();

@@ -58,7 +58,7 @@ pub enum Cause {
     Unexplained,
 }
 
-pub struct Diagnosis {
+pub struct LowScore {
     pub iou: f64,
     /// The mean AP at `iou`.
     pub score: f64,
@@ -74,12 +74,12 @@ pub fn diagnose(
     ledger: Option<&Ledger>,
     map75: Option<usize>,
     workers: Workers,
-) -> Result<Diagnosis> {
+) -> Result<LowScore> {
     let (main, classes) = (summary.options.main, &summary.counts.classes);
     let (iou, ap) = (summary.protocol.iou_thresholds[main], summary.ap_at(main));
     let score = mean(ap.iter().copied());
     let objects = classes.iter().map(|class| class.positives[0]).sum::<u64>() as f64;
-    let found = |cause| Ok(Diagnosis { iou, score, split_trial: None, cause });
+    let found = |cause| Ok(LowScore { iou, score, split_trial: None, cause });
     if classes.iter().all(|class| class.predictions == 0) || score.is_nan() || objects < LEAST_GAIN {
         return found(None);
     }
@@ -108,7 +108,7 @@ pub fn diagnose(
             && score75 < LOOSE * score
             && let Some(cause) = correct(0.75, &ap75)?
         {
-            return Ok(Diagnosis { iou: 0.75, score: score75, split_trial: None, cause: Some(cause) });
+            return Ok(LowScore { iou: 0.75, score: score75, split_trial: None, cause: Some(cause) });
         }
         // Fractions differ from pixels by a scale too, but they have a cause of their own.
         if normalized.is_none()
@@ -125,7 +125,7 @@ pub fn diagnose(
     });
     let unexplained = (objects >= 2.0 * LEAST_GAIN).then_some(Cause::Unexplained);
     let cause = normalized.map(Cause::Normalized).or(unexplained).filter(|_| score < NEAR_ZERO);
-    Ok(Diagnosis { iou, score, split_trial, cause })
+    Ok(LowScore { iou, score, split_trial, cause })
 }
 
 /// Whether corrections are worth trying. Shifted classes and a wrong split can leave a fair score, but they

@@ -84,7 +84,7 @@ fn letterbox(width: f64, height: f64) -> AxisMap {
 
 /// A truth, and the predictions that may be of it. Resizing keeps the order of sizes within an image, so an
 /// image's largest truths go with its largest predictions.
-struct Target {
+struct TargetBox {
     corners: [f64; 4],
     size: [f64; 2],
     candidates: Vec<Rect>,
@@ -104,7 +104,7 @@ fn closest<'a>(corners: [f64; 4], candidates: impl IntoIterator<Item = &'a Rect>
     overlaps.fold((0.0, corners), |best, next| if next.0 > best.0 { next } else { best })
 }
 
-fn targets(sample: &[SampledImage]) -> Vec<Target> {
+fn targets(sample: &[SampledImage]) -> Vec<TargetBox> {
     let larger_first = |a: &Object, b: &Object| b.rect.area.total_cmp(&a.rect.area);
     let per_image = (MOST_TARGETS / sample.len().max(1)).clamp(2, MOST_CANDIDATES / 2);
     // Many copies of one box would fit any map that one of them fits.
@@ -127,7 +127,7 @@ fn targets(sample: &[SampledImage]) -> Vec<Target> {
             confident.sort_by(larger_first);
             predictions.sort_by(larger_first);
             let place = truths[..index].iter().filter(alike).count();
-            targets.push(Target {
+            targets.push(TargetBox {
                 corners,
                 size: size.unwrap_or([1.0; 2]),
                 candidates: predictions
@@ -142,13 +142,13 @@ fn targets(sample: &[SampledImage]) -> Vec<Target> {
         }
     }
     // The likeliest pairs come first.
-    let score = |target: &Target| target.partner.map_or(f64::NEG_INFINITY, |partner| partner.score);
+    let score = |target: &TargetBox| target.partner.map_or(f64::NEG_INFINITY, |partner| partner.score);
     targets.sort_by(|a, b| a.place.cmp(&b.place).then(score(b).total_cmp(&score(a))));
     targets
 }
 
 /// Each target's map under one way to resize, and how well they fit in all.
-fn estimate(targets: &[Target], resizing: fn(f64, f64) -> AxisMap) -> Option<(f64, Vec<AxisMap>)> {
+fn estimate(targets: &[TargetBox], resizing: fn(f64, f64) -> AxisMap) -> Option<(f64, Vec<AxisMap>)> {
     let first_steps = || targets.iter().map(|target| resizing(target.size[0], target.size[1]));
     let boxes: Vec<_> = first_steps().zip(targets).map(|(map, target)| map.apply(target.corners)).collect();
     let matches = |map: AxisMap| {
