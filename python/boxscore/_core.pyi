@@ -273,8 +273,15 @@ class CocoOutline:
     zero_id: int | None
 
 def coco_match(
-    ledger: Ledger, truth: Dataset, predictions: Dataset, selection: dict[str, object]
-) -> dict[str, str]: ...
+    rules: Rules,
+    truth: Dataset,
+    predictions: Dataset,
+    *,
+    images: Sequence[_Id],
+    classes: Sequence[_Id],
+    areas: _Floats | None,
+    **selection: object,
+) -> dict[Literal["ledger", "mask_size"], Any]: ...
 def coco_match_image(
     thresholds: _Floats,
     ious: _Floats | None,

@@ -1,24 +1,24 @@
 //! What the pycocotools layer asks of the engine.
 
-use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use jiter::{Jiter, JiterResult};
 use numpy::ndarray::Array2;
 use numpy::{Element, IntoPyArray, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use super::dataset::Dataset;
 use super::ledger::{Ledger, Ranking};
+use super::protocol::Rules;
 use super::run;
-use crate::base::error::{Result, Warning};
+use crate::base::error::Result;
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::compat::coco_matching::ImageRecords;
 use crate::compat::coco_tables::{RecordedMatches, Tables};
 use crate::join::Selection;
-use crate::ledger::Batch;
+use crate::ledger;
 use crate::refusal;
 
 type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
@@ -165,42 +165,36 @@ pub(super) fn matrix<T: Element>(
     Array2::from_shape_vec((rows, columns), cells).expect("the engine fills every cell").into_pyarray(py)
 }
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Chosen<'py> {
-    images: Vec<Id>,
-    classes: Vec<Id>,
-    pooled: bool,
-    sizes: Option<Vec<Option<[f64; 2]>>>,
-    areas: Option<PyReadonlyArray1<'py, f64>>,
-    uncredited: Vec<usize>,
-    federated: Option<Vec<[Vec<Id>; 2]>>,
-}
-
-/// Adds the selected images and classes to an empty ledger, each numbered by its position in the selection.
-/// Returns the messages of the warnings, by code.
+/// Returns the ledger, and the warning about masks of the wrong size if there are any.
 #[pyfunction]
-fn coco_match(
-    py: Python,
-    ledger: &Ledger,
+#[pyo3(signature = (rules, truth, predictions, *, images, classes, areas, pooled = false, sizes = None, uncredited = Vec::new(), federated = None))]
+#[expect(clippy::too_many_arguments, reason = "Python gives them by keyword")]
+fn coco_match<'py>(
+    py: Python<'py>,
+    rules: Rules,
     truth: &Dataset,
     predictions: &Dataset,
-    selection: Chosen,
-) -> PyResult<HashMap<String, String>> {
-    let Chosen { images, classes, pooled, sizes, areas, uncredited, federated } = selection;
+    images: Vec<Id>,
+    classes: Vec<Id>,
+    areas: Option<PyReadonlyArray1<f64>>,
+    pooled: bool,
+    sizes: Option<Vec<Option<[f64; 2]>>>,
+    uncredited: Vec<usize>,
+    federated: Option<Vec<[Vec<Id>; 2]>>,
+) -> PyResult<Bound<'py, PyDict>> {
     let areas = areas.map(|areas| areas.as_array().to_vec());
     let selection = Selection { images, classes, pooled, sizes, areas, uncredited, federated };
-    let protocol = ledger.lock().protocol.clone();
-    let batch = run(py, None, |workers| {
-        let (join, ids) = selection.join(truth.0.clone(), predictions.0.clone());
-        Batch::matched(join, ids, Vec::new(), &protocol, workers)
+    let ledger = run(py, None, |workers| {
+        ledger::Ledger::of_selection(
+            rules.protocol()?,
+            truth.0.clone(),
+            predictions.0.clone(),
+            selection,
+            workers,
+        )
     })?;
-    let said = |own: &Warning| (own.code.clone(), format!("{} {}", own.count, own.message));
-    let warnings = batch.warnings.iter().map(said).collect();
-    // Equal scores rank by image id, and pycocotools ranks them in the order of its selection.
-    let ids = (0..batch.ids.len() as i64).map(Id::Int).collect();
-    ledger.lock().extend(&[Arc::new(Batch { ids, boxes: None, ..batch })])?;
-    Ok(warnings)
+    let mask_size = ledger.batches[0].warnings.iter().find(|warning| warning.code == "mask-size");
+    dict!(py; mask_size: mask_size.map(|warning| format!("{} {}", warning.count, warning.message)), ledger: Ledger::from(ledger))
 }
 
 /// What a COCO object can tell of a dataset without parsing its file in Python.

@@ -41,6 +41,7 @@ ROOTS = [
         },
         {"/me/p.json": "p.json", "/me/new/p.json": "new/p.json"},
         {"C:\\x\\1.jpg": "C/x/1.jpg", "D:\\x\\1.jpg": "D/x/1.jpg"},
+        {"file:/a": "file/a", "/b/a": "b/a"},
         {"1.jpg": "1.jpg", "/me//1.jpg": "1.jpg (2)", "/me/1.jpg": "1.jpg (3)"},
         {name: name for name in ("val/1.jpg", "../1.jpg", "s3://bucket/1.jpg", "a:b", "/", "/m/01g317")},
     ],

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import sys
 import warnings
 from collections.abc import Iterable
+from types import FrameType
 from typing import Any, Literal
 
 from .paths import without_paths
@@ -103,10 +105,18 @@ class BoxscoreWarning(UserWarning):
         return {"code": self.code, "message": without_paths(self.message)}
 
 
-def announce(found: Iterable[BoxscoreWarning]) -> None:
-    """Issue warnings from a public function, pointing at the line that called it."""
+def announce(found: Iterable[Warning]) -> None:
+    """Issues warnings that point at the first caller outside boxscore, however deep its own calls go."""
     for warning in found:
-        warnings.warn(warning, stacklevel=3)
+        frame: FrameType | None = sys._getframe()
+        level = 1
+        while frame and frame.f_globals.get("__name__", "").startswith("boxscore."):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(warning, stacklevel=level)
+
+
+def warn(code: str, message: str) -> None:
+    announce([BoxscoreWarning(code, message)])
 
 
 def check_format(found: int, newest: int) -> None:

@@ -29,7 +29,8 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     """For each absolute path among the names, the fewest of its last parts that tell it from the others."""
     distinct, namesakes = set(names), dict[str, dict[str, list[str]]]()
     for path in sorted(filter(_ABSOLUTE.match, distinct)):
-        parts = [part for part in re.split(r"(?:(?<=^\w):)?[\\/]+", path) if part]
+        # Without its colon, no drive or scheme can make a short name absolute again.
+        parts = [part for part in re.split(r":*[\\/]+", path) if part]
         namesakes.setdefault(parts[-1], {})[path] = parts
     taken, short = distinct.difference(*namesakes.values()), dict[str, str]()
     for paths in namesakes.values():

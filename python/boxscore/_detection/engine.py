@@ -1,4 +1,4 @@
-"""The one place that fills a ledger: for `evaluate`, `Evaluator`, `explain`, a cluster and the drop-ins."""
+"""The one place that fills a ledger: for `evaluate`, `Evaluator`, `explain` and a cluster's shards."""
 
 from __future__ import annotations
 
@@ -85,11 +85,3 @@ class Engine:
         datasets = true.read(), predicted.read()
         with naming_the_split(ledger, datasets, self.threads):
             ledger.update(*datasets, self.threads, self.keep_boxes)
-
-
-def match_as_pycocotools(
-    rules: dict[str, object], truth: _core.Dataset, predictions: _core.Dataset, selection: dict[str, object]
-) -> tuple[_core.Ledger, dict[str, str]]:
-    """A ledger of the selected images and classes, and its warnings' messages by code."""
-    ledger = _core.Ledger.empty(rules, [], False, False)
-    return ledger, _core.coco_match(ledger, truth, predictions, selection)

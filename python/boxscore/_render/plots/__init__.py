@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..._base.errors import announce
 from ..chart import Chart, MatrixChart
 from . import lines, matrix
 from .canvas import layout, require_matplotlib
@@ -18,7 +18,7 @@ _DPI = 160
 
 
 def show(chart: Chart | MatrixChart, ax: Axes | None) -> Axes:
-    """Draws on `ax`, or on a new figure. A warning points at the line that called the result's `plot`."""
+    """Draws on `ax`, or on a new figure."""
     require_matplotlib()
     if ax is None:
         # Only a figure that pyplot knows appears in a notebook or under plt.show().
@@ -28,7 +28,7 @@ def show(chart: Chart | MatrixChart, ax: Axes | None) -> Axes:
     fonts = Fonts()
     _draw(chart, ax, fonts, None)
     if warning := fonts.warning():
-        warnings.warn(warning, stacklevel=3)
+        announce([warning])
     return ax
 
 

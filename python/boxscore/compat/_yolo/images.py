@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from ... import _core
 from ..._base.arguments import array, floats
 from ..._base.boxes import box_array
-from ..._base.errors import BoxscoreWarning, InputError
+from ..._base.errors import InputError, warn
 from ..._protocol import Protocol
 
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ def warn_of_gradients(*boxes: Any) -> None:
         and sys.modules["torch"].is_grad_enabled()
     ):
         message = "box_iou gives no gradient; for a loss, use torchvision.ops.box_iou, and otherwise detach"
-        warnings.warn(BoxscoreWarning("no-gradient", message), stacklevel=3)
+        warn("no-gradient", message)
 
 
 def iou_matrix(first: object, second: object, *, narrow: bool, epsilon: float = EPSILON) -> NDArray[Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
-from ..._base.errors import InputError
+from ..._base.errors import InputError, warn
 from ..._io.options import ReadOptions, Side
 from ..._protocol import Protocol
 from . import _images, _traps
@@ -61,24 +61,26 @@ def match(truth: Any, results: Any, params: Any, federation: Federation | None) 
         predictions = _predictions(results, sources[1], params, geometry)
         if predictions is None:
             return None
-        selection: dict[str, object] = {
-            "images": images,
-            "classes": classes,
-            "pooled": not params.useCats,
-            "sizes": _sizes(truth, images) if geometry == "mask" and "imgs" in vars(truth) else None,
-            "areas": predictions.areas,
-            "uncredited": truths.zeros,
-            "federated": None if federation is None else [federation[image] for image in images],
-        }
-        ledger = _core.Ledger.empty(rules, [], False, False)
-        said = _core.coco_match(ledger, truths.dataset, predictions.dataset, selection)
+        matched = _core.coco_match(
+            rules,
+            truths.dataset,
+            predictions.dataset,
+            images=images,
+            classes=classes,
+            areas=predictions.areas,
+            pooled=not params.useCats,
+            sizes=_sizes(truth, images) if geometry == "mask" and "imgs" in vars(truth) else None,
+            uncredited=truths.zeros,
+            federated=None if federation is None else [federation[image] for image in images],
+        )
         if truths.zeros:
-            _traps.warn(*_traps.ID_ZERO)
-        if "mask-size" in said:
+            warn(*_traps.ID_ZERO)
+        if matched["mask_size"]:
             # Such masks have an IoU of 0 or -1, as their boxes decide, and only a threshold of 0 tells which.
             if min(params.iouThrs) <= 0:
                 return None
-            _traps.warn("mask-size", said["mask-size"])
+            warn("mask-size", matched["mask_size"])
+        ledger: _core.Ledger = matched["ledger"]
         return ledger
 
     # A source holds every record, so what is refused in it may lie outside the selection.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
-from ..._base.errors import InputError
+from ..._base.errors import InputError, warn
 from . import _traps, mask
 from ._sources import Record
 
@@ -25,7 +25,7 @@ def selected(coco: Any, params: Any) -> list[Record]:
     if hasattr(coco, "imgToAnns") and len(coco.anns) < len(coco.dataset.get("annotations", ())):
         listed = chain.from_iterable(coco.imgToAnns.get(image, ()) for image in params.imgIds)
         if shadowed := next((record for record in listed if coco.anns.get(record["id"]) is not record), None):
-            _traps.warn(
+            warn(
                 "duplicate-annotation-ids",
                 f"several annotations share an id (such as {shadowed['id']!r:.80}), and each is replaced by "
                 "the last with that id, as in pycocotools; number them uniquely from 1",
@@ -142,7 +142,7 @@ def tables(entries: Sequence[Record | None], evaluated: Any, params: Any) -> dic
         (list(params.imgIds), list(evaluated.imgIds)),
     ]
     if any(now != then[: len(now)] for now, then in axes):
-        _traps.warn(*_traps.CHANGED_PARAMS)
+        warn(*_traps.CHANGED_PARAMS)
     classes, areas, images = (_places(now, set(then)) for now, then in axes)
     kept_caps = caps([cap for cap in params.maxDets if cap in evaluated.maxDets])
     thresholds, recalls = len(params.iouThrs), list(params.recThrs)

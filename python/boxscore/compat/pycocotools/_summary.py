@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._base.errors import InputError
-from ._traps import warn
+from ..._base.errors import InputError, warn
 
 
 class Line(NamedTuple):

@@ -2,11 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
-import warnings
-
-from ..._base.errors import BoxscoreWarning
-
 ID_ZERO = (
     "annotation-id-zero",
     "an annotation has id 0, so a hit on it counts as a false alarm, as in pycocotools; number annotations "
@@ -27,11 +22,3 @@ CHANGED_RECORDS = (
     "the annotations or results have changed since evaluate(), and ious, evalImgs, _gts and _dts describe "
     "them as they are now; read those before making changes, or call evaluate() again",
 )
-
-
-def warn(code: str, message: str) -> None:
-    """Points at the first caller outside boxscore, however deep the layer's own calls go."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("boxscore."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(BoxscoreWarning(code, message), stacklevel=level)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ... import _core
-from ..._base.errors import InputError
+from ..._base.errors import InputError, warn
 from . import _engine, _images, _summary, _traps
 from . import mask as maskUtils
 from ._files import collector_paused
@@ -194,9 +194,9 @@ class COCOeval:
         params = self.params
         truths, results = _images.selected(self.cocoGt, params), _images.selected(self.cocoDt, params)
         if any(truth["id"] == 0 for truth in truths):
-            _traps.warn(*_traps.ID_ZERO)
+            warn(*_traps.ID_ZERO)
         if any(float(result["id"]) <= 0 for result in results):
-            _traps.warn(*_traps.RESULT_ID)
+            warn(*_traps.RESULT_ID)
         if self._federation is not None:
             known = {(truth["image_id"], truth["category_id"]) for truth in truths}
             known.update((image, label) for image, lists in self._federation.items() for label in lists[0])
@@ -235,7 +235,7 @@ class COCOeval:
                 raise
             raise refusal from None
         if refusal is not None:
-            _traps.warn("bad-records", f"{refusal}. It is scored as pycocotools scores it, but slowly")
+            warn("bad-records", f"{refusal}. It is scored as pycocotools scores it, but slowly")
 
     def _cell(self, image: Any, category: Any) -> tuple[list[Record], list[Record]]:
         if self.params.useCats:
@@ -274,7 +274,7 @@ class COCOeval:
         if "_gts" not in vars(self._then):
             self._then._prepare()
             if not _same_scores(self._ledger, self._then._match()):
-                _traps.warn(*_traps.CHANGED_RECORDS)
+                warn(*_traps.CHANGED_RECORDS)
         return self._then
 
     def _ledger_serves(self, params: Any) -> bool:

@@ -6,7 +6,6 @@ raise `InputError`, a `ValueError`.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from ... import _core
 from ..._base.arguments import floats
-from ..._base.errors import BoxscoreWarning, InputError
+from ..._base.errors import InputError, warn
 from ..._io.shape_columns import encoded
 
 if TYPE_CHECKING:
@@ -69,7 +68,7 @@ def merge(rleObjs: Sequence[Any], intersect: Any = 0) -> dict[str, Any]:
     masks = list(map(_encoded, rleObjs))
     sizes = {size for size, _ in masks}
     if len(sizes) > 1:
-        _warn("mask-size", f"masks of the sizes {sorted(sizes)} merge into nothing; give them one size")
+        warn("mask-size", f"masks of the sizes {sorted(sizes)} merge into nothing; give them one size")
     if len(sizes) != 1:
         return _rle((0, 0), b"")
     size, text = masks[0]
@@ -91,7 +90,7 @@ def iou(dt: Any, gt: Any, pyiscrowd: Any) -> Any:
         return _core.crowd_box_iou(_boxes(dt, "dt"), _boxes(gt, "gt"), crowds)
     ious = _core.mask_iou(list(map(_encoded, dt)), list(map(_encoded, gt)), crowds)
     if ious.min() < 0:
-        _warn("mask-size", "masks of different sizes have an IoU of -1; resize each to its image")
+        warn("mask-size", "masks of different sizes have an IoU of -1; resize each to its image")
     return ious
 
 
@@ -123,7 +122,7 @@ def _polygon(polygon: Any, size: _Size) -> dict[str, Any]:
     if coordinates.ndim != 1:
         raise InputError(f"a polygon has shape {coordinates.shape}; give a flat list: x, y, x, y and so on")
     if len(coordinates) % 2:
-        _warn("odd-polygon", f"a polygon has {len(coordinates)} numbers, so the last is left out")
+        warn("odd-polygon", f"a polygon has {len(coordinates)} numbers, so the last is left out")
     return _rle(size, _core.encode_polygon(coordinates[: len(coordinates) // 2 * 2], size))
 
 
@@ -148,7 +147,3 @@ def _boxes(value: Any, what: str) -> NDArray[np.float64]:
     if boxes.ndim != 2 or boxes.shape[1] != 4:
         raise InputError(f"{what} has shape {boxes.shape}; give four numbers for each box, as [n, 4]")
     return boxes
-
-
-def _warn(code: str, message: str) -> None:
-    warnings.warn(BoxscoreWarning(code, message), stacklevel=3)

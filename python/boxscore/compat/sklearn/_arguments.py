@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..._base.arguments import array, finite
-from ..._base.errors import BoxscoreWarning, InputError
+from ..._base.errors import BoxscoreWarning, InputError, announce
 from ..._classifier.inputs import read_weights
 from ..._classifier.labels import Labels, encode, label_array, listed
 
@@ -76,15 +75,9 @@ def switch(value: object, what: str) -> bool:
 
 
 def warn(code: str, message: str, *, undefined: bool = False) -> None:
-    """Points at the caller of a public function. Messages open as scikit-learn's do, for filters' sake.
+    """Messages open as scikit-learn's do, for filters' sake.
 
     undefined: scikit-learn's would be an UndefinedMetricWarning. A caller who filters that has imported it.
     """
     undefined_class = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
-    level = 2
-    while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
-        level += 1
-    warnings.warn(
-        undefined_class(message) if undefined and undefined_class else BoxscoreWarning(code, message),
-        stacklevel=level,
-    )
+    announce([undefined_class(message) if undefined and undefined_class else BoxscoreWarning(code, message)])

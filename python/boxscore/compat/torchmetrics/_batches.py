@@ -11,9 +11,8 @@ import numpy as np
 import torch
 
 from ..._base.arguments import array, finite
-from ..._base.errors import InputError
+from ..._base.errors import InputError, warn
 from ..._io.shape_columns import mask_column
-from ..pycocotools._traps import warn
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _core
+from ..._base.errors import warn
 from ..._protocol import Protocol
 from ..pycocotools import mask
 from ..pycocotools._summary import Line, mean
-from ..pycocotools._traps import warn
 from ._sides import GEOMETRIES, Side
 
 if TYPE_CHECKING:
@@ -135,21 +135,18 @@ class _Run:
             max_detections=caps[-1],
             geometry=GEOMETRIES[iou_type],
         )
-        ledger = _core.Ledger.empty(protocol._rules(), [], False, False)
-        selection: dict[str, object] = {
-            "images": self.images,
-            "classes": self.classes,
-            "pooled": False,
-            "sizes": None,
-            "areas": self.found.stated_areas(iou_type),
-            "uncredited": (),
-            "federated": None,
-        }
-        said = _core.coco_match(ledger, self.truth.dataset(iou_type), self.found.dataset(iou_type), selection)
-        if "mask-size" in said:
-            warn("mask-size", said["mask-size"])
+        sides = self.truth.dataset(iou_type), self.found.dataset(iou_type)
+        areas = self.found.stated_areas(iou_type)
+        matched = _core.coco_match(
+            protocol._rules(), *sides, images=self.images, classes=self.classes, areas=areas
+        )
+        if matched["mask_size"]:
+            warn("mask-size", matched["mask_size"])
         return _core.coco_tables(
-            ledger.rank(None), iou_thresholds=thresholds, recalls=self.settings.rec_thresholds, caps=caps
+            matched["ledger"].rank(None),
+            iou_thresholds=thresholds,
+            recalls=self.settings.rec_thresholds,
+            caps=caps,
         )
 
     def ious(self, iou_type: str) -> dict[tuple[int, int], Any]:

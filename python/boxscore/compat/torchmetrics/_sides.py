@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _core
+from ..._base.errors import warn
 from ..._io.arrays import read_columns
 from ..._io.options import ReadOptions
 from ..pycocotools import mask
-from ..pycocotools._traps import warn
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
