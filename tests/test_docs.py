@@ -67,7 +67,7 @@ def test_printed_output(page, capsys):
         assert capsys.readouterr().out == shown
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page
@@ -75,3 +75,11 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_the_files_that_a_guide_names_exist(page):
+    names = re.findall(r"`([\w.]+/[\w./]*)`", (ROOT / page).read_text())
+    homes = [ROOT, ROOT / "src", ROOT / "python" / "boxscore"]
+    sought = [name for name in names if "NAME" not in name and not name.startswith(("..", "fuzz/artifacts"))]
+    assert [name for name in sought if not any((home / name).exists() for home in homes)] == []
