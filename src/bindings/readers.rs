@@ -38,7 +38,7 @@ fn read_coco(name: &str, data: &Bound<PyAny>, options: ReadOptions, ids_only: bo
     Ok(options.amend(dataset?)?.into())
 }
 
-/// What `_io/folders.py` calls by this name.
+/// The fields that the readers need of `Found` in `_io/folders.py`.
 #[derive(FromPyObject)]
 struct Found {
     /// Each image's id, its file of boxes and its picture.

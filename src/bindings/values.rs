@@ -39,7 +39,7 @@ impl<'py> IntoPyObject<'py> for Id {
     }
 }
 
-/// "all", "outline", or a range of keys.
+/// From "all", "outline", or a range of keys.
 impl FromPyObject<'_, '_> for Keep {
     type Error = PyErr;
 
@@ -86,7 +86,7 @@ impl FromPyObject<'_, '_> for ReadOptions {
     }
 }
 
-/// Label and name.
+/// From a label and its name.
 impl FromPyObject<'_, '_> for Class {
     type Error = PyErr;
 

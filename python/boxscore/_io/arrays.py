@@ -86,6 +86,7 @@ class _Converter:
                 return id_list(entry[key], f"{place}[{key!r}]") if key in entry else None
             return _column(entry.get(key), place, key, rows or 0)
         except InputError as error:
+            # The helpers that convert values do not know which argument they are working on.
             error.place = error.place or self.name
             raise
 

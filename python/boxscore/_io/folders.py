@@ -17,6 +17,7 @@ from .files import PARQUET_EXTENSIONS, extension, first_line, head, printable
 
 PICTURES = frozenset(_core.IMAGE_EXTENSIONS)
 NAME_LISTS = ("classes.txt", "labels.txt", "names.txt", "classes.names", "obj.names", "_darknet.labels")
+_SPECIAL_STEMS = frozenset(("", "readme", *(name.partition(".")[0] for name in NAME_LISTS)))
 
 # An image's id, its file of boxes and its picture.
 ImageFiles = list[tuple[str, str | None, str | None]]
@@ -102,8 +103,8 @@ def image_name(name: str) -> str:
 
 def without_extension(name: str) -> str:
     """Only a picture's extension goes: other dots are part of the name."""
-    stem, dot, extension = name.rpartition(".")
-    return stem if dot and extension.lower() in PICTURES else name
+    stem, dot, ending = name.rpartition(".")
+    return stem if dot and ending.lower() in PICTURES else name
 
 
 @contextmanager
@@ -141,11 +142,16 @@ def scan(root: str, *, deep: bool = True) -> Folder:
         prefix = "" if folder == root else os.path.relpath(folder, root).replace(os.sep, "/") + "/"
         start = os.path.join(folder, "")
         for name in sorted(files):
+            stem, _, ending = name.rpartition(".")
+            # Nearly every name is an id with one dot and a known ending, which needs none of the tests below.
+            id, kind = prefix + stem, kinds.get(ending)
+            if kind is not None and "." not in stem and stem.lower() not in _SPECIAL_STEMS and id not in kind:
+                kind[id] = start + name
+                continue
             lower = name.lower()
-            stem, _, extension = name.rpartition(".")
             if lower.endswith((".txt.gz", ".xml.gz")):
-                stem, _, extension = stem.rpartition(".")
-            kind = kinds.get(extension.lower())
+                stem, _, ending = stem.rpartition(".")
+            kind = kinds.get(ending.lower())
             if lower.startswith("."):
                 continue
             # A picture called labels.jpg has a labels.txt too.

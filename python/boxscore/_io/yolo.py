@@ -164,7 +164,8 @@ class _Search:
             self.home,
             'YOLO reads those at the real path of a picture, with the last "images" replaced by "labels"',
         )
-        common = os.path.join(os.path.commonpath(list({os.path.dirname(image) for image in images})), "")
+        parents = {image.rpartition(os.sep)[0] + os.sep for image in images}
+        common = os.path.join(os.path.commonpath(list(parents)), "")
         files = ((image[len(common) :].replace(os.sep, "/"), *files) for image, files in images.items())
         self.found.files = sorted(files)
         return self.found

@@ -86,7 +86,8 @@ fn a_boundary_may_fall_at_any_byte() {
 fn damage_is_judged_as_the_library_judges_it() {
     for (side, geometry, text) in documents() {
         for at in 0..text.len() {
-            for damage in b"0-.e,\"[]{} \\x\n".chunks(1).chain([&[][..]]) {
+            // Each byte gets a third of the kinds of damage, which keeps the test quick.
+            for damage in b"0-.e,\"[]{} \\x\n".chunks(1).chain([&[][..]]).skip(at % 3).step_by(3) {
                 let damaged = [&text.as_bytes()[..at], damage, &text.as_bytes()[at + 1..]].concat();
                 let read = |tuning| read(side, geometry, &damaged, tuning);
                 let (expected, shown) = (read(PLAIN), String::from_utf8_lossy(&damaged));

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use jiter::{Jiter, JiterErrorType, JiterResult, JsonErrorType};
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::base::parallel::Workers;
 use crate::read::file::Content;
 use crate::refusal;
@@ -31,7 +31,8 @@ pub enum Failure {
     Truncated,
     /// A record of the wrong shape or value, by its number within the share.
     Record(u64, String),
-    Other(String),
+    /// The text reads on from the name of the file.
+    Other(Code, String),
     Interrupted,
 }
 
@@ -41,7 +42,7 @@ impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
         match error.kind() {
             std::io::ErrorKind::UnexpectedEof => Self::Truncated,
-            _ => Self::Other(format!("cannot be read: {error}")),
+            _ => Self::Other(Code::Unreadable, format!("cannot be read: {error}")),
         }
     }
 }
@@ -130,10 +131,10 @@ impl<'a> Window<'a> {
         if self.end == self.buffer.len() {
             if self.end >= MAX_VALUE_BYTES {
                 let limit = MAX_VALUE_BYTES >> 20;
-                return Err(Failure::Other(format!(
-                    "has a value past the limit of {limit} MiB, at byte {}",
-                    self.base
-                )));
+                return Err(Failure::Other(
+                    Code::Limit,
+                    format!("has a value past the limit of {limit} MiB, at byte {}", self.base),
+                ));
             }
             self.buffer.resize(self.end * 2, 0);
         }
@@ -236,7 +237,7 @@ impl Failure {
                 refusal!(Format at file, "{name} is truncated: it ends in the middle of its data; write it again")
             }
             Self::Record(number, fault) => record(number, &fault),
-            Self::Other(problem) => refusal!(Format at file, "{name} {problem}"),
+            Self::Other(code, problem) => Error::input(code, Some(file.into()), format!("{name} {problem}")),
             Self::Interrupted => Error::Interrupted,
         })
     }
