@@ -75,8 +75,15 @@ else:
         "._classifier": ("ClassifierEvaluator", "ClassifierResult", "evaluate_classifier"),
         "._metrics.confusion": ("Confusion",),
         "._metrics.curves": ("ConfidenceCurve", "FrocCurve", "PrCurve", "RocCurve"),
-        "._detection.evaluator": ("Evaluator", "evaluate"),
-        "._io.read": ("Predictions", "Truth", "read_predictions", "read_truth"),
+        # Whoever reads a side goes on to evaluate it, so these load together.
+        "._detection.evaluator": (
+            "Evaluator",
+            "evaluate",
+            "Predictions",
+            "Truth",
+            "read_predictions",
+            "read_truth",
+        ),
         "._metrics.thresholds": ("OperatingPoint", "PrintedPoint", "Threshold"),
         "._detection.result": ("DetectionResult",),
     }

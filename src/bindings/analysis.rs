@@ -8,10 +8,10 @@ use pyo3::types::PyDict;
 use super::ledger::{Ledger, Ranking};
 use super::run;
 use crate::analysis::compare::{self, ImagePool};
-use crate::analysis::{self, ErrorCost, MatchColumns, Verdict};
+use crate::analysis::{self, ErrorCost, MatchColumns};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
-use crate::curves::interval::{Estimate, Interval, LEVEL};
+use crate::curves::interval::{Estimate, Interval};
 use crate::ranking::{Draws, Measure, Resampled};
 
 pub(super) type Dict<'py> = Bound<'py, PyDict>;
@@ -41,7 +41,7 @@ fn match_columns(py: Python, rows: MatchColumns) -> PyResult<Dict> {
 }
 
 #[pyfunction]
-fn list_matches<'py>(
+pub fn list_matches<'py>(
     py: Python<'py>,
     ranking: &Ranking,
     confidence: f64,
@@ -53,7 +53,7 @@ fn list_matches<'py>(
 }
 
 #[pyfunction]
-fn worst_images<'py>(
+pub fn worst_images<'py>(
     images: PyReadonlyArray1<'py, u32>,
     verdicts: PyReadonlyArray1<u8>,
     count: usize,
@@ -69,7 +69,7 @@ fn worst_images<'py>(
 }
 
 #[pyfunction]
-fn confusion_at_stops<'py>(
+pub fn confusion_at_stops<'py>(
     py: Python<'py>,
     ranking: &Ranking,
     stops: Vec<f64>,
@@ -94,7 +94,12 @@ fn confusion_at_stops<'py>(
 }
 
 #[pyfunction]
-fn error_costs<'py>(py: Python<'py>, ranking: &Ranking, iou: f64, ap: Vec<f64>) -> PyResult<Vec<Dict<'py>>> {
+pub fn error_costs<'py>(
+    py: Python<'py>,
+    ranking: &Ranking,
+    iou: f64,
+    ap: Vec<f64>,
+) -> PyResult<Vec<Dict<'py>>> {
     let errors = run(py, ranking.threads, |workers| ranking.ranking.errors(iou, &ap, workers))?;
     (errors.into_iter())
         .map(|ErrorCost { kind, count, cost, per_class }| {
@@ -104,7 +109,7 @@ fn error_costs<'py>(py: Python<'py>, ranking: &Ranking, iou: f64, ap: Vec<f64>) 
 }
 
 #[pyfunction]
-fn list_images<'py>(py: Python<'py>, ranking: &Ranking) -> PyResult<Dict<'py>> {
+pub fn list_images<'py>(py: Python<'py>, ranking: &Ranking) -> PyResult<Dict<'py>> {
     let images = ranking.ranking.image_list();
     dict! { py;
         ids: list(&images, |(image, _)| image.id.clone()),
@@ -115,21 +120,21 @@ fn list_images<'py>(py: Python<'py>, ranking: &Ranking) -> PyResult<Dict<'py>> {
 }
 
 #[pyfunction]
-fn subset(py: Python, ledger: &Ledger, ranking: &Ranking, image_ids: Vec<Id>) -> PyResult<Ledger> {
+pub fn subset(py: Python, ledger: &Ledger, ranking: &Ranking, image_ids: Vec<Id>) -> PyResult<Ledger> {
     let (options, ranking) = (ledger.lock().options.clone(), &ranking.ranking);
     run(py, None, |workers| ranking.subset(&ranking.find_images(image_ids, workers)?, options))
         .map(Ledger::from)
 }
 
 #[pyfunction]
-fn pool_images<'py>(py: Python<'py>, a: &Ranking, b: &Ranking) -> PyResult<[Dict<'py>; 2]> {
+pub fn pool_images<'py>(py: Python<'py>, a: &Ranking, b: &Ranking) -> PyResult<[Dict<'py>; 2]> {
     let ImagePool { images, places: [a, b] } =
         py.detach(|| compare::pool_on_same_truth([&a.ranking, &b.ranking]))?;
     Ok([dict! { py; size: images.len(), places: a }?, dict! { py; size: images.len(), places: b }?])
 }
 
 #[pyfunction]
-fn changed_images<'py>(
+pub fn changed_images<'py>(
     py: Python<'py>,
     rankings: [Bound<Ranking>; 2],
     threshold: usize,
@@ -166,7 +171,7 @@ impl FromPyObject<'_, '_> for Draws {
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct ResampledMetric {
+pub struct ResampledMetric {
     kind: String,
     threshold: Option<usize>,
     cap: Option<u32>,
@@ -174,7 +179,7 @@ struct ResampledMetric {
 }
 
 #[pyfunction]
-fn resample_metrics<'py>(
+pub fn resample_metrics<'py>(
     py: Python<'py>,
     ranking: &Ranking,
     draws: Draws,
@@ -195,7 +200,7 @@ fn resample_metrics<'py>(
 }
 
 #[pyfunction]
-fn resample_rates<'py>(
+pub fn resample_rates<'py>(
     py: Python<'py>,
     ranking: &Ranking,
     draws: Draws,
@@ -221,26 +226,10 @@ impl FromPyObject<'_, '_> for Estimate {
 
 #[pyfunction]
 #[pyo3(signature = (estimate, baseline=None))]
-fn interval(py: Python, estimate: Estimate, baseline: Option<Estimate>) -> PyResult<Dict> {
+pub fn interval(py: Python, estimate: Estimate, baseline: Option<Estimate>) -> PyResult<Dict> {
     let Interval { value, low, high } = match baseline {
         Some(baseline) => estimate.difference(&baseline),
         None => estimate.interval(),
     };
     dict! { py; value, low, high }
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add("INTERVAL_LEVEL", LEVEL)?;
-    module.add("VERDICTS", Verdict::ALL.map(Verdict::name))?;
-    module.add_function(wrap_pyfunction!(list_matches, module)?)?;
-    module.add_function(wrap_pyfunction!(worst_images, module)?)?;
-    module.add_function(wrap_pyfunction!(confusion_at_stops, module)?)?;
-    module.add_function(wrap_pyfunction!(error_costs, module)?)?;
-    module.add_function(wrap_pyfunction!(list_images, module)?)?;
-    module.add_function(wrap_pyfunction!(subset, module)?)?;
-    module.add_function(wrap_pyfunction!(pool_images, module)?)?;
-    module.add_function(wrap_pyfunction!(changed_images, module)?)?;
-    module.add_function(wrap_pyfunction!(resample_metrics, module)?)?;
-    module.add_function(wrap_pyfunction!(resample_rates, module)?)?;
-    module.add_function(wrap_pyfunction!(interval, module)?)
 }

@@ -12,7 +12,7 @@ use crate::matching::match_matrix;
 use crate::read::arrays::checked_boxes;
 
 #[pyfunction]
-fn box_iou(
+pub fn box_iou(
     py: Python,
     a: PyReadonlyArray2<f64>,
     b: PyReadonlyArray2<f64>,
@@ -33,7 +33,7 @@ fn box_iou(
 }
 
 #[pyfunction]
-fn match_iou<'py>(
+pub fn match_iou<'py>(
     py: Python<'py>,
     iou: PyReadonlyArray2<f64>,
     scores: PyReadonlyArray1<f64>,
@@ -50,7 +50,7 @@ fn samples(hits: &PyReadonlyArray1<bool>, scores: &PyReadonlyArray1<f64>) -> PyR
 }
 
 #[pyfunction]
-fn sweep_hits(
+pub fn sweep_hits(
     py: Python,
     hits: PyReadonlyArray1<bool>,
     scores: PyReadonlyArray1<f64>,
@@ -61,7 +61,7 @@ fn sweep_hits(
 }
 
 #[pyfunction]
-fn average_precision(
+pub fn average_precision(
     py: Python,
     hits: PyReadonlyArray1<bool>,
     scores: PyReadonlyArray1<f64>,
@@ -70,11 +70,4 @@ fn average_precision(
 ) -> PyResult<f64> {
     let samples = samples(&hits, &scores)?;
     run(py, None, |workers| of_samples(&samples, positives, method.parse()?, workers))
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(average_precision, module)?)?;
-    module.add_function(wrap_pyfunction!(box_iou, module)?)?;
-    module.add_function(wrap_pyfunction!(match_iou, module)?)?;
-    module.add_function(wrap_pyfunction!(sweep_hits, module)?)
 }

@@ -33,7 +33,7 @@ fn matrix<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<ClassMatri
 }
 
 #[derive(FromPyObject)]
-enum LabelArray<'py> {
+pub enum LabelArray<'py> {
     Positions(PyReadonlyArray1<'py, u32>),
     Flags(PyReadonlyArray2<'py, u8>),
 }
@@ -199,7 +199,7 @@ impl Classification {
 }
 
 #[pyclass(frozen, module = "boxscore._core")]
-struct DecisionCounts {
+pub struct DecisionCounts {
     counts: counts::DecisionCounts,
     /// Whether the counts are given as integers, as they are without weights.
     whole: bool,
@@ -261,7 +261,7 @@ impl DecisionCounts {
 }
 
 #[pyclass(frozen, module = "boxscore._core")]
-struct Areas(areas::Areas);
+pub struct Areas(areas::Areas);
 
 #[pymethods]
 impl Areas {
@@ -291,19 +291,22 @@ impl Areas {
 }
 
 #[pyfunction]
-fn one_hot_positions<'py>(py: Python<'py>, flags: PyReadonlyArray2<u8>) -> PyResult<Option<Positions<'py>>> {
+pub fn one_hot_positions<'py>(
+    py: Python<'py>,
+    flags: PyReadonlyArray2<u8>,
+) -> PyResult<Option<Positions<'py>>> {
     let flags = Labels::Flags(matrix(&flags)?);
     Ok(py.detach(|| flags.positions()).map(|positions| positions.into_owned().into_pyarray(py)))
 }
 
 #[pyfunction]
-fn sum_to_one(py: Python, scores: PyReadonlyArray2<f64>) -> PyResult<bool> {
+pub fn sum_to_one(py: Python, scores: PyReadonlyArray2<f64>) -> PyResult<bool> {
     let scores = matrix(&scores)?;
     Ok(py.detach(|| score_kind::sum_to_one(scores)))
 }
 
 #[pyfunction]
-fn class_rates<'py>(
+pub fn class_rates<'py>(
     py: Python<'py>,
     tp: PyReadonlyArray1<f64>,
     fp: PyReadonlyArray1<f64>,
@@ -322,13 +325,13 @@ fn class_rates<'py>(
 }
 
 #[derive(FromPyObject)]
-enum ScoreArray<'py> {
+pub enum ScoreArray<'py> {
     Narrow(PyReadonlyArray1<'py, f32>),
     Wide(PyReadonlyArray1<'py, f64>),
 }
 
 #[pyfunction]
-fn binary_auc(py: Python, hits: PyReadonlyArray1<u8>, scores: ScoreArray) -> PyResult<f64> {
+pub fn binary_auc(py: Python, hits: PyReadonlyArray1<u8>, scores: ScoreArray) -> PyResult<f64> {
     fn auc<S: fast_auc::Score>(py: Python, hits: &[u8], scores: &[S]) -> PyResult<f64> {
         run(py, None, |workers| fast_auc::auc(hits, scores, workers))
     }
@@ -340,7 +343,7 @@ fn binary_auc(py: Python, hits: PyReadonlyArray1<u8>, scores: ScoreArray) -> PyR
 
 #[pyfunction]
 #[pyo3(signature = (path, *, truth, predicted, scores, weights))]
-fn read_classifier_table<'py>(
+pub fn read_classifier_table<'py>(
     py: Python<'py>,
     path: PathBuf,
     truth: Vec<String>,
@@ -360,16 +363,4 @@ fn read_classifier_table<'py>(
         scores: table.scores.into_pyarray(py),
         weights: table.weights.map(|weights| weights.into_pyarray(py)),
     )
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<Areas>()?;
-    module.add_class::<BinCounts>()?;
-    module.add_class::<DecisionCounts>()?;
-    module.add_class::<Classification>()?;
-    module.add_function(wrap_pyfunction!(binary_auc, module)?)?;
-    module.add_function(wrap_pyfunction!(class_rates, module)?)?;
-    module.add_function(wrap_pyfunction!(one_hot_positions, module)?)?;
-    module.add_function(wrap_pyfunction!(read_classifier_table, module)?)?;
-    module.add_function(wrap_pyfunction!(sum_to_one, module)?)
 }

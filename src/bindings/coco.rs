@@ -25,7 +25,7 @@ type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
 type Table<'py> = Bound<'py, PyArrayDyn<f64>>;
 
 #[derive(IntoPyObject)]
-struct CocoTables<'py> {
+pub struct CocoTables<'py> {
     precision: Table<'py>,
     recall: Table<'py>,
     scores: Table<'py>,
@@ -58,7 +58,7 @@ fn tables<'py>(
 
 /// `iou_thresholds` are some of the protocol's, in any order.
 #[pyfunction]
-fn coco_tables<'py>(
+pub fn coco_tables<'py>(
     py: Python<'py>,
     ranking: &Ranking,
     iou_thresholds: Vec<f64>,
@@ -74,7 +74,7 @@ fn coco_tables<'py>(
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct MatchArrays<'py> {
+pub struct MatchArrays<'py> {
     scores: PyReadonlyArray1<'py, f64>,
     ranks: PyReadonlyArray1<'py, u32>,
     matched: PyReadonlyArray2<'py, bool>,
@@ -96,7 +96,7 @@ impl MatchArrays<'_> {
 
 /// `matches` are `[class, area]`.
 #[pyfunction]
-fn coco_tables_of_matches<'py>(
+pub fn coco_tables_of_matches<'py>(
     py: Python<'py>,
     matches: Vec<MatchArrays>,
     thresholds: usize,
@@ -114,7 +114,7 @@ fn coco_tables_of_matches<'py>(
 /// The fields have the names that they have in an entry of `evalImgs`.
 #[derive(IntoPyObject)]
 #[pyo3(rename_all = "camelCase")]
-struct ImageMatches<'py> {
+pub struct ImageMatches<'py> {
     dt_matches: Matrix<'py, f64>,
     gt_matches: Matrix<'py, f64>,
     dt_ignore: Matrix<'py, bool>,
@@ -122,7 +122,7 @@ struct ImageMatches<'py> {
 
 #[pyfunction]
 #[expect(clippy::too_many_arguments, reason = "Python gives them by keyword")]
-fn coco_match_image<'py>(
+pub fn coco_match_image<'py>(
     thresholds: PyReadonlyArray1<'py, f64>,
     ious: Option<PyReadonlyArray2<f64>>,
     truth_ids: Vec<f64>,
@@ -169,7 +169,7 @@ pub(super) fn matrix<T: Element>(
 #[pyfunction]
 #[pyo3(signature = (rules, truth, predictions, *, images, classes, areas, pooled = false, sizes = None, uncredited = Vec::new(), federated = None))]
 #[expect(clippy::too_many_arguments, reason = "Python gives them by keyword")]
-fn coco_match<'py>(
+pub fn coco_match<'py>(
     py: Python<'py>,
     rules: Rules,
     truth: &Dataset,
@@ -199,7 +199,7 @@ fn coco_match<'py>(
 
 /// What a COCO object can tell of a dataset without parsing its file in Python.
 #[pyclass(frozen, get_all, module = "boxscore._core")]
-struct CocoOutline {
+pub struct CocoOutline {
     images: Vec<Py<PyAny>>,
     lists_images: bool,
     /// None unless they are known to come from the list of categories.
@@ -227,7 +227,7 @@ impl CocoOutline {
 
 /// Where the value of `key` begins and ends in a JSON object. Of repeated keys the last counts, as in Python.
 #[pyfunction]
-fn json_span(py: Python, text: &[u8], key: &str) -> Option<(usize, usize)> {
+pub fn json_span(py: Python, text: &[u8], key: &str) -> Option<(usize, usize)> {
     let find = || -> JiterResult<Option<Range<usize>>> {
         let (mut parser, mut span) = (Jiter::new(text).with_allow_inf_nan(), None);
         let mut next = parser.next_object()?.map(|name| name == key);
@@ -240,13 +240,4 @@ fn json_span(py: Python, text: &[u8], key: &str) -> Option<(usize, usize)> {
         Ok(span)
     };
     py.detach(find).ok().flatten().map(|span| (span.start, span.end))
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<CocoOutline>()?;
-    module.add_function(wrap_pyfunction!(coco_match, module)?)?;
-    module.add_function(wrap_pyfunction!(coco_match_image, module)?)?;
-    module.add_function(wrap_pyfunction!(coco_tables, module)?)?;
-    module.add_function(wrap_pyfunction!(coco_tables_of_matches, module)?)?;
-    module.add_function(wrap_pyfunction!(json_span, module)?)
 }

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 
 use super::state::{self, Pickle};
-use crate::base::id::Id;
 use crate::dataset;
-use crate::join::coco80;
 
 #[pyclass(frozen, module = "boxscore._core")]
 pub struct Dataset(pub Arc<dataset::Dataset>);
@@ -37,9 +35,4 @@ impl Dataset {
     fn __str__(&self) -> String {
         format!("{} images, {} classes, {} boxes", self.images(), self.0.classes.len(), self.0.boxes())
     }
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add("COCO80_IDS", coco80().into_iter().map(|(_, id)| id).collect::<Vec<Id>>())?;
-    module.add_class::<Dataset>()
 }

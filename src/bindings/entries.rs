@@ -142,7 +142,7 @@ impl<'py> Unpacker<'_, 'py> {
 /// `federated` says that the images have LVIS's lists.
 #[pyfunction]
 #[pyo3(signature = (name, mappings, options, *, flat, federated, convert))]
-fn read_arrays<'py>(
+pub fn read_arrays<'py>(
     name: &str,
     mappings: Vec<Bound<'py, PyAny>>,
     options: ReadOptions,
@@ -177,8 +177,4 @@ fn read_arrays<'py>(
         })?;
     }
     Ok(reader.finish(Workers::new(Some(1), None))?.into())
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(read_arrays, module)?)
 }

@@ -13,8 +13,7 @@ use super::{run, state};
 use crate::curves::sweep;
 use crate::dataset::Class;
 use crate::join::Options;
-use crate::ledger::{self, Batch, MAX_RANK, Repeat, Stream};
-use crate::protocol::{MAX_AREA_RANGES, MAX_THRESHOLDS};
+use crate::ledger::{self, Batch, Repeat, Stream};
 use crate::ranking;
 
 type Column<'py, T> = Bound<'py, PyArray1<T>>;
@@ -120,7 +119,7 @@ impl Ledger {
 
 /// `read((low, high))` gives the predictions of the images whose keys lie in that closed range.
 #[pyfunction]
-fn update_in_parts(
+pub fn update_in_parts(
     ledger: &Ledger,
     truth: &Dataset,
     outline: &Dataset,
@@ -198,13 +197,4 @@ impl Ranking {
         Ok(run(py, self.threads, |workers| self.ranking.confusion(confidence, iou, rule.parse()?, workers))?
             .into_pyarray(py))
     }
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add("MAX_AREA_RANGES", MAX_AREA_RANGES)?;
-    module.add("MAX_CAP", MAX_RANK)?;
-    module.add("MAX_THRESHOLDS", MAX_THRESHOLDS)?;
-    module.add_function(wrap_pyfunction!(update_in_parts, module)?)?;
-    module.add_class::<Ledger>()?;
-    module.add_class::<Ranking>()
 }

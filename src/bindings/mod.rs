@@ -73,22 +73,72 @@ fn run<T: Send>(
 }
 
 #[pymodule]
-fn _core(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    analysis::register(module)?;
-    arrays::register(module)?;
-    entries::register(module)?;
-    partition::register(module)?;
-    summary::register(module)?;
-    state::register(module)?;
-    coco::register(module)?;
-    dataset::register(module)?;
-    warnings::register(module)?;
-    ledger::register(module)?;
-    tables::register(module)?;
-    readers::register(module)?;
-    shapes::register(module)?;
-    classifier::register(module)?;
-    yolo::register(module)?;
-    sweep::register(module)
+mod _core {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::analysis::{
+        changed_images, confusion_at_stops, error_costs, interval, list_images, list_matches, pool_images,
+        resample_metrics, resample_rates, subset, worst_images,
+    };
+    #[pymodule_export]
+    use super::arrays::{average_precision, box_iou, match_iou, sweep_hits};
+    #[pymodule_export]
+    use super::classifier::{
+        Areas, Classification, DecisionCounts, binary_auc, class_rates, one_hot_positions,
+        read_classifier_table, sum_to_one,
+    };
+    #[pymodule_export]
+    use super::coco::{
+        CocoOutline, coco_match, coco_match_image, coco_tables, coco_tables_of_matches, json_span,
+    };
+    #[pymodule_export]
+    use super::dataset::Dataset;
+    #[pymodule_export]
+    use super::entries::read_arrays;
+    #[pymodule_export]
+    use super::ledger::{Ledger, Ranking, update_in_parts};
+    #[pymodule_export]
+    use super::partition::{PartitionPlan, Reducer, sample_shard};
+    #[pymodule_export]
+    use super::readers::{
+        class_label, folded, read_class_rows, read_coco, read_files, read_image_sizes, read_text,
+    };
+    #[pymodule_export]
+    use super::shapes::{
+        crowd_box_iou, decode_masks, encode_masks, encode_polygon, encode_runs, keypoint_oks, mask_iou,
+        measure_masks, merge_masks,
+    };
+    #[pymodule_export]
+    use super::state::{dump_evaluator, load_evaluator, save_evaluator};
+    #[pymodule_export]
+    use super::summary::{Summary, mean_of};
+    #[pymodule_export]
+    use super::sweep::{
+        Curve, Sweep, calibration, confusion_rates, confusion_shares, improbable_score, mean_ap, mean_curve,
+        mean_point,
+    };
+    #[pymodule_export]
+    use super::tables::{Survey, image_key, read_table, table_layout};
+    #[pymodule_export]
+    use super::tally::BinCounts;
+    #[pymodule_export]
+    use super::warnings::{better_split, check_input, diagnose_low_score};
+    #[pymodule_export]
+    use super::yolo::{YoloCurves, yolo_ap, yolo_confusion, yolo_curves, yolo_hits, yolo_iou};
+    use crate::{analysis, curves, dataset, join, ledger, protocol, read};
+
+    #[pymodule_init]
+    fn constants(module: &Bound<PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("COCO80_IDS", Vec::from_iter(join::coco80().into_iter().map(|(_, id)| id)))?;
+        module.add("IMAGE_EXTENSIONS", read::image_size::EXTENSIONS)?;
+        module.add("INTERVAL_LEVEL", curves::interval::LEVEL)?;
+        module.add("MAX_AREA_RANGES", protocol::MAX_AREA_RANGES)?;
+        module.add("MAX_CAP", ledger::MAX_RANK)?;
+        module.add("MAX_CLASSES", dataset::MAX_CLASSES)?;
+        module.add("MAX_THRESHOLDS", protocol::MAX_THRESHOLDS)?;
+        module.add("SPLIT_SPELLINGS", read::splits::SPELLINGS)?;
+        module.add("VERDICTS", analysis::Verdict::ALL.map(analysis::Verdict::name))
+    }
 }

@@ -31,7 +31,7 @@ where
 }
 
 #[pyfunction]
-fn sample_shard<'py>(
+pub fn sample_shard<'py>(
     py: Python<'py>,
     ledger: &Ledger,
     truth: &Dataset,
@@ -43,7 +43,7 @@ fn sample_shard<'py>(
 }
 
 #[pyclass(frozen, module = "boxscore._core")]
-struct PartitionPlan(ranking::PartitionPlan);
+pub struct PartitionPlan(ranking::PartitionPlan);
 
 #[pymethods]
 impl PartitionPlan {
@@ -111,7 +111,7 @@ impl PartitionPlan {
 }
 
 #[pyclass(frozen, module = "boxscore._core")]
-struct Reducer(reduce::Reducer);
+pub struct Reducer(reduce::Reducer);
 
 #[pymethods]
 impl Reducer {
@@ -132,10 +132,4 @@ impl Reducer {
             threads: None,
         })
     }
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(sample_shard, module)?)?;
-    module.add_class::<PartitionPlan>()?;
-    module.add_class::<Reducer>()
 }

@@ -9,20 +9,19 @@ use super::dataset::Dataset;
 use super::{parsed, run};
 use crate::base::error::Warning;
 use crate::base::id::{self, Id};
-use crate::dataset::MAX_CLASSES;
 use crate::geometry::BoxFormat;
 use crate::read::coco::{Reading, Source, Tuning};
 use crate::read::columns::ColumnRoles;
 use crate::read::csv::Text;
 use crate::read::folder::{Folder, ImageFiles};
 use crate::read::yolo::Yolo;
-use crate::read::{ReadOptions, image_size, splits, table, text, voc};
+use crate::read::{ReadOptions, table, text, voc};
 
 /// `data` is a path, the bytes of a file, or what Python parsed. With `ids_only`, results are read as
 /// pycocotools reads them, without the names that they may add to their ids.
 #[pyfunction]
 #[pyo3(signature = (name, data, options, *, ids_only=false))]
-fn read_coco(name: &str, data: &Bound<PyAny>, options: ReadOptions, ids_only: bool) -> PyResult<Dataset> {
+pub fn read_coco(name: &str, data: &Bound<PyAny>, options: ReadOptions, ids_only: bool) -> PyResult<Dataset> {
     let (checks, tuning) = (options.checks(BoxFormat::Xywh), Tuning::default());
     let read = |source| {
         run(data.py(), options.threads, |workers| {
@@ -40,7 +39,7 @@ fn read_coco(name: &str, data: &Bound<PyAny>, options: ReadOptions, ids_only: bo
 
 /// The fields that the readers need of `Found` in `_io/folders.py`.
 #[derive(FromPyObject)]
-struct Found {
+pub struct Found {
     /// Each image's id, its file of boxes and its picture.
     files: Vec<(Id, Option<PathBuf>, Option<PathBuf>)>,
     listed: bool,
@@ -51,7 +50,7 @@ struct Found {
 /// the files turn out to be per class. `warnings` are those of the search for the files.
 #[pyfunction]
 #[pyo3(signature = (name, found, options, *, format, class_names, warnings))]
-fn read_files(
+pub fn read_files(
     name: &str,
     found: Found,
     options: ReadOptions,
@@ -85,43 +84,30 @@ fn read_files(
 }
 
 #[pyfunction]
-fn read_image_sizes(py: Python, path: PathBuf) -> PyResult<Vec<(Id, [f64; 2])>> {
+pub fn read_image_sizes(py: Python, path: PathBuf) -> PyResult<Vec<(Id, [f64; 2])>> {
     run(py, None, |workers| table::image_sizes(Text::open(&path, workers)?, workers))
 }
 
 #[pyfunction]
-fn read_class_rows(py: Python, path: PathBuf) -> PyResult<Vec<Vec<String>>> {
+pub fn read_class_rows(py: Python, path: PathBuf) -> PyResult<Vec<Vec<String>>> {
     run(py, None, |workers| table::class_rows(Text::open(&path, workers)?, workers))
 }
 
 /// A file that is no longer than `limit` or, without one, enough of its start to tell what kind it is.
 #[pyfunction]
-fn read_text(py: Python, path: PathBuf, limit: Option<u64>) -> PyResult<String> {
+pub fn read_text(py: Python, path: PathBuf, limit: Option<u64>) -> PyResult<String> {
     run(py, None, |_| limit.map_or_else(|| text::head(&path), |limit| text::read(&path, limit)))
 }
 
 /// With `padded`, 01 is the number 1, as it is among YOLO's rows and in a list of names.
 #[pyfunction]
 #[pyo3(signature = (text, *, padded=false))]
-fn class_label(text: &Bound<PyString>, padded: bool) -> Id {
+pub fn class_label(text: &Bound<PyString>, padded: bool) -> Id {
     let text = text.to_string_lossy();
     if padded { Id::padded_label(&text) } else { Id::label(&text) }
 }
 
 #[pyfunction]
-fn folded(name: &Bound<PyString>) -> String {
+pub fn folded(name: &Bound<PyString>) -> String {
     id::folded(&name.to_string_lossy())
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add("IMAGE_EXTENSIONS", image_size::EXTENSIONS)?;
-    module.add("MAX_CLASSES", MAX_CLASSES)?;
-    module.add("SPLIT_SPELLINGS", splits::SPELLINGS)?;
-    module.add_function(wrap_pyfunction!(class_label, module)?)?;
-    module.add_function(wrap_pyfunction!(folded, module)?)?;
-    module.add_function(wrap_pyfunction!(read_class_rows, module)?)?;
-    module.add_function(wrap_pyfunction!(read_coco, module)?)?;
-    module.add_function(wrap_pyfunction!(read_files, module)?)?;
-    module.add_function(wrap_pyfunction!(read_image_sizes, module)?)?;
-    module.add_function(wrap_pyfunction!(read_text, module)?)
 }

@@ -62,7 +62,7 @@ impl ShapeColumn<'_> {
 }
 
 #[derive(FromPyObject)]
-enum DenseMasks<'py> {
+pub enum DenseMasks<'py> {
     Bytes(PyReadonlyArray2<'py, u8>),
     Singles(PyReadonlyArray2<'py, f32>),
     Doubles(PyReadonlyArray2<'py, f64>),
@@ -71,7 +71,7 @@ enum DenseMasks<'py> {
 /// Each row of `pixels` is a mask. With `unchecked`, bytes may have any value, as in pycocotools.
 #[pyfunction]
 #[pyo3(signature = (pixels, size, *, source, by_column, unchecked, threads))]
-fn encode_masks(
+pub fn encode_masks(
     py: Python,
     pixels: DenseMasks,
     size: Size,
@@ -90,28 +90,28 @@ fn encode_masks(
 }
 
 #[pyfunction]
-fn encode_runs(runs: PyReadonlyArray1<f64>, size: Size) -> PyResult<Vec<u8>> {
+pub fn encode_runs(runs: PyReadonlyArray1<f64>, size: Size) -> PyResult<Vec<u8>> {
     Ok(coco_shapes::encode_runs(runs.as_slice()?, size).map_err(malformed)?)
 }
 
 #[pyfunction]
-fn encode_polygon(coordinates: PyReadonlyArray1<f64>, size: Size) -> PyResult<Vec<u8>> {
+pub fn encode_polygon(coordinates: PyReadonlyArray1<f64>, size: Size) -> PyResult<Vec<u8>> {
     Ok(coco_shapes::encode_polygon(coordinates.as_slice()?, size).map_err(malformed)?)
 }
 
 #[pyfunction]
-fn decode_masks(masks: Masks, mut out: PyReadwriteArray2<u8>) -> PyResult<()> {
+pub fn decode_masks(masks: Masks, mut out: PyReadwriteArray2<u8>) -> PyResult<()> {
     Ok(coco_shapes::decode(&borrowed(&masks), out.as_slice_mut()?)?)
 }
 
 #[derive(IntoPyObject)]
-struct MaskMeasures<'py> {
+pub struct MaskMeasures<'py> {
     areas: Bound<'py, PyArray1<u32>>,
     boxes: Matrix<'py>,
 }
 
 #[pyfunction]
-fn measure_masks(py: Python<'_>, masks: Masks) -> PyResult<MaskMeasures<'_>> {
+pub fn measure_masks(py: Python<'_>, masks: Masks) -> PyResult<MaskMeasures<'_>> {
     let measures = coco_shapes::measures("mask", &borrowed(&masks))?;
     let boxes = measures.iter().flat_map(|mask| mask.bounds.map(f64::from));
     Ok(MaskMeasures {
@@ -121,7 +121,7 @@ fn measure_masks(py: Python<'_>, masks: Masks) -> PyResult<MaskMeasures<'_>> {
 }
 
 #[pyfunction]
-fn merge_masks(masks: Masks, size: Size, intersect: bool) -> PyResult<Vec<u8>> {
+pub fn merge_masks(masks: Masks, size: Size, intersect: bool) -> PyResult<Vec<u8>> {
     Ok(coco_shapes::merge(&borrowed(&masks), size, intersect)?)
 }
 
@@ -136,7 +136,7 @@ fn matrix(
 }
 
 #[pyfunction]
-fn mask_iou(py: Python, predictions: Masks, truths: Masks, crowds: Vec<bool>) -> PyResult<Matrix> {
+pub fn mask_iou(py: Python, predictions: Masks, truths: Masks, crowds: Vec<bool>) -> PyResult<Matrix> {
     let (predictions, truths) = (borrowed(&predictions), borrowed(&truths));
     matrix(py, (predictions.len(), truths.len()), |workers| {
         coco_shapes::mask_iou(&truths, &predictions, &crowds, workers)
@@ -144,7 +144,7 @@ fn mask_iou(py: Python, predictions: Masks, truths: Masks, crowds: Vec<bool>) ->
 }
 
 #[pyfunction]
-fn crowd_box_iou<'py>(
+pub fn crowd_box_iou<'py>(
     py: Python<'py>,
     predictions: PyReadonlyArray2<f64>,
     truths: PyReadonlyArray2<f64>,
@@ -157,7 +157,7 @@ fn crowd_box_iou<'py>(
 }
 
 #[pyfunction]
-fn keypoint_oks<'py>(
+pub fn keypoint_oks<'py>(
     py: Python<'py>,
     predictions: ShapeColumn,
     truths: ShapeColumn,
@@ -170,16 +170,4 @@ fn keypoint_oks<'py>(
     matrix(py, (predictions.len(), truths.len()), |workers| {
         coco_shapes::oks(&truths, &predictions, boxes, areas, &sigmas, workers)
     })
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(crowd_box_iou, module)?)?;
-    module.add_function(wrap_pyfunction!(decode_masks, module)?)?;
-    module.add_function(wrap_pyfunction!(encode_masks, module)?)?;
-    module.add_function(wrap_pyfunction!(encode_polygon, module)?)?;
-    module.add_function(wrap_pyfunction!(encode_runs, module)?)?;
-    module.add_function(wrap_pyfunction!(keypoint_oks, module)?)?;
-    module.add_function(wrap_pyfunction!(mask_iou, module)?)?;
-    module.add_function(wrap_pyfunction!(measure_masks, module)?)?;
-    module.add_function(wrap_pyfunction!(merge_masks, module)?)
 }

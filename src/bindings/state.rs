@@ -31,13 +31,17 @@ pub fn load<T: Encoded>(py: Python, bytes: &[u8]) -> PyResult<T> {
 }
 
 #[pyfunction]
-fn dump_evaluator<'py>(py: Python<'py>, settings: String, ledger: &Ledger) -> PyResult<Bound<'py, PyBytes>> {
+pub fn dump_evaluator<'py>(
+    py: Python<'py>,
+    settings: String,
+    ledger: &Ledger,
+) -> PyResult<Bound<'py, PyBytes>> {
     dump(py, &Evaluator { settings, ledger: ledger.snapshot() })
 }
 
 /// `changes` gives the text to save in place of a source, a file name or a message.
 #[pyfunction]
-fn save_evaluator(
+pub fn save_evaluator(
     py: Python,
     settings: String,
     ledger: &Ledger,
@@ -51,13 +55,13 @@ fn save_evaluator(
 }
 
 #[derive(FromPyObject)]
-enum Saved<'py> {
+pub enum Saved<'py> {
     Bytes(Bound<'py, PyBytes>),
     File(PathBuf),
 }
 
 #[pyfunction]
-fn load_evaluator(py: Python, saved: Saved) -> PyResult<(String, Ledger)> {
+pub fn load_evaluator(py: Python, saved: Saved) -> PyResult<(String, Ledger)> {
     let Evaluator { settings, ledger } = match saved {
         Saved::Bytes(bytes) => load(py, bytes.as_bytes())?,
         Saved::File(path) => {
@@ -67,10 +71,4 @@ fn load_evaluator(py: Python, saved: Saved) -> PyResult<(String, Ledger)> {
         }
     };
     Ok((settings, ledger.into()))
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(dump_evaluator, module)?)?;
-    module.add_function(wrap_pyfunction!(load_evaluator, module)?)?;
-    module.add_function(wrap_pyfunction!(save_evaluator, module)?)
 }

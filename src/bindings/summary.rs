@@ -161,14 +161,9 @@ impl Summary {
 }
 
 #[pyfunction(name = "mean", signature = (values, weights=None))]
-fn mean_of(values: PyReadonlyArrayDyn<f64>, weights: Option<PyReadonlyArrayDyn<f64>>) -> PyResult<f64> {
+pub fn mean_of(values: PyReadonlyArrayDyn<f64>, weights: Option<PyReadonlyArrayDyn<f64>>) -> PyResult<f64> {
     Ok(match weights {
         Some(weights) => mean::weighted_mean(values.as_slice()?, Some(weights.as_slice()?)),
         None => mean::mean(values.as_array().iter().copied()),
     })
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(mean_of, module)?)?;
-    module.add_class::<Summary>()
 }

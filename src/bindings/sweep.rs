@@ -103,7 +103,7 @@ impl Curve {
 }
 
 #[pyfunction]
-fn mean_point<'py>(
+pub fn mean_point<'py>(
     py: Python<'py>,
     sweeps: Vec<Bound<Sweep>>,
     confidences: Vec<f64>,
@@ -113,23 +113,28 @@ fn mean_point<'py>(
 }
 
 #[pyfunction]
-fn mean_curve(py: Python, sweeps: Vec<Bound<Sweep>>, beta: f64, threads: Option<usize>) -> PyResult<Curve> {
+pub fn mean_curve(
+    py: Python,
+    sweeps: Vec<Bound<Sweep>>,
+    beta: f64,
+    threads: Option<usize>,
+) -> PyResult<Curve> {
     let sweeps = borrowed(&sweeps);
     run(py, threads, |workers| sweep::mean_curve(&sweeps, beta, workers)).map(Curve)
 }
 
 #[pyfunction]
-fn mean_ap(sweeps: Vec<Bound<Sweep>>, ap: Vec<f64>) -> f64 {
+pub fn mean_ap(sweeps: Vec<Bound<Sweep>>, ap: Vec<f64>) -> f64 {
     sweep::mean_ap(&borrowed(&sweeps), &ap)
 }
 
 #[pyfunction]
-fn improbable_score(sweeps: Vec<Bound<Sweep>>) -> Option<f64> {
+pub fn improbable_score(sweeps: Vec<Bound<Sweep>>) -> Option<f64> {
     reliability::improbable_score(&borrowed(&sweeps))
 }
 
 #[pyfunction]
-fn calibration<'py>(py: Python<'py>, sweeps: Vec<Bound<Sweep>>, bins: usize, least: f64) -> Fields<'py> {
+pub fn calibration<'py>(py: Python<'py>, sweeps: Vec<Bound<Sweep>>, bins: usize, least: f64) -> Fields<'py> {
     let sweeps = borrowed(&sweeps);
     let reliability::Calibration { predictions, confidence, precision, ece } =
         py.detach(|| reliability::calibration(&sweeps, bins, least));
@@ -139,7 +144,7 @@ fn calibration<'py>(py: Python<'py>, sweeps: Vec<Bound<Sweep>>, bins: usize, lea
 }
 
 #[derive(FromPyObject)]
-enum Cells<'py> {
+pub enum Cells<'py> {
     Counts(PyReadonlyArray2<'py, i64>),
     Weights(PyReadonlyArray2<'py, f64>),
 }
@@ -161,7 +166,7 @@ macro_rules! with_matrix {
 }
 
 #[pyfunction]
-fn confusion_rates<'py>(py: Python<'py>, cells: Cells) -> Fields<'py> {
+pub fn confusion_rates<'py>(py: Python<'py>, cells: Cells) -> Fields<'py> {
     let (classes, accuracy) = with_matrix!(cells, |matrix| (matrix.per_class(), matrix.accuracy()));
     let column = |field: fn(&ClassRates) -> f64| PyArray1::from_iter(py, classes.iter().map(field));
     let per_class = dict! { py;
@@ -180,19 +185,7 @@ fn confusion_rates<'py>(py: Python<'py>, cells: Cells) -> Fields<'py> {
 
 /// NumPy allocates `out`, since running out of memory here would abort.
 #[pyfunction]
-fn confusion_shares(cells: Cells, by_truth: bool, mut out: PyReadwriteArray2<f64>) -> PyResult<()> {
+pub fn confusion_shares(cells: Cells, by_truth: bool, mut out: PyReadwriteArray2<f64>) -> PyResult<()> {
     with_matrix!(cells, |matrix| matrix.shares(by_truth, out.as_slice_mut()?));
     Ok(())
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<Sweep>()?;
-    module.add_class::<Curve>()?;
-    module.add_function(wrap_pyfunction!(calibration, module)?)?;
-    module.add_function(wrap_pyfunction!(confusion_rates, module)?)?;
-    module.add_function(wrap_pyfunction!(confusion_shares, module)?)?;
-    module.add_function(wrap_pyfunction!(improbable_score, module)?)?;
-    module.add_function(wrap_pyfunction!(mean_ap, module)?)?;
-    module.add_function(wrap_pyfunction!(mean_point, module)?)?;
-    module.add_function(wrap_pyfunction!(mean_curve, module)?)
 }

@@ -19,7 +19,7 @@ use crate::refusal;
 type Array<'py, T> = PyReadonlyArray1<'py, T>;
 
 #[derive(IntoPyObject)]
-struct TableLayout {
+pub struct TableLayout {
     used: Vec<usize>,
     image: usize,
     names_files: bool,
@@ -28,7 +28,12 @@ struct TableLayout {
 }
 
 #[pyfunction]
-fn table_layout(py: Python, name: &str, titles: Vec<String>, options: ReadOptions) -> PyResult<TableLayout> {
+pub fn table_layout(
+    py: Python,
+    name: &str,
+    titles: Vec<String>,
+    options: ReadOptions,
+) -> PyResult<TableLayout> {
     let header = run(py, None, |workers| Header::of_titles(name, &titles, &options, workers))?;
     Ok(TableLayout {
         used: header.used().collect(),
@@ -40,7 +45,7 @@ fn table_layout(py: Python, name: &str, titles: Vec<String>, options: ReadOption
 }
 
 #[derive(FromPyObject)]
-enum Buffer<'py> {
+pub enum Buffer<'py> {
     Integers(Array<'py, i64>),
     Doubles(Array<'py, f64>),
     Singles(Array<'py, f32>),
@@ -51,7 +56,7 @@ enum Buffer<'py> {
 /// With `offsets`, the values are text or the one column of a list's items. With `codes`, they are the one
 /// column of a dictionary.
 #[derive(FromPyObject)]
-struct ArrowColumn<'py> {
+pub struct ArrowColumn<'py> {
     values: Buffer<'py>,
     nulls: Option<Array<'py, bool>>,
     offsets: Option<Array<'py, i64>>,
@@ -80,7 +85,7 @@ impl ArrowColumn<'_> {
 }
 
 #[derive(FromPyObject)]
-struct RowBatch<'py> {
+pub struct RowBatch<'py> {
     source: String,
     titles: Bound<'py, PyAny>,
     #[pyo3(attribute("aligned_numbers"))]
@@ -91,7 +96,7 @@ struct RowBatch<'py> {
 
 /// Some of a table's rows. `titles` are those of its first file or frame.
 #[derive(FromPyObject)]
-struct TableRows<'py> {
+pub struct TableRows<'py> {
     titles: Vec<String>,
     batches: Bound<'py, PyAny>,
     whole: Option<Py<Survey>>,
@@ -128,7 +133,7 @@ impl TableRows<'_> {
 
 /// `table` is the path of a CSV file, or batches of rows.
 #[pyfunction]
-fn read_table(py: Python, name: &str, table: &Bound<PyAny>, options: ReadOptions) -> PyResult<Dataset> {
+pub fn read_table(py: Python, name: &str, table: &Bound<PyAny>, options: ReadOptions) -> PyResult<Dataset> {
     let dataset = if table.is_instance_of::<PyString>() {
         let path: PathBuf = table.extract()?;
         run(py, None, |workers| table::read_csv(Text::open(&path, workers)?, &options, workers))?
@@ -141,7 +146,7 @@ fn read_table(py: Python, name: &str, table: &Bound<PyAny>, options: ReadOptions
 }
 
 #[pyclass(frozen, module = "boxscore._core")]
-struct Survey(table::Survey);
+pub struct Survey(table::Survey);
 
 #[pymethods]
 impl Survey {
@@ -188,13 +193,6 @@ impl Survey {
 
 /// A key keeps the order of 64-bit integers.
 #[pyfunction]
-fn image_key(id: i64) -> u64 {
+pub fn image_key(id: i64) -> u64 {
     Id::Int(id).key()
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<Survey>()?;
-    module.add_function(wrap_pyfunction!(image_key, module)?)?;
-    module.add_function(wrap_pyfunction!(read_table, module)?)?;
-    module.add_function(wrap_pyfunction!(table_layout, module)?)
 }

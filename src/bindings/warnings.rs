@@ -11,7 +11,7 @@ use crate::analysis::input_warnings::{self, Finding};
 use crate::analysis::low_score::{self, Cause, Correction, MixUp, Rescaling, SplitTrial};
 
 #[pyfunction]
-fn check_input<'py>(py: Python<'py>, summary: &Summary) -> PyResult<Vec<Dict<'py>>> {
+pub fn check_input<'py>(py: Python<'py>, summary: &Summary) -> PyResult<Vec<Dict<'py>>> {
     let describe = |finding| match finding {
         Finding::FalseCrowds { crowds, truths } => dict! { py; kind: "crowd-flags", crowds, truths },
         Finding::NoTruth => dict! { py; kind: "no-truth" },
@@ -31,7 +31,7 @@ fn check_input<'py>(py: Python<'py>, summary: &Summary) -> PyResult<Vec<Dict<'py
 
 /// `other_splits` is as for [`better_split`].
 #[pyfunction]
-fn diagnose_low_score<'py>(
+pub fn diagnose_low_score<'py>(
     summary: &Summary,
     ledger: Option<&Ledger>,
     map75: Option<usize>,
@@ -53,7 +53,7 @@ fn diagnose_low_score<'py>(
 /// A split that fits predictions which `truth` refused. `other_splits` takes the truth's path and a limit on
 /// the number of images, and yields the name and the truth of each split.
 #[pyfunction]
-fn better_split<'py>(
+pub fn better_split<'py>(
     ledger: &Ledger,
     truth: &Dataset,
     predictions: &Dataset,
@@ -107,10 +107,4 @@ fn describe_cause(py: Python, cause: Cause) -> PyResult<Dict> {
         Cause::Normalized(side) => dict! { py; kind: "normalized", side: side.name() },
         Cause::Unexplained => dict! { py; kind: "unexplained" },
     }
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(check_input, module)?)?;
-    module.add_function(wrap_pyfunction!(diagnose_low_score, module)?)?;
-    module.add_function(wrap_pyfunction!(better_split, module)?)
 }

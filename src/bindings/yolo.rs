@@ -18,7 +18,7 @@ type Labels<'py> = PyReadonlyArray1<'py, f64>;
 
 /// The other matrices and scores of a call have the same float width as this one.
 #[derive(FromPyObject)]
-enum Matrix<'py> {
+pub enum Matrix<'py> {
     Narrow(PyReadonlyArray2<'py, f32>),
     Wide(PyReadonlyArray2<'py, f64>),
 }
@@ -33,7 +33,7 @@ macro_rules! in_its_width {
 }
 
 #[pyfunction]
-fn yolo_iou(a: Matrix, b: &Bound<PyAny>, epsilon: f64, out: &Bound<PyAny>) -> PyResult<()> {
+pub fn yolo_iou(a: Matrix, b: &Bound<PyAny>, epsilon: f64, out: &Bound<PyAny>) -> PyResult<()> {
     fn fill<W: Width + Element>(
         a: PyReadonlyArray2<W>,
         b: PyReadonlyArray2<W>,
@@ -49,7 +49,7 @@ fn yolo_iou(a: Matrix, b: &Bound<PyAny>, epsilon: f64, out: &Bound<PyAny>) -> Py
 
 /// Returns `[prediction, threshold]`.
 #[pyfunction]
-fn yolo_hits<'py>(
+pub fn yolo_hits<'py>(
     iou: Matrix,
     truths: Labels<'py>,
     predictions: Labels,
@@ -67,14 +67,14 @@ fn yolo_hits<'py>(
 
 /// The cells of a confusion matrix that gain one.
 #[derive(IntoPyObject)]
-struct Increments<'py> {
+pub struct Increments<'py> {
     predicted: Column<'py, usize>,
     truth: Column<'py, usize>,
 }
 
 #[pyfunction]
 #[expect(clippy::too_many_arguments, reason = "Python gives them by keyword")]
-fn yolo_confusion<'py>(
+pub fn yolo_confusion<'py>(
     iou: Matrix,
     truths: Labels<'py>,
     predictions: Labels,
@@ -95,14 +95,14 @@ fn yolo_confusion<'py>(
 }
 
 #[derive(IntoPyObject)]
-struct Envelope<'py> {
+pub struct Envelope<'py> {
     ap: f64,
     precision: Column<'py, f64>,
     recall: Column<'py, f64>,
 }
 
 #[pyfunction]
-fn yolo_ap<'py>(
+pub fn yolo_ap<'py>(
     recall: PyReadonlyArray1<'py, f64>,
     precision: PyReadonlyArray1<f64>,
     method: &str,
@@ -118,7 +118,7 @@ fn yolo_ap<'py>(
 
 /// Each table has a row per class. `best` is the column of the printed point.
 #[pyclass(frozen, get_all, module = "boxscore._core")]
-struct YoloCurves {
+pub struct YoloCurves {
     best: usize,
     ap: Py<PyArray2<f64>>,
     precision: Py<PyArray2<f64>>,
@@ -129,7 +129,7 @@ struct YoloCurves {
 }
 
 #[pyfunction]
-fn yolo_curves(
+pub fn yolo_curves(
     hits: PyReadonlyArray2<u8>,
     scores: PyReadonlyArray1<f64>,
     labels: Labels,
@@ -161,13 +161,4 @@ fn yolo_curves(
             .map(|class| PyArray1::from_slice(py, class.line.as_flattened()).unbind())
             .collect(),
     })
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<YoloCurves>()?;
-    module.add_function(wrap_pyfunction!(yolo_ap, module)?)?;
-    module.add_function(wrap_pyfunction!(yolo_confusion, module)?)?;
-    module.add_function(wrap_pyfunction!(yolo_curves, module)?)?;
-    module.add_function(wrap_pyfunction!(yolo_hits, module)?)?;
-    module.add_function(wrap_pyfunction!(yolo_iou, module)?)
 }

@@ -11,11 +11,14 @@ from .. import _core
 from .._base.arguments import path_text
 from .._base.errors import InputError, announce
 from .._base.files import explained
+from .._io.read import Predictions, Truth, read_predictions, read_truth
 from .._protocol import DEFAULT_PROTOCOL, Protocol
 from . import state as _state
 from .engine import Engine
 from .result import DetectionResult
 from .scores import Scores
+
+__all__ = ["Evaluator", "Predictions", "Truth", "evaluate", "read_predictions", "read_truth"]
 
 
 class Evaluator:

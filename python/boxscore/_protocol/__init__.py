@@ -38,7 +38,7 @@ class Protocol:
     rule: str
     integration: str
     # Whose floats the IoU is worked out in: "coco", "yolo" or "yolo-6.0".
-    _arithmetic: str = "coco"
+    _arithmetic: str
     # Whether a box includes its last pixel, so that every length gains 1.
     _inclusive_pixels: bool = False
     # Whether the "first" or the "last" of two truths with equal IoU is taken.
