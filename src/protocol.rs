@@ -18,7 +18,7 @@ pub const UNLABELLED: Flags = 4;
 pub const UNBOXED: Flags = 8;
 /// A prediction that federated labels cannot judge.
 pub const UNCHECKED: Flags = 0x10;
-/// A truth's own `ignore` field.
+/// A truth whose `ignore` field is set.
 pub const IGNORE: Flags = 0x80;
 /// A prediction may use this truth up, but that is no hit. Only the pycocotools layer sets it.
 pub const UNCREDITED: Flags = 0x40;
@@ -57,7 +57,7 @@ pub enum Rule {
     Free,
     /// The best truth, taken or not: there is no second choice.
     Best,
-    /// Best at the lowest threshold; the same pairs then count wherever their IoU reaches.
+    /// As `Best` at the lowest threshold. The same pairs then count at each threshold that they reach.
     Once,
 }
 
@@ -80,9 +80,9 @@ pub struct Protocol {
     /// The flags that make a truth ignored. Any other flag has no effect.
     pub honoured: Flags,
     pub marks: Marks,
-    /// Ascending.
+    /// The thresholds ascend.
     pub iou_thresholds: Vec<f64>,
-    /// Closed ranges. The first is "all".
+    /// The ranges include their ends. The first is "all".
     pub area_ranges: Vec<[f64; 2]>,
     pub max_detections: Option<u32>,
     /// Whether `max_detections` counts all of an image's classes together, and not each alone.

@@ -1,8 +1,5 @@
 //! What the pycocotools layer asks of the engine.
 
-use std::ops::Range;
-
-use jiter::{Jiter, JiterResult};
 use numpy::ndarray::Array2;
 use numpy::{Element, IntoPyArray, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -15,21 +12,12 @@ use super::run;
 use crate::base::error::Result;
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
+use crate::compat::coco_json::value_span;
 use crate::compat::coco_matching::ImageRecords;
-use crate::compat::coco_tables::{RecordedMatches, Tables};
+use crate::compat::coco_tables::{CocoTables, RecordedMatches};
 use crate::join::Selection;
 use crate::ledger;
 use crate::refusal;
-
-type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
-type Table<'py> = Bound<'py, PyArrayDyn<f64>>;
-
-#[derive(IntoPyObject)]
-pub struct CocoTables<'py> {
-    precision: Table<'py>,
-    recall: Table<'py>,
-    scores: Table<'py>,
-}
 
 fn tables<'py>(
     py: Python<'py>,
@@ -37,23 +25,19 @@ fn tables<'py>(
     [thresholds, classes, areas]: [usize; 3],
     recalls: &[f64],
     caps: &[u32],
-    fill: impl FnOnce(&Tables, Workers) -> Result<()> + Send,
-) -> PyResult<CocoTables<'py>> {
+    fill: impl FnOnce(&CocoTables, Workers) -> Result<()> + Send,
+) -> PyResult<Bound<'py, PyDict>> {
     // NumPy's own call raises MemoryError where the crate's would panic.
-    let empty = |shape: &[usize]| -> PyResult<Table> {
+    let empty = |shape: &[usize]| -> PyResult<Bound<PyArrayDyn<f64>>> {
         Ok(py.import("numpy")?.call_method1("empty", (shape.to_vec(),))?.cast_into()?)
     };
     let full = [thresholds, recalls.len(), classes, areas, caps.len()];
-    let made = CocoTables {
-        precision: empty(&full)?,
-        recall: empty(&[thresholds, classes, areas, caps.len()])?,
-        scores: empty(&full)?,
-    };
-    let (mut precision, mut recall, mut scores) =
-        (made.precision.readwrite(), made.recall.readwrite(), made.scores.readwrite());
-    let slices = [precision.as_slice_mut()?, recall.as_slice_mut()?, scores.as_slice_mut()?];
-    run(py, threads, |workers| fill(&Tables::new(slices, thresholds, recalls, classes, caps), workers))?;
-    Ok(made)
+    let (precision, scores) = (empty(&full)?, empty(&full)?);
+    let recall = empty(&[thresholds, classes, areas, caps.len()])?;
+    let [a, b, c] = &mut [&precision, &recall, &scores].map(|table| table.readwrite());
+    let slices = [a.as_slice_mut()?, b.as_slice_mut()?, c.as_slice_mut()?];
+    run(py, threads, |workers| fill(&CocoTables::new(slices, thresholds, recalls, classes, caps), workers))?;
+    dict!(py; precision, recall, scores)
 }
 
 /// `iou_thresholds` are some of the protocol's, in any order.
@@ -64,7 +48,7 @@ pub fn coco_tables<'py>(
     iou_thresholds: Vec<f64>,
     recalls: Vec<f64>,
     caps: Vec<u32>,
-) -> PyResult<CocoTables<'py>> {
+) -> PyResult<Bound<'py, PyDict>> {
     let Ranking { ranking, threads } = ranking;
     let shape = [iou_thresholds.len(), ranking.classes.len(), ranking.protocol.area_ranges.len()];
     tables(py, *threads, shape, &recalls, &caps, |tables, workers| {
@@ -104,22 +88,14 @@ pub fn coco_tables_of_matches<'py>(
     areas: usize,
     recalls: Vec<f64>,
     caps: Vec<u32>,
-) -> PyResult<CocoTables<'py>> {
+) -> PyResult<Bound<'py, PyDict>> {
     let matches = matches.iter().map(MatchArrays::view).collect::<PyResult<Vec<_>>>()?;
     tables(py, None, [thresholds, classes, areas], &recalls, &caps, |tables, workers| {
         tables.fill(&matches, workers)
     })
 }
 
-/// The fields have the names that they have in an entry of `evalImgs`.
-#[derive(IntoPyObject)]
-#[pyo3(rename_all = "camelCase")]
-pub struct ImageMatches<'py> {
-    dt_matches: Matrix<'py, f64>,
-    gt_matches: Matrix<'py, f64>,
-    dt_ignore: Matrix<'py, bool>,
-}
-
+/// The keys are those of an entry of `evalImgs`.
 #[pyfunction]
 #[expect(clippy::too_many_arguments, reason = "Python gives them by keyword")]
 pub fn coco_match_image<'py>(
@@ -131,7 +107,7 @@ pub fn coco_match_image<'py>(
     columns: Vec<usize>,
     prediction_ids: Vec<f64>,
     excused: Vec<bool>,
-) -> PyResult<ImageMatches<'py>> {
+) -> PyResult<Bound<'py, PyDict>> {
     let (py, predictions, truths) = (thresholds.py(), prediction_ids.len(), truth_ids.len());
     let (thresholds, ious) = (thresholds.as_slice()?, ious.as_ref().map(|ious| ious.as_array()));
     if let Some(ious) = ious
@@ -149,20 +125,15 @@ pub fn coco_match_image<'py>(
         |row, column| ious.as_ref().and_then(|ious| ious.get((row, column))).map_or(f64::NAN, |iou| *iou);
     let partners = ImageRecords { truth_ids, ignored, crowds, columns, prediction_ids, excused }
         .partners(thresholds, iou);
-    Ok(ImageMatches {
-        dt_matches: matrix(py, thresholds.len(), predictions, partners.of_predictions),
-        gt_matches: matrix(py, thresholds.len(), truths, partners.of_truths),
-        dt_ignore: matrix(py, thresholds.len(), predictions, partners.ignored),
-    })
+    dict!(py;
+        dtMatches: matrix(py, [thresholds.len(), predictions], partners.of_predictions),
+        gtMatches: matrix(py, [thresholds.len(), truths], partners.of_truths),
+        dtIgnore: matrix(py, [thresholds.len(), predictions], partners.ignored),
+    )
 }
 
-pub(super) fn matrix<T: Element>(
-    py: Python<'_>,
-    rows: usize,
-    columns: usize,
-    cells: Vec<T>,
-) -> Matrix<'_, T> {
-    Array2::from_shape_vec((rows, columns), cells).expect("the engine fills every cell").into_pyarray(py)
+pub(super) fn matrix<T: Element>(py: Python<'_>, shape: [usize; 2], cells: Vec<T>) -> Bound<'_, PyArray2<T>> {
+    Array2::from_shape_vec(shape, cells).expect("the engine fills every cell").into_pyarray(py)
 }
 
 /// Returns the ledger, and the warning about masks of the wrong size if there are any.
@@ -184,17 +155,13 @@ pub fn coco_match<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let areas = areas.map(|areas| areas.as_array().to_vec());
     let selection = Selection { images, classes, pooled, sizes, areas, uncredited, federated };
+    let (protocol, truth, predictions) = (rules.protocol()?, truth.0.clone(), predictions.0.clone());
     let ledger = run(py, None, |workers| {
-        ledger::Ledger::of_selection(
-            rules.protocol()?,
-            truth.0.clone(),
-            predictions.0.clone(),
-            selection,
-            workers,
-        )
+        ledger::Ledger::of_selection(protocol, truth, predictions, selection, workers)
     })?;
     let mask_size = ledger.batches[0].warnings.iter().find(|warning| warning.code == "mask-size");
-    dict!(py; mask_size: mask_size.map(|warning| format!("{} {}", warning.count, warning.message)), ledger: Ledger::from(ledger))
+    let mask_size = mask_size.map(|warning| format!("{} {}", warning.count, warning.message));
+    dict!(py; mask_size, ledger: Ledger::from(ledger))
 }
 
 /// What a COCO object can tell of a dataset without parsing its file in Python.
@@ -202,7 +169,7 @@ pub fn coco_match<'py>(
 pub struct CocoOutline {
     images: Vec<Py<PyAny>>,
     lists_images: bool,
-    /// None unless they are known to come from the list of categories.
+    /// The classes' ids, if they are known to come from the list of categories.
     classes: Option<Vec<Py<PyAny>>>,
     warnings: Vec<String>,
     zero_id: Option<usize>,
@@ -225,19 +192,7 @@ impl CocoOutline {
     }
 }
 
-/// Where the value of `key` begins and ends in a JSON object. Of repeated keys the last counts, as in Python.
 #[pyfunction]
 pub fn json_span(py: Python, text: &[u8], key: &str) -> Option<(usize, usize)> {
-    let find = || -> JiterResult<Option<Range<usize>>> {
-        let (mut parser, mut span) = (Jiter::new(text).with_allow_inf_nan(), None);
-        let mut next = parser.next_object()?.map(|name| name == key);
-        while let Some(wanted) = next {
-            let start = parser.current_index();
-            parser.next_skip()?;
-            span = if wanted { Some(start..parser.current_index()) } else { span };
-            next = parser.next_key()?.map(|name| name == key);
-        }
-        Ok(span)
-    };
-    py.detach(find).ok().flatten().map(|span| (span.start, span.end))
+    py.detach(|| value_span(text, key)).ok().flatten().map(|span| (span.start, span.end))
 }

@@ -7,13 +7,14 @@ use numpy::{
 };
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyDict;
 
 use super::run;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::Workers;
 use crate::compat::coco_shapes::{self, Rle};
 use crate::geometry::RawShape;
-use crate::geometry::mask::Pixels;
+use crate::geometry::mask::dense::Pixels;
 use crate::geometry::mask::spans::Size;
 use crate::refusal;
 
@@ -29,7 +30,7 @@ fn borrowed(masks: &Masks) -> Vec<Rle<'_>> {
     masks.iter().map(|(size, text)| (*size, &text[..])).collect()
 }
 
-/// Height and width.
+/// Python gives a size as height and width.
 impl FromPyObject<'_, '_> for Size {
     type Error = PyErr;
 
@@ -39,7 +40,7 @@ impl FromPyObject<'_, '_> for Size {
     }
 }
 
-/// `[row, point, number]`, or a size and run-length text for each row.
+/// An array of `[row, point, number]`, or a size and run-length text for each row.
 #[derive(FromPyObject)]
 pub enum ShapeColumn<'py> {
     Points(PyReadonlyArray3<'py, f64>),
@@ -104,20 +105,12 @@ pub fn decode_masks(masks: Masks, mut out: PyReadwriteArray2<u8>) -> PyResult<()
     Ok(coco_shapes::decode(&borrowed(&masks), out.as_slice_mut()?)?)
 }
 
-#[derive(IntoPyObject)]
-pub struct MaskMeasures<'py> {
-    areas: Bound<'py, PyArray1<u32>>,
-    boxes: Matrix<'py>,
-}
-
 #[pyfunction]
-pub fn measure_masks(py: Python<'_>, masks: Masks) -> PyResult<MaskMeasures<'_>> {
+pub fn measure_masks(py: Python<'_>, masks: Masks) -> PyResult<Bound<'_, PyDict>> {
     let measures = coco_shapes::measures("mask", &borrowed(&masks))?;
-    let boxes = measures.iter().flat_map(|mask| mask.bounds.map(f64::from));
-    Ok(MaskMeasures {
-        areas: PyArray1::from_iter(py, measures.iter().map(|mask| mask.area)),
-        boxes: PyArray1::from_iter(py, boxes).reshape([masks.len(), 4])?,
-    })
+    let areas = PyArray1::from_iter(py, measures.iter().map(|mask| mask.area));
+    let boxes = PyArray1::from_iter(py, measures.iter().flat_map(|mask| mask.bounds.map(f64::from)));
+    dict!(py; areas, boxes: boxes.reshape([masks.len(), 4])?)
 }
 
 #[pyfunction]
@@ -126,7 +119,7 @@ pub fn merge_masks(masks: Masks, size: Size, intersect: bool) -> PyResult<Vec<u8
 }
 
 /// `values` lie truth by truth, and stay so in the `[prediction, truth]` array.
-fn matrix(
+fn transposed(
     py: Python<'_>,
     shape: (usize, usize),
     values: impl FnOnce(Workers) -> Result<Vec<f64>> + Send,
@@ -138,7 +131,7 @@ fn matrix(
 #[pyfunction]
 pub fn mask_iou(py: Python, predictions: Masks, truths: Masks, crowds: Vec<bool>) -> PyResult<Matrix> {
     let (predictions, truths) = (borrowed(&predictions), borrowed(&truths));
-    matrix(py, (predictions.len(), truths.len()), |workers| {
+    transposed(py, (predictions.len(), truths.len()), |workers| {
         coco_shapes::mask_iou(&truths, &predictions, &crowds, workers)
     })
 }
@@ -151,7 +144,7 @@ pub fn crowd_box_iou<'py>(
     crowds: Vec<bool>,
 ) -> PyResult<Matrix<'py>> {
     let (predictions, truths) = (predictions.as_slice()?.as_chunks().0, truths.as_slice()?.as_chunks().0);
-    matrix(py, (predictions.len(), truths.len()), |workers| {
+    transposed(py, (predictions.len(), truths.len()), |workers| {
         coco_shapes::box_iou(truths, predictions, &crowds, workers)
     })
 }
@@ -167,7 +160,7 @@ pub fn keypoint_oks<'py>(
 ) -> PyResult<Matrix<'py>> {
     let (predictions, truths) = (predictions.rows()?, truths.rows()?);
     let (boxes, areas) = (boxes.as_slice()?.as_chunks().0, areas.as_slice()?);
-    matrix(py, (predictions.len(), truths.len()), |workers| {
+    transposed(py, (predictions.len(), truths.len()), |workers| {
         coco_shapes::oks(&truths, &predictions, boxes, areas, &sigmas, workers)
     })
 }

@@ -5,20 +5,17 @@ use numpy::{
     PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use super::coco::matrix;
 use super::run;
-use crate::compat::yolo::curves::{Knots, RunHits};
+use crate::compat::yolo::curves::{ClassCurves, Knots, RunHits};
 use crate::compat::yolo::image::{ImageIous, Width, iou_matrix};
 use crate::ranking::printed::{self, GRID};
 
-type Column<'py, T> = Bound<'py, PyArray1<T>>;
-type Table<'py, T> = Bound<'py, PyArray2<T>>;
-type Labels<'py> = PyReadonlyArray1<'py, f64>;
-
 /// The other matrices and scores of a call have the same float width as this one.
 #[derive(FromPyObject)]
-pub enum Matrix<'py> {
+pub enum FloatMatrix<'py> {
     Narrow(PyReadonlyArray2<'py, f32>),
     Wide(PyReadonlyArray2<'py, f64>),
 }
@@ -26,14 +23,14 @@ pub enum Matrix<'py> {
 macro_rules! in_its_width {
     ($matrix:ident => $work:expr) => {
         match $matrix {
-            Matrix::Narrow($matrix) => $work,
-            Matrix::Wide($matrix) => $work,
+            FloatMatrix::Narrow($matrix) => $work,
+            FloatMatrix::Wide($matrix) => $work,
         }
     };
 }
 
 #[pyfunction]
-pub fn yolo_iou(a: Matrix, b: &Bound<PyAny>, epsilon: f64, out: &Bound<PyAny>) -> PyResult<()> {
+pub fn yolo_iou(a: FloatMatrix, b: &Bound<PyAny>, epsilon: f64, out: &Bound<PyAny>) -> PyResult<()> {
     fn fill<W: Width + Element>(
         a: PyReadonlyArray2<W>,
         b: PyReadonlyArray2<W>,
@@ -50,40 +47,34 @@ pub fn yolo_iou(a: Matrix, b: &Bound<PyAny>, epsilon: f64, out: &Bound<PyAny>) -
 /// Returns `[prediction, threshold]`.
 #[pyfunction]
 pub fn yolo_hits<'py>(
-    iou: Matrix,
-    truths: Labels<'py>,
-    predictions: Labels,
+    iou: FloatMatrix,
+    truths: PyReadonlyArray1<'py, f64>,
+    predictions: PyReadonlyArray1<f64>,
     thresholds: Vec<f64>,
     rule: &str,
     equal_iou: &str,
-) -> PyResult<Table<'py, bool>> {
+) -> PyResult<Bound<'py, PyArray2<bool>>> {
     let (py, truths, predictions) = (truths.py(), truths.as_slice()?, predictions.as_slice()?);
     let hits = in_its_width!(iou => {
         let image = ImageIous { iou: iou.as_slice()?, truths, predictions };
         run(py, None, |workers| image.hits(&thresholds, rule.parse()?, equal_iou.parse()?, workers))?
     });
-    Ok(matrix(py, predictions.len(), thresholds.len(), hits))
+    Ok(matrix(py, [predictions.len(), thresholds.len()], hits))
 }
 
-/// The cells of a confusion matrix that gain one.
-#[derive(IntoPyObject)]
-pub struct Increments<'py> {
-    predicted: Column<'py, usize>,
-    truth: Column<'py, usize>,
-}
-
+/// Returns the cells of a confusion matrix that gain one.
 #[pyfunction]
 #[expect(clippy::too_many_arguments, reason = "Python gives them by keyword")]
 pub fn yolo_confusion<'py>(
-    iou: Matrix,
-    truths: Labels<'py>,
-    predictions: Labels,
+    iou: FloatMatrix,
+    truths: PyReadonlyArray1<'py, f64>,
+    predictions: PyReadonlyArray1<f64>,
     scores: &Bound<PyAny>,
     confidence: f64,
     threshold: f64,
     classes: usize,
     rule: &str,
-) -> PyResult<Increments<'py>> {
+) -> PyResult<Bound<'py, PyDict>> {
     let (py, truths, predictions) = (truths.py(), truths.as_slice()?, predictions.as_slice()?);
     let cells = in_its_width!(iou => {
         let scores: PyReadonlyArray1<_> = scores.extract()?;
@@ -91,14 +82,7 @@ pub fn yolo_confusion<'py>(
         run(py, None, |workers| image.confusion(scores, confidence, threshold, classes, rule.parse()?, workers))?
     });
     let (predicted, truth): (Vec<_>, Vec<_>) = cells.into_iter().unzip();
-    Ok(Increments { predicted: predicted.into_pyarray(py), truth: truth.into_pyarray(py) })
-}
-
-#[derive(IntoPyObject)]
-pub struct Envelope<'py> {
-    ap: f64,
-    precision: Column<'py, f64>,
-    recall: Column<'py, f64>,
+    dict!(py; predicted: predicted.into_pyarray(py), truth: truth.into_pyarray(py))
 }
 
 #[pyfunction]
@@ -106,14 +90,11 @@ pub fn yolo_ap<'py>(
     recall: PyReadonlyArray1<'py, f64>,
     precision: PyReadonlyArray1<f64>,
     method: &str,
-) -> PyResult<Envelope<'py>> {
+) -> PyResult<Bound<'py, PyDict>> {
     let points = recall.as_slice()?.iter().copied().zip(precision.as_slice()?.iter().copied());
     let (py, knots) = (recall.py(), Knots::new(points, method.parse()?));
-    Ok(Envelope {
-        ap: knots.average_precision(),
-        precision: knots.precision.into_pyarray(py),
-        recall: knots.recall.into_pyarray(py),
-    })
+    let ap = knots.average_precision();
+    dict!(py; ap, precision: knots.precision.into_pyarray(py), recall: knots.recall.into_pyarray(py))
 }
 
 /// Each table has a row per class. `best` is the column of the printed point.
@@ -132,23 +113,20 @@ pub struct YoloCurves {
 pub fn yolo_curves(
     hits: PyReadonlyArray2<u8>,
     scores: PyReadonlyArray1<f64>,
-    labels: Labels,
+    labels: PyReadonlyArray1<f64>,
     classes: Vec<f64>,
     truths: Vec<u64>,
     method: &str,
 ) -> PyResult<YoloCurves> {
     let (py, thresholds) = (hits.py(), hits.shape()[1]);
-    let hits = RunHits {
-        hits: hits.as_slice()?,
-        thresholds,
-        scores: scores.as_slice()?,
-        labels: labels.as_slice()?,
-    };
+    let (hits, scores, labels) = (hits.as_slice()?, scores.as_slice()?, labels.as_slice()?);
+    let hits = RunHits { hits, thresholds, scores, labels };
     let classes: Vec<_> = classes.into_iter().zip(truths).collect();
     let curves = run(py, None, |workers| hits.curves(&classes, method.parse()?, workers))?;
-    let table = |columns, cells| matrix(py, curves.len(), columns, cells).unbind();
+    let table = |columns, cells| matrix(py, [curves.len(), columns], cells).unbind();
     let rates = || curves.iter().map(|class| &class.rates[..]);
     let rate = |field: usize| table(GRID, rates().flatten().map(|point| point[field]).collect());
+    let line = |class: &ClassCurves| PyArray1::from_slice(py, class.line.as_flattened()).unbind();
     Ok(YoloCurves {
         best: printed::best(&rates().collect::<Vec<_>>(), true),
         ap: table(thresholds, curves.iter().flat_map(|class| &class.ap).copied().collect()),
@@ -156,9 +134,6 @@ pub fn yolo_curves(
         recall: rate(1),
         f1: rate(2),
         envelope: table(GRID, curves.iter().flat_map(|class| class.envelope).collect()),
-        lines: curves
-            .iter()
-            .map(|class| PyArray1::from_slice(py, class.line.as_flattened()).unbind())
-            .collect(),
+        lines: curves.iter().map(line).collect(),
     })
 }

@@ -2,7 +2,7 @@
 //! no match. So a truth of id 0 earns no credit, and a prediction whose id is not positive uses nothing up.
 
 use crate::geometry::Arithmetic;
-use crate::matching::{Candidate, Lanes, Matcher, TruthStatus};
+use crate::matching::{MatrixMatcher, TruthStatus};
 use crate::protocol::{EqualIou, Rule};
 
 /// The truths and predictions of one image and class, as columns. The predictions come in falling score.
@@ -33,40 +33,20 @@ impl ImageRecords {
             of_truths: vec![0.0; thresholds.len() * truths],
             ignored: self.excused.repeat(thresholds.len()),
         };
-        if truths == 0 || thresholds.is_empty() {
+        if truths == 0 {
             return partners;
         }
-        let mut rows: Vec<usize> = (0..thresholds.len()).collect();
-        rows.sort_by(|&a, &b| thresholds[a].total_cmp(&thresholds[b]));
-        let ascending: Vec<_> = rows.iter().map(|&row| Arithmetic::Coco.threshold(thresholds[row])).collect();
-        let least = ascending[0];
-        let mut matcher = Matcher::new(Rule::Free, Lanes::new(ascending, 1));
-        let flags = self.ignored.iter().zip(&self.crowds);
-        matcher.reset(flags.map(|(&ignored, &reusable)| TruthStatus { ignored: ignored.into(), reusable }));
-
-        let mut candidates = Vec::new();
+        let thresholds: Vec<_> = thresholds.iter().map(|&given| Arithmetic::Coco.threshold(given)).collect();
+        let status = |(&ignored, &reusable)| TruthStatus { ignored: u8::from(ignored), reusable };
+        let statuses = self.ignored.iter().zip(&self.crowds).map(status);
+        let mut matcher = MatrixMatcher::new(Rule::Free, EqualIou::Last, &thresholds, statuses);
         for (place, &id) in self.prediction_ids.iter().enumerate() {
-            let all =
-                (0..).zip(&self.columns).map(|(truth, &column)| Candidate { truth, iou: iou(place, column) });
-            candidates.clear();
-            candidates.extend(all.filter(|candidate| candidate.iou >= least));
-            EqualIou::Last.sort(&mut candidates);
-            let before = (id <= 0.0).then(|| matcher.taken.clone());
-            for (word, rows) in rows.chunks(matcher.lanes.per_word).enumerate() {
-                matcher.settle(word, &candidates, |truth, lanes| {
-                    let (truth, truth_id) = (truth as usize, self.truth_ids[truth as usize]);
-                    for (_, row) in rows.iter().enumerate().filter(|(bit, _)| lanes >> bit & 1 == 1) {
-                        let cell = row * predictions + place;
-                        partners.of_predictions[cell] = truth_id;
-                        partners.ignored[cell] =
-                            self.ignored[truth] || (truth_id == 0.0 && self.excused[place]);
-                        partners.of_truths[row * truths + truth] = id;
-                    }
-                });
-            }
-            if let Some(taken) = before {
-                matcher.taken = taken;
-            }
+            matcher.offer(self.columns.iter().map(|&column| iou(place, column)), id > 0.0, |row, truth| {
+                let (cell, truth_id) = (row * predictions + place, self.truth_ids[truth]);
+                partners.of_predictions[cell] = truth_id;
+                partners.ignored[cell] = self.ignored[truth] || (truth_id == 0.0 && self.excused[place]);
+                partners.of_truths[row * truths + truth] = id;
+            });
         }
         partners
     }

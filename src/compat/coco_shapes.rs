@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
-use crate::geometry::keypoints::{self, Oks, TruePose};
+use crate::geometry::keypoints::{self, Oks};
 use crate::geometry::mask::polygon;
 use crate::geometry::mask::rle::{self, Measures};
 use crate::geometry::mask::spans::{self, Size, Span};
@@ -64,7 +64,7 @@ pub fn merge(masks: &[Rle], size: Size, intersect: bool) -> Result<Vec<u8>> {
     Ok(rle::encode(&merged, size))
 }
 
-/// `[truth, prediction]`, which is how pycocotools stores it. `similarity` also gets the truth's position.
+/// Returns `[truth, prediction]`, as pycocotools stores it. `similarity` also gets the truth's position.
 fn matrix<T>(
     truths: &[T],
     predictions: &[T],
@@ -145,6 +145,6 @@ pub fn oks(
     let mut oks = Oks::default();
     oks.reset(sigmas);
     matrix(&truths, &predictions, workers, |index, points, prediction| {
-        oks.similarity(TruePose { points, bounds: boxes[index], area: areas[index] }, prediction, 0.0)
+        oks.similarity(points, prediction, boxes[index], areas[index], 0.0)
     })
 }

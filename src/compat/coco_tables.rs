@@ -20,7 +20,7 @@ struct Slab<'a> {
 }
 
 /// `precision` and `scores` are `[threshold, recall, class, area, cap]`; `recall` lacks the second axis.
-pub struct Tables<'a> {
+pub struct CocoTables<'a> {
     recalls: &'a [f64],
     caps: &'a [u32],
     classes: usize,
@@ -40,22 +40,23 @@ pub struct RecordedMatches<'a> {
 }
 
 /// The cells of one class in one area range under one cap, threshold after threshold.
-struct Cells {
+struct ClassCells {
     precision: Vec<f64>,
     scores: Vec<f64>,
     recall: Vec<f64>,
     positives: u64,
     /// The fewest hits that reach each recall.
     needed: Vec<usize>,
-    /// The same in ascending order and at least 1, and where each recall went.
+    /// Those counts in ascending order, and at least 1.
     ascending: Vec<usize>,
+    /// Each recall's position in `ascending`.
     places: Vec<usize>,
     /// The highest score, ignored or not.
     top: f64,
 }
 
-impl Cells {
-    fn new(tables: &Tables, positives: u64, top: Option<f64>) -> Option<Self> {
+impl ClassCells {
+    fn new(tables: &CocoTables, positives: u64, top: Option<f64>) -> Option<Self> {
         if positives == 0 {
             return None;
         }
@@ -80,7 +81,7 @@ impl Cells {
         })
     }
 
-    /// Adds the next threshold, from each hit's place among the counted predictions and a way to find its score.
+    /// Adds the next threshold. `positions` are the hits' places among the counted predictions.
     fn push(&mut self, positions: &[u32], score: impl Fn(usize) -> f64) {
         let mut envelope = vec![0.0; self.needed.len()];
         // The envelope does not depend on what follows the last hit.
@@ -101,7 +102,7 @@ impl Cells {
     }
 }
 
-impl<'a> Tables<'a> {
+impl<'a> CocoTables<'a> {
     /// The tables' lengths must fit the grids.
     pub fn new(
         [mut precision, mut recall, mut scores]: [&'a mut [f64]; 3],
@@ -146,14 +147,14 @@ impl<'a> Tables<'a> {
     }
 
     /// Returns the cells under each cap.
-    fn columns(&self, matches: &RecordedMatches) -> Vec<Option<Cells>> {
+    fn columns(&self, matches: &RecordedMatches) -> Vec<Option<ClassCells>> {
         let count = matches.scores.len();
         let mut order: Vec<usize> = (0..count).collect();
         order.sort_by_key(|&index| falling(matches.scores[index]));
         let column = |&cap: &u32| {
             let kept: Vec<_> = order.iter().copied().filter(|&index| matches.ranks[index] < cap).collect();
             let mut column =
-                Cells::new(self, matches.positives, kept.first().map(|&index| matches.scores[index]))?;
+                ClassCells::new(self, matches.positives, kept.first().map(|&index| matches.scores[index]))?;
             for row in (0..self.slabs.len()).map(|threshold| threshold * count) {
                 let counted = kept.iter().filter(|&&index| !matches.ignored[row + index]).zip(1..);
                 let (indexes, positions): (Vec<usize>, Vec<u32>) = counted
@@ -168,9 +169,9 @@ impl<'a> Tables<'a> {
     }
 
     /// `columns` are `[area, cap]`.
-    fn write(&self, class: usize, columns: &[Option<Cells>]) {
+    fn write(&self, class: usize, columns: &[Option<ClassCells>]) {
         let (width, recalls) = (columns.len(), self.recalls.len());
-        let copy = |table: &mut [f64], row: usize, value: &dyn Fn(&Cells) -> f64| {
+        let copy = |table: &mut [f64], row: usize, value: &dyn Fn(&ClassCells) -> f64| {
             let cells = &mut table[(row * self.classes + class) * width..][..width];
             for (cell, column) in cells.iter_mut().zip(columns) {
                 *cell = column.as_ref().map_or(UNDEFINED, value);
@@ -190,7 +191,7 @@ impl<'a> Tables<'a> {
 
 impl Ranking {
     /// `thresholds` are some of the protocol's, in any order.
-    pub fn fill_tables(&self, tables: &Tables, thresholds: &[f64], workers: Workers) -> Result<()> {
+    pub fn fill_tables(&self, tables: &CocoTables, thresholds: &[f64], workers: Workers) -> Result<()> {
         let position = |threshold| self.protocol.iou_thresholds.iter().position(|known| known == threshold);
         let Some(thresholds) = thresholds.iter().map(position).collect::<Option<Vec<_>>>() else {
             refuse!(Argument, "the IoU thresholds {thresholds:?} are not all among those that were matched");
@@ -206,7 +207,7 @@ impl Ranking {
                 // A class's first prediction is also the first of its image, so only a cap of 0 removes it.
                 let top = class.entries.first().filter(|_| cap > 0).map(|entry| entry.score);
                 let positives = class.positives(area);
-                let Some(mut column) = Cells::new(tables, positives, top) else { return Ok(None) };
+                let Some(mut column) = ClassCells::new(tables, positives, top) else { return Ok(None) };
                 let most = matches.scores.len().min(positives as usize) + 1;
                 let (mut positions, mut indexes) = (vec![0; most], vec![0u32; most]);
                 for &threshold in &thresholds {

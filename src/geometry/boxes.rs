@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::refuse;
 
-/// A box has no shape besides itself, so only its key is used.
+/// A box has no shape besides itself, so nothing reads the fields that describe one.
 pub(super) const TRAITS: Traits = Traits {
     key: "bbox",
     count_key: None,
@@ -86,7 +86,7 @@ pub struct Rect {
 }
 
 impl Arithmetic {
-    /// `floats` with a pixel convention. No evaluator counts inclusive pixels in f32.
+    /// Combines a float width with a pixel convention. No evaluator counts inclusive pixels in f32.
     pub fn new(floats: Self, inclusive_pixels: bool) -> Result<Self> {
         match (floats, inclusive_pixels) {
             (_, false) => Ok(floats),

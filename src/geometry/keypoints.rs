@@ -73,7 +73,7 @@ pub(super) fn hash(points: &[Keypoint]) -> u64 {
     points.as_flattened().iter().map(|value| (value + 0.0).to_bits()).fold(2, mix)
 }
 
-/// A sum of the labelled points in which x, y and each point's place have their weights.
+/// A weighted sum of the labelled points, which changes if x and y, or two points, trade places.
 pub(super) fn checksum(points: &[Keypoint], [x_weight, y_weight]: [f64; 2]) -> f64 {
     let weighted = |(index, [x, y]): (u32, &Keypoint)| {
         (x * x_weight + y * y_weight) * (1.0 + f64::from(index % 16) / 16.0)
@@ -88,15 +88,6 @@ pub(super) fn bounds(points: &[Keypoint]) -> [f64; 4] {
             [smaller(a[0], b[0]), smaller(a[1], b[1]), larger(a[2], b[2]), larger(a[3], b[3])]
         });
     corners.map_or([0.0; 4], |[x1, y1, x2, y2]| [x1, y1, x2 - x1, y2 - y1])
-}
-
-/// A truth, as OKS sees it.
-#[derive(Debug, Clone, Copy)]
-pub struct TruePose<'a> {
-    pub points: &'a [Keypoint],
-    /// Left, top, width and height. With no labelled point, distances are to this box, tripled.
-    pub bounds: [f64; 4],
-    pub area: f64,
 }
 
 #[derive(Debug, Default)]
@@ -126,19 +117,27 @@ impl Oks {
         Ok(())
     }
 
+    /// `xywh` and `area` are the truth's. If it has no labelled point, distances are to that box, tripled.
     /// The prediction has a point for each sigma. A similarity below `least` may be given as 0.
-    pub fn similarity(&mut self, truth: TruePose, prediction: &[Keypoint], least: f64) -> f64 {
-        let scale = truth.area + f64::EPSILON;
+    pub fn similarity(
+        &mut self,
+        truth: &[Keypoint],
+        prediction: &[Keypoint],
+        xywh: [f64; 4],
+        area: f64,
+        least: f64,
+    ) -> f64 {
+        let scale = area + f64::EPSILON;
         let exponent = |dx: f64, dy: f64, variance: f64| (dx * dx + dy * dy) / variance / scale / 2.0;
         let predicted = prediction.iter().zip(&self.variances);
         self.terms.clear();
         self.terms.extend(
-            (truth.points.iter().zip(predicted.clone()))
+            (truth.iter().zip(predicted.clone()))
                 .filter(|(point, _)| labelled(point))
                 .map(|(point, ([x, y], &variance))| exponent(x - point[0], y - point[1], variance)),
         );
         if self.terms.is_empty() {
-            let [left, top, width, height] = truth.bounds;
+            let [left, top, width, height] = xywh;
             let outside = |value: f64, start: f64, length: f64| {
                 larger(start - length - value, 0.0) + larger(value - (start + length * 2.0), 0.0)
             };

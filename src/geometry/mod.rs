@@ -11,7 +11,7 @@ mod search;
 use std::ops::Range;
 
 pub use boxes::{Arithmetic, BoxFormat, Rect, iou_matrix};
-use keypoints::{Keypoint, Oks, TruePose};
+use keypoints::{Keypoint, Oks};
 use mask::polygon::Vertex;
 use mask::rle::Measures;
 use mask::{Canvas, Mask};
@@ -20,7 +20,7 @@ pub use search::Search;
 use crate::base::error::{Result, Warning};
 use crate::base::id::Id;
 
-/// The error says what is wrong with one shape, and the caller adds where it is.
+/// A result whose error says what is wrong with one value. The caller adds where that value is.
 pub type Fault<T> = std::result::Result<T, String>;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -41,7 +41,7 @@ pub struct Traits {
     pub expected: &'static str,
     pub part: &'static str,
     pub takes_runs: bool,
-    /// Whether a shape covers part of the image. It then has an area of its own, its box can stand in for it,
+    /// Whether a shape covers part of the image. It then has an area, its box can stand in for it,
     /// and it is similar to another only if their bounds overlap.
     pub is_region: bool,
     /// The similarity's name, if it depends on the truth's stated area.
@@ -76,7 +76,8 @@ impl Geometry {
         self != Self::Box
     }
 
-    /// What to read from records so that each has a box, given the first of them.
+    /// The geometry to read when boxes are scored, given the first record. If that has no box, its shape must
+    /// give it one.
     pub fn for_boxes_of([bbox, mask, keypoints]: [Form; 3]) -> Self {
         match (mask, keypoints) {
             _ if !matches!(bbox, Form::Missing | Form::EmptyList) => Self::Box,
@@ -130,7 +131,7 @@ pub enum Shape<'a> {
 }
 
 impl Shape<'_> {
-    /// Finds a shape that cannot be scored. `has_scale` is whether its object came with an area or a box.
+    /// Fails if the shape cannot be scored. `has_scale` is whether its object came with an area or a box.
     pub fn check(self, truth: bool, has_scale: bool) -> Fault<()> {
         match self {
             Self::Mask(mask) => mask.check(truth),
@@ -138,7 +139,7 @@ impl Shape<'_> {
         }
     }
 
-    /// Whether a truth has anything to find. `stated` is what its count of labelled points says.
+    /// Whether a truth has anything to find. `stated` is whether the input counts any labelled points.
     pub fn is_labelled(self, stated: Option<bool>) -> bool {
         match self {
             Self::Mask(_) => true,
@@ -273,7 +274,7 @@ impl Shapes {
     }
 }
 
-/// Whose shape is being checked.
+/// Where a shape comes from, for the message that refuses it.
 #[derive(Clone, Copy)]
 pub struct Owner<'a> {
     pub source: &'a str,
@@ -328,7 +329,7 @@ impl Comparer {
         }
     }
 
-    /// What the area ranges see of a shape, if it can be measured.
+    /// The area that places a shape in an area range, if it can be measured.
     pub fn area(&mut self, number: usize, shape: Shape) -> Option<f64> {
         match shape {
             Shape::Mask(mask) => self.canvas.area(number, mask).map(f64::from),
@@ -342,8 +343,7 @@ impl Comparer {
         match (truth.shape, prediction.shape) {
             (Shape::Mask(a), Shape::Mask(b)) => self.canvas.iou([a, b], [truth, prediction], crowd, least),
             (Shape::Keypoints(points), Shape::Keypoints(predicted)) => {
-                let pose = TruePose { points, bounds: truth.xywh, area: truth.area };
-                self.oks.similarity(pose, predicted, least)
+                self.oks.similarity(points, predicted, truth.xywh, truth.area, least)
             }
             // A join refuses sides of different geometries.
             (Shape::Mask(_) | Shape::Keypoints(_), _) => 0.0,

@@ -17,7 +17,7 @@ pub(super) fn shares_one_class(truth: &Dataset, predictions: &Dataset, options: 
     let (side, titles, other) = match (candidates(truth), candidates(predictions)) {
         (None, None) => return Ok(false),
         (Some(titles @ [_, ..]), Some([_, ..])) => refuse!(
-            Columns,
+            Columns at truth.source,
             "neither {} nor {} has a column named label or class; {}, and do the same for the predictions",
             truth.source,
             predictions.source,

@@ -38,7 +38,7 @@ impl Federation {
         Ok(Self { classes: names.chain(labels).collect() })
     }
 
-    /// As in LVIS, objects with no area do not exist.
+    /// Flags the predictions that the image's labels cannot judge. LVIS also leaves out objects with no area.
     pub(super) fn apply(&self, join: &Join, image: &PairedImage, scene: &mut Scene) {
         let lists = image.truth.and_then(|image| join.truth.images[image as usize].checked.as_deref());
         let numbers =

@@ -138,7 +138,7 @@ fn admits(
     Ok(open)
 }
 
-/// A list with an entry per image follows the truth's order, where that has only one reading.
+/// A list with an entry per image follows the truth's order. It is refused if that order is ambiguous.
 fn by_position(truth: &Dataset, predictions: &Dataset, workers: Workers) -> Result<Vec<Option<u32>>> {
     let (predicted, labelled) = (predictions.images.len(), truth.images.len());
     let advice = "give each entry an \"image_id\"";
@@ -154,7 +154,7 @@ fn by_position(truth: &Dataset, predictions: &Dataset, workers: Workers) -> Resu
     }
     if predicted != labelled {
         refuse!(
-            Images,
+            Images at predictions.source,
             "the truth has {labelled} image(s) and the predictions have {predicted}; give an entry for every \
              image, empty ones too"
         );

@@ -8,6 +8,7 @@ mod marks;
 mod names;
 mod numbering;
 mod placeholders;
+mod scene;
 mod selection;
 mod shapes;
 mod skipped;
@@ -20,18 +21,16 @@ pub use federation::Federation;
 pub use images::PairedImage;
 pub use marks::check_default_protocol;
 pub use names::{by_name, look_up};
-pub use numbering::coco80;
-pub use numbering::renumbered;
+pub use numbering::{coco80, renumbered};
 pub use placeholders::placeholders;
+pub use scene::{Object, Scene};
 pub use selection::{CocoOverrides, Selection};
-use shapes::{SceneShapes, ShapeNumber};
 
 use crate::base::error::{Result, Warning};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::dataset::{Class, Dataset, Row, Side};
-use crate::geometry::{Arithmetic, Rect};
-use crate::protocol::{Flags, Marks, Protocol, View};
+use crate::protocol::{Marks, Protocol, View};
 use crate::refuse;
 
 /// Normalised boxes of unknown size are scaled to this. IoU does not depend on the choice, but YOLO's
@@ -60,30 +59,6 @@ pub struct Join {
     pub federation: Option<Federation>,
     pub marks: Marks,
     pub overrides: Option<Arc<CocoOverrides>>,
-}
-
-/// A truth or a prediction, in pixels, with its class as the join numbers it.
-#[derive(Debug, Clone, Copy)]
-pub struct Object {
-    pub rect: Rect,
-    /// The area that decides which ranges it lies in.
-    pub area: f64,
-    pub score: f64,
-    pub class: u32,
-    pub flags: Flags,
-    shape: ShapeNumber,
-}
-
-const _: () = assert!(size_of::<Object>() == 64);
-
-/// One image: truths in input order; predictions by falling score, then in input order.
-#[derive(Debug, Default)]
-pub struct Scene {
-    pub truths: Vec<Object>,
-    pub predictions: Vec<Object>,
-    pub shapes: SceneShapes,
-    unsorted: Vec<Object>,
-    order: Vec<u128>,
 }
 
 impl Join {
@@ -159,7 +134,7 @@ impl Join {
         first
     }
 
-    /// Whether boxes that are said to be in pixels are plainly fractions of their images. A model may predict
+    /// Whether boxes that were given as pixels are plainly fractions of their images. A model may predict
     /// any box, so the evidence must be a true box that has an area and a coordinate that is not whole.
     pub fn undeclared_fractions(&self) -> bool {
         let is_evidence = |row: &Row| {
@@ -197,72 +172,5 @@ impl Join {
             }
         }
         ranges
-    }
-
-    /// Fills `scene` with one image's objects, as the prepared protocol sees them.
-    pub fn load(&self, number: usize, arithmetic: Arithmetic, scene: &mut Scene) {
-        let image = &self.images[number];
-        let [width, height] = image.size.unwrap_or(ASSUMED_SIZE);
-        let object = |dataset: &Dataset, row: &Row, class: u32| {
-            let [a, b, c, d] = row.coordinates;
-            let pixels = if dataset.normalized {
-                [a * width, b * height, c * width, d * height]
-            } else {
-                [a, b, c, d]
-            };
-            let [width, height] = dataset.box_format.size(pixels);
-            let rect = arithmetic.rect(dataset.box_format, pixels);
-            Object { rect, area: width * height, score: row.value, class, flags: row.flags, shape: [0; 3] }
-        };
-
-        scene.truths.clear();
-        if let Some(image) = image.truth {
-            self.truth.visit(image, |row, class| {
-                let truth = object(&self.truth, row, self.classes.of_truth[class as usize]);
-                scene
-                    .truths
-                    .push(Object { area: if row.value.is_nan() { truth.area } else { row.value }, ..truth });
-            });
-        }
-        scene.predictions.clear();
-        if let Some(image) = image.predictions {
-            self.predictions.visit(image, |row, class| {
-                scene.predictions.push(object(
-                    &self.predictions,
-                    row,
-                    self.classes.of_predictions[class as usize],
-                ));
-            });
-        }
-        // Results that came with masks and no boxes have their masks' areas, even when boxes are compared.
-        if self.view.geometry.has_shapes() || self.predictions.geometry.has_shapes() {
-            self.load_shapes(image, arithmetic, scene);
-        }
-        if let Some(federation) = &self.federation {
-            federation.apply(self, image, scene);
-        }
-        if let Some(overrides) = &self.overrides {
-            overrides.apply(self, number, scene);
-        }
-        self.marks.apply(&mut scene.truths);
-        scene.sort();
-    }
-}
-
-impl Scene {
-    fn sort(&mut self) {
-        if self.predictions.is_sorted_by(|a, b| a.score >= b.score) {
-            return;
-        }
-        // Sorting keys and moving each object once is quicker than sorting the objects.
-        std::mem::swap(&mut self.predictions, &mut self.unsorted);
-        let key = |(index, object): (usize, &Object)| {
-            u128::from(crate::base::order::falling(object.score)) << 64 | index as u128
-        };
-        self.order.clear();
-        self.order.extend(self.unsorted.iter().enumerate().map(key));
-        self.order.sort_unstable();
-        self.predictions.clear();
-        self.predictions.extend(self.order.iter().map(|&key| self.unsorted[key as u64 as usize]));
     }
 }

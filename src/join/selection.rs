@@ -11,7 +11,7 @@ use crate::base::id::Id;
 use crate::dataset::{Class, Dataset};
 use crate::protocol::{Marks, UNCHECKED, UNCREDITED, View};
 
-/// Images and classes are distinct. The join numbers both by their positions here.
+/// The images and classes to score, each listed once. The join numbers both by their positions here.
 pub struct Selection {
     pub images: Vec<Id>,
     pub classes: Vec<Id>,

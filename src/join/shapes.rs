@@ -18,7 +18,7 @@ const MAX_SHAPES: usize = 1 << 24;
 #[derive(Debug, Default)]
 pub struct SceneShapes {
     geometry: Geometry,
-    /// Truth and predictions. None when boxes are compared.
+    /// The truth and the predictions, unless boxes are compared.
     sides: Option<[Arc<Dataset>; 2]>,
     /// Each shape's place in its side, by its number.
     places: Vec<Place>,

@@ -3,15 +3,15 @@
 //! A *lane* is one IoU threshold in one area range. The lanes are the bits of a word, so one pass over a
 //! prediction's candidates settles all of them.
 
+mod matrix;
 mod scene;
 mod yolo;
 
+pub use matrix::{MatrixMatcher, match_matrix};
 pub use scene::{Finder, SceneMatcher};
 pub use yolo::YoloPairs;
 
-use crate::base::error::Result;
 use crate::base::order::falling;
-use crate::base::parallel::Workers;
 use crate::protocol::{EqualIou, Rule};
 
 #[derive(Debug, Clone, Copy)]
@@ -53,7 +53,7 @@ pub struct Lanes {
     pub per_word: usize,
     /// The first lane of every area range.
     spread: u64,
-    /// From a set of area ranges to their lanes.
+    /// The lanes of each set of area ranges.
     of_areas: Vec<u64>,
 }
 
@@ -91,21 +91,21 @@ impl Lanes {
 
 /// Matches one image's predictions, which must come in falling score.
 #[derive(Debug)]
-pub struct Matcher {
-    pub lanes: Lanes,
+struct Matcher {
+    lanes: Lanes,
     rule: Rule,
     statuses: Vec<TruthStatus>,
     /// For each truth, each word's lanes in which it is used up.
-    pub taken: Vec<u64>,
+    taken: Vec<u64>,
     words: usize,
 }
 
 impl Matcher {
-    pub fn new(rule: Rule, lanes: Lanes) -> Self {
+    fn new(rule: Rule, lanes: Lanes) -> Self {
         Self { words: lanes.words(), lanes, rule, statuses: Vec::new(), taken: Vec::new() }
     }
 
-    pub fn reset(&mut self, statuses: impl Iterator<Item = TruthStatus>) {
+    fn reset(&mut self, statuses: impl Iterator<Item = TruthStatus>) {
         self.statuses.clear();
         self.statuses.extend(statuses);
         self.taken.clear();
@@ -115,12 +115,7 @@ impl Matcher {
     /// Settles one word for the next prediction. `candidates` reach the lowest threshold, and are sorted by
     /// [`EqualIou::sort`]. `pair` is called with each truth that is matched, and its lanes.
     #[inline]
-    pub fn settle(
-        &mut self,
-        word: usize,
-        candidates: &[Candidate],
-        mut pair: impl FnMut(u32, u64),
-    ) -> Outcome {
+    fn settle(&mut self, word: usize, candidates: &[Candidate], mut pair: impl FnMut(u32, u64)) -> Outcome {
         let mut outcome = Outcome::default();
         let considered =
             if self.rule == Rule::Free { candidates } else { &candidates[..candidates.len().min(1)] };
@@ -143,67 +138,5 @@ impl Matcher {
             }
         }
         outcome
-    }
-}
-
-/// Matches on a `[truth, prediction]` matrix. Returns `[threshold, prediction]`: the truth matched, or -1.
-pub fn match_matrix(
-    iou: &[f64],
-    scores: &[f64],
-    thresholds: &[f64],
-    rule: Rule,
-    workers: Workers,
-) -> Result<Vec<i64>> {
-    let mut partners = vec![-1; scores.len() * thresholds.len()];
-    if partners.is_empty() {
-        return Ok(partners);
-    }
-    let mut columns: Vec<usize> = (0..thresholds.len()).collect();
-    columns.sort_by(|&a, &b| thresholds[a].total_cmp(&thresholds[b]));
-    let mut matcher =
-        Matcher::new(rule, Lanes::new(columns.iter().map(|&column| thresholds[column]).collect(), 1));
-    matcher.reset((0..iou.len() / scores.len()).map(|_| TruthStatus::default()));
-    let mut order: Vec<usize> = (0..scores.len()).collect();
-    order.sort_by_key(|&prediction| falling(scores[prediction]));
-
-    let mut candidates = Vec::new();
-    for prediction in order {
-        workers.check()?;
-        let all = (0..).zip(iou.iter().skip(prediction).step_by(scores.len()));
-        candidates.clear();
-        candidates.extend(
-            all.map(|(truth, &iou)| Candidate { truth, iou }).filter(|c| c.iou >= thresholds[columns[0]]),
-        );
-        EqualIou::Last.sort(&mut candidates);
-        for (word, columns) in columns.chunks(matcher.lanes.per_word).enumerate() {
-            matcher.settle(word, &candidates, |truth, lanes| {
-                for (_, column) in columns.iter().enumerate().filter(|(bit, _)| lanes >> bit & 1 == 1) {
-                    partners[column * scores.len() + prediction] = i64::from(truth);
-                }
-            });
-        }
-    }
-    Ok(partners)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn partners(iou: &[f64], rule: Rule) -> Vec<i64> {
-        match_matrix(iou, &[0.9, 0.8], &[0.5, 0.75], rule, Workers::new(None, None)).unwrap()
-    }
-
-    #[test]
-    fn only_free_gives_a_second_choice() {
-        let iou = [1.0, 0.9, 0.6, 0.7];
-        assert_eq!(partners(&iou, Rule::Free), [0, 1, 0, -1]);
-        assert_eq!(partners(&iou, Rule::Best), [0, -1, 0, -1]);
-    }
-
-    #[test]
-    fn once_never_reassigns() {
-        assert_eq!(partners(&[0.62, 0.92], Rule::Best), [0, -1, -1, 0]);
-        assert_eq!(partners(&[0.62, 0.92], Rule::Once), [0, -1, -1, -1]);
     }
 }

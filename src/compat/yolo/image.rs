@@ -5,7 +5,7 @@ use std::ops::{Add, Div, Mul, Sub};
 use crate::base::error::Result;
 use crate::base::order::falling;
 use crate::base::parallel::Workers;
-use crate::matching::{Candidate, YoloPairs, match_matrix};
+use crate::matching::{Candidate, MatrixMatcher, TruthStatus, YoloPairs};
 use crate::protocol::{EqualIou, Rule};
 use crate::refuse;
 
@@ -96,21 +96,15 @@ impl<W: Width> ImageIous<'_, W> {
         workers: Workers,
     ) -> Result<Vec<bool>> {
         let thresholds: Vec<f64> = thresholds.iter().copied().map(W::rounded).collect();
-        let lowest = thresholds.iter().copied().fold(f64::INFINITY, f64::min);
-        let truths = self.truths.len();
-        let allowed = |t: usize, p: usize| self.truths[t] == self.predictions[p] && self.iou(t, p) >= lowest;
-        // Most predictions are near no truth, and the matcher need not see them.
-        let near: Vec<usize> =
-            (0..self.predictions.len()).filter(|&p| (0..truths).any(|t| allowed(t, p))).collect();
-        let mut iou = Vec::with_capacity(truths * near.len());
-        // The matcher prefers the last row.
-        for t in (0..truths).map(|row| if equal_iou == EqualIou::Last { row } else { truths - 1 - row }) {
-            iou.extend(near.iter().map(|&p| if allowed(t, p) { self.iou(t, p) } else { f64::NAN }));
-        }
-        let partners = match_matrix(&iou, &vec![0.0; near.len()], &thresholds, rule, workers)?;
+        let statuses = self.truths.iter().map(|_| TruthStatus::default());
+        let mut matcher = MatrixMatcher::new(rule, equal_iou, &thresholds, statuses);
         let mut hits = vec![false; self.predictions.len() * thresholds.len()];
-        for (cell, &partner) in partners.iter().enumerate() {
-            hits[near[cell % near.len()] * thresholds.len() + cell / near.len()] = partner >= 0;
+        for (p, label) in self.predictions.iter().enumerate() {
+            workers.check_at(p)?;
+            let iou = |(t, true_label)| if true_label == label { self.iou(t, p) } else { f64::NAN };
+            matcher.offer(self.truths.iter().enumerate().map(iou), true, |threshold, _| {
+                hits[p * thresholds.len() + threshold] = true;
+            });
         }
         Ok(hits)
     }

@@ -1,6 +1,7 @@
 //! Masks, which stay as compact as they came: text is not decoded and polygons are not drawn until a pair
 //! needs it.
 
+pub mod dense;
 pub mod polygon;
 pub mod rle;
 pub mod spans;
@@ -13,8 +14,7 @@ use spans::{Size, Span};
 
 use super::{Fault, Operand, Owner, RawShape, ShapeColumns, ShapeKind, Traits, mix};
 use crate::base::error::{Result, Warning};
-use crate::base::parallel::Workers;
-use crate::{refusal, refuse};
+use crate::refuse;
 
 pub(super) const TRAITS: Traits = Traits {
     key: "segmentation",
@@ -28,8 +28,6 @@ pub(super) const TRAITS: Traits = Traits {
 
 /// Drawn masks are kept for the image's other pairs until they hold this many spans.
 const MAX_KEPT_SPANS: usize = 1 << 22;
-/// Encoding this many pixels is worth a thread's start.
-const PIXELS_PER_THREAD: usize = 1 << 22;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Mask<'a> {
@@ -47,7 +45,7 @@ pub(super) fn parse(raw: RawShape, columns: &mut ShapeColumns) -> Fault<ShapeKin
         }
         RawShape::Runs { size, runs } => rle::write_list(runs, text).map(|()| size)?,
         RawShape::Numbers(numbers) => return polygon::push(numbers, vertices).map(|()| ShapeKind::Polygons),
-        // Points, read as polygons, would each be empty.
+        // Three or more lists of two numbers are the points of one polygon, and are refused below.
         RawShape::Lists(lists) if lists.ends.len() < 3 || lists.iter().any(|list| list.len() != 2) => {
             return lists
                 .iter()
@@ -90,52 +88,13 @@ impl Mask<'_> {
         }
     }
 
-    /// What is known without drawing, which for polygons is nothing.
+    /// The size, area and bounds of runs. Those of polygons are unknown until they are drawn.
     #[inline]
     pub(super) fn measures(self) -> Option<Measures> {
         match self {
             Self::Runs(measures, _) => Some(*measures),
             Self::Polygons(_) => None,
         }
-    }
-}
-
-/// Dense masks of one size, laid end to end.
-#[derive(Clone, Copy)]
-pub enum Pixels<'a> {
-    /// A mask changes wherever the byte does, as in pycocotools. Booleans need no other rule.
-    Changes(&'a [u8]),
-    /// In these, 1 and 255 are inside, 0 is outside, and any other value is refused.
-    Bytes(&'a [u8]),
-    Singles(&'a [f32]),
-    Doubles(&'a [f64]),
-}
-
-impl Pixels<'_> {
-    /// The run-length text of each of `count` masks, which `source` names.
-    pub fn encode(
-        self,
-        source: &str,
-        count: usize,
-        size: Size,
-        by_column: bool,
-        workers: Workers,
-    ) -> Result<Vec<Vec<u8>>> {
-        let each = size.pixels() as usize;
-        workers.sized(count * each, PIXELS_PER_THREAD).map(0..count, |index| {
-            let range = index * each..(index + 1) * each;
-            let spans = match self {
-                // Bytes of 0 and 1 are read where they lie.
-                Self::Bytes(all) if all[range.clone()].iter().fold(0, |bits, byte| bits | byte) > 1 => {
-                    spans::from_values(&all[range], size, by_column)
-                }
-                Self::Changes(all) | Self::Bytes(all) => Ok(spans::from_pixels(&all[range], size, by_column)),
-                Self::Singles(all) => spans::from_values(&all[range], size, by_column),
-                Self::Doubles(all) => spans::from_values(&all[range], size, by_column),
-            };
-            let spans = spans.map_err(|fault| refusal!(Record at source, "{source} {fault}"))?;
-            Ok(rle::encode(&spans, size))
-        })
     }
 }
 
@@ -192,7 +151,7 @@ impl Canvas {
         Ok(())
     }
 
-    /// None for polygons on an image of unknown size.
+    /// Polygons have no area on an image of unknown size.
     pub(super) fn area(&mut self, number: usize, mask: Mask) -> Option<u32> {
         if let Some(measures) = mask.measures() {
             return Some(measures.area);

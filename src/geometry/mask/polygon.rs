@@ -7,7 +7,7 @@
 use super::spans::{Size, Span, between, unite};
 use crate::geometry::Fault;
 
-/// On the fine grid. A list of vertices may hold several polygons, each ended by [`END`].
+/// A point on the fine grid. A list of vertices may hold several polygons, each ended by [`END`].
 pub type Vertex = [i32; 2];
 const END: Vertex = [i32::MIN; 2];
 
