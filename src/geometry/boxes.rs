@@ -12,7 +12,7 @@ pub(super) const TRAITS: Traits = Traits {
     key: "bbox",
     count_key: None,
     expected: "four numbers",
-    part: "a value",
+    point_numbers: None,
     takes_runs: false,
     is_region: false,
     scaled_measure: None,

@@ -9,7 +9,7 @@ pub(super) const TRAITS: Traits = Traits {
     key: "keypoints",
     count_key: Some("num_keypoints"),
     expected: "a list of numbers",
-    part: "a point",
+    point_numbers: Some(3),
     takes_runs: false,
     is_region: false,
     scaled_measure: Some("OKS"),

@@ -37,9 +37,10 @@ pub struct Traits {
     /// What a COCO record calls the shape, and its count of labelled points if it has one.
     pub key: &'static str,
     pub count_key: Option<&'static str>,
-    /// How a message asks for the shape, and names one of the lists within it.
+    /// How a message asks for the shape.
     pub expected: &'static str,
-    pub part: &'static str,
+    /// How many numbers a point has, if each list within the shape is a point and not a polygon.
+    pub point_numbers: Option<usize>,
     pub takes_runs: bool,
     /// Whether a shape covers part of the image. It then has an area, its box can stand in for it,
     /// and it is similar to another only if their bounds overlap.

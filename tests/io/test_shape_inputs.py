@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import tracemalloc
 from unittest import mock
 
 import numpy as np
@@ -158,6 +159,32 @@ def test_dense_masks_hold_the_pixels_of_the_reference(rng, dtype, order):
     assert [reference_masks.from_runs(each, pixels.shape[1]) for each in runs] == expected
 
 
+@pytest.mark.parametrize("dtype", ["i1", "i2", "f2"])
+def test_narrow_masks_are_not_widened(dtype):
+    pixels = np.ones((4, 500, 500), dtype)
+    tracemalloc.start()
+    try:
+        mask_column(pixels, "masks", None)
+        assert tracemalloc.get_traced_memory()[1] < 3 * pixels.size
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("value", [257, -1, 2**53 + 1])
+def test_a_bad_pixel_is_quoted_exactly(value):
+    with pytest.raises(InputError, match=f"holds {value};") as caught:
+        boxscore.evaluate([{"masks": np.array([[[0, value]]]), "labels": [0]}], [], protocol=MASK)
+    assert (caught.value.code, caught.value.place) == ("record", "truth")
+
+
+@pytest.mark.parametrize("points", [[[1, 1, 2], 3, 4, 2], [1, 1, 2, [3, 4, 2]], [[1, 1, 2], [3, 4, 2]]])
+def test_a_point_may_be_a_list_among_flat_numbers(tmp_path, points):
+    flat = [1, 1, 2, 3, 4, 2]
+    for documents in (one_object("keypoints", points, flat), one_object("keypoints", flat, points)):
+        for inputs in (documents, written(tmp_path, *documents)):
+            assert metrics(*inputs, KEYPOINTS)["map"] == close(1)
+
+
 @given(seeds)
 def test_points_without_a_visibility_are_all_labelled(rng):
     true, predicted = rng.uniform(0, 9, (2, 3, 2, 2))
@@ -267,6 +294,7 @@ def test_flat_columns_and_dataframes():
         ({"counts": "n0"}, "size is missing"),
         ({"size": [5, 6]}, "counts is missing"),
         ([[0, 0, 4, 0, 4]], "5 numbers"),
+        ([[0, 0, 4, 0, 4, 4], 1], "a polygon is 1"),
         ([[0, 0], [4, 0], [4, 4]], "single point"),
         ([[0, 0, 4, 0, 4, 1e300]], "within the limit"),
         ([[0, 0, 1e6, 1] * 9], "simplify"),

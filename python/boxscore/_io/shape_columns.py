@@ -36,17 +36,25 @@ def encoded(masks: NDArray[Any], what: str, *, unchecked: bool, threads: int | N
     """`masks` is `[mask, row, column]`. Rows or columns first, it is read where it lies."""
     count, height, width = masks.shape
     by_column = masks.strides[1] < masks.strides[2]
-    pixels = masks.transpose(0, 2, 1) if by_column else masks
-    if pixels.dtype in (bool, np.uint8):
-        pixels = np.ascontiguousarray(pixels).view(np.uint8)
-    else:
-        double = pixels.dtype.kind == "f" and pixels.dtype.itemsize > 4
-        pixels = np.require(pixels, np.float64 if double else np.float32, ["C", "A"])
+    pixels = _pixels(masks.transpose(0, 2, 1) if by_column else masks, what)
     size, rows = (height, width), pixels.reshape(count, height * width)
     texts = _core.encode_masks(
         rows, size, source=what, by_column=by_column, unchecked=unchecked, threads=threads
     )
     return [(size, text) for text in texts]
+
+
+def _pixels(masks: NDArray[Any], what: str) -> NDArray[Any]:
+    """The engine reads bytes, float32 and float64. Any other type becomes bytes, if they hold it exactly."""
+    if masks.dtype in (bool, np.uint8):
+        return np.ascontiguousarray(masks).view(np.uint8)
+    if masks.dtype in (np.float32, np.float64):
+        return np.require(masks, None, ["C", "A"])
+    with np.errstate(invalid="ignore"):
+        narrow = masks.astype(np.uint8, order="C")
+    if (lost := narrow != masks).any():
+        raise InputError(f"{what} holds {masks.flat[lost.argmax()]}; give 0 or 1", "record")
+    return narrow
 
 
 def _dense(masks: NDArray[Any], what: str, threads: int | None) -> list[Rle]:
@@ -58,9 +66,7 @@ def _dense(masks: NDArray[Any], what: str, threads: int | None) -> list[Rle]:
     if masks.ndim != 3 or masks.dtype.kind not in "biuf":
         raise InputError(
             f"{what} is {masks.dtype} of shape {masks.shape}; give booleans as [n, height, width], or a list "
-            "of RLEs",
-            "argument",
-            what,
+            "of RLEs"
         )
     return encoded(masks, what, unchecked=masks.dtype == bool, threads=threads)
 
@@ -68,15 +74,16 @@ def _dense(masks: NDArray[Any], what: str, threads: int | None) -> list[Rle]:
 def _rle(rle: Mapping[str, Any], what: str) -> Rle:
     sides, counts = floats(rle.get("size", ()), f"the size of an RLE in {what}"), rle.get("counts")
     if sides.shape != (2,) or counts is None:
-        message = f'an RLE in {what} lacks "counts", or "size" as [height, width]; give both'
-        raise InputError(message, "record", what)
+        raise InputError(
+            f'an RLE in {what} lacks "counts", or "size" as [height, width]; give both', "record"
+        )
     size = tuple(sides.tolist())
     if isinstance(counts, str | bytes):
         return size, counts.encode(errors="replace") if isinstance(counts, str) else counts
     try:
         return size, _core.encode_runs(floats(counts, "counts").reshape(-1), size)
     except InputError as error:
-        raise InputError(f"an RLE in {what}: {error}", "record", what) from None
+        raise InputError(f"an RLE in {what}: {error}", "record") from None
 
 
 def _point_column(value: object, what: str, _threads: int | None) -> NDArray[np.float64]:
@@ -85,10 +92,7 @@ def _point_column(value: object, what: str, _threads: int | None) -> NDArray[np.
     if points.shape[:1] == (0,):
         return np.empty((0, 0, 3))
     if points.ndim != 3 or points.shape[2] not in (2, 3):
-        message = (
-            f"{what} has shape {points.shape}; give x, y and visibility for each point, as [n, points, 3]"
-        )
-        raise InputError(message, "argument", what)
+        raise InputError(f"{what} has shape {points.shape}; give x, y and visibility, as [n, points, 3]")
     return points
 
 

@@ -45,7 +45,7 @@ impl Pixels<'_> {
                 Self::Singles(all) => from_values(&all[range], size, by_column),
                 Self::Doubles(all) => from_values(&all[range], size, by_column),
             };
-            let spans = spans.map_err(|fault| refusal!(Record at source, "{source} {fault}"))?;
+            let spans = spans.map_err(|fault| refusal!(Record, "{source} {fault}"))?;
             Ok(rle::encode(&spans, size))
         })
     }

@@ -20,7 +20,7 @@ pub(super) const TRAITS: Traits = Traits {
     key: "segmentation",
     count_key: None,
     expected: "polygons or an RLE",
-    part: "a polygon",
+    point_numbers: None,
     takes_runs: true,
     is_region: true,
     scaled_measure: None,

@@ -42,7 +42,7 @@ impl ShapeReader {
                 let outline = checks.box_format.outline(row.coordinates);
                 return self.buffer.parse(RawShape::Numbers(&outline), checks).map(|()| true);
             }
-            JsonValue::Array(items) => self.scratch.list(items, traits.part),
+            JsonValue::Array(items) => self.scratch.list(items, traits.point_numbers),
             JsonValue::Object(fields) if traits.takes_runs => {
                 let field = |name: &str| fields.iter().rfind(|field| field.0 == name).map(|field| &field.1);
                 let [size, counts] = ["size", "counts"].map(|name| field(name).unwrap_or(&JsonValue::Null));
@@ -78,17 +78,23 @@ impl Scratch {
             .try_for_each(|item| record::number("a value", item).map(|value| self.numbers.push(value)))
     }
 
-    /// A list of numbers, or a list of such lists, one of which a message calls `part`.
-    fn list(&mut self, items: &[JsonValue], part: &str) -> Fault<RawShape<'_>> {
+    /// A list of numbers, or a list of such lists. Among numbers, a point may be a list of `point_numbers`.
+    fn list(&mut self, items: &[JsonValue], point_numbers: Option<usize>) -> Fault<RawShape<'_>> {
         self.numbers.clear();
         self.ends.clear();
-        if !matches!(items, [] | [JsonValue::Array(_), ..]) {
-            self.append(items)?;
+        let is_list = |item: &JsonValue| matches!(item, JsonValue::Array(_));
+        if !items.first().is_none_or(is_list) || (point_numbers.is_some() && !items.iter().all(is_list)) {
+            for item in items {
+                self.append(match item {
+                    JsonValue::Array(point) if Some(point.len()) == point_numbers => point,
+                    _ => std::slice::from_ref(item),
+                })?;
+            }
             return Ok(RawShape::Numbers(&self.numbers));
         }
         for item in items {
             let JsonValue::Array(list) = item else {
-                return Err(format!("{part} is {}; give a list of numbers", shown(item)));
+                return Err(format!("a polygon is {}; give a list of numbers", shown(item)));
             };
             self.append(list)?;
             self.ends.push(self.numbers.len());
