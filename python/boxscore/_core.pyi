@@ -294,7 +294,7 @@ def coco_match_image(
     excused: list[bool],
 ) -> dict[str, NDArray[Any]]: ...
 def coco_tables(
-    ranking: Ranking, *, iou_thresholds: Sequence[float], recalls: Sequence[float], caps: list[int]
+    ledger: Ledger, *, iou_thresholds: Sequence[float], recalls: Sequence[float], caps: list[int]
 ) -> dict[str, _Floats]: ...
 def coco_tables_of_matches(
     matches: list[_RecordedMatches],

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::dataset::Dataset;
-use super::ledger::{Ledger, Ranking};
+use super::ledger::Ledger;
 use super::protocol::Rules;
 use super::run;
 use crate::base::error::Result;
@@ -17,11 +17,11 @@ use crate::compat::coco_matching::ImageRecords;
 use crate::compat::coco_tables::{CocoTables, RecordedMatches};
 use crate::join::Selection;
 use crate::ledger;
+use crate::ranking::Ranking;
 use crate::refusal;
 
 fn tables<'py>(
     py: Python<'py>,
-    threads: Option<usize>,
     [thresholds, classes, areas]: [usize; 3],
     recalls: &[f64],
     caps: &[u32],
@@ -36,7 +36,7 @@ fn tables<'py>(
     let recall = empty(&[thresholds, classes, areas, caps.len()])?;
     let [a, b, c] = &mut [&precision, &recall, &scores].map(|table| table.readwrite());
     let slices = [a.as_slice_mut()?, b.as_slice_mut()?, c.as_slice_mut()?];
-    run(py, threads, |workers| fill(&CocoTables::new(slices, thresholds, recalls, classes, caps), workers))?;
+    run(py, None, |workers| fill(&CocoTables::new(slices, thresholds, recalls, classes, caps), workers))?;
     dict!(py; precision, recall, scores)
 }
 
@@ -44,14 +44,15 @@ fn tables<'py>(
 #[pyfunction]
 pub fn coco_tables<'py>(
     py: Python<'py>,
-    ranking: &Ranking,
+    ledger: &Ledger,
     iou_thresholds: Vec<f64>,
     recalls: Vec<f64>,
     caps: Vec<u32>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let Ranking { ranking, threads } = ranking;
+    let ledger = ledger.snapshot();
+    let ranking = run(py, None, |workers| Ranking::new(&ledger, workers))?;
     let shape = [iou_thresholds.len(), ranking.classes.len(), ranking.protocol.area_ranges.len()];
-    tables(py, *threads, shape, &recalls, &caps, |tables, workers| {
+    tables(py, shape, &recalls, &caps, |tables, workers| {
         ranking.fill_tables(tables, &iou_thresholds, workers)
     })
 }
@@ -90,7 +91,7 @@ pub fn coco_tables_of_matches<'py>(
     caps: Vec<u32>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let matches = matches.iter().map(MatchArrays::view).collect::<PyResult<Vec<_>>>()?;
-    tables(py, None, [thresholds, classes, areas], &recalls, &caps, |tables, workers| {
+    tables(py, [thresholds, classes, areas], &recalls, &caps, |tables, workers| {
         tables.fill(&matches, workers)
     })
 }

@@ -55,7 +55,7 @@ def in_partitions(result, size, **options):
 def precision_table(result, cap):
     """pycocotools' precision for a result's matches: `[class, area, threshold, recall]`, with NaN for -1."""
     grids = {"iou_thresholds": result.protocol.iou_thresholds, "recalls": np.linspace(0, 1, 101).tolist()}
-    table = _core.coco_tables(result._scores.ranking, **grids, caps=[cap or _core.MAX_CAP])["precision"]
+    table = _core.coco_tables(result._scores.ledger, **grids, caps=[cap or _core.MAX_CAP])["precision"]
     return np.where(table == -1, np.nan, table)[..., 0].transpose(2, 3, 0, 1)
 
 

@@ -17,7 +17,7 @@ from .pycocotools._summary import Line
 
 _log = logging.getLogger("faster_coco_eval")
 _FREQUENCIES = ("r", "c", "f")
-# Not a dict, because "AR_50" names both a cap of 50 and an IoU of 0.5.
+# This is not a dict, because "AR_50" names both a cap of 50 and an IoU of 0.5.
 _Named = list[tuple[str, float]]
 
 
@@ -111,12 +111,11 @@ class COCOeval_faster(cocoeval.COCOeval):
         cells = line.cells(self.eval, self.params)
         if frequency is not None:
             categories = self.cocoGt.loadCats(self.params.catIds)
-            if odd := next(
-                (category for category in categories if category.get("frequency") not in _FREQUENCIES), None
-            ):
-                raise InputError(
-                    f'category {odd["id"]!r:.80} has no "frequency" of r, c or f, which LVIS needs'
-                )
+            if odd := [
+                category["id"] for category in categories if category.get("frequency") not in _FREQUENCIES
+            ]:
+                message = f'category {odd[0]!r:.80} has no "frequency" of r, c or f, which LVIS needs'
+                raise InputError(message, "record")
             cells = cells[:, :, [category["frequency"] == frequency for category in categories]]
         value = _summary.mean(cells)
         self._say(line.text(self.params, value, f"catIds={frequency or 'all':>3}" if self.lvis_style else ""))

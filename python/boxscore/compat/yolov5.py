@@ -103,7 +103,9 @@ class ConfusionMatrix:
         print(images.text(self.matrix))
 
 
-def _image(detections: object, labels: object) -> tuple[NDArray[Any], images.Labels, NDArray[np.float64]]:
+def _image(
+    detections: object, labels: object
+) -> tuple[NDArray[Any], images.ImageLabels, NDArray[np.float64]]:
     """IoUs, classes and confidences."""
     found = _rows(detections, "detections", 6, "box, confidence and class")
     true = _rows(labels, "labels", 5, "class and box")

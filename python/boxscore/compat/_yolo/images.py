@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     # The classes of the truths, and those of the predictions.
-    Labels = tuple[NDArray[np.float64], NDArray[np.float64]]
+    ImageLabels = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 EPSILON = 1e-7
 
@@ -55,7 +55,7 @@ def column(value: object, what: str, count: int | None = None) -> NDArray[np.flo
     return values.reshape(-1)
 
 
-def hits(iou: object, labels: Labels, thresholds: object, protocol: Protocol) -> NDArray[np.bool_]:
+def hits(iou: object, labels: ImageLabels, thresholds: object, protocol: Protocol) -> NDArray[np.bool_]:
     """`[prediction, threshold]`, from IoUs as `[truth, prediction]`."""
     matrix, levels = array(iou, "iou"), column(thresholds, "iouv").tolist()
     shape = (len(labels[0]), len(labels[1]))
@@ -75,7 +75,7 @@ def hits(iou: object, labels: Labels, thresholds: object, protocol: Protocol) ->
 def count(
     matrix: NDArray[Any],
     iou: NDArray[Any],
-    labels: Labels,
+    labels: ImageLabels,
     scores: NDArray[np.float64],
     *,
     confidence: float,

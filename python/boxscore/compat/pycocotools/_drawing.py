@@ -14,7 +14,7 @@ def show(coco: Any, records: list[dict[str, Any]], boxes: bool) -> None:
         return
     if "segmentation" not in records[0] and "keypoints" not in records[0]:
         if "caption" not in records[0]:
-            raise InputError("these annotations have no segmentation, keypoints or caption to show")
+            raise InputError("these annotations have no segmentation, keypoints or caption to show", "record")
         print("\n".join(record["caption"] for record in records))
         return
 

@@ -34,21 +34,21 @@ def unchanged(cls: type, *names: str) -> Callable[[object], bool]:
     )
 
 
-_has_own_getters = unchanged(COCO, "getAnnIds", "loadAnns")
-_has_own_masks = unchanged(COCO, "annToRLE")
+_has_original_getters = unchanged(COCO, "getAnnIds", "loadAnns")
+_has_original_masks = unchanged(COCO, "annToRLE")
 
 
 @dataclass(frozen=True)
-class _Side:
+class _EngineInput:
     dataset: _core.Dataset
-    # Of results, where the engine's own measure may not be pycocotools'.
+    # The results' areas, where the engine might measure them otherwise than pycocotools does.
     areas: NDArray[np.float64] | None = None
     # The positions of the records whose id is 0.
     zeros: tuple[int, ...] = ()
 
 
 def match(truth: Any, results: Any, params: Any, federation: Federation | None) -> _core.Ledger | None:
-    """None if the engine has no way to express these settings. It may also refuse a selected record."""
+    """Returns None if the engine cannot express these settings. It raises on a refused record."""
     rules, images, classes = _rules(params), _ids(params.imgIds), _ids(params.catIds)
     if rules is None or not images or not classes:
         return None
@@ -121,7 +121,7 @@ def _ids(values: Any) -> list[int | str] | None:
 
 def _waiting(coco: Any) -> _Waiting:
     """The source of records that nobody has read, edited or replaced."""
-    if _has_own_getters(coco) and vars(coco).keys().isdisjoint(("dataset", "anns", "imgToAnns")):
+    if _has_original_getters(coco) and vars(coco).keys().isdisjoint(("dataset", "anns", "imgToAnns")):
         source: _Waiting = coco._source
         return source
     return None
@@ -129,7 +129,7 @@ def _waiting(coco: Any) -> _Waiting:
 
 def _draw_alike(truth: Any, results: Any, images: list[int | str]) -> bool:
     """The engine draws both sides' polygons, as `annToRLE` does, at the size of the truth's image."""
-    if not (_has_own_masks(truth) and _has_own_masks(results)):
+    if not (_has_original_masks(truth) and _has_original_masks(results)):
         return False
     if "imgs" not in vars(results):
         return True
@@ -147,7 +147,7 @@ def _sizes(coco: Any, images: list[int | str]) -> list[tuple[float, float] | Non
     return list(map(size, images))
 
 
-def _truth(coco: Any, source: _Waiting, params: Any, geometry: str) -> _Side:
+def _truth(coco: Any, source: _Waiting, params: Any, geometry: str) -> _EngineInput:
     if isinstance(source, TruthFile):
         outline = _core.CocoOutline(source.boxes)
         # The reader leaves out the annotations of unlisted categories, which catIds may still ask for.
@@ -157,17 +157,17 @@ def _truth(coco: Any, source: _Waiting, params: Any, geometry: str) -> _Side:
             and "duplicate-annotation-ids" not in outline.warnings
             and (dataset := source.dataset(geometry))
         ):
-            return _Side(dataset, zeros=() if outline.zero_id is None else (outline.zero_id,))
+            return _EngineInput(dataset, zeros=() if outline.zero_id is None else (outline.zero_id,))
     records = _images.selected(coco, params)
     zeros = tuple(position for position, record in enumerate(records) if record["id"] == 0)
-    return _Side(_dataset("annotation", "truth", records, geometry), zeros=zeros)
+    return _EngineInput(_dataset("annotation", "truth", records, geometry), zeros=zeros)
 
 
-def _predictions(coco: Any, source: _Waiting, params: Any, geometry: str) -> _Side | None:
+def _predictions(coco: Any, source: _Waiting, params: Any, geometry: str) -> _EngineInput | None:
     if isinstance(source, ResultsFile) and (dataset := source.dataset(geometry)):
-        return _Side(dataset)
+        return _EngineInput(dataset)
     if isinstance(source, ResultsArray) and geometry == "box":
-        return _Side(source.boxes, source.areas)
+        return _EngineInput(source.boxes, source.areas)
     if type(source) is Results:
         records = source.records()
     else:
@@ -175,7 +175,7 @@ def _predictions(coco: Any, source: _Waiting, params: Any, geometry: str) -> _Si
         if any(float(record["id"]) <= 0 for record in records):
             return None
     dataset = _dataset("result", "prediction", records, geometry)
-    return _Side(dataset, np.fromiter(map(_images.area, records), np.float64, len(records)))
+    return _EngineInput(dataset, np.fromiter(map(_images.area, records), np.float64, len(records)))
 
 
 def _dataset(noun: str, side: Side, records: list[Record], geometry: str) -> _core.Dataset:

@@ -89,7 +89,7 @@ class ResultsFile(Results):
         return None if boxes is None else cls(truth, file, boxes, measure)
 
     def dataset(self, geometry: str) -> _core.Dataset | None:
-        """None also where the engine would give the results other areas or boxes than `completed` does."""
+        """Returns None if the engine refuses the file, or would measure results unlike `completed`."""
         if geometry == "box" and self._measure != "keypoints":
             return self.boxes
         return self.file.dataset("prediction", geometry) if self._measure in ("box", geometry) else None

@@ -120,7 +120,7 @@ class COCOeval:
 
         self._ledger = self._then = refusal = None
         try:
-            self._ledger = self._match() if _has_own_steps(self) else None
+            self._ledger = self._match() if _has_original_steps(self) else None
         except InputError as error:
             refusal = _engine.reworded(error)
         if self._ledger is None:
@@ -145,7 +145,7 @@ class COCOeval:
             params.catIds = [-1]
         if self._ledger is not None and self._ledger_serves(params):
             tables = _core.coco_tables(
-                self._ledger.rank(None),
+                self._ledger,
                 iou_thresholds=list(params.iouThrs),
                 recalls=list(params.recThrs),
                 caps=_images.caps(params.maxDets),
@@ -273,7 +273,7 @@ class COCOeval:
             raise AttributeError(f"this {type(self).__name__} has not evaluated anything; call evaluate()")
         if "_gts" not in vars(self._then):
             self._then._prepare()
-            if not _same_scores(self._ledger, self._then._match()):
+            if not _same_scores(self._ledger, self._then._match(), self._then.params.iouThrs):
                 warn(*_traps.CHANGED_RECORDS)
         return self._then
 
@@ -285,7 +285,7 @@ class COCOeval:
         return capped and _layout(params) == _layout(self._paramsEval) == _layout(then)
 
 
-_has_own_steps = _engine.unchanged(COCOeval, "_prepare", "computeIoU", "computeOks", "evaluateImg")
+_has_original_steps = _engine.unchanged(COCOeval, "_prepare", "computeIoU", "computeOks", "evaluateImg")
 
 
 def _checked(iou_type: str) -> str:
@@ -310,8 +310,12 @@ def _layout(params: Any) -> list[list[Any]]:
     return [list(axis) for axis in (params.iouThrs, classes, map(tuple, params.areaRng), params.imgIds)]
 
 
-def _same_scores(first: _core.Ledger, second: _core.Ledger | None) -> bool:
+def _same_scores(first: _core.Ledger, second: _core.Ledger | None, thresholds: Any) -> bool:
     if second is None:
         return False
-    before, after = (np.array([*ledger.rank(None).tables(None).values()]) for ledger in (first, second))
-    return np.array_equal(before, after, equal_nan=True)
+    recalls = np.linspace(0, 1, 101).tolist()
+    before, after = (
+        _core.coco_tables(ledger, iou_thresholds=list(thresholds), recalls=recalls, caps=[_core.MAX_CAP])
+        for ledger in (first, second)
+    )
+    return all(np.array_equal(before[table], after[table]) for table in ("precision", "recall"))

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._base.files import text_writer, write_files
 from ..pycocotools.coco import COCO
-from ._sides import Side
+from ._sides import SideColumns
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -30,7 +30,7 @@ _FIELDS = {
 }
 
 
-def write(truth: Side, found: Side, images: int, name: str) -> None:
+def write(truth: SideColumns, found: SideColumns, images: int, name: str) -> None:
     listed: list[dict[str, int]] = [{"id": image} for image in range(images)]
     for side in (found, truth):
         for image, rle in zip(side.images.tolist(), side.masks or (), strict=False):

@@ -19,7 +19,7 @@ from ..._base.errors import BoxscoreWarning, InputError
 from ..._protocol import thresholds
 from . import _files, _scores
 from ._batches import TensorBatch, joined
-from ._sides import Side
+from ._sides import SideColumns
 
 _SHARED = ("counts", "labels", "box", "mask_sizes", "mask_text")
 _SIDES = {"detection": (*_SHARED, "scores"), "groundtruth": (*_SHARED, "crowds", "area")}
@@ -122,8 +122,8 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]
             self._input_device = found.labels[0].device
 
     def compute(self) -> dict[str, Any]:
-        settings = _scores.Settings(
-            **{each.name: getattr(self, each.name) for each in fields(_scores.Settings)}
+        settings = _scores.MetricSettings(
+            **{each.name: getattr(self, each.name) for each in fields(_scores.MetricSettings)}
         )
         result: dict[str, Any] = _tensors(_scores.compute(*self._sides(), settings))
         return result
@@ -147,7 +147,7 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]
         preds, target = _files.read(coco_preds, coco_target, _iou_types(iou_type))
         return list(map(_tensors, preds)), list(map(_tensors, target))
 
-    def _sides(self) -> tuple[Side, Side, int]:
+    def _sides(self) -> tuple[SideColumns, SideColumns, int]:
         sizes = [len(counts) for counts in self._detection_counts]
         images = np.arange(sum(sizes))
         if self._is_synced:
@@ -156,14 +156,14 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]
             images = np.argsort(np.argsort(turns, kind="stable"))
         return self._side("groundtruth", images), self._side("detection", images), len(images)
 
-    def _side(self, side: str, images: Any) -> Side:
+    def _side(self, side: str, images: Any) -> SideColumns:
         columns = {column: self._joined(f"_{side}_{column}") for column in _SIDES[side]}
         text, sizes = columns["mask_text"].tobytes(), columns["mask_sizes"].tolist()
         masks = [
             {"size": [height, width], "counts": text[end - length : end]}
             for (height, width, length), end in zip(sizes, accumulate(size[2] for size in sizes), strict=True)
         ]
-        return Side(
+        return SideColumns(
             images=np.repeat(images, columns["counts"]),
             labels=columns["labels"],
             boxes=columns["box"] if "bbox" in self.iou_type else None,

@@ -14,7 +14,7 @@ from ..._base.errors import warn
 from ..._protocol import Protocol
 from ..pycocotools import mask
 from ..pycocotools._summary import Line, mean
-from ._sides import GEOMETRIES, Side
+from ._sides import GEOMETRIES, SideColumns
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -26,7 +26,7 @@ _SIZES = tuple(_COCO.area_ranges)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class MetricSettings:
     """torchmetrics' arguments, under its names. The caps ascend."""
 
     iou_type: Sequence[str]
@@ -39,7 +39,7 @@ class Settings:
     backend: str
 
 
-def compute(truth: Side, found: Side, images: int, settings: Settings) -> dict[str, Any]:
+def compute(truth: SideColumns, found: SideColumns, images: int, settings: MetricSettings) -> dict[str, Any]:
     """The images are numbered from 0, and equal scores rank in that order."""
     classes = np.union1d(truth.labels, found.labels)
     scored = list(range(images)) if "bbox" in settings.iou_type else _images_with_masks(truth, found)
@@ -66,7 +66,7 @@ def _single(values: Sequence[float]) -> NDArray[np.float32]:
     return np.array(values, np.float32)
 
 
-def _images_with_masks(truth: Side, found: Side) -> list[int]:
+def _images_with_masks(truth: SideColumns, found: SideColumns) -> list[int]:
     kept = np.unique(truth.images)
     if len(kept) and (lost := np.count_nonzero(~np.isin(found.images, kept))):
         warn(
@@ -77,7 +77,7 @@ def _images_with_masks(truth: Side, found: Side) -> list[int]:
     return kept.tolist() if len(found.images) else []
 
 
-def _lines(settings: Settings) -> dict[str, Line]:
+def _lines(settings: MetricSettings) -> dict[str, Line]:
     caps = settings.max_detection_thresholds
     # pycocotools looks mAP up under a cap of 100, whatever the caps are.
     map_cap = 100 if settings.backend == "pycocotools" else caps[-1]
@@ -117,11 +117,11 @@ def _of_type(run: _Run, by_class: _Run, iou_type: str, lines: dict[str, Line]) -
 
 @dataclass(frozen=True)
 class _Run:
-    truth: Side
-    found: Side
+    truth: SideColumns
+    found: SideColumns
     images: list[int]
     classes: list[int]
-    settings: Settings
+    settings: MetricSettings
 
     def pooled(self) -> _Run:
         truth, found = (replace(side, labels=np.zeros_like(side.labels)) for side in (self.truth, self.found))
@@ -143,10 +143,7 @@ class _Run:
         if matched["mask_size"]:
             warn("mask-size", matched["mask_size"])
         return _core.coco_tables(
-            matched["ledger"].rank(None),
-            iou_thresholds=thresholds,
-            recalls=self.settings.rec_thresholds,
-            caps=caps,
+            matched["ledger"], iou_thresholds=thresholds, recalls=self.settings.rec_thresholds, caps=caps
         )
 
     def ious(self, iou_type: str) -> dict[tuple[int, int], Any]:

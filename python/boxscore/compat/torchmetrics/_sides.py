@@ -21,14 +21,14 @@ if TYPE_CHECKING:
     Floats = NDArray[np.float64]
 
 GEOMETRIES = {"bbox": "box", "segm": "mask"}
-# Outside every area range, as a negative area is, but acceptable to the engine.
+# This lies outside every area range, as a negative area does, but the engine accepts it.
 _HUGE_AREA = 1e300
 # The engine's limit. A model that has only begun to train can predict boxes past it.
 _MAX_COORDINATE = 1e15
 
 
 @dataclass(frozen=True, kw_only=True)
-class Side:
+class SideColumns:
     """One row per object. `boxes` are xywh, and None, like `masks`, where that shape is not scored."""
 
     images: NDArray[np.int64]
@@ -75,7 +75,7 @@ class Side:
         return read_columns(self._source, columns, options)
 
     def stated_areas(self, iou_type: str) -> Floats | None:
-        """Of predictions. None where the engine's own measure is the same."""
+        """The predictions' areas, or None if the engine would measure the same."""
         return self.measured_areas(iou_type) if iou_type == "bbox" and self._emptied is not None else None
 
     @cached_property

@@ -102,8 +102,9 @@ class ConfusionMatrix:
         for ranked, true in zip(preds, targets, strict=True):
             chosen = images.column(array(ranked, "preds")[:, 0], "preds")
             sides = np.stack([chosen, images.column(true, "targets", len(chosen))])
-            if (strange := sides[~np.isin(sides, range(self.nc))]).size:
-                raise InputError(f"a sample has class {strange[0]:g}, but the matrix has {self.nc} classes")
+            if (unknown := sides[~np.isin(sides, range(self.nc))]).size:
+                message = f"a sample has class {unknown[0]:g}, but the matrix has {self.nc} classes"
+                raise InputError(message, "classes")
             rows, columns = sides.astype(np.uint32)
             self.matrix += _core.Classification(rows, classes=len(self.matrix), predicted=columns).confusion()
 

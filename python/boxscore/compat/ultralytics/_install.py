@@ -37,7 +37,8 @@ def install(*, release: str | None = None) -> None:
     if protocol is None or (number := tuple(map(int, release.split(".")))) < _OLDEST:
         raise InputError(
             f"Ultralytics {release} is not among the releases that install() supports, 8.4.0 to "
-            '8.4.190; to follow the newest of them regardless, give release="8.4.190"'
+            '8.4.190; to follow the newest of them regardless, give release="8.4.190"',
+            place="release",
         )
     uninstall()
     metrics = import_module("ultralytics.utils.metrics")
