@@ -17,9 +17,9 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from boxscore import BoxscoreWarning, Confusion, InputError
-from boxscore._render.chart import thin
 from boxscore._render.plots import fonts
 from boxscore._render.plots.matrix import outline
+from boxscore._render.series import thin
 from simulated_curves import Detections, confidence_curve, froc_curve, pr_curve, roc_curve, simulate
 
 # matplotlib reports a missing glyph or a collapsed layout as a warning.

@@ -126,3 +126,8 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [jsonable(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def json_rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """Columns as JSON records."""
+    return [dict(zip(columns, row, strict=True)) for row in zip(*jsonable(columns).values(), strict=True)]

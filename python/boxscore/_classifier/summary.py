@@ -7,9 +7,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .._base.arguments import jsonable
+from .._base.arguments import json_rows, jsonable
 from .._base.errors import BoxscoreWarning
-from .._metrics.confusion import Confusion, rows
+from .._metrics.confusion import Confusion
 from .._metrics.thresholds import OperatingPoint
 from .._render.document import Document, Figures, Note, Section, Table
 from .._render.text import count, printable, rate
@@ -36,7 +36,7 @@ def as_dict(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> di
         "averages": {average: jsonable(samples.counts.rates(average)) for average in AVERAGES},
         "roc_auc_interval": jsonable(_interval(scores)),
         "roc_auc_error_bound": jsonable(bound),
-        "per_class": rows(scores.per_class()),
+        "per_class": json_rows(scores.per_class()),
         "operating_point": point.to_dict() if point else None,
         "confusion": scores.confusion().to_dict() if scores.has_confusion() else None,
         "warnings": [warning.to_dict() for warning in warnings],

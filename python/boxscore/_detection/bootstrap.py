@@ -9,10 +9,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from .. import _core
-from .._base.arguments import jsonable, whole
+from .._base.arguments import json_rows, jsonable, whole
 from .._base.errors import BoxscoreWarning, InputError
 from .._base.labels import Label
-from .._metrics.confusion import rows
 from .._metrics.intervals import Difference, Estimate, Interval
 from .._metrics.thresholds import OperatingPoint, Threshold
 from .._render.document import Displayed, Document, Section, Table
@@ -193,7 +192,7 @@ class ResampledResult(Displayed, Generic[_Figure]):
             "seed": self.seed,
             "level": _core.INTERVAL_LEVEL,
             "metrics": {name: figure.to_dict() for name, figure in self.metrics().items()},
-            "per_class": rows(self.per_class()),
+            "per_class": json_rows(self.per_class()),
             "operating_point": {
                 "confidence": jsonable(confidence),
                 "iou": scores.any_iou(),

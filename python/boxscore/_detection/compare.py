@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from .._base.arguments import choice, number, whole
+from .._base.arguments import choice, json_rows, number, whole
 from .._base.errors import BoxscoreWarning, InputError, announce
 from .._base.labels import Label
-from .._metrics.confusion import rows
 from .._metrics.curves import overlay
 from .._metrics.intervals import Difference
 from .._metrics.thresholds import Threshold
@@ -123,7 +122,7 @@ class Comparison(ResampledResult[Difference]):
 
     def to_dict(self, *, confidence: float | None = None) -> dict[str, Any]:
         a, b = self._a.point(confidence), self._b.point(confidence)
-        images = rows(self._shared_images(confidence))
+        images = json_rows(self._shared_images(confidence))
         return self._json({"a": a.confidence, "b": b.confidence}, self.at(confidence), changed_images=images)
 
     def to_markdown(self, *, confidence: float | None = None) -> str:
@@ -136,7 +135,7 @@ class Comparison(ResampledResult[Difference]):
 
         charts = {curve: self._chart(curve) for curve in _CURVES}
         summary, markdown = self.to_dict(confidence=confidence), self.to_markdown(confidence=confidence)
-        announce(save_comparison(folder, summary, markdown, charts))
+        save_comparison(folder, summary, markdown, charts)
 
     def __repr__(self) -> str:
         return f"Comparison({self.protocol.name!r}, map={self.map})"
@@ -201,7 +200,7 @@ class Comparison(ResampledResult[Difference]):
                 *(f"{row[key]:,}" for key in ("truths", "fp_a", "fp_b", "fn_a", "fn_b")),
                 f"{row['difference']:+,}",
             ]
-            for row in rows(self._shared_images(confidence))
+            for row in json_rows(self._shared_images(confidence))
         ]
         header = ["image", "truths", "FP A", "FP B", "FN A", "FN B", "mistakes"]
         return Section(Table(header, lines), title="The images that changed most") if lines else None

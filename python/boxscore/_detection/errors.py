@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
-from .._base.arguments import jsonable
-from .._metrics.confusion import rows
+from .._base.arguments import json_rows, jsonable
 from .._render.document import Displayed, Document, Table
 from .._render.text import rate
 from .._sweeps import Classes
@@ -66,7 +65,12 @@ class Errors(Displayed):
             {"kind": kind, "meaning": meaning, "count": counts[kind], "cost": jsonable(cost[kind])}
             for kind, meaning in KINDS.items()
         ]
-        return {"iou": self.iou, "ap": jsonable(self.ap), "kinds": kinds, "per_class": rows(self.per_class())}
+        return {
+            "iou": self.iou,
+            "ap": jsonable(self.ap),
+            "kinds": kinds,
+            "per_class": json_rows(self.per_class()),
+        }
 
     def _document(self) -> Document:
         lines = ([kind, f"{self.counts[kind]:,}", rate(self.cost[kind])] for kind in KINDS)

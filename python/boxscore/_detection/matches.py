@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from .. import _core
-from .._base.arguments import choice, jsonable, path_text, whole
+from .._base.arguments import choice, json_rows, jsonable, path_text, whole
 from .._base.labels import Label
-from .._metrics.confusion import rows
 from .._render.document import Displayed, Document, Section, Table
 from .._render.table_files import save_columns
 from .._render.text import confidence_text, rate, shortened
@@ -103,7 +102,7 @@ class Matches(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         point = {"confidence": jsonable(self.confidence), "iou": self.iou}
-        return {**point, "counts": self.counts, "rows": rows(self._shared().columns())}
+        return {**point, "counts": self.counts, "rows": json_rows(self._shared().columns())}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `columns()` to a .csv or a .parquet file. Parquet needs pyarrow."""

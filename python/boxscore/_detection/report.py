@@ -38,6 +38,7 @@ def save(
     confidence: float | None,
     images: str | os.PathLike[str] | None,
 ) -> None:
+    pictures = None if images is None else Pictures(images, has_boxes=scores.has_boxes)
     save_folder(
         folder,
         roc=scores.roc(),
@@ -46,18 +47,16 @@ def save(
         confusion=summary.confusion(scores, confidence),
         confidence_curve=scores.confidence_curve(),
         pr_curve=scores.pr_curve(),
-        report=_report(scores, warnings, confidence, images),
+        report=_report(scores, warnings, confidence, pictures),
     )
+    if pictures:
+        pictures.warn()
 
 
 def _report(
-    scores: Scores,
-    warnings: Sequence[BoxscoreWarning],
-    confidence: float | None,
-    images: str | os.PathLike[str] | None,
+    scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: float | None, pictures: Pictures | None
 ) -> Report:
     sweeps, protocol = scores.sweeps(), scores.protocol
-    pictures = None if images is None else Pictures(images, has_boxes=scores.has_boxes)
     slider = sweeps.slider(
         None,
         None if confidence is None else number(confidence, "confidence"),
@@ -82,7 +81,6 @@ def _report(
         figures=dict(islice(metrics.items(), 3, None)),
         remarks=[str(printed).replace("*", "").replace("\n", "")] if printed else [],
         warnings=warnings,
-        missing_pictures=pictures.warning() if pictures else None,
         names=scores.classes.names,
         columns={"Truths": scores.truths, "Predictions": scores.predictions, **aps},
         curved=sweeps.with_truth(),
@@ -113,7 +111,8 @@ def _matrix(scores: Scores, slider: Slider, pictures: Pictures | None) -> Matrix
     steps, columns, first, end = found["changes"], found["examples"], found["first"], found["end"]
     changes = np.column_stack([steps["cell_true"], steps["cell_predicted"], steps["stop"], steps["count"]])
     cells = np.column_stack([columns["cell_true"], columns["cell_predicted"]])
-    # The cells give their examples in turn. Large cells, and examples in the opening view, start sooner.
+    # A page has room for only some examples, so the cells take turns. Large cells get more turns, and
+    # examples that show at the opening confidence go first.
     later = (slider.start < first) | (slider.start >= end)
     starts, peaks = cell_peaks(changes)
     side = [len(scores.truths) + 1, 1]
@@ -127,8 +126,7 @@ def _matrix(scores: Scores, slider: Slider, pictures: Pictures | None) -> Matrix
         confidence=math.nan, iou=iou, _classes=scores.classes, _images=scores.images, _columns=columns
     )._rows(wanted)
     keys = np.column_stack([cells[wanted], wanted, first[wanted], end[wanted]]).tolist()
-    # The examples are made now, so that the warning of missing pictures is known.
-    examples = list(_examples(chosen, keys, pictures, measure(scores.protocol)))
+    examples = _examples(chosen, keys, pictures, measure(scores.protocol))
     return Matrix(background=True, changes=changes, examples=examples)
 
 

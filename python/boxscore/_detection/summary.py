@@ -6,9 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .._base.arguments import jsonable, number
+from .._base.arguments import json_rows, jsonable, number
 from .._base.errors import BoxscoreWarning
-from .._metrics.confusion import MAX_CLASSES, Confusion, rows
+from .._metrics.confusion import MAX_CLASSES, Confusion
 from .._metrics.thresholds import OperatingPoint
 from .._render.document import Document, Figures, Section, Table
 from .._render.text import count, rate
@@ -27,7 +27,7 @@ def as_dict(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: flo
         "protocol": scores.protocol.to_dict(),
         "images": scores.image_count,
         "metrics": jsonable(scores.metrics()),
-        "per_class": rows(classes),
+        "per_class": json_rows(classes),
         "operating_point": point.to_dict(),
         "printed_point": _printed_point(scores),
         "confusion": None if matrix is None else matrix.to_dict(),

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from .._base.arguments import path_text
-from .._base.errors import BoxscoreWarning, InputError
+from .._base.errors import InputError, warn
 from .._base.labels import Label
 from .._io.folders import scan, without_extension
 
@@ -28,7 +28,7 @@ CANVAS = (280, 210)
 
 
 def sketch(boxes: Boxes, size: Size | None, fractions: bool) -> Sketch:
-    """Without a picture, the whole frame shows where in the image to look."""
+    """Places the boxes in the whole image's frame, which shows where to look when there is no picture."""
     if fractions:
         boxes, size = _scaled(boxes, CANVAS), CANVAS
     return _placed(boxes, (0, 0, *size) if size and min(size) > 0 else _around(boxes, 0))
@@ -43,6 +43,7 @@ class Pictures:
             raise InputError(
                 "thumbnails need the boxes, which were not kept; keep them, or leave images out",
                 "needs-boxes",
+                "images",
             )
         if not os.path.isdir(self._folder):
             raise InputError(
@@ -88,11 +89,11 @@ class Pictures:
         crop.save(data := io.BytesIO(), "JPEG", quality=70)
         return rectangles, "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()
 
-    def warning(self) -> BoxscoreWarning | None:
+    def warn(self) -> None:
         if not self._failed:
-            return None
+            return
         name, reason = next(iter(self._failed.items()))
-        return BoxscoreWarning(
+        warn(
             "missing-picture",
             f"{len(self._failed):,} of the {len(self._asked):,} images of the report's examples have no "
             f"thumbnail, such as {name!r}: {reason}; check the folder given as images (--images)",

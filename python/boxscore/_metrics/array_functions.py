@@ -45,7 +45,8 @@ def match(
     if matrix.shape == (0,):
         matrix = matrix.reshape(0, len(values))
     if matrix.ndim != 2 or matrix.shape[1] != len(values):
-        raise InputError(f"iou has shape {matrix.shape} for {len(values)} scores; give [truth, prediction]")
+        message = f"iou has shape {matrix.shape} for {len(values)} scores; give [truth, prediction]"
+        raise InputError(message, place="iou")
     levels = _protocol.thresholds(thresholds, "thresholds")
     partners = _core.match_iou(matrix, values, levels, choice(rule, "rule", _protocol.RULES))
     return partners.reshape((*array(thresholds, "thresholds").shape, len(values)))
@@ -78,7 +79,7 @@ def average_precision(
 def _scores(scores: object) -> NDArray[np.float64]:
     values = finite(scores, "scores")
     if values.ndim != 1:
-        raise InputError(f"scores has shape {values.shape}; give one score per prediction")
+        raise InputError(f"scores has shape {values.shape}; give one score per prediction", place="scores")
     return values
 
 
@@ -87,9 +88,8 @@ def _samples(
 ) -> tuple[NDArray[Any], NDArray[np.float64], int]:
     values, given = _scores(scores), floats(hits, "hits")
     if given.shape != values.shape:
-        raise InputError(
-            f"hits has shape {given.shape} and scores {values.shape}; give one of each per prediction"
-        )
+        message = f"hits has shape {given.shape} and scores {values.shape}; give one of each per prediction"
+        raise InputError(message, place="hits")
     flags = given == 1
     if (invalid := np.flatnonzero(given != flags)).size:
         raise InputError(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from .._base.arguments import choice, frozen, jsonable
+from .._base.arguments import choice, frozen, json_rows, jsonable
 from .._base.errors import InputError
 from .._render.chart import MatrixChart
 from .._render.document import Document, Table
@@ -75,7 +75,7 @@ class Confusion:
             "labels": list(self.labels),
             "counts": self.counts.tolist(),
             "accuracy": jsonable(self.accuracy),
-            "per_class": rows(self.per_class()),
+            "per_class": json_rows(self.per_class()),
         }
 
     def plot(self, ax: Axes | None = None, *, normalize: str | None = None) -> Axes:
@@ -127,8 +127,3 @@ class Confusion:
             measure=measure,
             mistakes=classes["fp"] + classes["fn"],
         )
-
-
-def rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
-    """Columns as JSON records."""
-    return [dict(zip(columns, row, strict=True)) for row in zip(*jsonable(columns).values(), strict=True)]

@@ -1,7 +1,7 @@
 """The curves that detectors and classifiers share.
 
-Each is exact: one point per distinct score, by falling confidence. A curve over all classes holds the
-classes' own curves in `per_class`.
+Each is exact: one point per distinct score, by falling confidence. A curve over all classes holds each
+class's curve in `per_class`.
 """
 
 from __future__ import annotations
@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._base.arguments import choice, frozen
-from .._render.chart import MAIN_STRIPS, Chart, Floats, Series, area_steps, class_strips, steps, thin
+from .._render import series as drawn
+from .._render.chart import Chart, Floats, Series
 from .._render.document import Document, Table
-from .._render.text import count, iou_facts, rate, short_confidence
+from .._render.text import count, iou_facts, rate, short_confidence, short_rate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 
 _POINTS_SHOWN = 15
 _METRICS = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
-# Means this close are equal, as they are to best_threshold, so that both name the same confidence.
-_SLACK = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -82,7 +81,7 @@ class ConfidenceCurve(_Curve):
 
     @staticmethod
     def _of(columns: dict[str, Floats], *, weighted: bool = False, **fields: Any) -> ConfidenceCurve:
-        """From the core's columns, in which whole counts are floats too."""
+        """Makes a curve of the engine's columns, which hold even whole counts as floats."""
         fields |= columns
         if not weighted:
             fields |= {key: columns[key].astype(np.int64) for key in ("tp", "fp", "fn")}
@@ -96,27 +95,27 @@ class ConfidenceCurve(_Curve):
 
     def _chart(self, metric: str = "f1") -> Chart:
         word = _METRICS[choice(metric, "metric", _METRICS)]
-        low, high = _confidence_range(self.confidence)
-        best_f1 = _peak(self.f1)
+        low, high = drawn.confidence_range(self.confidence)
+        best_f1 = drawn.peak_index(self.f1)
         guide = None if best_f1 is None else float(self.confidence[best_f1])
 
         def series(member: ConfidenceCurve, strips: int) -> Series:
             values = getattr(member, metric)
             columns = {metric: values, "tp": member.tp, "fp": member.fp, "fn": member.fn}
-            kept = thin(member.confidence, values, strips)
-            table = _take(kept, confidence=member.confidence, **columns)
-            x, y = steps(member.confidence, values, kept)
+            kept = drawn.thin(member.confidence, values, strips)
+            table = drawn.take(kept, confidence=member.confidence, **columns)
+            x, y = drawn.steps(member.confidence, values, kept)
             # Above the top score nothing is kept: recall and F1 are 0, and precision is undefined.
             nothing = math.nan if metric == "precision" else 0.0
             if np.isfinite(y).any():
                 x, y = np.r_[high, x[0], x, low], np.r_[nothing, nothing, y, y[-1]]
             above = 0 if guide is None else np.count_nonzero(member.confidence >= guide)
             merit = float(values[above - 1]) if above else nothing
-            return Series(name=member.name, caption=_short_rate(merit), merit=merit, x=x, y=y, table=table)
+            return Series(name=member.name, caption=short_rate(merit), merit=merit, x=x, y=y, table=table)
 
         values = getattr(self, metric)
         # Of equal precisions the lowest confidence finds most; of equal recalls the highest errs least.
-        peak = _peak(values, last=metric == "precision")
+        peak = drawn.peak_index(values, last=metric == "precision")
         dot = None if peak is None else (float(self.confidence[peak]), float(values[peak]))
         caption = "-" if dot is None else f"{dot[1]:.2f} at {short_confidence(dot[0])}"
         means = metric == "precision" and len(self.per_class) > 1
@@ -126,8 +125,8 @@ class ConfidenceCurve(_Curve):
             notes=["The mean leaves out a class with no prediction left."] if means else [],
             x_label="Confidence",
             y_label=word,
-            main=series(self, MAIN_STRIPS)._replace(caption=caption, dot=dot),
-            classes=[series(member, class_strips(len(self.per_class))) for member in self.per_class],
+            main=series(self, drawn.MAIN_STRIPS)._replace(caption=caption, dot=dot),
+            classes=[series(member, drawn.class_strips(len(self.per_class))) for member in self.per_class],
             measure=word if guide is None else f"{word} at {short_confidence(guide)}",
             x_range=(low, high),
             guide=guide,
@@ -148,24 +147,24 @@ class PrCurve(_Curve):
     ap: float
     per_class: tuple[PrCurve, ...] = ()
     # The recalls and precisions of the line that a detector's protocol takes the area under. A classifier
-    # has none: its AP is the area under the curve's own steps.
+    # has none: its AP is the area under the steps of the curve itself.
     _line: tuple[Floats, Floats] | None = None
 
     def _chart(self) -> Chart:
         at = "" if self.iou is None else f"@{self.iou:g}"
 
         def series(member: PrCurve, strips: int) -> Series:
-            columns = {"precision": member.precision, "envelope": _envelope(member.precision)}
-            kept = thin(member.recall, columns["envelope" if member._line else "precision"], strips)
-            table = _take(kept, confidence=member.confidence, recall=member.recall, **columns)
-            x, y = member._line or area_steps(member.recall, member.precision, kept)
+            columns = {"precision": member.precision, "envelope": drawn.envelope(member.precision)}
+            kept = drawn.thin(member.recall, columns["envelope" if member._line else "precision"], strips)
+            table = drawn.take(kept, confidence=member.confidence, recall=member.recall, **columns)
+            x, y = member._line or drawn.area_steps(member.recall, member.precision, kept)
             return Series(name=member.name, caption=rate(member.ap), merit=member.ap, x=x, y=y, table=table)
 
-        classes = [series(member, class_strips(len(self.per_class))) for member in self.per_class]
+        classes = [series(member, drawn.class_strips(len(self.per_class))) for member in self.per_class]
         if classes:
-            main = _mean_line(self, classes, f"{rate(self.ap)} mAP{at}")
+            main = drawn.mean_line(classes, self.name, f"{rate(self.ap)} mAP{at}", self.ap)
         else:
-            main = series(self, MAIN_STRIPS)._replace(caption=f"{rate(self.ap)} AP{at}")
+            main = series(self, drawn.MAIN_STRIPS)._replace(caption=f"{rate(self.ap)} AP{at}")
         return Chart(
             title="Precision-Recall Curve",
             facts=[*iou_facts(self.iou), "the area under a line is its AP"],
@@ -202,13 +201,13 @@ class RocCurve(_Curve):
 
         def series(member: RocCurve, strips: int) -> Series:
             # Strips run along the curve, since strips of fpr would cut the corner of its steep start.
-            kept = thin(np.nan_to_num(member.fpr) + np.nan_to_num(member.tpr), member.tpr, strips)
-            table = _take(kept, confidence=member.confidence, fpr=member.fpr, tpr=member.tpr)
+            kept = drawn.thin(np.nan_to_num(member.fpr) + np.nan_to_num(member.tpr), member.tpr, strips)
+            table = drawn.take(kept, confidence=member.confidence, fpr=member.fpr, tpr=member.tpr)
             caption = f"({lack(member)})" if math.isnan(member.auc) else rate(member.auc)
             x, y = table["fpr"], table["tpr"]
             return Series(name=member.name, caption=caption, merit=member.auc, x=x, y=y, table=table)
 
-        main = series(self, MAIN_STRIPS)
+        main = series(self, drawn.MAIN_STRIPS)
         if not math.isnan(self.auc):
             main = main._replace(caption=f"{main.caption} AUC")
         undefined = sum(math.isnan(member.auc) for member in self.per_class)
@@ -233,7 +232,7 @@ class RocCurve(_Curve):
             x_label="False positive rate",
             y_label="True positive rate",
             main=main,
-            classes=[series(member, class_strips(len(self.per_class))) for member in self.per_class],
+            classes=[series(member, drawn.class_strips(len(self.per_class))) for member in self.per_class],
             measure="AUC",
             diagonal=True,
             if_empty=f"{reason},\nso ROC is undefined."
@@ -260,29 +259,27 @@ class FrocCurve(_Curve):
 
         def series(member: FrocCurve, strips: int) -> Series:
             rates = member.false_alarms_per_image
-            kept = thin(np.log1p(rates / log_from), member.recall, strips)
-            table = _take(
+            kept = drawn.thin(np.log1p(rates / log_from), member.recall, strips)
+            table = drawn.take(
                 kept, confidence=member.confidence, false_alarms_per_image=rates, recall=member.recall
             )
-            x, y = steps(rates, member.recall, kept)
+            x, y = drawn.steps(rates, member.recall, kept)
             if np.isfinite(y).any():
                 x, y = np.r_[0.0, x[0], x], np.r_[0.0, 0.0, y]
             within = np.count_nonzero(rates <= budget)
             merit = float(member.recall[within - 1]) if within else 0.0
-            return Series(name=member.name, caption=_short_rate(merit), merit=merit, x=x, y=y, table=table)
+            return Series(name=member.name, caption=short_rate(merit), merit=merit, x=x, y=y, table=table)
 
-        main = series(self, MAIN_STRIPS)
-        sums = len(self.per_class) > 1
+        main = series(self, drawn.MAIN_STRIPS)
+        note = "The bold line adds up the classes' false alarms and averages their recall."
         return Chart(
             title="FROC Curve",
             facts=iou_facts(self.iou),
-            notes=["The bold line adds up the classes' false alarms and averages their recall."]
-            if sums
-            else [],
+            notes=[note] if len(self.per_class) > 1 else [],
             x_label="False alarms per image",
             y_label="Recall",
             main=main._replace(caption=f"{main.caption} at {budget:.3g} per image", dot=(budget, main.merit)),
-            classes=[series(member, class_strips(len(self.per_class))) for member in self.per_class],
+            classes=[series(member, drawn.class_strips(len(self.per_class))) for member in self.per_class],
             measure=f"Recall at {budget:.3g} per image",
             x_range=(0.0, max(most, log_from) * 1.2),
             log_from=log_from,
@@ -304,47 +301,3 @@ def overlay(curves: Sequence[PrCurve | ConfidenceCurve], names: Sequence[str], m
         main=b.main._replace(name=names[1]),
         x_range=(min(a.x_range[0], b.x_range[0]), max(a.x_range[1], b.x_range[1])),
     )
-
-
-def _take(kept: NDArray[np.intp], **columns: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    return {key: column[kept] for key, column in columns.items()}
-
-
-def _short_rate(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.2f}"
-
-
-def _peak(values: Floats, *, last: bool = False) -> int | None:
-    if not np.isfinite(values).any():
-        return None
-    return int(np.flatnonzero(values >= np.nanmax(values) - _SLACK)[-1 if last else 0])
-
-
-def _confidence_range(confidence: Floats) -> tuple[float, float]:
-    """0 to 1, unless the scores lie outside it, as logits do."""
-    finite = confidence[np.isfinite(confidence)]
-    if not len(finite) or 0 <= finite[-1] <= finite[0] <= 1:
-        return 0.0, 1.0
-    margin = 0.02 * ((finite[0] - finite[-1]) or abs(finite[0]))
-    return float(finite[-1] - margin), float(finite[0] + margin)
-
-
-def _envelope(precision: Floats) -> Floats:
-    return np.fmax.accumulate(precision[::-1])[::-1]
-
-
-def _mean_line(curve: PrCurve, classes: list[Series], caption: str) -> Series:
-    """A class counts as 0 at recalls that it never reaches, as it does in its AP."""
-    lines = [(series.x, series.y) for series in classes if np.isfinite(series.x).any()]
-    grid = np.arange(MAIN_STRIPS + 1 if lines else 0) / MAIN_STRIPS
-    corners = np.unique(np.concatenate([[], *(across for across, _ in lines)]))
-    x = np.union1d(grid, corners) if len(corners) <= 4 * MAIN_STRIPS else grid
-    # Where a line drops, it has one height from the left and another from the right.
-    sides = np.zeros((len(x), 2))
-    for across, up in lines:
-        sides[:, 0] += np.interp(-x, -across[::-1], up[::-1], left=0.0) / len(classes)
-        sides[:, 1] += np.where(x < across[-1], np.interp(x, across, up), 0.0) / len(classes)
-    blank, heights = np.full_like(grid, math.nan), sides[x.searchsorted(grid), 0]
-    table = {"confidence": blank, "recall": grid, "precision": blank, "envelope": heights}
-    x, y = np.repeat(x, 2)[:-1], sides.ravel()[:-1]
-    return Series(name=curve.name, caption=caption, merit=curve.ap, x=x, y=y, table=table)

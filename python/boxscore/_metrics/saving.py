@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from .._base.errors import announce
 from .._render.chart import Chart, MatrixChart
 from .._render.folder import STEMS, save_result
 from .._render.page import page
@@ -36,13 +35,11 @@ def save_folder(
     others = {"PR_curve": pr_curve, "ROC_curve": roc, "FROC_curve": froc}
     curves |= {stem: curve._chart() for stem, curve in others.items() if curve}
 
+    # The slider moves a dot along these two curves, which needs its x and y at each stop.
     marks = {}
-    if roc and report.slider:
-        marks["ROC_curve"] = [
-            at_stops(roc.confidence, axis, report.slider.stops) for axis in (roc.fpr, roc.tpr)
-        ]
-    if froc and report.slider:
+    if roc and (slider := report.slider):
+        marks["ROC_curve"] = [at_stops(roc.confidence, axis, slider.stops) for axis in (roc.fpr, roc.tpr)]
+    if froc and (slider := report.slider):
         axes = froc.false_alarms_per_image, froc.recall
-        marks["FROC_curve"] = [at_stops(froc.confidence, axis, report.slider.stops) for axis in axes]
-    missing_fonts = save_result(folder, summary, page(report, curves, marks), matrices | curves)
-    announce(filter(None, [*missing_fonts, report.missing_pictures]))
+        marks["FROC_curve"] = [at_stops(froc.confidence, axis, slider.stops) for axis in axes]
+    save_result(folder, summary, page(report, curves, marks), matrices | curves)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from .._base.arguments import jsonable
@@ -17,7 +17,7 @@ class OperatingPoint(Displayed):
 
     Over all classes, counts are sums and rates are means over the classes that have truth. A class with
     no kept prediction is left out of precision, and counts as 0 in recall and F1. `confidence` is a dict by
-    label where each class has its own.
+    label where it differs from class to class.
     """
 
     confidence: float | dict[Label, float]
@@ -30,7 +30,7 @@ class OperatingPoint(Displayed):
     fn: float
 
     def to_dict(self) -> dict[str, Any]:
-        return {field.name: jsonable(getattr(self, field.name)) for field in fields(self)}
+        return {key: jsonable(value) for key, value in vars(self).items()}
 
     def _document(self) -> Document:
         return Document(self._section())
@@ -56,7 +56,7 @@ class Threshold(OperatingPoint):
     reached: bool
 
     def __float__(self) -> float:
-        """So that it serves wherever a confidence is asked for."""
+        """A threshold can be passed wherever a confidence is asked for."""
         return self.confidence
 
     def _section(self, remark: str = "") -> Section:

@@ -9,7 +9,6 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from .._base.errors import BoxscoreWarning
-from .._base.paths import without_paths
 from .text import WIDTH, columns_aligned, confidence_text, count, escaped, printable, rate, shortened
 
 _MOST_HTML_ROWS = 100
@@ -51,6 +50,8 @@ class Alert:
     """A warning or a failed gate. A terminal's text leaves it out, since it goes to standard error there."""
 
     def __init__(self, kind: Literal["Warning", "Failed"], message: str) -> None:
+        from .._base.paths import without_paths
+
         self.kind, self.message = kind, without_paths(message)
 
     def text(self) -> str:
@@ -73,7 +74,7 @@ class Table:
 
     @staticmethod
     def of(columns: Mapping[str, Iterable[Any]]) -> Table:
-        """From columns as a dataframe takes them. A column's title decides how its floats are written."""
+        """Makes a table of a dataframe's columns. A column's title decides how its floats are written."""
         cells = ([_cell(title, value) for value in values] for title, values in columns.items())
         return Table(list(columns), zip(*cells, strict=True))
 

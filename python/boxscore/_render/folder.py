@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 
 from .._base import signatures
 from .._base.arguments import path_text
-from .._base.errors import BoxscoreWarning, InputError
+from .._base.errors import InputError
 from .._base.files import Writer, check_replaceable, explained, is_ours, text_writer, write_files
 from .._base.signatures import Signature
 from .chart import Chart, MatrixChart
@@ -47,18 +47,18 @@ def save_result(
     summary: dict[str, Any],
     page: str,
     charts: Mapping[str, Chart | MatrixChart],
-) -> list[BoxscoreWarning]:
-    """`charts` are by stem. It returns the warning of a missing font, if any, for the caller to announce."""
-    return _save(folder, RESULT_FILES, summary, {"result.json": _json(summary), "report.html": page}, charts)
+) -> None:
+    """The keys of `charts` are the stems of their files."""
+    _save(folder, RESULT_FILES, summary, {"result.json": _json(summary), "report.html": page}, charts)
 
 
 def save_comparison(
     folder: str | os.PathLike[str], summary: dict[str, Any], markdown: str, charts: Mapping[str, Chart]
-) -> list[BoxscoreWarning]:
-    """As `save_result`, but `charts` are by the keys of STEMS."""
+) -> None:
+    """The keys of `charts` are those of STEMS."""
     texts = {"comparison.json": _json(summary), "comparison.md": markdown + "\n"}
     by_stem = {f"comparison_{STEMS[curve]}": chart for curve, chart in charts.items()}
-    return _save(folder, COMPARISON_FILES, summary, texts, by_stem)
+    _save(folder, COMPARISON_FILES, summary, texts, by_stem)
 
 
 def check_folder(
@@ -85,23 +85,16 @@ def _save(
     summary: dict[str, Any],
     texts: Mapping[str, str],
     charts: Mapping[str, Chart | MatrixChart],
-) -> list[BoxscoreWarning]:
+) -> None:
     require_matplotlib()
     protocol, fonts = summary.get("protocol", {}).get("name"), Fonts()
     writers = {name: text_writer([text]) for name, text in texts.items()}
-    _replace_files(folder, writers | _chart_writers(charts, family, fonts, protocol), family)
-    return list(filter(None, [fonts.warning()]))
-
-
-def _chart_writers(
-    charts: Mapping[str, Chart | MatrixChart], family: Container[str], fonts: Fonts, protocol: str | None
-) -> dict[str, Writer]:
-    writers: dict[str, Writer] = {}
     for stem, chart in charts.items():
         writers[f"{stem}.png"] = partial(write_png, chart, fonts, protocol)
         if f"{stem}.csv" in family:
             writers[f"{stem}.csv"] = text_writer(chart_lines(chart))
-    return writers
+    _replace_files(folder, writers, family)
+    fonts.warn()
 
 
 def _replace_files(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import decimal
 import math
 import unicodedata
 from collections.abc import Sequence
@@ -21,12 +20,18 @@ def rate(value: float) -> str:
     return "-" if math.isnan(value) else f"{value:.3f}"
 
 
+def short_rate(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.2f}"
+
+
 def signed(value: float) -> str:
     return "-" if math.isnan(value) else f"{round(value, 12) + 0.0:+.3f}"
 
 
 def confidence_text(value: float) -> str:
     """Six digits, rounded down: typed back in, it must still keep the score that it stands for."""
+    import decimal
+
     if not math.isfinite(value):
         return "-" if math.isnan(value) else str(value)
     return f"{float(decimal.Context(prec=6, rounding=decimal.ROUND_FLOOR).create_decimal(repr(value))):.6g}"

@@ -24,7 +24,7 @@ _SCRIPTS = ("common.js", "slider.js", "matrix.js", "charts.js", "classes.js")
 
 
 def page(report: Report, charts: Mapping[str, Chart], marks: Mapping[str, Sequence[Floats]]) -> str:
-    """By stem, `charts` are those of the folder, and `marks` a bold line's x and y at each stop."""
+    """`charts` and `marks` have the files' stems as keys. A mark is a bold line's x and y at each stop."""
 
     def read(name: str) -> str:
         return (files(__name__) / "assets" / name).read_text(encoding="utf-8")

@@ -45,7 +45,7 @@ class Matrix:
     background: bool
     changes: NDArray[Any]
     examples: Iterable[Example]
-    # Says what decides, where the slider does not.
+    # If the slider does not change the matrix, this says how the classes were decided.
     fixed: str = ""
 
 
@@ -83,12 +83,11 @@ class Report:
     figures: dict[str, str] = field(default_factory=dict)
     remarks: list[str]
     warnings: Sequence[BoxscoreWarning]
-    missing_pictures: BoxscoreWarning | None = None
     names: Sequence[str]
     columns: dict[str, NDArray[Any]]
     curved: Sequence[int] = ()
     slider: Slider | None
-    # A string says why there is no matrix.
+    # In place of a matrix, a string says why there is none.
     matrix: Matrix | str
     # The section on errors shows if it has a note, which also says why there may be no costs.
     costs_note: str = ""

@@ -75,7 +75,7 @@ def _size(value: object) -> int:
 
 
 def _numbers(values: NDArray[Any]) -> Any:
-    """Counts. Whole ones lose their ".0", and weighted ones all but nine digits, of which six show."""
+    """Shortens counts for JSON. Whole ones lose their ".0"; weighted ones keep nine digits, and show six."""
     if values.size and np.abs(values).max() < 2**53 and (values == np.round(values)).all():
         return values.astype(np.int64).tolist()
     return np.array([float(f"{value:.9g}") for value in values.flat]).reshape(values.shape).tolist()
@@ -132,7 +132,7 @@ def _chart(
     ticks: Sequence[float] = np.linspace(0, 1, 6).tolist()
     if chart.log_from is not None:
         ticks = [0, *(tick for power in range(7) if (tick := chart.log_from * 10**power) <= end)]
-        # The first would run into the 0.
+        # A tick this close to the 0 would overlap its label.
         ticks = [tick for tick in ticks if not 0 < across(tick) < 0.11]
     # The longest line of a protocol that samples recall has 202 corners.
     each = min(202, max(8, _CLASS_POINTS // max(len(chart.classes), 1)))
@@ -145,7 +145,7 @@ def _chart(
         "axes": [chart.x_label, chart.y_label],
         "ticks": [[round(1000 * across(tick)), f"{tick:g}"] for tick in ticks],
         "diagonal": chart.diagonal,
-        "excuse": chart.if_empty.split("\n"),
+        "ifEmpty": chart.if_empty.split("\n"),
         "name": shortened(chart.main.name, 80),
         "main": line(chart.main, _MAIN_POINTS),
         "classes": [line(classes[index], each) if index in classes else None for index in listed],

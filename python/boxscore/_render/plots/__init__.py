@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..._base.errors import announce
 from ..chart import Chart, MatrixChart
 from . import lines, matrix
 from .canvas import layout, require_matplotlib
@@ -27,8 +26,7 @@ def show(chart: Chart | MatrixChart, ax: Axes | None) -> Axes:
         ax = pyplot.figure(figsize=_inches(chart), layout=layout()).add_subplot()
     fonts = Fonts()
     _draw(chart, ax, fonts, None)
-    if warning := fonts.warning():
-        announce([warning])
+    fonts.warn()
     return ax
 
 

@@ -7,16 +7,16 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..._base.errors import BoxscoreWarning
+from ..._base.errors import warn
 from ..text import printable, without_middle
 
 if TYPE_CHECKING:
     from matplotlib.text import Text
 
-# In widths of a Latin letter.
+# Names are shortened to the width of this many Latin letters.
 NAME_WIDTH = 28
 
-# Tried first because they match the Latin text: upright, sans serif and of normal weight.
+# These are tried first, because they match the Latin text: upright, sans serif and of normal weight.
 _PREFERRED = (
     "Noto Sans CJK SC",
     "Source Han Sans SC",
@@ -54,10 +54,10 @@ class Fonts:
         for text in texts:
             text.set(fontfamily=list(self._families), parse_math=False, usetex=False)
 
-    def warning(self) -> BoxscoreWarning | None:
+    def warn(self) -> None:
         if not self._spelled:
-            return None
-        return BoxscoreWarning(
+            return
+        warn(
             "missing-font",
             f"no installed font can draw {self._spelled[0]!r}, so the plots show such characters as codes; "
             "install a font that has them (for Chinese, Japanese and Korean, Noto Sans CJK: "

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MOST_CLASSES = 100
 WORST_CLASSES = 50
 
-# In points: rows any closer cannot be named, and figures any smaller cannot be read.
+# These are in points. Rows any closer cannot be named, and figures any smaller cannot be read.
 _LEAST_CELL = 5.5
 _LEAST_FONT = 4.0
 # A crowded matrix spells out only its largest mistakes.

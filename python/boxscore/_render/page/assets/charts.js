@@ -87,7 +87,7 @@ if (slider) {
         line(main.points, "main"),
         chosen ? line(chosen.points, "main", COLOURS[4]) : "",
         ...(bars.length ? main.points.flatMap((x, at) => (at % 2 ? [] : [dot(x, main.points[at + 1], "", 3)])) : []),
-        ...(empty ? chart.excuse.map((words, at) => text(across(500), 100 + 16 * at, "middle", words)) : []),
+        ...(empty ? chart.ifEmpty.map((words, at) => text(across(500), 100 + 16 * at, "middle", words)) : []),
       );
       const some = faint.length < others.length ? `${faint.length} of ` : "";
       legend.replaceChildren(

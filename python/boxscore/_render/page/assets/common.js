@@ -43,7 +43,7 @@ const whole = new Intl.NumberFormat("en-US");
 const weighed = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 6 });
 const count = (value) => (Number.isInteger(value) ? whole : weighed).format(value);
 
-// Precision, recall, F1, TP, FP and FN of a class, or of the slider's own scope.
+// Precision, recall, F1, TP, FP and FN of a class, or of all that the slider covers.
 function pointAt(stop, index) {
   if (index === null) return slider.points[stop];
   const [tp, fp, truths] = [slider.tp[index][stop], slider.fp[index][stop], data.columns.Truths[index]];
