@@ -7,6 +7,7 @@ from unittest import mock
 import numpy as np
 
 import boxscore
+from boxscore._render.folder import save_result
 from locations import EXAMPLE
 from scoring import quietly
 
@@ -18,7 +19,10 @@ def example(**options):
 
 
 def without_plots():
-    return mock.patch("boxscore._render.folder._chart_writers", return_value={})
+    def save(folder, summary, page, charts):
+        save_result(folder, summary, page, {})
+
+    return mock.patch("boxscore._metrics.saving.save_result", save)
 
 
 def saved(result, folder, **options):
