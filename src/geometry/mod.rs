@@ -268,9 +268,10 @@ impl Shapes {
 
     pub fn push(&mut self, ShapeBuffer { kind, columns }: &ShapeBuffer) {
         let start = self.columns.end(kind);
-        self.columns.text.extend_from_slice(&columns.text);
-        self.columns.vertices.extend_from_slice(&columns.vertices);
-        self.columns.points.extend_from_slice(&columns.points);
+        let ShapeColumns { text, vertices, points } = columns;
+        self.columns.text.extend_from_slice(text);
+        self.columns.vertices.extend_from_slice(vertices);
+        self.columns.points.extend_from_slice(points);
         self.items.push((*kind, start..self.columns.end(kind)));
     }
 }

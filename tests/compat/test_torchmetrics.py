@@ -9,13 +9,13 @@ import pytest
 from boxscore.compat.pycocotools import mask
 
 with mock.patch.dict(sys.modules, {"boxscore.compat.torchmetrics._metric": mock.Mock()}):
-    from boxscore.compat.torchmetrics._scores import Settings, compute
-    from boxscore.compat.torchmetrics._sides import Side
+    from boxscore.compat.torchmetrics._scores import MetricSettings, compute
+    from boxscore.compat.torchmetrics._sides import SideColumns
 
 
 def side(boxes, labels, **columns):
     masks = mask.frPyObjects(np.float64(boxes), 50, 200)
-    return Side(
+    return SideColumns(
         images=np.zeros(len(boxes), int),
         labels=np.array(labels),
         boxes=np.float64(boxes),
@@ -29,7 +29,7 @@ def test_boxes_and_masks(average, expected):
     """Class 3 is found after a false alarm, which is the object of class 7. All overlaps are 0.6."""
     truth = side([[0, 0, 40, 40], [100, 0, 40, 40]], [3, 7], crowds=np.zeros(2, bool))
     found = side([[100, 0, 40, 24], [0, 0, 40, 24]], [3, 3], scores=np.array([0.9, 0.8]))
-    settings = Settings(
+    settings = MetricSettings(
         iou_type=("bbox", "segm"),
         iou_thresholds=[0.5, 0.75],
         rec_thresholds=[0.5, 1.0],

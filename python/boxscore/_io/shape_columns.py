@@ -53,7 +53,8 @@ def _pixels(masks: NDArray[Any], what: str) -> NDArray[Any]:
     with np.errstate(invalid="ignore"):
         narrow = masks.astype(np.uint8, order="C")
     if (lost := narrow != masks).any():
-        raise InputError(f"{what} holds {masks.flat[lost.argmax()]}; give 0 or 1", "record")
+        value = masks.flat[lost.argmax()]
+        raise InputError(f"{what} holds {value}; give 0 or 1, for instance with masks > 0.5", "record")
     return narrow
 
 

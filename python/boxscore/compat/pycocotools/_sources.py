@@ -18,7 +18,10 @@ Record = dict[str, Any]
 
 
 class Source:
-    """A document, or just the parts of one that results take over from their truth."""
+    """A document, or just the parts of one that results take over from their truth.
+
+    Pickled COCO objects name this class, so it keeps its name.
+    """
 
     def __init__(self, parts: Record) -> None:
         self._parts = parts

@@ -12,6 +12,7 @@ import numpy as np
 
 from ... import _core
 from ..._base.errors import InputError, warn
+from ..._protocol import GEOMETRIES
 from . import _engine, _images, _summary, _traps
 from . import mask as maskUtils
 from ._files import collector_paused
@@ -40,9 +41,7 @@ class Params:
 
     def setKpParams(self) -> None:
         self._reset([20])
-        # The nose, then each pair from the eyes to the ankles. Dividing rounds otherwise than writing 0.026.
-        pairs = np.repeat([0.25, 0.35, 0.79, 0.72, 0.62, 1.07, 0.87, 0.89], 2)
-        self.kpt_oks_sigmas: Any = np.append(0.26, pairs) / 10
+        self.kpt_oks_sigmas: Any = np.array(GEOMETRIES["keypoints"].sigmas)
 
     def _reset(self, caps: list[int], **smallest: tuple[float, float]) -> None:
         ranges = {"all": (0, 1e10), **smallest, "medium": (32**2, 96**2), "large": (96**2, 1e10)}
