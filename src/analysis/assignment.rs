@@ -42,7 +42,7 @@ pub struct Nearest {
 }
 
 pub struct Assigner<'a> {
-    /// Without the predictions below the confidence.
+    /// The image, less the predictions below the confidence.
     pub scene: Scene,
     pub truths: Vec<Assignment>,
     pub predictions: Vec<Assignment>,

@@ -5,14 +5,14 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::sample::{self, is_crowd};
-use crate::base::error::Result;
+use crate::base::error::{Result, Warning};
 use crate::base::id::folded;
 use crate::base::order::falling;
 use crate::base::parallel::Workers;
 use crate::curves::mean::mean;
 use crate::ledger::ClassCounts;
 use crate::protocol::CROWD;
-use crate::ranking::{Ranking, Summary};
+use crate::ranking::Summary;
 
 /// Scores that are all at least this were cut at a confidence.
 pub(super) const CUT_SCORE: f64 = 0.1;
@@ -25,6 +25,8 @@ const LEAST_FITTED: usize = 4;
 
 /// Classes are positions in the summary.
 pub enum Finding {
+    /// Reading, joining or matching gave this.
+    Reported(Warning),
     /// Of all the `truths`, these `crowds` seem to be single objects.
     FalseCrowds {
         crowds: usize,
@@ -56,16 +58,15 @@ pub enum Finding {
 }
 
 pub fn check(summary: &Summary, workers: Workers) -> Result<Vec<Finding>> {
-    let with_boxes =
-        summary.ranking().filter(|ranking| ranking.batches.iter().all(|batch| batch.boxes.is_some()));
     let findings = [
-        with_boxes.map_or(Ok(None), |ranking| false_crowds(ranking, workers))?,
+        false_crowds(summary, workers)?,
         unscored_classes(summary),
         similar_classes(&summary.counts.classes),
         ties(summary, workers)?,
         cut_scores(summary),
     ];
-    Ok(findings.into_iter().flatten().collect())
+    let reported = summary.counts.warnings.iter().cloned().map(Finding::Reported);
+    Ok(reported.chain(findings.into_iter().flatten()).collect())
 }
 
 fn unscored_classes(summary: &Summary) -> Option<Finding> {
@@ -124,9 +125,10 @@ fn cut_scores(summary: &Summary) -> Option<Finding> {
 
 /// Some labelling tools flag every mask that they save as runs as a crowd. That is suspected if all truths are
 /// crowds, or if many are, and most of those are predicted as single objects.
-fn false_crowds(ranking: &Ranking, workers: Workers) -> Result<Option<Finding>> {
+fn false_crowds(summary: &Summary, workers: Workers) -> Result<Option<Finding>> {
+    let Some((ledger, ranking)) = summary.with_boxes() else { return Ok(None) };
     let (mut crowds, mut truths) = (0, 0);
-    for join in ranking.batches.iter().filter_map(|batch| batch.boxes.as_ref()) {
+    for join in ledger.joins() {
         for image in join.images.iter().filter_map(|image| image.truth) {
             join.truth.visit(image, |row, _| {
                 (crowds, truths) = (crowds + usize::from(row.flags & CROWD != 0), truths + 1);

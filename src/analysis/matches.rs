@@ -63,7 +63,7 @@ pub struct Match {
 #[derive(Default)]
 pub struct MatchColumns {
     pub image: Vec<u32>,
-    /// Positions in [`Verdict::ALL`].
+    /// Each is a position in [`Verdict::ALL`].
     pub verdict: Vec<u8>,
     pub label: Vec<i32>,
     pub score: Vec<f64>,
@@ -124,7 +124,7 @@ impl Ranking {
     }
 }
 
-/// Of the rows with these images and verdicts, the `count` images with the most false alarms and misses.
+/// The `count` images with the most false alarms and misses, given each row's image and verdict.
 pub fn worst_images(images: &[u32], verdicts: &[u8], count: usize) -> Vec<(usize, ImageCounts)> {
     let mut counts = vec![ImageCounts::default(); images.iter().max().map_or(0, |&last| last as usize + 1)];
     for (&image, &verdict) in images.iter().zip(verdicts) {

@@ -8,6 +8,7 @@ mod errors;
 pub mod input_warnings;
 pub mod low_score;
 mod matches;
+mod roc;
 mod sample;
 mod stops;
 

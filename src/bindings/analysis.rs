@@ -5,22 +5,26 @@ use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::ledger::{Ledger, Ranking};
-use super::run;
+use super::ledger::Ledger;
+use super::summary::Summary;
+use super::sweep::Sweep;
 use crate::analysis::compare::{self, ImagePool};
 use crate::analysis::{self, ErrorCost, MatchColumns};
 use crate::base::id::Id;
-use crate::base::parallel::Workers;
 use crate::curves::interval::{Estimate, Interval};
 use crate::ranking::{Draws, Measure, Resampled};
 
 pub(super) type Dict<'py> = Bound<'py, PyDict>;
 
-fn list<'a, T, F>(rows: &'a [T], field: impl Fn(&'a T) -> F) -> Vec<F> {
+pub(super) fn list<'a, T, F>(rows: &'a [T], field: impl Fn(&'a T) -> F) -> Vec<F> {
     rows.iter().map(field).collect()
 }
 
-fn column<'py, T>(py: Python<'py>, rows: &[T], field: impl Fn(&T) -> i64) -> Bound<'py, PyArray1<i64>> {
+pub(super) fn column<'py, T>(
+    py: Python<'py>,
+    rows: &[T],
+    field: impl Fn(&T) -> i64,
+) -> Bound<'py, PyArray1<i64>> {
     list(rows, field).into_pyarray(py)
 }
 
@@ -43,13 +47,39 @@ fn match_columns(py: Python, rows: MatchColumns) -> PyResult<Dict> {
 #[pyfunction]
 pub fn list_matches<'py>(
     py: Python<'py>,
-    ranking: &Ranking,
+    summary: &Summary,
     confidence: f64,
     iou: f64,
     rule: &str,
 ) -> PyResult<Dict<'py>> {
-    let matches = |workers: Workers| ranking.ranking.matches(confidence, iou, rule.parse()?, workers);
-    match_columns(py, run(py, ranking.threads, matches)?)
+    let rule = rule.parse()?;
+    match_columns(py, summary.ranked(py, |ranking, workers| ranking.matches(confidence, iou, rule, workers))?)
+}
+
+#[pyfunction]
+pub fn confusion<'py>(
+    py: Python<'py>,
+    summary: &Summary,
+    confidence: f64,
+    iou: f64,
+    rule: &str,
+) -> PyResult<Bound<'py, PyArray1<i64>>> {
+    let rule = rule.parse()?;
+    Ok(summary
+        .ranked(py, |ranking, workers| ranking.confusion(confidence, iou, rule, workers))?
+        .into_pyarray(py))
+}
+
+/// With an `iou`, the samples are the truths. Without one, they are the images.
+#[pyfunction]
+pub fn roc_sweeps<'py>(py: Python<'py>, summary: &Summary, iou: Option<f64>) -> PyResult<Dict<'py>> {
+    let all = summary.ranked(py, |ranking, workers| match iou {
+        Some(iou) => ranking.object_sweeps(iou, workers),
+        None => ranking.image_sweeps(workers),
+    })?;
+    let (sweeps, negatives): (Vec<_>, Vec<_>) =
+        all.into_iter().map(|(sweep, count)| (Sweep(sweep), count)).unzip();
+    dict! { py; sweeps, negatives }
 }
 
 #[pyfunction]
@@ -71,14 +101,13 @@ pub fn worst_images<'py>(
 #[pyfunction]
 pub fn confusion_at_stops<'py>(
     py: Python<'py>,
-    ranking: &Ranking,
+    summary: &Summary,
     stops: Vec<f64>,
     iou: f64,
     per_cell: u8,
 ) -> PyResult<Dict<'py>> {
-    let (changes, examples) = run(py, ranking.threads, |workers| {
-        ranking.ranking.confusion_at_stops(&stops, iou, per_cell, workers)
-    })?;
+    let (changes, examples) =
+        summary.ranked(py, |ranking, workers| ranking.confusion_at_stops(&stops, iou, per_cell, workers))?;
     dict! { py;
         changes: dict! { py;
             cell_true: changes.cell_true.into_pyarray(py),
@@ -96,11 +125,11 @@ pub fn confusion_at_stops<'py>(
 #[pyfunction]
 pub fn error_costs<'py>(
     py: Python<'py>,
-    ranking: &Ranking,
+    summary: &Summary,
     iou: f64,
     ap: Vec<f64>,
 ) -> PyResult<Vec<Dict<'py>>> {
-    let errors = run(py, ranking.threads, |workers| ranking.ranking.errors(iou, &ap, workers))?;
+    let errors = summary.ranked(py, |ranking, workers| ranking.errors(iou, &ap, workers))?;
     (errors.into_iter())
         .map(|ErrorCost { kind, count, cost, per_class }| {
             dict! { py; kind: kind.name(), count, cost, per_class: per_class.into_pyarray(py) }
@@ -109,8 +138,8 @@ pub fn error_costs<'py>(
 }
 
 #[pyfunction]
-pub fn list_images<'py>(py: Python<'py>, ranking: &Ranking) -> PyResult<Dict<'py>> {
-    let images = ranking.ranking.image_list();
+pub fn list_images<'py>(py: Python<'py>, summary: &Summary) -> PyResult<Dict<'py>> {
+    let images = summary.ranking(py)?.image_list();
     dict! { py;
         ids: list(&images, |(image, _)| image.id.clone()),
         files: list(&images, |(image, _)| image.file.as_deref()),
@@ -120,28 +149,28 @@ pub fn list_images<'py>(py: Python<'py>, ranking: &Ranking) -> PyResult<Dict<'py
 }
 
 #[pyfunction]
-pub fn subset(py: Python, ledger: &Ledger, ranking: &Ranking, image_ids: Vec<Id>) -> PyResult<Ledger> {
-    let (options, ranking) = (ledger.lock().options.clone(), &ranking.ranking);
-    run(py, None, |workers| ranking.subset(&ranking.find_images(image_ids, workers)?, options))
-        .map(Ledger::from)
+pub fn subset(py: Python, summary: &Summary, image_ids: Vec<Id>) -> PyResult<Ledger> {
+    let options = summary.summary.require_ledger("subset()")?.options.clone();
+    summary.ranked(py, |ranking, workers| ranking.subset(image_ids, options, workers)).map(Ledger::from)
 }
 
 #[pyfunction]
-pub fn pool_images<'py>(py: Python<'py>, a: &Ranking, b: &Ranking) -> PyResult<[Dict<'py>; 2]> {
-    let ImagePool { images, places: [a, b] } =
-        py.detach(|| compare::pool_on_same_truth([&a.ranking, &b.ranking]))?;
+pub fn pool_images<'py>(py: Python<'py>, a: &Summary, b: &Summary) -> PyResult<[Dict<'py>; 2]> {
+    let rankings = [a.ranking(py)?, b.ranking(py)?];
+    let ImagePool { images, places: [a, b] } = py.detach(|| compare::pool_on_same_truth(rankings))?;
     Ok([dict! { py; size: images.len(), places: a }?, dict! { py; size: images.len(), places: b }?])
 }
 
 #[pyfunction]
 pub fn changed_images<'py>(
     py: Python<'py>,
-    rankings: [Bound<Ranking>; 2],
+    a: &Summary,
+    b: &Summary,
     threshold: usize,
     confidences: [Vec<f64>; 2],
     count: usize,
 ) -> PyResult<Dict<'py>> {
-    let (rankings, [a, b]) = (rankings.each_ref().map(|ranking| &*ranking.get().ranking), &confidences);
+    let (rankings, [a, b]) = ([a.ranking(py)?, b.ranking(py)?], &confidences);
     let changed = py.detach(|| compare::changed_images(rankings, threshold, [a, b], count));
     dict! { py;
         image_id: list(&changed, |row| row.image.id.clone()),
@@ -181,7 +210,7 @@ pub struct ResampledMetric {
 #[pyfunction]
 pub fn resample_metrics<'py>(
     py: Python<'py>,
-    ranking: &Ranking,
+    summary: &Summary,
     draws: Draws,
     area: usize,
     metrics: Vec<ResampledMetric>,
@@ -190,8 +219,9 @@ pub fn resample_metrics<'py>(
         let recall = Measure::Recall { cap: cap.unwrap_or(u32::MAX) };
         (if kind == "ap" { Measure::Ap { threshold } } else { recall }, classes.as_deref())
     });
-    let shape = [draws.resamples, ranking.ranking.classes.len()];
-    run(py, ranking.threads, |workers| ranking.ranking.resampled_metrics(&draws, area, &metrics, workers))?
+    let shape = [draws.resamples, summary.summary.counts.classes.len()];
+    summary
+        .ranked(py, |ranking, workers| ranking.resampled_metrics(&draws, area, &metrics, workers))?
         .into_iter()
         .map(|Resampled { mean, per_class }| {
             dict! { py; mean: mean.into_pyarray(py), per_class: per_class.into_pyarray(py).reshape(shape)? }
@@ -202,14 +232,14 @@ pub fn resample_metrics<'py>(
 #[pyfunction]
 pub fn resample_rates<'py>(
     py: Python<'py>,
-    ranking: &Ranking,
+    summary: &Summary,
     draws: Draws,
     threshold: usize,
     confidences: Vec<f64>,
     only: Option<usize>,
 ) -> PyResult<Dict<'py>> {
-    let rates = run(py, ranking.threads, |workers| {
-        ranking.ranking.resampled_rates(&draws, threshold, &confidences, only, workers)
+    let rates = summary.ranked(py, |ranking, workers| {
+        ranking.resampled_rates(&draws, threshold, &confidences, only, workers)
     })?;
     let [precision, recall, f1] = rates.map(|samples| samples.into_pyarray(py));
     dict! { py; precision, recall, f1 }

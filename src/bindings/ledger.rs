@@ -1,22 +1,16 @@
-//! The ledger that an evaluator fills, and the ranking that a result reads.
+//! The ledger that an evaluator fills.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use super::dataset::Dataset;
 use super::protocol::Rules;
-use super::sweep::Sweep;
 use super::{run, state};
-use crate::curves::sweep;
 use crate::dataset::Class;
 use crate::join::Options;
 use crate::ledger::{self, Batch, Repeat, Stream};
-use crate::ranking;
-
-type Column<'py, T> = Bound<'py, PyArray1<T>>;
 
 /// The lock is held only while batches are added or shared, never while boxes are matched, so several
 /// threads may update one evaluator.
@@ -109,12 +103,6 @@ impl Ledger {
         let others: Vec<_> = others.iter().map(|other| other.get().snapshot()).collect();
         Ok(self.lock().merge(&others, if padded { Repeat::SameTruth } else { Repeat::Identical })?)
     }
-
-    fn rank(&self, py: Python, threads: Option<usize>) -> PyResult<Ranking> {
-        let ledger = self.snapshot();
-        let ranking = run(py, threads, |workers| ranking::Ranking::new(&ledger, workers))?;
-        Ok(Ranking { ranking: Arc::new(ranking), threads })
-    }
 }
 
 /// `read((low, high))` gives the predictions of the images whose keys lie in that closed range.
@@ -130,71 +118,11 @@ pub fn update_in_parts(
     let (py, held) = (read.py(), ledger.snapshot());
     let mut stream =
         run(py, threads, |workers| Stream::new(&held, truth.0.clone(), outline.0.clone(), workers))?;
-    let cuts = stream.cuts(parts.max(1));
-    for (&low, high) in cuts.iter().zip(cuts[1..].iter().map(|next| next - 1).chain([u64::MAX])) {
-        let part = read.call1(((low, high),))?.cast_into::<Dataset>()?;
+    for keys in stream.key_ranges(parts) {
+        let part = read.call1((keys,))?.cast_into::<Dataset>()?;
         let part = &part.get().0;
         run(py, threads, |workers| stream.add(part, workers))?;
     }
     let batches = run(py, threads, |workers| stream.finish(workers))?;
     Ok(ledger.lock().extend(&batches)?)
-}
-
-#[pyclass(frozen, module = "boxscore._core")]
-pub struct Ranking {
-    pub ranking: Arc<ranking::Ranking>,
-    pub threads: Option<usize>,
-}
-
-/// Flat `[class, area, threshold]` arrays.
-#[derive(IntoPyObject)]
-pub struct ScoreTables<'py> {
-    pub ap: Option<Column<'py, f64>>,
-    pub recall: Option<Column<'py, f64>>,
-}
-
-fn with_negatives(sweeps: Vec<(sweep::Sweep, f64)>) -> Vec<(Sweep, f64)> {
-    sweeps.into_iter().map(|(sweep, negatives)| (Sweep(sweep), negatives)).collect()
-}
-
-/// A `threshold` is a position among the protocol's IoU thresholds.
-#[pymethods]
-impl Ranking {
-    fn tables<'py>(&self, py: Python<'py>, cap: Option<u32>) -> PyResult<ScoreTables<'py>> {
-        let tables =
-            run(py, self.threads, |workers| self.ranking.scores(cap.unwrap_or(u32::MAX), &[], workers))?;
-        Ok(ScoreTables { ap: Some(tables.ap.into_pyarray(py)), recall: Some(tables.recall.into_pyarray(py)) })
-    }
-
-    fn sweeps(&self, py: Python, threshold: usize) -> PyResult<Vec<Sweep>> {
-        Ok(run(py, self.threads, |workers| self.ranking.sweeps(threshold, workers))?
-            .into_iter()
-            .map(Sweep)
-            .collect())
-    }
-
-    /// For each class, the line that encloses its AP: recall and precision in turn.
-    fn pr_lines<'py>(&self, py: Python<'py>, threshold: usize) -> PyResult<Vec<Column<'py, f64>>> {
-        let lines = run(py, self.threads, |workers| self.ranking.pr_lines(threshold, workers))?;
-        Ok(lines.into_iter().map(|line| line.into_flattened().into_pyarray(py)).collect())
-    }
-
-    fn image_sweeps(&self, py: Python) -> PyResult<Vec<(Sweep, f64)>> {
-        run(py, self.threads, |workers| self.ranking.image_sweeps(workers)).map(with_negatives)
-    }
-
-    fn object_sweeps(&self, py: Python, iou: f64) -> PyResult<Vec<(Sweep, f64)>> {
-        run(py, self.threads, |workers| self.ranking.object_sweeps(iou, workers)).map(with_negatives)
-    }
-
-    fn confusion<'py>(
-        &self,
-        py: Python<'py>,
-        confidence: f64,
-        iou: f64,
-        rule: &str,
-    ) -> PyResult<Column<'py, i64>> {
-        Ok(run(py, self.threads, |workers| self.ranking.confusion(confidence, iou, rule.parse()?, workers))?
-            .into_pyarray(py))
-    }
 }

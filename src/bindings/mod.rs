@@ -78,8 +78,8 @@ mod _core {
 
     #[pymodule_export]
     use super::analysis::{
-        changed_images, confusion_at_stops, error_costs, interval, list_images, list_matches, pool_images,
-        resample_metrics, resample_rates, subset, worst_images,
+        changed_images, confusion, confusion_at_stops, error_costs, interval, list_images, list_matches,
+        pool_images, resample_metrics, resample_rates, roc_sweeps, subset, worst_images,
     };
     #[pymodule_export]
     use super::arrays::{average_precision, box_iou, match_iou, sweep_hits};
@@ -97,7 +97,7 @@ mod _core {
     #[pymodule_export]
     use super::entries::read_arrays;
     #[pymodule_export]
-    use super::ledger::{Ledger, Ranking, update_in_parts};
+    use super::ledger::{Ledger, update_in_parts};
     #[pymodule_export]
     use super::partition::{PartitionPlan, Reducer, sample_shard};
     #[pymodule_export]

@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use super::analysis::Dict;
 use super::dataset::Dataset;
 use super::ledger::Ledger;
 use super::protocol::Rules;
@@ -64,12 +65,8 @@ impl PartitionPlan {
         samples: Vec<Bytes>,
         tasks: usize,
     ) -> PyResult<Self> {
-        Ok(Self(ranking::PartitionPlan::for_cluster(
-            &rules.protocol()?,
-            options,
-            load_each(py, &samples)?,
-            tasks,
-        )?))
+        let (protocol, samples) = (rules.protocol()?, load_each(py, &samples)?);
+        Ok(Self(ranking::PartitionPlan::for_cluster(&protocol, options, samples, tasks)?))
     }
 
     fn partition(&self, py: Python, ledger: &Ledger) -> PyResult<Vec<(usize, Ledger)>> {
@@ -79,18 +76,12 @@ impl PartitionPlan {
         Ok(parts.into_iter().map(|(number, part)| (number, part.into())).collect())
     }
 
-    /// The first pass, and its stretches, each under the key that `integrate` needs them grouped by.
-    #[expect(clippy::type_complexity)]
-    fn read<'py>(
-        &self,
-        py: Python<'py>,
-        number: usize,
-        partition: &Ledger,
-    ) -> PyResult<(Bytes<'py>, Vec<(usize, Bytes<'py>)>)> {
+    /// The first pass. Each stretch is paired with its cell, by which `integrate` needs them grouped.
+    fn read<'py>(&self, py: Python<'py>, number: usize, partition: &Ledger) -> PyResult<Dict<'py>> {
         let partition = partition.snapshot();
         let (pass, stretches) = run(py, ONE_THREAD, |workers| self.0.read(number, &partition, workers))?;
         let stretches = stretches.into_iter().map(|stretch| Ok((stretch.cell, dump(py, &stretch)?)));
-        Ok((dump(py, &pass)?, stretches.collect::<PyResult<_>>()?))
+        dict! { py; first_pass: dump(py, &pass)?, stretches: stretches.collect::<PyResult<Vec<_>>>()? }
     }
 
     fn integrate<'py>(&self, py: Python<'py>, stretches: Vec<Bytes>) -> PyResult<Bytes<'py>> {
@@ -127,9 +118,7 @@ impl Reducer {
 
     fn finish(&self, py: Python, passes: Vec<Bytes>) -> PyResult<Summary> {
         let passes = load_flat(py, &passes)?;
-        Ok(Summary {
-            summary: run(py, None, |workers| self.0.clone().finish(passes, workers))?,
-            threads: None,
-        })
+        let summary = run(py, None, |workers| self.0.clone().finish(passes, workers))?;
+        Ok(Summary { summary, threads: None })
     }
 }

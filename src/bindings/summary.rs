@@ -1,18 +1,20 @@
 //! The summary that a result reads.
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn};
-use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 
-use super::ledger::{Ledger, Ranking, ScoreTables};
+use super::analysis::{Dict, column, list};
+use super::ledger::Ledger;
 use super::sweep::Sweep;
 use super::{run, state};
-use crate::base::id::Id;
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 use crate::curves::mean;
 use crate::dataset::Frequency;
-use crate::ranking::{self, SummaryOptions};
+use crate::ledger::ClassCounts;
+use crate::ranking::{self, PrintedPoint, Ranking, SummaryOptions};
 
-type Column<'py, T> = Bound<'py, PyArray1<T>>;
+type Floats<'py> = Bound<'py, PyArray1<f64>>;
 
 impl FromPyObject<'_, '_> for SummaryOptions {
     type Error = PyErr;
@@ -31,31 +33,25 @@ impl FromPyObject<'_, '_> for SummaryOptions {
     }
 }
 
-#[derive(IntoPyObject)]
-struct ClassColumns<'py> {
-    label: Vec<Id>,
-    name: Vec<String>,
-    frequency: Vec<Option<&'static str>>,
-    truths: Column<'py, i64>,
-    predictions: Column<'py, i64>,
-    ap: Column<'py, f64>,
-    ar: Column<'py, f64>,
-}
-
-#[derive(IntoPyObject)]
-struct PrintedFigures {
-    confidence: f64,
-    precision: f64,
-    recall: f64,
-    f1: f64,
-    fitness: f64,
-    classes: Vec<[f64; 3]>,
-}
-
 #[pyclass(frozen, module = "boxscore._core")]
 pub struct Summary {
     pub summary: ranking::Summary,
     pub threads: Option<usize>,
+}
+
+impl Summary {
+    pub fn ranking(&self, py: Python) -> PyResult<&Ranking> {
+        run(py, self.threads, |workers| self.summary.ranking(workers))
+    }
+
+    /// Runs `work` on the ranking, which is made first if need be.
+    pub fn ranked<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&Ranking, Workers) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        run(py, self.threads, |workers| work(self.summary.ranking(workers)?, workers))
+    }
 }
 
 /// A `threshold` is a position among the protocol's IoU thresholds.
@@ -73,15 +69,13 @@ impl Summary {
     #[staticmethod]
     fn of(py: Python, ledger: &Ledger, options: SummaryOptions, threads: Option<usize>) -> PyResult<Self> {
         let ledger = ledger.snapshot();
-        Ok(Self {
-            summary: run(py, threads, |workers| ranking::Summary::new(&ledger, options, workers))?,
-            threads,
-        })
+        let summary = run(py, threads, |workers| ranking::Summary::new(ledger, options, workers))?;
+        Ok(Self { summary, threads })
     }
 
     #[getter]
-    fn ranking(&self) -> Option<Ranking> {
-        self.summary.ranking().map(|ranking| Ranking { ranking: ranking.clone(), threads: self.threads })
+    fn is_ranked(&self) -> bool {
+        self.summary.ranking.get().is_some()
     }
 
     #[getter]
@@ -94,69 +88,53 @@ impl Summary {
         self.summary.counts.sized
     }
 
-    fn warnings(&self) -> Vec<(&str, u64, &str)> {
-        let warnings = self.summary.counts.warnings.iter();
-        warnings.map(|warning| (&warning.code[..], warning.count, &warning.message[..])).collect()
+    fn require_ledger(&self, question: &str) -> PyResult<()> {
+        Ok(self.summary.require_ledger(question).map(drop)?)
     }
 
-    fn classes<'py>(&self, py: Python<'py>) -> ClassColumns<'py> {
-        let (classes, [ap, ar]) = (self.summary.counts.classes.iter(), self.summary.class_means());
-        ClassColumns {
-            label: classes.clone().map(|counts| counts.class.label.clone()).collect(),
-            name: classes.clone().map(|counts| counts.name()).collect(),
-            frequency: classes.clone().map(|counts| counts.frequency.map(Frequency::name)).collect(),
-            truths: PyArray1::from_iter(py, classes.clone().map(|counts| counts.positives[0] as i64)),
-            predictions: PyArray1::from_iter(py, classes.map(|counts| counts.predictions as i64)),
+    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Dict<'py>> {
+        let (classes, [ap, ar]) = (&self.summary.counts.classes, self.summary.class_means());
+        dict! { py;
+            label: list(classes, |counts| counts.class.label.clone()),
+            name: list(classes, ClassCounts::name),
+            frequency: list(classes, |counts| counts.frequency.map(Frequency::name)),
+            truths: column(py, classes, |counts| counts.positives[0] as i64),
+            predictions: column(py, classes, |counts| counts.predictions as i64),
             ap: ap.into_pyarray(py),
             ar: ar.into_pyarray(py),
         }
     }
 
-    fn tables<'py>(&self, py: Python<'py>, cap: Option<u32>) -> ScoreTables<'py> {
-        let tables = self.summary.tables(cap.unwrap_or(u32::MAX));
-        let [ap, recall] = tables.map(|table| Some(PyArray1::from_slice(py, table?)));
-        ScoreTables { ap, recall }
+    fn table<'py>(&self, py: Python<'py>, figure: &str, cap: Option<u32>) -> PyResult<Floats<'py>> {
+        let (figure, cap) = (figure.parse()?, cap.unwrap_or(u32::MAX));
+        Ok(run(py, self.threads, |workers| self.summary.table(figure, cap, workers))?.into_pyarray(py))
     }
 
-    fn per_image<'py>(&self, py: Python<'py>, false_alarms: PyReadonlyArray1<i64>) -> Column<'py, f64> {
+    fn per_image<'py>(&self, py: Python<'py>, false_alarms: PyReadonlyArray1<i64>) -> Floats<'py> {
         false_alarms.as_array().mapv(|count| self.summary.per_image(count as f64)).into_pyarray(py)
     }
 
-    fn printed_point(&self, py: Python) -> PyResult<Option<PrintedFigures>> {
-        let point = run(py, self.threads, |workers| self.summary.printed_point(workers))?;
-        Ok(point.map(|point| {
-            let ([precision, recall, f1], fitness, printed) = (point.means, point.fitness, point.printed);
-            PrintedFigures {
-                confidence: printed.confidence,
-                precision,
-                recall,
-                f1,
-                fitness,
-                classes: printed.classes,
-            }
-        }))
+    fn printed_point<'py>(&self, py: Python<'py>) -> PyResult<Option<Dict<'py>>> {
+        let fields = |PrintedPoint { confidence, classes, means: [precision, recall, f1], fitness }| {
+            dict! { py; confidence, precision, recall, f1, fitness, classes }
+        };
+        run(py, self.threads, |workers| self.summary.printed_point(workers))?.map(fields).transpose()
     }
 
-    fn sweeps(&self, threshold: usize) -> PyResult<Vec<Sweep>> {
-        let sweeps = self.summary.thinned_sweeps(threshold).ok_or_else(|| PyKeyError::new_err(threshold))?;
+    fn sweeps(&self, py: Python, threshold: usize) -> PyResult<Vec<Sweep>> {
+        let sweeps = run(py, self.threads, |workers| self.summary.sweeps(threshold, workers))?;
         Ok(sweeps.into_iter().map(Sweep).collect())
     }
 
-    fn pr_lines<'py>(&self, py: Python<'py>, threshold: usize) -> PyResult<Vec<Column<'py, f64>>> {
-        let lines = self.summary.pr_lines(threshold).ok_or_else(|| PyKeyError::new_err(threshold))?;
-        Ok(lines.into_iter().map(|line| line.into_flattened().into_pyarray(py)).collect())
+    fn counting_sweeps(&self, py: Python, confidence: Option<f64>) -> PyResult<Vec<Sweep>> {
+        let sweeps = run(py, self.threads, |workers| self.summary.counting_sweeps(confidence, workers))?;
+        Ok(sweeps.into_iter().map(Sweep).collect())
     }
 
-    fn sweeps_at(
-        &self,
-        py: Python,
-        confidence: f64,
-        ledger: Option<&Ledger>,
-    ) -> PyResult<Option<Vec<Sweep>>> {
-        let ledger = ledger.map(Ledger::snapshot);
-        let sweeps =
-            run(py, self.threads, |workers| self.summary.sweeps_at(confidence, ledger.as_ref(), workers))?;
-        Ok(sweeps.map(|sweeps| sweeps.into_iter().map(Sweep).collect()))
+    /// Each class's line holds recall and precision in turn.
+    fn pr_lines<'py>(&self, py: Python<'py>, threshold: usize) -> PyResult<Vec<Floats<'py>>> {
+        let lines = run(py, self.threads, |workers| self.summary.pr_lines(threshold, workers))?;
+        Ok(lines.into_iter().map(|line| line.into_flattened().into_pyarray(py)).collect())
     }
 }
 

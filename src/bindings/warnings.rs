@@ -9,10 +9,14 @@ use super::run;
 use super::summary::Summary;
 use crate::analysis::input_warnings::{self, Finding};
 use crate::analysis::low_score::{self, Cause, Correction, MixUp, Rescaling, SplitTrial};
+use crate::base::error::Warning;
 
 #[pyfunction]
 pub fn check_input<'py>(py: Python<'py>, summary: &Summary) -> PyResult<Vec<Dict<'py>>> {
     let describe = |finding| match finding {
+        Finding::Reported(Warning { code, count, message }) => {
+            dict! { py; kind: "reported", code, count, message }
+        }
         Finding::FalseCrowds { crowds, truths } => dict! { py; kind: "crowd-flags", crowds, truths },
         Finding::NoTruth => dict! { py; kind: "no-truth" },
         Finding::NoPredictions => dict! { py; kind: "no-predictions" },
@@ -33,13 +37,11 @@ pub fn check_input<'py>(py: Python<'py>, summary: &Summary) -> PyResult<Vec<Dict
 #[pyfunction]
 pub fn diagnose_low_score<'py>(
     summary: &Summary,
-    ledger: Option<&Ledger>,
     map75: Option<usize>,
     other_splits: &Bound<'py, PyAny>,
 ) -> PyResult<Option<Dict<'py>>> {
-    let (py, threads, ledger) = (other_splits.py(), summary.threads, ledger.map(Ledger::snapshot));
-    let diagnosis =
-        run(py, threads, |workers| low_score::diagnose(&summary.summary, ledger.as_ref(), map75, workers))?;
+    let (py, threads) = (other_splits.py(), summary.threads);
+    let diagnosis = run(py, threads, |workers| low_score::diagnose(&summary.summary, map75, workers))?;
     let finding = match (try_splits(diagnosis.split_trial, other_splits, threads)?, diagnosis.cause) {
         (Some(split), _) => split,
         (None, Some(cause)) => describe_cause(py, cause)?,

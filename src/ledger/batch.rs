@@ -21,9 +21,9 @@ pub struct Batch {
     pub ids: Vec<Id>,
     /// Whether `ids` are only positions within the batch, to be renumbered by arrival.
     pub numbered: bool,
-    /// One for each image, or none at all where no image can come twice.
+    /// Each image has one, unless no image can come twice.
     pub fingerprints: Vec<Fingerprint>,
-    /// One for each image's truth.
+    /// The checksum of each image's truth.
     pub checksums: Vec<Checksum>,
     /// Whether equal scores rank by their images' names, and not by the ids as they are spelled.
     pub by_name: bool,
@@ -154,7 +154,7 @@ impl Batch {
         })
     }
 
-    /// The batch as a ledger keeps it.
+    /// Adds the fingerprints that a ledger needs, and drops the boxes unless they are to be kept.
     pub fn sealed(mut self, fingerprinted: bool, keep_boxes: bool) -> Self {
         if let Some(join) = self.boxes.as_ref().filter(|_| fingerprinted && !self.numbered) {
             self.fingerprints = fingerprints(join);

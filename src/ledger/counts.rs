@@ -1,4 +1,4 @@
-//! What can be said of a ledger without ranking it.
+//! What is known of a ledger without ranking it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -22,7 +22,7 @@ pub use truths::{Checksum, first_changed};
 use crate::base::error::Result;
 use crate::base::id::Interner;
 use crate::dataset::{Class, MAX_CLASSES};
-use crate::join::{Options, respelled};
+use crate::join::{Join, Options, respelled};
 use crate::protocol::Protocol;
 use crate::refuse;
 
@@ -31,7 +31,7 @@ pub struct Ledger {
     pub protocol: Protocol,
     pub options: Options,
     pub batches: Vec<Arc<Batch>>,
-    /// The images so far, to tell repeats by. It is made when it is first needed.
+    /// The images so far, by which a repeat is recognised. It is made when it is first needed.
     pub(crate) seen: Option<Arc<Seen>>,
 }
 
@@ -76,6 +76,11 @@ impl Ledger {
 
     pub fn has_boxes(&self) -> bool {
         self.batches.iter().all(|batch| batch.boxes.is_some())
+    }
+
+    /// The boxes of the batches that kept them.
+    pub fn joins(&self) -> impl Iterator<Item = &Join> {
+        self.batches.iter().filter_map(|batch| batch.boxes.as_ref())
     }
 
     pub fn predictions(&self) -> usize {

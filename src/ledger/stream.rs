@@ -25,9 +25,9 @@ pub struct Stream {
     outline: Join,
     ids: Vec<Id>,
     warnings: Vec<Warning>,
-    /// By the id in the predictions, which images with different files may share.
+    /// The predicted images by id. Images with different files may share one.
     images: FxHashMap<Id, Vec<PlacedFile>>,
-    /// By the label in the predictions: the class in the join.
+    /// Each predicted label's class in the join.
     classes: FxHashMap<Id, u32>,
     matched: Vec<bool>,
     batches: Vec<Batch>,
@@ -66,17 +66,17 @@ impl Stream {
         })
     }
 
-    /// Keys that cut the predicted images into `parts` even parts, from 0 up.
-    pub fn cuts(&self, parts: usize) -> Vec<u64> {
+    /// Closed ranges that together hold every key, and cut the predicted images into `parts` even parts.
+    pub fn key_ranges(&self, parts: usize) -> Vec<(u64, u64)> {
         let mut keys: Vec<u64> = self.images.keys().map(Id::key).collect();
         keys.sort_unstable();
-        let inner = keys.iter().step_by(keys.len().div_ceil(parts).max(1)).skip(1);
+        let inner = keys.iter().step_by(keys.len().div_ceil(parts.max(1)).max(1)).skip(1);
         let mut cuts: Vec<u64> = [0].iter().chain(inner).copied().collect();
         cuts.dedup();
-        cuts
+        cuts.iter().copied().zip(cuts[1..].iter().map(|next| next - 1).chain([u64::MAX])).collect()
     }
 
-    /// `part` has all of the predictions of any image that it has one of.
+    /// An image's predictions must all be in one part.
     pub fn add(&mut self, part: &Dataset, workers: Workers) -> Result<()> {
         let whole = &self.outline.predictions;
         let changed = || refuse!(Unreadable at whole.source, "{} changed while it was being read; evaluate it again", whole.source);

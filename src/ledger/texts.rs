@@ -43,7 +43,6 @@ impl Ledger {
     }
 
     fn datasets(&self) -> impl Iterator<Item = &Dataset> {
-        let joins = self.batches.iter().filter_map(|batch| batch.boxes.as_ref());
-        joins.flat_map(|join| [&*join.truth, &*join.predictions])
+        self.joins().flat_map(|join| [&*join.truth, &*join.predictions])
     }
 }

@@ -1,6 +1,4 @@
-//! Sweeps over predictions and over images, from the ledger alone.
-
-use rustc_hash::FxHashMap;
+//! Walks each class's hits and false alarms in rank order, for its sweep, its line and its ties.
 
 use super::reduce::SweepStep;
 use super::{RankedClass, Ranking};
@@ -32,13 +30,6 @@ impl Ties {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct ImageSample {
-    has_truth: bool,
-    positive: bool,
-    score: Option<f64>,
-}
-
 impl Ranking {
     /// Each class's predictions at one of the protocol's thresholds. Ignored predictions take no part.
     pub fn sweeps(&self, threshold: usize, workers: Workers) -> Result<Vec<Sweep>> {
@@ -66,37 +57,6 @@ impl Ranking {
             let hits = Hits { positions: &positions, counted, positives: class.positives(0) };
             Ok(hits.line(self.protocol.integration))
         })
-    }
-
-    /// Images as samples, scored by their top prediction: a sweep and its number of negatives for each class,
-    /// and lastly for any class.
-    pub fn image_sweeps(&self, workers: Workers) -> Result<Vec<(Sweep, f64)>> {
-        let mut sweeps = self
-            .each_class(workers, |class, workers| self.image_sweep(std::slice::from_ref(class), workers))?;
-        sweeps.push(self.image_sweep(&self.classes, workers)?);
-        Ok(sweeps)
-    }
-
-    fn image_sweep(&self, classes: &[RankedClass], workers: Workers) -> Result<(Sweep, f64)> {
-        let mut images: FxHashMap<u32, ImageSample> = FxHashMap::default();
-        for class in classes {
-            workers.check()?;
-            for truth in &class.truths {
-                let image = images.entry(truth.image).or_default();
-                image.has_truth = true;
-                image.positive |= truth.counts_in(0);
-            }
-            for entry in &class.entries {
-                let score = &mut images.entry(entry.image).or_default().score;
-                *score = Some(score.map_or(entry.score, |held| held.max(entry.score)));
-            }
-        }
-        // An image whose truths are all ignored is neither positive nor negative.
-        let counted = images.values().filter(|image| image.positive || !image.has_truth);
-        let samples: Vec<_> = counted.filter_map(|image| Some((image.score?, image.positive))).collect();
-        let positives = images.values().filter(|image| image.positive).count();
-        let negatives = self.images() - images.values().filter(|image| image.has_truth).count();
-        Ok((Sweep::from_samples(&samples, positives as f64, workers)?, negatives as f64))
     }
 
     /// `above` are the hits and the counted predictions of the class that rank before this ranking's.

@@ -57,7 +57,7 @@ impl Ranking {
     }
 
     /// The numbers of images that are named by id or by file, as predictions may name them.
-    pub fn find_images(&self, names: Vec<Id>, workers: Workers) -> Result<Vec<u32>> {
+    fn find_images(&self, names: Vec<Id>, workers: Workers) -> Result<Vec<u32>> {
         let known: Vec<Image> = self.image_list().into_iter().map(|(image, _)| image).collect();
         let wanted: Vec<Image> = names.into_iter().map(Image::new).collect();
         let found = look_up(&known, &wanted, "the result", workers)?;
@@ -67,7 +67,7 @@ impl Ranking {
             let example =
                 known.first().map_or("none".into(), |image| format!("such as {}", image.id.quoted()));
             refuse!(
-                Argument,
+                Argument at "image_ids",
                 "image {name} is not in the result ({count} unknown image(s) in all); give the ids of scored \
                  images ({example})"
             );
@@ -88,11 +88,10 @@ impl Ranking {
         images
     }
 
-    /// A ledger of the images with these numbers. It keeps every class, and none of the warnings, which are
-    /// about the whole.
-    pub fn subset(&self, images: &[u32], options: Options) -> Result<Ledger> {
+    /// A ledger of the named images. It keeps every class, and none of the warnings, which are about the whole.
+    pub fn subset(&self, names: Vec<Id>, options: Options, workers: Workers) -> Result<Ledger> {
         let mut wanted = vec![false; self.images()];
-        images.iter().for_each(|&image| wanted[image as usize] = true);
+        self.find_images(names, workers)?.into_iter().for_each(|image| wanted[image as usize] = true);
         let narrowed = |(batch, numbers): (&Arc<Batch>, &Vec<u32>)| {
             let kept: Vec<usize> =
                 (0..numbers.len()).filter(|&index| wanted[numbers[index] as usize]).collect();

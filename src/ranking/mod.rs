@@ -8,7 +8,7 @@ pub mod printed;
 pub mod reduce;
 mod resample;
 mod scores;
-pub mod summary;
+mod summary;
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub use images::ImageCounts;
 pub use partition::PartitionPlan;
 use partition::Partitioner;
 pub use resample::{Draws, Measure, Resampled};
-pub use summary::{Summary, SummaryOptions};
+pub use summary::{Figure, PrintedPoint, Summary, SummaryOptions};
 
 use crate::base::error::Result;
 use crate::base::id::Id;
@@ -132,7 +132,7 @@ impl Ranking {
         counts
     }
 
-    fn each_class<R: Send>(
+    pub(crate) fn each_class<R: Send>(
         &self,
         workers: Workers,
         work: impl Fn(&RankedClass, Workers) -> Result<R> + Sync,

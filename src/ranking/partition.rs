@@ -67,11 +67,11 @@ pub struct PartitionPlan {
     pub(crate) protocol: Protocol,
     pub(crate) options: SummaryOptions,
     pub(crate) counts: LedgerCounts,
-    /// For each class that has predictions. A class that is cut shares no partition with another.
+    /// A class has none if it has no predictions. A class that is cut shares no partition with another.
     pub(crate) placements: Vec<Option<Placement>>,
     /// The falling confidences of the thinned sweeps.
     pub(crate) grid: Vec<f64>,
-    /// The IoU thresholds that get thinned sweeps, with the main one first.
+    /// The IoU thresholds that get thinned sweeps.
     pub(crate) thresholds: Vec<usize>,
     /// If more predictions than this lie near the best F1, the best confidence of the grid stands for it.
     pub(crate) exact_limit: f64,
@@ -113,8 +113,7 @@ impl PartitionPlan {
         let classes = samples.iter().flat_map(|sample| &sample.counts.classes);
         let predictions: usize = classes.map(|class| class.predictions).sum();
         options.partition_size = options.partition_size.min(predictions.div_ceil(tasks.max(1)));
-        let others = (0..protocol.iou_thresholds.len()).filter(|&threshold| threshold != options.main);
-        let thresholds = [options.main].into_iter().chain(others).collect();
+        let thresholds = (0..protocol.iou_thresholds.len()).collect();
         Ok(Self { thresholds, exact_limit: CLUSTER_EXACT_LIMIT, ..Self::new(protocol, options, &samples) })
     }
 
@@ -198,7 +197,7 @@ pub struct Partitioner<'a> {
     class_numbers: Vec<Vec<u32>>,
 }
 
-/// Some of the predictions, with their images and classes.
+/// Collects one partition's predictions, and numbers their images and classes afresh.
 #[derive(Default)]
 struct PartitionWriter {
     page: PageWriter,

@@ -8,34 +8,12 @@ use crate::curves::average_precision::interpolate;
 pub const GRID: usize = 1000;
 const WINDOW: usize = 101;
 
-#[derive(Debug)]
-pub struct Printed {
-    pub confidence: f64,
-    /// Precision, recall and F1 of each class; NaN where it has no truth.
-    pub classes: Vec<[f64; 3]>,
-}
-
 pub fn confidence(index: usize) -> f64 {
     if index == GRID - 1 { 1.0 } else { index as f64 * (1.0 / (GRID - 1) as f64) }
 }
 
 /// A prediction's score, and the hits and the counted predictions down to it.
 pub type Knot = (f64, (f64, f64));
-
-impl Printed {
-    /// From the curve of each class that has truth.
-    pub fn new(curves: &[Option<Vec<[f64; 3]>>], smooth: bool) -> Self {
-        let counted: Vec<_> = curves.iter().flatten().map(Vec::as_slice).collect();
-        let best = best(&counted, smooth);
-        Self {
-            confidence: if counted.is_empty() { f64::NAN } else { confidence(best) },
-            classes: curves
-                .iter()
-                .map(|curve| curve.as_ref().map_or([f64::NAN; 3], |curve| curve[best]))
-                .collect(),
-        }
-    }
-}
 
 impl Ranking {
     /// The [`curve`] of each class that has truth.

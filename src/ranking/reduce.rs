@@ -3,13 +3,14 @@
 //! Each partition is ranked twice. The first pass gives AP, recall and thinned sweeps. The second gives what
 //! depends on the partitions above, or on the first pass: the exact best F1, ties, and YOLO's printed point.
 
+use std::sync::OnceLock;
+
 use rustc_hash::FxHashMap;
 
 use super::partition::distinct_falling;
 use super::printed::Knot;
 use super::scores::hide_area_ranges;
-use super::summary::Basis;
-use super::{PartitionPlan, Partitioner, RankedClass, Ranking, Summary, SummaryOptions, Ties};
+use super::{PartitionPlan, Partitioner, Ranking, Summary, SummaryOptions, Ties};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::{Hits, PrLine};
@@ -21,8 +22,8 @@ use crate::refuse;
 /// A confidence, and the hits and the false alarms that lowering the threshold to it adds.
 pub type SweepStep = (f64, f64, f64);
 
-/// One partition's share of one cell of a class that is cut. A *cell* is one value of the summary's tables,
-/// counted through `[cap, class, area, threshold]`.
+/// The hits that one partition adds to one cell, for a class that is cut into several partitions. A *cell* is
+/// one value of the summary's tables, numbered in `[cap, class, area, threshold]` order.
 pub struct Stretch {
     pub(crate) cell: usize,
     pub(crate) partition: usize,
@@ -35,7 +36,7 @@ pub struct CellScore {
     pub(crate) cell: usize,
     pub(crate) ap: f64,
     pub(crate) recall: f64,
-    /// Empty unless the cell is of a thinned sweep.
+    /// The line that encloses the AP, if the cell has a thinned sweep.
     pub(crate) line: PrLine,
 }
 
@@ -77,8 +78,8 @@ pub struct ThinnedSweep {
 pub struct Reduced {
     /// The falling confidences at which the sweeps count truly. That of the best F1 is among them.
     pub(crate) grid: Vec<f64>,
-    /// By threshold and class.
-    pub(crate) sweeps: FxHashMap<usize, Vec<ThinnedSweep>>,
+    /// By threshold and class. Only those at the plan's thresholds have steps.
+    pub(crate) sweeps: Vec<Vec<ThinnedSweep>>,
     pub(crate) ties: Vec<Ties>,
     pub(crate) knots: Vec<Vec<Knot>>,
 }
@@ -94,7 +95,7 @@ impl PartitionPlan {
         let ranking = Ranking::new(ledger, workers)?;
         let classes = ranking.each_class(workers, |ranked, workers| {
             let class = self.counts.position(&ranked.class.label);
-            let steps = |&threshold: &usize| self.steps(&ranking, ranked, threshold, None);
+            let steps = |&threshold: &usize| thinned(ranking.steps(ranked, threshold), &self.grid, None);
             let (mut scores, mut stretches) = (Vec::new(), Vec::new());
             for (index, cap) in self.options.caps(&self.protocol).enumerate() {
                 let matched = ranking.matched_predictions(ranked, cap, workers)?;
@@ -119,8 +120,8 @@ impl PartitionPlan {
         Ok((FirstPass { partition, steps, scores }, stretches.into_iter().flatten().collect()))
     }
 
-    /// Scores the cells that these are all of the stretches of. A cluster gives each task one cell, so that no
-    /// process needs the whole of a large class.
+    /// Scores some cells, given all of their stretches. A cluster gives each task one cell, so that no process
+    /// needs the whole of a large class.
     pub fn integrate(&self, mut stretches: Vec<Stretch>, workers: Workers) -> Result<Vec<CellScore>> {
         stretches.sort_unstable_by_key(|stretch| (stretch.cell, stretch.partition));
         workers.serial().map(stretches.chunk_by(|a, b| a.cell == b.cell), |stretches| {
@@ -154,21 +155,11 @@ impl PartitionPlan {
             Ok(SecondPass {
                 partition,
                 class: self.counts.position(&ranked.class.label),
-                steps: self.steps(&ranking, ranked, main, focus.exact),
+                steps: thinned(ranking.steps(ranked, main), &self.grid, focus.exact),
                 ties: ranking.ties(ranked, main, above),
                 knots: if printed { ranking.knots(ranked, main, above) } else { Vec::new() },
             })
         })
-    }
-
-    fn steps(
-        &self,
-        ranking: &Ranking,
-        class: &RankedClass,
-        threshold: usize,
-        exact: Option<[f64; 2]>,
-    ) -> Vec<SweepStep> {
-        thinned(ranking.steps(class, threshold), &self.grid, exact)
     }
 
     fn score(&self, cell: usize, positions: &[u32], counted: u32) -> CellScore {
@@ -208,16 +199,15 @@ pub struct Reducer {
     /// By cap, as flat `[class, area, threshold]` tables.
     ap: Vec<Vec<f64>>,
     recall: Vec<Vec<f64>>,
-    sweeps: FxHashMap<usize, Vec<ThinnedSweep>>,
+    sweeps: Vec<Vec<ThinnedSweep>>,
     pub focus: Focus,
 }
 
 impl Reducer {
     /// `scores` are the cells of the classes that are cut.
     pub fn new(plan: PartitionPlan, mut passes: Vec<FirstPass>, mut scores: Vec<CellScore>) -> Self {
-        let classes = plan.counts.classes.len();
-        let blank = |&threshold: &usize| (threshold, vec![ThinnedSweep::default(); classes]);
-        let mut sweeps: Vec<_> = plan.thresholds.iter().map(blank).collect();
+        let (classes, main) = (plan.counts.classes.len(), plan.options.main);
+        let mut sweeps = vec![vec![ThinnedSweep::default(); classes]; plan.protocol.iou_thresholds.len()];
         let mut above = FxHashMap::default();
         passes.sort_unstable_by_key(|pass| pass.partition);
         for pass in passes {
@@ -226,26 +216,26 @@ impl Reducer {
                     let add = |(hits, counted), &(_, tp, fp): &SweepStep| {
                         (hits + tp as u64, counted + (tp + fp) as u64)
                     };
-                    above.insert(pass.partition, sweeps[0].1[class].steps.iter().fold((0, 0), add));
+                    above.insert(pass.partition, sweeps[main][class].steps.iter().fold((0, 0), add));
                 }
-                for ((_, sweeps), steps) in sweeps.iter_mut().zip(by_threshold) {
-                    sweeps[class].steps.extend(steps);
+                for (&threshold, steps) in plan.thresholds.iter().zip(by_threshold) {
+                    sweeps[threshold][class].steps.extend(steps);
                 }
             }
             scores.extend(pass.scores);
         }
-        let focus = Focus { exact: around_best_f1(&plan, &sweeps[0].1), above };
+        let focus = Focus { exact: around_best_f1(&plan, &sweeps[main]), above };
 
         // A class without predictions is in no partition.
         let unscored =
             (0..classes * plan.lanes()).map(|cell| if plan.positives(cell) > 0 { 0.0 } else { f64::NAN });
         let mut ap = vec![unscored.collect::<Vec<_>>(); 1 + plan.options.lower_caps.len()];
-        let (mut recall, mut sweeps) = (ap.clone(), FxHashMap::from_iter(sweeps));
+        let mut recall = ap.clone();
         for score in scores {
             let (cap, class, lane) = plan.locate(score.cell);
             let index = class * plan.lanes() + lane;
             (ap[cap][index], recall[cap][index]) = (score.ap, score.recall);
-            if let (0, Some(sweeps)) = (cap, sweeps.get_mut(&lane)) {
+            if let (0, Some(sweeps)) = (cap, sweeps.get_mut(lane)) {
                 sweeps[class].line = score.line;
             }
         }
@@ -256,13 +246,8 @@ impl Reducer {
     }
 
     pub fn finish(self, mut passes: Vec<SecondPass>, workers: Workers) -> Result<Summary> {
-        let Self {
-            plan: PartitionPlan { protocol, options, counts, mut grid, .. },
-            ap,
-            recall,
-            mut sweeps,
-            ..
-        } = self;
+        let Self { plan, ap, recall, mut sweeps, .. } = self;
+        let PartitionPlan { protocol, options, counts, mut grid, .. } = plan;
         let classes = counts.classes.len();
         let (mut steps, mut knots) = (vec![Vec::new(); classes], vec![Vec::new(); classes]);
         let mut ties = vec![Ties::default(); classes];
@@ -279,11 +264,11 @@ impl Reducer {
         let curve = mean_curve(&detailed.iter().collect::<Vec<_>>(), 1.0, workers)?;
         grid.extend(threshold::best(&curve, Target::default()).map(|(index, _)| curve.confidence[index]));
         let grid = distinct_falling(grid);
-        for (sweep, steps) in sweeps.entry(options.main).or_default().iter_mut().zip(steps) {
+        for (sweep, steps) in sweeps[options.main].iter_mut().zip(steps) {
             sweep.steps = thinned(steps, &grid, None);
         }
-        let basis = Basis::Partitions(Reduced { grid, sweeps, ties, knots });
-        Ok(Summary { protocol, options, counts, ap, recall, basis })
+        let reduced = Some(Reduced { grid, sweeps, ties, knots });
+        Ok(Summary { protocol, options, counts, ap, recall, reduced, ledger: None, ranking: OnceLock::new() })
     }
 }
 

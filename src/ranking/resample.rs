@@ -41,7 +41,7 @@ pub enum Measure {
 
 /// A figure in each resample. It is NaN where no truth was drawn for it.
 pub struct Resampled {
-    /// `[resample, class]`.
+    /// A flat `[resample, class]` table.
     pub per_class: Vec<f64>,
     /// The mean over the classes that are defined in the resample.
     pub mean: Vec<f64>,

@@ -20,16 +20,16 @@ pub struct ApTables {
 /// A class's matched predictions in order. An unmatched one fares alike in every lane of an area range, so those
 /// are only counted.
 pub struct MatchedPredictions {
-    /// `[word][matched]`.
+    /// The outcomes, by word of lanes and then by prediction.
     pub outcomes: Vec<Vec<Outcome>>,
     ranks: Vec<u32>,
     pub scores: Vec<f64>,
-    /// `[area][matched]`: how many unmatched predictions count above each matched one, and lastly in all.
+    /// For each area range, how many unmatched predictions count above each matched one, and lastly in all.
     pub unmatched: Vec<Vec<u32>>,
 }
 
 impl MatchedPredictions {
-    /// These, followed by those of the predictions ranked next.
+    /// Appends those of the predictions that rank next.
     fn then(mut self, lower: Self) -> Self {
         self.ranks.extend(lower.ranks);
         self.scores.extend(lower.scores);

@@ -1,8 +1,8 @@
 //! The figures that every result has. They are the same, to the bit, from a whole ranking and from partitions.
 
-use std::sync::Arc;
+use std::sync::OnceLock;
 
-use super::printed::{self, Printed};
+use super::printed;
 use super::reduce::{self, Reduced};
 use super::{Partitioner, Ranking, Ties};
 use crate::base::error::Result;
@@ -12,6 +12,7 @@ use crate::curves::mean::mean;
 use crate::curves::sweep::Sweep;
 use crate::ledger::{Ledger, LedgerCounts};
 use crate::protocol::Protocol;
+use crate::refuse;
 
 /// What is reported, and how finely a large ledger is cut. Thresholds are positions among the protocol's.
 #[derive(Debug, Clone)]
@@ -41,10 +42,22 @@ impl SummaryOptions {
     }
 }
 
-/// Where a summary finds what its tables do not hold.
-pub enum Basis {
-    Whole(Arc<Ranking>),
-    Partitions(Reduced),
+/// What a table holds.
+#[derive(Clone, Copy)]
+pub enum Figure {
+    Ap,
+    Recall,
+}
+
+crate::named!(Figure { Ap = "ap", Recall = "recall" });
+
+impl Figure {
+    fn of<T>(self, ap: T, recall: T) -> T {
+        match self {
+            Self::Ap => ap,
+            Self::Recall => recall,
+        }
+    }
 }
 
 pub struct Summary {
@@ -54,12 +67,19 @@ pub struct Summary {
     /// By cap, as flat `[class, area, threshold]` tables. From a whole ranking, AP is at the first cap only.
     pub(crate) ap: Vec<Vec<f64>>,
     pub(crate) recall: Vec<Vec<f64>>,
-    pub(crate) basis: Basis,
+    /// What is left of the partitions, if it was made from them.
+    pub(crate) reduced: Option<Reduced>,
+    /// A cluster's summary has none, since the ledgers never leave the workers.
+    pub(crate) ledger: Option<Ledger>,
+    /// If the summary was made from partitions, this waits for the first question that needs it.
+    pub(crate) ranking: OnceLock<Ranking>,
 }
 
-/// The "all" row that a YOLO tool prints.
+/// The operating point that a YOLO tool prints.
 pub struct PrintedPoint {
-    pub printed: Printed,
+    pub confidence: f64,
+    /// Each class's precision, recall and F1. They are NaN where it has no truth.
+    pub classes: Vec<[f64; 3]>,
     /// The classes' mean precision, recall and F1.
     pub means: [f64; 3],
     pub fitness: f64,
@@ -67,11 +87,12 @@ pub struct PrintedPoint {
 
 impl Summary {
     /// A whole ranking is a second copy of the ledger, which matters only if the boxes were let go.
-    pub fn new(ledger: &Ledger, options: SummaryOptions, workers: Workers) -> Result<Self> {
+    pub fn new(ledger: Ledger, options: SummaryOptions, workers: Workers) -> Result<Self> {
         if !ledger.has_boxes() && ledger.predictions() > options.partition_size.saturating_mul(2) {
-            return reduce::summarize(ledger, options, workers);
+            let summary = reduce::summarize(&ledger, options, workers)?;
+            return Ok(Self { ledger: Some(ledger), ..summary });
         }
-        let (ranking, protocol) = (Ranking::new(ledger, workers)?, ledger.protocol.clone());
+        let (ranking, protocol) = (Ranking::new(&ledger, workers)?, ledger.protocol.clone());
         let tables =
             ranking.scores(protocol.max_detections.unwrap_or(u32::MAX), &options.lower_caps, workers)?;
         Ok(Self {
@@ -80,21 +101,47 @@ impl Summary {
             counts: ranking.counts(),
             ap: vec![tables.ap],
             recall: [tables.recall].into_iter().chain(tables.capped_recall).collect(),
-            basis: Basis::Whole(Arc::new(ranking)),
+            reduced: None,
+            ledger: Some(ledger),
+            ranking: ranking.into(),
         })
     }
 
-    pub fn ranking(&self) -> Option<&Arc<Ranking>> {
-        match &self.basis {
-            Basis::Whole(ranking) => Some(ranking),
-            Basis::Partitions(_) => None,
-        }
+    /// Refuses the `question` if the ledger stayed on a cluster.
+    pub fn require_ledger(&self, question: &str) -> Result<&Ledger> {
+        let Some(ledger) = &self.ledger else {
+            refuse!(
+                NeedsBoxes,
+                "{question} needs every prediction in one process, but a cluster's result keeps only its scores \
+                 and thinned curves; score on one machine, on a part of the images if need be"
+            );
+        };
+        Ok(ledger)
     }
 
-    /// The tables of AP and of recall under a cap, as far as they are held.
-    pub fn tables(&self, cap: u32) -> [Option<&Vec<f64>>; 2] {
+    /// Every prediction in order, for the questions that the tables cannot answer.
+    pub fn ranking(&self, workers: Workers) -> Result<&Ranking> {
+        if let Some(ranking) = self.ranking.get() {
+            return Ok(ranking);
+        }
+        let ranking = Ranking::new(self.require_ledger("this question")?, workers)?;
+        Ok(self.ranking.get_or_init(|| ranking))
+    }
+
+    /// The ledger and its ranking, if the boxes were kept.
+    pub fn with_boxes(&self) -> Option<(&Ledger, &Ranking)> {
+        self.ledger.as_ref().filter(|ledger| ledger.has_boxes()).zip(self.ranking.get())
+    }
+
+    /// A flat `[class, area, threshold]` table under a cap, with NaN where a class has no counted truth.
+    pub fn table(&self, figure: Figure, cap: u32, workers: Workers) -> Result<Vec<f64>> {
         let index = self.options.caps(&self.protocol).position(|held| held == cap);
-        [&self.ap, &self.recall].map(|tables| tables.get(index?))
+        if let Some(table) = index.and_then(|index| figure.of(&self.ap, &self.recall).get(index)) {
+            return Ok(table.clone());
+        }
+        self.require_ledger(&format!("max_detections={cap}, unless it is the protocol's,"))?;
+        let tables = self.ranking(workers)?.scores(cap, &[], workers)?;
+        Ok(figure.of(tables.ap, tables.recall))
     }
 
     /// Each class's AP at one threshold, over all areas.
@@ -115,72 +162,73 @@ impl Summary {
 
     /// Each class's ties at the main threshold.
     pub fn ties(&self, workers: Workers) -> Result<Vec<Ties>> {
-        match &self.basis {
-            Basis::Whole(ranking) => {
-                ranking.each_class(workers, |class, _| Ok(ranking.ties(class, self.options.main, (0, 0))))
-            }
-            Basis::Partitions(reduced) => Ok(reduced.ties.clone()),
+        if let Some(reduced) = &self.reduced {
+            return Ok(reduced.ties.clone());
         }
+        let ranking = self.ranking(workers)?;
+        ranking.each_class(workers, |class, _| Ok(ranking.ties(class, self.options.main, (0, 0))))
     }
 
     /// None unless the protocol's tool prints one.
     pub fn printed_point(&self, workers: Workers) -> Result<Option<PrintedPoint>> {
         let Some(weight) = self.options.fitness_map50 else { return Ok(None) };
-        let curves = match &self.basis {
-            Basis::Whole(ranking) => ranking.printed_curves(self.options.main, workers)?,
-            Basis::Partitions(reduced) => (reduced.knots.iter().zip(self.positives()))
+        let curves = match &self.reduced {
+            None => self.ranking(workers)?.printed_curves(self.options.main, workers)?,
+            Some(reduced) => (reduced.knots.iter().zip(self.positives()))
                 .map(|(knots, positives)| {
                     (positives > 0.0).then(|| printed::through(knots.iter().copied(), positives))
                 })
                 .collect(),
         };
-        let printed = Printed::new(&curves, self.options.smooth);
+        let with_truth: Vec<_> = curves.iter().flatten().map(Vec::as_slice).collect();
+        let best = printed::best(&with_truth, self.options.smooth);
+        let classes: Vec<_> =
+            curves.iter().map(|curve| curve.as_ref().map_or([f64::NAN; 3], |curve| curve[best])).collect();
         let map = mean(self.over_all_areas(&self.ap[0]).flatten().copied());
         let map50 = self.options.map50.map_or(f64::NAN, |threshold| mean(self.ap_at(threshold)));
         Ok(Some(PrintedPoint {
-            means: [0, 1, 2].map(|rate| mean(printed.classes.iter().map(|rates| rates[rate]))),
+            confidence: if with_truth.is_empty() { f64::NAN } else { printed::confidence(best) },
+            means: [0, 1, 2].map(|rate| mean(classes.iter().map(|rates| rates[rate]))),
             fitness: if weight == 0.0 { map } else { weight * map50 + (1.0 - weight) * map },
-            printed,
+            classes,
         }))
     }
 
-    /// Each class's thinned sweep, if this summary was made from partitions and holds that threshold.
-    pub fn thinned_sweeps(&self, threshold: usize) -> Option<Vec<Sweep>> {
-        let sweeps = self.reduced()?.sweeps.get(&threshold)?.iter().zip(self.positives());
-        Some(
-            sweeps
-                .map(|(sweep, positives)| Sweep::from_sorted(sweep.steps.iter().copied(), positives))
-                .collect(),
-        )
+    /// Each class's counts at every distinct score or, from a cluster, at the confidences of a grid.
+    pub fn sweeps(&self, threshold: usize, workers: Workers) -> Result<Vec<Sweep>> {
+        match self.of_cluster() {
+            Some(reduced) => Ok(self.thinned_sweeps(reduced, threshold)),
+            None => self.ranking(workers)?.sweeps(threshold, workers),
+        }
     }
 
-    /// The lines that go with [`Self::thinned_sweeps`]. They are not thinned.
-    pub fn pr_lines(&self, threshold: usize) -> Option<Vec<PrLine>> {
-        Some(self.reduced()?.sweeps.get(&threshold)?.iter().map(|sweep| sweep.line.clone()).collect())
+    /// For each class, the line that encloses its AP. These are never thinned.
+    pub fn pr_lines(&self, threshold: usize, workers: Workers) -> Result<Vec<PrLine>> {
+        match self.of_cluster() {
+            Some(reduced) => Ok(reduced.sweeps[threshold].iter().map(|sweep| sweep.line.clone()).collect()),
+            None => self.ranking(workers)?.pr_lines(threshold, workers),
+        }
     }
 
-    /// Sweeps at the main threshold that count truly at `confidence`, made without ranking. None if that needs
-    /// the ledger that this summary was made from, and it is not given.
-    pub fn sweeps_at(
-        &self,
-        confidence: f64,
-        ledger: Option<&Ledger>,
-        workers: Workers,
-    ) -> Result<Option<Vec<Sweep>>> {
+    /// Sweeps at the main threshold that count truly at `confidence` or, without one, at the best F1. If the
+    /// summary was made from partitions, they are thinned, so that nothing need be ranked.
+    pub fn counting_sweeps(&self, confidence: Option<f64>, workers: Workers) -> Result<Vec<Sweep>> {
         let main = self.options.main;
-        if self.reduced().is_some_and(|reduced| reduced.grid.contains(&confidence)) {
-            return Ok(self.thinned_sweeps(main));
-        }
-        ledger
-            .map(|ledger| Partitioner::new(ledger)?.sweeps_at(&self.counts, main, confidence, workers))
-            .transpose()
+        let Some(reduced) = &self.reduced else { return self.sweeps(main, workers) };
+        let Some(confidence) = confidence.filter(|confidence| !reduced.grid.contains(confidence)) else {
+            return Ok(self.thinned_sweeps(reduced, main));
+        };
+        let ledger = self.require_ledger(&format!("counting at confidence {confidence:?}"))?;
+        Partitioner::new(ledger)?.sweeps_at(&self.counts, main, confidence, workers)
     }
 
-    fn reduced(&self) -> Option<&Reduced> {
-        match &self.basis {
-            Basis::Whole(_) => None,
-            Basis::Partitions(reduced) => Some(reduced),
-        }
+    fn of_cluster(&self) -> Option<&Reduced> {
+        self.reduced.as_ref().filter(|_| self.ledger.is_none())
+    }
+
+    fn thinned_sweeps(&self, reduced: &Reduced, threshold: usize) -> Vec<Sweep> {
+        let sweeps = reduced.sweeps[threshold].iter().zip(self.positives());
+        sweeps.map(|(sweep, positives)| Sweep::from_sorted(sweep.steps.iter().copied(), positives)).collect()
     }
 
     fn positives(&self) -> impl Iterator<Item = f64> {

@@ -1,19 +1,18 @@
 //! Values that only travel between the processes of one release, so that their encoding may change freely.
 
 use serde::de::Visitor;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::ledger::{ClassCounts, LedgerCounts};
 use crate::ranking::partition::{LedgerSample, Placement, ShardSample};
 use crate::ranking::reduce::{CellScore, FirstPass, Focus, Reduced, SecondPass, Stretch, ThinnedSweep};
-use crate::ranking::summary::Basis;
 use crate::ranking::{PartitionPlan, Summary, SummaryOptions, Ties};
 use crate::read::repeats::{Copies, Repeats};
 use crate::read::table::Survey;
 
-/// Encodes each type as a plain list of its fields.
+/// Encodes each type as a plain list of its fields. Those under `unsent` arrive as their defaults.
 macro_rules! field_lists {
-    ($($type:ident { $($field:ident),+ })+) => {$(
+    ($($type:ident { $($field:ident),+ $(; unsent $($unsent:ident),+)? })+) => {$(
         impl Serialize for $type {
             fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
                 ($(&self.$field,)+).serialize(to)
@@ -22,7 +21,7 @@ macro_rules! field_lists {
 
         impl<'de> Deserialize<'de> for $type {
             fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                Deserialize::deserialize(from).map(|($($field,)+)| Self { $($field),+ })
+                Deserialize::deserialize(from).map(|($($field,)+)| Self { $($field,)+ $($($unsent: Default::default()),+)? })
             }
         }
     )+};
@@ -46,22 +45,7 @@ field_lists! {
     SecondPass { partition, class, steps, ties, knots }
     ThinnedSweep { steps, line }
     Reduced { grid, sweeps, ties, knots }
-    Summary { protocol, options, counts, ap, recall, basis }
-}
-
-impl Serialize for Basis {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Whole(_) => Err(ser::Error::custom("the summary of a whole ranking travels as its ledger")),
-            Self::Partitions(reduced) => reduced.serialize(to),
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Basis {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Reduced::deserialize(from).map(Self::Partitions)
-    }
+    Summary { protocol, options, counts, ap, recall, reduced; unsent ledger, ranking }
 }
 
 impl Serialize for Stretch {

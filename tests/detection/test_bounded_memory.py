@@ -109,9 +109,8 @@ def test_many_partitions_and_a_thinned_grid(classes, protocol):
     data[1]["scores"] = np.random.default_rng(0).random(15_000).round(2 if classes == 2 else 6)
     whole = evaluate(data, protocol=protocol, keep_boxes=False)
     cut = in_partitions(whole, 4000)
-    assert cut._scores.summary.ranking is None
     assert (summary(cut), str(cut)) == (summary(whole), str(whole))
-    assert "ranking" not in vars(cut._scores), "the summary must not rank the whole"
+    assert not cut._scores.summary.is_ranked, "the summary must not rank the whole"
     assert cut.ap(max_detections=3) == whole.ap(max_detections=3)
     assert cut.pr_curve().precision.tolist() == whole.pr_curve().precision.tolist()
     assert pickle.loads(pickle.dumps(cut)).metrics() == whole.metrics()

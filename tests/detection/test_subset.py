@@ -66,3 +66,19 @@ def test_images_without_ids_go_by_arrival():
 def test_refusals(example, ids, message):
     with pytest.raises(boxscore.InputError, match=message):
         example.subset(ids)
+
+
+@pytest.mark.parametrize(
+    ("place", "question"),
+    [
+        ("image_ids", lambda result: result.subset([7])),
+        ("image_ids", lambda result: result.subset([True])),
+        ("image_id", lambda result: result.matches().where(image_id=7)),
+    ],
+)
+def test_a_refused_image_names_its_argument(place, question):
+    image = {"boxes": [[0, 0, 9, 9]], "labels": [0]}
+    result = boxscore.evaluate([image], [image | {"scores": [0.9]}], box_format="xyxy")
+    with pytest.raises(boxscore.InputError) as refusal:
+        question(result)
+    assert (refusal.value.code, refusal.value.place) == ("argument", place)

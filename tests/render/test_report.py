@@ -23,7 +23,7 @@ RED, BLUE = (255, 0, 0), (0, 0, 255)
 
 def assert_as_matches(result, stops, iou, per_cell):
     """At every stop, the counts are the matrix, and a cell's examples are its members, the surest first."""
-    found = _core.confusion_at_stops(result._scores.ranking, stops, iou, per_cell)
+    found = _core.confusion_at_stops(result._scores.summary, stops, iou, per_cell)
     changes = found["changes"]
 
     def by_cell(columns, chosen=slice(None)):

@@ -18,7 +18,7 @@ from .._detection.engine import Engine
 from .._detection.result import DetectionResult
 from .._detection.scores import Partitioning, Scores, summary_options
 from .._protocol import GEOMETRIES
-from .shards import Shard, matched
+from .shards import matched
 
 
 def on_cluster(
@@ -28,7 +28,9 @@ def on_cluster(
     protocol = engine.protocol
     if GEOMETRIES[protocol.geometry].has_shapes or protocol._federated:
         raise InputError(
-            "tables hold only plain boxes; score masks, keypoints and LVIS with boxscore.evaluate", "geometry"
+            "tables hold only plain boxes; score masks, keypoints and LVIS with boxscore.evaluate",
+            "geometry",
+            "protocol",
         )
     options = summary_options(protocol, Partitioning(confidences=tuple(confidences)))
     with _connected(client) as connection:
@@ -37,7 +39,7 @@ def on_cluster(
         plan = _core.PartitionPlan.of(
             protocol._rules(), options, [sample for _, sample in samples], tasks=shards.npartitions
         )
-        parts = shards.map(partial(_partition, plan)).flatten()
+        parts = shards.map(attrgetter("ledger")).map(partial(_core.PartitionPlan.partition, plan)).flatten()
         summary = _reduce(connection, plan, connection.persist(_grouped(parts).starmap(_merged)))
     return DetectionResult(Scores(protocol, None, cluster_summary=summary))
 
@@ -45,9 +47,10 @@ def on_cluster(
 def _reduce(client: Any, plan: _core.PartitionPlan, partitions: Any) -> _core.Summary:
     """Each item of the bag `partitions` is a partition's number and its ledger."""
     read = client.persist(partitions.starmap(partial(_core.PartitionPlan.read, plan)))
-    scores = _grouped(read.pluck(1).flatten()).pluck(1).map(partial(_core.PartitionPlan.integrate, plan))
-    reducer = _core.Reducer(plan, *client.gather(client.compute([read.pluck(0), scores])))
-    del read, scores
+    by_cell = _grouped(read.pluck("stretches").flatten()).pluck(1)
+    scores = by_cell.map(partial(_core.PartitionPlan.integrate, plan))
+    reducer = _core.Reducer(plan, *client.gather(client.compute([read.pluck("first_pass"), scores])))
+    del read, by_cell, scores
     reread = partitions.starmap(partial(_core.PartitionPlan.reread, plan, reducer.focus))
     return reducer.finish(client.compute(reread).result())
 
@@ -62,7 +65,9 @@ def _connected(client: Any) -> Iterator[Any]:
         try:
             connection = distributed.Client(client, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise InputError(f"no Dask scheduler answers at {client}: {error}; check the address") from None
+            raise InputError(
+                f"no Dask scheduler answers at {client}: {error}; check the address", place="client"
+            ) from None
         with connection:
             yield connection
     elif client is None:
@@ -78,21 +83,18 @@ def _connected(client: Any) -> Iterator[Any]:
         with cluster, distributed.Client(cluster, set_as_default=False) as connection:
             yield connection
     else:
-        raise InputError(f"client is a {type(client).__name__}; give a distributed.Client, or none")
+        raise InputError(
+            f"client is a {type(client).__name__}; give a distributed.Client, or none", place="client"
+        )
 
 
 def _grouped(bag: Any) -> Any:
-    """From pairs of a key and a value to pairs of a key and all of its values. An integer key hashes alike
-    in every process."""
+    """Gathers the values of each key. The keys are integers, which hash alike in every process."""
     return bag.groupby(itemgetter(0), shuffle="tasks").starmap(_values)
 
 
 def _values(key: int, pairs: list[tuple[int, Any]]) -> tuple[int, list[Any]]:
     return key, [value for _, value in pairs]
-
-
-def _partition(plan: _core.PartitionPlan, shard: Shard) -> list[tuple[int, _core.Ledger]]:
-    return plan.partition(shard.ledger)
 
 
 def _merged(number: int, parts: list[_core.Ledger]) -> tuple[int, _core.Ledger]:

@@ -20,7 +20,7 @@ from .._io.tables import BoxTable, Frame, ParquetFile, Rows
 # The most rows of Parquet that a task reads, unless one row group has more.
 _CHUNK = 1 << 21
 
-# A shard's number, a side's, a chunk's, and that chunk's rows of the shard.
+# The numbers of a shard, a side and a chunk, and the chunk's rows that belong to the shard.
 _Slice = tuple[int, int, int, RowBatch]
 
 
@@ -37,7 +37,7 @@ class Shard:
 
 
 def matched(engine: Engine, truth: Any, predictions: Any, client: Any) -> Any:
-    """A bag of shards."""
+    """Returns a Dask bag of `Shard`s."""
     delayed, bags = (extra(name, "dask") for name in ("dask.delayed", "dask.bag"))
     threads = max(1, sum(client.nthreads().values()))
     sides = [_side(source, client, threads) for source in open_tables(truth, predictions, engine.options)]
@@ -82,7 +82,7 @@ def _side(source: Source, client: Any, threads: int) -> tuple[Source, list[Any]]
         layout = Layout.of(source.name, list(map(str, frame.columns)), source.options)
         partitions = frame[[frame.columns[at] for at in layout.used]].to_delayed()
         chunks = [
-            delayed(partial(_partition, f"{source.name}, partition {number}", layout))(partition)
+            delayed(partial(_read_frame, f"{source.name}, partition {number}", layout))(partition)
             for number, partition in enumerate(partitions)
         ]
         # Each is read twice, and may be costly to compute.
@@ -99,12 +99,12 @@ def _side(source: Source, client: Any, threads: int) -> tuple[Source, list[Any]]
 
 
 def _read(part: Frame | ParquetFile, layout: Layout) -> list[RowBatch]:
-    """One batch, or none."""
+    """Joins the rows into one batch, or none if there are no rows."""
     batches = list(part.batches(layout, None))
     return [RowBatch.joined(batches)] if batches else []
 
 
-def _partition(source: str, layout: Layout, frame: Any) -> list[RowBatch]:
+def _read_frame(source: str, layout: Layout, frame: Any) -> list[RowBatch]:
     picks = [(at, place) for place, at in enumerate(layout.used)]
     return _read(Frame(source, frames.selected(source, frames.opened(source, frame), picks)), layout)
 

@@ -45,9 +45,10 @@ class Resamples:
                 f"{self.count:,} resamples of {classes:,} classes would take too much memory; "
                 f"ask for at most {_MAX_CELLS // classes:,}",
                 "limit",
+                "resamples",
             )
         if pool is None:
-            pool = {"size": scores.image_count, "places": range(scores.image_count)}
+            pool = {"size": scores.summary.images, "places": range(scores.summary.images)}
         self.images = pool["size"]
         self._draws: _core.Draws = {"resamples": self.count, "seed": self.seed, "pool": pool}
         # The other area ranges are resampled when one of their metrics is first asked for.
@@ -67,13 +68,15 @@ class Resamples:
             for key in ("ap", "ap50")
         }
 
+    def best_f1(self) -> Threshold:
+        return self.scores.sweeps().best_threshold(None)
+
     def point(
         self, confidence: object, label: Label | None = None, iou: float | None = None
     ) -> OperatingPoint:
         """The operating point at a confidence or, without one, at the best F1."""
-        if confidence is None:
-            return self.scores.best_threshold(label, iou)
-        return self.scores.at(confidence, label, iou)
+        sweeps, index = self.scores.sweeps(iou), self.scores.index(label)
+        return sweeps.best_threshold(index) if confidence is None else sweeps.at(index, confidence)
 
     def confidences(self, point: OperatingPoint) -> list[float]:
         """Each class's confidence at an operating point."""
@@ -85,7 +88,7 @@ class Resamples:
         """Precision, recall and F1 at an operating point, whose confidence every resample keeps."""
         scores, point = self.scores, self.point(confidence, label, iou)
         samples = _core.resample_rates(
-            scores.ranking, self._draws, scores.position(iou), self.confidences(point), scores.index(label)
+            scores.summary, self._draws, scores.position(iou), self.confidences(point), scores.index(label)
         )
         return {key: Estimate(getattr(point, key), values) for key, values in samples.items()}
 
@@ -136,7 +139,7 @@ class Resamples:
             "per_class": np.broadcast_to(np.nan, (self.count, len(scores.truths))),
         }
         area_index = scores.areas.index(area)
-        samples = _core.resample_metrics(scores.ranking, self._draws, area_index, list(requests.values()))
+        samples = _core.resample_metrics(scores.summary, self._draws, area_index, list(requests.values()))
         return dict.fromkeys(metrics, undefined) | dict(zip(requests, samples, strict=True))
 
 
@@ -209,7 +212,8 @@ class Bootstrap(ResampledResult[Interval]):
 
     def per_class(self) -> dict[str, Any]:
         """Columns for a dataframe: label, name, truths, ap, ap_low, ap_high, and the same for ap50."""
-        columns = {key: self._resamples.scores.per_class()[key] for key in ("label", "name", "truths")}
+        classes = self._resamples.scores.per_class()
+        columns = {key: classes[key] for key in ("label", "name", "truths")}
         for key, estimates in self._resamples.per_class().items():
             intervals = [estimate.interval() for estimate in estimates]
             for field, title in (("value", key), ("low", f"{key}_low"), ("high", f"{key}_high")):
@@ -228,7 +232,7 @@ class Bootstrap(ResampledResult[Interval]):
         return {key: estimate.interval() for key, estimate in rates.items()}
 
     def to_dict(self) -> dict[str, Any]:
-        return self._json(self._resamples.scores.best_threshold().confidence, self.at())
+        return self._json(self._resamples.best_f1().confidence, self.at())
 
     def __repr__(self) -> str:
         return f"Bootstrap({self._resamples.scores.protocol.name!r}, map={self.map}, map50={self.map50})"
@@ -241,7 +245,7 @@ class Bootstrap(ResampledResult[Interval]):
             lines = ([name, *map(rate, vars(interval).values())] for name, interval in intervals.items())
             return Table(["metric", "value", "low", "high"], lines)
 
-        protocol, point = self._resamples.scores.protocol, self._resamples.scores.best_threshold()
+        protocol, point = self._resamples.scores.protocol, self._resamples.best_f1()
         columns, aps = self.per_class(), ap_columns(protocol)
         keys = [f"{key}{end}" for key in aps for end in ("", "_low", "_high")]
         header = ["class", "truths ", *(title for key in aps for title in (key.upper(), "low", "high"))]

@@ -43,7 +43,7 @@ class Comparison(ResampledResult[Difference]):
     _b: Resamples
     # Each result's warnings about its input.
     _input_warnings: tuple[Sequence[BoxscoreWarning], Sequence[BoxscoreWarning]]
-    # Where the predictions came from, if the command line knows.
+    # The command gives the name of each side's predictions.
     _sources: tuple[str, ...] = ()
 
     @property
@@ -101,7 +101,8 @@ class Comparison(ResampledResult[Difference]):
         """
         sides = self._a, self._b
         return _core.changed_images(
-            rankings=[side.scores.ranking for side in sides],
+            self._a.scores.summary,
+            self._b.scores.summary,
             threshold=self._a.scores.position(iou),
             confidences=[side.confidences(side.point(confidence, None, iou)) for side in sides],
             count=whole(count, "count", 0, 2**63 - 1),
@@ -169,7 +170,7 @@ class Comparison(ResampledResult[Difference]):
 
     def _point_section(self, confidence: float | None) -> Section:
         if confidence is None:
-            a, b = (confidence_text(side.scores.best_threshold().confidence) for side in (self._a, self._b))
+            a, b = (confidence_text(side.best_f1().confidence) for side in (self._a, self._b))
             where = f"each one's best F1 (A {a}, B {b})"
         else:
             where = f"confidence {confidence_text(number(confidence, 'confidence'))}"
@@ -240,7 +241,8 @@ def paired(
         if not isinstance(given, DetectionResult):
             raise InputError(
                 f"{name} is a {type(given).__name__}; give two detectors' results, as in "
-                "compare(evaluate(truth, old), evaluate(truth, new))"
+                "compare(evaluate(truth, old), evaluate(truth, new))",
+                place=name,
             )
     if a.protocol != b.protocol:
         raise InputError(
@@ -248,7 +250,7 @@ def paired(
             "to see what the protocols change",
             "protocol",
         )
-    pool_a, pool_b = _core.pool_images(a._scores.ranking, b._scores.ranking)
+    pool_a, pool_b = _core.pool_images(a._scores.summary, b._scores.summary)
     return Comparison(
         Resamples(a._scores, resamples, seed, pool_a),
         Resamples(b._scores, resamples, seed, pool_b),

@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import Any
 
 from .. import _core
+from .._base.errors import InputError
 from .._base.labels import Label
-from .._io import lists
 from .._io.options import ReadOptions, read_options
 from .._io.sides import open_sides, stream_parts
 from .._protocol import DEFAULT_PROTOCOL, Protocol
-from .other_splits import naming_the_split
+from .low_score import name_better_split
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Engine:
         checked = read_options(default_box_format=box_format, on_invalid=on_invalid, threads=threads)
         return Engine(
             protocol=protocol if isinstance(protocol, Protocol) else Protocol.preset(protocol),
-            classes=lists.names(classes, "classes"),
+            classes=[] if classes is None else _class_names(classes),
             box_format=checked.default_box_format,
             drop_invalid=checked.drop_invalid,
             keep_boxes=bool(keep_boxes),
@@ -83,5 +83,14 @@ class Engine:
             _core.update_in_parts(ledger, dataset, outline, parts, predicted.read, self.threads)
             return
         datasets = true.read(), predicted.read()
-        with naming_the_split(ledger, datasets, self.threads):
+        try:
             ledger.update(*datasets, self.threads, self.keep_boxes)
+        except InputError as error:
+            name_better_split(error, ledger, datasets, self.threads)
+            raise
+
+
+def _class_names(classes: Sequence[str] | Mapping[Any, str]) -> list[tuple[Label, str]]:
+    from .._io import lists
+
+    return lists.names(classes, "classes")

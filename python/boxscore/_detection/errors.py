@@ -83,5 +83,5 @@ class Errors(Displayed):
 def find_errors(scores: Scores, iou: float | None) -> Errors:
     iou = scores.protocol.iou_thresholds[scores.position(iou)]
     ap = scores.ap_at(iou)
-    kinds = _core.error_costs(scores.ranking, iou, ap.tolist())
+    kinds = _core.error_costs(scores.summary, iou, ap.tolist())
     return Errors(iou=iou, ap=scores.map_at(iou), _classes=scores.classes, _class_ap=ap, _kinds=kinds)

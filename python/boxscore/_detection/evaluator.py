@@ -10,7 +10,6 @@ from typing import Any
 from .. import _core
 from .._base.arguments import path_text
 from .._base.errors import InputError, announce
-from .._base.files import explained
 from .._io.read import Predictions, Truth, read_predictions, read_truth
 from .._protocol import DEFAULT_PROTOCOL, Protocol
 from . import state as _state
@@ -61,7 +60,7 @@ class Evaluator:
     def merge(self, *others: Evaluator) -> Evaluator:
         """Add the images of other evaluators, which stay as they are. Returns this evaluator."""
         if any(other is self for other in others):
-            raise InputError("cannot merge an evaluator into itself; give only the others")
+            raise InputError("cannot merge an evaluator into itself; give only the others", place="others")
         return self._merge(others, padded=False)
 
     def compute(self) -> DetectionResult:
@@ -93,6 +92,8 @@ class Evaluator:
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Evaluator:
         """The evaluator that `save` wrote. The file is data only: loading it runs no code."""
+        from .._base.files import explained
+
         with explained("read", path := path_text(path, "path")):
             return Evaluator._restored(path)
 
@@ -128,11 +129,14 @@ class Evaluator:
         for other in others:
             if not isinstance(other, Evaluator):
                 raise InputError(
-                    f"cannot merge a {type(other).__name__}; give evaluators, each as an argument"
+                    f"cannot merge a {type(other).__name__}; give evaluators, each as an argument",
+                    place="others",
                 )
             if other._engine.protocol != protocol:
                 raise InputError(
-                    f"cannot merge {other._engine.protocol!r} into {protocol!r}; use one protocol", "protocol"
+                    f"cannot merge {other._engine.protocol!r} into {protocol!r}; use one protocol",
+                    "protocol",
+                    "others",
                 )
         self._ledger.merge([other._ledger for other in others], padded)
         return self

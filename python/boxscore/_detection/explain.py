@@ -162,7 +162,7 @@ def explain(
             warnings["protocols-left-out"] = BoxscoreWarning("protocols-left-out", _NO_VOC)
             continue
         scores = score(protocol)
-        sized = scores.sized
+        sized = scores.summary.sized
         mean_aps.append(_mean_aps(scores))
         for warning in input_warnings(scores):
             if warning.code not in _EXPLAINED:
@@ -197,7 +197,10 @@ def _chosen(protocols: Iterable[str | Protocol]) -> list[Protocol]:
     several = isinstance(protocols, Iterable) and not isinstance(protocols, str)
     given = list(protocols) if several else []
     if len(given) < 2:
-        raise InputError(f"protocols is {given or protocols!r}; give two or more, such as yolov5 and coco")
+        raise InputError(
+            f"protocols is {given or protocols!r}; give two or more, such as yolov5 and coco",
+            place="protocols",
+        )
     return [each if isinstance(each, Protocol) else Protocol.preset(each) for each in given]
 
 
@@ -223,5 +226,5 @@ def _points(before: _MeanAps, after: _MeanAps) -> list[str]:
 
 
 def _padded(map50: str, map: str) -> list[str]:
-    """So that the columns of all the walks line up."""
+    """Fixed widths make the columns of all the walks line up."""
     return [map50.rjust(7), map.rjust(6)]

@@ -16,6 +16,10 @@ def measure(protocol: Protocol) -> str:
     return GEOMETRIES[protocol.geometry].measure
 
 
+def map_name(iou: float) -> str:
+    return f"mAP{iou * 100:g}"
+
+
 def rules(protocol: Protocol) -> str:
     thresholds = [f"{threshold:g}" for threshold in protocol.iou_thresholds]
     iou = ", ".join(thresholds) if len(thresholds) < 4 else f"{thresholds[0]} to {thresholds[-1]}"

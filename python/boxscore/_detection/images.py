@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from .. import _core
 from .._base.arguments import array, is_one
 from .._base.errors import InputError
 from .._base.labels import Label, id_list
@@ -24,10 +23,6 @@ class Images:
     # Whether the boxes are fractions of a size that is unknown.
     fractions: Sequence[bool]
 
-    @staticmethod
-    def of(ranking: _core.Ranking) -> Images:
-        return Images(**_core.list_images(ranking))
-
     @cached_property
     def shared(self) -> Images:
         """The same images under names that hold no absolute path, for output that other people may see."""
@@ -40,7 +35,9 @@ class Images:
         if isinstance(image_id, str) and self.files.count(image_id) == 1:
             return self.files.index(image_id)
         known = ", ".join(map(repr, self.ids[:4])) + (", ..." if len(self.ids) > 4 else "")
-        raise InputError(f"image_id {image_id!r} does not name one image; the ids are {known}")
+        raise InputError(
+            f"image_id {image_id!r} does not name one image; the ids are {known}", place="image_id"
+        )
 
 
 def shared_columns(columns: dict[str, Any], *among: Images) -> dict[str, Any]:
@@ -64,7 +61,9 @@ def chosen_ids(image_ids: Any) -> list[Label]:
     ids = id_list(values, "image_ids")
     # A mask would read as the images 0 and 1.
     if ids and array(next(iter(values)), "image_ids").dtype == bool:
-        raise InputError("image_ids holds booleans; give the ids of the images that the mask selects")
+        raise InputError(
+            "image_ids holds booleans; give the ids of the images that the mask selects", place="image_ids"
+        )
     return ids
 
 

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 
 from .. import _core
 from .._base.errors import BoxscoreWarning
+from .headings import map_name
 from .low_score import low_score, quoted_class
-from .other_splits import map_name
 from .scores import Scores
 
-# By code. A message is filled in from its finding's facts, and from those that `_message` adds.
+# A finding's kind is its warning's code, except that a reported one brings a code with it. A message is
+# filled in from the finding's facts, and from those that `_message` adds.
 _MESSAGES = {
+    "reported": "{count:,} {message}",
     "crowd-flags": (
         "{crowds:,} of the {truths:,} truths have iscrowd 1 and so do not count, but they seem to be single "
         "objects. Some tools flag every painted mask so; set iscrowd to 0 on those"
@@ -44,9 +46,8 @@ _MESSAGES = {
 def input_warnings(scores: Scores) -> Iterator[BoxscoreWarning]:
     if diagnosis := low_score(scores):
         yield diagnosis
-    yield from scores.ledger_warnings
     for finding in _core.check_input(scores.summary):
-        yield BoxscoreWarning(finding["kind"], _message(finding, scores))
+        yield BoxscoreWarning(finding.get("code") or finding["kind"], _message(finding, scores))
 
 
 def _message(finding: _core.Finding, scores: Scores) -> str:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import partial
 
 from .. import _core
-from .._base.errors import BoxscoreWarning
+from .._base.errors import BoxscoreWarning, InputError
 from .._io.source import other_splits
-from .other_splits import map_name, split_advice
+from .headings import map_name
 from .scores import Scores
 
-# By the option that corrects each, as a flag spells it.
+# Each mistake's key is the flag that corrects it.
 _MISTAKES = {
     "class-offset": "the predicted classes seem to be numbered one off",
     "class-map": "one side seems to number COCO's classes 0 to 79, and the other 1 to 90",
@@ -24,11 +24,20 @@ _MISTAKES = {
 
 def low_score(scores: Scores) -> BoxscoreWarning | None:
     splits = partial(other_splits, threads=scores.threads)
-    found = _core.diagnose_low_score(scores.summary, scores.ledger, scores.protocol._position(0.75), splits)
+    found = _core.diagnose_low_score(scores.summary, scores.protocol._position(0.75), splits)
     if found is None:
         return None
     code, ending = _words(found, scores)
     return BoxscoreWarning(code, f"{map_name(found['iou'])} is {found['score']:.3f}{ending}")
+
+
+def name_better_split(
+    error: InputError, ledger: _core.Ledger, sides: tuple[_core.Dataset, _core.Dataset], threads: int | None
+) -> None:
+    """Predictions for another split are refused, since their images are unknown. This adds which split."""
+    if found := _core.better_split(ledger, *sides, 0.5, partial(other_splits, threads=threads), threads):
+        advice = _split_advice(found["split"], 0.5, found["corrected"])
+        error.args = (f"{error}. The predictions fit another split: {advice}",)
 
 
 def quoted_class(scores: Scores, index: int) -> str:
@@ -68,7 +77,7 @@ def _words(found: _core.Finding, scores: Scores) -> tuple[str, str]:
                 "(split=)"
             )
         case {"kind": "other-split", "split": split}:
-            return "split", f", but {split_advice(split, found['iou'], found['corrected'])}"
+            return "split", f", but {_split_advice(split, found['iou'], found['corrected'])}"
         case {"kind": "class-order", "example": example}:
             true, predicted = (quoted_class(scores, index) for index in example)
             return "class-order", (
@@ -97,6 +106,10 @@ def _words(found: _core.Finding, scores: Scores) -> tuple[str, str]:
         f", and {tried}; check that both sides have the same images, classes, image sizes and order "
         "of columns"
     )
+
+
+def _split_advice(split: str, iou: float, score: float) -> str:
+    return f'with --split {split}, {map_name(iou)} is about {score:.2f} (in Python, split="{split}")'
 
 
 def _flag(option: dict[str, str]) -> str:

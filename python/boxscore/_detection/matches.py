@@ -154,8 +154,8 @@ def list_matches(scores: Scores, confidence: float, iou: float, rule: str) -> Ma
         iou=iou,
         _classes=scores.classes,
         _images=scores.images,
-        _columns=_core.list_matches(scores.ranking, confidence, iou, rule),
-        _inputs=scores.require_ledger().sources,
+        _columns=_core.list_matches(scores.summary, confidence, iou, rule),
+        _inputs=scores.ledger.sources if scores.ledger else (),
     )
 
 

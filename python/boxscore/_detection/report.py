@@ -107,7 +107,7 @@ def _costs(scores: Scores) -> tuple[str, list[Cost]]:
 
 def _matrix(scores: Scores, slider: Slider, pictures: Pictures | None) -> Matrix:
     iou = scores.any_iou()
-    found = _core.confusion_at_stops(scores.ranking, slider.stops.tolist(), iou, EXAMPLES_PER_CELL)
+    found = _core.confusion_at_stops(scores.summary, slider.stops.tolist(), iou, EXAMPLES_PER_CELL)
     steps, columns, first, end = found["changes"], found["examples"], found["first"], found["end"]
     changes = np.column_stack([steps["cell_true"], steps["cell_predicted"], steps["stop"], steps["count"]])
     cells = np.column_stack([columns["cell_true"], columns["cell_predicted"]])

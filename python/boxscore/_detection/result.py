@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from .. import _core
+from .._base.arguments import number
 from .._base.errors import BoxscoreWarning, InputError, announce
 from .._base.labels import Label
 from .._metrics.calibration import CalibrationCurve
@@ -135,7 +136,8 @@ class DetectionResult(Displayed):
         iou: float | None = None,
     ) -> OperatingPoint:
         """Counts and rates when scores at or above `confidence` are kept: one value, or one per class."""
-        return self._scores.at(confidence, label, iou)
+        self._scores.summary.require_ledger("at()")
+        return self._scores.sweeps(iou).at(self._scores.index(label), confidence)
 
     @overload
     def best_threshold(
@@ -179,20 +181,24 @@ class DetectionResult(Displayed):
         each class that has truth, by label; `at` takes that dict as it is.
         """
         if per_class and label is not None:
-            raise InputError("give label or per_class, not both")
+            raise InputError("give label or per_class, not both", place="label")
+        scores, max_fp = self._scores, None
+        scores.summary.require_ledger("choosing a threshold (the best F1 is in to_dict())")
+        sweeps = scores.sweeps(iou)
+        if max_false_alarms_per_image is not None:
+            max_fp = (
+                number(max_false_alarms_per_image, "max_false_alarms_per_image", 0) * scores.summary.images
+            )
         best = partial(
-            self._scores.best_threshold,
-            iou=iou,
+            sweeps.best_threshold,
             beta=beta,
             min_precision=min_precision,
             min_recall=min_recall,
-            max_false_alarms_per_image=max_false_alarms_per_image,
+            max_fp=max_fp,
         )
-        if not per_class:
-            return best(label)
-        sweeps = self._scores.sweeps(iou)
-        labels = [sweeps.classes.labels[index] for index in sweeps.with_truth()]
-        return {label: best(label) for label in labels}
+        if per_class:
+            return {scores.classes.labels[index]: best(index) for index in sweeps.with_truth()}
+        return best(scores.index(label))
 
     @property
     def printed_point(self) -> PrintedPoint | None:
@@ -235,9 +241,8 @@ class DetectionResult(Displayed):
         """The result of these images alone, without matching again. They may also be named by file."""
         from .images import chosen_ids
 
-        scores = self._scores
-        ledger = _core.subset(scores.require_ledger(), scores.ranking, chosen_ids(image_ids))
-        return DetectionResult(replace(scores, ledger=ledger))
+        ledger = _core.subset(self._scores.summary, chosen_ids(image_ids))
+        return DetectionResult(replace(self._scores, ledger=ledger))
 
     # How sure?
 

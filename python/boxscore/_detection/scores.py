@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,12 +11,12 @@ import numpy as np
 
 from .. import _core
 from .._base.arguments import choice, frozen, number, whole
-from .._base.errors import BoxscoreWarning, InputError
+from .._base.errors import InputError
 from .._base.labels import Label
 from .._metrics.calibration import CalibrationCurve, calibration
 from .._metrics.confusion import Confusion, check_size
 from .._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
-from .._metrics.thresholds import OperatingPoint, PrintedPoint, Threshold
+from .._metrics.thresholds import PrintedPoint
 from .._protocol import FREQUENCIES, Protocol
 from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
 
@@ -50,14 +49,6 @@ def summary_options(protocol: Protocol, partitioning: Partitioning) -> _core.Sum
     }
 
 
-def _needs_ledger(question: str) -> InputError:
-    return InputError(
-        f"{question} needs every prediction in one process, but a cluster's result keeps only its scores "
-        "and thinned curves; score on one machine, on a part of the images if need be",
-        "needs-boxes",
-    )
-
-
 class Metric(NamedTuple):
     """The arguments of `Scores.select`, and the classes that the mean is over."""
 
@@ -70,7 +61,7 @@ class Metric(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Everything is computed when it is first asked for.
+    """What the analyses ask of an evaluation. Everything is computed when it is first asked for.
 
     `label` is a class's label or name, and None means all classes. `iou` is one of the protocol's
     thresholds, and None means the main one, except in `select` and `average`.
@@ -88,18 +79,10 @@ class Scores:
 
     @cached_property
     def summary(self) -> _core.Summary:
-        options = summary_options(self.protocol, self.partitioning)
-        return self.cluster_summary or _core.Summary.of(self.require_ledger(), options, self.threads)
-
-    def require_ledger(self, question: str = "this question") -> _core.Ledger:
         if self.ledger is None:
-            raise _needs_ledger(question)
-        return self.ledger
-
-    @cached_property
-    def ranking(self) -> _core.Ranking:
-        """Every prediction in order, for the questions that a summary cannot answer."""
-        return self.summary.ranking or self.require_ledger().rank(self.threads)
+            assert self.cluster_summary
+            return self.cluster_summary
+        return _core.Summary.of(self.ledger, summary_options(self.protocol, self.partitioning), self.threads)
 
     # What was scored
 
@@ -120,105 +103,80 @@ class Scores:
     def predictions(self) -> NDArray[np.int64]:
         return frozen(self._class_columns["predictions"])
 
-    @property
-    def image_count(self) -> int:
-        return self.summary.images
-
     @cached_property
     def images(self) -> Images:
         from .images import Images
 
-        return Images.of(self.ranking)
+        return Images(**_core.list_images(self.summary))
 
     @property
     def has_boxes(self) -> bool:
         return self.ledger is not None and self.ledger.has_boxes
 
-    @property
-    def sized(self) -> bool:
-        """Whether areas are in real pixels, so that the area ranges mean something."""
-        return self.summary.sized
-
-    @property
-    def ledger_warnings(self) -> list[BoxscoreWarning]:
-        """The warnings that reading, joining and matching gave."""
-        return [BoxscoreWarning(code, f"{count:,} {text}") for code, count, text in self.summary.warnings()]
-
     # Arguments
-
-    @cached_property
-    def main(self) -> int:
-        """The position of the threshold that curves and operating points use by default."""
-        return self.protocol._main()
 
     @cached_property
     def areas(self) -> list[str]:
         return ["all", *self.protocol.area_ranges]
-
-    @cached_property
-    def lower_caps(self) -> list[int]:
-        return self.protocol._lower_caps()
 
     def index(self, label: Label | None) -> int | None:
         return None if label is None else self.classes.index(label)
 
     def position(self, iou: float | None) -> int:
         if iou is None:
-            return self.main
+            return self.protocol._main()
         position = self.protocol._position(number(iou, "iou", 0, 1))
         if position is None:
             known = ", ".join(f"{threshold:g}" for threshold in self.protocol.iou_thresholds)
             raise InputError(
                 f"iou {iou} is not among the protocol's thresholds ({known}); evaluate with "
-                f"Protocol.preset({self.protocol.name!r}).replace(iou_thresholds=[{iou}])"
+                f"Protocol.preset({self.protocol.name!r}).replace(iou_thresholds=[{iou}])",
+                place="iou",
             )
         return position
 
     def any_iou(self, iou: float | None = None) -> float:
         """The protocol's spelling of one of its thresholds, or any other value as it is."""
-        position = self.main if iou is None else self.protocol._position(number(iou, "iou", 0, 1))
+        position = self.protocol._main() if iou is None else self.protocol._position(number(iou, "iou", 0, 1))
         return number(iou, "iou") if position is None else self.protocol.iou_thresholds[position]
 
     def confusion_arguments(
         self, confidence: float | None, iou: float | None, rule: str | None
     ) -> tuple[float, float, str]:
         """The confidence, IoU and rule of `confusion` and `matches`, checked and with their defaults."""
-        self.require_ledger("confusion() or matches()")
+        self.summary.require_ledger("confusion() or matches()")
         if rule is not None:
             choice(rule, "rule", ("yolov5", "ultralytics"))
             confidence, iou = 0.25 if confidence is None else confidence, 0.45 if iou is None else iou
         iou = self.any_iou(iou)
         if confidence is None:
             known = self.protocol._position(iou) is not None
-            confidence = self.best_threshold(iou=iou if known else None).confidence
+            confidence = self.sweeps(iou if known else None).best_threshold(None).confidence
         else:
             confidence = number(confidence, "confidence")
         return confidence, iou, rule or "protocol"
 
     # AP and recall
 
-    def select(self, metric: str, iou: float | None, area: str, cap: int | None) -> NDArray[np.float64]:
+    def select(self, kind: str, iou: float | None, area: str, cap: int | None) -> NDArray[np.float64]:
         """`[class, threshold]` of "ap" or "recall". None means every threshold, and the protocol's cap."""
         limit = self.protocol.max_detections
         cap = limit if cap is None else whole(cap, "max_detections", 1, _core.MAX_CAP)
         if limit and cap and cap > limit:
             raise InputError(
                 f"max_detections is {cap}, and only the top {limit} were matched; evaluate with "
-                f"Protocol.preset({self.protocol.name!r}).replace(max_detections={cap})"
+                f"Protocol.preset({self.protocol.name!r}).replace(max_detections={cap})",
+                place="max_detections",
             )
-        values = self._table(metric, cap)[:, self.areas.index(choice(area, "area", self.areas))]
+        if (kind, cap) not in self._tables:
+            shape = -1, len(self.areas), len(self.protocol.iou_thresholds)
+            self._tables[kind, cap] = self.summary.table(kind, cap).reshape(shape)
+        values = self._tables[kind, cap][:, self.areas.index(choice(area, "area", self.areas))]
         return values if iou is None else values[:, [self.position(iou)]]
 
-    def average(
-        self,
-        metric: str,
-        iou: float | None = None,
-        label: Label | None = None,
-        area: str = "all",
-        cap: int | None = None,
-    ) -> float:
+    def average(self, kind: str, iou: float | None, label: Label | None, area: str, cap: int | None) -> float:
         """The mean of what `select` gives, over all classes or for one."""
-        values = self.select(metric, iou, area, cap)
+        values = self.select(kind, iou, area, cap)
         return _core.mean(values if label is None else values[self.classes.index(label)])
 
     def ap_at(self, iou: float) -> NDArray[np.float64]:
@@ -232,7 +190,7 @@ class Scores:
 
     @property
     def map(self) -> float:
-        return self.average("ap")
+        return self.value(Metric("ap"))
 
     def metrics(self) -> dict[str, float]:
         return {name: self.value(metric) for name, metric in self.metric_definitions.items()}
@@ -252,7 +210,7 @@ class Scores:
                 chosen = np.array([each == frequency for each in self._class_columns["frequency"]], bool)
                 metrics[f"map_{frequency}"] = Metric("ap", classes=chosen)
         if self.protocol._recall_caps is not None:
-            metrics.update({f"mar{cap}": Metric("recall", cap=cap) for cap in self.lower_caps})
+            metrics.update({f"mar{cap}": Metric("recall", cap=cap) for cap in self.protocol._lower_caps()})
             metrics[f"mar{self.protocol.max_detections or ''}"] = Metric("recall")
         metrics.update({f"mar_{area}": Metric("recall", area=area) for area in self.areas[1:]})
         return metrics
@@ -269,17 +227,9 @@ class Scores:
             "ar": self._class_columns["ar"].copy(),
         }
 
-    def _table(self, metric: str, cap: int | None) -> NDArray[np.float64]:
-        """`[class, area, threshold]`, with NaN where a class has no counted truth."""
-        if cap not in self._tables:
-            self._tables[cap] = self.summary.tables(cap)
-        if self._tables[cap][metric] is None:
-            self.require_ledger(f"max_detections={cap}, unless it is the protocol's,")
-            self._tables[cap] = self.ranking.tables(cap)
-        return np.reshape(self._tables[cap][metric], (-1, len(self.areas), len(self.protocol.iou_thresholds)))
-
     @cached_property
-    def _tables(self) -> dict[int | None, Mapping[str, Any]]:
+    def _tables(self) -> dict[tuple[str, int | None], NDArray[np.float64]]:
+        """The `[class, area, threshold]` tables so far, by kind and cap."""
         return {}
 
     # Curves
@@ -288,26 +238,18 @@ class Scores:
         """Each class's counts at every distinct score or, without a ledger, at up to 1,000 of them."""
         position = self.position(iou)
         if position not in self._sweeps:
-            sweeps = self._curves.sweeps(position)
+            sweeps = self.summary.sweeps(position)
             iou = self.protocol.iou_thresholds[position]
             self._sweeps[position] = Sweeps(self.classes, sweeps, iou, threads=self.threads)
         return self._sweeps[position]
 
     def counting_sweeps(self, confidence: float | None) -> Sweeps:
         """Sweeps that may be thinned, but count truly at `confidence` or, without one, at the best F1."""
-        if self.summary.ranking:
+        if self.summary.is_ranked:
             return self.sweeps()
-        if confidence is None:
-            sweeps = self.summary.sweeps(self.main)
-        elif (counted := self.summary.sweeps_at(confidence, self.ledger)) is not None:
-            sweeps = counted
-        else:
-            raise _needs_ledger(f"counting at confidence {confidence}")
-        return Sweeps(self.classes, sweeps, self.any_iou(), threads=self.threads)
-
-    @property
-    def _curves(self) -> _core.Summary | _core.Ranking:
-        return self.summary if self.ledger is None else self.ranking
+        return Sweeps(
+            self.classes, self.summary.counting_sweeps(confidence), self.any_iou(), threads=self.threads
+        )
 
     @cached_property
     def _sweeps(self) -> dict[int, Sweeps]:
@@ -316,7 +258,7 @@ class Scores:
     def pr_curve(self, label: Label | None = None, iou: float | None = None) -> PrCurve:
         sweeps = self.sweeps(iou)
         ap = self.select("ap", sweeps.iou, "all", None)[:, 0].tolist()
-        return sweeps.pr_curve(self.index(label), ap, self._curves.pr_lines(self.position(iou)))
+        return sweeps.pr_curve(self.index(label), ap, self.summary.pr_lines(self.position(iou)))
 
     def confidence_curve(self, label: Label | None = None, iou: float | None = None) -> ConfidenceCurve:
         return self.sweeps(iou).confidence_curve(self.index(label))
@@ -335,21 +277,24 @@ class Scores:
         return convert(self.confidence_curve(label, iou))
 
     def roc(self, level: str = "image", label: Label | None = None, iou: float | None = None) -> RocCurve:
-        ranking, index = self.ranking, self.index(label)
+        index = self.index(label)
         if choice(level, "level", ("image", "object")) == "object":
-            sweeps, overall = ranking.object_sweeps(self.any_iou(iou)), ALL_CLASSES
+            found, overall = _core.roc_sweeps(self.summary, self.any_iou(iou)), ALL_CLASSES
         elif iou is None:
-            sweeps, overall = ranking.image_sweeps(), "any class"
+            found, overall = _core.roc_sweeps(self.summary, None), "any class"
         else:
-            raise InputError('iou plays no part at level="image"; leave it out, or ask for level="object"')
+            raise InputError(
+                'iou plays no part at level="image"; leave it out, or ask for level="object"', place="iou"
+            )
+        sweeps, negatives = found["sweeps"], found["negatives"]
 
         def of_class(index: int) -> RocCurve:
-            return roc_curve(*sweeps[index], name=self.classes.names[index], level=level)
+            return roc_curve(sweeps[index], negatives[index], name=self.classes.names[index], level=level)
 
         if index is not None:
             return of_class(index)
         per_class = tuple(map(of_class, np.flatnonzero(self.truths).tolist()))
-        return roc_curve(*sweeps[-1], name=overall, level=level, per_class=per_class)
+        return roc_curve(sweeps[-1], negatives[-1], name=overall, level=level, per_class=per_class)
 
     def calibration(
         self,
@@ -358,35 +303,12 @@ class Scores:
         bins: int = 10,
         confidence: float | None = None,
     ) -> CalibrationCurve:
-        self.require_ledger("calibration()")
+        self.summary.require_ledger("calibration()")
         sweeps, index = self.sweeps(iou), self.index(label)
-        name = ALL_CLASSES if index is None else self.classes.names[index]
         chosen = sweeps.sweeps if index is None else [sweeps.sweeps[index]]
-        return calibration(chosen, name=name, iou=sweeps.iou, bins=bins, confidence=confidence)
+        return calibration(chosen, name=sweeps.name(index), iou=sweeps.iou, bins=bins, confidence=confidence)
 
     # Operating points
-
-    def at(self, confidence: object, label: Label | None = None, iou: float | None = None) -> OperatingPoint:
-        self.require_ledger("at()")
-        return self.sweeps(iou).at(self.index(label), confidence)
-
-    def best_threshold(
-        self,
-        label: Label | None = None,
-        iou: float | None = None,
-        *,
-        beta: float = 1.0,
-        min_precision: float | None = None,
-        min_recall: float | None = None,
-        max_false_alarms_per_image: float | None = None,
-    ) -> Threshold:
-        self.require_ledger("choosing a threshold (the best F1 is in to_dict())")
-        sweeps, max_fp = self.sweeps(iou), None
-        if max_false_alarms_per_image is not None:
-            max_fp = number(max_false_alarms_per_image, "max_false_alarms_per_image", 0) * self.image_count
-        return sweeps.best_threshold(
-            self.index(label), beta=beta, min_precision=min_precision, min_recall=min_recall, max_fp=max_fp
-        )
 
     @cached_property
     def printed_point(self) -> PrintedPoint | None:
@@ -411,7 +333,7 @@ class Scores:
         confidence, iou, rule = self.confusion_arguments(confidence, iou, rule)
         return Confusion(
             labels=(*names, "background"),
-            counts=self.ranking.confusion(confidence, iou, rule).reshape(len(names) + 1, -1),
+            counts=_core.confusion(self.summary, confidence, iou, rule).reshape(len(names) + 1, -1),
             background=True,
             confidence=confidence,
             iou=iou,

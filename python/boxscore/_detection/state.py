@@ -7,14 +7,11 @@ from functools import partial
 from typing import Any
 
 from .. import _core
-from .._base import signatures
-from .._base.files import write_file
-from .._base.paths import short_names, without_paths
 from .._protocol import Protocol
 
 
 def dumps(arguments: dict[str, Any]) -> str:
-    """From the arguments of `Evaluator`. Labels go in pairs, because JSON's keys are all text."""
+    """Encodes the arguments of `Evaluator`. Labels go in pairs, because JSON's keys are all text."""
     protocol, classes = arguments["protocol"].__getstate__(), list(arguments["classes"].items())
     return json.dumps({**arguments, "protocol": protocol, "classes": classes})
 
@@ -28,6 +25,10 @@ def loads(text: str) -> dict[str, Any]:
 
 def save(path: str, arguments: dict[str, Any], ledger: _core.Ledger) -> None:
     """Image ids stay as given, even absolute paths: they order ties and reveal repeated images."""
+    from .._base import signatures
+    from .._base.files import write_file
+    from .._base.paths import short_names, without_paths
+
     short = short_names(ledger.sources) | short_names(ledger.files)
     short |= {message: without_paths(message) for message in ledger.messages}
     changes = {old: new for old, new in short.items() if old != new}

@@ -25,7 +25,7 @@ def as_dict(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: flo
     return {
         "schema": SCHEMA,
         "protocol": scores.protocol.to_dict(),
-        "images": scores.image_count,
+        "images": scores.summary.images,
         "metrics": jsonable(scores.metrics()),
         "per_class": json_rows(classes),
         "operating_point": point.to_dict(),
@@ -65,7 +65,7 @@ def confusion(scores: Scores, confidence: float | None) -> Confusion | None:
 
 def size(scores: Scores) -> str:
     truths, predictions = scores.truths.sum(), scores.predictions.sum()
-    return f"{scores.image_count:,} images, {truths:,} truths, {predictions:,} predictions"
+    return f"{scores.summary.images:,} images, {truths:,} truths, {predictions:,} predictions"
 
 
 def _printed_point(scores: Scores) -> dict[str, Any] | None:

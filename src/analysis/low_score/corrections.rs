@@ -63,7 +63,7 @@ pub fn best(
     try_predicted_only: bool,
     workers: Workers,
 ) -> Result<Option<(Vec<Correction>, f64)>> {
-    let joins: Vec<_> = super::joins(ledger).collect();
+    let joins: Vec<_> = ledger.joins().collect();
     let small = sample(&joins, SMALL);
     let Some(example) = joins.iter().find(|join| join.predictions.boxes() > 0) else {
         return Ok(None);

@@ -67,14 +67,10 @@ pub struct LowScore {
     pub cause: Option<Cause>,
 }
 
-/// Without the `ledger`'s boxes, nothing can be tried. `map75` is the position of the threshold 0.75, if the
-/// protocol has it.
-pub fn diagnose(
-    summary: &Summary,
-    ledger: Option<&Ledger>,
-    map75: Option<usize>,
-    workers: Workers,
-) -> Result<LowScore> {
+/// Without the boxes, nothing can be tried. `map75` is the position of the threshold 0.75, if the protocol has
+/// it.
+pub fn diagnose(summary: &Summary, map75: Option<usize>, workers: Workers) -> Result<LowScore> {
+    let ledger = summary.ledger.as_ref();
     let (main, classes) = (summary.options.main, &summary.counts.classes);
     let (iou, ap) = (summary.protocol.iou_thresholds[main], summary.ap_at(main));
     let score = mean(ap.iter().copied());
@@ -85,15 +81,15 @@ pub fn diagnose(
     }
     let normalized = ledger.and_then(undeclared_fractions);
 
-    if let (Some(ledger), Some(ranking)) = (ledger.filter(|ledger| ledger.has_boxes()), summary.ranking()) {
+    if let Some((ledger, ranking)) = summary.with_boxes() {
         // This comes first, since an offset would move the one class onto some true class and seem to help.
         if let Some(cause) = classes::single_class(ranking, workers)? {
             return found(Some(cause));
         }
-        let unpredicted = unpredicted_share(ledger, summary);
+        let unpredicted = || unpredicted_share(ledger, summary);
         let correct =
-            |iou, ap: &[f64]| best_correction(ledger, ranking, (iou, ap), objects, unpredicted, workers);
-        if is_suspicious(score, classes, unpredicted.is_some())
+            |iou, ap: &[f64]| best_correction(ledger, ranking, (iou, ap), objects, unpredicted(), workers);
+        if is_suspicious(score, classes, || unpredicted().is_some())
             && let Some(cause) = correct(iou, &ap)?
         {
             return found(Some(cause));
@@ -130,10 +126,10 @@ pub fn diagnose(
 
 /// Whether corrections are worth trying. Shifted classes and a wrong split can leave a fair score, but they
 /// show in what goes unmatched.
-fn is_suspicious(score: f64, classes: &[ClassCounts], images_unpredicted: bool) -> bool {
+fn is_suspicious(score: f64, classes: &[ClassCounts], images_unpredicted: impl Fn() -> bool) -> bool {
     let shifted = classes.iter().any(|class| class.predictions > 0 && class.positives[0] == 0)
         && classes.iter().any(|class| class.predictions == 0 && class.positives[0] > 0);
-    score < SUSPICIOUS || (score < HEALTHY && (shifted || images_unpredicted))
+    score < SUSPICIOUS || (score < HEALTHY && (shifted || images_unpredicted()))
 }
 
 /// What best corrects the classes' `ap` at `iou`, if anything does so convincingly.
@@ -167,7 +163,7 @@ fn best_correction(
 /// The share of labelled images that the predictions never mention, unless misses could explain it.
 fn unpredicted_share(ledger: &Ledger, summary: &Summary) -> Option<f64> {
     let (mut labelled, mut unpredicted) = (0.0, 0.0);
-    for join in joins(ledger) {
+    for join in ledger.joins() {
         for image in &join.images {
             if image.truth.is_some_and(|truth| join.truth.boxes_in(truth) > 0) {
                 labelled += 1.0;
@@ -184,7 +180,7 @@ fn unpredicted_share(ledger: &Ledger, summary: &Summary) -> Option<f64> {
 /// The side whose boxes are taken for pixels but look normalised, if only one side's do.
 fn undeclared_fractions(ledger: &Ledger) -> Option<Side> {
     let look_normalized = |side: fn(&Join) -> &Dataset| {
-        let mut filled = joins(ledger).map(side).filter(|dataset| dataset.boxes() > 0).peekable();
+        let mut filled = ledger.joins().map(side).filter(|dataset| dataset.boxes() > 0).peekable();
         filled.peek().is_some() && filled.all(|dataset| !dataset.normalized && looks_normalized(dataset))
     };
     match (look_normalized(|join| &join.truth), look_normalized(|join| &join.predictions)) {
@@ -194,20 +190,15 @@ fn undeclared_fractions(ledger: &Ledger) -> Option<Side> {
     }
 }
 
-/// The boxes of the batches that kept them.
-fn joins(ledger: &Ledger) -> impl Iterator<Item = &Join> {
-    ledger.batches.iter().filter_map(|batch| batch.boxes.as_ref())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_fair_score_is_suspicious_only_with_other_evidence_and_a_healthy_one_never() {
-        assert!(is_suspicious(0.1, &[], false));
-        assert!(!is_suspicious(0.5, &[], false));
-        assert!(is_suspicious(0.5, &[], true));
-        assert!(!is_suspicious(0.8, &[], true));
+        assert!(is_suspicious(0.1, &[], || false));
+        assert!(!is_suspicious(0.5, &[], || false));
+        assert!(is_suspicious(0.5, &[], || true));
+        assert!(!is_suspicious(0.8, &[], || true));
     }
 }

@@ -18,7 +18,7 @@ const LOOSE_FIT: f64 = 0.3;
 
 /// How the predictions' frame differs from the truth's. The counts are those of a sample.
 pub struct Rescaling {
-    /// Across and down, in one image.
+    /// One image's horizontal and vertical scale.
     pub scale: [f64; 2],
     pub padded: bool,
     pub iou: f64,
