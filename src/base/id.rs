@@ -51,12 +51,19 @@ impl Id {
         value.filter(|_| !grouped).and_then(Self::whole).map_or_else(|| Self::composed(text), Self::Int)
     }
 
-    /// A class as a list of names spells it, where zeros may pad a number: 01 is 1.
+    /// A class as a list of names or a class map spells it. Zeros may pad a number, as in 01 and 3.00, and
+    /// `numpy.savetxt` writes 3 as 3.000e+00 or 3e+00.
     pub fn padded_label(text: &str) -> Self {
-        let padding =
-            text.bytes().zip(text.bytes().skip(1)).take_while(|&(a, b)| a == b'0' && b.is_ascii_digit());
-        match Self::label(&text[padding.count()..]) {
-            Self::Text(_) => Self::parse(text),
+        if let Some((mantissa, exponent)) = text.split_once(['e', 'E'])
+            && let [_] | [_, b'.', ..] = mantissa.strip_prefix('-').unwrap_or(mantissa).as_bytes()
+            && let [b'+', _] | [b'+', b'0', _] = exponent.as_bytes()
+            && let Some(number) = text.parse().ok().and_then(Self::whole)
+        {
+            return Self::Int(number);
+        }
+        let digits = text.strip_suffix(",0").or_else(|| text.trim_end_matches('0').strip_suffix('.'));
+        match Self::parse(digits.unwrap_or(text)) {
+            Self::Text(_) => text.into(),
             number => number,
         }
     }

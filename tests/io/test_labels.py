@@ -16,6 +16,9 @@ from stored_rows import rows_read
 )
 @example("003.0", True)
 @example("3,000", False)
+@example("3,00", True)
+@example("-03.0", True)
+@example("3e+00", True)
 def test_text(text, padded):
     assert _core.class_label(text, padded=padded) == labels.class_label(text, padded=padded)
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 
+import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -46,6 +47,12 @@ def test_a_name_may_start_with_a_number(names):
 @pytest.mark.parametrize("line", ["cat, traffic light", "['cat', 'traffic light']"])
 def test_names_on_one_line(line):
     assert lists.names(write("names.txt", line), "names") == [(0, "cat"), (1, "traffic light")]
+
+
+@pytest.mark.parametrize("spelling", ["%.18e", "%.0e", "%f", "%03d"])
+def test_a_map_that_numpy_saved(spelling):
+    np.savetxt("map.txt", [[0, 7], [20, 9]], fmt=[spelling, "%d"])
+    assert {(0, 7), (20, 9)} <= set(lists.class_map("map.txt"))
 
 
 MAPS = {

@@ -13,14 +13,22 @@ def exact_integer(value: float, digits: int = 53) -> int | None:
 
 
 def class_label(text: str, *, padded: bool = False) -> int | str:
-    """A number only as programs write one: 3, 3.0, 3,0 or 3.0e+00. With `padded`, 03 is one too."""
-    if padded and re.fullmatch("-?[0-9]+", text):
+    """A number only as programs write one: 3, 3.0, 3,0 or 3.0e+00. `padded` is for lists of names."""
+    if padded:
+        return _listed_label(text)
+    if re.fullmatch(_WHOLE, text):
         return int(text)
-    number = re.sub("^0+(?=[0-9])", "", text) if padded else text
-    if re.fullmatch(_WHOLE, number):
-        return int(number)
     # The comma in 3,000 may separate thousands.
-    if re.fullmatch(_WHOLE + "[.,][0-9]*([eE][-+]?[0-9]+)?", number) and not number.endswith(",000"):
-        whole = exact_integer(float(number.replace(",", ".")))
+    if re.fullmatch(_WHOLE + "[.,][0-9]*([eE][-+]?[0-9]+)?", text) and not text.endswith(",000"):
+        whole = exact_integer(float(text.replace(",", ".")))
         return text if whole is None else whole
+    return text
+
+
+def _listed_label(text: str) -> int | str:
+    """Here 03 and 3e+00 are numbers too."""
+    if found := re.fullmatch(r"(-?[0-9]+)(\.0*|,0)?", text):
+        return int(found[1])
+    if re.fullmatch(r"-?[0-9](\.[0-9]*)?[eE]\+0?[0-9]", text) and float(text).is_integer():
+        return int(float(text))
     return text
