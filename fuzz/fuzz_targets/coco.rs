@@ -16,7 +16,7 @@ type Read = (Vec<Found>, Vec<(String, u64)>);
 
 fn read(bytes: &[u8], side: Side, drop: bool, tuning: Tuning) -> Option<Read> {
     let (source, checks) = (Source::Bytes(bytes), checks(side, BoxFormat::Xywh, drop));
-    let dataset = Reading { source, name: "", checks, tuning, workers: serial() }.read(true).ok()?;
+    let dataset = Reading { source, name: "", checks, named: true, tuning, workers: serial() }.read().ok()?;
     Some((rows(&dataset), dataset.warnings.into_iter().map(|found| (found.code, found.count)).collect()))
 }
 

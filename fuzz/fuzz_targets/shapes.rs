@@ -24,7 +24,7 @@ fn shapes(dataset: &Dataset) -> Vec<Shape<'_>> {
 
 fn read(bytes: &[u8], checks: Checks, tuned: Tuning) -> Option<Arc<Dataset>> {
     let [fast, plain] = [tuned, PLAIN].map(|tuning| {
-        Reading { source: Source::Bytes(bytes), name: "", checks, tuning, workers: serial() }.read(true).ok()
+        Reading { source: Source::Bytes(bytes), name: "", checks, named: true, tuning, workers: serial() }.read().ok()
     });
     // As text, because an unlabelled point is NaN. The fast path reads negative zero as zero.
     let shown = |dataset: &Dataset| format!("{:?}", shapes(dataset)).replace("-0.0", "0.0");

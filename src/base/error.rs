@@ -1,4 +1,4 @@
-//! What can go wrong, and what is merely doubtful.
+//! Refusals and warnings, and the wording that their messages share.
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -18,7 +18,7 @@ pub struct Refusal {
     pub place: Option<String>,
     /// The number of the faulty record as the message gives it, and what is wrong with that record.
     pub record: Option<(u64, String)>,
-    /// Names the place, the value and the cure.
+    /// Names the place, the value and what to do.
     pub message: String,
 }
 
@@ -81,6 +81,14 @@ impl Error {
             record: Some((number, fault.into())),
             message: format!("{prefix} {number}: {fault}{advice}"),
         }))
+    }
+
+    /// Sets the place, where the message begins with only a part of it, such as "truth[3]".
+    pub fn at(mut self, place: &str) -> Self {
+        if let Self::Input(refusal) = &mut self {
+            refusal.place = Some(place.into());
+        }
+        self
     }
 }
 

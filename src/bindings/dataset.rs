@@ -27,12 +27,7 @@ impl Dataset {
         state::pickle::<Self>(py, &self.0)
     }
 
-    #[getter]
-    fn images(&self) -> usize {
-        self.0.images.len()
-    }
-
     fn __str__(&self) -> String {
-        format!("{} images, {} classes, {} boxes", self.images(), self.0.classes.len(), self.0.boxes())
+        format!("{} images, {} classes, {} boxes", self.0.images.len(), self.0.classes.len(), self.0.boxes())
     }
 }

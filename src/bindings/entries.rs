@@ -19,7 +19,7 @@ use crate::read::ReadOptions;
 use crate::read::arrays::{self, Arrays, BOXES, EntryReader, KEYS};
 use crate::read::table::batch::{Column, Values};
 
-/// No more room is reserved on the word of the labels' lengths, which have not been checked yet.
+/// Room is reserved from the labels' lengths, which are not checked yet, and so only up to this many rows.
 const MAX_RESERVED_ROWS: usize = 1 << 22;
 
 enum Borrowed<'py> {
@@ -90,7 +90,7 @@ impl<'py> Unpacker<'_, 'py> {
         rows: Option<usize>,
         required: bool,
     ) -> PyResult<Option<(Borrowed<'py>, usize)>> {
-        // Whether boxes are read beside shapes is for Python's table of geometries to say.
+        // Boxes beside shapes always go through Python, which knows whether the geometry reads them.
         if let Ok(dict) = entry.cast_exact::<PyDict>()
             && (rows.is_some() || !self.has_shapes)
         {
@@ -124,17 +124,20 @@ impl<'py> Unpacker<'_, 'py> {
         let boxes = self.column(entry, intern!(self.convert.py(), "boxes"), None, true)?;
         let rows = shapes.as_ref().map(Vec::len).or(boxes.as_ref().map(|boxes| boxes.1)).unwrap_or(0);
         let unboxed = boxes.is_none();
+        let boxes = boxes.map_or_else(|| Borrowed::Widened(vec![0; 4 * rows]), |boxes| boxes.0);
         let mut borrowed = [const { None }; KEYS.len()];
-        borrowed[BOXES] = Some(boxes.map_or_else(|| Borrowed::Widened(vec![0; 4 * rows]), |boxes| boxes.0));
         for (position, key, required) in &self.wanted {
             borrowed[*position] = self.column(entry, key, Some(rows), *required)?.map(|column| column.0);
         }
-        let mut columns = Vec::with_capacity(KEYS.len());
-        for column in &borrowed {
-            columns.push(column.as_ref().map(Borrowed::view).transpose()?.unwrap_or_default());
+        let numbers = boxes.view()?;
+        let mut columns: [Column; KEYS.len()] = Default::default();
+        columns[BOXES].values = Values::Fours(&numbers);
+        for (column, borrowed) in columns.iter_mut().zip(&borrowed) {
+            if let Some(borrowed) = borrowed {
+                *column = borrowed.view()?;
+            }
         }
-        columns[BOXES].values = Values::Fours(Box::new(std::mem::take(&mut columns[BOXES])));
-        read(&Arrays { columns, rows, unboxed, shapes })
+        read(&Arrays { columns: &columns, rows, unboxed, shapes })
     }
 }
 

@@ -101,9 +101,7 @@ mod _core {
     #[pymodule_export]
     use super::partition::{PartitionPlan, Reducer, sample_shard};
     #[pymodule_export]
-    use super::readers::{
-        class_label, folded, read_class_rows, read_coco, read_files, read_image_sizes, read_text,
-    };
+    use super::readers::{class_label, read_class_rows, read_coco, read_files, read_image_sizes, read_text};
     #[pymodule_export]
     use super::shapes::{
         crowd_box_iou, decode_masks, encode_masks, encode_polygon, encode_runs, keypoint_oks, mask_iou,

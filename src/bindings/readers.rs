@@ -8,7 +8,7 @@ use pyo3::types::{PyBytes, PyString};
 use super::dataset::Dataset;
 use super::{parsed, run};
 use crate::base::error::Warning;
-use crate::base::id::{self, Id};
+use crate::base::id::Id;
 use crate::geometry::BoxFormat;
 use crate::read::coco::{Reading, Source, Tuning};
 use crate::read::columns::ColumnRoles;
@@ -25,7 +25,7 @@ pub fn read_coco(name: &str, data: &Bound<PyAny>, options: ReadOptions, ids_only
     let (checks, tuning) = (options.checks(BoxFormat::Xywh), Tuning::default());
     let read = |source| {
         run(data.py(), options.threads, |workers| {
-            Reading { source, name, checks, tuning, workers }.read(!ids_only)
+            Reading { source, name, checks, named: !ids_only, tuning, workers }.read()
         })
     };
     let path: Option<PathBuf> = data.is_instance_of::<PyString>().then(|| data.extract()).transpose()?;
@@ -105,9 +105,4 @@ pub fn read_text(py: Python, path: PathBuf, limit: Option<u64>) -> PyResult<Stri
 pub fn class_label(text: &Bound<PyString>, padded: bool) -> Id {
     let text = text.to_string_lossy();
     if padded { Id::padded_label(&text) } else { Id::label(&text) }
-}
-
-#[pyfunction]
-pub fn folded(name: &Bound<PyString>) -> String {
-    id::folded(&name.to_string_lossy())
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyDict, PyString};
 
 use super::dataset::Dataset;
 use super::{run, state};
@@ -18,30 +18,21 @@ use crate::refusal;
 
 type Array<'py, T> = PyReadonlyArray1<'py, T>;
 
-#[derive(IntoPyObject)]
-pub struct TableLayout {
-    used: Vec<usize>,
-    image: usize,
-    names_files: bool,
-    labelled: bool,
-    box_format: &'static str,
-}
-
 #[pyfunction]
-pub fn table_layout(
-    py: Python,
+pub fn table_layout<'py>(
+    py: Python<'py>,
     name: &str,
     titles: Vec<String>,
     options: ReadOptions,
-) -> PyResult<TableLayout> {
+) -> PyResult<Bound<'py, PyDict>> {
     let header = run(py, None, |workers| Header::of_titles(name, &titles, &options, workers))?;
-    Ok(TableLayout {
-        used: header.used().collect(),
+    dict!(py;
+        used: Vec::from_iter(header.used()),
         image: header.image,
         names_files: !header.other_images.is_empty(),
         labelled: header.columns.label.is_some(),
         box_format: header.columns.box_format.name(),
-    })
+    )
 }
 
 #[derive(FromPyObject)]
@@ -87,17 +78,17 @@ impl ArrowColumn<'_> {
 #[derive(FromPyObject)]
 pub struct RowBatch<'py> {
     source: String,
-    titles: Bound<'py, PyAny>,
+    layout: Bound<'py, PyAny>,
     #[pyo3(attribute("aligned_numbers"))]
     numbers: Array<'py, i64>,
     /// Each comes with its position in the header.
     columns: Vec<(usize, ArrowColumn<'py>)>,
 }
 
-/// Some of a table's rows. `titles` are those of its first file or frame.
+/// Some of a table's rows. `layout` is that of its first file or frame.
 #[derive(FromPyObject)]
 pub struct TableRows<'py> {
-    titles: Vec<String>,
+    layout: Bound<'py, PyAny>,
     batches: Bound<'py, PyAny>,
     whole: Option<Py<Survey>>,
 }
@@ -105,18 +96,18 @@ pub struct TableRows<'py> {
 impl TableRows<'_> {
     fn read<'a>(&'a self, name: &'a str, options: &'a ReadOptions) -> PyResult<RowReader<'a>> {
         let py = self.batches.py();
-        let open = |name: &str, titles: &[String]| {
-            run(py, None, |workers| Header::of_titles(name, titles, options, workers))
+        let open = |name: &str, layout: &Bound<PyAny>| {
+            let titles: Vec<String> = layout.getattr("titles")?.extract()?;
+            run(py, None, |workers| Header::of_titles(name, &titles, options, workers))
         };
-        let (mut header, mut current) = (open(name, &self.titles)?, None);
+        let (mut header, mut current) = (open(name, &self.layout)?, None);
         let mut reader =
             RowReader::new(name, &header, options, self.whole.as_ref().map(|whole| &whole.get().0));
         for batch in self.batches.try_iter()? {
             let batch: RowBatch = batch?.extract()?;
             if current.as_ref() != Some(&batch.source) {
-                let titles: Vec<String> = batch.titles.extract()?;
-                if current.is_some() || titles != self.titles {
-                    header = open(&batch.source, &titles)?;
+                if current.is_some() || !batch.layout.is(&self.layout) {
+                    header = open(&batch.source, &batch.layout)?;
                 }
                 reader.enter(current.insert(batch.source.clone()), "row", &header)?;
             }

@@ -1,6 +1,7 @@
 //! Conversions between Python's values and the engine's.
 
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyString;
 use pyo3::{IntoPyObjectExt, intern};
 
@@ -39,7 +40,7 @@ impl<'py> IntoPyObject<'py> for Id {
     }
 }
 
-/// From "all", "outline", or a range of keys.
+/// Python gives "all", "outline", or a range of keys.
 impl FromPyObject<'_, '_> for Keep {
     type Error = PyErr;
 
@@ -51,7 +52,7 @@ impl FromPyObject<'_, '_> for Keep {
     }
 }
 
-/// From `_io/options.py`'s type of this name.
+/// Python gives the `ReadOptions` of `_io/options.py`.
 impl FromPyObject<'_, '_> for ReadOptions {
     type Error = PyErr;
 
@@ -61,19 +62,22 @@ impl FromPyObject<'_, '_> for ReadOptions {
                 value.getattr(intern!(value.py(), $name))?.extract$(::<$type>)?()?
             };
         }
-        let box_format = |name: Option<String>| name.map(|name| name.parse()).transpose();
+        let box_format = |name: Option<PyBackedStr>| name.map(|name| name.parse()).transpose();
+        // An id takes any text, even what a terminal of another encoding has garbled.
+        let text = |text: Option<Id>| text.map(|text| text.to_string());
+        let column = |(role, header): (Id, _)| (role.to_string(), text(header));
         let sized = |(id, size)| Image { size: Some(size), ..Image::new(id) };
         Ok(Self {
-            side: field!("side" as String).parse()?,
-            geometry: field!("geometry" as String).parse()?,
+            side: field!("side" as PyBackedStr).parse()?,
+            geometry: field!("geometry" as PyBackedStr).parse()?,
             drop_invalid: field!("drop_invalid"),
             keep: field!("keep"),
             threads: field!("threads"),
             box_format: box_format(field!("box_format"))?,
             default_box_format: box_format(field!("default_box_format"))?,
             normalized: field!("normalized"),
-            columns: field!("columns" as Option<_>).unwrap_or_default(),
-            split: field!("split"),
+            columns: field!("columns" as Option<Vec<_>>).into_iter().flatten().map(column).collect(),
+            split: text(field!("split")),
             may_be_split: field!("may_be_split"),
             image_ids: field!("image_ids"),
             partial: field!("partial"),
@@ -86,7 +90,7 @@ impl FromPyObject<'_, '_> for ReadOptions {
     }
 }
 
-/// From a label and its name.
+/// Python gives a label and its name.
 impl FromPyObject<'_, '_> for Class {
     type Error = PyErr;
 

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use crate::base::error::{Result, excerpt};
 use crate::base::parallel::Workers;
-use crate::read::csv::{CsvColumn, CsvRow, Table, normalize};
+use crate::read::csv::{CsvColumn, CsvRow, CsvTable, normalize};
 use crate::refuse;
 
 /// Titles of a column that names each sample.
@@ -61,7 +61,7 @@ pub struct RepeatedSamples {
 
 impl RepeatedSamples {
     /// `outputs` are the other columns that are read, and `scored` is whether some are scores.
-    pub fn new(table: &Table, truth: &[CsvColumn], outputs: &[CsvColumn], scored: bool) -> Self {
+    pub fn new(table: &CsvTable, truth: &[CsvColumn], outputs: &[CsvColumn], scored: bool) -> Self {
         let read: FxHashSet<usize> = truth.iter().chain(outputs).map(|column| column.0).collect();
         let mut unread: Vec<CsvColumn> =
             (0..table.header().len()).filter(|at| !read.contains(at)).map(CsvColumn).collect();
@@ -102,7 +102,7 @@ impl RepeatedSamples {
     }
 
     /// Refuses the table if it repeats samples. Only then are its rows read again, to name the lines.
-    pub fn check(&self, path: &Path, table: &Table, workers: Workers) -> Result<()> {
+    pub fn check(&self, path: &Path, table: &CsvTable, workers: Workers) -> Result<()> {
         let Some((first, again)) = self.repeated_id().or_else(|| self.period().map(|rows| (0, rows))) else {
             return Ok(());
         };

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::repeats::RepeatedSamples;
 use crate::base::error::{Result, excerpt};
 use crate::base::parallel::Workers;
-use crate::read::csv::{CsvColumn, CsvRow, Table, normalize};
+use crate::read::csv::{CsvColumn, CsvRow, CsvTable, Text, normalize};
 use crate::refuse;
 
 /// What pandas and spreadsheets write where there is no value.
@@ -74,9 +74,12 @@ pub fn read(
     let is_header = |cells: &[String]| {
         cells.iter().filter(|&cell| normal.contains(cell)).collect::<FxHashSet<_>>().len() == normal.len()
     };
-    let table =
-        Table::open(path, &format!("the columns {}", excerpt(&names.join(", "))), is_header, workers)?;
-    let columns = names.iter().map(|name| table.column(&[name])).collect::<Result<Vec<_>>>()?;
+    let table = CsvTable::named(
+        Text::open(path, workers)?,
+        &format!("the columns {}", excerpt(&names.join(", "))),
+        is_header,
+    )?;
+    let columns = names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
     if let Some(again) = (0..columns.len()).find(|&at| columns[..at].contains(&columns[at])) {
         let name = names[again];
         refuse!(Argument at place, "{place}: the column {name:?} is asked for twice; name each once");

@@ -1,16 +1,12 @@
-//! Checks rows as they are read, and joins the threads' shares into a dataset.
-
-use std::sync::Arc;
+//! Checks and collects rows as they are read.
 
 use rustc_hash::FxHashMap;
 
-use super::{Block, Class, Dataset, Image, MAX_CLASSES, Origin, Row, Rows, Run, ShapeBuffer, Shapes, Side};
-use crate::base::error::{Error, Result, Warning, setting, without_unit};
+use super::{Row, ShapeBuffer, Shapes, Side};
+use crate::base::error::{Error, Result, setting};
 use crate::base::id::{Id, Interner};
-use crate::base::parallel::Workers;
 use crate::geometry::{BoxFormat, Geometry};
 use crate::protocol::UNBOXED;
-use crate::refuse;
 
 /// Up to here, an area fits an f32.
 const MAX_COORDINATE: f64 = 1e15;
@@ -77,33 +73,23 @@ pub struct Builder {
     pub images: Interner,
     pub classes: Interner,
     /// The images that rows name by id and file. Files tell apart two images that have one id.
-    filed: FxHashMap<(Id, String), u32>,
-    shapes: Shapes,
+    pub(super) filed: FxHashMap<(Id, String), u32>,
+    pub(super) shapes: Shapes,
     /// Whether the first row with a shape, kept or not, came without a box.
-    first_unboxed: Option<bool>,
-    place: String,
-    records_before: u64,
-    rows: Vec<Row>,
+    pub(super) first_unboxed: Option<bool>,
+    pub(super) place: String,
+    pub(super) records_before: u64,
+    pub(super) rows: Vec<Row>,
     /// Each run's image and its first row.
-    runs: Vec<(u32, u32)>,
+    pub(super) runs: Vec<(u32, u32)>,
     /// The record that first gave each image a row.
-    mentions: Vec<Option<u64>>,
+    pub(super) mentions: Vec<Option<u64>>,
     /// Good rows that were not kept.
     passed: usize,
     kept_pixels: bool,
-    dropped: usize,
+    pub(super) dropped: usize,
     /// The first dropped row's place, its record and its fault.
-    first_dropped: Option<(String, u64, String)>,
-}
-
-/// What the input lists apart from its rows.
-#[derive(Debug, Default)]
-pub struct Listing {
-    pub images: Vec<Image>,
-    /// Whether a row's image must be among `images`.
-    pub complete: bool,
-    /// If there are any, truths of other classes are left out, as pycocotools leaves them.
-    pub classes: Vec<Class>,
+    pub(super) first_dropped: Option<(String, u64, String)>,
 }
 
 impl Builder {
@@ -203,10 +189,6 @@ impl Builder {
         self.place = place;
     }
 
-    fn locate(&self, record: u64) -> String {
-        format!("{} {}", self.place, self.records_before + record)
-    }
-
     pub fn refusal(&self, record: u64, fault: &str) -> Error {
         let advice = match self.checks.side {
             Side::Truth => String::new(),
@@ -214,199 +196,4 @@ impl Builder {
         };
         Error::record(&self.place, self.records_before + record, fault, &advice)
     }
-}
-
-impl Dataset {
-    /// Joins the blocks of `builders`, which are in input order.
-    pub fn assemble(
-        source: &str,
-        checks: Checks,
-        origin: Origin,
-        listing: Listing,
-        builders: Vec<Builder>,
-        workers: Workers,
-    ) -> Result<Self> {
-        let mut warnings = Vec::new();
-        if let Some((builder, (place, record, fault))) =
-            builders.iter().find_map(|b| Some((b, b.first_dropped.as_ref()?)))
-        {
-            let place = format!("{place} {}", builder.records_before + record);
-            let count = builders.iter().map(|builder| builder.dropped).sum();
-            warnings.push(Warning::new(
-                "dropped",
-                count,
-                format!("bad prediction(s) dropped; first, {place}: {fault}"),
-            ));
-        }
-
-        let geometry = builders.first().map_or(checks, |builder| builder.checks).geometry;
-        let first_unboxed = builders.iter().find_map(|builder| builder.first_unboxed).unwrap_or(false);
-        let Listing { mut images, complete, mut classes } = listing;
-        let (mut image_ids, mut labels) = (Interner::default(), Interner::default());
-        distinct_images(source, &mut images, &mut image_ids, workers)?;
-        distinct_classes(source, &mut classes, &mut labels, workers)?;
-        let closed = checks.side == Side::Truth && !classes.is_empty();
-        let mut mentions = vec![None; images.len()];
-        let mut namesakes = FxHashMap::default();
-        let mut unlisted = (0, None);
-        let mut blocks = Vec::new();
-        let mut block_runs = Vec::new();
-
-        for mut builder in builders {
-            workers.check()?;
-            let mut numbers = Vec::with_capacity(builder.mentions.len());
-            let mut files: FxHashMap<_, _> =
-                builder.filed.drain().map(|((_, file), number)| (number, file)).collect();
-            for (id, &record) in builder.images.ids.iter().zip(&builder.mentions) {
-                workers.check_at(numbers.len())?;
-                let listed = if complete { image_ids.get_alike(id) } else { None };
-                let mut number = listed.unwrap_or_else(|| image_ids.id(id));
-                let file = files.remove(&(numbers.len() as u32));
-                if let (Some(file), Some(image)) = (&file, images.get_mut(number as usize))
-                    && image.file.get_or_insert_with(|| file.clone()) != file
-                {
-                    let key = (id.clone(), file.clone());
-                    number = *namesakes.entry(key).or_insert_with(|| image_ids.add_apart(id.clone()));
-                }
-                numbers.push(number);
-                if number as usize == images.len() {
-                    if complete {
-                        let (place, id) = (builder.locate(record.unwrap_or(0)), id.quoted());
-                        refuse!(
-                            Images at without_unit(&builder.place), "{place}: image_id {id} is not among the listed images; list it, or remove its boxes"
-                        );
-                    }
-                    images.push(Image { file, ..Image::new(id.clone()) });
-                    mentions.push(None);
-                }
-                if let Some(record) = record
-                    && origin == Origin::Records
-                {
-                    mentions[number as usize]
-                        .get_or_insert((blocks.len() as u32, builder.records_before + record));
-                }
-            }
-            builder.runs.iter_mut().for_each(|run| run.0 = numbers[run.0 as usize]);
-
-            let number = |label| if closed { labels.get_alike(label) } else { Some(labels.id(label)) };
-            let numbers: Vec<_> = builder.classes.ids.iter().map(number).collect();
-            if let Some(class) = numbers.iter().position(Option::is_none) {
-                unlisted.0 += builder.rows.iter().filter(|row| numbers[row.class as usize].is_none()).count();
-                unlisted.1.get_or_insert(builder.classes.ids[class].quoted());
-            }
-            if labels.ids.len() > MAX_CLASSES || u32::try_from(builder.rows.len()).is_err() {
-                refuse!(Limit at source, "{source} has more than {MAX_CLASSES} classes or 2^32 boxes; check the class column");
-            }
-            builder.rows.shrink_to_fit();
-            let Builder { rows, shapes, place, .. } = builder;
-            blocks.push(Block { rows, shapes, classes: numbers, place });
-            block_runs.push(builder.runs);
-        }
-        classes.extend(labels.ids.drain(classes.len()..).map(|label| Class { label, name: None }));
-        if let (count, Some(label)) = unlisted {
-            let message = format!(
-                "truth(s) left out, as pycocotools leaves them, because {source} does not list their category \
-                 (first, category_id {label}); add it to \"categories\" to count them"
-            );
-            warnings.push(Warning::new("unlisted-class", count, message));
-        }
-
-        let (runs, starts) = group(&blocks, &block_runs, images.len());
-        Ok(Self {
-            source: source.into(),
-            side: checks.side,
-            origin,
-            box_format: checks.box_format,
-            geometry,
-            first_unboxed,
-            normalized: false,
-            images: Arc::new(images),
-            lists_images: complete,
-            classes,
-            frequencies: Arc::default(),
-            names: Vec::new(),
-            sizes: Arc::default(),
-            relabelled: false,
-            class_offset: None,
-            classless: None,
-            coco: false,
-            from_ultralytics: false,
-            warnings,
-            zero_id: None,
-            corrupt: Vec::new(),
-            rows: Arc::new(Rows { blocks, runs, starts, mentions }),
-        })
-    }
-}
-
-/// A record repeated identically counts once. Returns the first that is repeated with a difference.
-fn distinct<T: PartialEq + Clone>(
-    items: &mut Vec<T>,
-    mut number: impl FnMut(&T) -> u32,
-    workers: Workers,
-) -> Result<Option<T>> {
-    let mut kept = 0;
-    for index in 0..items.len() {
-        workers.check_at(index)?;
-        let number = number(&items[index]) as usize;
-        if number == kept {
-            items.swap(kept, index);
-            kept += 1;
-        } else if items[number] != items[index] {
-            return Ok(Some(items[index].clone()));
-        }
-    }
-    items.truncate(kept);
-    Ok(None)
-}
-
-fn distinct_images(
-    source: &str,
-    images: &mut Vec<Image>,
-    ids: &mut Interner,
-    workers: Workers,
-) -> Result<()> {
-    if let Some(image) = distinct(images, |image| ids.id(&image.id), workers)? {
-        let id = image.id.quoted();
-        refuse!(Images at source, "{source}: duplicate image id {id} stands for two different images; give each a unique id");
-    }
-    Ok(())
-}
-
-fn distinct_classes(
-    source: &str,
-    classes: &mut Vec<Class>,
-    labels: &mut Interner,
-    workers: Workers,
-) -> Result<()> {
-    if let Some(class) = distinct(classes, |class| labels.id(&class.label), workers)? {
-        let label = class.label.quoted();
-        refuse!(Classes at source, "{source}: duplicate category id {label} has two different names; give each a unique id");
-    }
-    if classes.len() > MAX_CLASSES {
-        refuse!(Limit at source, "{source} lists more than {MAX_CLASSES} classes, which is the limit");
-    }
-    Ok(())
-}
-
-/// A counting sort of the runs by image. Input that is already grouped has one run per image.
-fn group(blocks: &[Block], block_runs: &[Vec<(u32, u32)>], images: usize) -> (Vec<Run>, Vec<usize>) {
-    let mut starts = vec![0; images + 2];
-    for &(image, _) in block_runs.iter().flatten() {
-        starts[image as usize + 2] += 1;
-    }
-    for index in 1..starts.len() {
-        starts[index] += starts[index - 1];
-    }
-    let mut runs = vec![Run::default(); starts[images + 1]];
-    for (block, starts_in_block) in block_runs.iter().enumerate() {
-        let ends = starts_in_block.iter().skip(1).map(|run| run.1).chain([blocks[block].rows.len() as u32]);
-        for (&(image, start), end) in starts_in_block.iter().zip(ends) {
-            let place = &mut starts[image as usize + 1];
-            runs[*place] = Run { block: block as u32, start, end };
-            *place += 1;
-        }
-    }
-    starts.pop();
-    (runs, starts)
 }

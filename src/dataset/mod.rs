@@ -1,12 +1,14 @@
 //! One side of an evaluation, as a reader leaves it: boxes as given, grouped by image.
 
+mod assemble;
 mod builder;
 mod shapes;
 mod texts;
 
 use std::sync::Arc;
 
-pub use builder::{Builder, Checks, Keep, Listing};
+pub use assemble::Listing;
+pub use builder::{Builder, Checks, Keep};
 
 use crate::base::error::{self, Result, Warning};
 use crate::base::id::Id;
@@ -27,7 +29,7 @@ pub enum Side {
 crate::named!(Side { Truth = "truth", Predictions = "prediction" });
 
 impl Side {
-    /// How a message names an option that each side has its own flag for.
+    /// How a message names an option that has a flag for each side.
     pub fn option(self, argument: &str) -> String {
         self.prefixed(&error::option(argument))
     }
@@ -67,7 +69,7 @@ pub struct Row {
 }
 
 impl Row {
-    /// A box within two pixels of the origin is no box, so it may be normalised.
+    /// No real box lies within two pixels of the origin, so such coordinates may be normalised.
     pub fn could_be_fractions(&self) -> bool {
         self.coordinates.iter().all(|value| value.abs() <= 2.0)
     }

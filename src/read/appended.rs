@@ -1,4 +1,4 @@
-//! Tells a file that two runs wrote to. YOLO's `save_txt` appends, and so do most scripts.
+//! Detects a file that two runs wrote to. YOLO's `save_txt` appends, and so do most scripts.
 
 use std::path::Path;
 
@@ -15,7 +15,7 @@ pub enum Sign {
     /// It is too short to show a run that differs from the first.
     TooShort,
     None,
-    /// One row comes again, which a detector's own duplicate also explains.
+    /// One row comes again, which may also be a duplicate that the detector made.
     RepeatedRow,
     /// It holds one row, again and again.
     OnlyRow,

@@ -1,14 +1,14 @@
 //! Arrays: one batch of flat columns, or a batch for each image.
 //!
-//! Their rows follow the rules in `table`. A program made them, so their ids are taken as they are typed, and
-//! nothing is inferred from the whole: neither their units nor that they were appended to themselves.
+//! Their rows follow the rules in `table`. A program made them, so each id keeps its type. Their units are
+//! not inferred, and they are not searched for repeats.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::ReadOptions;
 use super::columns::ColumnRoles;
-use super::table::batch::{Cell, Column, ColumnBatch};
+use super::table::batch::{Cell, Column, ColumnBatch, Values};
 use super::table::header::Header;
 use super::table::{BATCH_ROWS, TableRow, cells, plain};
 use crate::base::error::{Error, Result};
@@ -41,7 +41,7 @@ pub fn wanted(side: Side, flat: bool, federated: bool) -> Vec<(usize, bool)> {
 
 pub struct Arrays<'a> {
     /// As in [`KEYS`]. Each is null, or has `rows` values.
-    pub columns: Vec<Column<'a>>,
+    pub columns: &'a [Column<'a>],
     pub rows: usize,
     /// Whether the boxes are placeholders, which the shapes' bounds replace.
     pub unboxed: bool,
@@ -74,7 +74,17 @@ impl<'a> ArrayRules<'a> {
     }
 
     fn builder(&self, capacity: usize) -> Builder {
-        Builder::new(self.checks, format!("{}, row", self.source), capacity)
+        Builder::new(self.checks, self.place(None), capacity)
+    }
+
+    /// Begins a message about a row.
+    fn place(&self, entry: Option<u32>) -> String {
+        entry
+            .map_or_else(|| [self.source, ", row"].concat(), |entry| format!("{}[{entry}], row", self.source))
+    }
+
+    fn refusal(&self, entry: Option<u32>, row: usize, fault: &str) -> Error {
+        Error::record(&self.place(entry), row as u64, fault, "").at(self.source)
     }
 
     /// Adds the rows in `range`. If they are one entry of a list, `entry` is its position, which is also its
@@ -87,22 +97,33 @@ impl<'a> ArrayRules<'a> {
         builder: &mut Builder,
         rows: &mut Vec<Row>,
     ) -> Result<()> {
-        let (checks, header, batch) = (self.checks, &self.header, &ColumnBatch::typed(&arrays.columns));
-        let place = || match entry {
-            Some(entry) => format!("{}[{entry}], row", self.source),
-            None => format!("{}, row", self.source),
-        };
+        let (checks, header, batch) = (self.checks, &self.header, &ColumnBatch::typed(arrays.columns));
         let unboxed = if arrays.unboxed { UNBOXED } else { 0 };
         let (mut shape, mut previous) = (ShapeBuffer::default(), (Cell::Null, entry.unwrap_or(0)));
         for start in range.clone().step_by(BATCH_ROWS) {
             plain::read(header, batch, start..range.end.min(start + BATCH_ROWS), rows);
+            // A training loop's entries are good boxes with integer labels, and need none of the steps below.
+            if let (Some(image), None, Values::Integers(labels)) =
+                (entry, &arrays.shapes, &arrays.columns[LABELS].values)
+                && rows.iter().all(|row| checks.accepts(row))
+            {
+                for (index, row) in (start..).zip(rows.iter()) {
+                    let class = builder.classes.int(labels[index]);
+                    builder.push(index as u64, image, Row { class, ..*row });
+                }
+                continue;
+            }
             for (index, row) in (start..).zip(rows.iter_mut()) {
                 let record = TableRow { header, batch, index, place: self.source };
                 let mut checked = record.settle(row, checks)?;
                 row.flags |= unboxed;
                 if let (Ok(()), Some(shapes)) = (&checked, &arrays.shapes) {
-                    checked =
-                        shape.parse(shapes[index], checks).and_then(|()| shape.complete(row, None, checks));
+                    // An area scales OKS, so one that failed to compute must not pass for an absent one.
+                    checked = if row.value.is_nan() && !record.is_null(header.columns.area) {
+                        Err(checks.fault(row, "the box"))
+                    } else {
+                        shape.parse(shapes[index], checks).and_then(|()| shape.complete(row, None, checks))
+                    };
                 }
                 let class = checked.and_then(|()| {
                     let class = cells::typed_id(record.cell(LABELS), &mut builder.classes);
@@ -111,15 +132,13 @@ impl<'a> ArrayRules<'a> {
                 match class {
                     Ok(class) => row.class = class,
                     Err(fault) => {
-                        builder.enter(place());
-                        builder.reject(index as u64, fault)?;
+                        builder.enter(self.place(entry));
+                        builder.reject(index as u64, fault).map_err(|error| error.at(self.source))?;
                         continue;
                     }
                 }
                 if entry.is_none() && previous.0 != record.cell(IMAGES) {
-                    let refusal = |fault: String| {
-                        Error::record(&place(), index as u64, &record.fault(IMAGES, &fault), "")
-                    };
+                    let refusal = |fault: String| self.refusal(None, index, &record.fault(IMAGES, &fault));
                     let cell = record.cell(IMAGES);
                     previous = (cell, cells::typed_id(cell, &mut builder.images).map_err(refusal)?);
                 }
@@ -130,7 +149,7 @@ impl<'a> ArrayRules<'a> {
     }
 }
 
-/// Boxes that are given on their own, four numbers each.
+/// Checks boxes that come with no labels or scores. Each is four of the `numbers`.
 pub fn checked_boxes<'a>(name: &str, numbers: &'a [f64], format: BoxFormat) -> Result<&'a [[f64; 4]]> {
     let (boxes, checks) = (numbers.as_chunks().0, ReadOptions::default().checks(format));
     let rows = boxes.iter().map(|&coordinates| Row { coordinates, value: 0.0, class: 0, flags: 0 });
@@ -206,12 +225,7 @@ impl<'a> EntryReader<'a> {
             let label = cells::typed_id(arrays.columns[LABELS].cell(row), &mut self.rated);
             let (Ok(label), Some(frequency)) = (label, Frequency::spelled(&word.spelled())) else {
                 let fault = format!("column \"frequency\" {}", cells::unfit(word, r#""r", "c" or "f""#));
-                return Err(Error::record(
-                    &format!("{}[{entry}], row", self.rules.source),
-                    row as u64,
-                    &fault,
-                    "",
-                ));
+                return Err(self.rules.refusal(Some(entry as u32), row, &fault));
             };
             self.frequencies.resize(self.rated.ids.len(), frequency);
             self.frequencies[label as usize] = frequency;

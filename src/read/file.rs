@@ -1,4 +1,4 @@
-//! Opens the files that users give. Gzip is told by its first bytes, so it may come through a pipe.
+//! Opens the files that users give. Gzip is recognised by its first bytes, so it may come through a pipe.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -7,8 +7,8 @@ use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
-use crate::base::error::{Error, Result};
-use crate::{refusal, refuse};
+use crate::base::error::{Code, Error, Result};
+use crate::refuse;
 
 /// Boxes compress 3 to 50 times. Gzip may expand to this many times its size, plus `FREE_BYTES`.
 const MAX_EXPANSION: u64 = 200;
@@ -33,9 +33,12 @@ impl Content {
             && let Some(extension) = path.extension()
             && let Some(kind) = WORKBOOKS.iter().find(|kind| extension.eq_ignore_ascii_case(kind))
         {
-            return Err(io::Error::other(format!(
-                "it is a spreadsheet's workbook (.{kind}); in Excel or its like, save the sheet as \"CSV UTF-8\""
-            )));
+            return Err(io::Error::new(
+                ErrorKind::InvalidData,
+                format!(
+                    "it is a spreadsheet's workbook (.{kind}); in Excel or its like, save the sheet as \"CSV UTF-8\""
+                ),
+            ));
         }
         Ok(if reader.buffer().starts_with(b"\x1f\x8b") {
             Self::Gzip { decoder: Box::new(MultiGzDecoder::new(reader.take(u64::MAX))), expanded: 0 }
@@ -65,16 +68,26 @@ impl Read for Content {
         })?;
         *expanded += count as u64;
         if *expanded > (u64::MAX - decoder.get_ref().limit()) * MAX_EXPANSION + FREE_BYTES {
-            return Err(io::Error::other(format!(
-                "it expands past the limit of {MAX_EXPANSION} times its size; decompress it first"
-            )));
+            return Err(io::Error::new(
+                ErrorKind::FileTooLarge,
+                format!("it expands past the limit of {MAX_EXPANSION} times its size; decompress it first"),
+            ));
         }
         Ok(count)
     }
 }
 
+/// The code of a refusal for this error. Damaged gzip is a fault of the file's format, and not of its path.
+pub fn code(error: &io::Error) -> Code {
+    match error.kind() {
+        ErrorKind::FileTooLarge => Code::Limit,
+        ErrorKind::InvalidData | ErrorKind::InvalidInput | ErrorKind::UnexpectedEof => Code::Format,
+        _ => Code::Unreadable,
+    }
+}
+
 pub fn unreadable(name: impl Display, error: &io::Error) -> Error {
-    refusal!(Unreadable at name, "cannot read {name}: {error}")
+    Error::input(code(error), Some(name.to_string()), format!("cannot read {name}: {error}"))
 }
 
 /// Enough of a file's start to tell what kind it is.

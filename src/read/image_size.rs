@@ -68,7 +68,7 @@ fn lacks_end(picture: &mut Picture) -> Option<bool> {
     if bytes_at(picture, length.saturating_sub(8), 8)?.ends_with(end) {
         return Some(false);
     }
-    // Cameras append data of their own, and a thumbnail among the segments has an end mark too.
+    // Cameras append data after the end mark, and a thumbnail among the segments has an end mark too.
     let pixels = if end.len() == 2 { segments(picture).last()?.1 } else { 0 };
     Some(memmem::find(&bytes_at(picture, pixels, length)?, end).is_none())
 }

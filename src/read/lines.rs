@@ -56,7 +56,7 @@ pub(super) fn each_line(
     Ok(())
 }
 
-/// Fields are apart by semicolons if there are any; else by white space; else by commas. In the first two
+/// Semicolons separate the fields if there are any; else white space; else commas. In the first two
 /// cases a comma inside a field is a decimal comma.
 fn split<'a>(line: &'a str, fields: &mut Vec<&'a str>) {
     fields.clear();

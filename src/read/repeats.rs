@@ -89,7 +89,7 @@ impl Repeats {
 }
 
 /// The same check for COCO's records, which reads only some of the images. A short list that a program
-/// passes may well repeat by design, so only a whole file of results is held to it at any length.
+/// passes may well repeat by design, so only a whole file of results is checked when it is short.
 pub fn check_records(dataset: &Dataset, checks: Checks, is_file: bool) -> Result<()> {
     let is_truth = checks.side == Side::Truth;
     // True shapes may come with placeholders for boxes, and have no score to tell them apart.

@@ -29,6 +29,7 @@ def test_the_engine_and_the_docs_have_the_same_codes():
     [
         ("absent.json", None, "unreadable"),
         ("cut.json", '[{"image_id": 1,', "format"),
+        ("damaged.json", b"\x1f\x8b" + bytes(20), "format"),
         ("negative.json", [RESULT, {**RESULT, "bbox": [0, 0, -5, 5]}], "record"),
         ("unknown.json", [RESULT, {**RESULT, "image_id": 99}], "images"),
         ("scoreless.csv", "image,label,xmin,ymin,xmax,ymax\n1,1,0,0,5,5\n", "columns"),
@@ -43,3 +44,34 @@ def test_a_refusal_has_a_code_and_a_place_even_in_another_process(name, content,
         boxscore.evaluate(write("truth.json", coco_truth()), name)
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (copy.code, copy.place, str(copy)) == (code, name, str(caught.value))
+
+
+IMAGE = {"boxes": [[0, 0, 5, 5]], "labels": [1]}
+
+
+@pytest.mark.parametrize(
+    ("truth", "geometry", "code"),
+    [
+        ([IMAGE, {**IMAGE, "area": [-1]}], "box", "record"),
+        ([{"masks": [{"size": [2, 2]}], "labels": [1]}], "mask", "record"),
+        ({"images": [{"id": None}], "annotations": []}, "box", "record"),
+        ([RESULT], "box", "argument"),
+    ],
+)
+def test_the_place_is_a_bare_name(truth, geometry, code):
+    protocol = boxscore.Protocol.preset("coco").replace(geometry=geometry)
+    is_coco = isinstance(truth, dict) or truth == [RESULT]
+    for given, place in [(truth, "truth"), *[(write("truth.json", truth), "truth.json")] * is_coco]:
+        with pytest.raises(boxscore.InputError) as caught:
+            boxscore.evaluate(given, [], protocol=protocol, box_format="xyxy")
+        assert (caught.value.code, caught.value.place) == (code, place)
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [({"split": 5}, "argument"), ({"split": "\udcff"}, "split"), ({"columns": "image=\udcff"}, "columns")],
+)
+def test_an_option_that_is_not_text_is_refused(options, code):
+    with pytest.raises(boxscore.InputError) as caught:
+        boxscore.read_truth(write("truth.csv", "image,xmin,ymin,xmax,ymax\n1,0,0,5,5\n"), **options)
+    assert caught.value.code == code

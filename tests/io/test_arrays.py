@@ -139,3 +139,10 @@ def test_a_stated_box_format_wins_and_may_not_be_mixed():
 def test_box_format_is_never_guessed():
     with pytest.raises(boxscore.InputError, match="box_format"):
         boxscore.evaluate(TRUTH, FOUND)
+
+
+def test_a_nan_area_is_refused_where_it_would_scale_oks():
+    person = {"keypoints": np.ones((1, 17, 3)), "boxes": [[0, 0, 9, 9]], "area": [np.nan], "labels": [0]}
+    protocol = boxscore.Protocol.preset("coco").replace(geometry="keypoints")
+    with pytest.raises(boxscore.InputError, match="row 0: area is NaN"):
+        boxscore.evaluate([person], [{}], protocol=protocol, box_format="xyxy")

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 BOX_FORMATS = ("xyxy", "xywh", "cxcywh")
-# A dict is recognised far sooner by its own type than as a Mapping.
-_MAPPINGS = (dict, Mapping)
+# A dict is recognised much faster as a dict than as a Mapping.
+MAPPINGS = (dict, Mapping)
 
 
 def box_array(value: object, what: str) -> NDArray[Any]:
@@ -39,7 +39,7 @@ def stated_format(boxes: Any) -> str | None:
 
 def believed_format(entries: Iterable[Any], given: str | None, source: str) -> str | None:
     """The format of one side's boxes. What a tensor states overrules `given`."""
-    columns = [entry.get("boxes") for entry in entries if isinstance(entry, _MAPPINGS)]
+    columns = [entry.get("boxes") for entry in entries if isinstance(entry, MAPPINGS)]
     if not any(map(stated_format, columns)):
         return given
     filled = [boxes for boxes in columns if boxes is not None and array(boxes, "boxes").size] or columns

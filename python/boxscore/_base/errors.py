@@ -9,8 +9,6 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any, Literal
 
-from .paths import without_paths
-
 _EXTRAS = {
     "plot": ("plots need", "matplotlib"),
     "parquet": ("Parquet and dataframes need", "pyarrow"),
@@ -43,7 +41,7 @@ Code = Literal[
 
 
 class InputError(ValueError):
-    """Bad input. The message names the place, the value and the cure.
+    """Bad input. The message names the place, the value and what to do.
 
     `code` says what kind of thing is wrong. `place` is the file or argument at fault, where one is known.
     """
@@ -102,11 +100,13 @@ class BoxscoreWarning(UserWarning):
 
     def to_dict(self) -> dict[str, str]:
         """The message holds no absolute path, since it is for keeping and for other people."""
+        from .paths import without_paths
+
         return {"code": self.code, "message": without_paths(self.message)}
 
 
 def announce(found: Iterable[Warning]) -> None:
-    """Issues warnings that point at the first caller outside boxscore, however deep its own calls go."""
+    """Issues warnings that point at the first caller outside boxscore, however deep the call stack is."""
     for warning in found:
         frame: FrameType | None = sys._getframe()
         level = 1

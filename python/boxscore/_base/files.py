@@ -1,4 +1,4 @@
-"""The one way that boxscore writes files: whole or not at all, and only over its own earlier output."""
+"""The one way that boxscore writes files: whole or not at all, and only over files that it wrote."""
 
 from __future__ import annotations
 

@@ -60,20 +60,20 @@ def _ends(paths: dict[str, list[str]]) -> Iterator[tuple[str, str]]:
 
 def without_paths(message: str) -> str:
     """The message, with each absolute path in it shortened."""
-    pieces, rest = [], 0
+    spans, rest = [], 0
     while found := _PATH.search(message, rest):
         path = found[0] if found["quote"] else _as_read(found[0], message[found.start() :])
-        pieces += [message[rest : found.start()], path]
+        spans += [message[rest : found.start()], path]
         rest = found.start() + len(path)
-    short = short_names(pieces[1::2])
-    return "".join(short.get(piece, piece) for piece in pieces) + message[rest:]
+    short = short_names(spans[1::2])
+    return "".join(short.get(span, span) for span in spans) + message[rest:]
 
 
 def _as_read(guess: str, text: str) -> str:
     """The path that `text` begins with.
 
-    Messages quote the names found in data, so an unquoted path was read here. If it is still on the disk,
-    that shows where it ends, whatever its folders are called and whatever words follow it.
+    Messages quote the paths that they find in data, so an unquoted path is one that this process read. If it
+    is still on the disk, that shows where it ends, whatever its folders are called and whatever follows it.
     """
     starts = (text[: end.start()] for end in re.finditer(r"(?=[,;:.)]{,3}(\s|$))", text[:_LONGEST_PATH]))
     placed = takewhile(_has_folder, filter(_ABSOLUTE.match, starts))

@@ -1,6 +1,6 @@
 """Tells each kind of file that boxscore saves from another program's file of the same name.
 
-The file's own content decides. No list of what was saved is kept, since one would be wrong as soon as a file
+The file's content decides. No list of what was saved is kept, since one would be wrong as soon as a file
 was replaced. What a released version wrote must go on being recognised.
 """
 

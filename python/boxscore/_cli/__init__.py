@@ -69,7 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 2
         except KeyboardInterrupt:
             return 130
-    # A script's streams, errors and warnings are its own, and behave as Python has them.
+    # A script runs outside the handlers above, so its streams, errors and warnings behave as under Python.
     args.run(args)
     return 0
 

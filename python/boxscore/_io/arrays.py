@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import _core
 from .._base.arguments import array, floats
-from .._base.boxes import believed_format, box_array, stated_format
+from .._base.boxes import MAPPINGS, believed_format, box_array, stated_format
 from .._base.errors import InputError
 from .._base.labels import Label, as_id, id_list
 from .._protocol import GEOMETRIES
@@ -34,20 +34,18 @@ _REQUIRED = {
 _PLAIN_DTYPES = frozenset(map(np.dtype, ("f8", "f4", "i8", "i4", "u1", "?")))
 
 
-def read_entries(name: str, entries: Sequence[Any], options: ReadOptions) -> _core.Dataset:
-    return _read(name, entries, options, flat=False)
-
-
 def read_columns(name: str, columns: Mapping[str, Any], options: ReadOptions) -> _core.Dataset:
-    return _read(name, [columns], options, flat=True)
+    return read_mappings(name, [columns], options, flat=True)
 
 
-def _read(name: str, mappings: Sequence[Any], options: ReadOptions, *, flat: bool) -> _core.Dataset:
+def read_mappings(name: str, mappings: Sequence[Any], options: ReadOptions, *, flat: bool) -> _core.Dataset:
+    """`mappings` has one mapping for each image or, if `flat`, a single one of columns."""
     believed = options.default_box_format
     # Boxes in a NumPy array settle the format, which spares a training loop a search of every entry.
     first = mappings[0].get("boxes") if mappings and type(mappings[0]) is dict else None
     if not (believed and type(first) is np.ndarray and first.size):
         believed = believed_format(mappings, believed, name)
+    if believed != options.default_box_format:
         options = options._replace(default_box_format=believed)
     converter = _Converter(name, mappings, options, flat)
     if believed is None and converter.reads_boxes and any(_has(entry, "boxes") for entry in mappings):
@@ -60,11 +58,11 @@ def _read(name: str, mappings: Sequence[Any], options: ReadOptions, *, flat: boo
 
 
 def _has(entry: object, key: str) -> bool:
-    return isinstance(entry, Mapping) and entry.get(key) is not None
+    return isinstance(entry, MAPPINGS) and entry.get(key) is not None
 
 
 class _Converter:
-    """The engine asks for an entry's shapes first, if the geometry has any, and then for its boxes."""
+    """Converts columns on request. The engine asks for an entry's shapes first, and then for its boxes."""
 
     def __init__(self, name: str, mappings: Sequence[Any], options: ReadOptions, flat: bool) -> None:
         self.name, self.mappings, self.options, self.flat = name, mappings, options, flat
@@ -73,10 +71,10 @@ class _Converter:
         self.shape_count = 0
 
     def convert(self, index: int, key: str, rows: int | None) -> object:
-        """One column of one mapping, as the engine takes it. None if it is absent and may be."""
+        """One column of one mapping, as the engine takes it. None if an optional column is absent."""
         entry, place = self.mappings[index], self.name if self.flat else f"{self.name}[{index}]"
         try:
-            if not isinstance(entry, dict | Mapping):
+            if not isinstance(entry, MAPPINGS):
                 raise InputError(f"{place} is a {type(entry).__name__}; give a mapping with boxes and labels")
             if key == "shapes":
                 return self._shapes(entry, place)
@@ -87,7 +85,7 @@ class _Converter:
             return _column(entry.get(key), place, key, rows or 0)
         except InputError as error:
             # The helpers that convert values do not know which argument they are working on.
-            error.place = error.place or self.name
+            error.place = self.name
             raise
 
     def _shapes(self, entry: Mapping[str, Any], place: str) -> object:

@@ -82,10 +82,6 @@ class RowBatch:
         return replace(self, numbers=self.numbers[rows], arrays=arrays)
 
     @property
-    def titles(self) -> Sequence[str]:
-        return self.layout.titles
-
-    @property
     def aligned_numbers(self) -> NDArray[np.int64]:
         """A cluster may deliver an array at any address."""
         return np.require(self.numbers, None, ["C", "A"])

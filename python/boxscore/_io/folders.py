@@ -22,7 +22,7 @@ _SPECIAL_STEMS = frozenset(("", "readme", *(name.partition(".")[0] for name in N
 # An image's id, its file of boxes and its picture.
 ImageFiles = list[tuple[str, str | None, str | None]]
 
-# What scripts call their rows of text. Backups and binary files are not among them.
+# Scripts give their files of rows these extensions. Those of backups and binary files are left out.
 _TEXT_EXTENSIONS = ("", ".csv", ".tsv", ".text", ".dat", ".out", ".det", ".pred", ".lbl", ".label", ".labels")
 _NUMBERS = re.compile(r"(?:[\s,;]+[-+]?[0-9.][0-9.eE+-]*){4}")
 
@@ -39,7 +39,7 @@ class Found:
     names: list[tuple[Label, str]] = field(default_factory=list)
     classes: int | None = None
     keypoints: tuple[int, int] | None = None
-    # By code: the count, and the first message, which reads on from it.
+    # Each code has a count and its first message, which reads on from the count.
     warnings: dict[str, tuple[int, str]] = field(default_factory=dict)
 
     def warn(self, code: str, count: int, message: str) -> None:
@@ -48,9 +48,8 @@ class Found:
 
     def unread(self, paths: list[str], root: str, reason: str) -> None:
         if paths:
-            first = (
-                os.path.relpath(paths[0], root) if paths[0].startswith(root) else os.path.basename(paths[0])
-            )
+            path = paths[0]
+            first = os.path.relpath(path, root) if path.startswith(root) else os.path.basename(path)
             self.warn("unread-labels", len(paths), f"label file(s) are not scored (first, {first}): {reason}")
 
 
@@ -62,7 +61,7 @@ class Folder:
     xml: dict[str, str] = field(default_factory=dict)
     pictures: dict[str, str] = field(default_factory=dict)
     # The pictures whose id an earlier one has.
-    twins: list[str] = field(default_factory=list)
+    namesakes: list[str] = field(default_factory=list)
     names_file: str | None = None
     other_files: list[str] = field(default_factory=list)
 
@@ -74,9 +73,8 @@ class Folder:
 
     def samples(self) -> list[str]:
         """A few files that may hold labels in another tool's format."""
-        return [*self.xml.values()][:1] + [path for path in self.other_files if extension(path) == ".json"][
-            :3
-        ]
+        documents = [path for path in self.other_files if extension(path) == ".json"]
+        return [*self.xml.values()][:1] + documents[:3]
 
 
 def folded(name: str) -> str:
@@ -116,9 +114,8 @@ def _readable() -> Iterator[None]:
 
 
 def _refuse_unreadable(error: OSError) -> NoReturn:
-    raise InputError(
-        f"cannot read {error.filename}: {error.strerror}", "unreadable", error.filename
-    ) from None
+    path = error.filename
+    raise InputError(f"cannot read {path}: {error.strerror}", "unreadable", path) from None
 
 
 def names_in(folder: str) -> frozenset[str]:
@@ -169,7 +166,7 @@ def scan(root: str, *, deep: bool = True) -> Folder:
                     raise InputError(
                         f"{held} and {start}{name} are for the same image; keep one", "images", root
                     )
-                found.twins.append(start + name)
+                found.namesakes.append(start + name)
     return found
 
 
@@ -178,11 +175,8 @@ def table_format(folder: str) -> str | None:
     for kind, log in (("Delta Lake", "_delta_log"), ("Hudi", ".hoodie")):
         if os.path.isdir(os.path.join(folder, log)):
             return kind
-    return (
-        "Iceberg"
-        if any(".metadata.json" in name for name in names_in(os.path.join(folder, "metadata")))
-        else None
-    )
+    metadata = names_in(os.path.join(folder, "metadata"))
+    return "Iceberg" if any(".metadata.json" in name for name in metadata) else None
 
 
 def holds_parquet(folder: str) -> bool:
@@ -230,5 +224,5 @@ def with_pictures(boxes: dict[str, str], pictures: dict[str, str]) -> ImageFiles
 
 
 def _is_yolo(path: str) -> bool:
-    """Names may be numbers too, but they are not four fractions on one line."""
+    """Whether a file holds YOLO's rows. A list of names may hold numbers too, but not a line of fractions."""
     return holds_rows(path) and len(re.findall(r"[ \t]0?\.[0-9]", first_line(path))) > 1

@@ -13,7 +13,7 @@ from .folders import Folder, Found, beside, holds_rows, image_name, is_picture, 
 
 @dataclass(frozen=True)
 class Request:
-    """`source` is the path's name in messages. `split` is None if the user named none."""
+    """A search for one side's files. `source` names the path in messages. `split` is None unless given."""
 
     source: str
     side: str
@@ -93,10 +93,12 @@ class Request:
             loose = list(filter(holds_rows, (top.text | top.xml).values()))
             found.unread(loose, root, f"only {os.path.relpath(path, root)} is read")
         found.unread(folder.misnamed(boxes), path, "their names do not end in .txt")
-        if shown.twins:
+        if shown.namesakes:
             message = "picture(s) share their name with another, and count as one image with it"
             found.warn(
-                "shared-names", len(shown.twins), f"{message} (first, {os.path.basename(shown.twins[0])})"
+                "shared-names",
+                len(shown.namesakes),
+                f"{message} (first, {os.path.basename(shown.namesakes[0])})",
             )
         if self.format is None and format == "voc":
             found.unread(
@@ -109,7 +111,7 @@ class Request:
         ids = splits.list_names(folder.text)
         if self.split in folder.text and self.split not in ids:
             ids.append(self.split)
-        # Where there are this many, they are images whose names end alike, and not worth opening twice.
+        # So many matches are images whose names end in a split's, so only exact names are opened.
         ids = ids if len(ids) < 32 else [id for id in ids if splits.LIST_NAME.match(id)]
         return {id: folder.text.pop(id) for id in ids if lists_pictures(folder.text[id])}
 

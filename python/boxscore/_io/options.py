@@ -12,7 +12,6 @@ from .._base.boxes import BOX_FORMATS
 from .._base.errors import InputError
 from .._base.labels import Label
 from .._protocol import DEFAULT_GEOMETRY
-from . import lists
 
 Side = Literal["truth", "prediction"]
 
@@ -55,6 +54,7 @@ def read_options(
     default_box_format: str | None = None,
     normalized: bool | None = None,
     columns: object = None,
+    split: str | None = None,
     names: object = None,
     image_sizes: object = None,
     class_offset: int | None = None,
@@ -64,6 +64,13 @@ def read_options(
     """Checks a user's arguments, and reads the files that they name. Other `fields` pass as they are."""
     if normalized not in (None, True, False):
         raise InputError(f"normalized is {normalized!r}; give True, False or None")
+    if not isinstance(split, str | None):
+        raise InputError(f'split is {split!r}; give a name, such as "val"')
+    if names is not None or image_sizes is not None or class_map is not None:
+        from . import lists
+
+        fields["names"], fields["image_sizes"] = lists.names(names, "names"), lists.image_sizes(image_sizes)
+        fields["class_map"] = None if class_map is None else lists.class_map(class_map)
     return ReadOptions(
         drop_invalid=choice(on_invalid, "on_invalid", ("raise", "drop")) == "drop",
         threads=None if threads is None else whole(threads, "threads", 1, 1024),
@@ -71,10 +78,8 @@ def read_options(
         default_box_format=_box_format(default_box_format),
         normalized=None if normalized is None else bool(normalized),
         columns=None if columns is None else _roles(columns),
-        names=lists.names(names, "names"),
-        image_sizes=lists.image_sizes(image_sizes),
+        split=split,
         class_offset=None if class_offset is None else whole(class_offset, "class_offset", -(2**62), 2**62),
-        class_map=None if class_map is None else lists.class_map(class_map),
         **fields,
     )
 

@@ -66,7 +66,7 @@ def _parquet_files(source: str, path: str) -> list[ParquetFile]:
 def _live_files(
     source: str, folder: Path, top: Path, seen: set[Path]
 ) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Each with the columns that a log gives it. `top` is the folder itself, or the table it is part of."""
+    """Each live file, with the columns that a log gives it. `top` is the folder, or the table it is in."""
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
@@ -75,7 +75,7 @@ def _live_files(
         return
     if kind:
         _refuse_table(source, f"is kept by {kind}, whose deleted rows stay in its files")
-    # Names that start with _ or . are writers' own notes, and their unfinished files.
+    # Names that start with _ or . are a writer's notes or unfinished files.
     for path in sorted(entry for entry in folder.iterdir() if entry.name[0] not in "_."):
         if path.is_dir():
             yield from _live_files(source, path, path, seen)
@@ -131,7 +131,7 @@ def _delta_files(source: str, table: Path) -> list[tuple[Path, dict[str, Any]]]:
         raise
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         _refuse_table(source, "is a Delta Lake table whose log cannot be read")
-    # The log only picks among the folder's own files.
+    # The log is data, so it may only pick among the files that lie in the folder.
     present = {path.relative_to(table).as_posix(): path for path in table.rglob("*")}
     if missing := columns.keys() - present.keys():
         _refuse_table(source, f"is a Delta Lake table that lacks its file {min(missing)[:200]!r}")

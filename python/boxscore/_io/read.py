@@ -38,8 +38,8 @@ def read_truth(
     format: "coco", "yolo", "voc", "text", "table" or "parquet"; by default it is detected.
     columns: what a text file's or table's columns hold, in order, such as "label,x1,y1,x2,y2"; or, for a
         table, a mapping from those roles to its headers.
-    box_format: "xyxy", "xywh" or "cxcywh", where it is not the format's own.
-    normalized: whether coordinates are fractions of the image's size, where that is not the format's own.
+    box_format: "xyxy", "xywh" or "cxcywh", where the file departs from its format.
+    normalized: whether coordinates are fractions of the image's size, if the file departs from its format.
     names: class names, as a list, a mapping from label, or a file (data.yaml, or a name per line).
     split: which split of a data.yaml, a dataset's folder or a table to read; by default "val", where there
         are several, except in a table. One that is given applies or is refused.

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 from typing import Any
 
+from .._base.boxes import MAPPINGS
 from .._base.errors import InputError
 from .._base.labels import Label, as_id, id_list
 from .files import is_yaml
@@ -80,9 +80,10 @@ def keypoint_shape(truth: str) -> tuple[int, int] | None:
 def _stated_ids(source: Source) -> list[Label] | None:
     """The "image_id" of each entry, as torchvision's targets have it."""
     entries = source.data if source.format == "entries" else ()
-    if not entries or not all(isinstance(entry, Mapping) and "image_id" in entry for entry in entries):
-        return None
-    return [_stated_id(source, index) for index in range(len(entries))]
+    for entry in entries:
+        if not isinstance(entry, MAPPINGS) or "image_id" not in entry:
+            return None
+    return [_stated_id(source, index) for index in range(len(entries))] or None
 
 
 def _stated_id(source: Source, index: int) -> Label:
@@ -92,7 +93,7 @@ def _stated_id(source: Source, index: int) -> Label:
 def _check_ids(source: Source, ids: list[Label]) -> None:
     entries = source.data if source.format == "entries" else ()
     for index, (entry, given) in enumerate(zip(entries, ids, strict=False)):
-        has_id = isinstance(entry, Mapping) and entry.get("image_id") is not None
+        has_id = isinstance(entry, MAPPINGS) and entry.get("image_id") is not None
         if has_id and str(stated := _stated_id(source, index)) != str(given):
             raise InputError(
                 f"{source.name}[{index}] has the image_id {stated!r}, but image_ids gives it {given!r}; make "

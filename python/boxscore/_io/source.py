@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from .. import _core
 from .._base.arguments import choice
+from .._base.boxes import MAPPINGS
 from .._base.errors import InputError
 from .._protocol import GEOMETRIES
 from .files import PARQUET_EXTENSIONS, extension, first_line, is_yaml, printable
@@ -120,14 +121,16 @@ class Predictions(_Opened):
 
 
 def open_source(value: Any, side: Side, options: ReadOptions) -> Source:
-    """No row is read yet. A `Truth` or `Predictions` keeps the options it was read with, but the geometry."""
+    """No row is read yet. A `Truth` or `Predictions` keeps its options, and takes only the geometry."""
     if isinstance(value, _Opened):
         if value._side != side:
             raise InputError("the arguments are swapped: truth comes first, then predictions")
         return replace(value._source, options=value._source.options._replace(geometry=options.geometry))
     name = _NAMES[side]
-    options = options if options.side == side else options._replace(side=side)
-    if isinstance(value, list | tuple):
+    if options.side != side:
+        # A training loop comes here for every batch, and `_replace` takes four times as long.
+        options = ReadOptions(side, *options[1:])
+    if isinstance(value, (list, tuple)):
         is_coco = _is_coco_record(value[0]) if value else side == "prediction"
         return Source(name, "coco data" if is_coco else "entries", value, options)
     if isinstance(value, str | os.PathLike):
@@ -168,7 +171,9 @@ def other_splits(path: str, most_images: int, threads: int | None) -> Iterator[t
 
 
 def _is_coco_record(first: object) -> bool:
-    return isinstance(first, Mapping) and "boxes" not in first and ("bbox" in first or "category_id" in first)
+    if not isinstance(first, MAPPINGS) or "boxes" in first:
+        return False
+    return "bbox" in first or "category_id" in first
 
 
 def _is_frame(value: object) -> bool:
@@ -204,7 +209,7 @@ def _open_path(path: str, options: ReadOptions) -> Source:
 
 
 def _for_table(path: str, options: ReadOptions) -> ReadOptions:
-    """A table with no column of splits can be one split's predictions, or truth that is named for it."""
+    """A table with no column of splits passes for the chosen one if it is predictions, or is named so."""
     if options.split is None:
         return options
     from .splits import is_named
@@ -239,7 +244,7 @@ def _detect(path: str, name: str, options: ReadOptions) -> str:
 
 
 def _stamp(path: str) -> tuple[int, int] | None:
-    """What tells one writing of a file from the next."""
+    """A file's size and time, which change when it is written again."""
     if not os.path.isfile(path):
         return None
     status = os.stat(path)

@@ -137,15 +137,11 @@ class BoxTable:
 
 @dataclass(frozen=True)
 class Rows:
-    """Some of a table's rows. `layout` is that of its first part, and a cluster's shard has the `whole`."""
+    """Some of a table's rows. `layout` is its first part's. On a cluster, `whole` surveys all of it."""
 
     layout: Layout
     batches: Iterator[RowBatch] | Sequence[RowBatch]
     whole: _core.Survey | None = None
-
-    @property
-    def titles(self) -> Sequence[str]:
-        return self.layout.titles
 
 
 def of_frame(source: str, frame: Any, options: ReadOptions) -> BoxTable:

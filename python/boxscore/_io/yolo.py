@@ -148,10 +148,10 @@ class _Search:
                 start = os.path.join(folder, "")
                 for name, label in zip(names, self._paired(folder, names), strict=True):
                     image, picture = start + name.rpartition(".")[0], start + name
-                    if (twin := images.setdefault(image, (label, picture))[1]) not in (picture, None):
+                    if (namesake := images.setdefault(image, (label, picture))[1]) not in (picture, None):
                         raise InputError(
-                            f"{twin} and {picture} share one name, so YOLO gives them one label file and one "
-                            "file of predictions; rename or remove one",
+                            f"{namesake} and {picture} share one name, so YOLO gives them one label file "
+                            "and one file of predictions; rename or remove one",
                             "images",
                             self.source,
                         )
@@ -171,7 +171,7 @@ class _Search:
         return self.found
 
     def _folder(self, place: str, nearby: list[str]) -> tuple[str, dict[str, list[str]], dict[str, str]]:
-        """Where the pictures are, their names by folder, and the label files by id, which `nearby` gains."""
+        """The pictures' place, their names by folder, and the label files by id. It extends `nearby`."""
 
         def labels(folder: str) -> dict[str, str]:
             return scan(home).text if os.path.isdir(home := self.labels(folder)) else {}
@@ -188,7 +188,7 @@ class _Search:
         folders: dict[str, list[str]] = {}
         if os.path.isdir(place):
             inside = scan(place)
-            for picture in (*inside.pictures.values(), *inside.twins):
+            for picture in (*inside.pictures.values(), *inside.namesakes):
                 folder, _, name = picture.rpartition(os.sep)
                 folders.setdefault(folder, []).append(name)
         return place, folders, found

@@ -1,4 +1,4 @@
-//! JSON that another tool wrote in its own layout, recognised by its keys so that the refusal can help.
+//! JSON that another tool wrote in a layout that is not COCO's. Its keys tell the refusal what to advise.
 
 use crate::base::error::{Result, excerpt};
 use crate::refuse;

@@ -20,7 +20,7 @@ use shares::Framing;
 pub use window::Source;
 use window::{Attempt, Failure, Window};
 
-use crate::base::error::{Result, Warning};
+use crate::base::error::{Error, Result, Warning};
 use crate::base::parallel::Workers;
 use crate::dataset::{Checks, Class, Dataset, Frequency, Image, Listing, Origin, Side};
 use crate::geometry::Fault;
@@ -59,7 +59,7 @@ pub struct Document {
     pub images: Option<Vec<Image>>,
     pub categories: Vec<(Class, Option<Frequency>)>,
     pub records: Option<Vec<Sink>>,
-    /// The first of its keys.
+    /// Its first few keys, which tell what wrote it.
     pub keys: Vec<String>,
 }
 
@@ -67,19 +67,20 @@ pub struct Reading<'a> {
     pub source: Source<'a>,
     pub name: &'a str,
     pub checks: Checks,
+    /// If false, it reads as pycocotools does: without the names that results may add to their ids, and
+    /// without looking for records that repeat.
+    pub named: bool,
     pub tuning: Tuning,
     pub workers: Workers<'a>,
 }
 
 /// Refuses a bare list of records as truth, if it is empty or has scores: it is a list of results.
 pub fn refuse_swapped<T>(name: &str) -> Result<T> {
-    refuse!(Format at name, "{name} is a list of results, not truth, so the arguments may be swapped; give the truth first")
+    refuse!(Argument at name, "{name} is a list of results, not truth, so the arguments may be swapped; give the truth first")
 }
 
 impl<'a> Reading<'a> {
-    /// Unless `named`, it reads as pycocotools does: without the names that results may add to their ids, and
-    /// without looking for records that repeat.
-    pub fn read(&self, named: bool) -> Result<Dataset> {
+    pub fn read(&self) -> Result<Dataset> {
         let name = self.name;
         let mut window = self.explain(Window::open(self.source, self.tuning.window_bytes, self.workers))?;
         let first = self.explain(window.peek())?;
@@ -94,19 +95,12 @@ impl<'a> Reading<'a> {
             None => {
                 refuse!(Format at name, "{name} is empty; write it again (a run that found nothing is the list [])")
             }
-            Some(b'[') => {
-                Document { records: Some(self.array(&mut window, "", named)?), ..Document::default() }
+            Some(b'[') => Document { records: Some(self.array(&mut window, "")?), ..Document::default() },
+            Some(b'{') if bare => {
+                let records = self.for_records(&mut window)?.records(&mut window, Framing::Lines, "")?;
+                Document { records: Some(records), ..Document::default() }
             }
-            Some(b'{') if bare => Document {
-                records: Some(self.for_records(&mut window)?.records(
-                    &mut window,
-                    Framing::Lines,
-                    "",
-                    named,
-                )?),
-                ..Document::default()
-            },
-            Some(b'{') => self.object(&mut window, named)?,
+            Some(b'{') => self.object(&mut window)?,
             Some(_) => return self.explain(Err(window.expected(b"[{"))),
         };
         if self.explain(window.peek())?.is_some() {
@@ -119,13 +113,13 @@ impl<'a> Reading<'a> {
             return refuse_swapped(name);
         }
         let dataset = document.assemble(name, self.checks, self.workers)?;
-        if named {
+        if self.named {
             check_records(&dataset, self.checks, true)?;
         }
         Ok(dataset)
     }
 
-    fn object(&self, window: &mut Window<'a>, named: bool) -> Result<Document> {
+    fn object(&self, window: &mut Window<'a>) -> Result<Document> {
         let mut document = Document::default();
         window.advance(1);
         if self.explain(window.peek())? == Some(b'}') {
@@ -143,7 +137,7 @@ impl<'a> Reading<'a> {
                     document.categories = self.list(window, "categories", CATEGORY_KEYS, record::category)?
                 }
                 (key, Some(b'[')) if list_keys(self.checks.side).contains(&key) => {
-                    document.add_records(self.name, self.array(window, key, named)?)?;
+                    document.add_records(self.name, self.array(window, key)?)?;
                 }
                 _ => self.explain(window.value(|parser| parser.next_skip()))?,
             }
@@ -154,9 +148,9 @@ impl<'a> Reading<'a> {
         }
     }
 
-    fn array(&self, window: &mut Window<'a>, list: &str, named: bool) -> Result<Vec<Sink>> {
+    fn array(&self, window: &mut Window<'a>, list: &str) -> Result<Vec<Sink>> {
         if self.explain(open_array(window))? {
-            self.for_records(window)?.records(window, Framing::Array, list, named)
+            self.for_records(window)?.records(window, Framing::Array, list)
         } else {
             Ok(Vec::new())
         }
@@ -196,7 +190,7 @@ impl<'a> Reading<'a> {
                 // Predictions need no list of images or categories, so whatever stands there is harmless.
                 Err(_) if self.checks.side == Side::Predictions => {}
                 Err(fault) => {
-                    refuse!(Record at self.place(list), "{} {}: {fault}", self.place(list), items.len() + 1)
+                    return Err(Error::record(&self.place(list), items.len() as u64 + 1, &fault, ""));
                 }
             }
             more = self.explain(window.take(b",]"))? == b',';

@@ -18,7 +18,7 @@ const LOOK_AHEAD: usize = 4 << 10;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Framing {
     Array,
-    /// JSON Lines: records apart by white space alone, to the end of the file.
+    /// JSON Lines: only white space separates the records, which run to the end of the file.
     Lines,
 }
 
@@ -31,21 +31,16 @@ struct FileShare {
 
 impl<'a> Reading<'a> {
     /// `window` is at the first record, and is left after the list. `list` names the list in messages.
-    pub(super) fn records(
-        &self,
-        window: &mut Window<'a>,
-        framing: Framing,
-        list: &str,
-        named: bool,
-    ) -> Result<Vec<Sink>> {
+    pub(super) fn records(&self, window: &mut Window<'a>, framing: Framing, list: &str) -> Result<Vec<Sink>> {
         let (first, length) = (window.offset(), window.length.unwrap_or(0));
         let bytes = length.saturating_sub(first);
         let size = self.tuning.share_bytes.unwrap_or_else(|| match bytes {
             ..0x10_0000 => u64::MAX,
             _ => (bytes / (8 * self.workers.threads() as u64)).clamp(1 << 19, 1 << 26),
         });
-        let sink =
-            |bytes: u64| Sink::new(Builder::new(self.checks, self.place(list), bytes as usize / 64), named);
+        let sink = |bytes: u64| {
+            Sink::new(Builder::new(self.checks, self.place(list), bytes as usize / 64), self.named)
+        };
         let mut sinks = Vec::new();
         if bytes <= size {
             self.accept(self.share(window, framing, u64::MAX, sink(bytes)), &mut sinks)?;

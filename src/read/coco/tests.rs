@@ -54,8 +54,9 @@ fn documents() -> Vec<(Side, Geometry, String)> {
 fn read(side: Side, geometry: Geometry, text: &[u8], tuning: Tuning) -> Result<Vec<String>, String> {
     let checks = ReadOptions { side, geometry, ..Default::default() }.checks(BoxFormat::Xywh);
     let workers = Workers::new(Some(1), None);
-    let reading = Reading { source: Source::Bytes(text), name: "boxes", checks, tuning, workers };
-    let dataset = reading.read(true).map_err(|error| error.to_string())?;
+    let reading =
+        Reading { source: Source::Bytes(text), name: "boxes", checks, named: true, tuning, workers };
+    let dataset = reading.read().map_err(|error| error.to_string())?;
     let mut rows = Vec::new();
     for (number, image) in (0..).zip(dataset.images.iter()) {
         let mut places = dataset.places(number);

@@ -8,7 +8,7 @@ use jiter::{Jiter, JiterErrorType, JiterResult, JsonErrorType};
 
 use crate::base::error::{Code, Error, Result};
 use crate::base::parallel::Workers;
-use crate::read::file::Content;
+use crate::read::file::{self, Content};
 use crate::refusal;
 
 /// The limit for one record, or one top-level value other than the lists of records.
@@ -42,7 +42,7 @@ impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
         match error.kind() {
             std::io::ErrorKind::UnexpectedEof => Self::Truncated,
-            _ => Self::Other(Code::Unreadable, format!("cannot be read: {error}")),
+            _ => Self::Other(file::code(&error), format!("cannot be read: {error}")),
         }
     }
 }

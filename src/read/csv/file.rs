@@ -11,7 +11,7 @@ use crate::refuse;
 
 /// Room for a row of 150,000 scores at full precision.
 pub const MAX_LINE_BYTES: usize = 4 << 20;
-pub const MAX_FILE_BYTES: u64 = 2 << 30;
+const MAX_FILE_BYTES: u64 = 2 << 30;
 const BLOCK: u64 = 1 << 20;
 
 /// A file's text, with every line ending in `\n`.

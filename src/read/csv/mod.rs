@@ -6,7 +6,6 @@
 mod file;
 pub mod number;
 
-use std::path::Path;
 use std::sync::OnceLock;
 
 use csv::StringRecord;
@@ -14,11 +13,12 @@ use csv::StringRecord;
 use crate::base::error::{Error, Result, excerpt};
 use crate::base::parallel::Workers;
 use crate::{refusal, refuse};
-pub use file::{MAX_FILE_BYTES, MAX_LINE_BYTES, Text};
+use file::MAX_LINE_BYTES;
+pub use file::Text;
 use number::DecimalMarks;
 
 /// The header must be among this many lines that are not empty.
-pub const MAX_TITLE_LINES: usize = 100;
+const MAX_TITLE_LINES: usize = 100;
 
 /// A column's name as it is compared: lower case, with `_` for each run of spaces, hyphens and underscores.
 pub fn normalize(name: &str) -> String {
@@ -62,7 +62,7 @@ fn declared_delimiter(text: &str) -> Option<(u8, usize)> {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct CsvColumn(pub usize);
 
-pub struct Table {
+pub struct CsvTable {
     name: String,
     text: String,
     delimiter: u8,
@@ -73,19 +73,9 @@ pub struct Table {
     marks: OnceLock<Vec<DecimalMarks>>,
 }
 
-impl Table {
+impl CsvTable {
     /// The header is the first row whose [`normalize`]d cells satisfy `is_header`. `wanted` describes it
     /// when there is none, as in "the columns width and height".
-    pub fn open(
-        path: &Path,
-        wanted: &str,
-        is_header: impl Fn(&[String]) -> bool,
-        workers: Workers,
-    ) -> Result<Self> {
-        Self::named(Text::open(path, workers)?, wanted, is_header)
-    }
-
-    /// As [`Table::open`], for text that is already read.
     pub fn named(text: Text, wanted: &str, is_header: impl Fn(&[String]) -> bool) -> Result<Self> {
         let fits =
             |cells: &[String]| is_header(&cells.iter().map(|cell| normalize(cell)).collect::<Vec<_>>());
@@ -160,40 +150,27 @@ impl Table {
         &self.header
     }
 
-    /// The column with the first of `names` that the header has. An exact spelling wins over a normalised one.
-    pub fn find(&self, names: &[&str]) -> Result<Option<CsvColumn>> {
-        for name in names {
-            let having = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {
-                (0..self.header.len()).filter(|&column| test(&self.header[column])).collect()
-            };
-            let mut matches = having(&|cell| cell == *name);
-            if matches.is_empty() {
-                let normal = normalize(name);
-                matches = having(&|cell| normalize(cell) == normal);
+    /// The column with this name. An exact spelling wins over a normalised one.
+    pub fn column(&self, name: &str) -> Result<CsvColumn> {
+        let having = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {
+            (0..self.header.len()).filter(|&column| test(&self.header[column])).collect()
+        };
+        let mut matches = having(&|cell| cell == name);
+        if matches.is_empty() {
+            let normal = normalize(name);
+            matches = having(&|cell| normalize(cell) == normal);
+        }
+        let (file, name) = (&self.name, excerpt(name));
+        match matches[..] {
+            [only] => Ok(CsvColumn(only)),
+            [] => {
+                refuse!(Columns at file, "{file} has no column {name}; its header holds {}", listed(&self.header))
             }
-            match matches[..] {
-                [] => {}
-                [only] => return Ok(Some(CsvColumn(only))),
-                [first, second, ..] => refuse!(
-                    Columns at self.name, "{}: columns {} and {} are both named {:?}; rename one",
-                    self.name,
-                    first + 1,
-                    second + 1,
-                    excerpt(name)
-                ),
+            [first, second, ..] => {
+                let (first, second) = (first + 1, second + 1);
+                refuse!(Columns at file, "{file}: columns {first} and {second} are both named {name:?}; rename one")
             }
         }
-        Ok(None)
-    }
-
-    /// As [`Table::find`], for a column that must be there.
-    pub fn column(&self, names: &[&str]) -> Result<CsvColumn> {
-        self.find(names)?.ok_or_else(|| {
-            let (names, header) = (names.join(" or "), listed(&self.header));
-            refusal!(Columns at self.name, "{} has no column {}; its header holds {header}",
-                self.name,
-                excerpt(&names))
-        })
     }
 
     /// The column's name as the file spells it.
@@ -209,7 +186,7 @@ impl Table {
         })
     }
 
-    /// As [`Table::rows`], with the header and its repeats.
+    /// As [`CsvTable::rows`], with the header and its repeats.
     pub fn records(&self, workers: Workers, mut visit: impl FnMut(&CsvRow) -> Result<()>) -> Result<()> {
         let newlines = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
         let mut reader = reader(&self.text.as_bytes()[self.start..], self.delimiter);
@@ -239,7 +216,7 @@ impl Table {
         Ok(self.marks(column, workers)?.show_decimal(mark))
     }
 
-    /// What the column's own numbers show or, where they show nothing, the whole table's.
+    /// The marks that the column's numbers use or, if they use none, those of the whole table.
     fn marks(&self, column: CsvColumn, workers: Workers) -> Result<DecimalMarks> {
         if self.marks.get().is_none() {
             let mut marks = vec![DecimalMarks::default(); self.header.len()];
@@ -274,7 +251,7 @@ pub fn listed(cells: &[String]) -> String {
 }
 
 pub struct CsvRow<'a> {
-    table: &'a Table,
+    table: &'a CsvTable,
     cells: StringRecord,
     line: usize,
     workers: Workers<'a>,
@@ -297,19 +274,14 @@ impl CsvRow<'_> {
 
     /// The cell as a finite number.
     pub fn number(&self, column: CsvColumn) -> Result<f64> {
-        match self.float(column)? {
-            value if value.is_finite() => Ok(value),
-            value if value.is_nan() => Err(self.error(column, "is NaN; remove the row or repair the value")),
-            _ => Err(self.error(column, "is not finite; remove the row or repair the value")),
-        }
-    }
-
-    /// The cell as a number, which may be NaN or infinite.
-    pub fn float(&self, column: CsvColumn) -> Result<f64> {
-        self.float_if_any(column)?.ok_or_else(|| match self.text(column) {
-            "" => self.error(column, "is empty; fill it in or remove the row"),
-            _ => self.error(column, "is not a number; remove the row or repair the value"),
-        })
+        let problem = match self.float_if_any(column)? {
+            Some(value) if value.is_finite() => return Ok(value),
+            Some(value) if value.is_nan() => "is NaN; remove the row or repair the value",
+            Some(_) => "is not finite; remove the row or repair the value",
+            None if self.text(column).is_empty() => "is empty; fill it in or remove the row",
+            None => "is not a number; remove the row or repair the value",
+        };
+        Err(self.error(column, problem))
     }
 
     /// None if the cell does not spell a number; an error if it spells either of two.
@@ -369,8 +341,8 @@ mod tests {
     /// The line and number of each row of the column "top score".
     fn scores(text: &str) -> Result<Vec<(usize, f64)>> {
         let is_header = |cells: &[String]| cells.iter().any(|cell| cell == "top_score");
-        let table = Table::named(Text { name: "t.csv".into(), text: text.into() }, "a score", is_header)?;
-        let (column, mut found) = (table.column(&["confidence", "top score"])?, Vec::new());
+        let table = CsvTable::named(Text { name: "t.csv".into(), text: text.into() }, "a score", is_header)?;
+        let (column, mut found) = (table.column("top score")?, Vec::new());
         table.rows(Workers::new(Some(1), None), |row| {
             row.number(column).map(|score| found.push((row.line(), score)))
         })?;

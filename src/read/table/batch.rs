@@ -8,13 +8,13 @@ use crate::read::csv::clean;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Cell<'a> {
-    /// Also text that is empty, which is how CSV spells a null.
+    /// Empty text is null too, since that is how CSV spells a null.
     #[default]
     Null,
     Int(i64),
     Double(f64),
     Single(f32),
-    /// Without its padding.
+    /// Its padding has been removed.
     Text(&'a str),
     /// An id that a program gave, which is taken as it is.
     Id(&'a Id),
@@ -48,7 +48,7 @@ impl<'a> Cell<'a> {
     }
 }
 
-/// Laid out as Arrow lays them out, so that they are read where they lie.
+/// A column's values have Arrow's layout, so that they are read without a copy.
 #[derive(Default)]
 pub enum Values<'a> {
     /// A column that is absent or not in use.
@@ -68,7 +68,7 @@ pub enum Values<'a> {
         items: Box<Column<'a>>,
     },
     /// Value i is `items[4 * i..4 * i + 4]`.
-    Fours(Box<Column<'a>>),
+    Fours(&'a Column<'a>),
     /// Value i is `ids[codes[i]]`.
     Ids {
         codes: &'a [i64],
@@ -117,7 +117,8 @@ impl<'a> Column<'a> {
     #[inline(always)]
     pub fn item(&self, index: usize) -> Cell<'a> {
         match &self.values {
-            Values::Lists { items, .. } | Values::Fours(items) => items.cell(index),
+            Values::Lists { items, .. } => items.cell(index),
+            Values::Fours(items) => items.cell(index),
             _ => Cell::Null,
         }
     }

@@ -6,7 +6,7 @@ use super::batch::Cell;
 use crate::base::error::excerpt;
 use crate::base::id::{Id, Interner};
 use crate::geometry::Fault;
-use crate::read::columns::{self};
+use crate::read::columns;
 
 /// The integer that a cell of a numeric column holds. Past a float's precision, it stands for several.
 #[inline]
@@ -28,7 +28,7 @@ fn inexact(value: impl Display) -> String {
     format!("is {value}, which is no exact integer; give integers or text")
 }
 
-/// The number in `ids` of an id or a label in arrays. There, a fraction is a misplaced score and no name.
+/// The number in `ids` of an id or a label in arrays. A fraction there is a misplaced score.
 #[inline(always)]
 pub fn typed_id(cell: Cell, ids: &mut Interner) -> Fault<u32> {
     match cell {
@@ -72,7 +72,7 @@ fn was_rounded(id: &str) -> bool {
         && columns::number("", id).is_ok()
 }
 
-/// Of the further names that an image's rows give it, the first that is no number.
+/// An image's file is the first of its further names that is not a number.
 pub fn file_among(others: &[String]) -> Option<String> {
     others.iter().find(|other| !other.is_empty() && Id::parse(other).text().is_some()).cloned()
 }

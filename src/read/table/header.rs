@@ -6,7 +6,7 @@ use crate::dataset::Side;
 use crate::geometry::BoxFormat;
 use crate::read::ReadOptions;
 use crate::read::columns::{ColumnRoles, plain, role, typed_roles};
-use crate::read::csv::{Table, Text, listed, normalize};
+use crate::read::csv::{CsvTable, Text, listed, normalize};
 use crate::{refusal, refuse};
 
 type Roles = Vec<Option<&'static str>>;
@@ -24,7 +24,7 @@ pub struct Header {
     pub titles: Vec<String>,
     /// Whether the user gave the columns' roles in order.
     pub positional: bool,
-    /// A cell that holds a whole box counts as four more columns, after the table's own.
+    /// A cell that holds a whole box counts as four more columns, after the last real one.
     pub columns: ColumnRoles,
     pub image: usize,
     pub whole_box: Option<usize>,
@@ -107,7 +107,7 @@ fn may_hold_class(title: &str) -> bool {
 }
 
 /// The options describe roles in column order, or roles with their headers. Other roles are found by name.
-pub fn open(text: Text, options: &ReadOptions) -> Result<(Table, Header)> {
+pub fn open(text: Text, options: &ReadOptions) -> Result<(CsvTable, Header)> {
     let ReadOptions { side, box_format, columns: ref described, .. } = *options;
     let name = text.name.clone();
     let typed = typed_roles(&described.iter().map(|(role, _)| role).collect::<Vec<_>>(), side)?;
@@ -117,7 +117,7 @@ pub fn open(text: Text, options: &ReadOptions) -> Result<(Table, Header)> {
         let is_coordinate = |&at: &usize| typed[at].is_some_and(|role| COORDINATES.contains(&role));
         let names: Vec<_> = typed.iter().map(|role| role.unwrap_or("_")).collect();
         let table =
-            Table::positional(text, &names, &(0..typed.len()).filter(is_coordinate).collect::<Vec<_>>())?;
+            CsvTable::positional(text, &names, &(0..typed.len()).filter(is_coordinate).collect::<Vec<_>>())?;
         let mut roles = typed.clone();
         roles.resize(table.header().len(), None);
         (table, roles)
@@ -170,7 +170,7 @@ pub fn open(text: Text, options: &ReadOptions) -> Result<(Table, Header)> {
     }
 
     let picked = |title: &str| headers.iter().any(|header| normalize(header) == normalize(title));
-    // ColumnRoles with a familiar name that the row does not use, and the user has not spoken for.
+    // A spare column has a familiar name, but no role yet, and the user has not picked it.
     let used = |at: &usize| {
         [columns.image, columns.label].contains(&Some(*at))
             || columns.coordinates.iter().any(|column| column.0 == *at)
@@ -205,7 +205,7 @@ pub fn open(text: Text, options: &ReadOptions) -> Result<(Table, Header)> {
     Ok((table, header))
 }
 
-fn named(text: Text, typed: &Roles, headers: &[&str], side: Side) -> Result<(Table, Roles)> {
+fn named(text: Text, typed: &Roles, headers: &[&str], side: Side) -> Result<(CsvTable, Roles)> {
     let name = text.name.clone();
     let is_header = |cells: &[String]| {
         let found: Roles =
@@ -220,18 +220,18 @@ fn named(text: Text, typed: &Roles, headers: &[&str], side: Side) -> Result<(Tab
         ),
         _ => format!("the columns {}, and four for the box", headers.join(", ")),
     };
-    let table = Table::named(text, &wanted, is_header)?;
+    let table = CsvTable::named(text, &wanted, is_header)?;
 
     let mut roles: Roles = vec![None; table.header().len()];
     let mut picked = vec![false; roles.len()];
     for (role, header) in typed.iter().zip(headers) {
-        let at = table.column(&[header])?.0;
+        let at = table.column(header)?.0;
         if std::mem::replace(&mut picked[at], true) {
             refuse!(Columns, "{} picks the column {header:?} twice", side.option("columns"));
         }
         roles[at] = *role;
     }
-    // A frame's number is an image's id only within one video, so that takes the user's word.
+    // A frame's number is an image's id only within one video, so the user must pick that column.
     let familiar = |(at, title): (usize, &String)| {
         role(title)
             .filter(|found| !picked[at] && !typed.contains(&Some(found.0)) && plain(title) != "frame")

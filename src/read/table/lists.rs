@@ -6,7 +6,7 @@ use crate::base::id::{Id, Interner};
 use crate::base::parallel::Workers;
 use crate::dataset::MAX_CLASSES;
 use crate::read::columns::role;
-use crate::read::csv::{CsvColumn, Table, Text};
+use crate::read::csv::{CsvColumn, CsvTable, Text};
 use crate::refuse;
 
 const MAX_CLASS_COLUMNS: usize = 32;
@@ -15,7 +15,7 @@ const MAX_CLASS_COLUMNS: usize = 32;
 pub fn class_rows(text: Text, workers: Workers) -> Result<Vec<Vec<String>>> {
     let name = text.name.clone();
     let pair = |cells: &[String]| cells.iter().filter(|cell| !cell.is_empty()).count() > 1;
-    let Ok(table) = Table::named(text, "two columns", pair) else { return Ok(Vec::new()) };
+    let Ok(table) = CsvTable::named(text, "two columns", pair) else { return Ok(Vec::new()) };
     let width = table.header().len();
     if width > MAX_CLASS_COLUMNS {
         refuse!(Limit at name, "{name} has more than the limit of {MAX_CLASS_COLUMNS} columns; give a row to each class");
@@ -47,8 +47,8 @@ pub fn image_sizes(text: Text, workers: Workers) -> Result<Vec<(Id, [f64; 2])>> 
         Some((best(&["image"]).or_else(first)?, lengths))
     };
     let wanted = "the columns image, width and height";
-    let table = Table::named(text.clone(), wanted, |cells| locate(cells).is_some())
-        .or_else(|error| Table::positional(text, &["image", "width", "height"], &[1, 2]).or(Err(error)))?;
+    let table = CsvTable::named(text.clone(), wanted, |cells| locate(cells).is_some())
+        .or_else(|error| CsvTable::positional(text, &["image", "width", "height"], &[1, 2]).or(Err(error)))?;
     let Some((image, lengths)) = locate(table.header()) else {
         refuse!(Columns at name, "{name} has no header with {wanted}; rename {:?}", excerpt(&table.header().join(",")));
     };

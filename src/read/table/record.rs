@@ -1,4 +1,4 @@
-//! One row of a table on its own: its box, its numbers, and the words for its faults.
+//! The rules for a single row of a table: its box, its numbers, and the words for its faults.
 
 use super::batch::{Cell, ColumnBatch};
 use super::cells;

@@ -12,7 +12,7 @@ use crate::base::id::{Id, Interner};
 use crate::base::parallel::Workers;
 use crate::dataset::{Builder, Checks, Class, Dataset, Image, Keep, Listing, MAX_CLASSES, Origin, Row, Side};
 use crate::geometry::Fault;
-use crate::read::columns::{self};
+use crate::read::columns;
 use crate::read::{ReadOptions, splits};
 use crate::refuse;
 
@@ -24,8 +24,9 @@ pub struct RowReader<'a> {
     /// The survey of the whole table, if these rows are a cluster's shard of it.
     whole: Option<&'a Survey>,
     possible_labels: Option<Vec<String>>,
-    /// One for each file or frame, and how a message about one of the last one's rows begins.
+    /// Each file or frame has a builder.
     builders: Vec<Builder>,
+    /// Begins a message about a row of the current file or frame.
     place: String,
     images: Numbering,
     /// What each image's first row stated, if there are columns for that.
@@ -193,7 +194,7 @@ impl<'a> RowReader<'a> {
             Ok(()) => {}
             // A row with no box lists a background image.
             Err(_) if header.boxes().all(|at| record.is_null(Some(at))) && record.is_null(columns.score) => {
-                // A rule or a fence under a pasted table names no image.
+                // A line of dashes or backticks under a pasted table names no image.
                 if matches!(cell, Cell::Text(text) if text.bytes().all(|byte| byte.is_ascii_punctuation())) {
                     return Ok(Ok(()));
                 }

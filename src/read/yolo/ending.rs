@@ -40,8 +40,8 @@ impl Ending {
     }
 }
 
-/// Whether the numbers after a class are a box, then points of x, y and visibility that lie in it. A polygon's
-/// numbers are near those two places on, and keypoints' near those three places on.
+/// Whether the numbers after a class are a box, then points of x, y and visibility that lie in it. In a polygon
+/// each number is close to the one two places later, and among keypoints to the one three places later.
 pub fn holds_keypoints(values: &[f64]) -> bool {
     let Some((&[x, y, width, height], rest)) = values.split_first_chunk() else { return false };
     let points = rest.as_chunks::<3>().0;

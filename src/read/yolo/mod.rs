@@ -31,9 +31,9 @@ pub struct Yolo {
 pub struct Findings {
     /// How many rows equal an earlier one.
     repeats: usize,
-    /// Of labels: each reason for which YOLO would skip the image.
+    /// For a file of labels, this holds each reason for which YOLO would skip the image.
     corrupt: Vec<&'static str>,
-    /// Of predictions, if there are any.
+    /// For a file that has predictions, this holds its signs of a second run and of a missing confidence.
     run: Option<(Sign, Ending)>,
 }
 
@@ -51,7 +51,7 @@ impl Yolo {
             keypoints: options.keypoint_shape,
             classes,
         };
-        // YOLO can have been run only on labels in its own form.
+        // Only labels in YOLO's native form can have been through its validator, which skips corrupt images.
         let native = checks.side == Side::Truth && yolo.normalized && checks.box_format == BoxFormat::Cxcywh;
         let (scanned, builders) =
             folder.read_each(checks, native, workers, |path, bytes, image, builder| {
