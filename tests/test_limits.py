@@ -43,6 +43,23 @@ def sparse(path, size):
     os.truncate(write(path, ""), size)
 
 
+@pytest.mark.parametrize("step", ["held.update(*batch)", "held.merge(other)", "pickle.dumps(held)"])
+def test_a_binned_matrix_that_does_not_fit_raises_memory_error(step):
+    # Each matrix of 3,000 classes takes 72 MB, so there is room for two and not for a third.
+    code = f"""
+        import pickle
+        batch = [0, 1], np.eye(2, 3000)
+        held, other = (boxscore.ClassifierEvaluator(bins=4) for _ in range(2))
+        held.update(*batch)
+        other.update(*batch)
+        try:
+            {step}
+        except MemoryError:
+            print(held.compute().metrics()["accuracy"], held.compute().per_class()["truths"].sum())
+    """
+    assert capped(code, 190) == "1.0 2\n"
+
+
 def test_input_past_a_limit_is_refused_under_a_memory_cap():
     laughs = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
     aliases = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 10}]\n" for n in range(12))

@@ -6,6 +6,8 @@ pub enum Error {
     Input(Box<Refusal>),
     #[error("interrupted")]
     Interrupted,
+    #[error("out of memory")]
+    OutOfMemory,
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -34,7 +34,7 @@ mod yolo;
 
 use std::sync::Mutex;
 
-use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError};
 use pyo3::prelude::*;
 
 use crate::base::error::{Error, Refusal, Result};
@@ -50,6 +50,7 @@ impl From<Error> for PyErr {
                 InputError::new_err((message, code.name(), place, record))
             }
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+            Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A binned classifier's tally, and the plain values that its pickles hold.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
@@ -26,7 +26,7 @@ struct TallyState<Bins, Cells> {
     normalized: bool,
 }
 
-type Saved<'py> = TallyState<Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<i64>>>;
+type SavedTally<'py> = TallyState<Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<i64>>>;
 
 #[pymethods]
 impl BinCounts {
@@ -45,7 +45,7 @@ impl BinCounts {
             binning: Binning { limit, threshold },
             histograms: state.histograms.iter().map(histogram).collect::<PyResult<_>>()?,
             top: histogram(&state.top)?,
-            cells: state.cells.as_slice()?.to_vec(),
+            cells: tally::copy_cells(state.cells.as_slice()?, state.cells.len())?,
             size,
             flagged,
             one_hot,
@@ -68,22 +68,25 @@ impl BinCounts {
         batch.run(py, |batch, workers| tally::Tally::add(held, binning, batch, one_hot, workers)).map(Self)
     }
 
-    fn merged(&self, py: Python, other: &Self) -> Self {
-        Self(py.detach(|| self.0.clone().merged(&other.0)))
+    fn merged(&self, py: Python, other: &Self) -> PyResult<Self> {
+        Ok(Self(py.detach(|| self.0.merged(&other.0))?))
     }
 
-    fn state<'py>(&self, py: Python<'py>) -> Saved<'py> {
+    fn state<'py>(&self, py: Python<'py>) -> PyResult<SavedTally<'py>> {
         let flat = |histogram: &Histogram| {
             let bins = histogram.bins.iter().map(|bin| [bin.low, bin.high, bin.positives, bin.negatives]);
             (histogram.shift, bins.collect::<Vec<_>>().into_flattened().into_pyarray(py))
         };
         let tally::Tally { size, flagged: multi_label, one_hot, right, normalized, .. } = self.0;
         let (histograms, top) = (self.0.histograms.iter().map(flat).collect(), flat(&self.0.top));
-        let cells = PyArray1::from_slice(py, &self.0.cells);
-        TallyState { size, histograms, multi_label, one_hot, right, cells, top, normalized }
+        let cells = tally::copy_cells(&self.0.cells, self.0.cells.len())?.into_pyarray(py);
+        Ok(TallyState { size, histograms, multi_label, one_hot, right, cells, top, normalized })
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (usize, f64, Saved<'py>)) {
-        (py.get_type::<Self>(), (self.0.binning.limit, self.0.binning.threshold, self.state(py)))
+    fn __reduce__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyType>, (usize, f64, SavedTally<'py>))> {
+        Ok((py.get_type::<Self>(), (self.0.binning.limit, self.0.binning.threshold, self.state(py)?)))
     }
 }

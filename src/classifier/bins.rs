@@ -90,19 +90,20 @@ impl Binning {
         (step(score) >> shift, score >= self.threshold)
     }
 
-    /// `shift` is that of the histogram which this one will join: anything finer would be wasted.
-    pub fn count(self, hits: &[u8], scores: &[f64], shift: u32, workers: Workers) -> Result<Histogram> {
+    /// `held`, with more samples. They are counted at its shift, since anything finer would be wasted.
+    pub fn add(self, held: &Histogram, hits: &[u8], scores: &[f64], workers: Workers) -> Result<Histogram> {
         let threads = workers.sized(scores.len(), GRAIN.max(4 * self.limit)).threads();
         let share = scores.len().div_ceil(threads).max(1);
         let shares = workers.map(hits.chunks(share).zip(scores.chunks(share)), |(hits, scores)| {
-            self.count_share(hits, scores, shift, workers)
+            self.count_share(hits, scores, held.shift, workers)
         })?;
-        Ok(self.merge(shares))
+        Ok(self.merge(shares.iter().chain([held])))
     }
 
-    pub fn merge(self, parts: Vec<Histogram>) -> Histogram {
-        let mut shift = parts.iter().map(|part| part.shift).max().unwrap_or(0);
-        let mut bins: Vec<Bin> = parts.into_iter().flat_map(|part| part.bins).collect();
+    pub fn merge<'a>(self, parts: impl IntoIterator<Item = &'a Histogram>) -> Histogram {
+        let (shifts, bins): (Vec<u32>, Vec<&[Bin]>) =
+            parts.into_iter().map(|part| (part.shift, &part.bins[..])).unzip();
+        let (mut shift, mut bins) = (shifts.into_iter().max().unwrap_or(0), bins.concat());
         bins.sort_by(|a, b| a.low.total_cmp(&b.low));
         loop {
             bins.dedup_by(|bin, held| {
@@ -126,7 +127,7 @@ impl Binning {
         for (hits, scores) in hits.chunks(GRAIN).zip(scores.chunks(GRAIN)) {
             workers.check()?;
             if bins.len() > 2 * self.limit {
-                let fitted = self.merge(vec![Histogram { shift, bins: bins.into_values().collect() }]);
+                let fitted = self.merge([&Histogram { shift, bins: bins.into_values().collect() }]);
                 shift = fitted.shift;
                 bins = fitted.bins.into_iter().map(|bin| (self.key(bin.low, shift), bin)).collect();
             }

@@ -1,4 +1,4 @@
-//! Finds input that is easy to misread, above all scores that are counted for another class than their own.
+//! Finds input that is easy to misread, above all scores that are counted for the wrong class.
 //!
 //! A weak model confuses classes too, so each finding needs a pattern that chance would hardly ever give.
 
@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 use super::counts::DecisionCounts;
 use super::samples::{Labels, Samples};
 use super::{Classification, Data, Task};
-use crate::curves::mean::weighted_mean;
 
 /// A class counts as misplaced if another gets this many times more of its samples than it does.
 const LEAD: f64 = 3.0;
@@ -142,19 +141,24 @@ impl Classification<'_> {
         if !(upper_half && low < 0.6 && high > 0.9 && self.threshold.is_none_or(|cut| cut == scale / 2.0)) {
             return None;
         }
-        let (scores, negatives): (Vec<f64>, Vec<f64>) = match self.data {
+        let (mut negatives, mut their_scores) = (0.0, 0.0);
+        let mut add = |score: f64, weight: f64| {
+            negatives += weight;
+            their_scores += score * weight;
+        };
+        match self.data {
             Data::Exact(Samples { truth, scores, weights, .. }) => {
-                let weight = |(sample, &hit): (usize, &u8)| f64::from(hit == 0) * weights.of(sample);
-                (scores.row(0).to_vec(), truth.hits(positive).iter().enumerate().map(weight).collect())
+                for (sample, (&score, &hit)) in scores.row(0).iter().zip(&*truth.hits(positive)).enumerate() {
+                    add(score, f64::from(hit == 0) * weights.of(sample));
+                }
             }
             Data::Binned(tally) => {
-                tally.histograms[0].bins.iter().map(|bin| (bin.low, bin.negatives)).unzip()
+                tally.histograms[0].bins.iter().for_each(|bin| add(bin.low, bin.negatives))
             }
-        };
-        // A model that calls everything positive, and is right to, is not this sure of the negatives.
-        let many = negatives.iter().sum::<f64>() >= (FEW as f64).max(counts.total / 4.0);
-        (many && weighted_mean(&scores, Some(&negatives)) > 0.75 * scale)
-            .then_some(Mixup::TopConfidenceByTruth)
+        }
+        // A model that rightly calls nearly everything positive would not score the negatives this high.
+        let many = negatives >= (FEW as f64).max(counts.total / 4.0);
+        (many && their_scores / negatives > 0.75 * scale).then_some(Mixup::TopConfidenceByTruth)
     }
 
     /// The classes that are mostly predicted as another, where that forms a cycle or a chain.
@@ -195,7 +199,7 @@ impl Classification<'_> {
         let moved = |group: &[usize]| group.iter().map(|&class| in_row[class].size).sum::<f64>();
         // Among many classes that look alike, some two will seem swapped.
         let alike = (each_class().filter(|(tp, truths)| *tp < 0.8 * truths).count() as f64 / 2.0).ln();
-        // A group must be beyond a model that guesses, and beyond one that cannot tell its classes apart.
+        // Neither guessing nor being unable to tell the group's classes apart may explain the group.
         let convincing = |group: &[usize], least: f64| {
             let stayed: f64 = group.iter().map(|&class| right[class]).sum();
             group.len() > 1
@@ -203,12 +207,10 @@ impl Classification<'_> {
                 && surprise(moved(group), moved(group) + stayed, 0.5) - alike > least
         };
 
-        let paths = long_paths(&links).into_iter();
-        let mut classes: Vec<usize> = (paths
-            .filter(|(path, cycle)| convincing(path, if *cycle { 4.5 } else { 9.0 })))
-        .flat_map(|(path, _)| path)
-        .collect();
-        // A weak model's shuffled classes show only in places, but explain far more than the given order.
+        let mut paths = long_paths(&links);
+        paths.retain(|(path, cycle)| convincing(path, if *cycle { 4.5 } else { 9.0 }));
+        let mut classes: Vec<usize> = paths.into_iter().flat_map(|(path, _)| path).collect();
+        // A weak model shows only some links of a shuffle, but they hold far more samples than it gets right.
         let strong: Vec<usize> = links.keys().copied().filter(|&class| evidence(class) > 0.0).collect();
         let gain = moved(&strong) / self.size() as f64;
         if gain > LEAD * counts.accuracy() && strong.len() > 2 && convincing(&strong, 9.0) {
@@ -221,18 +223,13 @@ impl Classification<'_> {
     /// from the number of samples, so any weight above 0 counts as 1.
     fn filled_cells(self, chosen: &[bool]) -> Vec<FilledCell> {
         let binned = matches!(self.data, Data::Binned(_));
-        let mut sizes = FxHashMap::<(u32, u32), f64>::default();
+        let mut sizes = FxHashMap::<(usize, usize), f64>::default();
         self.for_each_pair(|truth, predicted, weight| {
             if chosen[truth] && weight > 0.0 {
-                *sizes.entry((truth as u32, predicted as u32)).or_default() +=
-                    if binned { weight } else { 1.0 };
+                *sizes.entry((truth, predicted)).or_default() += if binned { weight } else { 1.0 };
             }
         });
-        let cell = |((truth, predicted), size)| FilledCell {
-            truth: truth as usize,
-            predicted: predicted as usize,
-            size,
-        };
+        let cell = |((truth, predicted), size)| FilledCell { truth, predicted, size };
         let mut cells: Vec<FilledCell> = sizes.into_iter().map(cell).collect();
         cells.sort_unstable_by_key(|cell| (cell.truth, cell.predicted));
         cells
@@ -265,7 +262,7 @@ fn against_predicted(scores: &[f64], predicted: &[u32], positive: u32, upper_hal
     (above.count() as f64 > (negatives as f64 / 4.0).max(1.0)).then_some(Mixup::TopConfidenceByPredicted)
 }
 
-/// The multi-label classes that follow each other's rows of outputs, and not their own.
+/// The multi-label classes whose truth goes with another class's row of outputs.
 fn moved_flags(samples: Samples, classes: usize, drawn: &[usize]) -> Moves {
     let size = drawn.len();
     // Twice the rank of each output within its row, as `[sample, row]`. Tied outputs share their mean rank.
@@ -285,7 +282,7 @@ fn moved_flags(samples: Samples, classes: usize, drawn: &[usize]) -> Moves {
     }
     // Mann and Whitney's z, of a class's truth against each row. Scaled to run from 0 to 1, ranks have a
     // variance of at most 1/12, however skewed the outputs are.
-    let z_scores = |class: usize| {
+    let z_scores = |class: usize| -> Vec<f64> {
         let (hits, mut sums, mut positives) = (samples.truth.hits(class), vec![0u32; classes], 0.0);
         for (ranks, _) in ranks.chunks(classes).zip(drawn).filter(|&(_, &sample)| hits[sample] != 0) {
             sums.iter_mut().zip(ranks).for_each(|(sum, rank)| *sum += rank);
@@ -295,17 +292,21 @@ fn moved_flags(samples: Samples, classes: usize, drawn: &[usize]) -> Moves {
         let spread = f64::sqrt(positives * (1.0 - positives / size)).max(0.5) / 12f64.sqrt();
         sums.into_iter().map(|sum| (f64::from(sum) / (2.0 * size) - positives / 2.0) / spread).collect()
     };
-    let z: Vec<Vec<f64>> = (0..classes).map(z_scores).collect();
-    let first_best =
-        |z: &dyn Fn(usize) -> f64| (0..classes).fold(0, |best, at| if z(at) > z(best) { at } else { best });
     let margin = 1.5 + (2.0 * (classes as f64).ln()).sqrt();
-    let link = |class: usize| {
-        let row = first_best(&|row| z[class][row]);
-        let (best, in_place) = (z[class][row], z[class][class].max(0.0));
-        let misplaced = best > LEAD * in_place && best - in_place > margin;
-        (misplaced && first_best(&|other| z[other][row]) == class).then_some((class, row))
-    };
-    let links: Moves = (0..classes).filter_map(link).collect();
+    // For each row, `leaders` holds the first class that fits it best, and that class's z.
+    let (mut links, mut leaders) = (Moves::new(), vec![(0, f64::NEG_INFINITY); classes]);
+    for class in 0..classes {
+        let z = z_scores(class);
+        for (leader, &z) in leaders.iter_mut().zip(&z) {
+            *leader = if z > leader.1 { (class, z) } else { *leader };
+        }
+        let row = (0..classes).fold(0, |best, row| if z[row] > z[best] { row } else { best });
+        let in_place = z[class].max(0.0);
+        if z[row] > LEAD * in_place && z[row] - in_place > margin {
+            links.insert(class, row);
+        }
+    }
+    links.retain(|&class, &mut row| leaders[row].0 == class);
     long_paths(&links).into_iter().flat_map(|(path, _)| path).map(|class| (class, links[&class])).collect()
 }
 

@@ -24,20 +24,25 @@ pub fn are_probabilities((low, high): (f64, f64)) -> bool {
 
 /// Whether each sample's scores sum to 1, allowing for a table that was rounded to two decimals or more.
 pub fn sum_to_one(scores: ClassMatrix<f64>) -> bool {
+    converted_sum_to_one(scores, scores.columns, |score| score)
+}
+
+/// The same for the first `samples` samples, after converting each score.
+fn converted_sum_to_one(scores: ClassMatrix<f64>, samples: usize, convert: impl Fn(f64) -> f64) -> bool {
     // Among many classes, the small scores round to 0, and each can take half of the last digit with it.
     let rounding_explains = |sample: usize, gap: f64| {
         [100.0, 1000.0, 10_000.0].into_iter().any(|scale: f64| {
-            let mut scaled = (0..scores.rows).map(|row| scores.row(row)[sample] * scale);
+            let mut scaled = (0..scores.rows).map(|row| convert(scores.row(row)[sample]) * scale);
             gap <= scores.rows as f64 / scale / 2.0
                 && scaled.all(|score| (score - score.round()).abs() < 1e-3)
         })
     };
-    (0..scores.columns).step_by(BLOCK).all(|start| {
+    (0..samples).step_by(BLOCK).all(|start| {
         let mut sums = [0.0; BLOCK];
         for row in 0..scores.rows {
-            sums.iter_mut().zip(&scores.row(row)[start..]).for_each(|(sum, score)| *sum += score);
+            sums.iter_mut().zip(&scores.row(row)[start..]).for_each(|(sum, &score)| *sum += convert(score));
         }
-        let mut gaps = (start..scores.columns).zip(sums.map(|sum| (sum - 1.0).abs()));
+        let mut gaps = (start..samples).zip(sums.map(|sum| (sum - 1.0).abs()));
         gaps.all(|(sample, gap)| gap <= 0.05 || (gap <= 0.5 && rounding_explains(sample, gap)))
     })
 }
@@ -56,12 +61,9 @@ fn range(scores: &[f64]) -> (f64, f64) {
 }
 
 fn are_logarithms_or_percentages(scores: ClassMatrix<f64>) -> bool {
-    let columns = scores.columns.min(BLOCK);
-    let mut values: Vec<f64> =
-        (0..scores.rows).flat_map(|row| &scores.row(row)[..columns]).copied().collect();
-    let logarithms = range(&values).1 <= 0.0;
-    values.iter_mut().for_each(|value| *value = if logarithms { value.exp() } else { *value / 100.0 });
-    sum_to_one(ClassMatrix { values: &values, rows: scores.rows, columns })
+    let samples = scores.columns.min(BLOCK);
+    let logarithms = (0..scores.rows).all(|row| range(&scores.row(row)[..samples]).1 <= 0.0);
+    converted_sum_to_one(scores, samples, |score| if logarithms { score.exp() } else { score / 100.0 })
 }
 
 impl Classification<'_> {
@@ -70,7 +72,7 @@ impl Classification<'_> {
         let probabilities = are_probabilities((low, high));
         let rank_as_probabilities = || match self.data {
             Data::Exact(samples) => are_logarithms_or_percentages(samples.scores),
-            // Bins keep no sample whole, so scores in the range of either are taken for them.
+            // Bins keep no sample whole, so the range alone must tell log-probabilities and percentages.
             Data::Binned(_) => high <= 0.0 || (low >= 0.0 && high <= 100.0),
         };
         // Two columns that do not add up, such as similarities, have no reason to cross at a half.
@@ -88,7 +90,7 @@ impl Classification<'_> {
     }
 
     /// Whether a matrix of truth stands for one class per sample. A one-hot matrix does, unless each class
-    /// has a probability of its own.
+    /// has a separate probability.
     pub fn is_one_hot_multi_class(self) -> bool {
         let Data::Exact(samples) = self.data else { return false };
         let is_one_hot = |labels: Labels| labels.positions().is_some();

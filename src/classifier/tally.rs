@@ -8,21 +8,20 @@ use super::bins::{Binning, Histogram};
 use super::decisions::top_scores;
 use super::samples::Labels;
 use super::score_kind::{are_probabilities, sum_to_one};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::parallel::Workers;
 
-#[derive(Clone)]
 pub struct Tally {
     pub binning: Binning,
     pub size: usize,
-    /// One for each row of scores.
+    /// There is one for each row of scores.
     pub histograms: Vec<Histogram>,
     /// Whether the truth came as a matrix of flags.
     pub flagged: bool,
     /// Whether that matrix has been one-hot so far. While it is, the samples are counted both as multi-label
     /// and as multi-class, since only all the batches together show which they are.
     pub one_hot: bool,
-    /// For multi-label, the samples with nothing wrong at the binning's threshold.
+    /// For multi-label, the number of samples with nothing wrong at the binning's threshold.
     pub right: u64,
     /// The confusion matrix by top score, `[true, predicted]`, row after row. It is empty without top scores.
     pub cells: Vec<i64>,
@@ -44,60 +43,60 @@ impl Tally {
     ) -> Result<Self> {
         let samples = batch.samples()?;
         let (scores, flagged) = (samples.scores, matches!(samples.truth, Labels::Flags(_)));
-        let count_row = |row: usize| {
-            let shift = held.map_or(0, |held| held.histograms[row].shift);
-            binning.count(&samples.truth.hits(batch.class_of(row)), scores.row(row), shift, workers)
+        let empty = Histogram::default();
+        let add_row = |row: usize| {
+            let histogram = held.map_or(&empty, |held| &held.histograms[row]);
+            binning.add(histogram, &samples.truth.hits(batch.class_of(row)), scores.row(row), workers)
         };
         let at_threshold = Classification { threshold: Some(binning.threshold), ..batch };
+        let right = if flagged { at_threshold.counts().right as u64 } else { 0 };
         let mut tally = Self {
             binning,
-            size: batch.size(),
-            histograms: (0..scores.rows).map(count_row).collect::<Result<_>>()?,
+            size: held.map_or(0, |held| held.size) + batch.size(),
+            histograms: (0..scores.rows).map(add_row).collect::<Result<_>>()?,
             flagged,
             one_hot: one_hot && held.is_none_or(|held| held.one_hot),
-            right: if flagged { at_threshold.counts().right as u64 } else { 0 },
+            right: held.map_or(0, |held| held.right) + right,
             cells: Vec::new(),
             top: Histogram::default(),
-            normalized: true,
+            normalized: held.is_none_or(|held| held.normalized),
         };
         if (tally.one_hot || batch.has_top_score())
             && let Some(truth) = samples.truth.positions()
         {
             let (predicted, tops) = top_scores(scores);
-            tally.cells = vec![0; scores.rows * scores.rows];
+            tally.cells = copy_cells(held.map_or(&[], |held| &held.cells), scores.rows * scores.rows)?;
             let mut hits = Vec::with_capacity(truth.len());
             for (&truth, predicted) in truth.iter().zip(predicted) {
                 tally.cells[truth as usize * scores.rows + predicted as usize] += 1;
                 hits.push(u8::from(truth == predicted));
             }
-            tally.top = binning.count(&hits, &tops, held.map_or(0, |held| held.top.shift), workers)?;
+            tally.top = binning.add(held.map_or(&empty, |held| &held.top), &hits, &tops, workers)?;
             // With labels for three or more classes, the top score decides whatever the scores add up to.
-            let sums_matter = (flagged || scores.rows == 2) && held.is_none_or(|held| held.normalized);
-            tally.normalized = sums_matter && sum_to_one(scores);
+            tally.normalized = tally.normalized && (flagged || scores.rows == 2) && sum_to_one(scores);
         }
-        Ok(held.into_iter().fold(tally, Self::merged))
+        Ok(tally)
     }
 
     /// The two tallies must have one layout and one binning.
-    pub fn merged(mut self, other: &Self) -> Self {
-        let merge = |histogram: &mut Histogram, other: &Histogram| {
-            *histogram = self.binning.merge(vec![std::mem::take(histogram), other.clone()]);
+    pub fn merged(&self, other: &Self) -> Result<Self> {
+        let rows = self.histograms.iter().zip(&other.histograms);
+        let mut tally = Self {
+            size: self.size + other.size,
+            histograms: rows.map(|(first, second)| self.binning.merge([first, second])).collect(),
+            one_hot: self.one_hot && other.one_hot,
+            right: self.right + other.right,
+            cells: Vec::new(),
+            top: Histogram::default(),
+            normalized: self.normalized && other.normalized,
+            ..*self
         };
-        self.histograms
-            .iter_mut()
-            .zip(&other.histograms)
-            .for_each(|(histogram, other)| merge(histogram, other));
-        self.one_hot &= other.one_hot;
-        if self.flagged && !self.one_hot {
-            (self.cells, self.top) = Default::default();
-        } else {
-            self.cells.iter_mut().zip(&other.cells).for_each(|(count, other)| *count += other);
-            merge(&mut self.top, &other.top);
+        if tally.one_hot || !tally.flagged {
+            tally.cells = copy_cells(&self.cells, self.cells.len())?;
+            tally.cells.iter_mut().zip(&other.cells).for_each(|(count, other)| *count += other);
+            tally.top = self.binning.merge([&self.top, &other.top]);
         }
-        self.size += other.size;
-        self.right += other.right;
-        self.normalized &= other.normalized;
-        self
+        Ok(tally)
     }
 
     /// The rule is that of [`Classification::is_one_hot_multi_class`].
@@ -109,7 +108,7 @@ impl Tally {
     pub(super) fn pooled(&self, rows: Range<usize>) -> Cow<'_, Histogram> {
         match &self.histograms[rows] {
             [histogram] => Cow::Borrowed(histogram),
-            histograms => Cow::Owned(self.binning.merge(histograms.to_vec())),
+            histograms => Cow::Owned(self.binning.merge(histograms)),
         }
     }
 
@@ -120,4 +119,14 @@ impl Tally {
             (low.min(first.low), high.max(last.high))
         })
     }
+}
+
+/// A copy, filled up with zeros to `count` cells. The matrix grows with the square of the classes however few
+/// the samples are, so a failure to allocate it must be an error and not an abort.
+pub fn copy_cells(cells: &[i64], count: usize) -> Result<Vec<i64>> {
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(count).map_err(|_| Error::OutOfMemory)?;
+    copy.extend_from_slice(cells);
+    copy.resize(count, 0);
+    Ok(copy)
 }
