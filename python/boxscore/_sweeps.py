@@ -71,7 +71,9 @@ class Sweeps:
             confidence=columns["confidence"],
             precision=columns["precision"],
             recall=columns["recall"],
-            ap=_core.mean_ap(self.sweeps, ap) if index is None else ap[index],
+            ap=_core.mean(np.array([ap[i] for i in self.with_truth()], float))
+            if index is None
+            else ap[index],
             per_class=tuple(self.pr_curve(i, ap, lines) for i in self.with_truth()) if index is None else (),
             _line=(lines[index][::2], lines[index][1::2]) if lines and index is not None else None,
         )

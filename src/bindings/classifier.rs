@@ -2,26 +2,25 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use numpy::{
     Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
     PyUntypedArrayMethods,
 };
-use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::{PyKeyError, PyTypeError};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use super::run;
-use super::sweep::Sweep;
+use super::sweep::{Fields, Sweep, point_fields};
 use super::tally::BinCounts;
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
-use crate::classifier::counts::{self, Outcomes};
+use crate::classifier::counts::DecisionCounts;
 use crate::classifier::samples::{ClassMatrix, Labels, SampleWeights, Samples};
-use crate::classifier::{self, Data, areas, fast_auc, score_kind, sweeps, table};
+use crate::classifier::{self, Average, Data, areas, fast_auc, score_kind, sweeps, table};
+use crate::curves::sweep::Point;
 
-type Floats<'py> = Bound<'py, PyArray1<f64>>;
 type Positions<'py> = Bound<'py, PyArray1<u32>>;
 
 fn matrix<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<ClassMatrix<'a, T>> {
@@ -57,6 +56,7 @@ pub struct Classification {
     classes: usize,
     positive: Option<usize>,
     threshold: Option<f64>,
+    counts: OnceLock<DecisionCounts>,
 }
 
 impl Classification {
@@ -87,6 +87,11 @@ impl Classification {
     ) -> PyResult<T> {
         self.view(py, |view| run(py, None, |workers| work(view, workers)))?
     }
+
+    /// The decisions are counted only once, since that takes a pass over all the scores.
+    fn counted(&self, py: Python) -> PyResult<&DecisionCounts> {
+        self.run(py, |view, _| Ok(self.counts.get_or_init(|| view.counts())))
+    }
 }
 
 /// One row of scores, or else all.
@@ -109,10 +114,10 @@ impl Classification {
         positive: Option<usize>,
         threshold: Option<f64>,
     ) -> Self {
-        Self { truth, predicted, scores, weights, classes, positive, threshold }
+        Self { truth, predicted, scores, weights, classes, positive, threshold, counts: OnceLock::new() }
     }
 
-    fn outline<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+    fn outline<'py>(&self, py: Python<'py>) -> Fields<'py> {
         self.view(py, |view| {
             dict!(py;
                 task: view.task().name(),
@@ -124,7 +129,7 @@ impl Classification {
         })?
     }
 
-    fn score_kind<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+    fn score_kind<'py>(&self, py: Python<'py>) -> Fields<'py> {
         let kind = self.run(py, |view, _| Ok(view.score_kind()))?;
         dict!(py;
             low: kind.low,
@@ -142,9 +147,39 @@ impl Classification {
         Ok(self.run(py, |view, _| Ok(view.predicted_classes(view.samples()?).into_owned()))?.into_pyarray(py))
     }
 
-    fn counts(&self, py: Python) -> PyResult<DecisionCounts> {
-        let counts = self.run(py, |view, _| Ok(view.counts()))?;
-        Ok(DecisionCounts { counts, whole: self.weights.is_none() })
+    fn counts<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        let counts = self.counted(py)?;
+        let classes = || counts.classes.iter();
+        let column =
+            |field: fn(Point) -> f64| PyArray1::from_iter(py, classes().map(|class| field(class.point())));
+        let per_class = dict!(py;
+            truths: PyArray1::from_slice(py, &counts.truths),
+            predictions: PyArray1::from_iter(py, classes().map(|class| class.predictions())),
+            tp: column(|point| point.tp),
+            fp: column(|point| point.fp),
+            fn: column(|point| point.misses),
+            tn: PyArray1::from_iter(py, (0..self.classes).map(|class| counts.true_negatives(class))),
+            precision: column(|point| point.precision),
+            recall: column(|point| point.recall),
+            f1: column(|point| point.f_score),
+        )?;
+        let averaged = PyArray1::from_slice(py, &counts.averaged);
+        dict!(py; per_class, averaged, right: counts.right, accuracy: counts.accuracy())
+    }
+
+    fn rates<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        let counts = self.counted(py)?;
+        let rates = |average| {
+            let Point { precision, recall, f_score, .. } = counts.rates(average);
+            dict!(py; precision, recall, f1: f_score)
+        };
+        dict!(py;
+            default: rates(None)?,
+            macro: rates(Some(Average::Macro))?,
+            weighted: rates(Some(Average::Weighted))?,
+            micro: rates(Some(Average::Micro))?,
+            operating_point: point_fields(py, counts.operating_point())?,
+        )
     }
 
     fn confusion<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
@@ -158,8 +193,18 @@ impl Classification {
     }
 
     #[pyo3(signature = (*, row=None, pooled=false, max_fpr=1.0))]
-    fn areas(&self, py: Python, row: Option<usize>, pooled: bool, max_fpr: f64) -> PyResult<Areas> {
-        self.run(py, |view, workers| view.areas(rows(view, row), pooled, max_fpr, workers)).map(Areas)
+    fn areas<'py>(&self, py: Python<'py>, row: Option<usize>, pooled: bool, max_fpr: f64) -> Fields<'py> {
+        let areas = self.run(py, |view, workers| view.areas(rows(view, row), pooled, max_fpr, workers))?;
+        let means = |average| {
+            let [roc_auc, average_precision] =
+                [&areas.auc, &areas.average_precision].map(|column| areas.mean(column, average));
+            dict!(py; roc_auc, average_precision)
+        };
+        let means = dict!(py; macro: means(Average::Macro)?, weighted: means(Average::Weighted)?)?;
+        let [roc_auc, average_precision, positives, variance] =
+            [areas.auc, areas.average_precision, areas.positives, areas.variance]
+                .map(|column| column.into_pyarray(py));
+        dict!(py; means, per_row: dict!(py; roc_auc, average_precision, positives, variance)?)
     }
 
     fn one_vs_one(&self, py: Python, average: &str) -> PyResult<f64> {
@@ -171,7 +216,7 @@ impl Classification {
     }
 
     #[pyo3(signature = (*, pooled=false))]
-    fn sweeps<'py>(&self, py: Python<'py>, pooled: bool) -> PyResult<Bound<'py, PyDict>> {
+    fn sweeps<'py>(&self, py: Python<'py>, pooled: bool) -> Fields<'py> {
         let read = |sweep| (sweeps::negatives(&sweep), Sweep(sweep));
         let found = self.run(py, |view, workers| view.map_sweeps(rows(view, None), pooled, workers, read))?;
         let (negatives, sweeps): (Vec<f64>, Vec<Sweep>) = found.into_iter().unzip();
@@ -182,13 +227,9 @@ impl Classification {
         self.run(py, |view, workers| view.top_score_sweep(workers)).map(Sweep)
     }
 
-    fn diagnosis<'py>(
-        &self,
-        py: Python<'py>,
-        counts: &DecisionCounts,
-        drawn: Vec<usize>,
-    ) -> PyResult<Bound<'py, PyDict>> {
-        let diagnosis = self.run(py, |view, _| Ok(view.diagnosis(&counts.counts, &drawn)))?;
+    fn diagnosis<'py>(&self, py: Python<'py>, drawn: Vec<usize>) -> Fields<'py> {
+        let counts = self.counted(py)?;
+        let diagnosis = self.run(py, |view, _| Ok(view.diagnosis(counts, &drawn)))?;
         dict!(py;
             without_negatives: diagnosis.without_negatives,
             one_hot: diagnosis.one_hot,
@@ -198,96 +239,10 @@ impl Classification {
     }
 }
 
-#[pyclass(frozen, module = "boxscore._core")]
-pub struct DecisionCounts {
-    counts: counts::DecisionCounts,
-    /// Whether the counts are given as integers, as they are without weights.
-    whole: bool,
-}
-
-#[pymethods]
-impl DecisionCounts {
-    #[getter]
-    fn right(&self) -> f64 {
-        self.counts.right
-    }
-
-    #[getter]
-    fn accuracy(&self) -> f64 {
-        self.counts.accuracy()
-    }
-
-    fn column<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
-        let counts = &self.counts;
-        let each = |read: fn(Outcomes) -> f64| counts.classes.iter().copied().map(read).collect::<Vec<f64>>();
-        let (values, is_count) = match name {
-            "averaged" => return Ok(PyArray1::from_slice(py, &counts.averaged).into_any()),
-            "truths" => (counts.truths.clone(), true),
-            "predictions" => (each(Outcomes::predictions), true),
-            "tp" => (each(|class| class.tp), true),
-            "fp" => (each(|class| class.fp), true),
-            "fn" => (each(|class| class.misses), true),
-            "tn" => ((0..counts.classes.len()).map(|class| counts.true_negatives(class)).collect(), true),
-            "precision" => (each(|class| class.rates(1.0).precision), false),
-            "recall" => (each(|class| class.rates(1.0).recall), false),
-            "f1" => (each(|class| class.rates(1.0).f_score), false),
-            _ => return Err(PyKeyError::new_err(name.to_owned())),
-        };
-        Ok(if is_count && self.whole && !values.iter().any(|value| value.is_nan()) {
-            PyArray1::from_iter(py, values.into_iter().map(|value| value as i64)).into_any()
-        } else {
-            values.into_pyarray(py).into_any()
-        })
-    }
-
-    fn rates<'py>(&self, py: Python<'py>, average: Option<&str>) -> PyResult<Bound<'py, PyDict>> {
-        let rates = self.counts.rates(average.map(str::parse).transpose()?);
-        dict!(py; precision: rates.precision, recall: rates.recall, f1: rates.f_score)
-    }
-
-    fn operating_point<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (outcomes, rates) = self.counts.operating_point();
-        let count =
-            |count: f64| if self.whole { (count as i64).into_py_any(py) } else { count.into_py_any(py) };
-        dict!(py;
-            precision: rates.precision,
-            recall: rates.recall,
-            f1: rates.f_score,
-            tp: count(outcomes.tp)?,
-            fp: count(outcomes.fp)?,
-            fn: count(outcomes.misses)?,
-        )
-    }
-}
-
-#[pyclass(frozen, module = "boxscore._core")]
-pub struct Areas(areas::Areas);
-
-#[pymethods]
-impl Areas {
-    fn columns<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        dict!(py;
-            roc_auc: PyArray1::from_slice(py, &self.0.auc),
-            average_precision: PyArray1::from_slice(py, &self.0.average_precision),
-            positives: PyArray1::from_slice(py, &self.0.positives),
-        )
-    }
-
-    #[pyo3(signature = (row, average="macro"))]
-    fn figures<'py>(
-        &self,
-        py: Python<'py>,
-        row: Option<usize>,
-        average: &str,
-    ) -> PyResult<Bound<'py, PyDict>> {
-        let average = average.parse()?;
-        let figure = |areas: &[f64]| row.map_or_else(|| self.0.mean(areas, average), |row| areas[row]);
-        dict!(py; roc_auc: figure(&self.0.auc), average_precision: figure(&self.0.average_precision))
-    }
-
-    fn interval(&self, row: usize, z: f64) -> (f64, f64) {
-        self.0.interval(row, z)
-    }
+#[pyfunction]
+#[pyo3(signature = (auc, *, variance, z))]
+pub fn auc_interval(auc: f64, variance: f64, z: f64) -> (f64, f64) {
+    areas::auc_interval(auc, variance, z)
 }
 
 #[pyfunction]
@@ -312,15 +267,15 @@ pub fn class_rates<'py>(
     fp: PyReadonlyArray1<f64>,
     misses: PyReadonlyArray1<f64>,
     beta: f64,
-) -> PyResult<Bound<'py, PyDict>> {
+) -> Fields<'py> {
     let counts = tp.as_array().into_iter().zip(fp.as_array()).zip(misses.as_array());
-    let rates: Vec<_> = counts.map(|((&tp, &fp), &misses)| Outcomes { tp, fp, misses }.rates(beta)).collect();
-    let each =
-        |read: fn(&counts::Rates) -> f64| -> Floats { PyArray1::from_iter(py, rates.iter().map(read)) };
+    let points: Vec<_> =
+        counts.map(|((&tp, &fp), &misses)| Point::with_misses(tp, fp, misses, beta)).collect();
+    let column = |rate: fn(&Point) -> f64| PyArray1::from_iter(py, points.iter().map(rate));
     dict!(py;
-        precision: each(|rates| rates.precision),
-        recall: each(|rates| rates.recall),
-        f_score: each(|rates| rates.f_score),
+        precision: column(|point| point.precision),
+        recall: column(|point| point.recall),
+        f_score: column(|point| point.f_score),
     )
 }
 
@@ -350,7 +305,7 @@ pub fn read_classifier_table<'py>(
     predicted: Vec<String>,
     scores: Vec<String>,
     weights: Option<String>,
-) -> PyResult<Bound<'py, PyDict>> {
+) -> Fields<'py> {
     let table =
         run(py, None, |workers| table::read(&path, &truth, &predicted, &scores, weights.as_ref(), workers))?;
     let column = |column: table::LabelColumn| {

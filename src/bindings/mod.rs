@@ -86,8 +86,8 @@ mod _core {
     use super::arrays::{average_precision, box_iou, match_iou, sweep_hits};
     #[pymodule_export]
     use super::classifier::{
-        Areas, Classification, DecisionCounts, binary_auc, class_rates, one_hot_positions,
-        read_classifier_table, sum_to_one,
+        Classification, auc_interval, binary_auc, class_rates, one_hot_positions, read_classifier_table,
+        sum_to_one,
     };
     #[pymodule_export]
     use super::coco::{
@@ -114,7 +114,7 @@ mod _core {
     use super::summary::{Summary, mean_of};
     #[pymodule_export]
     use super::sweep::{
-        Curve, Sweep, calibration, confusion_rates, confusion_shares, improbable_score, mean_ap, mean_curve,
+        Curve, Sweep, calibration, confusion_rates, confusion_shares, improbable_score, mean_curve,
         mean_point,
     };
     #[pymodule_export]

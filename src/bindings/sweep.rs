@@ -10,8 +10,8 @@ use crate::curves::confusion::{ClassRates, ConfusionMatrix};
 use crate::curves::sweep::{self, Point};
 use crate::curves::{calibration as reliability, roc, threshold};
 
-type Column<'py> = Bound<'py, PyArray1<f64>>;
-type Fields<'py> = PyResult<Bound<'py, PyDict>>;
+pub type Floats<'py> = Bound<'py, PyArray1<f64>>;
+pub type Fields<'py> = PyResult<Bound<'py, PyDict>>;
 
 #[pyclass(frozen, module = "boxscore._core")]
 pub struct Sweep(pub sweep::Sweep);
@@ -19,7 +19,7 @@ pub struct Sweep(pub sweep::Sweep);
 #[pyclass(frozen, module = "boxscore._core")]
 pub struct Curve(sweep::Curve);
 
-fn point_fields(py: Python<'_>, point: Point) -> Fields<'_> {
+pub fn point_fields(py: Python<'_>, point: Point) -> Fields<'_> {
     let Point { tp, fp, misses, precision, recall, f_score } = point;
     dict! { py; tp, fp, fn: misses, precision, recall, f1: f_score }
 }
@@ -43,17 +43,17 @@ impl Sweep {
     }
 
     #[getter]
-    fn confidence<'py>(&self, py: Python<'py>) -> Column<'py> {
+    fn confidence<'py>(&self, py: Python<'py>) -> Floats<'py> {
         PyArray1::from_slice(py, &self.0.confidence)
     }
 
     #[getter]
-    fn tp<'py>(&self, py: Python<'py>) -> Column<'py> {
+    fn tp<'py>(&self, py: Python<'py>) -> Floats<'py> {
         PyArray1::from_slice(py, &self.0.tp)
     }
 
     #[getter]
-    fn fp<'py>(&self, py: Python<'py>) -> Column<'py> {
+    fn fp<'py>(&self, py: Python<'py>) -> Floats<'py> {
         PyArray1::from_slice(py, &self.0.fp)
     }
 
@@ -124,11 +124,6 @@ pub fn mean_curve(
 }
 
 #[pyfunction]
-pub fn mean_ap(sweeps: Vec<Bound<Sweep>>, ap: Vec<f64>) -> f64 {
-    sweep::mean_ap(&borrowed(&sweeps), &ap)
-}
-
-#[pyfunction]
 pub fn improbable_score(sweeps: Vec<Bound<Sweep>>) -> Option<f64> {
     reliability::improbable_score(&borrowed(&sweeps))
 }
@@ -144,7 +139,7 @@ pub fn calibration<'py>(py: Python<'py>, sweeps: Vec<Bound<Sweep>>, bins: usize,
 }
 
 #[derive(FromPyObject)]
-pub enum Cells<'py> {
+pub enum CellArray<'py> {
     Counts(PyReadonlyArray2<'py, i64>),
     Weights(PyReadonlyArray2<'py, f64>),
 }
@@ -153,11 +148,11 @@ pub enum Cells<'py> {
 macro_rules! with_matrix {
     ($cells:expr, |$matrix:ident| $body:expr) => {
         match $cells {
-            Cells::Counts(cells) => {
+            CellArray::Counts(cells) => {
                 let $matrix = ConfusionMatrix::new(cells.as_slice()?);
                 $body
             }
-            Cells::Weights(cells) => {
+            CellArray::Weights(cells) => {
                 let $matrix = ConfusionMatrix::new(cells.as_slice()?);
                 $body
             }
@@ -166,18 +161,18 @@ macro_rules! with_matrix {
 }
 
 #[pyfunction]
-pub fn confusion_rates<'py>(py: Python<'py>, cells: Cells) -> Fields<'py> {
+pub fn confusion_rates<'py>(py: Python<'py>, cells: CellArray) -> Fields<'py> {
     let (classes, accuracy) = with_matrix!(cells, |matrix| (matrix.per_class(), matrix.accuracy()));
     let column = |field: fn(&ClassRates) -> f64| PyArray1::from_iter(py, classes.iter().map(field));
     let per_class = dict! { py;
-        tp: column(|class| class.tp),
-        fp: column(|class| class.fp),
-        fn: column(|class| class.misses),
+        tp: column(|class| class.point.tp),
+        fp: column(|class| class.point.fp),
+        fn: column(|class| class.point.misses),
         tn: column(|class| class.tn),
         accuracy: column(|class| class.accuracy),
-        precision: column(|class| class.precision),
-        recall: column(|class| class.recall),
-        f1: column(|class| class.f1),
+        precision: column(|class| class.point.precision),
+        recall: column(|class| class.point.recall),
+        f1: column(|class| class.point.f_score),
         fpr: column(|class| class.fpr),
     }?;
     dict! { py; accuracy, per_class }
@@ -185,7 +180,7 @@ pub fn confusion_rates<'py>(py: Python<'py>, cells: Cells) -> Fields<'py> {
 
 /// NumPy allocates `out`, since running out of memory here would abort.
 #[pyfunction]
-pub fn confusion_shares(cells: Cells, by_truth: bool, mut out: PyReadwriteArray2<f64>) -> PyResult<()> {
+pub fn confusion_shares(cells: CellArray, by_truth: bool, mut out: PyReadwriteArray2<f64>) -> PyResult<()> {
     with_matrix!(cells, |matrix| matrix.shares(by_truth, out.as_slice_mut()?));
     Ok(())
 }

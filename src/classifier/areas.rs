@@ -11,13 +11,13 @@ use crate::base::parallel::Workers;
 use crate::curves::mean::weighted_mean;
 use crate::curves::sweep::Sweep;
 
-/// One value for each row of scores.
+/// Each column has one value for each row of scores.
 pub struct Areas {
     pub auc: Vec<f64>,
     pub average_precision: Vec<f64>,
     pub positives: Vec<f64>,
     /// DeLong's variance of the whole AUC. It holds only for samples without weights.
-    variance: Vec<f64>,
+    pub variance: Vec<f64>,
 }
 
 impl Areas {
@@ -25,12 +25,12 @@ impl Areas {
     pub fn mean(&self, areas: &[f64], average: Average) -> f64 {
         weighted_mean(areas, (average == Average::Weighted).then_some(&self.positives))
     }
+}
 
-    /// A row's AUC, less and plus `z` standard errors, within 0 and 1.
-    pub fn interval(&self, row: usize, z: f64) -> (f64, f64) {
-        let margin = z * self.variance[row].sqrt();
-        ((self.auc[row] - margin).clamp(0.0, 1.0), (self.auc[row] + margin).clamp(0.0, 1.0))
-    }
+/// From `z` standard errors below an AUC to as many above it, within 0 and 1.
+pub fn auc_interval(auc: f64, variance: f64, z: f64) -> (f64, f64) {
+    let margin = z * variance.sqrt();
+    ((auc - margin).clamp(0.0, 1.0), (auc + margin).clamp(0.0, 1.0))
 }
 
 impl Classification<'_> {
@@ -87,7 +87,7 @@ pub(super) fn auc(sweep: &Sweep, max_fpr: f64) -> f64 {
     if max_fpr == 1.0 { area } else { (1.0 + (area - chance) / (max_fpr - chance)) / 2.0 }
 }
 
-/// DeLong's variance of the whole AUC, for samples without weights. NaN with fewer than two of a side.
+/// DeLong's variance of the whole AUC, for samples without weights. It needs two positives and two negatives.
 fn auc_variance(sweep: &Sweep) -> f64 {
     let (positives, negatives, auc) = (sweep.positives, negatives(sweep), auc(sweep, 1.0));
     if positives < 2.0 || negatives < 2.0 {
@@ -95,7 +95,8 @@ fn auc_variance(sweep: &Sweep) -> f64 {
     }
     let (mut of_positives, mut of_negatives) = (0.0, 0.0);
     for ((tp_before, fp_before), (tp, fp)) in steps(sweep) {
-        // The share of the other side that a sample at this score is ranked rightly against.
+        // A positive at this score beats this share of the negatives, and a negative loses to this share
+        // of the positives.
         let positive_share = 1.0 - (fp_before + fp) / (2.0 * negatives);
         let negative_share = (tp_before + tp) / (2.0 * positives);
         of_positives += (tp - tp_before) * (positive_share - auc).powi(2);

@@ -14,41 +14,13 @@ pub struct Outcomes {
     pub misses: f64,
 }
 
-/// 0/0 is NaN.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Rates {
-    pub precision: f64,
-    pub recall: f64,
-    pub f_score: f64,
-}
-
 impl Outcomes {
     pub fn predictions(self) -> f64 {
         self.tp + self.fp
     }
 
-    pub fn rates(self, beta: f64) -> Rates {
-        let Point { precision, recall, f_score, .. } =
-            Point::new(self.tp, self.fp, self.tp + self.misses, beta);
-        Rates { precision, recall, f_score: if (beta * beta).is_infinite() { recall } else { f_score } }
-    }
-
-    fn total(classes: &[Self]) -> Self {
-        let total = |count: fn(&Self) -> f64| sum(&classes.iter().map(count).collect::<Vec<_>>());
-        Self { tp: total(|class| class.tp), fp: total(|class| class.fp), misses: total(|class| class.misses) }
-    }
-}
-
-impl Rates {
-    /// Reduces each of the three rates over the classes.
-    fn reduced<'a>(classes: impl Iterator<Item = &'a Outcomes>, reduce: impl Fn(Vec<f64>) -> f64) -> Self {
-        let rates: Vec<Self> = classes.map(|class| class.rates(1.0)).collect();
-        let over = |rate: fn(&Self) -> f64| reduce(rates.iter().map(rate).collect());
-        Self {
-            precision: over(|rates| rates.precision),
-            recall: over(|rates| rates.recall),
-            f_score: over(|rates| rates.f_score),
-        }
+    pub fn point(self) -> Point {
+        Point::with_misses(self.tp, self.fp, self.misses, 1.0)
     }
 }
 
@@ -60,7 +32,7 @@ pub struct DecisionCounts {
     /// The classes that a macro average covers. As in scikit-learn, those are the ones that are true or
     /// predicted somewhere, or all of them if the problem is multi-label.
     pub averaged: Vec<bool>,
-    /// The samples with nothing wrong.
+    /// The number, or the weight, of the samples with nothing wrong.
     pub right: f64,
     pub total: f64,
     positive: Option<usize>,
@@ -77,32 +49,48 @@ impl DecisionCounts {
     }
 
     /// Without an `average`, the rates of the positive class if there is one, and otherwise macro rates.
-    pub fn rates(&self, average: Option<Average>) -> Rates {
+    pub fn rates(&self, average: Option<Average>) -> Point {
         if let (None, Some(positive)) = (average, self.positive) {
-            return self.classes[positive].rates(1.0);
+            return self.classes[positive].point();
         }
-        let total = Outcomes::total(&self.classes);
-        if average == Some(Average::Micro) || total.tp.is_nan() {
-            return total.rates(1.0);
+        if average == Some(Average::Micro) || self.classes.iter().any(|class| class.tp.is_nan()) {
+            return self.pooled();
         }
-        let classes = || (0..self.classes.len()).filter(|&class| self.averaged[class]);
-        let weights: Option<Vec<f64>> =
-            (average == Some(Average::Weighted)).then(|| classes().map(|class| self.truths[class]).collect());
-        Rates::reduced(classes().map(|class| &self.classes[class]), |mut rates| {
+        let classes: Vec<usize> = (0..self.classes.len()).filter(|&class| self.averaged[class]).collect();
+        let truths: Vec<f64> = classes.iter().map(|&class| self.truths[class]).collect();
+        self.reduced(&classes, |mut rates| {
             // A class's 0/0 counts as 0, as in scikit-learn, or never predicting it would raise the mean.
             rates.iter_mut().filter(|rate| rate.is_nan()).for_each(|rate| *rate = 0.0);
-            weighted_mean(&rates, weights.as_deref())
+            weighted_mean(&rates, (average == Some(Average::Weighted)).then_some(&truths))
         })
     }
 
     /// The point that the curves have at the threshold, found without a sweep. Over all classes, counts are
     /// sums, and rates are means over the classes that have truth.
-    pub fn operating_point(&self) -> (Outcomes, Rates) {
+    pub fn operating_point(&self) -> Point {
         if let Some(positive) = self.positive {
-            return (self.classes[positive], self.rates(None));
+            return self.classes[positive].point();
         }
-        let with_truth = self.classes.iter().filter(|class| class.tp + class.misses > 0.0);
-        (Outcomes::total(&self.classes), Rates::reduced(with_truth, mean))
+        let classes: Vec<usize> = (0..self.classes.len()).filter(|&class| self.truths[class] > 0.0).collect();
+        self.reduced(&classes, mean)
+    }
+
+    /// All classes' counts added up, and the rates that follow from those.
+    fn pooled(&self) -> Point {
+        let total = |count: fn(&Outcomes) -> f64| sum(&self.classes.iter().map(count).collect::<Vec<_>>());
+        Point::with_misses(total(|class| class.tp), total(|class| class.fp), total(|class| class.misses), 1.0)
+    }
+
+    /// The pooled counts, with each rate reduced over `classes`.
+    fn reduced(&self, classes: &[usize], reduce: impl Fn(Vec<f64>) -> f64) -> Point {
+        let points: Vec<Point> = classes.iter().map(|&class| self.classes[class].point()).collect();
+        let over = |rate: fn(&Point) -> f64| reduce(points.iter().map(rate).collect());
+        Point {
+            precision: over(|point| point.precision),
+            recall: over(|point| point.recall),
+            f_score: over(|point| point.f_score),
+            ..self.pooled()
+        }
     }
 }
 

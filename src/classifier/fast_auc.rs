@@ -14,12 +14,12 @@ const CHUNK: usize = 1 << 16;
 const BUCKET_BITS: u32 = 10;
 const MAX_TABLE: u64 = 1 << 18;
 
-pub trait Key: Copy + Ord + Default + Into<u64> + Send + Sync {}
-impl Key for u32 {}
-impl Key for u64 {}
+pub trait ScoreKey: Copy + Ord + Default + Into<u64> + Send + Sync {}
+impl ScoreKey for u32 {}
+impl ScoreKey for u64 {}
 
 pub trait Score: Copy + Sync {
-    type Key: Key;
+    type Key: ScoreKey;
     /// The key rises with the score. Both zeros share a key, because they compare equal.
     fn key(self) -> Self::Key;
     fn finite(self) -> bool;
@@ -63,7 +63,7 @@ impl Buckets {
     }
 
     #[inline]
-    fn of(self, key: impl Key) -> usize {
+    fn of(self, key: impl ScoreKey) -> usize {
         (key.into().saturating_sub(self.low) >> self.shift).min(self.count as u64 - 1) as usize
     }
 }
@@ -94,7 +94,7 @@ impl Quantiles {
     }
 
     #[inline]
-    fn of(&self, key: impl Key) -> u16 {
+    fn of(&self, key: impl ScoreKey) -> u16 {
         self.of_slice[self.slices.of(key)]
     }
 }
@@ -106,7 +106,7 @@ struct Piles<K> {
     bounds: Vec<usize>,
 }
 
-impl<K: Key> Piles<K> {
+impl<K: ScoreKey> Piles<K> {
     fn new(keys: &[K], piles: &[u16], count: usize) -> Self {
         let mut bounds = vec![0; count + 2];
         for &pile in piles {
@@ -143,12 +143,12 @@ struct Pairs {
 }
 
 impl Pairs {
-    fn count<K: Key>(positives: &[K], negatives: &[K], workers: Workers) -> Result<Self> {
+    fn count<K: ScoreKey>(positives: &[K], negatives: &[K], workers: Workers) -> Result<Self> {
         let points = points(positives, negatives, workers)?;
         Ok(Self { positives: positives.len() as u128, negatives: negatives.len() as u128, points })
     }
 
-    /// Takes in samples that all score above those here.
+    /// Adds samples that all score higher than these.
     fn then(self, higher: Self) -> Self {
         Self {
             positives: self.positives + higher.positives,
@@ -158,7 +158,7 @@ impl Pairs {
     }
 }
 
-fn points<K: Key>(positives: &[K], negatives: &[K], workers: Workers) -> Result<u128> {
+fn points<K: ScoreKey>(positives: &[K], negatives: &[K], workers: Workers) -> Result<u128> {
     let (pairs, keys) =
         (positives.len() as u128 * negatives.len() as u128, positives.len() + negatives.len());
     if pairs <= 16 * keys as u128 {
@@ -192,7 +192,7 @@ fn points<K: Key>(positives: &[K], negatives: &[K], workers: Workers) -> Result<
     Ok(all.points)
 }
 
-fn points_by_table<K: Key>(positives: &[K], negatives: &[K], low: u64, high: u64) -> u128 {
+fn points_by_table<K: ScoreKey>(positives: &[K], negatives: &[K], low: u64, high: u64) -> u128 {
     let place = |key: K| (key.into() - low) as usize;
     let mut below = vec![0u32; (high - low) as usize + 2];
     for &key in negatives {

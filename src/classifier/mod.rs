@@ -38,7 +38,7 @@ pub enum Data<'a> {
 pub struct Classification<'a> {
     pub data: Data<'a>,
     pub classes: usize,
-    /// Only a binary problem has one.
+    /// Only a binary problem has a positive class.
     pub positive: Option<usize>,
     pub threshold: Option<f64>,
 }

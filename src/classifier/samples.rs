@@ -61,7 +61,7 @@ impl<'a> Labels<'a> {
     }
 }
 
-/// One per sample, or None where every sample counts once.
+/// A weight for each sample, or None where every sample counts once.
 #[derive(Clone, Copy)]
 pub struct SampleWeights<'a>(pub Option<&'a [f64]>);
 
@@ -75,9 +75,9 @@ impl SampleWeights<'_> {
 #[derive(Clone, Copy)]
 pub struct Samples<'a> {
     pub truth: Labels<'a>,
-    /// Of the same kind as `truth`.
+    /// These are the same kind of labels as `truth`.
     pub predicted: Option<Labels<'a>>,
-    /// Finite. There are no rows if only labels were predicted.
+    /// All are finite. There are no rows if only labels were predicted.
     pub scores: ClassMatrix<'a, f64>,
     pub weights: SampleWeights<'a>,
 }

@@ -30,7 +30,7 @@ crate::named!(Integration {
 /// MATLAB builds 0:0.1:1 from both ends, which leaves only the fourth value above its decimal.
 const DEVKIT_RECALLS: [f64; 11] = [0.0, 0.1, 0.2, 3.0 * 0.1, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0];
 
-/// NumPy's grid: a product, which exceeds i / 100 at ten of the points.
+/// NumPy's grid of recalls. Each is a product, which exceeds i / 100 at ten of the points.
 pub fn hundredths() -> [f64; 101] {
     std::array::from_fn(|i| i as f64 * 0.01)
 }
@@ -53,7 +53,7 @@ const NARROW_STEP: f64 = 1e-3;
 /// An integration made ready for one number of positives, which the bootstrap uses at every IoU threshold.
 pub struct Grid {
     method: Integration,
-    /// For each recall that is sampled, the fewest hits, at least 1, that reach it or, for trapezoids, pass it.
+    /// The [`fewest`] hits that reach each sampled recall. For trapezoids, they must exceed it.
     hits: [usize; 101],
 }
 
@@ -71,7 +71,8 @@ impl Grid {
     }
 }
 
-/// The fewest hits, at least 1, whose recall passes `test` against `recall`, which is at most 1.
+/// The fewest hits whose recall passes `test` against `recall`. The answer is at least 1, and `recall` must
+/// be at most 1.
 pub fn fewest(recall: f64, positives: u64, test: fn(&f64, &f64) -> bool) -> usize {
     let mut hits = ((recall * positives as f64) as usize).saturating_sub(1).max(1);
     while !test(&(hits as f64 / positives as f64), &recall) {

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::curves::sweep::Sweep;
 
-/// One value per bin. Rates are NaN in an empty bin.
+/// Each column has one value per bin. Rates are NaN in an empty bin.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Calibration {
     pub predictions: Vec<f64>,

@@ -1,6 +1,7 @@
 //! The rates that follow from a square confusion matrix, stored a row for each true class.
 
 use crate::curves::mean::sum;
+use crate::curves::sweep::Point;
 
 /// What a cell holds: a number of samples, or their weight.
 pub trait Count: Copy {
@@ -31,15 +32,10 @@ impl Count for f64 {
 /// One class against the rest. 0/0 is NaN.
 #[derive(Debug, Clone, Copy)]
 pub struct ClassRates {
-    pub tp: f64,
-    pub fp: f64,
-    pub misses: f64,
+    pub point: Point,
     /// Every cell outside the class's row and column.
     pub tn: f64,
     pub accuracy: f64,
-    pub precision: f64,
-    pub recall: f64,
-    pub f1: f64,
     pub fpr: f64,
 }
 
@@ -64,17 +60,8 @@ impl<'a, T: Count> ConfusionMatrix<'a, T> {
         let class = |(class, tp): (usize, f64)| {
             let (fp, misses) = (predictions[class] - tp, truths[class] - tp);
             let tn = total - tp - fp - misses;
-            ClassRates {
-                tp,
-                fp,
-                misses,
-                tn,
-                accuracy: (tp + tn) / total,
-                precision: tp / (tp + fp),
-                recall: tp / (tp + misses),
-                f1: 2.0 * tp / (2.0 * tp + fp + misses),
-                fpr: fp / (fp + tn),
-            }
+            let point = Point::with_misses(tp, fp, misses, 1.0);
+            ClassRates { point, tn, accuracy: (tp + tn) / total, fpr: fp / (fp + tn) }
         };
         self.diagonal().into_iter().enumerate().map(class).collect()
     }

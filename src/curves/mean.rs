@@ -21,7 +21,8 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
 
 /// The weighted mean of the values that are not NaN. If none of them has weight, they count equally.
 pub fn weighted_mean(values: &[f64], weights: Option<&[f64]>) -> f64 {
-    let defined = values.iter().zip(weights.unwrap_or_default()).filter(|(value, _)| !value.is_nan());
+    let Some(weights) = weights else { return mean(values.iter().copied()) };
+    let defined = values.iter().zip(weights).filter(|(value, _)| !value.is_nan());
     let (products, weights): (Vec<f64>, Vec<f64>) =
         defined.map(|(value, &weight)| (value * weight, weight)).unzip();
     let total = sum(&weights);

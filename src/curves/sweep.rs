@@ -61,7 +61,7 @@ impl Sweep {
     }
 
     /// One field of the point at every score.
-    pub fn column(&self, beta: f64, field: impl Fn(Point) -> f64) -> Vec<f64> {
+    fn column(&self, beta: f64, field: impl Fn(Point) -> f64) -> Vec<f64> {
         self.tp
             .iter()
             .zip(&self.fp)
@@ -69,7 +69,7 @@ impl Sweep {
             .collect()
     }
 
-    /// This class alone. 0/0 is NaN.
+    /// The point at every score.
     pub fn curve(&self, beta: f64) -> Curve {
         Curve {
             confidence: self.confidence.clone(),
@@ -95,10 +95,18 @@ pub struct Point {
 }
 
 impl Point {
+    /// Every precision, recall and F-score is worked out here. 0/0 is NaN.
     pub fn new(tp: f64, fp: f64, positives: f64, beta: f64) -> Self {
         let weight = beta * beta;
         let f_score = (1.0 + weight) * tp / (weight * positives + (tp + fp));
         Self { tp, fp, misses: positives - tp, precision: tp / (tp + fp), recall: tp / positives, f_score }
+    }
+
+    /// The same from a count of misses, which is kept as given, since weights round in a subtraction.
+    pub fn with_misses(tp: f64, fp: f64, misses: f64, beta: f64) -> Self {
+        let point = Self { misses, ..Self::new(tp, fp, tp + misses, beta) };
+        // As beta grows the F-score tends to the recall, but the formula would give NaN.
+        if (beta * beta).is_infinite() { Self { f_score: point.recall, ..point } } else { point }
     }
 }
 
@@ -207,15 +215,6 @@ pub fn mean_point(sweeps: &[&Sweep], confidences: &[f64], beta: f64) -> Point {
         mean.set(class, tp, fp);
     }
     mean.point()
-}
-
-/// The mean of each class's `ap`, over the classes that have positives. The sum is in fixed point, so that it
-/// is rounded only once and does not depend on the order of the classes.
-pub fn mean_ap(sweeps: &[&Sweep], ap: &[f64]) -> f64 {
-    const ONE: f64 = (1u128 << 96) as f64;
-    let counted = sweeps.iter().zip(ap).filter(|(sweep, _)| sweep.positives > 0.0).map(|(_, ap)| ap);
-    let sum: Option<i128> = counted.clone().map(|ap| ap.is_finite().then_some((ap * ONE) as i128)).sum();
-    sum.map_or(f64::NAN, |sum| sum as f64 / ONE / counted.count() as f64)
 }
 
 /// [`mean_point`] at every score that any class has.

@@ -215,3 +215,12 @@ def test_save(truth: Any, options: dict[str, Any], pictures: int, tmp_path: Path
     result.save(tmp_path)
     assert json.loads((tmp_path / "result.json").read_text()) == result.to_dict()
     assert len(list(tmp_path.glob("*.png"))) == pictures
+
+
+def test_the_mean_curve_has_the_macro_average_precision_to_the_bit():
+    random = np.random.default_rng(0)
+    for _ in range(10):
+        truth = np.arange(60) % 20
+        scores = random.random((60, 20)) + np.eye(20)[truth] / 2
+        result = evaluate_classifier(truth, scores=scores / 2, predicted=truth)
+        assert result.pr_curve().ap == result.metrics()["average_precision"]

@@ -120,7 +120,7 @@ def _classes(tally: Tally, options: Options) -> tuple[Classes, int | None]:
 
 
 def _encoded(values: NDArray[Any]) -> Labels:
-    """For a mask of at most two labels, `encode` would cost more than all the rest."""
+    """As `encode`, with a shortcut for a mask of at most two labels, where it is the slowest step."""
     if values.dtype.kind in "biuf":
         low, high = values.min(), values.max()
         rows = values != low

@@ -36,7 +36,8 @@ def positive_position(classes: Classes, positive: Label | None) -> int | None:
         if positive is not None:
             raise InputError(
                 f"positive is for two classes, and there are {len(classes.labels):,}: "
-                f"{listed(classes.labels)}; leave it out"
+                f"{listed(classes.labels)}; leave it out",
+                place="positive",
             )
         return None
     if positive is None:
@@ -48,14 +49,17 @@ def positive_position(classes: Classes, positive: Label | None) -> int | None:
             )
         positive = 1
     if positive not in classes.labels and str(positive) not in classes.names:
-        raise InputError(f"positive is {positive!r}; choose from {listed(classes.labels)}")
+        raise InputError(f"positive is {positive!r}; choose from {listed(classes.labels)}", place="positive")
     return classes.index(positive if positive in classes.labels else str(positive))
 
 
 def matrix_positive(classes: Classes, positive: Label | None, *, multi_label: bool) -> int | None:
     """A matrix of truth gives averages over its classes, unless it is one-hot and a positive is named."""
     if positive is not None and multi_label:
-        raise InputError("positive is for binary problems, and truth is a multi-label matrix; leave it out")
+        raise InputError(
+            "positive is for binary problems, and truth is a multi-label matrix; leave it out",
+            place="positive",
+        )
     return None if positive is None else positive_position(classes, positive)
 
 

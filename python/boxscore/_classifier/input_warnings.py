@@ -31,7 +31,7 @@ _SIGNS_OF_TOP_CONFIDENCE = {
 
 def input_warnings(samples: Samples) -> Iterator[BoxscoreWarning]:
     drawn = random.Random(0).sample(range(len(samples)), samples.outline["samples_to_draw"])
-    diagnosis = samples.engine.diagnosis(samples.counts, drawn)
+    diagnosis = samples.engine.diagnosis(drawn)
     yield from _undefined_figures(samples)
     if diagnosis["without_negatives"] and samples.scored_classes:
         message = f"every sample has class {_names(samples, diagnosis['without_negatives'])}"
@@ -53,8 +53,8 @@ def _names(samples: Samples, positions: Iterable[int]) -> str:
 
 
 def _undefined_figures(samples: Samples) -> Iterator[BoxscoreWarning]:
-    counts = samples.counts
-    present = counts.column("truths") > 0
+    counts = samples.engine.counts()
+    present = counts["per_class"]["truths"] > 0
 
     def which(chosen: NDArray[np.bool_]) -> str:
         return _names(samples, np.flatnonzero(chosen).tolist())
@@ -68,11 +68,11 @@ def _undefined_figures(samples: Samples) -> Iterator[BoxscoreWarning]:
             f"no sample is of class {which(~present)}; recall, AUC and AP are undefined there, and mean AUC "
             "and AP leave it out"
         )
-        if samples.outline["decided"] and (counted := counts.column("averaged") & ~present).any():
+        if samples.outline["decided"] and (counted := counts["averaged"] & ~present).any():
             message += f". Macro precision, recall and F1 count {which(counted)} as 0, as scikit-learn does"
         yield BoxscoreWarning("class-without-truth", message)
 
-    unpredicted = present & (counts.column("predictions") == 0)
+    unpredicted = present & (counts["per_class"]["predictions"] == 0)
     if samples.positive is not None:
         unpredicted[1 - samples.positive] = False
     if unpredicted.any():
@@ -108,8 +108,10 @@ def _spellings(samples: Samples) -> Iterator[BoxscoreWarning]:
     for label in samples.classes.labels:
         if isinstance(label, str):
             alike.setdefault(str(comparable(label)), []).append(label)
-    if twins := next((labels for labels in alike.values() if len(labels) > 1), None):
-        message = f"the labels {listed(twins)} differ only in case or spaces, and count as different classes"
+    if similar := next((labels for labels in alike.values() if len(labels) > 1), None):
+        message = (
+            f"the labels {listed(similar)} differ only in case or spaces, and count as different classes"
+        )
         yield BoxscoreWarning("similar-labels", message + "; if they are one, spell them alike")
     if blank := next((alike[word] for word in MISSING if word in alike), None):
         message = (

@@ -189,7 +189,8 @@ def read_matrices(
         classes = given_classes(given, text_labels=False)
         if len(classes.labels) != len(truth):
             raise InputError(
-                f"classes has {len(classes.labels):,} entries for {len(truth):,} columns of truth"
+                f"classes has {len(classes.labels):,} entries for {len(truth):,} columns of truth",
+                place="classes",
             )
         if column_order(classes, len(truth), titles) != list(range(len(truth))):
             raise InputError(
@@ -219,7 +220,7 @@ def read_matrices(
 def check_title(samples: Samples, titles: Sequence[str] | None, *, chosen: bool) -> None:
     """Refuses a lone column of scores that is titled for the negative class.
 
-    chosen: whether the caller named the positive class.
+    `chosen` is whether the caller named the positive class.
     """
     if not titles or len(samples.scored_classes) != 1 or samples.positive is None:
         return
@@ -229,7 +230,7 @@ def check_title(samples: Samples, titles: Sequence[str] | None, *, chosen: bool)
         return
     # `score_0` may be a model's first output. It is the other class's only if the scores say so as well.
     overruled = chosen and is_code(names[other])
-    if plain or (not overruled and samples.engine.areas().figures(0)["roc_auc"] < 0.5):
+    if plain or (not overruled and samples.engine.areas()["per_row"]["roc_auc"][0] < 0.5):
         raise InputError(
             f"the scores are titled {titles[0]!r}, for class {names[other]!r}, but the positive class is "
             f"{names[samples.positive]!r}; give that class's column, or make {names[other]!r} positive "
@@ -248,7 +249,9 @@ def with_threshold(samples: Samples, given: object) -> tuple[Samples, list[Boxsc
     applies = samples.predicted is None and samples.task != "multi-class"
     if not applies and threshold != DEFAULT_THRESHOLD:
         reason = "the top score decides" if samples.predicted is None else "predicted holds the decisions"
-        raise InputError(f"threshold {threshold:g} would have no effect, since {reason}; leave it out")
+        raise InputError(
+            f"threshold {threshold:g} would have no effect, since {reason}; leave it out", place="threshold"
+        )
     if not samples.scored_classes:
         return samples, []
 

@@ -119,7 +119,7 @@ def one_label(value: object, what: str) -> Label:
     values = array(value, what)
     label = None if values.ndim else as_label(values.item())
     if label is None:
-        raise InputError(f"{what} is {listed([value])}; give one label, a whole number or text")
+        raise InputError(f"{what} is {listed([value])}; give one label, a whole number or text", place=what)
     return label
 
 
@@ -142,7 +142,7 @@ def label_array(value: object, what: str) -> NDArray[Any]:
 
 
 def encode(values: NDArray[Any], what: str, *, blanks: bool = False) -> Labels:
-    """blanks: whether empty text is a label, rather than a missing one."""
+    """Finds the distinct labels. With `blanks`, empty text is a label and not a missing one."""
     if values.ndim != 1:
         raise InputError(
             f"{what} has shape {values.shape}; give one label per sample, as truth does", place=what
@@ -224,12 +224,15 @@ def given_classes(classes: object, *, text_labels: bool) -> Classes:
             keys = list(range(len(keys)))
     else:
         raise InputError(
-            f"classes is a {type(classes).__name__}; give a list, or a mapping from label to name"
+            f"classes is a {type(classes).__name__}; give a list, or a mapping from label to name",
+            place="classes",
         )
 
     labels = [label for label in map(as_label, keys) if label is not None]
     if len(set(labels)) < max(len(keys), 2):
-        raise InputError(f"classes is [{listed(keys)}]; give two or more different whole numbers or names")
+        raise InputError(
+            f"classes is [{listed(keys)}]; give two or more different whole numbers or names", place="classes"
+        )
     pairs = list(zip(labels, names, strict=True))
     if isinstance(classes, Mapping) and all(isinstance(label, int) for label in labels):
         # A model's columns follow its class numbers, whatever order a mapping was written in.

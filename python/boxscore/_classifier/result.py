@@ -66,7 +66,8 @@ class ClassifierResult(Displayed):
             if samples.task == "multi-label" or label is not None or average == "micro" or max_fpr < 1:
                 raise InputError(
                     'multi_class="ovo" is a macro or weighted mean over the pairs of a multi-class problem, '
-                    'and takes no label or max_fpr; use "ovr"'
+                    'and takes no label or max_fpr; use "ovr"',
+                    place="multi_class",
                 )
             if samples.binned:
                 raise InputError('multi_class="ovo" needs every sample; use "ovr", or leave bins out')
@@ -82,11 +83,15 @@ class ClassifierResult(Displayed):
         """DeLong's confidence interval for one class's AUC; NaN with under two positives or negatives."""
         row = self._samples.row(label)
         if row is None:
-            raise InputError("the interval is for one class against the rest; name it with label")
+            raise InputError(
+                "the interval is for one class against the rest; name it with label", place="label"
+            )
         if self._samples.weights is not None:
             raise InputError("DeLong's interval is not defined for weighted samples; leave weights out")
         if not 0 < number(level, "level") < 1:
-            raise InputError(f"level is {level!r}; give a number between 0 and 1, such as 0.95")
+            raise InputError(
+                f"level is {level!r}; give a number between 0 and 1, such as 0.95", place="level"
+            )
         return self._scores.auc_interval(row, float(level))
 
     def pr_curve(self, *, label: Label | None = None) -> PrCurve:

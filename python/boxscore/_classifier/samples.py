@@ -47,10 +47,6 @@ class Samples:
         )
 
     @cached_property
-    def counts(self) -> _core.DecisionCounts:
-        return self.engine.counts()
-
-    @cached_property
     def outline(self) -> _core.ClassificationOutline:
         return self.engine.outline()
 
@@ -78,7 +74,8 @@ class Samples:
             raise InputError("this needs scores, and only predicted labels were given; give scores too")
         if position is not None and position not in scored:
             raise InputError(
-                f"the scores are not those of {label!r}; give a column for each class, or make it positive"
+                f"the scores are not those of {label!r}; give a column for each class, or make it positive",
+                place="label",
             )
         return None if position is None else scored.index(position)
 
@@ -88,6 +85,7 @@ class Samples:
         if self.task == "multi-class":
             raise InputError(
                 "confidence has no effect on a multi-class decision, which goes to the top score; leave it "
-                "out, or use at(confidence) to take each class against the rest"
+                "out, or use at(confidence) to take each class against the rest",
+                place="confidence",
             )
         return replace(self, predicted=None, threshold=number(confidence, "confidence"))

@@ -14,11 +14,12 @@ from .._base.errors import InputError
 from .._metrics.calibration import CalibrationCurve, calibration
 from .._metrics.confusion import MAX_CLASSES, Confusion, check_size
 from .._metrics.curves import PrCurve, RocCurve
+from .._metrics.thresholds import OperatingPoint
 from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
 from .samples import Samples
 
 AVERAGES = ("macro", "weighted", "micro")
-_COUNTS = ("truths", "predictions", "tp", "fp", "fn", "tn", "precision", "recall", "f1")
+_COUNTS = ("truths", "predictions", "tp", "fp", "fn", "tn")
 _AREAS = ("roc_auc", "average_precision")
 
 
@@ -38,7 +39,12 @@ class ClassifierScores:
         return self if confidence is None else ClassifierScores(self.samples.at(confidence), self)
 
     @cached_property
-    def areas(self) -> _core.Areas:
+    def rates(self) -> dict[str, dict[str, float]]:
+        """The keys are the averages, "default" and "operating_point"."""
+        return self.samples.engine.rates()
+
+    @cached_property
+    def areas(self) -> _core.ClassAreas:
         return self.original.areas if self.original else self.samples.engine.areas()
 
     @cached_property
@@ -61,31 +67,48 @@ class ClassifierScores:
         areas = dict.fromkeys(_AREAS, math.nan)
         if samples.scored_classes:
             areas = self.area_figures(samples.row(None), average or "macro")
-        return {"accuracy": samples.counts.accuracy, **samples.counts.rates(average), **areas}
+        return {"accuracy": samples.engine.counts()["accuracy"], **self.rates[average or "default"], **areas}
+
+    def operating_point(self) -> OperatingPoint | None:
+        """The counts and rates at the threshold, if there is one."""
+        if self.samples.threshold is None:
+            return None
+        point: dict[str, Any] = self.rates["operating_point"]
+        if self.samples.weights is None:
+            point = point | {key: int(point[key]) for key in ("tp", "fp", "fn")}
+        return OperatingPoint(confidence=self.samples.threshold, iou=None, **point)
 
     def area_figures(self, row: int | None, average: str = "macro", max_fpr: float = 1.0) -> dict[str, float]:
         """`roc_auc` and `average_precision`. `average` matters only without a `row`."""
         pooled = row is None and average == "micro"
-        if max_fpr == 1 and not pooled:
-            return self.areas.figures(row, average)
-        areas = self.samples.engine.areas(row=row, pooled=pooled, max_fpr=max_fpr)
-        return areas.figures(None if row is None else 0, average)
+        if pooled or max_fpr < 1:
+            # The mean of a single row is that row's figure.
+            areas = self.samples.engine.areas(row=row, pooled=pooled, max_fpr=max_fpr)
+            return areas["means"][average if row is None and not pooled else "macro"]
+        if row is None:
+            return self.areas["means"][average]
+        return {key: float(self.areas["per_row"][key][row]) for key in _AREAS}
 
     def auc_interval(self, row: int, level: float = 0.95) -> tuple[float, float]:
         from statistics import NormalDist
 
-        return self.areas.interval(row, z=-NormalDist().inv_cdf((1 - level) / 2))
+        columns, z = self.areas["per_row"], -NormalDist().inv_cdf((1 - level) / 2)
+        return _core.auc_interval(columns["roc_auc"][row], variance=columns["variance"][row], z=z)
 
     def per_class(self) -> dict[str, Any]:
         classes, scored = self.samples.classes, self.samples.scored_classes
         areas = {key: np.full(len(classes.labels), math.nan) for key in _AREAS}
         for key in _AREAS if scored else ():
-            areas[key][scored] = self.areas.columns()[key]
-        counts = {key: self.samples.counts.column(key) for key in _COUNTS}
+            areas[key][scored] = self.areas["per_row"][key]
+        counts = self.samples.engine.counts()["per_class"]
+        if self.samples.weights is None:
+            counts |= {
+                key: counts[key].astype(np.int64) for key in _COUNTS if not np.isnan(counts[key]).any()
+            }
         return {"label": list(classes.labels), "name": list(classes.names), **counts, **areas}
 
     def pr_curve(self, row: int | None) -> PrCurve:
-        return self.sweeps.pr_curve(row, self.areas.columns()["average_precision"].tolist())
+        return self.sweeps.pr_curve(row, self.areas["per_row"]["average_precision"].tolist())
 
     def roc(self, row: int | None) -> RocCurve:
         if row is not None:
@@ -121,7 +144,8 @@ class ClassifierScores:
         if not samples.outline["decided"]:
             raise InputError(
                 "the scores are not probabilities, so the matrix needs a threshold; give confidence, which "
-                "is 0 for logits"
+                "is 0 for logits",
+                place="confidence",
             )
         check_size(len(samples.classes.labels))
         cells = samples.engine.confusion()

@@ -10,7 +10,6 @@ from typing import Any
 from .._base.arguments import json_rows, jsonable
 from .._base.errors import BoxscoreWarning
 from .._metrics.confusion import Confusion
-from .._metrics.thresholds import OperatingPoint
 from .._render.document import Document, Figures, Note, Section, Table
 from .._render.text import count, printable, rate
 from .samples import Samples
@@ -22,18 +21,15 @@ _AREAS = {"roc_auc": "AUC", "average_precision": "AP"}
 
 
 def as_dict(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> dict[str, Any]:
-    samples, point, bound = scores.samples, None, None
-    if samples.threshold is not None:
-        point = OperatingPoint(confidence=samples.threshold, iou=None, **samples.counts.operating_point())
-    if samples.scored_classes:
-        bound = samples.engine.auc_error_bound(samples.row(None), "macro")
+    samples, point = scores.samples, scores.operating_point()
+    bound = samples.engine.auc_error_bound(samples.row(None), "macro") if samples.scored_classes else None
     return {
         "schema": 1,
         "task": samples.task,
         "samples": len(samples),
         "positive": None if samples.positive is None else samples.classes.labels[samples.positive],
         "metrics": jsonable(scores.metrics()),
-        "averages": {average: jsonable(samples.counts.rates(average)) for average in AVERAGES},
+        "averages": {average: jsonable(scores.rates[average]) for average in AVERAGES},
         "roc_auc_interval": jsonable(_interval(scores)),
         "roc_auc_error_bound": jsonable(bound),
         "per_class": json_rows(scores.per_class()),
@@ -119,7 +115,7 @@ def _classes(scores: ClassifierScores) -> Section:
         for c in (by_f1[:MAX_ROWS] if classes > MAX_ROWS else range(classes))
     ]
     for average in AVERAGES:
-        rates = scores.samples.counts.rates(average)
+        rates = scores.rates[average]
         lines.append([f"({average})", "", *(rate(rates[key]) if key in rates else "" for key in keys)])
     cut = f"The {MAX_ROWS} classes of lowest F1; per_class() and --json have all {classes:,}."
     return Section(Table(["Class", "Truths", *keys.values()], lines), cut * (classes > MAX_ROWS))

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _MAX_CUTS = 4
-# Words of a title that say "the probability of", that say only "a model's output", and that link them.
+# A word of the first set says "the probability of", and one of the second only "a model's output".
+# The words of the third are skipped.
 _PROBABILITY = {"p", "pr", "prob", "probs", "proba", "probas", "probability", "probabilities", "class", "cls"}
 _OUTPUT = {
     "score",

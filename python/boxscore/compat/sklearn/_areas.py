@@ -108,7 +108,7 @@ def _checked(hits: NDArray[np.uint8], scores: NDArray[Any]) -> _Floats:
         wanted = (
             "the positive label's column alone" if len(hits) == 1 else f"{len(hits):,} columns, one per class"
         )
-        raise InputError(f"y_score has shape {scores.shape}; give {wanted}")
+        raise InputError(f"y_score has shape {scores.shape}; give {wanted}", place="y_score")
     return arguments.by_class(scores)
 
 
@@ -210,14 +210,11 @@ def _averaged(
     """Unlike in the engine's means, one undefined area makes the mean undefined, unless it has no weight."""
     shares = None
     if average == "samples":
-        truth, scores, shares, weights = (
-            np.ascontiguousarray(truth.T),
-            np.ascontiguousarray(scores.T),
-            weights,
-            None,
-        )
+        # Samples and classes change places, so the samples' weights become shares of the mean.
+        truth, scores = np.ascontiguousarray(truth.T), np.ascontiguousarray(scores.T)
+        shares, weights = weights, None
     engine = _core.Classification(truth, classes=len(scores), scores=scores, weights=weights)
-    columns = engine.areas(pooled=average == "micro", max_fpr=max_fpr).columns()
+    columns = engine.areas(pooled=average == "micro", max_fpr=max_fpr)["per_row"]
     values = columns[area]
     if average == "weighted":
         shares = columns["positives"]

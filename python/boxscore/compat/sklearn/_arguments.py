@@ -24,25 +24,26 @@ def read_target(value: Any, what: str) -> NDArray[Any]:
 def read_labels(values: NDArray[Any], what: str) -> Labels:
     found = encode(values, what, blanks=True)
     if len(set(map(type, found.distinct))) > 1:
-        raise InputError(f"{what} mixes numbers and text, {listed(found.distinct)}; use one kind")
+        raise InputError(f"{what} mixes numbers and text, {listed(found.distinct)}; use one kind", place=what)
     return found
 
 
 def read_label(value: object, what: str) -> Any:
-    """Any number or text: one that no sample has is not a mistake everywhere."""
+    """Any number or text. Some functions allow a label that no sample has, so that is not checked here."""
     label = array(value, what)
     if label.ndim or not isinstance(label.item(), str | int | float):
-        raise InputError(f"{what} is {listed([value])}; give one label, a number or text")
+        raise InputError(f"{what} is {listed([value])}; give one label, a number or text", place=what)
     return label.item()
 
 
 def read_scores(value: object, samples: int) -> NDArray[Any]:
-    """`[sample, column]`, as given."""
+    """The scores as `[sample, column]`, in the type that they were given in."""
     scores = array(value, "y_score")
     if scores.ndim not in (1, 2) or len(scores) != samples or scores.size == 0:
         raise InputError(
             f"Found input variables with inconsistent numbers of samples: y_true has {samples:,}, and "
-            f"y_score has shape {scores.shape}; give one score, or one row of scores, per sample"
+            f"y_score has shape {scores.shape}; give one score, or one row of scores, per sample",
+            place="y_score",
         )
     return scores.reshape(samples, -1)
 
@@ -70,14 +71,15 @@ def sample_weights(value: object, samples: int) -> NDArray[np.float64] | None:
 
 def switch(value: object, what: str) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{what} is {value!r}; give True or False")
+        raise InputError(f"{what} is {value!r}; give True or False", place=what)
     return bool(value)
 
 
 def warn(code: str, message: str, *, undefined: bool = False) -> None:
-    """Messages open as scikit-learn's do, for filters' sake.
+    """Messages begin as scikit-learn's do, so that callers' filters still match them.
 
-    undefined: scikit-learn's would be an UndefinedMetricWarning. A caller who filters that has imported it.
+    With `undefined`, the category is scikit-learn's UndefinedMetricWarning if that has been imported, as it
+    must have been by a caller who filters it.
     """
     undefined_class = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
     announce([undefined_class(message) if undefined and undefined_class else BoxscoreWarning(code, message)])

@@ -29,7 +29,7 @@ def accuracy_score(
 ) -> float:
     """The share of samples with nothing wrong or, without `normalize`, their number."""
     counts = _read(y_true, y_pred, sample_weight).counts()
-    return counts.accuracy if arguments.switch(normalize, "normalize") else counts.right
+    return counts["accuracy"] if arguments.switch(normalize, "normalize") else counts["right"]
 
 
 def confusion_matrix(
@@ -198,7 +198,7 @@ class _SingleLabel:
 
 @dataclass(frozen=True)
 class _MultiLabel:
-    """Flags as `[class, sample]`."""
+    """The matrices hold flags as `[class, sample]`."""
 
     truth: NDArray[np.uint8]
     predicted: NDArray[np.uint8]
@@ -210,7 +210,7 @@ class _MultiLabel:
         ).counts()
 
     def cells_by_sample(self, chosen: Sequence[Any] | None) -> _Floats:
-        """Samples and classes change places."""
+        """A row of tp, fp and fn for each sample, found by swapping samples and classes."""
         rows = self.rows(chosen)
         truth, predicted = (np.ascontiguousarray(side[rows].T) for side in (self.truth, self.predicted))
         cells = _cells(_MultiLabel(truth, predicted, None).counts())
@@ -229,7 +229,7 @@ class _MultiLabel:
 
 def _cells(counts: _core.DecisionCounts) -> _Floats:
     """A row of tp, fp and fn for each class."""
-    return np.column_stack([counts.column(key) for key in ("tp", "fp", "fn")]).astype(np.float64, copy=False)
+    return np.column_stack([counts["per_class"][key] for key in ("tp", "fp", "fn")])
 
 
 def _read(y_true: object, y_pred: object, sample_weight: object) -> _SingleLabel | _MultiLabel:
@@ -264,7 +264,7 @@ def _check_one_kind(true: object, other: object, what: str) -> None:
 def _chosen(labels: object, decisions: _SingleLabel | _MultiLabel) -> list[Any]:
     values = array(labels, "labels")
     if values.ndim != 1:
-        raise InputError(f"labels is {listed([labels])}; give a list of labels")
+        raise InputError(f"labels is {listed([labels])}; give a list of labels", place="labels")
     chosen = [arguments.read_label(label, "an entry of labels") for label in values.tolist()]
     if isinstance(decisions, _SingleLabel):
         for label in chosen:
@@ -295,7 +295,7 @@ def _rows(
         counts = decisions.counts()
         cells = _cells(counts)[decisions.rows(chosen)]
         # With no sample right, scikit-learn's counts are floats.
-        whole &= counts.right > 0 or isinstance(decisions, _MultiLabel)
+        whole &= counts["right"] > 0 or isinstance(decisions, _MultiLabel)
     elif isinstance(decisions, _MultiLabel):
         cells = decisions.cells_by_sample(chosen)
     else:
@@ -321,7 +321,7 @@ def _zero_division(value: object) -> float:
         return 0.0
     if isinstance(value, numbers.Real) and (value in (0, 1) or math.isnan(value)):
         return float(value)
-    raise InputError(f"zero_division is {value!r}; give 'warn', 0, 1 or NaN")
+    raise InputError(f"zero_division is {value!r}; give 'warn', 0, 1 or NaN", place="zero_division")
 
 
 def _warn_of_gaps(rate: str, lacking: str, rows: int, average: str | None) -> None:
