@@ -206,6 +206,7 @@ def test_a_failed_out_leaves_no_half_written_file():
     code = """
         import resource, sys, matplotlib.font_manager
         from boxscore._cli import main
+        sys.dont_write_bytecode = True  # The limit would leave truncated files in Python's cache.
         resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
         sys.exit(main(["eval", "t.json", "p.json", "--out", "out"]))
     """
