@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from .._base.errors import BoxscoreWarning, InputError
 from .._base.labels import Label
 from .._sweeps import Classes
-from .labels import in_order, is_code, listed
+from .labels import Labels, check_labels, given_classes, in_order, is_code, listed
 from .titles import match, stems
 
 _GIVE_CLASSES = "list the class of each column, in order, in classes (--classes)"
@@ -63,9 +63,37 @@ def matrix_positive(classes: Classes, positive: Label | None, *, multi_label: bo
     return None if positive is None else positive_position(classes, positive)
 
 
-def of_columns(
-    found: list[Label], boolean: bool, columns: int, titles: list[str] | None, guesses: list[BoxscoreWarning]
-) -> list[Label]:
+def of_labels(
+    truth: Labels,
+    predicted: Labels | None,
+    given: object,
+    positive: Label | None,
+    columns: int,
+    titles: list[str] | None,
+) -> tuple[Classes, list[int], list[BoxscoreWarning]]:
+    """The classes, the column of scores of each, and a warning if the columns' order had to be assumed."""
+    found = in_order(truth.distinct + (predicted.distinct if predicted else []))
+    if given is not None:
+        classes = given_classes(given, text_labels=isinstance(found[0], str))
+        return classes, column_order(classes, columns, titles) if columns > 1 else [0], []
+    check_labels(truth, predicted)
+    if isinstance(found[0], str) != isinstance(found[-1], str):
+        raise InputError(
+            f"the labels mix numbers and text, such as {listed([found[0], found[-1]])}; use one kind, "
+            "or name the numbers in classes (--classes)",
+            "classes",
+        )
+    if columns <= 1:
+        return named(at_least_two(found, positive), truth.boolean), [0], []
+    labels, guesses = _of_columns(found, truth.boolean, columns, titles)
+    column_of = {label: column for column, label in enumerate(labels)}
+    classes = named(in_order(labels), truth.boolean)
+    return classes, [column_of[label] for label in classes.labels], guesses
+
+
+def _of_columns(
+    found: list[Label], boolean: bool, columns: int, titles: list[str] | None
+) -> tuple[list[Label], list[BoxscoreWarning]]:
     """The label of each column of scores, for a caller who gave no `classes`."""
     numbered = all(isinstance(label, int) for label in found)
     if titles:
@@ -73,7 +101,7 @@ def of_columns(
         matched = {item for item in reading if isinstance(item, int)}
         labels = [found[item] if isinstance(item, int) else _label(item, numbered) for item in reading]
         if len(matched) == len(found) and len(set(labels)) == columns:
-            return labels
+            return labels, []
         if matched or not numbered:
             missing = [label for position, label in enumerate(found) if position not in matched]
             raise InputError(
@@ -84,17 +112,15 @@ def of_columns(
                 "scores",
             )
     if all(isinstance(label, int) and 0 <= label < columns for label in found):
-        return list(range(columns))
+        return list(range(columns)), []
     if len(found) != columns:
         raise InputError(
             f"scores has {columns:,} columns for {len(found):,} labels, {listed(found)}; {_GIVE_CLASSES}",
             "columns",
             "scores",
         )
-    if not numbered:
-        message = f"the score columns were taken to be in sorted order, {listed(found)}; to be sure, "
-        guesses.append(BoxscoreWarning("column-order", message + _GIVE_CLASSES))
-    return found
+    message = f"the score columns were taken to be in sorted order, {listed(found)}; to be sure, "
+    return found, [] if numbered else [BoxscoreWarning("column-order", message + _GIVE_CLASSES)]
 
 
 def column_order(classes: Classes, columns: int, titles: list[str] | None) -> list[int]:

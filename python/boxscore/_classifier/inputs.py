@@ -11,27 +11,10 @@ import numpy as np
 from .. import _core
 from .._base.arguments import finite, number
 from .._base.errors import BoxscoreWarning, InputError
+from .._base.labels import Label
 from .._sweeps import Classes
-from .classes import (
-    at_least_two,
-    column_order,
-    flag_order,
-    matrix_positive,
-    named,
-    of_columns,
-    positive_position,
-)
-from .labels import (
-    check_labels,
-    encode,
-    flags,
-    given_classes,
-    in_order,
-    is_code,
-    label_array,
-    listed,
-    one_label,
-)
+from .classes import column_order, flag_order, matrix_positive, of_labels, positive_position
+from .labels import encode, flags, given_classes, is_code, label_array, listed, one_label
 from .samples import Samples
 from .titles import mentioned, titles_of
 
@@ -64,14 +47,14 @@ def read_samples(
         raise InputError("there is nothing to score; give scores or predicted (--scores, --predicted)")
     guesses: list[BoxscoreWarning] = []
     labels = label_array(truth, "truth")
+    wanted = None if positive is None else one_label(positive, "positive")
     if labels.ndim == 1:
-        samples = _single_label(labels, scores, predicted, classes, positive, guesses)
+        samples, guesses = _single_label(labels, scores, predicted, classes, wanted)
     else:
         samples = read_matrices(labels, titles_of(truth), scores, predicted, classes)
         if is_default(threshold) and samples.engine.is_one_hot_multi_class():
             decided = None if samples.predicted is None else _core.one_hot_positions(samples.predicted)
             samples = replace(samples, truth=_core.one_hot_positions(samples.truth), predicted=decided)
-        wanted = None if positive is None else one_label(positive, "positive")
         samples = replace(
             samples, positive=matrix_positive(samples.classes, wanted, multi_label=samples.truth.ndim == 2)
         )
@@ -118,13 +101,8 @@ def _take(matrix: NDArray[Any], rows: list[int]) -> NDArray[Any]:
 
 
 def _single_label(
-    values: NDArray[Any],
-    scores: object,
-    predicted: object,
-    given: object,
-    positive: object,
-    guesses: list[BoxscoreWarning],
-) -> Samples:
+    values: NDArray[Any], scores: object, predicted: object, given: object, positive: Label | None
+) -> tuple[Samples, list[BoxscoreWarning]]:
     truth = encode(values, "truth")
     decided = None if predicted is None else encode(label_array(predicted, "predicted"), "predicted")
     if decided and len(decided.rows) != len(values):
@@ -134,34 +112,11 @@ def _single_label(
         )
     if decided and given is None:
         decided = decided.spelled_like(truth)
-    found = in_order(truth.distinct + (decided.distinct if decided else []))
     matrix = None if scores is None else read_scores(scores, len(values))
     columns, titles = 0 if matrix is None else len(matrix), titles_of(scores)
     if titles and len(titles) != columns:
         titles = None
-    wanted = None if positive is None else one_label(positive, "positive")
-
-    order = [0]
-    if given is None:
-        check_labels(truth, decided)
-    if given is not None:
-        classes = given_classes(given, text_labels=isinstance(found[0], str))
-        if columns > 1:
-            order = column_order(classes, columns, titles)
-    elif isinstance(found[0], str) != isinstance(found[-1], str):
-        raise InputError(
-            f"the labels mix numbers and text, such as {listed([found[0], found[-1]])}; use one kind, "
-            "or name the numbers in classes (--classes)",
-            "classes",
-        )
-    elif columns > 1:
-        column_of = {
-            label: at for at, label in enumerate(of_columns(found, truth.boolean, columns, titles, guesses))
-        }
-        classes = named(in_order(column_of), truth.boolean)
-        order = [column_of[label] for label in classes.labels]
-    else:
-        classes = named(at_least_two(found, wanted), truth.boolean)
+    classes, order, guesses = of_labels(truth, decided, given, positive, columns, titles)
     if columns == 1 and len(classes.labels) > 2:
         raise InputError(
             f"one column of scores suits two classes, and there are {len(classes.labels):,}: "
@@ -171,13 +126,14 @@ def _single_label(
             "classes",
         )
 
-    return Samples(
+    samples = Samples(
         classes=classes,
-        positive=positive_position(classes, wanted),
+        positive=positive_position(classes, positive),
         truth=truth.positions(classes),
         predicted=decided.positions(classes) if decided else None,
         scores=None if matrix is None else _take(matrix, order),
     )
+    return samples, guesses
 
 
 def read_matrices(
