@@ -34,43 +34,39 @@ pub fn flags(names: &[String]) -> Result<Flags> {
     })
 }
 
-/// What becomes of crowds and difficult objects before they are matched.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Marks {
-    #[default]
-    AsGiven,
-    /// YOLO cannot ignore a truth, so its converters never write a crowd or a difficult object.
-    LeftOut,
-    /// VOC has only `difficult` to mark what need not be found.
-    CrowdsAreDifficult,
+crate::named! {
+    /// What becomes of crowds and difficult objects before they are matched.
+    #[derive(Debug, Clone, Copy, Default, PartialEq)]
+    pub enum Marks {
+        #[default]
+        AsGiven = "as-given",
+        /// YOLO cannot ignore a truth, so its converters never write a crowd or a difficult object.
+        LeftOut = "left-out",
+        /// VOC has only `difficult` to mark what need not be found.
+        CrowdsAreDifficult = "crowds-are-difficult",
+    }
 }
 
-crate::named!(Marks {
-    AsGiven = "as-given",
-    LeftOut = "left-out",
-    CrowdsAreDifficult = "crowds-are-difficult",
-});
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Rule {
-    /// The best truth that is not yet taken. Any counted truth beats every ignored one.
-    Free,
-    /// The best truth, taken or not: there is no second choice.
-    Best,
-    /// As `Best` at the lowest threshold. The same pairs then count at each threshold that they reach.
-    Once,
+crate::named! {
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum Rule {
+        /// The best truth that is not yet taken. Any counted truth beats every ignored one.
+        Free = "free",
+        /// The best truth, taken or not: there is no second choice.
+        Best = "best",
+        /// As `Best` at the lowest threshold. The same pairs then count at each threshold that they reach.
+        Once = "once",
+    }
 }
 
-crate::named!(Rule { Free = "free", Best = "best", Once = "once" });
-
-/// Which truth, in input order, wins on equal IoU.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum EqualIou {
-    First,
-    Last,
+crate::named! {
+    /// Which truth, in input order, wins on equal IoU.
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum EqualIou {
+        First = "first",
+        Last = "last",
+    }
 }
-
-crate::named!(EqualIou { First = "first", Last = "last" });
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Protocol {

@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 
 import boxscore
-from box_files import MAP, PREDICTIONS, TRUTHS, coco_results, coco_truth, command, per_image, refusal, write
+from box_files import coco_results, coco_truth, per_image, write
+from box_scene import MAP, PREDICTIONS, TRUTHS
+from eval_runs import command, refusal
 
 pytestmark = [
     pytest.mark.usefixtures("_in_a_new_folder"),

@@ -11,17 +11,17 @@ use crate::protocol::{EqualIou, Protocol, Rule};
 /// TIDE's bound: a prediction that overlaps a truth by less has nothing to do with it.
 const BACKGROUND_IOU: f64 = 0.1;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum ConfusionRule {
-    /// The protocol's own matching fills the diagonal; leftovers are then paired across classes.
-    Protocol,
-    /// Each prediction nominates its best truth, which keeps the nominee of highest IoU.
-    Yolov5,
-    /// Free matching that disregards class.
-    Ultralytics,
+crate::named! {
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum ConfusionRule {
+        /// The protocol's own matching fills the diagonal; leftovers are then paired across classes.
+        Protocol = "protocol",
+        /// Each prediction nominates its best truth, which keeps the nominee of highest IoU.
+        Yolov5 = "yolov5",
+        /// Free matching that disregards class.
+        Ultralytics = "ultralytics",
+    }
 }
-
-crate::named!(ConfusionRule { Protocol = "protocol", Yolov5 = "yolov5", Ultralytics = "ultralytics" });
 
 /// What became of a truth or a prediction. Numbers are positions on the scene's other side.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -89,7 +89,8 @@ pub fn pool_on_same_truth(rankings: [&Ranking; 2]) -> Result<ImagePool> {
     Ok(pool)
 }
 
-/// The `count` images whose number of mistakes changed most. Of equal changes, those for the worse come first.
+/// The `count` images whose number of mistakes changed most. Of equal changes, those for the worse come
+/// first.
 pub fn changed_images(
     rankings: [&Ranking; 2],
     threshold: usize,

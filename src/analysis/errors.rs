@@ -9,24 +9,17 @@ use crate::curves::average_precision::{Hits, Integration};
 use crate::curves::mean::mean;
 use crate::ranking::{GRAIN, Ranking};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum ErrorKind {
-    WrongClass,
-    PoorlyPlaced,
-    Both,
-    Duplicate,
-    Background,
-    Missed,
+crate::named! {
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum ErrorKind {
+        WrongClass = "wrong class",
+        PoorlyPlaced = "poorly placed",
+        Both = "both",
+        Duplicate = "duplicate",
+        Background = "background",
+        Missed = "missed",
+    }
 }
-
-crate::named!(ErrorKind {
-    WrongClass = "wrong class",
-    PoorlyPlaced = "poorly placed",
-    Both = "both",
-    Duplicate = "duplicate",
-    Background = "background",
-    Missed = "missed",
-});
 
 const KINDS: [ErrorKind; 6] = {
     use ErrorKind::*;

@@ -123,8 +123,8 @@ fn cut_scores(summary: &Summary) -> Option<Finding> {
         .then_some(Finding::CutScores { predictions, lowest })
 }
 
-/// Some labelling tools flag every mask that they save as runs as a crowd. That is suspected if all truths are
-/// crowds, or if many are, and most of those are predicted as single objects.
+/// Some labelling tools flag every mask that they save as runs as a crowd. That is suspected if all truths
+/// are crowds, or if many are, and most of those are predicted as single objects.
 fn false_crowds(summary: &Summary, workers: Workers) -> Result<Option<Finding>> {
     let Some((ledger, ranking)) = summary.with_boxes() else { return Ok(None) };
     let (mut crowds, mut truths) = (0, 0);

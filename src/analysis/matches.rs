@@ -11,26 +11,18 @@ use crate::join::{ASSUMED_SIZE, Object, Scene};
 use crate::matching::Candidate;
 use crate::ranking::{ImageCounts, Ranking};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Verdict {
-    Hit,
-    Duplicate,
-    WrongClass,
-    PoorlyPlaced,
-    Background,
-    Ignored,
-    Missed,
+crate::named! {
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum Verdict {
+        Hit = "hit",
+        Duplicate = "duplicate",
+        WrongClass = "wrong class",
+        PoorlyPlaced = "poorly placed",
+        Background = "background",
+        Ignored = "ignored",
+        Missed = "missed",
+    }
 }
-
-crate::named!(Verdict {
-    Hit = "hit",
-    Duplicate = "duplicate",
-    WrongClass = "wrong class",
-    PoorlyPlaced = "poorly placed",
-    Background = "background",
-    Ignored = "ignored",
-    Missed = "missed",
-});
 
 impl Verdict {
     pub const ALL: [Self; 7] = {

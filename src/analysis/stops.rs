@@ -157,8 +157,8 @@ fn list(
     Ok(())
 }
 
-/// Sorts by cell and merit, and keeps those that are among a cell's best `per_cell` at some stop. Doing this to
-/// each share first changes nothing, since whatever a share drops would be beaten in the whole too.
+/// Sorts by cell and merit, and keeps those that are among a cell's best `per_cell` at some stop. Doing this
+/// to each share first changes nothing, since whatever a share drops would be beaten in the whole too.
 fn best(mut examples: Vec<Example>, per_cell: u8) -> Vec<Example> {
     examples.sort_by(|a, b| {
         (a.row.cell.cmp(&b.row.cell))

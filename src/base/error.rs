@@ -24,48 +24,30 @@ pub struct Refusal {
     pub message: String,
 }
 
-/// What kind of thing is wrong. docs/formats.md describes each, and `_base/errors.py` adds those that only
-/// Python raises.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Code {
-    Argument,
-    Unreadable,
-    Format,
-    Columns,
-    BoxFormat,
-    Units,
-    Record,
-    Repeated,
-    Split,
-    Images,
-    Classes,
-    Geometry,
-    Sigmas,
-    Protocol,
-    NeedsBoxes,
-    Limit,
-    State,
+crate::named! {
+    /// What kind of thing is wrong. docs/formats.md describes each, and `_base/errors.py` adds those that
+    /// only Python raises.
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum Code {
+        Argument = "argument",
+        Unreadable = "unreadable",
+        Format = "format",
+        Columns = "columns",
+        BoxFormat = "box-format",
+        Units = "units",
+        Record = "record",
+        Repeated = "repeated",
+        Split = "split",
+        Images = "images",
+        Classes = "classes",
+        Geometry = "geometry",
+        Sigmas = "sigmas",
+        Protocol = "protocol",
+        NeedsBoxes = "needs-boxes",
+        Limit = "limit",
+        State = "state",
+    }
 }
-
-crate::named!(Code {
-    Argument = "argument",
-    Unreadable = "unreadable",
-    Format = "format",
-    Columns = "columns",
-    BoxFormat = "box-format",
-    Units = "units",
-    Record = "record",
-    Repeated = "repeated",
-    Split = "split",
-    Images = "images",
-    Classes = "classes",
-    Geometry = "geometry",
-    Sigmas = "sigmas",
-    Protocol = "protocol",
-    NeedsBoxes = "needs-boxes",
-    Limit = "limit",
-    State = "state",
-});
 
 impl Error {
     #[cold]

@@ -81,7 +81,8 @@ impl Id {
         }
     }
 
-    /// Text in its usual spelling: macOS writes an accented letter as two characters, and most editors as one.
+    /// Text in its usual spelling: macOS writes an accented letter as two characters, and most editors as
+    /// one.
     pub fn composed(text: &str) -> Self {
         if text.is_ascii() { text.into() } else { Self::Text(text.nfc().collect()) }
     }

@@ -5,10 +5,16 @@ pub mod id;
 pub mod order;
 pub mod parallel;
 
-/// Gives an enum the names that Python, flags and JSON use for it.
+/// Declares an enum whose variants have the names that Python, flags and JSON use for them.
 #[macro_export]
 macro_rules! named {
-    ($type:ty { $($variant:ident = $name:literal),+ $(,)? }) => {
+    (
+        $(#[$attribute:meta])*
+        pub enum $type:ident { $($(#[$variant_attribute:meta])* $variant:ident = $name:literal),+ $(,)? }
+    ) => {
+        $(#[$attribute])*
+        pub enum $type { $($(#[$variant_attribute])* $variant),+ }
+
         impl $type {
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name),+ }

@@ -15,30 +15,23 @@ const LEAD: f64 = 3.0;
 /// The fewest samples on each side from which a pattern of scores is believed.
 const FEW: usize = 5;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Mixup {
-    /// The predicted labels number the classes in another order than the truth does.
-    PredictedOrder,
-    /// The rows of scores are in another order than the classes.
-    ScoreOrder,
-    /// A single row of scores falls with the positive class.
-    Reversed,
-    /// A single row of scores runs against the predicted labels, so it is the other class's.
-    OtherClass,
-    /// The scores are the confidence in the winning class, as the predicted labels show.
-    TopConfidenceByPredicted,
-    /// The same, as the high scores of the negatives show.
-    TopConfidenceByTruth,
+crate::named! {
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum Mixup {
+        /// The predicted labels number the classes in another order than the truth does.
+        PredictedOrder = "predicted-order",
+        /// The rows of scores are in another order than the classes.
+        ScoreOrder = "score-order",
+        /// A single row of scores falls with the positive class.
+        Reversed = "reversed",
+        /// A single row of scores runs against the predicted labels, so it is the other class's.
+        OtherClass = "other-class",
+        /// The scores are the confidence in the winning class, as the predicted labels show.
+        TopConfidenceByPredicted = "top-confidence-by-predicted",
+        /// The same, as the high scores of the negatives show.
+        TopConfidenceByTruth = "top-confidence-by-truth",
+    }
 }
-
-crate::named!(Mixup {
-    PredictedOrder = "predicted-order",
-    ScoreOrder = "score-order",
-    Reversed = "reversed",
-    OtherClass = "other-class",
-    TopConfidenceByPredicted = "top-confidence-by-predicted",
-    TopConfidenceByTruth = "top-confidence-by-truth",
-});
 
 /// From a true class to the one that stands in for it. No two classes have the same stand-in.
 pub type Moves = BTreeMap<usize, usize>;

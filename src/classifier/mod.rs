@@ -43,27 +43,27 @@ pub struct Classification<'a> {
     pub threshold: Option<f64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Task {
-    Binary,
-    MultiClass,
-    MultiLabel,
+crate::named! {
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum Task {
+        Binary = "binary",
+        MultiClass = "multi-class",
+        MultiLabel = "multi-label",
+    }
 }
 
-crate::named!(Task { Binary = "binary", MultiClass = "multi-class", MultiLabel = "multi-label" });
-
-/// How one figure is made for all classes.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Average {
-    /// The mean of the classes' figures.
-    Macro,
-    /// The same, weighted by the classes' truths.
-    Weighted,
-    /// The figure of all classes pooled into one.
-    Micro,
+crate::named! {
+    /// How one figure is made for all classes.
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum Average {
+        /// The mean of the classes' figures.
+        Macro = "macro",
+        /// The same, weighted by the classes' truths.
+        Weighted = "weighted",
+        /// The figure of all classes pooled into one.
+        Micro = "micro",
+    }
 }
-
-crate::named!(Average { Macro = "macro", Weighted = "weighted", Micro = "micro" });
 
 impl<'a> Classification<'a> {
     /// The number of samples.

@@ -5,27 +5,21 @@ use crate::base::order::by_falling_score;
 use crate::base::parallel::Workers;
 use crate::refuse;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Integration {
-    /// The envelope's mean at 11 recalls: VOC 2007.
-    ElevenPoint,
-    /// The envelope's exact area: VOC 2010 onward.
-    AllPoint,
-    /// The envelope's mean at 101 recalls: COCO.
-    HundredOnePoint,
-    /// Trapezoids, ending in a straight line to precision 0 at recall 1: YOLOv5.
-    Ramp,
-    /// Trapezoids, falling to 0 at the last recall reached: Ultralytics.
-    Drop,
+crate::named! {
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum Integration {
+        /// The envelope's mean at 11 recalls: VOC 2007.
+        ElevenPoint = "11-point",
+        /// The envelope's exact area: VOC 2010 onward.
+        AllPoint = "all-point",
+        /// The envelope's mean at 101 recalls: COCO.
+        HundredOnePoint = "101-point",
+        /// Trapezoids, ending in a straight line to precision 0 at recall 1: YOLOv5.
+        Ramp = "ramp",
+        /// Trapezoids, falling to 0 at the last recall reached: Ultralytics.
+        Drop = "drop",
+    }
 }
-
-crate::named!(Integration {
-    ElevenPoint = "11-point",
-    AllPoint = "all-point",
-    HundredOnePoint = "101-point",
-    Ramp = "ramp",
-    Drop = "drop",
-});
 
 /// MATLAB builds 0:0.1:1 from both ends, which leaves only the fourth value above its decimal.
 const DEVKIT_RECALLS: [f64; 11] = [0.0, 0.1, 0.2, 3.0 * 0.1, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0];

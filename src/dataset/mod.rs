@@ -19,14 +19,14 @@ use crate::refuse;
 
 pub const MAX_CLASSES: usize = 100_000;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Side {
-    #[default]
-    Truth,
-    Predictions,
+crate::named! {
+    #[derive(Debug, Clone, Copy, Default, PartialEq)]
+    pub enum Side {
+        #[default]
+        Truth = "truth",
+        Predictions = "prediction",
+    }
 }
-
-crate::named!(Side { Truth = "truth", Predictions = "prediction" });
 
 impl Side {
     /// How a message names an option that has a flag for each side.
@@ -92,15 +92,15 @@ pub struct Checked {
     pub unfinished: Vec<Id>,
 }
 
-/// How many of LVIS's training images hold a class.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Frequency {
-    Rare,
-    Common,
-    Frequent,
+crate::named! {
+    /// How many of LVIS's training images hold a class.
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum Frequency {
+        Rare = "rare",
+        Common = "common",
+        Frequent = "frequent",
+    }
 }
-
-crate::named!(Frequency { Rare = "rare", Common = "common", Frequent = "frequent" });
 
 impl Checked {
     /// An image counts as checked only if it has both lists.

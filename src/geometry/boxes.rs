@@ -18,14 +18,14 @@ pub(super) const TRAITS: Traits = Traits {
     scaled_measure: None,
 };
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum BoxFormat {
-    Xyxy,
-    Xywh,
-    Cxcywh,
+crate::named! {
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum BoxFormat {
+        Xyxy = "xyxy",
+        Xywh = "xywh",
+        Cxcywh = "cxcywh",
+    }
 }
-
-crate::named!(BoxFormat { Xyxy = "xyxy", Xywh = "xywh", Cxcywh = "cxcywh" });
 
 impl BoxFormat {
     #[inline]
@@ -63,20 +63,20 @@ impl BoxFormat {
     }
 }
 
-/// The float width and pixel convention of an evaluator. Each is followed to the last bit.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Arithmetic {
-    /// f64 on left, top, width and height.
-    Coco,
-    /// f64 on corners that are inclusive pixels: every length gains 1.
-    Voc,
-    /// f32 on corners, with 1e-7 added to the union.
-    Yolo,
-    /// f32 on corners.
-    EarlyYolo,
+crate::named! {
+    /// The float width and pixel convention of an evaluator. Each is followed to the last bit.
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    pub enum Arithmetic {
+        /// f64 on left, top, width and height.
+        Coco = "coco",
+        /// f64 on corners that are inclusive pixels: every length gains 1.
+        Voc = "voc",
+        /// f32 on corners, with 1e-7 added to the union.
+        Yolo = "yolo",
+        /// f32 on corners.
+        EarlyYolo = "yolo-6.0",
+    }
 }
-
-crate::named!(Arithmetic { Coco = "coco", Voc = "voc", Yolo = "yolo", EarlyYolo = "yolo-6.0" });
 
 /// A box made ready for one [`Arithmetic`]; under the f32 ones every field holds an f32 value.
 #[derive(Debug, Clone, Copy, PartialEq)]

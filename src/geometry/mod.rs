@@ -23,15 +23,15 @@ use crate::base::id::Id;
 /// A result whose error says what is wrong with one value. The caller adds where that value is.
 pub type Fault<T> = std::result::Result<T, String>;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Geometry {
-    #[default]
-    Box,
-    Mask,
-    Keypoints,
+crate::named! {
+    #[derive(Debug, Clone, Copy, Default, PartialEq)]
+    pub enum Geometry {
+        #[default]
+        Box = "box",
+        Mask = "mask",
+        Keypoints = "keypoints",
+    }
 }
-
-crate::named!(Geometry { Box = "box", Mask = "mask", Keypoints = "keypoints" });
 
 pub struct Traits {
     /// What a COCO record calls the shape, and its count of labelled points if it has one.

@@ -162,7 +162,8 @@ impl Batch {
         Self { boxes: self.boxes.filter(|_| keep_boxes), ..self }
     }
 
-    /// The batch of the images at these positions, which ascend. Warnings, being about the whole, are left out.
+    /// The batch of the images at these positions, which ascend. Warnings, being about the whole, are left
+    /// out.
     pub fn select(&self, kept: &[usize]) -> Self {
         fn those<T: Clone>(items: &[T], kept: &[usize]) -> Vec<T> {
             kept.iter().filter_map(|&index| items.get(index).cloned()).collect()

@@ -165,7 +165,8 @@ impl Ledger {
     }
 }
 
-/// Whether equal scores rank by their images' names. pycocotools sorts text ids as text, so COCO truth does not.
+/// Whether equal scores rank by their images' names. pycocotools sorts text ids as text, so COCO truth does
+/// not.
 pub fn ranks_by_name(batches: &[Arc<Batch>]) -> bool {
     batches.iter().all(|batch| batch.by_name || batch.ids.is_empty())
 }

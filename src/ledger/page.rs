@@ -20,7 +20,8 @@ pub struct Entry {
     pub score: f64,
     pub image: u32,
     /// The top bit is set for a matched prediction. The rest then holds its pattern's number, above the low
-    /// bits of its rank. Otherwise it holds the rank, above a byte for the area ranges that the box lies outside.
+    /// bits of its rank. Otherwise it holds the rank, above a byte for the area ranges that the box lies
+    /// outside.
     pub(crate) tag: u32,
 }
 
@@ -133,7 +134,8 @@ pub struct Page {
     pub images: Range<usize>,
     pub entries: ByClass<Entry>,
     pub truths: ByClass<Truth>,
-    /// Matched predictions share a few *patterns*. A pattern is the high bits of a rank, and an outcome per word.
+    /// Matched predictions share a few *patterns*. A pattern is the high bits of a rank, and an outcome per
+    /// word.
     pub(crate) ranks: Vec<u32>,
     pub(crate) outcomes: Vec<Outcome>,
     /// How many predictions the cap discarded, and the first image that lost one.

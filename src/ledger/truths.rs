@@ -66,7 +66,8 @@ pub fn first_changed<'a>(
     a.filter_map(checksum).find(changed).map(|(id, _)| id)
 }
 
-/// Whether a sampler may have repeated an image to give the ranks equally many. It would come last on its rank.
+/// Whether a sampler may have repeated an image to give the ranks equally many. It would come last on its
+/// rank.
 pub(super) fn may_be_padded(ranks: &[Ledger]) -> bool {
     let checksums = |rank: &Ledger| {
         let of_batch = |batch: &Arc<Batch>| {

@@ -46,7 +46,8 @@ impl Ranking {
         self.verdicts(class, threshold).map(|(score, hit)| (score, f64::from(hit), f64::from(!hit)))
     }
 
-    /// Each class's line at one of the protocol's thresholds. Unlike a sweep, it follows the order within ties.
+    /// Each class's line at one of the protocol's thresholds. Unlike a sweep, it follows the order within
+    /// ties.
     pub fn pr_lines(&self, threshold: usize, workers: Workers) -> Result<Vec<PrLine>> {
         self.each_class(workers, |class, _| {
             let (mut positions, mut counted) = (Vec::new(), 0);

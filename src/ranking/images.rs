@@ -36,8 +36,8 @@ impl Ranking {
         })
     }
 
-    /// Each image, and whether its boxes are in fractions of an unknown size. Its file and size are known only
-    /// if the boxes were kept.
+    /// Each image, and whether its boxes are in fractions of an unknown size. Its file and size are known
+    /// only if the boxes were kept.
     pub fn image_list(&self) -> Vec<(Image, bool)> {
         let mut images = vec![(Image::new(Id::Int(0)), false); self.images()];
         for (batch, numbers) in self.batches.iter().zip(&self.image_numbers) {
@@ -88,7 +88,8 @@ impl Ranking {
         images
     }
 
-    /// A ledger of the named images. It keeps every class, and none of the warnings, which are about the whole.
+    /// A ledger of the named images. It keeps every class, and none of the warnings, which are about the
+    /// whole.
     pub fn subset(&self, names: Vec<Id>, options: Options, workers: Workers) -> Result<Ledger> {
         let mut wanted = vec![false; self.images()];
         self.find_images(names, workers)?.into_iter().for_each(|image| wanted[image as usize] = true);

@@ -120,8 +120,8 @@ impl PartitionPlan {
         Ok((FirstPass { partition, steps, scores }, stretches.into_iter().flatten().collect()))
     }
 
-    /// Scores some cells, given all of their stretches. A cluster gives each task one cell, so that no process
-    /// needs the whole of a large class.
+    /// Scores some cells, given all of their stretches. A cluster gives each task one cell, so that no
+    /// process needs the whole of a large class.
     pub fn integrate(&self, mut stretches: Vec<Stretch>, workers: Workers) -> Result<Vec<CellScore>> {
         stretches.sort_unstable_by_key(|stretch| (stretch.cell, stretch.partition));
         workers.serial().map(stretches.chunk_by(|a, b| a.cell == b.cell), |stretches| {

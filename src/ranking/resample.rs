@@ -160,8 +160,8 @@ impl Ranking {
         Ok(tables.map(|(table, &(_, chosen))| Resampled::new(table, draws.resamples, chosen)).collect())
     }
 
-    /// Precision, recall and F1 in each resample, with each class at its own confidence. They are those of the
-    /// class `only`, or else means over the classes whose truth was drawn.
+    /// Precision, recall and F1 in each resample, with each class at its own confidence. They are those of
+    /// the class `only`, or else means over the classes whose truth was drawn.
     pub fn resampled_rates(
         &self,
         draws: &Draws,

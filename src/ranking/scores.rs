@@ -17,8 +17,8 @@ pub struct ApTables {
     pub capped_recall: Vec<Vec<f64>>,
 }
 
-/// A class's matched predictions in order. An unmatched one fares alike in every lane of an area range, so those
-/// are only counted.
+/// A class's matched predictions in order. An unmatched one fares alike in every lane of an area range, so
+/// those are only counted.
 pub struct MatchedPredictions {
     /// The outcomes, by word of lanes and then by prediction.
     pub outcomes: Vec<Vec<Outcome>>,

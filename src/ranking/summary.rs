@@ -1,4 +1,5 @@
-//! The figures that every result has. They are the same, to the bit, from a whole ranking and from partitions.
+//! The figures that every result has. They are the same, to the bit, from a whole ranking and from
+//! partitions.
 
 use std::sync::OnceLock;
 
@@ -42,14 +43,14 @@ impl SummaryOptions {
     }
 }
 
-/// What a table holds.
-#[derive(Clone, Copy)]
-pub enum Figure {
-    Ap,
-    Recall,
+crate::named! {
+    /// What a table holds.
+    #[derive(Clone, Copy)]
+    pub enum Figure {
+        Ap = "ap",
+        Recall = "recall",
+    }
 }
-
-crate::named!(Figure { Ap = "ap", Recall = "recall" });
 
 impl Figure {
     fn of<T>(self, ap: T, recall: T) -> T {

@@ -24,8 +24,8 @@ pub enum Sign {
     RepeatedRows,
 }
 
-/// Whether the text starts over, and goes on as before until the first or the second writing ends. Two runs of
-/// one model do so even at different confidence thresholds.
+/// Whether the text starts over, and goes on as before until the first or the second writing ends. Two runs
+/// of one model do so even at different confidence thresholds.
 pub fn in_text(bytes: &[u8]) -> Sign {
     let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii();
     let Some(end) = memchr::memchr(b'\n', bytes) else { return Sign::TooShort };
@@ -73,7 +73,8 @@ pub fn in_rows(rows: &[Row], format: BoxFormat) -> Sign {
     if restarts(1.0) || restarts(-1.0) { Sign::Restart } else { Sign::None }
 }
 
-/// Rows that repeat are proof. The weaker signs count where most files show them, as a second run leaves them.
+/// Rows that repeat are proof. The weaker signs count where most files show them, as a second run leaves
+/// them.
 pub fn check<'a>(files: impl Iterator<Item = (&'a Path, Sign)> + Clone) -> Result<()> {
     let showing = |least: Sign| files.clone().filter(move |(_, sign)| *sign >= least);
     let [all, long_enough, signs] =

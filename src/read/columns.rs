@@ -176,7 +176,8 @@ pub fn number(role: &str, text: &str) -> Fault<f64> {
         .map_err(|_| format!("{role} is \"{}\"; give a number", excerpt(text)))
 }
 
-/// A class that only its position in the row marks as one. A fraction there is a misplaced score or coordinate.
+/// A class that only its position in the row marks as one. A fraction there is a misplaced score or
+/// coordinate.
 pub fn positional_label(text: &str) -> Fault<Id> {
     match Id::label(text) {
         _ if text.is_empty() => Err("the class is missing".into()),

@@ -50,7 +50,8 @@ impl ReadOptions {
         Checks { geometry: Geometry::default(), ..self.checks(box_format) }
     }
 
-    /// The last step of reading any input. Units that the caller gave overrule those that the reader inferred.
+    /// The last step of reading any input. Units that the caller gave overrule those that the reader
+    /// inferred.
     pub fn amend(self, mut dataset: Dataset) -> Result<Dataset> {
         dataset.normalized = self.normalized.unwrap_or(dataset.normalized);
         (dataset.names, dataset.sizes) = (self.names, Arc::new(self.image_sizes));

@@ -30,7 +30,8 @@ pub fn decode<'a>(
     refuse_nulls: bool,
 ) -> std::result::Result<Cow<'a, str>, Garbled> {
     let (text, encoding, malformed) = declared.unwrap_or(UTF_8).decode(bytes);
-    if !malformed && !(refuse_nulls && text.contains('\0')) {
+    let garbled = malformed || (refuse_nulls && text.contains('\0'));
+    if !garbled {
         return Ok(text);
     }
     let before = &text[..text.find(['\u{fffd}', '\0']).unwrap_or(0)];

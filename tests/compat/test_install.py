@@ -16,7 +16,8 @@ from hypothesis import given
 from boxscore import BoxscoreWarning, InputError, compat
 from boxscore.compat import _faster_coco_eval
 from boxscore.compat.pycocotools import coco
-from coco_problems import IOU_TYPES, matched_at_once, pick, problem
+from coco_problems import IOU_TYPES, pick, problem
+from coco_runs import matched_at_once
 from shape_strategies import seeds
 
 

@@ -9,19 +9,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from coco_problems import (
-    IOU_TYPES,
-    OURS,
-    REAL,
-    agree,
-    assert_same,
-    evaluation,
-    indexed,
-    problem,
-    scored,
-    summarized,
-    tables,
-)
+from coco_problems import IOU_TYPES, problem
+from coco_runs import OURS, REAL, agree, assert_same, evaluation, indexed, scored, summarized, tables
 
 
 @pytest.fixture(params=IOU_TYPES)

@@ -15,7 +15,8 @@ from boxscore import InputError
 from boxscore.compat.pycocotools import _files
 from boxscore.compat.pycocotools.coco import COCO
 from boxscore.compat.pycocotools.cocoeval import COCOeval, Params
-from coco_problems import IOU_TYPES, agree, assert_same, cocoeval, pick, problem, scored
+from coco_problems import IOU_TYPES, cocoeval, pick, problem
+from coco_runs import agree, assert_same, scored
 from shape_strategies import seeds
 
 INDEXES = ("dataset", "anns", "imgs", "cats", "imgToAnns", "catToImgs")

@@ -9,21 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from boxscore import BoxscoreWarning, InputError
-from coco_problems import (
-    IOU_TYPES,
-    OURS,
-    REAL,
-    agree,
-    evaluation,
-    indexed,
-    matched_at_once,
-    pick,
-    problem,
-    scored,
-    settings,
-    summarized,
-    tables,
-)
+from coco_problems import IOU_TYPES, pick, problem, settings
+from coco_runs import OURS, REAL, agree, evaluation, indexed, matched_at_once, scored, summarized, tables
 from shape_strategies import seeds
 from strategies import as_coco, scenes
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 
 from boxscore import InputError
-from coco_problems import (
-    IOU_TYPES,
+from coco_problems import IOU_TYPES, pick, problem
+from coco_runs import (
     OURS,
     REAL,
     agree,
@@ -16,8 +16,6 @@ from coco_problems import (
     evaluation,
     indexed,
     matched_at_once,
-    pick,
-    problem,
     scored,
     summarized,
     tables,

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 import boxscore
 import strategies
-from box_files import evaluate, refusal, report, write
+from box_files import write
 from boxscore._reference.input_warnings import CODES, warning_codes
+from eval_runs import evaluate, refusal, report
 from scoring import public, quietly
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")

@@ -6,23 +6,10 @@ import unicodedata
 import pytest
 
 import boxscore
-from box_files import (
-    IDS,
-    MAP,
-    NAMES,
-    PREDICTIONS,
-    TRUTHS,
-    coco_results,
-    coco_truth,
-    evaluate,
-    per_image,
-    pictures,
-    refusal,
-    report,
-    scored,
-    write,
-)
+from box_files import coco_results, coco_truth, per_image, pictures, write
+from box_scene import IDS, MAP, NAMES, PREDICTIONS, TRUTHS
 from boxscore import InputError
+from eval_runs import evaluate, refusal, report, scored
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
 

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import boxscore
-from box_files import coco_results, coco_truth, evaluate, refusal, scored, write
+from box_files import coco_results, coco_truth, write
 from boxscore import InputError
+from eval_runs import evaluate, refusal, scored
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
 

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import boxscore
-from box_files import PREDICTIONS, TRUTHS, coco_results, coco_truth, evaluate
+from box_files import coco_results, coco_truth
+from box_scene import PREDICTIONS, TRUTHS
 from boxscore import InputError, Protocol
+from eval_runs import evaluate
 from scoring import quietly
 
 MASKS = Protocol.preset("coco").replace(geometry="mask")

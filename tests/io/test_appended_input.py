@@ -6,8 +6,9 @@ import pandas
 import pytest
 
 import boxscore
-from box_files import coco_results, coco_truth, evaluate, refusal, write
+from box_files import coco_results, coco_truth, write
 from boxscore._io import source
+from eval_runs import evaluate, refusal
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
 

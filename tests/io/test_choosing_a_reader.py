@@ -7,23 +7,10 @@ from pathlib import Path
 import pytest
 
 import boxscore
-from box_files import (
-    MAP,
-    PREDICTIONS,
-    SIZES,
-    TRUTHS,
-    coco_results,
-    coco_truth,
-    evaluate,
-    per_image,
-    pictures,
-    refusal,
-    report,
-    scored,
-    voc_xml,
-    write,
-)
+from box_files import coco_results, coco_truth, per_image, pictures, voc_xml, write
+from box_scene import MAP, PREDICTIONS, SIZES, TRUTHS
 from boxscore._io import lists, source
+from eval_runs import evaluate, refusal, report, scored
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
 

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 import boxscore
-from box_files import MAP, SIZES, coco_results, coco_truth, evaluate, refusal, report, scored, write
+from box_files import coco_results, coco_truth, write
+from box_scene import MAP, SIZES
+from eval_runs import evaluate, refusal, report, scored
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
 

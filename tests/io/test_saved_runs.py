@@ -5,19 +5,9 @@ import math
 
 import pytest
 
-from box_files import (
-    MAP,
-    PREDICTIONS,
-    TRUTHS,
-    evaluate,
-    per_image,
-    pictures,
-    refusal,
-    report,
-    scored,
-    write,
-    yolo_row,
-)
+from box_files import per_image, pictures, write, yolo_row
+from box_scene import MAP, PREDICTIONS, TRUTHS
+from eval_runs import evaluate, refusal, report, scored
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
 

@@ -5,22 +5,9 @@ import re
 import pytest
 
 import boxscore
-from box_files import (
-    IDS,
-    MAP,
-    NAMES,
-    PREDICTIONS,
-    SIZES,
-    TRUTHS,
-    coco_results,
-    coco_truth,
-    evaluate,
-    per_image,
-    refusal,
-    report,
-    scored,
-    write,
-)
+from box_files import coco_results, coco_truth, per_image, write
+from box_scene import IDS, MAP, NAMES, PREDICTIONS, SIZES, TRUTHS
+from eval_runs import evaluate, refusal, report, scored
 from stored_rows import rows_read
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")

@@ -10,22 +10,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import boxscore
-from box_files import (
-    MAP,
-    NAMES,
-    PREDICTIONS,
-    SIZES,
-    TRUTHS,
-    coco_truth,
-    evaluate,
-    per_image,
-    pictures,
-    refusal,
-    report,
-    scored,
-    write,
-    yolo_row,
-)
+from box_files import coco_truth, per_image, pictures, write, yolo_row
+from box_scene import MAP, NAMES, PREDICTIONS, SIZES, TRUTHS
+from eval_runs import evaluate, refusal, report, scored
 from stored_rows import rows_read
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")

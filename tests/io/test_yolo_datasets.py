@@ -11,20 +11,10 @@ import pytest
 from PIL import Image
 
 import boxscore
-from box_files import (
-    MAP,
-    PREDICTIONS,
-    SIZES,
-    TRUTHS,
-    evaluate,
-    per_image,
-    pictures,
-    refusal,
-    report,
-    scored,
-    write,
-)
+from box_files import per_image, pictures, write
+from box_scene import MAP, PREDICTIONS, SIZES, TRUTHS
 from boxscore._io import source
+from eval_runs import evaluate, refusal, report, scored
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
 

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from box_files import evaluate
+from eval_runs import evaluate
 from scoring import in_partitions
 
 BOX, FAR = [0, 0, 10, 10], [50, 50, 10, 10]

@@ -9,10 +9,10 @@ import pytest
 from matplotlib.figure import Figure
 
 import boxscore
-from box_files import evaluate
 from boxscore._protocol import PRESETS
 from boxscore.compat import ultralytics, yolov5
 from boxscore.compat._yolo import pictures
+from eval_runs import evaluate
 from scoring import in_partitions
 
 

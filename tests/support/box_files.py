@@ -1,36 +1,9 @@
-"""One small scene with a score worked out by hand, and writers of it in every format."""
+"""Writes the scene of box_scene.py in every format."""
 
-import contextlib
-import io
 import json
-import warnings
 from pathlib import Path
 
-import pytest
-
-import boxscore
-from boxscore._cli import main
-
-NAMES = ["cat", "traffic light"]
-# c3 is a background image, and d4 has no prediction.
-SIZES = {"a1": (200, 100), "b2": (100, 200), "c3": (160, 160), "d4": (400, 400)}
-IDS = {image: number for number, image in enumerate(SIZES, 1)}
-# Image, class, x, y, w, h and, for predictions, score.
-TRUTHS = [
-    ("a1", 0, 10, 10, 40, 40),
-    ("a1", 1, 100, 20, 20, 60),
-    ("b2", 0, 20, 100, 60, 80),
-    ("d4", 1, 100, 100, 200, 200),
-]
-PREDICTIONS = [
-    ("a1", 0, 10, 10, 40, 40, 0.9),
-    ("a1", 1, 100, 20, 20, 60, 0.6),
-    ("b2", 0, 20, 100, 60, 58, 0.7),
-    ("c3", 0, 40, 40, 20.5, 20, 0.8),
-]
-# Each class has precision 1 at 51 of the 101 recalls. The second cat, at IoU 0.725, adds precision 2/3 at
-# the other 50, for half of the thresholds and half of the classes.
-MAP = pytest.approx((51 + 50 * 2 / 3 / 4) / 101, abs=1e-12)
+from box_scene import IDS, NAMES, PREDICTIONS, SIZES, TRUTHS
 
 
 def write(path, content, encoding="utf-8"):
@@ -100,36 +73,3 @@ def voc_xml(image, names=NAMES):
     )
     width, height = SIZES[image]
     return f"<annotation><size><width>{width}</width><height>{height}</height></size>{objects}</annotation>"
-
-
-def command(*arguments):
-    """The exit status, standard output and standard error of `boxscore eval`."""
-    out, errors = io.StringIO(), io.StringIO()
-    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(errors):
-        status = main(["eval", *map(str, arguments)])
-    return status, out.getvalue(), errors.getvalue()
-
-
-def report(*arguments):
-    status, out, errors = command(*arguments, "--json")
-    assert status == 0, errors
-    return json.loads(out)
-
-
-def scored(*arguments):
-    """The command's mAP, and the codes of its warnings."""
-    found = report(*arguments)
-    return found["metrics"]["map"], [warning["code"] for warning in found["warnings"]]
-
-
-def refusal(*arguments):
-    status, out, errors = command(*arguments)
-    assert (status, out) == (2, ""), errors
-    return errors
-
-
-def evaluate(truth, predictions, **options):
-    """Leaves warnings to `result.warnings`."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", boxscore.BoxscoreWarning)
-        return boxscore.evaluate(truth, predictions, **options)

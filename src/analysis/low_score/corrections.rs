@@ -54,8 +54,8 @@ impl Correction {
     }
 }
 
-/// The fewest corrections that raise `given`, the mean AP at `iou`, well beyond chance, and what they raise it
-/// to. The ledger must have its boxes.
+/// The fewest corrections that raise `given`, the mean AP at `iou`, well beyond chance, and what they raise
+/// it to. The ledger must have its boxes.
 pub fn best(
     ledger: &Ledger,
     iou: f64,

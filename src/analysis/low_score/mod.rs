@@ -29,7 +29,8 @@ const NEAR_ZERO: f64 = 0.005;
 /// A correction must find this many more objects. On a tiny input, it may find one or two more by chance.
 const LEAST_GAIN: f64 = 2.5;
 
-/// Why a score is low. Classes are positions in the summary, and `corrected` is the score without the mistake.
+/// Why a score is low. Classes are positions in the summary, and `corrected` is the score without the
+/// mistake.
 pub enum Cause {
     /// Every prediction is of one class, yet they find the objects of several `classes`.
     SingleClass {
@@ -62,13 +63,14 @@ pub struct LowScore {
     pub iou: f64,
     /// The mean AP at `iou`.
     pub score: f64,
-    /// If another split of the truth's dataset passes this trial, that explains the score and `cause` does not.
+    /// If another split of the truth's dataset passes this trial, that explains the score and `cause` does
+    /// not.
     pub split_trial: Option<SplitTrial>,
     pub cause: Option<Cause>,
 }
 
-/// Without the boxes, nothing can be tried. `map75` is the position of the threshold 0.75, if the protocol has
-/// it.
+/// Without the boxes, nothing can be tried. `map75` is the position of the threshold 0.75, if the protocol
+/// has it.
 pub fn diagnose(summary: &Summary, map75: Option<usize>, workers: Workers) -> Result<LowScore> {
     let ledger = summary.ledger.as_ref();
     let (main, classes) = (summary.options.main, &summary.counts.classes);

@@ -12,8 +12,8 @@ use crate::refuse;
 /// Predictions worth a thread's start.
 const GRAIN: usize = 1 << 14;
 
-/// The envelope that YOLO's `compute_ap` interpolates, from recall 0 to recall 1. Its caller gives the points of
-/// the curve, and not the hits behind them.
+/// The envelope that YOLO's `compute_ap` interpolates, from recall 0 to recall 1. Its caller gives the points
+/// of the curve, and not the hits behind them.
 pub struct Knots {
     pub recall: Vec<f64>,
     pub precision: Vec<f64>,

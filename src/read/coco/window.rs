@@ -226,7 +226,8 @@ fn syntax(kind: JiterErrorType, offset: u64) -> Failure {
 }
 
 impl Failure {
-    /// A message begins with `name`, which may add a position to the `file`. `record` words a fault in a record.
+    /// A message begins with `name`, which may add a position to the `file`. `record` words a fault in a
+    /// record.
     pub fn explain<T>(self, file: &str, name: &str, record: impl FnOnce(u64, &str) -> Error) -> Result<T> {
         Err(match self {
             Self::Syntax { offset, problem } => refusal!(

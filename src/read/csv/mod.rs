@@ -69,7 +69,8 @@ pub struct CsvTable {
     header: Vec<String>,
     /// Where the header starts in `text` or, if it has none, the first row.
     start: usize,
-    /// The decimal marks that each column is known to use. They are found when a number such as 1,234 needs them.
+    /// The decimal marks that each column is known to use. They are found when a number such as 1,234 needs
+    /// them.
     marks: OnceLock<Vec<DecimalMarks>>,
 }
 
@@ -295,7 +296,8 @@ impl CsvRow<'_> {
         Ok(reading.map(|reading| reading.value))
     }
 
-    /// An error that names file, line, column and value. `problem` reads on from the value and says what to do.
+    /// An error that names file, line, column and value. `problem` reads on from the value and says what to
+    /// do.
     pub fn error(&self, column: CsvColumn, problem: &str) -> Error {
         let (title, value) = (excerpt(self.table.title(column)), excerpt(self.text(column)));
         refusal!(Record at self.table.name, "{}, line {}, column {title:?}: {value:?} {problem}",

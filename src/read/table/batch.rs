@@ -130,7 +130,8 @@ pub struct ColumnBatch<'a> {
     pub numbers: &'a [i64],
     /// By position in the header. Those that are not in use are null.
     pub columns: &'a [Column<'a>],
-    /// Whether a column's text is known to mark decimals with this sign. It matters for a number such as 1,234.
+    /// Whether a column's text is known to mark decimals with this sign. It matters for a number such as
+    /// 1,234.
     pub is_decimal: &'a (dyn Fn(usize, char) -> Result<bool> + Sync),
 }
 

@@ -56,8 +56,8 @@ impl Header {
         }
     }
 
-    /// The header of Parquet or a dataframe. Its titles are read as a line of CSV, so that every kind of table
-    /// follows the same rules.
+    /// The header of Parquet or a dataframe. Its titles are read as a line of CSV, so that every kind of
+    /// table follows the same rules.
     pub fn of_titles(name: &str, titles: &[String], options: &ReadOptions, workers: Workers) -> Result<Self> {
         let quoted: Vec<_> =
             titles.iter().map(|title| format!("\"{}\"", title.replace('"', "\"\""))).collect();

@@ -1,7 +1,7 @@
 //! The quick way through columns of plain numbers, a column at a time.
 //!
-//! It takes only what is plainly good. Any other cell spoils its row, which `Checks::accepts` then refuses, so
-//! that the row rules read that row cell by cell.
+//! It takes only what is plainly good. Any other cell spoils its row, which `Checks::accepts` then refuses,
+//! so that the row rules read that row cell by cell.
 
 use std::ops::Range;
 

@@ -15,7 +15,8 @@ pub fn row(label: i64, classes: Option<usize>, highest: f64, lowest: f64) -> Opt
     }
 }
 
-/// `size` is None if the header could not be read. That proves a fault only in the types whose every form is known.
+/// `size` is None if the header could not be read. That proves a fault only in the types whose every form is
+/// known.
 pub fn picture(path: &Path, size: Option<[f64; 2]>, cut_short: bool) -> Option<&'static str> {
     let is = |kinds: &[&str]| {
         kinds.iter().any(|kind| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case(kind)))

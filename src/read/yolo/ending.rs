@@ -1,5 +1,5 @@
-//! What the last fields of YOLO's predictions are. A confidence is saved only with `save_conf`, and a tracker's
-//! id follows it, so the last field may be an id or a keypoint's visibility.
+//! What the last fields of YOLO's predictions are. A confidence is saved only with `save_conf`, and a
+//! tracker's id follows it, so the last field may be an id or a keypoint's visibility.
 
 use crate::base::error::Result;
 use crate::dataset::{Row, Side};
@@ -40,8 +40,9 @@ impl Ending {
     }
 }
 
-/// Whether the numbers after a class are a box, then points of x, y and visibility that lie in it. In a polygon
-/// each number is close to the one two places later, and among keypoints to the one three places later.
+/// Whether the numbers after a class are a box, then points of x, y and visibility that lie in it. In a
+/// polygon each number is close to the one two places later, and among keypoints to the one three places
+/// later.
 pub fn holds_keypoints(values: &[f64]) -> bool {
     let Some((&[x, y, width, height], rest)) = values.split_first_chunk() else { return false };
     let points = rest.as_chunks::<3>().0;
@@ -75,7 +76,8 @@ pub fn check<'a>(source: &str, endings: impl Iterator<Item = &'a Ending> + Clone
     let rows = ids.len();
     ids.sort_unstable();
     ids.dedup();
-    // Ids count up from 1 and recur from frame to frame. Whole percentages reach high, vary, and are in order.
+    // Ids count up from 1 and recur from frame to frame. Whole percentages reach high, vary, and are in
+    // order.
     if let [low, .., high] | [low @ high] = ids[..]
         && high > 1
         && !(falling && low > 1 && (50..=100).contains(&high) && 2 * ids.len() > rows.min(40))

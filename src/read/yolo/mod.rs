@@ -167,7 +167,8 @@ impl Yolo {
         Ok(found)
     }
 
-    /// Why YOLO would skip the image of a label. `values` are its fields after the class, if it has keypoints.
+    /// Why YOLO would skip the image of a label. `values` are its fields after the class, if it has
+    /// keypoints.
     fn corruption(self, label: i64, row: &Row, values: &[&str]) -> Option<&'static str> {
         let lowest = row.coordinates.into_iter().fold(0.0, f64::min);
         let (highest, lowest) = match (self.keypoints, values.get(4..)) {
