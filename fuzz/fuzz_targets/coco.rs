@@ -4,8 +4,8 @@
 #![no_main]
 
 use boxscore::dataset::Side;
-use boxscore::read::coco::{Reading, Source, Tuning};
 use boxscore::geometry::BoxFormat;
+use boxscore::read::coco::{Reading, Source, Tuning};
 use boxscore_fuzz::{Found, checks, rows, serial};
 use serde_json::Value;
 

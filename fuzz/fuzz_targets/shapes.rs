@@ -6,13 +6,13 @@
 use std::sync::Arc;
 
 use boxscore::curves::average_precision::Integration;
-use boxscore::protocol::{CROWD, EqualIou, Marks, Rule, Protocol, View};
 use boxscore::dataset::{Checks, Dataset, Side};
-use boxscore::read::coco::{Reading, Source, Tuning};
-use boxscore::geometry::{Arithmetic, BoxFormat, Geometry, Shape};
 use boxscore::geometry::mask::{self, Mask, rle};
-use boxscore::matching::{Finder};
-use boxscore::join::{Options, Join, Scene};
+use boxscore::geometry::{Arithmetic, BoxFormat, Geometry, Shape};
+use boxscore::join::{Join, Options, Scene};
+use boxscore::matching::Finder;
+use boxscore::protocol::{CROWD, EqualIou, Marks, Protocol, Rule, View};
+use boxscore::read::coco::{Reading, Source, Tuning};
 use boxscore_fuzz::{checks, rows, serial};
 
 const PLAIN: Tuning = Tuning { share_bytes: None, window_bytes: 1 << 16, learn_layouts: false };
@@ -24,7 +24,9 @@ fn shapes(dataset: &Dataset) -> Vec<Shape<'_>> {
 
 fn read(bytes: &[u8], checks: Checks, tuned: Tuning) -> Option<Arc<Dataset>> {
     let [fast, plain] = [tuned, PLAIN].map(|tuning| {
-        Reading { source: Source::Bytes(bytes), name: "", checks, named: true, tuning, workers: serial() }.read().ok()
+        Reading { source: Source::Bytes(bytes), name: "", checks, named: true, tuning, workers: serial() }
+            .read()
+            .ok()
     });
     // As text, because an unlabelled point is NaN. The fast path reads negative zero as zero.
     let shown = |dataset: &Dataset| format!("{:?}", shapes(dataset)).replace("-0.0", "0.0");
@@ -78,8 +80,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     else {
         return;
     };
-    let Ok((mut join, ids)) =
-        Join::new(truth, predictions, &Options::default(), &mut Vec::new(), serial())
+    let Ok((mut join, ids)) = Join::new(truth, predictions, &Options::default(), &mut Vec::new(), serial())
     else {
         return;
     };

@@ -3,11 +3,11 @@
 
 #![no_main]
 
-use boxscore::dataset::Side;
 use boxscore::base::error::Result;
-use boxscore::read::{ReadOptions, table};
+use boxscore::dataset::Side;
 use boxscore::geometry::BoxFormat;
 use boxscore::read::csv::Text;
+use boxscore::read::{ReadOptions, table};
 use boxscore_fuzz::{plain_numbers, rows, serial};
 
 type Boxes = Vec<([f64; 4], Option<f64>)>;
@@ -22,7 +22,7 @@ fn read(bytes: &[u8], roles: &str, side: Side, drop: bool) -> Result<Boxes> {
         box_format: Some(BoxFormat::Xywh),
         drop_invalid: drop,
         side,
-..Default::default()
+        ..Default::default()
     };
     let dataset = table::read_csv(Text::read(String::new(), bytes, serial())?, &options, serial())?;
     Ok(rows(&dataset).into_iter().map(|row| (row.2, row.3)).collect())

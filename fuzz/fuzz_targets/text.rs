@@ -4,11 +4,11 @@
 
 use std::path::Path;
 
+use boxscore::base::id::Id;
 use boxscore::dataset::Side;
+use boxscore::geometry::BoxFormat;
 use boxscore::read::columns::ColumnRoles;
 use boxscore::read::yolo::Yolo;
-use boxscore::geometry::BoxFormat;
-use boxscore::base::id::Id;
 use boxscore_fuzz::{Found, checks, one_file, plain_numbers, serial};
 
 const ORDERS: [&str; 4] = [

@@ -4,10 +4,10 @@
 
 use std::path::Path;
 
-use boxscore::dataset::Side;
-use boxscore::read::voc;
-use boxscore::geometry::BoxFormat;
 use boxscore::base::id::Id;
+use boxscore::dataset::Side;
+use boxscore::geometry::BoxFormat;
+use boxscore::read::voc;
 use boxscore_fuzz::{checks, one_file, plain_numbers, serial};
 use roxmltree::{Document, Node};
 

@@ -1,10 +1,10 @@
 //! What the fuzz targets share.
 
-use boxscore::dataset::{Builder, Checks, Dataset, Keep, Listing, Origin, Side};
 use boxscore::base::error::Result;
-use boxscore::geometry::{BoxFormat, Geometry};
 use boxscore::base::id::Id;
 use boxscore::base::parallel::Workers;
+use boxscore::dataset::{Builder, Checks, Dataset, Keep, Listing, Origin, Side};
+use boxscore::geometry::{BoxFormat, Geometry};
 
 /// Image, label, coordinates, score or area if there is one, and flags.
 pub type Found = (Id, Id, [f64; 4], Option<f64>, u8);

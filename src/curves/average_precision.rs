@@ -67,7 +67,7 @@ impl Grid {
 
 /// The fewest hits whose recall passes `test` against `recall`. The answer is at least 1, and `recall` must
 /// be at most 1.
-pub fn fewest(recall: f64, positives: u64, test: fn(&f64, &f64) -> bool) -> usize {
+pub fn fewest(recall: f64, positives: u64, test: impl Fn(&f64, &f64) -> bool) -> usize {
     let mut hits = ((recall * positives as f64) as usize).saturating_sub(1).max(1);
     while !test(&(hits as f64 / positives as f64), &recall) {
         hits += 1;
