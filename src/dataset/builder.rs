@@ -145,6 +145,14 @@ impl Builder {
         self.rows.push(row);
     }
 
+    /// Adds consecutive rows of one image, from `first_record` on, to a builder that keeps every row.
+    pub fn push_all(&mut self, first_record: u64, image: u32, rows: &[Row]) {
+        if let [first, rest @ ..] = rows {
+            self.push(first_record, image, *first);
+            self.rows.extend_from_slice(rest);
+        }
+    }
+
     /// [`Self::push`], with the row's shape unless the geometry is box.
     #[inline]
     pub fn push_shaped(&mut self, record: u64, image: u32, row: Row, shape: &ShapeBuffer) {

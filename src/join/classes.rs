@@ -61,6 +61,10 @@ impl ClassIndex {
     /// The class with this label or else, unless `shared` has its value, the only one of the same value.
     fn labelled(&self, label: &Id, shared: &FxHashSet<Id>) -> Option<u32> {
         self.labels.get(label).or_else(|| {
+            // An integer has no other spelling among labels that are all integers.
+            if label.text().is_none() && self.by_value.is_empty() {
+                return None;
+            }
             let value = value(label);
             let plain = value.to_string();
             if label.to_string() == plain

@@ -15,7 +15,7 @@ use crate::base::error::{Error, Result};
 use crate::base::id::{Id, Interner};
 use crate::base::parallel::Workers;
 use crate::dataset::{
-    Builder, Checked, Checks, Dataset, Frequency, Image, Listing, Origin, Row, ShapeBuffer, Side,
+    Builder, Checked, Checks, Dataset, Frequency, Image, Keep, Listing, Origin, Row, ShapeBuffer, Side,
 };
 use crate::geometry::{BoxFormat, RawShape};
 use crate::protocol::{CROWD, DIFFICULT, IGNORE, UNBOXED};
@@ -105,12 +105,13 @@ impl<'a> ArrayRules<'a> {
             // A training loop's entries are good boxes with integer labels, and need none of the steps below.
             if let (Some(image), None, Values::Integers(labels)) =
                 (entry, &arrays.shapes, &arrays.columns[LABELS].values)
+                && checks.keep == Keep::All
                 && rows.iter().all(|row| checks.accepts(row))
             {
-                for (index, row) in (start..).zip(rows.iter()) {
-                    let class = builder.classes.int(labels[index]);
-                    builder.push(index as u64, image, Row { class, ..*row });
+                for (row, &label) in rows.iter_mut().zip(&labels[start..]) {
+                    row.class = builder.classes.int(label);
                 }
+                builder.push_all(start as u64, image, rows);
                 continue;
             }
             for (index, row) in (start..).zip(rows.iter_mut()) {

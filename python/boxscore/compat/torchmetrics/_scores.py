@@ -135,10 +135,14 @@ class _Run:
             max_detections=caps[-1],
             geometry=GEOMETRIES[iou_type],
         )
-        sides = self.truth.dataset(iou_type), self.found.dataset(iou_type)
-        areas = self.found.stated_areas(iou_type)
+        # The datasets are not kept in variables, so that they are freed before the ranking is made.
         matched = _core.coco_match(
-            protocol._rules(), *sides, images=self.images, classes=self.classes, areas=areas
+            protocol._rules(),
+            self.truth.dataset(iou_type),
+            self.found.dataset(iou_type),
+            images=self.images,
+            classes=self.classes,
+            areas=self.found.stated_areas(iou_type),
         )
         if matched["mask_size"]:
             warn("mask-size", matched["mask_size"])
