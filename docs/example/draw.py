@@ -65,8 +65,8 @@ def main(folder):
     names = {category["id"]: category["name"] for category in truth["categories"]}
     folder.mkdir(parents=True, exist_ok=True)
     for image in truth["images"]:
-        own = [each for each in truth["annotations"] if each["image_id"] == image["id"]]
-        objects = [(names[each["category_id"]], each["bbox"]) for each in own]
+        annotations = [each for each in truth["annotations"] if each["image_id"] == image["id"]]
+        objects = [(names[each["category_id"]], each["bbox"]) for each in annotations]
         scene(image, objects).save(folder / image["file_name"], quality=92)
 
 

@@ -57,7 +57,7 @@ def mean_rates(
 ) -> list[float]:
     """Precision, recall and F1 over the classes in `labels`. Here alone, 0/0 counts as 0."""
     each = [counts(truth, predicted, weights, label) for label in labels]
-    columns = zip(*(rates(*own) for own in each), strict=True)
+    columns = zip(*(rates(*counted) for counted in each), strict=True)
     sizes = [tp + fn for tp, _, fn in each] if weighted else None
     return [mean([0.0 if math.isnan(rate) else rate for rate in column], sizes) for column in columns]
 
