@@ -10,12 +10,13 @@ import pickle
 import numpy as np
 import pytest
 from hypothesis import given
+from pycocotools import cocoeval
 
 from boxscore import InputError
 from boxscore.compat.pycocotools import _files
 from boxscore.compat.pycocotools.coco import COCO
 from boxscore.compat.pycocotools.cocoeval import COCOeval, Params
-from coco_problems import IOU_TYPES, cocoeval, pick, problem
+from coco_problems import IOU_TYPES, pick, problem
 from coco_runs import agree, assert_same, scored
 from shape_strategies import seeds
 
