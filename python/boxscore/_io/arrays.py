@@ -38,7 +38,9 @@ def read_columns(name: str, columns: Mapping[str, Any], options: ReadOptions) ->
     return read_mappings(name, [columns], options, flat=True)
 
 
-def read_mappings(name: str, mappings: Sequence[Any], options: ReadOptions, *, flat: bool) -> _core.Dataset:
+def read_mappings(
+    name: str, mappings: Sequence[Any], options: ReadOptions, flat: bool = False
+) -> _core.Dataset:
     """`mappings` has one mapping for each image or, if `flat`, a single one of columns."""
     believed = options.default_box_format
     # Boxes in a NumPy array settle the format, which spares a training loop a search of every entry.

@@ -1,4 +1,4 @@
-"""The formats that are read, a row each. A reader's modules are loaded only when its format comes."""
+"""The formats that are read, a row each. A file's reader is loaded only when its format comes."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from .._base.errors import InputError
+from . import arrays
 from .files import PARQUET_EXTENSIONS, YAML_EXTENSIONS
 from .options import ReadOptions, refuse_columns
 
@@ -39,12 +40,6 @@ def _batches(name: str, table: Any, options: ReadOptions) -> _core.Dataset:
     return _core.read_table(name, table.rows(keys), options)
 
 
-def _arrays(flat: bool, name: str, data: Any, options: ReadOptions) -> _core.Dataset:
-    from .arrays import read_mappings
-
-    return read_mappings(name, [data] if flat else data, options, flat=flat)
-
-
 def _on_cluster_only(name: str, frame: Any, options: ReadOptions) -> _core.Dataset:
     raise InputError(f"{name} is a Dask dataframe; score it with boxscore.dask.evaluate", place=name)
 
@@ -65,6 +60,6 @@ FORMATS = FILE_FORMATS | {
     "rows": Format(_core.read_table),
     "dask frame": Format(_on_cluster_only),
     "coco data": Format(_core.read_coco),
-    "entries": Format(partial(_arrays, False)),
-    "columns": Format(partial(_arrays, True)),
+    "entries": Format(arrays.read_mappings),
+    "columns": Format(arrays.read_columns),
 }
