@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::curves::average_precision::Integration;
-use crate::geometry::{Arithmetic, Geometry};
+use crate::geometry::{Arithmetic, Geometry, ShapeRules};
 use crate::refuse;
 
 /// A set of area ranges is one byte.
@@ -91,6 +91,7 @@ pub struct Protocol {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct View {
     pub geometry: Geometry,
+    pub rules: ShapeRules,
     /// For each keypoint, the spread of its true place, as a share of the object's scale.
     pub sigmas: Vec<f64>,
     /// Whether a class is judged only in the images that were checked for it.

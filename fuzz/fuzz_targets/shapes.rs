@@ -84,7 +84,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     else {
         return;
     };
-    let view = View { geometry, sigmas: vec![0.025, 0.5], federated: mode & 16 != 0 };
+    let view = View { geometry, sigmas: vec![0.025, 0.5], federated: mode & 16 != 0, ..View::default() };
     let protocol = Protocol {
         arithmetic: Arithmetic::Coco,
         rule: Rule::Free,

@@ -14,7 +14,7 @@ pub fn serial() -> Workers<'static> {
 }
 
 pub fn checks(side: Side, box_format: BoxFormat, drop_invalid: bool) -> Checks {
-    Checks { side, box_format, drop_invalid, geometry: Geometry::Box, keep: Keep::All }
+    Checks { side, box_format, drop_invalid, geometry: Geometry::Box, infer_geometry: false, keep: Keep::All }
 }
 
 /// Every row, by image. Whatever the input was, each must pass the checks.

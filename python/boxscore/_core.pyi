@@ -73,7 +73,10 @@ IMAGE_EXTENSIONS: list[str]
 SPLIT_SPELLINGS: list[list[str]]
 
 @final
-class Dataset: ...
+class Dataset:
+    geometry: str
+    scored_as: str | None
+    beside_boxes: list[str]
 
 def read_arrays(
     name: str,
@@ -131,6 +134,10 @@ MAX_THRESHOLDS: int
 class Rules(TypedDict):
     geometry: str
     sigmas: Sequence[float]
+    probiou: bool
+    exclusive_masks: bool
+    restored_outlines: bool
+    yolo_oks: bool
     arithmetic: str
     inclusive_pixels: bool
     iou_thresholds: Sequence[float]

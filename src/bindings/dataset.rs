@@ -27,6 +27,22 @@ impl Dataset {
         state::pickle::<Self>(py, &self.0)
     }
 
+    #[getter]
+    fn geometry(&self) -> &'static str {
+        self.0.geometry.name()
+    }
+
+    /// None if there is no row to tell by.
+    #[getter]
+    fn scored_as(&self) -> Option<&'static str> {
+        (self.0.boxes() > 0).then(|| self.0.scored_as().name())
+    }
+
+    #[getter]
+    fn beside_boxes(&self) -> Vec<&'static str> {
+        self.0.beside_boxes().map(|geometry| geometry.name()).collect()
+    }
+
     fn __str__(&self) -> String {
         format!("{} images, {} classes, {} boxes", self.0.images.len(), self.0.classes.len(), self.0.boxes())
     }

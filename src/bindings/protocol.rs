@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 
 use crate::base::error::Result;
-use crate::geometry::Arithmetic;
+use crate::geometry::{Arithmetic, ShapeRules};
 use crate::protocol::{Protocol, View, flags};
 
 #[derive(FromPyObject)]
@@ -11,6 +11,10 @@ use crate::protocol::{Protocol, View, flags};
 pub struct Rules {
     geometry: String,
     sigmas: Vec<f64>,
+    probiou: bool,
+    exclusive_masks: bool,
+    restored_outlines: bool,
+    yolo_oks: bool,
     arithmetic: String,
     inclusive_pixels: bool,
     iou_thresholds: Vec<f64>,
@@ -28,6 +32,8 @@ pub struct Rules {
 
 impl Rules {
     pub fn protocol(self) -> Result<Protocol> {
+        let Self { probiou, exclusive_masks, restored_outlines, yolo_oks, .. } = self;
+        let rules = ShapeRules { probiou, exclusive_masks, restored_outlines, yolo_oks };
         let protocol = Protocol {
             arithmetic: Arithmetic::new(self.arithmetic.parse()?, self.inclusive_pixels)?,
             rule: self.rule.parse()?,
@@ -39,7 +45,7 @@ impl Rules {
             max_detections: self.max_detections,
             cap_per_image: self.cap_per_image,
             integration: self.integration.parse()?,
-            view: View { geometry: self.geometry.parse()?, sigmas: self.sigmas, federated: self.federated },
+            view: View { geometry: self.geometry.parse()?, rules, sigmas: self.sigmas, federated: self.federated },
         };
         protocol.checked()
     }

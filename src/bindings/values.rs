@@ -70,6 +70,8 @@ impl FromPyObject<'_, '_> for ReadOptions {
         Ok(Self {
             side: field!("side" as PyBackedStr).parse()?,
             geometry: field!("geometry" as PyBackedStr).parse()?,
+            infer_geometry: field!("infer_geometry"),
+            angle: field!("angle" as Option<PyBackedStr>).map(|name| name.parse()).transpose()?,
             drop_invalid: field!("drop_invalid"),
             keep: field!("keep"),
             threads: field!("threads"),
@@ -82,6 +84,9 @@ impl FromPyObject<'_, '_> for ReadOptions {
             image_ids: field!("image_ids"),
             partial: field!("partial"),
             keypoint_shape: field!("keypoint_shape"),
+            keypoint_sigmas: field!("keypoint_sigmas"),
+            keypoint_names: field!("keypoint_names"),
+            skeleton: field!("skeleton"),
             names: field!("names"),
             image_sizes: field!("image_sizes" as Vec<_>).into_iter().map(sized).collect(),
             class_offset: field!("class_offset"),

@@ -132,6 +132,8 @@ impl Dataset {
             origin,
             box_format: checks.box_format,
             geometry,
+            unread: Vec::new(),
+            keypoints: Arc::default(),
             first_unboxed,
             normalized: false,
             images: Arc::new(images),

@@ -19,6 +19,8 @@ pub struct Checks {
     pub drop_invalid: bool,
     /// What is read besides the box.
     pub geometry: Geometry,
+    /// Whether `geometry` is only a wish. See `ReadOptions`.
+    pub infer_geometry: bool,
     pub keep: Keep,
 }
 

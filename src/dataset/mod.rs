@@ -13,7 +13,7 @@ pub use builder::{Builder, Checks, Keep};
 use crate::base::error::{self, Result, Warning};
 use crate::base::id::Id;
 pub use crate::geometry::ShapeBuffer;
-use crate::geometry::{BoxFormat, Geometry, Shape, Shapes};
+use crate::geometry::{BoxFormat, Geometry, KeypointLayout, Shape, Shapes};
 use crate::protocol::Flags;
 use crate::refuse;
 
@@ -172,6 +172,9 @@ pub struct Dataset {
     pub box_format: BoxFormat,
     /// What each row has besides its box.
     pub geometry: Geometry,
+    /// The shapes that the input holds beside its boxes, and that another reading would give.
+    pub unread: Vec<Geometry>,
+    pub keypoints: Arc<KeypointLayout>,
     /// Whether the input's first row, which a part of it may not hold, came without a box.
     pub first_unboxed: bool,
     /// Whether coordinates are fractions of the image's size.
@@ -205,6 +208,23 @@ pub struct Dataset {
 }
 
 impl Dataset {
+    /// What these predictions are scored as where the caller names no geometry: boxes, if they have any.
+    pub fn scored_as(&self) -> Geometry {
+        if self.first_unboxed { self.geometry } else { Geometry::default() }
+    }
+
+    /// The shapes that the input holds beside its boxes, read or not.
+    pub fn beside_boxes(&self) -> impl Iterator<Item = Geometry> {
+        let read = (self.geometry != self.scored_as()).then_some(self.geometry);
+        read.into_iter().chain(self.unread.iter().copied())
+    }
+
+    /// What coordinates are multiplied by to give pixels, on an image of this width and height.
+    #[inline]
+    pub fn scale(&self, size: [f64; 2]) -> [f64; 2] {
+        if self.normalized { size } else { [1.0; 2] }
+    }
+
     pub fn boxes(&self) -> usize {
         self.rows.blocks.iter().map(|block| block.rows.len()).sum()
     }

@@ -1,7 +1,7 @@
 //! Keypoints, and object keypoint similarity (OKS) in pycocotools' order of operations.
 
-use super::boxes::{larger, smaller};
-use super::{Fault, Owner, RawShape, Traits, mix};
+use super::boxes::larger;
+use super::{Fault, Operand, Owner, Point, RawShape, Traits, scaled};
 use crate::base::error::{Result, option};
 use crate::refuse;
 
@@ -16,7 +16,18 @@ pub(super) const TRAITS: Traits = Traits {
 };
 
 /// A truth's unlabelled point is NaN.
-pub type Keypoint = [f64; 2];
+pub type Keypoint = Point;
+
+/// What a dataset says of its keypoints, apart from its rows. Any part may be missing.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct KeypointLayout {
+    /// How many points an object has, and how many numbers each was given with.
+    pub shape: Option<[usize; 2]>,
+    pub sigmas: Vec<f64>,
+    pub names: Vec<String>,
+    /// The pairs of points, numbered from 0, that a drawing joins.
+    pub skeleton: Vec<[u32; 2]>,
+}
 
 /// Up to here, a squared distance is finite.
 const MAX_COORDINATE: f64 = 1e15;
@@ -32,6 +43,9 @@ pub fn parse(raw: RawShape, truth: bool, points: &mut Vec<Keypoint>) -> Fault<()
             }
             None => (lists.numbers, 3),
         },
+        RawShape::Outline(_) | RawShape::Turned(..) => {
+            return Err("an outline holds no keypoints; check the geometry".into());
+        }
         RawShape::Runs { .. } | RawShape::Text { .. } => {
             return Err("an RLE holds no points; give numbers".into());
         }
@@ -69,10 +83,6 @@ pub(super) fn labelled(point: &Keypoint) -> bool {
     !point[0].is_nan()
 }
 
-pub(super) fn hash(points: &[Keypoint]) -> u64 {
-    points.as_flattened().iter().map(|value| (value + 0.0).to_bits()).fold(2, mix)
-}
-
 /// A weighted sum of the labelled points, which changes if x and y, or two points, trade places.
 pub(super) fn checksum(points: &[Keypoint], [x_weight, y_weight]: [f64; 2]) -> f64 {
     let weighted = |(index, [x, y]): (u32, &Keypoint)| {
@@ -81,19 +91,11 @@ pub(super) fn checksum(points: &[Keypoint], [x_weight, y_weight]: [f64; 2]) -> f
     (0..).zip(points).map(weighted).filter(|value| value.is_finite()).sum()
 }
 
-/// Left, top, width and height of the labelled points; zeros if there are none.
-pub(super) fn bounds(points: &[Keypoint]) -> [f64; 4] {
-    let corners =
-        points.iter().filter(|point| labelled(point)).map(|&[x, y]| [x, y, x, y]).reduce(|a, b| {
-            [smaller(a[0], b[0]), smaller(a[1], b[1]), larger(a[2], b[2]), larger(a[3], b[3])]
-        });
-    corners.map_or([0.0; 4], |[x1, y1, x2, y2]| [x1, y1, x2 - x1, y2 - y1])
-}
-
 #[derive(Debug, Default)]
 pub struct Oks {
     variances: Vec<f64>,
     terms: Vec<f64>,
+    pixels: [Vec<Keypoint>; 2],
 }
 
 impl Oks {
@@ -115,6 +117,23 @@ impl Oks {
             );
         }
         Ok(())
+    }
+
+    /// The OKS of a truth and a prediction.
+    #[inline]
+    pub(super) fn of_objects(&mut self, points: [&[Keypoint]; 2], objects: [&Operand; 2], least: f64) -> f64 {
+        let Operand { xywh, area, .. } = *objects[0];
+        if objects.iter().all(|object| object.scale == [1.0; 2]) {
+            return self.similarity(points[0], points[1], xywh, area, least);
+        }
+        let mut pixels = std::mem::take(&mut self.pixels);
+        for ((pixels, points), object) in pixels.iter_mut().zip(points).zip(objects) {
+            pixels.clear();
+            pixels.extend(points.iter().map(|&point| scaled(point, object.scale)));
+        }
+        let similarity = self.similarity(&pixels[0], &pixels[1], xywh, area, least);
+        self.pixels = pixels;
+        similarity
     }
 
     /// `xywh` and `area` are the truth's. If it has no labelled point, distances are to that box, tripled.

@@ -1,24 +1,28 @@
 //! What an object's shape is, and how similar two shapes are.
 //!
-//! Each geometry has a module, and only this file chooses between them. The rest of the engine asks a
-//! geometry's [`Traits`], and never which geometry it is.
+//! Each geometry has a module. This file, `store` and `compare` choose between them. The rest of the engine
+//! asks a geometry's [`Traits`], and never which geometry it is.
 
 mod boxes;
+mod compare;
 pub mod keypoints;
 pub mod mask;
+pub mod rotated;
 mod search;
-
-use std::ops::Range;
+mod store;
 
 pub use boxes::{Arithmetic, BoxFormat, Rect, iou_matrix};
-use keypoints::{Keypoint, Oks};
-use mask::polygon::Vertex;
-use mask::rle::Measures;
-use mask::{Canvas, Mask};
+pub use compare::{Comparer, Operand, Owner, Placed, ShapeRules};
+pub use keypoints::KeypointLayout;
+use mask::Mask;
+pub use rotated::Angle;
+use rotated::Rotated;
 pub use search::Search;
+pub use store::{ShapeBuffer, Shapes};
+pub(crate) use store::{ShapeColumns, ShapeKind};
 
-use crate::base::error::{Result, Warning};
-use crate::base::id::Id;
+/// An x and a y.
+pub type Point = [f64; 2];
 
 /// A result whose error says what is wrong with one value. The caller adds where that value is.
 pub type Fault<T> = std::result::Result<T, String>;
@@ -30,6 +34,7 @@ crate::named! {
         Box = "box",
         Mask = "mask",
         Keypoints = "keypoints",
+        Rotated = "rotated",
     }
 }
 
@@ -68,6 +73,7 @@ impl Geometry {
             Self::Box => &boxes::TRAITS,
             Self::Mask => &mask::TRAITS,
             Self::Keypoints => &keypoints::TRAITS,
+            Self::Rotated => &rotated::TRAITS,
         }
     }
 
@@ -100,6 +106,10 @@ pub enum RawShape<'a> {
         numbers: &'a [f64],
         width: usize,
     },
+    /// One closed line, as x, y, x, y and so on, which may be in fractions of its image. YOLO saves these.
+    Outline(&'a [f64]),
+    /// A rectangle's centre, width, height and angle.
+    Turned([f64; 5], Angle),
     Runs {
         size: [f64; 2],
         runs: &'a [f64],
@@ -128,7 +138,8 @@ impl<'a> Lists<'a> {
 #[derive(Debug, Clone, Copy)]
 pub enum Shape<'a> {
     Mask(Mask<'a>),
-    Keypoints(&'a [Keypoint]),
+    Keypoints(&'a [Point]),
+    Rotated(Rotated<'a>),
 }
 
 impl Shape<'_> {
@@ -137,30 +148,33 @@ impl Shape<'_> {
         match self {
             Self::Mask(mask) => mask.check(truth),
             Self::Keypoints(points) => keypoints::check(points, truth, has_scale),
+            Self::Rotated(_) => Ok(()),
         }
     }
 
     /// Whether a truth has anything to find. `stated` is whether the input counts any labelled points.
     pub fn is_labelled(self, stated: Option<bool>) -> bool {
         match self {
-            Self::Mask(_) => true,
+            Self::Mask(_) | Self::Rotated(_) => true,
             Self::Keypoints(points) => stated.unwrap_or_else(|| points.iter().any(keypoints::labelled)),
         }
     }
 
-    /// Left, top, width and height.
+    /// Left, top, width and height, in the input's units.
     pub fn bounds(self) -> [f64; 4] {
         match self {
             Self::Mask(mask) => mask.bounds(),
-            Self::Keypoints(points) => keypoints::bounds(points),
+            Self::Keypoints(points) => extent(points.iter().copied().filter(keypoints::labelled)),
+            Self::Rotated(rotated) => extent(*rotated.corners),
         }
     }
 
-    /// Whether a prediction's bounds may be scored as its box. pycocotools allows that for all but polygons.
+    /// Whether pycocotools scores a prediction's bounds as its box.
     pub fn gives_box(self) -> bool {
         match self {
             Self::Mask(mask) => mask.measures().is_some(),
             Self::Keypoints(_) => true,
+            Self::Rotated(_) => false,
         }
     }
 
@@ -168,7 +182,8 @@ impl Shape<'_> {
     pub fn hash(self) -> u32 {
         let hash = match self {
             Self::Mask(mask) => mask.hash(),
-            Self::Keypoints(points) => keypoints::hash(points),
+            Self::Keypoints(points) => hash_points(points, 2),
+            Self::Rotated(rotated) => hash_points(rotated.corners, 3),
         };
         (mix(hash, 0) >> 32) as u32
     }
@@ -177,178 +192,33 @@ impl Shape<'_> {
     pub fn checksum(self, weights: [f64; 2]) -> (f64, usize) {
         match self {
             Self::Mask(_) => (f64::from(self.hash() as u16), 0),
+            Self::Rotated(rotated) => (rotated.checksum(weights), 4),
             Self::Keypoints(points) => (keypoints::checksum(points, weights), points.len()),
         }
     }
+}
+
+/// Left, top, width and height of some points; zeros if there are none.
+fn extent(points: impl IntoIterator<Item = Point>) -> [f64; 4] {
+    use boxes::{larger, smaller};
+    let corners = points.into_iter().map(|[x, y]| [x, y, x, y]).reduce(|a, b| {
+        [smaller(a[0], b[0]), smaller(a[1], b[1]), larger(a[2], b[2]), larger(a[3], b[3])]
+    });
+    corners.map_or([0.0; 4], |[x1, y1, x2, y2]| [x1, y1, x2 - x1, y2 - y1])
+}
+
+/// A point in pixels, given what its input's units are multiplied by.
+#[inline]
+fn scaled([x, y]: Point, [across, down]: [f64; 2]) -> Point {
+    [x * across, y * down]
+}
+
+fn hash_points(points: &[Point], seed: u64) -> u64 {
+    points.as_flattened().iter().map(|value| (value + 0.0).to_bits()).fold(seed, mix)
 }
 
 /// Adds a word to a hash.
 #[inline]
 fn mix(hash: u64, word: u64) -> u64 {
     (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
-}
-
-/// How a shape is stored, and so which of the [`ShapeColumns`] holds it.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) enum ShapeKind {
-    Runs(Measures),
-    #[default]
-    Polygons,
-    Keypoints,
-}
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct ShapeColumns {
-    pub(crate) text: Vec<u8>,
-    pub(crate) vertices: Vec<Vertex>,
-    pub(crate) points: Vec<Keypoint>,
-}
-
-impl ShapeColumns {
-    #[inline]
-    fn shape<'a>(&'a self, kind: &'a ShapeKind, range: Range<usize>) -> Shape<'a> {
-        match kind {
-            ShapeKind::Runs(measures) => Shape::Mask(Mask::Runs(measures, &self.text[range])),
-            ShapeKind::Polygons => Shape::Mask(Mask::Polygons(&self.vertices[range])),
-            ShapeKind::Keypoints => Shape::Keypoints(&self.points[range]),
-        }
-    }
-
-    /// The length of the column that holds a kind.
-    #[inline]
-    fn end(&self, kind: &ShapeKind) -> usize {
-        match kind {
-            ShapeKind::Runs(_) => self.text.len(),
-            ShapeKind::Polygons => self.vertices.len(),
-            ShapeKind::Keypoints => self.points.len(),
-        }
-    }
-}
-
-/// The shape of the record being read. It joins the [`Shapes`] only if the whole record is good.
-#[derive(Debug, Default)]
-pub struct ShapeBuffer {
-    kind: ShapeKind,
-    columns: ShapeColumns,
-}
-
-impl ShapeBuffer {
-    pub fn set(&mut self, geometry: Geometry, raw: RawShape, truth: bool) -> Fault<()> {
-        let ShapeColumns { text, vertices, points } = &mut self.columns;
-        text.clear();
-        vertices.clear();
-        points.clear();
-        self.kind = match geometry {
-            Geometry::Box => return Err("there is a shape, and the geometry is box; leave it out".into()),
-            Geometry::Mask => mask::parse(raw, &mut self.columns)?,
-            Geometry::Keypoints => keypoints::parse(raw, truth, points).map(|()| ShapeKind::Keypoints)?,
-        };
-        Ok(())
-    }
-
-    pub fn shape(&self) -> Shape<'_> {
-        self.columns.shape(&self.kind, 0..self.columns.end(&self.kind))
-    }
-}
-
-/// A shape for each of a block's rows. A block of boxes leaves it empty.
-#[derive(Debug, Clone, Default)]
-pub struct Shapes {
-    /// Each range is in the column of its kind.
-    pub(crate) items: Vec<(ShapeKind, Range<usize>)>,
-    pub(crate) columns: ShapeColumns,
-}
-
-impl Shapes {
-    #[inline]
-    pub fn get(&self, row: usize) -> Shape<'_> {
-        let (kind, range) = &self.items[row];
-        self.columns.shape(kind, range.clone())
-    }
-
-    pub fn push(&mut self, ShapeBuffer { kind, columns }: &ShapeBuffer) {
-        let start = self.columns.end(kind);
-        let ShapeColumns { text, vertices, points } = columns;
-        self.columns.text.extend_from_slice(text);
-        self.columns.vertices.extend_from_slice(vertices);
-        self.columns.points.extend_from_slice(points);
-        self.items.push((*kind, start..self.columns.end(kind)));
-    }
-}
-
-/// Where a shape comes from, for the message that refuses it.
-#[derive(Clone, Copy)]
-pub struct Owner<'a> {
-    pub source: &'a str,
-    pub image: &'a Id,
-    pub truth: bool,
-}
-
-/// One of the two objects whose similarity is asked for.
-pub struct Operand<'a> {
-    pub shape: Shape<'a>,
-    /// No other shape of the image has this number.
-    pub number: usize,
-    /// The bounds of a region, and otherwise the object's box.
-    pub rect: &'a Rect,
-    /// The left, top, width and height that the input gave.
-    pub xywh: [f64; 4],
-    pub area: f64,
-}
-
-/// Checks, measures and compares the shapes of one image at a time.
-#[derive(Debug, Default)]
-pub struct Comparer {
-    canvas: Canvas,
-    oks: Oks,
-}
-
-impl Comparer {
-    /// Begins an image, given any stated width and height, and its shapes with the truth's first.
-    pub fn reset<'a>(
-        &mut self,
-        geometry: Geometry,
-        sigmas: &[f64],
-        size: Option<[f64; 2]>,
-        shapes: impl Iterator<Item = Shape<'a>>,
-    ) {
-        match geometry {
-            // With no size to draw on, polygons leave their objects the areas of their boxes.
-            Geometry::Box => self.canvas.reset(None, std::iter::empty()),
-            Geometry::Mask => {
-                let mask = |shape| if let Shape::Mask(mask) = shape { Some(mask) } else { None };
-                self.canvas.reset(size, shapes.filter_map(mask));
-            }
-            Geometry::Keypoints => self.oks.reset(sigmas),
-        }
-    }
-
-    /// Refuses a shape that cannot be compared, and counts in `warning` one that can match nothing.
-    pub fn check(&mut self, shape: Shape, owner: Owner, warning: &mut Option<Warning>) -> Result<()> {
-        match shape {
-            Shape::Mask(mask) => self.canvas.check(mask, owner, warning),
-            Shape::Keypoints(points) => self.oks.check(points, owner),
-        }
-    }
-
-    /// The area that places a shape in an area range, if it can be measured.
-    pub fn area(&mut self, number: usize, shape: Shape) -> Option<f64> {
-        match shape {
-            Shape::Mask(mask) => self.canvas.area(number, mask).map(f64::from),
-            Shape::Keypoints(_) => Some(shape.bounds()[2..].iter().product()),
-        }
-    }
-
-    /// A similarity below `least` may be given as 0.
-    #[inline]
-    pub fn similarity(&mut self, truth: &Operand, prediction: &Operand, crowd: bool, least: f64) -> f64 {
-        match (truth.shape, prediction.shape) {
-            (Shape::Mask(a), Shape::Mask(b)) => self.canvas.iou([a, b], [truth, prediction], crowd, least),
-            (Shape::Keypoints(points), Shape::Keypoints(predicted)) => {
-                self.oks.similarity(points, predicted, truth.xywh, truth.area, least)
-            }
-            // A join refuses sides of different geometries.
-            (Shape::Mask(_) | Shape::Keypoints(_), _) => 0.0,
-        }
-    }
 }

@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::{Join, Object, PairedImage, Scene};
+use super::{ASSUMED_SIZE, Join, Object, PairedImage, Scene};
 use crate::base::error::{Result, Warning, setting};
 use crate::base::id::Id;
 use crate::dataset::{Dataset, Place, Side};
-use crate::geometry::{Arithmetic, BoxFormat, Comparer, Geometry, Operand, Owner, Shape};
+use crate::geometry::{Arithmetic, BoxFormat, Comparer, Operand, Owner, Placed};
 use crate::protocol::UNBOXED;
 use crate::refuse;
 
@@ -17,7 +17,8 @@ const MAX_SHAPES: usize = 1 << 24;
 
 #[derive(Debug, Default)]
 pub struct SceneShapes {
-    geometry: Geometry,
+    /// The image's width and height.
+    size: [f64; 2],
     /// The truth and the predictions, unless boxes are compared.
     sides: Option<[Arc<Dataset>; 2]>,
     /// Each shape's place in its side, by its number.
@@ -33,7 +34,7 @@ impl SceneShapes {
 
     /// The IoU of their boxes that two shapes are sure to have if their similarity reaches `least`.
     pub fn least_box_iou(&self, least: f64) -> f64 {
-        if self.geometry.traits().is_region { least.min(f64::MIN_POSITIVE) } else { 0.0 }
+        self.comparer.borrow().least_box_iou(least)
     }
 
     /// A similarity below `least` may be given as 0.
@@ -48,26 +49,34 @@ impl SceneShapes {
         let [a, b, c] = object.shape;
         let number = u32::from_le_bytes([a, b, c, 0]) as usize;
         let (row, shape) = side.at(self.places[number]);
-        let xywh = side.box_format.xywh(row.coordinates);
-        Operand { shape, number, rect: &object.rect, xywh, area: object.area }
+        let scale = side.scale(self.size);
+        let xywh = side.box_format.xywh(std::array::from_fn(|i| row.coordinates[i] * scale[i % 2]));
+        Operand { shape, scale, number, rect: &object.rect, xywh, area: object.area }
     }
+}
+
+fn placed<'a>(side: &'a Dataset, place: Place, image: &PairedImage) -> Placed<'a> {
+    let scale = side.scale(image.size.unwrap_or(ASSUMED_SIZE));
+    Placed { shape: side.at(place).1, scale, truth: side.side == Side::Truth }
 }
 
 impl Join {
     /// An image's shapes in input order, truths first, each with its side.
-    fn shapes_in(&self, image: &PairedImage) -> impl Iterator<Item = (&Dataset, Shape<'_>)> {
-        self.sides(image)
-            .flat_map(|(side, image)| side.places(image).map(move |place| (side, side.at(place).1)))
+    fn shapes_in(&self, image: &PairedImage) -> impl Iterator<Item = (&Dataset, Placed<'_>)> {
+        self.sides(image).flat_map(move |(side, number)| {
+            side.places(number).map(move |place| (side, placed(side, place, image)))
+        })
     }
 
     fn reset(&self, comparer: &mut Comparer, image: &PairedImage) {
         let shapes = self.shapes_in(image).map(|(_, shape)| shape);
-        comparer.reset(self.view.geometry, &self.view.sigmas, image.size, shapes);
+        comparer.reset(self.view.geometry, self.view.rules, &self.view.sigmas, image.size, shapes);
     }
 
-    /// Refuses objects that have no box. A prediction's shape may give it one.
+    /// Refuses objects that pycocotools would find no box for. Elsewhere a shape's bounds are its box.
     pub(super) fn check_boxes(&self) -> Result<()> {
-        for side in [&self.truth, &self.predictions].into_iter().filter(|side| side.geometry.has_shapes()) {
+        let is_checked = |side: &&Arc<Dataset>| self.overrides.is_some() && side.geometry.has_shapes();
+        for side in [&self.truth, &self.predictions].into_iter().filter(is_checked) {
             let lacks_box = |place| {
                 let (row, shape) = side.at(place);
                 row.flags & UNBOXED != 0 && (side.side == Side::Truth || !shape.gives_box())
@@ -93,14 +102,12 @@ impl Join {
         for side in sides.into_iter().filter(|side| side.boxes() > 0) {
             let (source, name) = (&side.source, geometry.name());
             if side.geometry != geometry {
+                let held = side.geometry.name();
                 refuse!(
                     Geometry at source,
-                    "{source} holds only boxes, and the geometry is {name}; give COCO JSON or arrays"
-                );
-            } else if side.normalized {
-                refuse!(
-                    Geometry at source,
-                    "{source} is normalised, and the geometry {name} needs pixels; convert it"
+                    "{source} holds only the geometry {held}, and {name} is being scored; give both sides the \
+                     same shapes, or {} to score their upright bounds",
+                    setting("geometry", "box")
                 );
             }
         }
@@ -115,7 +122,7 @@ impl Join {
             }
             self.reset(&mut comparer, image);
             for (side, shape) in self.shapes_in(image) {
-                let owner = Owner { source: &side.source, image: id, truth: side.side == Side::Truth };
+                let owner = Owner { source: &side.source, image: id, truth: shape.truth };
                 comparer.check(shape, owner, &mut warning)?;
             }
         }
@@ -128,21 +135,21 @@ impl Join {
         let Scene { truths, predictions, shapes, .. } = scene;
         let geometry = self.view.geometry;
         let regions = geometry.traits().is_region;
-        shapes.geometry = geometry;
+        shapes.size = image.size.unwrap_or(ASSUMED_SIZE);
         shapes.sides = geometry.has_shapes().then(|| [&self.truth, &self.predictions].map(Arc::clone));
         shapes.places.clear();
         let comparer = shapes.comparer.get_mut();
         self.reset(comparer, image);
 
-        for (side, image) in self.sides(image).filter(|(side, _)| side.geometry.has_shapes()) {
+        for (side, position) in self.sides(image).filter(|(side, _)| side.geometry.has_shapes()) {
             let objects = if side.side == Side::Truth { &mut *truths } else { &mut *predictions };
-            for (object, place) in objects.iter_mut().zip(side.places(image)) {
-                let ((row, shape), number) = (side.at(place), shapes.places.len());
+            for (object, place) in objects.iter_mut().zip(side.places(position)) {
+                let (row, shape, number) = (side.at(place).0, placed(side, place, image), shapes.places.len());
                 let [a, b, c, ..] = (number as u32).to_le_bytes();
                 object.shape = [a, b, c];
                 shapes.places.push(place);
                 if regions {
-                    object.rect = arithmetic.rect(BoxFormat::Xywh, shape.bounds());
+                    object.rect = arithmetic.rect(BoxFormat::Xywh, comparer.bounds(shape));
                 }
                 let measured = match side.side {
                     Side::Truth => regions && row.value.is_nan(),

@@ -10,7 +10,7 @@ use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::dataset::{Class, Dataset, Frequency, Origin};
 use crate::join::{Join, Options, check_default_protocol, placeholders, renumbered};
-use crate::protocol::{CROWD, IGNORE, Protocol};
+use crate::protocol::{CROWD, IGNORE, Protocol, View};
 use crate::refuse;
 
 /// A page's working set stays in a core's cache, and is worth a thread's start.
@@ -82,13 +82,17 @@ impl Batch {
                 join.truth.source
             );
         }
+        let View { geometry, rules, .. } = protocol.view;
         if let Some((image, mixed)) = join.unsized_image()
-            && (mixed || protocol.arithmetic.inclusive_pixels())
+            && (mixed || protocol.arithmetic.inclusive_pixels() || rules.need_pixels(geometry))
         {
             let Dataset { source, side, .. } =
                 &**if join.truth.normalized { &join.truth } else { &join.predictions };
-            let need =
-                if mixed { "the other side is in pixels" } else { "the VOC protocols count real pixels" };
+            let need = match (mixed, rules.need_pixels(geometry)) {
+                (true, _) => "the other side is in pixels".into(),
+                (_, true) => format!("the geometry {} is scored in pixels", geometry.name()),
+                _ => "the VOC protocols count real pixels".into(),
+            };
             refuse!(
                 Units at source, "{source} has normalised boxes and {need}, but the size of image {} is unknown; give \
                  {option}, or a data.yaml whose images are present; if the boxes are \

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Batch, Ledger};
 use crate::base::id::Id;
-use crate::join::{Join, Object};
+use crate::join::{ASSUMED_SIZE, Join, Object};
 use crate::protocol::Protocol;
 
 /// A weighted sum of an image's true objects. Unlike a hash, it survives another order of the rows, and the
@@ -37,8 +37,9 @@ impl Checksum {
             all.slack += (ROUNDING * 4.0 + place.abs() * 1e-6) as f32;
         }
         let truth = join.images[image].truth.filter(|_| protocol.view.geometry.has_shapes());
+        let [across, down] = join.truth.scale(join.images[image].size.unwrap_or(ASSUMED_SIZE));
         for place in truth.into_iter().flat_map(|number| join.truth.places(number)) {
-            let (sum, points) = join.truth.at(place).1.checksum([WEIGHTS[0], WEIGHTS[1]]);
+            let (sum, points) = join.truth.at(place).1.checksum([WEIGHTS[0] * across, WEIGHTS[1] * down]);
             all.sum += sum;
             all.slack += (ROUNDING * points as f64) as f32;
         }

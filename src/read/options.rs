@@ -5,13 +5,18 @@ use std::sync::Arc;
 use crate::base::error::Result;
 use crate::base::id::Id;
 use crate::dataset::{Checks, Class, Dataset, Image, Keep, Side};
-use crate::geometry::{BoxFormat, Geometry};
+use crate::geometry::{Angle, BoxFormat, Geometry, KeypointLayout};
 
 /// `_io/options.py` has the same fields.
 #[derive(Debug, Default)]
 pub struct ReadOptions {
     pub side: Side,
     pub geometry: Geometry,
+    /// Whether `geometry` is only a wish, so that an input which lacks it is read as what it holds:
+    /// predictions that have no boxes as their shapes, and truth that has no such shapes as its boxes.
+    pub infer_geometry: bool,
+    /// How to read a column of angles.
+    pub angle: Option<Angle>,
     pub drop_invalid: bool,
     pub keep: Keep,
     pub threads: Option<usize>,
@@ -32,6 +37,9 @@ pub struct ReadOptions {
     pub partial: bool,
     /// In a pose dataset, how many keypoints follow each box, and how many numbers each has.
     pub keypoint_shape: Option<[usize; 2]>,
+    pub keypoint_sigmas: Vec<f64>,
+    pub keypoint_names: Vec<String>,
+    pub skeleton: Vec<[u32; 2]>,
     pub names: Vec<Class>,
     pub image_sizes: Vec<Image>,
     pub class_offset: Option<i64>,
@@ -41,8 +49,9 @@ pub struct ReadOptions {
 impl ReadOptions {
     /// The checks for a format that can hold shapes, and whose boxes are usually `box_format`.
     pub fn checks(&self, box_format: BoxFormat) -> Checks {
-        let Self { side, geometry, drop_invalid, keep, .. } = *self;
-        Checks { side, box_format: self.box_format.unwrap_or(box_format), drop_invalid, geometry, keep }
+        let Self { side, geometry, infer_geometry, drop_invalid, keep, .. } = *self;
+        let box_format = self.box_format.unwrap_or(box_format);
+        Checks { side, box_format, drop_invalid, geometry, infer_geometry, keep }
     }
 
     /// The checks for a format that holds only boxes.
@@ -55,6 +64,14 @@ impl ReadOptions {
     pub fn amend(self, mut dataset: Dataset) -> Result<Dataset> {
         dataset.normalized = self.normalized.unwrap_or(dataset.normalized);
         (dataset.names, dataset.sizes) = (self.names, Arc::new(self.image_sizes));
+        if self.keypoint_shape.is_some() {
+            dataset.keypoints = Arc::new(KeypointLayout {
+                shape: self.keypoint_shape,
+                sigmas: self.keypoint_sigmas,
+                names: self.keypoint_names,
+                skeleton: self.skeleton,
+            });
+        }
         if self.class_offset.is_none() && self.class_map.is_none() {
             return Ok(dataset);
         }

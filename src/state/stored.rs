@@ -18,7 +18,7 @@ use crate::curves::average_precision::Integration;
 use crate::dataset::{Block, Checked, Class, Dataset, Frequency, Image, Origin, Row, Rows, Run, Side};
 use crate::geometry::mask::rle::Measures;
 use crate::geometry::mask::spans::Size;
-use crate::geometry::{Arithmetic, BoxFormat, Geometry, ShapeColumns, ShapeKind, Shapes};
+use crate::geometry::{Arithmetic, BoxFormat, Geometry, KeypointLayout, ShapeColumns, ShapeKind, ShapeRules, Shapes};
 use crate::join::{CocoOverrides, Federation, Join, JoinedClasses, Options, PairedImage};
 use crate::ledger::{Batch, ByClass, Checksum, Entry, Fingerprint, Ledger, Page, Seen, Truth};
 use crate::matching::Outcome;
@@ -97,7 +97,14 @@ records! {
         "options" => options: Options,
         "batches" => batches: Vec<Arc<Batch>>,
     } unstored { seen: Option<Arc<Seen>> };
-    View { "geometry" => geometry: Geometry, "sigmas" => sigmas: Vec<f64>, "federated" => federated: bool };
+    View { "geometry" => geometry: Geometry, "sigmas" => sigmas: Vec<f64>, "federated" => federated: bool }
+    since 2 { "rules" => rules: ShapeRules };
+    ShapeRules {
+        "probiou" => probiou: bool,
+        "exclusive_masks" => exclusive_masks: bool,
+        "restored_outlines" => restored_outlines: bool,
+        "yolo_oks" => yolo_oks: bool,
+    };
     Options {
         "classes" => classes: Vec<Class>,
         "drop_invalid" => drop_invalid: bool,
@@ -175,7 +182,7 @@ choices! {
         "Ramp" => Ramp,
         "Drop" => Drop,
     }
-    Geometry { "Box" => Box, "Mask" => Mask, "Keypoints" => Keypoints }
+    Geometry { "Box" => Box, "Mask" => Mask, "Keypoints" => Keypoints, "Rotated" => Rotated }
     Id { "Int" => Int(i64), "Big" => Big(Box<BigInt>), "Text" => Text(Box<str>) }
 }
 
@@ -287,6 +294,14 @@ records! {
         "from_ultralytics" => from_ultralytics: bool,
         "corrupt" => corrupt: Vec<(u32, String)>,
         "classless" => classless: Option<Vec<String>>,
+        "unread" => unread: Vec<Geometry>,
+        "keypoints" => keypoints: Arc<KeypointLayout>,
+    };
+    KeypointLayout {
+        "shape" => shape: Option<[usize; 2]>,
+        "sigmas" => sigmas: Vec<f64>,
+        "names" => names: Vec<String>,
+        "skeleton" => skeleton: Vec<[u32; 2]>,
     };
     Image {
         "id" => id: Id,
@@ -329,7 +344,13 @@ choices! {
     }
     BoxFormat { "Xyxy" => Xyxy, "Xywh" => Xywh, "Cxcywh" => Cxcywh }
     Frequency { "Rare" => Rare, "Common" => Common, "Frequent" => Frequent }
-    ShapeKind { "Runs" => Runs(Measures), "Polygons" => Polygons, "Keypoints" => Keypoints }
+    ShapeKind {
+        "Runs" => Runs(Measures),
+        "Polygons" => Polygons,
+        "Outline" => Outline,
+        "Keypoints" => Keypoints,
+        "Rotated" => Rotated(f64),
+    }
 }
 
 lists! {

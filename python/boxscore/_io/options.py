@@ -25,6 +25,8 @@ class ReadOptions(NamedTuple):
     side: Side = "truth"
     format: str | None = None
     geometry: str = DEFAULT_GEOMETRY
+    infer_geometry: bool = False
+    angle: str | None = None
     drop_invalid: bool = False
     keep: _core.Keep = "all"
     threads: int | None = None
@@ -37,6 +39,9 @@ class ReadOptions(NamedTuple):
     image_ids: Sequence[Label] | None = None
     partial: bool = False
     keypoint_shape: tuple[int, int] | None = None
+    keypoint_sigmas: Sequence[float] = ()
+    keypoint_names: Sequence[str] = ()
+    skeleton: Sequence[tuple[int, int]] = ()
     names: Sequence[tuple[Label, str]] = ()
     image_sizes: Sequence[tuple[Label, Sequence[float]]] = ()
     # A given 0 overrules the offset that the files call for.

@@ -51,6 +51,11 @@ class Protocol:
     _federated: bool = False
     # Whether max_detections counts all of an image's classes together.
     _cap_per_image: bool = False
+    # How shapes are compared. `ShapeRules` in src/geometry describes these four.
+    _probiou: bool = False
+    _exclusive_masks: bool = False
+    _restored_outlines: bool = False
+    _yolo_oks: bool = False
     _all_areas: tuple[float, float] = (-math.inf, math.inf)
     _areas: tuple[tuple[str, float, float], ...] = ()
     # The caps below max_detections at which recall is reported, or None if no recall is.
@@ -63,13 +68,18 @@ class Protocol:
     _smooth: bool = True
     # Whether the caller named no protocol. Truth that was labelled for another is then refused.
     _default: bool = dataclasses.field(default=False, compare=False)
+    # Whether the caller named no geometry, so that the predictions decide it.
+    _infers_geometry: bool = dataclasses.field(default=False, compare=False)
+    # Whether masks or keypoints that come beside boxes are then scored too.
+    _second_geometry: bool = dataclasses.field(default=False, compare=False)
 
     @staticmethod
     def preset(name: str) -> Protocol:
         """ "coco", "voc07", "voc12", "lvis", "yolov5", "yolov5-6.0", "ultralytics" or "ultralytics-X.Y.Z"."""
         default = isinstance(name, DefaultText)
         name = name.strip().lower() if isinstance(name, str) else name
-        return Protocol(name=name, _default=default, **presets.settings(name))
+        settings = presets.settings(name)
+        return Protocol(name=name, _default=default, _infers_geometry="geometry" not in settings, **settings)
 
     @property
     def area_ranges(self) -> dict[str, tuple[float, float]]:
@@ -84,15 +94,18 @@ class Protocol:
         area_ranges: a mapping such as {"tiny": (0, 16**2)}, in place of small, medium and large.
         rule: "free", "best" or "once".
         integration: "11-point", "all-point", "101-point", "ramp" or "drop".
-        geometry: "box", "mask" or "keypoints". Under "coco", keypoints bring pycocotools' cap of 20 and drop
-            the small range, unless those settings were changed.
+        geometry: "box", "mask", "keypoints" or "rotated". Until one is named, the predictions decide. Under
+            "coco", keypoints bring pycocotools' cap of 20 and drop the small range, unless those settings
+            were changed.
         sigmas: for keypoints, each point's spread. By default, COCO's 17.
         """
         geometry = choice(changes.get("geometry", self.geometry), "geometry", GEOMETRIES)
         old, new = self._defaults(self.geometry), self._defaults(geometry)
         # A setting that is still at the old geometry's default moves to the new geometry's.
         fields = {key: value for key, value in vars(new).items() if getattr(self, key) == getattr(old, key)}
-        if new.sigmas is None:
+        fields["_infers_geometry"] = self._infers_geometry and "geometry" not in changes
+        takes_sigmas = fields["_infers_geometry"] or GEOMETRIES[geometry].sigmas is not None
+        if not takes_sigmas:
             fields["sigmas"] = None
         for key, value in changes.items():
             choice(key, "a protocol setting", _SETTINGS)
@@ -103,7 +116,7 @@ class Protocol:
             elif key == "area_ranges":
                 fields["_areas"] = _area_ranges(value)
             elif key == "sigmas":
-                fields[key] = new.sigmas if value is None else _sigmas(value, geometry)
+                fields[key] = new.sigmas if value is None else _sigmas(value, takes_sigmas)
             else:
                 choices = {"rule": RULES, "integration": INTEGRATIONS, "geometry": GEOMETRIES}
                 fields[key] = choice(value, key, choices[key])
@@ -135,10 +148,7 @@ class Protocol:
 
     def _defaults(self, geometry: str) -> Protocol:
         """The preset, with its tool's settings for a geometry. `geometry` itself stays at the default."""
-        changes = {
-            "sigmas": GEOMETRIES[geometry].sigmas,
-            **presets.BY_GEOMETRY.get((self.name, geometry), {}),
-        }
+        changes = {"sigmas": GEOMETRIES[geometry].sigmas, **presets.by_geometry(self.name, geometry)}
         return dataclasses.replace(Protocol.preset(self.name), **changes)
 
     def _main(self) -> int:
@@ -164,6 +174,10 @@ class Protocol:
         return {
             "geometry": self.geometry,
             "sigmas": self.sigmas or (),
+            "probiou": self._probiou,
+            "exclusive_masks": self._exclusive_masks,
+            "restored_outlines": self._restored_outlines,
+            "yolo_oks": self._yolo_oks,
             "arithmetic": self._arithmetic,
             "inclusive_pixels": self._inclusive_pixels,
             "iou_thresholds": self.iou_thresholds,
@@ -214,8 +228,8 @@ def thresholds(value: object, what: str) -> list[float]:
     return [float(threshold) for threshold in values.reshape(-1)]
 
 
-def _sigmas(value: object, geometry: str) -> tuple[float, ...]:
-    if GEOMETRIES[geometry].sigmas is None:
+def _sigmas(value: object, wanted: bool) -> tuple[float, ...]:
+    if not wanted:
         raise InputError('sigmas are for keypoints; give --geometry keypoints (geometry="keypoints") too')
     values = finite(value, "sigmas")
     # Within these bounds no step of OKS overflows, or divides by zero.

@@ -31,4 +31,5 @@ GEOMETRIES = {
     "box": Geometry("boxes", "IoU", "the IoU of boxes", has_shapes=False),
     "mask": Geometry("masks", "mask IoU", "the IoU of masks"),
     "keypoints": Geometry("keypoints", "OKS", "the OKS of keypoints", truth_boxes=True, sigmas=_COCO_SIGMAS),
+    "rotated": Geometry("corners", "rotated IoU", "the exact IoU of rotated boxes"),
 }

@@ -61,7 +61,7 @@ _NEWEST_ULTRALYTICS = (8, 4, 190)
 
 def _ultralytics(release: tuple[int, ...]) -> Settings:
     changes = (change for since, change in _ULTRALYTICS_CHANGES.items() if since <= release)
-    return _YOLOV5 | {key: value for change in changes for key, value in change.items()}
+    return _YOLOV5 | {"_second_geometry": True} | {key: value for change in changes for key, value in change.items()}
 
 
 PRESETS: dict[str, Settings] = {
@@ -74,10 +74,17 @@ PRESETS: dict[str, Settings] = {
     # This release is pinned, and stays when newer ones are checked.
     "ultralytics": _ultralytics((8, 4, 190)),
 }
-# What a preset's tool does differently for one geometry.
-BY_GEOMETRY: dict[tuple[str, str], Settings] = {
+# What a tool does differently for one geometry, in all of its releases.
+_BY_GEOMETRY: dict[tuple[str, str], Settings] = {
     ("coco", "keypoints"): {"max_detections": 20, "_areas": _COCO_AREAS[1:], "_recall_caps": ()},
+    ("ultralytics", "mask"): {"_exclusive_masks": True, "_restored_outlines": True},
+    ("ultralytics", "keypoints"): {"_yolo_oks": True, "_ignore": ()},
+    ("ultralytics", "rotated"): {"_probiou": True},
 }
+
+
+def by_geometry(name: str, geometry: str) -> Settings:
+    return _BY_GEOMETRY.get((name.partition("-")[0], geometry), {})
 
 
 def settings(name: object) -> Settings:

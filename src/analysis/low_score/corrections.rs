@@ -240,6 +240,7 @@ fn score_second(given: &Dataset, images: &[PairedImage], workers: Workers) -> Re
         box_format: given.box_format,
         drop_invalid: false,
         geometry: Geometry::default(),
+        infer_geometry: false,
         keep: Keep::All,
     };
     let mut builder = Builder::new(checks, String::new(), 0);

@@ -12,7 +12,8 @@ use polygon::Vertex;
 use rle::Measures;
 use spans::{Size, Span};
 
-use super::{Fault, Operand, Owner, RawShape, ShapeColumns, ShapeKind, Traits, mix};
+use super::{Fault, Operand, Owner, Point, RawShape, ShapeColumns, ShapeKind, Traits};
+use super::{extent, hash_points, mix, scaled};
 use crate::base::error::{Result, Warning};
 use crate::refuse;
 
@@ -33,16 +34,23 @@ const MAX_KEPT_SPANS: usize = 1 << 22;
 pub enum Mask<'a> {
     Runs(&'a Measures, &'a [u8]),
     Polygons(&'a [Vertex]),
+    /// One polygon in its input's units, which waits for the size of its image.
+    Outline(&'a [Point]),
 }
 
 /// Appends the mask to `columns`, which are empty.
 pub(super) fn parse(raw: RawShape, columns: &mut ShapeColumns) -> Fault<ShapeKind> {
-    let ShapeColumns { text, vertices, .. } = columns;
+    let ShapeColumns { text, vertices, points } = columns;
     let [height, width] = match raw {
         RawShape::Text { size, text: given } => {
             text.extend_from_slice(given);
             size
         }
+        RawShape::Outline(numbers) => {
+            points.extend_from_slice(polygon::points(numbers)?);
+            return Ok(ShapeKind::Outline);
+        }
+        RawShape::Turned(..) => return Err("a rotated box is no mask; check the geometry".into()),
         RawShape::Runs { size, runs } => rle::write_list(runs, text).map(|()| size)?,
         RawShape::Numbers(numbers) => return polygon::push(numbers, vertices).map(|()| ShapeKind::Polygons),
         // Three or more lists of two numbers are the points of one polygon, and are refused below.
@@ -64,7 +72,7 @@ pub(super) fn parse(raw: RawShape, columns: &mut ShapeColumns) -> Fault<ShapeKin
 impl Mask<'_> {
     pub(super) fn check(self, truth: bool) -> Fault<()> {
         match self {
-            Self::Runs(..) => Ok(()),
+            Self::Runs(..) | Self::Outline(_) => Ok(()),
             Self::Polygons([]) if truth => {
                 Err("the segmentation is empty; give every object a mask, or score boxes".into())
             }
@@ -76,6 +84,7 @@ impl Mask<'_> {
         match self {
             Self::Runs(measures, _) => measures.bounds.map(f64::from),
             Self::Polygons(vertices) => polygon::bounds(vertices).map(f64::from),
+            Self::Outline(points) => extent(points.iter().copied()),
         }
     }
 
@@ -85,6 +94,7 @@ impl Mask<'_> {
                 text.iter().map(|&byte| byte.into()).fold(measures.bounds[0].into(), mix)
             }
             Self::Polygons(vertices) => vertices.as_flattened().iter().map(|&fine| fine as u64).fold(1, mix),
+            Self::Outline(points) => hash_points(points, 4),
         }
     }
 
@@ -93,7 +103,7 @@ impl Mask<'_> {
     pub(super) fn measures(self) -> Option<Measures> {
         match self {
             Self::Runs(measures, _) => Some(*measures),
-            Self::Polygons(_) => None,
+            Self::Polygons(_) | Self::Outline(_) => None,
         }
     }
 }
@@ -110,6 +120,7 @@ pub(super) struct Canvas {
     spans: Vec<Span>,
     fresh: Vec<Span>,
     changes: Vec<u32>,
+    vertices: Vec<Vertex>,
 }
 
 impl Canvas {
@@ -151,14 +162,21 @@ impl Canvas {
         Ok(())
     }
 
+    pub(super) fn bounds(&mut self, mask: Mask, scale: [f64; 2]) -> [f64; 4] {
+        match mask {
+            Mask::Outline(points) => Mask::Polygons(placed(points, scale, &mut self.vertices)).bounds(),
+            Mask::Runs(..) | Mask::Polygons(_) => mask.bounds(),
+        }
+    }
+
     /// Polygons have no area on an image of unknown size.
-    pub(super) fn area(&mut self, number: usize, mask: Mask) -> Option<u32> {
+    pub(super) fn area(&mut self, number: usize, mask: Mask, scale: [f64; 2]) -> Option<u32> {
         if let Some(measures) = mask.measures() {
             return Some(measures.area);
         }
         self.size()?;
         self.make_room();
-        Some(self.draw(number, mask).0)
+        Some(self.draw(number, mask, scale).0)
     }
 
     /// Masks of different sizes have -1, as in pycocotools. An IoU below `least` may be given as 0.
@@ -167,7 +185,7 @@ impl Canvas {
         let [truth, prediction] = objects;
         let [(true_size, true_area), (predicted_size, predicted_area)] = masks.map(|mask| match mask {
             Mask::Runs(measures, _) => (Some(measures.size), Some(measures.area)),
-            Mask::Polygons(_) => (self.size(), None),
+            Mask::Polygons(_) | Mask::Outline(_) => (self.size(), None),
         });
         if true_size != predicted_size {
             return -1.0;
@@ -186,18 +204,18 @@ impl Canvas {
             return 0.0;
         }
         self.make_room();
-        let (true_area, true_spans) = self.draw(truth.number, masks[0]);
+        let (true_area, true_spans) = self.draw(truth.number, masks[0], truth.scale);
         if hopeless(Some(true_area)) {
             return 0.0;
         }
-        let (predicted_area, predicted_spans) = self.draw(prediction.number, masks[1]);
+        let (predicted_area, predicted_spans) = self.draw(prediction.number, masks[1], prediction.scale);
         let overlap = spans::overlap(&self.spans[true_spans], &self.spans[predicted_spans]);
         spans::iou(overlap, true_area, predicted_area, crowd)
     }
 
-    fn draw(&mut self, number: usize, mask: Mask) -> (u32, Range<usize>) {
+    fn draw(&mut self, number: usize, mask: Mask, scale: [f64; 2]) -> (u32, Range<usize>) {
         let size = self.size();
-        let Self { drawn, spans, fresh, changes, .. } = self;
+        let Self { drawn, spans, fresh, changes, vertices, .. } = self;
         if drawn.len() <= number {
             drawn.resize(number + 1, None);
         }
@@ -206,7 +224,10 @@ impl Canvas {
                 // The text was checked when it was read.
                 (Mask::Runs(measures, text), _) => _ = rle::decode(text, measures.size, fresh),
                 (Mask::Polygons(vertices), Some(size)) => polygon::draw(vertices, size, changes, fresh),
-                (Mask::Polygons(_), None) => fresh.clear(),
+                (Mask::Outline(points), Some(size)) => {
+                    polygon::draw(placed(points, scale, vertices), size, changes, fresh)
+                }
+                (Mask::Polygons(_) | Mask::Outline(_), None) => fresh.clear(),
             }
             spans.extend_from_slice(fresh);
             (spans::area(fresh), spans.len() - fresh.len()..spans.len())
@@ -220,4 +241,12 @@ impl Canvas {
             self.drawn.clear();
         }
     }
+}
+
+/// An outline's vertices in pixels. One past the limit of a polygon has none.
+fn placed<'a>(points: &[Point], scale: [f64; 2], vertices: &'a mut Vec<Vertex>) -> &'a [Vertex] {
+    let pixels: Vec<_> = points.iter().map(|&point| scaled(point, scale)).collect();
+    vertices.clear();
+    _ = polygon::push(pixels.as_flattened(), vertices);
+    vertices
 }

@@ -5,7 +5,7 @@
 //! here, so the cost is the polygon's width, however long its edges are.
 
 use super::spans::{Size, Span, between, unite};
-use crate::geometry::Fault;
+use crate::geometry::{Fault, Point};
 
 /// A point on the fine grid. A list of vertices may hold several polygons, each ended by [`END`].
 pub type Vertex = [i32; 2];
@@ -19,15 +19,21 @@ const MAX_COORDINATE: f64 = 1e6;
 /// Bounds the memory that drawing one mask takes.
 const MAX_CROSSINGS: u64 = 1 << 22;
 
-/// Appends one polygon, given as x, y, x, y and so on.
-pub fn push(coordinates: &[f64], vertices: &mut Vec<Vertex>) -> Fault<()> {
+/// The points of one polygon, given as x, y, x, y and so on.
+pub fn points(coordinates: &[f64]) -> Fault<&[Point]> {
     let (points, []) = coordinates.as_chunks::<2>() else {
         return Err(format!("a polygon has {} numbers; give an x and a y for each point", coordinates.len()));
     };
     if let Some(value) = coordinates.iter().find(|value| value.is_nan() || value.abs() > MAX_COORDINATE) {
         return Err(format!("a polygon holds {value:?}; give pixels, within the limit of {MAX_COORDINATE}"));
     }
-    vertices.extend(points.iter().map(|point| point.map(|value| (f64::from(FINE) * value + 0.5) as i32)));
+    Ok(points)
+}
+
+/// Appends one polygon.
+pub fn push(coordinates: &[f64], vertices: &mut Vec<Vertex>) -> Fault<()> {
+    let fine = |value: f64| (f64::from(FINE) * value + 0.5) as i32;
+    vertices.extend(points(coordinates)?.iter().map(|point| point.map(fine)));
     vertices.push(END);
     Ok(())
 }

@@ -1,0 +1,144 @@
+//! Checks, measures and compares the shapes of one image, in pixels.
+
+use super::keypoints::Oks;
+use super::mask::Canvas;
+use super::rotated::RotatedScene;
+use super::{Geometry, Rect, Shape};
+use crate::base::error::{Result, Warning};
+use crate::base::id::Id;
+
+/// Where tools differ in how they compare shapes. The defaults are pycocotools' ways, and exact areas.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct ShapeRules {
+    /// Rotated boxes are compared as Gaussians.
+    pub probiou: bool,
+    /// A pixel in several true masks belongs only to the smallest.
+    pub exclusive_masks: bool,
+    /// A predicted outline runs through its mask's boundary pixels, and not around them.
+    pub restored_outlines: bool,
+    /// OKS is scaled by a share of the true box, and a truth with no labelled point can match nothing.
+    pub yolo_oks: bool,
+}
+
+impl ShapeRules {
+    /// Whether a similarity changes when an image is stretched, so that fractions of it cannot be compared.
+    pub fn need_pixels(self, geometry: Geometry) -> bool {
+        match geometry {
+            Geometry::Box => false,
+            Geometry::Rotated => self.probiou,
+            Geometry::Mask | Geometry::Keypoints => true,
+        }
+    }
+}
+
+/// A shape on its image.
+#[derive(Debug, Clone, Copy)]
+pub struct Placed<'a> {
+    pub shape: Shape<'a>,
+    /// What its x and y are multiplied by to give pixels.
+    pub scale: [f64; 2],
+    pub truth: bool,
+}
+
+/// Where a shape comes from, for the message that refuses it.
+#[derive(Clone, Copy)]
+pub struct Owner<'a> {
+    pub source: &'a str,
+    pub image: &'a Id,
+    pub truth: bool,
+}
+
+/// One of the two objects whose similarity is asked for.
+pub struct Operand<'a> {
+    pub shape: Shape<'a>,
+    pub scale: [f64; 2],
+    /// The shape's position among those that the image began with.
+    pub number: usize,
+    /// The bounds of a region, and otherwise the object's box.
+    pub rect: &'a Rect,
+    /// The left, top, width and height that the input gave, in pixels.
+    pub xywh: [f64; 4],
+    pub area: f64,
+}
+
+#[derive(Debug, Default)]
+pub struct Comparer {
+    geometry: Geometry,
+    canvas: Canvas,
+    oks: Oks,
+    rotated: RotatedScene,
+}
+
+impl Comparer {
+    /// Begins an image, given any stated width and height, and its shapes with the truth's first.
+    pub fn reset<'a>(
+        &mut self,
+        geometry: Geometry,
+        rules: ShapeRules,
+        sigmas: &[f64],
+        size: Option<[f64; 2]>,
+        shapes: impl Iterator<Item = Placed<'a>>,
+    ) {
+        self.geometry = geometry;
+        match geometry {
+            // With no size to draw on, polygons leave their objects the areas of their boxes.
+            Geometry::Box => self.canvas.reset(None, std::iter::empty()),
+            Geometry::Mask => {
+                let mask = |one: Placed<'a>| if let Shape::Mask(mask) = one.shape { Some(mask) } else { None };
+                self.canvas.reset(size, shapes.filter_map(mask));
+            }
+            Geometry::Keypoints => self.oks.reset(sigmas),
+            Geometry::Rotated => self.rotated.reset(rules),
+        }
+    }
+
+    /// Refuses a shape that cannot be compared, and counts in `warning` one that can match nothing.
+    pub fn check(&mut self, one: Placed, owner: Owner, warning: &mut Option<Warning>) -> Result<()> {
+        match one.shape {
+            Shape::Mask(mask) => self.canvas.check(mask, owner, warning),
+            Shape::Keypoints(points) => self.oks.check(points, owner),
+            Shape::Rotated(_) => Ok(()),
+        }
+    }
+
+    /// Left, top, width and height of a box that holds all that is compared of a shape.
+    pub fn bounds(&mut self, Placed { shape, scale, .. }: Placed) -> [f64; 4] {
+        match shape {
+            Shape::Mask(mask) => self.canvas.bounds(mask, scale),
+            Shape::Keypoints(_) | Shape::Rotated(_) => {
+                let bounds = shape.bounds();
+                std::array::from_fn(|index| bounds[index] * scale[index % 2])
+            }
+        }
+    }
+
+    /// The area that places a shape in an area range, if it can be measured.
+    pub fn area(&mut self, number: usize, one: Placed) -> Option<f64> {
+        match one.shape {
+            Shape::Mask(mask) => self.canvas.area(number, mask, one.scale).map(f64::from),
+            Shape::Keypoints(_) => Some(self.bounds(one)[2..].iter().product()),
+            Shape::Rotated(rotated) => self.geometry.has_shapes().then(|| rotated.area(one.scale)),
+        }
+    }
+
+    /// The IoU of their bounds that two shapes are sure to have if their similarity reaches `least`.
+    pub fn least_box_iou(&self, least: f64) -> f64 {
+        match self.geometry {
+            Geometry::Mask => least.min(f64::MIN_POSITIVE),
+            Geometry::Rotated => self.rotated.least_box_iou(least),
+            Geometry::Box | Geometry::Keypoints => 0.0,
+        }
+    }
+
+    /// A similarity below `least` may be given as 0.
+    #[inline]
+    pub fn similarity(&mut self, truth: &Operand, prediction: &Operand, crowd: bool, least: f64) -> f64 {
+        match (truth.shape, prediction.shape) {
+            (Shape::Mask(a), Shape::Mask(b)) => self.canvas.iou([a, b], [truth, prediction], crowd, least),
+            (Shape::Keypoints(a), Shape::Keypoints(b)) => self.oks.of_objects([a, b], [truth, prediction], least),
+            (Shape::Rotated(a), Shape::Rotated(b)) => self.rotated.similarity([a, b], [truth, prediction], crowd),
+            // A join refuses sides of different geometries.
+            (Shape::Mask(_) | Shape::Keypoints(_) | Shape::Rotated(_), _) => 0.0,
+        }
+    }
+}

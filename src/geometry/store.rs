@@ -1,0 +1,103 @@
+//! Shapes in columns, beside a dataset's rows.
+
+use std::ops::Range;
+
+use super::mask::polygon::Vertex;
+use super::mask::rle::Measures;
+use super::mask::{self, Mask};
+use super::rotated::{self, Rotated};
+use super::{Fault, Geometry, Point, RawShape, Shape, keypoints};
+
+/// How a shape is stored, and so which of the [`ShapeColumns`] holds it.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) enum ShapeKind {
+    Runs(Measures),
+    #[default]
+    Polygons,
+    Outline,
+    Keypoints,
+    /// With the area that the input's sides give, or NaN.
+    Rotated(f64),
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct ShapeColumns {
+    pub(crate) text: Vec<u8>,
+    pub(crate) vertices: Vec<Vertex>,
+    pub(crate) points: Vec<Point>,
+}
+
+impl ShapeColumns {
+    #[inline]
+    fn shape<'a>(&'a self, kind: &'a ShapeKind, range: Range<usize>) -> Shape<'a> {
+        match kind {
+            ShapeKind::Runs(measures) => Shape::Mask(Mask::Runs(measures, &self.text[range])),
+            ShapeKind::Polygons => Shape::Mask(Mask::Polygons(&self.vertices[range])),
+            ShapeKind::Outline => Shape::Mask(Mask::Outline(&self.points[range])),
+            ShapeKind::Keypoints => Shape::Keypoints(&self.points[range]),
+            ShapeKind::Rotated(area) => Shape::Rotated(Rotated::stored(&self.points[range], *area)),
+        }
+    }
+
+    /// The length of the column that holds a kind.
+    #[inline]
+    fn end(&self, kind: &ShapeKind) -> usize {
+        match kind {
+            ShapeKind::Runs(_) => self.text.len(),
+            ShapeKind::Polygons => self.vertices.len(),
+            ShapeKind::Outline | ShapeKind::Keypoints | ShapeKind::Rotated(_) => self.points.len(),
+        }
+    }
+}
+
+/// The shape of the record being read. It joins the [`Shapes`] only if the whole record is good.
+#[derive(Debug, Default)]
+pub struct ShapeBuffer {
+    kind: ShapeKind,
+    columns: ShapeColumns,
+}
+
+impl ShapeBuffer {
+    pub fn set(&mut self, geometry: Geometry, raw: RawShape, truth: bool) -> Fault<()> {
+        let ShapeColumns { text, vertices, points } = &mut self.columns;
+        text.clear();
+        vertices.clear();
+        points.clear();
+        self.kind = match geometry {
+            Geometry::Box => return Err("there is a shape, and the geometry is box; leave it out".into()),
+            Geometry::Mask => mask::parse(raw, &mut self.columns)?,
+            Geometry::Keypoints => keypoints::parse(raw, truth, points).map(|()| ShapeKind::Keypoints)?,
+            Geometry::Rotated => ShapeKind::Rotated(rotated::parse(raw, points)?),
+        };
+        Ok(())
+    }
+
+    pub fn shape(&self) -> Shape<'_> {
+        self.columns.shape(&self.kind, 0..self.columns.end(&self.kind))
+    }
+}
+
+/// A shape for each of a block's rows. A block of boxes leaves it empty.
+#[derive(Debug, Clone, Default)]
+pub struct Shapes {
+    /// Each range is in the column of its kind.
+    pub(crate) items: Vec<(ShapeKind, Range<usize>)>,
+    pub(crate) columns: ShapeColumns,
+}
+
+impl Shapes {
+    #[inline]
+    pub fn get(&self, row: usize) -> Shape<'_> {
+        let (kind, range) = &self.items[row];
+        self.columns.shape(kind, range.clone())
+    }
+
+    pub fn push(&mut self, ShapeBuffer { kind, columns }: &ShapeBuffer) {
+        let start = self.columns.end(kind);
+        let ShapeColumns { text, vertices, points } = columns;
+        self.columns.text.extend_from_slice(text);
+        self.columns.vertices.extend_from_slice(vertices);
+        self.columns.points.extend_from_slice(points);
+        self.items.push((*kind, start..self.columns.end(kind)));
+    }
+}
