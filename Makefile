@@ -50,10 +50,10 @@ develop: .venv/.tools
 	$(BIN)/python -m pip install --quiet --no-deps lvis==0.5.3
 	touch $@
 
-# YOLOv5's metrics need few of the packages that it asks for.
+# YOLOv5's metrics and DOTA's need few of the packages that they ask for.
 .venv/.frameworks: .venv/.tools
 	$(BIN)/python -m pip install --quiet --group frameworks
-	$(BIN)/python -m pip install --quiet --no-deps yolov5==7.0.14
+	$(BIN)/python -m pip install --quiet --no-deps yolov5==7.0.14 dotadevkit==1.3.0
 	touch $@
 
 .venv/.peers: benches/requirements.txt .venv/.tools

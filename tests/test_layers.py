@@ -36,7 +36,7 @@ def test_only_the_dispatch_asks_which_geometry_it_has():
     """The stored types must spell every variant too."""
     variant = re.compile(r"\b(Geometry|Shape|ShapeKind)::[A-Z][a-z]")
     files = {file for layer in LAYERS for file, text in code(layer).items() if variant.search(text)}
-    assert SOURCE / "geometry" / "mod.rs" in files
+    assert SOURCE / "geometry" / "compare.rs" in files
     assert {file.relative_to(SOURCE).parts[0] for file in files} <= {"geometry", "state"}
 
 

@@ -43,6 +43,12 @@ impl Dataset {
         self.0.beside_boxes().map(|geometry| geometry.name()).collect()
     }
 
+    /// An input with no rows may hold any geometry.
+    fn may_hold(&self, geometry: &str) -> bool {
+        let mut held = [&self.0.geometry].into_iter().chain(&self.0.unread);
+        self.0.boxes() == 0 || held.any(|held| held.name() == geometry)
+    }
+
     fn __str__(&self) -> String {
         format!("{} images, {} classes, {} boxes", self.0.images.len(), self.0.classes.len(), self.0.boxes())
     }

@@ -60,6 +60,26 @@ impl Ledger {
     }
 
     #[getter]
+    fn geometry(&self) -> &'static str {
+        self.lock().protocol.view.geometry.name()
+    }
+
+    #[getter]
+    fn is_empty(&self) -> bool {
+        self.lock().batches.is_empty()
+    }
+
+    #[getter]
+    fn has_truth(&self) -> bool {
+        self.lock().pages().any(|page| page.truths.count() > 0)
+    }
+
+    #[getter]
+    fn has_predictions(&self) -> bool {
+        self.lock().pages().any(|page| page.entries.count() > 0)
+    }
+
+    #[getter]
     fn has_boxes(&self) -> bool {
         self.lock().has_boxes()
     }

@@ -45,7 +45,12 @@ impl Rules {
             max_detections: self.max_detections,
             cap_per_image: self.cap_per_image,
             integration: self.integration.parse()?,
-            view: View { geometry: self.geometry.parse()?, rules, sigmas: self.sigmas, federated: self.federated },
+            view: View {
+                geometry: self.geometry.parse()?,
+                rules,
+                sigmas: self.sigmas,
+                federated: self.federated,
+            },
         };
         protocol.checked()
     }

@@ -5,12 +5,13 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use pyo3::PyTypeInfo;
-use pyo3::exceptions::PyOSError;
+use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 
 use super::ledger::Ledger;
 use super::run;
+use crate::ledger;
 use crate::state::{self, Encoded, Evaluator};
 
 pub fn dump<'py>(py: Python<'py>, value: &impl Encoded) -> PyResult<Bound<'py, PyBytes>> {
@@ -30,13 +31,18 @@ pub fn load<T: Encoded>(py: Python, bytes: &[u8]) -> PyResult<T> {
     run(py, None, |workers| state::read(&mut &*bytes, bytes.len() as u64, "the pickle", workers))
 }
 
+fn evaluator(settings: String, mut ledgers: impl Iterator<Item = ledger::Ledger>) -> PyResult<Evaluator> {
+    let ledger = ledgers.next().ok_or_else(|| PyValueError::new_err("an evaluator has a ledger"))?;
+    Ok(Evaluator { settings, ledger, others: ledgers.collect() })
+}
+
 #[pyfunction]
 pub fn dump_evaluator<'py>(
     py: Python<'py>,
     settings: String,
-    ledger: &Ledger,
+    ledgers: Vec<PyRef<Ledger>>,
 ) -> PyResult<Bound<'py, PyBytes>> {
-    dump(py, &Evaluator { settings, ledger: ledger.snapshot() })
+    dump(py, &evaluator(settings, ledgers.iter().map(|ledger| ledger.snapshot()))?)
 }
 
 /// `changes` gives the text to save in place of a source, a file name or a message.
@@ -44,11 +50,11 @@ pub fn dump_evaluator<'py>(
 pub fn save_evaluator(
     py: Python,
     settings: String,
-    ledger: &Ledger,
+    ledgers: Vec<PyRef<Ledger>>,
     changes: HashMap<String, String>,
     path: PathBuf,
 ) -> PyResult<()> {
-    let evaluator = Evaluator { settings, ledger: ledger.snapshot().reworded(&changes) };
+    let evaluator = evaluator(settings, ledgers.iter().map(|ledger| ledger.snapshot().reworded(&changes)))?;
     let mut file = File::create(path)?;
     run(py, None, |workers| Ok(state::write(&evaluator, &mut file, workers)))?
         .map_err(|error| PyOSError::new_err((error.raw_os_error(), error.to_string())))
@@ -61,8 +67,8 @@ pub enum Saved<'py> {
 }
 
 #[pyfunction]
-pub fn load_evaluator(py: Python, saved: Saved) -> PyResult<(String, Ledger)> {
-    let Evaluator { settings, ledger } = match saved {
+pub fn load_evaluator(py: Python, saved: Saved) -> PyResult<(String, Vec<Ledger>)> {
+    let Evaluator { settings, ledger, others } = match saved {
         Saved::Bytes(bytes) => load(py, bytes.as_bytes())?,
         Saved::File(path) => {
             let (file, name) = (File::open(&path)?, path.display().to_string());
@@ -70,5 +76,5 @@ pub fn load_evaluator(py: Python, saved: Saved) -> PyResult<(String, Ledger)> {
             run(py, None, |workers| state::read(&mut &file, length, &name, workers))?
         }
     };
-    Ok((settings, ledger.into()))
+    Ok((settings, [ledger].into_iter().chain(others).map(Into::into).collect()))
 }

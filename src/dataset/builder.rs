@@ -19,7 +19,7 @@ pub struct Checks {
     pub drop_invalid: bool,
     /// What is read besides the box.
     pub geometry: Geometry,
-    /// Whether `geometry` is only a wish. See `ReadOptions`.
+    /// Whether predictions that have no boxes are read as the shapes that they have.
     pub infer_geometry: bool,
     pub keep: Keep,
 }

@@ -84,7 +84,8 @@ impl Comparer {
             // With no size to draw on, polygons leave their objects the areas of their boxes.
             Geometry::Box => self.canvas.reset(None, std::iter::empty()),
             Geometry::Mask => {
-                let mask = |one: Placed<'a>| if let Shape::Mask(mask) = one.shape { Some(mask) } else { None };
+                let mask =
+                    |one: Placed<'a>| if let Shape::Mask(mask) = one.shape { Some(mask) } else { None };
                 self.canvas.reset(size, shapes.filter_map(mask));
             }
             Geometry::Keypoints => self.oks.reset(sigmas),
@@ -135,8 +136,12 @@ impl Comparer {
     pub fn similarity(&mut self, truth: &Operand, prediction: &Operand, crowd: bool, least: f64) -> f64 {
         match (truth.shape, prediction.shape) {
             (Shape::Mask(a), Shape::Mask(b)) => self.canvas.iou([a, b], [truth, prediction], crowd, least),
-            (Shape::Keypoints(a), Shape::Keypoints(b)) => self.oks.of_objects([a, b], [truth, prediction], least),
-            (Shape::Rotated(a), Shape::Rotated(b)) => self.rotated.similarity([a, b], [truth, prediction], crowd),
+            (Shape::Keypoints(a), Shape::Keypoints(b)) => {
+                self.oks.of_objects([a, b], [truth, prediction], least)
+            }
+            (Shape::Rotated(a), Shape::Rotated(b)) => {
+                self.rotated.similarity([a, b], [truth, prediction], crowd)
+            }
             // A join refuses sides of different geometries.
             (Shape::Mask(_) | Shape::Keypoints(_) | Shape::Rotated(_), _) => 0.0,
         }

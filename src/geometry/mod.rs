@@ -201,9 +201,10 @@ impl Shape<'_> {
 /// Left, top, width and height of some points; zeros if there are none.
 fn extent(points: impl IntoIterator<Item = Point>) -> [f64; 4] {
     use boxes::{larger, smaller};
-    let corners = points.into_iter().map(|[x, y]| [x, y, x, y]).reduce(|a, b| {
-        [smaller(a[0], b[0]), smaller(a[1], b[1]), larger(a[2], b[2]), larger(a[3], b[3])]
-    });
+    let corners = points
+        .into_iter()
+        .map(|[x, y]| [x, y, x, y])
+        .reduce(|a, b| [smaller(a[0], b[0]), smaller(a[1], b[1]), larger(a[2], b[2]), larger(a[3], b[3])]);
     corners.map_or([0.0; 4], |[x1, y1, x2, y2]| [x1, y1, x2 - x1, y2 - y1])
 }
 

@@ -144,7 +144,8 @@ impl Join {
         for (side, position) in self.sides(image).filter(|(side, _)| side.geometry.has_shapes()) {
             let objects = if side.side == Side::Truth { &mut *truths } else { &mut *predictions };
             for (object, place) in objects.iter_mut().zip(side.places(position)) {
-                let (row, shape, number) = (side.at(place).0, placed(side, place, image), shapes.places.len());
+                let (row, shape, number) =
+                    (side.at(place).0, placed(side, place, image), shapes.places.len());
                 let [a, b, c, ..] = (number as u32).to_le_bytes();
                 object.shape = [a, b, c];
                 shapes.places.push(place);

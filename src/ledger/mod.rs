@@ -83,8 +83,12 @@ impl Ledger {
         self.batches.iter().filter_map(|batch| batch.boxes.as_ref())
     }
 
+    pub fn pages(&self) -> impl Iterator<Item = &Page> {
+        self.batches.iter().flat_map(|batch| &batch.pages)
+    }
+
     pub fn predictions(&self) -> usize {
-        self.batches.iter().flat_map(|batch| &batch.pages).map(|page| page.entries.count()).sum()
+        self.pages().map(|page| page.entries.count()).sum()
     }
 
     /// Whether the images came without ids. None if there are none.

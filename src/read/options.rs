@@ -11,9 +11,11 @@ use crate::geometry::{Angle, BoxFormat, Geometry, KeypointLayout};
 #[derive(Debug, Default)]
 pub struct ReadOptions {
     pub side: Side,
+    /// For boxes, an input that has only shapes gives their bounds. For any other geometry, an input that
+    /// lacks it is refused.
     pub geometry: Geometry,
-    /// Whether `geometry` is only a wish, so that an input which lacks it is read as what it holds:
-    /// predictions that have no boxes as their shapes, and truth that has no such shapes as its boxes.
+    /// Whether predictions that have no boxes are read as the shapes that they have, though `geometry` is
+    /// box. Truth disregards it.
     pub infer_geometry: bool,
     /// How to read a column of angles.
     pub angle: Option<Angle>,
@@ -51,6 +53,7 @@ impl ReadOptions {
     pub fn checks(&self, box_format: BoxFormat) -> Checks {
         let Self { side, geometry, infer_geometry, drop_invalid, keep, .. } = *self;
         let box_format = self.box_format.unwrap_or(box_format);
+        let infer_geometry = infer_geometry && side == Side::Predictions;
         Checks { side, box_format, drop_invalid, geometry, infer_geometry, keep }
     }
 

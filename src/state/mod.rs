@@ -33,6 +33,8 @@ pub struct Evaluator {
     /// The arguments that it was made with, as JSON.
     pub settings: String,
     pub ledger: Ledger,
+    /// The ledgers of the same images in other geometries.
+    pub others: Vec<Ledger>,
 }
 
 /// A stream that fails once the user has interrupted.

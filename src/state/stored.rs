@@ -18,7 +18,9 @@ use crate::curves::average_precision::Integration;
 use crate::dataset::{Block, Checked, Class, Dataset, Frequency, Image, Origin, Row, Rows, Run, Side};
 use crate::geometry::mask::rle::Measures;
 use crate::geometry::mask::spans::Size;
-use crate::geometry::{Arithmetic, BoxFormat, Geometry, KeypointLayout, ShapeColumns, ShapeKind, ShapeRules, Shapes};
+use crate::geometry::{
+    Arithmetic, BoxFormat, Geometry, KeypointLayout, ShapeColumns, ShapeKind, ShapeRules, Shapes,
+};
 use crate::join::{CocoOverrides, Federation, Join, JoinedClasses, Options, PairedImage};
 use crate::ledger::{Batch, ByClass, Checksum, Entry, Fingerprint, Ledger, Page, Seen, Truth};
 use crate::matching::Outcome;
@@ -91,7 +93,8 @@ macro_rules! lists {
 // The evaluator and its rules.
 
 records! {
-    Evaluator { "settings" => settings: String, "ledger" => ledger: Ledger };
+    Evaluator { "settings" => settings: String, "ledger" => ledger: Ledger }
+    since 2 { "others" => others: Vec<Ledger> };
     Ledger {
         "protocol" => protocol: Protocol,
         "options" => options: Options,

@@ -74,15 +74,15 @@ def test_files_read_as_parsed_data_does(folder, rng, geometry, spelling):
 
 
 @pytest.mark.parametrize("side", [0, 1])
-def test_polygons_need_no_box_until_boxes_are_scored(tmp_path, side):
+def test_polygons_need_no_box(tmp_path, side):
     truth, results = one_object()
     del (truth["annotations"], results)[side][0]["bbox"]
     paths = written(tmp_path, truth, results)
     read = boxscore.read_truth(paths[0]), boxscore.read_predictions(paths[1])
     assert metrics(*read, MASK)["map"] == close(1)
     for inputs in (paths, read, (truth, results)):
-        with pytest.raises(InputError, match=r"in image 1, a bbox is missing.*--geometry mask"):
-            boxscore.evaluate(*inputs)
+        result = quietly(boxscore.evaluate, *inputs)
+        assert (result.protocol.geometry, result.map) == (["box", "mask"][side], close(1))
 
 
 def test_shapes_are_not_taken_from_a_file_written_since(tmp_path):
@@ -127,7 +127,8 @@ def test_a_first_mask_larger_than_the_window_gives_its_box(tmp_path):
     truth["annotations"][0]["bbox"] = [0, 0, 800, 800]
     del results[0]["bbox"]
     assert len(results[0]["segmentation"]["counts"]) > 2**18
-    assert metrics(*written(tmp_path, truth, results), "coco")["map"] == close(1)
+    boxes = Protocol.preset("coco").replace(geometry="box")
+    assert metrics(*written(tmp_path, truth, results), boxes)["map"] == close(1)
 
 
 def test_a_backslash_in_counts(tmp_path):
@@ -362,7 +363,7 @@ def test_an_image_with_no_size_takes_that_of_its_masks():
 
 def test_other_formats_hold_no_masks(tmp_path):
     (tmp_path / "truth.csv").write_text("image,label,x1,y1,x2,y2\n1,1,0,0,4,4\n")
-    with pytest.raises(InputError, match="holds only boxes"):
+    with pytest.raises(InputError, match="holds only the geometry box"):
         boxscore.evaluate(tmp_path / "truth.csv", one_object()[1], protocol=MASK)
 
 
@@ -377,7 +378,12 @@ def test_keypoints_bring_their_own_settings():
     assert repr(coco.replace(max_detections=100, geometry="keypoints")) == (
         "Protocol.preset('coco').replace(max_detections=100, geometry='keypoints')"
     )
-    for protocol, sigmas in ((coco, [0.1]), (keypoints, [0]), (keypoints, 0.1), (keypoints, [])):
+    for protocol, sigmas in (
+        (coco.replace(geometry="box"), [0.1]),
+        (keypoints, [0]),
+        (keypoints, 0.1),
+        (keypoints, []),
+    ):
         with pytest.raises(InputError, match="sigmas"):
             protocol.replace(sigmas=sigmas)
 

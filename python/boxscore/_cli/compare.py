@@ -9,6 +9,8 @@ import warnings
 from .._base.errors import BoxscoreWarning, announce
 from .._base.paths import short_names
 from .._detection.compare import paired
+from .._detection.result import DetectionResult
+from .._protocol import DEFAULT_GEOMETRY, Protocol
 from . import detection
 from .gates import MAX_DROP, exit_status
 from .progress import step
@@ -42,11 +44,17 @@ def run(args: argparse.Namespace) -> int:
         from .._render.folder import COMPARISON_FILES, check_folder
 
         check_folder(args.out, COMPARISON_FILES, (args.truth, args.a, args.b))
-    protocol, truth = detection.chosen_protocol(args), detection.read_truth(args)
+    protocol = detection.chosen_protocol(args)
+    truth = detection.read_truth(args, protocol)
     with warnings.catch_warnings():
         # The comparison repeats them, saying whose they are.
         warnings.simplefilter("ignore", BoxscoreWarning)
         a, b = (detection.score(args, truth, path, protocol) for path in (args.a, args.b))
+        # Boxes may have come with the shapes that are all that the other run holds.
+        if _lacks(a, b.protocol):
+            a = detection.score(args, truth, args.a, b.protocol)
+        elif _lacks(b, a.protocol):
+            b = detection.score(args, truth, args.b, a.protocol)
     short = short_names([args.a, args.b])
     with step("resampling"):
         names = tuple(short.get(path, path) for path in (args.a, args.b))
@@ -65,3 +73,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         print(comparison._document(args.confidence).text())
     return exit_status(failures)
+
+
+def _lacks(result: DetectionResult, protocol: Protocol) -> bool:
+    is_scored = protocol.geometry in (result.protocol.geometry, *result.other_geometries)
+    return result.protocol.geometry == DEFAULT_GEOMETRY and not is_scored

@@ -16,7 +16,7 @@ from .._io.formats import FILE_FORMATS
 from .._io.options import ReadOptions, read_options
 from .._io.sides import keypoint_shape
 from .._io.source import Predictions, Truth
-from .._protocol import DEFAULT_GEOMETRY, DEFAULT_PROTOCOL, GEOMETRIES, PRESETS, Protocol
+from .._protocol import DEFAULT_PROTOCOL, GEOMETRIES, PRESETS, Protocol
 from .progress import step
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -68,8 +68,7 @@ def add_geometry(rules: Callable[..., object]) -> None:
         "--geometry",
         type=str.lower,
         choices=GEOMETRIES,
-        default=DEFAULT_GEOMETRY,
-        help="what is compared (default: box)",
+        help="what is compared (default: what the predictions hold, and boxes if they have any)",
     )
     rules("--sigmas", type=float, nargs="+", metavar="S", help="each keypoint's spread (default: COCO's 17)")
 
@@ -124,7 +123,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> DetectionResult:
     protocol = chosen_protocol(args)
-    return score(args, read_truth(args), args.predictions, protocol)
+    return score(args, read_truth(args, protocol), args.predictions, protocol)
 
 
 def chosen_protocol(args: argparse.Namespace) -> Protocol:
@@ -137,18 +136,22 @@ def chosen_protocol(args: argparse.Namespace) -> Protocol:
 
 
 def preset(args: argparse.Namespace, name: str) -> Protocol:
-    return Protocol.preset(name).replace(geometry=args.geometry, sigmas=args.sigmas)
+    named = {} if args.geometry is None else {"geometry": args.geometry}
+    return Protocol.preset(name).replace(**named, sigmas=args.sigmas)
 
 
-def read_truth(args: argparse.Namespace, *, now: bool = True) -> Truth:
-    options = _options(args, "truth", names=args.names, image_sizes=args.image_sizes)
+def read_truth(args: argparse.Namespace, protocol: Protocol, *, now: bool = True) -> Truth:
+    options = _options(args, protocol, "truth", names=args.names, image_sizes=args.image_sizes)
     with step("1/3 reading the truth"):
         return Truth(args.truth, options, now=now)
 
 
-def read_predictions(args: argparse.Namespace, path: str, *, now: bool = True) -> Predictions:
+def read_predictions(
+    args: argparse.Namespace, path: str, protocol: Protocol, *, now: bool = True
+) -> Predictions:
     options = _options(
         args,
+        protocol,
         "prediction",
         on_invalid=args.on_invalid,
         class_offset=args.class_offset,
@@ -161,7 +164,7 @@ def read_predictions(args: argparse.Namespace, path: str, *, now: bool = True) -
 
 def score(args: argparse.Namespace, truth: Truth, path: str, protocol: Protocol) -> DetectionResult:
     # Without boxes, the predictions are read as they are matched.
-    predictions = read_predictions(args, path, now=args.keep_boxes)
+    predictions = read_predictions(args, path, protocol, now=args.keep_boxes)
     with step("3/3 matching and scoring"):
         return evaluate(
             truth,
@@ -176,8 +179,12 @@ def score(args: argparse.Namespace, truth: Truth, path: str, protocol: Protocol)
 def run_on_cluster(args: argparse.Namespace) -> DetectionResult:
     from .._cluster import on_cluster
 
-    engine = Engine.of(protocol=chosen_protocol(args), on_invalid=args.on_invalid)
-    sides = read_truth(args, now=False), read_predictions(args, args.predictions, now=False)
+    protocol = chosen_protocol(args)
+    engine = Engine.of(protocol=protocol, on_invalid=args.on_invalid)
+    sides = (
+        read_truth(args, protocol, now=False),
+        read_predictions(args, args.predictions, protocol, now=False),
+    )
     confidences = [] if args.confidence is None else [number(args.confidence, "confidence")]
     with step("scoring on the cluster"):
         result = on_cluster(engine, *sides, args.scheduler, confidences)
@@ -185,11 +192,12 @@ def run_on_cluster(args: argparse.Namespace) -> DetectionResult:
     return result
 
 
-def _options(args: argparse.Namespace, side: str, **options: Any) -> ReadOptions:
+def _options(args: argparse.Namespace, protocol: Protocol, side: str, **options: Any) -> ReadOptions:
     layout = {
         key: getattr(args, f"{side}_{key}") for key in ("format", "columns", "box_format", "normalized")
     }
-    return read_options(threads=args.threads, geometry=args.geometry, split=args.split, **layout, **options)
+    options |= {"geometry": protocol.geometry, "infer_geometry": protocol._infers_geometry}
+    return read_options(threads=args.threads, split=args.split, **layout, **options)
 
 
 def _numbers(text: str) -> list[float]:

@@ -66,4 +66,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _figures(result: DetectionResult, args: argparse.Namespace) -> dict[str, float]:
     point = summary.counted(result._scores, args.confidence)[0]
-    return {**result.metrics(), "precision": point.precision, "recall": point.recall, "f1": point.f1}
+    figures = {**result.metrics(), "precision": point.precision, "recall": point.recall, "f1": point.f1}
+    for geometry, other in result.other_geometries.items():
+        figures |= {f"{geometry}.{name}": value for name, value in _figures(other, args).items()}
+    return figures

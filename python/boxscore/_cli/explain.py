@@ -36,10 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     names = [name for group in args.protocols or () for name in group]
-    if not names and (args.geometry != DEFAULT_GEOMETRY or args.sigmas):
+    if not names and args.geometry == DEFAULT_GEOMETRY:
+        names = list(DEFAULT_PROTOCOLS)
+    if not names and (args.geometry not in (None, DEFAULT_GEOMETRY) or args.sigmas):
         names = [name for name in DEFAULT_PROTOCOLS if not name.startswith("voc")]
     protocols = [detection.preset(args, name) for name in names] or None
-    given = detection.read_truth(args), detection.read_predictions(args, args.predictions)
+    first = detection.preset(args, [*names, *DEFAULT_PROTOCOLS][0])
+    given = detection.read_truth(args, first), detection.read_predictions(args, args.predictions, first)
     with step("3/3 scoring under each protocol"):
         explanation = explain(*given, protocols=protocols, on_invalid=args.on_invalid, threads=args.threads)
     print(json.dumps(explanation.to_dict()) if args.json else explanation)

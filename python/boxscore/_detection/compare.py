@@ -244,6 +244,8 @@ def paired(
                 "compare(evaluate(truth, old), evaluate(truth, new))",
                 place=name,
             )
+    # One run's text holds only masks, and the other's JSON has them beside its boxes.
+    a, b = a.other_geometries.get(b.protocol.geometry, a), b.other_geometries.get(a.protocol.geometry, b)
     if a.protocol != b.protocol:
         raise InputError(
             f"a was scored under {a.protocol!r} and b under {b.protocol!r}; use one protocol, or `explain` "

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from .. import _core
 from .._base.errors import InputError
 from .._base.labels import Label
 from .._io.options import ReadOptions, read_options
-from .._io.sides import open_sides, stream_parts
-from .._protocol import DEFAULT_PROTOCOL, Protocol
+from .._io.sides import Sides, open_sides
+from .._protocol import DEFAULT_PROTOCOL, GEOMETRIES, UNUSED_SIGMAS, Protocol
 from .low_score import name_better_split
 
 
@@ -56,18 +56,38 @@ class Engine:
     def options(self) -> ReadOptions:
         return ReadOptions(
             geometry=self.protocol.geometry,
+            infer_geometry=self.protocol._infers_geometry,
             drop_invalid=self.drop_invalid,
             threads=self.threads,
             default_box_format=self.box_format,
             partial=self.partial,
         )
 
-    def empty_ledger(self) -> _core.Ledger:
-        return _core.Ledger.empty(self.protocol._rules(), self.classes, self.drop_invalid, self.partial)
+    def protocol_for(self, geometry: str) -> Protocol:
+        """The protocol, with its tool's rules for a geometry that the predictions chose."""
+        protocol = self.protocol
+        is_settled = not protocol._infers_geometry or (geometry == protocol.geometry and not protocol.sigmas)
+        return protocol if is_settled else protocol.replace(geometry=geometry)
 
-    def read(self, truth: Any, predictions: Any) -> tuple[_core.Dataset, _core.Dataset]:
-        true, predicted = open_sides(truth, predictions, self.options)
-        return true.read(), predicted.read()
+    def empty_ledger(self, geometry: str | None = None) -> _core.Ledger:
+        rules = self.protocol_for(geometry or self.protocol.geometry)._rules()
+        return _core.Ledger.empty(rules, self.classes, self.drop_invalid, self.partial)
+
+    def open(self, truth: Any, predictions: Any, image_ids: Any = None) -> Sides:
+        return Sides(*open_sides(truth, predictions, self.options, image_ids), streamed=not self.keep_boxes)
+
+    def geometries(self, sides: Sides) -> list[str] | None:
+        """What the predictions are scored as, and then any second group. None if they leave it open."""
+        protocol = self.protocol
+        if not protocol._infers_geometry:
+            return [protocol.geometry]
+        predictions = sides.inferred()
+        if (main := predictions.scored_as) is None:
+            return None
+        geometries = [main, *predictions.beside_boxes] if protocol._second_geometry else [main]
+        if protocol.sigmas and all(GEOMETRIES[geometry].sigmas is None for geometry in geometries):
+            raise InputError(UNUSED_SIGMAS)
+        return geometries
 
     def match(self, truth: _core.Dataset, predictions: _core.Dataset) -> _core.Ledger:
         """A new ledger of two sides that are already read."""
@@ -75,19 +95,19 @@ class Engine:
         ledger.update(truth, predictions, self.threads, self.keep_boxes)
         return ledger
 
-    def update(self, ledger: _core.Ledger, truth: Any, predictions: Any, image_ids: Any = None) -> None:
-        """Reads and matches any input. If it is refused, the ledger is unchanged."""
-        true, predicted = open_sides(truth, predictions, self.options, image_ids)
-        if not self.keep_boxes and (parts := stream_parts(true, predicted)) > 1:
-            dataset, outline = true.read(), predicted.read("outline")
-            _core.update_in_parts(ledger, dataset, outline, parts, predicted.read, self.threads)
-            return
-        datasets = true.read(), predicted.read()
+    def update(self, ledger: _core.Ledger, sides: Sides, geometry: str) -> _core.Dataset:
+        """Matches the sides in the ledger's geometry, and returns the truth. A refusal changes nothing."""
+        truth, predictions = sides.read(geometry)
+        if sides.parts > 1:
+            read = partial(sides.predictions.read, geometry=geometry)
+            _core.update_in_parts(ledger, truth, predictions, sides.parts, read, self.threads)
+            return truth
         try:
-            ledger.update(*datasets, self.threads, self.keep_boxes)
+            ledger.update(truth, predictions, self.threads, self.keep_boxes)
         except InputError as error:
-            name_better_split(error, ledger, datasets, self.threads)
+            name_better_split(error, ledger, (truth, predictions), self.threads)
             raise
+        return truth
 
 
 def _class_names(classes: Sequence[str] | Mapping[Any, str]) -> list[tuple[Label, str]]:

@@ -14,8 +14,8 @@ from .._io.read import Predictions, Truth, read_predictions, read_truth
 from .._protocol import DEFAULT_PROTOCOL, Protocol
 from . import state as _state
 from .engine import Engine
+from .ledgers import Ledgers
 from .result import DetectionResult
-from .scores import Scores
 
 __all__ = ["Evaluator", "Predictions", "Truth", "evaluate", "read_predictions", "read_truth"]
 
@@ -55,7 +55,7 @@ class Evaluator:
         image_ids: an id for each image of the batch. Without ids, images are numbered as they arrive, and
             that order decides between equal scores. An image that comes again, identical, counts once.
         """
-        self._engine.update(self._ledger, truth, predictions, image_ids)
+        self._ledgers.update(truth, predictions, image_ids)
 
     def merge(self, *others: Evaluator) -> Evaluator:
         """Add the images of other evaluators, which stay as they are. Returns this evaluator."""
@@ -65,11 +65,11 @@ class Evaluator:
 
     def compute(self) -> DetectionResult:
         """The result so far. More batches may follow, and do not change it."""
-        return _result(self._engine, self._ledger.copy())
+        return _result(self._ledgers.copy())
 
     def reset(self) -> None:
         """Forget every image."""
-        self._ledger = self._engine.empty_ledger()
+        self._ledgers = Ledgers(self._engine)
 
     def gather(self, group: Any = None) -> Evaluator:
         """A new evaluator with the images of every rank of a torch.distributed group.
@@ -87,7 +87,7 @@ class Evaluator:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings and everything matched so far, in a format that every later release loads."""
-        _state.save(path_text(path, "path"), self._arguments(), self._ledger)
+        _state.save(path_text(path, "path"), self._arguments(), self._ledgers.copy())
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Evaluator:
@@ -98,20 +98,22 @@ class Evaluator:
             return Evaluator._restored(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        added = {name: value for name, value in vars(self).items() if name not in ("_engine", "_ledger")}
+        added = {name: value for name, value in vars(self).items() if name not in ("_engine", "_ledgers")}
         return type(self)._restored, (self._dump(),), added
 
     @classmethod
     def _restored(cls, saved: bytes | str) -> Evaluator:
         """Pickles call this by name."""
-        settings, ledger = _core.load_evaluator(saved)
+        settings, ledgers = _core.load_evaluator(saved)
+        arguments, faults = _state.loads(settings)
         evaluator = cls.__new__(cls)
-        Evaluator.__init__(evaluator, **_state.loads(settings))
-        evaluator._ledger = ledger
+        Evaluator.__init__(evaluator, **arguments)
+        evaluator._ledgers = Ledgers(evaluator._engine, ledgers, faults)
         return evaluator
 
     def _dump(self) -> bytes:
-        return _core.dump_evaluator(_state.dumps(self._arguments()), self._ledger)
+        ledgers = self._ledgers.copy()
+        return _core.dump_evaluator(_state.dumps(self._arguments(), ledgers.faults), ledgers.stored())
 
     def _arguments(self) -> dict[str, Any]:
         engine = self._engine
@@ -138,7 +140,7 @@ class Evaluator:
                     "protocol",
                     "others",
                 )
-        self._ledger.merge([other._ledger for other in others], padded)
+        self._ledgers.merge([other._ledgers for other in others], padded)
         return self
 
     def __repr__(self) -> str:
@@ -166,8 +168,9 @@ def evaluate(
       "iscrowd", "difficult" and "area", and either side "image_id";
     - one mapping of flat columns with those names and "image_ids", or a pandas, Polars or Arrow frame.
 
-    Under a protocol whose geometry is "mask" or "keypoints", arrays give "masks" (`[n, height, width]`, or
-    RLEs) or "keypoints" (`[n, points, 3]`) in place of "boxes". True keypoints also need "area" or "boxes".
+    In place of "boxes", arrays may give "masks" (`[n, height, width]`, or RLEs), "keypoints"
+    (`[n, points, 3]`) or the "corners" of rotated boxes (`[n, 4, 2]`). True keypoints also need "area" or
+    "boxes". Unless the protocol names a geometry, the predictions decide it: boxes, if they have any.
 
     protocol: a preset's name or a `Protocol`. Truth with difficult objects or LVIS's lists needs one named.
     box_format: "xyxy", "xywh" or "cxcywh". Arrays need it; files and COCO data have their own.
@@ -185,12 +188,12 @@ def evaluate(
         keep_boxes=keep_boxes,
         threads=threads,
     )
-    ledger = engine.empty_ledger()
-    engine.update(ledger, truth, predictions)
-    return _result(engine, ledger)
+    ledgers = Ledgers(engine)
+    ledgers.update(truth, predictions)
+    return _result(ledgers)
 
 
-def _result(engine: Engine, ledger: _core.Ledger) -> DetectionResult:
-    result = DetectionResult(Scores(engine.protocol, ledger, engine.threads))
+def _result(ledgers: Ledgers) -> DetectionResult:
+    result = DetectionResult(ledgers.scores())
     announce(result.warnings)
     return result

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _core
 from .._base.arguments import jsonable
 from .._base.errors import BoxscoreWarning, InputError, announce
 from .._protocol import Protocol
@@ -137,14 +136,14 @@ def explain(
     """
     chosen = _chosen(DEFAULT_PROTOCOLS if protocols is None else protocols)
     options = Engine.of(box_format=box_format, classes=classes, on_invalid=on_invalid, threads=threads)
-    # The input is read once for each geometry.
-    datasets: dict[str, tuple[_core.Dataset, _core.Dataset]] = {}
+    inferring = replace(options, protocol=next((each for each in chosen if each._infers_geometry), chosen[0]))
+    sides = inferring.open(truth, predictions)
+    [geometry, *_] = inferring.geometries(sides) or [inferring.protocol.geometry]
+    chosen = [replace(options, protocol=protocol).protocol_for(geometry) for protocol in chosen]
 
     def score(protocol: Protocol) -> Scores:
         engine = replace(options, protocol=_bare(protocol))
-        if protocol.geometry not in datasets:
-            datasets[protocol.geometry] = engine.read(truth, predictions)
-        return Scores(engine.protocol, engine.match(*datasets[protocol.geometry]), engine.threads)
+        return Scores(engine.protocol, engine.match(*sides.read(protocol.geometry)), engine.threads)
 
     def walk(ends: tuple[Protocol, Protocol], end_scores: tuple[_MeanAps, _MeanAps]) -> tuple[_Step, ...]:
         steps, (before, last) = [], end_scores

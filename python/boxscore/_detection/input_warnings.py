@@ -43,7 +43,24 @@ _MESSAGES = {
 }
 
 
-def input_warnings(scores: Scores) -> Iterator[BoxscoreWarning]:
+def input_warnings(scores: Scores) -> list[BoxscoreWarning]:
+    found = list(_of_geometry(scores))
+    codes = {warning.code for warning in found}
+    for other in scores.others:
+        found += [
+            BoxscoreWarning(warning.code, f"in the geometry {other.protocol.geometry}, {warning.message}")
+            for warning in _of_geometry(other)
+            if warning.code not in codes
+        ]
+    for geometry, fault in scores.unscored:
+        message = (
+            f"the geometry {geometry} could not be scored beside the boxes, so fitness is undefined: {fault}"
+        )
+        found.append(BoxscoreWarning("unscored-geometry", message))
+    return found
+
+
+def _of_geometry(scores: Scores) -> Iterator[BoxscoreWarning]:
     if diagnosis := low_score(scores):
         yield diagnosis
     for finding in _core.check_input(scores.summary):

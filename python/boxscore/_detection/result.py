@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from .. import _core
 from .._base.arguments import number
 from .._base.errors import BoxscoreWarning, InputError, announce
 from .._base.labels import Label
@@ -56,6 +55,14 @@ class DetectionResult(Displayed):
     def warnings(self) -> tuple[BoxscoreWarning, ...]:
         """Warnings about the input, each with a `code` and a `message`."""
         return tuple(input_warnings(self._scores))
+
+    @property
+    def other_geometries(self) -> dict[str, DetectionResult]:
+        """The results of the masks or keypoints that came beside the boxes, by geometry.
+
+        The `ultralytics` presets score them where no geometry is named and the truth has them too.
+        """
+        return {other.protocol.geometry: DetectionResult(other) for other in self._scores.others}
 
     # How good?
 
@@ -241,8 +248,7 @@ class DetectionResult(Displayed):
         """The result of these images alone, without matching again. They may also be named by file."""
         from .images import chosen_ids
 
-        ledger = _core.subset(self._scores.summary, chosen_ids(image_ids))
-        return DetectionResult(replace(self._scores, ledger=ledger))
+        return DetectionResult(self._scores.subset(chosen_ids(image_ids)))
 
     # How sure?
 

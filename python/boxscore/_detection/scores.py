@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -73,6 +73,9 @@ class Scores:
     threads: int | None = None
     cluster_summary: _core.Summary | None = None
     partitioning: Partitioning = field(default_factory=Partitioning)
+    # The shapes beside the boxes, which YOLO scores too. Those that could not be scored are there with why.
+    others: tuple[Scores, ...] = ()
+    unscored: tuple[tuple[str, str], ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Scores, tuple(getattr(self, each.name) for each in fields(self))
@@ -112,6 +115,10 @@ class Scores:
     @property
     def has_boxes(self) -> bool:
         return self.ledger is not None and self.ledger.has_boxes
+
+    def subset(self, ids: Any) -> Scores:
+        others = tuple(other.subset(ids) for other in self.others)
+        return replace(self, ledger=_core.subset(self.summary, ids), others=others)
 
     # Arguments
 
@@ -315,13 +322,15 @@ class Scores:
         if (figures := self.summary.printed_point()) is None:
             return None
         rows = zip(self.classes.labels, figures["classes"], strict=True)
+        # YOLO's fitness adds up its groups of columns.
+        parts = [point.fitness for other in self.others if (point := other.printed_point)]
         return PrintedPoint(
             confidence=figures["confidence"],
             iou=self.any_iou(),
             precision=figures["precision"],
             recall=figures["recall"],
             f1=figures["f1"],
-            fitness=figures["fitness"],
+            fitness=math.nan if self.unscored else sum(parts, figures["fitness"]),
             per_class={label: (p, r, f1) for label, (p, r, f1) in rows if not math.isnan(p)},
         )
 

@@ -12,6 +12,7 @@ from .._metrics.confusion import MAX_CLASSES, Confusion
 from .._metrics.thresholds import OperatingPoint
 from .._render.document import Document, Figures, Section, Table
 from .._render.text import count, rate
+from .groups import group_table, notes
 from .headings import SCHEMA, ap_columns, heading
 from .scores import Scores
 
@@ -31,6 +32,10 @@ def as_dict(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: flo
         "operating_point": point.to_dict(),
         "printed_point": _printed_point(scores),
         "confusion": None if matrix is None else matrix.to_dict(),
+        "other_geometries": {
+            other.protocol.geometry: as_dict(other, (), confidence) for other in scores.others
+        },
+        "notes": [note.parts[0] for note in notes(scores)],
         "warnings": [warning.to_dict() for warning in warnings],
     }
 
@@ -45,6 +50,8 @@ def document(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: fl
         point._section(remark) if scores.predictions.any() else "There are no predictions.",
         scores.printed_point._section() if scores.printed_point else None,
         _class_table(scores, classes),
+        group_table(scores),
+        *notes(scores),
     )
 
 

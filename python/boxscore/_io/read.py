@@ -89,5 +89,6 @@ def read_predictions(
         on_invalid=on_invalid,
         class_offset=None if isinstance(class_offset, DefaultNumber) else class_offset,
         class_map=class_map,
+        infer_geometry=True,
     )
     return Predictions(path, options)

@@ -5,12 +5,47 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from .. import _core
 from .._base.boxes import MAPPINGS
 from .._base.errors import InputError
 from .._base.labels import Label, as_id, id_list
 from .files import is_yaml
 from .options import ReadOptions
 from .source import Source, Truth, open_source
+
+
+class Sides:
+    """Truth and predictions that are open, and can be read for any geometry."""
+
+    __slots__ = ("_outline", "parts", "predictions", "truth")
+
+    def __init__(self, truth: Source, predictions: Source, *, streamed: bool = False) -> None:
+        self.truth, self.predictions = truth, predictions
+        # A batch of images is always read whole.
+        is_whole = not streamed or truth.format == "entries" or truth.options.image_ids is not None
+        self.parts = 1 if is_whole else max(1, predictions.parts())
+        self._outline: _core.Dataset | None = None
+
+    def inferred(self) -> _core.Dataset:
+        """The predictions as whatever they hold or, if they come in parts, their outline."""
+        try:
+            if self.parts == 1:
+                return self.predictions.read()
+            self._outline = self._outline or self.predictions.read("outline")
+            return self._outline
+        except InputError:
+            # A fault in the truth is reported first.
+            self.truth.read()
+            raise
+
+    def read(self, geometry: str) -> tuple[_core.Dataset, _core.Dataset]:
+        """Both sides for a geometry. Predictions that come in parts are given as their outline."""
+        truth = self.truth.read(geometry=geometry)
+        if self.parts == 1:
+            return truth, self.predictions.read(geometry=geometry)
+        if self._outline and self._outline.geometry == geometry:
+            return truth, self._outline
+        return truth, self.predictions.read("outline", geometry)
 
 
 def open_sides(
@@ -60,12 +95,6 @@ def open_tables(truth: Any, predictions: Any, options: ReadOptions) -> tuple[Sou
                 source.name,
             )
     return sources
-
-
-def stream_parts(truth: Source, predictions: Source) -> int:
-    """How many parts to read the predictions in. A batch of images is always read whole."""
-    is_batch = truth.format == "entries" or truth.options.image_ids is not None
-    return 1 if is_batch else max(1, predictions.parts())
 
 
 def keypoint_shape(truth: str) -> tuple[int, int] | None:

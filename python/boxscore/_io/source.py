@@ -12,7 +12,7 @@ from .. import _core
 from .._base.arguments import choice
 from .._base.boxes import MAPPINGS
 from .._base.errors import InputError
-from .._protocol import GEOMETRIES
+from .._protocol import DEFAULT_GEOMETRY, GEOMETRIES
 from .files import PARQUET_EXTENSIONS, extension, first_line, is_yaml, printable
 from .formats import FILE_FORMATS, FORMATS
 from .options import ReadOptions, Side
@@ -28,6 +28,7 @@ _MOST_PARTS, _MOST_TABLE_PARTS = 6, 16
 _BYTES_PER_ROW, _BYTES_PER_GZIPPED_ROW = 64, 16
 
 _NAMES = {"truth": "truth", "prediction": "predictions"}
+_INFERRED = "inferred"
 _COCO_LISTS = ("annotations", "predictions", "results", "detections")
 
 
@@ -44,27 +45,49 @@ class Source:
     options: ReadOptions
     # A file's size and time when it was opened.
     stamp: tuple[int, int] | None = None
-    # What has been read whole, by geometry.
+    # What has been read whole, by the geometry that was asked for.
     datasets: dict[str, _core.Dataset] = field(default_factory=dict)
 
     @property
     def is_table(self) -> bool:
         return self.format in ("parquet", "frame")
 
-    def read(self, keep: _core.Keep = "all") -> _core.Dataset:
-        read, geometry = FORMATS[self.format].read, self.options.geometry
+    def read(self, keep: _core.Keep = "all", geometry: str | None = None) -> _core.Dataset:
+        """Without `geometry`, the options say which to read, or that it is to be inferred."""
+        options, datasets = self.options, self.datasets
+        may_infer = options.infer_geometry and options.side == "prediction"
+        key = _INFERRED if may_infer and geometry is None else geometry or options.geometry
+        if keep == "all":
+            if key in datasets:
+                return datasets[key]
+            for dataset in datasets.values():
+                # A row's box is there whatever else was read, and no rows serve any geometry.
+                if key in (DEFAULT_GEOMETRY, dataset.geometry) or dataset.scored_as is None:
+                    return dataset
+        if datasets and isinstance(self.data, str):
+            self._check_readable_again(key)
+        if geometry is not None and (may_infer or geometry != options.geometry):
+            options = options._replace(geometry=geometry, infer_geometry=False)
         if keep != "all":
-            return read(self.name, self.data, self.options._replace(keep=keep))
-        if geometry not in self.datasets:
-            if self.datasets and self.stamp and self.stamp != _stamp(self.data):
-                raise InputError(
-                    f"{self.name} has changed or gone since it was read, and the geometry {geometry} needs "
-                    "more of the file; read it again",
-                    "unreadable",
-                    self.name,
-                )
-            self.datasets[geometry] = read(self.name, self.data, self.options)
-        return self.datasets[geometry]
+            return FORMATS[self.format].read(self.name, self.data, options._replace(keep=keep))
+        datasets[key] = FORMATS[self.format].read(self.name, self.data, options)
+        return datasets[key]
+
+    def _check_readable_again(self, geometry: str) -> None:
+        if self.stamp and self.stamp != _stamp(self.data):
+            raise InputError(
+                f"{self.name} has changed or gone since it was read, and the geometry {geometry} needs "
+                "more of the file; read it again",
+                "unreadable",
+                self.name,
+            )
+        if _is_pipe(self.data):
+            raise InputError(
+                f"{self.name} can be read only once, and the geometry {geometry} needs more of it; give a "
+                f"file, or --geometry {geometry}",
+                "unreadable",
+                self.name,
+            )
 
     def parts(self) -> int:
         """How many parts to stream it in. A pipe has no size, and can be read only once."""
@@ -97,7 +120,14 @@ class _Opened:
         self._source = source = open_source(value, self._side, options)
         self._name = source.name
         if now and source.format != "dask frame" and not (source.is_table and source.parts() > 1):
-            source.read()
+            try:
+                source.read()
+            except InputError as error:
+                # Rows that could be of two geometries wait for a protocol to name one.
+                if error.code != "geometry" or not options.infer_geometry or self._side == "truth":
+                    raise
+                if isinstance(source.data, str) and _is_pipe(source.data):
+                    raise
             if isinstance(source.data, str):
                 # The working directory may change before another geometry is read.
                 source.data = os.path.abspath(source.data)
@@ -125,7 +155,10 @@ def open_source(value: Any, side: Side, options: ReadOptions) -> Source:
     if isinstance(value, _Opened):
         if value._side != side:
             raise InputError("the arguments are swapped: truth comes first, then predictions")
-        return replace(value._source, options=value._source.options._replace(geometry=options.geometry))
+        kept = value._source.options._replace(
+            geometry=options.geometry, infer_geometry=options.infer_geometry
+        )
+        return replace(value._source, options=kept)
     name = _NAMES[side]
     if options.side != side:
         # A training loop comes here for every batch, and `_replace` takes four times as long.
@@ -224,7 +257,7 @@ def _detect(path: str, name: str, options: ReadOptions) -> str:
         named = path.lower().rstrip("/\\").endswith(PARQUET_EXTENSIONS)
         return "parquet" if named or holds_parquet(path) else "folder"
     # A pipe can be read only once, so it is not looked into.
-    ending, is_pipe = extension(path), not os.path.isfile(path)
+    ending, is_pipe = extension(path), _is_pipe(path)
     if ending == ".txt" and not is_pipe:
         from .per_image import is_table
 
@@ -241,6 +274,10 @@ def _detect(path: str, name: str, options: ReadOptions) -> str:
         "format",
         name,
     )
+
+
+def _is_pipe(path: str) -> bool:
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
 def _stamp(path: str) -> tuple[int, int] | None:

@@ -20,6 +20,7 @@ INTEGRATIONS = ("11-point", "all-point", "101-point", "ramp", "drop")
 FREQUENCIES = ("rare", "common", "frequent")
 PRESETS = tuple(presets.PRESETS)
 DEFAULT_PROTOCOL: str = DefaultText("coco")
+UNUSED_SIGMAS = 'sigmas are for keypoints; give --geometry keypoints (geometry="keypoints") too'
 
 _SETTINGS = ("iou_thresholds", "max_detections", "area_ranges", "rule", "integration", "geometry", "sigmas")
 
@@ -230,7 +231,7 @@ def thresholds(value: object, what: str) -> list[float]:
 
 def _sigmas(value: object, wanted: bool) -> tuple[float, ...]:
     if not wanted:
-        raise InputError('sigmas are for keypoints; give --geometry keypoints (geometry="keypoints") too')
+        raise InputError(UNUSED_SIGMAS)
     values = finite(value, "sigmas")
     # Within these bounds no step of OKS overflows, or divides by zero.
     if values.ndim != 1 or not values.size or values.min() < 1e-9 or values.max() > 1e9:

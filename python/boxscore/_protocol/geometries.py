@@ -17,6 +17,8 @@ class Geometry(NamedTuple):
     truth_boxes: bool = False
     # The default spread of each point, where the similarity has any.
     sigmas: tuple[float, ...] | None = None
+    # The group of YOLO's columns that shows it.
+    group: str = "Box"
 
 
 # The nose, then left and right: eye, ear, shoulder, elbow, wrist, hip, knee, ankle. The division gives
@@ -29,7 +31,9 @@ _COCO_SIGMAS = (
 DEFAULT_GEOMETRY = "box"
 GEOMETRIES = {
     "box": Geometry("boxes", "IoU", "the IoU of boxes", has_shapes=False),
-    "mask": Geometry("masks", "mask IoU", "the IoU of masks"),
-    "keypoints": Geometry("keypoints", "OKS", "the OKS of keypoints", truth_boxes=True, sigmas=_COCO_SIGMAS),
+    "mask": Geometry("masks", "mask IoU", "the IoU of masks", group="Mask"),
+    "keypoints": Geometry(
+        "keypoints", "OKS", "the OKS of keypoints", truth_boxes=True, sigmas=_COCO_SIGMAS, group="Pose"
+    ),
     "rotated": Geometry("corners", "rotated IoU", "the exact IoU of rotated boxes"),
 }

@@ -61,7 +61,11 @@ _NEWEST_ULTRALYTICS = (8, 4, 190)
 
 def _ultralytics(release: tuple[int, ...]) -> Settings:
     changes = (change for since, change in _ULTRALYTICS_CHANGES.items() if since <= release)
-    return _YOLOV5 | {"_second_geometry": True} | {key: value for change in changes for key, value in change.items()}
+    return (
+        _YOLOV5
+        | {"_second_geometry": True}
+        | {key: value for change in changes for key, value in change.items()}
+    )
 
 
 PRESETS: dict[str, Settings] = {

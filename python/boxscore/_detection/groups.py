@@ -1,0 +1,67 @@
+"""YOLO's groups of columns: Box, and beside it Mask or Pose."""
+
+from __future__ import annotations
+
+import math
+
+from .._protocol import DEFAULT_GEOMETRY, GEOMETRIES
+from .._render.document import Note, Section, Table
+from .._render.text import count, rate
+from .headings import ap_columns
+from .scores import Scores
+
+_MASKS_DIFFER = (
+    "Mask figures are approximate, typically within 0.02 of the live run's: YOLO compares masks at its input "
+    "size, which the saved files do not record."
+)
+_ONE_GROUP = "These are YOLO's {group} columns alone. Its fitness adds the Box part, {source}."
+_BOX_SOURCES = {
+    True: "which needs the boxes of save_json, scored with no geometry named",
+    False: "which is scored too where no geometry is named",
+}
+
+
+def group_table(scores: Scores) -> Section | None:
+    """The table that YOLO prints for a segment or pose run."""
+    groups = [scores, *scores.others]
+    if len(groups) < 2:
+        return None
+    aps = ap_columns(scores.protocol)
+    titles = ["P*", "R*", *map(str.upper, aps)]
+    header = [
+        title if index else f"{GEOMETRIES[group.protocol.geometry].group} {title}"
+        for group in groups
+        for index, title in enumerate(titles)
+    ]
+    cells = [_cells(group, aps) for group in groups]
+    classes = zip(scores.classes.labels, scores.classes.names, scores.truths, strict=True)
+    rows = [
+        [name, count(truths), *(cell for group in cells for cell in group.get(label, ["-"] * len(titles)))]
+        for label, name, truths in [(None, "all", scores.truths.sum()), *classes]
+        if truths
+    ]
+    return Section(Table(["class", "truths", *header], rows), title="YOLO's columns")
+
+
+def notes(scores: Scores) -> list[Note]:
+    """What must be said wherever these figures are shown as YOLO's."""
+    protocols = [each.protocol for each in (scores, *scores.others)]
+    main, texts = protocols[0], []
+    group = GEOMETRIES[main.geometry].group
+    if main._second_geometry and group != GEOMETRIES[DEFAULT_GEOMETRY].group:
+        texts.append(_ONE_GROUP.format(group=group, source=_BOX_SOURCES[main._restored_outlines]))
+    if any(protocol._restored_outlines for protocol in protocols):
+        texts.append(_MASKS_DIFFER)
+    return [Note(text, wrap=True) for text in texts]
+
+
+def _cells(scores: Scores, aps: list[str]) -> dict[object, list[str]]:
+    """Each class's figures by label, and the means under None."""
+    point, columns = scores.printed_point, scores.per_class()
+    assert point
+    means = {"ap50": scores.map_at(0.5), "ap": scores.map}
+    rows: dict[object, list[float]] = {None: [point.precision, point.recall, *(means[key] for key in aps)]}
+    for index, label in enumerate(columns["label"]):
+        precision, recall, _ = point.per_class.get(label, (math.nan,) * 3)
+        rows[label] = [precision, recall, *(columns[key][index] for key in aps)]
+    return {label: list(map(rate, values)) for label, values in rows.items()}
