@@ -9,6 +9,7 @@ export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 # Named in full, because some versions of make look commands up in the PATH they started with.
 BIN := .venv/bin
 DATA := build/bench/$(WORKLOAD)
+RUNS := $(foreach task,segment pose obb,build/bench/$(task)/data.yaml)
 
 .PHONY: demo test test-frameworks bench develop
 
@@ -33,11 +34,12 @@ test: .venv/.tools
 test-frameworks: develop .venv/.frameworks
 	$(BIN)/pytest tests/frameworks
 
-bench: develop .venv/.peers $(DATA)/arrays.npz build/bench/masks/arrays.npz build/bench/keypoints/arrays.npz
-	for job in files arrays stream torchmetrics yolo validator auc iou; do $(BIN)/python benches/race.py $$job $(DATA) || exit; done
+bench: develop .venv/.peers $(DATA)/arrays.npz build/bench/masks/arrays.npz build/bench/keypoints/arrays.npz $(RUNS)
+	for job in files arrays stream torchmetrics yolo validator auc iou rotated rotated-iou; do $(BIN)/python benches/race.py $$job $(DATA) || exit; done
 	$(BIN)/python benches/race.py bootstrap $(DATA) --rounds 1
 	$(BIN)/python benches/race.py layer $(DATA)
 	for shape in masks keypoints; do $(BIN)/python benches/race.py layer-$$shape build/bench/$$shape || exit; done
+	for task in segment pose obb; do $(BIN)/python benches/race.py $$task build/bench/$$task || exit; done
 
 develop: .venv/.tools
 	$(BIN)/maturin develop --release
@@ -62,3 +64,6 @@ develop: .venv/.tools
 
 build/bench/%/arrays.npz: benches/workloads.py | .venv/.tools
 	$(BIN)/python benches/workloads.py $* $(@D) --yolo
+
+build/bench/%/data.yaml: benches/yolo_runs.py benches/workloads.py | .venv/.peers
+	$(BIN)/python benches/yolo_runs.py $* $(@D)
