@@ -83,6 +83,7 @@ def read_arrays(
     name: str,
     mappings: Sequence[object],
     options: ReadOptions,
+    contents: object | None,
     *,
     flat: bool,
     federated: bool,

@@ -7,6 +7,7 @@ use numpy::{
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyString};
 
 use super::dataset::Dataset;
@@ -14,7 +15,8 @@ use super::run;
 use super::shapes::ShapeColumn;
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
-use crate::dataset::Checked;
+use crate::dataset::{self, Checked};
+use crate::geometry::Geometry;
 use crate::read::ReadOptions;
 use crate::read::arrays::{self, Arrays, BOXES, EntryReader, KEYS};
 use crate::read::table::batch::{Column, Values};
@@ -141,27 +143,47 @@ impl<'py> Unpacker<'_, 'py> {
     }
 }
 
+/// What the mappings hold besides boxes. `Contents` in `_io/arrays.py` describes the fields.
+#[derive(Default, FromPyObject)]
+pub struct Contents {
+    geometry: Geometry,
+    unread: Vec<Geometry>,
+    sizes: Vec<Option<[f64; 2]>>,
+}
+
+impl FromPyObject<'_, '_> for Geometry {
+    type Error = PyErr;
+
+    fn extract(value: pyo3::Borrowed<PyAny>) -> PyResult<Self> {
+        Ok(value.extract::<PyBackedStr>()?.parse()?)
+    }
+}
+
 /// `mappings` is a list with one per image or, if `flat`, a list of one that has a column of image ids.
-/// `federated` says that the images have LVIS's lists.
+/// `federated` says that the images have LVIS's lists. Without `contents`, there are only boxes.
 #[pyfunction]
-#[pyo3(signature = (name, mappings, options, *, flat, federated, convert))]
+#[pyo3(signature = (name, mappings, options, contents, *, flat, federated, convert))]
 pub fn read_arrays<'py>(
     name: &str,
     mappings: Vec<Bound<'py, PyAny>>,
     options: ReadOptions,
+    contents: Option<Contents>,
     flat: bool,
     federated: bool,
     convert: &Bound<'py, PyAny>,
 ) -> PyResult<Dataset> {
     let py = convert.py();
+    let Contents { geometry, unread, sizes } = contents.unwrap_or_default();
     let keyed = |(position, required): (usize, _)| (position, PyString::intern(py, KEYS[position]), required);
     let wanted = arrays::wanted(options.side, flat, federated).into_iter().map(keyed).collect();
-    let unpacker = Unpacker { convert, has_shapes: options.geometry.has_shapes(), wanted };
+    let unpacker = Unpacker { convert, has_shapes: geometry.has_shapes(), wanted };
+    let finish =
+        |dataset, options: ReadOptions| Ok(options.amend(dataset::Dataset { unread, ..dataset })?.into());
     if let ([columns], true) = (&mappings[..], flat) {
         let read = |arrays: &Arrays| {
-            run(py, options.threads, |workers| arrays::read_flat(name, arrays, &options, workers))
+            run(py, options.threads, |workers| arrays::read_flat(name, arrays, geometry, &options, workers))
         };
-        return unpacker.lend((0, columns), read).map(Into::into);
+        return finish(unpacker.lend((0, columns), read)?, options);
     }
 
     let length = |entry: &Bound<PyAny>| {
@@ -169,7 +191,8 @@ pub fn read_arrays<'py>(
         labels.cast::<PyUntypedArray>().ok().map(|array| array.len())
     };
     let rows = mappings.iter().filter_map(length).fold(0, usize::saturating_add);
-    let mut reader = EntryReader::new(name, mappings.len(), rows.min(MAX_RESERVED_ROWS), &options)?;
+    let mut reader = EntryReader::new(name, mappings.len(), rows.min(MAX_RESERVED_ROWS), geometry, &options)?;
+    reader.set_sizes(&sizes);
     // The interpreter lock stays held, since an entry takes less time than getting the lock back may.
     for (index, entry) in mappings.iter().enumerate() {
         py.check_signals()?;
@@ -179,5 +202,5 @@ pub fn read_arrays<'py>(
             Ok(reader.add(index, arrays, checked)?)
         })?;
     }
-    Ok(reader.finish(Workers::new(Some(1), None))?.into())
+    finish(reader.finish(Workers::new(Some(1), None))?, options)
 }

@@ -17,7 +17,7 @@ use crate::base::parallel::Workers;
 use crate::dataset::{
     Builder, Checked, Checks, Dataset, Frequency, Image, Keep, Listing, Origin, Row, ShapeBuffer, Side,
 };
-use crate::geometry::{BoxFormat, RawShape};
+use crate::geometry::{BoxFormat, Geometry, RawShape};
 use crate::protocol::{CROWD, DIFFICULT, IGNORE, UNBOXED};
 use crate::refuse;
 
@@ -52,13 +52,19 @@ pub struct Arrays<'a> {
 struct ArrayRules<'a> {
     source: &'a str,
     checks: Checks,
+    /// What the batches' shapes are. If `checks` has another geometry, only their bounds are kept.
+    shapes: Geometry,
     header: Header,
 }
 
 impl<'a> ArrayRules<'a> {
-    fn new(source: &'a str, options: &ReadOptions) -> Self {
-        let checks = options.checks(options.default_box_format.unwrap_or(BoxFormat::Xywh));
+    fn new(source: &'a str, shapes: Geometry, options: &ReadOptions) -> Self {
+        let mut checks = options.checks(options.default_box_format.unwrap_or(BoxFormat::Xywh));
         let truth = checks.side == Side::Truth;
+        // True points are kept only with a scale, which their bounds do not need.
+        if !truth || shapes.traits().is_region {
+            checks.geometry = shapes;
+        }
         let flags = FLAGS.zip([CROWD, DIFFICULT, IGNORE]).map(|(at, flag)| (at, KEYS[at], flag));
         let columns = ColumnRoles {
             count: KEYS.len(),
@@ -70,7 +76,7 @@ impl<'a> ArrayRules<'a> {
             area: truth.then_some(AREA),
             flags: flags.filter(|_| truth).collect(),
         };
-        Self { source, checks, header: Header::fixed(&KEYS, columns, IMAGES, BOXES) }
+        Self { source, checks, shapes, header: Header::fixed(&KEYS, columns, IMAGES, BOXES) }
     }
 
     fn builder(&self, capacity: usize) -> Builder {
@@ -98,7 +104,7 @@ impl<'a> ArrayRules<'a> {
         rows: &mut Vec<Row>,
     ) -> Result<()> {
         let (checks, header, batch) = (self.checks, &self.header, &ColumnBatch::typed(arrays.columns));
-        let unboxed = if arrays.unboxed { UNBOXED } else { 0 };
+        let unboxed = if arrays.unboxed && checks.geometry.has_shapes() { UNBOXED } else { 0 };
         let (mut shape, mut previous) = (ShapeBuffer::default(), (Cell::Null, entry.unwrap_or(0)));
         for start in range.clone().step_by(BATCH_ROWS) {
             plain::read(header, batch, start..range.end.min(start + BATCH_ROWS), rows);
@@ -119,8 +125,11 @@ impl<'a> ArrayRules<'a> {
                 let mut checked = record.settle(row, checks)?;
                 row.flags |= unboxed;
                 if let (Ok(()), Some(shapes)) = (&checked, &arrays.shapes) {
-                    // An area scales OKS, so one that failed to compute must not pass for an absent one.
-                    checked = if row.value.is_nan() && !record.is_null(header.columns.area) {
+                    checked = if checks.geometry != self.shapes {
+                        let parsed = shape.set(self.shapes, shapes[index], true);
+                        parsed.map(|()| row.coordinates = checks.box_format.of_xywh(shape.shape().bounds()))
+                    } else if row.value.is_nan() && !record.is_null(header.columns.area) {
+                        // An area scales OKS, so one that failed to compute must not pass for an absent one.
                         Err(checks.fault(row, "the box"))
                     } else {
                         shape.parse(shapes[index], checks).and_then(|()| shape.complete(row, None, checks))
@@ -162,8 +171,15 @@ pub fn checked_boxes<'a>(name: &str, numbers: &'a [f64], format: BoxFormat) -> R
     }
 }
 
-pub fn read_flat(source: &str, arrays: &Arrays, options: &ReadOptions, workers: Workers) -> Result<Dataset> {
-    let rules = ArrayRules::new(source, options);
+/// `shapes` is the geometry of the arrays' shapes.
+pub fn read_flat(
+    source: &str,
+    arrays: &Arrays,
+    shapes: Geometry,
+    options: &ReadOptions,
+    workers: Workers,
+) -> Result<Dataset> {
+    let rules = ArrayRules::new(source, shapes, options);
     let rows_per_task = if arrays.shapes.is_some() { 1 << 12 } else { 1 << 16 };
     let builders = workers.map((0..arrays.rows).step_by(rows_per_task), |first| {
         let range = first..arrays.rows.min(first + rows_per_task);
@@ -189,7 +205,13 @@ pub struct EntryReader<'a> {
 
 impl<'a> EntryReader<'a> {
     /// `rows` is how many the entries are expected to hold in all. Without ids, images are numbered.
-    pub fn new(source: &'a str, entries: usize, rows: usize, options: &ReadOptions) -> Result<Self> {
+    pub fn new(
+        source: &'a str,
+        entries: usize,
+        rows: usize,
+        shapes: Geometry,
+        options: &ReadOptions,
+    ) -> Result<Self> {
         let (ids, origin) = match &options.image_ids {
             Some(ids) => (ids.clone(), Origin::Entries),
             None => ((0..entries as i64).map(Id::Int).collect(), Origin::Positions),
@@ -202,7 +224,7 @@ impl<'a> EntryReader<'a> {
                 ids.len()
             );
         }
-        let rules = ArrayRules::new(source, options);
+        let rules = ArrayRules::new(source, shapes, options);
         let mut builder = rules.builder(rows);
         if let Some((_, id)) = (0..).zip(&ids).find(|(position, id)| builder.images.id(id) != *position) {
             refuse!(
@@ -215,6 +237,11 @@ impl<'a> EntryReader<'a> {
         let images = ids.into_iter().map(Image::new).collect();
         let (frequencies, rated) = Default::default();
         Ok(Self { rules, origin, builder, rows: Vec::new(), images, frequencies, rated })
+    }
+
+    /// Gives the entries' images their widths and heights, where those are known.
+    pub fn set_sizes(&mut self, sizes: &[Option<[f64; 2]>]) {
+        self.images.iter_mut().zip(sizes).for_each(|(image, &size)| image.size = size);
     }
 
     /// `checked` is what LVIS says of the image's classes.

@@ -335,7 +335,7 @@ def test_bad_masks_are_refused_or_dropped(tmp_path, segmentation, message):
         (([LVIS_ENTRY, {"masks": [], "labels": []}], []), LVIS_MASK, "image 1 lacks the lists"),
         (([{"masks": np.ones((2, 2)), "labels": [0]}], []), MASK, r"shape \(2, 2\)"),
         (([{"masks": [{"size": [2, 2], "counts": "9"}], "labels": [0]}], []), MASK, r"truth\[0\], row 0"),
-        (([{"masks": np.ones((1, 2, 2)), "labels": [0]}], []), "coco", "geometry='mask'"),
+        (([{"masks": np.ones((1, 2, 2)), "labels": [0]}], []), KEYPOINTS, "geometry='mask'"),
         (([{"keypoints": np.ones((1, 2, 3)), "labels": [0]}], []), KEYPOINTS, "no area and no box"),
         (([{"keypoints": np.ones((1, 6)), "labels": [0]}], []), KEYPOINTS, r"as \[n, points, 3\]"),
     ],

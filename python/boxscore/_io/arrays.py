@@ -7,7 +7,7 @@ converts lists, tensors and unusual dtypes for it, and refuses what has the wron
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from .._base.arguments import array, floats
 from .._base.boxes import MAPPINGS, believed_format, box_array, stated_format
 from .._base.errors import InputError
 from .._base.labels import Label, as_id, id_list
-from .._protocol import GEOMETRIES
+from .._protocol import DEFAULT_GEOMETRY, GEOMETRIES
 from .options import ReadOptions
-from .shape_columns import shape_column
+from .shape_columns import point_shape, rotated_advice, shape_column
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -32,6 +32,20 @@ _REQUIRED = {
     "image_ids": " or, if this is one image, put it in a list",
 }
 _PLAIN_DTYPES = frozenset(map(np.dtype, ("f8", "f4", "i8", "i4", "u1", "?")))
+_SHAPE_KEYS = frozenset(row.key for row in GEOMETRIES.values() if row.has_shapes)
+# The groups of YOLO's columns tell a shape that is a kind of box from one that may stand beside a box.
+_BOX_GROUP = GEOMETRIES[DEFAULT_GEOMETRY].group
+
+
+class Contents(NamedTuple):
+    """What the engine is told of mappings that hold more than boxes."""
+
+    # The shapes that are read, which give the boxes where those are asked for and absent.
+    geometry: str
+    # The other shapes that are there.
+    unread: Sequence[str]
+    # Each image's width and height, where they are known.
+    sizes: Sequence[tuple[float, float] | None]
 
 
 def read_columns(name: str, columns: Mapping[str, Any], options: ReadOptions) -> _core.Dataset:
@@ -42,20 +56,101 @@ def read_mappings(
     name: str, mappings: Sequence[Any], options: ReadOptions, flat: bool = False
 ) -> _core.Dataset:
     """`mappings` has one mapping for each image or, if `flat`, a single one of columns."""
-    believed = options.default_box_format
-    # Boxes in a NumPy array settle the format, which spares a training loop a search of every entry.
-    first = mappings[0].get("boxes") if mappings and type(mappings[0]) is dict else None
-    if not (believed and type(first) is np.ndarray and first.size):
-        believed = believed_format(mappings, believed, name)
-    if believed != options.default_box_format:
-        options = options._replace(default_box_format=believed)
-    converter = _Converter(name, mappings, options, flat)
-    if believed is None and converter.reads_boxes and any(_has(entry, "boxes") for entry in mappings):
-        message = 'arrays need box_format, which is never guessed; give "xyxy", "xywh" or "cxcywh"'
-        raise InputError(message, "box-format", name)
-    federated = options.side == "truth" and not flat and bool(mappings) and _has(mappings[0], _LVIS_LISTS[0])
+    first = mappings[0] if mappings else None
+    boxes = first.get("boxes") if type(first) is dict else None
+    contents = None
+    # Boxes alone in a NumPy array settle everything, which spares a training loop a search of every entry.
+    if not (
+        type(boxes) is np.ndarray
+        and boxes.size
+        and options.default_box_format
+        and options.geometry == DEFAULT_GEOMETRY
+        and type(mappings) is list
+        and _SHAPE_KEYS.isdisjoint(mappings[0])
+    ):
+        contents, options = _surveyed(name, mappings, options)
+    geometry = contents.geometry if contents else DEFAULT_GEOMETRY
+    convert = _Converter(name, mappings, options, geometry, flat).convert
+    federated = options.side == "truth" and not flat and _has(first, _LVIS_LISTS[0])
     return _core.read_arrays(
-        name, mappings, options, flat=flat, federated=federated, convert=converter.convert
+        name, mappings, options, contents, flat=flat, federated=federated, convert=convert
+    )
+
+
+def _surveyed(
+    name: str, mappings: Sequence[Any], options: ReadOptions
+) -> tuple[Contents | None, ReadOptions]:
+    """The first mapping that has an object shows what they all hold."""
+    held: list[str] = []
+    for entry in mappings:
+        if held := _held(entry):
+            break
+    geometry = _geometry(name, held, options)
+    if _reads_boxes(geometry, options):
+        believed = believed_format(mappings, options.default_box_format, name)
+        if believed is None and any(DEFAULT_GEOMETRY in _held(each) for each in mappings):
+            message = 'arrays need box_format, which is never guessed; give "xyxy", "xywh" or "cxcywh"'
+            raise InputError(message, "box-format", name)
+        if believed != options.default_box_format:
+            options = options._replace(default_box_format=believed)
+    sizes = getattr(mappings, "sizes", ())
+    unread = [each for each in held if each != DEFAULT_GEOMETRY]
+    if geometry == DEFAULT_GEOMETRY and not unread and not sizes:
+        return None, options
+    if geometry in unread and (options.side == "prediction" or geometry == options.geometry):
+        unread.remove(geometry)
+    if (row := GEOMETRIES[geometry]).sigmas and geometry in held and not options.keypoint_shape:
+        options = options._replace(keypoint_shape=point_shape(entry[row.key]))
+    return Contents(geometry, unread, sizes), options
+
+
+def _geometry(name: str, held: list[str], options: ReadOptions) -> str:
+    """Which of the geometries that are `held` to read."""
+    if options.geometry != DEFAULT_GEOMETRY or not held:
+        return options.geometry
+    infers = options.infer_geometry and options.side == "prediction"
+    boxes = [each for each in held if GEOMETRIES[each].group == _BOX_GROUP]
+    if boxes:
+        # Upright boxes beside rotated ones are only their bounds.
+        return boxes[-1] if infers else boxes[0]
+    if infers and len(held) > 1:
+        keys = " and ".join(repr(GEOMETRIES[each].key) for each in held)
+        choices = " or ".join(map(repr, held))
+        raise InputError(
+            f"{name} has {keys} and no boxes, so what to score is unclear; give the protocol "
+            f"geometry={choices} (--geometry)",
+            "geometry",
+            name,
+        )
+    return held[0]
+
+
+def _held(entry: object) -> list[str]:
+    """The geometries in which a mapping gives at least one object."""
+    if not isinstance(entry, MAPPINGS):
+        return []
+    return [
+        geometry for geometry, row in GEOMETRIES.items() if row.key in entry and _is_filled(entry[row.key])
+    ]
+
+
+def _is_filled(column: Any) -> bool:
+    """Whatever is no column at all counts as filled, so that reading it names the fault."""
+    if (shape := getattr(column, "shape", None)) is not None:
+        return 0 not in shape
+    return column is not None and (not hasattr(column, "__len__") or len(column) > 0)
+
+
+def _is_empty(entry: Mapping[str, Any]) -> bool:
+    """Whether a mapping plainly has no object, as opposed to objects under keys that are not known."""
+    columns = [entry[key] for key in ("boxes", *_SHAPE_KEYS, "labels", "scores") if key in entry]
+    return not any(map(_is_filled, columns)) and (bool(columns) or entry.keys() <= {"image_id"})
+
+
+def _reads_boxes(geometry: str, options: ReadOptions) -> bool:
+    row = GEOMETRIES[geometry]
+    return not row.has_shapes or (
+        row.truth_boxes and options.side == "truth" and geometry == options.geometry
     )
 
 
@@ -66,11 +161,11 @@ def _has(entry: object, key: str) -> bool:
 class _Converter:
     """Converts columns on request. The engine asks for an entry's shapes first, and then for its boxes."""
 
-    def __init__(self, name: str, mappings: Sequence[Any], options: ReadOptions, flat: bool) -> None:
+    def __init__(
+        self, name: str, mappings: Sequence[Any], options: ReadOptions, geometry: str, flat: bool
+    ) -> None:
         self.name, self.mappings, self.options, self.flat = name, mappings, options, flat
-        self.geometry = geometry = GEOMETRIES[options.geometry]
-        self.reads_boxes = not geometry.has_shapes or (geometry.truth_boxes and options.side == "truth")
-        self.shape_count = 0
+        self.geometry, self.shape_count = geometry, 0
 
     def convert(self, index: int, key: str, rows: int | None) -> object:
         """One column of one mapping, as the engine takes it. None if an optional column is absent."""
@@ -91,36 +186,61 @@ class _Converter:
             raise
 
     def _shapes(self, entry: Mapping[str, Any], place: str) -> object:
-        what = f"{place}[{self.geometry.key!r}]"
-        shapes = shape_column(self.options.geometry, self._objects(entry, place), what, self.options.threads)
+        what = f"{place}[{GEOMETRIES[self.geometry].key!r}]"
+        shapes = shape_column(self.geometry, self._objects(entry, place), what, self.options.threads)
         self.shape_count = len(shapes)
+        if self.geometry != self.options.geometry and _is_filled(entry.get("boxes")):
+            self._check_bounds_serve(place)
         return shapes
 
+    def _check_bounds_serve(self, place: str) -> None:
+        """The first object had no box. Boxes that come later must not be passed over for its shapes."""
+        infers = self.options.infer_geometry and self.options.side == "prediction"
+        if not (infers and GEOMETRIES[self.geometry].group == _BOX_GROUP):
+            raise InputError(
+                f"{place} has 'boxes', and an earlier image has shapes without them; give every image the "
+                f"same keys, or the protocol geometry={self.geometry!r}",
+                "geometry",
+            )
+
     def _boxes(self, entry: Mapping[str, Any], place: str) -> NDArray[Any] | None:
+        if not _reads_boxes(self.geometry, self.options):
+            return None
         what, format = f"{place}['boxes']", self.options.default_box_format
         if stated_format(entry.get("boxes")) not in (None, format):
             # This refuses the mixture, unless these boxes are empty.
             believed_format(self.mappings, format, self.name)
-        if not self.geometry.has_shapes:
-            return _numbers(box_array(self._objects(entry, place), what), what)
-        if not self.reads_boxes or entry.get("boxes") is None:
+        if self.geometry == DEFAULT_GEOMETRY:
+            return _numbers(_upright(self._objects(entry, place), what), what)
+        if entry.get("boxes") is None:
             return None
-        if len(boxes := box_array(entry["boxes"], what)) != self.shape_count:
+        if len(boxes := _upright(entry["boxes"], what)) != self.shape_count:
             counts = f"{len(boxes)} box(es) for {self.shape_count} object(s)"
             raise InputError(f"{place} has {counts}; give one for each")
         return _numbers(boxes, what)
 
     def _objects(self, entry: Mapping[str, Any], place: str) -> object:
-        """What the geometry compares. An empty mapping is an image with no objects."""
-        key = self.geometry.key
-        if entry and key not in entry:
-            other = next((name for name, row in GEOMETRIES.items() if row.key in entry), None)
-            advice = f", or give the protocol geometry={other!r}" if other else ""
-            raise InputError(
-                f"{place} has no {key!r} (it has {', '.join(map(repr, list(entry)[:8]))}); add them{advice}",
-                "geometry" if other else "argument",
-            )
-        return entry.get(key, ())
+        """What the geometry compares. An image with no objects needs no column of them."""
+        key = GEOMETRIES[self.geometry].key
+        if (objects := entry.get(key)) is not None:
+            return objects
+        if _is_empty(entry):
+            return ()
+        other = next(iter(_held(entry)), None)
+        advice = f", or give the protocol geometry={other!r}" if other else ""
+        keys = [repr(each) for each in entry if entry[each] is not None][:8]
+        raise InputError(
+            f"{place} has no {key!r} (it has {', '.join(keys)}); add them{advice}",
+            "geometry" if other else "argument",
+        )
+
+
+def _upright(value: object, what: str) -> NDArray[Any]:
+    try:
+        return box_array(value, what)
+    except InputError as error:
+        advice = rotated_advice(value, what)
+        raise InputError(f"{error}{advice}", error.code) from None
 
 
 def _column(value: object, place: str, key: str, rows: int) -> object:

@@ -1,4 +1,4 @@
-"""Masks and keypoints given as arrays, with a row for each object."""
+"""Masks, keypoints and corners given as arrays, with a row for each object."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # A mask's height and width, and its run-length text.
 Rle = tuple[tuple[int, int], bytes]
+_CORNER_SHAPES = ((4, 2), (8,))
 
 
 def shape_column(geometry: str, value: Any, what: str, threads: int | None) -> _core.ShapeColumn:
@@ -87,9 +88,34 @@ def _rle(rle: Mapping[str, Any], what: str) -> Rle:
         raise InputError(f"an RLE in {what}: {error}", "record") from None
 
 
+def point_shape(value: object) -> tuple[int, int] | None:
+    """How many keypoints each object has, and how many numbers each of them. Reading them names any fault."""
+    try:
+        _, points, numbers = _point_column(value, "", None).shape
+    except InputError:
+        return None
+    return points, numbers
+
+
+def rotated_advice(value: object, what: str) -> str:
+    """What to add to the refusal of boxes that look rotated."""
+    shape = _rows(value, what).shape[1:]
+    if shape == (5,):
+        return (
+            '. If the fifth is an angle, give "corners": rotated_corners(boxes, angle=...), which states its '
+            "unit and direction"
+        )
+    return '. The corners of rotated boxes go under "corners"' if shape in _CORNER_SHAPES else ""
+
+
+def _rows(value: object, what: str) -> NDArray[Any]:
+    """A dataframe's column of lists becomes one array."""
+    rows = array(value, what)
+    return array(rows.tolist(), what) if rows.dtype == object else rows
+
+
 def _point_column(value: object, what: str, _threads: int | None) -> NDArray[np.float64]:
-    points = array(value, what)
-    points = floats(array(points.tolist(), what) if points.dtype == object else points, what)
+    points = floats(_rows(value, what), what)
     if points.shape[:1] == (0,):
         return np.empty((0, 0, 3))
     if points.ndim != 3 or points.shape[2] not in (2, 3):
@@ -97,7 +123,18 @@ def _point_column(value: object, what: str, _threads: int | None) -> NDArray[np.
     return points
 
 
+def _corner_column(value: object, what: str, _threads: int | None) -> NDArray[np.float64]:
+    corners = floats(_rows(value, what), what)
+    if corners.shape[:1] != (0,) and corners.shape[1:] not in _CORNER_SHAPES:
+        raise InputError(
+            f"{what} has shape {corners.shape}; give the x and y of four corners, as [n, 4, 2] or [n, 8]"
+            + rotated_advice(corners, what)
+        )
+    return corners.reshape(-1, 4, 2)
+
+
 _COLUMNS: dict[str, Callable[[Any, str, int | None], _core.ShapeColumn]] = {
     "mask": mask_column,
     "keypoints": _point_column,
+    "rotated": _corner_column,
 }

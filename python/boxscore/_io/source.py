@@ -61,8 +61,11 @@ class Source:
             if key in datasets:
                 return datasets[key]
             for dataset in datasets.values():
-                # A row's box is there whatever else was read, and no rows serve any geometry.
-                if key in (DEFAULT_GEOMETRY, dataset.geometry) or dataset.scored_as is None:
+                # No rows serve any geometry.
+                if key == dataset.geometry or dataset.scored_as is None:
+                    return dataset
+                # A row's box is there whatever else was read, except that arrays leave it out beside a shape.
+                if key == DEFAULT_GEOMETRY and self.format not in ("entries", "columns"):
                     return dataset
         if datasets and isinstance(self.data, str):
             self._check_readable_again(key)
