@@ -78,6 +78,8 @@ pub struct Protocol {
     pub marks: Marks,
     /// The thresholds ascend.
     pub iou_thresholds: Vec<f64>,
+    /// Whether an IoU must exceed a threshold, and not merely reach it.
+    pub strict_thresholds: bool,
     /// The ranges include their ends. The first is "all".
     pub area_ranges: Vec<[f64; 2]>,
     pub max_detections: Option<u32>,
@@ -96,6 +98,8 @@ pub struct View {
     pub sigmas: Vec<f64>,
     /// Whether a class is judged only in the images that were checked for it.
     pub federated: bool,
+    /// Whether the difficult flag is dropped before any other rule sees it.
+    pub counts_difficult: bool,
 }
 
 impl Protocol {
@@ -108,6 +112,16 @@ impl Protocol {
             refuse!(Argument, "a protocol has at most {} area ranges besides \"all\"", MAX_AREA_RANGES - 1);
         }
         Ok(self)
+    }
+
+    /// The least IoU that passes a threshold. A strict one leaves room for rounding, so that an IoU that is
+    /// really on the threshold always misses.
+    pub fn least_iou(&self, threshold: f64) -> f64 {
+        if self.strict_thresholds {
+            self.arithmetic.rounded(threshold) + 1e-10
+        } else {
+            self.arithmetic.threshold(threshold)
+        }
     }
 
     /// The same rules at one threshold, over all areas.

@@ -92,6 +92,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         honoured: CROWD,
         marks: Marks::AsGiven,
         iou_thresholds: vec![0.5],
+        strict_thresholds: false,
         area_ranges: vec![[0.0, 1e10]],
         max_detections: None,
         cap_per_image: false,

@@ -5,7 +5,7 @@ import typing as _typing
 
 from ._base.errors import BoxscoreWarning, InputError
 from ._core import __version__
-from ._metrics.array_functions import average_precision, box_iou, match, sweep
+from ._metrics.array_functions import average_precision, box_iou, match, rotated_corners, rotated_iou, sweep
 from ._protocol import Protocol
 
 __all__ = [
@@ -44,6 +44,8 @@ __all__ = [
     "match",
     "read_predictions",
     "read_truth",
+    "rotated_corners",
+    "rotated_iou",
     "sweep",
 ]
 

@@ -143,15 +143,18 @@ class Rules(TypedDict):
     arithmetic: str
     inclusive_pixels: bool
     iou_thresholds: Sequence[float]
+    strict_thresholds: bool
     rule: str
     equal_iou: str
     ignore: Sequence[str]
     marks: str
+    counts_difficult: bool
     federated: bool
     area_ranges: Sequence[tuple[float, float]]
     max_detections: int | None
     cap_per_image: bool
     integration: str
+    multiplied_recalls: bool
     default_protocol: bool
 
 @final
@@ -399,6 +402,8 @@ def better_split(
 # The engine's steps on plain arrays.
 
 def box_iou(a: _Floats, b: _Floats, box_format: str, out: _Floats) -> None: ...
+def rotated_iou(a: _Floats, b: _Floats, probiou: bool, out: _Floats) -> None: ...
+def rotated_corners(boxes: _Floats, angle: str) -> _Floats: ...
 def match_iou(iou: _Floats, scores: _Floats, thresholds: Sequence[float], rule: str) -> NDArray[np.int64]: ...
 def sweep_hits(hits: NDArray[np.bool_], scores: _Floats, positives: int) -> Sweep: ...
 def average_precision(hits: NDArray[np.bool_], scores: _Floats, positives: int, method: str) -> float: ...

@@ -79,23 +79,24 @@ impl<'a> Assigner<'a> {
     pub fn new(join: &'a Join, protocol: &'a Protocol, rule: ConfusionRule, workers: Workers<'a>) -> Self {
         let iou = protocol.iou_thresholds[protocol.iou_thresholds.len() - 1];
         // YOLO's own matrices compare strictly, in f32, and know no flags.
-        let (arithmetic, honoured, iou) = match rule {
-            ConfusionRule::Protocol => (protocol.arithmetic, protocol.honoured, iou),
+        let (arithmetic, honoured, least) = match rule {
+            ConfusionRule::Protocol => (protocol.arithmetic, protocol.honoured, protocol.least_iou(iou)),
             _ => (Arithmetic::Yolo, 0, f64::from((iou as f32).next_up())),
         };
+        let background = arithmetic.threshold(BACKGROUND_IOU);
         Self {
             scene: Scene::default(),
             truths: Vec::new(),
             predictions: Vec::new(),
-            least: arithmetic.threshold(iou),
-            background: arithmetic.threshold(BACKGROUND_IOU),
+            least,
+            background,
             join,
             protocol,
             rule,
             arithmetic,
             matcher: SceneMatcher::new(protocol, join.classes.classes.len(), workers),
-            close: Finder::new(arithmetic, 0, iou, workers),
-            near: Finder::new(arithmetic, honoured, iou.min(BACKGROUND_IOU), workers),
+            close: Finder::new(arithmetic, 0, least, workers),
+            near: Finder::new(arithmetic, honoured, least.min(background), workers),
             near_is_set: false,
         }
     }

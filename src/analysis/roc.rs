@@ -55,7 +55,7 @@ impl Ranking {
         let protocol = self.protocol.at(iou);
         let shares = self.each_share(workers, |ImageShare { join, images, class_numbers, .. }| {
             let mut matcher = SceneMatcher::new(&protocol, join.classes.classes.len(), workers);
-            let mut finder = Finder::new(protocol.arithmetic, 0, iou, workers);
+            let mut finder = Finder::new(protocol.arithmetic, 0, protocol.least_iou(iou), workers);
             let (mut scene, mut kept, mut samples) = (Scene::default(), Vec::new(), Vec::new());
             let mut scored = FxHashSet::default();
             for image in images {

@@ -27,7 +27,7 @@ impl SampledImage {
     /// For each truth, the class of the prediction that takes it when classes are disregarded.
     pub fn found_as(&self, iou: f64, workers: Workers) -> Result<Vec<Option<u32>>> {
         let Scene { truths, predictions, .. } = &self.scene;
-        let mut finder = Finder::new(Arithmetic::Coco, 0, iou, workers);
+        let mut finder = Finder::new(Arithmetic::Coco, 0, Arithmetic::Coco.threshold(iou), workers);
         finder.reset(truths, 0..truths.len() as u32);
         let mut classes = vec![None; truths.len()];
         for prediction in predictions {

@@ -5,9 +5,10 @@ use pyo3::prelude::*;
 
 use super::run;
 use super::sweep::Sweep;
+use crate::base::error::{Error, Result};
 use crate::curves::average_precision::of_samples;
 use crate::curves::sweep;
-use crate::geometry::iou_matrix;
+use crate::geometry::{Fault, Point, iou_matrix, rotated};
 use crate::matching::match_matrix;
 use crate::read::arrays::checked_boxes;
 
@@ -30,6 +31,38 @@ pub fn box_iou(
             workers,
         )
     })
+}
+
+/// The corners of each row of an array, or a refusal that names the first bad row.
+fn corners<T: Copy>(name: &str, rows: &[T], of: impl Fn(T) -> Fault<[Point; 4]>) -> Result<Vec<[Point; 4]>> {
+    let refusal = |index, fault: String| Error::record(&format!("{name}, row"), index, &fault, "");
+    (0..).zip(rows).map(|(index, &row)| of(row).map_err(|fault| refusal(index, fault))).collect()
+}
+
+/// `out` holds zeros.
+#[pyfunction]
+pub fn rotated_iou(
+    py: Python,
+    a: PyReadonlyArray2<f64>,
+    b: PyReadonlyArray2<f64>,
+    probiou: bool,
+    mut out: PyReadwriteArray2<f64>,
+) -> PyResult<()> {
+    let (a, b, out) = (a.as_slice()?, b.as_slice()?, out.as_slice_mut()?);
+    let checked =
+        |name, numbers: &[f64]| corners(name, numbers.as_chunks().0.as_chunks().0, rotated::check_corners);
+    run(py, None, |workers| rotated::iou_matrix(&checked("a", a)?, &checked("b", b)?, probiou, out, workers))
+}
+
+#[pyfunction]
+pub fn rotated_corners<'py>(
+    py: Python<'py>,
+    boxes: PyReadonlyArray2<f64>,
+    angle: &str,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (boxes, angle) = (boxes.as_slice()?.as_chunks().0, angle.parse()?);
+    let found = run(py, None, |_| corners("boxes", boxes, |one| rotated::checked_corners_of(one, angle)))?;
+    Ok(found.into_flattened().into_flattened().into_pyarray(py))
 }
 
 #[pyfunction]

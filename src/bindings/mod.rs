@@ -83,7 +83,7 @@ mod _core {
         pool_images, resample_metrics, resample_rates, roc_sweeps, subset, worst_images,
     };
     #[pymodule_export]
-    use super::arrays::{average_precision, box_iou, match_iou, sweep_hits};
+    use super::arrays::{average_precision, box_iou, match_iou, rotated_corners, rotated_iou, sweep_hits};
     #[pymodule_export]
     use super::classifier::{
         Classification, auc_interval, binary_auc, class_rates, one_hot_positions, read_classifier_table,

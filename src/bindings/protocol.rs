@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 
 use crate::base::error::Result;
+use crate::curves::average_precision::Integration;
 use crate::geometry::{Arithmetic, ShapeRules};
 use crate::protocol::{Protocol, View, flags};
 
@@ -18,15 +19,18 @@ pub struct Rules {
     arithmetic: String,
     inclusive_pixels: bool,
     iou_thresholds: Vec<f64>,
+    strict_thresholds: bool,
     rule: String,
     equal_iou: String,
     ignore: Vec<String>,
     marks: String,
+    counts_difficult: bool,
     federated: bool,
     area_ranges: Vec<[f64; 2]>,
     max_detections: Option<u32>,
     cap_per_image: bool,
     integration: String,
+    multiplied_recalls: bool,
     pub default_protocol: bool,
 }
 
@@ -41,15 +45,20 @@ impl Rules {
             honoured: flags(&self.ignore)?,
             marks: self.marks.parse()?,
             iou_thresholds: self.iou_thresholds,
+            strict_thresholds: self.strict_thresholds,
             area_ranges: self.area_ranges,
             max_detections: self.max_detections,
             cap_per_image: self.cap_per_image,
-            integration: self.integration.parse()?,
+            integration: match self.integration.parse()? {
+                Integration::ElevenPoint if self.multiplied_recalls => Integration::ElevenProducts,
+                integration => integration,
+            },
             view: View {
                 geometry: self.geometry.parse()?,
                 rules,
                 sigmas: self.sigmas,
                 federated: self.federated,
+                counts_difficult: self.counts_difficult,
             },
         };
         protocol.checked()

@@ -10,6 +10,8 @@ crate::named! {
     pub enum Integration {
         /// The envelope's mean at 11 recalls: VOC 2007.
         ElevenPoint = "11-point",
+        /// The same, at the recalls i × 0.1, three of which exceed their decimals: DOTA.
+        ElevenProducts = "11-products",
         /// The envelope's exact area: VOC 2010 onward.
         AllPoint = "all-point",
         /// The envelope's mean at 101 recalls: COCO.
@@ -57,6 +59,9 @@ impl Grid {
             Integration::AllPoint => [0; 101],
             Integration::ElevenPoint => {
                 std::array::from_fn(|i| DEVKIT_RECALLS.get(i).map_or(0, |&x| fewest(x, positives, f64::ge)))
+            }
+            Integration::ElevenProducts => {
+                std::array::from_fn(|i| if i > 10 { 0 } else { fewest(i as f64 * 0.1, positives, f64::ge) })
             }
             Integration::HundredOnePoint => hundredths().map(|x| fewest(x, positives, f64::ge)),
             Integration::Ramp | Integration::Drop => hundredths().map(|x| fewest(x, positives, f64::gt)),
@@ -109,7 +114,9 @@ impl Hits<'_> {
             return f64::NAN;
         }
         match grid.method {
-            Integration::ElevenPoint => self.best_from::<11>(&grid.hits, 0.0).iter().sum::<f64>() / 11.0,
+            Integration::ElevenPoint | Integration::ElevenProducts => {
+                self.best_from::<11>(&grid.hits, 0.0).iter().sum::<f64>() / 11.0
+            }
             Integration::HundredOnePoint => {
                 self.best_from::<101>(&grid.hits, f64::EPSILON).iter().sum::<f64>() / 101.0
             }
@@ -135,7 +142,9 @@ impl Hits<'_> {
         }
         let grid = Grid::new(method, self.positives);
         match method {
-            Integration::ElevenPoint => staircase(&self.best_from::<11>(&grid.hits, 0.0), 11),
+            Integration::ElevenPoint | Integration::ElevenProducts => {
+                staircase(&self.best_from::<11>(&grid.hits, 0.0), 11)
+            }
             Integration::HundredOnePoint => staircase(&self.best_from::<101>(&grid.hits, 0.0), 101),
             Integration::AllPoint => {
                 let mut envelope = vec![0.0f64; self.positions.len() + 1];
@@ -261,5 +270,9 @@ mod tests {
         };
         assert!((of_ten(7, HundredOnePoint) - 70.0 / 101.0).abs() < 1e-14);
         assert_eq!((of_ten(3, ElevenPoint), of_ten(6, ElevenPoint)), (3.0 / 11.0, 7.0 / 11.0));
+        assert_eq!(
+            [3, 6, 7].map(|found| of_ten(found, ElevenProducts)),
+            [3.0 / 11.0, 6.0 / 11.0, 7.0 / 11.0]
+        );
     }
 }

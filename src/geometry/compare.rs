@@ -98,15 +98,19 @@ impl Comparer {
         match one.shape {
             Shape::Mask(mask) => self.canvas.check(mask, owner, warning),
             Shape::Keypoints(points) => self.oks.check(points, owner),
-            Shape::Rotated(_) => Ok(()),
+            Shape::Rotated(rotated) => {
+                self.rotated.check(rotated, owner, warning);
+                Ok(())
+            }
         }
     }
 
     /// Left, top, width and height of a box that holds all that is compared of a shape.
-    pub fn bounds(&mut self, Placed { shape, scale, .. }: Placed) -> [f64; 4] {
+    pub fn bounds(&mut self, number: usize, Placed { shape, scale, truth }: Placed) -> [f64; 4] {
         match shape {
             Shape::Mask(mask) => self.canvas.bounds(mask, scale),
-            Shape::Keypoints(_) | Shape::Rotated(_) => {
+            Shape::Rotated(rotated) => self.rotated.bounds(number, rotated, scale, truth),
+            Shape::Keypoints(_) => {
                 let bounds = shape.bounds();
                 std::array::from_fn(|index| bounds[index] * scale[index % 2])
             }
@@ -117,7 +121,7 @@ impl Comparer {
     pub fn area(&mut self, number: usize, one: Placed) -> Option<f64> {
         match one.shape {
             Shape::Mask(mask) => self.canvas.area(number, mask, one.scale).map(f64::from),
-            Shape::Keypoints(_) => Some(self.bounds(one)[2..].iter().product()),
+            Shape::Keypoints(_) => Some(self.bounds(number, one)[2..].iter().product()),
             Shape::Rotated(rotated) => self.geometry.has_shapes().then(|| rotated.area(one.scale)),
         }
     }
@@ -140,7 +144,7 @@ impl Comparer {
                 self.oks.of_objects([a, b], [truth, prediction], least)
             }
             (Shape::Rotated(a), Shape::Rotated(b)) => {
-                self.rotated.similarity([a, b], [truth, prediction], crowd)
+                self.rotated.similarity([a, b], [truth, prediction], crowd, least)
             }
             // A join refuses sides of different geometries.
             (Shape::Mask(_) | Shape::Keypoints(_) | Shape::Rotated(_), _) => 0.0,

@@ -83,6 +83,11 @@ impl Geometry {
         self != Self::Box
     }
 
+    /// The presets that ignore difficult objects, for a message about truth that has this geometry.
+    pub fn presets_for_difficult(self) -> &'static str {
+        if self == Self::Rotated { "dota" } else { "voc12 or voc07" }
+    }
+
     /// The geometry to read when boxes are scored, given the first record. If that has no box, its shape must
     /// give it one.
     pub fn for_boxes_of([bbox, mask, keypoints]: [Form; 3]) -> Self {

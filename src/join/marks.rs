@@ -36,8 +36,9 @@ pub fn check_default_protocol(truth: &Dataset) -> Result<()> {
         refuse!(
             Protocol at source,
             "the truth in {source} marks {count} object(s) as difficult, which the default protocol would \
-             count as ordinary; give {} voc12 or voc07 to ignore them, or coco to count them",
-            option("protocol")
+             count as ordinary; give {} {} to ignore them, or coco to count them",
+            option("protocol"),
+            truth.geometry.presets_for_difficult()
         );
     }
     Ok(())

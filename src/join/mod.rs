@@ -142,7 +142,7 @@ impl Join {
                 && self.truth.box_format.size(row.coordinates).iter().all(|&length| length > 0.0)
         };
         let sides = [&self.truth, &self.predictions];
-        !self.view.geometry.has_shapes()
+        !self.view.rules.need_pixels(self.view.geometry)
             && sides.iter().all(|side| !side.normalized && side.all_rows().all(Row::could_be_fractions))
             && self.truth.all_rows().any(is_evidence)
     }

@@ -5,7 +5,7 @@ use super::{ASSUMED_SIZE, Join};
 use crate::base::order::falling;
 use crate::dataset::{Dataset, Row};
 use crate::geometry::{Arithmetic, Rect};
-use crate::protocol::Flags;
+use crate::protocol::{DIFFICULT, Flags};
 
 /// A truth or a prediction, in pixels, with its class as the join numbers it.
 #[derive(Debug, Clone, Copy)]
@@ -76,6 +76,9 @@ impl Join {
         }
         if let Some(overrides) = &self.overrides {
             overrides.apply(self, number, scene);
+        }
+        if self.view.counts_difficult {
+            scene.truths.iter_mut().for_each(|truth| truth.flags &= !DIFFICULT);
         }
         self.marks.apply(&mut scene.truths);
         scene.sort();

@@ -150,7 +150,7 @@ impl Join {
                 object.shape = [a, b, c];
                 shapes.places.push(place);
                 if regions {
-                    object.rect = arithmetic.rect(BoxFormat::Xywh, comparer.bounds(shape));
+                    object.rect = arithmetic.rect(BoxFormat::Xywh, comparer.bounds(number, shape));
                 }
                 let measured = match side.side {
                     Side::Truth => regions && row.value.is_nan(),

@@ -83,6 +83,14 @@ impl Batch {
             );
         }
         let View { geometry, rules, .. } = protocol.view;
+        if rules.probiou && rules.need_pixels(geometry) && join.undeclared_fractions() {
+            refuse!(
+                Units,
+                "the rotated boxes of {} are normalised, and ProbIoU is worked out in pixels; give pixels, or \
+                 use the protocol coco or dota, whose exact IoU is the same in fractions",
+                join.truth.source
+            );
+        }
         if let Some((image, mixed)) = join.unsized_image()
             && (mixed || protocol.arithmetic.inclusive_pixels() || rules.need_pixels(geometry))
         {
@@ -90,6 +98,7 @@ impl Batch {
                 &**if join.truth.normalized { &join.truth } else { &join.predictions };
             let need = match (mixed, rules.need_pixels(geometry)) {
                 (true, _) => "the other side is in pixels".into(),
+                (_, true) if rules.probiou => "ProbIoU is worked out in pixels".into(),
                 (_, true) => format!("the geometry {} is scored in pixels", geometry.name()),
                 _ => "the VOC protocols count real pixels".into(),
             };
@@ -135,8 +144,11 @@ impl Batch {
         let (count, flags) =
             pages.iter().fold((0, 0), |sum, page| (sum.0 + page.unhonoured.0, sum.1 | page.unhonoured.1));
         if count > 0 {
-            let (flag, preset) =
-                if flags & CROWD != 0 { ("iscrowd", "coco") } else { ("difficult", "voc12") };
+            let (flag, preset) = if flags & CROWD != 0 {
+                ("iscrowd", "coco")
+            } else {
+                ("difficult", protocol.view.geometry.presets_for_difficult())
+            };
             let message = format!(
                 "truth(s) marked {flag} count as ordinary objects, because this protocol has no such rule; remove \
                  them, or use the {preset} protocol, which ignores them"

@@ -29,18 +29,10 @@ pub struct Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
+    /// `least` is the value that IoUs are compared with, as [`Protocol::least_iou`] gives it.
     pub fn new(arithmetic: Arithmetic, honoured: Flags, least: f64, workers: Workers<'a>) -> Self {
         let (search, members, found) = Default::default();
-        Self {
-            arithmetic,
-            honoured,
-            least: arithmetic.threshold(least),
-            workers,
-            search,
-            members,
-            found,
-            tested: 0,
-        }
+        Self { arithmetic, honoured, least, workers, search, members, found, tested: 0 }
     }
 
     pub fn reset(&mut self, truths: &[Object], members: impl Iterator<Item = u32>) {
@@ -130,7 +122,7 @@ pub struct SceneMatcher<'a> {
 
 impl Protocol {
     pub fn lanes(&self) -> Lanes {
-        let thresholds = self.iou_thresholds.iter().map(|&threshold| self.arithmetic.threshold(threshold));
+        let thresholds = self.iou_thresholds.iter().map(|&threshold| self.least_iou(threshold));
         Lanes::new(thresholds.collect(), self.area_ranges.len())
     }
 
@@ -144,10 +136,10 @@ impl Protocol {
 
 impl<'a> SceneMatcher<'a> {
     pub fn new(protocol: &'a Protocol, classes: usize, workers: Workers<'a>) -> Self {
-        let lanes = protocol.lanes();
+        let (lanes, least) = (protocol.lanes(), protocol.least_iou(protocol.iou_thresholds[0]));
         Self {
             protocol,
-            finder: Finder::new(protocol.arithmetic, protocol.honoured, protocol.iou_thresholds[0], workers),
+            finder: Finder::new(protocol.arithmetic, protocol.honoured, least, workers),
             outcomes: vec![Outcome::default(); lanes.words()],
             matcher: Matcher::new(protocol.rule, lanes),
             groups: vec![Group::default(); classes],

@@ -101,7 +101,7 @@ records! {
         "batches" => batches: Vec<Arc<Batch>>,
     } unstored { seen: Option<Arc<Seen>> };
     View { "geometry" => geometry: Geometry, "sigmas" => sigmas: Vec<f64>, "federated" => federated: bool }
-    since 2 { "rules" => rules: ShapeRules };
+    since 2 { "rules" => rules: ShapeRules, "counts_difficult" => counts_difficult: bool };
     ShapeRules {
         "probiou" => probiou: bool,
         "exclusive_masks" => exclusive_masks: bool,
@@ -116,7 +116,7 @@ records! {
     Warning { "code" => code: String, "count" => count: u64, "message" => message: String };
 }
 
-/// The fields' names are stored. Format 1 left the last two to follow from the others.
+/// The fields' names are stored. Format 1 left `marks` and `cap_per_image` to follow from the others.
 #[derive(Serialize, Deserialize)]
 struct StoredProtocol {
     arithmetic: Arithmetic,
@@ -130,6 +130,8 @@ struct StoredProtocol {
     view: View,
     marks: Option<Marks>,
     cap_per_image: Option<bool>,
+    #[serde(default)]
+    strict_thresholds: bool,
 }
 
 impl Serialize for Protocol {
@@ -146,6 +148,7 @@ impl Serialize for Protocol {
             view: self.view.clone(),
             marks: Some(self.marks),
             cap_per_image: Some(self.cap_per_image),
+            strict_thresholds: self.strict_thresholds,
         };
         rules.serialize(to)
     }
@@ -165,6 +168,7 @@ impl<'de> Deserialize<'de> for Protocol {
                 _ => Marks::AsGiven,
             }),
             iou_thresholds: rules.iou_thresholds,
+            strict_thresholds: rules.strict_thresholds,
             area_ranges: rules.area_ranges,
             max_detections: rules.max_detections,
             cap_per_image: rules.cap_per_image.unwrap_or(rules.view.federated),
@@ -180,6 +184,7 @@ choices! {
     EqualIou { "First" => First, "Last" => Last }
     Integration {
         "ElevenPoint" => ElevenPoint,
+        "ElevenProducts" => ElevenProducts,
         "AllPoint" => AllPoint,
         "HundredOnePoint" => HundredOnePoint,
         "Ramp" => Ramp,

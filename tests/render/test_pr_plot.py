@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import boxscore
-from boxscore._protocol import PRESETS
+from boxscore._protocol import PRESETS, Protocol
 from boxscore.compat import ultralytics, yolov5
 from boxscore.compat._yolo import pictures
 from eval_runs import evaluate
@@ -41,9 +41,9 @@ def drawn(plot):
 
 
 @pytest.mark.parametrize("digits", [6, 1], ids=["distinct", "tied"])
-@pytest.mark.parametrize("protocol", PRESETS[:3] + PRESETS[4:])
+@pytest.mark.parametrize("protocol", [name for name in PRESETS if name != "lvis"])
 def test_every_line_encloses_its_ap(protocol, digits):
-    result = evaluate(*detections(digits=digits), protocol=protocol)
+    result = evaluate(*detections(digits=digits), protocol=Protocol.preset(protocol).replace(geometry="box"))
     for iou in result.protocol.iou_thresholds[::5]:
         aps = [result.ap(iou=iou, label=label) for label in (None, 0, 1, 2, 3)]
         areas, figures = drawn(result.pr_curve(iou=iou).plot)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 BOX_FORMATS = ("xyxy", "xywh", "cxcywh")
+ANGLES = ("radians-clockwise", "radians-counterclockwise", "degrees-clockwise", "degrees-counterclockwise")
 # A dict is recognised much faster as a dict than as a Mapping.
 MAPPINGS = (dict, Mapping)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._protocol import GEOMETRIES, Protocol
+from .._protocol import Protocol
 from .._render.document import Note
 
 SCHEMA = 1
@@ -13,7 +13,7 @@ def heading(protocol: Protocol) -> Note:
 
 
 def measure(protocol: Protocol) -> str:
-    return GEOMETRIES[protocol.geometry].measure
+    return protocol._measure()[0]
 
 
 def map_name(iou: float) -> str:
@@ -23,6 +23,7 @@ def map_name(iou: float) -> str:
 def rules(protocol: Protocol) -> str:
     thresholds = [f"{threshold:g}" for threshold in protocol.iou_thresholds]
     iou = ", ".join(thresholds) if len(thresholds) < 4 else f"{thresholds[0]} to {thresholds[-1]}"
+    iou = f"above {iou}" if protocol._strict_thresholds else iou
     cap = f"cap {protocol.max_detections}" if protocol.max_detections else "no cap"
     changed = " (changed)" if set(protocol._changed()) - {"geometry"} else ""
     settings = f"{measure(protocol)} {iou}, {protocol.rule} matching, {protocol.integration} AP, {cap}"

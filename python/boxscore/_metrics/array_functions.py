@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core, _protocol
 from .._base.arguments import array, choice, finite, floats, whole
-from .._base.boxes import BOX_FORMATS, believed_format, box_array
+from .._base.boxes import ANGLES, BOX_FORMATS, believed_format, box_array
 from .._base.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,6 +28,36 @@ def box_iou(a: ArrayLike, b: ArrayLike, *, box_format: str) -> NDArray[np.float6
     out = np.empty((len(first), len(second)))
     _core.box_iou(first, second, box_format, out)
     return out
+
+
+def rotated_iou(a: ArrayLike, b: ArrayLike, *, measure: str = "exact") -> NDArray[np.float64]:
+    """The IoU of each rotated box of `a` with each of `b`, as `[len(a), len(b)]`.
+
+    A box is the x and y of four corners, as `[n, 4, 2]` or `[n, 8]`, in either direction around it. A
+    crossed outline counts as the convex shape of its corners.
+
+    measure: "exact", the shared area over the union, which is 0 for a box with no area; or "probiou",
+        Ultralytics' measure between the smallest rectangles around the corners, which must be in pixels.
+    """
+    probiou = choice(measure, "measure", ("exact", "probiou")) == "probiou"
+    first, second = _corners(a, "a"), _corners(b, "b")
+    out = np.zeros((len(first), len(second)))
+    _core.rotated_iou(first, second, probiou, out)
+    return out
+
+
+def rotated_corners(boxes: ArrayLike, *, angle: str) -> NDArray[np.float64]:
+    """The corners, as `[n, 4, 2]`, of boxes given as `[n, 5]`: the centre's x and y, width, height and angle.
+
+    angle: its unit, and its direction on a screen whose y points down. "radians-clockwise" (Ultralytics,
+        mmrotate), "degrees-clockwise" (OpenCV), "degrees-counterclockwise" (Detectron2, torchvision) or
+        "radians-counterclockwise".
+    """
+    angle, values = choice(angle, "angle", ANGLES), floats(boxes, "boxes")
+    if values.shape[1:] != (5,) and values.shape != (0,):
+        message = f"boxes has shape {values.shape}; give cx, cy, width, height and angle, as [n, 5]"
+        raise InputError(message, place="boxes")
+    return _core.rotated_corners(values.reshape(-1, 5), angle).reshape(-1, 4, 2)
 
 
 def match(
@@ -74,6 +104,15 @@ def average_precision(
     """
     method = choice(method, "method", _protocol.INTEGRATIONS)
     return _core.average_precision(*_samples(hits, scores, positives), method)
+
+
+def _corners(boxes: object, what: str) -> NDArray[np.float64]:
+    values = floats(boxes, what)
+    if values.shape[1:] not in ((4, 2), (8,)) and values.shape != (0,):
+        advice = ", which rotated_corners makes of five numbers" if values.shape[1:] == (5,) else ""
+        message = f"{what} has shape {values.shape}; give four corners, as [n, 4, 2] or [n, 8]{advice}"
+        raise InputError(message, place=what)
+    return values.reshape(-1, 8)
 
 
 def _scores(scores: object) -> NDArray[np.float64]:

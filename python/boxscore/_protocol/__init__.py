@@ -42,10 +42,16 @@ class Protocol:
     _arithmetic: str
     # Whether a box includes its last pixel, so that every length gains 1.
     _inclusive_pixels: bool = False
+    # Whether an IoU must exceed a threshold, and not merely reach it.
+    _strict_thresholds: bool = False
+    # Whether 11-point AP samples the recalls i * 0.1, of which 0.6 and 0.7 then exceed their decimals too.
+    _multiplied_recalls: bool = False
     # Whether the "first" or the "last" of two truths with equal IoU is taken.
     _equal_iou: str = "last"
     # The flags that make a truth ignored: "iscrowd", "difficult", "ignore", and "unlabelled" for keypoints.
     _ignore: tuple[str, ...]
+    # Whether the difficult flag is dropped before any other rule sees it.
+    _counts_difficult: bool = False
     # What first becomes of crowds and difficult truths: "as-given", "left-out" or "crowds-are-difficult".
     _marks: str = "as-given"
     # Whether a class is judged only in the images that were checked for it.
@@ -76,7 +82,11 @@ class Protocol:
 
     @staticmethod
     def preset(name: str) -> Protocol:
-        """ "coco", "voc07", "voc12", "lvis", "yolov5", "yolov5-6.0", "ultralytics" or "ultralytics-X.Y.Z"."""
+        """A tool's rules, by name.
+
+        name: "coco", "voc07", "voc12", "lvis", "yolov5", "yolov5-6.0", "ultralytics", "ultralytics-X.Y.Z",
+            "dota" or "dota-1.5". The last two compare rotated boxes.
+        """
         default = isinstance(name, DefaultText)
         name = name.strip().lower() if isinstance(name, str) else name
         settings = presets.settings(name)
@@ -152,6 +162,12 @@ class Protocol:
         changes = {"sigmas": GEOMETRIES[geometry].sigmas, **presets.by_geometry(self.name, geometry)}
         return dataclasses.replace(Protocol.preset(self.name), **changes)
 
+    def _measure(self) -> tuple[str, str]:
+        """What tables and plots call the similarity, and how a sentence describes it."""
+        if self._probiou:
+            return "ProbIoU", "the ProbIoU of rotated boxes"
+        return GEOMETRIES[self.geometry].measure, GEOMETRIES[self.geometry].description
+
     def _main(self) -> int:
         """The threshold that curves and operating points use by default: 0.5, or else the lowest."""
         return self._position(0.5) or 0
@@ -166,6 +182,8 @@ class Protocol:
 
     def _treatment(self, flag: str) -> str:
         """Whether a truth with this flag is "counted", "ignored" or "left out"."""
+        if self._counts_difficult and flag == "difficult":
+            return "counted"
         if self._marks == "left-out" and flag in ("iscrowd", "difficult"):
             return "left out"
         as_difficult = flag == "iscrowd" and self._marks == "crowds-are-difficult"
@@ -182,15 +200,18 @@ class Protocol:
             "arithmetic": self._arithmetic,
             "inclusive_pixels": self._inclusive_pixels,
             "iou_thresholds": self.iou_thresholds,
+            "strict_thresholds": self._strict_thresholds,
             "rule": self.rule,
             "equal_iou": self._equal_iou,
             "ignore": self._ignore,
             "marks": self._marks,
+            "counts_difficult": self._counts_difficult,
             "federated": self._federated,
             "area_ranges": [self._all_areas, *self.area_ranges.values()],
             "max_detections": self.max_detections,
             "cap_per_image": self._cap_per_image,
             "integration": self.integration,
+            "multiplied_recalls": self._multiplied_recalls,
             "default_protocol": self._default,
         }
 

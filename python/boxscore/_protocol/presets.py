@@ -41,6 +41,13 @@ _VOC: Settings = {
     "_ignore": ("difficult", "unlabelled"),
     "_marks": "crowds-are-difficult",
 }
+_DOTA: Settings = _VOC | {
+    "geometry": "rotated",
+    "integration": "11-point",
+    "_inclusive_pixels": False,
+    "_strict_thresholds": True,
+    "_multiplied_recalls": True,
+}
 _YOLOV5: Settings = {
     "iou_thresholds": _DECIMALS,
     "rule": "best",
@@ -77,13 +84,16 @@ PRESETS: dict[str, Settings] = {
     "yolov5-6.0": _YOLOV5 | {"rule": "once", "_arithmetic": "yolo-6.0", "_smooth": False},
     # This release is pinned, and stays when newer ones are checked.
     "ultralytics": _ultralytics((8, 4, 190)),
+    "dota": _DOTA,
+    "dota-1.5": _DOTA | {"_counts_difficult": True},
 }
 # What a tool does differently for one geometry, in all of its releases.
 _BY_GEOMETRY: dict[tuple[str, str], Settings] = {
     ("coco", "keypoints"): {"max_detections": 20, "_areas": _COCO_AREAS[1:], "_recall_caps": ()},
     ("ultralytics", "mask"): {"_exclusive_masks": True, "_restored_outlines": True},
     ("ultralytics", "keypoints"): {"_yolo_oks": True, "_ignore": ()},
-    ("ultralytics", "rotated"): {"_probiou": True},
+    # Its converter for DOTA writes difficult objects like any other.
+    ("ultralytics", "rotated"): {"_probiou": True, "_counts_difficult": True},
 }
 
 

@@ -62,7 +62,11 @@ def protocol_entries(
             for t in truths
             if t not in pairs.values() and image.truths[t].label != prediction.label
         }
-        near = {t: value for t, value in ious.items() if value >= least_iou(iou, protocol.arithmetic)}
+        near = {
+            t: value
+            for t, value in ious.items()
+            if value >= least_iou(iou, protocol.arithmetic, strict=protocol.strict)
+        }
         if (best := highest(near, "first")) is not None:
             pairs[p] = best
     return _entries(truths, kept, pairs)

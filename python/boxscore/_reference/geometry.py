@@ -6,6 +6,7 @@ from .keypoints import oks
 from .masks import mask_iou
 from .numeric import f32, ratio
 from .protocol import Arithmetic, Protocol
+from .rotated import exact_iou, probiou
 from .scene import Box, BoxFormat, Prediction, Truth
 
 
@@ -39,11 +40,15 @@ def area_of(one: Truth | Prediction, box_format: BoxFormat) -> float:
 def similarity(
     truth: Truth, prediction: Prediction, box_format: BoxFormat, protocol: Protocol, *, crowd: bool = False
 ) -> float:
-    """The IoU of the boxes or of the masks, or the OKS of the keypoints."""
+    """The IoU of the boxes, masks or rotated boxes, their ProbIoU, or the OKS of the keypoints."""
     if protocol.geometry == "box":
         return box_iou(truth.box, prediction.box, box_format, protocol.arithmetic, crowd=crowd)
     if protocol.geometry == "mask":
         value = mask_iou(truth.mask, prediction.mask, crowd=crowd)
+    elif protocol.geometry == "rotated":
+        pair = truth.corners, prediction.corners
+        value = probiou(*pair) if protocol.probiou else exact_iou(*pair, crowd=crowd)
+        value = int(value * 1e12 + 0.5) / 1e12
     else:
         box, area = to_xywh(truth.box, box_format), area_of(truth, box_format)
         value = oks(truth.keypoints, prediction.keypoints, box, area, protocol.sigmas)
@@ -62,11 +67,12 @@ def box_iou(
     return _yolo_iou(*corners, crowd, epsilon=f32(1e-7) if arithmetic == "yolo" else 0.0)
 
 
-def least_iou(threshold: float, arithmetic: Arithmetic) -> float:
-    """The number that an IoU is really compared with."""
-    if arithmetic == "coco":
-        return min(threshold, 1 - 1e-10)
-    return threshold if arithmetic == "voc" else f32(threshold)
+def least_iou(threshold: float, arithmetic: Arithmetic, *, strict: bool = False) -> float:
+    """The number that an IoU is really compared with. A strict threshold leaves room for rounding."""
+    rounded = threshold if arithmetic in ("coco", "voc") else f32(threshold)
+    if strict:
+        return rounded + 1e-10
+    return min(threshold, 1 - 1e-10) if arithmetic == "coco" else rounded
 
 
 def _coco_iou(truth: Box, prediction: Box, crowd: bool) -> float:

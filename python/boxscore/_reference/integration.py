@@ -27,6 +27,8 @@ def average_precision(hits: Sequence[bool], positives: int, method: Integration)
     points = recall_and_precision(hits, positives)
     if method == "11-point":
         return mean(envelope(points, recall) for recall in GRID_11)
+    if method == "11-products":
+        return mean(envelope(points, i * 0.1) for i in range(11))
     if method == "all-point":
         recalls = [0.0, *(recall for recall, _ in points)]
         return math.fsum((new - old) * envelope(points, new) for old, new in pairwise(recalls))

@@ -28,9 +28,13 @@ class Ledger:
     positives: int
 
 
+def is_marked(truth: Truth, protocol: Protocol) -> bool:
+    return truth.iscrowd or (truth.difficult and protocol.geometry not in protocol.counts_difficult)
+
+
 def is_flagged(truth: Truth, protocol: Protocol) -> bool:
     # A protocol that knows difficult objects, and no crowds, takes a crowd for one.
-    difficult = truth.difficult or truth.iscrowd
+    difficult = is_marked(truth, protocol)
     return (truth.iscrowd and protocol.honours_crowd) or (difficult and protocol.honours_difficult)
 
 
@@ -47,7 +51,7 @@ def present(image: Image, box_format: BoxFormat, protocol: Protocol) -> list[int
     return [
         t
         for t, truth in enumerate(image.truths)
-        if (ignores or not (truth.iscrowd or truth.difficult))
+        if (ignores or not is_marked(truth, protocol))
         and (not protocol.federated or area_of(truth, box_format) > 0)
     ]
 
@@ -80,9 +84,9 @@ def match_image(
     pairs = pair(
         [row(truth) for truth in truths],
         [prediction.score for prediction in predictions],
-        least_iou(iou, protocol.arithmetic),
+        least_iou(iou, protocol.arithmetic, strict=protocol.strict),
         protocol.rule,
-        lowest=least_iou(min(iou, *protocol.iou_thresholds), protocol.arithmetic),
+        lowest=least_iou(min(iou, *protocol.iou_thresholds), protocol.arithmetic, strict=protocol.strict),
         equal_iou=protocol.equal_iou,
         ignored=ignored,
         reusable={t for t, truth in enumerate(truths) if is_flagged(truth, protocol)},

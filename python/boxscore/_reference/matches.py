@@ -32,7 +32,7 @@ class _Overlaps:
 
     def __init__(self, scene: Scene, image: Image, protocol: Protocol, iou: float) -> None:
         self.scene, self.image, self.protocol = scene, image, protocol
-        self.least = least_iou(iou, protocol.arithmetic)
+        self.least = least_iou(iou, protocol.arithmetic, strict=protocol.strict)
         self.background = least_iou(BACKGROUND_IOU, protocol.arithmetic)
         self.truths = [
             t

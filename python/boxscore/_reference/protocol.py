@@ -11,8 +11,8 @@ from typing import Literal
 Arithmetic = Literal["coco", "voc", "yolo", "yolo-no-epsilon"]
 Rule = Literal["free", "best", "once"]
 EqualIou = Literal["first", "last"]
-Integration = Literal["11-point", "all-point", "101-point", "ramp", "drop"]
-Geometry = Literal["box", "mask", "keypoints"]
+Integration = Literal["11-point", "11-products", "all-point", "101-point", "ramp", "drop"]
+Geometry = Literal["box", "mask", "keypoints", "rotated"]
 Range = tuple[float, float]
 
 
@@ -28,6 +28,10 @@ class Protocol:
     equal_iou: EqualIou = "last"
     geometry: Geometry = "box"
     sigmas: tuple[float, ...] = ()
+    # Whether an IoU must exceed a threshold.
+    strict: bool = False
+    # Whether rotated boxes are compared as Gaussians.
+    probiou: bool = False
     # LVIS's rules: each image was checked for only some classes, and objects with no area do not exist.
     federated: bool = False
     # Per image and class or, if federated, per image.
@@ -39,6 +43,8 @@ class Protocol:
     honours_crowd: bool = False
     honours_difficult: bool = False
     honours_ignore: bool = False
+    # The geometries for which the difficult flag means nothing at all.
+    counts_difficult: tuple[Geometry, ...] = ()
     # The summary gives recall at these caps and at the protocol's own; with none, it gives neither.
     recall_caps: tuple[int, ...] = ()
     # For YOLO's printed point: how many samples of F1 are averaged, and the share of mAP50 in fitness.
@@ -90,6 +96,10 @@ VOC07 = Protocol(
     honours_difficult=True,
 )
 VOC12 = replace(VOC07, name="voc12", integration="all-point")
+DOTA = replace(
+    VOC07, name="dota", geometry="rotated", arithmetic="coco", integration="11-products", strict=True
+)
+DOTA_1_5 = replace(DOTA, name="dota-1.5", counts_difficult=("box", "mask", "keypoints", "rotated"))
 YOLOV5 = Protocol(
     name="yolov5",
     iou_thresholds=(0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95),
@@ -102,7 +112,7 @@ NEWEST_ULTRALYTICS = (8, 4, 190)
 
 
 def preset(name: str) -> Protocol:
-    for protocol in (COCO, LVIS, VOC07, VOC12, YOLOV5, YOLOV5_6_0):
+    for protocol in (COCO, LVIS, VOC07, VOC12, DOTA, DOTA_1_5, YOLOV5, YOLOV5_6_0):
         if protocol.name == name:
             return protocol
     if name == "ultralytics":
@@ -115,7 +125,7 @@ def preset(name: str) -> Protocol:
 def _ultralytics(name: str, release: tuple[int, ...]) -> Protocol:
     if release > NEWEST_ULTRALYTICS:
         raise ValueError(f"{name!r} is newer than any release that was checked")
-    protocol = replace(YOLOV5, name=name)
+    protocol = replace(YOLOV5, name=name, probiou=True, counts_difficult=("rotated",))
     if release >= (8, 3, 198):
         protocol = replace(protocol, map50_in_fitness=0.0)
     if release >= (8, 4, 37):

@@ -75,7 +75,7 @@ def object_samples(
     if label is None:
         per_class = [object_samples(scene, protocol, iou=iou, label=each) for each in scene.labels]
         return [sample for of_class in per_class if any(s.positive for s in of_class) for sample in of_class]
-    least = least_iou(iou, protocol.arithmetic)
+    least = least_iou(iou, protocol.arithmetic, strict=protocol.strict)
     samples = []
     for image in scene.images:
         predictions = [image.predictions[p] for p in capped(image, scene.box_format, protocol, label)]

@@ -15,6 +15,8 @@ Pixel = tuple[int, int]
 Mask = frozenset[Pixel]
 # x, y and visibility. A truth's point is labelled if its visibility is above 0.
 Keypoints = Sequence[tuple[float, float, float]]
+# The x and y of a rotated box's four corners.
+Corners = Sequence[tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Truth:
     ignore: bool = False
     mask: Mask = frozenset()
     keypoints: Keypoints = ()
+    corners: Corners = ()
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Prediction:
     area: float | None = None
     mask: Mask = frozenset()
     keypoints: Keypoints = ()
+    corners: Corners = ()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,16 @@
 //! Rotated boxes, which are held as four corners.
 
-use super::{Fault, Operand, Point, RawShape, ShapeRules, Traits, scaled};
+mod angle;
+mod exact;
+mod matrix;
+mod probiou;
+mod scene;
+
+pub use angle::Angle;
+pub use matrix::iou_matrix;
+pub(super) use scene::RotatedScene;
+
+use super::{Fault, Point, RawShape, Traits};
 
 pub(super) const TRAITS: Traits = Traits {
     key: "poly",
@@ -15,33 +25,6 @@ pub(super) const TRAITS: Traits = Traits {
 /// Up to here, an area is finite.
 const MAX_COORDINATE: f64 = 1e15;
 
-crate::named! {
-    /// An angle's unit, and its direction on a screen whose y points down.
-    #[derive(Debug, Clone, Copy, PartialEq)]
-    pub enum Angle {
-        RadiansClockwise = "radians-clockwise",
-        RadiansCounterclockwise = "radians-counterclockwise",
-        DegreesClockwise = "degrees-clockwise",
-        DegreesCounterclockwise = "degrees-counterclockwise",
-    }
-}
-
-impl Angle {
-    /// The corners of a centre, width, height and angle, in order around the rectangle.
-    pub fn corners(self, [x, y, width, height, angle]: [f64; 5]) -> [Point; 4] {
-        let (sin, cos) = match self {
-            Self::RadiansClockwise => angle,
-            Self::RadiansCounterclockwise => -angle,
-            Self::DegreesClockwise => angle.to_radians(),
-            Self::DegreesCounterclockwise => -angle.to_radians(),
-        }
-        .sin_cos();
-        let (u, v) = ([width / 2.0 * cos, width / 2.0 * sin], [-height / 2.0 * sin, height / 2.0 * cos]);
-        [[1.0, 1.0], [1.0, -1.0], [-1.0, -1.0], [-1.0, 1.0]]
-            .map(|[a, b]| [x + a * u[0] + b * v[0], y + a * u[1] + b * v[1]])
-    }
-}
-
 #[derive(Debug, Clone, Copy)]
 pub struct Rotated<'a> {
     pub corners: &'a [Point; 4],
@@ -49,29 +32,38 @@ pub struct Rotated<'a> {
     stated_area: f64,
 }
 
+/// Fails unless the corners can be scored. Any order will do, and so will a shape with no area.
+pub fn check_corners(corners: [Point; 4]) -> Fault<[Point; 4]> {
+    if corners.as_flattened().iter().all(|value| value.abs() <= MAX_COORDINATE) {
+        return Ok(corners);
+    }
+    Err(format!("the corners are {corners:?}; give finite numbers, up to {MAX_COORDINATE:e}"))
+}
+
+/// The corners of a centre, width, height and angle, if those can be scored.
+pub fn checked_corners_of(numbers @ [_, _, width, height, _]: [f64; 5], angle: Angle) -> Fault<[Point; 4]> {
+    if width < 0.0 || height < 0.0 {
+        return Err(format!("the rotated box {numbers:?} has a negative side; repair or remove it"));
+    }
+    check_corners(angle.corners(numbers))
+        .map_err(|_| format!("the rotated box is {numbers:?}; give finite numbers, up to {MAX_COORDINATE:e}"))
+}
+
 /// Appends the corners, and returns the stated area or NaN.
 pub(super) fn parse(raw: RawShape, points: &mut Vec<Point>) -> Fault<f64> {
     let (corners, area) = match raw {
-        RawShape::Turned(numbers @ [_, _, width, height, _], angle) => {
-            if width < 0.0 || height < 0.0 {
-                return Err(format!("the rotated box {numbers:?} has a negative side; repair or remove it"));
-            }
-            (angle.corners(numbers), width * height)
-        }
+        RawShape::Turned(numbers, angle) => (checked_corners_of(numbers, angle)?, numbers[2] * numbers[3]),
         RawShape::Numbers(numbers)
         | RawShape::Outline(numbers)
         | RawShape::Points { numbers, .. }
         | RawShape::Lists(super::Lists { numbers, .. }) => match numbers.as_chunks::<2>() {
-            (&[a, b, c, d], []) => ([a, b, c, d], f64::NAN),
+            (&[a, b, c, d], []) => (check_corners([a, b, c, d])?, f64::NAN),
             _ => return Err(format!("there are {} numbers; give {}", numbers.len(), TRAITS.expected)),
         },
         RawShape::Runs { .. } | RawShape::Text { .. } => {
             return Err(format!("an RLE is no rotated box; give {}", TRAITS.expected));
         }
     };
-    if !corners.as_flattened().iter().all(|value| value.abs() <= MAX_COORDINATE) {
-        return Err(format!("the corners are {corners:?}; give finite numbers, up to {MAX_COORDINATE:e}"));
-    }
     points.extend(corners);
     Ok(area)
 }
@@ -83,7 +75,8 @@ impl<'a> Rotated<'a> {
     }
 
     pub(super) fn area(self, scale: [f64; 2]) -> f64 {
-        let area = if self.stated_area.is_nan() { signed_area(self.corners).abs() } else { self.stated_area };
+        let measured = || exact::signed_area(exact::uncrossed(*self.corners).unwrap_or(*self.corners)).abs();
+        let area = if self.stated_area.is_nan() { measured() } else { self.stated_area };
         area * scale[0] * scale[1]
     }
 
@@ -93,45 +86,12 @@ impl<'a> Rotated<'a> {
     }
 }
 
-/// Compares the rotated boxes of one image.
-#[derive(Debug, Default)]
-pub(super) struct RotatedScene {
-    rules: ShapeRules,
+#[inline]
+fn from_to(from: Point, to: Point) -> Point {
+    [to[0] - from[0], to[1] - from[1]]
 }
 
-impl RotatedScene {
-    pub(super) fn reset(&mut self, rules: ShapeRules) {
-        self.rules = rules;
-    }
-
-    pub(super) fn least_box_iou(&self, least: f64) -> f64 {
-        if self.rules.probiou { 0.0 } else { least.min(f64::MIN_POSITIVE) }
-    }
-
-    pub(super) fn similarity(&self, boxes: [Rotated; 2], objects: [&Operand; 2], crowd: bool) -> f64 {
-        let [truth, prediction] = [0, 1].map(|i| boxes[i].corners.map(|at| scaled(at, objects[i].scale)));
-        let (true_area, predicted_area) = (signed_area(&truth).abs(), signed_area(&prediction));
-        let mut shared = truth.to_vec();
-        for (a, b) in (0..4).map(|i| (prediction[i], prediction[(i + 1) % 4])) {
-            let side = |p: Point| cross(a, b, p) * predicted_area.signum();
-            let mut kept = Vec::new();
-            for (&p, &q) in shared.iter().zip(shared.iter().cycle().skip(1)) {
-                kept.extend((side(p) >= 0.0).then_some(p));
-                let share = side(p) / (side(p) - side(q));
-                kept.extend((side(p) * side(q) < 0.0).then(|| [0, 1].map(|i| p[i] + share * (q[i] - p[i]))));
-            }
-            shared = kept;
-        }
-        let overlap = signed_area(&shared).abs();
-        let union = predicted_area.abs() + if crowd { 0.0 } else { true_area - overlap };
-        if overlap > 0.0 && predicted_area != 0.0 { overlap / union } else { 0.0 }
-    }
-}
-
-fn cross(origin: Point, a: Point, b: Point) -> f64 {
-    (a[0] - origin[0]) * (b[1] - origin[1]) - (a[1] - origin[1]) * (b[0] - origin[0])
-}
-
-fn signed_area(points: &[Point]) -> f64 {
-    points.windows(2).map(|edge| cross(points[0], edge[0], edge[1])).sum::<f64>() / 2.0
+#[inline]
+fn cross(a: Point, b: Point) -> f64 {
+    a[0] * b[1] - a[1] * b[0]
 }

@@ -1,0 +1,92 @@
+//! ProbIoU, which compares rotated boxes as Gaussians with the same centres and spreads.
+
+use super::{cross, from_to};
+use crate::geometry::Point;
+use crate::geometry::boxes::{larger, smaller};
+
+/// Ultralytics adds this to every divisor, and to the arguments of the logarithm and the root.
+const EPSILON: f64 = 1e-7;
+
+/// Two rectangles whose upright bounds are disjoint score less than this, unless both are specks.
+///
+/// Along the axis that parts them, their centres are at least √3 (σ₁ + σ₂) apart. The Bhattacharyya distance
+/// on that axis alone is then at least 1.45, the whole distance is no less, and 1.45 scores 0.125.
+pub(super) const MOST_WHEN_APART: f64 = 0.13;
+
+/// The Gaussian of a rectangle.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Gaussian {
+    centre: Point,
+    /// From the centre to the middles of two neighbouring sides. The covariance is (uuᵀ + vvᵀ) / 3.
+    axes: [Point; 2],
+    /// The root of the covariance's determinant.
+    spread: f64,
+}
+
+impl Gaussian {
+    /// Of the smallest rectangle that holds the corners. It has a side along the line through two of them.
+    pub(super) fn new(corners: [Point; 4]) -> Self {
+        let origin = corners[0];
+        let points = corners.map(|corner| from_to(origin, corner));
+        let (mut best, mut least) =
+            (Self { centre: origin, axes: [[0.0; 2]; 2], spread: 0.0 }, f64::INFINITY);
+        for [from, to] in [[0, 1], [1, 2], [2, 3], [3, 0], [0, 2], [1, 3]] {
+            let along @ [x, y] = from_to(corners[from], corners[to]);
+            let (across, square) = ([-y, x], x * x + y * y);
+            let [s, t] = [along, across].map(|[x, y]| {
+                let [_, a, b, c] = points.map(|point| point[0] * x + point[1] * y);
+                [smaller(smaller(a, b), smaller(c, 0.0)), larger(larger(a, b), larger(c, 0.0))]
+            });
+            let area = (s[1] - s[0]) * (t[1] - t[0]) / square;
+            // Of equal areas the first is kept, so that rounding does not choose.
+            if square > 1e-100 && area < least * (1.0 - 1e-9) {
+                let [middle_s, middle_t, half_s, half_t] =
+                    [s[0] + s[1], t[0] + t[1], s[1] - s[0], t[1] - t[0]].map(|sum| sum / (2.0 * square));
+                let centre = [0, 1].map(|i| origin[i] + (middle_s * along[i] + middle_t * across[i]));
+                let axes = [along.map(|value| value * half_s), across.map(|value| value * half_t)];
+                (best, least) = (Self { centre, axes, spread: area / 12.0 }, area);
+            }
+        }
+        best
+    }
+
+    /// Whether it covers under 0.4 square pixels. Between two such boxes [`EPSILON`] rules the formula, so
+    /// that two points score 0.9995 however far apart they are.
+    pub(super) fn is_speck(&self) -> bool {
+        self.spread < 0.033
+    }
+
+    /// Widens left, top, width and height to hold the rectangle, which can reach past the corners that it was
+    /// fitted to. The thousandth that it is spared leaves a true rectangle its own bounds, to the bit.
+    pub(super) fn widen(&self, mut bounds: [f64; 4]) -> [f64; 4] {
+        for i in 0..2 {
+            let reach = 0.999 * (self.axes[0][i].abs() + self.axes[1][i].abs());
+            let before = larger(bounds[i] - (self.centre[i] - reach), 0.0);
+            let after = larger(self.centre[i] + reach - (bounds[i] + bounds[i + 2]), 0.0);
+            (bounds[i], bounds[i + 2]) = (bounds[i] - before, bounds[i + 2] + (before + after));
+        }
+        bounds
+    }
+
+    /// A score below `least` may be given as 0.
+    #[inline]
+    pub(super) fn probiou(&self, other: &Self, least: f64) -> f64 {
+        // As sums of squares, neither of these loses a thin box's digits or falls below 0.
+        let squares =
+            |of: Point, [u, v]: [Point; 2]| cross(of, u) * cross(of, u) + cross(of, v) * cross(of, v);
+        let apart = from_to(self.centre, other.centre);
+        let offset = (squares(apart, self.axes) + squares(apart, other.axes)) / 3.0;
+        let determinant = (self.spread * self.spread + other.spread * other.spread)
+            + (squares(self.axes[0], other.axes) + squares(self.axes[1], other.axes)) / 9.0;
+
+        let moved = offset / (4.0 * (determinant + EPSILON));
+        let reshaped = determinant / (4.0 * self.spread * other.spread + EPSILON) + EPSILON;
+        // The score is at most exp(-moved) / √reshaped, and the exponential's first terms bound that.
+        let bound = 0.999 * least * (1.0 + moved + moved * moved / 2.0);
+        if bound * bound * reshaped > 1.0 {
+            return 0.0;
+        }
+        let distance = (moved + reshaped.ln() / 2.0).clamp(EPSILON, 100.0);
+        larger(1.0 - (1.0 - (-distance).exp() + EPSILON).sqrt(), 0.0)
+    }
+}
