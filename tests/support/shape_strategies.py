@@ -1,10 +1,10 @@
-"""Generated masks, polygons and keypoints, small enough for the reference to draw."""
+"""Generated masks, polygons, keypoints and rotated boxes, small enough for the reference to draw."""
 
 import numpy as np
 from hypothesis import strategies as st
 from pycocotools import mask as coco_mask
 
-from boxscore._reference import keypoints, masks
+from boxscore._reference import keypoints, masks, rotated
 from boxscore._reference.scene import Image, Prediction, Scene, Truth
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -80,6 +80,29 @@ def _keypoints(rng, count, near):
     return np.c_[points[:, :2], rng.random(count)]
 
 
+# What turns each image's boxes, by its id. Only the last rounds.
+_TURNS = {
+    10: [[1, 0], [0, 1]],
+    9: [[1, 1], [-1, 1]],
+    2: [[0.75, 1], [-1, 0.75]],
+    100: [[0.9, 0.7], [-0.7, 0.9]],
+}
+
+
+def random_corners(rng, box, turn):
+    """Mostly the box itself, turned; else a shape that may be concave, crossed or flat. Any corner is first."""
+    x, y, width, height = box
+    corners = np.array([[x, y], [x + width, y], [x + width, y + height], [x, y + height]], float)
+    kind = rng.integers(12)
+    if kind < 2:
+        corners += rng.integers(-8, 9, (4, 2)) / 8
+    elif kind == 2:
+        corners[2] = [x + width / 4, y + height / 8]
+    elif kind == 3:
+        corners = corners[[0, 1, 3, 2]]
+    return np.roll(corners[:: pick(rng, [1, -1])], rng.integers(4), 0) @ turn
+
+
 def random_coco(rng, geometry, *, points=17, polygon_results=False):
     """Truth and results, as parsed files. They also carry what LVIS adds."""
     images, annotations, results = [], [], []
@@ -96,6 +119,8 @@ def random_coco(rng, geometry, *, points=17, polygon_results=False):
             shape["segmentation"] = _segmentation(rng, box, (image["height"], image["width"]), forms)
         if geometry == "keypoints":
             shape["keypoints"] = _keypoints(rng, points, near).ravel().tolist()
+        if geometry == "rotated":
+            shape["poly"] = random_corners(rng, box, _TURNS[image["id"]]).ravel().tolist()
         return {"image_id": image["id"], "category_id": label, "bbox": box, **shape}
 
     for image_id in rng.permutation([10, 9, 2, 100])[: rng.integers(1, 5)].tolist():
@@ -118,6 +143,10 @@ def random_coco(rng, geometry, *, points=17, polygon_results=False):
                 del result["bbox"]
             results.append({**result, "score": pick(rng, [0.5, 0.9, round(rng.random(), 3)])})
         annotations += truths
+    if geometry == "rotated":
+        # The upright boxes were there only to be turned.
+        for each in annotations + results:
+            each.pop("bbox", None)
     categories = [{"id": label, "name": f"class {label}", "frequency": pick(rng, "rcf")} for label in LABELS]
     annotations = [{**annotation, "id": number} for number, annotation in enumerate(annotations, 1)]
     return {"info": {}, "images": images, "annotations": annotations, "categories": categories}, results
@@ -127,6 +156,8 @@ def as_scene(truth, results):
     """The reference's reading of `random_coco`."""
 
     def shape(record, image):
+        if "poly" in record:
+            return {"corners": np.reshape(record["poly"], (4, 2)).tolist()}
         if "keypoints" in record:
             return {"keypoints": np.reshape(record["keypoints"], (-1, 3)).tolist()}
         if isinstance(found := record.get("segmentation", []), list):
@@ -136,6 +167,9 @@ def as_scene(truth, results):
 
     def prediction(record, image):
         fields = shape(record, image)
+        if corners := fields.get("corners"):
+            box, area = rotated.bounds(corners), rotated.area(corners)
+            return Prediction(box, record["category_id"], record["score"], area, **fields)
         if "bbox" in results[0]:
             return Prediction(record["bbox"], record["category_id"], record["score"], **fields)
         box = masks.mask_box(fields["mask"]) if "mask" in fields else keypoints.extent(fields["keypoints"])
@@ -144,7 +178,9 @@ def as_scene(truth, results):
 
     def true(record, image):
         marks = {key: record[key] for key in ("iscrowd", "area", "ignore")}
-        return Truth(record["bbox"], record["category_id"], **marks, **shape(record, image))
+        fields = shape(record, image)
+        box = record.get("bbox") or rotated.bounds(fields["corners"])
+        return Truth(box, record["category_id"], **marks, **fields)
 
     images = (
         Image(
