@@ -90,7 +90,7 @@ _TURNS = {
 
 
 def random_corners(rng, box, turn):
-    """Mostly the box itself, turned; else a shape that may be concave, crossed or flat. Any corner is first."""
+    """Mostly the box itself, turned. Else it may be concave, crossed or flat. Any corner comes first."""
     x, y, width, height = box
     corners = np.array([[x, y], [x + width, y], [x + width, y + height], [x, y + height]], float)
     kind = rng.integers(12)
