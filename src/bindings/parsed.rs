@@ -9,9 +9,10 @@ use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyT
 
 use super::run;
 use crate::base::error::Error;
-use crate::dataset::{Builder, Checks, Dataset, Side};
+use crate::dataset::{Dataset, Side};
 use crate::geometry::Fault;
-use crate::read::coco::record::{self, CATEGORY_KEYS, GEOMETRY_KEYS, IMAGE_KEYS, JsonFields, Record, Sink};
+use crate::read::coco::record::{self, CATEGORY_KEYS, IMAGE_KEYS, JsonFields, Record, Sink};
+use crate::read::coco::rules::{BBOX, KEYS, PRESENT, RecordRules, SCORE};
 use crate::read::coco::{self, Document};
 use crate::read::repeats::check_records;
 
@@ -51,10 +52,22 @@ fn json(value: &Bound<PyAny>, depth: u8) -> PyResult<JsonValue<'static>> {
     })
 }
 
-/// Hands `visit` the values of `keys` in each record of `list`.
+/// Whether a value is more than a placeholder for a mask or for keypoints. It is not converted.
+fn is_filled(value: &Bound<PyAny>) -> bool {
+    match value.len() {
+        _ if value.is_instance_of::<PyString>() => false,
+        Ok(1) if value.is_instance_of::<PyList>() => {
+            value.get_item(0).and_then(|item| item.len()).ok() != Some(0)
+        }
+        length => length.is_ok_and(|length| length > 0),
+    }
+}
+
+/// Hands `visit` the values of `keys` in each record of `list`. `convert` sees the values before its own.
 fn each_record<const N: usize>(
     list: &Bound<PyAny>,
     keys: [Option<&str>; N],
+    convert: impl Fn(usize, &Bound<PyAny>, &JsonFields<N>) -> PyResult<JsonValue<'static>>,
     mut visit: impl FnMut(usize, &JsonFields<N>) -> PyResult<()>,
 ) -> PyResult<()> {
     let keys: Vec<_> = keys
@@ -62,16 +75,23 @@ fn each_record<const N: usize>(
         .enumerate()
         .filter_map(|(place, key)| Some((place, PyString::intern(list.py(), key?))))
         .collect();
+    let (mut values, mut filled) = ([const { JsonValue::Null }; N], Vec::new());
     for (index, record) in list.try_iter()?.enumerate() {
         list.py().check_signals()?;
-        let (record, mut values) = (record?, [const { JsonValue::Null }; N]);
+        let record = record?;
+        let dict = record.cast::<PyDict>().ok();
+        let length = dict.map(|dict| dict.len());
+        filled.drain(..).for_each(|place: usize| values[place] = JsonValue::Null);
         for (place, key) in &keys {
-            let found = match record.cast::<PyDict>() {
-                Ok(record) => record.get_item(key)?,
-                Err(_) => record.get_item(key).ok(),
+            let found = match dict {
+                // Most records have only the first few keys, and the rest need no looking for.
+                Some(_) if length == Some(filled.len()) => break,
+                Some(dict) => dict.get_item(key)?,
+                None => record.get_item(key).ok(),
             };
             if let Some(found) = found {
-                values[*place] = json(&found, 2)?;
+                values[*place] = convert(*place, &found, &values)?;
+                filled.push(*place);
             }
         }
         visit(index + 1, &values)?;
@@ -86,37 +106,55 @@ fn listed<T, const N: usize>(
     convert: impl Fn(&JsonFields<N>) -> Fault<T>,
 ) -> PyResult<Vec<T>> {
     let mut items = Vec::new();
-    each_record(list, keys.map(Some), |number, values| {
-        items.push(convert(values).map_err(|fault| Error::record(place, number as u64, &fault, ""))?);
-        Ok(())
-    })?;
+    each_record(
+        list,
+        keys.map(Some),
+        |_, value, _| json(value, 2),
+        |number, values| {
+            items.push(convert(values).map_err(|fault| Error::record(place, number as u64, &fault, ""))?);
+            Ok(())
+        },
+    )?;
     Ok(items)
 }
 
-/// `data` is a COCO dict, or a list of records. Unless `named`, results are read by their ids alone.
-pub fn read(name: &str, data: &Bound<PyAny>, checks: Checks, named: bool) -> PyResult<Dataset> {
+/// `data` is a COCO dict, or a list of records.
+pub fn read(name: &str, data: &Bound<PyAny>, rules: RecordRules) -> PyResult<Dataset> {
+    let checks = rules.checks;
     let records = |list: &Bound<PyAny>, key: &str| -> PyResult<Vec<Sink>> {
+        let (place, mut rules) = (coco::place(name, key), rules);
         let first = PyList::new(list.py(), list.try_iter()?.take(1).collect::<PyResult<Vec<_>>>()?)?;
-        let checks = listed(&first, "", GEOMETRY_KEYS, |first| Ok(record::checks_for(first, checks)))?
-            .pop()
-            .unwrap_or(checks);
-        // Looking for names in every record would slow down the many lists that have none.
-        let has_names = |values: &JsonFields<2>| Ok(values.iter().any(|value| *value != JsonValue::Null));
-        let named = named && listed(&first, "", ["file_name", "category_name"], has_names)?.contains(&true);
-        let mut sink = Sink::new(Builder::new(checks, coco::place(name, key), list.len()?), named);
-        each_record(list, record::record_keys(checks, named), |_, values| {
-            if key.is_empty() && checks.side == Side::Truth && values[3] != JsonValue::Null {
+        each_record(
+            &first,
+            KEYS.map(Some),
+            |_, value, _| json(value, 2),
+            |_, first| {
+                // Looking for names in every record would slow down the many lists that have none.
+                rules = rules.named_as(first).for_first(first, &place)?;
+                Ok(())
+            },
+        )?;
+        let mut sink = Sink::new(rules, place, list.len()?);
+        let keys = std::array::from_fn(|key| rules.reads(key).then_some(KEYS[key]));
+        let convert = |key, value: &Bound<PyAny>, values: &JsonFields<{ KEYS.len() }>| match rules
+            .only_notes(key, &values[BBOX])
+        {
+            true => Ok(if is_filled(value) { PRESENT } else { JsonValue::Null }),
+            false => json(value, 2),
+        };
+        each_record(list, keys, convert, |_, values| {
+            if key.is_empty() && checks.side == Side::Truth && values[SCORE] != JsonValue::Null {
                 coco::refuse_swapped::<()>(name)?;
             }
             let record = Record::new(values, &mut sink);
             let added = sink.add(record);
-            Ok(added.map_err(|fault| sink.builder.refusal(sink.records, &fault))?)
+            Ok(added.map_err(|fault| fault.refusal(sink.records, &sink.builder))?)
         })?;
         Ok(vec![sink])
     };
     let assemble = |document: Document| {
         let dataset = run(data.py(), None, |workers| document.assemble(name, checks, workers))?;
-        if named {
+        if !rules.ids_only {
             check_records(&dataset, checks, false)?;
         }
         Ok(dataset)

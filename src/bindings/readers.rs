@@ -9,7 +9,7 @@ use super::dataset::Dataset;
 use super::{parsed, run};
 use crate::base::error::Warning;
 use crate::base::id::Id;
-use crate::geometry::BoxFormat;
+use crate::read::coco::rules::RecordRules;
 use crate::read::coco::{Reading, Source, Tuning};
 use crate::read::columns::ColumnRoles;
 use crate::read::csv::Text;
@@ -22,17 +22,15 @@ use crate::read::{ReadOptions, table, text, voc};
 #[pyfunction]
 #[pyo3(signature = (name, data, options, *, ids_only=false))]
 pub fn read_coco(name: &str, data: &Bound<PyAny>, options: ReadOptions, ids_only: bool) -> PyResult<Dataset> {
-    let (checks, tuning) = (options.checks(BoxFormat::Xywh), Tuning::default());
+    let (rules, tuning) = (RecordRules::new(&options, ids_only), Tuning::default());
     let read = |source| {
-        run(data.py(), options.threads, |workers| {
-            Reading { source, name, checks, named: !ids_only, tuning, workers }.read()
-        })
+        run(data.py(), options.threads, |workers| Reading { source, name, rules, tuning, workers }.read())
     };
     let path: Option<PathBuf> = data.is_instance_of::<PyString>().then(|| data.extract()).transpose()?;
     let dataset = match (&path, data.cast::<PyBytes>()) {
         (Some(path), _) => read(Source::File(path)),
         (_, Ok(bytes)) => read(Source::Bytes(bytes.as_bytes())),
-        _ => parsed::read(name, data, checks, !ids_only),
+        _ => parsed::read(name, data, rules),
     };
     Ok(options.amend(dataset?)?.into())
 }

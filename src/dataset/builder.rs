@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Row, ShapeBuffer, Shapes, Side};
-use crate::base::error::{Error, Result, setting};
+use crate::base::error::{Code, Error, Result, setting};
 use crate::base::id::{Id, Interner};
 use crate::geometry::{BoxFormat, Geometry};
 use crate::protocol::UNBOXED;
@@ -197,6 +197,15 @@ impl Builder {
     /// Names the file that the next records come from, in a block that spans several.
     pub fn enter(&mut self, place: String) {
         self.place = place;
+    }
+
+    /// Refuses a record that does not fit the geometry.
+    pub fn misfit(&self, record: u64, fault: &str) -> Error {
+        let mut error = Error::record(&self.place, self.records_before + record, fault, "");
+        if let Error::Input(refusal) = &mut error {
+            refusal.code = Code::Geometry;
+        }
+        error
     }
 
     pub fn refusal(&self, record: u64, fault: &str) -> Error {

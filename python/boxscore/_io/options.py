@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from .. import _core
 from .._base.arguments import choice, whole
-from .._base.boxes import BOX_FORMATS
+from .._base.boxes import ANGLES, BOX_FORMATS
 from .._base.errors import InputError
 from .._base.labels import Label
 from .._protocol import DEFAULT_GEOMETRY
@@ -57,6 +57,7 @@ def read_options(
     threads: int | None = None,
     box_format: str | None = None,
     default_box_format: str | None = None,
+    angle: str | None = None,
     normalized: bool | None = None,
     columns: object = None,
     split: str | None = None,
@@ -81,6 +82,7 @@ def read_options(
         threads=None if threads is None else whole(threads, "threads", 1, 1024),
         box_format=_box_format(box_format),
         default_box_format=_box_format(default_box_format),
+        angle=None if angle is None else choice(angle, "angle", ANGLES),
         normalized=None if normalized is None else bool(normalized),
         columns=None if columns is None else _roles(columns),
         split=split,

@@ -25,6 +25,7 @@ def read_truth(
     format: str | None = None,
     columns: str | Sequence[str] | Mapping[str, str] | None = None,
     box_format: str | None = None,
+    angle: str | None = None,
     normalized: bool | None = None,
     names: Path | Sequence[str] | Mapping[Any, str] | None = None,
     split: str = _DEFAULT_SPLIT,
@@ -39,6 +40,8 @@ def read_truth(
     columns: what a text file's or table's columns hold, in order, such as "label,x1,y1,x2,y2"; or, for a
         table, a mapping from those roles to its headers.
     box_format: "xyxy", "xywh" or "cxcywh", where the file departs from its format.
+    angle: the unit of a rotated box's angle and its direction on the screen, such as "degrees-clockwise" or
+        "radians-counterclockwise". A column of angles needs it, and in JSON it overrules the format's.
     normalized: whether coordinates are fractions of the image's size, if the file departs from its format.
     names: class names, as a list, a mapping from label, or a file (data.yaml, or a name per line).
     split: which split of a data.yaml, a dataset's folder or a table to read; by default "val", where there
@@ -49,6 +52,7 @@ def read_truth(
         format=format,
         columns=columns,
         box_format=box_format,
+        angle=angle,
         normalized=normalized,
         names=names,
         split=None if isinstance(split, DefaultText) else split,
@@ -63,6 +67,7 @@ def read_predictions(
     format: str | None = None,
     columns: str | Sequence[str] | Mapping[str, str] | None = None,
     box_format: str | None = None,
+    angle: str | None = None,
     normalized: bool | None = None,
     class_offset: int = _DEFAULT_OFFSET,
     class_map: Path | Mapping[Any, Any] | None = None,
@@ -71,7 +76,7 @@ def read_predictions(
 ) -> Predictions:
     """Read COCO results, a YOLO prediction folder, VOC devkit result files, text files or a table.
 
-    format, columns, box_format, normalized: as for `read_truth`.
+    format, columns, box_format, angle, normalized: as for `read_truth`.
     class_offset: added to every class. One that is given, even 0, overrules the offset that is inferred for
         Ultralytics' predictions.json.
     class_map: applied after the offset. "coco80" turns positions 0 to 79 into COCO's category ids, and
@@ -84,6 +89,7 @@ def read_predictions(
         format=format,
         columns=columns,
         box_format=box_format,
+        angle=angle,
         normalized=normalized,
         split=split,
         on_invalid=on_invalid,

@@ -9,9 +9,11 @@ use jiter::{Jiter, JiterResult, JsonValue, Peek};
 
 use super::names::Names;
 use super::number;
-use super::record::{JsonFields, RECORD_KEYS, Sink, record_keys};
+use super::record::Sink;
+use super::rules::{BBOX, KEYS, PRESENT, RecordRules, RecordValues, SEGMENTATION, ShapeSource};
+use super::shape::Spelling;
 use crate::base::id::Id;
-use crate::dataset::{Builder, Checks, Row, Side};
+use crate::dataset::{Builder, Row, Side};
 use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE, UNBOXED};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -47,84 +49,116 @@ enum RawId<'a> {
     Text(&'a str),
 }
 
+/// What a stretch of a record's text is.
+#[derive(Debug, Clone, Copy)]
+enum Part {
+    Coordinate(u8),
+    /// The value of one of the [`KEYS`], or of a key that is not read.
+    Value(Option<usize>),
+}
+
 #[derive(Debug, Default)]
 pub struct Layout {
     steps: Vec<Step>,
-    /// The values of the record that the library read last.
-    spans: Vec<(Range<usize>, Slot)>,
+    source: Option<ShapeSource>,
+    /// The values of the record that the library read last, and whether it repeated a key.
+    spans: Vec<(Range<usize>, Part)>,
+    repeats: bool,
     /// The last integer image id, and its number.
     last_image: Option<(i64, u32)>,
 }
 
 impl Layout {
-    /// Reads a record with the library, and takes over its layout. None if the value is not an object.
-    pub fn read_and_learn<'a>(
+    /// Forgets the layout, and reads a record with the library. None if the value is not an object.
+    pub fn values<'a>(
         &mut self,
         parser: &mut Jiter<'a>,
-        checks: Checks,
-        named: bool,
-    ) -> JiterResult<Option<JsonFields<'a, RECORD_KEYS>>> {
+        rules: &RecordRules,
+    ) -> JiterResult<Option<RecordValues<'a>>> {
         self.steps.clear();
         self.spans.clear();
         if parser.peek()? != Peek::Object {
             return parser.next_skip().map(|()| None);
         }
-        let mut values = [const { JsonValue::Null }; RECORD_KEYS];
-        let (mut seen, mut repeats) = (0u32, false);
-        let keys = record_keys(checks, named);
-        let position = |key: &str| keys.iter().position(|known| *known == Some(key));
+        let mut values = [const { JsonValue::Null }; KEYS.len()];
+        let mut seen = 0u32;
+        self.repeats = false;
+        let position =
+            |key: &str| KEYS.iter().position(|known| *known == key).filter(|&key| rules.reads(key));
+        let is_deferred = |key: usize| key >= SEGMENTATION && !rules.parses(key);
         let mut next = parser.known_object()?.map(position);
         while let Some(key) = next {
             let peek = parser.peek()?;
             let start = parser.current_index();
-            let slot = key.and_then(|key| keys[key]).map_or(Slot::Skip, |key| slot(key, checks));
             match key {
-                Some(key) if slot == Slot::Number(0) && peek == Peek::Array => {
-                    values[key] = self.coordinates(parser)?
-                }
-                Some(key) => values[key] = parser.known_value(peek)?,
-                None => parser.known_skip(peek)?,
+                Some(BBOX) if peek == Peek::Array => values[BBOX] = self.coordinates(parser)?,
+                Some(key) if !is_deferred(key) => values[key] = parser.known_value(peek)?,
+                _ => parser.known_skip(peek)?,
             }
             // A null says nothing, so it stays part of the fixed text.
-            if slot != Slot::Number(0) && peek != Peek::Null {
-                self.spans.push((start..parser.current_index(), slot));
+            if peek != Peek::Null {
+                self.spans.push((start..parser.current_index(), Part::Value(key)));
             }
             let bit = key.map_or(0, |key| 1 << key);
-            (repeats, seen) = (repeats || seen & bit != 0, seen | bit);
+            (self.repeats, seen) = (self.repeats || seen & bit != 0, seen | bit);
             next = parser.next_key()?.map(position);
         }
-        let shaped = self.spans.iter().any(|span| span.1 == Slot::Shape);
-        if !repeats && shaped == checks.geometry.has_shapes() {
-            self.learn(parser.slice_to_current(0));
+        // These may be of no use, and are then no more checked than the fast path checks them.
+        let record = parser.slice_to_current(0);
+        for (span, part) in &self.spans {
+            if let Part::Value(Some(key)) = *part
+                && is_deferred(key)
+            {
+                let text = &record[span.clone()];
+                values[key] = match rules.only_notes(key, &values[BBOX]) {
+                    true if is_filled(text) => PRESENT,
+                    true => JsonValue::Null,
+                    false => JsonValue::parse(text, true).map_or(JsonValue::Null, JsonValue::into_static),
+                };
+            }
         }
         Ok(Some(values))
     }
 
-    /// A layout that was learnt from a bad record may lack a value, and must be forgotten.
-    pub fn forget(&mut self) {
-        self.steps.clear();
-    }
-
-    fn coordinates<'a>(&mut self, parser: &mut Jiter<'a>) -> JiterResult<JsonValue<'a>> {
-        let mut items = Vec::with_capacity(4);
-        let mut next = parser.known_array()?;
-        while let Some(peek) = next {
-            let start = parser.current_index();
-            if items.len() < 4 && !matches!(peek, Peek::Array | Peek::Object) {
-                items.push(parser.known_value(peek)?);
-                self.spans.push((start..parser.current_index(), Slot::Number(items.len() as u8 - 1)));
-            } else {
-                parser.known_skip(peek)?;
-                items.push(JsonValue::Object(Arc::default()));
-            }
-            next = parser.array_step()?;
+    /// Takes over the layout of the good record that [`Self::values`] read last, whose text is `record`.
+    pub fn learn(
+        &mut self,
+        record: &[u8],
+        values: &RecordValues,
+        source: Option<ShapeSource>,
+        rules: &RecordRules,
+    ) {
+        let has_four = matches!(&values[BBOX], JsonValue::Array(items) if items.len() == 4);
+        let is_plain = source.is_none_or(|source| {
+            // A rotated box that is not the record's shape would be needed for its bounds.
+            let is_sole = rules.rotated_box(values).is_none_or(|rotated| rotated == source);
+            let has_five = matches!(&values[BBOX], JsonValue::Array(items) if items.len() == 5);
+            source.geometry == rules.geometry
+                && source.spelling != Spelling::StandIn
+                && (has_four || (is_sole && (source.key == BBOX || !has_five)))
+        });
+        if self.repeats || !is_plain {
+            return;
         }
-        Ok(JsonValue::Array(Arc::new(items)))
-    }
-
-    fn learn(&mut self, record: &[u8]) {
+        let shape = source.filter(|source| !source.spelling.is_box()).map(|source| source.key);
+        // A value with no slot stays part of the fixed text, so the library sees any record that changes it.
+        let slotted = |(span, part): &(Range<usize>, Part)| {
+            let slot = match *part {
+                Part::Coordinate(place) => has_four.then_some(Slot::Number(place))?,
+                Part::Value(None) => Slot::Skip,
+                Part::Value(key) if key == shape => Slot::Shape,
+                Part::Value(Some(BBOX)) => return None,
+                Part::Value(Some(key @ SEGMENTATION..)) => {
+                    rules.disregards(key, values).then_some(Slot::Skip)?
+                }
+                Part::Value(Some(key)) => slot(KEYS[key], rules.checks.side),
+            };
+            Some((span.clone(), slot))
+        };
         let mut at = 0;
-        for (span, slot) in self.spans.iter().cloned().chain([(record.len()..record.len(), Slot::None)]) {
+        for (span, slot) in
+            self.spans.iter().filter_map(slotted).chain([(record.len()..record.len(), Slot::None)])
+        {
             for text in record[at..span.start].chunks(16) {
                 let mut padded = [0; 16];
                 padded[..text.len()].copy_from_slice(text);
@@ -141,6 +175,28 @@ impl Layout {
             }
             at = span.end;
         }
+        self.source = source;
+    }
+
+    pub fn forget(&mut self) {
+        self.steps.clear();
+    }
+
+    fn coordinates<'a>(&mut self, parser: &mut Jiter<'a>) -> JiterResult<JsonValue<'a>> {
+        let mut items = Vec::with_capacity(4);
+        let mut next = parser.known_array()?;
+        while let Some(peek) = next {
+            let start = parser.current_index();
+            if items.len() < 5 && !matches!(peek, Peek::Array | Peek::Object) {
+                items.push(parser.known_value(peek)?);
+                self.spans.push((start..parser.current_index(), Part::Coordinate(items.len() as u8 - 1)));
+            } else {
+                parser.known_skip(peek)?;
+                items.push(JsonValue::Object(Arc::default()));
+            }
+            next = parser.array_step()?;
+        }
+        Ok(JsonValue::Array(Arc::new(items)))
     }
 
     /// Adds the record at the start of `bytes` and returns its length, if it follows the layout and is good.
@@ -164,7 +220,7 @@ impl Layout {
                 }
                 Slot::Flag(flag) => store(boolean(rest)?, |set| flags |= flag * Flags::from(set)),
                 Slot::AnnotationId => store(number::integer(rest)?, |found| annotation_id = Some(found)),
-                Slot::Shape => sink.shape.text(rest, sink.builder.checks)?,
+                Slot::Shape => sink.shape.text(rest, self.source?, sink.builder.checks)?,
                 Slot::Labelled => store(number::integer(rest)?, |count| labelled = Some(count != 0)),
                 Slot::File => store(string(rest)?, |found| file = found),
                 Slot::ClassName => store(string(rest)?, |found| name = found),
@@ -176,8 +232,8 @@ impl Layout {
         let (image, class) = (image?, class?);
         let [a, b, c, d, value, ..] = numbers;
         let mut row = Row { coordinates: [a, b, c, d], value, class: 0, flags };
-        if sink.builder.checks.geometry.has_shapes() {
-            row = shaped(row, labelled, sink)?;
+        if let Some(source) = &self.source {
+            row = shaped(row, labelled, source, sink)?;
         }
         let builder = &mut sink.builder;
         if !builder.checks.accepts(&row) {
@@ -231,24 +287,26 @@ fn string(bytes: &[u8]) -> Option<(&[u8], usize)> {
 
 /// No number that is read here is NaN, so a box of them is a box that the layout lacks.
 #[inline(never)]
-fn shaped(mut row: Row, labelled: Option<bool>, sink: &Sink) -> Option<Row> {
+fn shaped(mut row: Row, labelled: Option<bool>, source: &ShapeSource, sink: &mut Sink) -> Option<Row> {
     row.flags |= if row.coordinates[0].is_nan() { UNBOXED } else { 0 };
-    sink.shape.buffer.complete(&mut row, labelled, sink.builder.checks).ok().map(|()| row)
+    sink.completed(row, labelled, *source).ok()
 }
 
-fn slot(key: &str, checks: Checks) -> Slot {
-    let traits = checks.geometry.traits();
-    match (key, checks.side) {
+/// Whether the text of a value is a list or an object with something in it.
+fn is_filled(text: &[u8]) -> bool {
+    matches!(text, [b'[' | b'{', ..]) && text.iter().any(|byte| !b"[]{}, \t\r\n".contains(byte))
+}
+
+fn slot(key: &str, side: Side) -> Slot {
+    match (key, side) {
         ("image_id", _) => Slot::Image,
         ("category_id", _) => Slot::Class,
-        ("bbox", _) => Slot::Number(0),
         ("score", Side::Predictions) | ("area", _) => Slot::Number(4),
         ("iscrowd", _) => Slot::Flag(CROWD),
         ("difficult", _) => Slot::Flag(DIFFICULT),
         ("ignore", _) => Slot::Flag(IGNORE),
         ("id", _) => Slot::AnnotationId,
-        _ if key == traits.key => Slot::Shape,
-        _ if Some(key) == traits.count_key => Slot::Labelled,
+        ("num_keypoints", _) => Slot::Labelled,
         ("file_name", _) => Slot::File,
         ("category_name", _) => Slot::ClassName,
         _ => Slot::Skip,

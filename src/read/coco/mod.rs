@@ -5,6 +5,7 @@ mod layout;
 mod names;
 mod number;
 pub mod record;
+pub mod rules;
 mod shape;
 mod shares;
 #[cfg(test)]
@@ -15,15 +16,16 @@ use std::sync::Arc;
 
 use foreign::refuse_foreign;
 use jiter::{Jiter, JiterResult, JsonValue, Peek};
-use record::{CATEGORY_KEYS, GEOMETRY_KEYS, IMAGE_KEYS, JsonFields, Sink};
+use record::{CATEGORY_KEYS, Category, IMAGE_KEYS, JsonFields, Sink};
+use rules::{KEYS, RecordRules};
 use shares::Framing;
 pub use window::Source;
 use window::{Attempt, Failure, Window};
 
 use crate::base::error::{Error, Result, Warning};
 use crate::base::parallel::Workers;
-use crate::dataset::{Checks, Class, Dataset, Frequency, Image, Listing, Origin, Side};
-use crate::geometry::Fault;
+use crate::dataset::{Checks, Dataset, Image, Listing, Origin, Side};
+use crate::geometry::{Fault, Geometry, KeypointLayout};
 use crate::read::repeats::check_records;
 use crate::refuse;
 
@@ -57,7 +59,7 @@ impl Default for Tuning {
 #[derive(Default)]
 pub struct Document {
     pub images: Option<Vec<Image>>,
-    pub categories: Vec<(Class, Option<Frequency>)>,
+    pub categories: Vec<Category>,
     pub records: Option<Vec<Sink>>,
     /// Its first few keys, which tell what wrote it.
     pub keys: Vec<String>,
@@ -66,10 +68,7 @@ pub struct Document {
 pub struct Reading<'a> {
     pub source: Source<'a>,
     pub name: &'a str,
-    pub checks: Checks,
-    /// If false, it reads as pycocotools does: without the names that results may add to their ids, and
-    /// without looking for records that repeat.
-    pub named: bool,
+    pub rules: RecordRules,
     pub tuning: Tuning,
     pub workers: Workers<'a>,
 }
@@ -87,7 +86,7 @@ impl<'a> Reading<'a> {
         self.explain(window.want(1 << 16))?;
         let has = |keys: &[&str]| first_record_has(window.bytes(), keys);
         let bare = first == Some(b'[') || has(&["image_id", "bbox"]);
-        if bare && self.checks.side == Side::Truth && has(&["score"]) {
+        if bare && self.rules.checks.side == Side::Truth && has(&["score"]) {
             return refuse_swapped(name);
         }
 
@@ -97,7 +96,7 @@ impl<'a> Reading<'a> {
             }
             Some(b'[') => Document { records: Some(self.array(&mut window, "")?), ..Document::default() },
             Some(b'{') if bare => {
-                let records = self.for_records(&mut window)?.records(&mut window, Framing::Lines, "")?;
+                let records = self.for_records(&mut window, "")?.records(&mut window, Framing::Lines, "")?;
                 Document { records: Some(records), ..Document::default() }
             }
             Some(b'{') => self.object(&mut window)?,
@@ -109,12 +108,15 @@ impl<'a> Reading<'a> {
                 problem: "more follows its end".into(),
             }));
         }
-        if bare && self.checks.side == Side::Truth && document.records.as_ref().is_some_and(Vec::is_empty) {
+        if bare
+            && self.rules.checks.side == Side::Truth
+            && document.records.as_ref().is_some_and(Vec::is_empty)
+        {
             return refuse_swapped(name);
         }
-        let dataset = document.assemble(name, self.checks, self.workers)?;
-        if self.named {
-            check_records(&dataset, self.checks, true)?;
+        let dataset = document.assemble(name, self.rules.checks, self.workers)?;
+        if !self.rules.ids_only {
+            check_records(&dataset, self.rules.checks, true)?;
         }
         Ok(dataset)
     }
@@ -136,7 +138,7 @@ impl<'a> Reading<'a> {
                 ("categories", Some(b'[')) => {
                     document.categories = self.list(window, "categories", CATEGORY_KEYS, record::category)?
                 }
-                (key, Some(b'[')) if list_keys(self.checks.side).contains(&key) => {
+                (key, Some(b'[')) if list_keys(self.rules.checks.side).contains(&key) => {
                     document.add_records(self.name, self.array(window, key)?)?;
                 }
                 _ => self.explain(window.value(|parser| parser.next_skip()))?,
@@ -150,7 +152,7 @@ impl<'a> Reading<'a> {
 
     fn array(&self, window: &mut Window<'a>, list: &str) -> Result<Vec<Sink>> {
         if self.explain(open_array(window))? {
-            self.for_records(window)?.records(window, Framing::Array, list)
+            self.for_records(window, list)?.records(window, Framing::Array, list)
         } else {
             Ok(Vec::new())
         }
@@ -158,21 +160,22 @@ impl<'a> Reading<'a> {
 
     /// The same reading, with the geometry that the first record calls for. Another tool's records
     /// are refused here, since dropping them all as bad would score 0.
-    fn for_records(&self, window: &mut Window) -> Result<Self> {
+    fn for_records(&self, window: &mut Window, list: &str) -> Result<Self> {
         // A copy of the parser leaves the window where it is. Bad text is reported when the record is read.
+        let place = self.place(list);
         let look = |parser: &mut Jiter| {
-            let checks = record::checks_for(&values(&mut parser.clone(), GEOMETRY_KEYS)?, self.checks);
-            Ok((checks, keys(&mut parser.clone())?))
+            let rules = self.rules.for_first(&values(&mut parser.clone(), KEYS)?, &place);
+            Ok((rules, keys(&mut parser.clone())?))
         };
-        let (checks, keys) = match window.value(look) {
-            Err(Failure::Syntax { .. } | Failure::Truncated) => (self.checks, Vec::new()),
+        let (rules, keys) = match window.value(look) {
+            Err(Failure::Syntax { .. } | Failure::Truncated) => (Ok(self.rules), Vec::new()),
             other => self.explain(other)?,
         };
         let is_coco = |key: &String| ["image_id", "category_id", "bbox"].contains(&key.as_str());
         if keys.len() > 1 && !keys.iter().any(is_coco) {
             return refuse_foreign(self.name, &keys, "image_id, category_id or bbox in its first record");
         }
-        Ok(Self { checks, ..*self })
+        Ok(Self { rules: rules?, ..*self })
     }
 
     fn list<T, const N: usize>(
@@ -188,7 +191,7 @@ impl<'a> Reading<'a> {
             match self.explain(window.value(|parser| Ok(convert(&values(parser, keys)?))))? {
                 Ok(item) => items.push(item),
                 // Predictions need no list of images or categories, so whatever stands there is harmless.
-                Err(_) if self.checks.side == Side::Predictions => {}
+                Err(_) if self.rules.checks.side == Side::Predictions => {}
                 Err(fault) => {
                     return Err(Error::record(&self.place(list), items.len() as u64 + 1, &fault, ""));
                 }
@@ -288,23 +291,38 @@ impl Document {
         let named = || sinks.iter().filter_map(|sink| Some((sink.names.as_ref()?, &sink.builder)));
         let names = named().flat_map(|(names, builder)| names.of_classes(builder)).collect();
         let filed = named().any(|(names, _)| names.filed);
+        let held: Vec<_> = sinks.iter().flat_map(|sink| sink.held.clone()).collect();
         let builders = sinks.into_iter().map(|sink| sink.builder).collect();
         let complete =
             checks.side == Side::Truth && self.images.as_ref().is_some_and(|images| !images.is_empty());
         let frequencies = self
             .categories
             .iter()
-            .filter_map(|(class, frequency)| Some((class.label.clone(), (*frequency)?)))
+            .filter_map(|category| Some((category.class.label.clone(), category.frequency?)))
             .collect();
-        let classes = self.categories.into_iter().map(|(class, _)| class).collect();
+        let keypoints = shared_keypoints(&self.categories);
+        let classes = self.categories.into_iter().map(|category| category.class).collect();
         let listing = Listing { images: self.images.unwrap_or_default(), complete, classes };
         let mut dataset = Dataset::assemble(name, checks, Origin::Records, listing, builders, workers)?;
         dataset.warnings.extend(warnings);
         dataset.frequencies = Arc::new(frequencies);
         (dataset.zero_id, dataset.coco) = (zero_id, true);
+        dataset.keypoints = Arc::new(keypoints);
+        // Results that have no boxes have nothing beside them.
+        if checks.side == Side::Truth || !dataset.scored_as().has_shapes() {
+            let shaped = Geometry::BESIDE_BOXES.into_iter().chain([Geometry::TURNED]);
+            dataset.unread = shaped.filter(|each| held.contains(each) && *each != dataset.geometry).collect();
+        }
         dataset.take_names(names, filed)?;
         Ok(dataset)
     }
+}
+
+/// The names and the skeleton of the keypoints, if all the categories that name any agree on the names.
+fn shared_keypoints(categories: &[Category]) -> KeypointLayout {
+    let mut named =
+        categories.iter().map(|category| &category.keypoints).filter(|each| !each.names.is_empty());
+    named.next().filter(|first| named.all(|other| other.names == first.names)).cloned().unwrap_or_default()
 }
 
 /// Warns where pycocotools does something other than the file's author meant.

@@ -6,51 +6,72 @@ use jiter::JsonValue;
 use rustc_hash::FxBuildHasher;
 
 use super::names::Names;
-use super::shape::{ShapeReader, form};
-use crate::base::error::excerpt;
+use super::rules::{KEYS, RecordRules, RecordValues, ShapeSource};
+use super::shape::{ShapeReader, Spelling, form};
+use crate::base::error::{Error, excerpt};
 use crate::base::id::Id;
-use crate::dataset::{Builder, Checked, Checks, Class, Frequency, Image, Row, Side};
-use crate::geometry::{Fault, Form, Geometry};
-use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE, UNBOXED};
+use crate::dataset::{Builder, Checked, Class, Frequency, Image, Row, Side};
+use crate::geometry::{Fault, Form, Geometry, KeypointLayout};
+use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE, UNBOXED, UNLABELLED};
 
 /// A record's values, in the order of its keys below. A missing value is null.
 pub type JsonFields<'a, const N: usize> = [JsonValue<'a>; N];
 
 pub const IMAGE_KEYS: [&str; 6] =
     ["id", "file_name", "width", "height", "neg_category_ids", "not_exhaustive_category_ids"];
-pub const CATEGORY_KEYS: [&str; 3] = ["id", "name", "frequency"];
-/// What tells the geometry of a record.
-pub const GEOMETRY_KEYS: [&str; 3] = Geometry::KEYS;
-pub const RECORD_KEYS: usize = 13;
+pub const CATEGORY_KEYS: [&str; 5] = ["id", "name", "frequency", "keypoints", "skeleton"];
 
-/// The keys of an annotation or a result. Those that would not be used are None. With `named`, a result's
-/// file and class name are read too.
-pub fn record_keys(checks: Checks, named: bool) -> [Option<&'static str>; RECORD_KEYS] {
-    let of_truth = |key| (checks.side == Side::Truth).then_some(key);
-    let of_result = |key| (checks.side == Side::Predictions && named).then_some(key);
-    [
-        Some("image_id"),
-        Some("category_id"),
-        Some("bbox"),
-        Some("score"),
-        of_truth("area"),
-        of_truth("iscrowd"),
-        of_truth("difficult"),
-        of_truth("ignore"),
-        of_truth("id"),
-        checks.geometry.has_shapes().then(|| checks.geometry.traits().key),
-        checks.geometry.traits().count_key.and_then(of_truth),
-        of_result("file_name"),
-        of_result("category_name"),
-    ]
+/// What is wrong with a record.
+#[derive(Debug)]
+pub struct RecordFault {
+    text: String,
+    /// Whether the record might be good under another geometry.
+    of_geometry: bool,
+    /// Whether the rest of the list has a meaning without the record.
+    may_drop: bool,
 }
 
-/// Records whose first has a shape and no box are read with their shapes, which give results their boxes.
-pub fn checks_for(first: &JsonFields<{ GEOMETRY_KEYS.len() }>, checks: Checks) -> Checks {
-    if checks.geometry.has_shapes() {
-        return checks;
+impl RecordFault {
+    pub(super) fn lacking(text: impl Into<String>) -> Self {
+        Self { text: text.into(), of_geometry: true, may_drop: true }
     }
-    Checks { geometry: Geometry::for_boxes_of(first.each_ref().map(form)), ..checks }
+
+    pub(super) fn ambiguous(text: String) -> Self {
+        Self { text, of_geometry: true, may_drop: false }
+    }
+
+    /// The refusal of the record with this number in `builder`.
+    pub fn refusal(&self, record: u64, builder: &Builder) -> Error {
+        if self.of_geometry {
+            builder.misfit(record, &self.text)
+        } else {
+            builder.refusal(record, &self.text)
+        }
+    }
+}
+
+impl std::fmt::Display for RecordFault {
+    fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
+        to.write_str(&self.text)
+    }
+}
+
+impl From<String> for RecordFault {
+    fn from(text: String) -> Self {
+        Self { text, of_geometry: false, may_drop: true }
+    }
+}
+
+impl From<&str> for RecordFault {
+    fn from(text: &str) -> Self {
+        String::from(text).into()
+    }
+}
+
+pub struct Category {
+    pub class: Class,
+    pub frequency: Option<Frequency>,
+    pub keypoints: KeypointLayout,
 }
 
 pub(super) fn shown(value: &JsonValue) -> String {
@@ -110,12 +131,28 @@ pub fn image([image_id, file, width, height, absent, unfinished]: &JsonFields<6>
     })
 }
 
-pub fn category([label, name, frequency]: &JsonFields<3>) -> Fault<(Class, Option<Frequency>)> {
+pub fn category([label, name, frequency, points, skeleton]: &JsonFields<5>) -> Fault<Category> {
     let frequency = if let JsonValue::Str(text) = frequency { Frequency::spelled(text) } else { None };
-    Ok((
-        Class { label: id("id", label)?, name: id("name", name).ok().map(|name| name.to_string()) },
+    let text = |value| id("", value).ok().map(|name| name.to_string());
+    let names: Vec<_> = items(points).iter().map(text).collect::<Option<_>>().unwrap_or_default();
+    let point = |value| number("", value).ok().and_then(Id::whole);
+    let pair = |pair| if let [a, b] = items(pair) { Some([point(a)?, point(b)?]) } else { None };
+    let pairs: Vec<_> = items(skeleton).iter().filter_map(pair).collect();
+    // COCO numbers the points from 1, and a skeleton that has a 0 does not.
+    let first = i64::from(!pairs.as_flattened().contains(&0));
+    let position =
+        |point: i64| u32::try_from(point.checked_sub(first)?).ok().filter(|&at| (at as usize) < names.len());
+    let skeleton = pairs.iter().filter_map(|&[a, b]| Some([position(a)?, position(b)?])).collect();
+    Ok(Category {
+        class: Class { label: id("id", label)?, name: text(name) },
         frequency,
-    ))
+        keypoints: KeypointLayout { names, skeleton, ..KeypointLayout::default() },
+    })
+}
+
+/// Anything but a list has none.
+fn items<'a, 'b>(value: &'a JsonValue<'b>) -> &'a [JsonValue<'b>] {
+    if let JsonValue::Array(items) = value { items } else { &[] }
 }
 
 /// An annotation or a result.
@@ -127,29 +164,17 @@ pub struct Record {
     name: Option<String>,
     row: Row,
     annotation_id: Option<i64>,
-    stand_in: bool,
+    /// The shape that was read, and the geometries of all that the record has.
+    pub(super) source: Option<ShapeSource>,
+    held: [Option<Geometry>; 3],
 }
 
 impl Record {
     /// Any shape is left with `sink`, for when the record is added.
-    pub fn new(values: &JsonFields<RECORD_KEYS>, sink: &mut Sink) -> Fault<Self> {
-        let [
-            image,
-            class,
-            bbox,
-            score,
-            area,
-            crowd,
-            difficult,
-            ignore,
-            record_id,
-            shape,
-            labelled,
-            file,
-            name,
-        ] = values;
-        let checks = sink.builder.checks;
-        let unboxed = checks.geometry.has_shapes() && matches!(form(bbox), Form::Missing | Form::EmptyList);
+    pub fn new(values: &RecordValues, sink: &mut Sink) -> Result<Self, RecordFault> {
+        let [image, class, bbox, score, area, crowd, difficult, ignore, record_id, labelled, file, name, ..] =
+            values;
+        let checks = sink.rules.checks;
         let [file, name] = [file, name].map(|value| match value {
             JsonValue::Str(text) if !text.trim().is_empty() => Some(text.to_string()),
             _ => None,
@@ -159,13 +184,21 @@ impl Record {
             _ => id(key, value),
         };
         let (image, class) = (id_or("image_id", image, &file)?, id_or("category_id", class, &name)?);
-        let coordinates = match bbox {
-            JsonValue::Array(items) if items.len() == 4 => {
-                let [a, b, c, d] = [0, 1, 2, 3].map(|i| number("a value of bbox", &items[i]));
-                [a?, b?, c?, d?]
+        let source = sink.rules.source(values)?;
+        let (coordinates, unboxed) = match (items(bbox), source) {
+            ([a, b, c, d], _) => {
+                let [a, b, c, d] = [a, b, c, d].map(|value| number("a value of bbox", value));
+                ([a?, b?, c?, d?], false)
             }
-            _ if unboxed => [0.0; 4],
-            _ => return Err(format!("bbox is {}; give four numbers", shown(bbox))),
+            (numbers, Some(source)) => match sink.rules.rotated_box(values) {
+                Some(rotated) if matches!(numbers.len(), 0 | 5) && rotated != source => {
+                    (sink.shape.bounds(&values[rotated.key], rotated, checks)?, false)
+                }
+                Some(_) if numbers.len() == 5 => ([0.0; 4], true),
+                _ if matches!(form(bbox), Form::Missing | Form::EmptyList) => ([0.0; 4], true),
+                _ => return Err(unfit_bbox(bbox)),
+            },
+            _ => return Err(unfit_bbox(bbox)),
         };
         let value = match (checks.side, score, area) {
             (Side::Predictions, JsonValue::Null, _) => {
@@ -187,13 +220,14 @@ impl Record {
             | if unboxed { UNBOXED } else { 0 };
         let mut row = Row { coordinates, value, class: 0, flags };
         if !checks.accepts(&row) {
-            return Err(checks.fault(&row, "bbox"));
+            return Err(checks.fault(&row, "bbox").into());
         }
-        let mut stand_in = false;
-        if checks.geometry.has_shapes() {
+        if let Some(source) = source {
             let labelled = number("", labelled).ok().map(|count| count != 0.0);
-            stand_in = sink.shape.value_or_box(shape, &row, checks)?;
-            sink.shape.buffer.complete(&mut row, labelled, checks)?;
+            if !source.spelling.is_box() {
+                sink.shape.value(&values[source.key], source, checks)?;
+            }
+            row = sink.completed(row, labelled, source)?;
         }
         // Only repeats matter, so an id that is no small integer is represented by its hash.
         let small = |id: Id| if let Id::Int(id) = id { id } else { FxBuildHasher.hash_one(&id) as i64 | 1 };
@@ -204,14 +238,20 @@ impl Record {
             name,
             row,
             annotation_id: id("id", record_id).ok().map(small),
-            stand_in,
+            source,
+            held: sink.rules.held(values),
         })
     }
+}
+
+fn unfit_bbox(bbox: &JsonValue) -> RecordFault {
+    format!("bbox is {}; give four numbers", shown(bbox)).into()
 }
 
 /// Collects consecutive records.
 #[derive(Debug)]
 pub struct Sink {
+    pub rules: RecordRules,
     pub builder: Builder,
     pub records: u64,
     pub annotation_ids: Vec<i64>,
@@ -220,28 +260,67 @@ pub struct Sink {
     pub shape: ShapeReader,
     /// Results whose box stands in for a mask.
     pub stand_ins: usize,
+    /// The geometries whose shapes any record has.
+    pub held: Vec<Geometry>,
     /// None where results are read as pycocotools reads them, by their ids alone.
     pub names: Option<Names>,
 }
 
 impl Sink {
-    pub fn new(builder: Builder, named: bool) -> Self {
+    /// `place` begins a message about a record.
+    pub fn new(rules: RecordRules, place: String, capacity: usize) -> Self {
         Self {
-            builder,
+            rules,
+            builder: Builder::new(rules.checks, place, capacity),
             records: 0,
             annotation_ids: Vec::new(),
             flagged_ignore: 0,
             shape: ShapeReader::default(),
             stand_ins: 0,
-            names: named.then(Names::default),
+            held: Vec::new(),
+            names: rules.named.then(Names::default),
         }
     }
 
+    /// The row with what it takes from its shape, which has been read unless it is the row's own box.
+    #[inline(never)]
+    pub(super) fn completed(
+        &mut self,
+        mut row: Row,
+        labelled: Option<bool>,
+        source: ShapeSource,
+    ) -> Result<Row, RecordFault> {
+        let checks = self.rules.checks;
+        if row.flags & CROWD != 0 && self.rules.refuses_crowd(source) {
+            return Err(RecordFault::lacking(
+                "iscrowd is 1, and Detectron2, whose rules a bbox of five numbers follows, refuses crowds; \
+                 set it to 0, remove the record, or give its corners as poly for COCO's rule",
+            ));
+        }
+        if source.spelling.is_box() {
+            self.shape.of_box(&row, source, checks)?;
+        }
+        self.shape.buffer.complete(&mut row, labelled, checks)?;
+        if !checks.geometry.has_shapes() {
+            row.flags &= !(UNBOXED | UNLABELLED);
+        } else if checks.geometry == Geometry::TURNED {
+            // An upright box beside a rotated one decides neither the geometry nor the area.
+            row.flags |= UNBOXED;
+        }
+        if checks.accepts(&row) { Ok(row) } else { Err(checks.fault(&row, KEYS[source.key]).into()) }
+    }
+
     /// Adds the record, or drops it if it is bad and that is allowed.
-    pub fn add(&mut self, record: Fault<Record>) -> Fault<()> {
+    pub fn add(&mut self, record: Result<Record, RecordFault>) -> Result<(), RecordFault> {
         match record {
-            Ok(Record { image, file, class, name, row, annotation_id, stand_in }) => {
-                self.stand_ins += usize::from(stand_in);
+            Ok(Record { image, file, class, name, row, annotation_id, source, held }) => {
+                self.stand_ins +=
+                    usize::from(source.is_some_and(|source| source.spelling == Spelling::StandIn));
+                for geometry in held.into_iter().flatten() {
+                    if !self.held.contains(&geometry) {
+                        self.held.push(geometry);
+                    }
+                }
                 let image = match file.zip(self.names.as_mut()) {
                     Some((file, names)) => names.image(image, file, &mut self.builder),
                     None => self.builder.images.id(&image),
@@ -254,7 +333,12 @@ impl Sink {
             }
             Err(fault) => {
                 self.records += 1;
-                self.builder.drop_record(self.records, fault)?;
+                if !fault.may_drop {
+                    return Err(fault);
+                }
+                self.builder
+                    .drop_record(self.records, fault.text)
+                    .map_err(|text| RecordFault { text, ..fault })?;
             }
         }
         Ok(())

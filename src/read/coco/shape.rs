@@ -4,9 +4,67 @@ use jiter::JsonValue;
 
 use super::number;
 use super::record::{self, shown};
-use crate::dataset::{Checks, Row, Side};
-use crate::geometry::{Fault, Form, Lists, RawShape, ShapeBuffer};
-use crate::protocol::UNBOXED;
+use super::rules::{KEYS, ShapeSource};
+use crate::dataset::{Checks, Row};
+use crate::geometry::{Angle, BoxFormat, Fault, Form, Lists, RawShape, ShapeBuffer};
+
+/// How a record writes its shape.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Spelling {
+    /// As COCO writes the geometry.
+    Listed,
+    /// An x and a y for each keypoint.
+    Pairs,
+    Corners,
+    /// One polygon of four points, which may repeat the first at its end.
+    Quadrilateral,
+    /// A centre, a size and an angle.
+    Turned(Angle),
+    /// The record's box, as a rotated box with no angle.
+    Upright,
+    /// The record's box, which stands in for a mask, as in pycocotools.
+    StandIn,
+}
+
+impl Spelling {
+    pub fn is_box(self) -> bool {
+        matches!(self, Self::Upright | Self::StandIn)
+    }
+
+    #[inline]
+    fn interpret(self, raw: RawShape) -> Fault<RawShape> {
+        let numbers = match raw {
+            RawShape::Numbers(numbers) | RawShape::Lists(Lists { numbers, .. }) => numbers,
+            _ => &[],
+        };
+        let is_one_list = !matches!(raw, RawShape::Lists(lists) if lists.ends.len() != 1);
+        match (self, raw, numbers.len()) {
+            (Self::Listed | Self::Upright | Self::StandIn, ..) => Ok(raw),
+            (Self::Pairs, RawShape::Numbers(_) | RawShape::Lists(_), _) => {
+                Ok(RawShape::Points { numbers, width: 2 })
+            }
+            (Self::Pairs, ..) => Ok(raw),
+            (Self::Corners, _, 8) => Ok(RawShape::Numbers(numbers)),
+            (Self::Corners, _, count) => {
+                Err(format!("there are {count} numbers; give the x and y of four corners"))
+            }
+            (Self::Quadrilateral, _, 8 | 10) if is_one_list && numbers[..2].starts_with(&numbers[8..]) => {
+                Ok(RawShape::Numbers(&numbers[..8]))
+            }
+            (Self::Quadrilateral, ..) => {
+                Err("the shape is not one polygon of four corners, as the first record's \
+                 is; give every record one, or check the geometry"
+                    .into())
+            }
+            (Self::Turned(angle), RawShape::Numbers(&[x, y, width, height, turn]), _) => {
+                Ok(RawShape::Turned([x, y, width, height, turn], angle))
+            }
+            (Self::Turned(_), _, count) => Err(format!(
+                "there are {count} numbers; give a centre, a width, a height and an angle in one list"
+            )),
+        }
+    }
+}
 
 pub fn form(value: &JsonValue) -> Form {
     match value {
@@ -33,41 +91,57 @@ struct Scratch {
 }
 
 impl ShapeReader {
-    /// As in pycocotools, a prediction's box stands in for a region that it lacks. Returns whether it did.
-    pub fn value_or_box(&mut self, value: &JsonValue, row: &Row, checks: Checks) -> Fault<bool> {
-        let traits = checks.geometry.traits();
-        let has_box = checks.side == Side::Predictions && row.flags & UNBOXED == 0;
+    pub fn value(&mut self, value: &JsonValue, source: ShapeSource, checks: Checks) -> Fault<()> {
+        let (traits, key) = (source.geometry.traits(), KEYS[source.key]);
         let raw = match value {
-            JsonValue::Null if has_box && traits.is_region => {
-                let outline = checks.box_format.outline(row.coordinates);
-                return self.buffer.parse(RawShape::Numbers(&outline), checks).map(|()| true);
+            JsonValue::Array(items) if source.spelling == Spelling::Listed => {
+                self.scratch.list(items, traits.point_numbers)
             }
-            JsonValue::Array(items) => self.scratch.list(items, traits.point_numbers),
+            JsonValue::Array(items) => self.scratch.list(items, None),
             JsonValue::Object(fields) if traits.takes_runs => {
                 let field = |name: &str| fields.iter().rfind(|field| field.0 == name).map(|field| &field.1);
                 let [size, counts] = ["size", "counts"].map(|name| field(name).unwrap_or(&JsonValue::Null));
                 self.scratch.runs(size, counts)
             }
             _ => {
-                let (key, expected) = (traits.key, traits.expected);
+                let expected = traits.expected;
                 return Err(format!("{key} is {}; give {expected}, or check the geometry", shown(value)));
             }
         };
-        let parsed = raw.and_then(|raw| self.buffer.parse(raw, checks));
-        parsed.map(|()| false).map_err(|fault| format!("in {}, {fault}", traits.key))
+        let checks = Checks { geometry: source.geometry, ..checks };
+        raw.and_then(|raw| self.buffer.parse(source.spelling.interpret(raw)?, checks))
+            .map_err(|fault| format!("in {key}, {fault}"))
     }
 
     /// Reads the value at the start of `bytes` and returns its length, if it is plainly written and good.
     #[inline(never)]
-    pub fn text(&mut self, bytes: &[u8], checks: Checks) -> Option<usize> {
+    pub fn text(&mut self, bytes: &[u8], source: ShapeSource, checks: Checks) -> Option<usize> {
         let mut cursor = Cursor(bytes);
         let raw = if cursor.take(b"{") {
             self.scratch.runs_text(&mut cursor)?
         } else {
             self.scratch.list_text(&mut cursor)?
         };
-        self.buffer.parse(raw, checks).ok()?;
+        let checks = Checks { geometry: source.geometry, ..checks };
+        self.buffer.parse(source.spelling.interpret(raw).ok()?, checks).ok()?;
         Some(bytes.len() - cursor.0.len())
+    }
+
+    /// Takes a row's box as its shape.
+    pub fn of_box(&mut self, row: &Row, source: ShapeSource, checks: Checks) -> Fault<()> {
+        let outline = checks.box_format.outline(row.coordinates);
+        let [x, y, width, height] = BoxFormat::Cxcywh.of_xywh(checks.box_format.xywh(row.coordinates));
+        let raw = match source.spelling {
+            Spelling::Upright => RawShape::Turned([x, y, width, height, 0.0], Angle::RadiansClockwise),
+            _ => RawShape::Numbers(&outline),
+        };
+        self.buffer.parse(raw, Checks { geometry: source.geometry, ..checks })
+    }
+
+    /// The upright box around a shape that is not kept.
+    pub fn bounds(&mut self, value: &JsonValue, source: ShapeSource, checks: Checks) -> Fault<[f64; 4]> {
+        self.value(value, source, checks)?;
+        Ok(checks.box_format.of_xywh(self.buffer.shape().bounds()))
     }
 }
 

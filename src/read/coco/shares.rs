@@ -10,7 +10,6 @@ use super::layout::Layout;
 use super::record::{Record, Sink};
 use super::window::{Attempt, Failure, Window};
 use crate::base::error::Result;
-use crate::dataset::Builder;
 
 /// The window is topped up when it holds less, so that few records straddle its end.
 const LOOK_AHEAD: usize = 4 << 10;
@@ -38,9 +37,7 @@ impl<'a> Reading<'a> {
             ..0x10_0000 => u64::MAX,
             _ => (bytes / (8 * self.workers.threads() as u64)).clamp(1 << 19, 1 << 26),
         });
-        let sink = |bytes: u64| {
-            Sink::new(Builder::new(self.checks, self.place(list), bytes as usize / 64), self.named)
-        };
+        let sink = |bytes: u64| Sink::new(self.rules, self.place(list), bytes as usize / 64);
         let mut sinks = Vec::new();
         if bytes <= size {
             self.accept(self.share(window, framing, u64::MAX, sink(bytes)), &mut sinks)?;
@@ -86,7 +83,7 @@ impl<'a> Reading<'a> {
         sink.builder.follows(before);
         let end = end.or_else(|failure| {
             let name = format!("{} (at record {})", self.name, before + sink.records + 1);
-            failure.explain(self.name, &name, |record, fault| sink.builder.refusal(record, fault))
+            failure.explain(self.name, &name, |record, fault| fault.refusal(record, &sink.builder))
         })?;
         sinks.push(sink);
         Ok(end)
@@ -97,7 +94,7 @@ impl<'a> Reading<'a> {
         window.want(1).ok()?;
         let opens_record = |&at: &usize| {
             let mut parser = Jiter::new(&window.bytes()[at..]).with_allow_inf_nan();
-            let values = Layout::default().read_and_learn(&mut parser, self.checks, false);
+            let values = Layout::default().values(&mut parser, &self.rules);
             matches!(values, Ok(Some([image, ..])) if image != JsonValue::Null)
         };
         let at = memchr::memchr_iter(b'{', window.bytes()).take(64).find(opens_record)?;
@@ -137,12 +134,15 @@ impl<'a> Reading<'a> {
     #[inline(never)]
     fn read_with_library(&self, window: &mut Window, layout: &mut Layout, sink: &mut Sink) -> Attempt<()> {
         let record = window.value(|parser| {
-            Ok(match layout.read_and_learn(parser, self.checks, sink.names.is_some())? {
-                Some(values) => Record::new(&values, sink),
-                None => Err("it is not an object; give image_id, category_id and bbox by name".into()),
-            })
+            let Some(values) = layout.values(parser, &self.rules)? else {
+                return Ok(Err("it is not an object; give image_id, category_id and bbox by name".into()));
+            };
+            // A bad record may lack a value that every good one has.
+            Ok(Record::new(&values, sink).inspect(|record| {
+                layout.learn(parser.slice_to_current(0), &values, record.source, &self.rules)
+            }))
         })?;
-        if record.is_err() || !self.tuning.learn_layouts {
+        if !self.tuning.learn_layouts {
             layout.forget();
         }
         sink.add(record).map_err(|fault| Failure::Record(sink.records, fault))

@@ -1,9 +1,10 @@
 //! Learnt layouts and guessed boundaries must read what the plain path reads.
 
+use super::rules::RecordRules;
 use super::{Reading, Source, Tuning};
 use crate::base::parallel::Workers;
 use crate::dataset::Side;
-use crate::geometry::{BoxFormat, Geometry};
+use crate::geometry::Geometry;
 use crate::read::ReadOptions;
 
 const PLAIN: Tuning = Tuning { share_bytes: Some(1 << 20), window_bytes: 4096, learn_layouts: false };
@@ -42,7 +43,23 @@ fn documents() -> Vec<(Side, Geometry, String)> {
         ["1", "2.5", "0", "1e1"].map(|x| format!(r#""keypoints": [{x}, 2, 1, 3, 4, 0], "score": 1"#));
     let of = |extras: &[String], comma| list([0, 1, 2, 3].map(|at| extras[at].as_str()), comma);
     let truth = format!(r#"{{"info": {DECOY}, "annotations": {}, "more": {nested}}}"#, of(&marks, "\r\n\t"));
+    let corners = ["0", "1.5", "2e0", "-1"]
+        .map(|x| format!(r#""rbox": [1, 2, 3, 4, {x}], "poly": [{x}, 0, 9, 0, 9, 4, 3, 4], "score": 1"#));
+    let unboxed = |text: String| text.replace("bbox", "note");
+    let scores = [0; 4].map(|_| r#""score": 1"#.to_string());
+    let turned = of(&scores, " ").replace(" 7, ", " 7, 8, ").replace("3,4]", "3,4,5]");
+    let polygons =
+        ["]", ", 0, 0]", "]", "]"].map(|end| format!(r#""segmentation": [[0, 0, 9, 1, 8, 4, 1, 4{end}]"#));
+    let late = ["[]", "[]", "[[1, 2]]", "[]"].map(|shape| format!(r#""keypoints": {shape}"#));
+    let annotations = |list: &str| format!(r#"{{"annotations": {list}}}"#);
     vec![
+        (Side::Predictions, geometry("box"), of(&corners, " ")),
+        (Side::Predictions, geometry("box"), unboxed(of(&corners, " ")).replace("poly", "other")),
+        (Side::Truth, geometry("box"), annotations(&turned)),
+        (Side::Predictions, geometry("box"), turned),
+        (Side::Predictions, geometry("rotated"), of(&scores, " ")),
+        (Side::Truth, geometry("rotated"), annotations(&of(&polygons, " "))),
+        (Side::Truth, geometry("box"), annotations(&of(&late, " "))),
         (Side::Predictions, geometry("box"), of(&notes, " ")),
         (Side::Truth, geometry("box"), truth),
         (Side::Predictions, geometry("mask"), of(&masks, "")),
@@ -52,18 +69,22 @@ fn documents() -> Vec<(Side, Geometry, String)> {
 
 /// Every row with its image, label and shape, or the refusal.
 fn read(side: Side, geometry: Geometry, text: &[u8], tuning: Tuning) -> Result<Vec<String>, String> {
-    let checks = ReadOptions { side, geometry, ..Default::default() }.checks(BoxFormat::Xywh);
+    let options = ReadOptions { side, geometry, infer_geometry: true, ..Default::default() };
+    let rules = RecordRules::new(&options, false);
     let workers = Workers::new(Some(1), None);
-    let reading =
-        Reading { source: Source::Bytes(text), name: "boxes", checks, named: true, tuning, workers };
+    let reading = Reading { source: Source::Bytes(text), name: "boxes", rules, tuning, workers };
     let dataset = reading.read().map_err(|error| error.to_string())?;
     let mut rows = Vec::new();
     for (number, image) in (0..).zip(dataset.images.iter()) {
         let mut places = dataset.places(number);
         dataset.visit(number, |row, class| {
-            let shape = places.next().filter(|_| geometry.has_shapes()).map(|place| dataset.at(place).1);
+            let shape =
+                places.next().filter(|_| dataset.geometry.has_shapes()).map(|place| dataset.at(place).1);
             let label = &dataset.classes[class as usize].label;
-            rows.push(format!("{:?}", (&image.id, label, row.coordinates, row.value, row.flags, shape)));
+            rows.push(format!(
+                "{:?}",
+                (&image.id, label, row.coordinates, row.value, row.flags, shape, &dataset.unread)
+            ));
         });
     }
     Ok(rows)

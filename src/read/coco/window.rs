@@ -6,6 +6,7 @@ use std::path::Path;
 
 use jiter::{Jiter, JiterErrorType, JiterResult, JsonErrorType};
 
+use super::record::RecordFault;
 use crate::base::error::{Code, Error, Result};
 use crate::base::parallel::Workers;
 use crate::read::file::{self, Content};
@@ -30,7 +31,7 @@ pub enum Failure {
     },
     Truncated,
     /// A record of the wrong shape or value, by its number within the share.
-    Record(u64, String),
+    Record(u64, RecordFault),
     /// The text reads on from the name of the file.
     Other(Code, String),
     Interrupted,
@@ -228,7 +229,12 @@ fn syntax(kind: JiterErrorType, offset: u64) -> Failure {
 impl Failure {
     /// A message begins with `name`, which may add a position to the `file`. `record` words a fault in a
     /// record.
-    pub fn explain<T>(self, file: &str, name: &str, record: impl FnOnce(u64, &str) -> Error) -> Result<T> {
+    pub fn explain<T>(
+        self,
+        file: &str,
+        name: &str,
+        record: impl FnOnce(u64, &RecordFault) -> Error,
+    ) -> Result<T> {
         Err(match self {
             Self::Syntax { offset, problem } => refusal!(
                 Format at file,
