@@ -77,6 +77,7 @@ class Dataset:
     geometry: str
     scored_as: str | None
     beside_boxes: list[str]
+    keypoint_shape: tuple[int, int] | None
     def may_hold(self, geometry: str) -> bool: ...
 
 def read_arrays(

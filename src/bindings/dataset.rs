@@ -43,6 +43,12 @@ impl Dataset {
         self.0.beside_boxes().map(|geometry| geometry.name()).collect()
     }
 
+    /// How many keypoints an object has, and how many numbers each was given with.
+    #[getter]
+    fn keypoint_shape(&self) -> Option<(usize, usize)> {
+        self.0.keypoints.shape.map(Into::into)
+    }
+
     /// An input with no rows may hold any geometry.
     fn may_hold(&self, geometry: &str) -> bool {
         let mut held = [&self.0.geometry].into_iter().chain(&self.0.unread);

@@ -9,13 +9,14 @@ use super::dataset::Dataset;
 use super::{parsed, run};
 use crate::base::error::Warning;
 use crate::base::id::Id;
+use crate::dataset::Side;
 use crate::read::coco::rules::RecordRules;
 use crate::read::coco::{Reading, Source, Tuning};
 use crate::read::columns::ColumnRoles;
 use crate::read::csv::Text;
 use crate::read::folder::{Folder, ImageFiles};
 use crate::read::yolo::Yolo;
-use crate::read::{ReadOptions, table, text, voc};
+use crate::read::{ReadOptions, dota, table, text, voc};
 
 /// `data` is a path, the bytes of a file, or what Python parsed. With `ids_only`, results are read as
 /// pycocotools reads them, without the names that they may add to their ids.
@@ -44,7 +45,7 @@ pub struct Found {
     classes: Option<usize>,
 }
 
-/// `format` is "yolo", "voc", "text" or "devkit". `class_names` is called for each file's class, and only if
+/// `format` is "yolo", "voc", "dota", "text" or "devkit". `class_names` is called for each file's class, and only if
 /// the files turn out to be per class. `warnings` are those of the search for the files.
 #[pyfunction]
 #[pyo3(signature = (name, found, options, *, format, class_names, warnings))]
@@ -63,6 +64,11 @@ pub fn read_files(
     let mut dataset = match format {
         "yolo" => run(py, threads, |workers| Yolo::read(folder, found.classes, &options, workers)),
         "voc" => run(py, threads, |workers| voc::read(folder, &options, workers)),
+        "dota" => {
+            let classes: Vec<String> =
+                if options.side == Side::Truth { Vec::new() } else { class_names.call0()?.extract()? };
+            run(py, threads, |workers| dota::read(folder, &classes, &options, workers))
+        }
         _ => {
             let roles: Vec<_> = options.columns.iter().map(|(role, _)| role).collect();
             let columns = ColumnRoles::typed(&roles, options.side, options.box_format)?;

@@ -50,7 +50,7 @@ pub enum Origin {
     Records,
     /// A text file per image, whose class numbers are positions in a list of names.
     TextFiles,
-    /// An XML file per image.
+    /// A file per image that names its classes: VOC's XML, or DOTA's labels.
     XmlFiles,
     /// A list with an entry per image, and their ids.
     Entries,

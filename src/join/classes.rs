@@ -48,7 +48,7 @@ impl ClassIndex {
         if number as usize == self.classes.len() {
             let class = Class { label: label.clone(), name: name.map(Into::into) };
             if let Some(name) = class.spelling() {
-                self.by_name.entry(folded(name)).or_default().push(number);
+                self.by_name.entry(name_key(name)).or_default().push(number);
             }
             if label.text().is_some() {
                 self.by_value.entry(value(label)).or_default().push(number);
@@ -98,12 +98,20 @@ impl ClassIndex {
         (names > labels || side.origin == Origin::XmlFiles).then_some(true)
     }
 
-    /// The classes of exactly this name or, if there are none, of this name in another letter case.
+    /// The classes of exactly this name or, if there are none, of its nearest other spelling.
     fn named(&self, name: &str) -> Vec<u32> {
-        let alike = self.by_name.get(&folded(name)).cloned().unwrap_or_default();
-        let same = |number: &u32| self.classes[*number as usize].spelling() == Some(name);
-        if alike.iter().any(same) { alike.into_iter().filter(same).collect() } else { alike }
+        let mut alike = self.by_name.get(&name_key(name)).cloned().unwrap_or_default();
+        let spelling = |number: &u32| self.classes[*number as usize].spelling().unwrap_or_default();
+        let distance = |number: &u32| (folded(spelling(number)) != folded(name), spelling(number) != name);
+        let nearest = alike.iter().map(distance).min();
+        alike.retain(|number| Some(distance(number)) == nearest);
+        alike
     }
+}
+
+/// DOTA's files cannot hold a space in a name, so tools write a hyphen for it.
+fn name_key(name: &str) -> String {
+    folded(name).replace('-', " ")
 }
 
 /// The caller's names for the labels or, without them, a side's list of names.
@@ -188,7 +196,7 @@ pub fn join(truth: &Dataset, predictions: &Dataset, options: &Options) -> Result
         let spelled = as_names.then(|| class.label.to_string());
         class.name.clone().or(spelled).or_else(|| of_model.or(listed).map(Into::into))
     };
-    let known = |name: &str| index.by_name.contains_key(&folded(name));
+    let known = |name: &str| index.by_name.contains_key(&name_key(name));
     let list_agrees = list.values().flatten().any(|name| known(name));
     let names_agree =
         (from_list && list_agrees) || predictions.classes.iter().filter_map(name_of).any(|name| known(&name));

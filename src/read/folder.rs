@@ -8,7 +8,7 @@ use crate::base::parallel::Workers;
 use crate::dataset::{Builder, Checks, Dataset, Image, Listing, Origin};
 
 /// The limit for a file that describes one image.
-const MAX_IMAGE_FILE_BYTES: u64 = 64 << 20;
+pub(super) const MAX_IMAGE_FILE_BYTES: u64 = 64 << 20;
 const FILES_PER_TASK: usize = 128;
 
 #[derive(Debug, Clone)]

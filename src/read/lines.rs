@@ -7,7 +7,7 @@ use super::folder::Folder;
 use super::{ReadOptions, appended, file, text};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
-use crate::dataset::{Builder, Dataset, Listing, Origin};
+use crate::dataset::{Builder, Checks, Dataset, Listing, Origin};
 use crate::geometry::Fault;
 use crate::protocol::DIFFICULT;
 use crate::refuse;
@@ -76,6 +76,27 @@ fn split<'a>(line: &'a str, fields: &mut Vec<&'a str>) {
 
 fn unquoted(field: &str) -> &str {
     field.trim().trim_matches('"')
+}
+
+/// Reads files whose rows name their image. `read` is given a file's path, its bytes and its item of `classes`.
+pub(super) fn per_class(
+    folder: Folder,
+    classes: &[String],
+    checks: Checks,
+    workers: Workers,
+    read: impl Fn(&Path, &[u8], &str, &mut Builder) -> Result<()> + Sync,
+) -> Result<Dataset> {
+    let files =
+        folder.files.iter().zip(classes).filter_map(|(files, class)| Some((files.boxes.as_deref()?, class)));
+    let read = workers.map(files, |(path, class)| {
+        let (mut builder, mut bytes) = (Builder::new(checks, String::new(), 0), Vec::new());
+        file::read(path, MAX_FILE_BYTES, &mut bytes)?;
+        read(path, &bytes, class, &mut builder)?;
+        Ok((builder, (path, appended::in_text(&bytes))))
+    })?;
+    let (builders, signs): (Vec<_>, Vec<_>) = read.into_iter().unzip();
+    appended::check(signs.into_iter())?;
+    Dataset::assemble(folder.source, checks, Origin::Records, Listing::default(), builders, workers)
 }
 
 impl ColumnRoles {
@@ -165,21 +186,9 @@ impl ColumnRoles {
         workers: Workers,
     ) -> Result<Dataset> {
         let checks = options.box_checks(self.box_format);
-        let files = folder
-            .files
-            .iter()
-            .zip(classes)
-            .filter_map(|(files, class)| Some((files.boxes.as_deref()?, class)));
-        let read = workers.map(files, |(path, class)| {
-            let (mut builder, mut bytes) = (Builder::new(checks, String::new(), 0), Vec::new());
-            file::read(path, MAX_FILE_BYTES, &mut bytes)?;
-            self.file(path, &bytes, (None, Some(class)), &mut builder, workers)?;
-            Ok((builder, (path, appended::in_text(&bytes))))
+        let mut dataset = per_class(folder, classes, checks, workers, |path, bytes, class, builder| {
+            self.file(path, bytes, (None, Some(class)), builder, workers)
         })?;
-        let (builders, signs): (Vec<_>, Vec<_>) = read.into_iter().unzip();
-        appended::check(signs.into_iter())?;
-        let mut dataset =
-            Dataset::assemble(folder.source, checks, Origin::Records, Listing::default(), builders, workers)?;
         dataset.normalized = !devkit && columns::looks_normalized(&dataset);
         Ok(dataset)
     }

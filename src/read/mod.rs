@@ -5,6 +5,7 @@ pub mod arrays;
 pub mod coco;
 pub mod columns;
 pub mod csv;
+pub mod dota;
 pub mod file;
 pub mod folder;
 pub mod image_size;

@@ -147,7 +147,7 @@ def read_truth(args: argparse.Namespace, protocol: Protocol, *, now: bool = True
 
 
 def read_predictions(
-    args: argparse.Namespace, path: str, protocol: Protocol, *, now: bool = True
+    args: argparse.Namespace, truth: Truth, path: str, protocol: Protocol, *, now: bool = True
 ) -> Predictions:
     options = _options(
         args,
@@ -156,7 +156,7 @@ def read_predictions(
         on_invalid=args.on_invalid,
         class_offset=args.class_offset,
         class_map=args.class_map,
-        keypoint_shape=keypoint_shape(args.truth),
+        keypoint_shape=keypoint_shape(truth._source),
     )
     with step("2/3 reading the predictions"):
         return Predictions(path, options, now=now)
@@ -164,7 +164,7 @@ def read_predictions(
 
 def score(args: argparse.Namespace, truth: Truth, path: str, protocol: Protocol) -> DetectionResult:
     # Without boxes, the predictions are read as they are matched.
-    predictions = read_predictions(args, path, protocol, now=args.keep_boxes)
+    predictions = read_predictions(args, truth, path, protocol, now=args.keep_boxes)
     with step("3/3 matching and scoring"):
         return evaluate(
             truth,
@@ -181,10 +181,8 @@ def run_on_cluster(args: argparse.Namespace) -> DetectionResult:
 
     protocol = chosen_protocol(args)
     engine = Engine.of(protocol=protocol, on_invalid=args.on_invalid)
-    sides = (
-        read_truth(args, protocol, now=False),
-        read_predictions(args, args.predictions, protocol, now=False),
-    )
+    truth = read_truth(args, protocol, now=False)
+    sides = truth, read_predictions(args, truth, args.predictions, protocol, now=False)
     confidences = [] if args.confidence is None else [number(args.confidence, "confidence")]
     with step("scoring on the cluster"):
         result = on_cluster(engine, *sides, args.scheduler, confidences)

@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> int:
         names = [name for name in DEFAULT_PROTOCOLS if not name.startswith("voc")]
     protocols = [detection.preset(args, name) for name in names] or None
     first = detection.preset(args, [*names, *DEFAULT_PROTOCOLS][0])
-    given = detection.read_truth(args, first), detection.read_predictions(args, args.predictions, first)
+    truth = detection.read_truth(args, first)
+    given = truth, detection.read_predictions(args, truth, args.predictions, first)
     with step("3/3 scoring under each protocol"):
         explanation = explain(*given, protocols=protocols, on_invalid=args.on_invalid, threads=args.threads)
     print(json.dumps(explanation.to_dict()) if args.json else explanation)

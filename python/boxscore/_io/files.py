@@ -61,3 +61,12 @@ def load(path: str) -> Any:
     except RecursionError:
         message = f"{path} is nested too deeply to be a list of names or a data.yaml"
         raise InputError(message, "limit", path) from None
+
+
+def is_given(value: object) -> bool:
+    """Whether a value that `load` returned is not null."""
+    return value not in (None, "", "null", "~")
+
+
+def is_count(value: object) -> bool:
+    return isinstance(value, str) and value.isdecimal() and len(value) < 7 and int(value) > 0

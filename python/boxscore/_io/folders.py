@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import _core
 from .._base.errors import InputError
@@ -38,7 +38,8 @@ class Found:
     format: str | None = None
     names: list[tuple[Label, str]] = field(default_factory=list)
     classes: int | None = None
-    keypoints: tuple[int, int] | None = None
+    # The fields of `ReadOptions` that describe keypoints.
+    keypoints: dict[str, Any] = field(default_factory=dict)
     # Each code has a count and its first message, which reads on from the count.
     warnings: dict[str, tuple[int, str]] = field(default_factory=dict)
 
@@ -188,7 +189,9 @@ def holds_parquet(folder: str) -> bool:
             if name.endswith((".txt", ".xml", "data.yaml")) and not name.startswith(("_", ".", "readme")):
                 return False
             found |= name.endswith(PARQUET_EXTENSIONS) or ("=" in name and entry.is_dir())
-    return found and not any(os.path.isdir(os.path.join(folder, name)) for name in ("labels", "Annotations"))
+    return found and not any(
+        os.path.isdir(os.path.join(folder, name)) for name in ("labels", "labelTxt", "Annotations")
+    )
 
 
 def subfolder(root: str, name: str) -> str | None:

@@ -49,12 +49,13 @@ FILE_FORMATS = {
     "coco": Format(_coco, ("", ".json", ".jsonl", ".ndjson")),
     "yolo": Format(partial(_per_image, "yolo"), (".txt", *YAML_EXTENSIONS)),
     "voc": Format(partial(_per_image, "voc"), (".xml",)),
+    "dota": Format(partial(_per_image, "dota")),
     "text": Format(partial(_per_image, "text")),
     "table": Format(_core.read_table, (".csv", ".tsv")),
     "parquet": Format(_batches, PARQUET_EXTENSIONS),
 }
 FORMATS = FILE_FORMATS | {
-    # The files inside decide whether a folder is YOLO's, VOC's or plain text.
+    # The files inside decide whether a folder is YOLO's, VOC's, DOTA's or plain text.
     "folder": Format(partial(_per_image, None)),
     "frame": Format(_batches),
     "rows": Format(_core.read_table),

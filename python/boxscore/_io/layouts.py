@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, replace
 
 from .._base.errors import InputError
-from . import lists, other_tools, splits, voc, yolo
+from . import dota, lists, other_tools, splits, voc, yolo
 from .files import extension, first_line, is_yaml
 from .folders import Folder, Found, beside, holds_rows, image_name, is_picture, scan, subfolder, with_pictures
 
@@ -39,11 +39,13 @@ class Request:
         if self.format in (None, "voc") and os.path.isdir(annotations := os.path.join(root, "Annotations")):
             found = self._voc_split(root, annotations)
             return found or replace(self, format="voc")._boxes(root, annotations, narrowed=False)
-        if self.format != "voc" and (config := yolo.config_in(root)):
+        if self.format not in ("voc", "dota") and (config := yolo.config_in(root)):
             return yolo.data_yaml(config, self.split or splits.DEFAULT)
         # Going straight to the usual places spares a scan of the training set.
         for name in splits.spellings(self.split or splits.DEFAULT):
-            for place in [("labels", name), (name, "labels"), *[(name,)] * (self.split is not None)]:
+            inside = os.path.join(root, name)
+            usual = [] if self.format == "dota" else [("labels", name), (name, "labels")]
+            for place in [*usual, *[(name,)] * bool(self.split is not None or self._dota_labels(inside))]:
                 if os.path.isdir(path := os.path.join(root, *place)):
                     return self._boxes(root, path, narrowed=True)
         return self._boxes(root, root, narrowed=False)
@@ -51,7 +53,8 @@ class Request:
     def _boxes(self, root: str, path: str, *, narrowed: bool) -> Found:
         """`root` is a dataset's or a run's folder, of which only the labels below `path` matter."""
         truth = self.side == "truth"
-        path = subfolder(path, "labels") or path
+        in_dota = self._dota_labels(path) if truth else None
+        path = in_dota or subfolder(path, "labels") or path
         folder = scan(path)
         top = folder if path == root else scan(root, deep=False)
         names = lists.names(folder.names_file or top.names_file, "names")
@@ -86,7 +89,8 @@ class Request:
         shown = folder if truth else Folder()
         if truth and (images := beside(path, "labels", "images")) and os.path.isdir(images):
             shown = scan(images)
-        files = with_pictures(boxes, pictures := shown.pictures)
+        pictures = shown.pictures or (dota.pictures_beside(path, boxes) if truth else {})
+        files = with_pictures(boxes, pictures)
         # Pictures that cover every file of boxes are the whole set, so they list the background images.
         found = Found(files, bool(pictures) and len(files) == len(pictures), format, names)
         if top is not folder:
@@ -105,6 +109,11 @@ class Request:
                 list(filter(holds_rows, folder.text.values())), path, "the folder is read as VOC XML"
             )
         return found
+
+    def _dota_labels(self, folder: str) -> str | None:
+        """A dataset that was converted for YOLO keeps both kinds of labels, and YOLO's are read."""
+        is_yolo = self.format != "dota" and subfolder(folder, "labels")
+        return None if is_yolo or self.format not in (None, "dota") else dota.labels_in(folder)
 
     def _listings(self, folder: Folder) -> dict[str, str]:
         """Takes the lists of images, which darknet and CVAT keep beside the labels, out of the folder."""

@@ -31,12 +31,12 @@ def read_truth(
     split: str = _DEFAULT_SPLIT,
     image_sizes: Path | Mapping[Any, Sequence[float]] | None = None,
 ) -> Truth:
-    """Read COCO JSON, a YOLO data.yaml or label folder, a VOC XML folder, text files or a table.
+    """Read COCO JSON, a YOLO data.yaml or label folder, VOC XML, DOTA's labels, text files or a table.
 
     A table is CSV, TSV, a Parquet file or folder, or a dataframe in place of the path. Parquet and dataframes
     of more than a million rows are read only when they are scored.
 
-    format: "coco", "yolo", "voc", "text", "table" or "parquet"; by default it is detected.
+    format: "coco", "yolo", "voc", "dota", "text", "table" or "parquet"; by default it is detected.
     columns: what a text file's or table's columns hold, in order, such as "label,x1,y1,x2,y2"; or, for a
         table, a mapping from those roles to its headers.
     box_format: "xyxy", "xywh" or "cxcywh", where the file departs from its format.
@@ -74,7 +74,7 @@ def read_predictions(
     on_invalid: str = "raise",
     split: str | None = None,
 ) -> Predictions:
-    """Read COCO results, a YOLO prediction folder, VOC devkit result files, text files or a table.
+    """Read COCO results, a YOLO run's folder, VOC devkit or DOTA result files, text files or a table.
 
     format, columns, box_format, angle, normalized: as for `read_truth`.
     class_offset: added to every class. One that is given, even 0, overrules the offset that is inferred for

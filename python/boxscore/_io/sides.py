@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 from .. import _core
 from .._base.boxes import MAPPINGS
 from .._base.errors import InputError
 from .._base.labels import Label, as_id, id_list
-from .files import is_yaml
 from .options import ReadOptions
 from .source import Source, Truth, open_source
 
@@ -76,10 +74,16 @@ def open_sides(
         true.options = true.options._replace(image_ids=true_ids)
     if predicted_ids is not None and predicted.format == "entries":
         predicted.options = predicted.options._replace(image_ids=predicted_ids)
-    # Predictions for a pose dataset have keypoints after each box, as its labels do.
-    may_be_posed = predicted.format in ("yolo", "folder") and not predicted.options.keypoint_shape
-    if may_be_posed and isinstance(true.data, str) and (shape := keypoint_shape(true.data)):
-        predicted.options, predicted.datasets = predicted.options._replace(keypoint_shape=shape), {}
+    may_be_posed = predicted.format in ("yolo", "folder", "coco", "coco data")
+    if may_be_posed and not predicted.options.keypoint_shape and (shape := keypoint_shape(true)):
+        predicted.options = predicted.options._replace(keypoint_shape=shape)
+        # Text may have passed for polygons, and JSON's keypoints for triples.
+        is_text = predicted.format in ("yolo", "folder")
+        predicted.datasets = {
+            key: dataset
+            for key, dataset in predicted.datasets.items()
+            if dataset.keypoint_shape == shape or not (is_text or dataset.geometry == "keypoints")
+        }
     return true, predicted
 
 
@@ -97,13 +101,16 @@ def open_tables(truth: Any, predictions: Any, options: ReadOptions) -> tuple[Sou
     return sources
 
 
-def keypoint_shape(truth: str) -> tuple[int, int] | None:
-    """The kpt_shape of the dataset at this path, without which its predictions could pass for polygons."""
-    if not os.path.isdir(truth) and not is_yaml(truth):
+def keypoint_shape(truth: Source) -> tuple[int, int] | None:
+    """A YOLO dataset's kpt_shape, which its predictions do not state. Its labels may show it."""
+    if truth.format not in ("yolo", "folder"):
         return None
-    from . import yolo
+    if not truth.datasets:
+        from . import yolo
 
-    return yolo.keypoint_shape(truth)
+        if (config := yolo.config_of(truth.data)) is not None:
+            return yolo.keypoint_shape(config)
+    return (next(iter(truth.datasets.values()), None) or truth.read()).keypoint_shape
 
 
 def _stated_ids(source: Source) -> list[Label] | None:

@@ -70,7 +70,9 @@ class Source:
         if datasets and isinstance(self.data, str):
             self._check_readable_again(key)
         if geometry is not None and (may_infer or geometry != options.geometry):
-            options = options._replace(geometry=geometry, infer_geometry=False)
+            # Truth that only seems to hold such shapes is read as them if the user named the geometry.
+            chosen_by_predictions = options.infer_geometry and not may_infer
+            options = options._replace(geometry=geometry, infer_geometry=chosen_by_predictions)
         if keep != "all":
             return FORMATS[self.format].read(self.name, self.data, options._replace(keep=keep))
         datasets[key] = FORMATS[self.format].read(self.name, self.data, options)
@@ -234,6 +236,16 @@ def _open_path(path: str, options: ReadOptions) -> Source:
     if not os.path.exists(path):
         raise InputError(f"{name} does not exist; check the path", "unreadable", name)
     given = options.format
+    if (
+        options.side == "prediction"
+        and given in (None, "coco")
+        and options.columns is None
+        and os.path.isdir(path)
+    ):
+        from .runs import saved_json
+
+        if saved := saved_json(path, wanted=given == "coco"):
+            return _open_path(saved, options)
     format = _detect(path, name, options) if given is None else choice(given, "format", FILE_FORMATS)
     if format in ("table", "parquet"):
         options = _for_table(path, options)

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._base.errors import InputError
-from . import lists, other_tools, splits
-from .files import extension, is_yaml, lines, load
+from . import lists, other_tools, pose, splits
+from .files import extension, is_count, is_given, is_yaml, lines, load
 from .folders import (
     Found,
     beside,
@@ -24,9 +24,13 @@ from .folders import (
 )
 
 
-def keypoint_shape(truth: str) -> tuple[int, int] | None:
-    path = config_in(truth) or truth
-    return _shape(load(path), path) if is_yaml(path) and os.path.isfile(path) else None
+def keypoint_shape(config: str) -> tuple[int, int] | None:
+    return pose.shape(load(config), config)
+
+
+def config_of(truth: str) -> str | None:
+    """The data.yaml that this path is, or holds."""
+    return config_in(truth) or (truth if is_yaml(truth) and os.path.isfile(truth) else None)
 
 
 def config_in(folder: str) -> str | None:
@@ -35,29 +39,29 @@ def config_in(folder: str) -> str | None:
 
 
 def data_yaml(path: str, split: str) -> Found:
-    """Only the split, path, names, nc and kpt_shape entries are read; "download" is never run."""
+    """Only the entries for the split, the path, classes and keypoints are read; "download" is never run."""
     data = load(path)
     data = data if isinstance(data, dict) else {}
-    entry = next((data[key] for key in splits.spellings(split) if _is_given(data.get(key))), None)
+    entry = next((data[key] for key in splits.spellings(split) if is_given(data.get(key))), None)
     entries: list[Any] = entry if isinstance(entry, list) else [entry]
     if not entries or not all(isinstance(item, str) for item in entries):
-        known = ", ".join(key for key in data if splits.parsed(key) and _is_given(data[key])) or "none"
+        known = ", ".join(key for key in data if splits.parsed(key) and is_given(data[key])) or "none"
         raise InputError(
             f"{path} has no folder or list for the split {split!r} (it has: {known}); check --split",
             "split",
             path,
         )
-    base = data["path"] if isinstance(data.get("path"), str) and _is_given(data["path"]) else ""
+    base = data["path"] if isinstance(data.get("path"), str) and is_given(data["path"]) else ""
     if any("\0" in item for item in (base, *entries)):
         raise InputError(f"{path} has a path with a null character; correct it", "format", path)
 
     search = _Search(path)
     found = search.images([search.locate(os.path.expanduser(base), item) for item in entries])
     found.names = lists.yaml_names(data, path) if data.get("names") else []
-    found.keypoints = _shape(data, path)
+    pose.describe(found, data, path)
     if found.names and {label for label, _ in found.names} == set(range(len(found.names))):
         found.classes = len(found.names)
-    elif not found.names and _is_count(data.get("nc")):
+    elif not found.names and is_count(data.get("nc")):
         found.classes = int(data["nc"])
     return found
 
@@ -65,31 +69,6 @@ def data_yaml(path: str, split: str) -> Found:
 def pictures(path: str) -> Found:
     """A folder of images, or a text file that lists them."""
     return _Search(path).images([path])
-
-
-def _is_given(value: object) -> bool:
-    return value not in (None, "", "null", "~")
-
-
-def _is_count(value: object) -> bool:
-    return isinstance(value, str) and value.isdecimal() and len(value) < 7 and int(value) > 0
-
-
-def _shape(data: Any, path: str) -> tuple[int, int] | None:
-    if not isinstance(data, dict) or not _is_given(shape := data.get("kpt_shape")):
-        return None
-    if (
-        not isinstance(shape, list)
-        or len(shape) != 2
-        or not _is_count(shape[0])
-        or shape[1] not in ("2", "3")
-    ):
-        raise InputError(
-            f"{path}: kpt_shape is not a count of keypoints and 2 or 3; write it as in [17, 3]",
-            "format",
-            path,
-        )
-    return int(shape[0]), int(shape[1])
 
 
 class _Search:
@@ -256,7 +235,10 @@ class _Search:
         return [file and start + file for file in found]
 
     def _labels(self, folder: str) -> str:
-        return self._respelled(beside(folder, "images", "labels") or os.path.abspath(folder))
+        usual = self._respelled(beside(folder, "images", "labels") or os.path.abspath(folder))
+        # Exports for rotated boxes keep DOTA's labels instead.
+        dota = None if os.path.isdir(usual) else beside(folder, "images", "labelTxt")
+        return dota if dota and os.path.isdir(dota) else usual
 
     def _respelled(self, folder: str) -> str:
         """The folder as the disk spells it, where that differs only in letter case or Unicode form."""

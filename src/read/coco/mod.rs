@@ -3,7 +3,7 @@
 mod foreign;
 mod layout;
 mod names;
-mod number;
+pub(super) mod number;
 pub mod record;
 pub mod rules;
 mod shape;

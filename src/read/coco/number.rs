@@ -6,7 +6,7 @@ const BYTES: u64 = 0x0101_0101_0101_0101;
 
 /// Eight bytes with digits turned into their values, and the top bit of every byte that is no digit.
 #[inline(always)]
-fn digits(bytes: &[u8]) -> Option<(u64, u64)> {
+pub fn digits(bytes: &[u8]) -> Option<(u64, u64)> {
     let word = u64::from_le_bytes(*bytes.first_chunk()?) ^ (BYTES * 0x30);
     // A carry out of a byte that is no digit can only mark more bytes, never fewer.
     Some((word, (word.wrapping_add(BYTES * 0x76) | word) & (BYTES * 0x80)))
@@ -14,7 +14,7 @@ fn digits(bytes: &[u8]) -> Option<(u64, u64)> {
 
 /// The value of the first `count` digits, from 1 to 8.
 #[inline(always)]
-fn value(word: u64, count: usize) -> u64 {
+pub fn value(word: u64, count: usize) -> u64 {
     let word = word << (64 - 8 * count);
     let pairs = (word.wrapping_mul((10 << 8) + 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul((100 << 16) + 1) >> 16) & 0x0000_ffff_0000_ffff;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 pub const MIXED: &str = "label file mixes boxes and polygons";
+pub const NO_KEYPOINTS: &str = "label file has a box without keypoints";
 
 /// `highest` is of the box or, in a pose dataset, of the keypoints. `lowest` is the least value of the row.
 pub fn row(label: i64, classes: Option<usize>, highest: f64, lowest: f64) -> Option<&'static str> {

@@ -1,114 +1,93 @@
 //! One of YOLO's rows: a class, then a box, a polygon or a pose, then what a run adds.
 
-use std::hash::{Hash, Hasher};
-
-use rustc_hash::FxHasher;
+use std::ops::Range;
 
 use super::{Yolo, ending};
 use crate::base::error::excerpt;
 use crate::base::id::Id;
-use crate::dataset::{Checks, Row, Side};
-use crate::geometry::{BoxFormat, Fault};
+use crate::dataset::{Checks, Row, ShapeBuffer, Side};
+use crate::geometry::{BoxFormat, Fault, Geometry, RawShape};
+use crate::protocol::UNBOXED;
 use crate::read::columns;
-
-/// `value` with the leading digits appended, and what follows them.
-#[inline(always)]
-fn digits(mut bytes: &[u8], mut value: u64) -> (u64, &[u8]) {
-    while let [digit @ b'0'..=b'9', rest @ ..] = bytes {
-        (value, bytes) = (value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), rest);
-    }
-    (value, bytes)
-}
-
-/// The number that `bytes` begin with, and what follows it.
-#[inline(always)]
-fn decimal(bytes: &[u8]) -> Option<(f64, &[u8])> {
-    const POWERS: [f64; 15] =
-        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
-    if let [first @ b'0'..=b'9', b'.', fraction @ ..] = bytes
-        && let (mantissa, rest) = digits(fraction, u64::from(first - b'0'))
-        && let Some(power) = POWERS.get(fraction.len() - rest.len())
-        && !matches!(rest, [b'e' | b'E', ..])
-    {
-        // Up to 15 digits, both are exact, so there is one rounding.
-        return Some((mantissa as i64 as f64 / power, rest));
-    }
-    fast_float2::parse_partial(bytes).ok().map(|(value, count)| (value, &bytes[count..]))
-}
 
 fn describe(checks: Checks) -> String {
     format!("if these are not YOLO rows, describe them with {}", checks.side.option("columns"))
 }
 
-/// A class is a position in the list of names, however the number is spelled.
-pub fn label(text: &str, checks: Checks) -> Fault<i64> {
-    let whole = || columns::number("", text).ok().and_then(Id::whole);
-    text.parse().ok().or_else(whole).ok_or_else(|| {
+/// Appends the numbers after a row's class to `numbers`, and returns the class. That is a position in the
+/// list of names, however the number is spelled.
+pub fn parse(fields: &[&str], checks: Checks, numbers: &mut Vec<f64>) -> Fault<i64> {
+    let whole = || columns::number("", fields[0]).ok().and_then(Id::whole);
+    let label = fields[0].parse().ok().or_else(whole).ok_or_else(|| {
         format!(
             "the class is \"{}\", which is not a whole number as in YOLO; {}",
-            excerpt(text),
+            excerpt(fields[0]),
             describe(checks)
         )
-    })
+    })?;
+    for (index, text) in fields.iter().enumerate().skip(1) {
+        let is_score = checks.side == Side::Predictions && index > 4 && index + 1 == fields.len();
+        numbers.push(columns::number(if is_score { "the confidence" } else { "a coordinate" }, text)?);
+    }
+    Ok(label)
 }
 
-/// The fields that are numbers.
-pub fn numbers(fields: &[&str]) -> impl Iterator<Item = f64> {
-    fields.iter().filter_map(|text| columns::number("", text).ok())
+/// A polygon without a last point that only closes it.
+pub fn open_ring(outline: &[f64]) -> &[f64] {
+    match outline {
+        [x, y, .., last_x, last_y] if outline.len() > 8 && [x, y] == [last_x, last_y] => {
+            &outline[..outline.len() - 2]
+        }
+        _ => outline,
+    }
 }
 
 impl Yolo {
-    /// How many of a prediction's fields follow its shape: the confidence, and any track id.
-    fn trailing(self, fields: &[&str], checks: Checks) -> Fault<usize> {
-        let after_box = fields.len().saturating_sub(5);
+    /// How many of a row's numbers describe its object. A prediction's confidence, and any track id, follow.
+    fn object_numbers(self, values: &[f64], checks: Checks) -> Fault<usize> {
+        let (scored, fields) = (checks.side == Side::Predictions, values.len() + 1);
+        let (after_box, most_trailing) = (values.len().saturating_sub(4), 2 * usize::from(scored));
         let trailing = match self.keypoints {
-            None => 2 - after_box % 2,
-            Some([points, numbers]) if (0..=2).contains(&after_box.wrapping_sub(points * numbers)) => {
+            None if scored => 2 - after_box % 2,
+            None => 0,
+            Some([points, numbers]) if after_box.wrapping_sub(points * numbers) <= most_trailing => {
                 after_box - points * numbers
             }
-            // A model with other keypoints than the dataset's, or none, still has boxes.
-            Some([_, numbers]) if numbers == 3 || after_box <= 2 => after_box % 3,
+            Some(_) if after_box <= most_trailing => after_box,
             Some(shape) => {
+                let (score, advice) = match scored {
+                    true => (" and a confidence", "check that the model is for this dataset"),
+                    false => ("", "correct kpt_shape, or the row"),
+                };
                 return Err(format!(
-                    "its {} fields are not a class, a box, keypoints of kpt_shape {shape:?} and a confidence; \
-                     check that the model is for this dataset",
-                    fields.len()
+                    "its {fields} fields are not a class, a box, keypoints of kpt_shape {shape:?}{score}; {advice}"
                 ));
             }
         };
-        if fields.len() < 5 || trailing == 1 || (trailing == 2 && after_box > 0 && ending::is_tracked(fields))
-        {
-            return Ok(trailing.min(after_box));
+        if !scored || values.len() < 4 {
+            return Ok(values.len());
+        }
+        if trailing == 1 || (trailing == 2 && after_box > 0 && ending::is_tracked(values)) {
+            return Ok(values.len() - trailing);
         }
         let pose = match self.keypoints {
-            None if after_box > 6 => ", give the data.yaml that has kpt_shape if they hold keypoints",
+            None if after_box > 2 => ", give the data.yaml that has kpt_shape if they hold keypoints",
             _ => "",
         };
         Err(format!(
-            "its {} fields leave none for the confidence; save predictions with save_conf=True \
+            "its {fields} fields leave none for the confidence; save predictions with save_conf=True \
              (--save-conf){pose}, swap the arguments if this is the truth or, {}",
-            fields.len(),
             describe(checks)
         ))
     }
 
-    /// The row without its class, and a hash that tells apart polygons which share a box.
-    pub(super) fn row(self, fields: &[&str], checks: Checks) -> Fault<(Row, u64)> {
-        let scored = checks.side == Side::Predictions;
-        let trailing = if scored { self.trailing(fields, checks)? } else { 0 };
-        let (values, rest) = fields[1..].split_at(fields.len() - 1 - trailing);
-        let mut row = Row { coordinates: [0.0; 4], value: f64::NAN, class: 0, flags: 0 };
-        let mut outline = FxHasher::default();
-        match values.len() {
-            count @ 4.. if count == 4 || self.keypoints.is_some() => {
-                for (coordinate, text) in row.coordinates.iter_mut().zip(values) {
-                    *coordinate = columns::number("a coordinate", text)?;
-                }
-            }
-            count @ 6.. if count % 2 == 0 => {
-                row.coordinates = self.polygon(values, checks.box_format, &mut outline)?
-            }
-            5 => {
+    /// The row without its class, and which of `values` are its outline or its keypoints. A box has none.
+    pub(super) fn row(self, values: &[f64], checks: Checks) -> Fault<(Row, Range<usize>)> {
+        let count = self.object_numbers(values, checks)?;
+        let (coordinates, shape) = match values.first_chunk() {
+            Some(&coordinates) if count == 4 || self.keypoints.is_some() => (coordinates, 4..count),
+            Some(_) if count.is_multiple_of(2) => (self.extent(&values[..count], checks)?, 0..count),
+            _ if count == 5 => {
                 return Err(format!(
                     "it has 6 fields, as predictions do, and Ultralytics skips such labels as corrupt; check \
                      that the arguments are not swapped or, {}",
@@ -116,17 +95,18 @@ impl Yolo {
                 ));
             }
             _ => {
+                let truth = checks.side == Side::Truth;
                 return Err(format!(
-                    "it has {} field(s), which is neither a box nor a polygon{}; {}",
-                    fields.len(),
-                    if scored { "" } else { ", and Ultralytics skips such labels as corrupt" },
+                    "it has {} field(s), which is neither a box nor a polygon{}{}; {}",
+                    values.len() + 1,
+                    if truth { ", and Ultralytics skips such labels as corrupt" } else { "" },
+                    if count > 5 { "; for pose labels, give the data.yaml that has kpt_shape" } else { "" },
                     describe(checks)
                 ));
             }
-        }
-        if let Some(score) = rest.first() {
-            row.value = columns::number("the confidence", score)?;
-        }
+        };
+        let row =
+            Row { coordinates, value: values.get(count).copied().unwrap_or(f64::NAN), class: 0, flags: 0 };
         if !checks.accepts(&row) {
             return Err(checks.fault(&row, "the box"));
         }
@@ -138,56 +118,89 @@ impl Yolo {
                 describe(checks)
             ));
         }
-        Ok((row, outline.finish()))
-    }
-
-    /// Reads a file of good boxes just as YOLO writes them, with each row's label as its class. At anything
-    /// else it gives up, and the general way reads the file or words its fault.
-    pub(super) fn plain_rows(self, mut bytes: &[u8], checks: Checks, rows: &mut Vec<Row>) -> Option<()> {
-        let numbers = if checks.side == Side::Predictions { 5 } else { 4 };
-        while !bytes.is_empty() {
-            let (label, rest) = digits(bytes, 0);
-            (1..=9).contains(&(bytes.len() - rest.len())).then(|| bytes = rest)?;
-            let mut values = [f64::NAN; 5];
-            for value in &mut values[..numbers] {
-                (*value, bytes) = decimal(bytes.strip_prefix(b" ")?)?;
-            }
-            bytes = match bytes {
-                [b'\n', rest @ ..] | [b'\r', b'\n', rest @ ..] | rest @ [] => rest,
-                _ => return None,
-            };
-            let [a, b, c, d, value] = values;
-            let row = Row { coordinates: [a, b, c, d], value, class: label as u32, flags: 0 };
-            (checks.accepts(&row) && !self.too_large(&row, checks)).then_some(())?;
-            rows.push(row);
-        }
-        Some(())
+        Ok((row, shape))
     }
 
     /// A normalised box may lie anywhere, but none is over twice its image's size in both directions.
-    fn too_large(self, row: &Row, checks: Checks) -> bool {
+    #[inline]
+    pub(super) fn too_large(self, row: &Row, checks: Checks) -> bool {
         self.normalized && checks.box_format.size(row.coordinates).iter().all(|length| *length > 2.0)
     }
 
-    fn polygon(self, values: &[&str], format: BoxFormat, outline: &mut FxHasher) -> Fault<[f64; 4]> {
-        let (mut low, mut high) = ([f64::INFINITY; 2], [f64::NEG_INFINITY; 2]);
-        for (index, text) in values.iter().enumerate() {
-            let value = columns::number("a coordinate", text)?;
-            // Keypoints give themselves away by their visibility of 2.
-            if !value.is_finite() || (self.normalized && value.abs() >= 2.0) {
-                return Err(format!(
-                    "a polygon's coordinate is {value:?}; it must be finite and normalised (for pose labels, \
-                     give the data.yaml that has kpt_shape)"
-                ));
+    fn extent(self, outline: &[f64], checks: Checks) -> Fault<[f64; 4]> {
+        // Keypoints give themselves away by their visibility of 2. A predicted corner may lie anywhere.
+        let limit = if self.normalized && checks.side == Side::Truth { 2.0 } else { f64::INFINITY };
+        let (mut low, mut high, mut good) = ([f64::INFINITY; 2], [f64::NEG_INFINITY; 2], true);
+        for point in outline.as_chunks::<2>().0 {
+            for (axis, &value) in point.iter().enumerate() {
+                low[axis] = if value < low[axis] { value } else { low[axis] };
+                high[axis] = if value > high[axis] { value } else { high[axis] };
+                good &= value.abs() < limit;
             }
-            (low[index % 2], high[index % 2]) = (low[index % 2].min(value), high[index % 2].max(value));
-            (value as f32).to_bits().hash(outline);
+        }
+        if !good && let Some(value) = outline.iter().find(|value| value.is_nan() || value.abs() >= limit) {
+            return Err(format!(
+                "a polygon's coordinate is {value:?}; it must be finite and normalised (if it is in pixels say \
+                 {}, and for pose labels give the data.yaml that has kpt_shape)",
+                checks.side.setting("normalized", "false")
+            ));
         }
         let [width, height] = [high[0] - low[0], high[1] - low[1]];
-        Ok(match format {
+        Ok(match checks.box_format {
             BoxFormat::Xyxy => [low[0], low[1], high[0], high[1]],
             BoxFormat::Xywh => [low[0], low[1], width, height],
             BoxFormat::Cxcywh => [(low[0] + high[0]) / 2.0, (low[1] + high[1]) / 2.0, width, height],
         })
+    }
+
+    /// Why a row's outline or keypoints, which are `numbers`, are not of the geometry that is being read.
+    pub(super) fn misfit(self, numbers: &[f64], checks: Checks) -> Option<String> {
+        let corners = open_ring(numbers).len() / 2;
+        match self.keypoints {
+            // YOLO skips the image of such a label. If it is scored, the object has no labelled point.
+            Some(_) if numbers.is_empty() && checks.side == Side::Truth => None,
+            _ if numbers.is_empty() => Some("it holds only a box".into()),
+            Some([_, width]) => {
+                let placed = || numbers.chunks_exact(width).filter(|point| point[0] > 0.0 && point[1] > 0.0);
+                let is_far = |point: &[f64]| point[0] > 2.0 && point[1] > 2.0;
+                (self.normalized && placed().all(is_far) && placed().next().is_some())
+                    .then(|| "its keypoints are in pixels, and its box in fractions of the image".into())
+            }
+            None if checks.geometry == Geometry::TURNED && corners != 4 => {
+                Some(format!("it has {corners} corners, and a rotated box has 4"))
+            }
+            None => None,
+        }
+    }
+
+    /// Puts a row's outline or keypoints into `shape`. The row keeps the box that a reading of boxes gives it.
+    pub(super) fn shape(
+        self,
+        numbers: &[f64],
+        row: &mut Row,
+        shape: &mut ShapeBuffer,
+        checks: Checks,
+    ) -> Fault<()> {
+        let (truth, corners) = (checks.side == Side::Truth, checks.geometry == Geometry::TURNED);
+        match self.keypoints {
+            Some([points, width]) if truth => {
+                let flagged = |point: &[f64]| {
+                    let hidden = point.get(2).map_or(point[0] < 0.0 || point[1] < 0.0, |flag| *flag == 0.0);
+                    [point[0], point[1], f64::from(!hidden)]
+                };
+                let mut triples: Vec<_> = numbers.chunks_exact(width).map(flagged).collect();
+                triples.resize(points, [0.0; 3]);
+                shape.parse(RawShape::Points { numbers: triples.as_flattened(), width: 3 }, checks)
+            }
+            Some([_, width]) => shape.parse(RawShape::Points { numbers, width }, checks),
+            None => {
+                shape.parse(RawShape::Outline(if corners { open_ring(numbers) } else { numbers }), checks)
+            }
+        }?;
+        shape.complete(row, None, checks)?;
+        if self.keypoints.is_none() && (corners || !truth) {
+            row.flags |= UNBOXED;
+        }
+        Ok(())
     }
 }
