@@ -167,6 +167,11 @@ impl Classification {
         dict!(py; per_class, averaged, right: counts.right, accuracy: counts.accuracy())
     }
 
+    fn top_k_accuracy(&self, py: Python, k: usize) -> PyResult<f64> {
+        let counts = self.counted(py)?;
+        self.run(py, |view, _| Ok(view.top_k_accuracy(k, counts)))
+    }
+
     fn rates<'py>(&self, py: Python<'py>) -> Fields<'py> {
         let counts = self.counted(py)?;
         let rates = |average| {

@@ -13,6 +13,7 @@ macro_rules! dict {
 
 mod analysis;
 mod arrays;
+mod class_folders;
 mod classifier;
 mod coco;
 mod dataset;
@@ -84,6 +85,8 @@ mod _core {
     };
     #[pymodule_export]
     use super::arrays::{average_precision, box_iou, match_iou, rotated_corners, rotated_iou, sweep_hits};
+    #[pymodule_export]
+    use super::class_folders::{list_class_pictures, read_saved_rankings};
     #[pymodule_export]
     use super::classifier::{
         Classification, auc_interval, binary_auc, class_rates, one_hot_positions, read_classifier_table,

@@ -11,7 +11,7 @@ use crate::classifier::tally;
 #[pyclass(frozen, module = "boxscore._core")]
 pub struct BinCounts(pub tally::Tally);
 
-/// Released pickles hold these keys. A histogram is its shift and its bins, each of which is four numbers:
+/// Users' pickles hold these keys. A histogram is its shift and its bins, each of which is four numbers:
 /// the least score, the greatest, the positives and the negatives.
 #[derive(FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
@@ -23,6 +23,7 @@ struct TallyState<Bins, Cells> {
     right: u64,
     cells: Cells,
     top: (u32, Bins),
+    ranks: Vec<u64>,
     normalized: bool,
 }
 
@@ -46,6 +47,7 @@ impl BinCounts {
             histograms: state.histograms.iter().map(histogram).collect::<PyResult<_>>()?,
             top: histogram(&state.top)?,
             cells: tally::copy_cells(state.cells.as_slice()?, state.cells.len())?,
+            ranks: state.ranks,
             size,
             flagged,
             one_hot,
@@ -80,7 +82,8 @@ impl BinCounts {
         let tally::Tally { size, flagged: multi_label, one_hot, right, normalized, .. } = self.0;
         let (histograms, top) = (self.0.histograms.iter().map(flat).collect(), flat(&self.0.top));
         let cells = tally::copy_cells(&self.0.cells, self.0.cells.len())?.into_pyarray(py);
-        Ok(TallyState { size, histograms, multi_label, one_hot, right, cells, top, normalized })
+        let ranks = self.0.ranks.clone();
+        Ok(TallyState { size, histograms, multi_label, one_hot, right, cells, top, ranks, normalized })
     }
 
     fn __reduce__<'py>(

@@ -6,7 +6,7 @@ use super::Classification;
 use super::samples::{ClassMatrix, Samples};
 
 /// The top scores of this many samples stay in the first-level cache while each class is compared with them.
-const BLOCK: usize = 2048;
+pub(super) const BLOCK: usize = 2048;
 
 /// The class with each sample's top score, and that score.
 pub fn top_scores(scores: ClassMatrix<f64>) -> (Vec<u32>, Vec<f64>) {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Classification;
 use super::bins::{Binning, Histogram};
 use super::decisions::top_scores;
+use super::ranks::true_ranks;
 use super::samples::Labels;
 use super::score_kind::{are_probabilities, sum_to_one};
 use crate::base::error::{Error, Result};
@@ -27,6 +28,9 @@ pub struct Tally {
     pub cells: Vec<i64>,
     /// Each sample's top score, which is a hit where its class is the true one.
     pub top: Histogram,
+    /// The number of samples whose true class had each rank. Released pickles hold none, so the counts add up
+    /// to `size` only if no sample came from one of those.
+    pub ranks: Vec<u64>,
     /// Whether every sample's scores summed to 1. It is kept up only where it can change a decision.
     pub normalized: bool,
 }
@@ -59,6 +63,7 @@ impl Tally {
             right: held.map_or(0, |held| held.right) + right,
             cells: Vec::new(),
             top: Histogram::default(),
+            ranks: Vec::new(),
             normalized: held.is_none_or(|held| held.normalized),
         };
         if (tally.one_hot || batch.has_top_score())
@@ -72,6 +77,9 @@ impl Tally {
                 hits.push(u8::from(truth == predicted));
             }
             tally.top = binning.add(held.map_or(&empty, |held| &held.top), &hits, &tops, workers)?;
+            tally.ranks = held.map_or_else(Vec::new, |held| held.ranks.clone());
+            tally.ranks.resize(scores.rows, 0);
+            true_ranks(&truth, scores).into_iter().for_each(|rank| tally.ranks[rank as usize] += 1);
             // With labels for three or more classes, the top score decides whatever the scores add up to.
             tally.normalized = tally.normalized && (flagged || scores.rows == 2) && sum_to_one(scores);
         }
@@ -88,6 +96,7 @@ impl Tally {
             right: self.right + other.right,
             cells: Vec::new(),
             top: Histogram::default(),
+            ranks: Vec::new(),
             normalized: self.normalized && other.normalized,
             ..*self
         };
@@ -95,6 +104,8 @@ impl Tally {
             tally.cells = copy_cells(&self.cells, self.cells.len())?;
             tally.cells.iter_mut().zip(&other.cells).for_each(|(count, other)| *count += other);
             tally.top = self.binning.merge([&self.top, &other.top]);
+            let count = |rank: usize| [self, other].iter().filter_map(|tally| tally.ranks.get(rank)).sum();
+            tally.ranks = (0..tally.histograms.len()).map(count).collect();
         }
         Ok(tally)
     }

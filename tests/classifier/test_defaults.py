@@ -52,7 +52,7 @@ def test_macro_figures_are_scikit_learns(truth, predicted):
 def test_logits_and_percentages_are_not_cut_at_a_half(score, scores, threshold):
     result = score(TRUTH, np.array(scores))
     found = result.to_dict()
-    assert found["metrics"] == {"roc_auc": 1, "average_precision": 1} | dict.fromkeys(
+    assert found["metrics"] == {"roc_auc": 1, "average_precision": 1, "top5_accuracy": 1} | dict.fromkeys(
         ["accuracy", "precision", "recall", "f1"]
     )
     assert (found["confusion"], found["operating_point"], found["averages"]["macro"]["f1"]) == (None,) * 3

@@ -63,7 +63,7 @@ class Tensor:
 def test_spellings_of_one_binary_problem(truth: Any, scores: Any, options: dict[str, Any]) -> None:
     expected = {"accuracy": 0.75, "precision": 2 / 3, "recall": 1, "f1": 0.8, "roc_auc": 0.875}
     found = evaluate_classifier(truth, scores=scores, **options).metrics()
-    assert found == pytest.approx({**expected, "average_precision": 5 / 6})
+    assert found == pytest.approx({**expected, "average_precision": 5 / 6, "top5_accuracy": 1})
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_warnings(code: str, truth: Any, options: dict[str, Any], metric: str, v
     [
         (TRUTH, {}, "give scores or predicted"),
         ([], {"scores": []}, "truth is empty"),
-        ("truth.csv", {"scores": SCORES}, "truth is a str"),
+        ("truth.csv", {"scores": SCORES}, "truth is a path"),
         (SCORES, {"scores": TRUTH}, r"truth\[0\] is 0.1.*belong in scores"),
         (["a", math.nan], {"predicted": ["a", "a"]}, r"truth\[1\] is NaN"),
         (pd.Series([1, None], dtype="string"), {"predicted": ["1", "1"]}, r"truth\[1\] is <NA>"),

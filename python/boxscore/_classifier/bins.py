@@ -54,7 +54,8 @@ class Binning:
         """The tally whose `Tally.state()` this is."""
         return Tally(
             width=len(state["histograms"]),
-            counts=_core.BinCounts(self.limit, self.threshold, state),
+            # Older pickles do not hold the ranks of the true classes.
+            counts=_core.BinCounts(self.limit, self.threshold, {"ranks": []} | state),
             **{key: state[key] for key in ("multi_label", "titles", "labels", "boolean")},
         )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from .inputs import DEFAULT_THRESHOLD, is_default
 from .labels import given_classes, one_label
 from .maps import as_matrices, flattened, one_hot_axis
 from .result import ClassifierResult
+from .yolo_results import model_outputs
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -59,7 +60,7 @@ class ClassifierEvaluator:
     def update(
         self,
         truth: ArrayLike,
-        scores: ArrayLike | None = None,
+        scores: ArrayLike | Iterable[Any] | None = None,
         *,
         predicted: ArrayLike | None = None,
         weights: ArrayLike | None = None,
@@ -68,11 +69,14 @@ class ClassifierEvaluator:
 
         `truth` may have any shape, such as `[image, height, width]`; each element is then a sample. `scores`
         has the same shape or, for several classes, one more axis: the last, or the second as in torch.
+        It may also be a list of Ultralytics' `Results`.
         """
         binning = self._binning
         if binning and (scores is None or predicted is not None or weights is not None):
             raise InputError("with bins, give scores and neither predicted nor weights; or leave bins out")
-        given = {"truth": truth, "scores": scores, "predicted": predicted, "weights": weights}
+        given: dict[str, Any] = {"truth": truth, "scores": scores, "predicted": predicted, "weights": weights}
+        if outputs := model_outputs(scores):
+            given |= outputs.arguments(self._classes, truth=truth, predicted=predicted)
         arrays = {key: array(value, key) for key, value in given.items() if value is not None}
         if arrays and not any(values.size for values in arrays.values()):
             return

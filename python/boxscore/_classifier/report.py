@@ -14,7 +14,7 @@ from .._metrics.calibration import are_probabilities
 from .._metrics.confusion import MAX_CLASSES
 from .._metrics.saving import save_folder
 from .._render.page.content import EXAMPLES_PER_CELL, Example, Matrix, Report, Slider
-from .._render.text import rate
+from .._render.text import printable, rate
 from . import summary
 from .samples import Samples
 from .scores import ClassifierScores
@@ -46,7 +46,9 @@ def _report(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> Re
     samples, metrics, per_class = scores.samples, scores.metrics(), scores.per_class()
     slider = _slider(scores) if samples.scored_classes else None
     areas = _AREAS if slider else {}
-    decided = {"accuracy": "Accuracy", **summary.RATES}
+    top5 = {"top5_accuracy": "Top-5 accuracy"} if summary.shows_top5(scores) else {}
+    decided = {"accuracy": "Accuracy", **top5, **summary.RATES}
+    printed = ", ".join(f"{name} {value}" for name, value in summary.printed_figures(scores).items())
     columns = {"truths": "Truths", **areas}
     if slider is None or samples.task == "multi-class":
         columns |= {"tp": "TP", "fp": "FP", "fn": "FN", **summary.RATES}
@@ -59,6 +61,7 @@ def _report(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> Re
         remarks=[
             "; ".join(map(str.strip, summary.auc_lines(scores))) + "." if slider else "",
             f"Accuracy, precision, recall and F1 above are {summary.decision(samples).lower()}.{whole}",
+            *([f"{summary.AS_YOLO}: {printed}.", summary.NO_AREAS] if printed else []),
         ],
         warnings=warnings,
         names=samples.classes.names,
@@ -124,7 +127,7 @@ def _by_confidence(samples: Samples, stops: NDArray[np.float64]) -> Iterator[Exa
             for order, sample in enumerate(members[_least(-scores[members] if kept else scores[members])]):
                 edge = int(stops.searchsorted(scores[sample], side="right"))
                 first, end = (0, edge) if kept else (edge, len(stops))
-                yield Example(true, predicted, order, first, end, *_describe(sample, scores[sample]))
+                yield Example(true, predicted, order, first, end, *_describe(samples, sample, scores[sample]))
 
 
 def _as_decided(samples: Samples, stops: int) -> Iterator[Example]:
@@ -137,7 +140,7 @@ def _as_decided(samples: Samples, stops: int) -> Iterator[Example]:
     places = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
     for place in range(EXAMPLES_PER_CELL):
         for row in order[places == place]:
-            described = _describe(members[row], None if scores is None else scores[row])
+            described = _describe(samples, members[row], None if scores is None else scores[row])
             yield Example(int(true[row]), int(predicted[row]), place, 0, stops, *described)
 
 
@@ -154,5 +157,6 @@ def _least(values: NDArray[Any]) -> NDArray[np.intp]:
     return near[np.argsort(values[near], kind="stable")[:most]]
 
 
-def _describe(sample: int, score: float | None) -> tuple[str, str]:
-    return f"sample {sample}", "" if score is None else f"score {score:.6g}"
+def _describe(samples: Samples, sample: int, score: float | None) -> tuple[str, str]:
+    title = printable(samples.pictures.paths[sample]) if samples.pictures else f"sample {sample}"
+    return title, "" if score is None else f"score {score:.6g}"

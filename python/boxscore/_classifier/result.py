@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, overload
 
-from .._base.arguments import choice, number
+from .._base.arguments import choice, number, whole
 from .._base.errors import BoxscoreWarning, InputError
 from .._base.labels import Label
 from .._metrics.calibration import CalibrationCurve
@@ -35,13 +36,21 @@ class ClassifierResult(Displayed):
     warnings: tuple[BoxscoreWarning, ...]
 
     def metrics(self, *, average: str | None = None) -> dict[str, float]:
-        """`accuracy`, `precision`, `recall`, `f1`, `roc_auc` and `average_precision`.
+        """`accuracy`, `precision`, `recall`, `f1`, `roc_auc`, `average_precision` and `top5_accuracy`.
 
         `average` is "macro", "weighted" or "micro"; by default, the positive class or else "macro".
         Averaged precision, recall and F1 are scikit-learn's, in which a class's 0/0 counts as 0.
         A binary problem's `roc_auc` and `average_precision` are always the positive class's.
         """
         return self._scores.metrics(None if average is None else choice(average, "average", AVERAGES))
+
+    def top_k_accuracy(self, k: int) -> float:
+        """The share of the samples whose true class is among the `k` with the highest scores.
+
+        Of classes with one score, the first ranks higher, as it does for `accuracy`. The share is 1 where
+        there are no more than `k` classes, and NaN for multi-label or where the input does not rank so far.
+        """
+        return self._scores.top_k_accuracy(whole(k, "k", 1, sys.maxsize))
 
     def per_class(self) -> dict[str, Any]:
         """Columns for a dataframe, one row per class."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,26 @@ from .labels import one_label
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+
+class Pictures(NamedTuple):
+    """The split that the samples come from, if it has a name, and each one's path below its folder."""
+
+    split: str | None
+    paths: Sequence[str]
+
+
+class Rankings(NamedTuple):
+    """The top-k accuracies of saved text, from k = 1 up. The last holds for every greater k too.
+
+    YOLO's leave out the pictures of classes that the model lacks.
+    """
+
+    top_k: tuple[float, ...]
+    top_k_as_yolo: tuple[float, ...]
+
+    def accuracy(self, k: int, *, as_yolo: bool = False) -> float:
+        return (self.top_k_as_yolo if as_yolo else self.top_k)[:k][-1]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,6 +54,8 @@ class Samples:
     scores: NDArray[np.float64] | None = None
     weights: NDArray[np.float64] | None = None
     threshold: float | None = None
+    pictures: Pictures | None = None
+    rankings: Rankings | None = None
 
     @cached_property
     def engine(self) -> _core.Classification:
@@ -71,7 +94,12 @@ class Samples:
         """The row of scores for a label. No label means the positive class or else, as None, all."""
         position = self.positive if label is None else self.classes.index(one_label(label, "label"))
         if not (scored := self.scored_classes):
-            raise InputError("this needs scores, and only predicted labels were given; give scores too")
+            raise InputError(
+                "this needs every class's score, and saved text has only the best few, rounded; give the "
+                "model's Results as scores"
+                if self.rankings
+                else "this needs scores, and only predicted labels were given; give scores too"
+            )
         if position is not None and position not in scored:
             raise InputError(
                 f"the scores are not those of {label!r}; give a column for each class, or make it positive",

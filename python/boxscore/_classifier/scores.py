@@ -67,7 +67,23 @@ class ClassifierScores:
         areas = dict.fromkeys(_AREAS, math.nan)
         if samples.scored_classes:
             areas = self.area_figures(samples.row(None), average or "macro")
-        return {"accuracy": samples.engine.counts()["accuracy"], **self.rates[average or "default"], **areas}
+        accuracy, rates = samples.engine.counts()["accuracy"], self.rates[average or "default"]
+        return {"accuracy": accuracy, **rates, **areas, "top5_accuracy": self.top5_accuracy}
+
+    @cached_property
+    def top5_accuracy(self) -> float:
+        return self.top_k_accuracy(5)
+
+    def top_k_accuracy(self, k: int) -> float:
+        samples = self.samples
+        return samples.rankings.accuracy(k) if samples.rankings else samples.engine.top_k_accuracy(k)
+
+    def printed_point(self) -> dict[str, float] | None:
+        """What YOLO's `val` gives for the model that saved the text, if the predictions are such text."""
+        if not (rankings := self.samples.rankings):
+            return None
+        top1, top5 = (rankings.accuracy(k, as_yolo=True) for k in (1, 5))
+        return {"top1_acc": top1, "top5_acc": top5, "fitness": (top1 + top5) / 2}
 
     def operating_point(self) -> OperatingPoint | None:
         """The counts and rates at the threshold, if there is one."""

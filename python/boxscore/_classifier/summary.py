@@ -17,6 +17,8 @@ from .scores import AVERAGES, ClassifierScores
 
 MAX_ROWS = 30
 RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+AS_YOLO = "As YOLO's val gives it"
+NO_AREAS = "ROC AUC and AP are undefined: saved text has only the best few scores, rounded."
 _AREAS = {"roc_auc": "AUC", "average_precision": "AP"}
 
 
@@ -27,6 +29,7 @@ def as_dict(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> di
         "schema": 1,
         "task": samples.task,
         "samples": len(samples),
+        "split": samples.pictures and samples.pictures.split,
         "positive": None if samples.positive is None else samples.classes.labels[samples.positive],
         "metrics": jsonable(scores.metrics()),
         "averages": {average: jsonable(scores.rates[average]) for average in AVERAGES},
@@ -34,6 +37,7 @@ def as_dict(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> di
         "roc_auc_error_bound": jsonable(bound),
         "per_class": json_rows(scores.per_class()),
         "operating_point": point.to_dict() if point else None,
+        "printed_point": jsonable(scores.printed_point()),
         "confusion": scores.confusion().to_dict() if scores.has_confusion() else None,
         "warnings": [warning.to_dict() for warning in warnings],
     }
@@ -44,15 +48,28 @@ def document(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> D
     lines = [scope(samples)]
     if samples.scored_classes:
         lines += [*auc_lines(scores), f"Average precision {rate(metrics['average_precision'])}"]
+    elif samples.rankings:
+        lines.append(NO_AREAS)
     accuracy = "accuracy (all labels right)" if samples.task == "multi-label" else "accuracy"
-    titles = {"accuracy": accuracy, "precision": "precision", "recall": "recall", "f1": "F1"}
+    top5 = {"top5_accuracy": "top-5"} if shows_top5(scores) else {}
+    titles = {"accuracy": accuracy, **top5, "precision": "precision", "recall": "recall", "f1": "F1"}
     figures = Figures({title: rate(metrics[key]) for key, title in titles.items()})
     notes = (Note(line, wrap=True, indent="  ") for line in lines)
     return Document(
         Section(*notes, *warnings, Section(figures, title=decision(samples))),
+        Section(Figures(printed), title=AS_YOLO) if (printed := printed_figures(scores)) else None,
         _classes(scores),
         _matrix(scores.confusion()) if scores.has_confusion(most_classes=9) else None,
     )
+
+
+def shows_top5(scores: ClassifierScores) -> bool:
+    """Among five classes or fewer it is 1 whatever the scores, so it is shown only as YOLO prints it."""
+    return len(scores.samples.classes.names) > 5 and not math.isnan(scores.top5_accuracy)
+
+
+def printed_figures(scores: ClassifierScores) -> dict[str, str]:
+    return {name: rate(value) for name, value in (scores.printed_point() or {}).items()}
 
 
 def verdict(auc: float) -> str:
@@ -72,7 +89,8 @@ def scope(samples: Samples) -> str:
         if samples.positive is None
         else f"positive class {printable(names[samples.positive])}"
     )
-    return f"{samples.task.capitalize()}: {len(samples):,}{weighted} samples, {classes}"
+    split = f" of split {samples.pictures.split}" if samples.pictures and samples.pictures.split else ""
+    return f"{samples.task.capitalize()}: {len(samples):,}{weighted} samples{printable(split)}, {classes}"
 
 
 def auc_lines(scores: ClassifierScores) -> list[str]:

@@ -1,9 +1,10 @@
-"""`boxscore classify`: scores a classifier from a table, or from .npy files."""
+"""`boxscore classify`: scores a classifier from class folders, from a table, or from .npy files."""
 
 from __future__ import annotations
 
 import argparse
 import json
+import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,10 +24,13 @@ from .progress import step
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-USAGE = None
+USAGE = """DATASET PREDICTIONS [options]
+       boxscore classify [TABLE] --truth COLUMN... [options]"""
 DESCRIPTION = """Score a binary, multi-class or multi-label classifier.
-Without TABLE, each COLUMN is a .npy file instead."""
+DATASET has a folder of pictures for each class, and PREDICTIONS the text that
+YOLO's predict saved for them. Without TABLE, each COLUMN is a .npy file."""
 EXAMPLES = """
+  boxscore classify datasets/pets runs/classify/predict --split test
   boxscore classify scores.csv --truth outcome --scores risk --positive sick
   boxscore classify scores.csv --truth animal --scores p_cat p_dog p_bird
   boxscore classify --truth labels.npy --scores logits.npy --threshold 0"""
@@ -34,9 +38,16 @@ EXAMPLES = """
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("table", nargs="?", metavar="TABLE", help="a CSV or TSV file with a header; give it first")
+    add(
+        "table",
+        nargs="?",
+        metavar="DATASET|TABLE",
+        help="a folder of splits or of classes; or a CSV or TSV file with a header. Give it first",
+    )
+    add("predictions", nargs="?", metavar="PREDICTIONS", help="a run's folder, or the labels folder in it")
+    add("--split", metavar="NAME", help="the split of DATASET (default val, or else test)")
     columns: dict[str, Any] = {"nargs": "+", "metavar": "COLUMN", "default": []}
-    add("--truth", required=True, help="the true labels; for multi-label, a 0/1 column per class", **columns)
+    add("--truth", help="the true labels; for multi-label, a 0/1 column per class", **columns)
     add("--scores", help="the positive class's scores, or a column per class, named after it", **columns)
     add("--predicted", help="the predicted labels, laid out like --truth", **columns)
     add("--weights", metavar="COLUMN", help="a weight per sample")
@@ -46,7 +57,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the positive class, unless the labels are 0/1, -1/1 or true/false",
     )
     add(
-        "--classes", nargs="+", metavar="CLASS", help="the class of each score column, or names for 0, 1, ..."
+        "--classes",
+        nargs="+",
+        metavar="CLASS",
+        help="the class of each score column, names for 0, 1, ..., or the model's name for each class folder",
     )
     add(
         "--threshold",
@@ -58,11 +72,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="DIR", help="write report.html, result.json, the plots and their numbers there")
     add("--json", action="store_true", help="print JSON instead of a table")
     FAIL_UNDER.add_to(
-        parser, "exit 1 if accuracy, f1, roc_auc or another metric is under VALUE or undefined; repeatable"
+        parser,
+        "exit 1 if accuracy, top5_accuracy, f1 or another metric is under VALUE or undefined; repeatable",
     )
 
 
 def run(args: argparse.Namespace) -> int:
+    _check_inputs(args)
     if args.out is not None:
         from .._render.folder import CURVE_FILES, SUMMARY_FILES, check_folder
 
@@ -71,19 +87,44 @@ def run(args: argparse.Namespace) -> int:
         arrays = [*args.truth, *args.scores, *args.predicted, *filter(None, [args.weights])]
         check_folder(args.out, names, [args.table] if args.table else arrays)
     with step("1/2 reading"):
-        data = _from_arrays(args) if args.table is None else _from_table(args)
-    classes = _classes(args.classes, data) if args.classes else None
-    # What is typed is text; it means a number only where the labels are numbers.
-    spelled = composed if _is_text(data["truth"]) else typed
-    positive = None if args.positive is None else spelled(args.positive)
+        data = _from_columns(args) if args.predictions is None else _from_folders(args)
     with step("2/2 scoring"):
-        result = evaluate_classifier(**data, classes=classes, positive=positive, threshold=args.threshold)
+        result = evaluate_classifier(**data, threshold=args.threshold)
         failures = FAIL_UNDER.failures(args.fail_under, result.metrics())
     if args.out is not None:
         with step("drawing the plots"):
             result.save(args.out)
     print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if args.json else result)
     return exit_status(failures)
+
+
+def _check_inputs(args: argparse.Namespace) -> None:
+    columns = [name for name in ("truth", "scores", "predicted", "weights") if getattr(args, name)]
+    if args.predictions is not None:
+        if columns:
+            raise InputError(
+                f"--{columns[0]} names a column of one table, and two paths were given; give DATASET "
+                "PREDICTIONS without it, or a single TABLE"
+            )
+    elif args.table and os.path.isdir(args.table):
+        raise InputError(f"{args.table} is a folder; give the folder of its saved predictions after it")
+    elif not args.truth:
+        raise InputError("give DATASET PREDICTIONS, or name the true labels with --truth")
+    elif args.split is not None:
+        raise InputError("--split is for DATASET PREDICTIONS; leave it out")
+
+
+def _from_folders(args: argparse.Namespace) -> dict[str, Any]:
+    options = {name: getattr(args, name) for name in ("split", "classes", "positive")}
+    return {"truth": args.table, "predicted": args.predictions, **options}
+
+
+def _from_columns(args: argparse.Namespace) -> dict[str, Any]:
+    data = _from_arrays(args) if args.table is None else _from_table(args)
+    classes = _classes(args.classes, data) if args.classes else None
+    # What is typed is text; it means a number only where the labels are numbers.
+    spelled = composed if _is_text(data["truth"]) else typed
+    return {**data, "classes": classes, "positive": None if args.positive is None else spelled(args.positive)}
 
 
 def _is_text(labels: Any) -> bool:

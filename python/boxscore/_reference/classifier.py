@@ -75,6 +75,15 @@ def confusion(
     return cells
 
 
+def top_k_accuracy(
+    truth: Sequence[int], scores: Sequence[Sequence[float]], weights: Sequence[float], k: int
+) -> float:
+    """`scores` is `[sample][class]`. The sort is stable, so of equal scores the first class ranks higher."""
+    ranked = [sorted(range(len(row)), key=row.__getitem__, reverse=True) for row in scores]
+    samples = zip(truth, ranked, weights, strict=True)
+    return ratio(sum(weight for label, classes, weight in samples if label in classes[:k]), sum(weights))
+
+
 # Rankings.
 
 
