@@ -57,6 +57,12 @@ SEEDS = {
         "a,1,2,3,4,0.5,cat\nb,,,,,,\n",
         "1.5,2,3e1,1.250,0.5\n0,0,10,.25,1\n",
     ],
+    "ranked": [
+        "0.87 stag beetle\n0.05 10\n0.05 café\n0.02 <b>\n0.00 #1\n",
+        "\ufeff# best first\r\n0,5\tcat\r\n\r\n5e-1  dog ",
+        "0.90 cat\n0.10 dog\n",
+        "0 0.5 0.5 0.2 0.2 0.9\n",
+    ],
     "voc": [
         f"<annotation>{SIZE}{OBJECT}{OBJECT}</annotation>",
         f'<?xml version="1.0" encoding="ISO-8859-1"?><!DOCTYPE a><annotation a="b">{OBJECT}<a/></annotation>',
@@ -67,6 +73,7 @@ OPTIONS = {
     "coco": [bytes([mode, 60, 40]) for mode in range(16)],
     "text": [bytes([mode]) for mode in range(0, 64, 3)],
     "table": [bytes([mode]) for mode in range(24)],
+    "ranked": [b""],
     "voc": [b""],
 }
 
