@@ -108,8 +108,8 @@ mod _core {
     use super::readers::{class_label, read_class_rows, read_coco, read_files, read_image_sizes, read_text};
     #[pymodule_export]
     use super::shapes::{
-        crowd_box_iou, decode_masks, encode_masks, encode_polygon, encode_runs, keypoint_oks, mask_iou,
-        measure_masks, merge_masks,
+        crowd_box_iou, decode_masks, encode_letterboxed, encode_masks, encode_polygon, encode_runs,
+        keypoint_oks, mask_iou, measure_masks, merge_masks,
     };
     #[pymodule_export]
     use super::state::{dump_evaluator, load_evaluator, save_evaluator};
@@ -127,7 +127,10 @@ mod _core {
     #[pymodule_export]
     use super::warnings::{better_split, check_input, diagnose_low_score};
     #[pymodule_export]
-    use super::yolo::{YoloCurves, yolo_ap, yolo_confusion, yolo_curves, yolo_hits, yolo_iou};
+    use super::yolo::{
+        YoloCurves, yolo_ap, yolo_confusion, yolo_curves, yolo_hits, yolo_iou, yolo_mask_iou, yolo_oks,
+        yolo_probiou,
+    };
     use crate::{analysis, curves, dataset, join, ledger, protocol, read};
 
     #[pymodule_init]

@@ -13,9 +13,10 @@ use super::run;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::Workers;
 use crate::compat::coco_shapes::{self, Rle};
-use crate::geometry::RawShape;
 use crate::geometry::mask::dense::Pixels;
 use crate::geometry::mask::spans::Size;
+use crate::geometry::{Angle, RawShape};
+use crate::read::letterbox;
 use crate::refusal;
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
@@ -40,10 +41,11 @@ impl FromPyObject<'_, '_> for Size {
     }
 }
 
-/// An array of `[row, point, number]`, or a size and run-length text for each row.
+/// An array of `[row, point, number]`, Ultralytics' five numbers for each row, or a size and run-length text.
 #[derive(FromPyObject)]
 pub enum ShapeColumn<'py> {
     Points(PyReadonlyArray3<'py, f64>),
+    Turned(PyReadonlyArray2<'py, f64>),
     Texts(Vec<([f64; 2], PyBackedBytes)>),
 }
 
@@ -54,6 +56,10 @@ impl ShapeColumn<'_> {
                 let (all, (rows, points, width)) = (array.as_slice()?, array.as_array().dim());
                 let each = points * width;
                 (0..rows).map(|row| RawShape::Points { numbers: &all[row * each..][..each], width }).collect()
+            }
+            Self::Turned(array) => {
+                let turned = |&numbers| RawShape::Turned(numbers, Angle::RadiansClockwise);
+                array.as_slice()?.as_chunks().0.iter().map(turned).collect()
             }
             Self::Texts(masks) => {
                 masks.iter().map(|(size, text)| RawShape::Text { size: *size, text }).collect()
@@ -88,6 +94,18 @@ pub fn encode_masks(
         DenseMasks::Doubles(array) => (array.shape()[0], Pixels::Doubles(array.as_slice()?)),
     };
     run(py, threads, |workers| pixels.encode(source, count, size, by_column, workers))
+}
+
+/// `masks` is `[mask, row, column]` on a model's padded input, and `size` is the image's.
+#[pyfunction]
+pub fn encode_letterboxed(
+    masks: PyReadonlyArray3<u8>,
+    size: Size,
+    threads: Option<usize>,
+) -> PyResult<Vec<Vec<u8>>> {
+    let (pixels, (count, height, width)) = (masks.as_slice()?, masks.as_array().dim());
+    let input = Size::new(height as f64, width as f64).map_err(malformed)?;
+    run(masks.py(), threads, |workers| letterbox::restore(pixels, count, input, size, workers))
 }
 
 #[pyfunction]

@@ -1,8 +1,8 @@
 //! YOLO's functions. The Python side has checked shapes, and hands over contiguous arrays.
 
 use numpy::{
-    Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2,
-    PyUntypedArrayMethods,
+    Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3,
+    PyReadwriteArray2, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -11,6 +11,7 @@ use super::coco::matrix;
 use super::run;
 use crate::compat::yolo::curves::{ClassCurves, Knots, RunHits};
 use crate::compat::yolo::image::{ImageIous, Width, iou_matrix};
+use crate::compat::yolo::shapes::{self, Library};
 use crate::ranking::printed::{self, GRID};
 
 /// The other matrices and scores of a call have the same float width as this one.
@@ -42,6 +43,59 @@ pub fn yolo_iou(a: FloatMatrix, b: &Bound<PyAny>, epsilon: f64, out: &Bound<PyAn
         run(py, None, |workers| iou_matrix(a, b, epsilon, out, workers))
     }
     in_its_width!(a => fill(a, b.extract()?, epsilon, out.extract()?))
+}
+
+/// Python gives a function of a name and an array, which returns a flat array.
+impl Library for Bound<'_, PyAny> {
+    type Error = PyErr;
+
+    fn each(&self, function: &str, values: Vec<f32>) -> PyResult<Vec<f32>> {
+        let results = self.call1((function, values.into_pyarray(self.py())))?;
+        Ok(results.extract::<PyReadonlyArray1<f32>>()?.as_slice()?.to_vec())
+    }
+
+    fn sums(&self, values: Vec<f32>, row_length: usize) -> PyResult<Vec<f32>> {
+        let results =
+            self.call1(("sum", matrix(self.py(), [values.len() / row_length, row_length], values)))?;
+        Ok(results.extract::<PyReadonlyArray1<f32>>()?.as_slice()?.to_vec())
+    }
+}
+
+/// None if a pixel is neither 0 nor 1.
+#[pyfunction]
+pub fn yolo_mask_iou<'py>(
+    first: PyReadonlyArray2<'py, f32>,
+    second: PyReadonlyArray2<f32>,
+    epsilon: f32,
+) -> PyResult<Option<Bound<'py, PyArray2<f32>>>> {
+    let (py, sides, pixels) = (first.py(), [first.as_slice()?, second.as_slice()?], first.shape()[1]);
+    let cells = run(py, None, |workers| shapes::mask_iou(sides, pixels, epsilon, workers))?;
+    Ok(cells.map(|cells| matrix(py, [first.shape()[0], second.shape()[0]], cells)))
+}
+
+#[pyfunction]
+pub fn yolo_oks<'py>(
+    truths: PyReadonlyArray3<f32>,
+    predictions: PyReadonlyArray3<f32>,
+    areas: PyReadonlyArray1<f32>,
+    sigmas: PyReadonlyArray1<f32>,
+    epsilon: f32,
+    library: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    let (true_points, points) = (truths.as_slice()?.as_chunks().0, predictions.as_slice()?.as_chunks().0);
+    let cells = shapes::oks(true_points, points, areas.as_slice()?, sigmas.as_slice()?, epsilon, library)?;
+    Ok(matrix(library.py(), [truths.shape()[0], predictions.shape()[0]], cells))
+}
+
+#[pyfunction]
+pub fn yolo_probiou<'py>(
+    first: PyReadonlyArray2<f32>,
+    second: PyReadonlyArray2<f32>,
+    epsilon: f32,
+    library: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    let (first, second) = (first.as_slice()?.as_chunks().0, second.as_slice()?.as_chunks().0);
+    Ok(matrix(library.py(), [first.len(), second.len()], shapes::probiou(first, second, epsilon, library)?))
 }
 
 /// Returns `[prediction, threshold]`.

@@ -198,8 +198,11 @@ pub fn join(truth: &Dataset, predictions: &Dataset, options: &Options) -> Result
     };
     let known = |name: &str| index.by_name.contains_key(&name_key(name));
     let list_agrees = list.values().flatten().any(|name| known(name));
-    let names_agree =
-        (from_list && list_agrees) || predictions.classes.iter().filter_map(name_of).any(|name| known(&name));
+    // A model's whole list settles it, so that a batch with only classes that the truth lacks is no exception.
+    let model_agrees = !predictions.relabelled && model_names.values().flatten().any(|name| known(name));
+    let names_agree = (from_list && list_agrees)
+        || model_agrees
+        || predictions.classes.iter().filter_map(name_of).any(|name| known(&name));
     // A list that shares no name with the truth renames its classes.
     if truth_has_names && !list_agrees {
         for class in given {

@@ -9,6 +9,7 @@ pub mod dota;
 pub mod file;
 pub mod folder;
 pub mod image_size;
+pub mod letterbox;
 mod lines;
 mod options;
 pub mod repeats;

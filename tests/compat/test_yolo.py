@@ -162,8 +162,8 @@ def test_pictures_have_yolos_names(tmp_path):
         (lambda: yolov5.ap_per_class([[1]], [np.nan], [0], [0]), r"conf\[0\] is NaN"),
         (lambda: ultralytics.match_predictions([0, 0], [0], [[1], [1]]), r"which is \(1, 2\)"),
         (lambda: ultralytics.ConfusionMatrix({0: "a"}).process_cls_preds([[[1]]], [[0]]), "has class 1"),
-        (lambda: ultralytics.install(release="8.3.0"), "8.4.0 to 8.4.190"),
-        (lambda: ultralytics.install(release="9.0.0"), "8.4.0 to 8.4.190"),
+        (lambda: ultralytics.install(release="8.3.0"), "8.4.0 and later"),
+        (lambda: ultralytics.install(release="latest"), "8.4.0 and later"),
     ],
 )
 def test_bad_input(call, message):

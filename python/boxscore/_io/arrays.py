@@ -95,7 +95,7 @@ def _surveyed(
             options = options._replace(default_box_format=believed)
     sizes = getattr(mappings, "sizes", ())
     unread = [each for each in held if each != DEFAULT_GEOMETRY]
-    if geometry == DEFAULT_GEOMETRY and not unread and not sizes:
+    if geometry == DEFAULT_GEOMETRY and not unread and not any(sizes):
         return None, options
     if geometry in unread and (options.side == "prediction" or geometry == options.geometry):
         unread.remove(geometry)

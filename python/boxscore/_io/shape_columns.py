@@ -19,8 +19,15 @@ Rle = tuple[tuple[int, int], bytes]
 _CORNER_SHAPES = ((4, 2), (8,))
 
 
+class Prepared:
+    """A column of shapes that is made, as the engine takes it, only when it is read."""
+
+    def __init__(self, count: int, make: Callable[[], _core.ShapeColumn]) -> None:
+        self.shape, self.make = (count,), make
+
+
 def shape_column(geometry: str, value: Any, what: str, threads: int | None) -> _core.ShapeColumn:
-    return _COLUMNS[geometry](value, what, threads)
+    return value.make() if isinstance(value, Prepared) else _COLUMNS[geometry](value, what, threads)
 
 
 def mask_column(value: Any, what: str, threads: int | None) -> list[Rle]:
@@ -31,6 +38,16 @@ def mask_column(value: Any, what: str, threads: int | None) -> list[Rle]:
         _rle(item, what) if isinstance(item, Mapping) else _dense(array(item, what)[None], what, threads)[0]
         for item in value
     ]
+
+
+def letterboxed_column(value: object, size: tuple[float, float], what: str, threads: int | None) -> list[Rle]:
+    """Masks on a model's padded input, at the image's height and width."""
+    masks = array(value, what)
+    if masks.ndim != 3 or masks.dtype.kind not in "biuf":
+        raise InputError(f"{what} is {masks.dtype} of shape {masks.shape}; give [n, height, width]")
+    pixels = np.ascontiguousarray(masks if masks.dtype in (bool, np.uint8) else masks > 0.5).view(np.uint8)
+    sides = int(size[0]), int(size[1])
+    return [(sides, text) for text in _core.encode_letterboxed(pixels, sides, threads)]
 
 
 def encoded(masks: NDArray[Any], what: str, *, unchecked: bool, threads: int | None) -> list[Rle]:

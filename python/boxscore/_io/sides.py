@@ -58,10 +58,16 @@ def open_sides(
         if true.is_table and true.parts() <= 1:
             true.read()
         raise
+    if true.of_objects or predicted.of_objects:
+        from . import object_pairs
+
+        object_pairs.join_by_names(true, predicted)
+        if image_ids is None:
+            object_pairs.name_images(true, predicted)
     if image_ids is None:
         true_ids, predicted_ids = _stated_ids(true), _stated_ids(predicted)
         # Two lists pair up by position, so either one's ids serve both.
-        if true.format == predicted.format == "entries" and len(truth) == len(predictions):
+        if true.format == predicted.format == "entries" and len(true.data) == len(predicted.data):
             true_ids = true_ids or predicted_ids
         predicted_ids = predicted_ids or true_ids
     else:

@@ -47,6 +47,8 @@ class Source:
     stamp: tuple[int, int] | None = None
     # What has been read whole, by the geometry that was asked for.
     datasets: dict[str, _core.Dataset] = field(default_factory=dict)
+    # Whether its entries were made of another package's objects.
+    of_objects: bool = False
 
     @property
     def is_table(self) -> bool:
@@ -169,6 +171,10 @@ def open_source(value: Any, side: Side, options: ReadOptions) -> Source:
         # A training loop comes here for every batch, and `_replace` takes four times as long.
         options = ReadOptions(side, *options[1:])
     if isinstance(value, (list, tuple)):
+        if value and type(value[0]) is dict and "boxes" in value[0]:
+            return Source(name, "entries", value, options)
+        if source := _open_objects(name, value, options):
+            return source
         is_coco = _is_coco_record(value[0]) if value else side == "prediction"
         return Source(name, "coco data" if is_coco else "entries", value, options)
     if isinstance(value, str | os.PathLike):
@@ -189,11 +195,13 @@ def open_source(value: Any, side: Side, options: ReadOptions) -> Source:
             "geometry",
             name,
         )
+    if source := _open_objects(name, value, options):
+        return source
     shown = f" with keys {', '.join(map(repr, list(value)[:8]))}" if isinstance(value, Mapping) else ""
     raise InputError(
         f"{name} is a {type(value).__name__}{shown}; give a path, a dataframe, COCO data, a list with a "
-        "mapping per image, or a mapping of the columns image_ids, boxes, labels and (for predictions) "
-        "scores",
+        "mapping, Results or Detections per image, or a mapping of the columns image_ids, boxes, labels and "
+        "(for predictions) scores",
         place=name,
     )
 
@@ -217,6 +225,14 @@ def _is_coco_record(first: object) -> bool:
 def _is_frame(value: object) -> bool:
     kinds = (kind.__name__ for kind in type(value).__mro__)
     return hasattr(value, "__arrow_c_stream__") or not {"DataFrame", "LazyFrame"}.isdisjoint(kinds)
+
+
+def _open_objects(name: str, value: object, options: ReadOptions) -> Source | None:
+    from . import objects
+
+    if not objects.holds_objects(value):
+        return None
+    return Source(name, "entries", *objects.converted(name, value, options), of_objects=True)
 
 
 def _open_frame(name: str, frame: Any, options: ReadOptions) -> Source:

@@ -63,7 +63,7 @@ _ULTRALYTICS_CHANGES: dict[tuple[int, ...], Settings] = {
     (8, 4, 37): {"integration": "drop"},
     (8, 4, 176): {"rule": "free", "_equal_iou": "first"},
 }
-_NEWEST_ULTRALYTICS = (8, 4, 190)
+NEWEST_ULTRALYTICS = (8, 4, 190)
 
 
 def _ultralytics(release: tuple[int, ...]) -> Settings:
@@ -110,8 +110,8 @@ def settings(name: object) -> Settings:
             f"protocol {name!r} is unknown; choose from {', '.join(PRESETS)} or ultralytics-X.Y.Z"
         )
     release = tuple(map(int, found.groups()))
-    if not (8, 0, 0) <= release <= _NEWEST_ULTRALYTICS:
-        newest = ".".join(map(str, _NEWEST_ULTRALYTICS))
+    if not (8, 0, 0) <= release <= NEWEST_ULTRALYTICS:
+        newest = ".".join(map(str, NEWEST_ULTRALYTICS))
         raise InputError(
             f"protocol {name!r} is outside the releases whose rules are known, 8.0.0 to {newest}; "
             f"use ultralytics-{newest} for the newest"

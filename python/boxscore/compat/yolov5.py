@@ -25,7 +25,7 @@ _PROTOCOL = Protocol.preset("yolov5")
 
 def box_iou(box1: Any, box2: Any, eps: float = images.EPSILON) -> Any:
     """The IoU of each of `box1` with each of `box2`, in float64 if either is, else float32. No gradient."""
-    images.warn_of_gradients(box1, box2)
+    images.warn_of_gradients("box_iou", box1, box2)
     return images.like(images.iou_matrix(box1, box2, narrow=False, epsilon=eps), box1)
 
 

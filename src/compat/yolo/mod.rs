@@ -5,3 +5,4 @@
 
 pub mod curves;
 pub mod image;
+pub mod shapes;

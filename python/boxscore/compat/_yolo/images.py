@@ -28,13 +28,15 @@ def like(values: NDArray[Any], given: Any) -> Any:
     return torch.from_numpy(values).to(given.device) if torch and isinstance(given, torch.Tensor) else values
 
 
-def warn_of_gradients(*boxes: Any) -> None:
+def warn_of_gradients(function: str, *values: Any) -> None:
     if (
-        any(getattr(each, "requires_grad", False) for each in boxes)
+        any(getattr(each, "requires_grad", False) for each in values)
         and sys.modules["torch"].is_grad_enabled()
     ):
-        message = "box_iou gives no gradient; for a loss, use torchvision.ops.box_iou, and otherwise detach"
-        warn("no-gradient", message)
+        warn(
+            "no-gradient",
+            f"{function} gives no gradient; for a loss, use one written in torch, and otherwise detach",
+        )
 
 
 def iou_matrix(first: object, second: object, *, narrow: bool, epsilon: float = EPSILON) -> NDArray[Any]:

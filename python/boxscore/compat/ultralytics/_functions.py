@@ -13,6 +13,7 @@ from ..._base.arguments import array
 from ..._base.errors import InputError
 from ..._protocol import Protocol
 from .._yolo import curves, images, pictures
+from ._shapes import probiou_matrix
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -23,7 +24,7 @@ _IOUV = np.array(_PROTOCOL.iou_thresholds, np.float32)
 
 def box_iou(box1: Any, box2: Any, eps: float = images.EPSILON) -> Any:
     """The IoU of each of `box1` with each of `box2`, in float32. It has no gradient."""
-    images.warn_of_gradients(box1, box2)
+    images.warn_of_gradients("box_iou", box1, box2)
     return images.like(images.iou_matrix(box1, box2, narrow=True, epsilon=eps), box1)
 
 
@@ -94,8 +95,12 @@ class ConfusionMatrix:
         conf: float = 0.25,
         iou_thres: float = 0.45,
     ) -> None:
-        """Count one image. Both sides have "bboxes" and "cls", and the detections also "conf"."""
-        count(self.matrix, detections, batch, conf, iou_thres)
+        """Count one image. Both sides have "bboxes" and "cls", and the detections also "conf".
+
+        Boxes of five numbers are rotated, and are compared by ProbIoU.
+        """
+        iou = similarities(batch["bboxes"], detections["bboxes"])
+        count(self.matrix, iou, detections, batch, conf, iou_thres)
 
     def process_cls_preds(self, preds: Sequence[Any], targets: Sequence[Any]) -> None:
         """Count a classifier's batches. A row of `preds` lists classes, the likeliest first."""
@@ -137,14 +142,24 @@ def with_curves(stats: curves.Stats, found: _core.YoloCurves) -> tuple[NDArray[A
     return *stats.printed(found), found.precision, found.recall, found.f1, grid, envelope
 
 
+def are_rotated(*sides: Any) -> bool:
+    return any(np.shape(boxes)[1:] == (5,) for boxes in sides)
+
+
+def similarities(truths: Any, predictions: Any) -> NDArray[Any]:
+    if are_rotated(truths, predictions):
+        return probiou_matrix(truths, predictions)
+    return images.iou_matrix(truths, predictions, narrow=True)
+
+
 def count(
     matrix: NDArray[Any],
+    iou: NDArray[Any],
     detections: Mapping[str, Any],
     batch: Mapping[str, Any],
     confidence: float,
     threshold: float,
 ) -> None:
-    iou = images.iou_matrix(batch["bboxes"], detections["bboxes"], narrow=True)
     labels = (
         images.column(batch["cls"], "batch['cls']", iou.shape[0]),
         images.column(detections["cls"], "detections['cls']", iou.shape[1]),
