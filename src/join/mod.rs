@@ -102,7 +102,11 @@ impl Join {
         let view = &protocol.view;
         (self.view, self.marks) = (view.clone(), protocol.marks);
         self.federation = view.federated.then(|| Federation::new(self, ids)).transpose()?;
-        if view.geometry.has_shapes() { self.check_shapes(ids, warnings) } else { self.check_boxes() }
+        if !view.geometry.has_shapes() {
+            return self.check_boxes();
+        }
+        skipped::check_mixed(&self.truth, &self.images)?;
+        self.check_shapes(ids, warnings)
     }
 
     /// Each side that has the image, truth first, with the image's number there.

@@ -92,8 +92,8 @@ pub fn results(
 ) -> Result<()> {
     let mut shape = ShapeBuffer::default();
     each_line(path, bytes, builder, workers, |line, text, fields, builder| {
-        // An image may be named anything, so a comment must not pass for a row.
-        if (fields.len() > 1 && is_prose(fields)) || text.starts_with("# ") {
+        // An image's name may hold spaces, so a row that is commented out could pass for one.
+        if text.starts_with("# ") || (fields.len() > 1 && is_prose(fields)) {
             return Ok(());
         }
         let (words, score, corners) = match fields.split_last_chunk() {
@@ -122,11 +122,10 @@ pub fn results(
     })
 }
 
-/// Whether a line is a title or a header, which has next to no numbers.
+/// Whether a line is a title or a header. It begins with words, and has too few numbers to be a spoilt row.
 fn is_prose(fields: &[&str]) -> bool {
-    let is_number = |field: &&&str| columns::number("", field).is_ok();
-    !is_number(&&fields[0])
-        && 3 * fields.iter().filter(is_number).take(fields.len() / 3 + 1).count() < fields.len()
+    let are_numbers = fields.iter().map(|field| columns::number("", field).is_ok());
+    !are_numbers.clone().take(2).any(|is| is) && are_numbers.filter(|&is| is).count() < 4
 }
 
 /// Whether a label's last field marks it as difficult. It is None if that is a word of the class's name.

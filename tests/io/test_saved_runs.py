@@ -11,6 +11,8 @@ from eval_runs import evaluate, refusal, report, scored
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
 
+AS_BOXES = "--geometry", "box"
+
 
 @pytest.fixture(autouse=True)
 def _labels(_in_a_new_folder):
@@ -47,14 +49,14 @@ def pose(points, numbers):
 @pytest.mark.parametrize("shape", [yolo_row, outline])
 @pytest.mark.parametrize("first", [1, 7, 61, 340])
 def test_a_track_id_is_no_confidence(shape, first):
-    assert scored("labels", saved(shape, ids=itertools.count(first))) == (MAP, [])
+    assert scored("labels", saved(shape, ids=itertools.count(first)), *AS_BOXES) == (MAP, [])
     message = refusal("labels", saved(shape, score=None, ids=itertools.count(first)), "--on-invalid", "drop")
     assert "track id" in message
 
 
 @pytest.mark.parametrize("shape", [yolo_row, outline])
 def test_boxes_that_no_track_has_taken_are_read(shape):
-    assert scored("labels", saved(shape, ids=itertools.repeat(-1))) == (MAP, [])
+    assert scored("labels", saved(shape, ids=itertools.repeat(-1)), *AS_BOXES) == (MAP, [])
 
 
 def test_whole_scores_that_are_no_track_ids():
@@ -74,15 +76,15 @@ def test_kpt_shape_fixes_where_the_confidence_is(shape):
     assert "track id" in refusal(config, saved(pose(*shape), score=None, ids=itertools.count(1)))
 
 
-@pytest.mark.parametrize("score", [str, None])
 @pytest.mark.parametrize("points", [4, 5, 17])
-def test_keypoints_without_kpt_shape_are_not_taken_for_a_polygon(points, score):
-    assert "kpt_shape" in refusal("labels", saved(pose(points, 3), score=score))
+def test_keypoints_without_kpt_shape_are_not_taken_for_a_polygon(points):
+    assert scored("labels", saved(pose(points, 3))) == (MAP, [])
+    assert "save_conf" in refusal("labels", saved(pose(points, 3), score=None))
 
 
 @pytest.mark.parametrize("corners", [4, 8, 12, 28])
 def test_polygons_of_one_length_are_not_taken_for_keypoints(corners):
-    assert scored("labels", saved(lambda *box: outline(*box, corners=corners))) == (MAP, [])
+    assert scored("labels", saved(lambda *box: outline(*box, corners=corners)), *AS_BOXES) == (MAP, [])
 
 
 RUN = ["0 .15 .3 .2 .4 .9", "1 .55 .5 .1 .6 .6", "0 .8 .8 .1 .1 .3"]

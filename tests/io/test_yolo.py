@@ -57,7 +57,8 @@ ROWS = {
 @pytest.mark.parametrize("spelling", ROWS)
 def test_rows(spelling):
     write(Path(per_image("labels", TRUTHS, ROWS[spelling]), "c3.txt"), "")
-    assert scored("labels", per_image("found", PREDICTIONS, ROWS[spelling])) == (MAP, [])
+    options = ["--geometry", "box"] * spelling.startswith("polygons")
+    assert scored("labels", per_image("found", PREDICTIONS, ROWS[spelling]), *options) == (MAP, [])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -275,7 +276,7 @@ def test_pose_labels_are_read_as_their_boxes():
     per_image("labels", TRUTHS, lambda *box: yolo_row(*box) + " .1 .1 2 .9 .9 2")
     write("data.yaml", "val: images\nkpt_shape: [2, 3]")
     assert scored("data.yaml", per_image("found", PREDICTIONS))[0] == MAP
-    assert "kpt_shape" in refusal("labels", "found")
+    assert scored("labels", "found")[0] == MAP
     for points in (2, 17):
         for path in Path(per_image(f"posed{points}", PREDICTIONS)).rglob("*.txt"):
             rows = [row.rpartition(" ") for row in path.read_text().splitlines()]

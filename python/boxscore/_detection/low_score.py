@@ -23,7 +23,7 @@ _MISTAKES = {
 
 
 def low_score(scores: Scores) -> BoxscoreWarning | None:
-    splits = partial(other_splits, threads=scores.threads)
+    splits = partial(other_splits, geometry=scores.protocol.geometry, threads=scores.threads)
     found = _core.diagnose_low_score(scores.summary, scores.protocol._position(0.75), splits)
     if found is None:
         return None
@@ -35,7 +35,10 @@ def name_better_split(
     error: InputError, ledger: _core.Ledger, sides: tuple[_core.Dataset, _core.Dataset], threads: int | None
 ) -> None:
     """Predictions for another split are refused, since their images are unknown. This adds which split."""
-    if found := _core.better_split(ledger, *sides, 0.5, partial(other_splits, threads=threads), threads):
+    if error.code in ("geometry", "sigmas", "units"):
+        return
+    splits = partial(other_splits, geometry=ledger.geometry, threads=threads)
+    if found := _core.better_split(ledger, *sides, 0.5, splits, threads):
         advice = _split_advice(found["split"], 0.5, found["corrected"])
         error.args = (f"{error}. The predictions fit another split: {advice}",)
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from .._base.errors import InputError
-from .files import head
+from .files import first_line, head
 from .folders import Found, holds_rows, names_in, scan, subfolder
 
 RESULT_NAME = re.compile(r"(?:^|/)task(?P<task>[12])_(?P<label>[^/]+)$", re.IGNORECASE)
@@ -65,14 +65,18 @@ def _is_label(line: str) -> bool:
     return False
 
 
+def are_results(found: Found) -> bool:
+    paths = [path for id, path, _ in found.files[:100] if path and RESULT_NAME.search(id)]
+    return bool(paths) and _holds_results(paths) is True
+
+
 def results_task(found: Found, root: str, *, upright: bool) -> str | None:
     """The number of the task whose results these files are, if any. Other files leave `found`.
 
     Where both tasks are there, it is the first unless `upright` boxes were asked for.
     """
     named = [(match["task"], files) for files in found.files if (match := RESULT_NAME.search(files[0]))]
-    # A YOLO run may be of pictures with such names, and then each row begins with a class and has fractions.
-    if not named or not _holds_results([path for _, (_, path, _) in named if path]):
+    if not named or _holds_results([path for _, (_, path, _) in named if path]) is False:
         return None
     task = (max if upright else min)(task for task, _ in named)
     kept = [files for its_task, files in named if its_task == task]
@@ -82,10 +86,10 @@ def results_task(found: Found, root: str, *, upright: bool) -> str | None:
     return task
 
 
-def _holds_results(paths: list[str]) -> bool:
+def _holds_results(paths: list[str]) -> bool | None:
+    """None if all are empty. Pictures may have such names too, and then the files hold other rows."""
     for path in filter(os.path.isfile, paths):
-        if fields := head(path).partition("\n")[0].split():
-            return not (
-                fields[0].isdecimal() and len(fields) > 4 and all(map(_FRACTION.fullmatch, fields[1:5]))
-            )
-    return True
+        if fields := first_line(path).split():
+            is_yolo = fields[0].isdecimal() and len(fields) > 4 and all(map(_FRACTION.fullmatch, fields[1:5]))
+            return not is_yolo and not holds_labels([path])
+    return None

@@ -47,10 +47,13 @@ def _format(name: str, path: str, found: Found, format: str | None, options: Rea
     truth, described = options.side == "truth", options.columns is not None
     if format in ("voc", "dota") and (truth or format == "dota"):
         refuse_columns(name, "VOC XML" if format == "voc" else "DOTA's text", options)
-    if not truth and not described and format in (None, "dota"):
+    if not truth and not described and options.format in (None, "dota"):
         upright = options.geometry == DEFAULT_GEOMETRY and not options.infer_geometry
         if task := dota.results_task(found, path, upright=upright):
             return "dota" if task == "1" else "devkit"
+    if truth and not described and dota.are_results(found):
+        message = f"{name} holds DOTA's results, so the arguments may be swapped; give the truth first"
+        raise InputError(message, "argument", name)
     if format == "dota" or (truth and format == "voc"):
         return format
     may_be_devkit = not truth and options.format is None and found.files
@@ -61,6 +64,13 @@ def _format(name: str, path: str, found: Found, format: str | None, options: Rea
     if format == "text":
         message = f"{name}: text files need --{options.side}-columns (columns=), such as label,x,y,w,h"
         raise InputError(message, "columns", name)
+    if not truth and dota.holds_labels(boxes for _, boxes, _ in found.files if boxes):
+        raise InputError(
+            f"{name} holds DOTA's labels, so the arguments may be swapped; give the truth first, and then "
+            "results in files named as Task1_plane.txt is",
+            "argument",
+            name,
+        )
     may_be_dota = truth and options.format is None
     return (
         "dota" if may_be_dota and dota.holds_labels(boxes for _, boxes, _ in found.files if boxes) else "yolo"

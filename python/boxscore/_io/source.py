@@ -206,10 +206,12 @@ def open_source(value: Any, side: Side, options: ReadOptions) -> Source:
     )
 
 
-def other_splits(path: str, most_images: int, threads: int | None) -> Iterator[tuple[str, _core.Dataset]]:
+def other_splits(
+    path: str, most_images: int, geometry: str, threads: int | None
+) -> Iterator[tuple[str, _core.Dataset]]:
     """The small splits of the dataset that a truth came from, if it is one that has splits."""
     for split in ("test", "val", "train", "trainval") if os.path.isdir(path) or is_yaml(path) else ():
-        options = ReadOptions(split=split, threads=threads, most_images=most_images)
+        options = ReadOptions(split=split, geometry=geometry, threads=threads, most_images=most_images)
         try:
             yield split, open_source(path, "truth", options).read()
         except InputError:

@@ -101,20 +101,24 @@ impl Survey {
         if length != 0 && length.abs_diff(values.len()) > 1 {
             return;
         }
-        if may_trail(trailing) && corners != Some(Corners::Rectangle) && signs::has_keypoints(object, 2) {
-            self.poses[0].add(Poses { points: object.len() / 2 - 2, rows: 1 });
-        }
-        let (points, trailing) = (after_box / 3, after_box % 3);
-        let object = &values[..values.len() - trailing];
+        let (points, extra) = (after_box / 3, after_box % 3);
+        let triples =
+            (points > 0 && (extra == 0 || may_trail(extra))).then(|| &values[..values.len() - extra]);
         // A model with other keypoints than the dataset's still has boxes.
-        let is_expected = scored && matches!(yolo.stated_keypoints, Some([_, 3]));
-        if points > 0
-            && (trailing == 0 || may_trail(trailing))
-            && (is_expected
-                || (!scored && signs::has_visibilities(object, yolo.normalized))
-                || signs::has_keypoints(object, 3))
-        {
+        let is_sure = |triples| match scored {
+            true => matches!(yolo.stated_keypoints, Some([_, 3])),
+            false => signs::has_visibilities(triples, yolo.normalized),
+        };
+        let sure = triples.is_some_and(is_sure);
+        if sure || triples.is_some_and(|triples| signs::has_keypoints(triples, 3)) {
             self.poses[1].add(Poses { points, rows: 1 });
+        }
+        if !sure
+            && may_trail(trailing)
+            && corners != Some(Corners::Rectangle)
+            && signs::has_keypoints(object, 2)
+        {
+            self.poses[0].add(Poses { points: object.len() / 2 - 2, rows: 1 });
         }
     }
 
@@ -147,7 +151,15 @@ impl Survey {
             (None, ..) if wants_outlines && named => (None, None),
             (None, None, shape) => (shape, None),
             (None, Some(shape), None) if wanted == Geometry::OF_POINTS => (Some(shape), None),
-            (None, Some(shape), _) => (Some(shape), Some(poses_or_polygons(shape))),
+            (None, Some(shape), None) => (Some(shape), Some(poses_or_polygons(shape))),
+            (None, Some(pairs), Some(triples)) => (
+                Some(pairs),
+                Some(format!(
+                    "its rows seem to hold keypoints, of kpt_shape {pairs:?} or {triples:?}; give as the truth the \
+                     data.yaml that says which or, if they are polygons, give {}",
+                    setting("geometry", "mask")
+                )),
+            ),
         };
         let held = match keypoints {
             Some(_) if self.longer > 0 => vec![Geometry::OF_POINTS],
@@ -223,8 +235,8 @@ impl Survey {
 
 fn poses_or_polygons([points, _]: [usize; 2]) -> String {
     format!(
-        "its rows seem to hold a box and {points} keypoint(s), but could be polygons; for poses give as the \
-         truth the data.yaml that has kpt_shape, and otherwise give {}, or rotated",
-        setting("geometry", "mask")
+        "its rows seem to hold a box and {points} keypoint(s), but could be polygons; give as the truth the \
+         data.yaml that has kpt_shape, or say which they are with {}, mask or rotated",
+        setting("geometry", "keypoints")
     )
 }
