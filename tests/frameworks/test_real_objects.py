@@ -121,9 +121,12 @@ def test_what_a_model_predicts_joins_its_dataset(model, tmp_path):
         )
     torch.manual_seed(0)
     yolo = ultralytics.YOLO(f"{model}.yaml")
+    head = yolo.model.model[-1]
+    # An untrained model's boxes would reach far past the image.
+    for layers in head.cv2:
+        layers[-1].bias.data[1::16] = 20
     if model.endswith("seg"):
-        # An untrained model's masks are empty unless its prototypes and their weights are positive.
-        head = yolo.model.model[-1]
+        # Its masks are empty unless its prototypes and their weights are positive.
         for bias in (head.proto.cv3.bn.bias, *(layers[-1].bias for layers in head.cv4)):
             bias.data.fill_(1)
     options = {"imgsz": 128, "conf": 1e-9, "max_det": 1, "verbose": False, "device": "cpu"}
