@@ -94,7 +94,8 @@ pub struct Protocol {
 pub struct View {
     pub geometry: Geometry,
     pub rules: ShapeRules,
-    /// For each keypoint, the spread of its true place, as a share of the object's scale.
+    /// For each keypoint, the spread of its true place, as a share of the object's scale. If a protocol has
+    /// none, the truth decides them.
     pub sigmas: Vec<f64>,
     /// Whether a class is judged only in the images that were checked for it.
     pub federated: bool,

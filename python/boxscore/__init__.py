@@ -25,6 +25,7 @@ __all__ = [
     "FrocCurve",
     "InputError",
     "Interval",
+    "KeypointErrors",
     "Matches",
     "OperatingPoint",
     "PrCurve",
@@ -57,6 +58,7 @@ if _typing.TYPE_CHECKING:
     from ._detection.errors import Errors
     from ._detection.evaluator import Evaluator, evaluate
     from ._detection.explain import Explanation, explain
+    from ._detection.keypoint_errors import KeypointErrors
     from ._detection.matches import Matches
     from ._detection.result import DetectionResult
     from ._io.read import Predictions, Truth, read_predictions, read_truth
@@ -71,6 +73,7 @@ else:
         "._detection.compare": ("Comparison", "compare"),
         "._detection.errors": ("Errors",),
         "._detection.explain": ("Explanation", "explain"),
+        "._detection.keypoint_errors": ("KeypointErrors",),
         "._detection.matches": ("Matches",),
         "._metrics.intervals": ("Difference", "Interval"),
         "._metrics.calibration": ("CalibrationCurve",),

@@ -69,7 +69,9 @@ _Id: TypeAlias = int | str
 Keep: TypeAlias = Literal["all", "outline"] | tuple[int, int]
 
 COCO80_IDS: list[int]
+COCO_SIGMAS: list[float]
 IMAGE_EXTENSIONS: list[str]
+SIGMA_RANGE: list[float]
 SPLIT_SPELLINGS: list[list[str]]
 
 @final
@@ -168,6 +170,7 @@ class Ledger:
     files: list[str]
     messages: list[str]
     geometry: str
+    sigmas: list[float]
     is_empty: bool
     has_truth: bool
     has_predictions: bool
@@ -341,6 +344,12 @@ class ErrorCost(TypedDict):
     cost: float
     per_class: _Floats
 
+class _KeypointErrors(TypedDict):
+    truths: int
+    hits: int
+    poorly_placed: int
+    points: dict[str, Any]
+
 class ImagePool(TypedDict):
     size: int
     places: Sequence[int]
@@ -368,6 +377,9 @@ def confusion_at_stops(
     summary: Summary, stops: list[float], iou: float, per_cell: int
 ) -> _ConfusionAtStops: ...
 def error_costs(summary: Summary, iou: float, ap: list[float]) -> list[ErrorCost]: ...
+def keypoint_errors(
+    summary: Summary, confidence: float, iou: float, label: int | None
+) -> _KeypointErrors: ...
 def list_images(summary: Summary) -> dict[str, list[Any]]: ...
 def subset(summary: Summary, image_ids: Sequence[_Id]) -> Ledger: ...
 def pool_images(a: Summary, b: Summary) -> list[ImagePool]: ...

@@ -6,6 +6,7 @@ pub mod compare;
 mod confusion;
 mod errors;
 pub mod input_warnings;
+mod keypoint_errors;
 pub mod low_score;
 mod matches;
 mod roc;
@@ -16,6 +17,7 @@ use std::ops::Range;
 
 use assignment::{Assigner, Assignment, ConfusionRule};
 pub use errors::ErrorCost;
+pub use keypoint_errors::KeypointErrors;
 pub use matches::{MatchColumns, Verdict, worst_images};
 
 use crate::base::error::Result;

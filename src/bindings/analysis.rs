@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use super::summary::Summary;
 use super::sweep::Sweep;
 use crate::analysis::compare::{self, ImagePool};
-use crate::analysis::{self, ErrorCost, MatchColumns};
+use crate::analysis::{self, ErrorCost, KeypointErrors, MatchColumns};
 use crate::base::id::Id;
 use crate::curves::interval::{Estimate, Interval};
 use crate::ranking::{Draws, Measure, Resampled};
@@ -135,6 +135,26 @@ pub fn error_costs<'py>(
             dict! { py; kind: kind.name(), count, cost, per_class: per_class.into_pyarray(py) }
         })
         .collect()
+}
+
+#[pyfunction]
+pub fn keypoint_errors<'py>(
+    py: Python<'py>,
+    summary: &Summary,
+    confidence: f64,
+    iou: f64,
+    label: Option<u32>,
+) -> PyResult<Dict<'py>> {
+    let KeypointErrors { truths, hits, poorly_placed, points } =
+        summary.ranked(py, |ranking, workers| ranking.keypoint_errors(confidence, iou, label, workers))?;
+    let points = dict! { py;
+        name: list(&points, |point| &point.name),
+        labelled: column(py, &points, |point| point.labelled as i64),
+        median_distance: list(&points, |point| point.median_distance).into_pyarray(py),
+        similarity: list(&points, |point| point.similarity).into_pyarray(py),
+        close: list(&points, |point| point.close).into_pyarray(py),
+    }?;
+    dict! { py; truths, hits, poorly_placed, points }
 }
 
 #[pyfunction]

@@ -65,6 +65,11 @@ impl Ledger {
     }
 
     #[getter]
+    fn sigmas(&self) -> Vec<f64> {
+        self.lock().sigmas().to_vec()
+    }
+
+    #[getter]
     fn is_empty(&self) -> bool {
         self.lock().batches.is_empty()
     }

@@ -80,8 +80,8 @@ mod _core {
 
     #[pymodule_export]
     use super::analysis::{
-        changed_images, confusion, confusion_at_stops, error_costs, interval, list_images, list_matches,
-        pool_images, resample_metrics, resample_rates, roc_sweeps, subset, worst_images,
+        changed_images, confusion, confusion_at_stops, error_costs, interval, keypoint_errors, list_images,
+        list_matches, pool_images, resample_metrics, resample_rates, roc_sweeps, subset, worst_images,
     };
     #[pymodule_export]
     use super::arrays::{average_precision, box_iou, match_iou, rotated_corners, rotated_iou, sweep_hits};
@@ -131,18 +131,20 @@ mod _core {
         YoloCurves, yolo_ap, yolo_confusion, yolo_curves, yolo_hits, yolo_iou, yolo_mask_iou, yolo_oks,
         yolo_probiou,
     };
-    use crate::{analysis, curves, dataset, join, ledger, protocol, read};
+    use crate::{analysis, curves, dataset, geometry, join, ledger, protocol, read};
 
     #[pymodule_init]
     fn constants(module: &Bound<PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         module.add("COCO80_IDS", Vec::from_iter(join::coco80().into_iter().map(|(_, id)| id)))?;
+        module.add("COCO_SIGMAS", geometry::keypoints::coco_sigmas())?;
         module.add("IMAGE_EXTENSIONS", read::image_size::EXTENSIONS)?;
         module.add("INTERVAL_LEVEL", curves::interval::LEVEL)?;
         module.add("MAX_AREA_RANGES", protocol::MAX_AREA_RANGES)?;
         module.add("MAX_CAP", ledger::MAX_RANK)?;
         module.add("MAX_CLASSES", dataset::MAX_CLASSES)?;
         module.add("MAX_THRESHOLDS", protocol::MAX_THRESHOLDS)?;
+        module.add("SIGMA_RANGE", geometry::keypoints::SIGMA_RANGE)?;
         module.add("SPLIT_SPELLINGS", read::splits::SPELLINGS)?;
         module.add("VERDICTS", analysis::Verdict::ALL.map(analysis::Verdict::name))
     }

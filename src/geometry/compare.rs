@@ -1,6 +1,6 @@
 //! Checks, measures and compares the shapes of one image, in pixels.
 
-use super::keypoints::Oks;
+use super::keypoints::KeypointScene;
 use super::mask::Canvas;
 use super::rotated::RotatedScene;
 use super::{Geometry, Rect, Shape};
@@ -31,6 +31,16 @@ impl ShapeRules {
     }
 }
 
+/// How all the shapes of two sides are compared.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub geometry: Geometry,
+    pub rules: ShapeRules,
+    pub sigmas: &'a [f64],
+    /// Whether the truth's keypoints came with no visibility.
+    pub true_pairs: bool,
+}
+
 /// A shape on its image.
 #[derive(Debug, Clone, Copy)]
 pub struct Placed<'a> {
@@ -58,6 +68,8 @@ pub struct Operand<'a> {
     pub rect: &'a Rect,
     /// The left, top, width and height that the input gave, in pixels.
     pub xywh: [f64; 4],
+    /// Whether the input gave that box. If not, it is the shape's bounds.
+    pub boxed: bool,
     pub area: f64,
 }
 
@@ -65,7 +77,7 @@ pub struct Operand<'a> {
 pub struct Comparer {
     geometry: Geometry,
     canvas: Canvas,
-    oks: Oks,
+    keypoints: KeypointScene,
     rotated: RotatedScene,
 }
 
@@ -73,31 +85,34 @@ impl Comparer {
     /// Begins an image, given any stated width and height, and its shapes with the truth's first.
     pub fn reset<'a>(
         &mut self,
-        geometry: Geometry,
-        rules: ShapeRules,
-        sigmas: &[f64],
+        Setting { geometry, rules, sigmas, true_pairs }: Setting,
         size: Option<[f64; 2]>,
         shapes: impl Iterator<Item = Placed<'a>>,
     ) {
         self.geometry = geometry;
         match geometry {
             // With no size to draw on, polygons leave their objects the areas of their boxes.
-            Geometry::Box => self.canvas.reset(None, std::iter::empty()),
+            Geometry::Box => self.canvas.reset(false, None, std::iter::empty()),
             Geometry::Mask => {
                 let mask =
                     |one: Placed<'a>| if let Shape::Mask(mask) = one.shape { Some(mask) } else { None };
-                self.canvas.reset(size, shapes.filter_map(mask));
+                self.canvas.reset(rules.restored_outlines, size, shapes.filter_map(mask));
             }
-            Geometry::Keypoints => self.oks.reset(sigmas),
+            Geometry::Keypoints => self.keypoints.reset(rules.yolo_oks, sigmas, true_pairs),
             Geometry::Rotated => self.rotated.reset(rules),
         }
+    }
+
+    /// Gives each pixel of these truths, by their numbers and bounds, to the smallest that holds it.
+    pub fn make_exclusive<'a>(&mut self, truths: impl Iterator<Item = (usize, &'a Rect)>) {
+        self.canvas.make_exclusive(truths);
     }
 
     /// Refuses a shape that cannot be compared, and counts in `warning` one that can match nothing.
     pub fn check(&mut self, one: Placed, owner: Owner, warning: &mut Option<Warning>) -> Result<()> {
         match one.shape {
-            Shape::Mask(mask) => self.canvas.check(mask, owner, warning),
-            Shape::Keypoints(points) => self.oks.check(points, owner),
+            Shape::Mask(mask) => self.canvas.check(mask, one.scale, owner, warning),
+            Shape::Keypoints(points) => self.keypoints.check(points, owner),
             Shape::Rotated(rotated) => {
                 self.rotated.check(rotated, owner, warning);
                 Ok(())
@@ -108,7 +123,7 @@ impl Comparer {
     /// Left, top, width and height of a box that holds all that is compared of a shape.
     pub fn bounds(&mut self, number: usize, Placed { shape, scale, truth }: Placed) -> [f64; 4] {
         match shape {
-            Shape::Mask(mask) => self.canvas.bounds(mask, scale),
+            Shape::Mask(mask) => self.canvas.bounds(mask, scale, truth),
             Shape::Rotated(rotated) => self.rotated.bounds(number, rotated, scale, truth),
             Shape::Keypoints(_) => {
                 let bounds = shape.bounds();
@@ -120,7 +135,7 @@ impl Comparer {
     /// The area that places a shape in an area range, if it can be measured.
     pub fn area(&mut self, number: usize, one: Placed) -> Option<f64> {
         match one.shape {
-            Shape::Mask(mask) => self.canvas.area(number, mask, one.scale).map(f64::from),
+            Shape::Mask(mask) => self.canvas.area(number, mask, one.scale, one.truth).map(f64::from),
             Shape::Keypoints(_) => Some(self.bounds(number, one)[2..].iter().product()),
             Shape::Rotated(rotated) => self.geometry.has_shapes().then(|| rotated.area(one.scale)),
         }
@@ -135,13 +150,31 @@ impl Comparer {
         }
     }
 
-    /// A similarity below `least` may be given as 0.
+    /// Visits each point that the truth labels, with its position, its distance in pixels and its share of
+    /// the similarity. Only keypoints have such points.
+    pub fn each_point(&mut self, truth: &Operand, prediction: &Operand, visit: impl FnMut(usize, f64, f64)) {
+        if let (Shape::Keypoints(a), Shape::Keypoints(b)) = (truth.shape, prediction.shape) {
+            self.keypoints.each_point([a, b], [truth, prediction], visit);
+        }
+    }
+
+    /// A similarity below `least` may be given as 0. `true_shape` gives the image's truths by their numbers.
     #[inline]
-    pub fn similarity(&mut self, truth: &Operand, prediction: &Operand, crowd: bool, least: f64) -> f64 {
+    pub fn similarity<'a>(
+        &mut self,
+        [truth, prediction]: [&Operand; 2],
+        crowd: bool,
+        least: f64,
+        true_shape: impl Fn(usize) -> Shape<'a>,
+    ) -> f64 {
         match (truth.shape, prediction.shape) {
-            (Shape::Mask(a), Shape::Mask(b)) => self.canvas.iou([a, b], [truth, prediction], crowd, least),
+            (Shape::Mask(a), Shape::Mask(b)) => {
+                let true_mask =
+                    |number| if let Shape::Mask(mask) = true_shape(number) { Some(mask) } else { None };
+                self.canvas.iou([a, b], [truth, prediction], crowd, least, true_mask)
+            }
             (Shape::Keypoints(a), Shape::Keypoints(b)) => {
-                self.oks.of_objects([a, b], [truth, prediction], least)
+                self.keypoints.similarity([a, b], [truth, prediction], least)
             }
             (Shape::Rotated(a), Shape::Rotated(b)) => {
                 self.rotated.similarity([a, b], [truth, prediction], crowd, least)

@@ -12,7 +12,7 @@ mod search;
 mod store;
 
 pub use boxes::{Arithmetic, BoxFormat, Rect, iou_matrix};
-pub use compare::{Comparer, Operand, Owner, Placed, ShapeRules};
+pub use compare::{Comparer, Operand, Owner, Placed, Setting, ShapeRules};
 pub use keypoints::KeypointLayout;
 use mask::Mask;
 pub use rotated::Angle;
@@ -208,12 +208,17 @@ impl Shape<'_> {
 
 /// Left, top, width and height of some points; zeros if there are none.
 fn extent(points: impl IntoIterator<Item = Point>) -> [f64; 4] {
+    let [[x1, y1], [x2, y2]] = corners(points);
+    [x1, y1, x2 - x1, y2 - y1]
+}
+
+/// The least x and y of some points, and the greatest; zeros if there are none.
+fn corners(points: impl IntoIterator<Item = Point>) -> [Point; 2] {
     use boxes::{larger, smaller};
-    let corners = points
-        .into_iter()
-        .map(|[x, y]| [x, y, x, y])
-        .reduce(|a, b| [smaller(a[0], b[0]), smaller(a[1], b[1]), larger(a[2], b[2]), larger(a[3], b[3])]);
-    corners.map_or([0.0; 4], |[x1, y1, x2, y2]| [x1, y1, x2 - x1, y2 - y1])
+    let widened = |[low, high]: [Point; 2], [[x, y], _]: [Point; 2]| {
+        [[smaller(low[0], x), smaller(low[1], y)], [larger(high[0], x), larger(high[1], y)]]
+    };
+    points.into_iter().map(|point| [point; 2]).reduce(widened).unwrap_or_default()
 }
 
 /// A point in pixels, given what its input's units are multiplied by.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::mask::polygon::Vertex;
 use super::mask::rle::Measures;
-use super::mask::{self, Mask};
+use super::mask::{self, Mask, Outline};
 use super::rotated::{self, Rotated};
 use super::{Fault, Geometry, Point, RawShape, Shape, keypoints};
 
@@ -33,7 +33,7 @@ impl ShapeColumns {
         match kind {
             ShapeKind::Runs(measures) => Shape::Mask(Mask::Runs(measures, &self.text[range])),
             ShapeKind::Polygons => Shape::Mask(Mask::Polygons(&self.vertices[range])),
-            ShapeKind::Outline => Shape::Mask(Mask::Outline(&self.points[range])),
+            ShapeKind::Outline => Shape::Mask(Mask::Outline(Outline::stored(&self.points[range]))),
             ShapeKind::Keypoints => Shape::Keypoints(&self.points[range]),
             ShapeKind::Rotated(area) => Shape::Rotated(Rotated::stored(&self.points[range], *area)),
         }
@@ -62,6 +62,8 @@ impl Geometry {
 pub struct ShapeBuffer {
     kind: ShapeKind,
     columns: ShapeColumns,
+    /// Whether the shape came as rows of an x and a y alone.
+    in_pairs: bool,
 }
 
 impl ShapeBuffer {
@@ -70,6 +72,7 @@ impl ShapeBuffer {
         text.clear();
         vertices.clear();
         points.clear();
+        self.in_pairs = matches!(raw, RawShape::Points { width: 2, .. });
         self.kind = match geometry {
             Geometry::Box => return Err("there is a shape, and the geometry is box; leave it out".into()),
             Geometry::Mask => mask::parse(raw, &mut self.columns)?,
@@ -90,6 +93,8 @@ pub struct Shapes {
     /// Each range is in the column of its kind.
     pub(crate) items: Vec<(ShapeKind, Range<usize>)>,
     pub(crate) columns: ShapeColumns,
+    /// Whether any keypoints came with a third number, and whether any came without.
+    pub(crate) point_widths: [bool; 2],
 }
 
 impl Shapes {
@@ -99,7 +104,16 @@ impl Shapes {
         self.columns.shape(kind, range.clone())
     }
 
-    pub fn push(&mut self, ShapeBuffer { kind, columns }: &ShapeBuffer) {
+    /// How many keypoints the first object that has any has.
+    pub fn keypoint_count(&self) -> Option<usize> {
+        let keypoints = self.items.iter().take_while(|(kind, _)| matches!(kind, ShapeKind::Keypoints));
+        keypoints.map(|(_, range)| range.len()).find(|&count| count > 0)
+    }
+
+    pub fn push(&mut self, ShapeBuffer { kind, columns, in_pairs }: &ShapeBuffer) {
+        if matches!(kind, ShapeKind::Keypoints) && !columns.points.is_empty() {
+            self.point_widths[usize::from(*in_pairs)] = true;
+        }
         let start = self.columns.end(kind);
         let ShapeColumns { text, vertices, points } = columns;
         self.columns.text.extend_from_slice(text);

@@ -54,10 +54,14 @@ pub struct Join {
     pub predictions: Arc<Dataset>,
     pub images: Vec<PairedImage>,
     pub classes: JoinedClasses,
-    /// [`Self::prepare`] sets this and the next two from the protocol.
+    /// [`Self::prepare`] sets this and the next four from the protocol.
     pub view: View,
     pub federation: Option<Federation>,
     pub marks: Marks,
+    /// Whether no area can change an outcome, which spares a mask that meets no other its drawing.
+    pub ignores_areas: bool,
+    /// Whether the truth's keypoints came with no visibility.
+    pub true_pairs: bool,
     pub overrides: Option<Arc<CocoOverrides>>,
 }
 
@@ -93,6 +97,8 @@ impl Join {
             view: View::default(),
             federation: None,
             marks: Marks::default(),
+            ignores_areas: false,
+            true_pairs: false,
             overrides: None,
         })
     }
@@ -101,6 +107,10 @@ impl Join {
     pub fn prepare(&mut self, protocol: &Protocol, ids: &[Id], warnings: &mut Vec<Warning>) -> Result<()> {
         let view = &protocol.view;
         (self.view, self.marks) = (view.clone(), protocol.marks);
+        self.ignores_areas = !view.federated && protocol.area_ranges == [[f64::NEG_INFINITY, f64::INFINITY]];
+        if view.geometry.traits().scaled_measure.is_some() {
+            self.settle_sigmas()?;
+        }
         self.federation = view.federated.then(|| Federation::new(self, ids)).transpose()?;
         if !view.geometry.has_shapes() {
             return self.check_boxes();

@@ -11,7 +11,7 @@ use crate::protocol::{DIFFICULT, Flags};
 #[derive(Debug, Clone, Copy)]
 pub struct Object {
     pub rect: Rect,
-    /// The area that decides which ranges it lies in.
+    /// The area that decides which ranges it lies in. A shape is measured only if that can matter.
     pub area: f64,
     pub score: f64,
     pub class: u32,
@@ -81,6 +81,10 @@ impl Join {
             scene.truths.iter_mut().for_each(|truth| truth.flags &= !DIFFICULT);
         }
         self.marks.apply(&mut scene.truths);
+        // This comes last, so that a truth which is left out takes no pixels.
+        if self.view.rules.exclusive_masks {
+            scene.shapes.make_exclusive(&scene.truths);
+        }
         scene.sort();
     }
 }

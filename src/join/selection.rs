@@ -9,7 +9,7 @@ use super::federation::flag_unchecked;
 use super::{Join, PairedImage, Scene};
 use crate::base::id::Id;
 use crate::dataset::{Class, Dataset};
-use crate::protocol::{Marks, UNCHECKED, UNCREDITED, View};
+use crate::protocol::{UNCHECKED, UNCREDITED};
 
 /// The images and classes to score, each listed once. The join numbers both by their positions here.
 pub struct Selection {
@@ -74,9 +74,21 @@ impl Selection {
             uncredited: self.uncredited,
             federated: self.federated.map(|images| images.into_iter().map(lists).collect()),
         };
-        let (overrides, view) = (Some(Arc::new(overrides)), View::default());
-        let (federation, marks) = (None, Marks::default());
-        (Join { truth, predictions, images, classes, view, federation, marks, overrides }, self.images)
+        let overrides = Some(Arc::new(overrides));
+        let (view, federation, marks, ignores_areas, true_pairs) = Default::default();
+        let join = Join {
+            truth,
+            predictions,
+            images,
+            classes,
+            view,
+            federation,
+            marks,
+            ignores_areas,
+            true_pairs,
+            overrides,
+        };
+        (join, self.images)
     }
 }
 

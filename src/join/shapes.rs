@@ -7,8 +7,8 @@ use super::{ASSUMED_SIZE, Join, Object, PairedImage, Scene};
 use crate::base::error::{Result, Warning, setting};
 use crate::base::id::Id;
 use crate::dataset::{Dataset, Place, Side};
-use crate::geometry::{Arithmetic, BoxFormat, Comparer, Operand, Owner, Placed};
-use crate::protocol::UNBOXED;
+use crate::geometry::{Arithmetic, BoxFormat, Comparer, Operand, Owner, Placed, Setting, Shapes};
+use crate::protocol::{UNBOXED, View};
 use crate::refuse;
 
 /// Three bytes number an image's shapes, which keeps an [`Object`] in one cache line.
@@ -41,17 +41,41 @@ impl SceneShapes {
     pub fn similarity(&self, truth: &Object, prediction: &Object, crowd: bool, least: f64) -> f64 {
         let Some([truths, predictions]) = &self.sides else { return 0.0 };
         let (truth, prediction) = (self.operand(truths, truth), self.operand(predictions, prediction));
-        self.comparer.borrow_mut().similarity(&truth, &prediction, crowd, least)
+        let true_shape = |number: usize| truths.at(self.places[number]).1;
+        self.comparer.borrow_mut().similarity([&truth, &prediction], crowd, least, true_shape)
+    }
+
+    /// Visits each keypoint that the truth labels, with its position, its distance in pixels and its term of
+    /// the OKS.
+    pub fn each_point(&self, truth: &Object, prediction: &Object, visit: impl FnMut(usize, f64, f64)) {
+        let Some([truths, predictions]) = &self.sides else { return };
+        let (truth, prediction) = (self.operand(truths, truth), self.operand(predictions, prediction));
+        self.comparer.borrow_mut().each_point(&truth, &prediction, visit);
+    }
+
+    /// Gives a pixel that is in several of these truths to the smallest alone.
+    pub(super) fn make_exclusive(&mut self, truths: &[Object]) {
+        self.comparer
+            .get_mut()
+            .make_exclusive(truths.iter().map(|truth| (truth.shape_number(), &truth.rect)));
     }
 
     #[inline(always)]
     fn operand<'a>(&self, side: &'a Dataset, object: &'a Object) -> Operand<'a> {
-        let [a, b, c] = object.shape;
-        let number = u32::from_le_bytes([a, b, c, 0]) as usize;
+        let number = object.shape_number();
         let (row, shape) = side.at(self.places[number]);
         let scale = side.scale(self.size);
         let xywh = side.box_format.xywh(std::array::from_fn(|i| row.coordinates[i] * scale[i % 2]));
-        Operand { shape, scale, number, rect: &object.rect, xywh, area: object.area }
+        let boxed = row.flags & UNBOXED == 0;
+        Operand { shape, scale, number, rect: &object.rect, xywh, boxed, area: object.area }
+    }
+}
+
+impl Object {
+    #[inline]
+    fn shape_number(&self) -> usize {
+        let [a, b, c] = self.shape;
+        u32::from_le_bytes([a, b, c, 0]) as usize
     }
 }
 
@@ -70,7 +94,32 @@ impl Join {
 
     fn reset(&self, comparer: &mut Comparer, image: &PairedImage) {
         let shapes = self.shapes_in(image).map(|(_, shape)| shape);
-        comparer.reset(self.view.geometry, self.view.rules, &self.view.sigmas, image.size, shapes);
+        let View { geometry, rules, ref sigmas, .. } = self.view;
+        comparer.reset(Setting { geometry, rules, sigmas, true_pairs: self.true_pairs }, image.size, shapes);
+    }
+
+    /// Takes the sigmas from the truth, unless the protocol has its own.
+    pub(super) fn settle_sigmas(&mut self) -> Result<()> {
+        let (truth, yolo) = (&self.truth, self.view.rules.yolo_oks);
+        let blocks = || truth.rows.blocks.iter().map(|block| &block.shapes);
+        let [triples, pairs] = [0, 1].map(|width| blocks().any(|shapes| shapes.point_widths[width]));
+        let found = blocks().find_map(Shapes::keypoint_count).map(|count| [count, if pairs { 2 } else { 3 }]);
+        let (source, shape) = (&truth.source, truth.keypoints.shape.or(found));
+        if yolo && pairs && triples {
+            refuse!(
+                Sigmas at source,
+                "some keypoints of {source} have a visibility and some have none, and this protocol treats \
+                 the two differently; give it for every point, or for none"
+            );
+        }
+        self.true_pairs = shape.is_some_and(|[_, numbers]| numbers == 2);
+        if self.view.sigmas.is_empty() {
+            match truth.keypoints.default_sigmas(shape, yolo) {
+                Ok(sigmas) => self.view.sigmas = sigmas,
+                Err(fault) => refuse!(Sigmas at source, "{source}: {fault}"),
+            }
+        }
+        Ok(())
     }
 
     /// Refuses objects that pycocotools would find no box for. Elsewhere a shape's bounds are its box.
@@ -157,7 +206,10 @@ impl Join {
                     // As in pycocotools, if the first result has no box, then no result's box gives its area.
                     Side::Predictions => side.first_unboxed || row.flags & UNBOXED != 0,
                 };
-                if measured && let Some(area) = comparer.area(number, shape) {
+                if measured
+                    && !self.ignores_areas
+                    && let Some(area) = comparer.area(number, shape)
+                {
                     object.area = area;
                 }
             }

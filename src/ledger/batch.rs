@@ -29,6 +29,8 @@ pub struct Batch {
     pub by_name: bool,
     pub classes: Arc<Vec<Class>>,
     pub frequencies: Arc<Vec<(Id, Frequency)>>,
+    /// The sigmas that its true keypoints were compared with.
+    pub sigmas: Vec<f64>,
     pub pages: Vec<Page>,
     /// Whether areas are in real pixels.
     pub sized: bool,
@@ -163,6 +165,7 @@ impl Batch {
             by_name: !join.truth.coco,
             classes: Arc::new(join.classes.classes.clone()),
             frequencies: join.truth.frequencies.clone(),
+            sigmas: if join.truth.boxes() > 0 { join.view.sigmas.clone() } else { Vec::new() },
             pages,
             sized: join.sized(),
             warnings,
@@ -193,6 +196,7 @@ impl Batch {
             by_name: self.by_name,
             classes: self.classes.clone(),
             frequencies: self.frequencies.clone(),
+            sigmas: self.sigmas.clone(),
             pages: self.pages.iter().filter_map(|page| page.subset(kept)).collect(),
             sized: boxes.as_ref().map_or(self.sized || kept.is_empty(), Join::sized),
             warnings: Vec::new(),

@@ -19,7 +19,7 @@ pub use repeats::{Fingerprint, Repeat};
 pub use stream::Stream;
 pub use truths::{Checksum, first_changed};
 
-use crate::base::error::Result;
+use crate::base::error::{Result, option};
 use crate::base::id::Interner;
 use crate::dataset::{Class, MAX_CLASSES};
 use crate::join::{Join, Options, respelled};
@@ -54,15 +54,22 @@ impl Ledger {
     }
 
     pub fn merge(&mut self, others: &[Self], repeat: Repeat) -> Result<()> {
+        // One may have been given the sigmas that another took from its truth, so those are compared apart.
+        let rules = |ledger: &Self| {
+            let mut protocol = ledger.protocol.clone();
+            protocol.view.sigmas.clear();
+            protocol
+        };
         if others
             .iter()
-            .any(|other| other.protocol != self.protocol || other.options.classes != self.options.classes)
+            .any(|other| rules(other) != rules(self) || other.options.classes != self.options.classes)
         {
             refuse!(
                 Protocol,
                 "these evaluators differ in protocol or classes; make them all with the same arguments"
             );
         }
+        check_sigmas(others.iter().chain([&*self]).map(Self::sigmas))?;
         let numbered = others.iter().all(|other| other.numbered() == Some(true));
         if repeat == Repeat::SameTruth && numbered && truths::may_be_padded(others) {
             refuse!(
@@ -71,7 +78,22 @@ impl Ledger {
                  ranks, and without ids it would count twice; give image_ids to update"
             );
         }
-        self.admit(&others.iter().flat_map(|other| other.batches.clone()).collect::<Vec<_>>(), repeat)
+        self.admit(&others.iter().flat_map(|other| other.batches.clone()).collect::<Vec<_>>(), repeat)?;
+        // The batches of format 1 do not record their sigmas, so the protocol must go on holding them.
+        if let Some(other) = others.iter().find(|other| !other.protocol.view.sigmas.is_empty()) {
+            self.protocol.view.sigmas.clone_from(&other.protocol.view.sigmas);
+        }
+        Ok(())
+    }
+
+    /// The sigmas that keypoints are compared with. There are none until they are given or a truth shows them.
+    pub fn sigmas(&self) -> &[f64] {
+        let recorded = self.batches.iter().map(|batch| &batch.sigmas);
+        [&self.protocol.view.sigmas]
+            .into_iter()
+            .chain(recorded)
+            .find(|sigmas| !sigmas.is_empty())
+            .map_or(&[], Vec::as_slice)
     }
 
     pub fn has_boxes(&self) -> bool {
@@ -97,6 +119,9 @@ impl Ledger {
     }
 
     fn admit(&mut self, batches: &[Arc<Batch>], repeat: Repeat) -> Result<()> {
+        if batches.iter().any(|batch| !batch.sigmas.is_empty()) {
+            check_sigmas(batches.iter().map(|batch| &batch.sigmas[..]).chain([self.sigmas()]))?;
+        }
         let filled = batches.iter().filter(|batch| !batch.ids.is_empty());
         let mut kinds = self.numbered().into_iter().chain(filled.map(|batch| batch.numbered));
         let numbered = kinds.next();
@@ -167,6 +192,21 @@ impl Ledger {
         }
         *classes = kept.into_iter().map(|class| classes[class].clone()).collect();
     }
+}
+
+/// Refuses to pool keypoints that were compared with different sigmas.
+fn check_sigmas<'a>(lists: impl Iterator<Item = &'a [f64]>) -> Result<()> {
+    let mut known = lists.filter(|sigmas| !sigmas.is_empty());
+    let first = known.next();
+    if known.any(|sigmas| Some(sigmas) != first) {
+        refuse!(
+            Sigmas,
+            "these keypoints have other sigmas than the earlier ones, because their truths differ in the number \
+             of points, in having a visibility, or in kpt_oks_sigmas; give the truths one form, or give {}",
+            option("sigmas")
+        );
+    }
+    Ok(())
 }
 
 /// Whether equal scores rank by their images' names. pycocotools sorts text ids as text, so COCO truth does

@@ -207,7 +207,7 @@ records! {
         "sized" => sized: bool,
         "warnings" => warnings: Vec<Warning>,
         "boxes" => boxes: Option<Join>,
-    } since 2 { "checksums" => checksums: Vec<Checksum>, "by_name" => by_name: bool };
+    } since 2 { "checksums" => checksums: Vec<Checksum>, "by_name" => by_name: bool, "sigmas" => sigmas: Vec<f64> };
     Fingerprint { "truth" => truth: u64, "predictions" => predictions: u64 }
     since 2 { "shapes" => shapes: Option<[u32; 2]> };
     Page {
@@ -242,7 +242,11 @@ records! {
         "view" => view: View,
         "federation" => federation: Option<Federation>,
         "amendments" => overrides: Option<Arc<CocoOverrides>>,
-    } since 2 { "marks" => marks: Marks };
+    } since 2 {
+        "marks" => marks: Marks,
+        "ignores_areas" => ignores_areas: bool,
+        "true_pairs" => true_pairs: bool,
+    };
     PairedImage {
         "truth" => truth: Option<u32>,
         "predictions" => predictions: Option<u32>,
@@ -331,7 +335,8 @@ records! {
         "classes" => classes: Vec<Option<u32>>,
         "place" => place: String,
     };
-    Shapes { "items" => items: Vec<(ShapeKind, Range<usize>)>, "columns" => columns: ShapeColumns };
+    Shapes { "items" => items: Vec<(ShapeKind, Range<usize>)>, "columns" => columns: ShapeColumns }
+    since 2 { "point_widths" => point_widths: [bool; 2] };
     ShapeColumns {
         "text" => text: Vec<u8>,
         "vertices" => vertices: Vec<[i32; 2]>,

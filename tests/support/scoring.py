@@ -89,7 +89,8 @@ def evaluate(data, **options):
 
 def summary(result, confidence=None):
     """Everything that needs no boxes, as text that is equal only for equal bits."""
-    return json.dumps({**result.to_dict(confidence=confidence), "confusion": None}, indent=0)
+    figures = result.to_dict(confidence=confidence)
+    return json.dumps({**figures, "confusion": None, "keypoint_errors": None}, indent=0)
 
 
 def arrow(columns):

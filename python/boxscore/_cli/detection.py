@@ -70,7 +70,9 @@ def add_geometry(rules: Callable[..., object]) -> None:
         choices=GEOMETRIES,
         help="what is compared (default: what the predictions hold, and boxes if they have any)",
     )
-    rules("--sigmas", type=float, nargs="+", metavar="S", help="each keypoint's spread (default: COCO's 17)")
+    rules(
+        "--sigmas", type=float, nargs="+", metavar="S", help="each keypoint's spread (default: by the truth)"
+    )
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:

@@ -69,6 +69,10 @@ class Engine:
         is_settled = not protocol._infers_geometry or (geometry == protocol.geometry and not protocol.sigmas)
         return protocol if is_settled else protocol.replace(geometry=geometry)
 
+    def protocol_of(self, ledger: _core.Ledger) -> Protocol:
+        """The protocol that a ledger was filled under, with the sigmas that were used."""
+        return self.protocol_for(ledger.geometry)._having_used(ledger.sigmas)
+
     def empty_ledger(self, geometry: str | None = None) -> _core.Ledger:
         rules = self.protocol_for(geometry or self.protocol.geometry)._rules()
         return _core.Ledger.empty(rules, self.classes, self.drop_invalid, self.partial)

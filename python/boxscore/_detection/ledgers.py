@@ -78,12 +78,12 @@ class Ledgers:
         engine = self.engine
         main, *others = self.stored()
         if not main.has_predictions:
-            return Scores(engine.protocol_for(main.geometry), main, engine.threads)
+            return Scores(engine.protocol_of(main), main, engine.threads)
         return Scores(
-            engine.protocol_for(main.geometry),
+            engine.protocol_of(main),
             main,
             engine.threads,
-            others=tuple(Scores(engine.protocol_for(each.geometry), each, engine.threads) for each in others),
+            others=tuple(Scores(engine.protocol_of(each), each, engine.threads) for each in others),
             unscored=tuple(self.faults.items()),
         )
 

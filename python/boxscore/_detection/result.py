@@ -25,6 +25,7 @@ from .scores import Scores
 if TYPE_CHECKING:
     from .bootstrap import Bootstrap
     from .errors import Errors
+    from .keypoint_errors import KeypointErrors
     from .matches import Matches
 
 
@@ -243,6 +244,17 @@ class DetectionResult(Displayed):
         from .errors import find_errors
 
         return find_errors(self._scores, iou)
+
+    def keypoint_errors(
+        self, *, confidence: float | None = None, iou: float | None = None, label: Label | None = None
+    ) -> KeypointErrors:
+        """How far each keypoint lies from its true place, also where keypoints are the second group.
+
+        By default it keeps the predictions at or above the best F1 confidence, or all if none is a hit.
+        """
+        from .keypoint_errors import find_keypoint_errors
+
+        return find_keypoint_errors(self._scores, confidence, iou, label)
 
     def subset(self, image_ids: Iterable[Label]) -> DetectionResult:
         """The result of these images alone, without matching again. They may also be named by file."""

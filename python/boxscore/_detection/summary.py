@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._base.arguments import json_rows, jsonable, number
 from .._base.errors import BoxscoreWarning
@@ -16,6 +16,9 @@ from .groups import group_table, notes
 from .headings import SCHEMA, ap_columns, heading
 from .scores import Scores
 
+if TYPE_CHECKING:
+    from .keypoint_errors import KeypointErrors
+
 _COUNTS = ("tp", "fp", "fn")
 _RATES = ("precision", "recall", "f1")
 
@@ -23,6 +26,8 @@ _RATES = ("precision", "recall", "f1")
 def as_dict(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: float | None) -> dict[str, Any]:
     point, classes = counted(scores, confidence)
     matrix = confusion(scores, confidence)
+    # A second group has its own, among its figures.
+    points = keypoint_errors(scores, confidence) if scores.protocol.sigmas else None
     return {
         "schema": SCHEMA,
         "protocol": scores.protocol.to_dict(),
@@ -32,6 +37,7 @@ def as_dict(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: flo
         "operating_point": point.to_dict(),
         "printed_point": _printed_point(scores),
         "confusion": None if matrix is None else matrix.to_dict(),
+        "keypoint_errors": None if points is None else points.to_dict(),
         "other_geometries": {
             other.protocol.geometry: as_dict(other, (), confidence) for other in scores.others
         },
@@ -42,6 +48,7 @@ def as_dict(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: flo
 
 def document(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: float | None) -> Document:
     point, classes = counted(scores, confidence)
+    points = keypoint_errors(scores, confidence)
     remark = " (the best F1)" if confidence is None else ""
     return Document(
         Section(heading(scores.protocol), size(scores)),
@@ -52,6 +59,7 @@ def document(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: fl
         _class_table(scores, classes),
         group_table(scores),
         *notes(scores),
+        points._section() if points else None,
     )
 
 
@@ -68,6 +76,15 @@ def counted(scores: Scores, confidence: float | None) -> tuple[OperatingPoint, d
 def confusion(scores: Scores, confidence: float | None) -> Confusion | None:
     """None where there can be no matrix."""
     return scores.confusion(confidence) if scores.has_boxes and len(scores.truths) <= MAX_CLASSES else None
+
+
+def keypoint_errors(scores: Scores, confidence: float | None) -> KeypointErrors | None:
+    """Those of these scores or of their second group. None where no keypoints were compared and kept."""
+    if not any(each.protocol.sigmas and each.has_boxes for each in (scores, *scores.others)):
+        return None
+    from .keypoint_errors import find_keypoint_errors
+
+    return find_keypoint_errors(scores, confidence)
 
 
 def size(scores: Scores) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from .._base.errors import InputError, check_format
 from . import presets
 from .geometries import DEFAULT_GEOMETRY as DEFAULT_GEOMETRY
 from .geometries import GEOMETRIES as GEOMETRIES
+from .geometries import DefaultSigmas
 
 RULES = ("free", "best", "once")
 INTEGRATIONS = ("11-point", "all-point", "101-point", "ramp", "drop")
@@ -108,7 +109,8 @@ class Protocol:
         geometry: "box", "mask", "keypoints" or "rotated". Until one is named, the predictions decide. Under
             "coco", keypoints bring pycocotools' cap of 20 and drop the small range, unless those settings
             were changed.
-        sigmas: for keypoints, each point's spread. By default, COCO's 17.
+        sigmas: for keypoints, each point's spread. By default the truth decides, and a result's protocol
+            has those that were used.
         """
         geometry = choice(changes.get("geometry", self.geometry), "geometry", GEOMETRIES)
         old, new = self._defaults(self.geometry), self._defaults(geometry)
@@ -118,6 +120,8 @@ class Protocol:
         takes_sigmas = fields["_infers_geometry"] or GEOMETRIES[geometry].sigmas is not None
         if not takes_sigmas:
             fields["sigmas"] = None
+        elif self._given_sigmas():
+            fields["sigmas"] = self.sigmas
         for key, value in changes.items():
             choice(key, "a protocol setting", _SETTINGS)
             if key == "iou_thresholds":
@@ -143,19 +147,35 @@ class Protocol:
         return f"Protocol.preset({self.name!r})" + (f".replace({changes})" if changes else "")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": 2, **{key: getattr(self, field) for key, field in _STORED.items()}}
+        state = {"format": 2, **{key: getattr(self, field) for key, field in _STORED.items()}}
+        if isinstance(self.sigmas, DefaultSigmas):
+            state |= {"sigmas": tuple(self.sigmas), "default_sigmas": True}
+        return state
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         """Format 1 has no number, and an underscore before some keys. JSON turns tuples into lists."""
         stored = {key.lstrip("_"): _tuples(value) for key, value in state.items()}
         check_format(stored.pop("format", 1), 2)
+        if stored.pop("default_sigmas", False):
+            stored["sigmas"] = DefaultSigmas(stored["sigmas"])
         if "marks" not in stored:
             stored |= _implied(stored)
         vars(self).update(vars(Protocol(**{_STORED[key]: value for key, value in stored.items()})))
 
     def _changed(self) -> list[str]:
         preset = self._defaults(self.geometry)
-        return [key for key in _SETTINGS if getattr(self, key) != getattr(preset, key)]
+        differs = {key: getattr(self, key) != getattr(preset, key) for key in _SETTINGS}
+        # Under YOLO's rules even COCO's sigmas may not be the ones that the truth would bring.
+        differs["sigmas"] = bool(self._given_sigmas()) and (differs["sigmas"] or self._yolo_oks)
+        return [key for key in _SETTINGS if differs[key]]
+
+    def _given_sigmas(self) -> tuple[float, ...]:
+        return () if isinstance(self.sigmas, DefaultSigmas) else self.sigmas or ()
+
+    def _having_used(self, sigmas: Sequence[float]) -> Protocol:
+        """The protocol with the sigmas that an evaluation under it took from the truth, if it took any."""
+        is_open = sigmas and not self._given_sigmas()
+        return dataclasses.replace(self, sigmas=DefaultSigmas(sigmas)) if is_open else self
 
     def _defaults(self, geometry: str) -> Protocol:
         """The preset, with its tool's settings for a geometry. `geometry` itself stays at the default."""
@@ -192,7 +212,7 @@ class Protocol:
     def _rules(self) -> _core.Rules:
         return {
             "geometry": self.geometry,
-            "sigmas": self.sigmas or (),
+            "sigmas": self._given_sigmas(),
             "probiou": self._probiou,
             "exclusive_masks": self._exclusive_masks,
             "restored_outlines": self._restored_outlines,
@@ -254,8 +274,8 @@ def _sigmas(value: object, wanted: bool) -> tuple[float, ...]:
     if not wanted:
         raise InputError(UNUSED_SIGMAS)
     values = finite(value, "sigmas")
-    # Within these bounds no step of OKS overflows, or divides by zero.
-    if values.ndim != 1 or not values.size or values.min() < 1e-9 or values.max() > 1e9:
+    least, most = _core.SIGMA_RANGE
+    if values.ndim != 1 or not values.size or values.min() < least or values.max() > most:
         raise InputError(f"sigmas is {value!r}; give a list with a positive number for each keypoint")
     return tuple(values.tolist())
 

@@ -4,6 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from .. import _core
+
+
+class DefaultSigmas(tuple[float, ...]):
+    """Sigmas that the caller did not give, so that the truth may bring its own."""
+
 
 class Geometry(NamedTuple):
     # What arrays call the objects' shapes.
@@ -21,12 +27,7 @@ class Geometry(NamedTuple):
     group: str = "Box"
 
 
-# The nose, then left and right: eye, ear, shoulder, elbow, wrist, hip, knee, ankle. The division gives
-# pycocotools' last bits.
-_COCO_SIGMAS = (
-    0.26 / 10,
-    *(pair / 10 for pair in (0.25, 0.35, 0.79, 0.72, 0.62, 1.07, 0.87, 0.89) for _ in "lr"),
-)
+_COCO_SIGMAS = DefaultSigmas(_core.COCO_SIGMAS)
 
 DEFAULT_GEOMETRY = "box"
 GEOMETRIES = {

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 from .geometry import least_iou, similarity
-from .ledger import match_image, present
+from .ledger import as_compared, match_image, present
 from .matching import by_falling_score, highest
 from .numeric import f32
 from .protocol import Protocol
@@ -44,6 +44,7 @@ def protocol_entries(
     scene: Scene, image: Image, protocol: Protocol, confidence: float, iou: float
 ) -> list[Entry]:
     """The matching behind AP fills the diagonal, and what it leaves is paired across classes."""
+    image = as_compared(image, scene.box_format, protocol)
     truths: list[int] = []
     counted: dict[int, int | None] = {}
     for label in scene.labels:
@@ -78,6 +79,7 @@ def _by_tool(
     """Both tools match regardless of class, and compare strictly, in single precision."""
     ranked = by_falling_score([prediction.score for prediction in image.predictions])
     kept = [p for p in ranked if f32(image.predictions[p].score) > f32(confidence)]
+    image = as_compared(image, scene.box_format, protocol)
     truths = present(image, scene.box_format, protocol)
     # For each kept prediction, in falling score as NMS leaves them, the truths near it and their IoUs.
     near = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .keypoints import oks
+from .keypoints import oks, terms, yolo_area, yolo_oks, yolo_terms
 from .masks import mask_iou
 from .numeric import f32, ratio
 from .protocol import Arithmetic, Protocol
@@ -49,10 +49,23 @@ def similarity(
         pair = truth.corners, prediction.corners
         value = probiou(*pair) if protocol.probiou else exact_iou(*pair, crowd=crowd)
         value = int(value * 1e12 + 0.5) / 1e12
+    elif protocol.yolo_oks:
+        value = yolo_oks(keypoint_terms(truth, prediction, box_format, protocol).values())
     else:
         box, area = to_xywh(truth.box, box_format), area_of(truth, box_format)
         value = oks(truth.keypoints, prediction.keypoints, box, area, protocol.sigmas)
     return value if protocol.arithmetic in ("coco", "voc") else f32(value)
+
+
+def keypoint_terms(
+    truth: Truth, prediction: Prediction, box_format: BoxFormat, protocol: Protocol
+) -> dict[int, float]:
+    """Each labelled point's part of the OKS, by its position."""
+    area = area_of(truth, box_format)
+    if protocol.yolo_oks and truth.boxed:
+        area = yolo_area(to_xyxy(truth.box, box_format))
+    find = yolo_terms if protocol.yolo_oks else terms
+    return find(truth.keypoints, prediction.keypoints, area, protocol.sigmas)
 
 
 def box_iou(

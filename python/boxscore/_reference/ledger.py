@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .geometry import area_of, least_iou, similarity
+from .masks import exclusive
 from .matching import by_falling_score, pair
 from .protocol import Protocol
 from .scene import BoxFormat, Id, Image, Scene, Truth, id_order
@@ -41,8 +42,8 @@ def is_flagged(truth: Truth, protocol: Protocol) -> bool:
 def is_ignored(truth: Truth, box_format: BoxFormat, protocol: Protocol, area: str = "all") -> bool:
     low, high = protocol.area_range(area)
     unlabelled = protocol.geometry == "keypoints" and not any(point[2] > 0 for point in truth.keypoints)
-    marked = is_flagged(truth, protocol) or unlabelled or (truth.ignore and protocol.honours_ignore)
-    return marked or not low <= area_of(truth, box_format) <= high
+    marked = is_flagged(truth, protocol) or (truth.ignore and protocol.honours_ignore)
+    return marked or (unlabelled and not protocol.yolo_oks) or not low <= area_of(truth, box_format) <= high
 
 
 def present(image: Image, box_format: BoxFormat, protocol: Protocol) -> list[int]:
@@ -54,6 +55,16 @@ def present(image: Image, box_format: BoxFormat, protocol: Protocol) -> list[int
         if (ignores or not is_marked(truth, protocol))
         and (not protocol.federated or area_of(truth, box_format) > 0)
     ]
+
+
+def as_compared(image: Image, box_format: BoxFormat, protocol: Protocol) -> Image:
+    """The image with the true masks that the protocol compares. One that it does not see takes no pixel."""
+    if not protocol.exclusive_masks or protocol.geometry != "mask":
+        return image
+    seen = present(image, box_format, protocol)
+    masks = dict(zip(seen, exclusive([image.truths[t].mask for t in seen]), strict=True))
+    truths = (replace(truth, mask=masks.get(t, truth.mask)) for t, truth in enumerate(image.truths))
+    return replace(image, truths=tuple(truths))
 
 
 def capped(image: Image, box_format: BoxFormat, protocol: Protocol, label: Id) -> list[int]:
@@ -71,6 +82,7 @@ def capped(image: Image, box_format: BoxFormat, protocol: Protocol, label: Id) -
 def match_image(
     image: Image, box_format: BoxFormat, protocol: Protocol, label: Id, iou: float, area: str = "all"
 ) -> Outcome:
+    image = as_compared(image, box_format, protocol)
     truth_positions = [t for t in present(image, box_format, protocol) if image.truths[t].label == label]
     prediction_positions = capped(image, box_format, protocol, label)
     truths = [image.truths[t] for t in truth_positions]

@@ -1,4 +1,4 @@
-"""Masks as sets of pixels, from COCO's polygons and run-length encodings."""
+"""Masks as sets of pixels, from COCO's polygons and run-length encodings, and from YOLO's outlines."""
 
 from __future__ import annotations
 
@@ -42,6 +42,31 @@ def runs_of_text(text: str) -> list[int]:
 def from_polygons(polygons: Sequence[Sequence[float]], height: int, width: int) -> Mask:
     """Each polygon is x, y, x, y and so on. The mask is their union."""
     return frozenset(pixel for polygon in polygons for pixel in _inside(polygon, height, width))
+
+
+def restored(outline: Sequence[float], height: int, width: int) -> Mask:
+    """The mask whose boundary pixels YOLO saved: every whole point on the rounded outline, or inside it."""
+    whole = [round(value) for value in outline]
+    vertices = list(zip(whole[::2], whole[1::2], strict=True))
+    edges = [sorted(edge) for edge in pairwise(vertices + vertices[:1])]
+
+    def is_set(x: int, y: int) -> bool:
+        above = 0
+        for (x0, y0), (x1, y1) in edges:
+            side = (x1 - x0) * (y - y0) - (y1 - y0) * (x - x0)
+            if side == 0 and (x0, y0) <= (x, y) <= (x1, y1):
+                return True
+            above += x0 <= x < x1 and side > 0
+        return above % 2 == 1
+
+    return frozenset((x, y) for x in range(width) for y in range(height) if is_set(x, y))
+
+
+def exclusive(masks: Sequence[Mask]) -> list[Mask]:
+    """Paints the largest first, and equal ones in order. Each keeps what is not painted over."""
+    order = sorted(range(len(masks)), key=lambda index: -len(masks[index]))
+    owners = {pixel: index for index in order for pixel in masks[index]}
+    return [frozenset(pixel for pixel in mask if owners[pixel] == index) for index, mask in enumerate(masks)]
 
 
 def mask_box(mask: Mask) -> Box:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .confusion import Entry, protocol_entries
 from .geometry import least_iou, similarity
 from .integration import average_precision
-from .ledger import capped, is_ignored, match_image, present
+from .ledger import as_compared, capped, is_ignored, match_image, present
 from .matching import by_falling_score, highest
 from .protocol import Protocol
 from .scene import Id, Image, Scene, id_order
@@ -31,7 +31,11 @@ class _Overlaps:
     """One image's IoUs between predictions and counted truths."""
 
     def __init__(self, scene: Scene, image: Image, protocol: Protocol, iou: float) -> None:
-        self.scene, self.image, self.protocol = scene, image, protocol
+        self.scene, self.image, self.protocol = (
+            scene,
+            as_compared(image, scene.box_format, protocol),
+            protocol,
+        )
         self.least = least_iou(iou, protocol.arithmetic, strict=protocol.strict)
         self.background = least_iou(BACKGROUND_IOU, protocol.arithmetic)
         self.truths = [

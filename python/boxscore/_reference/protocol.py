@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from .keypoints import COCO_SIGMAS
+
 Arithmetic = Literal["coco", "voc", "yolo", "yolo-no-epsilon"]
 Rule = Literal["free", "best", "once"]
 EqualIou = Literal["first", "last"]
@@ -32,6 +34,10 @@ class Protocol:
     strict: bool = False
     # Whether rotated boxes are compared as Gaussians.
     probiou: bool = False
+    # Whether a pixel in several true masks belongs to the smallest alone.
+    exclusive_masks: bool = False
+    # Whether OKS is scaled by a share of the true box, and a truth with no labelled point is a miss.
+    yolo_oks: bool = False
     # LVIS's rules: each image was checked for only some classes, and objects with no area do not exist.
     federated: bool = False
     # Per image and class or, if federated, per image.
@@ -70,9 +76,7 @@ COCO = Protocol(
 COCO_KEYPOINTS = replace(
     COCO,
     geometry="keypoints",
-    sigmas=tuple(
-        each / 1000 for each in (26, 25, 25, 35, 35, 79, 79, 72, 72, 62, 62, 107, 107, 87, 87, 89, 89)
-    ),
+    sigmas=COCO_SIGMAS,
     max_detections=20,
     area_ranges={area: COCO.area_ranges[area] for area in ("medium", "large")},
     recall_caps=(20,),
@@ -126,6 +130,7 @@ def _ultralytics(name: str, release: tuple[int, ...]) -> Protocol:
     if release > NEWEST_ULTRALYTICS:
         raise ValueError(f"{name!r} is newer than any release that was checked")
     protocol = replace(YOLOV5, name=name, probiou=True, counts_difficult=("rotated",))
+    protocol = replace(protocol, exclusive_masks=True, yolo_oks=True)
     if release >= (8, 3, 198):
         protocol = replace(protocol, map50_in_fitness=0.0)
     if release >= (8, 4, 37):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .geometry import least_iou, similarity
-from .ledger import capped, is_ignored, present
+from .ledger import as_compared, capped, is_ignored, present
 from .numeric import ratio
 from .protocol import Protocol
 from .scene import Id, Image, Scene, Truth
@@ -91,4 +91,5 @@ def object_samples(
 
 
 def _truths(scene: Scene, image: Image, protocol: Protocol) -> list[Truth]:
+    image = as_compared(image, scene.box_format, protocol)
     return [image.truths[t] for t in present(image, scene.box_format, protocol)]

@@ -28,6 +28,8 @@ class Truth:
     # None means the area of the box.
     area: float | None = None
     ignore: bool = False
+    # Whether the input gave the box, and not only a shape.
+    boxed: bool = True
     mask: Mask = frozenset()
     keypoints: Keypoints = ()
     corners: Corners = ()

@@ -15,9 +15,9 @@ const FINE: i32 = 5;
 /// Column c is crossed between `FINE * c + MIDDLE` and the next fine step.
 const MIDDLE: i32 = 2;
 /// Up to here, rounding cannot make a line skip a fine step.
-const MAX_COORDINATE: f64 = 1e6;
+pub(super) const MAX_COORDINATE: f64 = 1e6;
 /// Bounds the memory that drawing one mask takes.
-const MAX_CROSSINGS: u64 = 1 << 22;
+pub(super) const MAX_CROSSINGS: u64 = 1 << 22;
 
 /// The points of one polygon, given as x, y, x, y and so on.
 pub fn points(coordinates: &[f64]) -> Fault<&[Point]> {
@@ -32,10 +32,18 @@ pub fn points(coordinates: &[f64]) -> Fault<&[Point]> {
 
 /// Appends one polygon.
 pub fn push(coordinates: &[f64], vertices: &mut Vec<Vertex>) -> Fault<()> {
-    let fine = |value: f64| (f64::from(FINE) * value + 0.5) as i32;
-    vertices.extend(points(coordinates)?.iter().map(|point| point.map(fine)));
+    points(coordinates).map(|points| push_points(points.iter().copied(), vertices))
+}
+
+/// The points must be within the limit.
+pub(super) fn push_points(points: impl Iterator<Item = Point>, vertices: &mut Vec<Vertex>) {
+    vertices.extend(points.map(vertex));
     vertices.push(END);
-    Ok(())
+}
+
+#[inline]
+pub(super) fn vertex(point: Point) -> Vertex {
+    point.map(|value| (f64::from(FINE) * value + 0.5) as i32)
 }
 
 fn polygons(vertices: &[Vertex]) -> impl Iterator<Item = &[Vertex]> {

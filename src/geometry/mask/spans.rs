@@ -87,6 +87,35 @@ pub fn unite(spans: &mut Vec<Span>) {
     });
 }
 
+/// Adds a span, which may be empty, to a union whose spans start no later.
+#[inline]
+pub fn append(spans: &mut Vec<Span>, span @ [start, end]: Span) {
+    match spans.last_mut() {
+        _ if start >= end => {}
+        Some(last) if start <= last[1] => last[1] = last[1].max(end),
+        _ => spans.push(span),
+    }
+}
+
+/// The pixels of `a` that are not in `b`.
+pub fn difference(a: &[Span], mut b: &[Span]) -> Vec<Span> {
+    let mut spans = Vec::with_capacity(a.len());
+    for &[mut start, end] in a {
+        while let [hole, later @ ..] = b
+            && hole[0] < end
+        {
+            append(&mut spans, [start, hole[0]]);
+            start = start.max(hole[1]);
+            if hole[1] > end {
+                break;
+            }
+            b = later;
+        }
+        append(&mut spans, [start, end]);
+    }
+    spans
+}
+
 pub fn intersection(mut a: &[Span], mut b: &[Span]) -> Vec<Span> {
     let mut spans = Vec::new();
     while let ([one, after_one @ ..], [other, after_other @ ..]) = (a, b) {

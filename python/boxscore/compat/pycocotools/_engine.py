@@ -106,7 +106,7 @@ def _rules(params: Any) -> _core.Rules | None:
     if params.iouType == "keypoints":
         sigmas = _images.spreads(params.kpt_oks_sigmas)
         # Without categories, pycocotools finds no keypoints to compare.
-        if not params.useCats or not np.all((sigmas > 0) & np.isfinite(sigmas)):
+        if not params.useCats or not sigmas.size or not np.all((sigmas > 0) & np.isfinite(sigmas)):
             return None
         rules["sigmas"] = sigmas.tolist()
     return rules

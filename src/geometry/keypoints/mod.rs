@@ -1,5 +1,11 @@
 //! Keypoints, and object keypoint similarity (OKS) in pycocotools' order of operations.
 
+mod layout;
+pub mod yolo;
+
+pub use layout::{KeypointLayout, SIGMA_RANGE, coco_sigmas};
+use yolo::YoloOks;
+
 use super::boxes::larger;
 use super::{Fault, Operand, Owner, Point, RawShape, Traits, scaled};
 use crate::base::error::{Result, option};
@@ -17,17 +23,6 @@ pub(super) const TRAITS: Traits = Traits {
 
 /// A truth's unlabelled point is NaN.
 pub type Keypoint = Point;
-
-/// What a dataset says of its keypoints, apart from its rows. Any part may be missing.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct KeypointLayout {
-    /// How many points an object has, and how many numbers each was given with.
-    pub shape: Option<[usize; 2]>,
-    pub sigmas: Vec<f64>,
-    pub names: Vec<String>,
-    /// The pairs of points, numbered from 0, that a drawing joins.
-    pub skeleton: Vec<[u32; 2]>,
-}
 
 /// Up to here, a squared distance is finite.
 const MAX_COORDINATE: f64 = 1e15;
@@ -91,27 +86,34 @@ pub(super) fn checksum(points: &[Keypoint], [x_weight, y_weight]: [f64; 2]) -> f
     (0..).zip(points).map(weighted).filter(|value| value.is_finite()).sum()
 }
 
+/// Compares the keypoints of one image, by pycocotools' rules or by YOLO's.
 #[derive(Debug, Default)]
-pub struct Oks {
-    variances: Vec<f64>,
-    terms: Vec<f64>,
+pub(super) struct KeypointScene {
+    is_yolo: bool,
+    oks: Oks,
+    yolo: YoloOks,
     pixels: [Vec<Keypoint>; 2],
 }
 
-impl Oks {
-    pub fn reset(&mut self, sigmas: &[f64]) {
-        self.variances.clear();
-        self.variances.extend(sigmas.iter().map(|sigma| (sigma * 2.0) * (sigma * 2.0)));
+impl KeypointScene {
+    /// `true_pairs` is whether the truth's points came with no visibility.
+    pub(super) fn reset(&mut self, is_yolo: bool, sigmas: &[f64], true_pairs: bool) {
+        self.is_yolo = is_yolo;
+        self.oks.reset(sigmas);
+        if is_yolo {
+            self.yolo.reset(sigmas, true_pairs);
+        }
     }
 
-    /// Refuses an object that has points, but not one for each sigma.
+    /// Refuses an object that has points, but not one for each sigma. There are no sigmas only if no truth
+    /// has a point.
     pub(super) fn check(&self, points: &[Keypoint], Owner { source, image, .. }: Owner) -> Result<()> {
-        let (count, sigmas) = (points.len(), self.variances.len());
-        if count != 0 && count != sigmas {
+        let (count, sigmas) = (points.len(), self.oks.variances.len());
+        if count != 0 && sigmas != 0 && count != sigmas {
             refuse!(
                 Sigmas at source,
                 "{source}: an object of image {} has {count} keypoints, but the protocol has {sigmas} \
-                 sigmas; give one for each point with {}",
+                 sigmas; give every object the same points, and a sigma for each with {}",
                 image.quoted(),
                 option("sigmas")
             );
@@ -119,21 +121,63 @@ impl Oks {
         Ok(())
     }
 
-    /// The OKS of a truth and a prediction.
+    /// The OKS of a truth and a prediction. One below `least` may be given as 0.
     #[inline]
-    pub(super) fn of_objects(&mut self, points: [&[Keypoint]; 2], objects: [&Operand; 2], least: f64) -> f64 {
+    pub(super) fn similarity(&mut self, points: [&[Keypoint]; 2], objects: [&Operand; 2], least: f64) -> f64 {
+        if self.is_yolo {
+            return self.yolo.similarity(points, objects, least);
+        }
         let Operand { xywh, area, .. } = *objects[0];
         if objects.iter().all(|object| object.scale == [1.0; 2]) {
-            return self.similarity(points[0], points[1], xywh, area, least);
+            return self.oks.similarity(points[0], points[1], xywh, area, least);
         }
-        let mut pixels = std::mem::take(&mut self.pixels);
-        for ((pixels, points), object) in pixels.iter_mut().zip(points).zip(objects) {
+        self.place(points, objects);
+        self.oks.similarity(&self.pixels[0], &self.pixels[1], xywh, area, least)
+    }
+
+    /// Visits each labelled point with its position, its distance in pixels and its term of the OKS.
+    pub(super) fn each_point(
+        &mut self,
+        points: [&[Keypoint]; 2],
+        objects: [&Operand; 2],
+        mut visit: impl FnMut(usize, f64, f64),
+    ) {
+        self.place(points, objects);
+        let offsets = self.pixels[0].iter().zip(&self.pixels[1]).map(|(a, b)| (b[0] - a[0], b[1] - a[1]));
+        let mut yolo_terms = self.is_yolo.then(|| self.yolo.terms(points, objects));
+        for (point, ((dx, dy), &variance)) in offsets.zip(&self.oks.variances).enumerate() {
+            let term = (yolo_terms.as_mut().and_then(Iterator::next))
+                .unwrap_or_else(|| (-exponent(dx, dy, variance, objects[0].area)).exp());
+            if !term.is_nan() {
+                visit(point, (dx * dx + dy * dy).sqrt(), term);
+            }
+        }
+    }
+
+    fn place(&mut self, points: [&[Keypoint]; 2], objects: [&Operand; 2]) {
+        for ((pixels, points), object) in self.pixels.iter_mut().zip(points).zip(objects) {
             pixels.clear();
             pixels.extend(points.iter().map(|&point| scaled(point, object.scale)));
         }
-        let similarity = self.similarity(&pixels[0], &pixels[1], xywh, area, least);
-        self.pixels = pixels;
-        similarity
+    }
+}
+
+/// A point's term of the OKS is exp(-exponent).
+#[inline]
+fn exponent(dx: f64, dy: f64, variance: f64, area: f64) -> f64 {
+    (dx * dx + dy * dy) / variance / (area + f64::EPSILON) / 2.0
+}
+
+#[derive(Debug, Default)]
+pub struct Oks {
+    variances: Vec<f64>,
+    terms: Vec<f64>,
+}
+
+impl Oks {
+    pub fn reset(&mut self, sigmas: &[f64]) {
+        self.variances.clear();
+        self.variances.extend(sigmas.iter().map(|sigma| (sigma * 2.0) * (sigma * 2.0)));
     }
 
     /// `xywh` and `area` are the truth's. If it has no labelled point, distances are to that box, tripled.
@@ -146,14 +190,12 @@ impl Oks {
         area: f64,
         least: f64,
     ) -> f64 {
-        let scale = area + f64::EPSILON;
-        let exponent = |dx: f64, dy: f64, variance: f64| (dx * dx + dy * dy) / variance / scale / 2.0;
         let predicted = prediction.iter().zip(&self.variances);
         self.terms.clear();
         self.terms.extend(
             (truth.iter().zip(predicted.clone()))
                 .filter(|(point, _)| labelled(point))
-                .map(|(point, ([x, y], &variance))| exponent(x - point[0], y - point[1], variance)),
+                .map(|(point, ([x, y], &variance))| exponent(x - point[0], y - point[1], variance, area)),
         );
         if self.terms.is_empty() {
             let [left, top, width, height] = xywh;
@@ -161,7 +203,7 @@ impl Oks {
                 larger(start - length - value, 0.0) + larger(value - (start + length * 2.0), 0.0)
             };
             self.terms.extend(predicted.map(|(&[x, y], &variance)| {
-                exponent(outside(x, left, width), outside(y, top, height), variance)
+                exponent(outside(x, left, width), outside(y, top, height), variance, area)
             }));
         }
         let count = self.terms.len() as f64;
