@@ -1,7 +1,7 @@
 //! Keypoints, and object keypoint similarity (OKS) in pycocotools' order of operations.
 
 mod layout;
-pub mod yolo;
+mod yolo;
 
 pub use layout::{KeypointLayout, SIGMA_RANGE, coco_sigmas};
 use yolo::YoloOks;

@@ -9,20 +9,20 @@ const EPSILON: f32 = 1e-7;
 
 /// What a point's squared distance is divided by.
 #[inline]
-pub fn spread(sigma: f32, area: f32) -> f32 {
+fn spread(sigma: f32, area: f32) -> f32 {
     (2.0 * sigma) * (2.0 * sigma) * (area + EPSILON) * 2.0
 }
 
 /// One point's part of the OKS. The exponential is taken in double precision, so that every platform's
 /// library rounds it to the same number.
 #[inline]
-pub fn term(squared_distance: f32, spread: f32) -> f32 {
+fn term(squared_distance: f32, spread: f32) -> f32 {
     f64::from(-(squared_distance / spread)).exp() as f32
 }
 
 /// The OKS of the labelled points' terms, which is 0 if there are none.
 #[inline]
-pub fn mean(terms: impl Iterator<Item = f32>) -> f32 {
+fn mean(terms: impl Iterator<Item = f32>) -> f32 {
     let (sum, count) = terms.fold((0.0, 0.0), |(sum, count), term| (sum + f64::from(term), count + 1.0));
     sum as f32 / (count + EPSILON)
 }
