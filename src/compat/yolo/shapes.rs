@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 
-const PIXELS_PER_THREAD: usize = 1 << 21;
+const PIXELS_PER_THREAD: usize = 1 << 19;
 /// Past this, an exponent's negative has the exponential 0.
 const VANISHING: f32 = 110.0;
 /// A pair whose centres alone are this far apart, in Bhattacharyya's distance, scores as one at the limit does.

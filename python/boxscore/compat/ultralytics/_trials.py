@@ -159,11 +159,9 @@ def _boxes(random: np.random.Generator, count: int) -> NDArray[Any]:
 
 
 def _rotated(random: np.random.Generator, count: int) -> NDArray[Any]:
-    centres, sides = (
-        random.choice([50, 50, 50, 53.3, 400], (count, 2)),
-        random.choice([0, 1, 20, 20, 33.3], (count, 2)),
-    )
-    return np.c_[centres, sides, random.choice([0, 0, 0.3, np.pi / 4, np.pi / 2, -2], count)]
+    centres = random.choice([50, 50, 50, 53.3, 400], (count, 2))
+    sides = random.choice([0, 1, 20, 20, 33.3], (count, 2))
+    return np.hstack([centres, sides, random.choice([0, 0, 0.3, np.pi / 4, np.pi / 2, -2], (count, 1))])
 
 
 def _tensor(values: Any) -> Any:
