@@ -545,8 +545,9 @@ class _SavedRankings(TypedDict):
     truth: _Positions
     predicted: _Positions
     top_k: list[float]
-    top_k_as_yolo: list[float]
+    printed: dict[str, float]
     lacking: list[int]
+    doubtful: list[int]
 
 class _SampleTable(TypedDict):
     labels: list[_LabelColumn]

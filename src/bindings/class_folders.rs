@@ -44,7 +44,7 @@ pub fn read_saved_rankings(
 ) -> Fields<'_> {
     let SavedRun { pictures, scored, unused } =
         run(py, None, |workers| saved::read(&split, &class_folders(classes), &predictions, workers))?;
-    let Scored { names, truth, predicted, top_k, top_k_as_yolo, lacking } = scored;
+    let Scored { names, truth, predicted, top_k, printed, lacking, doubtful } = scored;
     dict!(py;
         pictures: paths(pictures),
         unused: Vec::from_iter(unused.into_iter().map(OsString::from)),
@@ -52,7 +52,8 @@ pub fn read_saved_rankings(
         truth: truth.into_pyarray(py),
         predicted: predicted.into_pyarray(py),
         top_k,
-        top_k_as_yolo,
+        printed: dict!(py; top1_acc: printed.top1, top5_acc: printed.top5, fitness: printed.fitness)?,
         lacking,
+        doubtful,
     )
 }

@@ -96,13 +96,13 @@ def test_the_engine_agrees_with_the_twin(run):
     assert_close([result.top_k_accuracy(k) for k in range(1, 11)], expected)
     assert_close([result.metrics()[key] for key in ("accuracy", "top5_accuracy")], [expected[0], expected[4]])
     printed = [math.nan if value is None else value for value in result.to_dict()["printed_point"].values()]
-    assert_close(printed, list(twin.printed(truth, files, absent).values()))
+    assert_close(printed, twin.printed(truth, files, trained))
     names = sorted({*truth, *firsts, *(trained or ())})
     cells = reference.confusion(
         *([*map(names.index, side)] for side in (truth, firsts)), [1] * len(truth), len(names)
     )
     assert (result.confusion().labels, result.confusion().counts.tolist()) == (tuple(names), cells)
-    assert ("class-not-in-model" in codes(result)) == bool(absent)
+    assert ("class-not-in-model" in codes(result)) == bool(absent | twin.doubtful(truth, files, trained))
     assert ("short-files" in codes(result)) == math.isnan(expected[4])
     return None
 
@@ -340,6 +340,18 @@ def test_a_model_that_calls_its_classes_otherwise():
     os.rename("data/val/n01", "data/val/2")
     os.rename("data/val/n02", "data/val/10")
     assert accuracy(classes=[*"ab", "cat", *"cdefghi", "dog"]) == 0.75
+    assert accuracy(classes={2: "cat", 10: "dog", 11: "fox"}) == 0.75
+    refused("classes", "either order", classes=["cat", "dog"])
+
+
+def test_a_class_that_the_model_lacks_counts_as_wrong_except_in_yolos_figures():
+    pets(files={**PETS, "fox/e.jpg": CAT})
+    answer = scored().to_dict()
+    assert (answer["metrics"]["accuracy"], answer["metrics"]["top5_accuracy"]) == (0.6, 0.8)
+    assert answer["printed_point"] == {"top1_acc": 0.75, "top5_acc": 1, "fitness": 0.875}
+    write("run/labels", {"e.txt": "0.9 red fox"})
+    assert (accuracy(), scored().to_dict()["printed_point"]["fitness"]) == (0.6, None)
+    assert accuracy(classes={"fox": "red fox"}) == 0.8
 
 
 def test_more_files_than_one_task_reads():

@@ -110,19 +110,28 @@ def _names(folders: Sequence[str], classes: object) -> list[str]:
     """A list follows the folders as YOLO sorts them or, if they are numbered 0, 1, ..., their numbers."""
     if classes is None:
         return list(folders)
+    own = list(map(composed, folders))
+    numbers = [int(folder) for folder in own if folder.isascii() and folder.isdigit()]
+    numbered = len(numbers) == len(own)
     if isinstance(classes, Mapping) and any(isinstance(key, str) for key in classes):
         named = {composed(str(folder)): str(name) for folder, name in classes.items()}
-        return [named.get(composed(folder), folder) for folder in folders]
-    given = [classes[key] for key in sorted(classes)] if isinstance(classes, Mapping) else classes
-    names = [composed(str(name)) for name in array(given, "classes").reshape(-1).tolist()]
-    own = list(map(composed, folders))
+        return [named.get(folder, folder) for folder in own]
+    if not isinstance(classes, Mapping):
+        classes = dict(enumerate(array(classes, "classes").reshape(-1).tolist()))
+    names = [composed(str(classes[key])) for key in sorted(classes)]
     if set(own) <= set(names):
         return own
-    if all(folder.isascii() and folder.isdigit() and int(folder) < len(names) for folder in folders):
-        return [names[int(folder)] for folder in folders]
-    if len(names) != len(own) or any(
-        name != folder and name in own for folder, name in zip(own, names, strict=True)
-    ):
+    if numbered and set(numbers) <= classes.keys():
+        return [str(classes[number]) for number in numbers]
+    if numbered and numbers != sorted(numbers):
+        raise InputError(
+            f"the class folders {listed(own)} sort otherwise as text than as numbers, so classes (--classes) "
+            "could follow either order; give a name for each number from 0, or a mapping from folder to name",
+            "classes",
+            "classes",
+        )
+    moved = any(name != folder and name in own for folder, name in zip(own, names, strict=False))
+    if moved or len(names) != len(own):
         raise InputError(
             f"classes (--classes) has {len(names):,} names, {listed(names)}, for {len(own):,} class folders, "
             f"{listed(own)}; give the model's name for each folder, in that order",

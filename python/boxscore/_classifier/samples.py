@@ -27,16 +27,14 @@ class Pictures(NamedTuple):
 
 
 class Rankings(NamedTuple):
-    """The top-k accuracies of saved text, from k = 1 up. The last holds for every greater k too.
-
-    YOLO's leave out the pictures of classes that the model lacks.
-    """
+    """The figures of saved text. `top_k` runs from k = 1 up, and its last holds for every greater k too."""
 
     top_k: tuple[float, ...]
-    top_k_as_yolo: tuple[float, ...]
+    # What YOLO's `val` gives for the model that saved the text.
+    printed: dict[str, float]
 
-    def accuracy(self, k: int, *, as_yolo: bool = False) -> float:
-        return (self.top_k_as_yolo if as_yolo else self.top_k)[:k][-1]
+    def accuracy(self, k: int) -> float:
+        return self.top_k[:k][-1]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

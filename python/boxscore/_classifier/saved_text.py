@@ -23,7 +23,7 @@ def read_saved_text(
     folder = existing_folder(predictions, "predicted", "give the run's folder, or the labels folder in it")
     found = _core.read_saved_rankings(split.path, split.classes, subfolder(folder, "labels") or folder)
     classes = Classes(tuple(found["names"]), tuple(found["names"]))
-    rankings = Rankings(tuple(found["top_k"]), tuple(found["top_k_as_yolo"]))
+    rankings = Rankings(tuple(found["top_k"]), found["printed"])
     samples = Samples(
         classes=classes,
         positive=None if positive is None else positive_position(classes, composed(str(positive))),
@@ -32,8 +32,8 @@ def read_saved_text(
         pictures=Pictures(split.name, found["pictures"]),
         rankings=rankings,
     )
-    lacking = [classes.names[position] for position in found["lacking"]]
-    return samples, [*split.warnings(), *unused(found["unused"]), *_warnings(rankings, lacking)]
+    lacking, doubtful = ([classes.names[at] for at in each] for each in (found["lacking"], found["doubtful"]))
+    return samples, [*split.warnings(), *unused(found["unused"]), *_warnings(rankings, lacking, doubtful)]
 
 
 def unused(paths: Sequence[str]) -> Iterator[BoxscoreWarning]:
@@ -45,12 +45,21 @@ def unused(paths: Sequence[str]) -> Iterator[BoxscoreWarning]:
         )
 
 
-def _warnings(rankings: Rankings, lacking: Sequence[str]) -> Iterator[BoxscoreWarning]:
+def _warnings(
+    rankings: Rankings, lacking: Sequence[str], doubtful: Sequence[str]
+) -> Iterator[BoxscoreWarning]:
     if lacking:
         yield BoxscoreWarning(
             "class-not-in-model",
             f"the model has no class {listed(lacking)}, so those pictures count as wrong. YOLO's own figures "
             "leave them out",
+        )
+    if doubtful:
+        yield BoxscoreWarning(
+            "class-not-in-model",
+            f"no line names {listed(doubtful)}, and some name a class that has no folder, so the model may "
+            "lack that class or call it otherwise. Its pictures count as wrong, and YOLO's own figures are "
+            "undefined; if only the name differs, give the model's names in classes (--classes)",
         )
     if math.isnan(rankings.accuracy(5)):
         yield BoxscoreWarning(

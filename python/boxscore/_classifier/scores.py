@@ -78,13 +78,6 @@ class ClassifierScores:
         samples = self.samples
         return samples.rankings.accuracy(k) if samples.rankings else samples.engine.top_k_accuracy(k)
 
-    def printed_point(self) -> dict[str, float] | None:
-        """What YOLO's `val` gives for the model that saved the text, if the predictions are such text."""
-        if not (rankings := self.samples.rankings):
-            return None
-        top1, top5 = (rankings.accuracy(k, as_yolo=True) for k in (1, 5))
-        return {"top1_acc": top1, "top5_acc": top5, "fitness": (top1 + top5) / 2}
-
     def operating_point(self) -> OperatingPoint | None:
         """The counts and rates at the threshold, if there is one."""
         if self.samples.threshold is None:

@@ -37,7 +37,7 @@ def as_dict(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> di
         "roc_auc_error_bound": jsonable(bound),
         "per_class": json_rows(scores.per_class()),
         "operating_point": point.to_dict() if point else None,
-        "printed_point": jsonable(scores.printed_point()),
+        "printed_point": samples.rankings and jsonable(samples.rankings.printed),
         "confusion": scores.confusion().to_dict() if scores.has_confusion() else None,
         "warnings": [warning.to_dict() for warning in warnings],
     }
@@ -69,7 +69,8 @@ def shows_top5(scores: ClassifierScores) -> bool:
 
 
 def printed_figures(scores: ClassifierScores) -> dict[str, str]:
-    return {name: rate(value) for name, value in (scores.printed_point() or {}).items()}
+    rankings = scores.samples.rankings
+    return {name: rate(value) for name, value in rankings.printed.items()} if rankings else {}
 
 
 def verdict(auc: float) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from .classifier import ratio
 
@@ -32,6 +32,14 @@ def lacking(truth: Sequence[str], files: Sequence[Lines], trained: Collection[st
     return {name for name in set(truth) - names if whole or (trained is not None and name not in trained)}
 
 
+def doubtful(truth: Sequence[str], files: Sequence[Lines], trained: Collection[str] | None) -> set[str]:
+    """The other true classes that are on no line, where the model was made for other folders than these."""
+    names = {name for lines in files for _, name in lines}
+    return (
+        set() if names <= {*truth, *(trained or ())} else set(truth) - names - lacking(truth, files, trained)
+    )
+
+
 def top_k_accuracy(truth: Sequence[str], files: Sequence[Lines], absent: Collection[str], k: int) -> float:
     """NaN if a file ends before line `k` and before its true class. The model has no class in `absent`."""
     hits = 0
@@ -43,8 +51,11 @@ def top_k_accuracy(truth: Sequence[str], files: Sequence[Lines], absent: Collect
     return ratio(hits, len(truth))
 
 
-def printed(truth: Sequence[str], files: Sequence[Lines], absent: Collection[str]) -> Mapping[str, float]:
-    """YOLO leaves out the pictures of classes that its model lacks."""
+def printed(truth: Sequence[str], files: Sequence[Lines], trained: Collection[str] | None) -> list[float]:
+    """Top-1, top-5 and fitness. YOLO leaves out the pictures of classes that its model lacks."""
+    if doubtful(truth, files, trained):
+        return [math.nan] * 3
+    absent = lacking(truth, files, trained)
     kept = [sample for sample, name in enumerate(truth) if name not in absent]
     top1, top5 = (top_k_accuracy([truth[s] for s in kept], [files[s] for s in kept], (), k) for k in (1, 5))
-    return {"top1_acc": top1, "top5_acc": top5, "fitness": (top1 + top5) / 2}
+    return [top1, top5, (top1 + top5) / 2]

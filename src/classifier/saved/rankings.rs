@@ -34,10 +34,26 @@ pub struct Scored {
     pub predicted: Vec<u32>,
     /// Top-k accuracy from k = 1 up. The last holds for every greater k too.
     pub top_k: Vec<f64>,
-    /// The same without the pictures of the classes that the model is known to lack, as YOLO's `val` has it.
-    pub top_k_as_yolo: Vec<f64>,
+    pub printed: Printed,
     /// The true classes that the model is known to lack.
     pub lacking: Vec<u32>,
+    /// The other true classes that are on no line, if the model also has classes that no folder has.
+    pub doubtful: Vec<u32>,
+}
+
+/// What YOLO's `val` gives. It leaves out the pictures of classes that the model lacks, so these are NaN
+/// where that is in doubt.
+pub struct Printed {
+    pub top1: f64,
+    pub top5: f64,
+    pub fitness: f64,
+}
+
+impl Printed {
+    fn new(top_k: &[f64]) -> Self {
+        let [top1, top5] = [1, 5].map(|k| top_k[top_k.len().min(k) - 1]);
+        Self { top1, top5, fitness: (top1 + top5) / 2.0 }
+    }
 }
 
 /// Where a picture's true class is in its file.
@@ -122,15 +138,21 @@ impl Rankings {
 
         let first_names = || self.lists.iter().map(|list| spelled[list[0] as usize].as_str());
         let mut names: BTreeSet<&str> = folders.iter().map(String::as_str).collect();
+        let foreign = !listed.is_subset(&names);
         names.extend(first_names());
         let positions: FxHashMap<&str, u32> = names.iter().copied().zip(0..).collect();
         let lines = self.lists.iter().map(Vec::len).max().unwrap_or(0);
+        let unlisted = true_names.difference(&listed).copied();
+        let (lacking, doubtful): (Vec<_>, Vec<_>) =
+            unlisted.filter(|name| foreign || lacks(name)).partition(|name| lacks(name));
+        let in_model = places.iter().filter(|place| !matches!(place, Place::Nowhere));
         Ok(Scored {
             truth: pictures.iter().map(|picture| positions[true_name(picture)]).collect(),
             predicted: first_names().map(|name| positions[name]).collect(),
             top_k: top_k(places.iter(), lines),
-            top_k_as_yolo: top_k(places.iter().filter(|place| !matches!(place, Place::Nowhere)), lines),
-            lacking: true_names.iter().filter(|name| lacks(name)).map(|name| positions[name]).collect(),
+            printed: Printed::new(&if doubtful.is_empty() { top_k(in_model, lines) } else { vec![f64::NAN] }),
+            lacking: lacking.into_iter().map(|name| positions[name]).collect(),
+            doubtful: doubtful.into_iter().map(|name| positions[name]).collect(),
             names: names.into_iter().map(String::from).collect(),
         })
     }
