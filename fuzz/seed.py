@@ -49,6 +49,17 @@ SEEDS = {
         "0 0.5 0.5 0.25 1e-1 0.9\r\n\n3 .1 .2 .3 .4 1\n",
         "1.0 0.1 0.1 0.9 0.1 0.5 0.9\n0 .5 .5 .1 .1\n0 .5 .5 .1 .1\n# note",
         'traffic light 1 2 3 4 0,5 difficult\n"a b", 1, 2, 3, 4, .5\ncat;1,5;2;3;4;1;',
+        "0 0.2 0.1 0.6 0.3 0.55 0.4 0.15 0.2 0.9\n1 0 0.1 0.3 0 0.4 0.2 0 0.4 0.8 7\n",
+        "0 0.2 0.1 0.6 0.3 0.55 0.4 0.15 0.2 0.2 0.1\n1 0.1 0.1 0.9 0.1 0.5 0.9\n",
+        "0 0.5 0.5 0.2 0.2 0.45 0.45 2 0.55 0.55 0\n1 0.5 0.5 0.1 0.1\n",
+        "0 0.5 0.5 0.2 0.2 0.45 0.45 0.1 0.55 0.55 0.0123457 0.9\n",
+        "0 0.8 0.3 0.2 0.2 0.75 0.25 0.85 0.35 0.9\n",
+    ],
+    "dota": [
+        "imagesource:GoogleEarth\r\ngsd:0,146\r\n1 2 9.5 2 9.5 6 1 6 a 0\n0 0 4 4 4 0 0 4 a 2\n",
+        "x1 y1 x2 y2\n1;2;9,5;2;9,5;6;1;6;small vehicle\n1,2,9,2,9,6,1,6,3,true",
+        "a 0.9 1 2 9.5 2 9.5 6 1 6\na 1e-3 0 0 4 4 4 0 0 4\n",
+        "# note\nnorth yard .5 -1 2 9 2 9 6 1 6\n",
     ],
     "table": [
         "filename,width,height,class,name,xmin,ymin,xmax,ymax,score\na.jpg,9,9,1,cat,1,2,3,4,.5\nb,,,,,,,,,\n",
@@ -71,7 +82,8 @@ SEEDS = {
 OPTIONS = {
     "shapes": [bytes([mode, 200, 100]) for mode in range(32)],
     "coco": [bytes([mode, 60, 40]) for mode in range(16)],
-    "text": [bytes([mode]) for mode in range(0, 64, 3)],
+    "text": [bytes([mode]) for mode in range(0, 256, 3)],
+    "dota": [bytes([mode]) for mode in range(4)],
     "table": [bytes([mode]) for mode in range(24)],
     "ranked": [b""],
     "voc": [b""],

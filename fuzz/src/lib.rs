@@ -5,6 +5,7 @@ use boxscore::base::id::Id;
 use boxscore::base::parallel::Workers;
 use boxscore::dataset::{Builder, Checks, Dataset, Keep, Listing, Origin, Side};
 use boxscore::geometry::{BoxFormat, Geometry};
+use boxscore::protocol::{UNBOXED, UNLABELLED};
 
 /// Image, label, coordinates, score or area if there is one, and flags.
 pub type Found = (Id, Id, [f64; 4], Option<f64>, u8);
@@ -28,6 +29,12 @@ pub fn rows(dataset: &Dataset) -> Vec<Found> {
             rows.push((image.id.clone(), label, row.coordinates, value, row.flags));
         });
     }
+    rows
+}
+
+/// The rows without the flags that only their shapes give them.
+pub fn boxes(mut rows: Vec<Found>) -> Vec<Found> {
+    rows.iter_mut().for_each(|row| row.4 &= !(UNBOXED | UNLABELLED));
     rows
 }
 

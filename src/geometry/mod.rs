@@ -66,9 +66,6 @@ pub enum Form {
 
 impl Geometry {
     pub const KEYS: [&str; 3] = [boxes::TRAITS.key, mask::TRAITS.key, keypoints::TRAITS.key];
-    /// What a reader of bare numbers takes them for: a closed line, or a pose.
-    pub const OF_OUTLINES: Self = Self::Mask;
-    pub const OF_POINTS: Self = Self::Keypoints;
 
     #[inline]
     pub fn traits(self) -> &'static Traits {

@@ -5,7 +5,7 @@ use super::{ASSUMED_SIZE, Join};
 use crate::base::order::falling;
 use crate::dataset::{Dataset, Row};
 use crate::geometry::{Arithmetic, Rect};
-use crate::protocol::{DIFFICULT, Flags};
+use crate::protocol::{DIFFICULT, Flags, UNBOXED, UNLABELLED};
 
 /// A truth or a prediction, in pixels, with its class as the join numbers it.
 #[derive(Debug, Clone, Copy)]
@@ -70,6 +70,11 @@ impl Join {
         // Results that came with masks and no boxes have their masks' areas, even when boxes are compared.
         if self.view.geometry.has_shapes() || self.predictions.geometry.has_shapes() {
             self.load_shapes(image, arithmetic, scene);
+        }
+        // A box is there to be found, even if none of the keypoints that were read beside it is labelled.
+        if self.truth.geometry != self.view.geometry {
+            let boxed = scene.truths.iter_mut().filter(|truth| truth.flags & UNBOXED == 0);
+            boxed.for_each(|truth| truth.flags &= !UNLABELLED);
         }
         if let Some(federation) = &self.federation {
             federation.apply(self, image, scene);

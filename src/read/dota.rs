@@ -13,7 +13,7 @@ use crate::protocol::{DIFFICULT, UNBOXED};
 use crate::refuse;
 
 /// What four corners can be read as, besides their bounds.
-const HELD: [Geometry; 2] = [Geometry::TURNED, Geometry::OF_OUTLINES];
+const HELD: [Geometry; 2] = [Geometry::TURNED, Geometry::OUTLINED];
 
 /// For results, `classes` has each file's class.
 pub fn read(folder: Folder, classes: &[String], options: &ReadOptions, workers: Workers) -> Result<Dataset> {

@@ -210,6 +210,29 @@ def test_which_true_points_are_labelled(protocol, point, counts):
     assert round(found["metrics"]["map"]) == (not counts)
 
 
+@pytest.mark.parametrize("protocol", ["coco", "voc12", "ultralytics"])
+def test_a_box_with_no_labelled_point_is_still_to_be_found(protocol):
+    unseen = [0.1, 0.1, 0.1, 0.1, *[0] * 6]
+    config = dataset([posed(2, 3), unseen], keys="kpt_shape: [2, 3]")
+    assert outcome(config, run([posed(2, 3, 0.5)]), "--protocol", protocol)[1] == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_poor_models_keypoints_are_not_taken_for_outlines():
+    scattered = [[*BOX, *(at / 20, 0.05, 0.5) * 4] for at in range(8)]
+    found = run([*scattered, *(posed(4, 3, 0.9, shift=at / 1000) for at in range(4))])
+    assert "many seem to hold keypoints" in refusal(dataset([TRIANGLE]), found)
+
+
+def test_an_outline_that_looks_like_a_pose_without_a_confidence_waits_for_its_geometry():
+    found = boxscore.read_predictions(run([posed(3, 3, 0.9)[:-1]]))
+    with pytest.raises(boxscore.InputError, match=r"save_conf.*--geometry mask"):
+        evaluate(dataset([TRIANGLE]), found)
+    assert (
+        evaluate("data.yaml", found, protocol=boxscore.Protocol.preset("coco").replace(geometry="mask")).map
+        == 0
+    )
+
+
 def test_poses_that_share_a_box_are_both_kept():
     rows = [posed(2, 3), posed(2, 3, shift=0.01), posed(2, 3)]
     assert str(read(dataset(rows, keys="kpt_shape: [2, 3]"), "truth")).endswith("2 boxes")

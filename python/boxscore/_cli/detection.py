@@ -8,7 +8,7 @@ from typing import Any
 
 from .._base.arguments import number
 from .._base.boxes import BOX_FORMATS
-from .._base.errors import announce
+from .._base.errors import InputError, announce
 from .._detection.engine import Engine
 from .._detection.evaluator import evaluate
 from .._detection.result import DetectionResult
@@ -161,7 +161,13 @@ def read_predictions(
         keypoint_shape=keypoint_shape(truth._source),
     )
     with step("2/3 reading the predictions"):
-        return Predictions(path, options, now=now)
+        try:
+            return Predictions(path, options, now=now)
+        except InputError:
+            # A fault in the truth is reported first.
+            if now:
+                truth._source.read()
+            raise
 
 
 def score(args: argparse.Namespace, truth: Truth, path: str, protocol: Protocol) -> DetectionResult:

@@ -10,8 +10,8 @@ from .files import is_count, is_given
 from .folders import Found
 
 
-def shape(data: Any, path: str) -> tuple[int, int] | None:
-    if not isinstance(data, dict) or not is_given(given := data.get("kpt_shape")):
+def _shape(data: dict[str, Any], path: str) -> tuple[int, int] | None:
+    if not is_given(given := data.get("kpt_shape")):
         return None
     if not isinstance(given, list) or len(given) != 2 or not is_count(given[0]) or given[1] not in ("2", "3"):
         raise InputError(
@@ -24,7 +24,7 @@ def shape(data: Any, path: str) -> tuple[int, int] | None:
 
 def describe(found: Found, data: dict[str, Any], path: str) -> None:
     """Names and a skeleton change no score, so those that do not fit are left out with a warning."""
-    if (stated := shape(data, path)) is None:
+    if (stated := _shape(data, path)) is None:
         return
     points = stated[0]
     found.keypoints = {"keypoint_shape": stated, "keypoint_sigmas": _sigmas(data, points, path)}

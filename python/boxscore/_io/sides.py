@@ -114,8 +114,8 @@ def keypoint_shape(truth: Source) -> tuple[int, int] | None:
     if not truth.datasets:
         from . import yolo
 
-        if (config := yolo.config_of(truth.data)) is not None:
-            return yolo.keypoint_shape(config)
+        if yolo.is_without_keypoints(truth.data):
+            return None
     return (next(iter(truth.datasets.values()), None) or truth.read()).keypoint_shape
 
 

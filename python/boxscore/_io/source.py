@@ -126,7 +126,14 @@ class _Opened:
             raise InputError(f"the path is a {type(value).__name__}; give a file, a folder or a dataframe")
         self._source = source = open_source(value, self._side, options)
         self._name = source.name
-        if now and source.format != "dask frame" and not (source.is_table and source.parts() > 1):
+        # The predictions have yet to say which shapes to read of a file per image.
+        waits = self._side == "truth" and options.infer_geometry and source.format in ("yolo", "folder")
+        if (
+            now
+            and not waits
+            and source.format != "dask frame"
+            and not (source.is_table and source.parts() > 1)
+        ):
             try:
                 source.read()
             except InputError as error:

@@ -10,7 +10,7 @@ from typing import Any
 
 from .._base.errors import InputError
 from . import lists, other_tools, pose, splits
-from .files import extension, is_count, is_given, is_yaml, lines, load
+from .files import MAX_NAMES_BYTES, extension, is_count, is_given, is_yaml, lines, load
 from .folders import (
     Found,
     beside,
@@ -24,13 +24,10 @@ from .folders import (
 )
 
 
-def keypoint_shape(config: str) -> tuple[int, int] | None:
-    return pose.shape(load(config), config)
-
-
-def config_of(truth: str) -> str | None:
-    """The data.yaml that this path is, or holds."""
-    return config_in(truth) or (truth if is_yaml(truth) and os.path.isfile(truth) else None)
+def is_without_keypoints(truth: str) -> bool:
+    """Whether this path is or holds a data.yaml that has no kpt_shape, which a glance at its text shows."""
+    path = config_in(truth) or truth
+    return is_yaml(path) and not any("kpt_shape" in line for line in lines(path, MAX_NAMES_BYTES))
 
 
 def config_in(folder: str) -> str | None:

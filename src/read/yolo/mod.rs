@@ -55,6 +55,8 @@ impl Yolo {
     ) -> Result<Dataset> {
         let (source, asked, stated) =
             (folder.source, options.checks(BoxFormat::Cxcywh), options.keypoint_shape);
+        // Pose labels then bring their keypoints along too, which spares them a second reading.
+        let asked = Checks { infer_geometry: options.infer_geometry, ..asked };
         let normalized = options.normalized != Some(false);
         let yolo = Self { normalized, keypoints: stated, stated_keypoints: stated, classes };
         let read = |keypoints, geometry| {

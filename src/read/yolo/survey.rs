@@ -4,7 +4,7 @@ use super::signs::{self, Corners};
 use super::{Yolo, ending, row};
 use crate::base::error::setting;
 use crate::dataset::{Checks, Side};
-use crate::geometry::Geometry;
+use crate::geometry::{Fault, Geometry};
 
 /// The rows that look like poses with as many points as the first such row has.
 #[derive(Debug, Clone, Copy, Default)]
@@ -35,8 +35,10 @@ pub struct Survey {
     corners: [usize; 4],
     /// Those that fit the stated kpt_shape.
     fitting: usize,
-    /// Those that look like poses with two numbers a point, and with three.
-    poses: [Poses; 2],
+    /// Those that look like poses: with two numbers a point, with three, and with three but no confidence.
+    poses: [Poses; 3],
+    /// The most numbers that one has, and the fewest. Both are 0 until there is one.
+    lengths: [usize; 2],
     /// The predictions that seem to end in a track id, and those that seem to lack a confidence.
     pub tracked: usize,
     pub unscored: usize,
@@ -90,6 +92,7 @@ impl Survey {
             return;
         }
         self.longer += 1;
+        self.widen([values.len(); 2]);
         let object = &values[..values.len() - trailing];
         let corners = row::open_ring(object).try_into().ok().map(|four| Corners::of(four, yolo.normalized));
         if may_trail(trailing) {
@@ -111,7 +114,7 @@ impl Survey {
         };
         let sure = triples.is_some_and(is_sure);
         if sure || triples.is_some_and(|triples| signs::has_keypoints(triples, 3)) {
-            self.poses[1].add(Poses { points, rows: 1 });
+            self.poses[1 + usize::from(scored && extra == 0)].add(Poses { points, rows: 1 });
         }
         if !sure
             && may_trail(trailing)
@@ -122,7 +125,16 @@ impl Survey {
         }
     }
 
+    fn widen(&mut self, [most, fewest]: [usize; 2]) {
+        if self.lengths[0] == 0 {
+            self.lengths = [most, fewest];
+        } else if most > 0 {
+            self.lengths = [self.lengths[0].max(most), self.lengths[1].min(fewest)];
+        }
+    }
+
     pub fn merge(mut self, later: &Self) -> Self {
+        self.widen(later.lengths);
         self.boxes += later.boxes;
         self.longer += later.longer;
         self.outlines += later.outlines;
@@ -134,39 +146,64 @@ impl Survey {
         self
     }
 
-    /// The kpt_shape with `numbers` numbers a point that most rows seem to have.
-    fn seeming(&self, numbers: usize) -> Option<[usize; 2]> {
-        let Poses { points, rows } = self.poses[numbers - 2];
-        // One thin triangle may look like a box and a point.
-        (2 * rows > self.longer && (numbers == 3 || rows * points > 1)).then_some([points, numbers])
+    /// The kpt_shape that the rows have, if they are poses. It fails if they may be, and nothing settles it.
+    fn keypoints(&self, stated: Option<[usize; 2]>, checks: Checks) -> Fault<Option<[usize; 2]>> {
+        let most = |Poses { points, rows }, numbers| {
+            // One thin triangle may look like a box and a point.
+            (2 * rows > self.longer && (numbers == 3 || rows * points > 1)).then_some([points, numbers])
+        };
+        let [pairs, triples, unscored] = self.poses;
+        let or_polygons = format!("or, if they are polygons, give {}", setting("geometry", "mask"));
+        match (stated, most(pairs, 2), most(triples, 3)) {
+            (Some([_, 3]), _, Some(other)) if checks.side == Side::Predictions && self.fitting == 0 => {
+                Ok(Some(other))
+            }
+            (Some(_), ..) => Ok(stated),
+            (None, None, Some(shape)) => Ok(Some(shape)),
+            (None, Some(shape), None) if checks.geometry == Geometry::POSED => Ok(Some(shape)),
+            (None, Some([points, _]), None) => Err(format!(
+                "its rows seem to hold a box and {points} keypoint(s), but could be polygons; give as the truth \
+                 the data.yaml that has kpt_shape, or say which they are with {}, mask or rotated",
+                setting("geometry", "keypoints")
+            )),
+            (None, Some(pairs), Some(triples)) => Err(format!(
+                "its rows seem to hold keypoints, of kpt_shape {pairs:?} or {triples:?}; give as the truth the \
+                 data.yaml that says which {or_polygons}"
+            )),
+            (None, None, None) if most(unscored, 3).is_some() => Err(format!(
+                "its rows seem to hold a box and keypoints of kpt_shape {:?}, which leaves no confidence; save \
+                 predictions with save_conf=True (--save-conf) {or_polygons}",
+                [unscored.points, 3]
+            )),
+            // A poor model scatters its keypoints. Traced outlines are never all of one length.
+            (None, None, None)
+                if self.lengths[0] - self.lengths[1] <= 1
+                    && self.poses.iter().any(|poses| poses.rows > 3 && 5 * poses.rows > self.longer) =>
+            {
+                Err(format!(
+                    "its rows are all of one length, and many seem to hold keypoints; give as the truth the \
+                     data.yaml that has kpt_shape {or_polygons}"
+                ))
+            }
+            (None, None, None) => Ok(None),
+        }
     }
 
     /// `named` is whether the caller chose `checks.geometry`, and not the other side.
     pub fn verdict(&self, stated: Option<[usize; 2]>, checks: Checks, named: bool) -> Verdict {
-        let (wanted, scored) = (checks.geometry, checks.side == Side::Predictions);
-        let wants_outlines = [Geometry::OF_OUTLINES, Geometry::TURNED].contains(&wanted);
-        let (keypoints, mut doubt) = match (stated, self.seeming(2), self.seeming(3)) {
-            (Some([_, 3]), _, Some(other)) if scored && self.fitting == 0 => (Some(other), None),
-            (Some(_), ..) => (stated, None),
-            (None, ..) if wants_outlines && named => (None, None),
-            (None, None, shape) => (shape, None),
-            (None, Some(shape), None) if wanted == Geometry::OF_POINTS => (Some(shape), None),
-            (None, Some(shape), None) => (Some(shape), Some(poses_or_polygons(shape))),
-            (None, Some(pairs), Some(triples)) => (
-                Some(pairs),
-                Some(format!(
-                    "its rows seem to hold keypoints, of kpt_shape {pairs:?} or {triples:?}; give as the truth the \
-                     data.yaml that says which or, if they are polygons, give {}",
-                    setting("geometry", "mask")
-                )),
-            ),
+        let wanted = checks.geometry;
+        let wants_outlines = [Geometry::OUTLINED, Geometry::TURNED].contains(&wanted);
+        let (keypoints, mut doubt) = match self.keypoints(stated, checks) {
+            _ if stated.is_none() && wants_outlines && named => (None, None),
+            Ok(keypoints) => (keypoints, None),
+            Err(doubt) => (None, Some(doubt)),
         };
         let held = match keypoints {
-            Some(_) if self.longer > 0 => vec![Geometry::OF_POINTS],
+            Some(_) if self.longer > 0 => vec![Geometry::POSED],
             None if self.outlines > 0 && self.corners.iter().sum::<usize>() == self.outlines => {
-                vec![Geometry::OF_OUTLINES, Geometry::TURNED]
+                vec![Geometry::OUTLINED, Geometry::TURNED]
             }
-            None if self.outlines > 0 => vec![Geometry::OF_OUTLINES],
+            None if self.outlines > 0 => vec![Geometry::OUTLINED],
             _ => Vec::new(),
         };
 
@@ -174,7 +211,8 @@ impl Survey {
         if checks.infer_geometry && !wanted.has_shapes() && !held.is_empty() {
             match keypoints {
                 Some(_) if stated.is_some_and(|stated| Some(stated) != keypoints) => {}
-                Some(_) => geometry = Geometry::OF_POINTS,
+                Some(_) => geometry = Geometry::POSED,
+                None if doubt.is_some() || checks.side == Side::Truth => {}
                 None => (geometry, doubt) = self.outlines_geometry(),
             }
         } else if wanted.has_shapes() && self.boxes + self.longer > 0 {
@@ -219,7 +257,7 @@ impl Survey {
         } else if rectangles > 0 && rectangles + clipped == self.outlines {
             return (Geometry::TURNED, None);
         } else if rectangles + clipped + near + other < self.outlines || 2 * other >= self.outlines {
-            return (Geometry::OF_OUTLINES, None);
+            return (Geometry::OUTLINED, None);
         } else {
             format!(
                 "its {} row(s) all have four corners, but {} of them are not rectangles, so they could be rotated \
@@ -231,12 +269,4 @@ impl Survey {
         };
         (Geometry::default(), Some(doubt))
     }
-}
-
-fn poses_or_polygons([points, _]: [usize; 2]) -> String {
-    format!(
-        "its rows seem to hold a box and {points} keypoint(s), but could be polygons; give as the truth the \
-         data.yaml that has kpt_shape, or say which they are with {}, mask or rotated",
-        setting("geometry", "keypoints")
-    )
 }
