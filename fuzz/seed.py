@@ -16,6 +16,9 @@ SIZE = "<size><width>5</width><height>6</height></size>"
 POLYGONS = ["[[1, 0.5, 7.25, 1, 6, 4.9, 0, 3]]", "[[-2, 1, 900, 2, 3, 8], [0, 0, 0, 3, 4, 3, 4, 0]]"]
 RUNS = ['{"size": [5, 9], "counts": "\\\\11"}', '{"counts": [6, 3, 2, 3, 0, 9, 22], "size": [5, 9]}']
 POINTS = ["[1, 2, 2, 3.5, 4, 1]", "[1.25, 2e0, 0.9, 0, 0, 0]", "[0, 0, 0, 0, 0, 0]", "[[1, 2, 1], [3, 4, 2]]"]
+CORNERS = ["[0, 0, 8, 0, 8, 4, 0, 4]", "[8, 4, 8, 0, 16, 0, 16, 4]", "[1, 1, 9, 0, 2, 2, 0, 9]"]
+ODD_CORNERS = ["[0, 0, 8, 4, 8, 0, 0, 4]", "[0, 0, 1, 1, 2, 2, 3, 3]", "[9, 9, 9, 9, 9, 9, 9, 9]"]
+TURNED = ["[4, 2, 8, 4, 0]", "[5, 2.5, 4, 9, 1.57]", "[12.1, 2, 8, 4, -0.01]", "[4, 2, 90, 0.01, 0.5]"]
 
 
 def shaped(key: str, shapes: list[str], fields: str) -> str:
@@ -34,6 +37,8 @@ SEEDS = {
             ("segmentation", POLYGONS + RUNS),
             ("segmentation", [*RUNS, '{"size": [5, 9], "counts": "632000h0"}']),
             ("keypoints", POINTS),
+            ("poly", CORNERS + ODD_CORNERS),
+            ("rbox", TURNED),
         ]
         for fields in (', "area": 9.5', ', "bbox": [1, 2, 3, 4], "iscrowd": 1, "num_keypoints": 1')
     ],
@@ -80,7 +85,7 @@ SEEDS = {
     ],
 }
 OPTIONS = {
-    "shapes": [bytes([mode, 200, 100]) for mode in range(32)],
+    "shapes": [bytes([mode, 200, 100]) for mode in range(64)],
     "coco": [bytes([mode, 60, 40]) for mode in range(16)],
     "text": [bytes([mode]) for mode in range(0, 256, 3)],
     "dota": [bytes([mode]) for mode in range(4)],

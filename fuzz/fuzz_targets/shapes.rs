@@ -1,5 +1,5 @@
-//! Masks and keypoints. The fast reader against the plain path, run-length text against its decoding, and
-//! the search for candidates, with its shortcuts, against comparing every pair in full.
+//! Masks, keypoints and rotated boxes. The fast reader against the plain path, run-length text against its
+//! decoding, and the search for candidates, with its shortcuts, against comparing every pair in full.
 
 #![no_main]
 
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use boxscore::curves::average_precision::Integration;
 use boxscore::dataset::{Checks, Dataset, Side};
 use boxscore::geometry::mask::{self, Mask, rle};
-use boxscore::geometry::{Arithmetic, BoxFormat, Geometry, Shape};
+use boxscore::geometry::{Arithmetic, BoxFormat, Geometry, Shape, ShapeRules};
 use boxscore::join::{Join, Options, Scene};
 use boxscore::matching::Finder;
 use boxscore::protocol::{CROWD, EqualIou, Marks, Protocol, Rule, View};
@@ -70,7 +70,7 @@ fn check_search(scene: &Scene, least: f64) {
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [mode, window, least, bytes @ ..] = data else { return };
     let geometry =
-        [Geometry::Mask, Geometry::Keypoints, Geometry::Mask, Geometry::Box][usize::from(mode & 3)];
+        [Geometry::Mask, Geometry::Keypoints, Geometry::Rotated, Geometry::Box][usize::from(mode & 3)];
     let share_bytes = (mode & 4 != 0).then_some(200);
     let tuned = Tuning { share_bytes, window_bytes: 4 * usize::from(*window) + 1, learn_layouts: true };
 
@@ -84,7 +84,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     else {
         return;
     };
-    let view = View { geometry, sigmas: vec![0.025, 0.5], federated: mode & 16 != 0, ..View::default() };
+    let rules = ShapeRules { probiou: mode & 32 != 0, ..ShapeRules::default() };
+    let view =
+        View { geometry, rules, sigmas: vec![0.025, 0.5], federated: mode & 16 != 0, ..View::default() };
     let protocol = Protocol {
         arithmetic: Arithmetic::Coco,
         rule: Rule::Free,

@@ -7,6 +7,7 @@ import pickle
 import re
 import shutil
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -32,9 +33,10 @@ def test_every_walk_arrives_by_one_rule_at_a_time():
         Protocol.preset("coco").replace(geometry="keypoints", sigmas=[0.1]),
         Protocol.preset("lvis").replace(geometry="mask", max_detections=None),
         Protocol.preset("yolov5").replace(iou_thresholds=[0.3, 0.5]),
+        *(Protocol.preset("ultralytics").replace(geometry=each) for each in ("mask", "keypoints", "rotated")),
     )
     for start, end in itertools.product(
-        [*map(Protocol.preset, (*strategies.PRESETS, "lvis")), *varied], repeat=2
+        [*map(Protocol.preset, (*strategies.PRESETS, "lvis", "dota", "dota-1.5")), *varied], repeat=2
     ):
         steps = list(steps_between(start, end))
         assert _bare(steps[-1][2] if steps else start)._rules() == _bare(end)._rules()
@@ -72,6 +74,75 @@ def test_masks_keypoints_and_lvis(rng, geometry):
     assert found.scores()["map50"].tolist() == close(expected)
     assert found.scores()["protocol"][-1] == ("coco" if geometry == "box" else f"coco ({geometry})")
     assert_adds_up(found)
+
+
+@pytest.mark.parametrize(
+    ("geometry", "names", "rules"),
+    [
+        ("mask", ["yolov5", "ultralytics", "coco"], {"overlapping masks", "saved outlines"}),
+        ("keypoints", ["ultralytics", "coco"], {"OKS", "unlabelled truths"}),
+        ("rotated", ["ultralytics", "dota", "coco"], {"ProbIoU", "strict threshold", "recall grid"}),
+    ],
+)
+def test_each_geometry_has_its_own_default_walk(geometry, names, rules, written, capsys):
+    inputs = random_coco(np.random.default_rng(1), geometry)
+    found = quietly(boxscore.explain, *inputs, geometry=geometry)
+    protocols = [Protocol.preset(name).replace(geometry=geometry) for name in names]
+    assert list(found.protocols) == protocols
+    expected = [quietly(boxscore.evaluate, *inputs, protocol=each).map for each in protocols]
+    assert (found.scores()["map"].tolist(), min(expected) > 0) == (close(expected), True)
+    assert rules <= set(found.steps()["rule"])
+    assert_adds_up(found)
+    files = written("truth.json", inputs[0]), written("results.json", inputs[1])
+    assert main(["explain", *files, "--geometry", geometry, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["walks"] == found.to_dict()["walks"]
+
+
+def turned(found, scale=1):
+    """Ten squares, and predictions of the first few, each moved and turned."""
+    true = np.array([[200 * i + 50, 50, 90, 90, 0] for i in range(10)])
+    boxes = true, true[: len(found)] + [[moved, 0, 0, 0, degrees] for moved, degrees in found]
+    true, found = (boxscore.rotated_corners(each, angle="degrees-clockwise") * scale for each in boxes)
+    predictions = {"corners": found, "labels": [0] * len(found), "scores": np.linspace(0.9, 0.1, len(found))}
+    return [{"corners": true, "labels": [0] * 10}], [predictions]
+
+
+@pytest.mark.parametrize("protocols", [None, ["ultralytics", "dota"]])
+def test_the_walk_to_dota_shows_how_much_is_probiou(protocols):
+    # The last two have exact IoUs of 0.5 and 0.44, and both pass 0.5 by ProbIoU.
+    found = quietly(boxscore.explain, *turned([(0, 0)] * 6 + [(30, 0), (35, 0)]), protocols=protocols)
+    walk = found.to_dict()["walks"][0]
+    effects = {step["rule"]: step["map50_effect"] for step in walk["steps"]}
+    assert (walk["from"], walk["to"], next(iter(effects))) == ("ultralytics (rotated)", "dota", "ProbIoU")
+    assert effects == close(
+        dict.fromkeys(effects, 0)
+        | {
+            "ProbIoU": -0.1,
+            "integration": 8 / 11 - 0.695,
+            "recall grid": -1 / 11,
+            "strict threshold": -1 / 11,
+        }
+    )
+    assert "ProbIoU. Rotated boxes" in str(found)
+
+
+def test_probiou_is_left_out_of_the_default_without_pixels_but_refused_by_name():
+    inputs = turned([(0, 10)], scale=1 / 4000)
+    found = quietly(boxscore.explain, *inputs)
+    assert found.scores()["protocol"] == ["dota", "coco (rotated)"]
+    assert any("ultralytics is left out" in str(warning) for warning in found.warnings)
+    with pytest.raises(boxscore.InputError, match="ProbIoU is worked out in pixels"):
+        boxscore.explain(*inputs, protocols=["ultralytics", "dota"])
+
+
+def test_dota_settles_rows_that_could_be_polygons(tmp_path, capsys):
+    for folder, score_field in (("labels", ""), ("predictions", " 0.9")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.txt").write_text(f"0 0.1 0.1 0.5 0.2 0.6 0.7 0.2 0.4{score_field}")
+    folders = str(tmp_path / "labels"), str(tmp_path / "predictions")
+    assert main(["explain", *folders, "--protocols", "coco", "dota", "--json"]) == 0
+    scores = json.loads(capsys.readouterr().out)["scores"]
+    assert [(each["protocol"]["geometry"], each["map"]) for each in scores] == [("rotated", close(1))] * 2
 
 
 def span(left, right):

@@ -24,6 +24,7 @@ def public(protocol):
         iou_thresholds=protocol.iou_thresholds,
         max_detections=protocol.max_detections,
         area_ranges=protocol.area_ranges,
+        **({"geometry": protocol.geometry} if protocol.name.startswith("dota") else {}),
     )
 
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from .._base.arguments import jsonable
 from .._base.errors import BoxscoreWarning, InputError, announce
-from .._protocol import Protocol
+from .._io.sides import Sides
+from .._protocol import GEOMETRIES, Protocol
 from .._render.document import Displayed, Document, Note, Section, Table
 from .._render.text import rate
 from .engine import Engine
@@ -21,8 +22,15 @@ from .input_warnings import input_warnings
 from .protocol_steps import steps_between
 from .scores import Scores
 
-# Neighbours differ least in this order.
-DEFAULT_PROTOCOLS = ("yolov5", "ultralytics", "coco", "voc12", "voc07")
+# The tools that score each geometry. Neighbours differ least in this order, or are most often compared.
+DEFAULT_PROTOCOLS = {
+    "box": ("yolov5", "ultralytics", "coco", "voc12", "voc07"),
+    "mask": ("yolov5", "ultralytics", "coco"),
+    "keypoints": ("ultralytics", "coco"),
+    "rotated": ("ultralytics", "dota", "coco"),
+}
+# These read the input when no protocol is named.
+_LEADERS = ("ultralytics", "coco")
 ORDER_NOTE = (
     "The steps add up to the gap. Their order is a choice: rules interact, so another order would share "
     "the same gap out differently."
@@ -32,6 +40,10 @@ _EXPLAINED = ("capped", "unhonoured-flag", "ignore-flag")
 _NO_VOC = (
     "the VOC protocols are left out, because they count real pixels and the boxes are normalised; give "
     "--image-sizes (image_sizes=) to include them"
+)
+_NO_PROBIOU = (
+    "ultralytics is left out, because its ProbIoU is worked out in pixels and the boxes are normalised; give "
+    "--image-sizes (image_sizes=) to include it"
 )
 
 
@@ -99,7 +111,7 @@ class Explanation(Displayed):
             names: tuple[str, str], ends: tuple[_MeanAps, _MeanAps], walk: Sequence[_Step]
         ) -> Section:
             lines = [*(_points(step.before, step.after) for step in walk), _points(*ends)]
-            remarks = [f"{step.rule.capitalize()}. {step.sentence}" for step in walk]
+            remarks = [f"{step.rule[0].upper()}{step.rule[1:]}. {step.sentence}" for step in walk]
             remarks.append("In all." if walk else "These protocols have the same rules for AP.")
             title = "From {} to {}, in points (0.01)".format(*names)
             return Section(Table(_padded(*_MeanAps._fields), lines, remarks), title=title)
@@ -122,6 +134,8 @@ def explain(
     predictions: Any,
     *,
     protocols: Iterable[str | Protocol] | None = None,
+    geometry: str | None = None,
+    sigmas: Sequence[float] | None = None,
     box_format: str | None = None,
     classes: Sequence[str] | Mapping[Any, str] | None = None,
     on_invalid: str = "raise",
@@ -129,17 +143,30 @@ def explain(
 ) -> Explanation:
     """Score under several protocols, and walk from each to the next, changing one rule at a time.
 
-    protocols: two or more names or `Protocol`s. By default yolov5, ultralytics, coco, voc12 and voc07; the
-        last two are left out where the boxes are normalised and the images' sizes unknown.
+    protocols: two or more names or `Protocol`s. For boxes they are by default yolov5, ultralytics, coco,
+        voc12 and voc07; for masks, the first three; for keypoints, ultralytics and coco; and for rotated
+        boxes, ultralytics, dota and coco. Where the boxes are normalised and the images' sizes unknown,
+        the default leaves out those that need pixels.
+    geometry, sigmas: as in `Protocol.replace`, for every protocol. A protocol that names no geometry
+        follows dota if that is among them, and otherwise the predictions.
 
     The other arguments are those of `evaluate`.
     """
-    chosen = _chosen(DEFAULT_PROTOCOLS if protocols is None else protocols)
+    settings = {
+        key: value for key, value in {"geometry": geometry, "sigmas": sigmas}.items() if value is not None
+    }
+
+    def prepared(given: Iterable[str | Protocol]) -> list[Protocol]:
+        return [protocol.replace(**settings) if settings else protocol for protocol in _chosen(given)]
+
+    chosen = prepared(_LEADERS if protocols is None else protocols)
     options = Engine.of(box_format=box_format, classes=classes, on_invalid=on_invalid, threads=threads)
-    inferring = replace(options, protocol=next((each for each in chosen if each._infers_geometry), chosen[0]))
-    sides = inferring.open(truth, predictions)
-    [geometry, *_] = inferring.geometries(sides) or [inferring.protocol.geometry]
-    chosen = [replace(options, protocol=protocol).protocol_for(geometry) for protocol in chosen]
+    leader = replace(options, protocol=leading(chosen))
+    sides = leader.open(truth, predictions)
+    scored_as = _geometry(leader, sides)
+    if protocols is None:
+        chosen = prepared(DEFAULT_PROTOCOLS[scored_as])
+    chosen = [replace(options, protocol=protocol).protocol_for(scored_as) for protocol in chosen]
 
     def score(protocol: Protocol) -> Scores:
         engine = replace(options, protocol=_bare(protocol))
@@ -154,18 +181,19 @@ def explain(
             before = after
         return tuple(steps)
 
-    mean_aps, warnings, sized = [], dict[str, BoxscoreWarning](), True
-    for protocol in list(chosen):
-        if protocol._inclusive_pixels and protocols is None and not sized:
-            chosen.remove(protocol)
-            warnings["protocols-left-out"] = BoxscoreWarning("protocols-left-out", _NO_VOC)
+    found, warnings, sized = dict[int, _MeanAps](), dict[str, BoxscoreWarning](), True
+    # Those that need pixels come last, when the others have shown whether there are any.
+    for position, protocol in sorted(enumerate(chosen), key=lambda item: _needs_pixels(item[1])):
+        if _needs_pixels(protocol) and protocols is None and not sized:
+            reason = _NO_PROBIOU if protocol._probiou else _NO_VOC
+            warnings["protocols-left-out"] = BoxscoreWarning("protocols-left-out", reason)
             continue
         scores = score(protocol)
-        sized = scores.summary.sized
-        mean_aps.append(_mean_aps(scores))
+        found[position], sized = _mean_aps(scores), scores.summary.sized
         for warning in input_warnings(scores):
             if warning.code not in _EXPLAINED:
                 warnings.setdefault(warning.code, warning)
+    chosen, mean_aps = [chosen[i] for i in sorted(found)], [found[i] for i in sorted(found)]
     explanation = Explanation(
         protocols=tuple(chosen),
         warnings=tuple(warnings.values()),
@@ -174,6 +202,23 @@ def explain(
     )
     announce(explanation.warnings)
     return explanation
+
+
+def leading(protocols: Sequence[Protocol]) -> Protocol:
+    """The protocol that says how the input is first read, and so what those that name no geometry score."""
+    with_own_geometry = [each for each in protocols if not Protocol.preset(each.name)._infers_geometry]
+    return [*with_own_geometry, *(each for each in protocols if each._infers_geometry), *protocols][0]
+
+
+def _geometry(leader: Engine, sides: Sides) -> str:
+    """Sigmas ask for the keypoints that come beside boxes, where the leader's tool scores both."""
+    geometries = leader.geometries(sides) or [leader.protocol.geometry]
+    takes_sigmas = [each for each in geometries if GEOMETRIES[each].sigmas is not None]
+    return (takes_sigmas if leader.protocol.sigmas and takes_sigmas else geometries)[0]
+
+
+def _needs_pixels(protocol: Protocol) -> bool:
+    return protocol._inclusive_pixels or protocol._probiou
 
 
 def _mean_aps(scores: Scores) -> _MeanAps:

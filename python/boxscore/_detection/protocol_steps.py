@@ -31,6 +31,13 @@ _ARITHMETICS = {
     "yolo": "single precision with 1e-7 added to the union",
     "yolo-6.0": "plain single precision",
 }
+# A tool's own ways to compare shapes, each with its setting.
+_SHAPE_RULES = {
+    "ProbIoU": "_probiou",
+    "overlapping masks": "_exclusive_masks",
+    "saved outlines": "_restored_outlines",
+    "OKS": "_yolo_oks",
+}
 
 
 def steps_between(start: Protocol, end: Protocol) -> Iterator[tuple[str, str, Protocol]]:
@@ -38,7 +45,7 @@ def steps_between(start: Protocol, end: Protocol) -> Iterator[tuple[str, str, Pr
     now = start
     for rule, changes in _changes(start, end):
         changed = replace(now, **changes)
-        if changed != now:
+        if changed._rules() != now._rules():
             yield rule, _SENTENCES[rule](now, changed), changed
         now = changed
 
@@ -46,27 +53,43 @@ def steps_between(start: Protocol, end: Protocol) -> Iterator[tuple[str, str, Pr
 def _changes(start: Protocol, end: Protocol) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each rule, and the settings that change it, in order.
 
-    Federated labels work only with COCO's area range, and inclusive pixels only with its arithmetic. So each
-    is switched off before that other setting changes, and switched on after it.
+    Federated labels work only with COCO's area range, inclusive pixels only with its arithmetic, DOTA's grid
+    only with 11-point AP, and a way to compare shapes only with its geometry. So each is switched off before
+    that other setting changes, and switched on after it. Truths with no labelled keypoint count only while
+    YOLO's OKS holds, since COCO's would match them with anything near.
     """
 
     def of_end(*keys: str) -> dict[str, Any]:
         return {key: getattr(end, key) for key in keys}
 
+    def of_both(key: str) -> dict[str, Any]:
+        return {key: getattr(start, key) and getattr(end, key)}
+
+    def ignoring(protocol: Protocol) -> dict[str, Any]:
+        flags = tuple(flag for flag in protocol._ignore if flag != "unlabelled")
+        return {"_ignore": (*flags, "unlabelled") if "unlabelled" in start._ignore + end._ignore else flags}
+
+    yield "unlabelled truths", ignoring(start)
+    yield from ((rule, of_both(key)) for rule, key in _SHAPE_RULES.items())
     if not end._federated:
         yield "federated labels", of_end("_federated", "_cap_per_image")
+    yield "recall grid", of_both("_multiplied_recalls")
     yield "integration", of_end("integration")
+    yield "recall grid", of_end("_multiplied_recalls")
     yield "matching", of_end("rule", "_equal_iou")
-    yield "ignored truths", of_end("_ignore", "_marks", "_all_areas")
+    yield "ignored truths", ignoring(end) | of_end("_marks", "_counts_difficult", "_all_areas")
     yield "cap", of_end("max_detections")
-    yield "pixel convention", {"_inclusive_pixels": start._inclusive_pixels and end._inclusive_pixels}
+    yield "pixel convention", of_both("_inclusive_pixels")
     if start._arithmetic != end._arithmetic:
         # 0.9 and pycocotools' 0.8999999999999999 are one threshold.
         respelled = list(map(start._position, end.iou_thresholds)) == list(range(len(start.iou_thresholds)))
         yield "arithmetic", of_end("_arithmetic", "iou_thresholds") if respelled else of_end("_arithmetic")
     yield "pixel convention", of_end("_inclusive_pixels")
+    yield "strict threshold", of_end("_strict_thresholds")
     yield "thresholds", of_end("iou_thresholds")
     yield "geometry", of_end("geometry", "sigmas")
+    yield from ((rule, of_end(key)) for rule, key in _SHAPE_RULES.items())
+    yield "unlabelled truths", of_end("_ignore")
     yield "federated labels", of_end("_federated", "_cap_per_image")
 
 
@@ -90,6 +113,9 @@ def _matching(old: Protocol, new: Protocol) -> str:
 
 def _ignoring(old: Protocol, new: Protocol) -> str:
     changed = [flag for flag in _FLAGS if old._treatment(flag) != new._treatment(flag)]
+    if not changed:
+        divisor = "the prediction's own area" if "iscrowd" in new._ignore else "the union, as any other is"
+        return f"The overlap with a crowd region is divided by {divisor}."
     clauses = (f"{_FLAGS[flag]} {_TREATMENTS[new._treatment(flag)]}" for flag in changed)
     return ", and ".join(clauses).capitalize() + "."
 
@@ -109,6 +135,9 @@ def _pixels(_: Protocol, new: Protocol) -> str:
 
 
 def _arithmetic(old: Protocol, new: Protocol) -> str:
+    if GEOMETRIES[new.geometry].has_shapes and "coco" in (old._arithmetic, new._arithmetic):
+        after, before = ("double", "single") if new._arithmetic == "coco" else ("single", "double")
+        return f"The {new._measure()[0]} meets the thresholds in {after} precision, instead of {before}."
     return (
         f"IoU is worked out in {_ARITHMETICS[new._arithmetic]}, instead of {_ARITHMETICS[old._arithmetic]}."
     )
@@ -116,11 +145,25 @@ def _arithmetic(old: Protocol, new: Protocol) -> str:
 
 def _thresholds(old: Protocol, new: Protocol) -> str:
     def span(protocol: Protocol) -> str:
-        thresholds = protocol.iou_thresholds
+        thresholds, name = protocol.iou_thresholds, "OKS" if protocol.geometry == "keypoints" else "IoU"
         first, last, count = thresholds[0], thresholds[-1], len(thresholds)
-        return f"IoU {first:g} alone" if count == 1 else f"{count} IoU thresholds from {first:g} to {last:g}"
+        return (
+            f"{name} {first:g} alone"
+            if count == 1
+            else f"{count} {name} thresholds from {first:g} to {last:g}"
+        )
 
     return f"The mean is over {span(new)}, instead of {span(old)}."
+
+
+def _either(setting: str, on: str, off: str) -> Callable[[Protocol, Protocol], str]:
+    """The sentence for a setting that is on or off."""
+    return lambda _, new: on if getattr(new, setting) else off
+
+
+def _unlabelled(_: Protocol, new: Protocol) -> str:
+    fate = "is ignored, instead of missed" if "unlabelled" in new._ignore else "is missed, instead of ignored"
+    return f"A truth with no labelled keypoint {fate}."
 
 
 def _geometry(old: Protocol, new: Protocol) -> str:
@@ -140,4 +183,42 @@ _SENTENCES: dict[str, Callable[[Protocol, Protocol], str]] = {
     "arithmetic": _arithmetic,
     "thresholds": _thresholds,
     "geometry": _geometry,
+    "unlabelled truths": _unlabelled,
+    "strict threshold": _either(
+        "_strict_thresholds",
+        "An IoU must exceed the threshold, so one that is exactly on it misses.",
+        "An IoU that is exactly on the threshold is enough.",
+    ),
+    "recall grid": _either(
+        "_multiplied_recalls",
+        "The 11 recalls are multiples of 0.1 in floating point, so a recall of exactly 0.6 or 0.7 misses its "
+        "point.",
+        "A recall of exactly 0.6 or 0.7 reaches its point among the 11.",
+    ),
+    "ProbIoU": _either(
+        "_probiou",
+        "Rotated boxes are compared as Gaussians, instead of by the area that they share. That is usually "
+        "kinder: a square turned by 45 degrees scores 0.9995, instead of 0.707.",
+        "Rotated boxes are compared by the area that they share, instead of as Gaussians. That is usually "
+        "harsher: a square turned by 45 degrees scores 0.707, instead of 0.9995.",
+    ),
+    "overlapping masks": _either(
+        "_exclusive_masks",
+        "A pixel in several true masks belongs only to the smallest, instead of to all.",
+        "A pixel in several true masks belongs to all of them, instead of only to the smallest.",
+    ),
+    "saved outlines": _either(
+        "_restored_outlines",
+        "An outline that YOLO saved includes the pixels that it runs through, instead of being filled as "
+        "COCO's polygons are.",
+        "An outline that YOLO saved is filled as COCO's polygons are, instead of including the pixels that "
+        "it runs through.",
+    ),
+    "OKS": _either(
+        "_yolo_oks",
+        "The area is 0.53 of the true box, instead of the truth's own. Sigmas that nobody states are 1/K for "
+        "K points, or COCO's for 17 points with visibility.",
+        "The area is the truth's own, or else its box's, instead of 0.53 of the box. Sigmas that nobody "
+        "states are COCO's.",
+    ),
 }

@@ -6,6 +6,8 @@ import math
 import sys
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
+from itertools import combinations
 
 from .scene import Box, Corners
 
@@ -35,6 +37,12 @@ def area(corners: Corners) -> float:
 
 def exact_iou(truth: Corners, prediction: Corners, *, crowd: bool = False) -> float:
     """A shape with no area scores 0. Against a crowd, the union is the prediction alone."""
+    return _exact_iou(tuple((x, y) for x, y in truth), tuple((x, y) for x, y in prediction), crowd)
+
+
+# Rational numbers are slow, and each threshold and area range asks for the same pairs again.
+@lru_cache(maxsize=1 << 12)
+def _exact_iou(truth: Corners, prediction: Corners, crowd: bool) -> float:
     if _is_flat(truth) or _is_flat(prediction):
         return 0.0
     true, predicted = _outline(truth), _outline(prediction)
@@ -64,17 +72,16 @@ def probiou(truth: Corners, prediction: Corners) -> float:
 
 
 def smallest_rectangle(corners: Corners) -> Rectangle:
-    """It has a side along an edge or a diagonal. Of equal areas, the first is taken."""
+    """It has a side along the line through two corners. Of equal areas, the leftmost pair decides."""
 
-    def along(start: int, end: int) -> Rectangle:
-        angle = math.atan2(corners[end][1] - corners[start][1], corners[end][0] - corners[start][0])
+    def along(start: tuple[float, float], end: tuple[float, float]) -> Rectangle:
+        angle = math.atan2(end[1] - start[1], end[0] - start[0])
         cos, sin = math.cos(angle), math.sin(angle)
         left, top, width, height = bounds([(x * cos + y * sin, y * cos - x * sin) for x, y in corners])
         x, y = left + width / 2, top + height / 2
         return x * cos - y * sin, x * sin + y * cos, width, height, angle
 
-    lines = ((0, 1), (1, 2), (2, 3), (3, 0), (0, 2), (1, 3))
-    found = [along(start, end) for start, end in lines if corners[start] != corners[end]] or [along(0, 0)]
+    found = [along(a, b) for a, b in combinations(sorted(corners), 2) if a != b] or [along(*corners[:2])]
     least = min(each[2] * each[3] for each in found)
     return next(each for each in found if each[2] * each[3] <= least * (1 + 1e-9))
 

@@ -25,12 +25,19 @@ pub(super) struct Gaussian {
 
 impl Gaussian {
     /// Of the smallest rectangle that holds the corners. It has a side along the line through two of them.
-    pub(super) fn new(corners: [Point; 4]) -> Self {
+    ///
+    /// Outlines drawn by hand often have two such rectangles. The corners are sorted and the first is kept, so
+    /// that neither rounding nor the corners' order chooses.
+    pub(super) fn new(mut corners: [Point; 4]) -> Self {
+        for [i, j] in [[0, 1], [2, 3], [0, 2], [1, 3], [1, 2]] {
+            let (a, b) = (corners[i], corners[j]);
+            [corners[i], corners[j]] = if b < a { [b, a] } else { [a, b] };
+        }
         let origin = corners[0];
         let points = corners.map(|corner| from_to(origin, corner));
         let (mut best, mut least) =
             (Self { centre: origin, axes: [[0.0; 2]; 2], spread: 0.0 }, f64::INFINITY);
-        for [from, to] in [[0, 1], [1, 2], [2, 3], [3, 0], [0, 2], [1, 3]] {
+        for [from, to] in [[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]] {
             let along @ [x, y] = from_to(corners[from], corners[to]);
             let (across, square) = ([-y, x], x * x + y * y);
             let [s, t] = [along, across].map(|[x, y]| {
@@ -38,7 +45,6 @@ impl Gaussian {
                 [smaller(smaller(a, b), smaller(c, 0.0)), larger(larger(a, b), larger(c, 0.0))]
             });
             let area = (s[1] - s[0]) * (t[1] - t[0]) / square;
-            // Of equal areas the first is kept, so that rounding does not choose.
             if square > 1e-100 && area < least * (1.0 - 1e-9) {
                 let [middle_s, middle_t, half_s, half_t] =
                     [s[0] + s[1], t[0] + t[1], s[1] - s[0], t[1] - t[0]].map(|sum| sum / (2.0 * square));
