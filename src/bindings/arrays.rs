@@ -36,7 +36,11 @@ pub fn box_iou(
 /// The corners of each row of an array, or a refusal that names the first bad row.
 fn corners<T: Copy>(name: &str, rows: &[T], of: impl Fn(T) -> Fault<[Point; 4]>) -> Result<Vec<[Point; 4]>> {
     let refusal = |index, fault: String| Error::record(&format!("{name}, row"), index, &fault, "");
-    (0..).zip(rows).map(|(index, &row)| of(row).map_err(|fault| refusal(index, fault))).collect()
+    let mut found = Vec::with_capacity(rows.len());
+    for (index, &row) in (0..).zip(rows) {
+        found.push(of(row).map_err(|fault| refusal(index, fault))?);
+    }
+    Ok(found)
 }
 
 /// `out` holds zeros.

@@ -85,6 +85,15 @@ pub struct Rect {
     pub area: f64,
 }
 
+impl Rect {
+    /// With each edge moved outward by a share of the width or the height.
+    pub fn grown(self, share: f64) -> Self {
+        let [x1, y1, x2, y2] = self.corners;
+        let (across, down, factor) = (share * (x2 - x1), share * (y2 - y1), 1.0 + 2.0 * share);
+        Self { corners: [x1 - across, y1 - down, x2 + across, y2 + down], area: self.area * factor * factor }
+    }
+}
+
 impl Arithmetic {
     /// Combines a float width with a pixel convention. No evaluator counts inclusive pixels in f32.
     pub fn new(floats: Self, inclusive_pixels: bool) -> Result<Self> {

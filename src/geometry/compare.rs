@@ -141,12 +141,13 @@ impl Comparer {
         }
     }
 
-    /// The IoU of their bounds that two shapes are sure to have if their similarity reaches `least`.
-    pub fn least_box_iou(&self, least: f64) -> f64 {
+    /// How far outside a prediction's bounds, as a share of their size, a truth's bounds can lie if the
+    /// similarity reaches `least`. None if they can lie anywhere.
+    pub fn margin(&self, least: f64) -> Option<f64> {
         match self.geometry {
-            Geometry::Mask => least.min(f64::MIN_POSITIVE),
-            Geometry::Rotated => self.rotated.least_box_iou(least),
-            Geometry::Box | Geometry::Keypoints => 0.0,
+            Geometry::Mask => (least > 0.0).then_some(0.0),
+            Geometry::Rotated => self.rotated.margin(least),
+            Geometry::Box | Geometry::Keypoints => None,
         }
     }
 

@@ -32,9 +32,9 @@ impl SceneShapes {
         self.sides.is_some()
     }
 
-    /// The IoU of their boxes that two shapes are sure to have if their similarity reaches `least`.
-    pub fn least_box_iou(&self, least: f64) -> f64 {
-        self.comparer.borrow().least_box_iou(least)
+    /// As [`Comparer::margin`].
+    pub fn margin(&self, least: f64) -> Option<f64> {
+        self.comparer.borrow().margin(least)
     }
 
     /// A similarity below `least` may be given as 0.

@@ -74,8 +74,11 @@ impl<'a> Finder<'a> {
         scene: &Scene,
         prediction: &Object,
     ) -> Result<&mut [Candidate]> {
-        let least_box_iou = scene.shapes.least_box_iou(self.least);
-        self.search.near(self.arithmetic, &prediction.rect, least_box_iou, range, |member| {
+        let (reach, least_box_iou) = match scene.shapes.margin(self.least) {
+            Some(margin) => (prediction.rect.grown(margin), f64::MIN_POSITIVE),
+            None => (prediction.rect, 0.0),
+        };
+        self.search.near(self.arithmetic, &reach, least_box_iou, range, |member| {
             self.found.push(Candidate { truth: self.members[member], iou: 0.0 });
         });
         self.tested += self.found.len() * PAIRS_PER_SHAPE;

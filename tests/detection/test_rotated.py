@@ -124,6 +124,8 @@ def test_difficult_rotated_truth_is_pointed_to_dota():
     ("true", "found", "threshold"),
     [
         (turned([0, 0, 20, 10, 0]), turned([20.1, 0, 20, 10, 0]), 0.1),
+        (turned([0, 0, 200, 10, 0]), turned([150, 0, 99, 10, 0]), 0.1),
+        (turned([0, 0, 200, 10, 0]), turned([150, 0, 10, 10, 0]), 0.01),
         # Their smallest rectangles reach past their corners, and overlap.
         ([[[0, 10], [10, 0], [0, 0], [0, 0]]], [[[-1, 10], [-11, 0], [-1, 0], [-1, 0]]], 0.3),
         (turned([0, 0, 0, 0, 0]), turned([300, 200, 0, 0, 0]), 0.95),
@@ -134,14 +136,15 @@ def test_probiou_finds_pairs_whose_bounds_are_apart(true, found, threshold):
     assert evaluate(true, found, protocol).map == close(0.995)
 
 
-def test_rectangles_whose_bounds_are_apart_stay_under_the_bound_that_the_search_relies_on():
+@pytest.mark.parametrize(("margin", "most"), [(0, 0.125), (0.5, 0.082)])
+def test_rectangles_whose_bounds_are_apart_stay_under_the_bounds_that_the_search_relies_on(margin, most):
     rng = np.random.default_rng(0)
-    sizes = np.exp(rng.uniform(-0.4, 2, (2, 300, 2)))
+    sizes = np.exp(rng.uniform(-0.4, [4, 0], (2, 300, 2)))
     angles = rng.normal(0, 1, (2, 300, 1)) * rng.choice([0, 5, 90], (2, 300, 1))
     left, right = (turned(*boxes) for boxes in np.concatenate([0 * sizes, sizes, angles], 2))
-    left[..., 0] -= left[..., :1].max(1)
+    left[..., 0] -= (1 + 2 * margin) * left[..., :1].max(1)
     right[..., 0] -= right[..., :1].min(1)
-    assert 0.12 < rotated_iou(left, right, measure="probiou").max() < 0.125
+    assert 0.95 * most < rotated_iou(left, right, measure="probiou").max() < most
 
 
 def test_crossed_outlines_are_scored_as_their_corners_and_flat_ones_miss():

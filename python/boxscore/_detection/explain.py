@@ -170,7 +170,8 @@ def explain(
 
     def score(protocol: Protocol) -> Scores:
         engine = replace(options, protocol=_bare(protocol))
-        return Scores(engine.protocol, engine.match(*sides.read(protocol.geometry)), engine.threads)
+        ledger = engine.match(*sides.read(protocol.geometry))
+        return Scores(engine.protocol_of(ledger), ledger, engine.threads)
 
     def walk(ends: tuple[Protocol, Protocol], end_scores: tuple[_MeanAps, _MeanAps]) -> tuple[_Step, ...]:
         steps, (before, last) = [], end_scores
@@ -189,6 +190,7 @@ def explain(
             warnings["protocols-left-out"] = BoxscoreWarning("protocols-left-out", reason)
             continue
         scores = score(protocol)
+        chosen[position] = protocol._having_used(scores.protocol.sigmas or ())
         found[position], sized = _mean_aps(scores), scores.summary.sized
         for warning in input_warnings(scores):
             if warning.code not in _EXPLAINED:

@@ -15,6 +15,7 @@ crate::named! {
 
 impl Angle {
     /// The corners of a centre, width, height and angle, in order around the rectangle.
+    #[inline]
     pub fn corners(self, [x, y, width, height, angle]: [f64; 5]) -> [Point; 4] {
         let (sin, cos) = match self {
             Self::RadiansClockwise => angle.sin_cos(),
@@ -23,12 +24,13 @@ impl Angle {
             Self::DegreesCounterclockwise => sin_cos_of_degrees(-angle),
         };
         let (u, v) = ([width / 2.0 * cos, width / 2.0 * sin], [-height / 2.0 * sin, height / 2.0 * cos]);
-        [[1.0, 1.0], [1.0, -1.0], [-1.0, -1.0], [-1.0, 1.0]]
-            .map(|[a, b]| [x + (a * u[0] + b * v[0]), y + (a * u[1] + b * v[1])])
+        let ([p, q], [r, s]) = ([u[0] + v[0], u[1] + v[1]], [u[0] - v[0], u[1] - v[1]]);
+        [[x + p, y + q], [x + r, y + s], [x - p, y - q], [x - r, y - s]]
     }
 }
 
 /// Whole quarter turns are taken out first, so that they add no rounding.
+#[inline]
 fn sin_cos_of_degrees(degrees: f64) -> (f64, f64) {
     let degrees = if degrees.abs() < 360.0 { degrees } else { degrees % 360.0 };
     let quarters = (degrees / 90.0 + 0.5f64.copysign(degrees)) as i32;

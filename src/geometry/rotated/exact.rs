@@ -80,7 +80,8 @@ impl Quadrilateral {
         }
         // Within the sum's own rounding, a shape lies wholly inside the other or wholly outside it.
         let noise = 16.0 * f64::EPSILON * width * (larger(a[3], b[3]) - smaller(a[1], b[1]));
-        let overlap = match overlap(self, prediction) {
+        let sums = signed_gaps(self, prediction);
+        let overlap = match ((sums[0] + sums[2]) + (sums[1] + sums[3])) / -4.0 {
             overlap if overlap >= larger(most - noise, most / 2.0) => most,
             overlap if overlap <= noise => 0.0,
             overlap => overlap,
@@ -89,8 +90,10 @@ impl Quadrilateral {
     }
 }
 
+/// For each edge of `b`, twice the signed areas between it and the edges of `a`. Adding the four here would
+/// make the compiler halve its vectors.
 #[multiversion(targets("x86_64+avx2"))]
-fn overlap(a: &Quadrilateral, b: &Quadrilateral) -> f64 {
+fn signed_gaps(a: &Quadrilateral, b: &Quadrilateral) -> [f64; 4] {
     let mut sums = [0.0; 4];
     for i in 0..4 {
         for (j, sum) in sums.iter_mut().enumerate() {
@@ -107,5 +110,5 @@ fn overlap(a: &Quadrilateral, b: &Quadrilateral) -> f64 {
             *sum += if right > left { term } else { 0.0 };
         }
     }
-    ((sums[0] + sums[2]) + (sums[1] + sums[3])) / -4.0
+    sums
 }

@@ -33,6 +33,7 @@ pub struct Rotated<'a> {
 }
 
 /// Fails unless the corners can be scored. Any order will do, and so will a shape with no area.
+#[inline]
 pub fn check_corners(corners: [Point; 4]) -> Fault<[Point; 4]> {
     if corners.as_flattened().iter().all(|value| value.abs() <= MAX_COORDINATE) {
         return Ok(corners);
@@ -41,6 +42,7 @@ pub fn check_corners(corners: [Point; 4]) -> Fault<[Point; 4]> {
 }
 
 /// The corners of a centre, width, height and angle, if those can be scored.
+#[inline]
 pub fn checked_corners_of(numbers @ [_, _, width, height, _]: [f64; 5], angle: Angle) -> Fault<[Point; 4]> {
     if width < 0.0 || height < 0.0 {
         return Err(format!("the rotated box {numbers:?} has a negative side; repair or remove it"));

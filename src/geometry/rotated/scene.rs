@@ -89,9 +89,13 @@ impl RotatedScene {
         gaussian.widen(extent(corners))
     }
 
-    pub(in crate::geometry) fn least_box_iou(&self, least: f64) -> f64 {
-        let may_be_apart = self.probiou && (least < MOST_WHEN_APART || self.has_speck == [true; 2]);
-        if may_be_apart { 0.0 } else { least.min(f64::MIN_POSITIVE) }
+    /// As [`crate::geometry::Comparer::margin`].
+    pub(in crate::geometry) fn margin(&self, least: f64) -> Option<f64> {
+        if !self.probiou {
+            return (least > 0.0).then_some(0.0);
+        }
+        let [margin, _] = MOST_WHEN_APART.into_iter().find(|&[_, most]| least >= most)?;
+        (self.has_speck != [true; 2]).then_some(margin)
     }
 
     /// The truth comes first. A similarity below `least` may be given as 0.
