@@ -91,6 +91,7 @@ def test_each_geometry_has_its_own_default_walk(geometry, names, rules, written,
     assert list(found.protocols) == protocols
     expected = [quietly(boxscore.evaluate, *inputs, protocol=each).map for each in protocols]
     assert (found.scores()["map"].tolist(), min(expected) > 0) == (close(expected), True)
+    assert ("approximate" in str(found)) == (geometry == "mask")
     assert rules <= set(found.steps()["rule"])
     assert_adds_up(found)
     files = written("truth.json", inputs[0]), written("results.json", inputs[1])

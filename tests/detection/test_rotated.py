@@ -127,7 +127,7 @@ def test_difficult_rotated_truth_is_pointed_to_dota():
         (turned([0, 0, 200, 10, 0]), turned([150, 0, 99, 10, 0]), 0.1),
         (turned([0, 0, 200, 10, 0]), turned([150, 0, 10, 10, 0]), 0.01),
         # Their smallest rectangles reach past their corners, and overlap.
-        ([[[0, 10], [10, 0], [0, 0], [0, 0]]], [[[-1, 10], [-11, 0], [-1, 0], [-1, 0]]], 0.3),
+        ([[[0, 0], [9, 1], [10, 10], [5, 5]]], [[[20.1, 0], [11.1, 1], [10.1, 10], [15.1, 5]]], 0.2),
         (turned([0, 0, 0, 0, 0]), turned([300, 200, 0, 0, 0]), 0.95),
     ],
 )

@@ -17,6 +17,7 @@ from .._protocol import GEOMETRIES, Protocol
 from .._render.document import Displayed, Document, Note, Section, Table
 from .._render.text import rate
 from .engine import Engine
+from .groups import MASKS_DIFFER
 from .headings import SCHEMA
 from .input_warnings import input_warnings
 from .protocol_steps import steps_between
@@ -103,6 +104,7 @@ class Explanation(Displayed):
             ],
             "walks": jsonable(walks),
             "note": ORDER_NOTE,
+            "notes": self._notes,
             "warnings": [warning.to_dict() for warning in self.warnings],
         }
 
@@ -121,8 +123,12 @@ class Explanation(Displayed):
             *self.warnings,
             Table(["protocol", "map50", "map"], scores),
             *map(section, pairwise(self._names), pairwise(self._scores), self._walks),
-            Note(ORDER_NOTE, wrap=True),
+            *(Note(text, wrap=True) for text in (*self._notes, ORDER_NOTE)),
         )
+
+    @property
+    def _notes(self) -> list[str]:
+        return [MASKS_DIFFER] if any(protocol._restored_outlines for protocol in self.protocols) else []
 
     @property
     def _names(self) -> list[str]:

@@ -10,7 +10,7 @@ from .._render.text import count, rate
 from .headings import ap_columns
 from .scores import Scores
 
-_MASKS_DIFFER = (
+MASKS_DIFFER = (
     "Mask figures are approximate, typically within 0.02 of the live run's: YOLO compares masks at its input "
     "size, which the saved files do not record."
 )
@@ -51,7 +51,7 @@ def notes(scores: Scores) -> list[Note]:
     if main._second_geometry and group != GEOMETRIES[DEFAULT_GEOMETRY].group:
         texts.append(_ONE_GROUP.format(group=group, source=_BOX_SOURCES[main._restored_outlines]))
     if any(protocol._restored_outlines for protocol in protocols):
-        texts.append(_MASKS_DIFFER)
+        texts.append(MASKS_DIFFER)
     return [Note(text, wrap=True) for text in texts]
 
 
