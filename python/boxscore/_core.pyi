@@ -322,14 +322,21 @@ class MatchColumns(TypedDict):
     image: NDArray[np.uint32]
     verdict: NDArray[np.uint8]
     label: _Numbers
+    position: _Numbers
     score: _Floats
     corners: _Floats
     iou: _Floats
     partner_label: _Numbers
+    partner_position: _Numbers
     partner_score: _Floats
     partner_corners: _Floats
     cell_true: _Numbers
     cell_predicted: _Numbers
+
+class Outlines(TypedDict):
+    line_counts: _Counts
+    point_counts: _Counts
+    points: _Floats
 
 class _ConfusionAtStops(TypedDict):
     changes: dict[Literal["cell_true", "cell_predicted", "stop", "count"], _Counts]
@@ -376,6 +383,7 @@ def worst_images(
 def confusion_at_stops(
     summary: Summary, stops: list[float], iou: float, per_cell: int
 ) -> _ConfusionAtStops: ...
+def outlines(summary: Summary, images: _Counts, positions: _Numbers, scores: _Floats) -> Outlines: ...
 def error_costs(summary: Summary, iou: float, ap: list[float]) -> list[ErrorCost]: ...
 def keypoint_errors(
     summary: Summary, confidence: float, iou: float, label: int | None

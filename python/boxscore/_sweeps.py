@@ -52,6 +52,8 @@ class Sweeps:
     iou: float | None = None
     weighted: bool = False
     threads: int | None = None
+    # What `iou` is a threshold of.
+    measure: str = "IoU"
 
     def confidence_curve(self, index: int | None) -> ConfidenceCurve:
         return ConfidenceCurve._of(
@@ -59,6 +61,7 @@ class Sweeps:
             weighted=self.weighted,
             name=self.name(index),
             iou=self.iou,
+            _measure=self.measure,
             per_class=tuple(map(self.confidence_curve, self.with_truth())) if index is None else (),
         )
 
@@ -68,6 +71,7 @@ class Sweeps:
         return PrCurve(
             name=self.name(index),
             iou=self.iou,
+            _measure=self.measure,
             confidence=columns["confidence"],
             precision=columns["precision"],
             recall=columns["recall"],
@@ -164,7 +168,7 @@ class Sweeps:
             level = confidence[index] if isinstance(confidence, list) else confidence
             point = self.sweeps[index].point(level, beta)
         counts = {} if self.weighted else {key: int(point[key]) for key in ("tp", "fp", "fn")}
-        return {"iou": self.iou, **point, **counts}
+        return {"iou": self.iou, "_measure": self.measure, **point, **counts}
 
     def _confidences(self, confidence: object) -> list[float]:
         """Classes without truth may be left out of a mapping; they then keep no prediction."""

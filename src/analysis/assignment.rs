@@ -1,12 +1,15 @@
 //! Pairs the truths and the predictions of one image. The confusion matrix counts these pairs and `matches`
 //! lists them, so the two cannot disagree.
 
+use std::borrow::Cow;
+
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
-use crate::geometry::Arithmetic;
+use crate::geometry::{Arithmetic, Geometry, ShapeRules};
 use crate::join::{Join, Scene};
 use crate::matching::{Candidate, Finder, SceneMatcher, YoloPairs};
-use crate::protocol::{EqualIou, Protocol, Rule};
+use crate::protocol::{EqualIou, Protocol, Rule, View};
+use crate::refuse;
 
 /// TIDE's bound: a prediction that overlaps a truth by less has nothing to do with it.
 const BACKGROUND_IOU: f64 = 0.1;
@@ -20,6 +23,26 @@ crate::named! {
         Yolov5 = "yolov5",
         /// Free matching that disregards class.
         Ultralytics = "ultralytics",
+    }
+}
+
+impl ConfusionRule {
+    /// YOLO's own matrices compare the boxes of masks and keypoints, and rotated boxes by ProbIoU.
+    pub fn viewed(self, join: &Join) -> Result<Cow<'_, Join>> {
+        let given = join.view.geometry;
+        if self == Self::Protocol || !given.has_shapes() {
+            return Ok(Cow::Borrowed(join));
+        }
+        let geometry = if given.has_angles() { given } else { Geometry::default() };
+        let rules = ShapeRules { probiou: given.has_angles(), ..ShapeRules::default() };
+        if rules.need_pixels(geometry) && join.unsized_image().is_some() {
+            refuse!(
+                Argument at "rule",
+                "YOLO's matrix compares rotated boxes by ProbIoU, which needs pixels, and these are fractions \
+                 of images of unknown size; give the pictures or their sizes, or leave rule out"
+            );
+        }
+        Ok(Cow::Owned(Join { view: View { geometry, rules, ..join.view.clone() }, ..join.clone() }))
     }
 }
 

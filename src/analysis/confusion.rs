@@ -19,7 +19,7 @@ impl Ranking {
     ) -> Result<Vec<i64>> {
         let (protocol, background) = (self.protocol.for_pairs(iou), self.classes.len());
         let side = background + 1;
-        let shares = self.each_share(workers, |share| {
+        let shares = self.each_share_under(rule, workers, |share| {
             let mut assigner = Assigner::new(share.join, &protocol, rule, workers);
             let class = |object: &Object| share.class_numbers[object.class as usize] as usize;
             let mut cells = FxHashMap::<usize, i64>::default();

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use super::assignment::Nearest;
-use super::{Assigner, Assignment, ConfusionRule, ImageShare};
+use super::{Assigner, Assignment, ConfusionRule, ImageShare, Wanted};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
-use crate::geometry::Arithmetic;
+use crate::geometry::{Arithmetic, Line};
 use crate::join::{ASSUMED_SIZE, Object, Scene};
 use crate::matching::Candidate;
 use crate::ranking::{ImageCounts, Ranking};
@@ -35,6 +35,8 @@ impl Verdict {
 #[derive(Debug, Clone, Copy)]
 pub struct Member {
     pub class: u32,
+    /// Its place among its image's truths in input order, or among its predictions by falling score.
+    pub position: u32,
     pub score: f64,
     pub corners: [f64; 4],
 }
@@ -51,17 +53,20 @@ pub struct Match {
     pub cell: Option<[u32; 2]>,
 }
 
-/// Rows of [`Match`] as columns. Where a row has no partner or no cell, classes are -1 and figures NaN.
+/// Rows of [`Match`] as columns. Where a row has no partner or no cell, whole numbers are -1 and
+/// figures NaN.
 #[derive(Default)]
 pub struct MatchColumns {
     pub image: Vec<u32>,
     /// Each is a position in [`Verdict::ALL`].
     pub verdict: Vec<u8>,
     pub label: Vec<i32>,
+    pub position: Vec<i32>,
     pub score: Vec<f64>,
     pub corners: Vec<[f64; 4]>,
     pub iou: Vec<f64>,
     pub partner_label: Vec<i32>,
+    pub partner_position: Vec<i32>,
     pub partner_score: Vec<f64>,
     pub partner_corners: Vec<[f64; 4]>,
     pub cell_true: Vec<i32>,
@@ -75,10 +80,12 @@ impl<'a> FromIterator<&'a Match> for MatchColumns {
             columns.image.push(image);
             columns.verdict.push(verdict as u8);
             columns.label.push(subject.class as i32);
+            columns.position.push(subject.position as i32);
             columns.score.push(subject.score);
             columns.corners.push(subject.corners);
             columns.iou.push(partner.map_or(f64::NAN, |(_, iou)| iou));
             columns.partner_label.push(partner.map_or(-1, |(partner, _)| partner.class as i32));
+            columns.partner_position.push(partner.map_or(-1, |(partner, _)| partner.position as i32));
             columns.partner_score.push(partner.map_or(f64::NAN, |(partner, _)| partner.score));
             columns.partner_corners.push(partner.map_or([f64::NAN; 4], |(partner, _)| partner.corners));
             columns.cell_true.push(cell.map_or(-1, |[truth, _]| truth as i32));
@@ -99,7 +106,7 @@ impl Ranking {
         workers: Workers,
     ) -> Result<MatchColumns> {
         let protocol = self.protocol.for_pairs(iou);
-        let shares = self.each_share(workers, |share| {
+        let shares = self.each_share_under(rule, workers, |share| {
             let mut assigner = Assigner::new(share.join, &protocol, rule, workers);
             let (mut members, mut rows) = (Members::new(&share), Vec::new());
             for image in share.images.clone() {
@@ -158,15 +165,30 @@ impl<'a> Members<'a> {
     }
 
     pub fn truth(&self, index: u32) -> Member {
-        Member { score: f64::NAN, ..self.member(&self.scene.truths[index as usize]) }
+        Member { score: f64::NAN, ..self.member(&self.scene.truths, index as usize) }
     }
 
     pub fn prediction(&self, index: usize) -> Member {
-        self.member(&self.scene.predictions[index])
+        self.member(&self.scene.predictions, index)
     }
 
-    fn member(&self, object: &Object) -> Member {
+    /// A prediction must have the wanted score too, since its position may be that of another evaluation,
+    /// which dropped other rows.
+    pub fn outline(&self, Wanted { position, score, .. }: Wanted) -> Vec<Line> {
+        let (Scene { truths, predictions, shapes, .. }, truth) = (&self.scene, score.is_nan());
+        let object = if truth { truths } else { predictions }.get(position as usize);
+        let object = object.filter(|object| truth || object.score == score);
+        let Some(placed) = object.and_then(|object| shapes.placed(object, truth)) else { return Vec::new() };
+        let stated =
+            [&self.share.join.truth, &self.share.join.predictions].map(|side| &side.keypoints.skeleton);
+        let scale = [0, 1].map(|axis| placed.scale[axis] / self.scale[axis]);
+        placed.shape.outline(scale, stated[usize::from(stated[0].is_empty())])
+    }
+
+    fn member(&self, objects: &[Object], position: usize) -> Member {
+        let object = &objects[position];
         Member {
+            position: position as u32,
             class: self.share.class_numbers[object.class as usize],
             score: object.score,
             corners: std::array::from_fn(|side| object.rect.corners[side] / self.scale[side % 2]),

@@ -9,16 +9,19 @@ pub mod input_warnings;
 mod keypoint_errors;
 pub mod low_score;
 mod matches;
+mod outlines;
 mod roc;
 mod sample;
 mod stops;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use assignment::{Assigner, Assignment, ConfusionRule};
 pub use errors::ErrorCost;
 pub use keypoint_errors::KeypointErrors;
 pub use matches::{MatchColumns, Verdict, worst_images};
+pub use outlines::Wanted;
 
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
@@ -45,14 +48,28 @@ impl Ranking {
         workers: Workers,
         work: impl Fn(ImageShare) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let (mut shares, mut boxes) = (Vec::new(), 0);
-        for (number, batch) in self.batches.iter().enumerate() {
+        self.each_share_under(ConfusionRule::Protocol, workers, work)
+    }
+
+    /// As [`Self::each_share`], with scenes that show what the rule compares.
+    fn each_share_under<R: Send>(
+        &self,
+        rule: ConfusionRule,
+        workers: Workers,
+        work: impl Fn(ImageShare) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let mut joins: Vec<Cow<Join>> = Vec::new();
+        for batch in &self.batches {
             let Some(join) = &batch.boxes else {
                 refuse!(
                     NeedsBoxes,
                     "this needs the boxes, which keep_boxes=False discarded; evaluate with keep_boxes=True"
                 );
             };
+            joins.push(rule.viewed(join)?);
+        }
+        let (mut shares, mut boxes) = (Vec::new(), 0);
+        for (number, (batch, join)) in self.batches.iter().zip(&joins).enumerate() {
             boxes += join.truth.boxes() + join.predictions.boxes();
             shares.extend(batch.pages.iter().map(|page| ImageShare {
                 join,

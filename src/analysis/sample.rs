@@ -3,10 +3,10 @@
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::dataset::Row;
-use crate::geometry::Arithmetic;
+use crate::geometry::{Arithmetic, BoxFormat, Placed};
 use crate::join::{Join, Object, Scene};
 use crate::matching::Finder;
-use crate::protocol::CROWD;
+use crate::protocol::{CROWD, View};
 use crate::ranking::Ranking;
 
 const MOST_IMAGES: usize = 96;
@@ -45,7 +45,7 @@ pub fn is_crowd(truth: &Object) -> bool {
     truth.flags & CROWD != 0
 }
 
-/// Images with truth, spread evenly over the run.
+/// Images with truth, spread evenly over the run. An object's box is the bounds of what is compared of it.
 pub fn spread(ranking: &Ranking) -> Vec<SampledImage> {
     let (mut places, mut boxes) = (Vec::new(), 0);
     for (batch, join) in joins(ranking) {
@@ -57,7 +57,7 @@ pub fn spread(ranking: &Ranking) -> Vec<SampledImage> {
         boxes += join.truth.boxes() + join.predictions.boxes();
     }
     let step = places.len().div_ceil(MOST_IMAGES).max(boxes.div_ceil(MOST_BOXES)).max(1);
-    load(ranking, &places.into_iter().step_by(step).collect::<Vec<_>>())
+    load(ranking, &places.into_iter().step_by(step).collect::<Vec<_>>(), true)
 }
 
 /// The first images that hold a wanted truth. `wanted` sees each truth and its class, until there are
@@ -81,34 +81,38 @@ pub fn holding(ranking: &Ranking, mut wanted: impl FnMut(&Row, usize) -> bool) -
             }
         }
     }
-    load(ranking, &places)
+    load(ranking, &places, false)
 }
 
 fn joins(ranking: &Ranking) -> impl Iterator<Item = (usize, &Join)> {
     ranking.batches.iter().enumerate().filter_map(|(number, batch)| Some((number, batch.boxes.as_ref()?)))
 }
 
-fn load(ranking: &Ranking, places: &[ImagePlace]) -> Vec<SampledImage> {
+fn load(ranking: &Ranking, places: &[ImagePlace], of_shapes: bool) -> Vec<SampledImage> {
     let mut sample = Vec::new();
     for places in places.chunk_by(|a, b| a.0 == b.0) {
         let batch = places[0].0;
         let Some(join) = &ranking.batches[batch].boxes else { continue };
-        // Without the protocol's view, a scene has plain boxes, and no truth is left out.
-        let plain =
-            Join { view: Default::default(), marks: Default::default(), federation: None, ..join.clone() };
+        // Without the protocol's marks and federation, no truth is left out.
+        let view = if of_shapes { join.view.clone() } else { View::default() };
+        let plain = Join { view, marks: Default::default(), federation: None, ..join.clone() };
         let mut whole = Scene::default();
-        let renumbered = |&object: &Object| {
-            let mut object = object;
-            object.class = ranking.class_numbers[batch][object.class as usize];
-            object
-        };
         for &(_, image) in places {
             plain.load(image, Arithmetic::Coco, &mut whole);
+            let sampled = |object: &Object, truth: bool| {
+                let mut object = *object;
+                object.class = ranking.class_numbers[batch][object.class as usize];
+                if let Some(Placed { shape, scale, .. }) = whole.shapes.placed(&object, truth) {
+                    let bounds = shape.bounds();
+                    let pixels = std::array::from_fn(|side| bounds[side] * scale[side % 2]);
+                    object.rect = Arithmetic::Coco.rect(BoxFormat::Xywh, pixels);
+                }
+                object
+            };
             let mut scene = Scene::default();
-            scene.truths.extend(whole.truths.iter().map(renumbered));
-            scene
-                .predictions
-                .extend(whole.predictions.iter().take(2 * whole.truths.len() + 2).map(renumbered));
+            let confident = whole.predictions.iter().take(2 * whole.truths.len() + 2);
+            scene.truths.extend(whole.truths.iter().map(|truth| sampled(truth, true)));
+            scene.predictions.extend(confident.map(|prediction| sampled(prediction, false)));
             sample.push(SampledImage { size: plain.images[image].size, scene });
         }
     }

@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use super::summary::Summary;
 use super::sweep::Sweep;
 use crate::analysis::compare::{self, ImagePool};
-use crate::analysis::{self, ErrorCost, KeypointErrors, MatchColumns};
+use crate::analysis::{self, ErrorCost, KeypointErrors, MatchColumns, Wanted};
 use crate::base::id::Id;
 use crate::curves::interval::{Estimate, Interval};
 use crate::ranking::{Draws, Measure, Resampled};
@@ -33,10 +33,12 @@ fn match_columns(py: Python, rows: MatchColumns) -> PyResult<Dict> {
         image: rows.image.into_pyarray(py),
         verdict: rows.verdict.into_pyarray(py),
         label: rows.label.into_pyarray(py),
+        position: rows.position.into_pyarray(py),
         score: rows.score.into_pyarray(py),
         corners: Array2::from(rows.corners).into_pyarray(py),
         iou: rows.iou.into_pyarray(py),
         partner_label: rows.partner_label.into_pyarray(py),
+        partner_position: rows.partner_position.into_pyarray(py),
         partner_score: rows.partner_score.into_pyarray(py),
         partner_corners: Array2::from(rows.partner_corners).into_pyarray(py),
         cell_true: rows.cell_true.into_pyarray(py),
@@ -54,6 +56,26 @@ pub fn list_matches<'py>(
 ) -> PyResult<Dict<'py>> {
     let rule = rule.parse()?;
     match_columns(py, summary.ranked(py, |ranking, workers| ranking.matches(confidence, iou, rule, workers))?)
+}
+
+/// The lines of the objects that these columns of `list_matches` name, laid end to end.
+#[pyfunction]
+pub fn outlines<'py>(
+    summary: &Summary,
+    images: PyReadonlyArray1<'py, i64>,
+    positions: PyReadonlyArray1<i32>,
+    scores: PyReadonlyArray1<f64>,
+) -> PyResult<Dict<'py>> {
+    let py = images.py();
+    let rows = images.as_array().into_iter().zip(positions.as_array()).zip(scores.as_array());
+    let wanted: Vec<_> = rows
+        .map(|((&image, &position), &score)| Wanted { image: image as u32, position: position as u32, score })
+        .collect();
+    let outlines = summary.ranked(py, |ranking, workers| ranking.outlines(&wanted, workers))?;
+    let line_counts = column(py, &outlines, |lines| lines.len() as i64);
+    let lines: Vec<_> = outlines.into_iter().flatten().collect();
+    let point_counts = column(py, &lines, |line| line.len() as i64);
+    dict! { py; line_counts, point_counts, points: Array2::from(lines.concat()).into_pyarray(py) }
 }
 
 #[pyfunction]
@@ -165,6 +187,7 @@ pub fn list_images<'py>(py: Python<'py>, summary: &Summary) -> PyResult<Dict<'py
         files: list(&images, |(image, _)| image.file.as_deref()),
         sizes: list(&images, |(image, _)| image.size.map(<(f64, f64)>::from)),
         fractions: list(&images, |&(_, fractions)| fractions),
+        pictures: summary.ranking(py)?.pictures(),
     }
 }
 

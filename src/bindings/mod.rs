@@ -81,7 +81,8 @@ mod _core {
     #[pymodule_export]
     use super::analysis::{
         changed_images, confusion, confusion_at_stops, error_costs, interval, keypoint_errors, list_images,
-        list_matches, pool_images, resample_metrics, resample_rates, roc_sweeps, subset, worst_images,
+        list_matches, outlines, pool_images, resample_metrics, resample_rates, roc_sweeps, subset,
+        worst_images,
     };
     #[pymodule_export]
     use super::arrays::{average_precision, box_iou, match_iou, rotated_corners, rotated_iou, sweep_hits};

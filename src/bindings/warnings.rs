@@ -93,6 +93,9 @@ fn describe_cause(py: Python, cause: Cause) -> PyResult<Dict> {
             dict! { py; kind: "misread", options: options.collect::<PyResult<Vec<_>>>()?, corrected }
         }
         Cause::FurtherOffset { offset, corrected } => dict! { py; kind: "further-offset", offset, corrected },
+        Cause::Angle { side, turn, corrected } => {
+            dict! { py; kind: "angle", side: side.name(), radians: turn.radians, reversed: turn.reversed, corrected }
+        }
         Cause::Unpredicted { share, corrected } => dict! { py; kind: "unpredicted", share, corrected },
         Cause::ClassOrder(MixUp { classes, objects, found, example, .. }) => {
             dict! { py; kind: "class-order", classes, objects, found, example }

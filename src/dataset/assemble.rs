@@ -137,6 +137,7 @@ impl Dataset {
             first_unboxed,
             normalized: false,
             images: Arc::new(images),
+            pictures: Arc::default(),
             lists_images: complete,
             classes,
             frequencies: Arc::default(),

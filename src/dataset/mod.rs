@@ -180,6 +180,9 @@ pub struct Dataset {
     /// Whether coordinates are fractions of the image's size.
     pub normalized: bool,
     pub images: Arc<Vec<Image>>,
+    /// For each of `images`, the absolute path of the picture that was found beside a truth's labels. It is
+    /// empty for any other input, and plays no part in a join.
+    pub pictures: Arc<Vec<Option<String>>>,
     /// Whether `images` has every image, those with no objects too.
     pub lists_images: bool,
     pub classes: Vec<Class>,

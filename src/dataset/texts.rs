@@ -7,7 +7,12 @@ use super::Dataset;
 
 impl Dataset {
     pub fn files(&self) -> impl Iterator<Item = &str> {
-        self.images.iter().chain(&*self.sizes).filter_map(|image| image.file.as_deref())
+        let named = self.images.iter().chain(&*self.sizes).map(|image| &image.file);
+        named.chain(&*self.pictures).filter_map(Option::as_deref)
+    }
+
+    pub fn picture(&self, image: u32) -> Option<&str> {
+        self.pictures.get(image as usize)?.as_deref()
     }
 
     pub fn messages(&self) -> impl Iterator<Item = &str> {
@@ -19,6 +24,7 @@ impl Dataset {
     pub fn reword(&mut self, changes: &HashMap<String, String>) {
         let images = Arc::make_mut(&mut self.images).iter_mut().chain(Arc::make_mut(&mut self.sizes));
         let texts = (images.filter_map(|image| image.file.as_mut()))
+            .chain(Arc::make_mut(&mut self.pictures).iter_mut().flatten())
             .chain(Arc::make_mut(&mut self.rows).blocks.iter_mut().map(|block| &mut block.place))
             .chain(self.warnings.iter_mut().map(|warning| &mut warning.message))
             .chain([&mut self.source]);

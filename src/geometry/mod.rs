@@ -7,19 +7,23 @@ mod boxes;
 mod compare;
 pub mod keypoints;
 pub mod mask;
+mod outline;
 pub mod rotated;
 mod search;
 mod store;
+mod turn;
 
 pub use boxes::{Arithmetic, BoxFormat, Rect, iou_matrix};
 pub use compare::{Comparer, Operand, Owner, Placed, Setting, ShapeRules};
 pub use keypoints::KeypointLayout;
 use mask::Mask;
+pub use outline::Line;
 pub use rotated::Angle;
 use rotated::Rotated;
 pub use search::Search;
 pub use store::{ShapeBuffer, Shapes};
 pub(crate) use store::{ShapeColumns, ShapeKind};
+pub use turn::Turn;
 
 /// An x and a y.
 pub type Point = [f64; 2];

@@ -60,6 +60,14 @@ impl SceneShapes {
             .make_exclusive(truths.iter().map(|truth| (truth.shape_number(), &truth.rect)));
     }
 
+    /// An object's shape, unless boxes are compared.
+    pub fn placed(&self, object: &Object, truth: bool) -> Option<Placed<'_>> {
+        let side = &self.sides.as_ref()?[usize::from(!truth)];
+        let [a, b, c] = object.shape;
+        let place = self.places[u32::from_le_bytes([a, b, c, 0]) as usize];
+        Some(Placed { shape: side.at(place).1, scale: side.scale(self.size), truth })
+    }
+
     #[inline(always)]
     fn operand<'a>(&self, side: &'a Dataset, object: &'a Object) -> Operand<'a> {
         let number = object.shape_number();

@@ -6,7 +6,7 @@ use super::Ranking;
 use crate::base::error::Result;
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
-use crate::dataset::Image;
+use crate::dataset::{Dataset, Image};
 use crate::join::{Options, look_up};
 use crate::ledger::{Batch, Ledger};
 use crate::refuse;
@@ -47,13 +47,31 @@ impl Ranking {
                 if let Some(join) = &batch.boxes {
                     let paired = join.images[index];
                     let sides = [(&join.truth, paired.truth), (&join.predictions, paired.predictions)];
-                    image.file =
-                        sides.iter().find_map(|&(side, image)| side.images[image? as usize].file.clone());
+                    let file = |&(side, image): &(&Arc<Dataset>, Option<u32>)| {
+                        side.images[image? as usize]
+                            .file
+                            .as_deref()
+                            .or(side.picture(image?))
+                            .map(String::from)
+                    };
+                    image.file = sides.iter().find_map(file);
                     (image.size, *fractions) = (paired.size, join.in_fractions(index));
                 }
             }
         }
         images
+    }
+
+    /// Each image's picture, if its truth was found beside one. A file's name as an input states it is none.
+    pub fn pictures(&self) -> Vec<Option<&str>> {
+        let mut pictures = vec![None; self.images()];
+        for (batch, numbers) in self.batches.iter().zip(&self.image_numbers) {
+            let Some(join) = &batch.boxes else { continue };
+            for (image, &number) in join.images.iter().zip(numbers) {
+                pictures[number as usize] = image.truth.and_then(|image| join.truth.picture(image));
+            }
+        }
+        pictures
     }
 
     /// The numbers of images that are named by id or by file, as predictions may name them.

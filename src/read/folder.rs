@@ -1,11 +1,12 @@
 //! What the formats with a file per image share.
 
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
 use super::{file, image_size};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
-use crate::dataset::{Builder, Checks, Dataset, Image, Listing, Origin};
+use crate::dataset::{Builder, Checks, Dataset, Image, Listing, Origin, Side};
 
 /// The limit for a file that describes one image.
 pub(super) const MAX_IMAGE_FILE_BYTES: u64 = 64 << 20;
@@ -91,6 +92,14 @@ impl<'a> Folder<'a> {
         let image = |(files, size): (&ImageFiles, _)| Image { size, ..Image::new(files.id.as_str().into()) };
         let images = self.files.iter().zip(sizes).map(image).collect();
         let listing = Listing { images, complete: self.lists_images, classes: Vec::new() };
-        Dataset::assemble(self.source, checks, origin, listing, builders, workers)
+        let mut dataset = Dataset::assemble(self.source, checks, origin, listing, builders, workers)?;
+        if checks.side == Side::Truth {
+            // The working directory may change before a report opens them.
+            let picture = |files: &ImageFiles| {
+                path::absolute(files.picture.as_ref()?).ok()?.into_os_string().into_string().ok()
+            };
+            dataset.pictures = Arc::new(self.files.iter().map(picture).collect());
+        }
+        Ok(dataset)
     }
 }

@@ -306,6 +306,7 @@ records! {
         "from_ultralytics" => from_ultralytics: bool,
         "corrupt" => corrupt: Vec<(u32, String)>,
         "classless" => classless: Option<Vec<String>>,
+        "pictures" => pictures: Arc<Vec<Option<String>>>,
         "unread" => unread: Vec<Geometry>,
         "keypoints" => keypoints: Arc<KeypointLayout>,
     };

@@ -55,7 +55,7 @@ CURVE_CSV = _framed(
     rb"|false_alarms_per_image,recall)\n",
     rb",[\w.+-]*\n",
 )
-MATCHES_CSV = _framed(_MATCHES.encode() + rb"[\w,]*partner_y2\n", rb",[\w.+-]*\n")
+MATCHES_CSV = _framed(_MATCHES.encode() + rb"[\w,]*partner_(y2|corner_y4)\n", rb",[\w.+-]*\n")
 STATE = _framed(rb"boxscore state \d+\n")
 
 
@@ -66,4 +66,8 @@ def matches_parquet(path: Path) -> bool:
         return False
     # pandas leaves metadata in a table that it has saved again.
     titles = ",".join(schema.names)
-    return titles.startswith(_MATCHES) and titles.endswith("partner_y2") and not schema.metadata
+    return (
+        titles.startswith(_MATCHES)
+        and titles.endswith(("partner_y2", "partner_corner_y4"))
+        and not schema.metadata
+    )

@@ -41,9 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.out is not None:
-        from .._render.folder import COMPARISON_FILES, check_folder
+        from .._render.folder import COMPARISON_FILES, GROUP_FILES, check_folder
 
-        check_folder(args.out, COMPARISON_FILES, (args.truth, args.a, args.b))
+        names = [name for name in COMPARISON_FILES if name not in GROUP_FILES]
+        check_folder(args.out, names, (args.truth, args.a, args.b))
     protocol = detection.chosen_protocol(args)
     truth = detection.read_truth(args, protocol)
     with warnings.catch_warnings():
@@ -60,6 +61,9 @@ def run(args: argparse.Namespace) -> int:
         names = tuple(short.get(path, path) for path in (args.a, args.b))
         comparison = paired(a, b, args.resamples, args.seed, names)
         figures = comparison.metrics() | comparison.at(args.confidence)
+        for geometry, other in comparison.other_geometries.items():
+            named = other.metrics() | other.at(args.confidence)
+            figures |= {f"{geometry}.{name}": figure for name, figure in named.items()}
     drops = {name: -figure.difference for name, figure in figures.items()}
     failures = MAX_DROP.failures(args.max_drop, drops)
     announce(comparison.warnings)

@@ -28,16 +28,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--confidence", type=float, metavar="C", help="where to count TP, FP and FN (default: at the best F1)"
     )
     output("--out", metavar="DIR", help="write report.html, result.json, the plots and their numbers there")
-    output("--images", metavar="DIR", help="the pictures, for thumbnails in report.html; needs --out")
+    output(
+        "--images",
+        action=_Images,
+        nargs="?",
+        const=True,
+        metavar="DIR",
+        help="put thumbnails in report.html, of the pictures in DIR or else of those that data.yaml names; "
+        "needs --out",
+    )
     output("--json", action="store_true", help="print JSON instead of the table")
     FAIL_UNDER.add_to(
         group, "exit 1 if map, map50, ..., precision, recall or f1 is under VALUE or undefined; repeatable"
     )
     detection.add_arguments(parser)
+    # `_settle_files` requires it instead.
+    next(action for action in parser._actions if action.dest == "predictions").required = False
     parser.add_argument("--scheduler", metavar="ADDRESS", help="score Parquet on this Dask cluster")
 
 
+class _Images(argparse.Action):
+    """Notes where the option stood, since the word after it may be one of the two files, and no DIR."""
+
+    def __call__(
+        self, parser: object, namespace: argparse.Namespace, values: object, option_string: object = None
+    ) -> None:
+        namespace.images, namespace.images_first = values, namespace.truth is None
+
+
+def _settle_files(args: argparse.Namespace) -> None:
+    if args.predictions is not None:
+        return
+    if not isinstance(args.images, str):
+        raise InputError("PREDICTIONS is missing; give the truth, and then the predictions")
+    args.truth, args.predictions = (
+        (args.images, args.truth) if args.images_first else (args.truth, args.images)
+    )
+    args.images = True
+
+
 def run(args: argparse.Namespace) -> int:
+    _settle_files(args)
     if args.images is not None and args.out is None:
         raise InputError("--images is for the report's thumbnails; give --out too")
     if args.scheduler is not None and args.out is not None:
@@ -45,9 +76,11 @@ def run(args: argparse.Namespace) -> int:
             "--out needs every prediction in one process; with --scheduler, keep the --json output"
         )
     if args.out is not None:
-        from .._render.folder import MATRIX_FILES, RESULT_FILES, check_folder
+        from .._render.folder import GROUP_FILES, MATRIX_FILES, RESULT_FILES, check_folder
 
-        names = [name for name in RESULT_FILES if args.keep_boxes or name not in MATRIX_FILES]
+        # Whether there is a second group is not known yet. `save` checks its files before it writes any.
+        unsure = GROUP_FILES if args.keep_boxes else GROUP_FILES | MATRIX_FILES
+        names = [name for name in RESULT_FILES if name not in unsure]
         check_folder(args.out, names, (args.truth, args.predictions, args.image_sizes, args.class_map))
     result = detection.run(args) if args.scheduler is None else detection.run_on_cluster(args)
     failures = FAIL_UNDER.failures(args.fail_under, _figures(result, args)) if args.fail_under else []

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import argparse
 import json
+from typing import Any, NamedTuple
 
+from .._base.labels import Label
+from .._detection.groups import caveats
 from .._detection.headings import SCHEMA, heading
+from .._detection.result import DetectionResult
 from .._metrics.thresholds import Threshold
-from .._render.document import Document, Table
+from .._protocol import Protocol
+from .._render.document import Document, Note, Part, Table
 from .._render.text import confidence_text, count, rate
 from . import detection
 
@@ -38,29 +43,58 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     result = detection.run(args)
-    target = {
-        key: getattr(args, key)
-        for key in ("beta", "min_precision", "min_recall", "max_false_alarms_per_image")
-    }
-    overall = result.best_threshold(**target)
-    classes = result.best_threshold(per_class=True, **target) if args.per_class else {}
-    names = dict(zip(result._scores.classes.labels, result._scores.classes.names, strict=True))
+    # Each of YOLO's groups of columns has a confidence of its own.
+    groups = [_Choice.of(each, args) for each in (result, *result.other_geometries.values())]
+    notes = caveats(*(group.protocol for group in groups))
     if args.json:
-        rows = [{"label": label, "name": names[label], **point.to_dict()} for label, point in classes.items()]
         answer = {
             "schema": SCHEMA,
-            "protocol": result.protocol.to_dict(),
-            "threshold": overall.to_dict(),
-            "per_class": rows if args.per_class else None,
+            **groups[0].to_dict(),
+            "other_geometries": {group.protocol.geometry: group.to_dict() for group in groups[1:]},
+            "notes": notes,
             "warnings": [warning.to_dict() for warning in result.warnings],
         }
         print(json.dumps(answer))
-        return 0
-
-    header = ["class", "confidence", "P", "R", f"F{overall.beta:g}", "TP", "FP", "FN", "target"]
-    table = Table(header, ([names[label], *_cells(point)] for label, point in classes.items()))
-    print(Document(heading(result.protocol), overall._section(), table if classes else None).text())
+    else:
+        parts = (part for group in groups for part in group.parts())
+        print(Document(*parts, *(Note(text, wrap=True) for text in notes)).text())
     return 0
+
+
+class _Choice(NamedTuple):
+    """The thresholds of one geometry. `classes` is None unless they were asked for."""
+
+    protocol: Protocol
+    overall: Threshold
+    classes: dict[Label, Threshold] | None
+    names: dict[Label, str]
+
+    @staticmethod
+    def of(result: DetectionResult, args: argparse.Namespace) -> _Choice:
+        target = {
+            key: getattr(args, key)
+            for key in ("beta", "min_precision", "min_recall", "max_false_alarms_per_image")
+        }
+        return _Choice(
+            result.protocol,
+            result.best_threshold(**target),
+            result.best_threshold(per_class=True, **target) if args.per_class else None,
+            dict(zip(result._scores.classes.labels, result._scores.classes.names, strict=True)),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        points = (self.classes or {}).items()
+        rows = [{"label": label, "name": self.names[label], **point.to_dict()} for label, point in points]
+        return {
+            "protocol": self.protocol.to_dict(),
+            "threshold": self.overall.to_dict(),
+            "per_class": None if self.classes is None else rows,
+        }
+
+    def parts(self) -> list[Part]:
+        header = ["class", "confidence", "P", "R", f"F{self.overall.beta:g}", "TP", "FP", "FN", "target"]
+        rows = [[self.names[label], *_cells(point)] for label, point in (self.classes or {}).items()]
+        return [heading(self.protocol), self.overall._section(), Table(header, rows) if rows else None]
 
 
 def _cells(point: Threshold) -> list[str]:

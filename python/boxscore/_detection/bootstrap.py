@@ -14,8 +14,9 @@ from .._base.errors import BoxscoreWarning, InputError
 from .._base.labels import Label
 from .._metrics.intervals import Difference, Estimate, Interval
 from .._metrics.thresholds import OperatingPoint, Threshold
-from .._render.document import Displayed, Document, Section, Table
+from .._render.document import Displayed, Document, Note, Section, Table
 from .._render.text import confidence_text, rate
+from .groups import caveats
 from .headings import SCHEMA, ap_columns, heading
 from .scores import Metric, Scores
 
@@ -185,6 +186,9 @@ class ResampledResult(Displayed, Generic[_Figure]):
     def _metric(self, name: str) -> _Figure:
         raise NotImplementedError
 
+    def _notes(self) -> list[str]:
+        return caveats(self._resamples.scores.protocol)
+
     def _json(self, confidence: object, rates: dict[str, _Figure], **extra: Any) -> dict[str, Any]:
         scores = self._resamples.scores
         return {
@@ -202,6 +206,7 @@ class ResampledResult(Displayed, Generic[_Figure]):
                 **{key: figure.to_dict() for key, figure in rates.items()},
             },
             **extra,
+            "notes": self._notes(),
             "warnings": [warning.to_dict() for warning in self.warnings],
         }
 
@@ -254,7 +259,9 @@ class Bootstrap(ResampledResult[Interval]):
             for index, truths in enumerate(columns["truths"].tolist())
             if truths
         )
-        where = f"At confidence {confidence_text(point.confidence)} (the best F1), IoU {point.iou:g}"
+        where = (
+            f"At confidence {confidence_text(point.confidence)} (the best F1), {point._measure} {point.iou:g}"
+        )
         return Document(
             Section(heading(protocol), self._resamples.heading()),
             *self.warnings,
@@ -262,6 +269,7 @@ class Bootstrap(ResampledResult[Interval]):
             Section(figures(self.at()), title=where),
             Table(header, classes),
             star_note(columns["truths"]),
+            *(Note(text, wrap=True) for text in self._notes()),
         )
 
 

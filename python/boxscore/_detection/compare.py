@@ -22,9 +22,11 @@ from .._render.chart import Chart
 from .._render.document import Alert, Document, Heading, Name, Note, Part, Section, Table
 from .._render.text import confidence_text, rate, signed
 from .bootstrap import LEAST_TRUTHS, ResampledResult, Resamples, star_note, starred
-from .headings import heading, rules
+from .groups import caveats
+from .headings import group_name, heading, measure, objects, rules
 from .images import image_name, shared_columns
 from .result import DetectionResult
+from .scores import Scores
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,6 +47,12 @@ class Comparison(ResampledResult[Difference]):
     _input_warnings: tuple[Sequence[BoxscoreWarning], Sequence[BoxscoreWarning]]
     # The command gives the name of each side's predictions.
     _sources: tuple[str, ...] = ()
+    _others: tuple[Comparison, ...] = ()
+
+    @property
+    def other_geometries(self) -> dict[str, Comparison]:
+        """The comparisons of the masks or keypoints that both results have beside their boxes."""
+        return {other.protocol.geometry: other for other in self._others}
 
     @property
     def protocol(self) -> Protocol:
@@ -124,17 +132,22 @@ class Comparison(ResampledResult[Difference]):
     def to_dict(self, *, confidence: float | None = None) -> dict[str, Any]:
         a, b = self._a.point(confidence), self._b.point(confidence)
         images = json_rows(self._shared_images(confidence))
-        return self._json({"a": a.confidence, "b": b.confidence}, self.at(confidence), changed_images=images)
+        others = {key: other.to_dict(confidence=confidence) for key, other in self.other_geometries.items()}
+        confidences = {"a": a.confidence, "b": b.confidence}
+        return self._json(confidences, self.at(confidence), changed_images=images, other_geometries=others)
 
     def to_markdown(self, *, confidence: float | None = None) -> str:
         """A comment for a pull request."""
         return self._document(confidence, comment=True).markdown()
 
     def save(self, folder: str | os.PathLike[str], *, confidence: float | None = None) -> None:
-        """Write comparison.json, comparison.md and the four overlaid curves. Needs matplotlib."""
-        from .._render.folder import save_comparison
+        """Write comparison.json, comparison.md and each group's four overlaid curves. Needs matplotlib."""
+        from .._render.folder import STEMS, save_comparison
 
-        charts = {curve: self._chart(curve) for curve in _CURVES}
+        groups = {"": self, **{group_name(other.protocol): other for other in self._others}}
+        charts = {
+            group + STEMS[curve]: each._chart(curve) for group, each in groups.items() for curve in _CURVES
+        }
         summary, markdown = self.to_dict(confidence=confidence), self.to_markdown(confidence=confidence)
         save_comparison(folder, summary, markdown, charts)
 
@@ -151,22 +164,41 @@ class Comparison(ResampledResult[Difference]):
         """A comment on a pull request leads with the verdict, and has fewer classes."""
         verdict, paired = _verdict(self.map), f"Paired {self._a.heading()}"
         opening: list[Part]
+        verdicts = [f"On {objects(other.protocol)}: {_verdict(other.map)}" for other in self._others]
         if comment:
             named = zip("AB", self._sources, strict=False)
             sources = (part for side, source in named for part in (f"{side} is ", Name(source), ". "))
             failed = (Alert("Failed", failure) for failure in failures)
-            opening = [Heading(verdict), *failed, Note(*sources, f"{rules(self.protocol)}. {paired}.")]
+            opening = [
+                Heading(verdict),
+                *verdicts,
+                *failed,
+                Note(*sources, f"{rules(self.protocol)}. {paired}."),
+            ]
         else:
             names = self._names() if self._sources else []
-            opening = [Section(heading(self.protocol), *names, paired), verdict]
+            opening = [Section(heading(self.protocol), *names, paired), Section(verdict, *verdicts)]
+        most = _COMMENT_CLASSES if comment else None
         return Document(
             *opening,
+            *(Note(text, wrap=True) for text in self._notes()),
             Section(_metric_table(self.metrics()), title="" if comment else "Overall"),
             self._point_section(confidence),
-            self._class_section(_COMMENT_CLASSES if comment else None),
+            self._class_section(most),
             self._image_section(confidence),
+            *(section for other in self._others for section in other._group_sections(confidence, most)),
             *self.warnings,
         )
+
+    def _group_sections(self, confidence: float | None, most: int | None) -> list[Section]:
+        """What a second group adds to the document of the boxes."""
+        overall = Section(_metric_table(self.metrics()), title="Overall")
+        sections = overall, self._point_section(confidence), self._class_section(most)
+        name = objects(self.protocol).capitalize()
+        return [Section(*section.blocks, title=f"{name}. {section.title}") for section in sections]
+
+    def _notes(self) -> list[str]:
+        return caveats(*(each.protocol for each in (self, *self._others)))
 
     def _point_section(self, confidence: float | None) -> Section:
         if confidence is None:
@@ -175,7 +207,8 @@ class Comparison(ResampledResult[Difference]):
         else:
             where = f"confidence {confidence_text(number(confidence, 'confidence'))}"
         return Section(
-            _metric_table(self.at(confidence)), title=f"At {where}, IoU {self._a.scores.any_iou():g}"
+            _metric_table(self.at(confidence)),
+            title=f"At {where}, {measure(self.protocol)} {self._a.scores.any_iou():g}",
         )
 
     def _class_section(self, most: int | None) -> Section:
@@ -214,7 +247,7 @@ class Comparison(ResampledResult[Difference]):
     def _chart(self, curve: str, label: Label | None = None, iou: float | None = None) -> Chart:
         sides = self._a.scores, self._b.scores
         curves = [(side.pr_curve if curve == "pr" else side.confidence_curve)(label, iou) for side in sides]
-        return overlay(curves, self._names(), curve)
+        return overlay(curves, self._names(), curve).noting(caveats(self.protocol))
 
     def _metric(self, name: str) -> Difference:
         return self._b.metric(name).less(self._a.metric(name))
@@ -246,19 +279,32 @@ def paired(
             )
     # One run's text holds only masks, and the other's JSON has them beside its boxes.
     a, b = a.other_geometries.get(b.protocol.geometry, a), b.other_geometries.get(a.protocol.geometry, b)
+    if a.protocol.geometry != b.protocol.geometry:
+        raise InputError(
+            f"a was scored on {objects(a.protocol)} and b on {objects(b.protocol)}; name one geometry for "
+            'both, such as --geometry box (geometry="box"), which takes the bounds of any shape',
+            "protocol",
+        )
     if a.protocol != b.protocol:
         raise InputError(
             f"a was scored under {a.protocol!r} and b under {b.protocol!r}; use one protocol, or `explain` "
             "to see what the protocols change",
             "protocol",
         )
-    pool_a, pool_b = _core.pool_images(a._scores.summary, b._scores.summary)
-    return Comparison(
-        Resamples(a._scores, resamples, seed, pool_a),
-        Resamples(b._scores, resamples, seed, pool_b),
-        (a.warnings, b.warnings),
-        sources,
+
+    def resampled(a: Scores, b: Scores) -> tuple[Resamples, Resamples]:
+        pool_a, pool_b = _core.pool_images(a.summary, b.summary)
+        return Resamples(a, resamples, seed, pool_a), Resamples(b, resamples, seed, pool_b)
+
+    main = resampled(a._scores, b._scores)
+    # The results' warnings cover their second groups.
+    others = tuple(
+        Comparison(*resampled(in_a, in_b), ((), ()), sources)
+        for in_a in a._scores.others
+        for in_b in b._scores.others
+        if in_a.protocol == in_b.protocol
     )
+    return Comparison(*main, (a.warnings, b.warnings), sources, others)
 
 
 def _verdict(difference: Difference) -> str:

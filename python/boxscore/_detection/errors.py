@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _core
 from .._base.arguments import json_rows, jsonable
-from .._render.document import Displayed, Document, Table
+from .._render.document import Displayed, Document, Note, Table
 from .._render.text import rate
 from .._sweeps import Classes
+from .headings import measure
 from .scores import Scores
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class Errors(Displayed):
     iou: float
     # Mean AP at `iou`, with nothing fixed.
     ap: float
+    _measure: str
     _classes: Classes
     _class_ap: NDArray[np.float64]
     _kinds: list[_core.ErrorCost]
@@ -74,8 +76,9 @@ class Errors(Displayed):
 
     def _document(self) -> Document:
         lines = ([kind, f"{self.counts[kind]:,}", rate(self.cost[kind])] for kind in KINDS)
+        score = f"mAP at {self._measure} {self.iou:g} is {rate(self.ap)}"
         return Document(
-            f"mAP at IoU {self.iou:g} is {rate(self.ap)}. Fixing one kind of error alone adds its cost.",
+            Note(f"{score}. Fixing one kind of error alone adds its cost.", wrap=True),
             Table(["error", "count", "cost"], lines, remarks=list(KINDS.values())),
         )
 
@@ -84,4 +87,11 @@ def find_errors(scores: Scores, iou: float | None) -> Errors:
     iou = scores.protocol.iou_thresholds[scores.position(iou)]
     ap = scores.ap_at(iou)
     kinds = _core.error_costs(scores.summary, iou, ap.tolist())
-    return Errors(iou=iou, ap=scores.map_at(iou), _classes=scores.classes, _class_ap=ap, _kinds=kinds)
+    return Errors(
+        iou=iou,
+        ap=scores.map_at(iou),
+        _measure=measure(scores.protocol),
+        _classes=scores.classes,
+        _class_ap=ap,
+        _kinds=kinds,
+    )

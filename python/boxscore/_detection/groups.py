@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from .._protocol import DEFAULT_GEOMETRY, GEOMETRIES
+from .._protocol import DEFAULT_GEOMETRY, GEOMETRIES, Protocol
 from .._render.document import Note, Section, Table
 from .._render.text import count, rate
 from .headings import ap_columns
@@ -44,15 +44,22 @@ def group_table(scores: Scores) -> Section | None:
 
 
 def notes(scores: Scores) -> list[Note]:
+    return [Note(text, wrap=True) for text in note_texts(scores)]
+
+
+def note_texts(scores: Scores) -> list[str]:
     """What must be said wherever these figures are shown as YOLO's."""
     protocols = [each.protocol for each in (scores, *scores.others)]
     main, texts = protocols[0], []
     group = GEOMETRIES[main.geometry].group
     if main._second_geometry and group != GEOMETRIES[DEFAULT_GEOMETRY].group:
         texts.append(_ONE_GROUP.format(group=group, source=_BOX_SOURCES[main._restored_outlines]))
-    if any(protocol._restored_outlines for protocol in protocols):
-        texts.append(MASKS_DIFFER)
-    return [Note(text, wrap=True) for text in texts]
+    return texts + caveats(*protocols)
+
+
+def caveats(*protocols: Protocol) -> list[str]:
+    """The notes that belong beside any figure of these protocols, even where no fitness is shown."""
+    return [MASKS_DIFFER] if any(protocol._restored_outlines for protocol in protocols) else []
 
 
 def _cells(scores: Scores, aps: list[str]) -> dict[object, list[str]]:

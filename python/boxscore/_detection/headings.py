@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._protocol import Protocol
+from .._protocol import DEFAULT_GEOMETRY, GEOMETRIES, Protocol
 from .._render.document import Note
 
 SCHEMA = 1
@@ -16,6 +16,24 @@ def measure(protocol: Protocol) -> str:
     return protocol._measure()[0]
 
 
+def matrix_measure(protocol: Protocol, rule: str) -> str:
+    """YOLO's own matrices compare whatever its Box columns do."""
+    if rule == "protocol":
+        return measure(protocol)
+    geometry = (
+        protocol.geometry if group_name(protocol) == GEOMETRIES[DEFAULT_GEOMETRY].group else DEFAULT_GEOMETRY
+    )
+    return measure(Protocol.preset("ultralytics").replace(geometry=geometry))
+
+
+def objects(protocol: Protocol) -> str:
+    return GEOMETRIES[protocol.geometry].objects
+
+
+def group_name(protocol: Protocol) -> str:
+    return GEOMETRIES[protocol.geometry].group
+
+
 def map_name(iou: float) -> str:
     return f"mAP{iou * 100:g}"
 
@@ -27,7 +45,8 @@ def rules(protocol: Protocol) -> str:
     cap = f"cap {protocol.max_detections}" if protocol.max_detections else "no cap"
     changed = " (changed)" if set(protocol._changed()) - {"geometry"} else ""
     settings = f"{measure(protocol)} {iou}, {protocol.rule} matching, {protocol.integration} AP, {cap}"
-    return f"Protocol {protocol.name}{changed}: {settings}"
+    shapes = f", on {objects(protocol)}" * GEOMETRIES[protocol.geometry].has_shapes
+    return f"Protocol {protocol.name}{changed}: {settings}{shapes}"
 
 
 def ap_columns(protocol: Protocol) -> list[str]:

@@ -22,6 +22,9 @@ class Images:
     sizes: Sequence[tuple[float, float] | None]
     # Whether the boxes are fractions of a size that is unknown.
     fractions: Sequence[bool]
+    # The pictures that were found beside the truth's labels. Unlike a file that an input names, these may be
+    # opened.
+    pictures: Sequence[str | None]
 
     @cached_property
     def shared(self) -> Images:
@@ -29,11 +32,12 @@ class Images:
         return replace(self, ids=_shortened(self.ids, self.ids), files=_shortened(self.files, self.files))
 
     def index(self, image_id: object) -> int:
-        """The position of an image given by id or, failing that, by file."""
+        """The position of an image given by id or, failing that, by file, whole or shortened."""
         if is_one(image_id) and image_id in self.ids:
             return self.ids.index(image_id)
-        if isinstance(image_id, str) and self.files.count(image_id) == 1:
-            return self.files.index(image_id)
+        for files in (self.files, self.shared.files) if isinstance(image_id, str) else ():
+            if files.count(image_id) == 1:
+                return files.index(image_id)
         known = ", ".join(map(repr, self.ids[:4])) + (", ..." if len(self.ids) > 4 else "")
         raise InputError(
             f"image_id {image_id!r} does not name one image; the ids are {known}", place="image_id"

@@ -7,7 +7,7 @@ from functools import partial
 from .. import _core
 from .._base.errors import BoxscoreWarning, InputError
 from .._io.source import other_splits
-from .headings import map_name
+from .headings import map_name, objects
 from .scores import Scores
 
 # Each mistake's key is the flag that corrects it.
@@ -20,6 +20,8 @@ _MISTAKES = {
     "truth-normalized": "the true boxes seem to be normalised",
     "prediction-columns": "the score seems to come before the box",
 }
+# What else two sides may disagree about, by geometry.
+_CONVENTIONS = {"keypoints": "order of keypoints", "rotated": "unit and direction of angles"}
 
 
 def low_score(scores: Scores) -> BoxscoreWarning | None:
@@ -53,6 +55,7 @@ def _words(found: _core.Finding, scores: Scores) -> tuple[str, str]:
     def outcome() -> str:
         return f"{map_name(found['iou'])} is about {found['corrected']:.2f}"
 
+    shapes = objects(scores.protocol)
     match found:
         case {"kind": "single-class", "predicted": predicted, "classes": classes}:
             return "single-class", (
@@ -73,6 +76,13 @@ def _words(found: _core.Finding, scores: Scores) -> tuple[str, str]:
                 f", but with {offset:+} added to the classes that your --class-offset or --class-map gives, "
                 f"{outcome()}; check that option"
             )
+        case {"kind": "angle", "side": side}:
+            changes = ["taken as radians"] * found["radians"] + ["turned the other way"] * found["reversed"]
+            whose = "true" if side == "truth" else "predicted"
+            return "angle", (
+                f", but with the {whose} angles {' and '.join(changes)}, {outcome()}; check each side's "
+                "unit and direction, and state them with --truth-angle and --prediction-angle (angle=)"
+            )
         case {"kind": "unpredicted", "share": share}:
             return "split", (
                 f", but {share:.0%} of the labelled images have no prediction; on the others, {outcome()}. "
@@ -91,23 +101,25 @@ def _words(found: _core.Finding, scores: Scores) -> tuple[str, str]:
         case {"kind": "input-size", "across": across, "down": down}:
             padding = ", and padded as in a letterbox" if found["padded"] else ""
             return "input-size", (
-                ", but the predicted boxes seem to be for resized images, such as the network's input (one "
-                f"is scaled by about {across:.2f} across and {down:.2f} down{padding}). Mapped back, they "
-                f"find {found['after']:,} of {found['objects']:,} sampled objects at IoU "
-                f"{found['fit_iou']:g}, up from {found['before']:,}; scale the boxes to each image's own size"
+                f", but the predicted {shapes} seem to be for resized images, such as the network's input "
+                f"(one is scaled by about {across:.2f} across and {down:.2f} down{padding}). Mapped back, "
+                f"they find {found['after']:,} of {found['objects']:,} sampled objects at "
+                f"{'box ' * scores.has_shapes}IoU {found['fit_iou']:g}, up from {found['before']:,}; scale "
+                f"the {shapes} to each image's own size"
             )
         case {"kind": "normalized", "side": side}:
             other = "predicted" if side == "truth" else "true"
             return f"{side}-normalized", (
-                f": the {side} boxes look normalised, and the {other} ones are in pixels; multiply them by "
-                f"the images' sizes, or give --{side}-normalized true (normalized=True) and --image-sizes"
+                f": the {side} {shapes} look normalised, and the {other} ones are in pixels; multiply "
+                f"them by the images' sizes, or give --{side}-normalized true (normalized=True) and "
+                "--image-sizes"
             )
     tried = (
         "no usual mistake explains it" if scores.has_boxes else "keep_boxes=True would try the usual mistakes"
     )
     return "low-score", (
-        f", and {tried}; check that both sides have the same images, classes, image sizes and order "
-        "of columns"
+        f", and {tried}; check that both sides have the same images, classes, image sizes and "
+        f"{_CONVENTIONS.get(scores.protocol.geometry, 'order of columns')}"
     )
 
 

@@ -12,17 +12,21 @@ import numpy as np
 from .. import _core
 from .._base.arguments import choice, json_rows, jsonable, path_text, whole
 from .._base.labels import Label
+from .._protocol import GEOMETRIES
 from .._render.document import Displayed, Document, Section, Table
 from .._render.table_files import save_columns
 from .._render.text import confidence_text, rate, shortened
 from .._sweeps import Classes
+from .headings import matrix_measure
 from .images import Images, image_name
+from .outlines import row_corners
 from .scores import Scores
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _CORNERS = ("x1", "y1", "x2", "y2")
+_ROTATED = [f"{side}corner_{axis}{number}" for side in ("", "partner_") for number in "1234" for axis in "xy"]
 _SHOWN = 10
 
 
@@ -35,9 +39,12 @@ class Matches(Displayed):
 
     confidence: float
     iou: float
+    _measure: str
     _classes: Classes
     _images: Images
     _columns: _core.MatchColumns
+    # For rotated boxes, what `row_corners` gives.
+    _rotated: NDArray[np.float64] | None = None
     # The files that were scored, which `save` must not replace.
     _inputs: Sequence[str] = ()
 
@@ -49,11 +56,13 @@ class Matches(Displayed):
 
         A prediction's partner is the truth behind its verdict. A missed truth has no score, and its partner
         is the false alarm that came closest. Boxes are corners in pixels, or in fractions of the image
-        where they were given so and its size is unknown. A mask's box is its bounds, and "iou" is the
-        protocol's own measure: mask IoU for masks, OKS for keypoints.
+        where they were given so and its size is unknown. The box of a mask or a rotated box is its bounds,
+        and "iou" is the protocol's own measure, such as OKS for keypoints. Rotated boxes add their corners,
+        as corner_x1 to corner_y4, and their partners'.
         """
         columns, labels, names = self._columns, self._classes.labels, self._classes.names
         partner_corners = zip(_CORNERS, columns["partner_corners"].T.copy(), strict=True)
+        rotated = () if self._rotated is None else self._rotated.reshape(-1, len(_ROTATED)).T.copy()
         return {
             "image_id": _take(self._images.ids, columns["image"]),
             "file": _take(self._images.files, columns["image"]),
@@ -67,6 +76,7 @@ class Matches(Displayed):
             "partner_name": _take(names, columns["partner_label"]),
             "partner_score": columns["partner_score"].copy(),
             **{f"partner_{key}": values for key, values in partner_corners},
+            **dict(zip(_ROTATED, rotated, strict=False)),
         }
 
     @property
@@ -109,11 +119,13 @@ class Matches(Displayed):
         save_columns(path_text(path, "path"), self._shared().columns(), self._inputs)
 
     def _document(self) -> Document:
-        heading = f"{len(self):,} row(s) at confidence {confidence_text(self.confidence)}, IoU {self.iou:g}"
+        """A notebook keeps its output, and may be passed on, so this shows no absolute path."""
+        where = f"confidence {confidence_text(self.confidence)}, {self._measure} {self.iou:g}"
+        heading = f"{len(self):,} row(s) at {where}"
         if not len(self):
             return Document(heading)
         counts = ([verdict, f"{count:,}"] for verdict, count in self.counts.items() if count)
-        shown = self._rows(slice(_SHOWN)).columns()
+        shown = self._rows(slice(_SHOWN))._shared().columns()
         lines = (
             [
                 image_name(shown["image_id"][row], shown["file"][row]),
@@ -125,17 +137,14 @@ class Matches(Displayed):
             ]
             for row, verdict in enumerate(shown["verdict"])
         )
-        first = Table(["image", "class", "score", "verdict", "IoU", "partner"], lines)
+        first = Table(["image", "class", "score", "verdict", self._measure, "partner"], lines)
         more = "..." if len(self) > _SHOWN else None
         return Document(heading, Table(["verdict", "rows"], counts), Section(first, more))
 
-    def _repr_html_(self) -> str:
-        """A notebook keeps its output, and may be passed on, so it shows no absolute path."""
-        return self._shared()._document().html()
-
     def _rows(self, chosen: Any) -> Matches:
         columns = {key: cast("NDArray[Any]", column)[chosen] for key, column in self._columns.items()}
-        return replace(self, _columns=cast("_core.MatchColumns", columns))
+        rotated = None if self._rotated is None else self._rotated[chosen]
+        return replace(self, _columns=cast("_core.MatchColumns", columns), _rotated=rotated)
 
     def _shared(self) -> Matches:
         return replace(self, _images=self._images.shared)
@@ -149,12 +158,16 @@ class Matches(Displayed):
 
 
 def list_matches(scores: Scores, confidence: float, iou: float, rule: str) -> Matches:
+    columns = _core.list_matches(scores.summary, confidence, iou, rule)
+    has_corners = GEOMETRIES[scores.protocol.geometry].key == "corners"
     return Matches(
         confidence=confidence,
         iou=iou,
+        _measure=matrix_measure(scores.protocol, rule),
         _classes=scores.classes,
         _images=scores.images,
-        _columns=_core.list_matches(scores.summary, confidence, iou, rule),
+        _columns=columns,
+        _rotated=row_corners(scores, columns) if has_corners else None,
         _inputs=scores.ledger.sources if scores.ledger else (),
     )
 

@@ -16,19 +16,28 @@ from .._base.errors import BoxscoreWarning
 from .._metrics.calibration import are_probabilities
 from .._metrics.confusion import MAX_CLASSES
 from .._metrics.saving import save_folder
-from .._render.page.content import EXAMPLES_PER_CELL, Cost, Example, Matrix, Report, Slider, cell_peaks
+from .._render.document import Document
+from .._render.page.content import EXAMPLES_PER_CELL, Cost, Example, Group, Matrix, Report, Slider, cell_peaks
 from .._render.text import rate, shortened
 from . import summary
 from .errors import KINDS, find_errors
-from .headings import measure, rules
+from .groups import caveats, group_table, note_texts
+from .headings import group_name, measure, objects, rules
 from .images import image_name
 from .matches import Matches
+from .outlines import row_outlines
 from .scores import Scores
-from .thumbnails import Pictures, sketch
+from .sketches import Figure, sketch
+from .thumbnails import Pictures
 
 _MOST_EXAMPLES = 20_000
 _MOST_THUMBNAILS = 1_000
 _NO_BOXES = "This needs the boxes, which were not kept (keep_boxes=False)."
+_SECOND_GROUP = (
+    "The slider, the matrix and the examples' verdicts are those of the boxes. The {} have their own curves "
+    "and columns below."
+)
+_STARS = "* As YOLO prints them: interpolated, at each group's own confidence."
 
 
 def save(
@@ -36,9 +45,9 @@ def save(
     warnings: Sequence[BoxscoreWarning],
     folder: str | os.PathLike[str],
     confidence: float | None,
-    images: str | os.PathLike[str] | None,
+    images: str | os.PathLike[str] | bool | None,
 ) -> None:
-    pictures = None if images is None else Pictures(images, has_boxes=scores.has_boxes)
+    pictures = None if images is None or images is False else Pictures(images, scores)
     save_folder(
         folder,
         roc=scores.roc(),
@@ -48,6 +57,7 @@ def save(
         confidence_curve=scores.confidence_curve(),
         pr_curve=scores.pr_curve(),
         report=_report(scores, warnings, confidence, pictures),
+        notes=caveats(scores.protocol),
     )
     if pictures:
         pictures.warn()
@@ -73,13 +83,15 @@ def _report(
     lacking = [f"mAP{iou}" for iou in (50, 75) if protocol._position(iou / 100) is None]
     per_class, printed = scores.per_class(), scores.printed_point
     aps = {key.upper(): per_class[key] for key in ("ap", "ap50", "ap75") if _title(f"m{key}") not in lacking}
+    remarks = [str(printed).replace("*", "").replace("\n", "")] if printed else []
+    remarks += [_SECOND_GROUP.format(objects(other.protocol)) for other in scores.others]
     costs_note, costs = _costs(scores) if scores.has_boxes else (_NO_BOXES, [])
     return Report(
         title="Detection report",
         facts=[rules(protocol), summary.size(scores)],
-        headline={key: value for key, value in islice(metrics.items(), 3) if key not in lacking},
+        headline=_headline(scores, [key for key in islice(metrics, 3) if key not in lacking]),
         figures=dict(islice(metrics.items(), 3, None)),
-        remarks=[str(printed).replace("*", "").replace("\n", "")] if printed else [],
+        remarks=[*remarks, *note_texts(scores)],
         warnings=warnings,
         names=scores.classes.names,
         columns={"Truths": scores.truths, "Predictions": scores.predictions, **aps},
@@ -89,7 +101,41 @@ def _report(
         costs_note=costs_note,
         costs=costs,
         calibration=scores.calibration()._chart() if are_probabilities(sweeps.sweeps) else None,
+        groups=[_group(scores, other) for other in scores.others],
+        tables=_tables(scores, confidence),
     )
+
+
+def _headline(scores: Scores, titles: list[str]) -> dict[str, str]:
+    """With a second group, each has the two figures that YOLO prints."""
+    groups = [scores, *scores.others]
+    return {
+        f"{group_name(group.protocol)} {_title(key)}" if scores.others else _title(key): rate(value)
+        for group in groups
+        for key, value in islice(group.metrics().items(), 2 if scores.others else 3)
+        if _title(key) in titles
+    }
+
+
+def _group(scores: Scores, other: Scores) -> Group:
+    name, curve = group_name(other.protocol), other.confidence_curve()
+    charts = {"pr": other.pr_curve()._chart()}
+    charts |= {metric: curve._chart(metric) for metric in ("f1", "precision", "recall")}
+    # The page numbers the classes as the boxes do.
+    numbers = {label: number for number, label in enumerate(scores.classes.labels)}
+    return Group(
+        name,
+        {key: chart._replace(title=f"{name} {chart.title}") for key, chart in charts.items()},
+        [numbers.get(other.classes.labels[index], -1) for index in other.sweeps().with_truth()],
+        caveats(other.protocol),
+    )
+
+
+def _tables(scores: Scores, confidence: float | None) -> dict[str, Document]:
+    tables = {}
+    if section := group_table(scores):
+        tables[section.title] = Document(*section.blocks, _STARS, *note_texts(scores))
+    return tables
 
 
 def _title(metric: str) -> str:
@@ -123,38 +169,47 @@ def _matrix(scores: Scores, slider: Slider, pictures: Pictures | None) -> Matrix
     pictured = wanted[:_MOST_THUMBNAILS]
     pictured[:] = pictured[np.argsort(columns["image"][pictured], kind="stable")]
     chosen = Matches(
-        confidence=math.nan, iou=iou, _classes=scores.classes, _images=scores.images, _columns=columns
+        confidence=math.nan,
+        iou=iou,
+        _measure=measure(scores.protocol),
+        _classes=scores.classes,
+        _images=scores.images,
+        _columns=columns,
     )._rows(wanted)
     keys = np.column_stack([cells[wanted], wanted, first[wanted], end[wanted]]).tolist()
-    examples = _examples(chosen, keys, pictures, measure(scores.protocol))
-    return Matrix(background=True, changes=changes, examples=examples)
+    return Matrix(background=True, changes=changes, examples=_examples(scores, chosen, keys, pictures))
 
 
 def _examples(
-    members: Matches, keys: list[list[int]], pictures: Pictures | None, similarity: str
+    scores: Scores, members: Matches, keys: list[list[int]], pictures: Pictures | None
 ) -> Iterator[Example]:
     images, columns = members._images, members.columns()
     lists = [column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values()]
-    image_numbers = members._columns["image"].tolist()
-    for rank, (key, image, *values) in enumerate(zip(keys, image_numbers, *lists, strict=True)):
+    rows = zip(
+        keys, members._columns["image"].tolist(), row_outlines(scores, members._columns), *lists, strict=True
+    )
+    for rank, (key, image, outlines, *values) in enumerate(rows):
         row = dict(zip(columns, values, strict=True))
-        box, partner = (
-            [row[side + corner] for corner in ("x1", "y1", "x2", "y2")] for side in ("", "partner_")
+        # A shape stands in for its box only where it is the shape that was matched.
+        own, partner = (
+            Figure(
+                [row[side + edge] for edge in ("x1", "y1", "x2", "y2")],
+                lines,
+                not (lines and scores.has_shapes),
+            )
+            for side, lines in zip(("", "partner_"), outlines, strict=True)
         )
-        boxes = [box, None if row["partner_name"] is None else partner]
-        # The truth's box comes first, and only a missed row is a truth.
+        figures = [own, None if row["partner_name"] is None else partner]
+        # The truth comes first, and only a missed row is a truth.
         if row["verdict"] != "missed":
-            boxes.reverse()
-        size, fractions = images.sizes[image], images.fractions[image]
-        drawn = None
-        if pictures and rank < _MOST_THUMBNAILS:
-            drawn = pictures.thumbnail(row["image_id"], row["file"], boxes, size, fractions)
-        rectangles, thumbnail = drawn or (sketch(boxes, size, fractions), None)
+            figures.reverse()
+        pictured = pictures.thumbnail(image, figures) if pictures and rank < _MOST_THUMBNAILS else None
+        drawn, thumbnail = pictured or (sketch(figures, images.sizes[image], images.fractions[image]), None)
         name = image_name(images.shared.ids[image], images.shared.files[image]).replace("\\", "/")
         title = shortened(f"image {name}" if name.isdecimal() else name, 60)
         true, predicted, order, first, end = key
         yield Example(
-            true, predicted, order, first, end, title, _caption(row, similarity), rectangles, thumbnail
+            true, predicted, order, first, end, title, _caption(row, members._measure), drawn, thumbnail
         )
 
 

@@ -18,6 +18,7 @@ from .._metrics.thresholds import OperatingPoint, PrintedPoint, Threshold
 from .._protocol import Protocol
 from .._render.document import Displayed, Document
 from . import summary as _summary
+from .groups import note_texts
 from .input_warnings import input_warnings
 from .scores import Scores
 
@@ -212,7 +213,9 @@ class DetectionResult(Displayed):
     def printed_point(self) -> PrintedPoint | None:
         """The P, R and fitness that a YOLO preset's tool prints. None under other presets."""
         point = self._scores.printed_point
-        return point and replace(point, per_class=dict(point.per_class))
+        return point and replace(
+            point, per_class=dict(point.per_class), _notes=tuple(note_texts(self._scores))
+        )
 
     # Which mistakes?
 
@@ -223,7 +226,8 @@ class DetectionResult(Displayed):
 
         By default, the matching behind AP fills the diagonal, at the best F1 confidence, and leftovers are
         then paired across classes. `rule` "yolov5" or "ultralytics" gives that tool's own matrix instead,
-        by default at its confidence 0.25 and IoU 0.45.
+        by default at its confidence 0.25 and IoU 0.45. That compares the boxes of masks and keypoints, and
+        rotated boxes by ProbIoU.
         """
         return self._scores.confusion(confidence, iou, rule)
 
@@ -294,11 +298,12 @@ class DetectionResult(Displayed):
         folder: str | os.PathLike[str],
         *,
         confidence: float | None = None,
-        images: str | os.PathLike[str] | None = None,
+        images: str | os.PathLike[str] | bool | None = None,
     ) -> None:
         """Write report.html, result.json, the plots, and the numbers behind each as CSV. Needs matplotlib.
 
-        With `images`, the folder of the pictures, the report draws its examples on thumbnails.
+        With `images`, the folder of the pictures, the report draws its examples on thumbnails. True stands
+        for the pictures that the truth's data.yaml names, or that lie beside its labels.
         """
         from .report import save
 

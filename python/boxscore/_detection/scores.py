@@ -17,8 +17,9 @@ from .._metrics.calibration import CalibrationCurve, calibration
 from .._metrics.confusion import Confusion, check_size
 from .._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
 from .._metrics.thresholds import PrintedPoint
-from .._protocol import FREQUENCIES, Protocol
+from .._protocol import DEFAULT_GEOMETRY, FREQUENCIES, GEOMETRIES, Protocol
 from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
+from .headings import group_name, matrix_measure, measure
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -115,6 +116,10 @@ class Scores:
     @property
     def has_boxes(self) -> bool:
         return self.ledger is not None and self.ledger.has_boxes
+
+    @property
+    def has_shapes(self) -> bool:
+        return GEOMETRIES[self.protocol.geometry].has_shapes
 
     def subset(self, ids: Any) -> Scores:
         others = tuple(other.subset(ids) for other in self.others)
@@ -245,18 +250,18 @@ class Scores:
         """Each class's counts at every distinct score or, without a ledger, at up to 1,000 of them."""
         position = self.position(iou)
         if position not in self._sweeps:
-            sweeps = self.summary.sweeps(position)
-            iou = self.protocol.iou_thresholds[position]
-            self._sweeps[position] = Sweeps(self.classes, sweeps, iou, threads=self.threads)
+            self._sweeps[position] = self._of_classes(self.summary.sweeps(position), position)
         return self._sweeps[position]
 
     def counting_sweeps(self, confidence: float | None) -> Sweeps:
         """Sweeps that may be thinned, but count truly at `confidence` or, without one, at the best F1."""
         if self.summary.is_ranked:
             return self.sweeps()
-        return Sweeps(
-            self.classes, self.summary.counting_sweeps(confidence), self.any_iou(), threads=self.threads
-        )
+        return self._of_classes(self.summary.counting_sweeps(confidence), self.position(None))
+
+    def _of_classes(self, sweeps: list[_core.Sweep], position: int) -> Sweeps:
+        iou = self.protocol.iou_thresholds[position]
+        return Sweeps(self.classes, sweeps, iou, threads=self.threads, measure=measure(self.protocol))
 
     @cached_property
     def _sweeps(self) -> dict[int, Sweeps]:
@@ -275,6 +280,7 @@ class Scores:
             return FrocCurve(
                 name=curve.name,
                 iou=self.any_iou(iou),
+                _measure=curve._measure,
                 confidence=curve.confidence,
                 false_alarms_per_image=self.summary.per_image(curve.fp),
                 recall=curve.recall,
@@ -313,7 +319,14 @@ class Scores:
         self.summary.require_ledger("calibration()")
         sweeps, index = self.sweeps(iou), self.index(label)
         chosen = sweeps.sweeps if index is None else [sweeps.sweeps[index]]
-        return calibration(chosen, name=sweeps.name(index), iou=sweeps.iou, bins=bins, confidence=confidence)
+        return calibration(
+            chosen,
+            name=sweeps.name(index),
+            iou=sweeps.iou,
+            bins=bins,
+            confidence=confidence,
+            measure=sweeps.measure,
+        )
 
     # Operating points
 
@@ -324,6 +337,8 @@ class Scores:
         rows = zip(self.classes.labels, figures["classes"], strict=True)
         # YOLO's fitness adds up its groups of columns.
         parts = [point.fitness for other in self.others if (point := other.printed_point)]
+        group = group_name(self.protocol)
+        is_part = self.protocol._second_geometry and group != GEOMETRIES[DEFAULT_GEOMETRY].group
         return PrintedPoint(
             confidence=figures["confidence"],
             iou=self.any_iou(),
@@ -332,6 +347,9 @@ class Scores:
             f1=figures["f1"],
             fitness=math.nan if self.unscored else sum(parts, figures["fitness"]),
             per_class={label: (p, r, f1) for label, (p, r, f1) in rows if not math.isnan(p)},
+            _measure=measure(self.protocol),
+            _group=group if is_part or parts else "",
+            _whole_fitness=not is_part,
         )
 
     def confusion(
@@ -346,4 +364,5 @@ class Scores:
             background=True,
             confidence=confidence,
             iou=iou,
+            _measure=matrix_measure(self.protocol, rule),
         )

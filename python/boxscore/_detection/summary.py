@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from .._base.arguments import json_rows, jsonable, number
 from .._base.errors import BoxscoreWarning
 from .._metrics.confusion import MAX_CLASSES, Confusion
-from .._metrics.thresholds import OperatingPoint
+from .._metrics.thresholds import OperatingPoint, public_fields
 from .._render.document import Document, Figures, Section, Table
 from .._render.text import count, rate
-from .groups import group_table, notes
+from .groups import group_table, note_texts, notes
 from .headings import SCHEMA, ap_columns, heading
 from .scores import Scores
 
@@ -41,7 +41,7 @@ def as_dict(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: flo
         "other_geometries": {
             other.protocol.geometry: as_dict(other, (), confidence) for other in scores.others
         },
-        "notes": [note.parts[0] for note in notes(scores)],
+        "notes": note_texts(scores),
         "warnings": [warning.to_dict() for warning in warnings],
     }
 
@@ -101,7 +101,7 @@ def _printed_point(scores: Scores) -> dict[str, Any] | None:
         {"label": label, "name": names[label], **dict(zip(_RATES, rates, strict=True))}
         for label, rates in point.per_class.items()
     ]
-    return {**jsonable(vars(point)), "per_class": classes}
+    return {**public_fields(point), "per_class": classes}
 
 
 def _metrics(scores: Scores) -> Figures:

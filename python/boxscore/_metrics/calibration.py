@@ -34,7 +34,7 @@ class CalibrationCurve(_Curve):
         return Chart(
             title="Reliability Curve",
             subject=self.name,
-            facts=[*iou_facts(self.iou), f"{count(self.predictions.sum())} predictions"],
+            facts=[*iou_facts(self.iou, self._measure), f"{count(self.predictions.sum())} predictions"],
             notes=["Below the diagonal, scores are too confident."],
             x_label="Mean confidence",
             y_label="Share that is right",
@@ -53,7 +53,13 @@ def are_probabilities(sweeps: Sequence[_core.Sweep]) -> bool:
 
 
 def calibration(
-    sweeps: Sequence[_core.Sweep], *, name: str, iou: float | None, bins: int, confidence: float | None
+    sweeps: Sequence[_core.Sweep],
+    *,
+    name: str,
+    iou: float | None,
+    bins: int,
+    confidence: float | None,
+    measure: str = "IoU",
 ) -> CalibrationCurve:
     least = -math.inf if confidence is None else number(confidence, "confidence")
     if (score := _core.improbable_score(sweeps)) is not None:
@@ -63,4 +69,4 @@ def calibration(
             "record",
         )
     fields = _core.calibration(sweeps, bins=whole(bins, "bins", 1, MAX_BINS), least=least)
-    return CalibrationCurve(name=name, iou=iou, **fields)
+    return CalibrationCurve(name=name, iou=iou, _measure=measure, **fields)

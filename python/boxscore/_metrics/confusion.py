@@ -42,6 +42,8 @@ class Confusion:
     background: bool
     confidence: float | None
     iou: float | None
+    # What `iou` is a threshold of.
+    _measure: str = "IoU"
 
     def __post_init__(self) -> None:
         frozen(self.counts)
@@ -92,7 +94,7 @@ class Confusion:
     def _repr_html_(self) -> str:
         heading = f"Accuracy {rate(self.accuracy)}"
         heading += "" if self.confidence is None else f" at confidence {confidence_text(self.confidence)}"
-        heading = ", ".join([heading, *iou_facts(self.iou)])
+        heading = ", ".join([heading, *iou_facts(self.iou, self._measure)])
         if len(self.labels) > _MOST_SHOWN:
             return Document(
                 f"{heading}. By class, since the matrix is too wide:", Table.of(self.per_class())
@@ -110,7 +112,7 @@ class Confusion:
     def _chart(self, normalize: str | None) -> MatrixChart:
         title, values, measure = "Confusion Matrix", self.counts, "Count"
         facts = [] if self.confidence is None else [f"confidence {short_confidence(self.confidence)}"]
-        facts += iou_facts(self.iou)
+        facts += iou_facts(self.iou, self._measure)
         if normalize is not None:
             values = self.normalized(choice(normalize, "normalize", ("truth", "prediction")))
             title += f", normalized by {normalize}"

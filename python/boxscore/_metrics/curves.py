@@ -31,6 +31,8 @@ _METRICS = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 class _Curve:
     name: str
     confidence: Floats
+    # What `iou` is a threshold of, where a curve has one.
+    _measure: str = "IoU"
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -121,7 +123,8 @@ class ConfidenceCurve(_Curve):
         means = metric == "precision" and len(self.per_class) > 1
         return Chart(
             title=f"{word}-Confidence Curve",
-            facts=iou_facts(self.iou) + ([] if guide is None else [f"best F1 at {short_confidence(guide)}"]),
+            facts=iou_facts(self.iou, self._measure)
+            + ([] if guide is None else [f"best F1 at {short_confidence(guide)}"]),
             notes=["The mean leaves out a class with no prediction left."] if means else [],
             x_label="Confidence",
             y_label=word,
@@ -167,7 +170,7 @@ class PrCurve(_Curve):
             main = series(self, drawn.MAIN_STRIPS)._replace(caption=f"{rate(self.ap)} AP{at}")
         return Chart(
             title="Precision-Recall Curve",
-            facts=[*iou_facts(self.iou), "the area under a line is its AP"],
+            facts=[*iou_facts(self.iou, self._measure), "the area under a line is its AP"],
             x_label="Recall",
             y_label="Precision",
             main=main,
@@ -274,7 +277,7 @@ class FrocCurve(_Curve):
         note = "The bold line adds up the classes' false alarms and averages their recall."
         return Chart(
             title="FROC Curve",
-            facts=iou_facts(self.iou),
+            facts=iou_facts(self.iou, self._measure),
             notes=[note] if len(self.per_class) > 1 else [],
             x_label="False alarms per image",
             y_label="Recall",
@@ -296,7 +299,7 @@ def overlay(curves: Sequence[PrCurve | ConfidenceCurve], names: Sequence[str], m
     )
     return a._replace(
         subject=a.main.name,
-        facts=iou_facts(curves[0].iou),
+        facts=iou_facts(curves[0].iou, curves[0]._measure),
         baseline=a.main._replace(name=names[0]),
         main=b.main._replace(name=names[1]),
         x_range=(min(a.x_range[0], b.x_range[0]), max(a.x_range[1], b.x_range[1])),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from .._render.chart import Chart, MatrixChart
@@ -23,8 +24,12 @@ def save_folder(
     pr_curve: PrCurve | None,
     roc: RocCurve | None,
     froc: FrocCurve | None,
+    notes: Sequence[str] = (),
 ) -> None:
-    """Write result.json and report.html, and a PNG and a CSV for each chart of whatever is not None."""
+    """Write result.json and report.html, and a PNG and a CSV for each chart of whatever is not None.
+
+    `notes` go on each curve's picture, which may be passed on without the page.
+    """
     matrices: dict[str, MatrixChart] = {}
     if confusion:
         matrices["confusion_matrix"] = confusion._chart(None)
@@ -42,4 +47,9 @@ def save_folder(
     if froc and (slider := report.slider):
         axes = froc.false_alarms_per_image, froc.recall
         marks["FROC_curve"] = [at_stops(froc.confidence, axis, slider.stops) for axis in axes]
-    save_result(folder, summary, page(report, curves, marks), matrices | curves)
+    pictures = {stem: chart.noting(notes) for stem, chart in curves.items()}
+    for group in report.groups:
+        pictures |= {
+            group.name + STEMS[key]: chart.noting(group.notes) for key, chart in group.charts.items()
+        }
+    save_result(folder, summary, page(report, curves, marks), matrices | pictures)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.arguments import jsonable
 from .._base.labels import Label
-from .._render.document import Displayed, Document, Figures, Section
-from .._render.text import confidence_text, count, rate
+from .._render.document import Displayed, Document, Figures, Note, Section
+from .._render.text import confidence_text, count, iou_facts, rate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,19 +28,21 @@ class OperatingPoint(Displayed):
     tp: float
     fp: float
     fn: float
+    # What `iou` is a threshold of.
+    _measure: str = field(default="IoU", repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: jsonable(value) for key, value in vars(self).items()}
+        return public_fields(self)
 
     def _document(self) -> Document:
         return Document(self._section())
 
     def _section(self, remark: str = "") -> Section:
         confidence = "per class" if isinstance(self.confidence, dict) else confidence_text(self.confidence)
-        iou = "" if self.iou is None else f", IoU {self.iou:g}"
+        where = ", ".join([confidence, *iou_facts(self.iou, self._measure)])
         rates = {"precision": rate(self.precision), "recall": rate(self.recall), "F1": rate(self.f1)}
         counts = {"TP": count(self.tp), "FP": count(self.fp), "FN": count(self.fn)}
-        return Section(Figures(rates | counts), title=f"At confidence {confidence}{iou}{remark}")
+        return Section(Figures(rates | counts), title=f"At confidence {where}{remark}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,11 +80,29 @@ class PrintedPoint(Displayed):
     f1: float
     fitness: float
     per_class: dict[Label, tuple[float, float, float]]
+    _measure: str = field(default="IoU", repr=False, compare=False)
+    # The group of YOLO's columns that these are, if it prints several, and whether `fitness` adds them all.
+    _group: str = field(default="", repr=False, compare=False)
+    _whole_fitness: bool = field(default=True, repr=False, compare=False)
+    # What must be said wherever the figures are shown alone.
+    _notes: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     def _document(self) -> Document:
-        return Document(self._section())
+        return Document(self._section(), *(Note(text, wrap=True) for text in self._notes))
 
     def _section(self) -> Section:
-        rates = {"P*": self.precision, "R*": self.recall, "F1": self.f1, "fitness": self.fitness}
-        title = f"As the tool prints it (interpolated, at confidence {self.confidence:.3f}, IoU {self.iou:g})"
-        return Section(Figures({name: rate(value) for name, value in rates.items()}), title=title)
+        fitness = "fitness" if self._whole_fitness else f"{self._group} part of fitness"
+        rates = {
+            f"{self._group} P*".lstrip(): self.precision,
+            "R*": self.recall,
+            "F1": self.f1,
+            fitness: self.fitness,
+        }
+        where = f"at confidence {self.confidence:.3f}, {self._measure} {self.iou:g}"
+        figures = Figures({name: rate(value) for name, value in rates.items()})
+        return Section(figures, title=f"As the tool prints it (interpolated, {where})")
+
+
+def public_fields(point: OperatingPoint | PrintedPoint) -> dict[str, Any]:
+    """Plain JSON values, without the fields that only word a printout."""
+    return {key: jsonable(value) for key, value in vars(point).items() if not key.startswith("_")}

@@ -14,6 +14,8 @@ class DefaultSigmas(tuple[float, ...]):
 class Geometry(NamedTuple):
     # What arrays call the objects' shapes.
     key: str
+    # What a sentence calls them.
+    objects: str
     # What tables and plots call the similarity, and how a sentence describes it.
     measure: str
     description: str
@@ -31,10 +33,16 @@ _COCO_SIGMAS = DefaultSigmas(_core.COCO_SIGMAS)
 
 DEFAULT_GEOMETRY = "box"
 GEOMETRIES = {
-    "box": Geometry("boxes", "IoU", "the IoU of boxes", has_shapes=False),
-    "mask": Geometry("masks", "mask IoU", "the IoU of masks", group="Mask"),
+    "box": Geometry("boxes", "boxes", "IoU", "the IoU of boxes", has_shapes=False),
+    "mask": Geometry("masks", "masks", "mask IoU", "the IoU of masks", group="Mask"),
     "keypoints": Geometry(
-        "keypoints", "OKS", "the OKS of keypoints", truth_boxes=True, sigmas=_COCO_SIGMAS, group="Pose"
+        "keypoints",
+        "keypoints",
+        "OKS",
+        "the OKS of keypoints",
+        truth_boxes=True,
+        sigmas=_COCO_SIGMAS,
+        group="Pose",
     ),
-    "rotated": Geometry("corners", "rotated IoU", "the exact IoU of rotated boxes"),
+    "rotated": Geometry("corners", "rotated boxes", "rotated IoU", "the exact IoU of rotated boxes"),
 }

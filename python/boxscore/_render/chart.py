@@ -52,6 +52,9 @@ class Chart(NamedTuple):
     # This text is shown if there is no line to draw.
     if_empty: str = ""
 
+    def noting(self, notes: Sequence[str]) -> Chart:
+        return self._replace(notes=[*self.notes, *notes])
+
 
 class MatrixChart(NamedTuple):
     """`values[true, predicted]`. With `background`, they have a last row and column that `names` lacks."""

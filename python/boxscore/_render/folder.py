@@ -34,11 +34,23 @@ STEMS = {"pr": "PR_curve", "precision": "P_curve", "recall": "R_curve", "f1": "F
 SUMMARY_FILES = {"result.json": signatures.RESULT_JSON, "report.html": signatures.REPORT}
 MATRIX_FILES = _chart_files(["confusion_matrix", "confusion_matrix_normalized"], signatures.MATRIX_CSV)
 CURVE_FILES = _chart_files([f"{kind}_curve" for kind in ("P", "R", "F1", "PR", "ROC")], signatures.CURVE_CSV)
-RESULT_FILES = SUMMARY_FILES | MATRIX_FILES | CURVE_FILES | _chart_files(["FROC_curve"], signatures.CURVE_CSV)
+# YOLO puts a second group's name before its curves' stems.
+_GROUP_STEMS = [group + stem for group in ("Mask", "Pose") for stem in STEMS.values()]
+_GROUP_CURVES = _chart_files(_GROUP_STEMS, signatures.CURVE_CSV)
+_GROUP_OVERLAYS = {f"comparison_{stem}.png": signatures.PLOT for stem in _GROUP_STEMS}
+GROUP_FILES = _GROUP_CURVES | _GROUP_OVERLAYS
+RESULT_FILES = (
+    SUMMARY_FILES
+    | MATRIX_FILES
+    | CURVE_FILES
+    | _chart_files(["FROC_curve"], signatures.CURVE_CSV)
+    | _GROUP_CURVES
+)
 COMPARISON_FILES = {
     "comparison.json": signatures.COMPARISON_JSON,
     "comparison.md": signatures.COMPARISON_MARKDOWN,
     **{f"comparison_{stem}.png": signatures.PLOT for stem in STEMS.values()},
+    **_GROUP_OVERLAYS,
 }
 
 
@@ -55,9 +67,9 @@ def save_result(
 def save_comparison(
     folder: str | os.PathLike[str], summary: dict[str, Any], markdown: str, charts: Mapping[str, Chart]
 ) -> None:
-    """The keys of `charts` are those of STEMS."""
+    """The keys of `charts` are the stems that a result would give them."""
     texts = {"comparison.json": _json(summary), "comparison.md": markdown + "\n"}
-    by_stem = {f"comparison_{STEMS[curve]}": chart for curve, chart in charts.items()}
+    by_stem = {f"comparison_{stem}": chart for stem, chart in charts.items()}
     _save(folder, COMPARISON_FILES, summary, texts, by_stem)
 
 

@@ -42,8 +42,8 @@ def short_confidence(value: float) -> str:
     return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 1e6 else f"{value:.3g}"
 
 
-def iou_facts(iou: float | None) -> list[str]:
-    return [] if iou is None else [f"IoU {iou:g}"]
+def iou_facts(iou: float | None, measure: str) -> list[str]:
+    return [] if iou is None else [f"{measure} {iou:g}"]
 
 
 def count(value: float) -> str:

@@ -7,7 +7,7 @@ use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::curves::mean::mean;
 use crate::dataset::{Builder, Checks, Dataset, Keep, Listing, Origin, Row, Side};
-use crate::geometry::{BoxFormat, Geometry};
+use crate::geometry::{BoxFormat, Geometry, Turn};
 use crate::join::{Join, PairedImage, coco80};
 use crate::ledger::{Batch, Ledger};
 use crate::ranking::Ranking;
@@ -23,6 +23,15 @@ const SMALL: SampleSize = SampleSize { images: 300, boxes: 12_000 };
 /// Saying what it scores takes more, since AP comes out high in a class with few truths.
 const LARGE: SampleSize = SampleSize { images: 5_000, boxes: 300_000 };
 
+/// Reversing the truth's angles would do as much as reversing the predictions', so the two are not told apart.
+const ANGLES: [(Side, Turn); 5] = [
+    (Side::Predictions, Turn { radians: false, reversed: true }),
+    (Side::Predictions, Turn { radians: true, reversed: false }),
+    (Side::Predictions, Turn { radians: true, reversed: true }),
+    (Side::Truth, Turn { radians: true, reversed: false }),
+    (Side::Truth, Turn { radians: true, reversed: true }),
+];
+
 /// Another way to read the input.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Correction {
@@ -35,6 +44,8 @@ pub enum Correction {
     Normalized(Side),
     /// In YOLO's rows, the score follows the class instead of the box.
     ScoreSecond,
+    /// The angles of rotated boxes are in another unit or direction.
+    Angle(Side, Turn),
     /// Leaves out the images that the predictions never mention.
     PredictedImagesOnly,
 }
@@ -49,28 +60,42 @@ impl Correction {
             Self::BoxFormat(side, format) => (side, "box_format", format.name().into()),
             Self::Normalized(side) => (side, "normalized", "true".into()),
             Self::ScoreSecond => (Side::Predictions, "columns", "label,score,cx,cy,w,h".into()),
-            Self::FurtherOffset(_) | Self::PredictedImagesOnly => return None,
+            Self::FurtherOffset(_) | Self::Angle(..) | Self::PredictedImagesOnly => return None,
         })
     }
 }
 
+/// Which mistakes to try.
+#[derive(Clone, Copy)]
+pub struct Suspicion {
+    /// Classes, box formats and the like, which leave hardly any score.
+    pub usual: bool,
+    /// Whether many labelled images have no prediction.
+    pub unpredicted: bool,
+}
+
 /// The fewest corrections that raise `given`, the mean AP at `iou`, well beyond chance, and what they raise
-/// it to. The ledger must have its boxes.
+/// it to. The ledger must have its boxes. Angles are always tried, since a box that is nearly square or
+/// upright survives any reading of them.
 pub fn best(
     ledger: &Ledger,
     iou: f64,
     given: f64,
-    try_predicted_only: bool,
+    suspicion: Suspicion,
     workers: Workers,
 ) -> Result<Option<(Vec<Correction>, f64)>> {
-    let joins: Vec<_> = ledger.joins().collect();
+    let (joins, geometry): (Vec<_>, _) = (ledger.joins().collect(), ledger.protocol.view.geometry);
     let small = sample(&joins, SMALL);
     let Some(example) = joins.iter().find(|join| join.predictions.boxes() > 0) else {
         return Ok(None);
     };
-    let mut choices = choices(&example.truth, &example.predictions, ledger.protocol.view.geometry);
-    if try_predicted_only {
+    let mut choices =
+        if suspicion.usual { choices(&example.truth, &example.predictions, geometry) } else { vec![vec![]] };
+    if suspicion.unpredicted {
         choices.push(vec![Correction::PredictedImagesOnly]);
+    }
+    if geometry.has_angles() {
+        choices.extend(ANGLES.map(|(side, turn)| vec![Correction::Angle(side, turn)]));
     }
     let scores =
         workers.map(&choices, |corrections| score(ledger, &small, corrections, iou, workers.serial()))?;
@@ -227,6 +252,10 @@ fn corrected(join: &Join, corrections: &[Correction], ledger: &Ledger, workers: 
             Correction::BoxFormat(Side::Truth, format) => truth.box_format = format,
             Correction::Normalized(Side::Predictions) => predictions.normalized = true,
             Correction::Normalized(Side::Truth) => truth.normalized = true,
+            Correction::Angle(side, turn) => {
+                let rows = if side == Side::Truth { &mut truth.rows } else { &mut predictions.rows };
+                Arc::make_mut(rows).blocks.iter_mut().for_each(|block| block.shapes.turn(turn));
+            }
             Correction::PredictedImagesOnly => images.retain(|image| image.predictions.is_some()),
         }
     }

@@ -5,6 +5,7 @@ mod corrections;
 mod scale;
 
 pub use classes::MixUp;
+use corrections::Suspicion;
 pub use corrections::{Correction, SplitTrial};
 pub use scale::Rescaling;
 
@@ -13,6 +14,7 @@ use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::mean::mean;
 use crate::dataset::{Dataset, Side};
+use crate::geometry::Turn;
 use crate::join::Join;
 use crate::ledger::{ClassCounts, Ledger};
 use crate::ranking::{Ranking, Summary};
@@ -45,6 +47,12 @@ pub enum Cause {
     /// The user's own class offset or map leaves the classes `offset` short.
     FurtherOffset {
         offset: i64,
+        corrected: f64,
+    },
+    /// One side's rotated boxes fit once their angles are read otherwise.
+    Angle {
+        side: Side,
+        turn: Turn,
         corrected: f64,
     },
     /// This `share` of the labelled images has no prediction, and the others score well.
@@ -89,10 +97,12 @@ pub fn diagnose(summary: &Summary, map75: Option<usize>, workers: Workers) -> Re
             return found(Some(cause));
         }
         let unpredicted = || unpredicted_share(ledger, summary);
-        let correct =
-            |iou, ap: &[f64]| best_correction(ledger, ranking, (iou, ap), objects, unpredicted(), workers);
-        if is_suspicious(score, classes, || unpredicted().is_some())
-            && let Some(cause) = correct(iou, &ap)?
+        let correct = |usual, iou, ap: &[f64]| {
+            best_correction(ledger, ranking, (iou, ap), objects, (usual, unpredicted()), workers)
+        };
+        let suspicious = is_suspicious(score, classes, || unpredicted().is_some());
+        if (suspicious || (score < HEALTHY && summary.protocol.view.geometry.has_angles()))
+            && let Some(cause) = correct(suspicious, iou, &ap)?
         {
             return found(Some(cause));
         }
@@ -104,7 +114,7 @@ pub fn diagnose(summary: &Summary, map75: Option<usize>, workers: Workers) -> Re
         let score75 = mean(ap75.iter().copied());
         if score >= SUSPICIOUS
             && score75 < LOOSE * score
-            && let Some(cause) = correct(0.75, &ap75)?
+            && let Some(cause) = correct(true, 0.75, &ap75)?
         {
             return Ok(LowScore { iou: 0.75, score: score75, split_trial: None, cause: Some(cause) });
         }
@@ -140,11 +150,12 @@ fn best_correction(
     ranking: &Ranking,
     (iou, ap): (f64, &[f64]),
     objects: f64,
-    unpredicted: Option<f64>,
+    (usual, unpredicted): (bool, Option<f64>),
     workers: Workers,
 ) -> Result<Option<Cause>> {
     let score = mean(ap.iter().copied());
-    let best = corrections::best(ledger, iou, score, unpredicted.is_some(), workers)?;
+    let suspicion = Suspicion { usual, unpredicted: unpredicted.is_some() };
+    let best = corrections::best(ledger, iou, score, suspicion, workers)?;
     let Some((corrections, corrected)) = best.filter(|best| (best.1 - score) * objects >= LEAST_GAIN) else {
         return Ok(None);
     };
@@ -157,6 +168,7 @@ fn best_correction(
     Ok(match corrections[..] {
         [] => None,
         [Correction::FurtherOffset(offset)] => Some(Cause::FurtherOffset { offset, corrected }),
+        [Correction::Angle(side, turn)] => Some(Cause::Angle { side, turn, corrected }),
         [Correction::PredictedImagesOnly] => unpredicted.map(|share| Cause::Unpredicted { share, corrected }),
         _ => Some(Cause::Misread { corrections, corrected }),
     })

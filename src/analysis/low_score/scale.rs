@@ -176,9 +176,6 @@ fn estimate(targets: &[TargetBox], resizing: fn(f64, f64) -> AxisMap) -> Option<
 
 /// Finds a resizing under which far more objects are found than as given.
 pub fn rescaling(ranking: &Ranking) -> Option<Rescaling> {
-    if ranking.protocol.view.geometry.has_shapes() {
-        return None;
-    }
     let sample = sample::spread(ranking);
     let targets = targets(&sample);
     let objects = targets.len();

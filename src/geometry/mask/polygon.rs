@@ -50,6 +50,12 @@ fn polygons(vertices: &[Vertex]) -> impl Iterator<Item = &[Vertex]> {
     vertices.split(|vertex| *vertex == END).filter(|polygon| !polygon.is_empty())
 }
 
+/// Each polygon's points, as near to those given as the fine grid keeps them.
+pub fn in_pixels(vertices: &[Vertex]) -> Vec<Vec<Point>> {
+    let point = |vertex: &Vertex| vertex.map(|fine| f64::from(fine) / f64::from(FINE));
+    polygons(vertices).map(|polygon| polygon.iter().map(point).collect()).collect()
+}
+
 fn edges(polygon: &[Vertex]) -> impl Iterator<Item = (Vertex, Vertex)> {
     polygon.iter().copied().zip(polygon[1..].iter().chain(&polygon[..1]).copied())
 }

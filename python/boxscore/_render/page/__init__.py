@@ -19,6 +19,7 @@ from .data import page_data
 
 if TYPE_CHECKING:
     from ..chart import Chart, Floats
+    from ..document import Document
 
 _SCRIPTS = ("common.js", "slider.js", "matrix.js", "charts.js", "classes.js")
 
@@ -45,6 +46,7 @@ def page(report: Report, charts: Mapping[str, Chart], marks: Mapping[str, Sequen
         slider_note=escaped(report.slider.note) if report.slider else "",
         no_matrix=escaped(report.matrix) if isinstance(report.matrix, str) else "",
         errors=_costs(report.costs_note, report.costs) if report.costs_note else "",
+        tables="".join(map(_table, report.tables, report.tables.values())),
         data=page_data(report, charts, marks),
         style=read("report.css"),
         script="\n".join(map(read, _SCRIPTS)),
@@ -53,6 +55,11 @@ def page(report: Report, charts: Mapping[str, Chart], marks: Mapping[str, Sequen
 
 def _figures(figures: dict[str, str]) -> str:
     return "".join(f"<div><dt>{escaped(key)}</dt><dd>{value}</dd></div>" for key, value in figures.items())
+
+
+def _table(title: str, table: Document) -> str:
+    body = f'<h2>{escaped(title)}</h2><div class="scroll">{table.html()}</div>'
+    return f'<section class="card fixed">{body}</section>'
 
 
 def _costs(note: str, costs: Sequence[Cost]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,10 +14,15 @@ if TYPE_CHECKING:
 
     from ..._base.errors import BoxscoreWarning
     from ..chart import Chart, Floats
+    from ..document import Document
 
 EXAMPLES_PER_CELL = 12
 # With more classes the slider has fewer stops, since every class has counts at each.
 _MANY_CLASSES = 1500
+
+# On an example's canvas: the image's, the truth's and the prediction's rectangle, as x, y, width and height.
+# Where there are shapes, the truth's and the prediction's follow, as SVG paths of strokes and of dots.
+Sketch: TypeAlias = list[list[int] | list[str] | None]
 
 
 class Example(NamedTuple):
@@ -30,8 +35,7 @@ class Example(NamedTuple):
     end: int
     title: str
     caption: str
-    # The image's, the truth's and the prediction's rectangle, as `thumbnails.sketch` gives them.
-    sketch: Sequence[list[int] | None] | None = None
+    sketch: Sketch | None = None
     thumbnail: str | None = None
 
 
@@ -73,6 +77,16 @@ class Cost(NamedTuple):
     cost: float
 
 
+class Group(NamedTuple):
+    """YOLO's second group of columns. `charts` has the keys of STEMS, and `curved` is as in `Report`."""
+
+    name: str
+    charts: dict[str, Chart]
+    curved: Sequence[int]
+    # What must be said beside each chart that is shown alone.
+    notes: Sequence[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     """`columns` are the class table's fixed ones, by title, and `curved` the classes that have curves."""
@@ -93,6 +107,9 @@ class Report:
     costs_note: str = ""
     costs: Sequence[Cost] = ()
     calibration: Chart | None
+    groups: Sequence[Group] = ()
+    # Tables that the slider does not move, by title.
+    tables: dict[str, Document] = field(default_factory=dict)
 
 
 def cell_peaks(changes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 # The bytes that the data may take, thumbnails aside. The rest of 5 MB is for the page itself.
 _ROOM = 4_700_000
 _CHARTS = {"PR_curve": "Precision against recall", "ROC_curve": "", "FROC_curve": "FROC"}
+_GROUP_CHARTS = {
+    "pr": "precision against recall",
+    "precision": "precision by confidence",
+    "recall": "recall by confidence",
+    "f1": "F1 by confidence",
+}
 _COUNTS = ("Truths", "Predictions", "TP", "FP", "FN")
 _NOTES = {"PR_curve": ["The dot is the slider's precision and recall"]}
 _MAIN_POINTS, _CLASS_POINTS = 400, 24_000
@@ -56,6 +62,12 @@ def page_data(report: Report, charts: Mapping[str, Chart], marks: Mapping[str, S
             _chart(stem, charts[stem], marks.get(stem), report.curved, listed)
             for stem in _CHARTS
             if stem in charts
+        ]
+        data["charts"] += [
+            _chart(f"{group.name}-{key}", chart, None, group.curved, listed)
+            | {"title": f"{group.name} {_GROUP_CHARTS[key]}", "beside": True}
+            for group in report.groups
+            for key, chart in group.charts.items()
         ]
     if (chart := report.calibration) and chart.bars is not None and chart.bars.any():
         data["charts"].append(_reliability(chart, chart.bars))
@@ -123,13 +135,15 @@ def _chart(
     """Coordinates are thousandths of the frame."""
 
     def across(x: Any) -> Any:
-        return x if chart.log_from is None else np.log1p(x / chart.log_from) / np.log1p(end / chart.log_from)
+        if chart.log_from is None:
+            return (x - start) / (end - start)
+        return np.log1p(x / chart.log_from) / np.log1p(end / chart.log_from)
 
     def line(series: Series, points: int) -> dict[str, Any]:
         return {"caption": series.caption, "points": _points(across(series.x), series.y, points)}
 
-    end = chart.x_range[1]
-    ticks: Sequence[float] = np.linspace(0, 1, 6).tolist()
+    start, end = chart.x_range
+    ticks: Sequence[float] = np.linspace(start, end, 6).tolist()
     if chart.log_from is not None:
         ticks = [0, *(tick for power in range(7) if (tick := chart.log_from * 10**power) <= end)]
         # A tick this close to the 0 would overlap its label.
@@ -140,10 +154,10 @@ def _chart(
     x, y = marks or (np.empty(0),) * 2
     return {
         "id": stem,
-        "title": _CHARTS[stem] or chart.title.replace(" Curve", ""),
+        "title": _CHARTS.get(stem) or chart.title.replace(" Curve", ""),
         "note": ". ".join([", ".join(chart.facts), *chart.notes, *_NOTES.get(stem, [])]).strip(". "),
         "axes": [chart.x_label, chart.y_label],
-        "ticks": [[round(1000 * across(tick)), f"{tick:g}"] for tick in ticks],
+        "ticks": [[round(1000 * across(tick)), f"{float(f'{tick:.3g}'):g}"] for tick in ticks],
         "diagonal": chart.diagonal,
         "ifEmpty": chart.if_empty.split("\n"),
         "name": shortened(chart.main.name, 80),

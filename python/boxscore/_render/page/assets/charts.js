@@ -24,7 +24,7 @@ if (slider) {
   const entry = (words, colour = "") => html("span", { style: `--swatch:${colour || "var(--main)"}` }, words);
 
   // Adds a card, and returns its parts: two that stay between changes of class, and one that always moves.
-  const card = ({ id, title, note, axes, ticks = UNIT_TICKS, diagonal }) => {
+  const card = ({ id, title, note, axes, ticks = UNIT_TICKS, diagonal, beside }) => {
     const parts = { lines: svg("g"), moving: svg("g"), legend: html("p", { class: "legend" }) };
     const picture = svg(
       "svg",
@@ -39,7 +39,8 @@ if (slider) {
     );
     const caption = html("p", { class: "note" }, note && `${note[0].toUpperCase()}${note.slice(1)}.`);
     const section = html("section", { id, class: "card" }, html("h2", {}, title), picture, parts.legend, caption);
-    byId("curves").insertBefore(section, byId("errors"));
+    if (beside) byId("group-curves").append(section);
+    else byId("curves").insertBefore(section, byId("errors"));
     return parts;
   };
 

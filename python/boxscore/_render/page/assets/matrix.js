@@ -86,13 +86,18 @@ if (data.matrix) {
     builtFor = state.scope;
   };
 
-  const sketch = (rectangles, thumbnail) => {
-    const [frame, ...boxes] = rectangles.map((r) => r && { x: r[0], y: r[1], width: r[2] || 1, height: r[3] || 1 });
+  const sketch = (drawn, thumbnail) => {
+    const [frame, ...boxes] = drawn.slice(0, 3).map((r) => r && { x: r[0], y: r[1], width: r[2] || 1, height: r[3] || 1 });
+    const shapes = drawn.slice(3);
+    const colour = (side) => (side ? "prediction" : "truth");
+    const shape = (paths, side) =>
+      (paths ?? []).flatMap((d, dots) => (d ? [svg("path", { d, class: `${colour(side)} ${dots ? "dots" : "strokes"}` })] : []));
     return svg(
       "svg",
-      { viewBox: "0 0 280 210", "aria-hidden": true },
+      { viewBox: "0 0 280 210", "aria-hidden": true, class: shapes.length ? "shaped" : "" },
       thumbnail ? svg("image", { ...frame, href: thumbnail }) : svg("rect", { ...frame, class: "frame" }),
-      ...boxes.flatMap((box, side) => (box ? [svg("rect", { ...box, class: side ? "prediction" : "truth" })] : [])),
+      ...boxes.flatMap((box, side) => (box ? [svg("rect", { ...box, class: colour(side) })] : [])),
+      ...shapes.flatMap(shape),
     );
   };
 
@@ -113,8 +118,8 @@ if (data.matrix) {
     if (listed?.length === shown.length && shown.every((example, at) => example === listed[at])) return;
     listed = shown;
     byId("example-list").replaceChildren(
-      ...shown.map(([, , title, caption, rectangles, thumbnail]) =>
-        html("li", {}, rectangles ? sketch(rectangles, thumbnail) : "", html("b", {}, title), caption),
+      ...shown.map(([, , title, caption, figures, thumbnail]) =>
+        html("li", {}, figures ? sketch(figures, thumbnail) : "", html("b", {}, title), caption),
       ),
     );
   };

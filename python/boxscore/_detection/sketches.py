@@ -1,0 +1,87 @@
+"""Places an example's boxes and shapes on a small canvas."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from .._render.page.content import Sketch
+from .outlines import Line
+
+Size: TypeAlias = tuple[float, float]
+# Left, top, right and bottom.
+Region: TypeAlias = tuple[float, float, float, float]
+
+CANVAS = (280, 210)
+
+
+class Figure(NamedTuple):
+    """A truth or a prediction. With `boxed` False, its lines are drawn in place of its box."""
+
+    box: Sequence[float]
+    lines: Sequence[Line] = ()
+    boxed: bool = True
+
+
+# The truth and the prediction, of which one may be absent.
+Figures: TypeAlias = Sequence[Figure | None]
+
+
+def sketch(figures: Figures, size: Size | None, fractions: bool) -> Sketch:
+    """With no picture, the whole image's frame shows where to look. Shapes need a closer view to be seen."""
+    scale = CANVAS if fractions else (1, 1)
+    size = CANVAS if fractions else size
+    if not size or min(size) <= 0:
+        return placed(figures, scale, _around(figures, scale, 0))
+    if any(figure and figure.lines for figure in figures):
+        return placed(figures, scale, close_up(figures, scale, size))
+    return placed(figures, scale, (0, 0, *size))
+
+
+def close_up(figures: Figures, scale: Size, size: Size) -> Region:
+    """The region around the scaled figures, moved and if need be cut so that it lies in the image."""
+    region = _around(figures, scale, max(size) / 5)
+    width, height = (min(size[axis], region[axis + 2] - region[axis]) for axis in (0, 1))
+    left = max(0, min((region[0] + region[2] - width) / 2, size[0] - width))
+    top = max(0, min((region[1] + region[3] - height) / 2, size[1] - height))
+    return left, top, min(left + width, size[0]), min(top + height, size[1])
+
+
+def placed(figures: Figures, scale: Size, region: Region) -> Sketch:
+    """Fits the region to the canvas. `scale` takes the figures' coordinates to the region's."""
+    zoom = min(CANVAS[axis] / ((region[axis + 2] - region[axis]) or 1) for axis in (0, 1))
+    middle = (region[0] + region[2]) / 2, (region[1] + region[3]) / 2
+
+    def place(value: float, axis: int) -> int:
+        # An object may lie anywhere, so this is bounded. In this order, min and max also replace NaN.
+        return round(max(-999, min(999, (value - middle[axis]) * zoom))) + CANVAS[axis] // 2
+
+    def rectangle(box: Sequence[float]) -> list[int]:
+        x1, y1, x2, y2 = (place(edge, side % 2) for side, edge in enumerate(box))
+        return [x1, y1, x2 - x1, y2 - y1]
+
+    def path(line: Line) -> str:
+        points = " ".join(f"{place(x * scale[0], 0)} {place(y * scale[1], 1)}" for x, y in line)
+        return f"M{points}" if len(line) == 2 else f"M{points}z"
+
+    def paths(lines: Sequence[Line]) -> list[str]:
+        strokes = "".join(path(line) for line in lines if len(line) > 1)
+        return [strokes, "".join(path(line) for line in lines if len(line) == 1)]
+
+    drawn: Sketch = [rectangle(region)]
+    drawn += [rectangle(_box(figure, scale)) if figure and figure.boxed else None for figure in figures]
+    if any(figure and figure.lines for figure in figures):
+        drawn += [paths(figure.lines) if figure else None for figure in figures]
+    return drawn
+
+
+def _box(figure: Figure, scale: Size) -> list[float]:
+    return [edge * scale[side % 2] for side, edge in enumerate(figure.box)]
+
+
+def _around(figures: Figures, scale: Size, least_width: float) -> Region:
+    """A region of the canvas's shape, about twice as large as the boxes."""
+    left, top, right, bottom = zip(*(_box(figure, scale) for figure in figures if figure), strict=True)
+    x, y, shape = (min(left) + max(right)) / 2, (min(top) + max(bottom)) / 2, CANVAS[0] / CANVAS[1]
+    half = max(max(right) - x, (max(bottom) - y) * shape, least_width / 3.6) * 1.8 or 1
+    return x - half, y - half / shape, x + half, y + half / shape
