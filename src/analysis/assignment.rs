@@ -33,6 +33,13 @@ impl ConfusionRule {
         if self == Self::Protocol || !given.has_shapes() {
             return Ok(Cow::Borrowed(join));
         }
+        if !given.traits().is_region && join.predictions.first_unboxed {
+            refuse!(
+                Argument at "rule",
+                "YOLO's matrix compares the boxes of poses, and these predictions were read without any; ask \
+                 the result of the geometry box, or leave rule out"
+            );
+        }
         let geometry = if given.has_angles() { given } else { Geometry::default() };
         let rules = ShapeRules { probiou: given.has_angles(), ..ShapeRules::default() };
         if rules.need_pixels(geometry) && join.unsized_image().is_some() {

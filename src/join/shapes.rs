@@ -63,8 +63,7 @@ impl SceneShapes {
     /// An object's shape, unless boxes are compared.
     pub fn placed(&self, object: &Object, truth: bool) -> Option<Placed<'_>> {
         let side = &self.sides.as_ref()?[usize::from(!truth)];
-        let [a, b, c] = object.shape;
-        let place = self.places[u32::from_le_bytes([a, b, c, 0]) as usize];
+        let place = self.places[object.shape_number()];
         Some(Placed { shape: side.at(place).1, scale: side.scale(self.size), truth })
     }
 

@@ -130,6 +130,15 @@ def test_yolos_matrix_compares_the_boxes_of_masks_and_keypoints(task, runs):
     assert shapes.confusion(**asked)._chart(None).facts[-1] == "IoU 0.85"
 
 
+def test_yolos_matrix_refuses_keypoints_without_boxes(runs):
+    truth, _, run = runs["pose"]
+    records = json.loads((run / "predictions.json").read_text())
+    bare = [{key: value for key, value in record.items() if key != "bbox"} for record in records]
+    result = evaluate(truth, bare, protocol=Protocol.preset("ultralytics").replace(geometry="keypoints"))
+    with pytest.raises(InputError, match="boxes of poses"):
+        result.confusion(rule="ultralytics")
+
+
 @pytest.mark.parametrize("sized", [True, False])
 def test_matches_give_the_corners_of_rotated_boxes(sized, tmp_path):
     truth, run, _ = write_run(tmp_path, "obb", images=3)

@@ -85,8 +85,8 @@ def test_against_the_reference(name, geometry, rng, thresholds, cap, rule):
     changes |= {"area_ranges": AREA_RANGES}
     if geometry == "keypoints":
         changes["sigmas"] = (0.05, 0.1, 0.2, 0.1)
-        # Whether an OKS underflows to exactly 0 is a matter of rounding.
-        rule = rule if thresholds[0] else None
+    # YOLO's own matrices compare the boxes.
+    rule = rule if "bbox" in results[0] else None
     result, scene = evaluate(truth, results, name, **changes), as_scene(truth, results)
     protocol = replace(
         COCO_KEYPOINTS if (name, geometry) == ("coco", "keypoints") else preset(name), **changes

@@ -1,4 +1,4 @@
-"""Results for masks, keypoints and LVIS, each with the reference's scene and protocol."""
+"""Results for masks, keypoints, rotated boxes and LVIS, each with the reference's scene and protocol."""
 
 from dataclasses import replace
 
@@ -9,7 +9,10 @@ from boxscore._reference.protocol import COCO_KEYPOINTS, preset
 from scoring import quietly
 from shape_strategies import AREA_RANGES, as_scene, random_coco, seeds
 
-KINDS = (("coco", "mask"), ("coco", "keypoints"), ("lvis", "box"), ("lvis", "mask"))
+KINDS = (
+    *((name, geometry) for name in ("coco", "ultralytics") for geometry in ("mask", "keypoints", "rotated")),
+    *(("lvis", "box"), ("lvis", "mask"), ("dota", "rotated")),
+)
 
 
 @st.composite
@@ -20,5 +23,5 @@ def shaped_results(draw):
     if geometry == "keypoints":
         changes["sigmas"] = (0.05, 0.1, 0.2, 0.1)
     protocol = boxscore.Protocol.preset(name).replace(**changes)
-    twin = replace(COCO_KEYPOINTS if geometry == "keypoints" else preset(name), **changes)
+    twin = replace(COCO_KEYPOINTS if (name, geometry) == ("coco", "keypoints") else preset(name), **changes)
     return quietly(boxscore.evaluate, truth, results, protocol=protocol), as_scene(truth, results), twin

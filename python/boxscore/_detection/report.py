@@ -135,6 +135,9 @@ def _tables(scores: Scores, confidence: float | None) -> dict[str, Document]:
     tables = {}
     if section := group_table(scores):
         tables[section.title] = Document(*section.blocks, _STARS, *note_texts(scores))
+    if errors := summary.keypoint_errors(scores, confidence):
+        section = errors._section()
+        tables[section.title] = Document(*section.blocks)
     return tables
 
 

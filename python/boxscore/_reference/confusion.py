@@ -9,7 +9,7 @@ from .geometry import least_iou, similarity
 from .ledger import as_compared, match_image, present
 from .matching import by_falling_score, highest
 from .numeric import f32
-from .protocol import Protocol
+from .protocol import Geometry, Protocol
 from .scene import Id, Image, Scene
 
 ConfusionRule = Literal["yolov5", "ultralytics"]
@@ -25,14 +25,16 @@ def confusion(
     iou: float,
     rule: ConfusionRule | None = None,
 ) -> list[list[int]]:
-    """With a `rule` this is that tool's own matrix, and only the protocol's geometry plays a part."""
+    """With a `rule` this is that tool's own matrix, which compares boxes, or rotated ones by ProbIoU."""
+    geometry: Geometry = "rotated" if protocol.geometry == "rotated" else "box"
+    as_tool = replace(protocol, arithmetic="yolo", geometry=geometry, probiou=True)
     position: dict[Id | None, int] = {label: i for i, label in enumerate((*scene.labels, None))}
     counts = [[0] * len(position) for _ in position]
     for image in scene.images:
         if rule is None:
             entries = protocol_entries(scene, image, protocol, confidence, iou)
         else:
-            entries = _by_tool(scene, image, replace(protocol, arithmetic="yolo"), rule, confidence, iou)
+            entries = _by_tool(scene, image, as_tool, rule, confidence, iou)
         for t, p in entries:
             true = None if t is None else image.truths[t].label
             predicted = None if p is None else image.predictions[p].label
@@ -79,7 +81,6 @@ def _by_tool(
     """Both tools match regardless of class, and compare strictly, in single precision."""
     ranked = by_falling_score([prediction.score for prediction in image.predictions])
     kept = [p for p in ranked if f32(image.predictions[p].score) > f32(confidence)]
-    image = as_compared(image, scene.box_format, protocol)
     truths = present(image, scene.box_format, protocol)
     # For each kept prediction, in falling score as NMS leaves them, the truths near it and their IoUs.
     near = []

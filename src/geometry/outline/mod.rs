@@ -32,7 +32,7 @@ impl Shape<'_> {
                 simplified(loops, tolerance)
             }
             Self::Mask(Mask::Polygons(vertices)) => of_polygons(polygon::in_pixels(vertices)),
-            Self::Mask(Mask::Outline(points)) => of_polygons(vec![placed(points)]),
+            Self::Mask(Mask::Outline(outline)) => of_polygons(vec![placed(outline.points)]),
             Self::Keypoints(points) => of_keypoints(&placed(points), skeleton),
             Self::Rotated(rotated) => vec![placed(rotated.corners)],
         }
