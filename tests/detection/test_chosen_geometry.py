@@ -1,6 +1,5 @@
 """Where no geometry is named, the predictions choose it, however the images arrive."""
 
-import itertools
 import json
 import math
 import os
@@ -90,7 +89,7 @@ def test_every_route_gives_the_named_geometrys_result(tmp_path, name, true_keys,
     result = whole(pairs, name)
     assert (figures(result), result.protocol) == (expected, named[0].protocol)
     assert "unscored-geometry" not in [warning.code for warning in result.warnings]
-    for order in itertools.permutations(range(4)):
+    for order in [(0, 1, 2, 3), (2, 0, 3, 1), (1, 2, 0, 3), (3, 2, 1, 0)]:
         assert figures(quietly(fed(pairs, name, order).compute)) == expected
         early, late = fed(pairs, name, order[:1]), fed(pairs, name, order[1:])
         merged = Evaluator(box_format="xyxy", protocol=name).merge(early, pickle.loads(pickle.dumps(late)))

@@ -31,7 +31,7 @@ class Evaluator:
     def __init__(
         self,
         *,
-        box_format: str | None,
+        box_format: str | None = None,
         protocol: str | Protocol = DEFAULT_PROTOCOL,
         classes: Sequence[str] | Mapping[Any, str] | None = None,
         on_invalid: str = "raise",
@@ -166,14 +166,15 @@ def evaluate(
     - parsed COCO data: the dict, or the list of results;
     - a list with a mapping per image: "boxes", "labels" and, for predictions, "scores". Truth may add
       "iscrowd", "difficult" and "area", and either side "image_id";
-    - one mapping of flat columns with those names and "image_ids", or a pandas, Polars or Arrow frame.
+    - one mapping of flat columns with those names and "image_ids", or a pandas, Polars or Arrow frame;
+    - Ultralytics' `Results` or supervision's `Detections`: one, a list, a generator, or a mapping by image.
 
     In place of "boxes", arrays may give "masks" (`[n, height, width]`, or RLEs), "keypoints"
     (`[n, points, 3]`) or the "corners" of rotated boxes (`[n, 4, 2]`). True keypoints also need "area" or
     "boxes". Unless the protocol names a geometry, the predictions decide it: boxes, if they have any.
 
     protocol: a preset's name or a `Protocol`. Truth with difficult objects or LVIS's lists needs one named.
-    box_format: "xyxy", "xywh" or "cxcywh". Arrays need it; files and COCO data have their own.
+    box_format: "xyxy", "xywh" or "cxcywh". Arrays of boxes need it; other input has its own.
     classes: class names, as a list (label = position) or a mapping from label to name.
     on_invalid: "raise", or "drop" to leave bad predictions out with a warning.
     keep_boxes: False streams large files and keeps at most 24 bytes per prediction. `confusion`, `matches`,
