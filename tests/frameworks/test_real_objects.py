@@ -102,12 +102,10 @@ def test_compact_masks_and_detections_as_truth():
     compact = [sv.Detections.empty()] + [each[:] for each in detections[1:]]
     for each in compact[1:]:
         each.mask = sv.CompactMask.from_dense(each.mask, sv.mask_to_xyxy(each.mask), (64, 96))
-    result = evaluate(compact, detections)
-    assert result.per_class()["name"] == ["a", "b"]
-    assert figures(result)["mask"] > 0.9
-    assert (
-        figures(result) == figures(evaluate(detections, compact)) == figures(evaluate(detections, detections))
-    )
+    protocol = boxscore.Protocol.preset("coco").replace(geometry="mask")
+    for sides in (compact, detections), (detections, compact):
+        result = quietly(boxscore.evaluate, *sides, protocol=protocol)
+        assert (result.per_class()["name"], result.map) == (["a", "b"], pytest.approx(1))
 
 
 @pytest.mark.parametrize("model", ["yolo11n", "yolo11n-seg", "yolo11n-pose", "yolo11n-obb"])
