@@ -122,7 +122,7 @@ mod _core {
         mean_point,
     };
     #[pymodule_export]
-    use super::tables::{Survey, image_key, read_table, table_layout};
+    use super::tables::{Survey, image_key, names_a_box, read_table, table_layout};
     #[pymodule_export]
     use super::tally::BinCounts;
     #[pymodule_export]

@@ -9,6 +9,7 @@ use pyo3::types::{PyDict, PyString};
 use super::dataset::Dataset;
 use super::{run, state};
 use crate::base::id::Id;
+use crate::geometry::Geometry;
 use crate::read::ReadOptions;
 use crate::read::csv::Text;
 use crate::read::table::batch::{Column, ColumnBatch, Values};
@@ -26,13 +27,23 @@ pub fn table_layout<'py>(
     options: ReadOptions,
 ) -> PyResult<Bound<'py, PyDict>> {
     let header = run(py, None, |workers| Header::of_titles(name, &titles, &options, workers))?;
+    let rotated = header.columns.rotated.as_ref();
+    let corners = rotated.and_then(|rotated| rotated.parts.iter().find(|part| part.role == "corners"));
     dict!(py;
         used: Vec::from_iter(header.used()),
         image: header.image,
         names_files: !header.other_images.is_empty(),
         labelled: header.columns.label.is_some(),
-        box_format: header.columns.box_format.name(),
+        box_format: header.columns.checks(&options).box_format.name(),
+        geometry: rotated.map_or(Geometry::default(), |_| Geometry::TURNED).name(),
+        has_angles: rotated.is_some_and(|rotated| rotated.angled().is_some()),
+        corners: corners.map(|part| part.column),
     )
+}
+
+#[pyfunction]
+pub fn names_a_box(titles: Vec<String>) -> bool {
+    table::header::names_a_box(&titles, &[])
 }
 
 #[derive(FromPyObject)]
@@ -167,6 +178,11 @@ impl Survey {
     fn joined(py: Python, truth: &Self, predictions: &Self, source: &str) -> PyResult<[Self; 2]> {
         Ok(run(py, None, |workers| table::Survey::joined(&truth.0, &predictions.0, source, workers))?
             .map(Self))
+    }
+
+    #[getter]
+    fn has_boxes(&self) -> bool {
+        !self.0.classes.is_empty()
     }
 
     fn shard_rows<'py>(

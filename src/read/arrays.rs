@@ -72,6 +72,7 @@ impl<'a> ArrayRules<'a> {
             label: Some(LABELS),
             box_format: checks.box_format,
             coordinates: [(BOXES, KEYS[BOXES]); 4],
+            rotated: None,
             score: (!truth).then_some(SCORES),
             area: truth.then_some(AREA),
             flags: flags.filter(|_| truth).collect(),

@@ -1,8 +1,9 @@
 //! What the columns of a text file or a table mean.
 
+use super::table::rotated::{Part, RotatedColumns};
 use crate::base::error::{Result, excerpt};
 use crate::base::id::Id;
-use crate::dataset::{Builder, Checks, Dataset, Row, Side};
+use crate::dataset::{Builder, Checks, Dataset, Row, ShapeBuffer, Side};
 use crate::geometry::{BoxFormat, Fault};
 use crate::protocol::{CROWD, DIFFICULT, Flags};
 use crate::refuse;
@@ -14,7 +15,7 @@ const BOXES: [(BoxFormat, [&str; 4]); 3] = [
 ];
 
 /// Each role, and other names that people give it, the likeliest first.
-const ROLES: [(&str, &str); 20] = [
+const ROLES: [(&str, &str); 27] = [
     (
         "image",
         "imageid imageids imgid imagename imagepath imagefile img imgname imgpath filename filepath \
@@ -26,13 +27,20 @@ const ROLES: [(&str, &str); 20] = [
     ("y1", "ymin miny top ytl bboxtop"),
     ("x2", "xmax maxx right xbr"),
     ("y2", "ymax maxy bottom ybr"),
+    ("x3", ""),
+    ("y3", ""),
+    ("x4", ""),
+    ("y4", ""),
     ("cx", "xcenter xcentre centerx centrex xc"),
     ("cy", "ycenter ycentre centery centrey yc"),
     ("x", "bboxx"),
     ("y", "bboxy"),
     ("w", "bboxw bboxwidth boxwidth width"),
     ("h", "bboxh bboxheight boxheight height"),
+    ("angle", "angles theta θ rotation rot rotate degrees deg radians rad"),
     ("box", "bbox boxes"),
+    ("corners", "xyxyxyxy"),
+    ("rbox", "obb cxcywhr cxcywha"),
     ("image_width", "imagewidth imgwidth imgw"),
     ("image_height", "imageheight imgheight imgh"),
     ("area", ""),
@@ -41,6 +49,11 @@ const ROLES: [(&str, &str); 20] = [
     ("split", "datasplit datasetsplit subset imageset set"),
 ];
 
+/// What may stand before and after the name of a column of angles, as in box_angle_deg.
+const ANGLE_PREFIXES: &str = "bbox box rbox obb rect rotation rot orientation object pred predicted gt true";
+const ANGLE_SUFFIXES: &str =
+    "counterclockwise clockwise ccw cw degrees degree degs deg radians radian rads rad in";
+
 /// A column's name without letter case, spaces or punctuation.
 pub fn plain(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
@@ -48,10 +61,49 @@ pub fn plain(name: &str) -> String {
 
 /// The role that a name stands for, and how far down its list of names it is.
 pub fn role(name: &str) -> Option<(&'static str, usize)> {
+    let named = |name: &str| {
+        ROLES.iter().find_map(|(role, others)| {
+            Some((
+                *role,
+                [*role].into_iter().chain(others.split_whitespace()).position(|known| known == name)?,
+            ))
+        })
+    };
     let name = plain(name);
-    ROLES.iter().find_map(|(role, others)| {
-        Some((*role, [*role].into_iter().chain(others.split_whitespace()).position(|known| known == name)?))
+    named(&name).or_else(|| {
+        let shorten = |name, suffix| str::strip_suffix(name, suffix).unwrap_or(name);
+        let stem = ANGLE_SUFFIXES.split(' ').fold(name.as_str(), shorten);
+        let mut cores =
+            ANGLE_PREFIXES.split(' ').filter_map(|prefix| stem.strip_prefix(prefix)).chain([stem]);
+        // "rectangle" is no angle of a rect.
+        let is_angle =
+            name != "rectangle" && cores.any(|core| named(core).is_some_and(|found| found.0 == "angle"));
+        is_angle.then_some(("angle", 50 + name.len()))
     })
+}
+
+/// The format and the columns of the first of `boxes` that the roles have.
+fn upright_box<'a>(
+    roles: &[Option<&str>],
+    mut boxes: impl Iterator<Item = &'a (BoxFormat, [&'static str; 4])>,
+) -> Option<(BoxFormat, [(usize, &'static str); 4])> {
+    let find = |role: &str| roles.iter().position(|found| *found == Some(role));
+    // The corner may be called x1 beside a width, or x beside an x2.
+    let either = |role: &'static str| {
+        let other = match role {
+            "x" => "x1",
+            "y" => "y1",
+            "x1" => "x",
+            "y1" => "y",
+            same => same,
+        };
+        Some((find(role).or(find(other))?, role))
+    };
+    boxes.find_map(|(format, [a, b, c, d])| Some((*format, [either(a)?, either(b)?, either(c)?, either(d)?])))
+}
+
+pub fn has_upright_box(roles: &[Option<&str>]) -> bool {
+    upright_box(roles, BOXES.iter()).is_some()
 }
 
 /// The roles that the user typed. "_" skips a column.
@@ -82,7 +134,9 @@ pub struct ColumnRoles {
     pub image: Option<usize>,
     pub label: Option<usize>,
     pub box_format: BoxFormat,
+    /// These are not read if there is a rotated box, which gives its row its bounds.
     pub coordinates: [(usize, &'static str); 4],
+    pub rotated: Option<RotatedColumns>,
     pub score: Option<usize>,
     pub area: Option<usize>,
     pub flags: Vec<(usize, &'static str, Flags)>,
@@ -99,28 +153,36 @@ impl ColumnRoles {
                 side.option("columns")
             );
         }
+        if let Some(role) = roles.iter().flatten().find(|role| ["corners", "rbox"].contains(role)) {
+            refuse!(
+                Columns,
+                "{}: only a table can have {role} in one column; name each number, as in x1,y1,x2,y2,x3,y3,x4,y4 or cx,cy,w,h,angle",
+                side.option("columns")
+            );
+        }
         Self::new(&roles, side, box_format)
             .or_else(|fault| refuse!(Columns, "{}: {fault}", side.option("columns")))
     }
 
     pub fn new(roles: &[Option<&str>], side: Side, box_format: Option<BoxFormat>) -> Fault<Self> {
         let find = |role: &str| roles.iter().position(|found| *found == Some(role));
-        // The corner may be called x1 beside a width, or x beside an x2.
-        let either = |role: &'static str| {
-            let other = match role {
-                "x" => "x1",
-                "y" => "y1",
-                "x1" => "x",
-                "y1" => "y",
-                same => same,
-            };
-            Some((find(role).or(find(other))?, role))
+        let (named_format, coordinates, rotated) = match RotatedColumns::whole(roles)? {
+            Some(rotated) => {
+                (BoxFormat::Cxcywh, [(rotated.parts[0].column, rotated.parts[0].role); 4], Some(rotated))
+            }
+            None => {
+                // Beside a centre, a size and an angle, two corners are only the bounds.
+                let centred =
+                    BOXES.iter().filter(|found| found.0 == BoxFormat::Cxcywh && find("angle").is_some());
+                let (format, coordinates) = upright_box(roles, centred.chain(&BOXES))
+                    .ok_or("the box needs four columns: x1,y1,x2,y2 or x,y,w,h or cx,cy,w,h")?;
+                let turned = |angle| {
+                    let columns = coordinates.into_iter().chain([(angle, "angle")]);
+                    RotatedColumns::new(columns.map(|(column, role)| Part { column, role, numbers: 1 }))
+                };
+                (format, coordinates, find("angle").map(turned))
+            }
         };
-        let (named_format, coordinates) = (BOXES.iter())
-            .find_map(|(format, [a, b, c, d])| {
-                Some((*format, [either(a)?, either(b)?, either(c)?, either(d)?]))
-            })
-            .ok_or("the box needs four columns: x1,y1,x2,y2 or x,y,w,h or cx,cy,w,h")?;
         if side == Side::Predictions && find("score").is_none() {
             return Err(
                 "there is no score column, and AP needs a confidence for each prediction; add one or, if \
@@ -136,14 +198,15 @@ impl ColumnRoles {
             label: find("label"),
             box_format: box_format.unwrap_or(named_format),
             coordinates,
+            rotated,
             score: find("score").filter(|_| side == Side::Predictions),
             area: truth("area"),
             flags: flags.into_iter().filter_map(|(role, flag)| Some((truth(role)?, role, flag))).collect(),
         })
     }
 
-    /// The checked row, without its class.
-    pub fn row(&self, fields: &[&str], checks: Checks) -> Fault<Row> {
+    /// The checked row, without its class. A rotated box is left in `shape`.
+    pub fn row(&self, fields: &[&str], shape: &mut ShapeBuffer, checks: Checks) -> Fault<Row> {
         let [a, b, c, d] = self.coordinates.map(|(column, role)| number(role, fields[column]));
         let value = match (self.score, self.area.filter(|&column| !fields[column].is_empty())) {
             (Some(column), _) => number("score", fields[column])?,
@@ -155,6 +218,13 @@ impl ColumnRoles {
         let mut row = Row { coordinates: [a?, b?, c?, d?], value, class: 0, flags: 0 };
         for &(column, role, flag) in &self.flags {
             row.flags |= flag * Flags::from(boolean(role, fields[column])?);
+        }
+        if let Some(rotated) = &self.rotated {
+            let mut numbers = [0.0; 8];
+            for (value, part) in numbers.iter_mut().zip(&rotated.parts) {
+                *value = number(part.role, fields[part.column])?;
+            }
+            return rotated.complete(&numbers, &mut row, shape, checks).map(|()| row);
         }
         if checks.accepts(&row) { Ok(row) } else { Err(checks.fault(&row, "the box")) }
     }

@@ -7,7 +7,7 @@ use super::folder::Folder;
 use super::{ReadOptions, appended, file, text};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
-use crate::dataset::{Builder, Checks, Dataset, Listing, Origin};
+use crate::dataset::{Builder, Checks, Dataset, Listing, Origin, ShapeBuffer};
 use crate::geometry::Fault;
 use crate::protocol::DIFFICULT;
 use crate::refuse;
@@ -109,6 +109,7 @@ impl ColumnRoles {
         builder: &mut Builder,
         workers: Workers,
     ) -> Result<()> {
+        let mut shape = ShapeBuffer::default();
         each_line(path, bytes, builder, workers, |number, line, fields, builder| {
             let title =
                 |field: &&str| field.starts_with(char::is_alphabetic) && columns::role(field).is_some();
@@ -119,14 +120,14 @@ impl ColumnRoles {
                 && fields.last().is_some_and(|last| last.eq_ignore_ascii_case("difficult"));
             fields.truncate(fields.len() - usize::from(difficult));
             self.join_words(line, fields)?;
-            let mut row = self.row(fields, builder.checks)?;
+            let mut row = self.row(fields, &mut shape, builder.checks)?;
             row.flags |= if difficult { DIFFICULT } else { 0 };
             row.class = match self.label {
                 Some(column) => columns::class(fields[column], builder)?,
                 None => columns::class(class.unwrap_or("0"), builder)?,
             };
             let image = image.or_else(|| Some(builder.images.text(fields[self.image?])));
-            builder.push(number, image.ok_or("no column names the image")?, row);
+            builder.push_shaped(number, image.ok_or("no column names the image")?, row, &shape);
             Ok(())
         })
     }
@@ -160,11 +161,18 @@ impl ColumnRoles {
         ))
     }
 
+    fn with_angles(&self, source: &str, options: &ReadOptions) -> Result<Self> {
+        let (mut columns, option) = (self.clone(), options.side.option("columns"));
+        let skip = |_: &str| format!("write _ in its place in {option}");
+        columns.read_angles(source, options, |part| part.role.into(), skip).map(|()| columns)
+    }
+
     pub fn read_per_image(&self, folder: Folder, options: &ReadOptions, workers: Workers) -> Result<Dataset> {
-        let checks = options.box_checks(self.box_format);
+        let (columns, checks) = (self.with_angles(folder.source, options)?, self.checks(options));
         let (scanned, builders) =
             folder.read_each(checks, false, workers, |path, bytes, image, builder| {
-                self.file(path, bytes, (Some(image), None), builder, workers)
+                columns
+                    .file(path, bytes, (Some(image), None), builder, workers)
                     .map(|()| appended::in_text(bytes))
             })?;
         appended::check(folder.findings(&scanned).map(|(path, sign)| (path, *sign)))?;
@@ -172,6 +180,7 @@ impl ColumnRoles {
         let mut dataset = folder.assemble(checks, Origin::TextFiles, sizes, builders, workers)?;
         dataset.normalized = columns::looks_normalized(&dataset);
         dataset.classless = self.label.is_none().then(Vec::new);
+        columns.check_geometry(&mut dataset, options)?;
         Ok(dataset)
     }
 
@@ -185,11 +194,12 @@ impl ColumnRoles {
         options: &ReadOptions,
         workers: Workers,
     ) -> Result<Dataset> {
-        let checks = options.box_checks(self.box_format);
+        let (columns, checks) = (self.with_angles(folder.source, options)?, self.checks(options));
         let mut dataset = per_class(folder, classes, checks, workers, |path, bytes, class, builder| {
-            self.file(path, bytes, (None, Some(class)), builder, workers)
+            columns.file(path, bytes, (None, Some(class)), builder, workers)
         })?;
         dataset.normalized = !devkit && columns::looks_normalized(&dataset);
+        columns.check_geometry(&mut dataset, options)?;
         Ok(dataset)
     }
 }

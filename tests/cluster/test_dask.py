@@ -18,6 +18,7 @@ import pytest
 import boxscore
 from boxscore import _cluster
 from boxscore._cli import main
+from rotated_rows import CENTRED, CORNERS, only, scene
 from scoring import arrow, crowded, evaluate, quietly, summary
 
 
@@ -217,3 +218,25 @@ def test_a_worker_killed_mid_run(client, tmp_path, monkeypatch):
     data = crowded(1, images=40)
     assert without_examples(on(client, *written(tmp_path, data))) == without_examples(evaluate(data))
     assert not psutil.pid_exists(killed[0])
+
+
+@pytest.mark.parametrize("protocol", ["coco", "ultralytics"])
+def test_rotated_boxes_equal_one_process(client, tmp_path, protocol):
+    truth, found = scene(images=20)
+    only(found, *CENTRED, "angle").to_parquet(tmp_path / "p.parquet", row_group_size=70)
+    predictions = boxscore.read_predictions(tmp_path / "p.parquet", angle="degrees-clockwise")
+    frame = dask.dataframe.from_pandas(only(truth, *CORNERS), npartitions=2)
+    result, whole = (
+        on(client, frame, predictions, protocol=protocol),
+        evaluate((truth, predictions), protocol=protocol),
+    )
+    assert result.protocol.geometry == "rotated"
+    assert without_examples(result) == without_examples(whole)
+
+
+def test_rotated_rows_are_upright_only_on_request(client):
+    truth, found = scene(images=2)
+    bounds = boxscore.Protocol.preset("coco").replace(geometry="box")
+    assert on(client, truth, found, protocol=bounds).map == evaluate((truth, found), protocol=bounds).map
+    with pytest.raises(boxscore.InputError, match="holds only the geometry box"):
+        on(client, only(truth, *CENTRED), found)

@@ -160,7 +160,7 @@ FAULTS = {
     "swap the arguments": "image,label,x1,y1,x2,y2\na1,0,1,1,1,1",
     "no column names the image": "video,frame,label,score,x1,y1,x2,y2\nv,1,0,1,1,1,1,1",
     'the likeliest row holds "a", "b"': "a,b\n1,2",
-    "not upright boxes": f"{HEADER},x3,y3,x4,y4\n",
+    "not upright boxes": f"{HEADER},x3,y3,x4,y4,x5,y5\n",
     "columns 3 and 8 are both named": f"{HEADER},Score\n",
     'line 3: column "x2" is null or empty': f"{HEADER}\n\na1,0,1,1,1,,1",
     "line 2: score is NaN": f"{HEADER}\na1,0,nan,1,1,1,1",

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._base.arguments import number
-from .._base.boxes import BOX_FORMATS
+from .._base.boxes import ANGLES, BOX_FORMATS
 from .._base.errors import InputError, announce
 from .._detection.engine import Engine
 from .._detection.evaluator import evaluate
@@ -114,6 +114,13 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         )
         layout(f"--{side}-box-format", type=str.lower, choices=BOX_FORMATS)
         layout(
+            f"--{side}-angle",
+            type=str.lower,
+            choices=ANGLES,
+            metavar="UNIT-DIRECTION",
+            help=f"how to read a rotated box's angle, as seen on the screen: {', '.join(ANGLES)}",
+        )
+        layout(
             f"--{side}-normalized",
             type=_boolean,
             nargs="?",
@@ -199,9 +206,8 @@ def run_on_cluster(args: argparse.Namespace) -> DetectionResult:
 
 
 def _options(args: argparse.Namespace, protocol: Protocol, side: str, **options: Any) -> ReadOptions:
-    layout = {
-        key: getattr(args, f"{side}_{key}") for key in ("format", "columns", "box_format", "normalized")
-    }
+    keys = ("format", "columns", "box_format", "angle", "normalized")
+    layout = {key: getattr(args, f"{side}_{key}") for key in keys}
     options |= {"geometry": protocol.geometry, "infer_geometry": protocol._infers_geometry}
     return read_options(threads=args.threads, split=args.split, **layout, **options)
 

@@ -17,6 +17,7 @@ from .._base.errors import InputError, extra
 from .._detection.engine import Engine
 from .._detection.result import DetectionResult
 from .._detection.scores import Partitioning, Scores, summary_options
+from .._io.formats import ARRAY_SHAPES
 from .._protocol import GEOMETRIES
 from .shards import matched
 
@@ -25,16 +26,17 @@ def on_cluster(
     engine: Engine, truth: Any, predictions: Any, client: Any, confidences: Sequence[float] = ()
 ) -> DetectionResult:
     """The result can count at each of `confidences`."""
-    protocol = engine.protocol
-    if GEOMETRIES[protocol.geometry].has_shapes or protocol._federated:
+    if GEOMETRIES[engine.protocol.geometry].key in ARRAY_SHAPES or engine.protocol._federated:
         raise InputError(
-            "tables hold only plain boxes; score masks, keypoints and LVIS with boxscore.evaluate",
+            "tables hold only upright and rotated boxes; score masks, keypoints and LVIS with "
+            "boxscore.evaluate",
             "geometry",
             "protocol",
         )
-    options = summary_options(protocol, Partitioning(confidences=tuple(confidences)))
     with _connected(client) as connection:
-        shards = connection.persist(matched(engine, truth, predictions, connection))
+        protocol, shards = matched(engine, truth, predictions, connection)
+        options = summary_options(protocol, Partitioning(confidences=tuple(confidences)))
+        shards = connection.persist(shards)
         samples = sorted(connection.compute(shards.map(attrgetter("number", "sample"))).result())
         plan = _core.PartitionPlan.of(
             protocol._rules(), options, [sample for _, sample in samples], tasks=shards.npartitions

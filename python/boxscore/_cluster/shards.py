@@ -16,6 +16,7 @@ from .._io.arrow import Layout, RowBatch, column
 from .._io.sides import open_tables
 from .._io.source import Source
 from .._io.tables import BoxTable, Frame, ParquetFile, Rows
+from .._protocol import Protocol
 
 # The most rows of Parquet that a task reads, unless one row group has more.
 _CHUNK = 1 << 21
@@ -36,12 +37,17 @@ class Shard:
         return self.ledger.__sizeof__()
 
 
-def matched(engine: Engine, truth: Any, predictions: Any, client: Any) -> Any:
-    """Returns a Dask bag of `Shard`s."""
+def matched(engine: Engine, truth: Any, predictions: Any, client: Any) -> tuple[Protocol, Any]:
+    """The protocol for what the predictions hold, and a Dask bag of `Shard`s."""
     delayed, bags = (extra(name, "dask") for name in ("dask.delayed", "dask.bag"))
     threads = max(1, sum(client.nthreads().values()))
     sides = [_side(source, client, threads) for source in open_tables(truth, predictions, engine.options)]
     sources = _surveyed(sides, client)
+    predicted: Rows = sources[1].data
+    assert predicted.whole
+    # As on one machine, predictions that have no rows leave the geometry to the protocol.
+    geometry = predicted.layout.geometry if predicted.whole.has_boxes else engine.protocol.geometry
+    protocol = engine.protocol_for(geometry)
     count = sum(len(chunks) for _, chunks in sides)
     slices = [
         delayed.delayed(partial(_sliced, source.data, side, number, count))(chunk)
@@ -49,9 +55,8 @@ def matched(engine: Engine, truth: Any, predictions: Any, client: Any) -> Any:
         for number, chunk in enumerate(sides[side][1])
     ]
     shuffled = bags.from_delayed(slices).groupby(itemgetter(0), shuffle="tasks")
-    return shuffled.map(
-        partial(_match, replace(engine, keep_boxes=False, threads=1, partial=True), sources, count)
-    )
+    engine = replace(engine, protocol=protocol, keep_boxes=False, threads=1, partial=True)
+    return protocol, shuffled.map(partial(_match, engine, sources, count))
 
 
 def _surveyed(sides: Sequence[tuple[Source, list[Any]]], client: Any) -> list[Source]:
@@ -106,7 +111,8 @@ def _read(part: Frame | ParquetFile, layout: Layout) -> list[RowBatch]:
 
 def _read_frame(source: str, layout: Layout, frame: Any) -> list[RowBatch]:
     picks = [(at, place) for place, at in enumerate(layout.used)]
-    return _read(Frame(source, frames.selected(source, frames.opened(source, frame), picks)), layout)
+    columns = frames.selected(source, frames.opened(source, frame), picks, layout.corners)
+    return _read(Frame(source, columns), layout)
 
 
 def _survey(source: Source, with_images: bool, chunk: list[RowBatch]) -> _core.Survey:
@@ -128,6 +134,6 @@ def _match(engine: Engine, sources: list[Source], shards: int, group: tuple[int,
     slices, datasets = sorted(group[1], key=itemgetter(2)), []
     for side, source in enumerate(sources):
         rows = replace(source.data, batches=[batch for _, of_side, _, batch in slices if of_side == side])
-        datasets.append(source.with_rows(rows).read())
+        datasets.append(source.with_rows(rows).read(geometry=engine.protocol.geometry))
     ledger = engine.match(*datasets)
     return Shard(group[0], ledger, _core.sample_shard(ledger, datasets[0], datasets[1], shards))

@@ -44,6 +44,11 @@ class Layout:
     names_files: bool
     labelled: bool
     box_format: str
+    # What its rows are scored as, and whether they give that by angles.
+    geometry: str
+    has_angles: bool
+    # The column that lists a rotated box's corners, if one does.
+    corners: int | None
 
     @staticmethod
     def of(source: str, titles: Sequence[str], options: ReadOptions) -> Layout:
@@ -118,6 +123,18 @@ def plain(values: Any, source: str, title: str) -> Any:
         )
     # This takes in dates, and the text that some writers of Parquet do not mark as text.
     return values.cast(arrow.large_string())
+
+
+def unpaired(values: Any) -> Any:
+    """Lists of points as lists of their numbers. Any other array is left as it is."""
+    arrow, lengths = pyarrow(), pyarrow("pyarrow.compute").list_value_length
+    if not _is_list(values.type) or not _is_list(values.type.value_type):
+        return values
+    points = values.flatten()
+    if (_numbers(lengths(points)) != 2).any():
+        return values
+    offsets = np.concatenate([[0], 2 * np.cumsum(_numbers(lengths(values)), dtype=np.int64)])
+    return arrow.LargeListArray.from_arrays(offsets, points.flatten(), mask=values.is_null())
 
 
 def column(values: Any) -> Column:

@@ -8,9 +8,13 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from .._base.errors import InputError
+from .._protocol import GEOMETRIES
 from . import arrays
 from .files import PARQUET_EXTENSIONS, YAML_EXTENSIONS
 from .options import ReadOptions, refuse_columns
+
+# A table cannot hold these, so a dataframe that has them is read as arrays.
+ARRAY_SHAPES = frozenset({"masks", "keypoints"})
 
 
 class Format(NamedTuple):
@@ -36,6 +40,10 @@ def _per_image(format: str | None, name: str, path: str, options: ReadOptions) -
 
 
 def _batches(name: str, table: Any, options: ReadOptions) -> _core.Dataset:
+    if GEOMETRIES[options.geometry].key in ARRAY_SHAPES and table.shaped_frame is not None:
+        from .frames import as_arrays
+
+        return arrays.read_columns(name, as_arrays(table.shaped_frame), options)
     keys = None if isinstance(options.keep, str) else options.keep
     return _core.read_table(name, table.rows(keys), options)
 

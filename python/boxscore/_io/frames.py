@@ -33,17 +33,33 @@ def with_index(frame: Any) -> Any:
 
 
 def names(frame: Any) -> list[Any]:
-    return list(frame.column_names if isinstance(frame, pyarrow().Table) else frame.columns)
+    return list(frame.column_names if _is_a(frame, "Table") else frame.columns)
 
 
-def selected(source: str, frame: Any, picks: Sequence[tuple[int, int]]) -> Any:
-    """An Arrow table. Each pick is the number that names a column there, and its position in `frame`."""
+def as_arrays(frame: Any) -> dict[str, Any]:
+    """Every column, as the reader of arrays takes it."""
+    if _is_a(frame, "Table"):
+        return dict(frame.to_pydict())
+    # NumPy would make a row of each of Polars' structs, such as an RLE.
+    columns = {name: frame[name] for name in frame.columns}
+    return {name: each.to_list() if _is_a(each.dtype, "Struct") else each for name, each in columns.items()}
+
+
+def selected(source: str, frame: Any, picks: Sequence[tuple[int, int]], corners: int | None) -> Any:
+    """An Arrow table. Each pick is the number that names a column there, and its position in `frame`.
+
+    `corners` is the number of a column whose cells may be arrays of points.
+    """
     arrow, header = pyarrow(), names(frame)
 
-    def column(at: int) -> Any:
+    def column(number: int, at: int) -> Any:
         if isinstance(frame, arrow.Table):
             return frame.column(at)
         try:
+            if number == corners and hasattr(frame, "iloc") and frame[header[at]].dtype == object:
+                # Arrow takes no array of two dimensions as a cell.
+                cells = [cell.tolist() if hasattr(cell, "tolist") else cell for cell in frame[header[at]]]
+                return arrow.array(cells, from_pandas=True)
             return arrow.table(frame[[header[at]]]).column(0)
         except (arrow.ArrowException, TypeError, ValueError, OverflowError) as error:
             raise InputError(
@@ -53,7 +69,7 @@ def selected(source: str, frame: Any, picks: Sequence[tuple[int, int]]) -> Any:
                 source,
             ) from None
 
-    return arrow.table({str(number): column(at) for number, at in picks})
+    return arrow.table({str(number): column(number, at) for number, at in picks})
 
 
 def _is_a(data: object, name: str) -> bool:

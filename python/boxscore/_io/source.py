@@ -14,7 +14,7 @@ from .._base.boxes import MAPPINGS
 from .._base.errors import InputError
 from .._protocol import DEFAULT_GEOMETRY, GEOMETRIES
 from .files import PARQUET_EXTENSIONS, extension, first_line, is_yaml, printable
-from .formats import FILE_FORMATS, FORMATS
+from .formats import ARRAY_SHAPES, FILE_FORMATS, FORMATS
 from .options import ReadOptions, Side
 
 if TYPE_CHECKING:
@@ -188,20 +188,10 @@ def open_source(value: Any, side: Side, options: ReadOptions) -> Source:
         return _open_path(os.fsdecode(value), options._replace(partial=False))
     if isinstance(value, dict) and any(key in value for key in _COCO_LISTS):
         return Source(name, "coco data", value, options)
-    geometry = GEOMETRIES[options.geometry]
-    if _is_frame(value) and not geometry.has_shapes:
-        return _open_frame(name, value, _for_table(name, options))
-    keys = value if isinstance(value, Mapping) else getattr(value, "columns", ())
-    if any(row.key in keys for row in GEOMETRIES.values()):
-        columns = value if isinstance(value, Mapping) else {key: value[key] for key in keys}
-        return Source(name, "columns", columns, options)
     if _is_frame(value):
-        raise InputError(
-            f"{name} has no column {geometry.key!r}, which the geometry {options.geometry} needs; give COCO "
-            "JSON or arrays",
-            "geometry",
-            name,
-        )
+        return _open_frame(name, value, _for_table(name, options))
+    if isinstance(value, Mapping) and any(row.key in value for row in GEOMETRIES.values()):
+        return Source(name, "columns", value, options)
     if source := _open_objects(name, value, options):
         return source
     shown = f" with keys {', '.join(map(repr, list(value)[:8]))}" if isinstance(value, Mapping) else ""
@@ -250,10 +240,15 @@ def _open_frame(name: str, frame: Any, options: ReadOptions) -> Source:
     if hasattr(frame, "to_delayed"):
         return Source(name, "dask frame", frame, options)
     frame = frames.opened(name, frame)
-    if not frames.names(frame):
+    names = frames.names(frame)
+    if not names:
         # A frame made from an empty list of records has no columns.
-        frame, options = frames.empty(), options._replace(columns=None)
-    return Source(name, "frame", tables.of_frame(name, frame, options), options)
+        frame, options = frames.empty(), options._replace(columns=None, angle=None)
+    if ARRAY_SHAPES.isdisjoint(names):
+        return Source(name, "frame", tables.of_frame(name, frame, options), options)
+    if GEOMETRIES[options.geometry].key in ARRAY_SHAPES or not tables.has_boxes(names, options):
+        return Source(name, "columns", frames.as_arrays(frame), options)
+    return Source(name, "frame", replace(tables.of_frame(name, frame, options), shaped_frame=frame), options)
 
 
 def _open_path(path: str, options: ReadOptions) -> Source:

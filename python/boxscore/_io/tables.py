@@ -11,7 +11,7 @@ import numpy as np
 from .. import _core
 from .._base.errors import InputError
 from . import frames
-from .arrow import Layout, RowBatch, plain, pyarrow, reading
+from .arrow import Layout, RowBatch, plain, pyarrow, reading, unpaired
 from .options import ReadOptions
 
 # A batch's columns stay in a core's cache while they are converted.
@@ -96,6 +96,8 @@ class ParquetFile:
 
 
 def _batch(source: str, layout: Layout, start: int, arrays: dict[int, Any]) -> RowBatch:
+    if layout.corners is not None:
+        arrays[layout.corners] = unpaired(arrays[layout.corners])
     arrays = {at: plain(values, source, layout.titles[at]) for at, values in arrays.items()}
     numbers = np.arange(start, start + len(arrays[layout.image]), dtype=np.int64)
     return RowBatch(source, layout, numbers, arrays)
@@ -110,17 +112,23 @@ def _may_hold(group: Any, image: str, keys: Keys) -> bool:
     return True
 
 
+def _kind(layout: Layout) -> tuple[object, ...]:
+    return layout.box_format, layout.labelled, layout.geometry, layout.has_angles
+
+
 @dataclass(frozen=True)
 class BoxTable:
     """One side's files or frames, each with the layout of its columns."""
 
     source: str
     parts: Sequence[tuple[Frame | ParquetFile, Layout]]
+    # The whole dataframe, if it has masks or keypoints. Those are read as arrays.
+    shaped_frame: Any = None
 
     def __post_init__(self) -> None:
         (first, layout), *others = self.parts
         for other, other_layout in others:
-            if (other_layout.box_format, other_layout.labelled) != (layout.box_format, layout.labelled):
+            if _kind(other_layout) != _kind(layout):
                 raise InputError(
                     f"{other.source} has other columns than {first.source}; write them alike",
                     "columns",
@@ -144,8 +152,12 @@ class Rows:
     whole: _core.Survey | None = None
 
 
+def has_boxes(titles: Sequence[Any], options: ReadOptions) -> bool:
+    return options.columns is not None or _core.names_a_box(list(map(str, titles)))
+
+
 def of_frame(source: str, frame: Any, options: ReadOptions) -> BoxTable:
     """`frame` is as `frames.opened` leaves it."""
     layout = Layout.of(source, list(map(str, frames.names(frame))), options)
-    columns = frames.selected(source, frame, [(at, at) for at in layout.used])
+    columns = frames.selected(source, frame, [(at, at) for at in layout.used], layout.corners)
     return BoxTable(source, [(Frame(source, columns), layout)])

@@ -87,13 +87,14 @@ pub fn other_name(cell: Cell<'_>) -> std::borrow::Cow<'_, str> {
     }
 }
 
-/// The four numbers of a cell such as `[12, 20, 98, 51]`.
-pub fn box_in(text: &str) -> Option<[f64; 4]> {
+/// Fills `numbers` from a cell such as `[12, 20, 98, 51]`, if it has just as many.
+pub fn list_in(text: &str, numbers: &mut [f64]) -> Option<()> {
     let apart = |c: char| c.is_whitespace() || matches!(c, ',' | '[' | ']' | '(' | ')');
     let mut parts = text.split(apart).filter(|part| !part.is_empty());
-    let mut next = || parts.next()?.parse().ok();
-    let found = [next()?, next()?, next()?, next()?];
-    parts.next().is_none().then_some(found)
+    for number in numbers {
+        *number = parts.next()?.parse().ok()?;
+    }
+    parts.next().is_none().then_some(())
 }
 
 #[inline]

@@ -1,17 +1,23 @@
 //! Decides what each column of a table of boxes holds.
 
+use super::rotated::{CORNERS, Part, RotatedColumns};
+use super::titles::familiar;
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::dataset::Side;
-use crate::geometry::BoxFormat;
+use crate::geometry::{BoxFormat, Geometry};
 use crate::read::ReadOptions;
-use crate::read::columns::{ColumnRoles, plain, role, typed_roles};
+use crate::read::columns::{ColumnRoles, has_upright_box, plain, role, typed_roles};
 use crate::read::csv::{CsvTable, Text, listed, normalize};
 use crate::{refusal, refuse};
 
 type Roles = Vec<Option<&'static str>>;
 
 const COORDINATES: [&str; 11] = ["x1", "y1", "x2", "y2", "cx", "cy", "x", "y", "w", "h", "box"];
+/// Each of these shows that a table has a box, with no other column.
+const WHOLE_BOXES: [&str; 4] = ["box", "corners", "rbox", "x3"];
+/// What a dataframe calls the shapes of [`Geometry::BESIDE_BOXES`], which are read as arrays.
+const SHAPE_TITLES: [&str; 2] = ["masks", "keypoints"];
 
 /// Words in the title of a column that does not hold the class.
 const NO_CLASS_WORDS: &str = "index idx unnamed row ann annotation annotator labeller labeler author user track tracker \
@@ -65,11 +71,24 @@ impl Header {
         Ok(open(Text::read(name.into(), line.as_bytes(), workers)?, options)?.1)
     }
 
-    /// The one column or the four that hold the box.
+    /// The columns that hold the box.
     pub fn boxes(&self) -> impl Iterator<Item = usize> {
-        let four =
-            self.columns.coordinates.iter().map(|column| column.0).filter(|_| self.whole_box.is_none());
-        self.whole_box.into_iter().chain(four)
+        let ColumnRoles { coordinates, rotated, .. } = &self.columns;
+        let four = coordinates.iter().map(|column| column.0).filter(|_| self.whole_box.is_none());
+        let upright = self.whole_box.into_iter().chain(four).filter(|_| rotated.is_none());
+        upright.chain(rotated.iter().flat_map(|rotated| &rotated.parts).map(|part| part.column))
+    }
+
+    /// The shapes that the table has beside its upright boxes.
+    pub fn beside_boxes(&self) -> Vec<Geometry> {
+        let has =
+            |wanted: &str| self.columns.rotated.is_none() && self.titles.iter().any(|title| title == wanted);
+        Geometry::BESIDE_BOXES
+            .into_iter()
+            .zip(SHAPE_TITLES)
+            .filter(|pair| has(pair.1))
+            .map(|pair| pair.0)
+            .collect()
     }
 
     /// The columns that the rules read, in order.
@@ -114,12 +133,16 @@ pub fn open(text: Text, options: &ReadOptions) -> Result<(CsvTable, Header)> {
     let headers: Vec<&str> = described.iter().filter_map(|(_, header)| header.as_deref()).collect();
     let positional = headers.is_empty() && !described.is_empty();
     let (table, mut roles) = if positional {
-        let is_coordinate = |&at: &usize| typed[at].is_some_and(|role| COORDINATES.contains(&role));
+        let is_coordinate = |&at: &usize| {
+            typed[at].is_some_and(|role| COORDINATES.contains(&role) || WHOLE_BOXES.contains(&role))
+        };
         let names: Vec<_> = typed.iter().map(|role| role.unwrap_or("_")).collect();
         let table =
             CsvTable::positional(text, &names, &(0..typed.len()).filter(is_coordinate).collect::<Vec<_>>())?;
-        let mut roles = typed.clone();
-        roles.resize(table.header().len(), None);
+        // An angle past the described columns would change what their box means.
+        let rest = familiar(table.header(), &typed).into_iter().skip(typed.len());
+        let angles = rest.map(|found| found.map(|found| found.0).filter(|role| *role == "angle"));
+        let roles = typed.iter().copied().chain(angles).take(table.header().len()).collect();
         (table, roles)
     } else if headers.len() < described.len() {
         refuse!(
@@ -134,8 +157,10 @@ pub fn open(text: Text, options: &ReadOptions) -> Result<(CsvTable, Header)> {
     let find = |roles: &Roles, role: &str| roles.iter().position(|found| *found == Some(role));
     let guessed = |role: &str| !typed.contains(&Some(role));
     let titles: Vec<_> = table.header().iter().map(|title| plain(title)).collect();
-    let whole_box = find(&roles, "box")
-        .filter(|_| !guessed("box") || ColumnRoles::new(&roles, Side::Truth, None).is_err());
+    check_corners(&name, &titles, &roles, &typed, side)?;
+    let is_rotated = WHOLE_BOXES[1..].iter().any(|role| find(&roles, role).is_some());
+    let whole_box =
+        find(&roles, "box").filter(|_| !is_rotated && (!guessed("box") || !has_upright_box(&roles)));
     let beside_box = roles.clone();
     if whole_box.is_some() {
         roles.iter_mut().for_each(|found| *found = found.filter(|role| !COORDINATES.contains(role)));
@@ -153,9 +178,18 @@ pub fn open(text: Text, options: &ReadOptions) -> Result<(CsvTable, Header)> {
     let first = columns.coordinates[0].0;
     let ambiguous = whole_box.is_some()
         || (columns.box_format == BoxFormat::Xywh && roles[first] == Some("x") && guessed("x"));
+    if let Some(column) = whole_box {
+        let cell = |numbers| Part { column, role: "box", numbers };
+        columns.rotated = match columns.rotated.as_ref().and_then(RotatedColumns::angled) {
+            Some(angle) => Some(RotatedColumns::new([cell(4), angle])),
+            None => options.angle.map(|_| RotatedColumns::new([cell(5)])),
+        };
+    }
     match box_format.or(options.default_box_format) {
         _ if !ambiguous => {}
         Some(format) => columns.box_format = format,
+        // Only a centre will do for these, and `read_angles` says so.
+        None if columns.rotated.is_some() => {}
         None => refuse!(
             BoxFormat at name, "{name}: the column {:?} does not say whether a box starts with its corner or its centre; give \
              {} xywh, cxcywh or xyxy",
@@ -163,11 +197,11 @@ pub fn open(text: Text, options: &ReadOptions) -> Result<(CsvTable, Header)> {
             side.option("box_format")
         ),
     }
-    if guessed("x1") && titles.iter().any(|title| title == "x3") {
-        refuse!(
-            Columns at name, "{name} has a column x3, so its shapes are not upright boxes; give xmin, ymin, xmax and ymax"
-        );
-    }
+    let skip = |title: &str| match positional {
+        true => format!("write _ in its place in {}", side.option("columns")),
+        false => format!("leave it out with {}, as in _={title}", side.option("columns")),
+    };
+    columns.read_angles(&name, options, |part| table.header()[part.column].clone(), skip)?;
 
     let picked = |title: &str| headers.iter().any(|header| normalize(header) == normalize(title));
     // A spare column has a familiar name, but no role yet, and the user has not picked it.
@@ -175,6 +209,8 @@ pub fn open(text: Text, options: &ReadOptions) -> Result<(CsvTable, Header)> {
         [columns.image, columns.label].contains(&Some(*at))
             || columns.coordinates.iter().any(|column| column.0 == *at)
             || picked(&table.header()[*at])
+            // Beside corners, a centre shows that the width and the height are the box's.
+            || (is_rotated && matches!(roles[*at], Some("w" | "h")) && find(&roles, "cx").or(find(&roles, "x")).is_some())
     };
     let spare = |wanted: &'static str| {
         let alike = |&at: &usize| !positional && role(&titles[at]).is_some_and(|found| found.0 == wanted);
@@ -183,15 +219,22 @@ pub fn open(text: Text, options: &ReadOptions) -> Result<(CsvTable, Header)> {
     let length = |long: &str, short: &'static str| {
         find(&beside_box, long).or(spare(short).into_iter().find(|&at| !titles[at].contains("box")))
     };
-    let unexplained = |title: &&String| {
+    let unexplained = |&(at, title): &(usize, &String)| {
         !positional
             && columns.label.is_none()
             && may_hold_class(title)
             && role(title).is_none()
+            && beside_box[at].is_none()
             && !picked(title)
     };
     let header = Header {
-        possible_labels: table.header().iter().filter(unexplained).cloned().collect(),
+        possible_labels: table
+            .header()
+            .iter()
+            .enumerate()
+            .filter(unexplained)
+            .map(|found| found.1.clone())
+            .collect(),
         titles: table.header().to_vec(),
         positional,
         image,
@@ -205,13 +248,36 @@ pub fn open(text: Text, options: &ReadOptions) -> Result<(CsvTable, Header)> {
     Ok((table, header))
 }
 
+/// Refuses columns that are named as corners, and that are not those of one quadrilateral.
+fn check_corners(name: &str, titles: &[String], roles: &Roles, typed: &Roles, side: Side) -> Result<()> {
+    if !roles.contains(&Some("x3")) || typed.contains(&Some("x3")) {
+        return Ok(());
+    }
+    let has = |wanted: &str| titles.iter().any(|title| title == wanted);
+    // xmin and xmax have the roles of x1 and x2, but are no corners.
+    let is_numbered = |role: &&str| typed.contains(&Some(role)) || has(role);
+    if has("x5") || (has("x0") && has("x4")) || !CORNERS[..4].iter().all(is_numbered) {
+        refuse!(
+            Columns at name, "{name} has a column x3, so its shapes are not upright boxes, but they are not four \
+             corners either; give x1, y1 and so on to y4, or pick an upright box with {}, as in \
+             x1=xmin,y1=ymin,x2=xmax,y2=ymax",
+            side.option("columns")
+        );
+    }
+    Ok(())
+}
+
+/// Whether a header has the columns of a box, upright or rotated, with the roles that the user gave.
+pub fn names_a_box(titles: &[String], typed: &[Option<&'static str>]) -> bool {
+    let by_name = familiar(titles, typed).into_iter().map(|found| Some(found?.0));
+    let found: Roles = by_name.chain(typed.iter().copied()).collect();
+    WHOLE_BOXES.iter().any(|role| found.contains(&Some(role))) || has_upright_box(&found)
+}
+
 fn named(text: Text, typed: &Roles, headers: &[&str], side: Side) -> Result<(CsvTable, Roles)> {
     let name = text.name.clone();
     let is_header = |cells: &[String]| {
-        let found: Roles =
-            cells.iter().map(|cell| Some(role(cell)?.0)).chain(typed.iter().copied()).collect();
-        let boxed = found.contains(&Some("box")) || ColumnRoles::new(&found, Side::Truth, None).is_ok();
-        boxed && headers.iter().all(|header| cells.contains(&normalize(header)))
+        names_a_box(cells, typed) && headers.iter().all(|header| cells.contains(&normalize(header)))
     };
     let wanted = match headers {
         [] => format!(
@@ -232,16 +298,17 @@ fn named(text: Text, typed: &Roles, headers: &[&str], side: Side) -> Result<(Csv
         roles[at] = *role;
     }
     // A frame's number is an image's id only within one video, so the user must pick that column.
-    let familiar = |(at, title): (usize, &String)| {
-        role(title)
-            .filter(|found| !picked[at] && !typed.contains(&Some(found.0)) && plain(title) != "frame")
-            .map(|found| (found, at))
+    let is_free = |&((role, _), at): &((&str, usize), usize)| {
+        !picked[at] && !typed.contains(&Some(role)) && plain(&table.header()[at]) != "frame"
     };
-    let mut candidates: Vec<_> = table.header().iter().enumerate().filter_map(familiar).collect();
+    let by_name = familiar(table.header(), typed).into_iter().enumerate();
+    let mut candidates: Vec<_> =
+        by_name.filter_map(|(at, found)| Some((found?, at))).filter(is_free).collect();
     candidates.sort_unstable();
     for rivals in candidates.chunk_by(|a, b| a.0.0 == b.0.0) {
         let ((role, _), at) = rivals[0];
-        if let Some((_, other)) = rivals.get(1).filter(|next| next.0 == rivals[0].0) {
+        let is_namesake = |other: usize| plain(&table.header()[other]) == plain(&table.header()[at]);
+        if let Some((_, other)) = rivals.get(1).filter(|next| is_namesake(next.1)) {
             let (first, second, title) = (at + 1, other + 1, &table.header()[at]);
             refuse!(Columns at name, "{name}: columns {first} and {second} are both named {title:?}; rename one");
         }

@@ -6,8 +6,10 @@ pub mod header;
 mod lists;
 pub(super) mod plain;
 mod record;
+pub mod rotated;
 mod rows;
 mod survey;
+mod titles;
 
 use batch::{Column, ColumnBatch, Values};
 pub use lists::{class_rows, image_sizes};

@@ -18,6 +18,8 @@ pub fn read(header: &Header, batch: &ColumnBatch, range: Range<usize>, rows: &mu
     rows.clear();
     rows.resize(range.len(), Row { coordinates: [SPOILT; 4], value: f64::NAN, class: 0, flags: 0 });
     match header.whole_box.map(|column| &batch.columns[column]) {
+        // The row takes its bounds from its rotated box.
+        _ if columns.rotated.is_some() => rows.iter_mut().for_each(|row| row.coordinates = [0.0; 4]),
         None => {
             for (axis, (column, _)) in columns.coordinates.into_iter().enumerate() {
                 fill(&batch.columns[column], range.start, rows, |row, value| row.coordinates[axis] = value);

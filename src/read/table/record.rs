@@ -3,8 +3,9 @@
 use super::batch::{Cell, ColumnBatch};
 use super::cells;
 use super::header::Header;
+use super::rotated::{Part, RotatedColumns};
 use crate::base::error::{Error, Result, excerpt, without_unit};
-use crate::dataset::{Checks, Row, Side};
+use crate::dataset::{Checks, Row, ShapeBuffer, Side};
 use crate::geometry::Fault;
 use crate::protocol::Flags;
 use crate::read::csv::number;
@@ -50,26 +51,62 @@ impl<'a> TableRow<'a> {
         Ok(if checks.accepts(row) { Ok(()) } else { self.row(checks)?.map(|read| *row = read) })
     }
 
+    /// [`Self::settle`] for a row with a rotated box, which is left in `shape`.
+    pub fn settle_rotated(
+        self,
+        rotated: &RotatedColumns,
+        row: &mut Row,
+        shape: &mut ShapeBuffer,
+        checks: Checks,
+    ) -> Result<Fault<()>> {
+        let (mut numbers, mut at) = ([0.0; 8], 0);
+        for &Part { column, numbers: count, .. } in &rotated.parts {
+            let (found, wanted) = match count {
+                1 => (self.number(column)?.map(|value| numbers[at] = value), "a number"),
+                8 => (self.list(column, &mut numbers), "the x and y of four corners"),
+                5 => (self.list(column, &mut numbers[..5]), "a centre, a width, a height and an angle"),
+                _ => (self.list(column, &mut numbers[..count]), "four numbers"),
+            };
+            if found.is_none() {
+                return Ok(Err(self.unfit(column, wanted)));
+            }
+            at += count;
+        }
+        Ok(self.settle(row, checks)?.and_then(|()| rotated.complete(&numbers, row, shape, checks)))
+    }
+
+    /// Fills `numbers` from a cell that lists just as many.
+    #[inline]
+    fn list(self, column: usize, numbers: &mut [f64]) -> Option<()> {
+        match self.cell(column) {
+            Cell::Text(text) => cells::list_in(text, numbers),
+            Cell::List(start, end) if end - start == numbers.len() => {
+                for (number, index) in numbers.iter_mut().zip(start..) {
+                    *number = match self.batch.columns[column].item(index) {
+                        Cell::Text(text) => text.parse().ok(),
+                        cell => cell.number(),
+                    }?;
+                }
+                Some(())
+            }
+            _ => None,
+        }
+    }
+
     /// The checked row, without its class.
     #[inline(never)]
     fn row(self, checks: Checks) -> Result<Fault<Row>> {
         let columns = &self.header.columns;
         let mut row = Row { coordinates: [0.0; 4], value: f64::NAN, class: 0, flags: 0 };
-        if let Some(column) = self.header.whole_box {
-            let item = |index| match self.batch.columns[column].item(index) {
-                Cell::Text(text) => text.parse().ok(),
-                cell => cell.number(),
-            };
-            let found = match self.cell(column) {
-                Cell::Text(text) => cells::box_in(text),
-                Cell::List(start, end) if end == start + 4 => match [0, 1, 2, 3].map(|at| item(start + at)) {
-                    [Some(a), Some(b), Some(c), Some(d)] => Some([a, b, c, d]),
-                    _ => None,
-                },
-                _ => None,
-            };
-            let Some(found) = found else { return Ok(Err(self.unfit(column, "four numbers"))) };
-            row.coordinates = found;
+        if columns.rotated.is_some() {
+            // `settle_rotated` reads the box.
+        } else if let Some(column) = self.header.whole_box {
+            if self.list(column, &mut row.coordinates).is_none() {
+                let turned = self.list(column, &mut [0.0; 5]).map_or(String::new(), |()| {
+                    format!(" (the five of a rotated box need {})", checks.side.option("angle"))
+                });
+                return Ok(Err(self.unfit(column, "four numbers") + &turned));
+            }
         } else {
             for (coordinate, (column, _)) in row.coordinates.iter_mut().zip(columns.coordinates) {
                 let Some(found) = self.number(column)? else {

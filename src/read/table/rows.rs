@@ -11,8 +11,8 @@ use crate::base::error::{Error, Result, Warning, excerpt, option};
 use crate::base::id::{Id, Interner};
 use crate::base::parallel::Workers;
 use crate::dataset::{Builder, Checks, Class, Dataset, Image, Keep, Listing, MAX_CLASSES, Origin, Row, Side};
-use crate::geometry::Fault;
-use crate::read::columns;
+use crate::geometry::{Fault, Geometry, ShapeBuffer};
+use crate::read::columns::{self, ColumnRoles};
 use crate::read::{ReadOptions, splits};
 use crate::refuse;
 
@@ -21,6 +21,11 @@ pub struct RowReader<'a> {
     source: &'a str,
     checks: Checks,
     options: &'a ReadOptions,
+    /// The first header's roles, and the shapes that it has beside its boxes.
+    columns: ColumnRoles,
+    beside_boxes: Vec<Geometry>,
+    /// The current row's rotated box.
+    shape: ShapeBuffer,
     /// The survey of the whole table, if these rows are a cluster's shard of it.
     whole: Option<&'a Survey>,
     possible_labels: Option<Vec<String>>,
@@ -99,8 +104,11 @@ impl<'a> RowReader<'a> {
     ) -> Self {
         Self {
             source,
-            checks: options.box_checks(header.columns.box_format),
+            checks: header.columns.checks(options),
             options,
+            columns: header.columns.clone(),
+            beside_boxes: header.beside_boxes(),
+            shape: ShapeBuffer::default(),
             whole,
             possible_labels: header.columns.label.is_none().then(|| header.possible_labels.clone()),
             builders: Vec::new(),
@@ -129,14 +137,24 @@ impl<'a> RowReader<'a> {
     }
 
     pub fn add(&mut self, header: &Header, batch: &ColumnBatch) -> Result<()> {
+        // Upright boxes have a loop of their own, with no step for a shape.
+        match header.columns.rotated {
+            Some(_) => self.add_rows::<true>(header, batch),
+            None => self.add_rows::<false>(header, batch),
+        }
+    }
+
+    fn add_rows<const ROTATED: bool>(&mut self, header: &Header, batch: &ColumnBatch) -> Result<()> {
         let place = self.place.clone();
         let (mut previous, mut rows) = (Previous::default(), Vec::new());
         for start in (0..batch.numbers.len()).step_by(BATCH_ROWS) {
             plain::read(header, batch, start..batch.numbers.len().min(start + BATCH_ROWS), &mut rows);
             for (index, row) in (start..).zip(&mut rows) {
-                if let Err(fault) =
-                    self.record(TableRow { header, batch, index, place: &place }, row, &mut previous)?
-                {
+                if let Err(fault) = self.record::<ROTATED>(
+                    TableRow { header, batch, index, place: &place },
+                    row,
+                    &mut previous,
+                )? {
                     let last = self.builders.len() - 1;
                     self.builders[last].reject(batch.numbers[index] as u64, fault)?;
                 }
@@ -152,7 +170,7 @@ impl<'a> RowReader<'a> {
     /// A fault is the row's alone, which may then be dropped. An error refuses the whole table.
     /// `row` is as `plain` left it.
     #[inline(always)]
-    fn record<'b>(
+    fn record<'b, const ROTATED: bool>(
         &mut self,
         record: TableRow<'b>,
         row: &mut Row,
@@ -190,7 +208,11 @@ impl<'a> RowReader<'a> {
         };
         let size = size.map(<[f64; 2]>::from).filter(|size| size.iter().all(|length| length.is_finite()));
 
-        match record.settle(row, self.checks)? {
+        let settled = match &columns.rotated {
+            Some(rotated) if ROTATED => record.settle_rotated(rotated, row, &mut self.shape, self.checks)?,
+            _ => record.settle(row, self.checks)?,
+        };
+        match settled {
             Ok(()) => {}
             // A row with no box lists a background image.
             Err(_) if header.boxes().all(|at| record.is_null(Some(at))) && record.is_null(columns.score) => {
@@ -223,11 +245,18 @@ impl<'a> RowReader<'a> {
         let true_id = |id: &Id| builder.images.id(whole.map_or(id, |whole| whole.true_id(id)));
         let image = self.images.in_builder(image, count as u32, true_id);
         let class = self.classes.in_builder(class, count as u32, |id| builder.classes.id(id));
-        builder.push(record.ordinal(), image.number, Row { class: class.number, ..*row });
+        let (numbered, mut keys) = (Row { class: class.number, ..*row }, [image.key, class.key]);
+        if ROTATED {
+            builder.push_shaped(record.ordinal(), image.number, numbered, &self.shape);
+            // Two boxes that are mirror images have the same bounds, and are no copies.
+            keys[1] ^= u64::from(self.shape.shape().hash());
+        } else {
+            builder.push(record.ordinal(), image.number, numbered);
+        }
 
         let survey = &mut self.survey;
         if let Some(size) = size {
-            let box_size = columns.box_format.size(row.coordinates);
+            let box_size = self.checks.box_format.size(row.coordinates);
             // A box's stated size may be rounded, or count both end pixels.
             survey.sizes_images |= (0..2).any(|axis| (size[axis] - box_size[axis]).abs() >= 2.0);
         }
@@ -235,7 +264,7 @@ impl<'a> RowReader<'a> {
             survey.in_pixels = !row.could_be_fractions();
             survey.placed |= row.coordinates != [0.0; 4];
         }
-        survey.repeats.add(survey.rows, [image.key, class.key], row, columns.box_format);
+        survey.repeats.add(survey.rows, keys, row, self.checks.box_format);
         Ok(Ok(()))
     }
 
@@ -420,6 +449,8 @@ impl<'a> RowReader<'a> {
         dataset.normalized =
             self.whole.map_or_else(|| columns::looks_normalized(&dataset), Survey::normalized);
         dataset.classless = self.possible_labels;
+        dataset.unread = self.beside_boxes;
+        self.columns.check_geometry(&mut dataset, options)?;
         Ok(dataset)
     }
 }
