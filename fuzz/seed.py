@@ -19,6 +19,7 @@ POINTS = ["[1, 2, 2, 3.5, 4, 1]", "[1.25, 2e0, 0.9, 0, 0, 0]", "[0, 0, 0, 0, 0, 
 CORNERS = ["[0, 0, 8, 0, 8, 4, 0, 4]", "[8, 4, 8, 0, 16, 0, 16, 4]", "[1, 1, 9, 0, 2, 2, 0, 9]"]
 ODD_CORNERS = ["[0, 0, 8, 4, 8, 0, 0, 4]", "[0, 0, 1, 1, 2, 2, 3, 3]", "[9, 9, 9, 9, 9, 9, 9, 9]"]
 TURNED = ["[4, 2, 8, 4, 0]", "[5, 2.5, 4, 9, 1.57]", "[12.1, 2, 8, 4, -0.01]", "[4, 2, 90, 0.01, 0.5]"]
+PAIRS = ["[1, 2, 3.5, 4]", "[[1, 2], [3, 4]]"]
 
 
 def shaped(key: str, shapes: list[str], fields: str) -> str:
@@ -39,6 +40,8 @@ SEEDS = {
             ("keypoints", POINTS),
             ("poly", CORNERS + ODD_CORNERS),
             ("rbox", TURNED),
+            ("segmentation", [f"[{CORNERS[0]}]", "[[0, 0, 8, 1, 7, 4, 1, 3, 0, 0]]"]),
+            ("keypoints", PAIRS),
         ]
         for fields in (', "area": 9.5', ', "bbox": [1, 2, 3, 4], "iscrowd": 1, "num_keypoints": 1')
     ],
@@ -48,6 +51,9 @@ SEEDS = {
         f'{{"predictions": [{RESULT}, {RESULT}], "info": null}}',
         f'{{"images": [{{"id": "a", "file_name": "a.jpg", "width": 5, "height": 6}}], "annotations": '
         f'[{ANNOTATION}, {ANNOTATION}, {ANNOTATION}], "categories": [{{"id": 1, "name": "cat"}}]}}',
+        shaped("bbox", TURNED, ', "angle": 0, "keypoints": []'),
+        shaped("poly", CORNERS, ', "rbox": [1, 2, 3, 4, 5], "bbox": [1, 2, 3, 4], "obb": null'),
+        shaped("keypoints", ["[]", "[]", *POINTS], ', "bbox": [1, 2, 3, 4], "attributes": {"rotation": 0}'),
         "0.5|123456.7|1e-7|0.30000001192092896|9007199254740993|-0.0|12",
     ],
     "text": [
@@ -71,6 +77,10 @@ SEEDS = {
         'sep=;\nTitle\n\nImage ID;a;b;file;bbox;Conf\r\n7.0;"x\ny";1;f;[1, 2, 3, 4];50 %\n;;\n',
         "image\twidth\theight\na\t1.234,5\t1 000\n",
         "a,1,2,3,4,0.5,cat\nb,,,,,,\n",
+        "image,class,x1,y1,x2,y2,x3,y3,x4,y4,width,height\na,1,0,0,8,1,7.5,4,-1,3,9,9\nb,,,,,,,,,,,\n",
+        'image;bbox;Angle (deg);rbox;poly\na;[1, 2, 3, 4];0,5;[1, 2, 3, 4, 5];"[[0, 0], [4, 4], [4, 0], [0, 4]]"\n',
+        "image,cx,cy,w,h,r\na,4,2,6,1.5,0.3\n",
+        "4,2,6,1.5,30",
         "1.5,2,3e1,1.250,0.5\n0,0,10,.25,1\n",
     ],
     "ranked": [
@@ -86,10 +96,10 @@ SEEDS = {
 }
 OPTIONS = {
     "shapes": [bytes([mode, 200, 100]) for mode in range(64)],
-    "coco": [bytes([mode, 60, 40]) for mode in range(16)],
+    "coco": [bytes([mode, 60, 40]) for mode in range(128)],
     "text": [bytes([mode]) for mode in range(0, 256, 3)],
     "dota": [bytes([mode]) for mode in range(4)],
-    "table": [bytes([mode]) for mode in range(24)],
+    "table": [bytes([mode]) for mode in range(32)],
     "ranked": [b""],
     "voc": [b""],
 }

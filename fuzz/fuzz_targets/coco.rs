@@ -3,21 +3,19 @@
 
 #![no_main]
 
-use boxscore::dataset::Side;
-use boxscore::geometry::BoxFormat;
-use boxscore::read::coco::{Reading, Source, Tuning};
-use boxscore_fuzz::{Found, checks, rows, serial};
+use boxscore::dataset::{Dataset, Side};
+use boxscore::geometry::Geometry;
+use boxscore::read::ReadOptions;
+use boxscore::read::coco::Tuning;
+use boxscore_fuzz::{Found, PLAIN, check_same_boxes, read_coco, rows};
 use serde_json::Value;
 
-const PLAIN: Tuning = Tuning { share_bytes: None, window_bytes: 1 << 16, learn_layouts: false };
+/// The rows, each warning's code and count, and the geometry that is scored before those that are not read.
+type Read = (Vec<Found>, Vec<(String, u64)>, Vec<Geometry>);
 
-/// The rows, and each warning's code and count.
-type Read = (Vec<Found>, Vec<(String, u64)>);
-
-fn read(bytes: &[u8], side: Side, drop: bool, tuning: Tuning) -> Option<Read> {
-    let (source, checks) = (Source::Bytes(bytes), checks(side, BoxFormat::Xywh, drop));
-    let dataset = Reading { source, name: "", checks, named: true, tuning, workers: serial() }.read().ok()?;
-    Some((rows(&dataset), dataset.warnings.into_iter().map(|found| (found.code, found.count)).collect()))
+fn summary(dataset: &Dataset) -> Read {
+    let warnings = dataset.warnings.iter().map(|found| (found.code.clone(), found.count)).collect();
+    (rows(dataset), warnings, [&[dataset.scored_as()], &dataset.unread[..]].concat())
 }
 
 fn spelled(value: &Value) -> Option<f64> {
@@ -63,21 +61,32 @@ fn against_the_library(bytes: &[u8], ours: Option<Vec<Found>>) {
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [mode, share, window, bytes @ ..] = data else { return };
     let side = if mode & 1 == 0 { Side::Predictions } else { Side::Truth };
-    let drop = mode & 2 != 0;
+    let (drop_invalid, infer_geometry) = (mode & 2 != 0, mode & 16 != 0);
+    let geometry = if mode & 32 == 0 { Geometry::Box } else { Geometry::Rotated };
+    let options = ReadOptions { side, geometry, infer_geometry, drop_invalid, ..Default::default() };
     let share_bytes = (mode & 4 != 0).then_some(u64::from(*share) + 16);
     let tuned = Tuning { share_bytes, window_bytes: 4 * usize::from(*window) + 1, learn_layouts: true };
 
     let mut bytes = bytes.to_vec();
     if mode & 8 != 0 {
         // The first record teaches the layout, so the others' numbers take the fast path.
-        let record =
-            |n: &str| format!(r#"{{"image_id":1,"category_id":2,"bbox":[{n},1,{n},2],"score":{n}}}"#);
+        let angle = |n: &str| if mode & 64 == 0 { String::new() } else { format!(",{n}") };
+        let record = |n: &str| {
+            format!(r#"{{"image_id":1,"category_id":2,"bbox":[{n},1,{n},2{}],"score":{n}}}"#, angle(n))
+        };
         let numbers = format!("1|{}|1", String::from_utf8_lossy(&bytes));
         bytes = format!("[{}]", numbers.split('|').map(record).collect::<Vec<_>>().join(",")).into_bytes();
     }
-    let plain = read(&bytes, side, drop, PLAIN);
-    assert_eq!(read(&bytes, side, drop, tuned), plain);
-    if side == Side::Predictions {
-        against_the_library(&bytes, plain.map(|found| found.0));
+    let [fast, plain] = [tuned, PLAIN].map(|tuning| read_coco(&bytes, &options, tuning));
+    assert_eq!(fast.as_ref().map(summary), plain.as_ref().map(summary));
+    if !infer_geometry && geometry == Geometry::Box {
+        if side == Side::Predictions {
+            against_the_library(&bytes, plain.as_ref().map(rows));
+        }
+    } else if let Some(shaped) = plain.filter(|_| !drop_invalid)
+        && let Some(upright) = read_coco(&bytes, &ReadOptions { side, ..Default::default() }, PLAIN)
+        && upright.geometry == Geometry::Box
+    {
+        check_same_boxes(&shaped, &upright);
     }
 });

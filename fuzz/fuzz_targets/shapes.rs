@@ -6,28 +6,23 @@
 use std::sync::Arc;
 
 use boxscore::curves::average_precision::Integration;
-use boxscore::dataset::{Checks, Dataset, Side};
+use boxscore::dataset::{Dataset, Side};
 use boxscore::geometry::mask::{self, Mask, rle};
-use boxscore::geometry::{Arithmetic, BoxFormat, Geometry, Shape, ShapeRules};
+use boxscore::geometry::{Arithmetic, Geometry, Shape, ShapeRules};
 use boxscore::join::{Join, Options, Scene};
 use boxscore::matching::Finder;
 use boxscore::protocol::{CROWD, EqualIou, Marks, Protocol, Rule, View};
-use boxscore::read::coco::{Reading, Source, Tuning};
-use boxscore_fuzz::{checks, rows, serial};
-
-const PLAIN: Tuning = Tuning { share_bytes: None, window_bytes: 1 << 16, learn_layouts: false };
+use boxscore::read::ReadOptions;
+use boxscore::read::coco::Tuning;
+use boxscore_fuzz::{PLAIN, read_coco, rows, serial};
 
 fn shapes(dataset: &Dataset) -> Vec<Shape<'_>> {
     let images = if dataset.geometry == Geometry::Box { 0 } else { dataset.images.len() as u32 };
     (0..images).flat_map(|image| dataset.places(image)).map(|place| dataset.at(place).1).collect()
 }
 
-fn read(bytes: &[u8], checks: Checks, tuned: Tuning) -> Option<Arc<Dataset>> {
-    let [fast, plain] = [tuned, PLAIN].map(|tuning| {
-        Reading { source: Source::Bytes(bytes), name: "", checks, named: true, tuning, workers: serial() }
-            .read()
-            .ok()
-    });
+fn read(bytes: &[u8], options: &ReadOptions, tuned: Tuning) -> Option<Arc<Dataset>> {
+    let [fast, plain] = [tuned, PLAIN].map(|tuning| read_coco(bytes, options, tuning));
     // As text, because an unlabelled point is NaN. The fast path reads negative zero as zero.
     let shown = |dataset: &Dataset| format!("{:?}", shapes(dataset)).replace("-0.0", "0.0");
     let found = |dataset: &Dataset| (rows(dataset), shown(dataset));
@@ -75,8 +70,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let tuned = Tuning { share_bytes, window_bytes: 4 * usize::from(*window) + 1, learn_layouts: true };
 
     // Annotations that have scores serve as both sides.
-    let [Some(truth), Some(predictions)] = [Side::Truth, Side::Predictions]
-        .map(|side| read(bytes, Checks { geometry, ..checks(side, BoxFormat::Xywh, mode & 8 != 0) }, tuned))
+    let (drop_invalid, keypoint_shape) = (mode & 8 != 0, (mode & 32 != 0).then_some([2, 2]));
+    let options = |side| ReadOptions { side, geometry, drop_invalid, keypoint_shape, ..Default::default() };
+    let [Some(truth), Some(predictions)] =
+        [Side::Truth, Side::Predictions].map(|side| read(bytes, &options(side), tuned))
     else {
         return;
     };

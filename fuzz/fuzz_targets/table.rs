@@ -1,16 +1,21 @@
 //! Tables of boxes, classes and image sizes. Plain rows must come out as the standard library reads them,
 //! also when they are saved with semicolons and decimal commas, unless that is refused as ambiguous.
+//! A rotated box must come out the same in each of its layouts.
 
 #![no_main]
 
 use boxscore::base::error::Result;
-use boxscore::dataset::Side;
-use boxscore::geometry::BoxFormat;
+use boxscore::dataset::{Dataset, Side};
+use boxscore::geometry::{Angle, BoxFormat, Geometry, Shape};
 use boxscore::read::csv::Text;
 use boxscore::read::{ReadOptions, table};
-use boxscore_fuzz::{plain_numbers, rows, serial};
+use boxscore_fuzz::{check_same_boxes, plain_numbers, rows, serial};
 
 type Boxes = Vec<([f64; 4], Option<f64>)>;
+
+fn read_csv(bytes: &[u8], options: &ReadOptions) -> Result<Dataset> {
+    table::read_csv(Text::read(String::new(), bytes, serial())?, options, serial())
+}
 
 fn read(bytes: &[u8], roles: &str, side: Side, drop: bool) -> Result<Boxes> {
     let role = |word: &str| match word.split_once('=') {
@@ -24,8 +29,38 @@ fn read(bytes: &[u8], roles: &str, side: Side, drop: bool) -> Result<Boxes> {
         side,
         ..Default::default()
     };
-    let dataset = table::read_csv(Text::read(String::new(), bytes, serial())?, &options, serial())?;
-    Ok(rows(&dataset).into_iter().map(|row| (row.2, row.3)).collect())
+    Ok(rows(&read_csv(bytes, &options)?).into_iter().map(|row| (row.2, row.3)).collect())
+}
+
+/// Reads rotated boxes, and checks them against the reading of their bounds.
+fn corners(bytes: &[u8], angle: Option<Angle>) -> Option<Vec<[[f64; 2]; 4]>> {
+    let (box_format, normalized) = (Some(BoxFormat::Cxcywh), Some(false));
+    let options = |geometry| ReadOptions { geometry, angle, box_format, normalized, ..Default::default() };
+    let dataset = read_csv(bytes, &options(Geometry::Rotated)).ok()?;
+    check_same_boxes(&dataset, &read_csv(bytes, &options(Geometry::Box)).unwrap());
+    let places = (0..dataset.images.len() as u32).flat_map(|image| dataset.places(image));
+    let corners = |place| match dataset.at(place).1 {
+        Shape::Rotated(rotated) => *rotated.corners,
+        other => panic!("{other:?}"),
+    };
+    Some(places.map(corners).collect())
+}
+
+/// A row of a centre, a size and an angle has the same corners in each layout.
+fn against_a_turned_row(text: &str) -> Option<()> {
+    let numbers: [f64; 5] = plain_numbers(text.split(',')).filter(|all| all.iter().all(|&n| n < 1e14))?;
+    let angle = Angle::DegreesClockwise;
+    let expected = angle.corners(numbers);
+    let listed = expected.as_flattened().iter().map(f64::to_string).collect::<Vec<_>>().join(",");
+    for (saved, angle) in [
+        (format!("image,cx,cy,w,h,theta\na,{text}\n"), Some(angle)),
+        (format!("image,rbox\na,\"[{text}]\"\n"), Some(angle)),
+        (format!("image,x0,y0,x1,y1,x2,y2,x3,y3\na,{listed}\n"), None),
+        (format!("image,poly\na,\"{expected:?}\"\n"), None),
+    ] {
+        assert_eq!(corners(saved.as_bytes(), angle), Some(vec![expected]), "{saved}");
+    }
+    Some(())
 }
 
 fn against_plain_rows(text: &str) -> Option<()> {
@@ -63,6 +98,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             _ = table::class_rows(text.clone(), serial());
             _ = table::image_sizes(text, serial());
         }
+        5 => _ = corners(bytes, (mode & 2 != 0).then_some(Angle::RadiansCounterclockwise)),
+        6 => _ = std::str::from_utf8(bytes).map(against_a_turned_row),
         _ => _ = std::str::from_utf8(bytes).map(against_plain_rows),
     }
 });

@@ -6,6 +6,9 @@ use boxscore::base::parallel::Workers;
 use boxscore::dataset::{Builder, Checks, Dataset, Keep, Listing, Origin, Side};
 use boxscore::geometry::{BoxFormat, Geometry};
 use boxscore::protocol::{UNBOXED, UNLABELLED};
+use boxscore::read::ReadOptions;
+use boxscore::read::coco::rules::RecordRules;
+use boxscore::read::coco::{Reading, Source, Tuning};
 
 /// Image, label, coordinates, score or area if there is one, and flags.
 pub type Found = (Id, Id, [f64; 4], Option<f64>, u8);
@@ -16,6 +19,19 @@ pub fn serial() -> Workers<'static> {
 
 pub fn checks(side: Side, box_format: BoxFormat, drop_invalid: bool) -> Checks {
     Checks { side, box_format, drop_invalid, geometry: Geometry::Box, infer_geometry: false, keep: Keep::All }
+}
+
+/// The JSON library alone, on one share.
+pub const PLAIN: Tuning = Tuning { share_bytes: None, window_bytes: 1 << 16, learn_layouts: false };
+
+pub fn read_coco(bytes: &[u8], options: &ReadOptions, tuning: Tuning) -> Option<Dataset> {
+    let (source, rules) = (Source::Bytes(bytes), RecordRules::new(options, false));
+    Reading { source, name: "", rules, tuning, workers: serial() }.read().ok()
+}
+
+/// A dataset with shapes also serves where boxes are scored, so its boxes must be those of `upright`.
+pub fn check_same_boxes(shaped: &Dataset, upright: &Dataset) {
+    assert_eq!(boxes(rows(shaped)), boxes(rows(upright)));
 }
 
 /// Every row, by image. Whatever the input was, each must pass the checks.
