@@ -99,6 +99,21 @@ def test_each_geometry_has_its_own_default_walk(geometry, names, rules, written,
     assert json.loads(capsys.readouterr().out)["walks"] == found.to_dict()["walks"]
 
 
+def test_walks_with_other_keypoints_than_cocos():
+    inputs = random_coco(np.random.default_rng(1), "keypoints", points=4)
+    found = quietly(boxscore.explain, *inputs, geometry="keypoints")
+    assert [each["protocol"]["sigmas"] for each in found.to_dict()["scores"]] == [[0.25] * 4] * 2
+    assert "so coco is given" in str(found)
+    yolo = Protocol.preset("ultralytics").replace(geometry="keypoints")
+    coco = Protocol.preset("coco").replace(geometry="keypoints", sigmas=[0.1] * 4)
+    protocols = [coco, yolo, Protocol.preset("ultralytics").replace(geometry="box"), yolo, coco]
+    inputs[1][:] = [{"bbox": [0, 0, 8, 4], **each} for each in inputs[1]]
+    found = quietly(boxscore.explain, *inputs, protocols=protocols)
+    expected = [quietly(boxscore.evaluate, *inputs, protocol=each).map for each in protocols]
+    assert found.scores()["map"].tolist() == close(expected)
+    assert_adds_up(found)
+
+
 def turned(found, scale=1):
     """Ten squares, and predictions of the first few, each moved and turned."""
     true = np.array([[200 * i + 50, 50, 90, 90, 0] for i in range(10)])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -46,6 +46,7 @@ _NO_PROBIOU = (
     "ultralytics is left out, because its ProbIoU is worked out in pixels and the boxes are normalised; give "
     "--image-sizes (image_sizes=) to include it"
 )
+_LENT_SIGMAS = "COCO's sigmas are for 17 keypoints, so coco is given those that ultralytics used."
 
 
 class _MeanAps(NamedTuple):
@@ -69,6 +70,7 @@ class Explanation(Displayed):
     _scores: tuple[_MeanAps, ...]
     # The steps between each two neighbouring protocols.
     _walks: tuple[tuple[_Step, ...], ...]
+    _notes: tuple[str, ...]
 
     def scores(self) -> dict[str, Any]:
         """Columns for a dataframe: protocol, map50 and map."""
@@ -104,7 +106,7 @@ class Explanation(Displayed):
             ],
             "walks": jsonable(walks),
             "note": ORDER_NOTE,
-            "notes": self._notes,
+            "notes": list(self._notes),
             "warnings": [warning.to_dict() for warning in self.warnings],
         }
 
@@ -125,10 +127,6 @@ class Explanation(Displayed):
             *map(section, pairwise(self._names), pairwise(self._scores), self._walks),
             *(Note(text, wrap=True) for text in (*self._notes, ORDER_NOTE)),
         )
-
-    @property
-    def _notes(self) -> list[str]:
-        return [MASKS_DIFFER] if any(protocol._restored_outlines for protocol in self.protocols) else []
 
     @property
     def _names(self) -> list[str]:
@@ -188,25 +186,13 @@ def explain(
             before = after
         return tuple(steps)
 
-    found, warnings, sized = dict[int, _MeanAps](), dict[str, BoxscoreWarning](), True
-    # Those that need pixels come last, when the others have shown whether there are any.
-    for position, protocol in sorted(enumerate(chosen), key=lambda item: _needs_pixels(item[1])):
-        if _needs_pixels(protocol) and protocols is None and not sized:
-            reason = _NO_PROBIOU if protocol._probiou else _NO_VOC
-            warnings["protocols-left-out"] = BoxscoreWarning("protocols-left-out", reason)
-            continue
-        scores = score(protocol)
-        chosen[position] = protocol._having_used(scores.protocol.sigmas or ())
-        found[position], sized = _mean_aps(scores), scores.summary.sized
-        for warning in input_warnings(scores):
-            if warning.code not in _EXPLAINED:
-                warnings.setdefault(warning.code, warning)
-    chosen, mean_aps = [chosen[i] for i in sorted(found)], [found[i] for i in sorted(found)]
+    chosen, mean_aps, warnings, notes = _score_each(chosen, score, are_default=protocols is None)
     explanation = Explanation(
         protocols=tuple(chosen),
-        warnings=tuple(warnings.values()),
+        warnings=tuple(warnings),
         _scores=tuple(mean_aps),
         _walks=tuple(map(walk, pairwise(chosen), pairwise(mean_aps))),
+        _notes=tuple(notes),
     )
     announce(explanation.warnings)
     return explanation
@@ -223,6 +209,32 @@ def _geometry(leader: Engine, sides: Sides) -> str:
     geometries = leader.geometries(sides) or [leader.protocol.geometry]
     takes_sigmas = [each for each in geometries if GEOMETRIES[each].sigmas is not None]
     return (takes_sigmas if leader.protocol.sigmas and takes_sigmas else geometries)[0]
+
+
+def _score_each(
+    protocols: Sequence[Protocol], score: Callable[[Protocol], Scores], *, are_default: bool
+) -> tuple[list[Protocol], list[_MeanAps], list[BoxscoreWarning], list[str]]:
+    """The protocols as they were used, their scores, and what to say. Only the default ones are adapted."""
+    used, found, warnings = dict[int, Protocol](), dict[int, _MeanAps](), dict[str, BoxscoreWarning]()
+    notes, sized = [MASKS_DIFFER] if any(each._restored_outlines for each in protocols) else [], True
+    # Those that need pixels come last, when the others have shown whether there are any.
+    for position, protocol in sorted(enumerate(protocols), key=lambda item: _needs_pixels(item[1])):
+        if are_default and _needs_pixels(protocol) and not sized:
+            reason = _NO_PROBIOU if protocol._probiou else _NO_VOC
+            warnings["protocols-left-out"] = BoxscoreWarning("protocols-left-out", reason)
+            continue
+        sigmas = used.get(0, protocol).sigmas or ()
+        if are_default and len(sigmas) != len(protocol.sigmas or ()):
+            protocol = protocol.replace(sigmas=sigmas)
+            notes.append(_LENT_SIGMAS)
+        scores = score(protocol)
+        used[position] = protocol._having_used(scores.protocol.sigmas or ())
+        found[position], sized = _mean_aps(scores), scores.summary.sized
+        for warning in input_warnings(scores):
+            if warning.code not in _EXPLAINED:
+                warnings.setdefault(warning.code, warning)
+    order = sorted(used)
+    return [used[i] for i in order], [found[i] for i in order], list(warnings.values()), notes
 
 
 def _needs_pixels(protocol: Protocol) -> bool:

@@ -53,10 +53,11 @@ def steps_between(start: Protocol, end: Protocol) -> Iterator[tuple[str, str, Pr
 def _changes(start: Protocol, end: Protocol) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each rule, and the settings that change it, in order.
 
-    Federated labels work only with COCO's area range, inclusive pixels only with its arithmetic, DOTA's grid
-    only with 11-point AP, and a way to compare shapes only with its geometry. So each is switched off before
-    that other setting changes, and switched on after it. Truths with no labelled keypoint count only while
-    YOLO's OKS holds, since COCO's would match them with anything near.
+    Federated labels work only with COCO's area range, inclusive pixels only with its arithmetic, and DOTA's
+    grid only with 11-point AP. So each is switched off before that other setting changes, and switched on
+    after it. A tool's own ways to compare shapes go first or come last, to be measured under its other rules.
+    Truths with no labelled keypoint count only while YOLO's OKS holds, since COCO's would match them with
+    anything near.
     """
 
     def of_end(*keys: str) -> dict[str, Any]:
@@ -69,8 +70,15 @@ def _changes(start: Protocol, end: Protocol) -> Iterator[tuple[str, dict[str, An
         flags = tuple(flag for flag in protocol._ignore if flag != "unlabelled")
         return {"_ignore": (*flags, "unlabelled") if "unlabelled" in start._ignore + end._ignore else flags}
 
+    def shape_rules(without: Protocol) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Those that one end lacks. Sigmas change with OKS, whose kind decides which will do by default."""
+        for rule, key in _SHAPE_RULES.items():
+            differs = start.geometry == end.geometry and getattr(start, key) != getattr(end, key)
+            if differs and not getattr(without, key):
+                yield rule, of_end(key, "sigmas")
+
     yield "unlabelled truths", ignoring(start)
-    yield from ((rule, of_both(key)) for rule, key in _SHAPE_RULES.items())
+    yield from shape_rules(without=end)
     if not end._federated:
         yield "federated labels", of_end("_federated", "_cap_per_image")
     yield "recall grid", of_both("_multiplied_recalls")
@@ -87,8 +95,8 @@ def _changes(start: Protocol, end: Protocol) -> Iterator[tuple[str, dict[str, An
     yield "pixel convention", of_end("_inclusive_pixels")
     yield "strict threshold", of_end("_strict_thresholds")
     yield "thresholds", of_end("iou_thresholds")
-    yield "geometry", of_end("geometry", "sigmas")
-    yield from ((rule, of_end(key)) for rule, key in _SHAPE_RULES.items())
+    yield from shape_rules(without=start)
+    yield "geometry", of_end("geometry", "sigmas", *_SHAPE_RULES.values())
     yield "unlabelled truths", of_end("_ignore")
     yield "federated labels", of_end("_federated", "_cap_per_image")
 
@@ -161,6 +169,13 @@ def _either(setting: str, on: str, off: str) -> Callable[[Protocol, Protocol], s
     return lambda _, new: on if getattr(new, setting) else off
 
 
+def _oks(old: Protocol, new: Protocol) -> str:
+    areas = ["0.53 of the true box's", "the truth's own"]
+    after, before = areas if new._yolo_oks else reversed(areas)
+    sigmas = "" if old.sigmas == new.sigmas else ", and the keypoints have other sigmas"
+    return f"The area that scales distances is {after}, instead of {before}{sigmas}."
+
+
 def _unlabelled(_: Protocol, new: Protocol) -> str:
     fate = "is ignored, instead of missed" if "unlabelled" in new._ignore else "is missed, instead of ignored"
     return f"A truth with no labelled keypoint {fate}."
@@ -169,7 +184,7 @@ def _unlabelled(_: Protocol, new: Protocol) -> str:
 def _geometry(old: Protocol, new: Protocol) -> str:
     if old.geometry == new.geometry:
         return "The keypoints have other sigmas."
-    before, after = (GEOMETRIES[protocol.geometry].description for protocol in (old, new))
+    before, after = (protocol._measure()[1] for protocol in (old, new))
     return f"Objects are compared by {after}, instead of {before}."
 
 
@@ -214,11 +229,5 @@ _SENTENCES: dict[str, Callable[[Protocol, Protocol], str]] = {
         "An outline that YOLO saved is filled as COCO's polygons are, instead of including the pixels that "
         "it runs through.",
     ),
-    "OKS": _either(
-        "_yolo_oks",
-        "The area is 0.53 of the true box, instead of the truth's own. Sigmas that nobody states are 1/K for "
-        "K points, or COCO's for 17 points with visibility.",
-        "The area is the truth's own, or else its box's, instead of 0.53 of the box. Sigmas that nobody "
-        "states are COCO's.",
-    ),
+    "OKS": _oks,
 }
