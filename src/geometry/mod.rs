@@ -197,12 +197,16 @@ impl Shape<'_> {
         (mix(hash, 0) >> 32) as u32
     }
 
-    /// The shape's share of its image's checksum, and how many points in it another format may have rounded.
-    pub fn checksum(self, weights: [f64; 2]) -> (f64, usize) {
+    /// The shape's share of its image's checksum, and how far another format's may lie from it. `rounding` is
+    /// that for one point, and `edge` is the most that one pixel of the shape's bounds adds to the checksum.
+    pub fn checksum(self, weights: [f64; 2], scale: [f64; 2], rounding: f64, edge: f64) -> (f64, f64) {
+        let in_pixels = scaled(weights, scale);
         match self {
-            Self::Mask(_) => (f64::from(self.hash() as u16), 0),
-            Self::Rotated(rotated) => (rotated.checksum(weights), 4),
-            Self::Keypoints(points) => (keypoints::checksum(points, weights), points.len()),
+            Self::Mask(mask) => mask.checksum(weights, scale, edge),
+            Self::Rotated(rotated) => (rotated.checksum(in_pixels), rounding * 4.0),
+            Self::Keypoints(points) => {
+                (keypoints::checksum(points, in_pixels), rounding * points.len() as f64)
+            }
         }
     }
 }

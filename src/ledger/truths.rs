@@ -37,11 +37,12 @@ impl Checksum {
             all.slack += (ROUNDING * 4.0 + place.abs() * 1e-6) as f32;
         }
         let truth = join.images[image].truth.filter(|_| protocol.view.geometry.has_shapes());
-        let [across, down] = join.truth.scale(join.images[image].size.unwrap_or(ASSUMED_SIZE));
+        let scale = join.truth.scale(join.images[image].size.unwrap_or(ASSUMED_SIZE));
         for place in truth.into_iter().flat_map(|number| join.truth.places(number)) {
-            let (sum, points) = join.truth.at(place).1.checksum([WEIGHTS[0] * across, WEIGHTS[1] * down]);
+            let shape = join.truth.at(place).1;
+            let (sum, slack) = shape.checksum([WEIGHTS[0], WEIGHTS[1]], scale, ROUNDING, 2.0 * WEIGHTS[3]);
             all.sum += sum;
-            all.slack += (ROUNDING * points as f64) as f32;
+            all.slack += slack as f32;
         }
         all
     }

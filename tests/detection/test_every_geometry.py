@@ -106,6 +106,49 @@ def test_a_run_of_text_is_compared_with_one_of_json(task, runs, capsys):
     assert json.loads(printed(capsys, *words, "--geometry", "box"))["protocol"]["geometry"] == "box"
 
 
+@pytest.mark.parametrize("task", TASKS)
+def test_one_truth_in_two_formats_is_the_same_and_a_changed_shape_is_not(task, runs, tmp_path):
+    config, run, _ = runs[task]
+    key = {"segment": "segmentation", "pose": "keypoints", "obb": "poly"}[task]
+    shutil.copytree(config.parent, tmp_path, dirs_exist_ok=True)
+    truth = {
+        "images": [],
+        "annotations": [],
+        "categories": [{"id": 0, "name": "ant"}, {"id": 1, "name": "bee"}],
+    }
+    for path in sorted((tmp_path / "labels/val").iterdir()):
+        truth["images"].append({"id": path.stem, "width": 320, "height": 200})
+        rows = [np.array(line.split(), float) for line in path.read_text().splitlines()]
+        for row in rows:
+            points = row[5:].reshape(17, 3)[:, :2] if task == "pose" else row[1:].reshape(-1, 2)
+            # Tenths of a pixel put half of a polygon's vertices where rounding decides their place.
+            pixels = (points * SIZE).round(1)
+            points[:] = pixels / SIZE
+            record = {"id": len(truth["annotations"]) + 1, "image_id": path.stem, "category_id": int(row[0])}
+            if task == "pose":
+                record["bbox"] = (np.r_[row[1:3] - row[3:5] / 2, row[3:5]] * np.tile(SIZE, 2)).tolist()
+                pixels = np.c_[pixels, row[7::3]]
+            shape = pixels.ravel().tolist()
+            truth["annotations"].append(record | {key: [shape] if task == "segment" else shape})
+        path.write_text("".join(" ".join(f"{value:.6g}" for value in row) + "\n" for row in rows))
+
+    def compared(geometry):
+        protocol = Protocol.preset("ultralytics").replace(geometry=geometry)
+        a, b = (evaluate(side, run, protocol=protocol) for side in (tmp_path / "data.yaml", truth))
+        return quietly(boxscore.compare, a, b, resamples=2).map.difference
+
+    assert compared(TASKS[task]) == pytest.approx(0, abs=0.02)
+    first = truth["annotations"][0]
+    if task == "segment":
+        first[key][0][3] += 25
+    else:
+        # Its mirror image has the same centre and bounds.
+        across = np.array(first[key][:: 2 + (task == "pose")])
+        first[key][:: 2 + (task == "pose")] = (across.min() + across.max() - across).tolist()
+    with pytest.raises(InputError, match="other true objects"):
+        compared(TASKS[task])
+
+
 def test_a_drop_in_the_second_group_alone_is_shown_and_can_fail_a_build(runs, tmp_path, capsys):
     truth, _, run = runs["pose"]
     records = json.loads((run / "predictions.json").read_text())

@@ -9,6 +9,7 @@ import boxscore
 from boxscore._render.text import rate
 from reports import detector, example, saved
 from scoring import quietly
+from task_runs import TASKS, write_run
 
 pytestmark = pytest.mark.filterwarnings("ignore::boxscore.BoxscoreWarning")
 
@@ -126,6 +127,27 @@ def test_a_cell_lists_its_members_at_the_sliders_confidence(show):
         assert page.inner_text("#examples-note").startswith(f"All {len(files)}.")
     page.click("[data-cell='1,1']")
     assert f"A sample: 12 of {result.at(0.3, label=2).tp}." in page.inner_text("#examples-note")
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_shapes_and_the_second_group_are_drawn_and_names_stay_text(task, show, tmp_path):
+    truth, _, run = write_run(tmp_path / "data", task, names=ODD_NAMES[:3:2], images=3)
+    result = boxscore.evaluate(truth, run, protocol="ultralytics")
+    page = show(result, images=True)
+    page.click("[data-cell='1,1']")
+    for side in ("truth", "prediction"):
+        widths = page.eval_on_selector_all(f"path.{side}.strokes", "all => all.map(e => e.getBBox().width)")
+        assert len(widths) == len(texts(page, "#example-list b")) > 0
+        assert min(widths) > 30
+    assert page.locator("#example-list rect").count() == (0 if task == "obb" else 2 * len(widths))
+    assert not page.locator(".fixed :is(b, img, script)").count()
+    for other in result.other_geometries.values():
+        assert texts(page, "#headline dd")[2:] == [rate(other.map), rate(other.map50)]
+        assert texts(page, ".fixed td:first-child")[:3] == ["all", *ODD_NAMES[:3:2]]
+        assert texts(page, ".fixed td:last-child")[0] == rate(other.map)
+        assert page.locator("#group-curves path.main").count() == 4
+    assert ("approximate" in page.inner_text("body")) == (task == "segment")
+    assert ("left_wrist" in page.inner_text("body")) == (task == "pose")
 
 
 def test_the_table_sorts_with_undefined_values_last(show):

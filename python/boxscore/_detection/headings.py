@@ -45,8 +45,7 @@ def rules(protocol: Protocol) -> str:
     cap = f"cap {protocol.max_detections}" if protocol.max_detections else "no cap"
     changed = " (changed)" if set(protocol._changed()) - {"geometry"} else ""
     settings = f"{measure(protocol)} {iou}, {protocol.rule} matching, {protocol.integration} AP, {cap}"
-    shapes = f", on {objects(protocol)}" * GEOMETRIES[protocol.geometry].has_shapes
-    return f"Protocol {protocol.name}{changed}: {settings}{shapes}"
+    return f"Protocol {protocol.name}{changed}: {settings}, on {objects(protocol)}"
 
 
 def ap_columns(protocol: Protocol) -> list[str]:

@@ -16,7 +16,7 @@ from .._base.errors import BoxscoreWarning
 from .._metrics.calibration import are_probabilities
 from .._metrics.confusion import MAX_CLASSES
 from .._metrics.saving import save_folder
-from .._render.document import Document
+from .._render.document import Section
 from .._render.page.content import EXAMPLES_PER_CELL, Cost, Example, Group, Matrix, Report, Slider, cell_peaks
 from .._render.text import rate, shortened
 from . import summary
@@ -83,7 +83,7 @@ def _report(
     lacking = [f"mAP{iou}" for iou in (50, 75) if protocol._position(iou / 100) is None]
     per_class, printed = scores.per_class(), scores.printed_point
     aps = {key.upper(): per_class[key] for key in ("ap", "ap50", "ap75") if _title(f"m{key}") not in lacking}
-    remarks = [str(printed).replace("*", "").replace("\n", "")] if printed else []
+    remarks = [str(printed).replace("*", "").replace("\n ", "").replace("  ", ", ")] if printed else []
     remarks += [_SECOND_GROUP.format(objects(other.protocol)) for other in scores.others]
     costs_note, costs = _costs(scores) if scores.has_boxes else (_NO_BOXES, [])
     return Report(
@@ -102,7 +102,7 @@ def _report(
         costs=costs,
         calibration=scores.calibration()._chart() if are_probabilities(sweeps.sweeps) else None,
         groups=[_group(scores, other) for other in scores.others],
-        tables=_tables(scores, confidence),
+        tables=list(_tables(scores, confidence)),
     )
 
 
@@ -131,14 +131,11 @@ def _group(scores: Scores, other: Scores) -> Group:
     )
 
 
-def _tables(scores: Scores, confidence: float | None) -> dict[str, Document]:
-    tables = {}
+def _tables(scores: Scores, confidence: float | None) -> Iterator[Section]:
     if section := group_table(scores):
-        tables[section.title] = Document(*section.blocks, _STARS, *note_texts(scores))
+        yield Section(*section.blocks, _STARS, *note_texts(scores), title=section.title)
     if errors := summary.keypoint_errors(scores, confidence):
-        section = errors._section()
-        tables[section.title] = Document(*section.blocks)
-    return tables
+        yield errors._section()
 
 
 def _title(metric: str) -> str:

@@ -33,7 +33,7 @@ def sketch(figures: Figures, size: Size | None, fractions: bool) -> Sketch:
     size = CANVAS if fractions else size
     if not size or min(size) <= 0:
         return placed(figures, scale, _around(figures, scale, 0))
-    if any(figure and figure.lines for figure in figures):
+    if _has_lines(figures):
         return placed(figures, scale, close_up(figures, scale, size))
     return placed(figures, scale, (0, 0, *size))
 
@@ -70,9 +70,13 @@ def placed(figures: Figures, scale: Size, region: Region) -> Sketch:
 
     drawn: Sketch = [rectangle(region)]
     drawn += [rectangle(_box(figure, scale)) if figure and figure.boxed else None for figure in figures]
-    if any(figure and figure.lines for figure in figures):
+    if _has_lines(figures):
         drawn += [paths(figure.lines) if figure else None for figure in figures]
     return drawn
+
+
+def _has_lines(figures: Figures) -> bool:
+    return any(figure and figure.lines for figure in figures)
 
 
 def _box(figure: Figure, scale: Size) -> list[float]:
@@ -80,8 +84,9 @@ def _box(figure: Figure, scale: Size) -> list[float]:
 
 
 def _around(figures: Figures, scale: Size, least_width: float) -> Region:
-    """A region of the canvas's shape, about twice as large as the boxes."""
+    """A region of the canvas's shape, about twice as large as the boxes, and closer around shapes."""
     left, top, right, bottom = zip(*(_box(figure, scale) for figure in figures if figure), strict=True)
     x, y, shape = (min(left) + max(right)) / 2, (min(top) + max(bottom)) / 2, CANVAS[0] / CANVAS[1]
-    half = max(max(right) - x, (max(bottom) - y) * shape, least_width / 3.6) * 1.8 or 1
+    margin = 1.3 if _has_lines(figures) else 1.8
+    half = max(max(max(right) - x, (max(bottom) - y) * shape) * margin, least_width / 2) or 1
     return x - half, y - half / shape, x + half, y + half / shape

@@ -87,13 +87,13 @@ class Table:
             )
         return "\n".join(line.rstrip() for line in (header, *lines))
 
-    def html(self) -> str:
+    def html(self, most: int = _MOST_HTML_ROWS) -> str:
         def line(tag: str, cells: Sequence[str]) -> str:
             return "<tr>" + "".join(f"<{tag}>{escaped(cell).strip()}</{tag}>" for cell in cells) + "</tr>"
 
         header, *rows = self._with_remarks()
-        body = "".join(line("td", row) for row in rows[:_MOST_HTML_ROWS])
-        cut = f"<p>The first {_MOST_HTML_ROWS} of {len(rows):,} rows.</p>" * (len(rows) > _MOST_HTML_ROWS)
+        body = "".join(line("td", row) for row in rows[:most])
+        cut = f"<p>The first {most:,} of {len(rows):,} rows.</p>" * (len(rows) > most)
         return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>{cut}"
 
     def markdown(self) -> str:

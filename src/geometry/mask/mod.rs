@@ -2,6 +2,7 @@
 //! needs it.
 
 mod canvas;
+mod checksum;
 pub mod dense;
 mod outline;
 pub mod polygon;

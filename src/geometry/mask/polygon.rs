@@ -11,7 +11,7 @@ use crate::geometry::{Fault, Point};
 pub type Vertex = [i32; 2];
 const END: Vertex = [i32::MIN; 2];
 
-const FINE: i32 = 5;
+pub(super) const FINE: i32 = 5;
 /// Column c is crossed between `FINE * c + MIDDLE` and the next fine step.
 const MIDDLE: i32 = 2;
 /// Up to here, rounding cannot make a line skip a fine step.
@@ -46,7 +46,7 @@ pub(super) fn vertex(point: Point) -> Vertex {
     point.map(|value| (f64::from(FINE) * value + 0.5) as i32)
 }
 
-fn polygons(vertices: &[Vertex]) -> impl Iterator<Item = &[Vertex]> {
+pub(super) fn polygons(vertices: &[Vertex]) -> impl Iterator<Item = &[Vertex]> {
     vertices.split(|vertex| *vertex == END).filter(|polygon| !polygon.is_empty())
 }
 
@@ -61,7 +61,7 @@ fn edges(polygon: &[Vertex]) -> impl Iterator<Item = (Vertex, Vertex)> {
 }
 
 /// The first pixel whose middle is at or past a place on the fine grid.
-fn pixel(fine: i32) -> i32 {
+pub(super) fn pixel(fine: i32) -> i32 {
     (fine + MIDDLE).div_euclid(FINE)
 }
 

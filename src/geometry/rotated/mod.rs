@@ -82,9 +82,16 @@ impl<'a> Rotated<'a> {
         area * scale[0] * scale[1]
     }
 
-    /// It is the same whichever corner comes first.
-    pub(super) fn checksum(self, [x_weight, y_weight]: [f64; 2]) -> f64 {
-        self.corners.iter().map(|[x, y]| x * x_weight + y * y_weight).sum()
+    /// It is the same whichever corner comes first. The slant tells a box from its mirror image, which has the
+    /// same centre and bounds.
+    pub(super) fn checksum(self, weights: [f64; 2]) -> f64 {
+        let corners = self.corners.map(|corner| super::scaled(corner, weights));
+        let sums = [0, 1].map(|axis| corners.iter().map(|corner| corner[axis]).sum::<f64>());
+        let slant = |corner| {
+            let [x, y] = from_to(sums.map(|sum| sum / 4.0), corner);
+            x * y / (x.abs() + y.abs()).max(f64::MIN_POSITIVE)
+        };
+        sums[0] + sums[1] + corners.into_iter().map(slant).sum::<f64>()
     }
 }
 

@@ -13,14 +13,15 @@ from typing import TYPE_CHECKING
 
 from ... import _core
 from ..._base.paths import without_paths
+from ..document import Block, Section, Table
 from ..text import escaped, rate, shortened
 from .content import Cost, Report
 from .data import page_data
 
 if TYPE_CHECKING:
     from ..chart import Chart, Floats
-    from ..document import Document
 
+_MOST_ROWS = 500
 _SCRIPTS = ("common.js", "slider.js", "matrix.js", "charts.js", "classes.js")
 
 
@@ -46,7 +47,7 @@ def page(report: Report, charts: Mapping[str, Chart], marks: Mapping[str, Sequen
         slider_note=escaped(report.slider.note) if report.slider else "",
         no_matrix=escaped(report.matrix) if isinstance(report.matrix, str) else "",
         errors=_costs(report.costs_note, report.costs) if report.costs_note else "",
-        tables="".join(map(_table, report.tables, report.tables.values())),
+        tables="".join(map(_table, report.tables)),
         data=page_data(report, charts, marks),
         style=read("report.css"),
         script="\n".join(map(read, _SCRIPTS)),
@@ -57,9 +58,16 @@ def _figures(figures: dict[str, str]) -> str:
     return "".join(f"<div><dt>{escaped(key)}</dt><dd>{value}</dd></div>" for key, value in figures.items())
 
 
-def _table(title: str, table: Document) -> str:
-    body = f'<h2>{escaped(title)}</h2><div class="scroll">{table.html()}</div>'
-    return f'<section class="card fixed">{body}</section>'
+def _table(section: Section) -> str:
+    def html(block: Block) -> str:
+        return (
+            f'<div class="scroll">{block.html(_MOST_ROWS)}</div>'
+            if isinstance(block, Table)
+            else block.html()
+        )
+
+    body = "".join(map(html, section.blocks))
+    return f'<section class="card fixed"><h2>{escaped(section.title)}</h2>{body}</section>'
 
 
 def _costs(note: str, costs: Sequence[Cost]) -> str:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from ..._base.errors import BoxscoreWarning
     from ..chart import Chart, Floats
-    from ..document import Document
+    from ..document import Section
 
 EXAMPLES_PER_CELL = 12
 # With more classes the slider has fewer stops, since every class has counts at each.
@@ -108,8 +108,8 @@ class Report:
     costs: Sequence[Cost] = ()
     calibration: Chart | None
     groups: Sequence[Group] = ()
-    # Tables that the slider does not move, by title.
-    tables: dict[str, Document] = field(default_factory=dict)
+    # Tables that the slider does not move, each with its title and notes.
+    tables: Sequence[Section] = ()
 
 
 def cell_peaks(changes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:

@@ -20,12 +20,7 @@ if TYPE_CHECKING:
 # The bytes that the data may take, thumbnails aside. The rest of 5 MB is for the page itself.
 _ROOM = 4_700_000
 _CHARTS = {"PR_curve": "Precision against recall", "ROC_curve": "", "FROC_curve": "FROC"}
-_GROUP_CHARTS = {
-    "pr": "precision against recall",
-    "precision": "precision by confidence",
-    "recall": "recall by confidence",
-    "f1": "F1 by confidence",
-}
+_GROUP_CHARTS = {"pr": "precision-recall", "precision": "precision", "recall": "recall", "f1": "F1"}
 _COUNTS = ("Truths", "Predictions", "TP", "FP", "FN")
 _NOTES = {"PR_curve": ["The dot is the slider's precision and recall"]}
 _MAIN_POINTS, _CLASS_POINTS = 400, 24_000
