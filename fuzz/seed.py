@@ -78,7 +78,7 @@ SEEDS = {
         "image\twidth\theight\na\t1.234,5\t1 000\n",
         "a,1,2,3,4,0.5,cat\nb,,,,,,\n",
         "image,class,x1,y1,x2,y2,x3,y3,x4,y4,width,height\na,1,0,0,8,1,7.5,4,-1,3,9,9\nb,,,,,,,,,,,\n",
-        'image;bbox;Angle (deg);rbox;poly\na;[1, 2, 3, 4];0,5;[1, 2, 3, 4, 5];"[[0, 0], [4, 4], [4, 0], [0, 4]]"\n',
+        "image;bbox;Angle (deg);rbox;poly\na;[1, 2, 3, 4];0,5;[1, 2, 3, 4, 5];[0 0 4 4 4 0 0 4]\n",
         "image,cx,cy,w,h,r\na,4,2,6,1.5,0.3\n",
         "4,2,6,1.5,30",
         "1.5,2,3e1,1.250,0.5\n0,0,10,.25,1\n",

@@ -153,6 +153,9 @@ pub fn read(name: &str, data: &Bound<PyAny>, rules: RecordRules) -> PyResult<Dat
         Ok(vec![sink])
     };
     let assemble = |document: Document| {
+        if let Some(rules) = document.rules_for_masks(rules) {
+            return read(name, data, rules);
+        }
         let dataset = run(data.py(), None, |workers| document.assemble(name, checks, workers))?;
         if !rules.ids_only {
             check_records(&dataset, checks, false)?;

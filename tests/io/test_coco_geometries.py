@@ -105,8 +105,16 @@ def test_true_polygons_of_four_corners_are_the_rotated_boxes(given, end):
     truth = records(TRUTH, lambda row: {"bbox": bounds(row), "segmentation": [poly(row) + poly(row)[:end]]})
     found = records(FOUND, SPELLINGS["poly"])
     assert evaluate(given({"annotations": truth}, "t.json"), found).metrics() == close(ROTATED)
-    with pytest.raises(InputError, match="not one polygon of four corners"):
-        evaluate(given({"annotations": [*truth, RECORD | BOX | MASK]}, "t.json"), found)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_list_of_masks_has_upright_boxes(given, order):
+    """The diamond covers half of its box."""
+    diamond = BOX | {"segmentation": [[5, 0, 10, 10, 5, 20, 0, 10]]}
+    found = results({"bbox": [5, 10, 10, 20, 0]}, {"bbox": [5, 10, 20, 10, 90]})
+    for other, expected in [({"segmentation": []}, 0.5), (MASK, 1)]:
+        truth = given(annotations(*[diamond, BOX | other][::order]), "t.json")
+        assert evaluate(truth, found).ar(iou=0.75) == expected
 
 
 def test_four_numbers_among_rotated_boxes_are_upright(given):

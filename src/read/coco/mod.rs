@@ -114,6 +114,16 @@ impl<'a> Reading<'a> {
         {
             return refuse_swapped(name);
         }
+        if let Some(rules) = document.rules_for_masks(self.rules) {
+            if matches!(self.source, Source::File(path) if !path.is_file()) {
+                refuse!(
+                    Geometry at name,
+                    "{name} has masks, so its polygons of four corners are no rotated boxes, and it must be \
+                     read again; give it as a file"
+                );
+            }
+            return Self { rules, ..*self }.read();
+        }
         let dataset = document.assemble(name, self.rules.checks, self.workers)?;
         if !self.rules.ids_only {
             check_records(&dataset, self.rules.checks, true)?;
@@ -280,6 +290,13 @@ impl Document {
             false => self.records = Some(sinks),
         }
         Ok(())
+    }
+
+    /// The rules to read it again by, if polygons were taken for rotated boxes in what is a list of masks.
+    pub fn rules_for_masks(&self, mut rules: RecordRules) -> Option<RecordRules> {
+        let has = |kind: usize| self.records.iter().flatten().any(|sink| sink.polygons[kind]);
+        rules.as_polygons = false;
+        (has(0) && has(1)).then_some(rules)
     }
 
     pub fn assemble(self, name: &str, checks: Checks, workers: Workers) -> Result<Dataset> {

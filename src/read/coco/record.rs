@@ -262,6 +262,8 @@ pub struct Sink {
     pub stand_ins: usize,
     /// The geometries whose shapes any record has.
     pub held: Vec<Geometry>,
+    /// Whether a rotated box was read from a polygon, and whether one was read from the box of another mask.
+    pub polygons: [bool; 2],
     /// None where results are read as pycocotools reads them, by their ids alone.
     pub names: Option<Names>,
 }
@@ -278,6 +280,7 @@ impl Sink {
             shape: ShapeReader::default(),
             stand_ins: 0,
             held: Vec::new(),
+            polygons: [false; 2],
             names: rules.named.then(Names::default),
         }
     }
@@ -314,8 +317,12 @@ impl Sink {
     pub fn add(&mut self, record: Result<Record, RecordFault>) -> Result<(), RecordFault> {
         match record {
             Ok(Record { image, file, class, name, row, annotation_id, source, held }) => {
-                self.stand_ins +=
-                    usize::from(source.is_some_and(|source| source.spelling == Spelling::StandIn));
+                match source.map(|source| source.spelling) {
+                    Some(Spelling::StandIn) => self.stand_ins += 1,
+                    Some(Spelling::Quadrilateral) => self.polygons[0] = true,
+                    Some(Spelling::Upright) => self.polygons[1] |= held[0].is_some(),
+                    _ => {}
+                }
                 for geometry in held.into_iter().flatten() {
                     if !self.held.contains(&geometry) {
                         self.held.push(geometry);

@@ -80,8 +80,9 @@ pub struct RecordRules {
     first_has_bbox: bool,
     /// Whether a keypoint is only an x and a y.
     pairs: bool,
-    /// Whether rotated boxes are written as polygons, as in COCO exports of DOTA.
-    as_polygons: bool,
+    /// Whether a polygon of four corners is its record's rotated box, as in COCO exports of DOTA. It is not
+    /// in a list that has other masks.
+    pub as_polygons: bool,
 }
 
 /// Whether a value is more than a placeholder for a mask or for keypoints.
@@ -108,6 +109,18 @@ fn has_length(value: &JsonValue, length: usize) -> bool {
     matches!(value, JsonValue::Array(items) if items.len() == length)
 }
 
+/// Whether a value is one polygon of four corners, which may repeat the first at its end.
+fn is_quadrilateral(value: &JsonValue) -> bool {
+    let repeats = |items: &[JsonValue], at: usize| number("", &items[at]) == number("", &items[at + 8]);
+    match value {
+        JsonValue::Array(lists) if lists.len() == 1 => is_quadrilateral(&lists[0]),
+        JsonValue::Array(items) if items.len() == count(value) => {
+            items.len() == 8 || (items.len() == 10 && repeats(items, 0) && repeats(items, 1))
+        }
+        _ => false,
+    }
+}
+
 /// MMDetection's boxes have their score as a fifth number.
 fn ends_in_score(values: &RecordValues) -> bool {
     let JsonValue::Array(items) = &values[BBOX] else { return false };
@@ -129,7 +142,7 @@ impl RecordRules {
             keypoint_shape: options.keypoint_shape,
             first_has_bbox: true,
             pairs: false,
-            as_polygons: false,
+            as_polygons: checks.geometry == Geometry::TURNED,
         }
     }
 
@@ -150,8 +163,6 @@ impl RecordRules {
             if self.geometry != Geometry::TURNED || self.checks.infer_geometry {
                 self.checks.geometry = self.geometry;
             }
-        } else if self.geometry == Geometry::TURNED && self.rotated_box(first).is_none() {
-            self.as_polygons = Self::is_quadrilateral(&first[SEGMENTATION]);
         }
         let numbers = count(&first[KEYPOINTS]);
         self.pairs = match self.keypoint_shape {
@@ -187,17 +198,13 @@ impl RecordRules {
 
     /// Whether a key holds the mask or the keypoints that every record is read for.
     pub fn parses(&self, key: usize) -> bool {
-        match key {
-            SEGMENTATION if self.as_polygons => true,
-            SEGMENTATION | KEYPOINTS => KEYS[key] == self.geometry.traits().key,
-            _ => false,
-        }
+        matches!(key, SEGMENTATION | KEYPOINTS) && KEYS[key] == self.geometry.traits().key
     }
 
     /// Whether it is enough to know that a key holds a shape, in a record with this `bbox`.
     pub fn only_notes(&self, key: usize, bbox: &JsonValue) -> bool {
         matches!(key, SEGMENTATION | KEYPOINTS)
-            && !self.parses(key)
+            && !(self.parses(key) || (key == SEGMENTATION && self.as_polygons))
             && (self.geometry.has_shapes() || has_length(bbox, 4))
     }
 
@@ -207,7 +214,7 @@ impl RecordRules {
         match key {
             SEGMENTATION | KEYPOINTS => holds_shape(&values[key]),
             POLY..ANGLE => rotated.is_some_and(|used| (POLY..=key).contains(&used)),
-            _ => rotated.is_some() || self.as_polygons,
+            _ => rotated.is_some() || (self.as_polygons && is_quadrilateral(&values[SEGMENTATION])),
         }
     }
 
@@ -246,17 +253,6 @@ impl RecordRules {
         }
     }
 
-    /// A polygon may repeat its first point at its end.
-    fn is_quadrilateral(value: &JsonValue) -> bool {
-        match value {
-            JsonValue::Array(lists) if lists.len() == 1 => Self::is_quadrilateral(&lists[0]),
-            JsonValue::Array(items) if items.len() == count(value) => {
-                items.len() == 8 || (items.len() == 10 && items[..2] == items[8..])
-            }
-            _ => false,
-        }
-    }
-
     /// The shape to read of a record, if any. Where boxes are kept, it gives a box to a record that has none.
     #[inline]
     pub fn source(&self, values: &RecordValues) -> Result<Option<ShapeSource>, RecordFault> {
@@ -284,7 +280,9 @@ impl RecordRules {
         if geometry == Geometry::TURNED {
             return match rotated {
                 Some(_) => Ok(rotated),
-                None if self.as_polygons => source(SEGMENTATION, Spelling::Quadrilateral),
+                None if self.as_polygons && is_quadrilateral(&values[SEGMENTATION]) => {
+                    source(SEGMENTATION, Spelling::Quadrilateral)
+                }
                 None if has_bbox(values) => {
                     self.check_unturned(values).and_then(|()| source(BBOX, Spelling::Upright))
                 }

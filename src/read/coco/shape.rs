@@ -51,11 +51,7 @@ impl Spelling {
             (Self::Quadrilateral, _, 8 | 10) if is_one_list && numbers[..2].starts_with(&numbers[8..]) => {
                 Ok(RawShape::Numbers(&numbers[..8]))
             }
-            (Self::Quadrilateral, ..) => {
-                Err("the shape is not one polygon of four corners, as the first record's \
-                 is; give every record one, or check the geometry"
-                    .into())
-            }
+            (Self::Quadrilateral, ..) => Err("the shape is not one polygon of four corners; give one".into()),
             (Self::Turned(angle), RawShape::Numbers(&[x, y, width, height, turn]), _) => {
                 Ok(RawShape::Turned([x, y, width, height, turn], angle))
             }
