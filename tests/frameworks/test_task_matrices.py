@@ -13,7 +13,7 @@ from task_runs import TASKS, write_run
 
 @pytest.mark.parametrize("task", TASKS)
 def test_the_matrix_is_the_validators(task, tmp_path):
-    config, _, run = write_run(tmp_path, task, images=8, noise=8)
+    config, _, run = write_run(tmp_path, task, images=8, noise=12)
     config.write_text(config.read_text() + "train: images/val\n")
     records = json.loads((run / "predictions.json").read_text())
 
