@@ -21,7 +21,8 @@ def assert_same(result, metric):
 def guesses(rng, rows):
     """Picks each label up to twice. Returns those rows, and their classes with falling scores."""
     picked = [row for row in rows for _ in range(rng.integers(3))]
-    scores = np.sort(rng.random(len(picked)))[::-1]
+    # JSON keeps five decimals of a score, and ties have no single answer.
+    scores = np.sort(rng.random(len(picked)).round(5))[::-1]
     return picked, {"conf": tensor(scores), "cls": tensor([row[0] for row in picked])}
 
 
