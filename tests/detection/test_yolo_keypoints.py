@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image as Picture
 
 import boxscore
 from boxscore import Evaluator, InputError, Protocol
@@ -179,3 +180,38 @@ def test_what_no_sigmas_fit_is_refused():
         with pytest.raises(InputError, match=message) as raised:
             evaluate(truth, found, protocol)
         assert raised.value.code == "sigmas"
+
+
+@pytest.mark.parametrize("protocol", [YOLO, COCO])
+def test_the_sigmas_of_a_data_yaml_hold_unless_others_are_given(protocol, tmp_path):
+    for folder in "images/val", "labels/val", "found":
+        (tmp_path / folder).mkdir(parents=True)
+    Picture.new("L", (200, 100)).save(tmp_path / "images/val/a.png")
+    (tmp_path / "labels/val/a.txt").write_text("0 0.5 0.5 0.5 1 0.5 0.5 -0.005 -0.005\n")
+    (tmp_path / "found/a.txt").write_text("0 0.5 0.5 0.5 1 0.55 0.5 0.9 0.9 0.8\n")
+    config = tmp_path / "data.yaml"
+    text = "val: images/val\nnames: [bird]\nkpt_shape: [2, 2]\nkpt_names: {0: [beak, tail]}\nkpt_oks_sigmas: "
+    config.write_text(text + "[0.2, 0.3]")
+    area = 100 * 100 * (0.53 if protocol is YOLO else 1)
+    for sigmas, used, changed in (None, 0.2, []), ([0.1, 0.1], 0.1, ["sigmas"]):
+        result = evaluate(config, tmp_path / "found", protocol.replace(sigmas=sigmas))
+        assert (result.protocol.sigmas[0], result.protocol.to_dict()["changed"][1:]) == (used, changed)
+        points = result.keypoint_errors().per_point()
+        assert (points["name"], points["labelled"].tolist()) == (["beak", "tail"], [1, 0])
+        assert points["median_distance"][0] == pytest.approx(10)
+        assert points["similarity"][0] == pytest.approx(math.exp(-100 / (8 * used**2 * area)))
+    for sigmas in "[0.2]", "[0.2, 0]", "[0.2, 1e-30]":
+        config.write_text(text + sigmas)
+        with pytest.raises(InputError, match="kpt_oks_sigmas"):
+            evaluate(config, tmp_path / "found", protocol)
+
+
+def test_an_evaluator_that_was_given_the_same_sigmas_merges():
+    """Format 1 saved COCO's sigmas as if they had been given."""
+    evaluators = [
+        Evaluator(protocol=each, box_format="xyxy") for each in (COCO, COCO.replace(sigmas=COCO.sigmas))
+    ]
+    for evaluator in evaluators:
+        evaluator.update([person(np.ones((17, 3)))], [guess(np.ones((17, 3)))])
+    evaluators[0].merge(evaluators[1])
+    assert quietly(evaluators[0].compute).at(0).tp == 2
