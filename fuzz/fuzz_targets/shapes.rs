@@ -81,7 +81,13 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     else {
         return;
     };
-    let rules = ShapeRules { probiou: mode & 32 != 0, ..ShapeRules::default() };
+    let yolo = mode & 64 != 0;
+    let rules = ShapeRules {
+        probiou: mode & 32 != 0,
+        exclusive_masks: yolo,
+        restored_outlines: yolo,
+        yolo_oks: yolo,
+    };
     let view =
         View { geometry, rules, sigmas: vec![0.025, 0.5], federated: mode & 16 != 0, ..View::default() };
     let protocol = Protocol {

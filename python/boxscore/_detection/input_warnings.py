@@ -46,10 +46,11 @@ _MESSAGES = {
 def input_warnings(scores: Scores) -> list[BoxscoreWarning]:
     found = list(_of_geometry(scores))
     codes = {warning.code for warning in found}
+    # The boxes have shown whether another split fits better, and reading one takes as long as the scoring.
     for other in scores.others:
         found += [
             BoxscoreWarning(warning.code, f"in the geometry {other.protocol.geometry}, {warning.message}")
-            for warning in _of_geometry(other)
+            for warning in _of_geometry(other, try_splits=False)
             if warning.code not in codes
         ]
     for geometry, fault in scores.unscored:
@@ -60,8 +61,8 @@ def input_warnings(scores: Scores) -> list[BoxscoreWarning]:
     return found
 
 
-def _of_geometry(scores: Scores) -> Iterator[BoxscoreWarning]:
-    if diagnosis := low_score(scores):
+def _of_geometry(scores: Scores, try_splits: bool = True) -> Iterator[BoxscoreWarning]:
+    if diagnosis := low_score(scores, try_splits):
         yield diagnosis
     for finding in _core.check_input(scores.summary):
         yield BoxscoreWarning(finding.get("code") or finding["kind"], _message(finding, scores))

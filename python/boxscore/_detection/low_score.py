@@ -24,9 +24,10 @@ _MISTAKES = {
 _CONVENTIONS = {"keypoints": "order of keypoints", "rotated": "unit and direction of angles"}
 
 
-def low_score(scores: Scores) -> BoxscoreWarning | None:
+def low_score(scores: Scores, try_splits: bool) -> BoxscoreWarning | None:
     splits = partial(other_splits, geometry=scores.protocol.geometry, threads=scores.threads)
-    found = _core.diagnose_low_score(scores.summary, scores.protocol._position(0.75), splits)
+    map75 = scores.protocol._position(0.75)
+    found = _core.diagnose_low_score(scores.summary, map75, splits if try_splits else lambda *_: iter(()))
     if found is None:
         return None
     code, ending = _words(found, scores)
