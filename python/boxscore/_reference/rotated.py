@@ -48,7 +48,7 @@ def _exact_iou(truth: Corners, prediction: Corners, crowd: bool) -> float:
     true, predicted = _outline(truth), _outline(prediction)
     # A quadrilateral is the sum of two triangles, one of which may count against it.
     a, b, c, d = predicted
-    overlap = abs(sum(_shared_area(true, triangle) for triangle in ([a, b, c], [a, c, d])))
+    overlap = abs(_shared_area(true, [a, b, c]) + _shared_area(true, [a, c, d]))
     union = abs(_signed_area(predicted)) + (0 if crowd else abs(_signed_area(true)) - overlap)
     return float(overlap / union)
 
@@ -100,7 +100,8 @@ def _is_flat(corners: Corners) -> bool:
     """Whether rounding the coordinates of points on a line could give them this much area."""
     _, _, width, height = bounds(corners)
     x, y = (max(map(abs, values)) for values in zip(*corners, strict=True))
-    return area(corners) <= 4 * sys.float_info.epsilon * (x * height + y * width)
+    noise: float = 4 * sys.float_info.epsilon * (x * height + y * width)
+    return area(corners) <= noise
 
 
 def _shared_area(outline: list[Point], triangle: list[Point]) -> Fraction:
