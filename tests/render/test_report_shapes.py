@@ -92,6 +92,7 @@ def points_of(path):
 @pytest.mark.parametrize("form", ["text", "json"])
 def test_each_true_shape_lies_on_its_object(task, form, tmp_path, monkeypatch):
     write_run(tmp_path, task, images=2)
+    monkeypatch.setattr("boxscore._detection.outlines._ROWS_AT_ONCE", 4)
     monkeypatch.chdir(tmp_path)
     result = evaluate("data.yaml", form, protocol="ultralytics")
     monkeypatch.chdir(tmp_path / "labels")

@@ -41,10 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.out is not None:
-        from .._render.folder import COMPARISON_FILES, GROUP_FILES, check_folder
+        from .._render.folder import COMPARISON_FILES, check_folder
 
-        names = [name for name in COMPARISON_FILES if name not in GROUP_FILES]
-        check_folder(args.out, names, (args.truth, args.a, args.b))
+        check_folder(args.out, COMPARISON_FILES, (args.truth, args.a, args.b))
     protocol = detection.chosen_protocol(args)
     truth = detection.read_truth(args, protocol)
     with warnings.catch_warnings():

@@ -76,11 +76,9 @@ def run(args: argparse.Namespace) -> int:
             "--out needs every prediction in one process; with --scheduler, keep the --json output"
         )
     if args.out is not None:
-        from .._render.folder import GROUP_FILES, MATRIX_FILES, RESULT_FILES, check_folder
+        from .._render.folder import MATRIX_FILES, RESULT_FILES, check_folder
 
-        # Whether there is a second group is not known yet. `save` checks its files before it writes any.
-        unsure = GROUP_FILES if args.keep_boxes else GROUP_FILES | MATRIX_FILES
-        names = [name for name in RESULT_FILES if name not in unsure]
+        names = [name for name in RESULT_FILES if args.keep_boxes or name not in MATRIX_FILES]
         check_folder(args.out, names, (args.truth, args.predictions, args.image_sizes, args.class_map))
     result = detection.run(args) if args.scheduler is None else detection.run_on_cluster(args)
     failures = FAIL_UNDER.failures(args.fail_under, _figures(result, args)) if args.fail_under else []

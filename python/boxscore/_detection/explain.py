@@ -17,7 +17,7 @@ from .._protocol import GEOMETRIES, Protocol
 from .._render.document import Displayed, Document, Note, Section, Table
 from .._render.text import rate
 from .engine import Engine
-from .groups import MASKS_DIFFER
+from .groups import caveats
 from .headings import SCHEMA
 from .input_warnings import input_warnings
 from .protocol_steps import steps_between
@@ -216,7 +216,7 @@ def _score_each(
 ) -> tuple[list[Protocol], list[_MeanAps], list[BoxscoreWarning], list[str]]:
     """The protocols as they were used, their scores, and what to say. Only the default ones are adapted."""
     used, found, warnings = dict[int, Protocol](), dict[int, _MeanAps](), dict[str, BoxscoreWarning]()
-    notes, sized = [MASKS_DIFFER] if any(each._restored_outlines for each in protocols) else [], True
+    notes, sized = caveats(*protocols), True
     # Those that need pixels come last, when the others have shown whether there are any.
     for position, protocol in sorted(enumerate(protocols), key=lambda item: _needs_pixels(item[1])):
         if are_default and _needs_pixels(protocol) and not sized:

@@ -10,7 +10,7 @@ from .._render.text import count, rate
 from .headings import ap_columns
 from .scores import Scores
 
-MASKS_DIFFER = (
+_MASKS_DIFFER = (
     "Mask figures are approximate, typically within 0.02 of the live run's: YOLO compares masks at its input "
     "size, which the saved files do not record."
 )
@@ -59,7 +59,7 @@ def note_texts(scores: Scores) -> list[str]:
 
 def caveats(*protocols: Protocol) -> list[str]:
     """The notes that belong beside any figure of these protocols, even where no fitness is shown."""
-    return [MASKS_DIFFER] if any(protocol._restored_outlines for protocol in protocols) else []
+    return [_MASKS_DIFFER] if any(protocol._restored_outlines for protocol in protocols) else []
 
 
 def _cells(scores: Scores, aps: list[str]) -> dict[object, list[str]]:

@@ -35,7 +35,7 @@ def sketch(figures: Figures, size: Size | None, fractions: bool) -> Sketch:
         return placed(figures, scale, _around(figures, scale, 0))
     if _has_lines(figures):
         return placed(figures, scale, close_up(figures, scale, size))
-    return placed(figures, scale, (0, 0, *size))
+    return placed(figures, scale, (0, 0, size[0], size[1]))
 
 
 def close_up(figures: Figures, scale: Size, size: Size) -> Region:

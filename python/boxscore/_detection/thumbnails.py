@@ -62,7 +62,8 @@ class Pictures:
             return None
         try:
             picture, full_size = self._open(paths[0], size)
-        except (OSError, ValueError, SyntaxError, DecompressionBombError) as error:
+        # Ultralytics patches Pillow to import another decoder for an unreadable file, and that may be absent.
+        except (OSError, ValueError, SyntaxError, ImportError, DecompressionBombError) as error:
             self._failed[image] = f"it cannot be read ({type(error).__name__})"
             return None
         width, height = (

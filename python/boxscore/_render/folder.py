@@ -34,24 +34,16 @@ STEMS = {"pr": "PR_curve", "precision": "P_curve", "recall": "R_curve", "f1": "F
 SUMMARY_FILES = {"result.json": signatures.RESULT_JSON, "report.html": signatures.REPORT}
 MATRIX_FILES = _chart_files(["confusion_matrix", "confusion_matrix_normalized"], signatures.MATRIX_CSV)
 CURVE_FILES = _chart_files([f"{kind}_curve" for kind in ("P", "R", "F1", "PR", "ROC")], signatures.CURVE_CSV)
-# YOLO puts a second group's name before its curves' stems.
-_GROUP_STEMS = [group + stem for group in ("Mask", "Pose") for stem in STEMS.values()]
-_GROUP_CURVES = _chart_files(_GROUP_STEMS, signatures.CURVE_CSV)
-_GROUP_OVERLAYS = {f"comparison_{stem}.png": signatures.PLOT for stem in _GROUP_STEMS}
-GROUP_FILES = _GROUP_CURVES | _GROUP_OVERLAYS
-RESULT_FILES = (
-    SUMMARY_FILES
-    | MATRIX_FILES
-    | CURVE_FILES
-    | _chart_files(["FROC_curve"], signatures.CURVE_CSV)
-    | _GROUP_CURVES
-)
+RESULT_FILES = SUMMARY_FILES | MATRIX_FILES | CURVE_FILES | _chart_files(["FROC_curve"], signatures.CURVE_CSV)
 COMPARISON_FILES = {
     "comparison.json": signatures.COMPARISON_JSON,
     "comparison.md": signatures.COMPARISON_MARKDOWN,
     **{f"comparison_{stem}.png": signatures.PLOT for stem in STEMS.values()},
-    **_GROUP_OVERLAYS,
 }
+# A second group adds its curves, with its name before their stems as YOLO has it.
+_GROUP_STEMS = [group + stem for group in ("Mask", "Pose") for stem in STEMS.values()]
+_RESULT_FAMILY = RESULT_FILES | _chart_files(_GROUP_STEMS, signatures.CURVE_CSV)
+_COMPARISON_FAMILY = COMPARISON_FILES | {f"comparison_{stem}.png": signatures.PLOT for stem in _GROUP_STEMS}
 
 
 def save_result(
@@ -61,7 +53,7 @@ def save_result(
     charts: Mapping[str, Chart | MatrixChart],
 ) -> None:
     """The keys of `charts` are the stems of their files."""
-    _save(folder, RESULT_FILES, summary, {"result.json": _json(summary), "report.html": page}, charts)
+    _save(folder, _RESULT_FAMILY, summary, {"result.json": _json(summary), "report.html": page}, charts)
 
 
 def save_comparison(
@@ -70,7 +62,7 @@ def save_comparison(
     """The keys of `charts` are the stems that a result would give them."""
     texts = {"comparison.json": _json(summary), "comparison.md": markdown + "\n"}
     by_stem = {f"comparison_{stem}": chart for stem, chart in charts.items()}
-    _save(folder, COMPARISON_FILES, summary, texts, by_stem)
+    _save(folder, _COMPARISON_FAMILY, summary, texts, by_stem)
 
 
 def check_folder(
@@ -87,7 +79,7 @@ def check_folder(
             str(path),
         )
     for name in names:
-        check_replaceable(path / name, (RESULT_FILES | COMPARISON_FILES)[name], given)
+        check_replaceable(path / name, (_RESULT_FAMILY | _COMPARISON_FAMILY)[name], given)
     return path
 
 
