@@ -6,6 +6,7 @@
 use super::{Assigner, Assignment, ConfusionRule};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
+use crate::join::Join;
 use crate::ranking::Ranking;
 
 /// A point is close if its own term of the OKS is at least this.
@@ -55,7 +56,10 @@ impl Ranking {
         let shares = self.each_share(workers, |share| {
             let mut assigner = Assigner::new(share.join, &protocol, ConfusionRule::Protocol, workers);
             let (mut counts, mut samples) = ([0; 3], vec![PointSample::default(); count]);
-            for image in share.images {
+            let Join { truth, images, .. } = share.join;
+            let has_truth =
+                |&image: &usize| images[image].truth.is_some_and(|image| truth.boxes_in(image) > 0);
+            for image in share.images.filter(has_truth) {
                 assigner.within_classes(image, confidence)?;
                 pair_poorly_placed(&mut assigner)?;
                 let Assigner { scene, truths, predictions, .. } = &assigner;
