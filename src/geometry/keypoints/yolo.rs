@@ -54,7 +54,8 @@ impl YoloOks {
         let pairs = self.distances(points, objects);
         // A mean reaches `least` only if one of its terms does, and exp(-e) is at most 1 / (1 + e).
         let least = 0.999 * least as f32;
-        let could_reach = |(squared, spread): (f32, f32)| u32::from(least * (spread + squared) <= spread);
+        let could_reach =
+            |(squared, spread): (f32, f32)| u32::from(least * squared <= (1.0 - least) * spread);
         if pairs.clone().map(could_reach).sum::<u32>() == 0 {
             return 0.0;
         }
