@@ -125,6 +125,11 @@ impl Builder {
         self.records_before = records;
     }
 
+    /// Makes room for `times` as many more shapes as there are, which spares copying them as they grow.
+    pub fn expect_shapes(&mut self, times: usize) {
+        self.shapes.expect(times);
+    }
+
     /// How many good rows there were, kept or not.
     pub fn offered(&self) -> usize {
         self.rows.len() + self.passed

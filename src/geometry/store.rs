@@ -113,6 +113,12 @@ impl Shapes {
         keypoints.map(|(_, range)| range.len()).find(|&count| count > 0)
     }
 
+    /// Makes room for `times` as many more points as there are, if the system has it.
+    pub fn expect(&mut self, times: usize) {
+        _ = self.items.try_reserve(self.items.len() * times);
+        _ = self.columns.points.try_reserve(self.columns.points.len() * times);
+    }
+
     pub fn push(&mut self, ShapeBuffer { kind, columns, in_pairs }: &ShapeBuffer) {
         if matches!(kind, ShapeKind::Keypoints) && !columns.points.is_empty() {
             self.point_widths[usize::from(*in_pairs)] = true;

@@ -11,6 +11,8 @@ use crate::dataset::{Builder, Checks, Dataset, Image, Listing, Origin, Side};
 /// The limit for a file that describes one image.
 pub(super) const MAX_IMAGE_FILE_BYTES: u64 = 64 << 20;
 const FILES_PER_TASK: usize = 128;
+/// So many files show how much room a task's shapes will need.
+const SAMPLE_FILES: usize = 16;
 
 #[derive(Debug, Clone)]
 pub struct ImageFiles {
@@ -54,6 +56,9 @@ impl<'a> Folder<'a> {
             let (mut bytes, mut scanned) = (Vec::with_capacity(1 << 16), Vec::new());
             for image in files {
                 workers.check()?;
+                if scanned.len() == SAMPLE_FILES {
+                    builder.expect_shapes(files.len() / SAMPLE_FILES);
+                }
                 let picture = image.picture.as_deref().and_then(|path| image_size::read(path, check_ends));
                 let read_boxes = |path| {
                     file::read(path, MAX_IMAGE_FILE_BYTES, &mut bytes)?;

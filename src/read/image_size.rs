@@ -1,12 +1,14 @@
 //! A picture's size from its header.
 
 use std::fs::File;
-use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use exif::{In, Tag};
 use imagesize::ImageType;
 use memchr::memmem;
+
+use super::seekable::Seekable;
 
 /// What a picture's name may end in: every type that some release of YOLO lists, and a few more.
 pub const EXTENSIONS: [&str; 17] = [
@@ -14,7 +16,7 @@ pub const EXTENSIONS: [&str; 17] = [
     "avif", "dng", "mpo", "pfm",
 ];
 
-type Picture = BufReader<File>;
+type Picture = Seekable;
 
 /// EXIF data is no longer than a JPEG segment. This leaves room for a few other PNG chunks after it.
 const TAIL_BYTES: u64 = 68 << 10;
@@ -31,7 +33,7 @@ pub struct PictureFacts {
 
 /// None if the header cannot be read. The picture's end is looked at only with `check_end`.
 pub fn read(path: &Path, check_end: bool) -> Option<PictureFacts> {
-    let mut picture = BufReader::new(File::open(path).ok()?);
+    let mut picture = Picture::new(File::open(path).ok()?);
     let size = size(&mut picture)?;
     Some(PictureFacts { size, cut_short: check_end && lacks_end(&mut picture) == Some(true) })
 }
@@ -76,9 +78,7 @@ fn lacks_end(picture: &mut Picture) -> Option<bool> {
 /// The unsigned number of `N` bytes at `offset`.
 fn number_at<const N: usize>(picture: &mut Picture, offset: u64, little_endian: bool) -> Option<u64> {
     let mut bytes = [0; N];
-    // A relative move keeps the buffer.
-    let step = i64::try_from(offset).ok()? - picture.stream_position().ok()? as i64;
-    picture.seek_relative(step).and_then(|()| picture.read_exact(&mut bytes)).ok()?;
+    picture.seek(SeekFrom::Start(offset)).and_then(|_| picture.read_exact(&mut bytes)).ok()?;
     if little_endian {
         bytes.reverse();
     }

@@ -13,6 +13,7 @@ pub mod letterbox;
 mod lines;
 mod options;
 pub mod repeats;
+mod seekable;
 pub mod splits;
 pub mod table;
 pub mod text;

@@ -10,12 +10,12 @@ from .files import first_line, head
 from .folders import holds_rows, names_in, scan, subfolder
 
 # YOLOv5 begins the name with that of the weights.
-_JSON_NAME = re.compile(r"(?:.*_)?predictions\.json(?:\.gz)?", re.IGNORECASE)
+_JSON_NAME = re.compile(r"(?:(?!\.).*_)?predictions\.json(?:\.gz)?", re.IGNORECASE)
 
 
 def saved_json(folder: str, *, wanted: bool) -> str | None:
     """The run's JSON, if that is `wanted` or holds more than its text does."""
-    names = [name for name in names_in(folder) if _JSON_NAME.fullmatch(name) and not name.startswith(".")]
+    names = [name for name in names_in(folder) if "json" in name.lower() and _JSON_NAME.fullmatch(name)]
     if len(names) != 1 or not os.path.isfile(path := os.path.join(folder, names[0])):
         return None
     if wanted:
