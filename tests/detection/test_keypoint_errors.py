@@ -120,6 +120,12 @@ def test_the_same_bits_in_any_batches():
     )
 
 
+def test_with_no_pair_no_table_is_printed():
+    result = evaluate(people([[900, 900]]))
+    assert result.keypoint_errors().per_point()["labelled"].tolist() == [0, 0]
+    assert "Keypoint errors" not in str(result)
+
+
 def test_boxes_have_none():
     result = evaluate(people([[0, 0]]), "coco")
     assert result.to_dict()["keypoint_errors"] is None

@@ -59,7 +59,7 @@ def document(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: fl
         _class_table(scores, classes),
         group_table(scores),
         *notes(scores),
-        points._section() if points else None,
+        points._section() if points and points.hits + points.poorly_placed else None,
     )
 
 
