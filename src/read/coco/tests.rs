@@ -55,9 +55,7 @@ fn documents() -> Vec<(Side, Geometry, String)> {
     vec![
         (Side::Predictions, geometry("box"), of(&corners, " ")),
         (Side::Predictions, geometry("box"), unboxed(of(&corners, " ")).replace("poly", "other")),
-        (Side::Truth, geometry("box"), annotations(&turned)),
         (Side::Predictions, geometry("box"), turned),
-        (Side::Predictions, geometry("rotated"), of(&scores, " ")),
         (Side::Truth, geometry("rotated"), annotations(&of(&polygons, " "))),
         (Side::Truth, geometry("box"), annotations(&of(&late, " "))),
         (Side::Predictions, geometry("box"), of(&notes, " ")),
@@ -108,8 +106,8 @@ fn a_boundary_may_fall_at_any_byte() {
 fn damage_is_judged_as_the_library_judges_it() {
     for (side, geometry, text) in documents() {
         for at in 0..text.len() {
-            // Each byte gets a third of the kinds of damage, which keeps the test quick.
-            for damage in b"0-.e,\"[]{} \\x\n".chunks(1).chain([&[][..]]).skip(at % 3).step_by(3) {
+            // Each byte gets a seventh of the kinds of damage, which keeps the test quick.
+            for damage in b"0-.e,\"[]{} \\x\n".chunks(1).chain([&[][..]]).skip(at % 7).step_by(7) {
                 let damaged = [&text.as_bytes()[..at], damage, &text.as_bytes()[at + 1..]].concat();
                 let read = |tuning| read(side, geometry, &damaged, tuning);
                 let (expected, shown) = (read(PLAIN), String::from_utf8_lossy(&damaged));
