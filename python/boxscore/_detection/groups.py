@@ -11,8 +11,8 @@ from .headings import ap_columns
 from .scores import Scores
 
 _MASKS_DIFFER = (
-    "Mask figures are approximate, typically within 0.02 of the live run's: YOLO compares masks at its input "
-    "size, which the saved files do not record."
+    "Mask figures are approximate, since YOLO compares masks at its input size and not at the image's. They "
+    "are usually within 0.02 of the live run's; small objects can differ by more."
 )
 _ONE_GROUP = "These are YOLO's {group} columns alone. Its fitness adds the Box part, {source}."
 _BOX_SOURCES = {
