@@ -38,8 +38,8 @@ pub fn check_mixed(truth: &Dataset, images: &[PairedImage]) -> Result<()> {
     if let Some(image) = images.iter().filter_map(|image| image.truth).find(|image| mixed.contains(image)) {
         refuse!(
             Geometry at truth.source,
-            "{}: for image {}, the {MIXED}, so some objects have no outline; give each a polygon, or {} to score \
-             their upright bounds",
+            "{}: for image {}, the {MIXED}, so some objects have no outline; give each a polygon, or {} to \
+             score their upright bounds",
             truth.source,
             truth.images[image as usize].id.quoted(),
             setting("geometry", "box")

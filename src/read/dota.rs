@@ -59,8 +59,8 @@ pub fn labels(path: &Path, bytes: &[u8], image: u32, builder: &mut Builder, work
         }
         let Some((corners, rest @ [_, ..])) = fields.split_first_chunk() else {
             return Err(format!(
-                "it has {} field(s), and DOTA's labels have the x and y of four corners, then a class; repair or \
-                 remove it",
+                "it has {} field(s), and DOTA's labels have the x and y of four corners, then a class; \
+                 repair or remove it",
                 fields.len()
             ));
         };
@@ -105,8 +105,8 @@ pub fn results(
             }
             _ => {
                 return Err(format!(
-                    "it has {} field(s), and DOTA's results have 10: an image, a score, and the x and y of four \
-                     corners; repair or remove it",
+                    "it has {} field(s), and DOTA's results have 10: an image, a score, and the x and y of \
+                     four corners; repair or remove it",
                     fields.len()
                 ));
             }
@@ -133,8 +133,8 @@ fn flag(text: &str) -> Fault<Option<bool>> {
     match columns::number("", text) {
         Ok(value) if value.fract() == 0.0 => Ok(Some(value != 0.0)),
         Ok(_) => Err(format!(
-            "the difficult flag is {}, which is not a whole number; if it is a score, check that the arguments \
-             are not swapped",
+            "the difficult flag is {}, which is not a whole number; if it is a score, check that the \
+             arguments are not swapped",
             excerpt(text)
         )),
         Err(_) if text.eq_ignore_ascii_case("difficult") => Ok(Some(true)),

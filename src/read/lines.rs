@@ -78,7 +78,8 @@ fn unquoted(field: &str) -> &str {
     field.trim().trim_matches('"')
 }
 
-/// Reads files whose rows name their image. `read` is given a file's path, its bytes and its item of `classes`.
+/// Reads files whose rows name their image. `read` is given a file's path, its bytes and its item of
+/// `classes`.
 pub(super) fn per_class(
     folder: Folder,
     classes: &[String],

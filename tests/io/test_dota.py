@@ -131,9 +131,18 @@ def test_task_2_is_upright():
     assert score("labelTxt", "upright", "--geometry", "box") == 0.5
 
 
-def test_a_yolo_run_of_pictures_named_like_results():
-    write("labels/task1_a.txt", "0 .5 .5 .1 .1"), write("found/task1_a.txt", "0 0.5 0.5 0.1 0.1 0.9")
+@pytest.mark.parametrize("separator", " ;,")
+def test_pictures_that_are_named_like_results(separator):
+    row = separator.join(["0.0", "5e-1", "0.5", ".1", "0.1"])
+    write("labels/task1_a.txt", row), write("found/task1_a.txt", f"{row}{separator}0.9")
     assert score("labels", "found") == 1
+    write("found/task1_a.txt", ""), write("found/b.txt", "0 .5 .5 .1 .1 .9"), write("labels/b.txt", row)
+    assert score("labels", "found") == 0.5
+
+
+def test_a_table_that_is_named_like_results():
+    write("task1_found.txt", "image\tlabel\tscore\tx1\ty1\tx2\ty2\nP1\tplane\t.9\t10.5\t10.5\t90\t90")
+    assert score(labels(), "task1_found.txt") == 0.5
 
 
 def test_an_images_name_may_hold_spaces():

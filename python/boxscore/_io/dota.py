@@ -8,14 +8,14 @@ from collections.abc import Iterable
 
 from .._base.errors import InputError
 from .files import first_line, head
-from .folders import Found, holds_rows, names_in, scan, subfolder
+from .folders import Found, ImageFiles, holds_rows, names_in, scan, subfolder
 
 RESULT_NAME = re.compile(r"(?:^|/)task(?P<task>[12])_(?P<label>[^/]+)$", re.IGNORECASE)
 # mmrotate calls the folder annfiles.
 _LABELS_FOLDER = re.compile(r"labeltxt(?:[-_ ].*)?|annfiles", re.IGNORECASE)
-_HEADER = re.compile(r"^(?:imagesource|gsd)\s*:", re.IGNORECASE | re.MULTILINE)
+_HEADER = re.compile(r"(?:imagesource|gsd)\s*:", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[0-9.][0-9.,eE+-]*")
-_FRACTION = re.compile(r"-?[01]?(?:\.[0-9]+)?(?:e-[0-9]+)?")
+_FRACTION = re.compile(r"-?(?:[01]?(?:[.,][0-9]*)?(?:e\+0+)?|[0-9.,]+e-[0-9]+)", re.IGNORECASE)
 _NAME = re.compile(r"(?!(?:nan|inf)$)[^\W\d]", re.IGNORECASE)
 
 
@@ -48,36 +48,36 @@ def pictures_beside(labels: str, boxes: dict[str, str]) -> dict[str, str]:
 def holds_labels(paths: Iterable[str]) -> bool:
     """Whether these files are DOTA's labels, by the first that has content."""
     for path in filter(os.path.isfile, paths):
-        if text := head(path)[:2000].replace("\r", "\n").strip():
+        if rows := _first_rows(path):
+            # A class may be a number, and then only the folder and the pixels tell these rows from YOLO's.
             in_place = _LABELS_FOLDER.fullmatch(os.path.basename(os.path.dirname(os.path.abspath(path))))
-            # A class may be a number, and then only the folder tells these rows from YOLO's.
-            has_pixels = in_place and re.match(r"(?:\S+\s+){1,7}[1-9][0-9]", text)
-            return bool(_HEADER.search(text) or has_pixels or any(map(_is_label, text.split("\n")[:4])))
+            has_pixels = len(rows[0]) > 8 and not all(map(_FRACTION.fullmatch, rows[0][1:5]))
+            return bool(in_place and has_pixels) or has_header(path) or any(map(_is_label, rows))
     return False
 
 
-def _is_label(line: str) -> bool:
-    """Whether a line is eight numbers, and then a name."""
-    for separators in (r"[\s;]+", r"[\s,]+"):
-        fields = [field.strip('"') for field in re.split(separators, line.strip())]
-        if len(fields) > 8 and all(map(_NUMBER.fullmatch, fields[:8])) and _NAME.match(fields[8]):
-            return True
-    return False
+def has_header(path: str) -> bool:
+    return _HEADER.match(first_line(path)) is not None
 
 
-def are_results(found: Found) -> bool:
-    paths = [path for id, path, _ in found.files[:100] if path and RESULT_NAME.search(id)]
-    return bool(paths) and _holds_results(paths) is True
+def holds_results(files: ImageFiles) -> bool:
+    """Whether these files are named as DOTA's results are, and hold such rows or none.
+
+    Pictures may have such names too, and then the files hold labels or YOLO's rows.
+    """
+    named = [path for id, path, _ in files if path and RESULT_NAME.search(id)]
+    for path in filter(os.path.isfile, named):
+        if rows := _first_rows(path):
+            return any(map(_is_result, rows))
+    return bool(named) and len(named) == len(files)
 
 
-def results_task(found: Found, root: str, *, upright: bool) -> str | None:
-    """The number of the task whose results these files are, if any. Other files leave `found`.
+def choose_task(found: Found, root: str, *, upright: bool) -> str:
+    """Leaves in `found` the results of one task, and returns its number.
 
     Where both tasks are there, it is the first unless `upright` boxes were asked for.
     """
     named = [(match["task"], files) for files in found.files if (match := RESULT_NAME.search(files[0]))]
-    if not named or _holds_results([path for _, (_, path, _) in named if path]) is False:
-        return None
     task = (max if upright else min)(task for task, _ in named)
     kept = [files for its_task, files in named if its_task == task]
     others = [path for _, path, _ in sorted(set(found.files).difference(kept)) if path and holds_rows(path)]
@@ -86,10 +86,18 @@ def results_task(found: Found, root: str, *, upright: bool) -> str | None:
     return task
 
 
-def _holds_results(paths: list[str]) -> bool | None:
-    """None if all are empty. Pictures may have such names too, and then the files hold other rows."""
-    for path in filter(os.path.isfile, paths):
-        if fields := first_line(path).split():
-            is_yolo = fields[0].isdecimal() and len(fields) > 4 and all(map(_FRACTION.fullmatch, fields[1:5]))
-            return not is_yolo and not holds_labels([path])
-    return None
+def _first_rows(path: str) -> list[list[str]]:
+    """The fields of a file's first few lines. A comma separates them only where nothing else does."""
+    lines = [line.replace('"', "").replace(", ", " ").strip() for line in head(path)[:2000].splitlines()]
+    rows = (re.split(r"[\s;]+", line) for line in lines if line)
+    return [row if len(row) > 4 else " ".join(row).split(",") for row in rows][:8]
+
+
+def _is_label(fields: list[str]) -> bool:
+    """Whether these are eight numbers, and then a name."""
+    return len(fields) > 8 and all(map(_NUMBER.fullmatch, fields[:8])) and _NAME.match(fields[8]) is not None
+
+
+def _is_result(fields: list[str]) -> bool:
+    is_yolo = _NUMBER.fullmatch(fields[0]) and all(map(_FRACTION.fullmatch, fields[1:5]))
+    return len(fields) > 5 and all(map(_NUMBER.fullmatch, fields[-5:])) and not is_yolo

@@ -10,7 +10,7 @@ from .._base.errors import InputError
 from .._protocol import DEFAULT_GEOMETRY
 from . import dota, layouts
 from .files import first_line, printable
-from .folders import Found, image_name
+from .folders import Found, holds_rows, image_name
 from .options import ReadOptions, refuse_columns
 
 _DEVKIT_NAME = re.compile(
@@ -47,13 +47,18 @@ def _format(name: str, path: str, found: Found, format: str | None, options: Rea
     truth, described = options.side == "truth", options.columns is not None
     if format in ("voc", "dota") and (truth or format == "dota"):
         refuse_columns(name, "VOC XML" if format == "voc" else "DOTA's text", options)
-    if not truth and not described and options.format in (None, "dota"):
+    is_told = described or options.normalized is not None or options.box_format is not None
+    if (
+        not is_told
+        and options.format in (None, "dota")
+        and format != "voc"
+        and dota.holds_results(found.files)
+    ):
+        if truth:
+            message = f"{name} holds DOTA's results, so the arguments may be swapped; give the truth first"
+            raise InputError(message, "argument", name)
         upright = options.geometry == DEFAULT_GEOMETRY and not options.infer_geometry
-        if task := dota.results_task(found, path, upright=upright):
-            return "dota" if task == "1" else "devkit"
-    if truth and not described and dota.are_results(found):
-        message = f"{name} holds DOTA's results, so the arguments may be swapped; give the truth first"
-        raise InputError(message, "argument", name)
+        return "dota" if dota.choose_task(found, path, upright=upright) == "1" else "devkit"
     if format == "dota" or (truth and format == "voc"):
         return format
     may_be_devkit = not truth and options.format is None and found.files
@@ -64,7 +69,11 @@ def _format(name: str, path: str, found: Found, format: str | None, options: Rea
     if format == "text":
         message = f"{name}: text files need --{options.side}-columns (columns=), such as label,x,y,w,h"
         raise InputError(message, "columns", name)
-    if not truth and dota.holds_labels(boxes for _, boxes, _ in found.files if boxes):
+    if (
+        not truth
+        and options.format is None
+        and dota.holds_labels(boxes for _, boxes, _ in found.files if boxes)
+    ):
         raise InputError(
             f"{name} holds DOTA's labels, so the arguments may be swapped; give the truth first, and then "
             "results in files named as Task1_plane.txt is",
@@ -83,7 +92,8 @@ def is_table(path: str, options: ReadOptions) -> bool:
         return False
     if options.columns is not None:
         return _picks_headers(options)
-    if dota.holds_labels([path]) if options.side == "truth" else dota.RESULT_NAME.search(stem):
+    # A table's header has no numbers.
+    if dota.has_header(path) or (dota.RESULT_NAME.search(stem) and holds_rows(path)):
         return False
     return first_line(path).lstrip('\ufffd"')[:1].isalpha() and not layouts.lists_pictures(path)
 

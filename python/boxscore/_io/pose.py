@@ -47,7 +47,7 @@ def describe(found: Found, data: dict[str, Any], path: str) -> None:
 def _sigmas(data: dict[str, Any], points: int, path: str) -> list[float]:
     if not is_given(given := data.get("kpt_oks_sigmas")) or given == []:
         return []
-    rows = [
+    rows: list[list[Any]] = [
         row if isinstance(row, list) else [row] for row in (given if isinstance(given, list) else [given])
     ]
     try:

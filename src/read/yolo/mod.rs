@@ -81,8 +81,8 @@ impl Yolo {
             if asked.geometry.has_shapes() {
                 refuse!(
                     Geometry at path.display(),
-                    "{}, line {line}: {fault}, but the geometry {} is being scored; give every row that shape, or \
-                     choose another geometry, as with {} for the upright bounds",
+                    "{}, line {line}: {fault}, but the geometry {} is being scored; give every row that \
+                     shape, or choose another geometry, as with {} for the upright bounds",
                     path.display(),
                     geometry.name(),
                     setting("geometry", "box")
@@ -90,7 +90,8 @@ impl Yolo {
             }
             pass = pass.again(folder, || read(keypoints, asked.geometry))?;
         }
-        // An outline with no confidence may end in 0 or 1, which passes for a track id once the rest are dropped.
+        // An outline with no confidence may end in 0 or 1, which passes for a track id once the rest are
+        // dropped.
         if keypoints.is_none() && survey.unscored > survey.tracked && survey.tracked > 0 {
             refuse!(
                 Format at source,
@@ -189,7 +190,8 @@ impl Pass {
                 Side::Predictions => (
                     "duplicate-predictions",
                     format!(
-                        "row(s) in {source} repeat an earlier one exactly, and count too (first, image {image:?})"
+                        "row(s) in {source} repeat an earlier one exactly, and count too (first, image \
+                         {image:?})"
                     ),
                 ),
             };

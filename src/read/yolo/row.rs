@@ -60,7 +60,8 @@ impl Yolo {
                     false => ("", "correct kpt_shape, or the row"),
                 };
                 return Err(format!(
-                    "its {fields} fields are not a class, a box, keypoints of kpt_shape {shape:?}{score}; {advice}"
+                    "its {fields} fields are not a class, a box, keypoints of kpt_shape {shape:?}{score}; \
+                     {advice}"
                 ));
             }
         };
@@ -140,8 +141,8 @@ impl Yolo {
         }
         if !good && let Some(value) = outline.iter().find(|value| value.is_nan() || value.abs() >= limit) {
             return Err(format!(
-                "a polygon's coordinate is {value:?}; it must be finite and normalised (if it is in pixels say \
-                 {}, and for pose labels give the data.yaml that has kpt_shape)",
+                "a polygon's coordinate is {value:?}; it must be finite and normalised (if it is in pixels \
+                 say {}, and for pose labels give the data.yaml that has kpt_shape)",
                 checks.side.setting("normalized", "false")
             ));
         }
@@ -173,7 +174,8 @@ impl Yolo {
         }
     }
 
-    /// Puts a row's outline or keypoints into `shape`. The row keeps the box that a reading of boxes gives it.
+    /// Puts a row's outline or keypoints into `shape`. The row keeps the box that a reading of boxes gives
+    /// it.
     pub(super) fn shape(
         self,
         numbers: &[f64],

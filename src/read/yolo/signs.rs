@@ -41,7 +41,8 @@ pub fn has_visibilities(values: &[f64], normalized: bool) -> bool {
     inside(x) && inside(y) && width > 0.0 && height > 0.0 && rest.as_chunks().0.iter().all(flagged)
 }
 
-/// Whether the numbers are a box, then points of `width` numbers that lie in it, and could hardly be a polygon.
+/// Whether the numbers are a box, then points of `width` numbers that lie in it, and could hardly be a
+/// polygon.
 pub fn has_keypoints(values: &[f64], width: usize) -> bool {
     let Some((&[x, y, box_width, box_height], rest)) = values.split_first_chunk() else { return false };
     let size = [box_width, box_height];
@@ -57,8 +58,9 @@ pub fn has_keypoints(values: &[f64], width: usize) -> bool {
             (low, high) = ([0, 1].map(|i| low[i].min(offset[i])), [0, 1].map(|i| high[i].max(offset[i])));
         }
     }
-    // A small polygon lies in the box that its first two points spell, so more is needed. The box's size, as a
-    // vertex, lies far from all the others; or the points surround the first, and spread as wide as the box.
+    // A small polygon lies in the box that its first two points spell, so more is needed. The box's size, as
+    // a vertex, lies far from all the others; or the points surround the first, and spread as wide as the
+    // box.
     let spike = (box_width - x).powi(2) + (box_height - y).powi(2) > 4.5 * reach;
     let surrounded = (0..2).all(|axis| low[axis] < -0.15 * size[axis] && high[axis] > 0.15 * size[axis]);
     // In a polygon each number is close to the one two places later, and here to the one three places later.

@@ -1,4 +1,5 @@
-//! Tells YOLO's tasks apart by the whole of an input. It counts rows, so how they are shared out plays no part.
+//! Tells YOLO's tasks apart by the whole of an input. It counts rows, so how they are shared out plays no
+//! part.
 
 use super::signs::{self, Corners};
 use super::{Yolo, ending, row};
@@ -162,17 +163,17 @@ impl Survey {
             (None, None, Some(shape)) => Ok(Some(shape)),
             (None, Some(shape), None) if checks.geometry == Geometry::POSED => Ok(Some(shape)),
             (None, Some([points, _]), None) => Err(format!(
-                "its rows seem to hold a box and {points} keypoint(s), but could be polygons; give as the truth \
-                 the data.yaml that has kpt_shape, or say which they are with {}, mask or rotated",
+                "its rows seem to hold a box and {points} keypoint(s), but could be polygons; give as the \
+                 truth the data.yaml that has kpt_shape, or say which they are with {}, mask or rotated",
                 setting("geometry", "keypoints")
             )),
             (None, Some(pairs), Some(triples)) => Err(format!(
-                "its rows seem to hold keypoints, of kpt_shape {pairs:?} or {triples:?}; give as the truth the \
-                 data.yaml that says which {or_polygons}"
+                "its rows seem to hold keypoints, of kpt_shape {pairs:?} or {triples:?}; give as the truth \
+                 the data.yaml that says which {or_polygons}"
             )),
             (None, None, None) if most(unscored, 3).is_some() => Err(format!(
-                "its rows seem to hold a box and keypoints of kpt_shape {:?}, which leaves no confidence; save \
-                 predictions with save_conf=True (--save-conf) {or_polygons}",
+                "its rows seem to hold a box and keypoints of kpt_shape {:?}, which leaves no confidence; \
+                 save predictions with save_conf=True (--save-conf) {or_polygons}",
                 [unscored.points, 3]
             )),
             // A poor model scatters its keypoints. Traced outlines are never all of one length.
@@ -248,8 +249,8 @@ impl Survey {
         let [rectangles, clipped, near, other] = self.corners;
         let doubt = if self.boxes > 0 {
             format!(
-                "{} of its rows hold a box and {} an outline, which no one run writes; keep one run's files, or \
-                 give {} to score their upright bounds",
+                "{} of its rows hold a box and {} an outline, which no one run writes; keep one run's \
+                 files, or give {} to score their upright bounds",
                 self.boxes,
                 self.outlines,
                 setting("geometry", "box")
@@ -260,8 +261,8 @@ impl Survey {
             return (Geometry::OUTLINED, None);
         } else {
             format!(
-                "its {} row(s) all have four corners, but {} of them are not rectangles, so they could be rotated \
-                 boxes or the outlines of masks; give {}, or mask",
+                "its {} row(s) all have four corners, but {} of them are not rectangles, so they could be \
+                 rotated boxes or the outlines of masks; give {}, or mask",
                 self.outlines,
                 self.outlines - rectangles,
                 setting("geometry", "rotated")
