@@ -1,5 +1,7 @@
 //! Rotated boxes as they would be had their angles been read otherwise, for the diagnosis of a low score.
 
+use std::ops::Range;
+
 use super::{Geometry, Point, ShapeKind, Shapes};
 
 /// Another reading of an angle.
@@ -18,14 +20,21 @@ impl Geometry {
 }
 
 impl Shapes {
-    pub fn turn(&mut self, turn: Turn) {
-        for (kind, range) in &self.items {
+    /// Appends some of the rotated boxes of `given`, turned.
+    pub fn extend_turned(&mut self, given: &Self, rows: Range<usize>, turn: Turn) {
+        for (kind, range) in &given.items[rows] {
+            let points = &mut self.columns.points;
+            let start = points.len();
             if let (ShapeKind::Rotated(stated_area), Some(corners)) =
-                (kind, self.columns.points.get_mut(range.clone()).and_then(<[Point]>::first_chunk_mut))
+                (kind, given.columns.points.get(range.clone()).and_then(<[Point]>::first_chunk))
             {
                 // Only a box that came as five numbers has a stated area, and a unit that could be misread.
-                *corners = turned(*corners, Turn { radians: turn.radians && !stated_area.is_nan(), ..turn });
+                points.extend(turned(
+                    *corners,
+                    Turn { radians: turn.radians && !stated_area.is_nan(), ..turn },
+                ));
             }
+            self.items.push((*kind, start..points.len()));
         }
     }
 }

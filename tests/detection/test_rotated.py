@@ -197,3 +197,13 @@ def test_a_saved_evaluator_goes_on_with_the_same_rules(name, tmp_path):
     for evaluator in (kept, loaded):
         evaluator.update(*batch)
     assert quietly(loaded.compute).to_dict() == quietly(kept.compute).to_dict()
+
+
+def test_a_reversed_angle_is_found_on_a_sample_of_many_images():
+    rng = np.random.default_rng(0)
+    boxes = rng.uniform([0, 0, 80, 10, 20], [900, 900, 120, 20, 70], (1400, 5))
+    columns = {"image_ids": rng.integers(0, 700, 1400), "labels": np.arange(1400) % 3}
+    reversed_corners = rotated_corners(boxes, angle="degrees-counterclockwise")
+    predictions = {"corners": reversed_corners, "scores": rng.random(1400), **columns}
+    result = quietly(boxscore.evaluate, {"corners": turned(*boxes), **columns}, predictions)
+    assert ["about 1.00" in each.message for each in result.warnings if each.code == "angle"] == [True]

@@ -252,9 +252,11 @@ fn corrected(join: &Join, corrections: &[Correction], ledger: &Ledger, workers: 
             Correction::BoxFormat(Side::Truth, format) => truth.box_format = format,
             Correction::Normalized(Side::Predictions) => predictions.normalized = true,
             Correction::Normalized(Side::Truth) => truth.normalized = true,
-            Correction::Angle(side, turn) => {
-                let rows = if side == Side::Truth { &mut truth.rows } else { &mut predictions.rows };
-                Arc::make_mut(rows).blocks.iter_mut().for_each(|block| block.shapes.turn(turn));
+            Correction::Angle(Side::Truth, turn) => {
+                truth.keep_turned(images.iter().filter_map(|image| image.truth), turn)
+            }
+            Correction::Angle(Side::Predictions, turn) => {
+                predictions.keep_turned(images.iter().filter_map(|image| image.predictions), turn)
             }
             Correction::PredictedImagesOnly => images.retain(|image| image.predictions.is_some()),
         }
