@@ -58,7 +58,7 @@ pub struct Traits {
     pub scaled_measure: Option<&'static str>,
 }
 
-/// What a COCO record holds under one of [`Geometry::KEYS`].
+/// What a COCO record holds under a geometry's key.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Form {
     Missing,
@@ -69,7 +69,13 @@ pub enum Form {
 }
 
 impl Geometry {
-    pub const KEYS: [&str; 3] = [boxes::TRAITS.key, mask::TRAITS.key, keypoints::TRAITS.key];
+    /// The geometry of boxes that are given as four corners, or with an angle.
+    pub const TURNED: Self = Self::Rotated;
+    /// Those of objects that are given as a closed line, and as a pose.
+    pub const OUTLINED: Self = Self::Mask;
+    pub const POSED: Self = Self::Keypoints;
+    /// The shapes that an object may have beside its upright box.
+    pub const BESIDE_BOXES: [Self; 2] = [Self::Mask, Self::Keypoints];
 
     #[inline]
     pub fn traits(self) -> &'static Traits {

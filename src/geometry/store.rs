@@ -50,16 +50,6 @@ impl ShapeColumns {
     }
 }
 
-impl Geometry {
-    /// The geometry of boxes that are given as four corners, or with an angle.
-    pub const TURNED: Self = Self::Rotated;
-    /// Those of objects that are given as a closed line, and as a pose.
-    pub const OUTLINED: Self = Self::Mask;
-    pub const POSED: Self = Self::Keypoints;
-    /// The shapes that an object may have beside its upright box.
-    pub const BESIDE_BOXES: [Self; 2] = [Self::Mask, Self::Keypoints];
-}
-
 /// The shape of the record being read. It joins the [`Shapes`] only if the whole record is good.
 #[derive(Debug, Default)]
 pub struct ShapeBuffer {

@@ -37,7 +37,7 @@ impl Default for Repeats {
 
 impl Repeats {
     /// `keys` are those of the row's image and class.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, position: u64, keys: [u64; 2], row: &Row, box_format: BoxFormat) {
         let mix = |a: u64, b: u64| {
             let product = u128::from(a ^ 0x9e37_79b9_7f4a_7c15) * u128::from(b ^ 0xd6e8_feb8_6659_fd93);

@@ -67,7 +67,7 @@ struct Numbered {
 }
 
 impl Numbering {
-    #[inline]
+    #[inline(always)]
     fn slot(&mut self, number: u32) -> &mut Numbered {
         if self.slots.len() <= number as usize {
             let new = self.interner.ids[self.slots.len()..].iter();
@@ -144,6 +144,7 @@ impl<'a> RowReader<'a> {
         }
     }
 
+    #[inline(never)]
     fn add_rows<const ROTATED: bool>(&mut self, header: &Header, batch: &ColumnBatch) -> Result<()> {
         let place = self.place.clone();
         let (mut previous, mut rows) = (Previous::default(), Vec::new());
