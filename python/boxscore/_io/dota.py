@@ -65,7 +65,7 @@ def holds_results(files: ImageFiles) -> bool:
 
     Pictures may have such names too, and then the files hold labels or YOLO's rows.
     """
-    named = [path for id, path, _ in files if path and RESULT_NAME.search(id)]
+    named = [path for id, path, _ in files if "_" in id and path and RESULT_NAME.search(id)]
     for path in filter(os.path.isfile, named):
         if rows := _first_rows(path):
             return any(map(_is_result, rows))

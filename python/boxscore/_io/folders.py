@@ -107,7 +107,7 @@ def without_extension(name: str) -> str:
 
 
 @contextmanager
-def _readable() -> Iterator[None]:
+def readable() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -121,7 +121,7 @@ def _refuse_unreadable(error: OSError) -> NoReturn:
 
 def names_in(folder: str) -> frozenset[str]:
     """The names in a folder, or none if there is no such folder."""
-    with _readable():
+    with readable():
         return frozenset(os.listdir(folder) if os.path.isdir(folder) else ())
 
 
@@ -183,7 +183,7 @@ def table_format(folder: str) -> str | None:
 def holds_parquet(folder: str) -> bool:
     """Whether a folder is a Parquet table and no dataset of per-image files, by what lies directly in it."""
     found = table_format(folder) is not None
-    with _readable(), os.scandir(folder) as entries:
+    with readable(), os.scandir(folder) as entries:
         for entry in entries:
             name = entry.name.lower()
             if name.endswith((".txt", ".xml", "data.yaml")) and not name.startswith(("_", ".", "readme")):

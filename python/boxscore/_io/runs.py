@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import os
 import re
+from itertools import islice
 
 from .dota import RESULT_NAME
 from .files import first_line, head
-from .folders import holds_rows, names_in, scan, subfolder
+from .folders import holds_rows, readable, scan, subfolder
 
 # YOLOv5 begins the name with that of the weights.
 _JSON_NAME = re.compile(r"(?:(?!\.).*_)?predictions\.json(?:\.gz)?", re.IGNORECASE)
+_MOST_RUN_FILES = 200
 
 
 def saved_json(folder: str, *, wanted: bool) -> str | None:
     """The run's JSON, if that is `wanted` or holds more than its text does."""
-    names = [name for name in names_in(folder) if "json" in name.lower() and _JSON_NAME.fullmatch(name)]
-    if len(names) != 1 or not os.path.isfile(path := os.path.join(folder, names[0])):
+    # A run's folder is short. A folder of labels is long, and listing it again would slow every reading.
+    with readable(), os.scandir(folder) as entries:
+        names = {entry.name for entry in islice(entries, _MOST_RUN_FILES) if _JSON_NAME.fullmatch(entry.name)}
+    names.update(name for name in ["predictions.json"] if os.path.isfile(os.path.join(folder, name)))
+    if len(names) != 1 or not os.path.isfile(path := os.path.join(folder, names.pop())):
         return None
     if wanted:
         return path
