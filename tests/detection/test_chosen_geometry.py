@@ -145,6 +145,36 @@ def test_a_broken_second_group_leaves_the_boxes_and_no_fitness(tmp_path, order):
         assert "size" in {warning.code: warning.message for warning in result.warnings}["unscored-geometry"]
 
 
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize("order", [(1, 3, 4), (4, 3, 1), (3, 4, 1)])
+def test_a_batch_without_the_second_group_is_never_passed_over(side, order):
+    pairs = images(["boxes", "masks"], ["boxes", "masks"])
+    pairs.append(tuple(map(dict, pairs[3])))
+    del pairs[4][side]["masks"]
+    first, *others = (pickle.loads(pickle.dumps(fed(pairs, "ultralytics", [index]))) for index in order)
+    for evaluator in fed(pairs, "ultralytics", order), first.merge(*others):
+        result = quietly(evaluator.compute)
+        assert math.isnan(result.printed_point.fitness)
+        assert "unscored-geometry" in [warning.code for warning in result.warnings]
+
+
+def test_a_fault_in_shapes_that_no_one_predicts_is_no_warning():
+    pairs = images(["boxes", "masks"], ["boxes"])
+    pairs[0][0]["masks"] = "masks.png"
+    result = quietly(fed(pairs, "yolov5", [0]).merge(fed(pairs, "yolov5", [3])).compute)
+    assert result.printed_point == whole([pairs[0], pairs[3]], "yolov5").printed_point
+    assert "unscored-geometry" not in [warning.code for warning in result.warnings]
+
+
+def test_polygons_wait_for_rotated_predictions():
+    corners, evaluator = [5, 0, 10, 5, 5, 10, 0, 5], Evaluator()
+    for image in (1, 2):
+        record = {"image_id": image, "category_id": 1, "bbox": [0, 0, 10, 10], "segmentation": [corners]}
+        found = [{"image_id": image, "category_id": 1, "poly": corners, "score": 1}] * (image - 1)
+        evaluator.update({"images": [{"id": image}], "annotations": [record]}, found)
+    assert figures(quietly(evaluator.compute)) == [("rotated", close(51 / 101))]
+
+
 def test_threads_keep_the_groups_in_step():
     truth, found = images(["boxes", "masks"], ["boxes", "masks"])[3]
     evaluator = Evaluator(box_format="xyxy", protocol="ultralytics")

@@ -105,15 +105,15 @@ class Evaluator:
     def _restored(cls, saved: bytes | str) -> Evaluator:
         """Pickles call this by name."""
         settings, ledgers = _core.load_evaluator(saved)
-        arguments, faults = _state.loads(settings)
+        arguments, findings = _state.loads(settings)
         evaluator = cls.__new__(cls)
         Evaluator.__init__(evaluator, **arguments)
-        evaluator._ledgers = Ledgers(evaluator._engine, ledgers, faults)
+        evaluator._ledgers = Ledgers(evaluator._engine, ledgers, findings)
         return evaluator
 
     def _dump(self) -> bytes:
         ledgers = self._ledgers.copy()
-        return _core.dump_evaluator(_state.dumps(self._arguments(), ledgers.faults), ledgers.stored())
+        return _core.dump_evaluator(_state.dumps(self._arguments(), ledgers.findings), ledgers.stored())
 
     def _arguments(self) -> dict[str, Any]:
         engine = self._engine

@@ -9,27 +9,46 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from .. import _core
 from .._base.errors import InputError
 from .._io.sides import Sides
-from .._protocol import GEOMETRIES
+from .._protocol import DEFAULT_GEOMETRY, GEOMETRIES
 from .engine import Engine
 from .scores import Scores
+
+_BESIDE_BOXES = [name for name, row in GEOMETRIES.items() if row.group != GEOMETRIES[DEFAULT_GEOMETRY].group]
+_INCOMPLETE = "some batches lack its shapes, or were interrupted; give every batch the same shapes"
+
+
+@dataclass
+class Findings:
+    """What the batches have shown of the geometries. It only grows, so their order does not matter."""
+
+    # Why a geometry could not be scored.
+    faults: dict[str, str] = field(default_factory=dict)
+    # The second groups that any prediction has, and those that any truth has.
+    predicted: set[str] = field(default_factory=set)
+    labelled: set[str] = field(default_factory=set)
+
+    def __or__(self, other: Findings) -> Findings:
+        return Findings(
+            other.faults | self.faults, self.predicted | other.predicted, self.labelled | other.labelled
+        )
 
 
 class Ledgers:
     def __init__(
-        self, engine: Engine, ledgers: Iterable[_core.Ledger] = (), faults: dict[str, str] | None = None
+        self, engine: Engine, ledgers: Iterable[_core.Ledger] = (), findings: Findings | None = None
     ) -> None:
         self.engine = engine
         # Boxes come first. It is empty while every geometry is still open.
         self.by_geometry = {ledger.geometry: ledger for ledger in ledgers if not ledger.is_empty}
         if not engine.protocol._infers_geometry and not self.by_geometry:
             self.by_geometry[engine.protocol.geometry] = engine.empty_ledger()
-        # Why a geometry that the input holds could not be scored.
-        self.faults = faults or {}
+        self.findings = findings or Findings()
         # It keeps the ledgers in step. A ledger that stands alone needs no more than its own lock.
         self._lock = threading.Lock()
 
@@ -39,9 +58,11 @@ class Ledgers:
         sides = engine.open(truth, predictions, image_ids)
         offered = engine.geometries(sides)
         held = self.by_geometry
-        if len(held) == 1 and not self.faults and (offered is None or offered[0] in held):
+        if len(held) == 1 and (offered is None or offered[0] in held):
             [(geometry, ledger)] = held.items()
-            engine.update(ledger, sides, geometry)
+            truth = engine.update(ledger, sides, geometry)
+            if engine.protocol._second_geometry:
+                self._note(truth, offered)
             return
         with self._lock:
             self._narrow(sides, offered)
@@ -61,11 +82,12 @@ class Ledgers:
                 ledger.merge([other._ledger(geometry) for other in copies], padded)
             if any(each.by_geometry for each in (self, *copies)):
                 self.by_geometry = merged
-            self.faults = {key: fault for each in (*copies, self) for key, fault in each.faults.items()}
+            for other in copies:
+                self.findings |= other.findings
 
     def copy(self) -> Ledgers:
         with self._lock:
-            copy = Ledgers(self.engine, faults=dict(self.faults))
+            copy = Ledgers(self.engine, findings=self.findings | Findings())
             copy.by_geometry = {geometry: ledger.copy() for geometry, ledger in self.by_geometry.items()}
             return copy
 
@@ -79,12 +101,17 @@ class Ledgers:
         main, *others = self.stored()
         if not main.has_predictions:
             return Scores(engine.protocol_of(main), main, engine.threads)
+        found = self.findings
+        lost = (found.predicted & found.labelled) - self.by_geometry.keys()
+        is_expected = engine.protocol._infers_geometry and main.geometry == DEFAULT_GEOMETRY
         return Scores(
             engine.protocol_of(main),
             main,
             engine.threads,
             others=tuple(Scores(engine.protocol_of(each), each, engine.threads) for each in others),
-            unscored=tuple(self.faults.items()),
+            unscored=tuple(
+                (each, found.faults.get(each, _INCOMPLETE)) for each in sorted(lost) if is_expected
+            ),
         )
 
     def _ledger(self, geometry: str) -> _core.Ledger:
@@ -98,26 +125,31 @@ class Ledgers:
         truth = self.engine.update(ledgers[main], sides, main)
         # An interruption from here on must not leave a ledger that lacks this batch.
         self.by_geometry = {main: ledgers[main]}
-        self.faults = {key: fault for key, fault in self.faults.items() if key in wanted}
-        self.faults |= dict.fromkeys(others, "the evaluation was interrupted")
+        self._note(truth, offered)
         kept = dict(self.by_geometry)
-        faults = {key: fault for key, fault in self.faults.items() if key not in others}
         for geometry in others:
-            if not (truth.may_hold(geometry) or ledgers[geometry].has_truth):
+            # Some truths can be read as rotated boxes without saying so.
+            if geometry in _BESIDE_BOXES and not (truth.may_hold(geometry) or ledgers[geometry].has_truth):
                 continue
             try:
                 self.engine.update(ledgers[geometry], sides, geometry)
                 kept[geometry] = ledgers[geometry]
             except InputError as error:
-                faults[geometry] = str(error)
-        self.by_geometry, self.faults = kept, faults
+                self.findings.faults[geometry] = str(error)
+        self.by_geometry = kept
+
+    def _note(self, truth: _core.Dataset, offered: Sequence[str] | None) -> None:
+        if offered:
+            self.findings.predicted.update(offered[1:])
+        if truth.scored_as:
+            self.findings.labelled.update(filter(truth.may_hold, _BESIDE_BOXES))
 
     def _common(self, earlier: Sequence[str], later: Iterable[str], what: str) -> list[str]:
         later = list(later)
         if common := [geometry for geometry in earlier if geometry in later]:
             return common
-        if later[0] in self.faults:
-            raise InputError(self.faults[later[0]], "geometry")
+        if fault := self.findings.faults.get(later[0]):
+            raise InputError(fault, "geometry")
         raise InputError(
             f"{what} are scored in the geometry {later[0]}, and the earlier images in {earlier[0]}; give "
             "every batch the same shapes, or name the protocol's geometry",

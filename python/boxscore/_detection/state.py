@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from .. import _core
 from .._protocol import Protocol
-from .ledgers import Ledgers
+from .ledgers import Findings, Ledgers
 
 
-def dumps(arguments: dict[str, Any], faults: dict[str, str]) -> str:
+def dumps(arguments: dict[str, Any], findings: Findings) -> str:
     """Encodes the arguments of `Evaluator`. Labels go in pairs, because JSON's keys are all text."""
     protocol, classes = arguments["protocol"].__getstate__(), list(arguments["classes"].items())
-    return json.dumps({**arguments, "protocol": protocol, "classes": classes, "faults": faults})
+    found = [findings.faults, sorted(findings.predicted), sorted(findings.labelled)]
+    return json.dumps({**arguments, "protocol": protocol, "classes": classes, "findings": found})
 
 
-def loads(text: str) -> tuple[dict[str, Any], dict[str, str]]:
+def loads(text: str) -> tuple[dict[str, Any], Findings]:
     saved = json.loads(text)
-    faults = saved.pop("faults", {})
+    faults, predicted, labelled = saved.pop("findings", ({}, (), ()))
+    findings = Findings(faults, set(predicted), set(labelled))
     protocol = Protocol.__new__(Protocol)
     protocol.__setstate__(saved["protocol"])
-    return {**saved, "protocol": protocol, "classes": dict(saved["classes"]) or None}, faults
+    return {**saved, "protocol": protocol, "classes": dict(saved["classes"]) or None}, findings
 
 
 def save(path: str, arguments: dict[str, Any], ledgers: Ledgers) -> None:
@@ -36,5 +39,6 @@ def save(path: str, arguments: dict[str, Any], ledgers: Ledgers) -> None:
         short |= short_names(ledger.sources) | short_names(ledger.files)
         short |= {message: without_paths(message) for message in ledger.messages}
     changes = {old: new for old, new in short.items() if old != new}
-    settings = dumps(arguments, {key: without_paths(fault) for key, fault in ledgers.faults.items()})
+    faults = {key: without_paths(fault) for key, fault in ledgers.findings.faults.items()}
+    settings = dumps(arguments, replace(ledgers.findings, faults=faults))
     write_file(path, partial(_core.save_evaluator, settings, stored, changes), signatures.STATE)
