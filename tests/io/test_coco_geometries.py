@@ -76,6 +76,9 @@ SPELLINGS = {
     "poly before rbox": lambda row: {"rbox": [0, 0, 1, 1, 0], "poly": poly(row)},
     "points": lambda row: {"poly": [poly(row)[at : at + 2] for at in (0, 2, 4, 6)], "bbox": []},
     "obb beside its bounds": lambda row: {"bbox": bounds(row), "obb": five(row, math.pi / 180)},
+    "obb as corners": lambda row: {"bbox": bounds(row), "obb": poly(row)},
+    "corners": lambda row: {"bbox": bounds(row), "corners": poly(row)},
+    "rbbox": lambda row: {"bbox": bounds(row), "rbbox": five(row, math.pi / 180)},
     "each in turn": lambda row: {"bbox": five(row, -1)} if row["w"] > 120 else {"poly": poly(row)},
 }
 
@@ -97,7 +100,17 @@ def test_the_angle_can_be_overruled(key):
     predicted = read_predictions("p.jsonl", angle="degrees-clockwise")
     assert evaluate(true, predicted).metrics() == close(ROTATED)
     assert evaluate(true, predicted, **under("box")).metrics() == close(BOUNDS)
-    assert evaluate(true, "p.jsonl").map < ROTATED["map"] / 2
+    if key == "rbox":
+        with pytest.raises(InputError, match="two whole turns"):
+            evaluate(true, "p.jsonl")
+    else:
+        assert evaluate(true, "p.jsonl").map < ROTATED["map"] / 2
+
+
+def test_a_spoilt_rotated_box_is_not_taken_for_an_upright_one(given):
+    found = given(results(BOX, BOX | {"poly": [0, 0, 10, 0, 10, 20]}), "p.json")
+    with pytest.raises(InputError, match="in poly, there are 6 numbers"):
+        evaluate(annotations(BOX), found, protocol="dota")
 
 
 @pytest.mark.parametrize("end", [0, 2])

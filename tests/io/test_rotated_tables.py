@@ -21,6 +21,8 @@ TRUTH, FOUND = scene()
 ROTATED = evaluate(as_arrays(TRUTH), as_arrays(FOUND)).metrics()
 BOUNDS = evaluate(as_arrays(TRUTH, "boxes"), as_arrays(FOUND, "boxes"), box_format="xyxy").metrics()
 CLOCKWISE = {"angle": "degrees-clockwise"}
+FAR = {"x1": 0, "y1": 0, "x2": 9, "y2": 9}
+PLACES = {name: f"{name[0]}_{['tl', 'tr', 'br', 'bl'][int(name[1]) - 1]}" for name in CORNERS}
 ANGLES = ["--truth-angle", "degrees-clockwise", "--prediction-angle", "degrees-clockwise"]
 
 
@@ -54,6 +56,11 @@ SPELLINGS = {
         {},
     ),
     "corners beside an angle": (lambda frame: frame.rename(columns={"w": "width", "h": "height"}), {}),
+    "named corners beside bounds": (
+        lambda frame: only(frame, *CORNERS).rename(columns={n: f"Corner {n}" for n in CORNERS}).assign(**FAR),
+        {},
+    ),
+    "corners by place": (lambda frame: only(frame, *CORNERS).rename(columns=PLACES), {}),
     "a list": (listed("corners", CORNERS), {}),
     "a list of points": (listed("poly", CORNERS, (4, 2)), {}),
     "a picked list": (listed("outline", CORNERS), {"columns": {"corners": "outline"}}),
@@ -63,6 +70,11 @@ SPELLINGS = {
     "both": (angled(-np.pi / 180, angle="Rotation (rad)"), {"angle": "radians-counterclockwise"}),
     "x and y": (angled(cx="x", cy="y"), CLOCKWISE | {"box_format": "cxcywh"}),
     "bounds beside": (lambda frame: angled()(frame).assign(xmin=0, ymin=0, xmax=9, ymax=9), CLOCKWISE),
+    "r beside bounds": (lambda frame: angled(angle="r")(frame).assign(**FAR), CLOCKWISE),
+    "one of two angles": (
+        lambda frame: angled(angle="theta")(frame).assign(angle=0),
+        CLOCKWISE | {"columns": {"angle": "theta"}},
+    ),
     "rbox": (listed("rbox", [*CENTRED, "angle"]), CLOCKWISE),
     "five in bbox": (listed("bbox", [*CENTRED, "angle"]), CLOCKWISE | {"box_format": "cxcywh"}),
     "four in bbox": (
@@ -124,6 +136,11 @@ def test_the_direction_is_as_seen_on_the_screen():
         "rotation_angle",
         "orientation",
         "r",
+        "a",
+        "heading_deg",
+        "Yaw (rad)",
+        "shipAngle",
+        "angle_le90",
     ],
 )
 def test_an_angle_is_never_skipped(title):
@@ -159,6 +176,7 @@ REFUSALS = {
     "five": (listed("bbox", [*CENTRED, "angle"]), {"box_format": "cxcywh"}, "record", "--truth-angle"),
     "fractions": (lambda frame: angled()(in_fractions(frame)), CLOCKWISE, "units", "give pixels or corners"),
     "no angle": (angled(angle="spin"), CLOCKWISE, "columns", "no column of angles"),
+    "two angles": (lambda frame: angled()(frame).assign(angle_rad=0), CLOCKWISE, "columns", "both"),
     "no unit": (angled(), {"angle": "degrees"}, "argument", "degrees-clockwise"),
     "three corners": (lambda frame: only(frame, *CORNERS[:6]), {}, "columns", "x4 is missing"),
     "five corners": (lambda frame: frame.assign(x5=0, y5=0), {}, "columns", "not four corners"),

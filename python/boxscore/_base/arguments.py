@@ -41,6 +41,8 @@ def array(value: object, what: str) -> NDArray[Any]:
 
 def floats(value: object, what: str) -> NDArray[np.float64]:
     """Real numbers of any dtype and layout, as contiguous float64."""
+    if type(value) is np.ndarray and value.dtype == np.float64 and value.flags.carray:
+        return value
     values = array(value, what)
     if values.size and values.dtype.kind in "cmMSU":
         raise InputError(f"{what} must hold real numbers, not {values.dtype}; convert it first")

@@ -11,7 +11,7 @@ use crate::read::ReadOptions;
 use crate::refuse;
 
 /// The keys of an annotation or a result. The constants below are positions in it.
-pub const KEYS: [&str; 21] = [
+pub const KEYS: [&str; 23] = [
     "image_id",
     "category_id",
     "bbox",
@@ -27,8 +27,10 @@ pub const KEYS: [&str; 21] = [
     "segmentation",
     "keypoints",
     "poly",
+    "corners",
     "rbox",
     "obb",
+    "rbbox",
     "angle",
     "theta",
     "rotation",
@@ -45,9 +47,10 @@ pub const SEGMENTATION: usize = 12;
 const KEYPOINTS: usize = 13;
 /// Ultralytics writes the corners as `poly`, and their rectangle as `rbox`. hotcoco calls that `obb`.
 const POLY: usize = 14;
-const ANGLE: usize = 17;
+const RBOX: usize = 16;
+const ANGLE: usize = 19;
 /// CVAT's export keeps a box's rotation here.
-const ATTRIBUTES: usize = 20;
+const ATTRIBUTES: usize = 22;
 
 pub type RecordValues<'a> = JsonFields<'a, { KEYS.len() }>;
 
@@ -234,13 +237,13 @@ impl RecordRules {
     pub fn rotated_box(&self, values: &RecordValues) -> Option<ShapeSource> {
         let fits = |key: &usize| match count(&values[*key]) {
             0 => false,
-            numbers => numbers == if *key == POLY { 8 } else { 5 } || !has_bbox(values),
+            numbers => numbers == 8 || (numbers == 5 && *key >= RBOX) || !has_bbox(values),
         };
         let key = (POLY..ANGLE).find(fits).or(has_length(&values[BBOX], 5).then_some(BBOX))?;
         let spelling = match key {
-            POLY => Spelling::Corners,
             BBOX => Spelling::Turned(self.angle.unwrap_or(Angle::DegreesCounterclockwise)),
-            _ => Spelling::Turned(self.angle.unwrap_or(Angle::RadiansClockwise)),
+            _ if key < RBOX || count(&values[key]) == 8 => Spelling::Corners,
+            _ => self.angle.map_or(Spelling::Radians, Spelling::Turned),
         };
         (!self.ids_only).then_some(ShapeSource { geometry: Geometry::TURNED, key, spelling })
     }
@@ -283,9 +286,11 @@ impl RecordRules {
                 None if self.as_polygons && is_quadrilateral(&values[SEGMENTATION]) => {
                     source(SEGMENTATION, Spelling::Quadrilateral)
                 }
-                None if has_bbox(values) => {
-                    self.check_unturned(values).and_then(|()| source(BBOX, Spelling::Upright))
-                }
+                None if has_bbox(values) => match (POLY..ANGLE).find(|&key| count(&values[key]) > 0) {
+                    // Its own reading says what is wrong with it.
+                    Some(key) => source(key, Spelling::Corners),
+                    None => self.check_unturned(values).and_then(|()| source(BBOX, Spelling::Upright)),
+                },
                 None => Err(RecordFault::lacking(
                     "it has no rotated box; give poly, rbox or a bbox of five numbers, or check the geometry",
                 )),

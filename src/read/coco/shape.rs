@@ -1,5 +1,7 @@
 //! A record's shape: from the JSON library's value, and on the fast path from its text.
 
+use std::f64::consts::TAU;
+
 use jiter::JsonValue;
 
 use super::number;
@@ -20,6 +22,8 @@ pub enum Spelling {
     Quadrilateral,
     /// A centre, a size and an angle.
     Turned(Angle),
+    /// The same, where only the key says that the angle is in radians, clockwise.
+    Radians,
     /// The record's box, as a rotated box with no angle.
     Upright,
     /// The record's box, which stands in for a mask, as in pycocotools.
@@ -52,6 +56,13 @@ impl Spelling {
                 Ok(RawShape::Numbers(&numbers[..8]))
             }
             (Self::Quadrilateral, ..) => Err("the shape is not one polygon of four corners; give one".into()),
+            (Self::Radians, RawShape::Numbers(&[_, _, _, _, turn]), _) if turn.abs() > 2.0 * TAU => {
+                Err(format!(
+                    "the angle is {turn}, which is over two whole turns in radians; give its unit and direction \
+                 with --truth-angle or --prediction-angle (angle=)"
+                ))
+            }
+            (Self::Radians, ..) => Self::Turned(Angle::RadiansClockwise).interpret(raw),
             (Self::Turned(angle), RawShape::Numbers(&[x, y, width, height, turn]), _) => {
                 Ok(RawShape::Turned([x, y, width, height, turn], angle))
             }

@@ -1,7 +1,7 @@
 //! Decides what each column of a table of boxes holds.
 
 use super::rotated::{CORNERS, Part, RotatedColumns};
-use super::titles::familiar;
+use super::titles::{LOOSE, familiar};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::dataset::Side;
@@ -250,10 +250,10 @@ pub fn open(text: Text, options: &ReadOptions) -> Result<(CsvTable, Header)> {
 
 /// Refuses columns that are named as corners, and that are not those of one quadrilateral.
 fn check_corners(name: &str, titles: &[String], roles: &Roles, typed: &Roles, side: Side) -> Result<()> {
-    if !roles.contains(&Some("x3")) || typed.contains(&Some("x3")) {
+    let has = |wanted: &str| titles.iter().any(|title| title == wanted);
+    if !roles.contains(&Some("x3")) || typed.contains(&Some("x3")) || !has("x3") {
         return Ok(());
     }
-    let has = |wanted: &str| titles.iter().any(|title| title == wanted);
     // xmin and xmax have the roles of x1 and x2, but are no corners.
     let is_numbered = |role: &&str| typed.contains(&Some(role)) || has(role);
     if has("x5") || (has("x0") && has("x4")) || !CORNERS[..4].iter().all(is_numbered) {
@@ -305,12 +305,24 @@ fn named(text: Text, typed: &Roles, headers: &[&str], side: Side) -> Result<(Csv
     let mut candidates: Vec<_> =
         by_name.filter_map(|(at, found)| Some((found?, at))).filter(is_free).collect();
     candidates.sort_unstable();
+    let has_role = |role| typed.contains(&Some(role)) || candidates.iter().any(|found| found.0.0 == role);
+    let needs_angle = !WHOLE_BOXES[1..].iter().copied().any(has_role);
     for rivals in candidates.chunk_by(|a, b| a.0.0 == b.0.0) {
-        let ((role, _), at) = rivals[0];
+        let ((role, rank), at) = rivals[0];
         let is_namesake = |other: usize| plain(&table.header()[other]) == plain(&table.header()[at]);
         if let Some((_, other)) = rivals.get(1).filter(|next| is_namesake(next.1)) {
             let (first, second, title) = (at + 1, other + 1, &table.header()[at]);
             refuse!(Columns at name, "{name}: columns {first} and {second} are both named {title:?}; rename one");
+        }
+        // Two columns of angles may differ in their unit, or in what they measure.
+        let is_alike = |other: usize| role == "angle" && needs_angle && (rank < LOOSE) == (other < LOOSE);
+        if let Some((_, other)) = rivals.get(1).filter(|next| is_alike(next.0.1)) {
+            let (first, second) = (&table.header()[at], &table.header()[*other]);
+            refuse!(
+                Columns at name, "{name}: both {first:?} and {second:?} could hold the angle of a rotated box; pick \
+                 one with {}, as in angle={first}, or leave both out, as in _={first},_={second}",
+                side.option("columns")
+            );
         }
         roles[at] = Some(role);
     }
