@@ -12,7 +12,7 @@ from .._detection.headings import SCHEMA, heading
 from .._detection.result import DetectionResult
 from .._metrics.thresholds import Threshold
 from .._protocol import Protocol
-from .._render.document import Document, Note, Part, Table
+from .._render.document import Document, Part, Table, paragraphs
 from .._render.text import confidence_text, count, rate
 from . import detection
 
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(answer))
     else:
         parts = (part for group in groups for part in group.parts())
-        print(Document(*parts, *(Note(text, wrap=True) for text in notes)).text())
+        print(Document(*parts, *paragraphs(notes)).text())
     return 0
 
 

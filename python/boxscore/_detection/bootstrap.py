@@ -14,7 +14,7 @@ from .._base.errors import BoxscoreWarning, InputError
 from .._base.labels import Label
 from .._metrics.intervals import Difference, Estimate, Interval
 from .._metrics.thresholds import OperatingPoint, Threshold
-from .._render.document import Displayed, Document, Note, Section, Table
+from .._render.document import Displayed, Document, Section, Table, paragraphs
 from .._render.text import confidence_text, rate
 from .groups import caveats
 from .headings import SCHEMA, ap_columns, heading
@@ -269,7 +269,7 @@ class Bootstrap(ResampledResult[Interval]):
             Section(figures(self.at()), title=where),
             Table(header, classes),
             star_note(columns["truths"]),
-            *(Note(text, wrap=True) for text in self._notes()),
+            *paragraphs(self._notes()),
         )
 
 

@@ -19,7 +19,7 @@ from .._metrics.intervals import Difference
 from .._metrics.thresholds import Threshold
 from .._protocol import Protocol
 from .._render.chart import Chart
-from .._render.document import Alert, Document, Heading, Name, Note, Part, Section, Table
+from .._render.document import Alert, Document, Heading, Name, Note, Part, Section, Table, paragraphs
 from .._render.text import confidence_text, rate, signed
 from .bootstrap import LEAST_TRUTHS, ResampledResult, Resamples, star_note, starred
 from .groups import caveats
@@ -181,7 +181,7 @@ class Comparison(ResampledResult[Difference]):
         most = _COMMENT_CLASSES if comment else None
         return Document(
             *opening,
-            *(Note(text, wrap=True) for text in self._notes()),
+            *paragraphs(self._notes()),
             Section(_metric_table(self.metrics()), title="" if comment else "Overall"),
             self._point_section(confidence),
             self._class_section(most),

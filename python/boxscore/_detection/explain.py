@@ -14,7 +14,7 @@ from .._base.arguments import jsonable
 from .._base.errors import BoxscoreWarning, InputError, announce
 from .._io.sides import Sides
 from .._protocol import GEOMETRIES, Protocol
-from .._render.document import Displayed, Document, Note, Section, Table
+from .._render.document import Displayed, Document, Section, Table, paragraphs
 from .._render.text import rate
 from .engine import Engine
 from .groups import caveats
@@ -125,7 +125,7 @@ class Explanation(Displayed):
             *self.warnings,
             Table(["protocol", "map50", "map"], scores),
             *map(section, pairwise(self._names), pairwise(self._scores), self._walks),
-            *(Note(text, wrap=True) for text in (*self._notes, ORDER_NOTE)),
+            *paragraphs((*self._notes, ORDER_NOTE)),
         )
 
     @property

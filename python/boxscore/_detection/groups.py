@@ -4,36 +4,38 @@ from __future__ import annotations
 
 import math
 
-from .._protocol import DEFAULT_GEOMETRY, GEOMETRIES, Protocol
-from .._render.document import Note, Section, Table
+from .._protocol import Protocol
+from .._render.document import Section, Table
 from .._render.text import count, rate
-from .headings import ap_columns
+from .headings import ap_columns, group_name
 from .scores import Scores
 
 _MASKS_DIFFER = (
     "Mask figures are approximate, since YOLO compares masks at its input size and not at the image's. They "
     "are usually within 0.02 of the live run's; small objects can differ by more."
 )
-_ONE_GROUP = "These are YOLO's {group} columns alone. Its fitness adds the Box part, {source}."
-_BOX_SOURCES = {
-    True: "which needs the boxes of save_json, scored with no geometry named",
-    False: "which is scored too where no geometry is named",
-}
+_MASKS_ALONE = (
+    "These are YOLO's Mask columns alone. Its fitness adds the Box part, which needs the boxes of save_json, "
+    "scored with no geometry named."
+)
+_POSES_ALONE = (
+    "These are YOLO's Pose columns alone. Its fitness adds the Box part, which is scored too where no "
+    "geometry is named."
+)
 
 
 def group_table(scores: Scores) -> Section | None:
     """The table that YOLO prints for a segment or pose run."""
-    groups = [scores, *scores.others]
-    if len(groups) < 2:
+    if not scores.others:
         return None
     aps = ap_columns(scores.protocol)
     titles = ["P*", "R*", *map(str.upper, aps)]
     header = [
-        title if index else f"{GEOMETRIES[group.protocol.geometry].group} {title}"
-        for group in groups
-        for index, title in enumerate(titles)
+        title
+        for group in scores.groups
+        for title in (f"{group_name(group.protocol)} {titles[0]}", *titles[1:])
     ]
-    cells = [_cells(group, aps) for group in groups]
+    cells = [_cells(group, aps) for group in scores.groups]
     classes = zip(scores.classes.labels, scores.classes.names, scores.truths, strict=True)
     rows = [
         [name, count(truths), *(cell for group in cells for cell in group.get(label, ["-"] * len(titles)))]
@@ -43,18 +45,10 @@ def group_table(scores: Scores) -> Section | None:
     return Section(Table(["class", "truths", *header], rows), title="YOLO's columns")
 
 
-def notes(scores: Scores) -> list[Note]:
-    return [Note(text, wrap=True) for text in note_texts(scores)]
-
-
 def note_texts(scores: Scores) -> list[str]:
     """What must be said wherever these figures are shown as YOLO's."""
-    protocols = [each.protocol for each in (scores, *scores.others)]
-    main, texts = protocols[0], []
-    group = GEOMETRIES[main.geometry].group
-    if main._second_geometry and group != GEOMETRIES[DEFAULT_GEOMETRY].group:
-        texts.append(_ONE_GROUP.format(group=group, source=_BOX_SOURCES[main._restored_outlines]))
-    return texts + caveats(*protocols)
+    alone = _MASKS_ALONE if scores.protocol.geometry == "mask" else _POSES_ALONE
+    return [alone] * scores.lacks_box_group + caveats(*(group.protocol for group in scores.groups))
 
 
 def caveats(*protocols: Protocol) -> list[str]:

@@ -20,9 +20,7 @@ def matrix_measure(protocol: Protocol, rule: str) -> str:
     """YOLO's own matrices compare whatever its Box columns do."""
     if rule == "protocol":
         return measure(protocol)
-    geometry = (
-        protocol.geometry if group_name(protocol) == GEOMETRIES[DEFAULT_GEOMETRY].group else DEFAULT_GEOMETRY
-    )
+    geometry = protocol.geometry if GEOMETRIES[protocol.geometry].is_box else DEFAULT_GEOMETRY
     return measure(Protocol.preset("ultralytics").replace(geometry=geometry))
 
 

@@ -68,17 +68,11 @@ class KeypointErrors(Displayed):
         )
 
 
-def with_keypoints(scores: Scores) -> Scores | None:
-    """These scores or their second group, whichever compared keypoints."""
-    return next(
-        (each for each in (scores, *scores.others) if GEOMETRIES[each.protocol.geometry].sigmas), None
-    )
-
-
 def find_keypoint_errors(
     scores: Scores, confidence: float | None, iou: float | None = None, label: Label | None = None
 ) -> KeypointErrors:
-    if (chosen := with_keypoints(scores)) is None:
+    chosen = next((group for group in scores.groups if GEOMETRIES[group.protocol.geometry].sigmas), None)
+    if chosen is None:
         message = (
             f'the geometry {scores.protocol.geometry} has no keypoints; evaluate with geometry="keypoints"'
         )

@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 2_000
 
 def row_outlines(scores: Scores, rows: _core.MatchColumns) -> Iterator[tuple[list[Line], list[Line]]]:
     """The lines of each row's object and of its partner: its shape, or else that of the second group."""
-    shaped = next((each for each in (scores, *scores.others) if each.has_shapes), None)
+    shaped = next((each for each in scores.groups if each.has_shapes), None)
     if shaped is None:
         yield from repeat(([], []), len(rows["image"]))
         return

@@ -153,13 +153,12 @@ def _arithmetic(old: Protocol, new: Protocol) -> str:
 
 def _thresholds(old: Protocol, new: Protocol) -> str:
     def span(protocol: Protocol) -> str:
-        thresholds, name = protocol.iou_thresholds, "OKS" if protocol.geometry == "keypoints" else "IoU"
+        name = "OKS" if protocol.geometry == "keypoints" else "IoU"
+        thresholds = protocol.iou_thresholds
         first, last, count = thresholds[0], thresholds[-1], len(thresholds)
-        return (
-            f"{name} {first:g} alone"
-            if count == 1
-            else f"{count} {name} thresholds from {first:g} to {last:g}"
-        )
+        if count == 1:
+            return f"{name} {first:g} alone"
+        return f"{count} {name} thresholds from {first:g} to {last:g}"
 
     return f"The mean is over {span(new)}, instead of {span(old)}."
 
@@ -177,8 +176,8 @@ def _oks(old: Protocol, new: Protocol) -> str:
 
 
 def _unlabelled(_: Protocol, new: Protocol) -> str:
-    fate = "is ignored, instead of missed" if "unlabelled" in new._ignore else "is missed, instead of ignored"
-    return f"A truth with no labelled keypoint {fate}."
+    after, before = ("ignored", "missed") if "unlabelled" in new._ignore else ("missed", "ignored")
+    return f"A truth with no labelled keypoint is {after}, instead of {before}."
 
 
 def _geometry(old: Protocol, new: Protocol) -> str:

@@ -108,10 +108,9 @@ def _report(
 
 def _headline(scores: Scores, titles: list[str]) -> dict[str, str]:
     """With a second group, each has the two figures that YOLO prints."""
-    groups = [scores, *scores.others]
     return {
         f"{group_name(group.protocol)} {_title(key)}" if scores.others else _title(key): rate(value)
-        for group in groups
+        for group in scores.groups
         for key, value in islice(group.metrics().items(), 2 if scores.others else 3)
         if _title(key) in titles
     }

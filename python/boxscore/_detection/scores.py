@@ -17,7 +17,7 @@ from .._metrics.calibration import CalibrationCurve, calibration
 from .._metrics.confusion import Confusion, check_size
 from .._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
 from .._metrics.thresholds import PrintedPoint
-from .._protocol import DEFAULT_GEOMETRY, FREQUENCIES, GEOMETRIES, Protocol
+from .._protocol import FREQUENCIES, GEOMETRIES, Protocol
 from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
 from .headings import group_name, matrix_measure, measure
 
@@ -74,8 +74,9 @@ class Scores:
     threads: int | None = None
     cluster_summary: _core.Summary | None = None
     partitioning: Partitioning = field(default_factory=Partitioning)
-    # The shapes beside the boxes, which YOLO scores too. Those that could not be scored are there with why.
+    # The scores of the shapes beside the boxes, which YOLO scores too.
     others: tuple[Scores, ...] = ()
+    # Each such geometry that could not be scored, and why.
     unscored: tuple[tuple[str, str], ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -120,6 +121,16 @@ class Scores:
     @property
     def has_shapes(self) -> bool:
         return GEOMETRIES[self.protocol.geometry].has_shapes
+
+    @property
+    def groups(self) -> tuple[Scores, ...]:
+        """These scores, and then those of any second group."""
+        return self, *self.others
+
+    @property
+    def lacks_box_group(self) -> bool:
+        """Whether these are masks or keypoints, beside which the protocol's tool also scores boxes."""
+        return self.protocol._second_geometry and not GEOMETRIES[self.protocol.geometry].is_box
 
     def subset(self, ids: Any) -> Scores:
         others = tuple(other.subset(ids) for other in self.others)
@@ -337,8 +348,6 @@ class Scores:
         rows = zip(self.classes.labels, figures["classes"], strict=True)
         # YOLO's fitness adds up its groups of columns.
         parts = [point.fitness for other in self.others if (point := other.printed_point)]
-        group = group_name(self.protocol)
-        is_part = self.protocol._second_geometry and group != GEOMETRIES[DEFAULT_GEOMETRY].group
         return PrintedPoint(
             confidence=figures["confidence"],
             iou=self.any_iou(),
@@ -348,8 +357,8 @@ class Scores:
             fitness=math.nan if self.unscored else sum(parts, figures["fitness"]),
             per_class={label: (p, r, f1) for label, (p, r, f1) in rows if not math.isnan(p)},
             _measure=measure(self.protocol),
-            _group=group if is_part or parts else "",
-            _whole_fitness=not is_part,
+            _group=group_name(self.protocol) if self.lacks_box_group or parts else "",
+            _whole_fitness=not self.lacks_box_group,
         )
 
     def confusion(

@@ -10,9 +10,9 @@ from .._base.arguments import json_rows, jsonable, number
 from .._base.errors import BoxscoreWarning
 from .._metrics.confusion import MAX_CLASSES, Confusion
 from .._metrics.thresholds import OperatingPoint, public_fields
-from .._render.document import Document, Figures, Section, Table
+from .._render.document import Document, Figures, Section, Table, paragraphs
 from .._render.text import count, rate
-from .groups import group_table, note_texts, notes
+from .groups import group_table, note_texts
 from .headings import SCHEMA, ap_columns, heading
 from .scores import Scores
 
@@ -58,7 +58,7 @@ def document(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: fl
         scores.printed_point._section() if scores.printed_point else None,
         _class_table(scores, classes),
         group_table(scores),
-        *notes(scores),
+        *paragraphs(note_texts(scores)),
         points._section() if points and points.hits + points.poorly_placed else None,
     )
 
@@ -80,7 +80,7 @@ def confusion(scores: Scores, confidence: float | None) -> Confusion | None:
 
 def keypoint_errors(scores: Scores, confidence: float | None) -> KeypointErrors | None:
     """Those of these scores or of their second group. None where no keypoints were compared and kept."""
-    if not any(each.protocol.sigmas and each.has_boxes for each in (scores, *scores.others)):
+    if not any(group.protocol.sigmas and group.has_boxes for group in scores.groups):
         return None
     from .keypoint_errors import find_keypoint_errors
 

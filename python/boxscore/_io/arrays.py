@@ -33,8 +33,6 @@ _REQUIRED = {
 }
 _PLAIN_DTYPES = frozenset(map(np.dtype, ("f8", "f4", "i8", "i4", "u1", "?")))
 _SHAPE_KEYS = frozenset(row.key for row in GEOMETRIES.values() if row.has_shapes)
-# The groups of YOLO's columns tell a shape that is a kind of box from one that may stand beside a box.
-_BOX_GROUP = GEOMETRIES[DEFAULT_GEOMETRY].group
 
 
 class Contents(NamedTuple):
@@ -109,7 +107,7 @@ def _geometry(name: str, held: list[str], options: ReadOptions) -> str:
     if options.geometry != DEFAULT_GEOMETRY or not held:
         return options.geometry
     infers = options.infer_geometry and options.side == "prediction"
-    boxes = [each for each in held if GEOMETRIES[each].group == _BOX_GROUP]
+    boxes = [each for each in held if GEOMETRIES[each].is_box]
     if boxes:
         # Upright boxes beside rotated ones are only their bounds.
         return boxes[-1] if infers else boxes[0]
@@ -196,7 +194,7 @@ class _Converter:
     def _check_bounds_serve(self, place: str) -> None:
         """The first object had no box. Boxes that come later must not be passed over for its shapes."""
         infers = self.options.infer_geometry and self.options.side == "prediction"
-        if not (infers and GEOMETRIES[self.geometry].group == _BOX_GROUP):
+        if not (infers and GEOMETRIES[self.geometry].is_box):
             raise InputError(
                 f"{place} has 'boxes', and an earlier image has shapes without them; give every image the "
                 f"same keys, or the protocol geometry={self.geometry!r}",

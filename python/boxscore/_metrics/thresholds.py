@@ -7,7 +7,7 @@ from typing import Any
 
 from .._base.arguments import jsonable
 from .._base.labels import Label
-from .._render.document import Displayed, Document, Figures, Note, Section
+from .._render.document import Displayed, Document, Figures, Section, paragraphs
 from .._render.text import confidence_text, count, iou_facts, rate
 
 
@@ -88,7 +88,7 @@ class PrintedPoint(Displayed):
     _notes: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     def _document(self) -> Document:
-        return Document(self._section(), *(Note(text, wrap=True) for text in self._notes))
+        return Document(self._section(), *paragraphs(self._notes))
 
     def _section(self) -> Section:
         fitness = "fitness" if self._whole_fitness else f"{self._group} part of fitness"

@@ -28,6 +28,11 @@ class Geometry(NamedTuple):
     # The group of YOLO's columns that shows it.
     group: str = "Box"
 
+    @property
+    def is_box(self) -> bool:
+        """Whether it is a kind of box, upright or rotated, and not a shape that may stand beside one."""
+        return self.group == "Box"
+
 
 _COCO_SIGMAS = DefaultSigmas(_core.COCO_SIGMAS)
 

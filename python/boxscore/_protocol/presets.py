@@ -59,6 +59,7 @@ _YOLOV5: Settings = {
 }
 # Ultralytics began with YOLOv5's rules, and changed them in these releases.
 _ULTRALYTICS_CHANGES: dict[tuple[int, ...], Settings] = {
+    (8, 0, 0): {"_second_geometry": True},
     (8, 3, 198): {"_fitness_map50": 0.0},
     (8, 4, 37): {"integration": "drop"},
     (8, 4, 176): {"rule": "free", "_equal_iou": "first"},
@@ -68,11 +69,7 @@ NEWEST_ULTRALYTICS = (8, 4, 190)
 
 def _ultralytics(release: tuple[int, ...]) -> Settings:
     changes = (change for since, change in _ULTRALYTICS_CHANGES.items() if since <= release)
-    return (
-        _YOLOV5
-        | {"_second_geometry": True}
-        | {key: value for change in changes for key, value in change.items()}
-    )
+    return _YOLOV5 | {key: value for change in changes for key, value in change.items()}
 
 
 PRESETS: dict[str, Settings] = {

@@ -47,6 +47,7 @@ def protocol_entries(
 ) -> list[Entry]:
     """The matching behind AP fills the diagonal, and what it leaves is paired across classes."""
     image = as_compared(image, scene.box_format, protocol)
+    least = least_iou(iou, protocol.arithmetic, strict=protocol.strict)
     truths: list[int] = []
     counted: dict[int, int | None] = {}
     for label in scene.labels:
@@ -65,11 +66,7 @@ def protocol_entries(
             for t in truths
             if t not in pairs.values() and image.truths[t].label != prediction.label
         }
-        near = {
-            t: value
-            for t, value in ious.items()
-            if value >= least_iou(iou, protocol.arithmetic, strict=protocol.strict)
-        }
+        near = {t: value for t, value in ious.items() if value >= least}
         if (best := highest(near, "first")) is not None:
             pairs[p] = best
     return _entries(truths, kept, pairs)

@@ -62,8 +62,7 @@ def _pairs(
             t: similarity(image.truths[t], image.predictions[p], scene.box_format, protocol)
             for t in outcome.truths
         }
-        if (
-            nearest := highest({t: value for t, value in values.items() if value >= least}, "first")
-        ) is not None:
+        near = {t: value for t, value in values.items() if value >= least}
+        if (nearest := highest(near, "first")) is not None:
             partners.setdefault(nearest, p)
     return [Pair(image.truths[t], image.predictions[p], kept[p] is not None) for t, p in partners.items()]

@@ -31,11 +31,8 @@ class _Overlaps:
     """One image's IoUs between predictions and counted truths."""
 
     def __init__(self, scene: Scene, image: Image, protocol: Protocol, iou: float) -> None:
-        self.scene, self.image, self.protocol = (
-            scene,
-            as_compared(image, scene.box_format, protocol),
-            protocol,
-        )
+        self.scene, self.protocol = scene, protocol
+        self.image = as_compared(image, scene.box_format, protocol)
         self.least = least_iou(iou, protocol.arithmetic, strict=protocol.strict)
         self.background = least_iou(BACKGROUND_IOU, protocol.arithmetic)
         self.truths = [

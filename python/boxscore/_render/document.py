@@ -186,6 +186,10 @@ class Displayed:
         return self._document().html()
 
 
+def paragraphs(texts: Iterable[str]) -> list[Note]:
+    return [Note(text, wrap=True) for text in texts]
+
+
 def _blocks(parts: Iterable[Part]) -> list[Block]:
     def block(part: Block | str | BoxscoreWarning) -> Block:
         if isinstance(part, BoxscoreWarning):

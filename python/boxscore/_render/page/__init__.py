@@ -60,11 +60,9 @@ def _figures(figures: dict[str, str]) -> str:
 
 def _table(section: Section) -> str:
     def html(block: Block) -> str:
-        return (
-            f'<div class="scroll">{block.html(_MOST_ROWS)}</div>'
-            if isinstance(block, Table)
-            else block.html()
-        )
+        if isinstance(block, Table):
+            return f'<div class="scroll">{block.html(_MOST_ROWS)}</div>'
+        return block.html()
 
     body = "".join(map(html, section.blocks))
     return f'<section class="card fixed"><h2>{escaped(section.title)}</h2>{body}</section>'
