@@ -339,7 +339,7 @@ class MatchColumns(TypedDict):
     cell_true: _Numbers
     cell_predicted: _Numbers
 
-class Outlines(TypedDict):
+class ShapeLines(TypedDict):
     line_counts: _Counts
     point_counts: _Counts
     points: _Floats
@@ -389,7 +389,7 @@ def worst_images(
 def confusion_at_stops(
     summary: Summary, stops: list[float], iou: float, per_cell: int
 ) -> _ConfusionAtStops: ...
-def outlines(summary: Summary, images: _Counts, positions: _Numbers, scores: _Floats) -> Outlines: ...
+def shape_lines(summary: Summary, images: _Counts, positions: _Numbers, scores: _Floats) -> ShapeLines: ...
 def error_costs(summary: Summary, iou: float, ap: list[float]) -> list[ErrorCost]: ...
 def keypoint_errors(
     summary: Summary, confidence: float, iou: float, label: int | None

@@ -174,7 +174,7 @@ impl<'a> Members<'a> {
 
     /// A prediction must have the wanted score too, since its position may be that of another evaluation,
     /// which dropped other rows.
-    pub fn outline(&self, Wanted { position, score, .. }: Wanted) -> Vec<Line> {
+    pub fn lines(&self, Wanted { position, score, .. }: Wanted) -> Vec<Line> {
         let (Scene { truths, predictions, shapes, .. }, truth) = (&self.scene, score.is_nan());
         let object = if truth { truths } else { predictions }.get(position as usize);
         let object = object.filter(|object| truth || object.score == score);
@@ -182,7 +182,7 @@ impl<'a> Members<'a> {
         let stated =
             [&self.share.join.truth, &self.share.join.predictions].map(|side| &side.keypoints.skeleton);
         let scale = [0, 1].map(|axis| placed.scale[axis] / self.scale[axis]);
-        placed.shape.outline(scale, stated[usize::from(stated[0].is_empty())])
+        placed.shape.lines(scale, stated[usize::from(stated[0].is_empty())])
     }
 
     fn member(&self, objects: &[Object], position: usize) -> Member {

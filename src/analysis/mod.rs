@@ -4,12 +4,12 @@
 mod assignment;
 pub mod compare;
 mod confusion;
+mod drawing;
 mod errors;
 pub mod input_warnings;
 mod keypoint_errors;
 pub mod low_score;
 mod matches;
-mod outlines;
 mod roc;
 mod sample;
 mod stops;
@@ -18,10 +18,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use assignment::{Assigner, Assignment, ConfusionRule};
+pub use drawing::Wanted;
 pub use errors::ErrorCost;
 pub use keypoint_errors::KeypointErrors;
 pub use matches::{MatchColumns, Verdict, worst_images};
-pub use outlines::Wanted;
 
 use crate::base::error::Result;
 use crate::base::parallel::Workers;

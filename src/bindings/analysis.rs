@@ -60,7 +60,7 @@ pub fn list_matches<'py>(
 
 /// The lines of the objects that these columns of `list_matches` name, laid end to end.
 #[pyfunction]
-pub fn outlines<'py>(
+pub fn shape_lines<'py>(
     summary: &Summary,
     images: PyReadonlyArray1<'py, i64>,
     positions: PyReadonlyArray1<i32>,
@@ -71,9 +71,9 @@ pub fn outlines<'py>(
     let wanted: Vec<_> = rows
         .map(|((&image, &position), &score)| Wanted { image: image as u32, position: position as u32, score })
         .collect();
-    let outlines = summary.ranked(py, |ranking, workers| ranking.outlines(&wanted, workers))?;
-    let line_counts = column(py, &outlines, |lines| lines.len() as i64);
-    let lines: Vec<_> = outlines.into_iter().flatten().collect();
+    let by_object = summary.ranked(py, |ranking, workers| ranking.shape_lines(&wanted, workers))?;
+    let line_counts = column(py, &by_object, |lines| lines.len() as i64);
+    let lines: Vec<_> = by_object.into_iter().flatten().collect();
     let point_counts = column(py, &lines, |line| line.len() as i64);
     dict! { py; line_counts, point_counts, points: Array2::from(lines.concat()).into_pyarray(py) }
 }

@@ -81,7 +81,7 @@ mod _core {
     #[pymodule_export]
     use super::analysis::{
         changed_images, confusion, confusion_at_stops, error_costs, interval, keypoint_errors, list_images,
-        list_matches, outlines, pool_images, resample_metrics, resample_rates, roc_sweeps, subset,
+        list_matches, pool_images, resample_metrics, resample_rates, roc_sweeps, shape_lines, subset,
         worst_images,
     };
     #[pymodule_export]

@@ -51,7 +51,7 @@ pub enum Origin {
     /// A text file per image, whose class numbers are positions in a list of names.
     TextFiles,
     /// A file per image that names its classes: VOC's XML, or DOTA's labels.
-    XmlFiles,
+    AnnotationFiles,
     /// A list with an entry per image, and their ids.
     Entries,
     /// A list with an entry per image, and no ids.

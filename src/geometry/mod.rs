@@ -5,9 +5,9 @@
 
 mod boxes;
 mod compare;
+mod drawing;
 pub mod keypoints;
 pub mod mask;
-mod outline;
 pub mod rotated;
 mod search;
 mod store;
@@ -15,9 +15,9 @@ mod turn;
 
 pub use boxes::{Arithmetic, BoxFormat, Rect, iou_matrix};
 pub use compare::{Comparer, Operand, Owner, Placed, Setting, ShapeRules};
+pub use drawing::Line;
 pub use keypoints::KeypointLayout;
 use mask::Mask;
-pub use outline::Line;
 pub use rotated::Angle;
 use rotated::Rotated;
 pub use search::Search;

@@ -82,7 +82,8 @@ impl ClassIndex {
     /// None if the two readings fit equally well and give different classes.
     fn numbers_are_names(&self, side: &Dataset, partial: bool) -> Option<bool> {
         // Other inputs say that their numbers are labels, and one batch of many cannot show otherwise.
-        if side.origin != Origin::XmlFiles && (side.origin != Origin::Records || side.coco || partial) {
+        if side.origin != Origin::AnnotationFiles && (side.origin != Origin::Records || side.coco || partial)
+        {
             return Some(false);
         }
         let numbers = side.classes.iter().map(|class| &class.label).filter(|label| label.text().is_none());
@@ -95,7 +96,7 @@ impl ClassIndex {
             return Some(false);
         }
         // XML files give the class in an element called name, which settles a tie.
-        (names > labels || side.origin == Origin::XmlFiles).then_some(true)
+        (names > labels || side.origin == Origin::AnnotationFiles).then_some(true)
     }
 
     /// The classes of exactly this name or, if there are none, of its nearest other spelling.

@@ -92,8 +92,8 @@ fn admits(
     warnings: &mut Vec<Warning>,
 ) -> Result<bool> {
     // Labelling tools write no XML for an empty image, and a detector run on the folder still covers it.
-    let open =
-        !truth.lists_images && (truth.origin != Origin::XmlFiles || predictions.origin == Origin::TextFiles);
+    let open = !truth.lists_images
+        && (truth.origin != Origin::AnnotationFiles || predictions.origin == Origin::TextFiles);
     let unknown: Vec<_> = unknown.iter().filter(|&&image| predictions.boxes_in(image) > 0).collect();
     let Some(&&first) = unknown.first() else { return Ok(open) };
     let (place, id, source) =

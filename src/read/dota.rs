@@ -36,7 +36,7 @@ pub fn read(folder: Folder, classes: &[String], options: &ReadOptions, workers: 
                     labels(path, bytes, image, builder, workers)
                 })?;
             let sizes = scanned.iter().map(|image| image.size);
-            folder.assemble(checks, Origin::XmlFiles, sizes, builders, workers)?
+            folder.assemble(checks, Origin::AnnotationFiles, sizes, builders, workers)?
         }
         Side::Predictions => {
             lines::per_class(folder, classes, checks, workers, |path, bytes, class, builder| {

@@ -28,7 +28,7 @@ pub fn read(folder: Folder, options: &ReadOptions, workers: Workers) -> Result<D
     })?;
     // The size in the XML overrules the picture's.
     let sizes = scanned.iter().map(|image| image.findings.flatten().or(image.size));
-    folder.assemble(checks, Origin::XmlFiles, sizes, builders, workers)
+    folder.assemble(checks, Origin::AnnotationFiles, sizes, builders, workers)
 }
 
 /// Adds one file's objects, and returns the image's size.

@@ -352,7 +352,7 @@ choices! {
     Origin {
         "Records" => Records,
         "TextFiles" => TextFiles,
-        "XmlFiles" => XmlFiles,
+        "XmlFiles" => AnnotationFiles,
         "Entries" => Entries,
         "Positions" => Positions,
     }

@@ -15,7 +15,7 @@ from PIL.PngImagePlugin import PngInfo
 
 import boxscore
 from boxscore import InputError
-from boxscore._detection.outlines import row_outlines
+from boxscore._detection.drawing import row_lines
 from eval_runs import command, evaluate, refusal
 from reports import FILES, data_of, saved, without_plots
 from scoring import quietly
@@ -26,7 +26,7 @@ from task_runs import FIGURE, TASKS, write_run
 def missed_lines(key, shape, geometry, **changes):
     protocol = boxscore.Protocol.preset("coco").replace(geometry=geometry, **changes)
     result = evaluate([{key: [shape], "labels": [0], "area": [9]}], [], protocol=protocol)
-    [(lines, partner)] = row_outlines(result._scores, result.matches()._columns)
+    [(lines, partner)] = row_lines(result._scores, result.matches()._columns)
     assert partner == []
     return lines
 
@@ -76,7 +76,7 @@ def test_a_skeleton_is_the_one_that_the_truth_states():
     }
     protocol = boxscore.Protocol.preset("coco").replace(geometry="keypoints", sigmas=[0.1] * 3)
     result = evaluate(truth, [], protocol=protocol)
-    [(lines, _)] = row_outlines(result._scores, result.matches()._columns)
+    [(lines, _)] = row_lines(result._scores, result.matches()._columns)
     assert [line for line in lines if len(line) == 2] == [[[1, 2], [5, 6]]]
 
 
@@ -92,7 +92,7 @@ def points_of(path):
 @pytest.mark.parametrize("form", ["text", "json"])
 def test_each_true_shape_lies_on_its_object(task, form, tmp_path, monkeypatch):
     write_run(tmp_path, task, images=2)
-    monkeypatch.setattr("boxscore._detection.outlines._ROWS_AT_ONCE", 4)
+    monkeypatch.setattr("boxscore._detection.drawing._ROWS_AT_ONCE", 4)
     monkeypatch.chdir(tmp_path)
     result = evaluate("data.yaml", form, protocol="ultralytics")
     monkeypatch.chdir(tmp_path / "labels")

@@ -17,9 +17,9 @@ from .._render.document import Displayed, Document, Section, Table
 from .._render.table_files import save_columns
 from .._render.text import confidence_text, rate, shortened
 from .._sweeps import Classes
+from .drawing import row_corners
 from .headings import matrix_measure
 from .images import Images, image_name
-from .outlines import row_corners
 from .scores import Scores
 
 if TYPE_CHECKING:

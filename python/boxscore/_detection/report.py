@@ -20,12 +20,12 @@ from .._render.document import Section
 from .._render.page.content import EXAMPLES_PER_CELL, Cost, Example, Group, Matrix, Report, Slider, cell_peaks
 from .._render.text import rate, shortened
 from . import summary
+from .drawing import row_lines
 from .errors import KINDS, find_errors
 from .groups import caveats, group_table, note_texts
 from .headings import group_name, measure, objects, rules
 from .images import image_name
 from .matches import Matches
-from .outlines import row_outlines
 from .scores import Scores
 from .sketches import Figure, sketch
 from .thumbnails import Pictures
@@ -185,9 +185,9 @@ def _examples(
     images, columns = members._images, members.columns()
     lists = [column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values()]
     rows = zip(
-        keys, members._columns["image"].tolist(), row_outlines(scores, members._columns), *lists, strict=True
+        keys, members._columns["image"].tolist(), row_lines(scores, members._columns), *lists, strict=True
     )
-    for rank, (key, image, outlines, *values) in enumerate(rows):
+    for rank, (key, image, line_pair, *values) in enumerate(rows):
         row = dict(zip(columns, values, strict=True))
         # A shape stands in for its box only where it is the shape that was matched.
         own, partner = (
@@ -196,7 +196,7 @@ def _examples(
                 lines,
                 not (lines and scores.has_shapes),
             )
-            for side, lines in zip(("", "partner_"), outlines, strict=True)
+            for side, lines in zip(("", "partner_"), line_pair, strict=True)
         )
         figures = [own, None if row["partner_name"] is None else partner]
         # The truth comes first, and only a missed row is a truth.

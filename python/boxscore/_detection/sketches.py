@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from .._render.page.content import Sketch
-from .outlines import Line
+from .drawing import Line
 
 Size: TypeAlias = tuple[float, float]
 # Left, top, right and bottom.

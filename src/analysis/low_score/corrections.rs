@@ -133,7 +133,7 @@ impl SplitTrial {
         score: f64,
     ) -> Option<Self> {
         let ledger = Ledger::new(ledger.protocol.clone(), ledger.options.clone());
-        matches!(truth.origin, Origin::TextFiles | Origin::XmlFiles).then_some(Self {
+        matches!(truth.origin, Origin::TextFiles | Origin::AnnotationFiles).then_some(Self {
             ledger,
             truth,
             predictions,

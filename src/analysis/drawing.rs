@@ -17,10 +17,12 @@ pub struct Wanted {
 
 impl Ranking {
     /// Each object's lines, in the units of its corners. One that the image lacks has none, nor has a box.
-    pub fn outlines(&self, wanted: &[Wanted], workers: Workers) -> Result<Vec<Vec<Line>>> {
+    pub fn shape_lines(&self, wanted: &[Wanted], workers: Workers) -> Result<Vec<Vec<Line>>> {
         let mut by_image = vec![Vec::new(); self.images()];
         for (index, object) in wanted.iter().enumerate() {
-            by_image.get_mut(object.image as usize).into_iter().for_each(|indices| indices.push(index));
+            if let Some(indices) = by_image.get_mut(object.image as usize) {
+                indices.push(index);
+            }
         }
         let shares = self.each_share(workers, |share| {
             let (mut members, mut found) = (Members::new(&share), Vec::new());
@@ -29,13 +31,13 @@ impl Ranking {
                 if !indices.is_empty() {
                     workers.check()?;
                     members.load(image);
-                    found.extend(indices.iter().map(|&index| (index, members.outline(wanted[index]))));
+                    found.extend(indices.iter().map(|&index| (index, members.lines(wanted[index]))));
                 }
             }
             Ok(found)
         })?;
-        let mut outlines = vec![Vec::new(); wanted.len()];
-        shares.into_iter().flatten().for_each(|(index, lines)| outlines[index] = lines);
-        Ok(outlines)
+        let mut by_object = vec![Vec::new(); wanted.len()];
+        shares.into_iter().flatten().for_each(|(index, lines)| by_object[index] = lines);
+        Ok(by_object)
     }
 }

@@ -24,7 +24,7 @@ const COCO_SKELETON: [[u32; 2]; 19] = [
 
 impl Shape<'_> {
     /// The lines, multiplied by `scale`. `skeleton` has the pairs of keypoints that the input joins, if any.
-    pub fn outline(self, scale: [f64; 2], skeleton: &[[u32; 2]]) -> Vec<Line> {
+    pub fn lines(self, scale: [f64; 2], skeleton: &[[u32; 2]]) -> Vec<Line> {
         let placed = |points: &[Point]| points.iter().map(|&point| scaled(point, scale)).collect();
         match self {
             Self::Mask(Mask::Runs(measures, text)) => {
@@ -58,7 +58,7 @@ fn simplified(mut loops: Vec<Line>, mut tolerance: f64) -> Vec<Line> {
     loops.sort_by(|a, b| size(b).total_cmp(&size(a)));
     loops.truncate(MOST_POINTS / 5);
     loop {
-        let lines: Vec<_> = loops.iter().map(|line| corners(line, tolerance)).collect();
+        let lines: Vec<_> = loops.iter().map(|line| thinned(line, tolerance)).collect();
         if lines.iter().map(Vec::len).sum::<usize>() <= MOST_POINTS {
             return lines;
         }
@@ -68,7 +68,7 @@ fn simplified(mut loops: Vec<Line>, mut tolerance: f64) -> Vec<Line> {
 
 /// The points of a loop that keep all of it within `tolerance` (Ramer, Douglas and Peucker). It stops once
 /// they are too many, so that the time is linear in the loop's length.
-fn corners(line: &[Point], tolerance: f64) -> Line {
+fn thinned(line: &[Point], tolerance: f64) -> Line {
     let at = |index: usize| line[index % line.len()];
     let (mut kept, mut stretches) = (vec![0], vec![(0, line.len())]);
     while let Some((start, end)) = stretches.pop().filter(|_| kept.len() <= MOST_POINTS) {
