@@ -95,7 +95,7 @@ SEEDS = {
     ],
 }
 OPTIONS = {
-    "shapes": [bytes([mode, 200, 100]) for mode in range(64)],
+    "shapes": [bytes([mode, 200, 100]) for mode in range(128)],
     "coco": [bytes([mode, 60, 40]) for mode in range(128)],
     "text": [bytes([mode]) for mode in range(0, 256, 3)],
     "dota": [bytes([mode]) for mode in range(4)],
