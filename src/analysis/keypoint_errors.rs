@@ -14,6 +14,7 @@ const CLOSE: f64 = 0.5;
 /// Terms are added as whole multiples of one over this, so their order cannot change the sum.
 const UNITS: f64 = (1u64 << 62) as f64;
 
+#[derive(Default)]
 pub struct KeypointErrors {
     /// The counted truths, and how many of them are paired in each way.
     pub truths: u64,
@@ -55,7 +56,7 @@ impl Ranking {
         let count = with_truth.map(|join| join.view.sigmas.len()).max().unwrap_or(0);
         let shares = self.each_share(workers, |share| {
             let mut assigner = Assigner::new(share.join, &protocol, ConfusionRule::Protocol, workers);
-            let (mut counts, mut samples) = ([0; 3], vec![PointSample::default(); count]);
+            let (mut counts, mut samples) = (KeypointErrors::default(), vec![PointSample::default(); count]);
             let Join { truth, images, .. } = share.join;
             let has_truth =
                 |&image: &usize| images[image].truth.is_some_and(|image| truth.boxes_in(image) > 0);
@@ -64,11 +65,15 @@ impl Ranking {
                 pair_poorly_placed(&mut assigner)?;
                 let Assigner { scene, truths, predictions, .. } = &assigner;
                 for (truth, assignment) in scene.truths.iter().zip(truths) {
-                    let is_chosen =
-                        class.is_none_or(|class| class == share.class_numbers[truth.class as usize]);
-                    counts[0] += u64::from(is_chosen && !matches!(assignment, Assignment::Ignored(_)));
-                    let (true, &Assignment::Paired(partner)) = (is_chosen, assignment) else { continue };
-                    counts[if predictions[partner as usize] == Assignment::Alone { 2 } else { 1 }] += 1;
+                    if class.is_some_and(|class| class != share.class_numbers[truth.class as usize]) {
+                        continue;
+                    }
+                    counts.truths += u64::from(!matches!(assignment, Assignment::Ignored(_)));
+                    let &Assignment::Paired(partner) = assignment else { continue };
+                    match predictions[partner as usize] {
+                        Assignment::Alone => counts.poorly_placed += 1,
+                        _ => counts.hits += 1,
+                    }
                     let prediction = &scene.predictions[partner as usize];
                     scene.shapes.each_point(truth, prediction, |point, distance, term| {
                         let sample = &mut samples[point];
@@ -97,12 +102,11 @@ impl Ranking {
                 close: samples().map(|sample| sample.close).sum::<usize>() as f64 / labelled as f64,
             }
         };
-        let [truths, hits, poorly_placed] =
-            [0, 1, 2].map(|kind| shares.iter().map(|(counts, _)| counts[kind]).sum());
+        let total = |count: fn(&KeypointErrors) -> u64| shares.iter().map(|(counts, _)| count(counts)).sum();
         Ok(KeypointErrors {
-            truths,
-            hits,
-            poorly_placed,
+            truths: total(|counts| counts.truths),
+            hits: total(|counts| counts.hits),
+            poorly_placed: total(|counts| counts.poorly_placed),
             points: names.into_iter().enumerate().map(point).collect(),
         })
     }

@@ -127,7 +127,7 @@ impl Builder {
 
     /// Makes room for `times` as many more shapes as there are, which spares copying them as they grow.
     pub fn expect_shapes(&mut self, times: usize) {
-        self.shapes.expect(times);
+        self.shapes.reserve_times(times);
     }
 
     /// How many good rows there were, kept or not.

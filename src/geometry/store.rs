@@ -104,7 +104,7 @@ impl Shapes {
     }
 
     /// Makes room for `times` as many more points as there are, if the system has it.
-    pub fn expect(&mut self, times: usize) {
+    pub fn reserve_times(&mut self, times: usize) {
         _ = self.items.try_reserve(self.items.len() * times);
         _ = self.columns.points.try_reserve(self.columns.points.len() * times);
     }

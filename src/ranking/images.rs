@@ -48,11 +48,8 @@ impl Ranking {
                     let paired = join.images[index];
                     let sides = [(&join.truth, paired.truth), (&join.predictions, paired.predictions)];
                     let file = |&(side, image): &(&Arc<Dataset>, Option<u32>)| {
-                        side.images[image? as usize]
-                            .file
-                            .as_deref()
-                            .or(side.picture(image?))
-                            .map(String::from)
+                        let stated = side.images[image? as usize].file.as_deref();
+                        stated.or(side.picture(image?)).map(String::from)
                     };
                     image.file = sides.iter().find_map(file);
                     (image.size, *fractions) = (paired.size, join.in_fractions(index));
@@ -62,7 +59,8 @@ impl Ranking {
         images
     }
 
-    /// Each image's picture, if its truth was found beside one. A file's name as an input states it is none.
+    /// Each image's picture, if its truth was found beside one. A name that an input states is
+    /// never taken for one.
     pub fn pictures(&self) -> Vec<Option<&str>> {
         let mut pictures = vec![None; self.images()];
         for (batch, numbers) in self.batches.iter().zip(&self.image_numbers) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::geometry::mask::rle;
-use crate::geometry::mask::spans::{Size, Span};
+use crate::geometry::mask::spans::{Size, Span, append};
 
 /// Restoring this many of the input's pixels is worth a thread's start.
 const PIXELS_PER_THREAD: usize = 1 << 22;
@@ -75,11 +75,8 @@ fn resized(mask: &[u8], width: usize, down: &[Sample], across: &[Sample]) -> Vec
     // Where the image is the larger, neighbouring rows lie between the same two of the input's.
     let rows = reaching(down, rows);
     let bands: Vec<_> = down[rows.clone()].chunk_by(|a, b| a.between == b.between).collect();
-    let (mut spans, half) = (Vec::<Span>::new(), across.len() as u64);
-    let mut add = |start: usize, length: usize| match spans.last_mut() {
-        Some(last) if last[1] as usize == start => last[1] += length as u32,
-        _ => spans.push([start as u32, (start + length) as u32]),
-    };
+    let (mut spans, half) = (Vec::new(), across.len() as u64);
+    let mut add = |start: usize, length: usize| append(&mut spans, [start as u32, (start + length) as u32]);
     for x in reaching(across, left..right + 1) {
         let Sample { between: [a, b], weights } = across[x];
         let blend = |y: usize| {

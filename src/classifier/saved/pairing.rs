@@ -25,6 +25,10 @@ pub struct Pairs {
 /// A stem, and its class where the predictions have a folder for each class. Stems are bytes, since a file's
 /// name need not be text.
 type Key = (Option<usize>, Vec<u8>);
+/// Each stem's first picture, and how many have it.
+type Stems<'a> = FxHashMap<Key, (&'a Picture, usize)>;
+/// Each stem's texts that no picture has taken, with the first one last.
+type Waiting = FxHashMap<Key, Vec<usize>>;
 
 /// macOS writes an accented letter as two characters, and other systems as one.
 fn composed(name: &OsStr) -> Vec<u8> {
@@ -63,24 +67,9 @@ pub fn pair(
     let by_class = 2 * text_classes.iter().flatten().count() > texts.len();
     let key = |picture: &Picture| (by_class.then_some(picture.class), stem(&picture.path));
 
-    // Each stem's first picture, and how many have it.
-    let mut stems: FxHashMap<Key, (&Picture, usize)> = FxHashMap::default();
-    for picture in pictures {
-        let (first, count) = stems.entry(key(picture)).or_insert((picture, 0));
-        *count += 1;
-        if first.class != picture.class {
-            refuse!(
-                Images at dataset,
-                "{dataset}: {} and {} have one stem in two classes, so their files of predictions cannot be \
-                 told apart; {APART}",
-                first.path.display(),
-                picture.path.display()
-            );
-        }
-    }
+    let stems = stems(split, pictures, key)?;
 
-    // Each stem's texts, with the first one last.
-    let mut waiting: FxHashMap<Key, Vec<usize>> = FxHashMap::default();
+    let mut waiting = Waiting::default();
     for (position, (text, class)) in texts.iter().zip(text_classes).enumerate().rev() {
         let mut key = (class.filter(|_| by_class), stem(text));
         // Scripts often keep the picture's extension, as in 001.jpg.txt.
@@ -128,21 +117,12 @@ pub fn pair(
         );
     }
 
-    // A further file of a picture's stem shows that the run had a namesake, and either may be the picture's.
-    let namesake = |key: &Key| {
-        let dash = key.1.iter().rposition(|&byte| byte == b'-');
-        let plain = dash.and_then(|dash| {
-            let plain = (key.0, key.1[..dash].to_vec());
-            let number = std::str::from_utf8(&key.1[dash + 1..]).ok()?.parse().ok()?;
-            let follows = number > 1 && waiting.contains_key(&numbered(&plain, number - 1));
-            (follows && numbered(&plain, number) == *key).then_some(plain)
-        });
-        stems.get(key).or_else(|| stems.get(&plain?)).map(|&(picture, _)| picture)
-    };
     let mut unused: Vec<_> =
         waiting.iter().flat_map(|(key, texts)| texts.iter().map(move |&text| (text, key))).collect();
     unused.sort_unstable();
-    if let Some((text, picture)) = unused.iter().find_map(|&(text, key)| Some((text, namesake(key)?))) {
+    if let Some((text, picture)) =
+        unused.iter().find_map(|&(text, key)| Some((text, namesake(key, &stems, &waiting)?)))
+    {
         refuse!(
             Images at place,
             "{place} has more files than pictures for the stem of {} (one is {}), so the run also held \
@@ -153,4 +133,36 @@ pub fn pair(
         );
     }
     Ok(Pairs { files, unused: unused.into_iter().map(|(text, _)| text).collect() })
+}
+
+/// Refuses a stem that is in two classes.
+fn stems<'a>(split: &Path, pictures: &'a [Picture], key: impl Fn(&Picture) -> Key) -> Result<Stems<'a>> {
+    let (mut stems, dataset) = (Stems::default(), split.display());
+    for picture in pictures {
+        let (first, count) = stems.entry(key(picture)).or_insert((picture, 0));
+        *count += 1;
+        if first.class != picture.class {
+            refuse!(
+                Images at dataset,
+                "{dataset}: {} and {} have one stem in two classes, so their files of predictions cannot be \
+                 told apart; {APART}",
+                first.path.display(),
+                picture.path.display()
+            );
+        }
+    }
+    Ok(stems)
+}
+
+/// The picture whose stem an unused file has, plain or numbered. Such a file shows that the run had a
+/// namesake, and either may be the picture's.
+fn namesake<'a>(key: &Key, stems: &Stems<'a>, waiting: &Waiting) -> Option<&'a Picture> {
+    let dash = key.1.iter().rposition(|&byte| byte == b'-');
+    let plain = dash.and_then(|dash| {
+        let plain = (key.0, key.1[..dash].to_vec());
+        let number = std::str::from_utf8(&key.1[dash + 1..]).ok()?.parse().ok()?;
+        let follows = number > 1 && waiting.contains_key(&numbered(&plain, number - 1));
+        (follows && numbered(&plain, number) == *key).then_some(plain)
+    });
+    stems.get(key).or_else(|| stems.get(&plain?)).map(|&(picture, _)| picture)
 }
