@@ -77,6 +77,9 @@ impl Join {
         if truth.side != Side::Truth || predictions.side != Side::Predictions {
             refuse!(Argument, "the arguments are swapped: truth comes first, then predictions");
         }
+        if predictions.from_ultralytics {
+            names::check_bare_names(&truth, &predictions)?;
+        }
         let (ids, images) =
             images::join(&truth, &predictions, options, warnings, workers)?.into_iter().unzip();
         Ok((Self::of_images(truth, predictions, images, options)?, ids))

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::base::error::Result;
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
-use crate::dataset::Image;
+use crate::dataset::{Dataset, Image};
 use crate::read::image_size;
 use crate::refuse;
 
@@ -98,6 +98,31 @@ fn without_extension(path: &str) -> &str {
 
 fn last_part(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// Ultralytics' JSON drops the folders, so a/1.jpg would pass for a 1.jpg that lies above it.
+pub(super) fn check_bare_names(truth: &Dataset, predictions: &Dataset) -> Result<()> {
+    let mut by_name: FxHashMap<&str, Option<Fit>> = FxHashMap::default();
+    for (index, image) in (0..).zip(truth.images.iter()) {
+        if let Some(path) = image.path() {
+            add(by_name.entry(last_part(path)).or_default(), index);
+        }
+    }
+    for image in predictions.images.iter() {
+        let fit = [image.path(), image.stem()].into_iter().find_map(|name| *by_name.get(name?)?);
+        if let Some((first, Some(second))) = fit {
+            let [a, b] = [first, second].map(|index| truth.images[index as usize].quoted());
+            refuse!(
+                Images at predictions.source,
+                "{}: image {} could be {a} or {b} in {}, since save_json keeps no folders; give the labels \
+                 folder that val writes with save_txt and save_conf, or rename the pictures",
+                predictions.source,
+                image.quoted(),
+                truth.source
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Each wanted image's position in `known`. One naming serves all images, the first that finds the most:

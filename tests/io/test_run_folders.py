@@ -70,6 +70,32 @@ def test_a_segment_run_gives_both_groups():
     assert list(report(*saved("segment"))["other_geometries"]) == ["mask"]
 
 
+@pytest.mark.parametrize("folder", ["run", "run/labels"])
+def test_a_gate_names_the_masks_however_they_were_saved(folder):
+    config, _, *protocol = saved("segment")
+    missed = int(folder != "run")
+    assert main(["eval", config, folder, *protocol, "--fail-under", "mask.map50=0.5"]) == missed
+    assert main(["compare", config, "run", folder, *protocol, "--max-drop", "mask.map=0.01"]) == missed
+
+
+def test_json_cannot_tell_a_picture_from_its_namesake_in_a_subfolder():
+    arguments = saved("segment")
+    Image.new("L", (100, 100)).save(write("images/val/north/a.png", ""))
+    assert 'could be "a" or "north/a"' in refusal(*arguments)
+    assert evaluate("data.yaml", "run/labels").map50 == 0
+
+
+def test_json_is_known_though_a_name_has_the_digits_of_another_script():
+    arguments, name = saved("detect", score=None), "\N{FULLWIDTH DIGIT THREE}.png"
+    Image.new("L", (100, 100)).save(write(f"images/val/{name}", ""))
+    record = RECORD | TASKS["detect"][1]
+    write(
+        "run/predictions.json",
+        json.dumps([record, record | {"image_id": 3, "file_name": name, "score": 0.1}]),
+    )
+    assert is_json(*arguments)
+
+
 def test_yolov5_names_its_json_for_the_weights():
     assert is_json(*saved("detect", score=None, name="best_predictions.json"))
     assert "name the JSON file" in refusal(*saved("detect", score=None, name="last_predictions.json"))

@@ -368,3 +368,25 @@ def test_predictions_for_another_split_are_named_in_any_geometry():
     config = dataset(*rows, keys="test: other/images")
     write("other/labels/z.txt", text(rows[0]))
     assert "--split val" in refusal(config, run(*rows), "--split", "test")
+
+
+def test_a_rotated_prediction_may_be_far_larger_than_its_image():
+    truth = dataset([turned(30)])
+    found = run([turned(30), turned(40, length=1500, width=900)])
+    assert report(truth, found)["protocol"]["geometry"] == "rotated"
+    assert evaluate(truth, found).map50 == pytest.approx(1)
+    assert "not normalised" in refusal(truth, run([[20, 20, 60, 20, 60, 60, 20, 60]]))
+
+
+def test_outlines_of_two_points_can_be_dropped():
+    truth, found = dataset([TRIANGLE]), run([[0.5, 0.5, 0.5, 0.52], TRIANGLE])
+    assert "outlines of two points" in refusal(truth, found)
+    assert "only a box" in refusal(truth, found, "--geometry", "mask")
+    scored = report(truth, found, "--geometry", "mask", "--on-invalid", "drop")
+    assert scored["metrics"]["map"] == pytest.approx(1)
+    assert "dropped" in [warning["code"] for warning in scored["warnings"]]
+
+
+@pytest.mark.parametrize("outline", [TRIANGLE, KITE])
+def test_predicted_outlines_in_place_of_the_truth_suggest_a_swap(outline):
+    assert "swapped" in refusal(run([outline]), dataset([outline]))

@@ -59,10 +59,10 @@ def run(args: argparse.Namespace) -> int:
     with step("resampling"):
         names = tuple(short.get(path, path) for path in (args.a, args.b))
         comparison = paired(a, b, args.resamples, args.seed, names)
-        figures = comparison.metrics() | comparison.at(args.confidence)
-        for geometry, other in comparison.other_geometries.items():
-            named = other.metrics() | other.at(args.confidence)
-            figures |= {f"{geometry}.{name}": figure for name, figure in named.items()}
+        groups = (comparison, *comparison.other_geometries.values())
+        figures = detection.by_gate_name(
+            {group.protocol.geometry: group.metrics() | group.at(args.confidence) for group in groups}
+        )
     drops = {name: -figure.difference for name, figure in figures.items()}
     failures = MAX_DROP.failures(args.max_drop, drops)
     announce(comparison.warnings)

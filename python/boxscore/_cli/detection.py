@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from .._base.arguments import number
 from .._base.boxes import ANGLES, BOX_FORMATS
@@ -16,9 +16,10 @@ from .._io.formats import FILE_FORMATS
 from .._io.options import ReadOptions, read_options
 from .._io.sides import keypoint_shape
 from .._io.source import Predictions, Truth
-from .._protocol import DEFAULT_PROTOCOL, GEOMETRIES, PRESETS, Protocol
+from .._protocol import DEFAULT_GEOMETRY, DEFAULT_PROTOCOL, GEOMETRIES, PRESETS, Protocol
 from .progress import step
 
+_Figure = TypeVar("_Figure")
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -236,3 +237,12 @@ def _boolean(text: str) -> bool:
     if text.lower() not in _BOOLEANS:
         raise argparse.ArgumentTypeError(f"{text!r} is neither true nor false")
     return _BOOLEANS[text.lower()]
+
+
+def by_gate_name(groups: dict[str, dict[str, _Figure]]) -> dict[str, _Figure]:
+    """`groups` is by geometry, the main one first. mask.map holds whether or not the masks have boxes."""
+    figures = dict(next(iter(groups.values())))
+    for geometry, group in groups.items():
+        if geometry != DEFAULT_GEOMETRY:
+            figures |= {f"{geometry}.{name}": figure for name, figure in group.items()}
+    return figures

@@ -96,8 +96,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _figures(result: DetectionResult, args: argparse.Namespace) -> dict[str, float]:
-    point = summary.counted(result._scores, args.confidence)[0]
-    figures = {**result.metrics(), "precision": point.precision, "recall": point.recall, "f1": point.f1}
-    for geometry, other in result.other_geometries.items():
-        figures |= {f"{geometry}.{name}": value for name, value in _figures(other, args).items()}
-    return figures
+    def of(group: DetectionResult) -> dict[str, float]:
+        point = summary.counted(group._scores, args.confidence)[0]
+        return {**group.metrics(), "precision": point.precision, "recall": point.recall, "f1": point.f1}
+
+    groups = (result, *result.other_geometries.values())
+    return detection.by_gate_name({group.protocol.geometry: of(group) for group in groups})

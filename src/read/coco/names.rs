@@ -96,7 +96,12 @@ impl Dataset {
                 .as_deref()
                 .filter(|file| !file.contains(['/', '\\']))
                 .and_then(|file| file.rsplit_once('.'))
-                .is_some_and(|(stem, _)| image.id.text() == Some(stem) || image.id == Id::parse(stem))
+                .is_some_and(|(stem, _)| match image.id.text() {
+                    Some(id) => id == stem,
+                    // Python reads the digits of any script.
+                    None if !stem.is_ascii() => stem.chars().all(char::is_numeric),
+                    None => image.id == Id::parse(stem),
+                })
         };
         self.from_ultralytics = filed
             && self.images.iter().all(is_stem)

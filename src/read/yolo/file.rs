@@ -13,7 +13,7 @@ use crate::base::error::Result;
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::dataset::{Builder, Checks, Row, ShapeBuffer, Side};
-use crate::geometry::Fault;
+use crate::geometry::{Fault, Geometry};
 use crate::read::appended::{self, Sign};
 use crate::read::lines::{MAX_LINE_BYTES, each_line};
 
@@ -208,6 +208,16 @@ impl Yolo {
                         }
                         outcome => outcome.err(),
                     },
+                    // Among outlines, four numbers are the two points that YOLO once saved of a sliver.
+                    Some(_)
+                        if !truth
+                            && numbers.is_empty()
+                            && checks.geometry == Geometry::OUTLINED
+                            && checks.drop_invalid =>
+                    {
+                        builder.reject(line, "it holds a box or two points, and no outline".into())?;
+                        continue;
+                    }
                     misfit => misfit,
                 };
                 if let Some(fault) = misfit {

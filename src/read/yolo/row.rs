@@ -100,7 +100,11 @@ impl Yolo {
                 return Err(format!(
                     "it has {} field(s), which is neither a box nor a polygon{}{}; {}",
                     values.len() + 1,
-                    if truth { ", and Ultralytics skips such labels as corrupt" } else { "" },
+                    match truth {
+                        true if count > 5 => " but may be a prediction, if the arguments are swapped",
+                        true => ", and Ultralytics skips such labels as corrupt",
+                        false => "",
+                    },
                     if count > 5 { "; for pose labels, give the data.yaml that has kpt_shape" } else { "" },
                     describe(checks)
                 ));
@@ -111,7 +115,12 @@ impl Yolo {
         if !checks.accepts(&row) {
             return Err(checks.fault(&row, "the box"));
         }
-        if self.too_large(&row, checks) {
+        // YOLO does not clip a rotated box, so a poor model's may be of any size. Its middle stays near.
+        let is_near = || {
+            let corners = values[..count].as_chunks::<2>().0;
+            (0..2).any(|axis| corners.iter().map(|corner| corner[axis]).sum::<f64>() < 8.0)
+        };
+        if self.too_large(&row, checks) && !(shape == (0..8) && is_near()) {
             return Err(format!(
                 "the box {:?} is not normalised; if it is in pixels say {} or, {}",
                 row.coordinates,

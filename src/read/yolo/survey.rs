@@ -249,11 +249,14 @@ impl Survey {
         let [rectangles, clipped, near, other] = self.corners;
         let doubt = if self.boxes > 0 {
             format!(
-                "{} of its rows hold a box and {} an outline, which no one run writes; keep one run's \
-                 files, or give {} to score their upright bounds",
+                "{} of its rows hold a box and {} an outline; keep one run's files, or give {} to score \
+                 their upright bounds. If the former are outlines of two points, as older releases of YOLO \
+                 saved, give {} and {}",
                 self.boxes,
                 self.outlines,
-                setting("geometry", "box")
+                setting("geometry", "box"),
+                setting("geometry", "mask"),
+                setting("on_invalid", "drop")
             )
         } else if rectangles > 0 && rectangles + clipped == self.outlines {
             return (Geometry::TURNED, None);
