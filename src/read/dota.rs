@@ -64,6 +64,12 @@ pub fn labels(path: &Path, bytes: &[u8], image: u32, builder: &mut Builder, work
                 fields.len()
             ));
         };
+        // A class may have several words, but a 0 after the first is the flag.
+        if rest[1..].iter().rev().skip(1).any(|word| *word == "0") {
+            return Err(
+                "it has a field after the difficult flag; DOTA's labels end there, so remove it".into()
+            );
+        }
         let (words, difficult) = match rest {
             [words @ .., last] if !words.is_empty() => match flag(last)? {
                 Some(difficult) => (words, difficult),

@@ -207,3 +207,8 @@ def test_a_reversed_angle_is_found_on_a_sample_of_many_images():
     predictions = {"corners": reversed_corners, "scores": rng.random(1400), **columns}
     result = quietly(boxscore.evaluate, {"corners": turned(*boxes), **columns}, predictions)
     assert ["about 1.00" in each.message for each in result.warnings if each.code == "angle"] == [True]
+
+
+def test_a_true_box_of_zeros_is_named():
+    box = turned([50, 50, 40, 20, 30])
+    assert codes(evaluate(np.vstack([box, 0 * box]), box, "dota")) == ["empty-boxes"]

@@ -79,6 +79,7 @@ def test_corners_are_scored_in_place_of_boxes_beside_them():
     truth, far = [{"corners": DIAMOND} | BOX | TRUE], {"boxes": np.array([[50.0, 50, 60, 60]])}
     assert scored(truth, [{"corners": DIAMOND.reshape(1, 8)} | far | FOUND]) == ("rotated", 1)
     assert scored(truth, [{"corners": DIAMOND} | far | FOUND], "box", box_format="xyxy") == ("box", 0)
+    assert scored(truth, [{"angles": [30]} | BOX | FOUND], "box", box_format="xyxy") == ("box", 1)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +94,7 @@ def test_corners_are_scored_in_place_of_boxes_beside_them():
         ([{"masks": LOWER}, {"masks": LOWER} | BOX], "geometry", r"\[1\] has 'boxes'"),
         ([{"masks": LOWER} | BOX, {"masks": LOWER}], "geometry", r"\[1\] has no 'boxes'"),
         ([{"corners": SQUARE}, BOX], "geometry", r"\[1\] has no 'corners'"),
+        ([{"boxes": np.array([[0.0, 0, 9, 9]]), "angles": [30]}], "geometry", "'angles' beside its boxes"),
         ([{"bboxes": [[0, 0, 9, 9]]}], "argument", "has no 'boxes'"),
     ],
 )

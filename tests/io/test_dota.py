@@ -155,6 +155,7 @@ def test_an_images_name_may_hold_spaces():
     [
         ("labelTxt/P2.txt", RISING, "line 1: it has 8 field(s)"),
         ("labelTxt/P2.txt", f"{RISING} plane 0.93", "swapped"),
+        ("labelTxt/P2.txt", f"{RISING} plane 0 17", "after the difficult flag"),
         ("labelTxt/P2.txt", f"nan {RISING[5:]} plane", "a coordinate is NaN"),
         ("labelTxt/P2.txt", f"1O {RISING[5:]} plane", 'a coordinate is "1O"'),
         ("labelTxt/P2.txt", f"1e99 {RISING[5:]} plane", "past the limit"),

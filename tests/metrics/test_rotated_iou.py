@@ -1,6 +1,7 @@
 """`rotated_iou` and `rotated_corners` against the twin, and the twin against shapely."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -164,6 +165,12 @@ def test_layouts_of_arrays():
     )
 
 
+class FromACorner(list):
+    """As torchvision's BoundingBoxes."""
+
+    canvas_size, format = (99, 99), SimpleNamespace(name="XYWHR")
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -172,6 +179,8 @@ def test_layouts_of_arrays():
         (lambda: rotated_iou([SQUARE], [SQUARE, [*SQUARE[:3], [0, math.nan]]]), "b, row .* finite"),
         (lambda: rotated_iou([SQUARE], [SQUARE], measure="giou"), "choose from exact, probiou"),
         (lambda: rotated_corners([[0, 0, 4, 4, 30]], angle="degrees"), "choose from radians-clockwise"),
+        (lambda: rotated_corners(FromACorner([[0, 0, 4, 4, 30]]), angle="degrees-clockwise"), "at a corner"),
+        (lambda: box_iou(FromACorner([[0, 0, 4, 4, 30]]), [], box_format="xyxy"), 'under "corners"'),
         (lambda: turned([0, 0, 4, 4]), r"as \[n, 5\]"),
         (lambda: turned([0, 0, -4, 4, 0]), "negative side"),
         (lambda: turned([0, 0, 4, 4, math.inf]), "finite"),

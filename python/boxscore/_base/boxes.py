@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .arguments import array, choice
+from .arguments import array
 from .errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +35,13 @@ def stated_format(boxes: Any) -> str | None:
     """The format that torchvision's BoundingBoxes carry."""
     if not hasattr(boxes, "canvas_size"):
         return None
-    return choice(boxes.format.name.lower(), "the format of a BoundingBoxes tensor", BOX_FORMATS)
+    if (format := str(boxes.format.name).lower()) not in BOX_FORMATS:
+        raise InputError(
+            f"a BoundingBoxes tensor in the format {format} holds rotated boxes; give them in the format "
+            'xyxyxyxy, under "corners"',
+            "box-format",
+        )
+    return format
 
 
 def believed_format(entries: Iterable[Any], given: str | None, source: str) -> str | None:

@@ -33,6 +33,9 @@ _REQUIRED = {
 }
 _PLAIN_DTYPES = frozenset(map(np.dtype, ("f8", "f4", "i8", "i4", "u1", "?")))
 _SHAPE_KEYS = frozenset(row.key for row in GEOMETRIES.values() if row.has_shapes)
+# What people call an angle or a rotated box. These are not read, and must not pass in silence.
+_TURNING_KEYS = ("angle", "angles", "theta", "rbox", "rboxes", "obb", "xywhr", "xyxyxyxy")
+_TELLING_KEYS = _SHAPE_KEYS.union(_TURNING_KEYS)
 
 
 class Contents(NamedTuple):
@@ -64,7 +67,7 @@ def read_mappings(
         and options.default_box_format
         and options.geometry == DEFAULT_GEOMETRY
         and type(mappings) is list
-        and _SHAPE_KEYS.isdisjoint(mappings[0])
+        and _TELLING_KEYS.isdisjoint(mappings[0])
     ):
         contents, options = _surveyed(name, mappings, options)
     geometry = contents.geometry if contents else DEFAULT_GEOMETRY
@@ -84,6 +87,8 @@ def _surveyed(
         if held := _held(entry):
             break
     geometry = _geometry(name, held, options)
+    if held and geometry == DEFAULT_GEOMETRY and options.infer_geometry and options.side == "prediction":
+        _check_unturned(name, entry)
     if _reads_boxes(geometry, options):
         believed = believed_format(mappings, options.default_box_format, name)
         if believed is None and any(DEFAULT_GEOMETRY in _held(each) for each in mappings):
@@ -121,6 +126,17 @@ def _geometry(name: str, held: list[str], options: ReadOptions) -> str:
             name,
         )
     return held[0]
+
+
+def _check_unturned(name: str, entry: Mapping[str, Any]) -> None:
+    if key := next((key for key in _TURNING_KEYS if key in entry and entry[key] is not None), None):
+        raise InputError(
+            f"{name} has {key!r} beside its boxes; give rotated boxes as 'corners', which rotated_corners "
+            "makes of a centre, a size and an angle or, to score the boxes as upright, give the protocol "
+            "geometry='box'",
+            "geometry",
+            name,
+        )
 
 
 def _held(entry: object) -> list[str]:

@@ -57,6 +57,9 @@ def rotated_corners(boxes: ArrayLike, *, angle: str) -> NDArray[np.float64]:
     if values.shape[1:] != (5,) and values.shape != (0,):
         message = f"boxes has shape {values.shape}; give cx, cy, width, height and angle, as [n, 5]"
         raise InputError(message, place="boxes")
+    if getattr(getattr(boxes, "format", None), "name", None) == "XYWHR":
+        message = "boxes is in torchvision's format xywhr, which starts at a corner; convert it to cxcywhr"
+        raise InputError(message, "box-format", "boxes")
     return _core.rotated_corners(values.reshape(-1, 5), angle).reshape(-1, 4, 2)
 
 
