@@ -21,6 +21,9 @@ from .shape_columns import Prepared, letterboxed_column, mask_column
 
 Entry = dict[str, Any]
 
+# Restoring a mask takes memory for each of its image's rows and columns.
+_MAX_SIDE = 1_000_000
+
 
 class Objects(list[Entry]):
     """A mapping for each image, with what else the objects say."""
@@ -97,7 +100,7 @@ class _Reader:
         size = path = None
         try:
             if _is_results(item):
-                height, width = floats(item.orig_shape, f"{place}.orig_shape")[:2].tolist()
+                height, width = _height_and_width(item.orig_shape, f"{place}.orig_shape")
                 size, path = (width, height), str(getattr(item, "path", None) or "")
                 entry = self._results(item, place, (height, width))
             elif _is_supervision(item):
@@ -199,6 +202,13 @@ class _Reader:
             entry["masks"] = Prepared(count, partial(encode, options.threads))
         elif options.geometry != DEFAULT_GEOMETRY or options.infer_geometry:
             entry["masks"] = Prepared(count, encode(options.threads).copy)
+
+
+def _height_and_width(shape: object, what: str) -> list[float]:
+    sides: list[float] = floats(shape, what).reshape(-1)[:2].tolist()
+    if len(sides) < 2 or not all(0 <= side <= _MAX_SIDE for side in sides):
+        raise InputError(f"{what} is {sides}; give the image's height and width, each up to {_MAX_SIDE:,}")
+    return sides
 
 
 def _check_no_other_task(item: Any, place: str) -> None:
