@@ -7,6 +7,7 @@ use super::dataset::Dataset;
 use super::ledger::Ledger;
 use super::run;
 use super::summary::Summary;
+use crate::geometry::Turn;
 use crate::analysis::input_warnings::{self, Finding};
 use crate::analysis::low_score::{self, Cause, Correction, MixUp, Rescaling, SplitTrial};
 use crate::base::error::Warning;
@@ -93,8 +94,8 @@ fn describe_cause(py: Python, cause: Cause) -> PyResult<Dict> {
             dict! { py; kind: "misread", options: options.collect::<PyResult<Vec<_>>>()?, corrected }
         }
         Cause::FurtherOffset { offset, corrected } => dict! { py; kind: "further-offset", offset, corrected },
-        Cause::Angle { side, turn, corrected } => {
-            dict! { py; kind: "angle", side: side.name(), radians: turn.radians, reversed: turn.reversed, corrected }
+        Cause::Angle { side, turn: Turn { radians, reversed }, corrected } => {
+            dict! { py; kind: "angle", side: side.name(), radians, reversed, corrected }
         }
         Cause::Unpredicted { share, corrected } => dict! { py; kind: "unpredicted", share, corrected },
         Cause::ClassOrder(MixUp { classes, objects, found, example, .. }) => {

@@ -28,7 +28,7 @@ pub struct Tally {
     pub cells: Vec<i64>,
     /// Each sample's top score, which is a hit where its class is the true one.
     pub top: Histogram,
-    /// The number of samples whose true class had each rank. Released pickles hold none, so the counts add up
+    /// The number of samples whose true class had each rank. Older pickles hold none, so the counts add up
     /// to `size` only if no sample came from one of those.
     pub ranks: Vec<u64>,
     /// Whether every sample's scores summed to 1. It is kept up only where it can change a decision.

@@ -1,7 +1,7 @@
 //! What an object's shape is, and how similar two shapes are.
 //!
-//! Each geometry has a module. This file, `store` and `compare` choose between them. The rest of the engine
-//! asks a geometry's [`Traits`], and never which geometry it is.
+//! Each geometry has a module. This file, `store` and `compare` choose between them. Once the input is read,
+//! the rest of the engine asks a geometry's [`Traits`], and never which geometry it is.
 
 mod boxes;
 mod compare;
@@ -71,8 +71,9 @@ pub enum Form {
 impl Geometry {
     /// The geometry of boxes that are given as four corners, or with an angle.
     pub const TURNED: Self = Self::Rotated;
-    /// Those of objects that are given as a closed line, and as a pose.
+    /// The geometry of objects that are given as a closed line.
     pub const OUTLINED: Self = Self::Mask;
+    /// The geometry of objects that are given as a pose.
     pub const POSED: Self = Self::Keypoints;
     /// The shapes that an object may have beside its upright box.
     pub const BESIDE_BOXES: [Self; 2] = [Self::Mask, Self::Keypoints];
@@ -224,7 +225,7 @@ fn extent(points: impl IntoIterator<Item = Point>) -> [f64; 4] {
 }
 
 /// The least x and y of some points, and the greatest; zeros if there are none.
-fn corners(points: impl IntoIterator<Item = Point>) -> [Point; 2] {
+pub fn corners(points: impl IntoIterator<Item = Point>) -> [Point; 2] {
     use boxes::{larger, smaller};
     let widened = |[low, high]: [Point; 2], [[x, y], _]: [Point; 2]| {
         [[smaller(low[0], x), smaller(low[1], y)], [larger(high[0], x), larger(high[1], y)]]

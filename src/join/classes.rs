@@ -199,7 +199,7 @@ pub fn join(truth: &Dataset, predictions: &Dataset, options: &Options) -> Result
     };
     let known = |name: &str| index.by_name.contains_key(&name_key(name));
     let list_agrees = list.values().flatten().any(|name| known(name));
-    // A model's whole list settles it, so that a batch with only classes that the truth lacks is no exception.
+    // The model's whole list is asked, so that a batch joins by name even if the truth lacks all its classes.
     let model_agrees = !predictions.relabelled && model_names.values().flatten().any(|name| known(name));
     let names_agree = (from_list && list_agrees)
         || model_agrees

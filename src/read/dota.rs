@@ -8,7 +8,7 @@ use super::{ReadOptions, columns};
 use crate::base::error::{Result, excerpt, setting};
 use crate::base::parallel::Workers;
 use crate::dataset::{Builder, Checks, Dataset, Origin, Row, ShapeBuffer, Side};
-use crate::geometry::{BoxFormat, Fault, Geometry, RawShape};
+use crate::geometry::{self, BoxFormat, Fault, Geometry, RawShape};
 use crate::protocol::{DIFFICULT, UNBOXED};
 use crate::refuse;
 
@@ -18,9 +18,10 @@ const HELD: [Geometry; 2] = [Geometry::TURNED, Geometry::OUTLINED];
 /// For results, `classes` has each file's class.
 pub fn read(folder: Folder, classes: &[String], options: &ReadOptions, workers: Workers) -> Result<Dataset> {
     let mut checks = Checks { box_format: BoxFormat::Xyxy, ..options.checks(BoxFormat::Xyxy) };
-    if !checks.geometry.has_shapes() {
-        checks.geometry = if checks.infer_geometry { Geometry::TURNED } else { checks.geometry };
-    } else if !HELD.contains(&checks.geometry) {
+    if checks.infer_geometry && !checks.geometry.has_shapes() {
+        checks.geometry = Geometry::TURNED;
+    }
+    if checks.geometry.has_shapes() && !HELD.contains(&checks.geometry) {
         refuse!(
             Geometry at folder.source,
             "{} holds DOTA's rotated boxes, and the geometry {} is being scored; give {}",
@@ -157,12 +158,8 @@ fn row(fields: &[&str; 8], value: f64, shape: &mut ShapeBuffer, checks: Checks) 
             return Err(format!("a coordinate is {corner:?}; give a finite number"));
         }
     }
-    let extreme = |axis: usize, choose: fn(f64, f64) -> f64| {
-        choose(choose(corners[axis], corners[axis + 2]), choose(corners[axis + 4], corners[axis + 6]))
-    };
-    let coordinates =
-        [extreme(0, f64::min), extreme(1, f64::min), extreme(0, f64::max), extreme(1, f64::max)];
-    let mut row = Row { coordinates, value, class: 0, flags: 0 };
+    let [[x1, y1], [x2, y2]] = geometry::corners(corners.as_chunks().0.iter().copied());
+    let mut row = Row { coordinates: [x1, y1, x2, y2], value, class: 0, flags: 0 };
     if !checks.accepts(&row) {
         return Err(checks.fault(&row, "the box"));
     }

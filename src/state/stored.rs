@@ -207,7 +207,11 @@ records! {
         "sized" => sized: bool,
         "warnings" => warnings: Vec<Warning>,
         "boxes" => boxes: Option<Join>,
-    } since 2 { "checksums" => checksums: Vec<Checksum>, "by_name" => by_name: bool, "sigmas" => sigmas: Vec<f64> };
+    } since 2 {
+        "checksums" => checksums: Vec<Checksum>,
+        "by_name" => by_name: bool,
+        "sigmas" => sigmas: Vec<f64>,
+    };
     Fingerprint { "truth" => truth: u64, "predictions" => predictions: u64 }
     since 2 { "shapes" => shapes: Option<[u32; 2]> };
     Page {

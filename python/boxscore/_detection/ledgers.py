@@ -19,7 +19,7 @@ from .._protocol import DEFAULT_GEOMETRY, GEOMETRIES
 from .engine import Engine
 from .scores import Scores
 
-_BESIDE_BOXES = [name for name, row in GEOMETRIES.items() if row.group != GEOMETRIES[DEFAULT_GEOMETRY].group]
+_BESIDE_BOXES = [name for name, row in GEOMETRIES.items() if not row.is_box]
 _INCOMPLETE = "some batches lack its shapes, or were interrupted; give every batch the same shapes"
 
 
@@ -92,7 +92,7 @@ class Ledgers:
             return copy
 
     def stored(self) -> list[_core.Ledger]:
-        """There is always one."""
+        """The ledgers to save or to score, of which there is at least one."""
         return list(self.by_geometry.values()) or [self.engine.empty_ledger()]
 
     def scores(self) -> Scores:

@@ -48,12 +48,8 @@ def _format(name: str, path: str, found: Found, format: str | None, options: Rea
     if format in ("voc", "dota") and (truth or format == "dota"):
         refuse_columns(name, "VOC XML" if format == "voc" else "DOTA's text", options)
     is_told = described or options.normalized is not None or options.box_format is not None
-    if (
-        not is_told
-        and options.format in (None, "dota")
-        and format != "voc"
-        and dota.holds_results(found.files)
-    ):
+    may_be_dota = not is_told and options.format in (None, "dota") and format != "voc"
+    if may_be_dota and dota.holds_results(found.files):
         if truth:
             message = f"{name} holds DOTA's results, so the arguments may be swapped; give the truth first"
             raise InputError(message, "argument", name)
@@ -69,21 +65,16 @@ def _format(name: str, path: str, found: Found, format: str | None, options: Rea
     if format == "text":
         message = f"{name}: text files need --{options.side}-columns (columns=), such as label,x,y,w,h"
         raise InputError(message, "columns", name)
-    if (
-        not truth
-        and options.format is None
-        and dota.holds_labels(boxes for _, boxes, _ in found.files if boxes)
-    ):
+    if options.format is not None or not dota.holds_labels(boxes for _, boxes, _ in found.files if boxes):
+        return "yolo"
+    if not truth:
         raise InputError(
             f"{name} holds DOTA's labels, so the arguments may be swapped; give the truth first, and then "
             "results in files named as Task1_plane.txt is",
             "argument",
             name,
         )
-    may_be_dota = truth and options.format is None
-    return (
-        "dota" if may_be_dota and dota.holds_labels(boxes for _, boxes, _ in found.files if boxes) else "yolo"
-    )
+    return "dota"
 
 
 def is_table(path: str, options: ReadOptions) -> bool:

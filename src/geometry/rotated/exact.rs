@@ -37,7 +37,7 @@ pub(super) fn uncrossed(corners @ [a, b, c, d]: [Point; 4]) -> Option<[Point; 4]
     }
 }
 
-/// It has the same bits, but for its sign, whichever corner comes first and whichever way they run.
+/// The area has the same bits, but for its sign, whichever corner comes first and whichever way they run.
 pub(super) fn signed_area([a, b, c, d]: [Point; 4]) -> f64 {
     cross(from_to(a, c), from_to(b, d)) / 2.0
 }

@@ -82,7 +82,7 @@ impl<'a> Rotated<'a> {
         area * scale[0] * scale[1]
     }
 
-    /// It is the same whichever corner comes first. The slant tells a box from its mirror image, which has the
+    /// The sum is the same whichever corner comes first. The slant tells a box from its mirror image, which has the
     /// same centre and bounds.
     pub(super) fn checksum(self, weights: [f64; 2]) -> f64 {
         let corners = self.corners.map(|corner| super::scaled(corner, weights));

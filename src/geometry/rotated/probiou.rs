@@ -28,7 +28,7 @@ pub(super) struct Gaussian {
 impl Gaussian {
     /// Of the smallest rectangle that holds the corners. It has a side along the line through two of them.
     ///
-    /// Outlines drawn by hand often have two such rectangles. The corners are sorted and the first is kept, so
+    /// Labels drawn by hand often have two such rectangles. The corners are sorted and the first is kept, so
     /// that neither rounding nor the corners' order chooses.
     pub(super) fn new(mut corners: [Point; 4]) -> Self {
         for [i, j] in [[0, 1], [2, 3], [0, 2], [1, 3], [1, 2]] {
@@ -65,7 +65,7 @@ impl Gaussian {
     }
 
     /// Widens left, top, width and height to hold the rectangle, which can reach past the corners that it was
-    /// fitted to. The thousandth that it is spared leaves a true rectangle its own bounds, to the bit.
+    /// fitted to. Its reach is cut by a thousandth, so that rounding never widens a true rectangle.
     pub(super) fn widen(&self, mut bounds: [f64; 4]) -> [f64; 4] {
         for i in 0..2 {
             let reach = 0.999 * (self.axes[0][i].abs() + self.axes[1][i].abs());

@@ -204,13 +204,14 @@ pub fn open(text: Text, options: &ReadOptions) -> Result<(CsvTable, Header)> {
     columns.read_angles(&name, options, |part| table.header()[part.column].clone(), skip)?;
 
     let picked = |title: &str| headers.iter().any(|header| normalize(header) == normalize(title));
+    // Beside corners, a centre shows that the width and the height are the box's.
+    let sizes_box = is_rotated && find(&roles, "cx").or(find(&roles, "x")).is_some();
     // A spare column has a familiar name, but no role yet, and the user has not picked it.
     let used = |at: &usize| {
         [columns.image, columns.label].contains(&Some(*at))
             || columns.coordinates.iter().any(|column| column.0 == *at)
             || picked(&table.header()[*at])
-            // Beside corners, a centre shows that the width and the height are the box's.
-            || (is_rotated && matches!(roles[*at], Some("w" | "h")) && find(&roles, "cx").or(find(&roles, "x")).is_some())
+            || (sizes_box && matches!(roles[*at], Some("w" | "h")))
     };
     let spare = |wanted: &'static str| {
         let alike = |&at: &usize| !positional && role(&titles[at]).is_some_and(|found| found.0 == wanted);
