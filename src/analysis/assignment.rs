@@ -45,8 +45,8 @@ impl ConfusionRule {
         if rules.need_pixels(geometry) && join.unsized_image().is_some() {
             refuse!(
                 Argument at "rule",
-                "YOLO's matrix compares rotated boxes by ProbIoU, which needs pixels, and these are fractions \
-                 of images of unknown size; give the pictures or their sizes, or leave rule out"
+                "YOLO's matrix compares rotated boxes by ProbIoU, which needs pixels, and these are \
+                 fractions of images of unknown size; give the pictures or their sizes, or leave rule out"
             );
         }
         Ok(Cow::Owned(Join { view: View { geometry, rules, ..join.view.clone() }, ..join.clone() }))

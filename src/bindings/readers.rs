@@ -45,8 +45,8 @@ pub struct Found {
     classes: Option<usize>,
 }
 
-/// `format` is "yolo", "voc", "dota", "text" or "devkit". `class_names` is called for each file's class, and only if
-/// the files turn out to be per class. `warnings` are those of the search for the files.
+/// `format` is "yolo", "voc", "dota", "text" or "devkit". `class_names` is called for each file's class, and
+/// only if the files turn out to be per class. `warnings` are those of the search for the files.
 #[pyfunction]
 #[pyo3(signature = (name, found, options, *, format, class_names, warnings))]
 pub fn read_files(

@@ -7,10 +7,10 @@ use super::dataset::Dataset;
 use super::ledger::Ledger;
 use super::run;
 use super::summary::Summary;
-use crate::geometry::Turn;
 use crate::analysis::input_warnings::{self, Finding};
 use crate::analysis::low_score::{self, Cause, Correction, MixUp, Rescaling, SplitTrial};
 use crate::base::error::Warning;
+use crate::geometry::Turn;
 
 #[pyfunction]
 pub fn check_input<'py>(py: Python<'py>, summary: &Summary) -> PyResult<Vec<Dict<'py>>> {

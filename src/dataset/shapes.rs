@@ -28,8 +28,8 @@ impl ShapeBuffer {
 }
 
 impl Dataset {
-    /// Keeps the rows of only these images, with their rotated boxes turned. The rest are never copied, since a
-    /// trial on a sample must not cost as much as the evaluation.
+    /// Keeps the rows of only these images, with their rotated boxes turned. The rest are never copied, since
+    /// a trial on a sample must not cost as much as the evaluation.
     pub fn keep_turned(&mut self, images: impl Iterator<Item = u32>, turn: Turn) {
         let mut is_kept = vec![false; self.images.len()];
         images.for_each(|image| is_kept[image as usize] = true);

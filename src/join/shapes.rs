@@ -161,8 +161,8 @@ impl Join {
                 let held = side.geometry.name();
                 refuse!(
                     Geometry at source,
-                    "{source} holds only the geometry {held}, and {name} is being scored; give both sides the \
-                     same shapes, or {} to score their upright bounds",
+                    "{source} holds only the geometry {held}, and {name} is being scored; give both sides \
+                     the same shapes, or {} to score their upright bounds",
                     setting("geometry", "box")
                 );
             }

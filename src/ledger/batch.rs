@@ -88,8 +88,8 @@ impl Batch {
         if rules.probiou && rules.need_pixels(geometry) && join.undeclared_fractions() {
             refuse!(
                 Units,
-                "the rotated boxes of {} are normalised, and ProbIoU is worked out in pixels; give pixels, or \
-                 use the protocol coco or dota, whose exact IoU is the same in fractions",
+                "the rotated boxes of {} are normalised, and ProbIoU is worked out in pixels; give pixels, \
+                 or use the protocol coco or dota, whose exact IoU is the same in fractions",
                 join.truth.source
             );
         }

@@ -86,7 +86,8 @@ impl Ledger {
         Ok(())
     }
 
-    /// The sigmas that keypoints are compared with. There are none until they are given or a truth shows them.
+    /// The sigmas that keypoints are compared with. There are none until they are given or a truth shows
+    /// them.
     pub fn sigmas(&self) -> &[f64] {
         let recorded = self.batches.iter().map(|batch| &batch.sigmas);
         [&self.protocol.view.sigmas]
@@ -201,8 +202,9 @@ fn check_sigmas<'a>(lists: impl Iterator<Item = &'a [f64]>) -> Result<()> {
     if known.any(|sigmas| Some(sigmas) != first) {
         refuse!(
             Sigmas,
-            "these keypoints have other sigmas than the earlier ones, because their truths differ in the number \
-             of points, in having a visibility, or in kpt_oks_sigmas; give the truths one form, or give {}",
+            "these keypoints have other sigmas than the earlier ones, because their truths differ in the \
+             number of points, in having a visibility, or in kpt_oks_sigmas; give the truths one form, \
+             or give {}",
             option("sigmas")
         );
     }

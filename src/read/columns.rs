@@ -156,7 +156,8 @@ impl ColumnRoles {
         if let Some(role) = roles.iter().flatten().find(|role| ["corners", "rbox"].contains(role)) {
             refuse!(
                 Columns,
-                "{}: only a table can have {role} in one column; name each number, as in x1,y1,x2,y2,x3,y3,x4,y4 or cx,cy,w,h,angle",
+                "{}: only a table can have {role} in one column; name each number, as in \
+                 x1,y1,x2,y2,x3,y3,x4,y4 or cx,cy,w,h,angle",
                 side.option("columns")
             );
         }

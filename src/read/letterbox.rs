@@ -39,7 +39,8 @@ fn reaching(samples: &[Sample], range: Range<usize>) -> Range<usize> {
 
 /// The run-length text, at the image's size, of each of `count` masks that lie row by row in `pixels`.
 ///
-/// The padding is cut off and the rest is resized bilinearly. A pixel is inside if it comes to more than half.
+/// The padding is cut off and the rest is resized bilinearly. A pixel is inside if it comes to more than
+/// half.
 pub fn restore(
     pixels: &[u8],
     count: usize,

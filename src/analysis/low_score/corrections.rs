@@ -23,7 +23,8 @@ const SMALL: SampleSize = SampleSize { images: 300, boxes: 12_000 };
 /// Saying what it scores takes more, since AP comes out high in a class with few truths.
 const LARGE: SampleSize = SampleSize { images: 5_000, boxes: 300_000 };
 
-/// Reversing the truth's angles would do as much as reversing the predictions', so the two are not told apart.
+/// Reversing the truth's angles would do as much as reversing the predictions', so the two are not told
+/// apart.
 const ANGLES: [(Side, Turn); 5] = [
     (Side::Predictions, Turn { radians: false, reversed: true }),
     (Side::Predictions, Turn { radians: true, reversed: false }),

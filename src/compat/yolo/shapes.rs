@@ -11,7 +11,8 @@ use crate::base::parallel::Workers;
 const PIXELS_PER_THREAD: usize = 1 << 19;
 /// Past this, an exponent's negative has the exponential 0.
 const VANISHING: f32 = 110.0;
-/// A pair whose centres alone are this far apart, in Bhattacharyya's distance, scores as one at the limit does.
+/// A pair whose centres alone are this far apart, in Bhattacharyya's distance, scores as one at the limit
+/// does.
 const FAR: f32 = 30.0;
 /// With a smaller epsilon, the logarithm could bring a pair back from [`FAR`].
 const LEAST_EPSILON: f32 = 1e-9;

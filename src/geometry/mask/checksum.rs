@@ -1,4 +1,5 @@
-//! A mask's share of its image's checksum, which is the same for one polygon in COCO's JSON and in YOLO's text.
+//! A mask's share of its image's checksum, which is the same for one polygon in COCO's JSON and in YOLO's
+//! text.
 
 use super::Mask;
 use super::polygon::{self, FINE, Vertex, pixel, vertex};
@@ -21,7 +22,8 @@ impl Mask<'_> {
                 ((0..).zip(polygon::polygons(vertices).flatten().copied()).map(weighted).sum(), 0.0)
             }
             Self::Outline(outline) => {
-                // A polygon's vertices lie on the fine grid, so rounding moves one by a whole step or not at all.
+                // A polygon's vertices lie on the fine grid, so rounding moves one by a whole step or not at
+                // all.
                 let moved = |point: Point, by: f64| vertex(scaled(point, scale).map(|value| value + by));
                 let sum = |by: f64| -> f64 {
                     (0..).zip(outline.points.iter().map(|&point| moved(point, by))).map(weighted).sum()

@@ -42,8 +42,8 @@ impl<'a> Outline<'a> {
         let corners = self.corners.map(|corner| scaled(corner, scale));
         if let Some(value) = corners.as_flattened().iter().find(|value| value.abs() > MAX_COORDINATE) {
             return Err(format!(
-                "an outline reaches {value:?} pixels, past the limit of {MAX_COORDINATE}; check its units and \
-                 the image's size"
+                "an outline reaches {value:?} pixels, past the limit of {MAX_COORDINATE}; check its units \
+                 and the image's size"
             ));
         }
         // No edge is wider than the whole, which settles nearly every outline without a look at its points.

@@ -1,10 +1,11 @@
 //! The exact overlap of two quadrilaterals, convex or not, in either winding.
 //!
 //! A vertical line enters and leaves an outline at its edges. Give an edge the sign 1 if the shape lies on
-//! one side of it, and -1 if on the other. The length that two shapes share on the line is then minus half the
-//! sum, over every pair of their edges, of both signs times the distance between the two edges. So the shared
-//! area is that sum of the areas between pairs of edges. No step asks on which side of an edge a corner lies,
-//! so touching edges and shared corners are no special case, and the sixteen pairs are computed as vectors.
+//! one side of it, and -1 if on the other. The length that two shapes share on the line is then minus half
+//! the sum, over every pair of their edges, of both signs times the distance between the two edges. So the
+//! shared area is that sum of the areas between pairs of edges. No step asks on which side of an edge a
+//! corner lies, so touching edges and shared corners are no special case, and the sixteen pairs are computed
+//! as vectors.
 
 use multiversion::multiversion;
 

@@ -8,7 +8,8 @@ use crate::geometry::{Arithmetic, Point, Rect, Search};
 
 const CELLS_PER_TASK: usize = 1 << 16;
 
-/// Fills `out`, which holds zeros, row by row with the exact IoU or the ProbIoU of each of `a` and each of `b`.
+/// Fills `out`, which holds zeros, row by row with the exact IoU or the ProbIoU of each of `a` and each of
+/// `b`.
 pub fn iou_matrix(
     a: &[[Point; 4]],
     b: &[[Point; 4]],

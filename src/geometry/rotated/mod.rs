@@ -82,8 +82,8 @@ impl<'a> Rotated<'a> {
         area * scale[0] * scale[1]
     }
 
-    /// The sum is the same whichever corner comes first. The slant tells a box from its mirror image, which has the
-    /// same centre and bounds.
+    /// The sum is the same whichever corner comes first. The slant tells a box from its mirror image, which
+    /// has the same centre and bounds.
     pub(super) fn checksum(self, weights: [f64; 2]) -> f64 {
         let corners = self.corners.map(|corner| super::scaled(corner, weights));
         let sums = [0, 1].map(|axis| corners.iter().map(|corner| corner[axis]).sum::<f64>());

@@ -7,12 +7,12 @@ use crate::geometry::boxes::{larger, smaller};
 /// Ultralytics adds this to every divisor, and to the arguments of the logarithm and the root.
 const EPSILON: f64 = 1e-7;
 
-/// Pairs of a margin and a score. Unless both are specks, two rectangles score less than that if their upright
-/// bounds are apart by the margin times the size of one of them.
+/// Pairs of a margin and a score. Unless both are specks, two rectangles score less than that if their
+/// upright bounds are apart by the margin times the size of one of them.
 ///
 /// Along the axis that parts them, their centres are at least √3 ((1 + 2 margin) σ₁ + σ₂) apart. The
-/// Bhattacharyya distance on that axis alone is then at least 1.45 and 1.85, which score 0.125 and 0.082, and the
-/// whole distance is no less. The second serves the analyses that look down to 0.1.
+/// Bhattacharyya distance on that axis alone is then at least 1.45 and 1.85, which score 0.125 and 0.082, and
+/// the whole distance is no less. The second serves the analyses that look down to 0.1.
 pub(super) const MOST_WHEN_APART: [[f64; 2]; 2] = [[0.0, 0.13], [0.5, 0.09]];
 
 /// The Gaussian of a rectangle.

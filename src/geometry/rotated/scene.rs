@@ -118,7 +118,8 @@ impl RotatedScene {
             let [a, b] = [0, 1].map(|i| all.position(objects[i].number, || Quadrilateral::new(corners(i))));
             all.items[a].iou(&all.items[b], crowd, least)
         };
-        // Turning a pair changes the last digits. Rounding them away keeps it on its threshold, or tied with another pair.
+        // Turning a pair changes the last digits. Rounding them away keeps it on its threshold, or tied with
+        // another pair.
         (similarity * 1e12 + 0.5) as i64 as f64 / 1e12
     }
 }

@@ -154,7 +154,8 @@ impl RecordRules {
         if self.checks.infer_geometry && self.angle.is_none() && ends_in_score(first) {
             refuse!(
                 Geometry at without_unit(place),
-                "{place} 1: the fifth number of bbox is the score; give four numbers or, if it is an angle, {}",
+                "{place} 1: the fifth number of bbox is the score; give four numbers or, if it is \
+                 an angle, {}",
                 setting("geometry", Geometry::TURNED.name())
             );
         }

@@ -58,8 +58,8 @@ impl Spelling {
             (Self::Quadrilateral, ..) => Err("the shape is not one polygon of four corners; give one".into()),
             (Self::Radians, RawShape::Numbers(&[_, _, _, _, turn]), _) if turn.abs() > 2.0 * TAU => {
                 Err(format!(
-                    "the angle is {turn}, which is over two whole turns in radians; give its unit and direction \
-                 with --truth-angle or --prediction-angle (angle=)"
+                    "the angle is {turn}, which is over two whole turns in radians; give its unit and \
+                     direction with --truth-angle or --prediction-angle (angle=)"
                 ))
             }
             (Self::Radians, ..) => Self::Turned(Angle::RadiansClockwise).interpret(raw),

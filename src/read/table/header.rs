@@ -259,8 +259,8 @@ fn check_corners(name: &str, titles: &[String], roles: &Roles, typed: &Roles, si
     let is_numbered = |role: &&str| typed.contains(&Some(role)) || has(role);
     if has("x5") || (has("x0") && has("x4")) || !CORNERS[..4].iter().all(is_numbered) {
         refuse!(
-            Columns at name, "{name} has a column x3, so its shapes are not upright boxes, but they are not four \
-             corners either; give x1, y1 and so on to y4, or pick an upright box with {}, as in \
+            Columns at name, "{name} has a column x3, so its shapes are not upright boxes, but they are not \
+             four corners either; give x1, y1 and so on to y4, or pick an upright box with {}, as in \
              x1=xmin,y1=ymin,x2=xmax,y2=ymax",
             side.option("columns")
         );
@@ -320,8 +320,8 @@ fn named(text: Text, typed: &Roles, headers: &[&str], side: Side) -> Result<(Csv
         if let Some((_, other)) = rivals.get(1).filter(|next| is_alike(next.0.1)) {
             let (first, second) = (&table.header()[at], &table.header()[*other]);
             refuse!(
-                Columns at name, "{name}: both {first:?} and {second:?} could hold the angle of a rotated box; pick \
-                 one with {}, as in angle={first}, or leave both out, as in _={first},_={second}",
+                Columns at name, "{name}: both {first:?} and {second:?} could hold the angle of a rotated \
+                 box; pick one with {}, as in angle={first}, or leave both out, as in _={first},_={second}",
                 side.option("columns")
             );
         }

@@ -90,7 +90,8 @@ impl ColumnRoles {
             if options.angle.is_some() {
                 refuse!(
                     Columns at source,
-                    "{source} has no column of angles for {}; leave that out, or give the column the role angle in {}",
+                    "{source} has no column of angles for {}; leave that out, or give the column the role \
+                     angle in {}",
                     side.option("angle"),
                     side.option("columns")
                 );
@@ -103,9 +104,9 @@ impl ColumnRoles {
         if rotated.angle.is_none() {
             refuse!(
                 BoxFormat at source,
-                "{source}: the column {title:?} makes its boxes rotated, and an angle's unit and direction are \
-                 never guessed; give {} degrees-clockwise, degrees-counterclockwise, radians-clockwise or \
-                 radians-counterclockwise, as seen on the screen. To score the boxes as upright, {}",
+                "{source}: the column {title:?} makes its boxes rotated, and an angle's unit and direction \
+                 are never guessed; give {} degrees-clockwise, degrees-counterclockwise, radians-clockwise \
+                 or radians-counterclockwise, as seen on the screen. To score the boxes as upright, {}",
                 side.option("angle"),
                 skip(&title)
             );
@@ -114,8 +115,8 @@ impl ColumnRoles {
             refuse!(
                 BoxFormat at source,
                 "{source}: the column {title:?} turns boxes that are not given by their centres, and tools \
-                 differ in the point that such a box turns about; give cx, cy, w and h, or the corners x1, y1 \
-                 and so on to y4. If a box does start with its centre, give {}",
+                 differ in the point that such a box turns about; give cx, cy, w and h, or the corners x1, \
+                 y1 and so on to y4. If a box does start with its centre, give {}",
                 side.setting("box_format", "cxcywh")
             );
         }
