@@ -49,7 +49,7 @@ class Ledgers:
         if not engine.protocol._infers_geometry and not self.by_geometry:
             self.by_geometry[engine.protocol.geometry] = engine.empty_ledger()
         self.findings = findings or Findings()
-        # It keeps the ledgers in step. A ledger that stands alone needs no more than its own lock.
+        # It keeps the ledgers in step. A ledger that stands alone is updated under its own lock.
         self._lock = threading.Lock()
 
     def update(self, truth: Any, predictions: Any, image_ids: Any = None) -> None:
@@ -57,7 +57,9 @@ class Ledgers:
         engine = self.engine
         sides = engine.open(truth, predictions, image_ids)
         offered = engine.geometries(sides)
-        held = self.by_geometry
+        # While another thread narrows the choice, the main ledger seems to stand alone.
+        with self._lock:
+            held = self.by_geometry
         if len(held) == 1 and (offered is None or offered[0] in held):
             [(geometry, ledger)] = held.items()
             truth = engine.update(ledger, sides, geometry)
