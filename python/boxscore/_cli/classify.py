@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder of splits or of classes; or a CSV or TSV file with a header. Give it first",
     )
     add("predictions", nargs="?", metavar="PREDICTIONS", help="a run's folder, or the labels folder in it")
-    add("--split", metavar="NAME", help="the split of DATASET (default val, or else test)")
+    add("--split", metavar="NAME", help="the split of DATASET (default: val, or else test)")
     columns: dict[str, Any] = {"nargs": "+", "metavar": "COLUMN", "default": []}
     add("--truth", help="the true labels; for multi-label, a 0/1 column per class", **columns)
     add("--scores", help="the positive class's scores, or a column per class, named after it", **columns)

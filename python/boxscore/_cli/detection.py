@@ -54,13 +54,13 @@ def add_files(parser: argparse.ArgumentParser, predictions: Sequence[str] = ("pr
     parser.add_argument(
         "truth",
         metavar="TRUTH",
-        help="COCO JSON, a YOLO data.yaml or label folder, a VOC XML folder, or a table",
+        help="COCO JSON, a YOLO data.yaml or label folder, a folder of VOC's or DOTA's labels, or a table",
     )
     for name in predictions:
         parser.add_argument(
             name,
             metavar=name.upper(),
-            help="COCO results, a YOLO prediction folder, VOC result files, or a table",
+            help="COCO results, a YOLO run's folder, VOC's or DOTA's result files, or a table",
         )
 
 
@@ -72,7 +72,11 @@ def add_geometry(rules: Callable[..., object]) -> None:
         help="what is compared (default: what the predictions hold, and boxes if they have any)",
     )
     rules(
-        "--sigmas", type=float, nargs="+", metavar="S", help="each keypoint's spread (default: by the truth)"
+        "--sigmas",
+        type=float,
+        nargs="+",
+        metavar="S",
+        help="each keypoint's spread (default: the data.yaml's, or else the protocol's)",
     )
 
 

@@ -16,7 +16,7 @@ USAGE = "TRUTH PREDICTIONS [options]"
 DESCRIPTION = "Score a detector's predictions. Each side's format is detected."
 EXAMPLES = """
   boxscore eval instances_val.json results.json
-  boxscore eval data.yaml runs/val/labels --protocol ultralytics --out report
+  boxscore eval data.yaml runs/segment/val --protocol ultralytics --out report
   boxscore eval Annotations results --protocol voc07 --json
   boxscore eval truth.json results.json --fail-under map50=0.6"""
 

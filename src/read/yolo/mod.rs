@@ -68,9 +68,9 @@ impl Yolo {
         let mut pass = read(expected.keypoints, expected.geometry)?;
         let surveys = folder.findings(&pass.scanned).map(|(_, found)| &found.survey);
         let survey = surveys.fold(Survey::default(), Survey::merge);
-        let Verdict { keypoints, geometry, held, doubt } = judge(&survey);
-        if let Some(doubt) = doubt {
-            refuse!(Geometry at source, "{source}: {doubt}");
+        let Verdict { keypoints, geometry, held, refusal } = judge(&survey);
+        if let Some(refusal) = refusal {
+            refuse!(Geometry at source, "{source}: {refusal}");
         }
         if (keypoints, geometry) != (expected.keypoints, expected.geometry) {
             pass = pass.again(folder, || read(keypoints, geometry))?;

@@ -56,7 +56,7 @@ pub struct Verdict {
     /// The shapes that the rows could be read as.
     pub held: Vec<Geometry>,
     /// Why the input must be refused instead.
-    pub doubt: Option<String>,
+    pub refusal: Option<String>,
 }
 
 impl Survey {
@@ -194,10 +194,10 @@ impl Survey {
     pub fn verdict(&self, stated: Option<[usize; 2]>, checks: Checks, named: bool) -> Verdict {
         let wanted = checks.geometry;
         let wants_outlines = [Geometry::OUTLINED, Geometry::TURNED].contains(&wanted);
-        let (keypoints, mut doubt) = match self.keypoints(stated, checks) {
+        let (keypoints, mut refusal) = match self.keypoints(stated, checks) {
             _ if stated.is_none() && wants_outlines && named => (None, None),
             Ok(keypoints) => (keypoints, None),
-            Err(doubt) => (None, Some(doubt)),
+            Err(refusal) => (None, Some(refusal)),
         };
         let held = match keypoints {
             Some(_) if self.longer > 0 => vec![Geometry::POSED],
@@ -213,8 +213,8 @@ impl Survey {
             match keypoints {
                 Some(_) if stated.is_some_and(|stated| Some(stated) != keypoints) => {}
                 Some(_) => geometry = Geometry::POSED,
-                None if doubt.is_some() || checks.side == Side::Truth => {}
-                None => (geometry, doubt) = self.outlines_geometry(),
+                None if refusal.is_some() || checks.side == Side::Truth => {}
+                None => (geometry, refusal) = self.outlines_geometry(),
             }
         } else if wanted.has_shapes() && self.boxes + self.longer > 0 {
             let lacks = match keypoints {
@@ -226,7 +226,7 @@ impl Survey {
                 _ => None,
             };
             if let Some(lacks) = lacks {
-                doubt.get_or_insert(format!(
+                refusal.get_or_insert(format!(
                     "its rows hold {lacks}, and the geometry {} is being scored; give both sides the same \
                      shapes, or {} to score their upright bounds",
                     wanted.name(),
@@ -235,19 +235,19 @@ impl Survey {
                 geometry = Geometry::default();
             }
         }
-        // The rows of an input in doubt are only counted.
+        // The rows of an input that is refused are only counted.
         Verdict {
             keypoints,
-            geometry: if doubt.is_some() { Geometry::default() } else { geometry },
+            geometry: if refusal.is_some() { Geometry::default() } else { geometry },
             held,
-            doubt,
+            refusal,
         }
     }
 
-    /// What predictions that hold outlines are scored as, and any doubt of it.
+    /// What predictions that hold outlines are scored as, or why they are refused.
     fn outlines_geometry(&self) -> (Geometry, Option<String>) {
         let [rectangles, clipped, near, other] = self.corners;
-        let doubt = if self.boxes > 0 {
+        let refusal = if self.boxes > 0 {
             format!(
                 "{} of its rows hold a box and {} an outline; keep one run's files, or give {} to score \
                  their upright bounds. If the former are outlines of two points, as older releases of YOLO \
@@ -271,6 +271,6 @@ impl Survey {
                 setting("geometry", "rotated")
             )
         };
-        (Geometry::default(), Some(doubt))
+        (Geometry::default(), Some(refusal))
     }
 }
