@@ -1,5 +1,6 @@
 """Where no geometry is named, the predictions choose it, however the images arrive."""
 
+import dataclasses
 import json
 import math
 import os
@@ -173,6 +174,27 @@ def test_polygons_wait_for_rotated_predictions():
         found = [{"image_id": image, "category_id": 1, "poly": corners, "score": 1}] * (image - 1)
         evaluator.update({"images": [{"id": image}], "annotations": [record]}, found)
     assert figures(quietly(evaluator.compute)) == [("rotated", close(51 / 101))]
+
+
+def test_a_merge_with_an_earlier_releases_rules_says_so():
+    protocol = Protocol.preset("ultralytics").replace(geometry="mask")
+    earlier = Evaluator(protocol=dataclasses.replace(protocol, _exclusive_masks=False))
+    with pytest.raises(InputError, match="an earlier release"):
+        Evaluator(protocol=protocol).merge(earlier)
+
+
+def test_labels_of_two_possible_tasks_wait_for_the_protocol(tmp_path):
+    for side, ending in ("truth", ""), ("found", " 0.9"):
+        (tmp_path / side).mkdir()
+        rows = (
+            f"0 {x} 0.5 0.2 0.4 {x} 0.4 {x + 0.05} 0.6 {x - 0.05} 0.55{ending}\n" for x in (0.2, 0.5, 0.8)
+        )
+        (tmp_path / side / "a.txt").write_text("".join(rows))
+    truth = boxscore.read_truth(tmp_path / "truth", image_sizes={"a": (SIZE, SIZE)})
+    with pytest.raises(InputError, match="could be polygons"):
+        boxscore.evaluate(truth, tmp_path / "found")
+    protocol = Protocol.preset("coco").replace(geometry="keypoints", sigmas=[0.1] * 3)
+    assert quietly(boxscore.evaluate, truth, tmp_path / "found", protocol=protocol).map == close(1)
 
 
 def test_threads_keep_the_groups_in_step():

@@ -19,6 +19,8 @@ from .result import DetectionResult
 
 __all__ = ["Evaluator", "Predictions", "Truth", "evaluate", "read_predictions", "read_truth"]
 
+_OLDER_RULES = "one has the rules that an earlier release gave this preset, so score its images again"
+
 
 class Evaluator:
     """Scores a detector batch by batch. The arguments are those of `evaluate`.
@@ -134,12 +136,9 @@ class Evaluator:
                     f"cannot merge a {type(other).__name__}; give evaluators, each as an argument",
                     place="others",
                 )
-            if other._engine.protocol != protocol:
-                raise InputError(
-                    f"cannot merge {other._engine.protocol!r} into {protocol!r}; use one protocol",
-                    "protocol",
-                    "others",
-                )
+            if (theirs := other._engine.protocol) != protocol:
+                advice = _OLDER_RULES if repr(theirs) == repr(protocol) else "use one protocol"
+                raise InputError(f"cannot merge {theirs!r} into {protocol!r}; {advice}", "protocol", "others")
         self._ledgers.merge([other._ledgers for other in others], padded)
         return self
 

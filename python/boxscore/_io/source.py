@@ -126,8 +126,9 @@ class _Opened:
             raise InputError(f"the path is a {type(value).__name__}; give a file, a folder or a dataframe")
         self._source = source = open_source(value, self._side, options)
         self._name = source.name
+        is_labels = self._side == "truth" and source.format in ("yolo", "folder")
         # The predictions have yet to say which shapes to read of a file per image.
-        waits = self._side == "truth" and options.infer_geometry and source.format in ("yolo", "folder")
+        waits = is_labels and options.infer_geometry
         if (
             now
             and not waits
@@ -138,7 +139,8 @@ class _Opened:
                 source.read()
             except InputError as error:
                 # Rows that could be of two geometries wait for a protocol to name one.
-                if error.code != "geometry" or not options.infer_geometry or self._side == "truth":
+                may_wait = is_labels or (options.infer_geometry and self._side == "prediction")
+                if error.code != "geometry" or not may_wait:
                     raise
                 if isinstance(source.data, str) and _is_pipe(source.data):
                     raise

@@ -7,6 +7,7 @@ same every time.
 from __future__ import annotations
 
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -125,7 +126,8 @@ def curves(function: Function, metrics: Any) -> Iterator[Any]:
             tp[predicted == label] &= tp[predicted == label].cumsum(0) <= (true == label).sum()
         scores = (random.random(count) ** 3).round(digits).astype(np.float32)
         arguments = tp, scores, predicted.astype(np.float32), true.astype(np.float32)
-        options = {"plot": bool(truths), "save_dir": Path("run"), "names": _NAMES, "prefix": "Box"}
+        # A release may draw by a way that is not intercepted, and must then find no folder to write in.
+        options = {"plot": bool(truths), "save_dir": Path(os.devnull), "names": _NAMES, "prefix": "Box"}
         yield _with_plots(partial(function, *arguments, **options), metrics)
 
 
