@@ -102,3 +102,10 @@ def test_refusals(predictions, code, message):
     with pytest.raises(InputError, match=message) as caught:
         scored([{}] * len(predictions), [entry | FOUND for entry in predictions], box_format="xyxy")
     assert caught.value.code == code
+
+
+@pytest.mark.parametrize("blank", [np.zeros((1, 20, 20), bool), np.zeros((20, 20), bool)])
+def test_a_background_images_placeholder_is_no_object(blank):
+    background = {"boxes": np.empty((0, 4)), "labels": [], "masks": blank}
+    sides = ([background, BOX | {"masks": LOWER} | keys] for keys in (TRUE, FOUND))
+    assert quietly(boxscore.evaluate, *sides, box_format="xyxy").map == pytest.approx(1)

@@ -143,6 +143,9 @@ def _held(entry: object) -> list[str]:
     """The geometries in which a mapping gives at least one object."""
     if not isinstance(entry, MAPPINGS):
         return []
+    # Loaders often give a background image a blank mask as a placeholder.
+    if entry.get("boxes") is not None and not (_is_filled(entry["boxes"]) or _is_filled(entry.get("labels"))):
+        return []
     return [
         geometry for geometry, row in GEOMETRIES.items() if row.key in entry and _is_filled(entry[row.key])
     ]

@@ -303,8 +303,11 @@ impl RecordRules {
         match &values[key] {
             JsonValue::Null if can_stand_in && has_bbox(values) => source(key, Spelling::StandIn),
             JsonValue::Null if !self.ids_only => Err(RecordFault::lacking(format!(
-                "{} is missing; give {}, or check the geometry",
-                traits.key, traits.expected
+                "{} is missing, and the geometry {} is being scored; give {} or, to score upright boxes, {}",
+                traits.key,
+                geometry.name(),
+                traits.expected,
+                setting("geometry", "box")
             ))),
             _ if self.pairs && key == KEYPOINTS => source(key, Spelling::Pairs),
             _ => source(key, Spelling::Listed),
