@@ -32,12 +32,12 @@ def test_one_module_alone_uses(crate, home):
     assert {layer for layer in LAYERS if any(f"{crate}::" in text for text in code(layer).values())} == {home}
 
 
-def test_only_the_dispatch_asks_which_geometry_it_has():
-    """The stored types must spell every variant too."""
-    variant = re.compile(r"\b(Geometry|Shape|ShapeKind)::[A-Z][a-z]")
-    files = {file for layer in LAYERS for file, text in code(layer).items() if variant.search(text)}
-    assert SOURCE / "geometry" / "compare.rs" in files
-    assert {file.relative_to(SOURCE).parts[0] for file in files} <= {"geometry", "state"}
+@pytest.mark.parametrize(("types", "others"), [("Shape|ShapeKind", set()), ("Geometry", {"read"})])
+def test_only_the_dispatch_asks_which_geometry_it_has(types, others):
+    """The stored types must spell every variant too, and a reader says which geometry its input holds."""
+    variant = re.compile(rf"\b({types})::[A-Z][a-z]")
+    layers = {layer for layer in LAYERS if any(map(variant.search, code(layer).values()))}
+    assert {"geometry"} <= layers <= {"geometry", "state", *others}
 
 
 def test_no_layer_takes_a_name_from_the_public_package():

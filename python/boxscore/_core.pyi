@@ -177,11 +177,12 @@ class Ledger:
     messages: list[str]
     geometry: str
     sigmas: list[float]
-    is_empty: bool
+    batches: int
     has_truth: bool
     has_predictions: bool
     has_boxes: bool
     def copy(self) -> Ledger: ...
+    def truncate(self, batches: int) -> None: ...
     def update(self, truth: Dataset, predictions: Dataset, threads: int | None, keep_boxes: bool) -> None: ...
     def merge(self, others: Sequence[Ledger], padded: bool) -> None: ...
 

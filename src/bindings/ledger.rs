@@ -70,8 +70,12 @@ impl Ledger {
     }
 
     #[getter]
-    fn is_empty(&self) -> bool {
-        self.lock().batches.is_empty()
+    fn batches(&self) -> usize {
+        self.lock().batches.len()
+    }
+
+    fn truncate(&self, batches: usize) {
+        self.lock().truncate(batches);
     }
 
     #[getter]

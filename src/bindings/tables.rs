@@ -9,7 +9,6 @@ use pyo3::types::{PyDict, PyString};
 use super::dataset::Dataset;
 use super::{run, state};
 use crate::base::id::Id;
-use crate::geometry::Geometry;
 use crate::read::ReadOptions;
 use crate::read::csv::Text;
 use crate::read::table::batch::{Column, ColumnBatch, Values};
@@ -35,7 +34,7 @@ pub fn table_layout<'py>(
         names_files: !header.other_images.is_empty(),
         labelled: header.columns.label.is_some(),
         box_format: header.columns.checks(&options).box_format.name(),
-        geometry: rotated.map_or(Geometry::default(), |_| Geometry::TURNED).name(),
+        geometry: header.columns.geometry().name(),
         has_angles: rotated.is_some_and(|rotated| rotated.angled().is_some()),
         corners: corners.map(|part| part.column),
     )

@@ -69,12 +69,6 @@ pub enum Form {
 }
 
 impl Geometry {
-    /// The geometry of boxes that are given as four corners, or with an angle.
-    pub const TURNED: Self = Self::Rotated;
-    /// The geometry of objects that are given as a closed line.
-    pub const OUTLINED: Self = Self::Mask;
-    /// The geometry of objects that are given as a pose.
-    pub const POSED: Self = Self::Keypoints;
     /// The shapes that an object may have beside its upright box.
     pub const BESIDE_BOXES: [Self; 2] = [Self::Mask, Self::Keypoints];
 

@@ -68,7 +68,8 @@ impl Join {
             });
         }
         // Results that came with masks and no boxes have their masks' areas, even when boxes are compared.
-        if self.view.geometry.has_shapes() || self.predictions.geometry.has_shapes() {
+        if self.view.geometry.has_shapes() || (self.predictions.geometry.has_shapes() && !self.ignores_areas)
+        {
             self.load_shapes(image, arithmetic, scene);
         }
         // A box is there to be found, even if none of the keypoints that were read beside it is labelled.

@@ -97,6 +97,12 @@ impl Ledger {
             .map_or(&[], Vec::as_slice)
     }
 
+    /// Takes back all but the first batches.
+    pub fn truncate(&mut self, batches: usize) {
+        self.batches.truncate(batches);
+        self.seen = None;
+    }
+
     pub fn has_boxes(&self) -> bool {
         self.batches.iter().all(|batch| batch.boxes.is_some())
     }

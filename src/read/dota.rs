@@ -13,13 +13,13 @@ use crate::protocol::{DIFFICULT, UNBOXED};
 use crate::refuse;
 
 /// What four corners can be read as, besides their bounds.
-const HELD: [Geometry; 2] = [Geometry::TURNED, Geometry::OUTLINED];
+const HELD: [Geometry; 2] = [Geometry::Rotated, Geometry::Mask];
 
 /// For results, `classes` has each file's class.
 pub fn read(folder: Folder, classes: &[String], options: &ReadOptions, workers: Workers) -> Result<Dataset> {
     let mut checks = Checks { box_format: BoxFormat::Xyxy, ..options.checks(BoxFormat::Xyxy) };
     if checks.infer_geometry && !checks.geometry.has_shapes() {
-        checks.geometry = Geometry::TURNED;
+        checks.geometry = Geometry::Rotated;
     }
     if checks.geometry.has_shapes() && !HELD.contains(&checks.geometry) {
         refuse!(

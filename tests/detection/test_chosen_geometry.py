@@ -14,6 +14,7 @@ import pytest
 import boxscore
 from boxscore import Evaluator, InputError, Protocol
 from boxscore._cli import main
+from boxscore._detection.engine import Engine
 from boxscore._io import source
 from scoring import close, quietly
 from shape_strategies import as_rle
@@ -168,7 +169,7 @@ def test_a_fault_in_shapes_that_no_one_predicts_is_no_warning():
 
 
 def test_polygons_wait_for_rotated_predictions():
-    corners, evaluator = [5, 0, 10, 5, 5, 10, 0, 5], Evaluator()
+    corners, evaluator = [5, 0, 10, 5, 5, 10, 0, 5], Evaluator(box_format=None)
     for image in (1, 2):
         record = {"image_id": image, "category_id": 1, "bbox": [0, 0, 10, 10], "segmentation": [corners]}
         found = [{"image_id": image, "category_id": 1, "poly": corners, "score": 1}] * (image - 1)
@@ -178,9 +179,9 @@ def test_polygons_wait_for_rotated_predictions():
 
 def test_a_merge_with_an_earlier_releases_rules_says_so():
     protocol = Protocol.preset("ultralytics").replace(geometry="mask")
-    earlier = Evaluator(protocol=dataclasses.replace(protocol, _exclusive_masks=False))
+    earlier = Evaluator(box_format=None, protocol=dataclasses.replace(protocol, _exclusive_masks=False))
     with pytest.raises(InputError, match="an earlier release"):
-        Evaluator(protocol=protocol).merge(earlier)
+        Evaluator(box_format=None, protocol=protocol).merge(earlier)
 
 
 def test_labels_of_two_possible_tasks_wait_for_the_protocol(tmp_path):
@@ -212,6 +213,21 @@ def test_threads_keep_the_groups_in_step():
         thread.join()
     counts = quietly(evaluator.compute).to_dict()
     assert counts["images"] == counts["other_geometries"]["mask"]["images"] == 60
+
+
+def test_an_interruption_between_the_groups_changes_nothing():
+    pairs = images(["boxes", "masks"], ["boxes", "masks"])
+    evaluator, update = fed(pairs, "ultralytics", [1]), Engine.update
+
+    def interrupted(engine, ledger, sides, geometry):
+        if geometry == "mask":
+            raise KeyboardInterrupt
+        return update(engine, ledger, sides, geometry)
+
+    with mock.patch.object(Engine, "update", interrupted), pytest.raises(KeyboardInterrupt):
+        evaluator.update([pairs[0][0]], [pairs[0][1]], image_ids=[3])
+    evaluator.update([pairs[3][0]], [pairs[3][1]], image_ids=[3])
+    assert figures(quietly(evaluator.compute)) == figures(whole([pairs[1], pairs[3]], "ultralytics"))
 
 
 def test_sigmas_are_refused_where_no_keypoint_is_scored():

@@ -25,7 +25,9 @@ _OLDER_RULES = "one has the rules that an earlier release gave this preset, so s
 class Evaluator:
     """Scores a detector batch by batch. The arguments are those of `evaluate`.
 
-    The result is the same, to the bit, for any batch size and, given image ids, in any order.
+    The result is the same, to the bit, for any batch size and, given image ids, in any order. `box_format`
+    must be given, so that its absence cannot end a training run at its first validation. It may be None for
+    input that states its own.
     """
 
     __module__ = "boxscore"
@@ -33,7 +35,7 @@ class Evaluator:
     def __init__(
         self,
         *,
-        box_format: str | None = None,
+        box_format: str | None,
         protocol: str | Protocol = DEFAULT_PROTOCOL,
         classes: Sequence[str] | Mapping[Any, str] | None = None,
         on_invalid: str = "raise",

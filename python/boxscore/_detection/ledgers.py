@@ -20,7 +20,7 @@ from .engine import Engine
 from .scores import Scores
 
 _BESIDE_BOXES = [name for name, row in GEOMETRIES.items() if not row.is_box]
-_INCOMPLETE = "some batches lack its shapes, or were interrupted; give every batch the same shapes"
+_INCOMPLETE = "some batches lack its shapes; give every batch the same shapes"
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Ledgers:
     ) -> None:
         self.engine = engine
         # Boxes come first. It is empty while every geometry is still open.
-        self.by_geometry = {ledger.geometry: ledger for ledger in ledgers if not ledger.is_empty}
+        self.by_geometry = {ledger.geometry: ledger for ledger in ledgers if ledger.batches}
         if not engine.protocol._infers_geometry and not self.by_geometry:
             self.by_geometry[engine.protocol.geometry] = engine.empty_ledger()
         self.findings = findings or Findings()
@@ -57,9 +57,7 @@ class Ledgers:
         engine = self.engine
         sides = engine.open(truth, predictions, image_ids)
         offered = engine.geometries(sides)
-        # While another thread narrows the choice, the main ledger seems to stand alone.
-        with self._lock:
-            held = self.by_geometry
+        held = self.by_geometry
         if len(held) == 1 and (offered is None or offered[0] in held):
             [(geometry, ledger)] = held.items()
             truth = engine.update(ledger, sides, geometry)
@@ -124,21 +122,26 @@ class Ledgers:
         wanted = list(offered or (GEOMETRIES if self.engine.partial else [self.engine.protocol.geometry]))
         main, *others = self._common(list(self.by_geometry or GEOMETRIES), wanted, "these predictions")
         ledgers = {geometry: self._ledger(geometry) for geometry in (main, *others)}
+        sizes, faults = [(ledger, ledger.batches) for ledger in ledgers.values()], {}
         truth = self.engine.update(ledgers[main], sides, main)
-        # An interruption from here on must not leave a ledger that lacks this batch.
-        self.by_geometry = {main: ledgers[main]}
+        try:
+            for geometry in others:
+                ledger = ledgers.pop(geometry)
+                # Some truths can be read as rotated boxes without saying so.
+                if geometry not in _BESIDE_BOXES or truth.may_hold(geometry) or ledger.has_truth:
+                    try:
+                        self.engine.update(ledger, sides, geometry)
+                        ledgers[geometry] = ledger
+                    except InputError as error:
+                        faults[geometry] = str(error)
+        except BaseException:
+            # An interruption must not leave this batch in only some of the ledgers.
+            for ledger, size in sizes:
+                ledger.truncate(size)
+            raise
+        self.by_geometry = ledgers
+        self.findings.faults |= faults
         self._note(truth, offered)
-        kept = dict(self.by_geometry)
-        for geometry in others:
-            # Some truths can be read as rotated boxes without saying so.
-            if geometry in _BESIDE_BOXES and not (truth.may_hold(geometry) or ledgers[geometry].has_truth):
-                continue
-            try:
-                self.engine.update(ledgers[geometry], sides, geometry)
-                kept[geometry] = ledgers[geometry]
-            except InputError as error:
-                self.findings.faults[geometry] = str(error)
-        self.by_geometry = kept
 
     def _note(self, truth: _core.Dataset, offered: Sequence[str] | None) -> None:
         if offered:

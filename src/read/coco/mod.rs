@@ -327,7 +327,7 @@ impl Document {
         dataset.keypoints = Arc::new(keypoints);
         // Results that have no boxes have nothing beside them.
         if checks.side == Side::Truth || !dataset.scored_as().has_shapes() {
-            let shaped = Geometry::BESIDE_BOXES.into_iter().chain([Geometry::TURNED]);
+            let shaped = Geometry::BESIDE_BOXES.into_iter().chain([Geometry::Rotated]);
             dataset.unread = shaped.filter(|each| held.contains(each) && *each != dataset.geometry).collect();
         }
         dataset.take_names(names, filed)?;

@@ -306,7 +306,7 @@ impl Sink {
         self.shape.buffer.complete(&mut row, labelled, checks)?;
         if !checks.geometry.has_shapes() {
             row.flags &= !(UNBOXED | UNLABELLED);
-        } else if checks.geometry == Geometry::TURNED {
+        } else if checks.geometry == Geometry::Rotated {
             // An upright box beside a rotated one decides neither the geometry nor the area.
             row.flags |= UNBOXED;
         }

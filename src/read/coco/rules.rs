@@ -145,7 +145,7 @@ impl RecordRules {
             keypoint_shape: options.keypoint_shape,
             first_has_bbox: true,
             pairs: false,
-            as_polygons: checks.geometry == Geometry::TURNED,
+            as_polygons: checks.geometry == Geometry::Rotated,
         }
     }
 
@@ -156,7 +156,7 @@ impl RecordRules {
                 Geometry at without_unit(place),
                 "{place} 1: the fifth number of bbox is the score; give four numbers or, if it is \
                  an angle, {}",
-                setting("geometry", Geometry::TURNED.name())
+                setting("geometry", Geometry::Rotated.name())
             );
         }
         self.first_has_bbox = has_bbox(first);
@@ -164,7 +164,7 @@ impl RecordRules {
             let is_upright = has_length(&first[BBOX], 4) && !self.checks.infer_geometry;
             self.geometry = if is_upright { self.geometry } else { self.geometry_of(first) };
             // As in pycocotools, results that have only masks or keypoints take their areas from those.
-            if self.geometry != Geometry::TURNED || self.checks.infer_geometry {
+            if self.geometry != Geometry::Rotated || self.checks.infer_geometry {
                 self.checks.geometry = self.geometry;
             }
         }
@@ -195,8 +195,8 @@ impl RecordRules {
             FILE | CLASS_NAME => side == Side::Predictions && self.named,
             _ if self.ids_only => self.parses(key),
             SEGMENTATION..ANGLE => true,
-            ANGLE..ATTRIBUTES => infer_geometry || geometry == Geometry::TURNED,
-            _ => geometry == Geometry::TURNED,
+            ANGLE..ATTRIBUTES => infer_geometry || geometry == Geometry::Rotated,
+            _ => geometry == Geometry::Rotated,
         }
     }
 
@@ -246,7 +246,7 @@ impl RecordRules {
             _ if key < RBOX || count(&values[key]) == 8 => Spelling::Corners,
             _ => self.angle.map_or(Spelling::Radians, Spelling::Turned),
         };
-        (!self.ids_only).then_some(ShapeSource { geometry: Geometry::TURNED, key, spelling })
+        (!self.ids_only).then_some(ShapeSource { geometry: Geometry::Rotated, key, spelling })
     }
 
     /// What a record is scored as, where the caller names no geometry.
@@ -281,7 +281,7 @@ impl RecordRules {
         if rotated.is_some_and(|rotated| rotated.key == BBOX) {
             self.check_five_numbers()?;
         }
-        if geometry == Geometry::TURNED {
+        if geometry == Geometry::Rotated {
             return match rotated {
                 Some(_) => Ok(rotated),
                 None if self.as_polygons && is_quadrilateral(&values[SEGMENTATION]) => {
@@ -317,7 +317,7 @@ impl RecordRules {
     /// Refuses a result that would be scored as another geometry than the first.
     #[inline]
     fn check_kind(&self, values: &RecordValues, is_rotated: bool) -> Result<(), RecordFault> {
-        let is_alike = match (self.geometry == Geometry::TURNED, is_rotated) {
+        let is_alike = match (self.geometry == Geometry::Rotated, is_rotated) {
             (false, false) => has_bbox(values) != self.geometry.has_shapes(),
             (first, this) => first == this,
         };
@@ -385,7 +385,7 @@ impl RecordRules {
 
     /// Detectron2, whose rules a `bbox` of five numbers follows, has none for a crowd.
     pub fn refuses_crowd(&self, source: ShapeSource) -> bool {
-        self.checks.geometry == Geometry::TURNED
+        self.checks.geometry == Geometry::Rotated
             && source.key == BBOX
             && matches!(source.spelling, Spelling::Turned(_))
     }

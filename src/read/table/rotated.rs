@@ -68,7 +68,7 @@ impl RotatedColumns {
             }
             (None, _) => RawShape::Numbers(numbers),
         };
-        shape.parse(raw, Checks { geometry: Geometry::TURNED, ..checks })?;
+        shape.parse(raw, Checks { geometry: Geometry::Rotated, ..checks })?;
         row.coordinates = shape.shape().bounds();
         row.flags |= if checks.geometry.has_shapes() { UNBOXED } else { 0 };
         if checks.accepts(row) { Ok(()) } else { Err(checks.fault(row, "the box")) }
@@ -123,6 +123,11 @@ impl ColumnRoles {
         Ok(())
     }
 
+    /// What the columns hold, whichever geometry is read.
+    pub fn geometry(&self) -> Geometry {
+        if self.rotated.is_some() { Geometry::Rotated } else { Geometry::Box }
+    }
+
     /// A rotated box is kept only where it is scored. Its row has its bounds.
     pub fn checks(&self, options: &ReadOptions) -> Checks {
         let checks = options.box_checks(self.box_format);
@@ -130,8 +135,8 @@ impl ColumnRoles {
             return checks;
         }
         let infers = checks.infer_geometry && !options.geometry.has_shapes();
-        let is_kept = infers || options.geometry == Geometry::TURNED;
-        let geometry = if is_kept { Geometry::TURNED } else { checks.geometry };
+        let is_kept = infers || options.geometry == Geometry::Rotated;
+        let geometry = if is_kept { Geometry::Rotated } else { checks.geometry };
         Checks { geometry, box_format: BoxFormat::Xywh, ..checks }
     }
 
@@ -139,8 +144,8 @@ impl ColumnRoles {
     pub fn check_geometry(&self, dataset: &mut Dataset, options: &ReadOptions) -> Result<()> {
         let (source, wanted) = (&dataset.source, options.geometry);
         if wanted.has_shapes() && dataset.geometry != wanted && dataset.boxes() > 0 {
-            let held = if self.rotated.is_some() { Geometry::TURNED } else { dataset.geometry };
-            let advice = if wanted == Geometry::TURNED {
+            let held = self.geometry();
+            let advice = if wanted == Geometry::Rotated {
                 "the corners x1, y1 and so on to y4, or a column of angles"
             } else {
                 "COCO JSON or arrays"
@@ -166,7 +171,7 @@ impl ColumnRoles {
                 options.side.setting("normalized", "false")
             );
         }
-        dataset.unread.extend((!dataset.geometry.has_shapes()).then_some(Geometry::TURNED));
+        dataset.unread.extend((!dataset.geometry.has_shapes()).then_some(Geometry::Rotated));
         Ok(())
     }
 }

@@ -212,7 +212,7 @@ impl Yolo {
                     Some(_)
                         if !truth
                             && numbers.is_empty()
-                            && checks.geometry == Geometry::OUTLINED
+                            && checks.geometry == Geometry::Mask
                             && checks.drop_invalid =>
                     {
                         builder.reject(line, "it holds a box or two points, and no outline".into())?;

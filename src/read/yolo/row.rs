@@ -176,7 +176,7 @@ impl Yolo {
                 (self.normalized && placed().all(is_far) && placed().next().is_some())
                     .then(|| "its keypoints are in pixels, and its box in fractions of the image".into())
             }
-            None if checks.geometry == Geometry::TURNED && corners != 4 => {
+            None if checks.geometry == Geometry::Rotated && corners != 4 => {
                 Some(format!("it has {corners} corners, and a rotated box has 4"))
             }
             None => None,
@@ -192,7 +192,7 @@ impl Yolo {
         shape: &mut ShapeBuffer,
         checks: Checks,
     ) -> Fault<()> {
-        let (truth, corners) = (checks.side == Side::Truth, checks.geometry == Geometry::TURNED);
+        let (truth, corners) = (checks.side == Side::Truth, checks.geometry == Geometry::Rotated);
         match self.keypoints {
             Some([points, width]) if truth => {
                 let flagged = |point: &[f64]| {

@@ -161,7 +161,7 @@ impl Survey {
             }
             (Some(_), ..) => Ok(stated),
             (None, None, Some(shape)) => Ok(Some(shape)),
-            (None, Some(shape), None) if checks.geometry == Geometry::POSED => Ok(Some(shape)),
+            (None, Some(shape), None) if checks.geometry == Geometry::Keypoints => Ok(Some(shape)),
             (None, Some([points, _]), None) => Err(format!(
                 "its rows seem to hold a box and {points} keypoint(s), but could be polygons; give as the \
                  truth the data.yaml that has kpt_shape, or say which they are with {}, mask or rotated",
@@ -193,18 +193,18 @@ impl Survey {
     /// `named` is whether the caller chose `checks.geometry`, and not the other side.
     pub fn verdict(&self, stated: Option<[usize; 2]>, checks: Checks, named: bool) -> Verdict {
         let wanted = checks.geometry;
-        let wants_outlines = [Geometry::OUTLINED, Geometry::TURNED].contains(&wanted);
+        let wants_outlines = [Geometry::Mask, Geometry::Rotated].contains(&wanted);
         let (keypoints, mut refusal) = match self.keypoints(stated, checks) {
             _ if stated.is_none() && wants_outlines && named => (None, None),
             Ok(keypoints) => (keypoints, None),
             Err(refusal) => (None, Some(refusal)),
         };
         let held = match keypoints {
-            Some(_) if self.longer > 0 => vec![Geometry::POSED],
+            Some(_) if self.longer > 0 => vec![Geometry::Keypoints],
             None if self.outlines > 0 && self.corners.iter().sum::<usize>() == self.outlines => {
-                vec![Geometry::OUTLINED, Geometry::TURNED]
+                vec![Geometry::Mask, Geometry::Rotated]
             }
-            None if self.outlines > 0 => vec![Geometry::OUTLINED],
+            None if self.outlines > 0 => vec![Geometry::Mask],
             _ => Vec::new(),
         };
 
@@ -212,7 +212,7 @@ impl Survey {
         if checks.infer_geometry && !wanted.has_shapes() && !held.is_empty() {
             match keypoints {
                 Some(_) if stated.is_some_and(|stated| Some(stated) != keypoints) => {}
-                Some(_) => geometry = Geometry::POSED,
+                Some(_) => geometry = Geometry::Keypoints,
                 None if refusal.is_some() || checks.side == Side::Truth => {}
                 None => (geometry, refusal) = self.outlines_geometry(),
             }
@@ -259,9 +259,9 @@ impl Survey {
                 setting("on_invalid", "drop")
             )
         } else if rectangles > 0 && rectangles + clipped == self.outlines {
-            return (Geometry::TURNED, None);
+            return (Geometry::Rotated, None);
         } else if rectangles + clipped + near + other < self.outlines || 2 * other >= self.outlines {
-            return (Geometry::OUTLINED, None);
+            return (Geometry::Mask, None);
         } else {
             format!(
                 "its {} row(s) all have four corners, but {} of them are not rectangles, so they could be \
