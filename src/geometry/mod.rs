@@ -88,6 +88,11 @@ impl Geometry {
         self != Self::Box
     }
 
+    /// Whether what is compared is a box, upright or not.
+    pub fn is_box(self) -> bool {
+        !Self::BESIDE_BOXES.contains(&self)
+    }
+
     /// The presets that ignore difficult objects, for a message about truth that has this geometry.
     pub fn presets_for_difficult(self) -> &'static str {
         if self == Self::Rotated { "dota" } else { "voc12 or voc07" }

@@ -3,7 +3,6 @@
 use crate::base::error::Warning;
 use crate::base::id::Id;
 use crate::dataset::Row;
-use crate::geometry::Geometry;
 use crate::join::Join;
 use crate::protocol::Protocol;
 
@@ -75,7 +74,7 @@ pub fn placeholders(join: &Join, ids: &[Id], protocol: &Protocol) -> Vec<Warning
         let first = if empty.count > 0 { empty.first.min(corner_pixels.first) } else { corner_pixels.first };
         empty = Faulty { count: empty.count + corner_pixels.count, first };
     }
-    if (!geometry.has_shapes() || geometry == Geometry::Rotated) && empty.count > 0 {
+    if geometry.is_box() && empty.count > 0 {
         let message = format!(
             "true box(es) have no area, or are a placeholder such as 0, 0, 1, 1 (first, in image {}), and \
              each counts as a missed object; remove them, and list empty images without a box",
