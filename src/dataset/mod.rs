@@ -267,7 +267,7 @@ impl Dataset {
     }
 
     /// A row and its shape. The dataset must have shapes.
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, (block, row): Place) -> (&Row, Shape<'_>) {
         let block = &self.rows.blocks[block as usize];
         (&block.rows[row as usize], block.shapes.get(row as usize))

@@ -28,7 +28,8 @@ pub(crate) struct ShapeColumns {
 }
 
 impl ShapeColumns {
-    #[inline]
+    // Out of line, a shape is returned in pieces that the processor is slow to load again as one.
+    #[inline(always)]
     fn shape<'a>(&'a self, kind: &'a ShapeKind, range: Range<usize>) -> Shape<'a> {
         match kind {
             ShapeKind::Runs(measures) => Shape::Mask(Mask::Runs(measures, &self.text[range])),
@@ -91,7 +92,7 @@ pub struct Shapes {
 }
 
 impl Shapes {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Shape<'_> {
         let (kind, range) = &self.items[row];
         self.columns.shape(kind, range.clone())

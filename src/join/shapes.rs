@@ -86,6 +86,7 @@ impl Object {
     }
 }
 
+#[inline(always)]
 fn placed<'a>(side: &'a Dataset, place: Place, image: &PairedImage) -> Placed<'a> {
     let scale = side.scale(image.size.unwrap_or(ASSUMED_SIZE));
     Placed { shape: side.at(place).1, scale, truth: side.side == Side::Truth }

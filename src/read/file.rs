@@ -27,7 +27,7 @@ pub enum Content {
 
 impl Content {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let mut reader = BufReader::new(File::open(path)?);
+        let mut reader = BufReader::with_capacity(1 << 15, File::open(path)?);
         // Some programs save plain text as .xls, so the name alone does not tell a workbook.
         if let [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] = reader.fill_buf()?
             && let Some(extension) = path.extension()

@@ -45,22 +45,20 @@ pub fn parse(raw: RawShape, truth: bool, points: &mut Vec<Keypoint>) -> Fault<()
             return Err("an RLE holds no points; give numbers".into());
         }
     };
-    let mut push = |x: f64, y: f64, visible: bool| {
-        let counts = visible || !truth;
-        if counts && !(x.abs() <= MAX_COORDINATE && y.abs() <= MAX_COORDINATE) {
-            let number = points.len() + 1;
-            return Err(format!(
-                "point {number} is at [{x:?}, {y:?}]; give finite pixels, up to {MAX_COORDINATE:e}"
-            ));
-        }
-        points.push(if counts { [x, y] } else { [f64::NAN; 2] });
-        Ok(())
-    };
-    match (width, numbers.as_chunks::<2>(), numbers.as_chunks::<3>()) {
-        (2, (pairs, []), _) => pairs.iter().try_for_each(|&[x, y]| push(x, y, true)),
-        (3, _, (triples, [])) => triples.iter().try_for_each(|&[x, y, flag]| push(x, y, flag > 0.0)),
-        _ => Err(format!("there are {} numbers; give x, y and visibility for each point", numbers.len())),
+    if !matches!(width, 2 | 3) || !numbers.len().is_multiple_of(width) {
+        return Err(format!("there are {} numbers; give x, y and visibility for each point", numbers.len()));
     }
+    let counts = |point: &[f64]| !truth || point.get(2).is_none_or(|&flag| flag > 0.0);
+    let is_bad = |point: &[f64]| {
+        counts(point) && !(point[0].abs() <= MAX_COORDINATE && point[1].abs() <= MAX_COORDINATE)
+    };
+    if let Some(index) = numbers.chunks_exact(width).position(is_bad) {
+        let (number, place) = (index + 1, &numbers[index * width..][..2]);
+        return Err(format!("point {number} is at {place:?}; give finite pixels, up to {MAX_COORDINATE:e}"));
+    }
+    let kept = |point: &[f64]| if counts(point) { [point[0], point[1]] } else { [f64::NAN; 2] };
+    points.extend(numbers.chunks_exact(width).map(kept));
+    Ok(())
 }
 
 /// `has_scale` is whether the object came with an area or a box.

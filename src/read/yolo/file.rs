@@ -65,7 +65,10 @@ impl Rows {
             return Some(found);
         }
         found.rows.clear();
-        found.numbers.reserve(bytes.len() / 7);
+        found.numbers.reserve(bytes.len() / 6);
+        let lines = memchr::memchr_iter(b'\n', bytes).count().min(1 << 10) + 1;
+        found.labels.reserve(lines);
+        found.shapes.reserve(lines);
         while !bytes.is_empty() {
             let (start, label);
             (start, (label, bytes)) = (found.numbers.len(), plain::line(bytes, &mut found.numbers)?);
