@@ -40,6 +40,7 @@ bench: develop .venv/.peers $(DATA)/arrays.npz build/bench/masks/arrays.npz buil
 	$(BIN)/python benches/race.py layer $(DATA)
 	for shape in masks keypoints; do $(BIN)/python benches/race.py layer-$$shape build/bench/$$shape || exit; done
 	for task in segment pose obb; do $(BIN)/python benches/race.py $$task build/bench/$$task || exit; done
+	$(BIN)/python benches/race.py segment-quarter build/bench/segment
 
 develop: .venv/.tools
 	$(BIN)/maturin develop --release
