@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Dataset;
+use super::{Dataset, Side};
 
 impl Dataset {
+    /// Once the sides are joined, an image has the truth's id. The predictions' own then only names a file.
     pub fn files(&self) -> impl Iterator<Item = &str> {
+        let ids =
+            self.images.iter().filter(|_| self.side == Side::Predictions).filter_map(|image| image.id.text());
         let named = self.images.iter().chain(&*self.sizes).map(|image| &image.file);
-        named.chain(&*self.pictures).filter_map(Option::as_deref)
+        named.chain(&*self.pictures).filter_map(Option::as_deref).chain(ids)
     }
 
     pub fn picture(&self, image: u32) -> Option<&str> {
@@ -22,6 +25,11 @@ impl Dataset {
 
     /// Replaces the source, and each file name and message, that `changes` has.
     pub fn reword(&mut self, changes: &HashMap<String, String>) {
+        for image in Arc::make_mut(&mut self.images).iter_mut().filter(|_| self.side == Side::Predictions) {
+            if let Some(short) = image.id.text().and_then(|id| changes.get(id)) {
+                image.id = short.as_str().into();
+            }
+        }
         let images = Arc::make_mut(&mut self.images).iter_mut().chain(Arc::make_mut(&mut self.sizes));
         let texts = (images.filter_map(|image| image.file.as_mut()))
             .chain(Arc::make_mut(&mut self.pictures).iter_mut().flatten())

@@ -89,6 +89,18 @@ def test_results_state_their_box_format_and_names(contain):
     assert set(result.matches().columns()["image_id"]) == {"a.jpg", "b.jpg", "c.jpg"}
 
 
+@pytest.mark.parametrize("ids", [{}, {"image_id": "a.jpg"}])
+def test_a_saved_evaluator_holds_no_pictures_folder(tmp_path, ids):
+    evaluator = boxscore.Evaluator(box_format="xyxy")
+    evaluator.update([true(0, **ids)], [found("/home/private/a.jpg", 0)])
+    evaluator.save(tmp_path / "state")
+    assert b"private" not in (tmp_path / "state").read_bytes()
+    assert (
+        quietly(boxscore.Evaluator.load(tmp_path / "state").compute).matches().counts
+        == quietly(evaluator.compute).matches().counts
+    )
+
+
 def test_one_result_and_a_trackers_ids():
     tracked = Results("a.jpg", [[*BOXES[0], 55, 0.75, 1]])
     result = evaluate(Detections(BOXES[0], [1]), tracked)

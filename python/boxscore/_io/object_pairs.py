@@ -61,6 +61,9 @@ def _are_names(objects: Objects, source: Source, other: Source) -> bool:
 
     if other.format == "entries":
         ids = _stated_ids(other)
+        # An evaluator saves its ids whole, so it takes no path for one that only a position pairs up.
+        if ids is None and source.options.partial and not any(getattr(other.data, "paths", ())):
+            return False
         if not is_distinct or ids is None:
             return is_distinct and all(is_picture)
         if not all(is_picture):
