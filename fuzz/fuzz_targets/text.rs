@@ -25,7 +25,9 @@ const ORDERS: [&str; 4] = [
 fn plain(bytes: &[u8]) -> Option<Vec<Found>> {
     let row = |line: &str| {
         let mut fields = line.split_ascii_whitespace();
-        let label = Id::Int(fields.next()?.parse().ok()?);
+        // In described columns, 01 is a name.
+        let text = fields.next()?;
+        let label = Id::Int(text.parse().ok().filter(|number: &i64| number.to_string() == text)?);
         let [x, y, w, h, score] = plain_numbers(fields)?;
         Some((Id::Int(0), label, [x, y, w, h], Some(score), 0))
     };
