@@ -3,7 +3,7 @@
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::dataset::Row;
-use crate::geometry::{Arithmetic, BoxFormat, Placed};
+use crate::geometry::{Arithmetic, BoxFormat};
 use crate::join::{Join, Object, Scene};
 use crate::matching::Finder;
 use crate::protocol::{CROWD, View};
@@ -102,10 +102,8 @@ fn load(ranking: &Ranking, places: &[ImagePlace], of_shapes: bool) -> Vec<Sample
             let sampled = |object: &Object, truth: bool| {
                 let mut object = *object;
                 object.class = ranking.class_numbers[batch][object.class as usize];
-                if let Some(Placed { shape, scale, .. }) = whole.shapes.placed(&object, truth) {
-                    let bounds = shape.bounds();
-                    let pixels = std::array::from_fn(|side| bounds[side] * scale[side % 2]);
-                    object.rect = Arithmetic::Coco.rect(BoxFormat::Xywh, pixels);
+                if let Some(placed) = whole.shapes.placed(&object, truth) {
+                    object.rect = Arithmetic::Coco.rect(BoxFormat::Xywh, placed.bounds());
                 }
                 object
             };

@@ -50,6 +50,14 @@ pub struct Placed<'a> {
     pub truth: bool,
 }
 
+impl Placed<'_> {
+    /// Left, top, width and height, in pixels.
+    pub fn bounds(self) -> [f64; 4] {
+        let bounds = self.shape.bounds();
+        std::array::from_fn(|index| bounds[index] * self.scale[index % 2])
+    }
+}
+
 /// Where a shape comes from, for the message that refuses it.
 #[derive(Clone, Copy)]
 pub struct Owner<'a> {
@@ -121,14 +129,11 @@ impl Comparer {
     }
 
     /// Left, top, width and height of a box that holds all that is compared of a shape.
-    pub fn bounds(&mut self, number: usize, Placed { shape, scale, truth }: Placed) -> [f64; 4] {
+    pub fn bounds(&mut self, number: usize, one @ Placed { shape, scale, truth }: Placed) -> [f64; 4] {
         match shape {
             Shape::Mask(mask) => self.canvas.bounds(mask, scale, truth),
             Shape::Rotated(rotated) => self.rotated.bounds(number, rotated, scale, truth),
-            Shape::Keypoints(_) => {
-                let bounds = shape.bounds();
-                std::array::from_fn(|index| bounds[index] * scale[index % 2])
-            }
+            Shape::Keypoints(_) => one.bounds(),
         }
     }
 

@@ -18,7 +18,7 @@ const HELD: [Geometry; 2] = [Geometry::Rotated, Geometry::Mask];
 /// For results, `classes` has each file's class.
 pub fn read(folder: Folder, classes: &[String], options: &ReadOptions, workers: Workers) -> Result<Dataset> {
     let mut checks = Checks { box_format: BoxFormat::Xyxy, ..options.checks(BoxFormat::Xyxy) };
-    if checks.infer_geometry && !checks.geometry.has_shapes() {
+    if checks.infer_geometry {
         checks.geometry = Geometry::Rotated;
     }
     if checks.geometry.has_shapes() && !HELD.contains(&checks.geometry) {

@@ -15,7 +15,7 @@ pub struct ReadOptions {
     /// lacks it is refused.
     pub geometry: Geometry,
     /// Whether predictions that have no boxes are read as the shapes that they have, though `geometry` is
-    /// box. Truth disregards it.
+    /// box. On the truth it says that the caller named no geometry, which only YOLO's reader asks.
     pub infer_geometry: bool,
     /// How to read a column of angles.
     pub angle: Option<Angle>,
@@ -53,7 +53,7 @@ impl ReadOptions {
     pub fn checks(&self, box_format: BoxFormat) -> Checks {
         let Self { side, geometry, infer_geometry, drop_invalid, keep, .. } = *self;
         let box_format = self.box_format.unwrap_or(box_format);
-        let infer_geometry = infer_geometry && side == Side::Predictions;
+        let infer_geometry = infer_geometry && side == Side::Predictions && !geometry.has_shapes();
         Checks { side, box_format, drop_invalid, geometry, infer_geometry, keep }
     }
 

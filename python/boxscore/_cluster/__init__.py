@@ -17,7 +17,6 @@ from .._base.errors import InputError, extra
 from .._detection.engine import Engine
 from .._detection.result import DetectionResult
 from .._detection.scores import Partitioning, Scores, summary_options
-from .._io.formats import ARRAY_SHAPES
 from .._protocol import GEOMETRIES
 from .shards import matched
 
@@ -26,7 +25,7 @@ def on_cluster(
     engine: Engine, truth: Any, predictions: Any, client: Any, confidences: Sequence[float] = ()
 ) -> DetectionResult:
     """The result can count at each of `confidences`."""
-    if GEOMETRIES[engine.protocol.geometry].key in ARRAY_SHAPES or engine.protocol._federated:
+    if not GEOMETRIES[engine.protocol.geometry].is_box or engine.protocol._federated:
         raise InputError(
             "tables hold only upright and rotated boxes; score masks, keypoints and LVIS with "
             "boxscore.evaluate",

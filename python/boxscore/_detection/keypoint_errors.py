@@ -79,8 +79,7 @@ def find_keypoint_errors(
         raise InputError(message, "geometry")
     iou = chosen.any_iou(iou)
     if confidence is None:
-        known = chosen.protocol._position(iou) is not None
-        best = chosen.sweeps(iou if known else None).best_threshold(None)
+        best = chosen.best_f1(iou)
         # With no hit, no confidence is better than another, and the errors matter most.
         level = best.confidence if best.tp else -math.inf
     else:

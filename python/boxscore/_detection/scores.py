@@ -16,7 +16,7 @@ from .._base.labels import Label
 from .._metrics.calibration import CalibrationCurve, calibration
 from .._metrics.confusion import Confusion, check_size
 from .._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
-from .._metrics.thresholds import PrintedPoint
+from .._metrics.thresholds import PrintedPoint, Threshold
 from .._protocol import FREQUENCIES, GEOMETRIES, Protocol
 from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
 from .headings import group_name, matrix_measure, measure
@@ -172,12 +172,12 @@ class Scores:
             choice(rule, "rule", ("yolov5", "ultralytics"))
             confidence, iou = 0.25 if confidence is None else confidence, 0.45 if iou is None else iou
         iou = self.any_iou(iou)
-        if confidence is None:
-            known = self.protocol._position(iou) is not None
-            confidence = self.sweeps(iou if known else None).best_threshold(None).confidence
-        else:
-            confidence = number(confidence, "confidence")
+        confidence = self.best_f1(iou).confidence if confidence is None else number(confidence, "confidence")
         return confidence, iou, rule or "protocol"
+
+    def best_f1(self, iou: float) -> Threshold:
+        """At `iou` if that is one of the protocol's thresholds, and otherwise at the main one."""
+        return self.sweeps(None if self.protocol._position(iou) is None else iou).best_threshold(None)
 
     # AP and recall
 

@@ -87,7 +87,7 @@ def _surveyed(
         if held := _held(entry):
             break
     geometry = _geometry(name, held, options)
-    if held and geometry == DEFAULT_GEOMETRY and options.infer_geometry and options.side == "prediction":
+    if held and geometry == DEFAULT_GEOMETRY and options.infers:
         _check_unturned(name, entry)
     if _reads_boxes(geometry, options):
         believed = believed_format(mappings, options.default_box_format, name)
@@ -111,12 +111,11 @@ def _geometry(name: str, held: list[str], options: ReadOptions) -> str:
     """Which of the geometries that are `held` to read."""
     if options.geometry != DEFAULT_GEOMETRY or not held:
         return options.geometry
-    infers = options.infer_geometry and options.side == "prediction"
     boxes = [each for each in held if GEOMETRIES[each].is_box]
     if boxes:
         # Upright boxes beside rotated ones are only their bounds.
-        return boxes[-1] if infers else boxes[0]
-    if infers and len(held) > 1:
+        return boxes[-1] if options.infers else boxes[0]
+    if options.infers and len(held) > 1:
         keys = " and ".join(repr(GEOMETRIES[each].key) for each in held)
         choices = " or ".join(map(repr, held))
         raise InputError(
@@ -212,8 +211,7 @@ class _Converter:
 
     def _check_bounds_serve(self, place: str) -> None:
         """The first object had no box. Boxes that come later must not be passed over for its shapes."""
-        infers = self.options.infer_geometry and self.options.side == "prediction"
-        if not (infers and GEOMETRIES[self.geometry].is_box):
+        if not (self.options.infers and GEOMETRIES[self.geometry].is_box):
             raise InputError(
                 f"{place} has 'boxes', and an earlier image has shapes without them; give every image the "
                 f"same keys, or the protocol geometry={self.geometry!r}",

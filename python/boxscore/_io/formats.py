@@ -14,7 +14,7 @@ from .files import PARQUET_EXTENSIONS, YAML_EXTENSIONS
 from .options import ReadOptions, refuse_columns
 
 # A table cannot hold these, so a dataframe that has them is read as arrays.
-ARRAY_SHAPES = frozenset({"masks", "keypoints"})
+ARRAY_SHAPES = frozenset(row.key for row in GEOMETRIES.values() if not row.is_box)
 
 
 class Format(NamedTuple):
@@ -40,7 +40,7 @@ def _per_image(format: str | None, name: str, path: str, options: ReadOptions) -
 
 
 def _batches(name: str, table: Any, options: ReadOptions) -> _core.Dataset:
-    if GEOMETRIES[options.geometry].key in ARRAY_SHAPES and table.shaped_frame is not None:
+    if not GEOMETRIES[options.geometry].is_box and table.shaped_frame is not None:
         from .frames import as_arrays
 
         return arrays.read_columns(name, as_arrays(table.shaped_frame), options)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
 
 import numpy as np
 
 from .. import _core
 from .._base.errors import InputError
-from .._base.labels import Label, as_id
+from .._base.labels import Label
 from .folders import PICTURES
 from .objects import Objects
 from .source import Source
@@ -60,7 +59,7 @@ def _are_names(objects: Objects, source: Source, other: Source) -> bool:
     may_be_names = is_distinct and all(paths) and not is_one_call
 
     if other.format == "entries":
-        ids = _stated_ids(other)
+        ids = other.stated_ids()
         # An evaluator saves its ids whole, so it takes no path for one that only a position pairs up.
         if ids is None and source.options.partial and not any(getattr(other.data, "paths", ())):
             return False
@@ -87,12 +86,6 @@ def _are_names(objects: Objects, source: Source, other: Source) -> bool:
 
 def _is_picture(path: str) -> bool:
     return path.rpartition(".")[2].lower() in PICTURES and not _PLACEHOLDER.fullmatch(path)
-
-
-def _stated_ids(source: Source) -> list[Label] | None:
-    if not all(isinstance(entry, Mapping) and "image_id" in entry for entry in source.data):
-        return None
-    return [as_id(entry["image_id"], f"an image_id in {source.name}") for entry in source.data]
 
 
 def _are_other_numbers(ids: list[Label], paths: list[str]) -> bool:

@@ -50,6 +50,11 @@ class ReadOptions(NamedTuple):
     # Per-image files of more images than this are refused unread.
     most_images: int | None = None
 
+    @property
+    def infers(self) -> bool:
+        """Whether this input decides the geometry, which only predictions do."""
+        return self.infer_geometry and self.side == "prediction"
+
 
 def read_options(
     *,

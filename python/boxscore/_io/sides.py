@@ -7,7 +7,7 @@ from typing import Any
 from .. import _core
 from .._base.boxes import MAPPINGS
 from .._base.errors import InputError
-from .._base.labels import Label, as_id, id_list
+from .._base.labels import Label, id_list
 from .options import ReadOptions
 from .source import Source, Truth, open_source
 
@@ -65,7 +65,7 @@ def open_sides(
         if image_ids is None:
             object_pairs.name_images(true, predicted)
     if image_ids is None:
-        true_ids, predicted_ids = _stated_ids(true), _stated_ids(predicted)
+        true_ids, predicted_ids = true.stated_ids(), predicted.stated_ids()
         # Two lists pair up by position, so either one's ids serve both.
         if true.format == predicted.format == "entries" and len(true.data) == len(predicted.data):
             true_ids = true_ids or predicted_ids
@@ -119,24 +119,11 @@ def keypoint_shape(truth: Source) -> tuple[int, int] | None:
     return (next(iter(truth.datasets.values()), None) or truth.read()).keypoint_shape
 
 
-def _stated_ids(source: Source) -> list[Label] | None:
-    """The "image_id" of each entry, as torchvision's targets have it."""
-    entries = source.data if source.format == "entries" else ()
-    for entry in entries:
-        if not isinstance(entry, MAPPINGS) or "image_id" not in entry:
-            return None
-    return [_stated_id(source, index) for index in range(len(entries))] or None
-
-
-def _stated_id(source: Source, index: int) -> Label:
-    return as_id(source.data[index]["image_id"], f"{source.name}[{index}]['image_id']")
-
-
 def _check_ids(source: Source, ids: list[Label]) -> None:
     entries = source.data if source.format == "entries" else ()
     for index, (entry, given) in enumerate(zip(entries, ids, strict=False)):
         has_id = isinstance(entry, MAPPINGS) and entry.get("image_id") is not None
-        if has_id and str(stated := _stated_id(source, index)) != str(given):
+        if has_id and str(stated := source.stated_id(index)) != str(given):
             raise InputError(
                 f"{source.name}[{index}] has the image_id {stated!r}, but image_ids gives it {given!r}; make "
                 "them agree, or leave one of them out",

@@ -12,6 +12,7 @@ from .. import _core
 from .._base.arguments import choice
 from .._base.boxes import MAPPINGS
 from .._base.errors import InputError
+from .._base.labels import Label, as_id
 from .._protocol import DEFAULT_GEOMETRY, GEOMETRIES
 from .files import PARQUET_EXTENSIONS, extension, first_line, is_yaml, printable
 from .formats import ARRAY_SHAPES, FILE_FORMATS, FORMATS
@@ -57,7 +58,7 @@ class Source:
     def read(self, keep: _core.Keep = "all", geometry: str | None = None) -> _core.Dataset:
         """Without `geometry`, the options say which to read, or that it is to be inferred."""
         options, datasets = self.options, self.datasets
-        may_infer = options.infer_geometry and options.side == "prediction"
+        may_infer = options.infers
         key = _INFERRED if may_infer and geometry is None else geometry or options.geometry
         if keep == "all":
             if key in datasets:
@@ -111,6 +112,17 @@ class Source:
         )
         return min(_MOST_PARTS, math.ceil(rows / PART_ROWS))
 
+    def stated_ids(self) -> list[Label] | None:
+        """The "image_id" of each entry, as torchvision's targets have it. None unless all have one."""
+        entries = self.data if self.format == "entries" else ()
+        for entry in entries:
+            if not isinstance(entry, MAPPINGS) or "image_id" not in entry:
+                return None
+        return [self.stated_id(index) for index in range(len(entries))] or None
+
+    def stated_id(self, index: int) -> Label:
+        return as_id(self.data[index]["image_id"], f"{self.name}[{index}]['image_id']")
+
     def with_rows(self, rows: Rows) -> Source:
         """A source of some of this table's rows, which a cluster can send to a worker."""
         return Source(self.name, "rows", rows, self.options)
@@ -128,26 +140,21 @@ class _Opened:
         self._name = source.name
         is_labels = self._side == "truth" and source.format in ("yolo", "folder")
         # The predictions have yet to say which shapes to read of a file per image.
-        waits = is_labels and options.infer_geometry
-        if (
-            now
-            and not waits
-            and source.format != "dask frame"
-            and not (source.is_table and source.parts() > 1)
-        ):
-            try:
-                source.read()
-            except InputError as error:
-                # Rows that could be of two geometries wait for a protocol to name one.
-                may_wait = is_labels or (options.infer_geometry and self._side == "prediction")
-                if error.code != "geometry" or not may_wait:
-                    raise
-                if isinstance(source.data, str) and _is_pipe(source.data):
-                    raise
-            if isinstance(source.data, str):
-                # The working directory may change before another geometry is read.
-                source.data = os.path.abspath(source.data)
-                source.name = printable(source.data)
+        if not now or (is_labels and options.infer_geometry):
+            return
+        if source.format == "dask frame" or (source.is_table and source.parts() > 1):
+            return
+        try:
+            source.read()
+        except InputError as error:
+            # Rows that could be of two geometries wait for a protocol to name one.
+            may_wait = error.code == "geometry" and (is_labels or source.options.infers)
+            if not may_wait or (isinstance(source.data, str) and _is_pipe(source.data)):
+                raise
+        if isinstance(source.data, str):
+            # The working directory may change before another geometry is read.
+            source.data = os.path.abspath(source.data)
+            source.name = printable(source.data)
 
     def __repr__(self) -> str:
         content = next(iter(self._source.datasets.values()), "not read yet")
@@ -248,7 +255,7 @@ def _open_frame(name: str, frame: Any, options: ReadOptions) -> Source:
         frame, options = frames.empty(), options._replace(columns=None, angle=None)
     if ARRAY_SHAPES.isdisjoint(names):
         return Source(name, "frame", tables.of_frame(name, frame, options), options)
-    if GEOMETRIES[options.geometry].key in ARRAY_SHAPES or not tables.has_boxes(names, options):
+    if not GEOMETRIES[options.geometry].is_box or not tables.has_boxes(names, options):
         return Source(name, "columns", frames.as_arrays(frame), options)
     return Source(name, "frame", replace(tables.of_frame(name, frame, options), shaped_frame=frame), options)
 

@@ -133,8 +133,7 @@ fn ends_in_score(values: &RecordValues) -> bool {
 
 impl RecordRules {
     pub fn new(options: &ReadOptions, ids_only: bool) -> Self {
-        let mut checks = options.checks(BoxFormat::Xywh);
-        checks.infer_geometry &= !checks.geometry.has_shapes();
+        let checks = options.checks(BoxFormat::Xywh);
         Self {
             checks,
             geometry: checks.geometry,

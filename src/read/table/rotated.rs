@@ -134,8 +134,7 @@ impl ColumnRoles {
         if self.rotated.is_none() {
             return checks;
         }
-        let infers = checks.infer_geometry && !options.geometry.has_shapes();
-        let is_kept = infers || options.geometry == Geometry::Rotated;
+        let is_kept = checks.infer_geometry || options.geometry == Geometry::Rotated;
         let geometry = if is_kept { Geometry::Rotated } else { checks.geometry };
         Checks { geometry, box_format: BoxFormat::Xywh, ..checks }
     }

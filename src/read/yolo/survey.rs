@@ -232,7 +232,6 @@ impl Survey {
                     wanted.name(),
                     setting("geometry", "box")
                 ));
-                geometry = Geometry::default();
             }
         }
         // The rows of an input that is refused are only counted.
