@@ -189,9 +189,6 @@ pub fn iou_matrix(
     workers: Workers,
 ) -> Result<()> {
     const CELLS_PER_TASK: usize = 1 << 18;
-    if out.is_empty() {
-        return Ok(());
-    }
     let rect = |&coordinates: &[f64; 4]| Rect {
         corners: format.corners(coordinates),
         ..Arithmetic::Coco.rect(format, coordinates)
@@ -199,12 +196,24 @@ pub fn iou_matrix(
     let columns: [Vec<f64>; 5] = std::array::from_fn(|field| {
         b.iter().map(rect).map(|rect| if field < 4 { rect.corners[field] } else { rect.area }).collect()
     });
-    let rows = CELLS_PER_TASK.div_ceil(b.len());
-    let workers = workers.sized(out.len(), CELLS_PER_TASK);
-    workers.map(a.chunks(rows).zip(out.chunks_mut(rows * b.len())), |(a, out)| {
-        for (one, out) in a.iter().zip(out.chunks_mut(b.len())) {
-            row(rect(one), &columns, out);
-        }
+    each_row(a, out, CELLS_PER_TASK, workers, |one, out| row(rect(&one), &columns, out))
+}
+
+/// Has `fill` write the row of each of `a`, in tasks of about `cells` cells.
+pub(super) fn each_row<T: Copy + Sync>(
+    a: &[T],
+    out: &mut [f64],
+    cells: usize,
+    workers: Workers,
+    fill: impl Fn(T, &mut [f64]) + Sync,
+) -> Result<()> {
+    if out.is_empty() {
+        return Ok(());
+    }
+    let width = out.len() / a.len();
+    let rows = cells.div_ceil(width);
+    workers.sized(out.len(), cells).map(a.chunks(rows).zip(out.chunks_mut(rows * width)), |(a, out)| {
+        a.iter().zip(out.chunks_mut(width)).for_each(|(&one, out)| fill(one, out));
         Ok(())
     })?;
     Ok(())

@@ -4,6 +4,7 @@ use super::exact::Quadrilateral;
 use super::probiou::Gaussian;
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
+use crate::geometry::boxes::each_row;
 use crate::geometry::{Arithmetic, Point, Rect, Search};
 
 const CELLS_PER_TASK: usize = 1 << 16;
@@ -19,7 +20,7 @@ pub fn iou_matrix(
 ) -> Result<()> {
     if probiou {
         let columns: Vec<_> = b.iter().copied().map(Gaussian::new).collect();
-        return each_row(a, out, workers, |corners, out| {
+        return each_row(a, out, CELLS_PER_TASK, workers, |corners, out| {
             let one = Gaussian::new(corners);
             out.iter_mut().zip(&columns).for_each(|(cell, other)| *cell = one.probiou(other, 0.0));
         });
@@ -28,29 +29,10 @@ pub fn iou_matrix(
     let columns: Vec<_> = b.iter().copied().map(Quadrilateral::new).collect();
     let mut search = Search::default();
     search.reset(Arithmetic::Coco, columns.iter().map(rect).collect::<Vec<_>>().iter());
-    each_row(a, out, workers, |corners, out| {
+    each_row(a, out, CELLS_PER_TASK, workers, |corners, out| {
         let one = Quadrilateral::new(corners);
         search.near(Arithmetic::Coco, &rect(&one), f64::MIN_POSITIVE, 0..columns.len(), |column| {
             out[column] = one.iou(&columns[column], false, 0.0);
         });
     })
-}
-
-fn each_row(
-    a: &[[Point; 4]],
-    out: &mut [f64],
-    workers: Workers,
-    fill: impl Fn([Point; 4], &mut [f64]) + Sync,
-) -> Result<()> {
-    if out.is_empty() {
-        return Ok(());
-    }
-    let width = out.len() / a.len();
-    let rows = CELLS_PER_TASK.div_ceil(width);
-    let workers = workers.sized(out.len(), CELLS_PER_TASK);
-    workers.map(a.chunks(rows).zip(out.chunks_mut(rows * width)), |(a, out)| {
-        a.iter().zip(out.chunks_mut(width)).for_each(|(&corners, out)| fill(corners, out));
-        Ok(())
-    })?;
-    Ok(())
 }
