@@ -101,6 +101,13 @@ def test_a_saved_evaluator_holds_no_pictures_folder(tmp_path, ids):
     )
 
 
+@pytest.mark.parametrize("format", [None, "dota"])
+def test_arrays_results_are_not_joined_to_dotas_labels_by_position(tmp_path, format):
+    (tmp_path / "0.txt").write_text("0 5 8 5 8 15 0 15 cat 0\n")
+    with pytest.raises(InputError, match="knows its images only by name"):
+        evaluate(boxscore.read_truth(tmp_path, format=format), [found("image0.jpg", 0)])
+
+
 def test_one_result_and_a_trackers_ids():
     tracked = Results("a.jpg", [[*BOXES[0], 55, 0.75, 1]])
     result = evaluate(Detections(BOXES[0], [1]), tracked)

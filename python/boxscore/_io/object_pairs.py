@@ -17,7 +17,7 @@ from .source import Source
 # Ultralytics gives arrays and tensors these paths, numbered from 0 in every call.
 _PLACEHOLDER = re.compile(r"image\d+\.jpg")
 # These formats have a file for each image, and no order of their own.
-_PER_IMAGE = ("folder", "yolo", "voc", "text")
+_PER_IMAGE = ("folder", "yolo", "voc", "dota", "text")
 
 
 def name_images(truth: Source, predictions: Source) -> None:
