@@ -37,7 +37,7 @@ test-frameworks: develop .venv/.frameworks
 bench: develop .venv/.peers $(DATA)/arrays.npz build/bench/masks/arrays.npz build/bench/keypoints/arrays.npz $(RUNS)
 	for job in files arrays stream torchmetrics yolo validator auc iou rotated rotated-iou; do $(BIN)/python benches/race.py $$job $(DATA) || exit; done
 	$(BIN)/python benches/race.py bootstrap $(DATA) --rounds 1
-	$(BIN)/python benches/race.py layer $(DATA)
+	for job in layer dicts batches; do $(BIN)/python benches/race.py $$job $(DATA) || exit; done
 	for shape in masks keypoints; do $(BIN)/python benches/race.py layer-$$shape build/bench/$$shape || exit; done
 	for task in segment pose obb; do $(BIN)/python benches/race.py $$task build/bench/$$task || exit; done
 	$(BIN)/python benches/race.py segment-quarter build/bench/segment
