@@ -2,9 +2,12 @@
 
 import json
 import os
+import warnings
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from boxscore import compat
 
 # They need torch, so they run only when named: `make test-frameworks`.
 collect_ignore = ["frameworks"]
@@ -36,3 +39,13 @@ def written(tmp_path_factory):
         return str(folder / name)
 
     return write
+
+
+@pytest.fixture
+def installed():
+    """The layers, in place of packages that tests have imported already."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* was imported before install")
+        compat.install()
+    yield
+    compat.uninstall()

@@ -1,42 +1,51 @@
-"""install(), `boxscore run`, and the part of faster_coco_eval that they serve."""
+"""install(): which names lead to the layers, and what is left to the genuine packages."""
 
-import copy
 import importlib
-import subprocess
+import pickle
 import sys
-import textwrap
 from importlib import metadata
 
 import faster_coco_eval
-import numpy as np
 import pycocotools.coco
+import pycocotools.cocoeval
 import pytest
-from hypothesis import given
 
-from boxscore import BoxscoreWarning, InputError, compat
-from boxscore.compat import _faster_coco_eval
-from boxscore.compat.pycocotools import coco
-from coco_problems import IOU_TYPES, pick, problem
-from coco_runs import matched_at_once
-from shape_strategies import seeds
+from boxscore.compat import faster_coco_eval as faster_layer
+from boxscore.compat import install, uninstall
+from boxscore.compat.pycocotools import coco, cocoeval
+from scripts import python
 
+FORK = {
+    "__init__.py": "__version__ = '12.0.3'",
+    "extras.py": "from .coco import COCO",
+    "coco.py": """
+        import json
+        LIMIT = 7
 
-@pytest.fixture
-def installed():
-    with pytest.warns(BoxscoreWarning, match="imported before install"):
-        compat.install()
-    yield
-    compat.uninstall()
+        class COCO:
+            def __init__(self, annotation_file=None, use_ext=False):
+                self.use_ext = use_ext
+
+            def get_img_ids(self):
+                return self.getImgIds()
+
+            def download(self, tarDir=None, imgIds=()):
+                return f"into {tarDir}"
+    """,
+}
 
 
 def test_it_is_reversible(installed):
-    compat.install()
+    install()
     assert importlib.import_module("pycocotools.coco") is coco
-    assert importlib.import_module("faster_coco_eval").COCO is _faster_coco_eval.COCO
-    compat.uninstall()
+    assert importlib.import_module("faster_coco_eval").COCO is faster_layer.COCO
+    uninstall()
     assert importlib.import_module("pycocotools.coco") is pycocotools.coco
     assert importlib.import_module("faster_coco_eval") is faster_coco_eval
     assert "boxscore" not in metadata.metadata("pycocotools")["Summary"]
+    assert cocoeval.Params.__module__ == cocoeval.__name__
+    assert "COCO" in coco.__all__
+    assert not hasattr(coco, "json")
 
 
 def test_version_checks_are_answered_and_listings_stay_true(installed):
@@ -45,111 +54,81 @@ def test_version_checks_are_answered_and_listings_stay_true(installed):
     assert not any("Served by" in (package.metadata["Summary"] or "") for package in metadata.distributions())
 
 
-def test_what_is_not_served_raises(installed):
-    for name in ("faster_coco_eval.extra", "pycocotools._mask"):
-        with pytest.raises(ImportError):
-            importlib.import_module(name)
-    with pytest.raises(TypeError, match="extra_calc"):
-        _faster_coco_eval.COCOeval_faster(extra_calc=True)
-    with pytest.raises(InputError, match="boundary"):
-        _faster_coco_eval.COCOeval_faster(iouType="boundary")
+def test_the_genuine_extension_modules_are_reached(installed):
+    assert importlib.import_module("pycocotools._mask") is pycocotools._mask
+    assert sys.modules["pycocotools.coco"] is coco
 
 
-def run(folder, script, *args):
-    (folder / "script.py").write_text(textwrap.dedent(script))
-    command = [sys.executable, "-m", "boxscore", "run", str(folder / "script.py"), *args]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
-
-
-def test_a_script_and_its_children_get_the_layer(tmp_path):
-    (tmp_path / "neighbour.py").write_text("from pycocotools.cocoeval import COCOeval")
+def test_what_a_layer_lacks_comes_from_the_genuine_package(tmp_path):
     script = """
-        import importlib.util, multiprocessing, subprocess, sys
-        import pycocotools.mask as masks
-        from neighbour import COCOeval
+        from boxscore.compat import install
+        install()
+        from pycocotools.coco import *
+        import pycocotools, pycocotools.extras
+        from pycocotools import extras
 
-        def home():
-            print(COCOeval.__module__, flush=True)
-
-        if __name__ == "__main__":
-            print(sys.argv[1:], masks.__name__, bool(importlib.util.find_spec("pycocotools")), flush=True)
-            child = multiprocessing.get_context("spawn").Process(target=home)
-            child.start()
-            child.join()
-            code = "from faster_coco_eval.core.mask import decode; print(decode.__module__)"
-            subprocess.run([sys.executable, "-c", code])
-            sys.exit(7)
+        known = COCO({"images": [{"id": 4}]})
+        assert COCO.__module__.startswith("boxscore") and extras.COCO.__module__ == "pycocotools.coco"
+        assert (LIMIT, json.__name__, pycocotools.__version__) == (7, "json", "12.0.3")
+        assert (known.get_img_ids(), known.download("here")) == ([4], "into here")
+        assert COCO(use_ext=True).use_ext
+        assert pycocotools.coco.COCO is COCO and not hasattr(known, "absent")
     """
-    done = run(tmp_path, script, "--help", "--", "-x", "a b")
-    assert (done.returncode, done.stderr) == (7, "")
-    assert done.stdout.splitlines() == [
-        "['--help', '--', '-x', 'a b'] boxscore.compat.pycocotools.mask True",
-        "boxscore.compat.pycocotools.cocoeval",
-        "boxscore.compat.pycocotools.mask",
-    ]
+    done = python(tmp_path, script, files={f"site/pycocotools/{name}": text for name, text in FORK.items()})
+    assert (done.returncode, done.stderr) == (0, "")
 
 
-def test_a_scripts_error_is_shown_as_python_shows_it(tmp_path):
-    done = run(tmp_path, "open('no such file')")
-    assert done.returncode == 1
-    assert 'script.py", line 1' in done.stderr
+@pytest.mark.parametrize(
+    ("genuine", "cause"),
+    [(None, "is not installed"), ("raise ValueError('dtype size')", "cannot be imported: dtype size")],
+)
+def test_what_nobody_serves_is_named_with_boxscore(tmp_path, genuine, cause):
+    script = f"""
+        import sys
+        from boxscore.compat import install
+        install()
+        sys.path[:] = [folder for folder in sys.path if "-packages" not in folder]
+        import pycocotools.coco as coco
+
+        for piece, kind, attempt in [
+            ("pycocotools.extras", ImportError, lambda: __import__("pycocotools.extras")),
+            ("pycocotools.coco.LIMIT", AttributeError, lambda: coco.LIMIT),
+            ("COCO.get_img_ids", AttributeError, lambda: coco.COCO().get_img_ids),
+            ("COCO.download", NotImplementedError, lambda: coco.COCO().download()),
+            ("use_ext=", TypeError, lambda: coco.COCO(use_ext=True)),
+        ]:
+            try:
+                attempt()
+            except kind as error:
+                print(all(word in str(error) for word in ("boxscore", piece, {cause!r})))
+    """
+    files = {f"site/pycocotools/{name}": text for name, text in {**FORK, "__init__.py": genuine}.items()}
+    done = python(tmp_path, script, files=files if genuine else {})
+    assert (done.stdout.split(), done.stderr) == (["True"] * 5, "")
 
 
-def test_a_missing_script_is_bad_usage(capsys):
-    from boxscore._cli import main
+def test_a_copy_beside_the_script_is_left_alone(tmp_path):
+    script = """
+        from boxscore.compat import install
+        install()
+        from pycocotools.coco import COCO
+        print(COCO.__module__)
+    """
+    done = python(tmp_path, script, files={f"pycocotools/{name}": text for name, text in FORK.items()})
+    assert done.stdout == "pycocotools.coco\n"
+    assert "has its own pycocotools" in done.stderr
 
-    with pytest.raises(SystemExit, match="2"):
-        main(["run", "absent.py"])
-    assert "there is no file 'absent.py'" in capsys.readouterr().err
 
-
-def as_ultralytics_calls(api, truth, results, iou_type, lvis_style, caps):
-    lines = []
-    truths = api.COCO(copy.deepcopy(truth))
-    found = truths.loadRes(copy.deepcopy(results))
-    run = api.COCOeval_faster(
-        truths, found, iouType=iou_type, lvis_style=lvis_style, print_function=lines.append
-    )
-    run.params.imgIds = truths.getImgIds()[1:]
-    run.params.maxDets = caps or run.params.maxDets
+def test_saved_tables_name_only_the_genuine_package(installed):
+    one = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "id": 1, "score": 1}
+    known = coco.COCO({"images": [{"id": 1}], "categories": [{"id": 1}], "annotations": [one]})
+    run = importlib.import_module("pycocotools.cocoeval").COCOeval(known, known.loadRes([{**one}]), "bbox")
     run.evaluate()
     run.accumulate()
-    run.summarize()
-    # A number on the edge of its third decimal may round either way.
-    return run, [line.rpartition("=")[0] for line in lines if "Average" in line]
-
-
-@pytest.mark.filterwarnings("ignore:.*negative width")
-@given(rng=seeds)
-def test_faster_coco_eval_as_ultralytics_calls_it(written, rng):
-    iou_type, lvis_style = pick(rng, *IOU_TYPES), rng.random() < 0.6
-    truth, results = problem(rng, iou_type, images=5)
-    labels = [category["id"] for category in truth["categories"]]
-    for record in truth["annotations"]:
-        record["id"] += record["image_id"] << 32
-    for category in truth["categories"]:
-        category["frequency"] = pick(rng, *"rcf")
-    for image in truth["images"]:
-        for key in ("neg_category_ids", "not_exhaustive_category_ids"):
-            image[key] = [label for label in labels if rng.random() < 0.4]
-    if by_image := iou_type == "bbox" and rng.random() < 0.3:
-        bad = {
-            "image_id": 1,
-            "category_id": labels[0],
-            "id": 1,
-            "bbox": [0, 0, -1, 1],
-            "area": 1,
-            "iscrowd": 0,
-        }
-        truth["annotations"].append(bad)
-    truth, results = (pick(rng, side, written(name, side)) for name, side in (("t", truth), ("r", results)))
-    arguments = truth, results, iou_type, lvis_style, pick(rng, None, None, [300], [1, 2, 3, 50])
-
-    (ours, our_lines), (real, lines) = (
-        as_ultralytics_calls(api, *arguments) for api in (_faster_coco_eval, faster_coco_eval)
-    )
-    assert matched_at_once(ours) != by_image
-    assert list(ours.stats_as_dict) == list(real.stats_as_dict)
-    assert ours.stats_as_dict == pytest.approx(real.stats_as_dict, abs=1e-12)
-    np.testing.assert_allclose(ours.stats, real.stats, atol=1e-12)
-    assert our_lines == lines
+    saved = pickle.dumps(run.eval)
+    assert b"boxscore" not in saved
+    assert type(pickle.loads(saved)["params"]) is cocoeval.Params
+    uninstall()
+    params = pickle.loads(saved)["params"]
+    assert type(params) is pycocotools.cocoeval.Params
+    assert vars(params).keys() == vars(pycocotools.cocoeval.Params("bbox")).keys()

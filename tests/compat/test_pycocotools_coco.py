@@ -202,7 +202,7 @@ def test_a_truncated_file_is_refused_when_it_is_loaded(tmp_path, data, held):
 
 
 def test_downloading_is_refused(data):
-    with pytest.raises(NotImplementedError, match="never uses the network"):
+    with pytest.raises(NotImplementedError, match="boxscore does not serve"):
         COCO(data[0]).download("images")
 
 

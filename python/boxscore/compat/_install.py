@@ -2,36 +2,43 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
-from types import ModuleType
 from typing import Any
 
 from .._base.errors import BoxscoreWarning, announce
 
-# The releases whose behaviour the layers follow.
+# The packages that are served, and the releases whose behaviour their layers follow.
 RELEASES = {"pycocotools": "2.0.11", "faster_coco_eval": "1.8.1"}
 
-# While installed: the modules that were displaced, and the finder that reports the releases.
-_installed: list[tuple[dict[str, ModuleType], Any]] = []
+# While installed: what undoes it.
+_installed: list[contextlib.ExitStack] = []
 
 
 def install() -> None:
-    """Make `import pycocotools` and `import faster_coco_eval` give boxscore's layers, in this process.
+    """Make imports of pycocotools and its kin give boxscore's layers, in this process.
 
-    Call it before importing the code that uses them. Neither package need be installed.
+    Call it before importing the code that uses them. None of the packages need be installed; one that is
+    serves whatever its layer lacks.
     """
     if _installed:
         return
-    from . import _faster_coco_eval, _releases, pycocotools
-    from .pycocotools import coco, cocoeval, mask
+    from . import _genuine, _imports, _releases
 
-    displaced = _remove()
-    sys.modules["pycocotools"] = pycocotools
-    sys.modules.update({f"pycocotools.{one.__name__.split('.')[-1]}": one for one in (coco, cocoeval, mask)})
-    sys.modules.update(_faster_coco_eval.modules(RELEASES["faster_coco_eval"]))
-    finder: Any = _releases.Finder(RELEASES)
-    sys.meta_path.insert(0, finder)
-    _installed.append((displaced, finder))
+    def restore() -> None:
+        _genuine.take(_genuine.served)
+        sys.modules.update(_genuine.modules)
+        _genuine.modules.clear()
+        _genuine.served.clear()
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in finders]
+
+    imports = _imports.Finder()
+    finders: list[Any] = [imports, _releases.Finder(RELEASES)]
+    sys.meta_path[:0] = finders
+    _genuine.modules.update(_genuine.take(RELEASES))
+    _genuine.served.update(RELEASES)
+    imports.undo.callback(restore)
+    _installed.append(imports.undo)
     announce(
         BoxscoreWarning(
             "already-imported",
@@ -39,18 +46,11 @@ def install() -> None:
             "install() before the other imports",
         )
         for name in RELEASES
-        if name in displaced
+        if name in _genuine.modules
     )
 
 
 def uninstall() -> None:
     """Undo `install`. Code that has already imported a layer keeps it."""
     if _installed:
-        displaced, finder = _installed.pop()
-        _remove()
-        sys.modules.update(displaced)
-        sys.meta_path[:] = [other for other in sys.meta_path if other is not finder]
-
-
-def _remove() -> dict[str, ModuleType]:
-    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in RELEASES}
+        _installed.pop().close()

@@ -10,13 +10,14 @@ import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Sized
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
 from ..._base.errors import InputError
+from .. import _genuine
 from . import _drawing, _sources
 from . import mask as maskUtils
 from ._files import HeldFile, collector_paused
@@ -27,13 +28,14 @@ __all__ = ["COCO", "maskUtils"]
 _INDEXES = ("anns", "imgToAnns", "catToImgs", "imgs", "cats")
 
 
-class COCO:
+class COCO(_genuine.FallsThrough):
     """Annotations or results, with pycocotools' attributes and methods.
 
     A file is read by the engine. `dataset` and the indexes become Python dicts when they are first read; from
     then on they are what is scored, edits included.
     """
 
+    _genuine = "pycocotools.coco", "COCO"
     # Where the records wait. None once they are in `dataset`.
     _source: TruthFile | Results | None = None
 
@@ -190,8 +192,13 @@ class COCO:
         """Draw annotations on matplotlib's current axes, or print captions."""
         _drawing.show(self, anns, draw_bbox)
 
-    def download(self, tarDir: Any = None, imgIds: Any = ()) -> NoReturn:
-        raise NotImplementedError('boxscore never uses the network; fetch each image\'s "coco_url" yourself')
+    def download(self, tarDir: Any = None, imgIds: Any = ()) -> Any:
+        """boxscore never uses the network. After `install`, the genuine package does this."""
+        try:
+            fetch = _genuine.member("pycocotools.coco", "COCO.download")
+        except AttributeError as error:
+            raise NotImplementedError(str(error)) from None
+        return fetch(self, tarDir, imgIds)
 
     def _say(self, line: str) -> None:
         print(line)

@@ -13,6 +13,7 @@ import numpy as np
 from ... import _core
 from ..._base.errors import InputError, warn
 from ..._protocol import GEOMETRIES
+from .._genuine import FallsThrough
 from . import _engine, _images, _summary, _traps
 from . import mask as maskUtils
 from ._files import collector_paused
@@ -55,7 +56,7 @@ class Params:
         self.useCats: Any = 1
 
 
-class COCOeval:
+class COCOeval(FallsThrough):
     """Scores `cocoDt` against `cocoGt`: call `evaluate`, `accumulate` and `summarize`.
 
     The engine matches all images at once, and `ious`, `evalImgs`, `_gts` and `_dts` are built when they are
@@ -63,6 +64,7 @@ class COCOeval:
     them image by image, as pycocotools does.
     """
 
+    _genuine = "pycocotools.cocoeval", "COCOeval"
     # What the engine matched last, and this object as it was then, from which the details are built.
     _ledger: _core.Ledger | None = None
     _then: COCOeval | None = None

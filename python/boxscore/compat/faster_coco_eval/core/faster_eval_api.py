@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
-from importlib.util import module_from_spec
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from .._base.errors import InputError
-from .pycocotools import _summary, coco, cocoeval, mask
-from .pycocotools._summary import Line
+from ...._base.errors import InputError
+from ...pycocotools import _summary, coco, cocoeval
+from ...pycocotools._summary import Line
 
 _log = logging.getLogger("faster_coco_eval")
 _FREQUENCIES = ("r", "c", "f")
@@ -23,6 +20,8 @@ _Named = list[tuple[str, float]]
 
 class COCO(coco.COCO):
     """Logs where pycocotools prints."""
+
+    _genuine = "faster_coco_eval", "COCO"
 
     def __init__(
         self, annotation_file: Any = None, *, print_function: Callable[[str], object] = _log.debug
@@ -43,6 +42,8 @@ class COCOeval_faster(cocoeval.COCOeval):
     lvis_style: apply LVIS' lists of absent and unfinished categories, and add APr, APc and APf. The caps stay
         those of maxDets.
     """
+
+    _genuine = "faster_coco_eval", "COCOeval_faster"
 
     def __init__(
         self,
@@ -123,26 +124,3 @@ class COCOeval_faster(cocoeval.COCOeval):
 
     def _say(self, line: str) -> None:
         self.print_function(line)
-
-
-def segmToRle(segm: Any, w: int, h: int) -> Any:
-    """Polygons or any RLE as compressed RLE."""
-    if isinstance(segm, list):
-        return mask.merge(mask.frPyObjects(segm, h, w))
-    return mask.frPyObjects(segm, h, w) if isinstance(segm["counts"], list) else segm
-
-
-def modules(release: str) -> dict[str, ModuleType]:
-    """The modules by import name. They have no files, so importing any other one raises ImportError."""
-
-    def module(name: str, **members: Any) -> ModuleType:
-        made = module_from_spec(ModuleSpec(name, None, is_package=True))
-        vars(made).update(members)
-        return made
-
-    functions = {name: getattr(mask, name) for name in mask.__all__}
-    masks = module("faster_coco_eval.core.mask", segmToRle=segmToRle, **functions)
-    members = {"COCO": COCO, "COCOeval_faster": COCOeval_faster, "mask": masks}
-    core = module("faster_coco_eval.core", **members)
-    package = module("faster_coco_eval", core=core, __version__=release, **members)
-    return {one.__name__: one for one in (package, core, masks)}
