@@ -3,48 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import _core
 from ..._base.errors import InputError, warn
-from ..._io.options import ReadOptions, Side
 from ..._protocol import Protocol
-from . import _images, _traps
-from ._sources import Record, Results, ResultsArray, ResultsFile, TruthFile
+from . import _datasets, _images, _traps
 from .coco import COCO
 
 # For each image, the categories known to be absent, and those not labelled exhaustively.
 Federation = Mapping[Any, tuple[list[Any], list[Any]]]
 
-_Waiting = TruthFile | Results | None
-
 _GEOMETRIES = {"bbox": "box", "segm": "mask", "keypoints": "keypoints"}
 
 
-def unchanged(cls: type, *names: str) -> Callable[[object], bool]:
-    """A test that an object still has these methods of `cls`: not overridden, nor patched anywhere."""
-    originals = {name: getattr(cls, name) for name in names}
-    return lambda one: all(
-        getattr(getattr(one, name, None), "__func__", None) is method for name, method in originals.items()
-    )
-
-
-_has_original_getters = unchanged(COCO, "getAnnIds", "loadAnns")
-_has_original_masks = unchanged(COCO, "annToRLE")
-
-
-@dataclass(frozen=True)
-class _EngineInput:
-    dataset: _core.Dataset
-    # The results' areas, where the engine might measure them otherwise than pycocotools does.
-    areas: NDArray[np.float64] | None = None
-    # The positions of the records whose id is 0.
-    zeros: tuple[int, ...] = ()
+_has_original_masks = _datasets.unchanged(COCO, "annToRLE")
 
 
 def match(truth: Any, results: Any, params: Any, federation: Federation | None) -> _core.Ledger | None:
@@ -56,9 +32,9 @@ def match(truth: Any, results: Any, params: Any, federation: Federation | None) 
     if geometry == "mask" and not _draw_alike(truth, results, images):
         return None
 
-    def attempt(sources: tuple[_Waiting, _Waiting]) -> _core.Ledger | None:
-        truths = _truth(truth, sources[0], params, geometry)
-        predictions = _predictions(results, sources[1], params, geometry)
+    def attempt(sources: tuple[_datasets.Waiting, _datasets.Waiting]) -> _core.Ledger | None:
+        truths = _datasets.truth(truth, sources[0], params, geometry)
+        predictions = _datasets.predictions(results, sources[1], params, geometry)
         if predictions is None:
             return None
         matched = _core.coco_match(
@@ -84,7 +60,7 @@ def match(truth: Any, results: Any, params: Any, federation: Federation | None) 
         return ledger
 
     # A source holds every record, so what is refused in it may lie outside the selection.
-    sources = _waiting(truth), _waiting(results)
+    sources = _datasets.waiting(truth), _datasets.waiting(results)
     if any(sources):
         with contextlib.suppress(InputError):
             return attempt(sources)
@@ -119,14 +95,6 @@ def _ids(values: Any) -> list[int | str] | None:
     return ids if set(map(type, ids)) <= {int, str} and len(set(ids)) == len(ids) else None
 
 
-def _waiting(coco: Any) -> _Waiting:
-    """The source of records that nobody has read, edited or replaced."""
-    if _has_original_getters(coco) and vars(coco).keys().isdisjoint(("dataset", "anns", "imgToAnns")):
-        source: _Waiting = coco._source
-        return source
-    return None
-
-
 def _draw_alike(truth: Any, results: Any, images: list[int | str]) -> bool:
     """The engine draws both sides' polygons, as `annToRLE` does, at the size of the truth's image."""
     if not (_has_original_masks(truth) and _has_original_masks(results)):
@@ -145,49 +113,6 @@ def _sizes(coco: Any, images: list[int | str]) -> list[tuple[float, float] | Non
             return None
 
     return list(map(size, images))
-
-
-def _truth(coco: Any, source: _Waiting, params: Any, geometry: str) -> _EngineInput:
-    if isinstance(source, TruthFile):
-        outline = _core.CocoOutline(source.boxes)
-        # The reader leaves out the annotations of unlisted categories, which catIds may still ask for.
-        lost = "unlisted-class" in outline.warnings and not set(params.catIds) <= set(outline.classes or ())
-        if (
-            not lost
-            and "duplicate-annotation-ids" not in outline.warnings
-            and (dataset := source.dataset(geometry))
-        ):
-            return _EngineInput(dataset, zeros=() if outline.zero_id is None else (outline.zero_id,))
-    records = _images.selected(coco, params)
-    zeros = tuple(position for position, record in enumerate(records) if record["id"] == 0)
-    return _EngineInput(_dataset("annotation", "truth", records, geometry), zeros=zeros)
-
-
-def _predictions(coco: Any, source: _Waiting, params: Any, geometry: str) -> _EngineInput | None:
-    if isinstance(source, ResultsFile) and (dataset := source.dataset(geometry)):
-        return _EngineInput(dataset)
-    if isinstance(source, ResultsArray) and geometry == "box":
-        return _EngineInput(source.boxes, source.areas)
-    if type(source) is Results:
-        records = source.records()
-    else:
-        records = _images.selected(coco, params)
-        if any(float(record["id"]) <= 0 for record in records):
-            return None
-    dataset = _dataset("result", "prediction", records, geometry)
-    return _EngineInput(dataset, np.fromiter(map(_images.area, records), np.float64, len(records)))
-
-
-def _dataset(noun: str, side: Side, records: list[Record], geometry: str) -> _core.Dataset:
-    try:
-        options = ReadOptions(side=side, geometry=geometry)
-        return _core.read_coco(f"the {noun}s", {"annotations": records}, options, ids_only=True)
-    except InputError as error:
-        # A position among the selected records would lead nowhere. A result's id is its place in its file.
-        if error._record:
-            number, fault = error._record
-            raise InputError(f"{noun} id {records[number - 1].get('id')}: {fault}", error.code) from None
-        raise
 
 
 def reworded(error: InputError) -> InputError:

@@ -14,7 +14,7 @@ from ... import _core
 from ..._base.errors import InputError, warn
 from ..._protocol import GEOMETRIES
 from .._genuine import FallsThrough
-from . import _engine, _images, _summary, _traps
+from . import _datasets, _engine, _images, _summary, _traps
 from . import mask as maskUtils
 from ._files import collector_paused
 from ._sources import Record
@@ -286,7 +286,7 @@ class COCOeval(FallsThrough):
         return capped and _layout(params) == _layout(self._paramsEval) == _layout(then)
 
 
-_has_original_steps = _engine.unchanged(COCOeval, "_prepare", "computeIoU", "computeOks", "evaluateImg")
+_has_original_steps = _datasets.unchanged(COCOeval, "_prepare", "computeIoU", "computeOks", "evaluateImg")
 
 
 def _checked(iou_type: str) -> str:

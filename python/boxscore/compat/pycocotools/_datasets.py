@@ -1,0 +1,90 @@
+"""The engine's datasets for the records of a COCO object."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import _core
+from ..._base.errors import InputError
+from ..._io.options import ReadOptions, Side
+from . import _images
+from ._sources import Record, Results, ResultsArray, ResultsFile, TruthFile
+from .coco import COCO
+
+Waiting = TruthFile | Results | None
+
+
+def unchanged(cls: type, *names: str) -> Callable[[object], bool]:
+    """A test that an object still has these methods of `cls`: not overridden, nor patched anywhere."""
+    originals = {name: getattr(cls, name) for name in names}
+    return lambda one: all(
+        getattr(getattr(one, name, None), "__func__", None) is method for name, method in originals.items()
+    )
+
+
+_has_original_getters = unchanged(COCO, "getAnnIds", "loadAnns")
+
+
+@dataclass(frozen=True)
+class EngineInput:
+    dataset: _core.Dataset
+    # The results' areas, where the engine might measure them otherwise than pycocotools does.
+    areas: NDArray[np.float64] | None = None
+    # The positions of the records whose id is 0.
+    zeros: tuple[int, ...] = ()
+
+
+def waiting(coco: Any) -> Waiting:
+    """The source of records that nobody has read, edited or replaced."""
+    if _has_original_getters(coco) and vars(coco).keys().isdisjoint(("dataset", "anns", "imgToAnns")):
+        source: Waiting = coco._source
+        return source
+    return None
+
+
+def truth(coco: Any, source: Waiting, params: Any, geometry: str) -> EngineInput:
+    if isinstance(source, TruthFile):
+        outline = _core.CocoOutline(source.boxes)
+        # The reader leaves out the annotations of unlisted categories, which catIds may still ask for.
+        lost = "unlisted-class" in outline.warnings and not set(params.catIds) <= set(outline.classes or ())
+        if (
+            not lost
+            and "duplicate-annotation-ids" not in outline.warnings
+            and (dataset := source.dataset(geometry))
+        ):
+            return EngineInput(dataset, zeros=() if outline.zero_id is None else (outline.zero_id,))
+    records = _images.selected(coco, params)
+    zeros = tuple(position for position, record in enumerate(records) if record["id"] == 0)
+    return EngineInput(_dataset("annotation", "truth", records, geometry), zeros=zeros)
+
+
+def predictions(coco: Any, source: Waiting, params: Any, geometry: str) -> EngineInput | None:
+    if isinstance(source, ResultsFile) and (dataset := source.dataset(geometry)):
+        return EngineInput(dataset)
+    if isinstance(source, ResultsArray) and geometry == "box":
+        return EngineInput(source.boxes, source.areas)
+    if type(source) is Results:
+        records = source.records()
+    else:
+        records = _images.selected(coco, params)
+        if any(float(record["id"]) <= 0 for record in records):
+            return None
+    dataset = _dataset("result", "prediction", records, geometry)
+    return EngineInput(dataset, np.fromiter(map(_images.area, records), np.float64, len(records)))
+
+
+def _dataset(noun: str, side: Side, records: list[Record], geometry: str) -> _core.Dataset:
+    try:
+        options = ReadOptions(side=side, geometry=geometry)
+        return _core.read_coco(f"the {noun}s", {"annotations": records}, options, ids_only=True)
+    except InputError as error:
+        # A position among the selected records would lead nowhere. A result's id is its place in its file.
+        if error._record:
+            number, fault = error._record
+            raise InputError(f"{noun} id {records[number - 1].get('id')}: {fault}", error.code) from None
+        raise
