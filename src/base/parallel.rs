@@ -3,6 +3,8 @@
 //! No pool outlives a call, so a process may fork at any time between calls. Results come back in task
 //! order, so nothing downstream can depend on the thread count.
 
+use std::env;
+use std::num::NonZeroUsize;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -10,6 +12,7 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use crate::base::error::{Error, Result};
+use crate::refuse;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -40,20 +43,42 @@ impl<'a> Interrupt<'a> {
     }
 }
 
+/// The most threads that the environment allows. Launchers such as torchrun set OpenMP's limit for each rank.
+pub fn thread_limit() -> Result<usize> {
+    let setting = |name| env::var(name).ok().filter(|text| !text.trim().is_empty());
+    let count = |text: &str| text.trim().parse().map(NonZeroUsize::get).ok();
+    if let Some(text) = setting("BOXSCORE_THREADS") {
+        let Some(limit) = count(&text) else {
+            refuse!(Argument, "BOXSCORE_THREADS is {text:?}; set it to a whole number from 1, or unset it");
+        };
+        return Ok(limit);
+    }
+    // OpenMP lists a count for each level of nesting, and passes over a value that it cannot read.
+    Ok(setting("OMP_NUM_THREADS").and_then(|text| count(text.split(',').next()?)).unwrap_or(usize::MAX))
+}
+
 #[derive(Clone, Copy)]
 pub struct Workers<'a> {
-    /// None is one per core. Counting cores reads system files, so small calls never do it.
+    /// None is one per core, up to `limit`. Counting cores reads system files, so small calls never do it.
     threads: Option<usize>,
+    limit: usize,
     interrupt: Option<&'a Interrupt<'a>>,
 }
 
 impl<'a> Workers<'a> {
     pub fn new(threads: Option<usize>, interrupt: Option<&'a Interrupt<'a>>) -> Self {
-        Self { threads, interrupt }
+        Self { threads, limit: usize::MAX, interrupt }
+    }
+
+    /// The limit does not bind a count that was asked for.
+    pub fn limited(self, limit: usize) -> Self {
+        Self { limit, ..self }
     }
 
     pub fn threads(self) -> usize {
-        self.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)).max(1)
+        // The standard library counts only the cores that the process's affinity and CPU quota allow.
+        let cores = || thread::available_parallelism().map_or(1, usize::from);
+        self.threads.unwrap_or_else(|| if self.limit == 1 { 1 } else { cores().min(self.limit) }).max(1)
     }
 
     /// The calling thread alone.

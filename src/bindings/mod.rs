@@ -39,7 +39,7 @@ use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError};
 use pyo3::prelude::*;
 
 use crate::base::error::{Error, Refusal, Result};
-use crate::base::parallel::{Interrupt, Workers};
+use crate::base::parallel::{Interrupt, Workers, thread_limit};
 
 pyo3::import_exception!(boxscore._base.errors, InputError);
 
@@ -67,11 +67,19 @@ fn run<T: Send>(
         let error = Python::attach(|py| py.check_signals()).err();
         error.is_some() && raised.lock().map(|mut slot| *slot = error).is_ok()
     };
-    let result = py.detach(|| work(Workers::new(threads, Some(&Interrupt::new(&poll)))));
+    // The interpreter lock keeps Python's other threads from changing the environment while it is read.
+    let limit = thread_limit()?;
+    let result = py.detach(|| work(Workers::new(threads, Some(&Interrupt::new(&poll))).limited(limit)));
     match raised.into_inner() {
         Ok(Some(error)) => Err(error),
         _ => Ok(result?),
     }
+}
+
+/// How many threads the engine uses where none are asked for.
+#[pyfunction]
+fn default_threads(py: Python) -> PyResult<usize> {
+    run(py, None, |workers| Ok(workers.threads()))
 }
 
 #[pymodule]
@@ -99,6 +107,8 @@ mod _core {
     };
     #[pymodule_export]
     use super::dataset::Dataset;
+    #[pymodule_export]
+    use super::default_threads;
     #[pymodule_export]
     use super::entries::read_arrays;
     #[pymodule_export]

@@ -106,7 +106,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         default="raise",
         help="refuse bad predictions (default), or drop them",
     )
-    given("--threads", type=int, metavar="N", help="default: one per core")
+    given("--threads", type=int, metavar="N", help="default: one per core, up to BOXSCORE_THREADS")
 
     for side in ("truth", "prediction"):
         layout = parser.add_argument_group(f"{side} files, where they are not as detected").add_argument

@@ -75,6 +75,7 @@ def _connected(client: Any) -> Iterator[Any]:
         # The engine releases the interpreter lock, so threads serve, and a script needs no main guard.
         cluster = distributed.LocalCluster(
             processes=False,
+            threads_per_worker=_core.default_threads(),
             protocol="tcp://",
             host="127.0.0.1",
             dashboard_address=None,

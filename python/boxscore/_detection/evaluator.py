@@ -180,7 +180,7 @@ def evaluate(
     on_invalid: "raise", or "drop" to leave bad predictions out with a warning.
     keep_boxes: False streams large files and keeps at most 24 bytes per prediction. `confusion`, `matches`,
         `errors` and object-level `roc` then cannot be asked.
-    threads: by default one per core. The result never depends on it.
+    threads: by default one per core, up to BOXSCORE_THREADS or OMP_NUM_THREADS. No result depends on it.
     """
     engine = Engine.of(
         box_format=box_format,

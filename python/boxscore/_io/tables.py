@@ -78,12 +78,14 @@ class ParquetFile:
 
         groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
         starts = np.cumsum([0, *(group.num_rows for group in groups)]).tolist()
+        # pyarrow decodes a column on each thread of its own pool, which knows nothing of our limit.
+        in_parallel = min(len(stored), pyarrow().cpu_count()) <= _core.default_threads()
         for group in self.groups or range(len(groups)):
             if keys and not _may_hold(groups[group], names[layout.image], keys):
                 continue
             start = starts[group]
             with reading(self.source):
-                for batch in file.iter_batches(BATCH_ROWS, [group], stored):
+                for batch in file.iter_batches(BATCH_ROWS, [group], stored, use_threads=in_parallel):
                     arrays = {at: column(batch, names[at]) for at in layout.used}
                     yield _batch(self.source, layout, start, arrays)
                     start += len(batch)
