@@ -31,18 +31,21 @@ impl MatrixMatcher {
 
     /// Matches the next prediction, given its IoU with each truth. `pair` is called with the positions of the
     /// threshold and the truth of each match. Without `uses_up`, those truths stay free.
-    pub fn offer(
+    pub fn offer(&mut self, ious: impl Iterator<Item = f64>, uses_up: bool, pair: impl FnMut(usize, usize)) {
+        self.offer_among((0..).zip(ious).map(|(truth, iou)| Candidate { truth, iou }), uses_up, pair);
+    }
+
+    /// [`Self::offer`], given only the truths that the prediction might match.
+    pub fn offer_among(
         &mut self,
-        ious: impl Iterator<Item = f64>,
+        near: impl Iterator<Item = Candidate>,
         uses_up: bool,
         mut pair: impl FnMut(usize, usize),
     ) {
         let Self { matcher, equal_iou, positions, candidates } = self;
         let Some(&least) = matcher.lanes.thresholds.first() else { return };
         candidates.clear();
-        candidates.extend(
-            (0..).zip(ious).filter(|&(_, iou)| iou >= least).map(|(truth, iou)| Candidate { truth, iou }),
-        );
+        candidates.extend(near.filter(|candidate| candidate.iou >= least));
         equal_iou.sort(candidates);
         let before = (!uses_up).then(|| matcher.taken.clone());
         for (word, positions) in positions.chunks(matcher.lanes.per_word).enumerate() {
