@@ -15,7 +15,7 @@ use crate::base::parallel::Workers;
 use crate::compat::coco_json::value_span;
 use crate::compat::coco_matching::ImageRecords;
 use crate::compat::coco_tables::{CocoTables, RecordedMatches};
-use crate::join::Selection;
+use crate::join::{Dialect, Selection};
 use crate::ledger;
 use crate::ranking::Ranking;
 use crate::refusal;
@@ -137,9 +137,21 @@ pub(super) fn matrix<T: Element>(py: Python<'_>, shape: [usize; 2], cells: Vec<T
     Array2::from_shape_vec(shape, cells).expect("the engine fills every cell").into_pyarray(py)
 }
 
+impl FromPyObject<'_, '_> for Dialect {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
+        Ok(Self {
+            boundary: value.getattr("boundary")?.extract()?,
+            box_scaled_oks: value.getattr("box_scaled_oks")?.extract()?,
+            zero_areas: value.getattr("zero_areas")?.extract()?,
+        })
+    }
+}
+
 /// Returns the ledger, and the warning about masks of the wrong size if there are any.
 #[pyfunction]
-#[pyo3(signature = (rules, truth, predictions, *, images, classes, areas, pooled = false, sizes = None, uncredited = Vec::new(), federated = None))]
+#[pyo3(signature = (rules, truth, predictions, *, images, classes, areas, pooled = false, sizes = None, uncredited = Vec::new(), federated = None, dialect = Dialect::default()))]
 #[expect(clippy::too_many_arguments, reason = "Python gives them by keyword")]
 pub fn coco_match<'py>(
     py: Python<'py>,
@@ -153,9 +165,10 @@ pub fn coco_match<'py>(
     sizes: Option<Vec<Option<[f64; 2]>>>,
     uncredited: Vec<usize>,
     federated: Option<Vec<[Vec<Id>; 2]>>,
+    dialect: Dialect,
 ) -> PyResult<Bound<'py, PyDict>> {
     let areas = areas.map(|areas| areas.as_array().to_vec());
-    let selection = Selection { images, classes, pooled, sizes, areas, uncredited, federated };
+    let selection = Selection { images, classes, pooled, sizes, areas, uncredited, federated, dialect };
     let (protocol, truth, predictions) = (rules.protocol()?, truth.0.clone(), predictions.0.clone());
     let ledger = run(py, None, |workers| {
         ledger::Ledger::of_selection(protocol, truth, predictions, selection, workers)

@@ -120,7 +120,7 @@ mod _core {
     #[pymodule_export]
     use super::shapes::{
         crowd_box_iou, decode_masks, encode_letterboxed, encode_masks, encode_polygon, encode_runs,
-        keypoint_oks, mask_iou, measure_masks, merge_masks,
+        keypoint_oks, mask_boundary, mask_iou, measure_masks, merge_masks,
     };
     #[pymodule_export]
     use super::state::{dump_evaluator, load_evaluator, save_evaluator};

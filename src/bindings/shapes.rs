@@ -13,6 +13,7 @@ use super::run;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::Workers;
 use crate::compat::coco_shapes::{self, Rle};
+use crate::geometry::mask::boundary::Depth;
 use crate::geometry::mask::dense::Pixels;
 use crate::geometry::mask::spans::Size;
 use crate::geometry::{Angle, RawShape};
@@ -116,6 +117,11 @@ pub fn encode_runs(runs: PyReadonlyArray1<f64>, size: Size) -> PyResult<Vec<u8>>
 #[pyfunction]
 pub fn encode_polygon(coordinates: PyReadonlyArray1<f64>, size: Size) -> PyResult<Vec<u8>> {
     Ok(coco_shapes::encode_polygon(coordinates.as_slice()?, size).map_err(malformed)?)
+}
+
+#[pyfunction]
+pub fn mask_boundary(text: &[u8], size: Size, ratio: f64, opencv: bool) -> PyResult<Vec<u8>> {
+    Ok(coco_shapes::boundary((size, text), Depth { ratio, opencv }).map_err(malformed)?)
 }
 
 #[pyfunction]

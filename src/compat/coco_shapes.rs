@@ -3,6 +3,7 @@
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::geometry::keypoints::{self, Oks};
+use crate::geometry::mask::boundary::Depth;
 use crate::geometry::mask::polygon;
 use crate::geometry::mask::rle::{self, Measures};
 use crate::geometry::mask::spans::{self, Size, Span};
@@ -41,6 +42,12 @@ pub fn encode_polygon(coordinates: &[f64], size: Size) -> Fault<Vec<u8>> {
     polygon::check(&vertices)?;
     polygon::draw(&vertices, size, &mut Vec::new(), &mut spans);
     Ok(rle::encode(&spans, size))
+}
+
+pub fn boundary((size, text): Rle, depth: Depth) -> Fault<Vec<u8>> {
+    let mut spans = Vec::new();
+    rle::decode(text, size, &mut spans)?;
+    Ok(rle::encode(&depth.boundary(&spans, size), size))
 }
 
 /// Sets the pixels of masks of one size, which lie end to end in `out`.

@@ -39,6 +39,8 @@ pub struct Setting<'a> {
     pub sigmas: &'a [f64],
     /// Whether the truth's keypoints came with no visibility.
     pub true_pairs: bool,
+    /// If masks' boundaries are compared too, their depth as a share of the image's diagonal.
+    pub boundary: Option<f64>,
 }
 
 /// A shape on its image.
@@ -93,7 +95,7 @@ impl Comparer {
     /// Begins an image, given any stated width and height, and its shapes with the truth's first.
     pub fn reset<'a>(
         &mut self,
-        Setting { geometry, rules, sigmas, true_pairs }: Setting,
+        Setting { geometry, rules, sigmas, true_pairs, boundary }: Setting,
         size: Option<[f64; 2]>,
         shapes: impl Iterator<Item = Placed<'a>>,
     ) {
@@ -105,6 +107,7 @@ impl Comparer {
                 let mask =
                     |one: Placed<'a>| if let Shape::Mask(mask) = one.shape { Some(mask) } else { None };
                 self.canvas.reset(rules.restored_outlines, size, shapes.filter_map(mask));
+                self.canvas.compare_boundaries(boundary);
             }
             Geometry::Keypoints => self.keypoints.reset(rules.yolo_oks, sigmas, true_pairs),
             Geometry::Rotated => self.rotated.reset(rules),

@@ -2,6 +2,7 @@
 
 mod classes;
 mod classless;
+mod dialect;
 mod federation;
 mod images;
 mod marks;
@@ -17,6 +18,7 @@ mod surveys;
 use std::sync::Arc;
 
 pub use classes::{JoinedClasses, respelled};
+pub use dialect::Dialect;
 pub use federation::Federation;
 pub use images::PairedImage;
 pub use marks::check_default_protocol;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::classes::JoinedClasses;
 use super::federation::flag_unchecked;
-use super::{Join, PairedImage, Scene};
+use super::{Dialect, Join, PairedImage, Scene};
 use crate::base::id::Id;
 use crate::dataset::{Class, Dataset};
 use crate::protocol::{UNCHECKED, UNCREDITED};
@@ -25,6 +25,7 @@ pub struct Selection {
     pub uncredited: Vec<usize>,
     /// For each image, the classes known to be absent, and those not labelled exhaustively.
     pub federated: Option<Vec<[Vec<Id>; 2]>>,
+    pub dialect: Dialect,
 }
 
 /// What a selection changes in each scene.
@@ -36,6 +37,7 @@ pub struct CocoOverrides {
     pub(crate) areas: Option<Vec<f64>>,
     pub(crate) uncredited: Vec<usize>,
     pub(crate) federated: Option<Vec<[Vec<u32>; 2]>>,
+    pub(crate) dialect: Dialect,
 }
 
 fn positions<'a>(ids: impl Iterator<Item = &'a Id>) -> FxHashMap<&'a Id, u32> {
@@ -73,6 +75,7 @@ impl Selection {
             areas: self.areas,
             uncredited: self.uncredited,
             federated: self.federated.map(|images| images.into_iter().map(lists).collect()),
+            dialect: self.dialect,
         };
         let overrides = Some(Arc::new(overrides));
         let (view, federation, marks, ignores_areas, true_pairs) = Default::default();
@@ -101,6 +104,7 @@ impl CocoOverrides {
                 prediction.area = areas.get(position).copied().unwrap_or(prediction.area);
             }
         }
+        self.dialect.settle_areas(join, paired.truth, truths);
         if let ([_, ..], Some(image)) = (&self.uncredited[..], paired.truth) {
             for (truth, position) in truths.iter_mut().zip(join.truth.positions(image)) {
                 truth.flags |= if self.uncredited.contains(&position) { UNCREDITED } else { 0 };

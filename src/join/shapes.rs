@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::{ASSUMED_SIZE, Join, Object, PairedImage, Scene};
+use super::{ASSUMED_SIZE, Dialect, Join, Object, PairedImage, Scene};
 use crate::base::error::{Result, Warning, setting};
 use crate::base::id::Id;
 use crate::dataset::{Dataset, Place, Side};
@@ -24,6 +24,7 @@ pub struct SceneShapes {
     /// Each shape's place in its side, by its number.
     places: Vec<Place>,
     comparer: RefCell<Comparer>,
+    dialect: Dialect,
 }
 
 impl SceneShapes {
@@ -41,6 +42,7 @@ impl SceneShapes {
     pub fn similarity(&self, truth: &Object, prediction: &Object, crowd: bool, least: f64) -> f64 {
         let Some([truths, predictions]) = &self.sides else { return 0.0 };
         let (truth, prediction) = (self.operand(truths, truth), self.operand(predictions, prediction));
+        let truth = Operand { area: self.dialect.scale(truth.xywh, truth.area), ..truth };
         let true_shape = |number: usize| truths.at(self.places[number]).1;
         self.comparer.borrow_mut().similarity([&truth, &prediction], crowd, least, true_shape)
     }
@@ -103,7 +105,8 @@ impl Join {
     fn reset(&self, comparer: &mut Comparer, image: &PairedImage) {
         let shapes = self.shapes_in(image).map(|(_, shape)| shape);
         let View { geometry, rules, ref sigmas, .. } = self.view;
-        comparer.reset(Setting { geometry, rules, sigmas, true_pairs: self.true_pairs }, image.size, shapes);
+        let (true_pairs, boundary) = (self.true_pairs, self.dialect().boundary);
+        comparer.reset(Setting { geometry, rules, sigmas, true_pairs, boundary }, image.size, shapes);
     }
 
     /// Takes the sigmas from the truth, unless the protocol has its own.
@@ -195,6 +198,7 @@ impl Join {
         shapes.size = image.size.unwrap_or(ASSUMED_SIZE);
         shapes.sides = geometry.has_shapes().then(|| [&self.truth, &self.predictions].map(Arc::clone));
         shapes.places.clear();
+        shapes.dialect = self.dialect();
         let comparer = shapes.comparer.get_mut();
         self.reset(comparer, image);
 

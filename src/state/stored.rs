@@ -21,7 +21,7 @@ use crate::geometry::mask::spans::Size;
 use crate::geometry::{
     Arithmetic, BoxFormat, Geometry, KeypointLayout, ShapeColumns, ShapeKind, ShapeRules, Shapes,
 };
-use crate::join::{CocoOverrides, Federation, Join, JoinedClasses, Options, PairedImage};
+use crate::join::{CocoOverrides, Dialect, Federation, Join, JoinedClasses, Options, PairedImage};
 use crate::ledger::{Batch, ByClass, Checksum, Entry, Fingerprint, Ledger, Page, Seen, Truth};
 use crate::matching::Outcome;
 use crate::protocol::{CROWD, DIFFICULT, EqualIou, IGNORE, Marks, Protocol, Rule, View};
@@ -267,7 +267,7 @@ records! {
         "areas" => areas: Option<Vec<f64>>,
         "uncredited" => uncredited: Vec<usize>,
         "federated" => federated: Option<Vec<[Vec<u32>; 2]>>,
-    };
+    } unstored { dialect: Dialect };
 }
 
 through!(

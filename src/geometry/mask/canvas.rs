@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Mask;
+use super::boundary::Boundaries;
 use super::outline::Restorer;
 use super::polygon::{self, Vertex};
 use super::rle;
@@ -35,6 +36,7 @@ pub(in crate::geometry) struct Canvas {
     changes: Vec<u32>,
     vertices: Vec<Vertex>,
     restorer: Restorer,
+    boundaries: Boundaries,
 }
 
 impl Canvas {
@@ -50,6 +52,11 @@ impl Canvas {
         (self.true_size, self.restores) = (None, restores);
         self.rivals.clear();
         self.forget();
+    }
+
+    /// With a ratio, a pair has the lower of its IoU and its boundaries', unless the truth is a crowd.
+    pub fn compare_boundaries(&mut self, ratio: Option<f64>) {
+        self.boundaries.ratio = ratio;
     }
 
     /// Gives each pixel of these truths, by their numbers and bounds, to the smallest that holds it.
@@ -165,8 +172,14 @@ impl Canvas {
         }
         let (predicted_area, predicted_spans) =
             self.draw(prediction.number, masks[1], prediction.scale, false);
-        let overlap = spans::overlap(&self.spans[true_spans], &self.spans[predicted_spans]);
-        spans::iou(overlap, true_area, predicted_area, crowd)
+        let (a, b) = (&self.spans[true_spans], &self.spans[predicted_spans]);
+        let iou = spans::iou(spans::overlap(a, b), true_area, predicted_area, crowd);
+        match (self.boundaries.ratio, true_size) {
+            (Some(ratio), Some(size)) if !crowd && iou >= least => {
+                iou.min(self.boundaries.iou(ratio, [(truth.number, a), (prediction.number, b)], size))
+            }
+            _ => iou,
+        }
     }
 
     fn draw(&mut self, number: usize, mask: Mask, scale: [f64; 2], truth: bool) -> Drawn {
@@ -234,6 +247,7 @@ impl Canvas {
         self.spans.clear();
         self.whole.clear();
         self.exclusive.clear();
+        self.boundaries.forget();
     }
 }
 

@@ -1,6 +1,7 @@
 //! Masks, which stay as compact as they came: text is not decoded and polygons are not drawn until a pair
 //! needs it.
 
+pub mod boundary;
 mod canvas;
 mod checksum;
 pub mod dense;

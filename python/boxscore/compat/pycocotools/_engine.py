@@ -12,6 +12,7 @@ from ... import _core
 from ..._base.errors import InputError, warn
 from ..._protocol import Protocol
 from . import _datasets, _images, _traps
+from ._dialect import Dialect
 from .coco import COCO
 
 # For each image, the categories known to be absent, and those not labelled exhaustively.
@@ -23,7 +24,9 @@ _GEOMETRIES = {"bbox": "box", "segm": "mask", "keypoints": "keypoints"}
 _has_original_masks = _datasets.unchanged(COCO, "annToRLE")
 
 
-def match(truth: Any, results: Any, params: Any, federation: Federation | None) -> _core.Ledger | None:
+def match(
+    truth: Any, results: Any, params: Any, federation: Federation | None, dialect: Dialect
+) -> _core.Ledger | None:
     """Returns None if the engine cannot express these settings. It raises on a refused record."""
     rules, images, classes = _rules(params), _ids(params.imgIds), _ids(params.catIds)
     if rules is None or not images or not classes:
@@ -48,6 +51,7 @@ def match(truth: Any, results: Any, params: Any, federation: Federation | None) 
             sizes=_sizes(truth, images) if geometry == "mask" and "imgs" in vars(truth) else None,
             uncredited=truths.zeros,
             federated=None if federation is None else [federation[image] for image in images],
+            dialect=dialect,
         )
         if truths.zeros:
             warn(*_traps.ID_ZERO)

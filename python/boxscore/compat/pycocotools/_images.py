@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ... import _core
 from ..._base.errors import InputError, warn
 from . import _traps, mask
+from ._dialect import Dialect, box_share
 from ._sources import Record
 
 
@@ -62,7 +63,7 @@ def best(results: list[Record], cap: int) -> list[Record]:
     return sorted(results, key=itemgetter("score"), reverse=True)[:cap]
 
 
-def oks(truths: list[Record], results: list[Record], sigmas: Any) -> NDArray[np.float64]:
+def oks(truths: list[Record], results: list[Record], sigmas: Any, dialect: Dialect) -> NDArray[np.float64]:
     """The OKS of each result with each truth, as `[result, truth]`."""
     sigmas = spreads(sigmas)
     truths = [
@@ -82,17 +83,25 @@ def oks(truths: list[Record], results: list[Record], sigmas: Any) -> NDArray[np.
         for side in (results, truths)
     )
     boxes = np.array([truth["bbox"] for truth in truths], np.float64)
-    return _core.keypoint_oks(predicted, true, boxes, np.array(list(map(area, truths)), np.float64), sigmas)
+    scales = np.array(list(map(box_share if dialect.box_scaled_oks else area, truths)), np.float64)
+    return _core.keypoint_oks(predicted, true, boxes, scales, sigmas)
 
 
 def match(
-    truths: list[Record], results: list[Record], ious: Any, params: Any, areas: Any, unfinished: Any
+    truths: list[Record],
+    results: list[Record],
+    ious: Any,
+    params: Any,
+    areas: Any,
+    unfinished: Any,
+    dialect: Dialect,
 ) -> Record:
     """The matches in an entry of evalImgs. `ious` is [result, truth]."""
     low, high = areas[0], areas[1]
     true_area = masked_area if params.iouType == "segm" else area
     for truth in truths:
-        truth["_ignore"] = int(bool(truth["ignore"] or (size := true_area(truth)) < low or size > high))
+        size = 0 if truth["ignore"] or (dialect.zero_areas and "area" not in truth) else true_area(truth)
+        truth["_ignore"] = int(bool(truth["ignore"] or size < low or size > high))
     columns = sorted(range(len(truths)), key=lambda column: truths[column]["_ignore"])
     truths = [truths[column] for column in columns]
     excused = [

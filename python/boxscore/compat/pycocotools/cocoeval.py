@@ -16,6 +16,7 @@ from ..._protocol import GEOMETRIES
 from .._genuine import FallsThrough
 from . import _datasets, _engine, _images, _summary, _traps
 from . import mask as maskUtils
+from ._dialect import Dialect
 from ._files import collector_paused
 from ._sources import Record
 
@@ -69,6 +70,7 @@ class COCOeval(FallsThrough):
     _ledger: _core.Ledger | None = None
     _then: COCOeval | None = None
     _federation: _engine.Federation | None = None
+    _dialect = Dialect()
 
     def __init__(self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm") -> None:
         self.cocoGt = cocoGt
@@ -171,14 +173,15 @@ class COCOeval(FallsThrough):
         key = "bbox" if _checked(self.params.iouType) == "bbox" else "segmentation"
         shapes = [result[key] for result in _images.best(results, self.params.maxDets[-1])]
         crowds = [int(truth.get("iscrowd", 0)) for truth in truths]
-        return maskUtils.iou(shapes, [truth[key] for truth in truths], crowds)
+        return self._dialect.iou(shapes, [truth[key] for truth in truths], crowds)
 
     def computeOks(self, imgId: Any, catId: Any) -> Any:
         """As `computeIoU`, for keypoints."""
         truths, results = (groups.get((imgId, catId)) for groups in (self._gts, self._dts))
         if not truths or not results:
             return []
-        return _images.oks(truths, _images.best(results, self.params.maxDets[-1]), self.params.kpt_oks_sigmas)
+        results = _images.best(results, self.params.maxDets[-1])
+        return _images.oks(truths, results, self.params.kpt_oks_sigmas, self._dialect)
 
     def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> Record | None:
         """One entry of `evalImgs`, from `ious`. None if the image has nothing of this category."""
@@ -187,7 +190,7 @@ class COCOeval(FallsThrough):
             return None
         unfinished = self._federation[imgId][1] if self._federation else ()
         results, ious = _images.best(results, maxDet), self.ious[imgId, catId]
-        entry = _images.match(truths, results, ious, self.params, aRng, unfinished)
+        entry = _images.match(truths, results, ious, self.params, aRng, unfinished, self._dialect)
         return {"image_id": imgId, "category_id": catId, "aRng": aRng, "maxDet": maxDet, **entry}
 
     def _prepare(self) -> None:
@@ -223,7 +226,7 @@ class COCOeval(FallsThrough):
         return value
 
     def _match(self) -> _core.Ledger | None:
-        return _engine.match(self.cocoGt, self.cocoDt, self.params, self._federation)
+        return _engine.match(self.cocoGt, self.cocoDt, self.params, self._federation, self._dialect)
 
     def _match_each_image(self, refusal: InputError | None) -> None:
         """`refusal` is why the engine would not read the records. pycocotools scores some such, even so."""
