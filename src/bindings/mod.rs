@@ -16,6 +16,7 @@ mod arrays;
 mod class_folders;
 mod classifier;
 mod coco;
+mod columns;
 mod dataset;
 mod entries;
 mod ledger;
@@ -105,6 +106,8 @@ mod _core {
     use super::coco::{
         CocoOutline, coco_match, coco_match_image, coco_tables, coco_tables_of_matches, json_span,
     };
+    #[pymodule_export]
+    use super::columns::{json_columns, lvis_frequencies, lvis_lists};
     #[pymodule_export]
     use super::dataset::Dataset;
     #[pymodule_export]

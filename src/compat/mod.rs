@@ -5,4 +5,5 @@ mod coco_ledger;
 pub mod coco_matching;
 pub mod coco_shapes;
 pub mod coco_tables;
+pub mod json_columns;
 pub mod yolo;

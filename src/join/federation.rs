@@ -38,18 +38,23 @@ impl Federation {
         Ok(Self { classes: names.chain(labels).collect() })
     }
 
-    /// Flags the predictions that the image's labels cannot judge. LVIS also leaves out objects with no area.
+    /// Flags the predictions that the image's labels cannot judge.
     pub(super) fn apply(&self, join: &Join, image: &PairedImage, scene: &mut Scene) {
         let lists = image.truth.and_then(|image| join.truth.images[image as usize].checked.as_deref());
         let numbers =
             |labels: &[Id]| labels.iter().filter_map(|label| self.classes.get(label).copied()).collect();
         let (absent, unfinished): (Vec<u32>, Vec<u32>) =
             lists.map(|lists| (numbers(&lists.absent), numbers(&lists.unfinished))).unwrap_or_default();
-        scene.truths.retain(|truth| truth.area > 0.0);
-        for prediction in scene.predictions.iter_mut().filter(|prediction| prediction.area <= 0.0) {
-            prediction.flags |= UNCHECKED;
-        }
+        leave_out_empty(&mut scene.truths, &mut scene.predictions);
         flag_unchecked(&scene.truths, &mut scene.predictions, absent, &unfinished);
+    }
+}
+
+/// LVIS leaves out objects with no area. Such a prediction still takes a place under the cap.
+pub(super) fn leave_out_empty(truths: &mut Vec<Object>, predictions: &mut [Object]) {
+    truths.retain(|truth| truth.area > 0.0);
+    for prediction in predictions.iter_mut().filter(|prediction| prediction.area <= 0.0) {
+        prediction.flags |= UNCHECKED;
     }
 }
 

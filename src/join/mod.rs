@@ -116,7 +116,9 @@ impl Join {
         if view.geometry.traits().scaled_measure.is_some() {
             self.settle_sigmas()?;
         }
-        self.federation = view.federated.then(|| Federation::new(self, ids)).transpose()?;
+        // A selection brings its own lists.
+        let has_lists = view.federated && self.overrides.is_none();
+        self.federation = has_lists.then(|| Federation::new(self, ids)).transpose()?;
         if !view.geometry.has_shapes() {
             return self.check_boxes();
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::classes::JoinedClasses;
-use super::federation::flag_unchecked;
+use super::federation::{flag_unchecked, leave_out_empty};
 use super::{Dialect, Join, PairedImage, Scene};
 use crate::base::id::Id;
 use crate::dataset::{Class, Dataset};
@@ -111,8 +111,18 @@ impl CocoOverrides {
             }
         }
         if let Some([absent, unfinished]) = self.federated.as_ref().and_then(|images| images.get(image)) {
+            if join.view.federated {
+                leave_out_empty(truths, predictions);
+            }
             flag_unchecked(truths, predictions, absent.clone(), unfinished);
-            predictions.retain(|prediction| prediction.flags & UNCHECKED == 0);
+            if join.view.federated {
+                // LVIS applies its cap before it selects classes, so the others keep their places.
+                for other in predictions.iter_mut().filter(|prediction| prediction.class == self.unselected) {
+                    (other.class, other.flags) = (0, other.flags | UNCHECKED);
+                }
+            } else {
+                predictions.retain(|prediction| prediction.flags & UNCHECKED == 0);
+            }
         }
         for objects in [truths, predictions] {
             objects.retain(|object| object.class != self.unselected);
