@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     compat.install()
     children = str(Path(compat.__file__).parent / "_children")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (children, os.environ.get("PYTHONPATH"))))
-    os.environ["BOXSCORE_SERVES"] = ",".join(RELEASES)
+    os.environ["BOXSCORE_SERVES"] = ",".join([*RELEASES, "torchmetrics"])
     # Python puts the script's folder, or the current one, first on the path, where this command's is now.
     if not getattr(sys.flags, "safe_path", False):
         sys.path[0] = str(Path.cwd() if args.module else Path(name).resolve().parent)

@@ -19,11 +19,11 @@ def install() -> None:
     """Make imports of pycocotools and its kin give boxscore's layers, in this process.
 
     Call it before importing the code that uses them. None of the packages need be installed; one that is
-    serves whatever its layer lacks.
+    serves whatever its layer lacks. torchmetrics' `MeanAveragePrecision` becomes a faster subclass.
     """
     if _installed:
         return
-    from . import _genuine, _imports, _releases
+    from . import _genuine, _imports, _releases, _torchmetrics
 
     def restore() -> None:
         _genuine.take(_genuine.served)
@@ -33,12 +33,14 @@ def install() -> None:
         sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in finders]
 
     imports = _imports.Finder()
-    finders: list[Any] = [imports, _releases.Finder(RELEASES)]
+    torchmetrics = _torchmetrics.Finder(imports.undo)
+    finders: list[Any] = [imports, torchmetrics, _releases.Finder(RELEASES)]
     sys.meta_path[:0] = finders
     _genuine.modules.update(_genuine.take(RELEASES))
     _genuine.served.update(RELEASES)
     imports.undo.callback(restore)
     _installed.append(imports.undo)
+    torchmetrics.replace()
     announce(
         BoxscoreWarning(
             "already-imported",

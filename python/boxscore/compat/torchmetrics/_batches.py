@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import compress
+from itertools import accumulate, compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import torch
 from ..._base.arguments import array, finite
 from ..._base.errors import InputError, warn
 from ..._io.shape_columns import mask_column
+from ._sides import SideColumns
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -37,6 +38,48 @@ def joined(parts: Iterable[NDArray[Any]], column: str) -> NDArray[Any]:
     return values
 
 
+def mask_columns(masks: Sequence[tuple[tuple[int, int], bytes]]) -> dict[str, NDArray[Any]]:
+    return {
+        "mask_sizes": np.array([(*size, len(text)) for size, text in masks], np.int64).reshape(-1, 3),
+        "mask_text": np.frombuffer(bytearray().join(text for _, text in masks), np.uint8),
+    }
+
+
+def listed_masks(sizes: NDArray[Any], text: NDArray[Any]) -> list[tuple[tuple[int, int], bytes]]:
+    """Undoes `mask_columns`."""
+    rows, runs = sizes.tolist(), text.tobytes()
+    ends = accumulate(row[2] for row in rows)
+    return [
+        ((height, width), runs[end - length : end])
+        for (height, width, length), end in zip(rows, ends, strict=True)
+    ]
+
+
+def side_columns(columns: Mapping[str, NDArray[Any]], images: Any, iou_type: Sequence[str]) -> SideColumns:
+    """`images` has the number of each image, in the columns' order."""
+    wide = {column: np.asarray(values, COLUMNS[column][0]) for column, values in columns.items()}
+    masks = None
+    if "segm" in iou_type:
+        listed = listed_masks(wide["mask_sizes"], wide["mask_text"])
+        masks = [{"size": list(size), "counts": text} for size, text in listed]
+    return SideColumns(
+        images=np.repeat(images, wide["counts"]),
+        labels=wide["labels"],
+        boxes=wide["box"] if "bbox" in iou_type else None,
+        masks=masks,
+        scores=wide.get("scores"),
+        crowds=wide["crowds"].view(bool) if "crowds" in wide else None,
+        given_areas=wide.get("area"),
+    )
+
+
+def as_tensors(value: Any) -> Any:
+    """Arrays, also inside dicts, as tensors on torch's default device, where torchmetrics' results are."""
+    if isinstance(value, dict):
+        return {key: as_tensors(item) for key, item in value.items()}
+    return torch.as_tensor(value) if isinstance(value, np.ndarray) else value
+
+
 class TensorBatch:
     """`what` is "preds" or "target"."""
 
@@ -50,8 +93,8 @@ class TensorBatch:
         self.counts = [labels.numel() for labels in self.labels]
         self.lengths = [(count,) for count in self.counts]
 
-    def columns(self, iou_type: Sequence[str], box_format: str) -> dict[str, Any]:
-        """Tensors that share nothing with the batch. A column is widened only if its images' types differ."""
+    def columns(self, iou_type: Sequence[str], box_format: str) -> dict[str, NDArray[Any]]:
+        """Arrays that share nothing with the batch. A column is widened only if its images' types differ."""
         if any(labels.is_floating_point() and labels.numel() for labels in self.labels):
             raise InputError(f"the labels in `{self.what}` are floats; give integers, with .long()")
         columns = {"counts": np.array(self.counts, np.int64), "labels": self._column("labels", self.labels)}
@@ -64,7 +107,7 @@ class TensorBatch:
         else:
             columns["crowds"] = self._optional("iscrowd", "crowds", torch.Tensor.bool)
             columns["area"] = self._optional("area", "area")
-        return {column: torch.from_numpy(values) for column, values in columns.items()}
+        return columns
 
     def _tensors(self, key: str, absent: Any = None) -> list[Any]:
         values = [item.get(key, absent) for item in self.items]
@@ -130,11 +173,7 @@ class TensorBatch:
             if planes.shape[:1] != (count,):
                 raise self._misfit(index, "masks", (count, *planes.shape[-2:]))
             masks += mask_column(planes, f"{self.what}[{index}]['masks']", None)
-        sizes = [(*size, len(text)) for size, text in masks]
-        return {
-            "mask_sizes": np.array(sizes, np.int64).reshape(-1, 3),
-            "mask_text": np.frombuffer(bytearray().join(text for _, text in masks), np.uint8),
-        }
+        return mask_columns(masks)
 
 
 def _xywh(boxes: Any, box_format: str) -> Any:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
-from itertools import accumulate
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,8 @@ from ..._base.arguments import choice, finite, whole
 from ..._base.boxes import BOX_FORMATS
 from ..._base.errors import BoxscoreWarning, InputError
 from ..._protocol import thresholds
-from . import _files, _scores
-from ._batches import TensorBatch, joined
+from . import _files, _scores, _states
+from ._batches import TensorBatch, as_tensors, joined, listed_masks, side_columns
 from ._sides import SideColumns
 
 _SHARED = ("counts", "labels", "box", "mask_sizes", "mask_text")
@@ -35,6 +34,17 @@ def _per_image(side: str, column: str) -> property:
         return tuple(
             image for rows, counts in batches if len(counts) for image in rows.split(counts.tolist())
         )
+
+    return property(read)
+
+
+def _masks_per_image(side: str) -> property:
+    def read(metric: Any) -> tuple[Any, ...]:
+        sizes, text, counts = (
+            metric._joined(f"_{side}_{name}") for name in ("mask_sizes", "mask_text", "counts")
+        )
+        masks = iter(listed_masks(sizes, text))
+        return tuple(tuple(islice(masks, count)) for count in counts) if "segm" in metric.iou_type else ()
 
     return property(read)
 
@@ -56,9 +66,11 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]
     warn_on_many_detections = True
 
     detection_box = _per_image("detection", "box")
+    detection_mask = _masks_per_image("detection")
     detection_scores = _per_image("detection", "scores")
     detection_labels = _per_image("detection", "labels")
     groundtruth_box = _per_image("groundtruth", "box")
+    groundtruth_mask = _masks_per_image("groundtruth")
     groundtruth_labels = _per_image("groundtruth", "labels")
     groundtruth_crowds = _per_image("groundtruth", "crowds")
     groundtruth_area = _per_image("groundtruth", "area")
@@ -115,17 +127,13 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]
                 "each class count; raise max_detection_thresholds, or set warn_on_many_detections to False"
             )
             rank_zero_warn(BoxscoreWarning("many-detections", message))
-        for side, columns in zip(_SIDES, sides, strict=True):
-            for column, values in columns.items():
-                getattr(self, f"_{side}_{column}").append(values)
+        self._append(sides)
         if found.labels and found.labels[0].device != self._input_device:
             self._input_device = found.labels[0].device
 
     def compute(self) -> dict[str, Any]:
-        settings = _scores.MetricSettings(
-            **{each.name: getattr(self, each.name) for each in fields(_scores.MetricSettings)}
-        )
-        result: dict[str, Any] = _tensors(_scores.compute(*self._sides(), settings))
+        settings = _scores.MetricSettings.of(self, self.backend)
+        result: dict[str, Any] = as_tensors(_scores.compute(*self._sides(), settings))
         return result
 
     def plot(self, val: Any = None, ax: Any = None) -> Any:
@@ -145,7 +153,21 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]
     ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
         """Two COCO files as arguments for `update`: the images that have truth, with boxes as xywh."""
         preds, target = _files.read(coco_preds, coco_target, _iou_types(iou_type))
-        return list(map(_tensors, preds)), list(map(_tensors, target))
+        return list(map(as_tensors, preds)), list(map(as_tensors, target))
+
+    def _append(self, sides: Sequence[Mapping[str, Any]]) -> None:
+        for side, columns in zip(_SIDES, sides, strict=True):
+            for column, values in columns.items():
+                getattr(self, f"_{side}_{column}").append(torch.from_numpy(values))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        """A state that torchmetrics' own class saved becomes one batch."""
+        if all(prefix + name in state_dict for name in _states.NAMES):
+            saved = {name: state_dict.pop(prefix + name) for name in _states.NAMES}
+            sides = _states.columns(saved, self.iou_type)
+            vars(self).update({state: [] for state in _STATES})
+            self._append(sides)
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
     def _sides(self) -> tuple[SideColumns, SideColumns, int]:
         sizes = [len(counts) for counts in self._detection_counts]
@@ -158,20 +180,7 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]
 
     def _side(self, side: str, images: Any) -> SideColumns:
         columns = {column: self._joined(f"_{side}_{column}") for column in _SIDES[side]}
-        text, sizes = columns["mask_text"].tobytes(), columns["mask_sizes"].tolist()
-        masks = [
-            {"size": [height, width], "counts": text[end - length : end]}
-            for (height, width, length), end in zip(sizes, accumulate(size[2] for size in sizes), strict=True)
-        ]
-        return SideColumns(
-            images=np.repeat(images, columns["counts"]),
-            labels=columns["labels"],
-            boxes=columns["box"] if "bbox" in self.iou_type else None,
-            masks=masks if "segm" in self.iou_type else None,
-            scores=columns.get("scores"),
-            crowds=columns["crowds"].view(bool) if "crowds" in columns else None,
-            given_areas=columns.get("area"),
-        )
+        return side_columns(columns, images, self.iou_type)
 
     def _joined(self, state: str) -> Any:
         return joined((part.numpy(force=True) for part in getattr(self, state)), _STATES[state])
@@ -193,12 +202,6 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]
 
     def _apply(self, fn: Callable[..., Any], exclude_state: Sequence[str] = ()) -> Any:
         return super()._apply(fn, exclude_state=(*_STATES, "_reading"))
-
-
-def _tensors(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _tensors(item) for key, item in value.items()}
-    return torch.from_numpy(value) if isinstance(value, np.ndarray) else value
 
 
 def _iou_types(value: str | Sequence[str]) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 _COCO = Protocol.preset("coco")
 _SIZES = tuple(_COCO.area_ranges)
+# pycocotools adds an epsilon to the count of predictions, and faster-coco-eval does not. Any count but 1
+# absorbs it, so this is the only precision in which they differ.
+_FIRST_HIT = 1 / (1 + np.spacing(1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +40,11 @@ class MetricSettings:
     extended_summary: bool
     average: str
     backend: str
+
+    @classmethod
+    def of(cls, metric: object, backend: str) -> MetricSettings:
+        names = (each.name for each in fields(cls) if each.name != "backend")
+        return cls(backend=backend, **{name: getattr(metric, name) for name in names})
 
 
 def compute(truth: SideColumns, found: SideColumns, images: int, settings: MetricSettings) -> dict[str, Any]:
@@ -146,9 +154,12 @@ class _Run:
         )
         if matched["mask_size"]:
             warn("mask-size", matched["mask_size"])
-        return _core.coco_tables(
+        tables = _core.coco_tables(
             matched["ledger"], iou_thresholds=thresholds, recalls=self.settings.rec_thresholds, caps=caps
         )
+        if self.settings.backend == "faster_coco_eval":
+            tables["precision"][tables["precision"] == _FIRST_HIT] = 1
+        return tables
 
     def ious(self, iou_type: str) -> dict[tuple[int, int], Any]:
         """`[prediction, truth]` for each image and class, or an empty list where either is missing."""
