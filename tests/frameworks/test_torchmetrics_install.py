@@ -1,6 +1,7 @@
 """Scripts that use torchmetrics' `MeanAveragePrecision`, each run with and without `install`."""
 
 import contextlib
+import copy
 import functools
 import importlib
 import os
@@ -296,7 +297,7 @@ def test_states_and_pickles_pass_between_the_classes():
 
     def resumed(kind, state, pickled):
         metrics = [kind(**BOTH), pickle.loads(pickled)]
-        metrics[0].load_state_dict(state)
+        metrics[0].load_state_dict(copy.deepcopy(state))
         for metric in metrics:
             assert type(metric) is type(metric.clone()) is kind
             metric.update(*batch(1, masks=True))
