@@ -18,7 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torchmetrics import detection
 from torchmetrics.detection import helpers, mean_ap
-from torchvision import tv_tensors
+from torchvision import ops, tv_tensors
 
 from boxscore import compat
 from metric_batches import BOTH, OPTIONS, as_tensors, assert_same, batch
@@ -90,6 +90,30 @@ def test_mixed_types_and_empty_images_are_still_fast():
         entry.update(boxes=boxes, masks=tv_tensors.Mask(entry["masks"].byte()), area=torch.arange(5) * 900.0)
     preds[3] = {key: torch.tensor([]) for key in preds[3]}
     assert scored(preds, target, **BOTH)
+
+
+def test_a_batch_is_converted_at_once_and_a_step_copies_no_earlier_one():
+    with replaced() as kind, mock.patch("torchvision.ops.box_convert", wraps=ops.box_convert) as convert:
+        metric = kind()
+        metric.update(*batch(0, 12))
+        assert convert.call_count == 2
+        first = metric.detection_scores[0]
+        metric(*batch(1))
+        assert metric.detection_scores[0] is first
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@pytest.mark.parametrize("default", ["cpu", "cuda"])
+@pytest.mark.parametrize("options", [BOTH, {"compute_on_cpu": True}, {"extended_summary": True}])
+def test_devices(options, default):
+    """The comparison includes each tensor's device."""
+    sides = [
+        [{key: value.cuda() for key, value in entry.items()} for entry in side]
+        for side in batch(0, 12, masks=True)
+    ]
+    with torch.device(default):
+        assert scored(*sides, **options)
+        assert_same(*both(lambda kind: kind(**options).cuda()(*sides)))
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
