@@ -57,7 +57,9 @@ def listed_masks(sizes: NDArray[Any], text: NDArray[Any]) -> list[tuple[tuple[in
 
 def side_columns(columns: Mapping[str, NDArray[Any]], images: Any, iou_type: Sequence[str]) -> SideColumns:
     """`images` has the number of each image, in the columns' order."""
-    wide = {column: np.asarray(values, COLUMNS[column][0]) for column, values in columns.items()}
+    wide: dict[str, Any] = {
+        column: np.asarray(values, COLUMNS[column][0]) for column, values in columns.items()
+    }
     masks = None
     if "segm" in iou_type:
         listed = listed_masks(wide["mask_sizes"], wide["mask_text"])

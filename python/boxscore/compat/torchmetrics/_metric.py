@@ -165,7 +165,7 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]
         if all(prefix + name in state_dict for name in _states.NAMES):
             saved = {name: state_dict.pop(prefix + name) for name in _states.NAMES}
             sides = _states.columns(saved, self.iou_type)
-            vars(self).update({state: [] for state in _STATES})
+            self.__dict__.update({state: [] for state in _STATES})
             self._append(sides)
         super()._load_from_state_dict(state_dict, prefix, *args)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import copyreg
+import math
 import pkgutil
 import sys
 from collections.abc import Mapping, Sequence
@@ -47,11 +48,13 @@ class MeanAveragePrecision(_Genuine):  # type: ignore[misc]
         """The earlier images are set aside, or each step would copy them all. A subclass may need them."""
         aside = _states.NAMES if type(self) is MeanAveragePrecision else ()
         earlier = {state: getattr(self, state) for state in aside}
-        vars(self).update({state: [] for state in aside})
+        self.__dict__.update({state: [] for state in aside})
         try:
             return super()._forward_full_state_update(*args, **kwargs)
         finally:
-            vars(self).update({state: [*images, *getattr(self, state)] for state, images in earlier.items()})
+            self.__dict__.update(
+                {state: [*images, *getattr(self, state)] for state, images in earlier.items()}
+            )
 
     @classmethod
     def __subclasshook__(cls, other: type) -> Any:
@@ -163,7 +166,7 @@ def _usual_settings(settings: _scores.MetricSettings) -> bool:
         and list(map(type, caps)) == [int] * 3
         and 1 <= caps[0] <= caps[1] <= caps[2]
         and recalls == sorted(recalls)
-        and np.isfinite(recalls).all()
+        and all(map(math.isfinite, recalls))
         # At 0, masks of different sizes would match here, and do not in pycocotools.
         and (min(settings.iou_thresholds) > 0 or "segm" not in settings.iou_type)
     )
