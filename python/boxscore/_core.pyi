@@ -267,12 +267,26 @@ class Reducer:
 
 _Bools: TypeAlias = NDArray[np.bool_]
 
-class _RecordedMatches(TypedDict):
-    scores: _Floats
-    ranks: NDArray[np.uint32]
-    matched: _Bools
-    ignored: _Bools
-    positives: int
+_Record: TypeAlias = dict[str, Any]
+
+@final
+class CocoCell:
+    def fields(self, area: int, pickled: bool) -> _Record: ...
+    def pairs(self, area: int) -> list[tuple[Any, Any, float]]: ...
+
+@final
+class CocoScenes:
+    def entries(
+        self,
+        kind: type[_Record],
+        images: list[Any],
+        categories: list[Any],
+        ranges: list[Any],
+        cap: Any,
+        thresholds: list[float],
+        truth_ids: Any,
+        result_ids: Any,
+    ) -> list[_Record | None]: ...
 
 @final
 class CocoOutline:
@@ -292,35 +306,33 @@ def coco_match(
     classes: Sequence[_Id],
     areas: _Floats | None,
     **selection: object,
-) -> dict[Literal["ledger", "mask_size"], Any]: ...
-def coco_match_image(
-    thresholds: _Floats,
-    ious: _Floats | None,
-    *,
-    truth_ids: list[float],
-    ignored: list[bool],
-    crowds: list[bool],
-    columns: list[int],
-    prediction_ids: list[float],
-    excused: list[bool],
-) -> dict[str, NDArray[Any]]: ...
+) -> dict[Literal["ledger", "mask_size", "scenes"], Any]: ...
+def coco_best(results: Sequence[_Record], cap: float | None) -> list[_Record]: ...
+def coco_box_ious(
+    truths: Sequence[_Record], results: Sequence[_Record], cap: float | None
+) -> _Floats | None: ...
+def coco_entry(
+    kind: type[_Record],
+    head: tuple[Any, Any, Any, Any],
+    truths: Sequence[_Record],
+    results: Sequence[_Record],
+    thresholds: int,
+    compared: tuple[_Floats, _Floats] | None,
+    unfinished: Any,
+    measures: tuple[Any, Any],
+) -> _Record: ...
 def coco_tables(
     ledger: Ledger, *, iou_thresholds: Sequence[float], recalls: Sequence[float], caps: list[int]
 ) -> dict[str, _Floats]: ...
-def coco_tables_of_matches(
-    matches: list[_RecordedMatches],
-    *,
-    thresholds: int,
-    classes: int,
-    areas: int,
+def coco_tables_of_entries(
+    entries: list[Any],
+    kind: type[_Record],
+    starts: list[int],
+    images: list[int],
+    shape: tuple[int, int, int],
     recalls: list[float],
     caps: list[int],
 ) -> dict[str, _Floats]: ...
-def json_columns(
-    text: bytes, *, ids: Sequence[str], numbers: Sequence[str] = (), list: str | None = None
-) -> dict[str, NDArray[Any]] | None: ...
-def lvis_lists(truth: Dataset) -> dict[_Id, tuple[list[_Id], list[_Id]]]: ...
-def lvis_frequencies(truth: Dataset) -> dict[_Id, str]: ...
 def json_span(text: bytes, key: str) -> tuple[int, int] | None: ...
 
 # Analysis. The fields are described in src/analysis and src/ranking/resample.rs.

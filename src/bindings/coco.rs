@@ -1,10 +1,11 @@
 //! What the pycocotools layer asks of the engine.
 
 use numpy::ndarray::Array2;
-use numpy::{Element, IntoPyArray, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{Element, IntoPyArray, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use super::coco_entries::CocoScenes;
 use super::dataset::Dataset;
 use super::ledger::Ledger;
 use super::protocol::Rules;
@@ -13,18 +14,16 @@ use crate::base::error::Result;
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::compat::coco_json::value_span;
-use crate::compat::coco_matching::ImageRecords;
-use crate::compat::coco_tables::{CocoTables, RecordedMatches};
+use crate::compat::coco_tables::CocoTables;
 use crate::join::{Dialect, Selection};
 use crate::ledger;
 use crate::ranking::Ranking;
-use crate::refusal;
 
-fn tables<'py>(
+pub(super) fn tables<'py>(
     py: Python<'py>,
     [thresholds, classes, areas]: [usize; 3],
     recalls: &[f64],
-    caps: &[u32],
+    caps: &[i64],
     fill: impl FnOnce(&CocoTables, Workers) -> Result<()> + Send,
 ) -> PyResult<Bound<'py, PyDict>> {
     // NumPy's own call raises MemoryError where the crate's would panic.
@@ -47,7 +46,7 @@ pub fn coco_tables<'py>(
     ledger: &Ledger,
     iou_thresholds: Vec<f64>,
     recalls: Vec<f64>,
-    caps: Vec<u32>,
+    caps: Vec<i64>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let ledger = ledger.snapshot();
     let ranking = run(py, None, |workers| Ranking::new(&ledger, workers))?;
@@ -55,82 +54,6 @@ pub fn coco_tables<'py>(
     tables(py, shape, &recalls, &caps, |tables, workers| {
         ranking.fill_tables(tables, &iou_thresholds, workers)
     })
-}
-
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct MatchArrays<'py> {
-    scores: PyReadonlyArray1<'py, f64>,
-    ranks: PyReadonlyArray1<'py, u32>,
-    matched: PyReadonlyArray2<'py, bool>,
-    ignored: PyReadonlyArray2<'py, bool>,
-    positives: u64,
-}
-
-impl MatchArrays<'_> {
-    fn view(&self) -> PyResult<RecordedMatches<'_>> {
-        Ok(RecordedMatches {
-            scores: self.scores.as_slice()?,
-            ranks: self.ranks.as_slice()?,
-            matched: self.matched.as_slice()?,
-            ignored: self.ignored.as_slice()?,
-            positives: self.positives,
-        })
-    }
-}
-
-/// `matches` are `[class, area]`.
-#[pyfunction]
-pub fn coco_tables_of_matches<'py>(
-    py: Python<'py>,
-    matches: Vec<MatchArrays>,
-    thresholds: usize,
-    classes: usize,
-    areas: usize,
-    recalls: Vec<f64>,
-    caps: Vec<u32>,
-) -> PyResult<Bound<'py, PyDict>> {
-    let matches = matches.iter().map(MatchArrays::view).collect::<PyResult<Vec<_>>>()?;
-    tables(py, [thresholds, classes, areas], &recalls, &caps, |tables, workers| {
-        tables.fill(&matches, workers)
-    })
-}
-
-/// The keys are those of an entry of `evalImgs`.
-#[pyfunction]
-#[expect(clippy::too_many_arguments, reason = "Python gives them by keyword")]
-pub fn coco_match_image<'py>(
-    thresholds: PyReadonlyArray1<'py, f64>,
-    ious: Option<PyReadonlyArray2<f64>>,
-    truth_ids: Vec<f64>,
-    ignored: Vec<bool>,
-    crowds: Vec<bool>,
-    columns: Vec<usize>,
-    prediction_ids: Vec<f64>,
-    excused: Vec<bool>,
-) -> PyResult<Bound<'py, PyDict>> {
-    let (py, predictions, truths) = (thresholds.py(), prediction_ids.len(), truth_ids.len());
-    let (thresholds, ious) = (thresholds.as_slice()?, ious.as_ref().map(|ious| ious.as_array()));
-    if let Some(ious) = ious
-        && (ious.nrows() < predictions || ious.ncols() < truths || ious.iter().any(|iou| iou.is_nan()))
-    {
-        return Err(refusal!(
-            Argument,
-            "its IoUs, of shape {:?}, lack a number for some of its {predictions} x {truths} pairs of result \
-             and annotation; check for NaN, and compute them again after any change to maxDets",
-            ious.dim()
-        )
-        .into());
-    }
-    let iou =
-        |row, column| ious.as_ref().and_then(|ious| ious.get((row, column))).map_or(f64::NAN, |iou| *iou);
-    let partners = ImageRecords { truth_ids, ignored, crowds, columns, prediction_ids, excused }
-        .partners(thresholds, iou);
-    dict!(py;
-        dtMatches: matrix(py, [thresholds.len(), predictions], partners.of_predictions),
-        gtMatches: matrix(py, [thresholds.len(), truths], partners.of_truths),
-        dtIgnore: matrix(py, [thresholds.len(), predictions], partners.ignored),
-    )
 }
 
 pub(super) fn matrix<T: Element>(py: Python<'_>, shape: [usize; 2], cells: Vec<T>) -> Bound<'_, PyArray2<T>> {
@@ -149,9 +72,10 @@ impl FromPyObject<'_, '_> for Dialect {
     }
 }
 
-/// Returns the ledger, and the warning about masks of the wrong size if there are any.
+/// Returns the ledger, the scenes if they are kept, and the warning about masks of the wrong size if there are
+/// any.
 #[pyfunction]
-#[pyo3(signature = (rules, truth, predictions, *, images, classes, areas, pooled = false, sizes = None, uncredited = Vec::new(), federated = None, dialect = Dialect::default()))]
+#[pyo3(signature = (rules, truth, predictions, *, images, classes, areas, pooled = false, sizes = None, uncredited = Vec::new(), federated = None, dialect = Dialect::default(), keep_scenes = false))]
 #[expect(clippy::too_many_arguments, reason = "Python gives them by keyword")]
 pub fn coco_match<'py>(
     py: Python<'py>,
@@ -166,16 +90,19 @@ pub fn coco_match<'py>(
     uncredited: Vec<usize>,
     federated: Option<Vec<[Vec<Id>; 2]>>,
     dialect: Dialect,
+    keep_scenes: bool,
 ) -> PyResult<Bound<'py, PyDict>> {
     let areas = areas.map(|areas| areas.as_array().to_vec());
     let selection = Selection { images, classes, pooled, sizes, areas, uncredited, federated, dialect };
     let (protocol, truth, predictions) = (rules.protocol()?, truth.0.clone(), predictions.0.clone());
-    let ledger = run(py, None, |workers| {
+    let (ledger, join) = run(py, None, |workers| {
         ledger::Ledger::of_selection(protocol, truth, predictions, selection, workers)
     })?;
     let mask_size = ledger.batches[0].warnings.iter().find(|warning| warning.code == "mask-size");
     let mask_size = mask_size.map(|warning| format!("{} {}", warning.count, warning.message));
-    dict!(py; mask_size, ledger: Ledger::from(ledger))
+    let scenes =
+        join.filter(|_| keep_scenes).map(|join| CocoScenes { join, protocol: ledger.protocol.clone() });
+    dict!(py; mask_size, scenes, ledger: Ledger::from(ledger))
 }
 
 /// What a COCO object can tell of a dataset without parsing its file in Python.

@@ -16,6 +16,8 @@ mod arrays;
 mod class_folders;
 mod classifier;
 mod coco;
+mod coco_entries;
+mod coco_steps;
 mod columns;
 mod dataset;
 mod entries;
@@ -103,9 +105,11 @@ mod _core {
         sum_to_one,
     };
     #[pymodule_export]
-    use super::coco::{
-        CocoOutline, coco_match, coco_match_image, coco_tables, coco_tables_of_matches, json_span,
-    };
+    use super::coco::{CocoOutline, coco_match, coco_tables, json_span};
+    #[pymodule_export]
+    use super::coco_entries::{CocoCell, CocoScenes, coco_tables_of_entries};
+    #[pymodule_export]
+    use super::coco_steps::{coco_best, coco_box_ious, coco_entry};
     #[pymodule_export]
     use super::columns::{json_columns, lvis_frequencies, lvis_lists};
     #[pymodule_export]

@@ -7,7 +7,7 @@ use crate::geometry::mask::boundary::Depth;
 use crate::geometry::mask::polygon;
 use crate::geometry::mask::rle::{self, Measures};
 use crate::geometry::mask::spans::{self, Size, Span};
-use crate::geometry::{Arithmetic, BoxFormat, Fault, RawShape};
+use crate::geometry::{Arithmetic, BoxFormat, Fault, RawShape, Rect};
 use crate::refuse;
 
 /// A mask's size and its run-length text.
@@ -118,8 +118,15 @@ pub fn box_iou(
     let [truths, predictions]: [Vec<_>; 2] = [truths, predictions]
         .map(|boxes| boxes.iter().map(|&xywh| Arithmetic::Coco.rect(BoxFormat::Xywh, xywh)).collect());
     matrix(&truths, &predictions, workers, |index, truth, prediction| {
-        Arithmetic::Coco.iou(truth, prediction, crowds[index])
+        Arithmetic::Coco.iou(&known(truth, prediction), &known(prediction, truth), crowds[index])
     })
+}
+
+/// C's `fmin` and `fmax` pass over NaN, so in pycocotools such an edge is the other box's.
+fn known(rect: &Rect, other: &Rect) -> Rect {
+    let edge =
+        |side: usize| if rect.corners[side].is_nan() { other.corners[side] } else { rect.corners[side] };
+    Rect { corners: std::array::from_fn(edge), ..*rect }
 }
 
 /// `boxes` (left, top, width and height) and `areas` are the truths'.

@@ -1,11 +1,13 @@
 //! pycocotools' tables of precision, recall and scores, to the bit, on any grids.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
+use super::coco_cells::{Cell, Outcomes, PER_WORD};
+use super::coco_matching::{rank_key, within_cap};
 use crate::base::error::Result;
-use crate::base::order::falling;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::{Hits, fewest};
+use crate::protocol::Protocol;
 use crate::ranking::{GRAIN, Ranking};
 use crate::refuse;
 
@@ -22,21 +24,26 @@ struct Slab<'a> {
 /// `precision` and `scores` are `[threshold, recall, class, area, cap]`; `recall` lacks the second axis.
 pub struct CocoTables<'a> {
     recalls: &'a [f64],
-    caps: &'a [u32],
+    caps: &'a [i64],
     classes: usize,
     /// Classes interleave in memory, so the threads that fill them take turns at each threshold.
     slabs: Vec<Mutex<Slab<'a>>>,
 }
 
-/// The predictions of one class in one area range, image after image, as `evalImgs` records them.
-pub struct RecordedMatches<'a> {
-    pub scores: &'a [f64],
-    /// Each one's place in its image, from 0.
-    pub ranks: &'a [u32],
-    /// Both `[threshold, prediction]`.
-    pub matched: &'a [bool],
-    pub ignored: &'a [bool],
-    pub positives: u64,
+/// Some consecutive entries of `evalImgs`.
+pub enum Recorded {
+    /// One entry that nobody has opened: its cell and its area range there.
+    Cell(Arc<Cell>, u8),
+    Read(Box<Outcomes>),
+}
+
+impl Recorded {
+    fn predictions(&self) -> usize {
+        match self {
+            Self::Cell(cell, _) => cell.predictions.len(),
+            Self::Read(outcomes) => outcomes.scores.len(),
+        }
+    }
 }
 
 /// The cells of one class in one area range under one cap, threshold after threshold.
@@ -109,7 +116,7 @@ impl<'a> CocoTables<'a> {
         thresholds: usize,
         recalls: &'a [f64],
         classes: usize,
-        caps: &'a [u32],
+        caps: &'a [i64],
     ) -> Self {
         let slab = |left: usize| {
             let take =
@@ -123,23 +130,13 @@ impl<'a> CocoTables<'a> {
         Self { recalls, caps, classes, slabs: (1..=thresholds).rev().map(slab).collect() }
     }
 
-    /// Fills the tables from `[class, area]` matches.
-    pub fn fill(&self, matches: &[RecordedMatches], workers: Workers) -> Result<()> {
-        let fits = |class: &RecordedMatches| {
-            let (count, cells) = (class.scores.len(), class.scores.len() * self.slabs.len());
-            class.ranks.len() == count && class.matched.len() == cells && class.ignored.len() == cells
-        };
-        if !matches.iter().all(fits) {
-            refuse!(
-                Argument,
-                "evalImgs does not have a match for each score and IoU threshold; call evaluate() again"
-            );
-        }
-        if matches.is_empty() {
+    /// Fills the tables from the entries of each `[class, area]`.
+    pub fn fill(&self, recorded: &[Vec<Recorded>], workers: Workers) -> Result<()> {
+        if recorded.is_empty() {
             return Ok(());
         }
-        let workers = workers.sized(matches.iter().map(|class| class.scores.len()).sum(), GRAIN);
-        workers.map(matches.chunks(matches.len() / self.classes).enumerate(), |(class, areas)| {
+        let workers = workers.sized(recorded.iter().flatten().map(Recorded::predictions).sum(), GRAIN);
+        workers.map(recorded.chunks(recorded.len() / self.classes).enumerate(), |(class, areas)| {
             self.write(class, &areas.iter().flat_map(|area| self.columns(area)).collect::<Vec<_>>());
             Ok(())
         })?;
@@ -147,21 +144,51 @@ impl<'a> CocoTables<'a> {
     }
 
     /// Returns the cells under each cap.
-    fn columns(&self, matches: &RecordedMatches) -> Vec<Option<ClassCells>> {
-        let count = matches.scores.len();
-        let mut order: Vec<usize> = (0..count).collect();
-        order.sort_by_key(|&index| falling(matches.scores[index]));
-        let column = |&cap: &u32| {
-            let kept: Vec<_> = order.iter().copied().filter(|&index| matches.ranks[index] < cap).collect();
+    fn columns(&self, parts: &[Recorded]) -> Vec<Option<ClassCells>> {
+        let mut joined = Outcomes::new(self.slabs.len());
+        for part in parts {
+            match part {
+                Recorded::Cell(cell, area) => joined.add_cell(cell, *area),
+                Recorded::Read(outcomes) => joined.append(outcomes),
+            }
+        }
+        let (Outcomes { scores, counts, words, .. }, width) = (&joined, joined.per_prediction());
+        let mut order: Vec<(u64, usize)> = scores.iter().map(|&score| rank_key(score)).zip(0..).collect();
+        order.sort_unstable();
+        let column = |&cap: &i64| {
+            let mut kept = Vec::with_capacity(scores.len());
+            for count in counts.iter().map(|&count| count as usize) {
+                let end = kept.len() + count;
+                kept.resize(kept.len() + within_cap(count, cap), true);
+                kept.resize(end, false);
+            }
+            let ranked = order.iter().map(|&(_, index)| index).filter(|&index| kept[index]);
             let mut column =
-                ClassCells::new(self, matches.positives, kept.first().map(|&index| matches.scores[index]))?;
-            for row in (0..self.slabs.len()).map(|threshold| threshold * count) {
-                let counted = kept.iter().filter(|&&index| !matches.ignored[row + index]).zip(1..);
-                let (indexes, positions): (Vec<usize>, Vec<u32>) = counted
-                    .filter(|&(&index, _)| matches.matched[row + index])
-                    .map(|(&index, position)| (index, position))
-                    .unzip();
-                column.push(&positions, |hit| matches.scores[indexes[hit]]);
+                ClassCells::new(self, joined.positives, ranked.clone().next().map(|top| scores[top]))?;
+            let (mut varied, mut positions, mut hits) = (Vec::new(), Vec::new(), Vec::new());
+            for word in 0..width {
+                // Most predictions are false alarms at every threshold, or ignored at all, and are only counted.
+                let (all, mut alarms) = (joined.all(word), 0);
+                varied.clear();
+                for index in ranked.clone() {
+                    let outcome = words[index * width + word];
+                    alarms += u32::from(outcome.hit | outcome.ignored == 0);
+                    if (outcome.hit | outcome.ignored != 0) & (outcome.ignored != all) {
+                        varied.push((index, alarms, outcome));
+                    }
+                }
+                for bit in 0..(self.slabs.len() - word * PER_WORD).min(PER_WORD) {
+                    positions.clear();
+                    hits.clear();
+                    let counted = varied.iter().filter(|(.., outcome)| outcome.ignored >> bit & 1 == 0);
+                    for (&(index, alarms, outcome), place) in counted.zip(1..) {
+                        if outcome.hit >> bit & 1 == 1 {
+                            positions.push(alarms + place);
+                            hits.push(index);
+                        }
+                    }
+                    column.push(&positions, |hit| scores[hits[hit]]);
+                }
             }
             Some(column)
         };
@@ -189,14 +216,25 @@ impl<'a> CocoTables<'a> {
     }
 }
 
+/// The place of each of `thresholds`, which come in any order, among the protocol's.
+pub fn threshold_positions(protocol: &Protocol, thresholds: &[f64]) -> Result<Vec<usize>> {
+    let position = |threshold| protocol.iou_thresholds.iter().position(|known| known == threshold);
+    let Some(positions) = thresholds.iter().map(position).collect() else {
+        refuse!(Argument, "the IoU thresholds {thresholds:?} are not all among those that were matched");
+    };
+    Ok(positions)
+}
+
 impl Ranking {
-    /// `thresholds` are some of the protocol's, in any order.
+    /// `thresholds` are some of the protocol's, in any order. A ledger cannot serve a negative cap.
     pub fn fill_tables(&self, tables: &CocoTables, thresholds: &[f64], workers: Workers) -> Result<()> {
-        let position = |threshold| self.protocol.iou_thresholds.iter().position(|known| known == threshold);
-        let Some(thresholds) = thresholds.iter().map(position).collect::<Option<Vec<_>>>() else {
-            refuse!(Argument, "the IoU thresholds {thresholds:?} are not all among those that were matched");
+        let thresholds = threshold_positions(&self.protocol, thresholds)?;
+        let Ok(caps) =
+            &tables.caps.iter().map(|&cap| u32::try_from(cap)).collect::<std::result::Result<Vec<_>, _>>()
+        else {
+            refuse!(Argument, "the caps {:?} are not all from 0 to {}", tables.caps, u32::MAX);
         };
-        let (areas, caps) = (self.protocol.area_ranges.len(), tables.caps);
+        let areas = self.protocol.area_ranges.len();
         let sizes: Vec<usize> = self.classes.iter().map(|class| class.entries.len()).collect();
         workers.map_uneven(&sizes, GRAIN, |number, workers| {
             let class = &self.classes[number];

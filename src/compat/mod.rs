@@ -1,5 +1,6 @@
 //! The engine's steps in the shapes that the drop-ins for pycocotools and YOLO need.
 
+pub mod coco_cells;
 pub mod coco_json;
 mod coco_ledger;
 pub mod coco_matching;

@@ -72,6 +72,9 @@ impl Join {
         {
             self.load_shapes(image, arithmetic, scene);
         }
+        if self.overrides.is_some() && !self.view.geometry.has_shapes() {
+            scene.number_boxes();
+        }
         // A box is there to be found, even if none of the keypoints that were read beside it is labelled.
         if self.truth.geometry != self.view.geometry {
             let boxed = scene.truths.iter_mut().filter(|truth| truth.flags & UNBOXED == 0);
@@ -96,6 +99,14 @@ impl Join {
 }
 
 impl Scene {
+    /// Numbers the objects as their shapes would be, so that a match can be traced to its records.
+    fn number_boxes(&mut self) {
+        for (number, object) in (0u32..).zip(self.truths.iter_mut().chain(&mut self.predictions)) {
+            let [a, b, c, _] = number.to_le_bytes();
+            object.shape = [a, b, c];
+        }
+    }
+
     fn sort(&mut self) {
         if self.predictions.is_sorted_by(|a, b| a.score >= b.score) {
             return;

@@ -95,6 +95,13 @@ impl Selection {
     }
 }
 
+impl Join {
+    /// The position in its side's input of each of an image's objects, by the object's number.
+    pub fn positions(&self, image: usize) -> Vec<usize> {
+        self.sides(&self.images[image]).flat_map(|(side, image)| side.positions(image)).collect()
+    }
+}
+
 impl CocoOverrides {
     /// `scene` is still in input order.
     pub(super) fn apply(&self, join: &Join, image: usize, scene: &mut Scene) {

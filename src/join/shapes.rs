@@ -81,8 +81,9 @@ impl SceneShapes {
 }
 
 impl Object {
+    /// Its place among its image's objects in input order, truths first. A box has one only in a selection.
     #[inline]
-    fn shape_number(&self) -> usize {
+    pub fn shape_number(&self) -> usize {
         let [a, b, c] = self.shape;
         u32::from_le_bytes([a, b, c, 0]) as usize
     }

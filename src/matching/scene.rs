@@ -157,7 +157,19 @@ impl<'a> SceneMatcher<'a> {
 
     /// Visits the predictions within the cap, in falling score, and returns how many the cap discarded.
     #[inline]
-    pub fn run(&mut self, scene: &Scene, mut visit: impl FnMut(Settled)) -> Result<usize> {
+    pub fn run(&mut self, scene: &Scene, visit: impl FnMut(Settled)) -> Result<usize> {
+        self.run_pairing(scene, |_, _, _, _| {}, visit)
+    }
+
+    /// [`Self::run`]. Before each visit, `pair` is given the prediction's candidates, a truth among them, and
+    /// a word's lanes in which the two match. There may be none.
+    #[inline]
+    pub fn run_pairing(
+        &mut self,
+        scene: &Scene,
+        mut pair: impl FnMut(&[Candidate], u32, usize, u64),
+        mut visit: impl FnMut(Settled),
+    ) -> Result<usize> {
         self.prepare(&scene.truths);
         let cap = self.protocol.max_detections.unwrap_or(u32::MAX);
         let mut discarded = 0;
@@ -181,6 +193,7 @@ impl<'a> SceneMatcher<'a> {
                     let mut uncredited = 0;
                     *outcome = self.matcher.settle(word, candidates, |truth, lanes| {
                         partner = if word == 0 && lanes & 1 == 1 { Some(truth) } else { partner };
+                        pair(candidates, truth, word, lanes);
                         uncredited |=
                             if scene.truths[truth as usize].flags & UNCREDITED == 0 { 0 } else { lanes };
                     });

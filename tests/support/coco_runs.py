@@ -73,9 +73,12 @@ def assert_same(ours, real, place=""):
     if isinstance(real, np.ndarray):
         assert isinstance(ours, np.ndarray), place
         assert (ours.dtype, ours.shape) == (real.dtype, real.shape), place
-        assert np.array_equal(ours, real), f"{place}: {ours[ours != real]} != {real[ours != real]}"
+        assert np.array_equal(ours, real, equal_nan=real.dtype.kind == "f"), (
+            f"{place}: {ours[ours != real]} != {real[ours != real]}"
+        )
     elif isinstance(real, dict):
-        assert (type(ours), ours.keys()) == (type(real), real.keys()), place
+        assert isinstance(ours, type(real)), place
+        assert ours.keys() == real.keys(), place
         for key, value in real.items():
             assert_same(ours[key], value, f"{place}[{key!r}]")
     elif isinstance(real, list | tuple):
@@ -83,4 +86,4 @@ def assert_same(ours, real, place=""):
         for index, (one, other) in enumerate(zip(ours, real, strict=True)):
             assert_same(one, other, f"{place}[{index}]")
     else:
-        assert ours == real, place
+        assert ours == real or (ours != ours and real != real), place

@@ -13,6 +13,7 @@ from ... import _core
 from ..._base.errors import InputError
 from ..._io.options import ReadOptions, Side
 from . import _images
+from ._entries import FileIds
 from ._sources import Record, Results, ResultsArray, ResultsFile, TruthFile
 from .coco import COCO
 
@@ -37,6 +38,8 @@ class EngineInput:
     areas: NDArray[np.float64] | None = None
     # The positions of the records whose id is 0.
     zeros: tuple[int, ...] = ()
+    # The records' ids, by position. None if they are numbered from 1.
+    ids: Any = None
 
 
 def waiting(coco: Any) -> Waiting:
@@ -57,10 +60,12 @@ def truth(coco: Any, source: Waiting, params: Any, geometry: str) -> EngineInput
             and "duplicate-annotation-ids" not in outline.warnings
             and (dataset := source.dataset(geometry))
         ):
-            return EngineInput(dataset, zeros=() if outline.zero_id is None else (outline.zero_id,))
+            zeros = () if outline.zero_id is None else (outline.zero_id,)
+            return EngineInput(dataset, zeros=zeros, ids=FileIds(source.file))
     records = _images.selected(coco, params)
-    zeros = tuple(position for position, record in enumerate(records) if record["id"] == 0)
-    return EngineInput(_dataset("annotation", "truth", records, geometry), zeros=zeros)
+    ids = [record["id"] for record in records]
+    zeros = tuple(position for position, number in enumerate(ids) if number == 0)
+    return EngineInput(_dataset("annotation", "truth", records, geometry), zeros=zeros, ids=ids)
 
 
 def predictions(coco: Any, source: Waiting, params: Any, geometry: str) -> EngineInput | None:
@@ -75,7 +80,8 @@ def predictions(coco: Any, source: Waiting, params: Any, geometry: str) -> Engin
         if any(float(record["id"]) <= 0 for record in records):
             return None
     dataset = _dataset("result", "prediction", records, geometry)
-    return EngineInput(dataset, np.fromiter(map(_images.area, records), np.float64, len(records)))
+    areas = np.fromiter(map(_images.area, records), np.float64, len(records))
+    return EngineInput(dataset, areas, ids=[record["id"] for record in records])
 
 
 def _dataset(noun: str, side: Side, records: list[Record], geometry: str) -> _core.Dataset:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,20 +16,29 @@ from ..._base.errors import InputError, warn
 from ..._protocol import Protocol
 from . import _datasets, _images, _traps
 from ._dialect import Dialect
+from ._entries import Entry
+from ._sources import Record
 from .coco import COCO
 
 # For each image, the categories known to be absent, and those not labelled exhaustively.
 Federation = Mapping[Any, tuple[list[Any], list[Any]]]
 
 _GEOMETRIES = {"bbox": "box", "segm": "mask", "keypoints": "keypoints"}
-
+_COCO_RULES = Protocol.preset("coco")._rules()
 
 _has_original_masks = _datasets.unchanged(COCO, "annToRLE")
 
 
+@dataclass(frozen=True)
+class Matched:
+    ledger: _core.Ledger
+    # Makes evalImgs, with entries of the class given, from the records and parameters as they were matched.
+    entries: Callable[[type[Entry]], list[Record | None]]
+
+
 def match(
     truth: Any, results: Any, params: Any, federation: Federation | None, dialect: Dialect
-) -> _core.Ledger | None:
+) -> Matched | None:
     """Returns None if the engine cannot express these settings. It raises on a refused record."""
     rules, images, classes = _rules(params), _ids(params.imgIds), _ids(params.catIds)
     if rules is None or not images or not classes:
@@ -35,7 +47,7 @@ def match(
     if geometry == "mask" and not _draw_alike(truth, results, images):
         return None
 
-    def attempt(sources: tuple[_datasets.Waiting, _datasets.Waiting]) -> _core.Ledger | None:
+    def attempt(sources: tuple[_datasets.Waiting, _datasets.Waiting]) -> Matched | None:
         truths = _datasets.truth(truth, sources[0], params, geometry)
         predictions = _datasets.predictions(results, sources[1], params, geometry)
         if predictions is None:
@@ -52,6 +64,7 @@ def match(
             uncredited=truths.zeros,
             federated=None if federation is None else [federation[image] for image in images],
             dialect=dialect,
+            keep_scenes=True,
         )
         if truths.zeros:
             warn(*_traps.ID_ZERO)
@@ -60,8 +73,17 @@ def match(
             if min(params.iouThrs) <= 0:
                 return None
             warn("mask-size", matched["mask_size"])
-        ledger: _core.Ledger = matched["ledger"]
-        return ledger
+        entries = partial(
+            matched["scenes"].entries,
+            images=list(params.imgIds),
+            categories=list(params.catIds) if params.useCats else [-1],
+            ranges=list(params.areaRng),
+            cap=params.maxDets[-1],
+            thresholds=list(map(float, params.iouThrs)),
+            truth_ids=truths.ids,
+            result_ids=predictions.ids,
+        )
+        return Matched(matched["ledger"], entries)
 
     # A source holds every record, so what is refused in it may lie outside the selection.
     sources = _datasets.waiting(truth), _datasets.waiting(results)
@@ -76,11 +98,13 @@ def _rules(params: Any) -> _core.Rules | None:
     ranges = [(float(ends[0]), float(ends[1])) for ends in params.areaRng]
     if not (0 < len(thresholds) <= _core.MAX_THRESHOLDS and 0 < len(ranges) <= _core.MAX_AREA_RANGES):
         return None
+    if (cap := _images.caps(params.maxDets)[-1]) < 0 or any(map(math.isnan, thresholds)):
+        return None
     rules: _core.Rules = {
-        **Protocol.preset("coco")._rules(),
+        **_COCO_RULES,
         "iou_thresholds": thresholds,
         "area_ranges": ranges,
-        "max_detections": _images.caps(params.maxDets)[-1],
+        "max_detections": cap,
         "geometry": _GEOMETRIES[params.iouType],
     }
     if params.iouType == "keypoints":
@@ -94,9 +118,13 @@ def _rules(params: Any) -> _core.Rules | None:
 
 def _ids(values: Any) -> list[int | str] | None:
     """None unless they are distinct, and each is a whole number or text."""
-    plain = [value.item() if isinstance(value, np.generic) else value for value in values]
-    ids = [int(value) if isinstance(value, float) and value.is_integer() else value for value in plain]
+    ids = list(map(int, values)) if set(map(type, values)) <= {int, np.int64} else list(map(_plain, values))
     return ids if set(map(type, ids)) <= {int, str} and len(set(ids)) == len(ids) else None
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _draw_alike(truth: Any, results: Any, images: list[int | str]) -> bool:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, product
-from operator import itemgetter
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,11 @@ from ... import _core
 from ..._base.errors import InputError, warn
 from . import _traps, mask
 from ._dialect import Dialect, box_share
+from ._entries import Entry
 from ._sources import Record
+
+# A keypoint this far away adds nothing to an OKS.
+_FAR = 1e15
 
 
 def selected(coco: Any, params: Any) -> list[Record]:
@@ -42,6 +46,22 @@ def masked_area(truth: Record) -> Any:
     return truth["area"] if "area" in truth else mask.area(truth["segmentation"])
 
 
+def true_area(iou_type: str, dialect: Dialect) -> Callable[[Record], Any]:
+    """What measures a truth, whether or not it states an area."""
+    if dialect.zero_areas:
+        return methodcaller("get", "area", 0)
+    return masked_area if iou_type == "segm" else area
+
+
+def mark_ignored(truths: Iterable[Record], params: Any, dialect: Dialect) -> None:
+    """Sets `_ignore` as pycocotools leaves it, which is for the last area range."""
+    (low, high, *_), images, labels = params.areaRng[-1], set(params.imgIds), set(params.catIds)
+    measure = true_area(params.iouType, dialect)
+    for truth in truths:
+        if truth["image_id"] in images and truth["category_id"] in labels:
+            truth["_ignore"] = int(bool(truth["ignore"] or (size := measure(truth)) < low or size > high))
+
+
 def spreads(sigmas: Any) -> NDArray[np.float64]:
     """The sigmas that give pycocotools' variances, which it rounds to the sigmas' own type."""
     roots: NDArray[np.float64] = np.sqrt(np.asarray((np.asarray(sigmas) * 2) ** 2, np.float64))
@@ -54,13 +74,9 @@ def is_unlabelled(truth: Record) -> Any:
     return not any(flag > 0 for flag in truth["keypoints"][2::3])
 
 
-def best(results: list[Record], cap: int) -> list[Record]:
+def best(results: Sequence[Record], cap: int) -> list[Record]:
     """The top `cap` results, by falling score and then in the order given."""
-    if any(result["score"] != result["score"] for result in results):
-        raise InputError(
-            f"a result in image {results[0]['image_id']!r:.80} has a score of NaN; remove it", "record"
-        )
-    return sorted(results, key=itemgetter("score"), reverse=True)[:cap]
+    return _core.coco_best(results, cap)
 
 
 def oks(truths: list[Record], results: list[Record], sigmas: Any, dialect: Dialect) -> NDArray[np.float64]:
@@ -84,60 +100,52 @@ def oks(truths: list[Record], results: list[Record], sigmas: Any, dialect: Diale
     )
     boxes = np.array([truth["bbox"] for truth in truths], np.float64)
     scales = np.array(list(map(box_share if dialect.box_scaled_oks else area, truths)), np.float64)
-    return _core.keypoint_oks(predicted, true, boxes, scales, sigmas)
+    if np.abs(predicted).max(initial=0) <= _FAR:
+        return _core.keypoint_oks(predicted, true, boxes, scales, sigmas)
+    # The engine takes only finite points. A NaN spoils a pair if its point is labelled, or if none is.
+    similarities = _core.keypoint_oks(np.nan_to_num(predicted).clip(-_FAR, _FAR), true, boxes, scales, sigmas)
+    labelled = true[..., 2] > 0
+    spoiled = np.isnan(predicted[..., :2]).any(2) @ (labelled | ~labelled.any(1, keepdims=True)).T
+    similarities[spoiled] = np.nan
+    return similarities
 
 
 def match(
-    truths: list[Record],
-    results: list[Record],
+    head: tuple[Any, Any, Any, Any],
+    truths: Sequence[Record],
+    results: Sequence[Record],
     ious: Any,
-    params: Any,
-    areas: Any,
-    unfinished: Any,
-    dialect: Dialect,
+    thresholds: Any,
+    unfinished: Any = (),
+    measure: Callable[[Record], Any] = area,
+    kind: type[Entry] = Entry,
 ) -> Record:
-    """The matches in an entry of evalImgs. `ious` is [result, truth]."""
-    low, high = areas[0], areas[1]
-    true_area = masked_area if params.iouType == "segm" else area
-    for truth in truths:
-        size = 0 if truth["ignore"] or (dialect.zero_areas and "area" not in truth) else true_area(truth)
-        truth["_ignore"] = int(bool(truth["ignore"] or size < low or size > high))
-    columns = sorted(range(len(truths)), key=lambda column: truths[column]["_ignore"])
-    truths = [truths[column] for column in columns]
-    excused = [
-        bool((size := area(result)) < low or size > high or result["category_id"] in unfinished)
-        for result in results
-    ]
-    result_ids, truth_ids = [result["id"] for result in results], [truth["id"] for truth in truths]
-    ignored = [truth["_ignore"] for truth in truths]
-    try:
-        matches = _core.coco_match_image(
-            np.ascontiguousarray(params.iouThrs, np.float64),
-            np.asarray(ious, np.float64) if len(ious) and truths and results else None,
-            truth_ids=list(map(float, truth_ids)),
-            ignored=list(map(bool, ignored)),
-            crowds=[bool(truth.get("iscrowd")) for truth in truths],
-            columns=columns,
-            prediction_ids=list(map(float, result_ids)),
-            excused=excused,
-        )
-    except InputError as error:
-        raise InputError(f"image {results[0]['image_id']!r:.80}: {error}") from None
-    return {
-        "dtIds": result_ids,
-        "gtIds": truth_ids,
-        "dtMatches": matches["dtMatches"],
-        "gtMatches": matches["gtMatches"],
-        "dtScores": [result["score"] for result in results],
-        "gtIgnore": np.array(ignored),
-        "dtIgnore": matches["dtIgnore"],
-    }
+    """An entry of evalImgs. `head` is its image, category, area range and cap, and `ious` is [result, truth].
+
+    Results of the `unfinished` categories are ignored unless they are matched. `measure` gives the area of a
+    truth that states no area.
+    """
+    compared = _comparable(ious, thresholds) if truths and results and len(ious) else None
+    return _core.coco_entry(
+        kind, head, truths, results, len(thresholds), compared, unfinished, (measure, area)
+    )
+
+
+def _comparable(ious: Any, thresholds: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Both as float64. Narrow IoUs round the thresholds, unless both are NumPy's, which widens them."""
+    values, least = np.asarray(ious), np.asarray(thresholds)
+    both_numpy = isinstance(ious, np.ndarray) and isinstance(thresholds, np.ndarray)
+    if not both_numpy and values.dtype.kind == "f":
+        least = least.astype(values.dtype)
+    return values.astype(np.float64, copy=False), least.astype(np.float64, copy=False)
 
 
 def caps(values: Any) -> list[int]:
-    if not all(value >= 0 and value == int(value) for value in values):
-        raise InputError(f"maxDets is {list(values)}; give whole numbers from 0")
-    return [min(int(value), 2**32 - 1) for value in values]
+    if not all(abs(value) < np.inf and value == int(value) for value in values):
+        raise InputError(f"maxDets is {list(values)}; give whole numbers")
+    if any(value < 0 for value in values):
+        warn(*_traps.NEGATIVE_CAP)
+    return [max(-(2**32), min(int(value), 2**32 - 1)) for value in values]
 
 
 def tables(entries: Sequence[Record | None], evaluated: Any, params: Any) -> dict[str, NDArray[np.float64]]:
@@ -154,25 +162,23 @@ def tables(entries: Sequence[Record | None], evaluated: Any, params: Any) -> dic
         warn(*_traps.CHANGED_PARAMS)
     classes, areas, images = (_places(now, set(then)) for now, then in axes)
     kept_caps = caps([cap for cap in params.maxDets if cap in evaluated.maxDets])
-    thresholds, recalls = len(params.iouThrs), list(params.recThrs)
-
-    matches = []
-    for category, area_range in product(classes, areas):
-        start = (category * len(evaluated.areaRng) + area_range) * len(evaluated.imgIds)
-        if images and start + images[-1] >= len(entries):
-            raise InputError(
-                f"evalImgs has {len(entries)} entries, not one for each category, area range and image of "
-                "params; call evaluate() again"
-            )
-        present = [entry for image in images if (entry := entries[start + image]) is not None]
-        matches.append(_joined(present, thresholds))
-    filled = _core.coco_tables_of_matches(
-        matches,
-        thresholds=thresholds,
-        classes=len(classes),
-        areas=len(areas),
-        recalls=recalls,
-        caps=kept_caps,
+    runs = [
+        category * len(evaluated.areaRng) + area_range for category, area_range in product(classes, areas)
+    ]
+    starts = [run * len(evaluated.imgIds) for run in runs]
+    if starts and images and starts[-1] + images[-1] >= len(entries):
+        raise InputError(
+            f"evalImgs has {len(entries)} entries, not one for each category, area range and image of "
+            "params; call evaluate() again"
+        )
+    filled = _core.coco_tables_of_entries(
+        entries if isinstance(entries, list) else [entries[place] for place in range(len(entries))],
+        Entry,
+        starts,
+        images,
+        (len(params.iouThrs), len(classes), len(areas)),
+        list(params.recThrs),
+        kept_caps,
     )
     missing = (len(params.catIds) - len(classes), len(params.areaRng) - len(areas))
     padding = [(0, count) for count in (*missing, len(params.maxDets) - len(kept_caps))]
@@ -186,26 +192,3 @@ def tables(entries: Sequence[Record | None], evaluated: Any, params: Any) -> dic
 
 def _places(values: list[Any], known: set[Any]) -> list[int]:
     return [place for place, value in enumerate(values) if value in known]
-
-
-def _joined(entries: list[Record], thresholds: int) -> _core._RecordedMatches:
-    positives = sum(
-        len(ignored) - np.count_nonzero(ignored) for ignored in map(itemgetter("gtIgnore"), entries)
-    )
-    entries = [entry for entry in entries if len(entry["dtScores"])] if positives else []
-    counts = np.array([len(entry["dtScores"]) for entry in entries], np.int64)
-    scores = np.fromiter(chain.from_iterable(map(itemgetter("dtScores"), entries)), np.float64)
-    ranks = np.arange(len(scores)) - np.repeat(counts.cumsum() - counts, counts)
-    matched, ignored = (
-        np.concatenate([entry[key] for entry in entries] or [np.empty((thresholds, 0))], axis=1).astype(
-            bool, "C"
-        )
-        for key in ("dtMatches", "dtIgnore")
-    )
-    return {
-        "scores": scores,
-        "ranks": ranks.astype(np.uint32),
-        "matched": matched,
-        "ignored": ignored,
-        "positives": int(positives),
-    }

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..._base.errors import warn
+
 ID_ZERO = (
     "annotation-id-zero",
     "an annotation has id 0, so a hit on it counts as a false alarm, as in pycocotools; number annotations "
@@ -19,6 +21,20 @@ CHANGED_PARAMS = (
 )
 CHANGED_RECORDS = (
     "changed-annotations",
-    "the annotations or results have changed since evaluate(), and ious, evalImgs, _gts and _dts describe "
+    "the annotations or results have changed since evaluate(), and ious, _gts and _dts describe "
     "them as they are now; read those before making changes, or call evaluate() again",
 )
+NEGATIVE_CAP = (
+    "negative-cap",
+    "a cap in maxDets is negative, so each image loses its last results, as in pycocotools; for no limit, "
+    "give a large cap",
+)
+
+
+def warn_of_nan() -> None:
+    """The engine's steps call this too."""
+    warn(
+        "not-a-number",
+        "a score, a coordinate or an IoU threshold is NaN. As in pycocotools, such a score ranks last, and "
+        "such an IoU counts as a match at every threshold; remove those results, and check the model",
+    )

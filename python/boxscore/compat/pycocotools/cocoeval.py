@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
+import io
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from itertools import chain, product
+from operator import itemgetter
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ... import _core
 from ..._base.errors import InputError, warn
 from ..._protocol import GEOMETRIES
-from .._genuine import FallsThrough
+from .. import _genuine
 from . import _datasets, _engine, _images, _summary, _traps
 from . import mask as maskUtils
 from ._dialect import Dialect
+from ._entries import Entry
 from ._files import collector_paused
 from ._sources import Record
 
@@ -25,13 +31,22 @@ __all__ = ["COCOeval", "Params", "maskUtils"]
 _IOU_TYPES = ("segm", "bbox", "keypoints")
 # What `evaluate` leaves behind besides the matches themselves.
 _DETAILS = ("_gts", "_dts", "ious", "evalImgs")
+_ORIGINAL_IOU = maskUtils.iou
+
+
+def _checked(iou_type: str) -> str:
+    if iou_type not in _IOU_TYPES:
+        raise InputError(f"iouType not supported: {iou_type!r}; choose from {', '.join(_IOU_TYPES)}")
+    return iou_type
 
 
 class Params:
     """What COCOeval scores, and on which grids."""
 
+    _checked = staticmethod(_checked)
+
     def __init__(self, iouType: str = "segm") -> None:
-        if _checked(iouType) == "keypoints":
+        if self._checked(iouType) == "keypoints":
             self.setKpParams()
         else:
             self.setDetParams()
@@ -57,7 +72,7 @@ class Params:
         self.useCats: Any = 1
 
 
-class COCOeval(FallsThrough):
+class COCOeval(_genuine.FallsThrough):
     """Scores `cocoDt` against `cocoGt`: call `evaluate`, `accumulate` and `summarize`.
 
     The engine matches all images at once, and `ious`, `evalImgs`, `_gts` and `_dts` are built when they are
@@ -69,6 +84,11 @@ class COCOeval(FallsThrough):
     # What the engine matched last, and this object as it was then, from which the details are built.
     _ledger: _core.Ledger | None = None
     _then: COCOeval | None = None
+    _matched: _engine.Matched | None = None
+    # What a layer that builds on this one may set.
+    _checked = staticmethod(_checked)
+    _has_original_steps: ClassVar[Callable[[Any], bool]]
+    _entry: ClassVar[type[Entry]] = Entry
     _federation: _engine.Federation | None = None
     _dialect = Dialect()
 
@@ -87,11 +107,11 @@ class COCOeval(FallsThrough):
 
     @cached_property
     def _gts(self) -> Any:
-        return self._detailed()._gts
+        return self._grouped("_gts")
 
     @cached_property
     def _dts(self) -> Any:
-        return self._detailed()._dts
+        return self._grouped("_dts")
 
     @cached_property
     def ious(self) -> Any:
@@ -100,6 +120,9 @@ class COCOeval(FallsThrough):
 
     @cached_property
     def evalImgs(self) -> Any:
+        if self._matched is not None:
+            with collector_paused():
+                return self._matched.entries(self._entry)
         then = self._detailed()
         if "ious" not in vars(then):
             then._all_ious()
@@ -112,20 +135,21 @@ class COCOeval(FallsThrough):
         if params.useSegm is not None:
             params.iouType = "segm" if params.useSegm == 1 else "bbox"
             self._say(f"useSegm (deprecated) is not None. Running {params.iouType} evaluation")
-        self._say(f"Evaluate annotation type *{_checked(params.iouType)}*")
+        self._say(f"Evaluate annotation type *{self._checked(params.iouType)}*")
         params.imgIds = _distinct(params.imgIds)
         params.catIds = _distinct(params.catIds) if params.useCats else params.catIds
         params.maxDets = sorted(params.maxDets)
         if np.isnan(params.iouThrs).any():
-            raise InputError(f"iouThrs is {params.iouThrs}; give numbers from 0 to 1")
+            _traps.warn_of_nan()
         if not _images.caps(params.maxDets):
             raise InputError("maxDets is empty; give caps such as [1, 10, 100]")
 
-        self._ledger = self._then = refusal = None
+        self._ledger = self._then = self._matched = matched = refusal = None
         try:
-            self._ledger = self._match() if _has_original_steps(self) else None
+            matched = self._match() if self._has_original_steps() and maskUtils.iou is _ORIGINAL_IOU else None
         except InputError as error:
             refusal = _engine.reworded(error)
+        self._ledger = _ledger_of(matched)
         if self._ledger is None:
             self._match_each_image(refusal)
         else:
@@ -134,7 +158,7 @@ class COCOeval(FallsThrough):
             self.eval = {}
             then = object.__new__(type(self))
             vars(then).update(vars(self), params=_copied(params), _ledger=None)
-            self._then = then
+            self._then, self._matched = then, matched if isinstance(matched, _engine.Matched) else None
         self._paramsEval = _copied(self.params)
         self._say(f"DONE (t={time.time() - start:0.2f}s).")
 
@@ -146,15 +170,11 @@ class COCOeval(FallsThrough):
             raise InputError("Please run evaluate() first")
         if params.useCats != 1:
             params.catIds = [-1]
-        if self._ledger is not None and self._ledger_serves(params):
-            tables = _core.coco_tables(
-                self._ledger,
-                iou_thresholds=list(params.iouThrs),
-                recalls=list(params.recThrs),
-                caps=_images.caps(params.maxDets),
-            )
-        else:
-            tables = _images.tables(self.evalImgs, self._paramsEval, params)
+        try:
+            tables = self._tables(params)
+        except InputError as error:
+            self._left_to_pycocotools(error, "accumulate", params)
+            tables = {name: self.eval[name] for name in ("precision", "recall", "scores")}
         date = time.strftime("%Y-%m-%d %H:%M:%S")
         self.eval = {"params": params, "counts": list(tables["precision"].shape), "date": date, **tables}
         self._say(f"DONE (t={time.time() - start:0.2f}s).")
@@ -168,30 +188,55 @@ class COCOeval(FallsThrough):
         truths, results = self._cell(imgId, catId)
         if not truths or not results:
             return []
-        if self.params.iouType == "keypoints":
+        iou_type, cap, patched = (
+            self.params.iouType,
+            self.params.maxDets[-1],
+            maskUtils.iou is not _ORIGINAL_IOU,
+        )
+        if (
+            iou_type == "bbox"
+            and not patched
+            and (ious := _core.coco_box_ious(truths, results, cap)) is not None
+        ):
+            return ious
+        if iou_type == "keypoints":
             raise InputError('iouType is "keypoints"; call computeOks')
-        key = "bbox" if _checked(self.params.iouType) == "bbox" else "segmentation"
-        shapes = [result[key] for result in _images.best(results, self.params.maxDets[-1])]
+        key = "bbox" if self._checked(iou_type) == "bbox" else "segmentation"
+        shapes = [result[key] for result in _images.best(results, cap)]
         crowds = [int(truth.get("iscrowd", 0)) for truth in truths]
-        return self._dialect.iou(shapes, [truth[key] for truth in truths], crowds)
+        return (maskUtils.iou if patched else self._dialect.iou)(
+            shapes, [truth[key] for truth in truths], crowds
+        )
 
     def computeOks(self, imgId: Any, catId: Any) -> Any:
         """As `computeIoU`, for keypoints."""
-        truths, results = (groups.get((imgId, catId)) for groups in (self._gts, self._dts))
+        truths, results = self._gts[imgId, catId], self._dts[imgId, catId]
         if not truths or not results:
             return []
         results = _images.best(results, self.params.maxDets[-1])
-        return _images.oks(truths, results, self.params.kpt_oks_sigmas, self._dialect)
+        try:
+            return _images.oks(truths, results, self.params.kpt_oks_sigmas, self._dialect)
+        except InputError as error:
+            return self._left_to_pycocotools(error, "computeOks", imgId, catId)
 
     def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> Record | None:
         """One entry of `evalImgs`, from `ious`. None if the image has nothing of this category."""
-        truths, results = self._cell(imgId, catId)
+        params, cell = self.params, (imgId, catId)
+        # Callers ask for every cell, and most are empty, so even the call of `_cell` is worth sparing.
+        truths, results = (self._gts[cell], self._dts[cell]) if params.useCats else self._cell(*cell)
         if not truths and not results:
             return None
         unfinished = self._federation[imgId][1] if self._federation else ()
-        results, ious = _images.best(results, maxDet), self.ious[imgId, catId]
-        entry = _images.match(truths, results, ious, self.params, aRng, unfinished, self._dialect)
-        return {"image_id": imgId, "category_id": catId, "aRng": aRng, "maxDet": maxDet, **entry}
+        true_area = _images.true_area(params.iouType, self._dialect)
+        head, ious = (imgId, catId, aRng, maxDet), self.ious[cell]
+        return _images.match(head, truths, results, ious, params.iouThrs, unfinished, true_area, self._entry)
+
+    def __getstate__(self) -> Record:
+        """The engine's scenes cannot be pickled, so evalImgs takes their place."""
+        if self._matched is None:
+            return vars(self)
+        entries = self.evalImgs if "evalImgs" in vars(self) else self._matched.entries(self._entry)
+        return {**vars(self), "evalImgs": entries, "_matched": None}
 
     def _prepare(self) -> None:
         """Group the selected records into `_gts` and `_dts`, by image and category."""
@@ -199,8 +244,10 @@ class COCOeval(FallsThrough):
         truths, results = _images.selected(self.cocoGt, params), _images.selected(self.cocoDt, params)
         if any(truth["id"] == 0 for truth in truths):
             warn(*_traps.ID_ZERO)
-        if any(float(result["id"]) <= 0 for result in results):
-            warn(*_traps.RESULT_ID)
+        # Ids that are not numbers do no harm until their records are matched.
+        with contextlib.suppress(TypeError, ValueError):
+            if min(map(itemgetter("id"), results)) <= 0:
+                warn(*_traps.RESULT_ID)
         if self._federation is not None:
             known = {(truth["image_id"], truth["category_id"]) for truth in truths}
             known.update((image, label) for image, lists in self._federation.items() for label in lists[0])
@@ -212,9 +259,9 @@ class COCOeval(FallsThrough):
         self._gts, self._dts, self.evalImgs = (defaultdict(list) for _ in range(3))
         self.eval = {}
         for coco, records, groups in ((self.cocoGt, truths, self._gts), (self.cocoDt, results, self._dts)):
+            for record in records if params.iouType == "segm" else ():
+                record["segmentation"] = coco.annToRLE(record)
             for record in records:
-                if params.iouType == "segm":
-                    record["segmentation"] = coco.annToRLE(record)
                 groups[record["image_id"], record["category_id"]].append(record)
 
     def _say(self, line: str) -> None:
@@ -225,7 +272,8 @@ class COCOeval(FallsThrough):
         self._say(line.text(self.params, value))
         return value
 
-    def _match(self) -> _core.Ledger | None:
+    def _match(self) -> _engine.Matched | _core.Ledger | None:
+        """Beside a bare ledger, evalImgs is built image by image."""
         return _engine.match(self.cocoGt, self.cocoDt, self.params, self._federation, self._dialect)
 
     def _match_each_image(self, refusal: InputError | None) -> None:
@@ -241,11 +289,38 @@ class COCOeval(FallsThrough):
         if refusal is not None:
             warn("bad-records", f"{refusal}. It is scored as pycocotools scores it, but slowly")
 
+    def _tables(self, params: Any) -> dict[str, Any]:
+        if self._ledger is None or not self._ledger_serves(params):
+            return _images.tables(self.evalImgs, self._paramsEval, params)
+        return _core.coco_tables(
+            self._ledger,
+            iou_thresholds=list(params.iouThrs),
+            recalls=list(params.recThrs),
+            caps=_images.caps(params.maxDets),
+        )
+
+    def _left_to_pycocotools(self, refusal: InputError, step: str, *arguments: Any) -> Any:
+        """Runs the genuine step on input that ours refuses. If that fails too, the refusal is raised."""
+        if self._dialect != Dialect():
+            raise refusal
+        try:
+            method = _genuine.member("pycocotools.cocoeval", f"COCOeval.{step}")
+        except AttributeError:
+            fault = f"{refusal}. boxscore leaves such input to pycocotools, if that is there after install()"
+            raise InputError(fault, refusal.code) from None
+        try:
+            with contextlib.redirect_stdout(io.StringIO()):
+                value = method(self, *arguments)
+        except (LookupError, TypeError, ValueError):
+            raise refusal from None
+        warn("bad-records", f"{refusal}. It is left to pycocotools' own {step}")
+        return value
+
     def _cell(self, image: Any, category: Any) -> tuple[list[Record], list[Record]]:
         if self.params.useCats:
-            return self._gts.get((image, category), []), self._dts.get((image, category), [])
+            return self._gts[image, category], self._dts[image, category]
         truths, results = (
-            [record for label in self.params.catIds for record in groups.get((image, label), ())]
+            [record for label in self.params.catIds for record in groups[image, label]]
             for groups in (self._gts, self._dts)
         )
         return truths, results
@@ -277,25 +352,37 @@ class COCOeval(FallsThrough):
             raise AttributeError(f"this {type(self).__name__} has not evaluated anything; call evaluate()")
         if "_gts" not in vars(self._then):
             self._then._prepare()
-            if not _same_scores(self._ledger, self._then._match(), self._then.params.iouThrs):
+            _images.mark_ignored(chain(*self._then._gts.values()), self._then.params, self._dialect)
+            if not _same_scores(self._ledger, _ledger_of(self._then._match()), self._then.params.iouThrs):
                 warn(*_traps.CHANGED_RECORDS)
         return self._then
+
+    def _grouped(self, name: str) -> Any:
+        """`_gts` or `_dts`, with the empty lists that pycocotools' steps leave in them."""
+        then = self._detailed()
+        groups = getattr(then, name)
+        with collector_paused():
+            for cell in product(then.params.imgIds, then.params.catIds):
+                groups[cell]
+        return groups
 
     def _ledger_serves(self, params: Any) -> bool:
         if self._then is None or "evalImgs" in vars(self):
             return False
         then = self._then.params
-        capped = set(params.maxDets) <= set(then.maxDets) & set(self._paramsEval.maxDets)
+        capped = set(params.maxDets) <= {cap for cap in then.maxDets if cap >= 0} & set(
+            self._paramsEval.maxDets
+        )
         return capped and _layout(params) == _layout(self._paramsEval) == _layout(then)
 
 
-_has_original_steps = _datasets.unchanged(COCOeval, "_prepare", "computeIoU", "computeOks", "evaluateImg")
+COCOeval._has_original_steps = _datasets.unchanged(
+    COCOeval, "_prepare", "computeIoU", "computeOks", "evaluateImg"
+)
 
 
-def _checked(iou_type: str) -> str:
-    if iou_type not in _IOU_TYPES:
-        raise InputError(f"iouType not supported: {iou_type!r}; choose from {', '.join(_IOU_TYPES)}")
-    return iou_type
+def _ledger_of(matched: _engine.Matched | _core.Ledger | None) -> _core.Ledger | None:
+    return matched.ledger if isinstance(matched, _engine.Matched) else matched
 
 
 def _distinct(ids: Any) -> list[Any]:
