@@ -37,10 +37,20 @@ class Matched:
 
 
 def match(
-    truth: Any, results: Any, params: Any, federation: Federation | None, dialect: Dialect
+    truth: Any,
+    results: Any,
+    params: Any,
+    federation: Federation | None,
+    dialect: Dialect,
+    *,
+    preset: _core.Rules = _COCO_RULES,
+    inputs: Any = _datasets,
 ) -> Matched | None:
-    """Returns None if the engine cannot express these settings. It raises on a refused record."""
-    rules, images, classes = _rules(params), _ids(params.imgIds), _ids(params.catIds)
+    """Returns None if the engine cannot express these settings. It raises on a refused record.
+
+    `inputs` makes the two datasets, with its `truth` and `predictions`.
+    """
+    rules, images, classes = _rules(params, preset), _ids(params.imgIds), _ids(params.catIds)
     if rules is None or not images or not classes:
         return None
     geometry = _GEOMETRIES[params.iouType]
@@ -48,8 +58,8 @@ def match(
         return None
 
     def attempt(sources: tuple[_datasets.Waiting, _datasets.Waiting]) -> Matched | None:
-        truths = _datasets.truth(truth, sources[0], params, geometry)
-        predictions = _datasets.predictions(results, sources[1], params, geometry)
+        truths = inputs.truth(truth, sources[0], params, geometry)
+        predictions = inputs.predictions(results, sources[1], params, geometry)
         if predictions is None:
             return None
         matched = _core.coco_match(
@@ -93,7 +103,7 @@ def match(
     return attempt((None, None))
 
 
-def _rules(params: Any) -> _core.Rules | None:
+def _rules(params: Any, preset: _core.Rules) -> _core.Rules | None:
     thresholds = sorted(set(map(float, params.iouThrs)))
     ranges = [(float(ends[0]), float(ends[1])) for ends in params.areaRng]
     if not (0 < len(thresholds) <= _core.MAX_THRESHOLDS and 0 < len(ranges) <= _core.MAX_AREA_RANGES):
@@ -101,7 +111,7 @@ def _rules(params: Any) -> _core.Rules | None:
     if (cap := _images.caps(params.maxDets)[-1]) < 0 or any(map(math.isnan, thresholds)):
         return None
     rules: _core.Rules = {
-        **_COCO_RULES,
+        **preset,
         "iou_thresholds": thresholds,
         "area_ranges": ranges,
         "max_detections": cap,

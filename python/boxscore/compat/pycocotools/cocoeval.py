@@ -329,7 +329,7 @@ class COCOeval(_genuine.FallsThrough):
         return self.params.catIds if self.params.useCats else [-1]
 
     def _all_ious(self) -> Any:
-        measure = self.computeOks if self.params.iouType == "keypoints" else self.computeIoU
+        measure = self.computeOks if "keypoints" in self.params.iouType else self.computeIoU
         cells = ((image, category) for image in self.params.imgIds for category in self._categories())
         with collector_paused():
             self.ious = {cell: measure(*cell) for cell in cells}
