@@ -272,7 +272,7 @@ _Record: TypeAlias = dict[str, Any]
 @final
 class CocoCell:
     def fields(self, area: int, pickled: bool) -> _Record: ...
-    def pairs(self, area: int) -> list[tuple[Any, Any, float]]: ...
+    def __new__(cls, packed: bytes, ids: Sequence[Any]) -> CocoCell: ...
 
 @final
 class CocoScenes:
@@ -297,6 +297,7 @@ class CocoOutline:
     warnings: list[str]
     zero_id: int | None
 
+def coco_pairs(entries: list[Any]) -> dict[str, float]: ...
 def coco_match(
     rules: Rules,
     truth: Dataset,

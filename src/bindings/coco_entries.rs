@@ -50,7 +50,7 @@ pub(super) fn number(value: &Bound<PyAny>) -> PyResult<f64> {
 
 impl CocoCell {
     /// The ids of the truths, and those of the predictions.
-    fn ids<'py>(&self, py: Python<'py>) -> PyResult<[Vec<Bound<'py, PyAny>>; 2]> {
+    pub(super) fn ids<'py>(&self, py: Python<'py>) -> PyResult<[Vec<Bound<'py, PyAny>>; 2]> {
         let Cell { truths, predictions, .. } = &*self.cell;
         Ok([
             ids(py, &self.truth_ids, truths.iter().map(|truth| truth.position))?,
@@ -112,21 +112,13 @@ impl CocoCell {
         Ok(fields)
     }
 
-    /// The result's id, the truth's id and the IoU of each pair that matches in an area range, once each.
-    fn pairs<'py>(&self, py: Python<'py>, area: u8) -> PyResult<Vec<Bound<'py, PyTuple>>> {
-        let mut pairs: Vec<_> = self.cell.pairs_in(area).collect();
-        if pairs.is_empty() {
-            return Ok(Vec::new());
-        }
-        pairs.sort_by_key(|pair| (pair.prediction, pair.truth));
-        pairs.dedup_by_key(|pair| (pair.prediction, pair.truth));
-        let [truths, results] = self.ids(py)?;
-        pairs
-            .iter()
-            .map(|pair| {
-                (&results[pair.prediction as usize], &truths[pair.truth as usize], pair.iou).into_pyobject(py)
-            })
-            .collect()
+    #[new]
+    fn new(packed: &[u8], ids: &Bound<PyAny>) -> PyResult<Self> {
+        Self::unpacked(packed, ids)
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        (py.get_type::<Self>(), self.packed(py)?).into_pyobject(py)
     }
 }
 

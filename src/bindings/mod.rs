@@ -17,6 +17,7 @@ mod class_folders;
 mod classifier;
 mod coco;
 mod coco_entries;
+mod coco_pairs;
 mod coco_steps;
 mod columns;
 mod dataset;
@@ -108,6 +109,8 @@ mod _core {
     use super::coco::{CocoOutline, coco_match, coco_tables, json_span};
     #[pymodule_export]
     use super::coco_entries::{CocoCell, CocoScenes, coco_tables_of_entries};
+    #[pymodule_export]
+    use super::coco_pairs::coco_pairs;
     #[pymodule_export]
     use super::coco_steps::{coco_best, coco_box_ious, coco_entry};
     #[pymodule_export]

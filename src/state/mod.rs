@@ -37,6 +37,15 @@ pub struct Evaluator {
     pub others: Vec<Ledger>,
 }
 
+/// A small value that only travels between processes, with no version and no checksum.
+pub fn pack(value: &impl Encoded) -> io::Result<Vec<u8>> {
+    rmp_serde::to_vec(value).map_err(io::Error::other)
+}
+
+pub fn unpack<T: Encoded>(bytes: &[u8]) -> Result<T> {
+    rmp_serde::from_slice(bytes).or_else(|_| refuse!(State, "the pickle is corrupt, or another release's"))
+}
+
 /// A stream that fails once the user has interrupted.
 struct Watched<'a, T>(T, Workers<'a>);
 

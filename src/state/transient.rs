@@ -3,6 +3,7 @@
 use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::compat::coco_cells::{Cell, CellPrediction, CellTruth, Pair};
 use crate::ledger::{ClassCounts, LedgerCounts};
 use crate::ranking::partition::{LedgerSample, Placement, ShardSample};
 use crate::ranking::reduce::{CellScore, FirstPass, Focus, Reduced, SecondPass, Stretch, ThinnedSweep};
@@ -46,6 +47,10 @@ field_lists! {
     ThinnedSweep { steps, line }
     Reduced { grid, sweeps, ties, knots }
     Summary { protocol, options, counts, ap, recall, reduced; unsent ledger, ranking }
+    Cell { thresholds, truths, predictions, pairs }
+    CellTruth { position, ignored, credited }
+    CellPrediction { score, position, outside }
+    Pair { prediction, truth, iou, area, word, thresholds }
 }
 
 impl Serialize for Stretch {

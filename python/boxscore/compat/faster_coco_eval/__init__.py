@@ -1,7 +1,24 @@
 """A drop-in for faster_coco_eval."""
 
-from .._install import RELEASES
-from .core import COCO, COCOeval_faster, mask
+import sys
 
-__all__ = ["COCO", "COCOeval_faster", "mask"]
-__version__ = RELEASES["faster_coco_eval"]
+from .core import COCO, COCOeval_faster, coco, mask
+from .core import faster_eval_api as cocoeval
+from .version import __author__, __version__
+
+__all__ = [
+    "COCO",
+    "COCOeval_faster",
+    "__author__",
+    "__version__",
+    "coco",
+    "cocoeval",
+    "init_as_pycocotools",
+    "mask",
+]
+
+
+def init_as_pycocotools() -> None:
+    """Make imports of pycocotools give this package."""
+    sys.modules["pycocotools"] = sys.modules[__name__]
+    sys.modules.update({"pycocotools.coco": coco, "pycocotools.cocoeval": cocoeval, "pycocotools.mask": mask})

@@ -1,6 +1,6 @@
 """faster_coco_eval's classes."""
 
-from . import mask
-from .faster_eval_api import COCO, COCOeval_faster
+from .coco import COCO
+from .faster_eval_api import COCOeval_faster
 
-__all__ = ["COCO", "COCOeval_faster", "mask"]
+__all__ = ["COCO", "COCOeval_faster"]

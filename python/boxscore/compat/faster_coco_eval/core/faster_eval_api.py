@@ -1,126 +1,246 @@
-"""The part of faster_coco_eval that Ultralytics and torchmetrics use, on top of the pycocotools layer."""
+"""faster_coco_eval's evaluator."""
 
 from __future__ import annotations
 
 import logging
+import time
 from collections.abc import Callable
+from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from ...._base.errors import InputError
-from ...pycocotools import _summary, coco, cocoeval
-from ...pycocotools._summary import Line
+from ...._base.errors import InputError, warn
+from ...pycocotools import _engine
+from ...pycocotools._datasets import unchanged
+from ...pycocotools._sources import Record
+from ...pycocotools.cocoeval import _copied, _distinct, _layout
+from . import _extended, _figures, _matching, _tables
+from ._groups import Groups
+from .cocoeval import COCOeval as COCOevalBase
 
-_log = logging.getLogger("faster_coco_eval")
-_FREQUENCIES = ("r", "c", "f")
-# This is not a dict, because "AR_50" names both a cap of 50 and an IoU of 0.5.
-_Named = list[tuple[str, float]]
+__all__ = ["COCOeval", "COCOevalBase", "COCOeval_faster"]
 
+logger = logging.getLogger("faster_coco_eval.core.faster_eval_api")
 
-class COCO(coco.COCO):
-    """Logs where pycocotools prints."""
-
-    _genuine = "faster_coco_eval", "COCO"
-
-    def __init__(
-        self, annotation_file: Any = None, *, print_function: Callable[[str], object] = _log.debug
-    ) -> None:
-        self.print_function = print_function
-        super().__init__(annotation_file)
-
-    def _say(self, line: str) -> None:
-        self.print_function(line)
-
-    def _blank(self) -> COCO:
-        return COCO()
+# What `evaluate` leaves to be built when it is first read.
+_DETAILS = ("ious", "gt_dataset", "dt_dataset")
+_MARKS = ("tp", "fp", "fn", "gt_id", "dt_id", "iou")
 
 
-class COCOeval_faster(cocoeval.COCOeval):
-    """Its summary follows maxDets and areaRngLbl, and is also kept by name in `stats_as_dict`.
+class COCOeval_faster(COCOevalBase):
+    """Scores `cocoDt` against `cocoGt`: call `run`, or `evaluate`, `accumulate` and `summarize`.
 
-    lvis_style: apply LVIS' lists of absent and unfinished categories, and add APr, APc and APf. The caps stay
-        those of maxDets.
+    The engine matches all images at once. If `_prepare`, `computeIoU` or `computeOks` is overridden,
+    `evaluate` calls them image by image.
     """
 
-    _genuine = "faster_coco_eval", "COCOeval_faster"
+    _genuine = "faster_coco_eval.core.faster_eval_api", "COCOeval_faster"
+    # What `evaluate` found last, and the objects and parameters that it was given.
+    _matches: _tables.Matches | None = None
+    _inputs: tuple[Any, Any, Any] | None = None
 
-    def __init__(
-        self,
-        cocoGt: Any = None,
-        cocoDt: Any = None,
-        iouType: str = "segm",
-        *,
-        print_function: Callable[[str], object] = _log.info,
-        kpt_oks_sigmas: Any = None,
-        lvis_style: bool = False,
-    ) -> None:
-        super().__init__(cocoGt, cocoDt, iouType)
-        self.print_function = print_function
-        self.lvis_style = lvis_style and iouType != "keypoints"
-        if kpt_oks_sigmas is not None:
-            self.params.kpt_oks_sigmas = np.array(kpt_oks_sigmas)
+    @cached_property
+    def ious(self) -> Any:  # type: ignore[override]
+        return self._prepared()._all_ious()
+
+    @cached_property
+    def gt_dataset(self) -> Groups:  # type: ignore[override]
+        return self._prepared().gt_dataset
+
+    @cached_property
+    def dt_dataset(self) -> Groups:  # type: ignore[override]
+        return self._prepared().dt_dataset
+
+    @cached_property
+    def _evalImgs_cpp(self) -> list[Any]:
+        """The matches, as [category, area range, image]. `accumulate` uses a list that is assigned here."""
+        if self._matches is None:
+            raise AttributeError(f"this {type(self).__name__} has not evaluated anything; call evaluate()")
+        return _tables.entries(self._matches)
 
     def evaluate(self) -> None:
-        self._federation = None
-        if self.lvis_style:
-            self._federation = {
-                image["id"]: (image.get("neg_category_ids", []), image.get("not_exhaustive_category_ids", []))
-                for image in self.cocoGt.loadImgs(self.params.imgIds)
-            }
-        super().evaluate()
+        """Match results to annotations in every image. Without `separate_eval`, also fill `eval`."""
+        start, params = time.time(), self.params
+        self.print_function(f"Evaluate annotation type *{params.iouType}*")
+        if params.iouType not in _figures.REGIONS and "keypoints" not in params.iouType:
+            raise _figures.unknown(params.iouType)
+        params.imgIds = _distinct(params.imgIds)
+        params.catIds = _distinct(params.catIds) if params.useCats else params.catIds
+        params.maxDets = sorted(params.maxDets)
+
+        self._matches = self._match()
+        vars(self).pop("_evalImgs_cpp", None)
+        self._paramsEval = _copied(self.params)
+        self._inputs = self.cocoGt, self.cocoDt, _copied(self.params)
+        if not self.separate_eval:
+            self.eval = _tables.tables(self._matches, self._paramsEval)
+        self.print_function("COCOeval_opt.evaluate() finished...")
+        self.print_function(f"DONE (t={time.time() - start:0.2f}s).")
+
+    def accumulate(self) -> None:  # type: ignore[override]
+        """Fill `eval` under the parameters that were evaluated, which are in `_paramsEval`."""
+        self.print_function("Accumulating evaluation results...")
+        start = time.time()
+        if self.separate_eval or "_evalImgs_cpp" in vars(self):
+            self.eval = _tables.tables(self._accumulated(), self._paramsEval)
+        self.matched = False
+        if self.extra_calc:
+            try:
+                self.math_matches()
+                self.matched = True
+            # faster_coco_eval goes on without the marks, as when `cocoDt` holds only the last batch.
+            except Exception:
+                logger.exception("the records could not be marked as tp, fp or fn")
+        self.print_function("COCOeval_opt.accumulate() finished...")
+        self.print_function(f"DONE (t={time.time() - start:0.2f}s).")
 
     def summarize(self) -> None:
-        caps = list(self.params.maxDets)
-        if self.params.iouType == "keypoints":
-            names = [f"{kind}_{of}" for kind in ("AP", "AR") for of in ("all", 50, 75, "medium", "large")]
-            values = map(self._report, _summary.keypoint_lines(caps[-1]))
-            main, more = list(zip(names, values, strict=True)), _Named()
-        else:
-            main, more = self._summarize_regions(caps)
-        self.stats_as_dict = dict(main + more)
-        self.all_stats = np.array([value for _, value in main + more])
-        self.stats = self.all_stats[: len(main)]
+        super().summarize()
+        if self.matched:
+            self.all_stats = np.append(self.all_stats, [self.compute_mIoU(), self.compute_mAUC()])
 
     def run(self) -> None:
         self.evaluate()
         self.accumulate()
         self.summarize()
 
-    def _summarize_regions(self, caps: list[int]) -> tuple[_Named, _Named]:
-        """The numbers of `stats`, and the rest, worked out in the order in which they are printed."""
+    @property
+    def stats_as_dict(self) -> dict[str, float]:
+        """`all_stats` by name."""
+        names = [figure.name for figure in _figures.listed(self.params, self.lvis_style)]
+        if self.matched:
+            names += ["mIoU", f"mAUC_{int(self.params.iouThrs[0] * 100)}"]
+        return {name: float(self.all_stats[place]) for place, name in enumerate(names)}
 
-        def by_iou(kind: str, table: str) -> _Named:
-            return [(f"{kind}_{iou}", self._report(Line(table, caps[-1], iou / 100))) for iou in (50, 75)]
+    @property
+    def extended_metrics(self) -> Record:
+        """Each class's AP, and its precision and recall at the confidence with the best mean F1."""
+        return _extended.metrics(self)
 
-        def by_size(kind: str, table: str) -> _Named:
-            sizes = self.params.areaRngLbl[1:]
-            return [(f"{kind}_{size}", self._report(Line(table, caps[-1], area=size))) for size in sizes]
+    def math_matches(self) -> None:
+        """Mark each result as "tp" or "fp", and each missed annotation as "fn", with their partners."""
+        truths, results = self.cocoGt.anns, self.cocoDt.anns
+        for record in (*results.values(), *truths.values()):
+            for mark in _MARKS:
+                record.pop(mark, None)
+        # A record may have other partners at other thresholds, and keeps the closest.
+        for pair, iou in sorted(self.eval["matched"].items(), key=itemgetter(1)):
+            result, truth = map(int, pair.split("_"))
+            truths[truth]["dt_id"] = result
+            results[result].update(tp=True, gt_id=truth, iou=iou)
+        for records, partner, mark in ((results, "gt_id", "fp"), (truths, "dt_id", "fn")):
+            for record in records.values():
+                if partner not in record:
+                    record[mark] = True
 
-        overall = Line("precision", caps[-1])
-        main = [("AP_all", self._report(overall)), *by_iou("AP", "precision"), *by_size("AP", "precision")]
-        frequencies = [(f"AP{key}", self._report(overall, key)) for key in _FREQUENCIES if self.lvis_style]
-        names = [f"AR_{cap}" for cap in caps]
-        if self.lvis_style or caps == [1, 10, 100]:
-            names[:3] = ["AR_all", "AR_second", "AR_third"]
-        recalls = [self._report(Line("recall", cap)) for cap in caps]
-        main += zip(names, recalls + [0.0] * (len(names) - len(caps)), strict=True)
-        main += by_size("AR", "recall")
-        return main, by_iou("AR", "recall") + frequencies
+    def compute_mIoU(self) -> float:
+        """The mean IoU of the pairs that match at any threshold."""
+        if (pairs := self.eval.get("matched")) is None:
+            raise RuntimeError("Matching data is missing; call evaluate() and accumulate() first")
+        return float(sum(pairs.values()) / len(pairs)) if pairs else 0.0
 
-    def _report(self, line: Line, frequency: str | None = None) -> float:
-        cells = line.cells(self.eval, self.params)
-        if frequency is not None:
-            categories = self.cocoGt.loadCats(self.params.catIds)
-            if odd := [
-                category["id"] for category in categories if category.get("frequency") not in _FREQUENCIES
-            ]:
-                message = f'category {odd[0]!r:.80} has no "frequency" of r, c or f, which LVIS needs'
-                raise InputError(message, "record")
-            cells = cells[:, :, [category["frequency"] == frequency for category in categories]]
-        value = _summary.mean(cells)
-        self._say(line.text(self.params, value, f"catIds={frequency or 'all':>3}" if self.lvis_style else ""))
-        return value
+    def compute_mAUC(self) -> float:
+        """The mean of `calc_auc` over the categories and area ranges, at the first threshold."""
+        if not {"counts", "precision"} <= self.eval.keys():
+            raise RuntimeError("Accumulation results are missing; call evaluate() and accumulate() first")
+        table = self.eval["precision"][0]
+        # faster_coco_eval runs the caps' curves together, and so does this.
+        curves = (table[:, category, area].ravel() for category, area in np.ndindex(table.shape[1:3]))
+        areas = [area for curve in curves if (area := self.calc_auc(self.params.recThrs, curve)) != -1]
+        return float(sum(areas) / len(areas)) if areas else 0.0
 
-    def _say(self, line: str) -> None:
-        self.print_function(line)
+    @staticmethod
+    def calc_auc(recall_list: Any, precision_list: Any, method: str = "c++") -> Any:
+        """The area under the envelope of a curve. "c++" adds in order, in extended precision."""
+        kind = np.longdouble if method == "c++" else None
+        steps = np.diff(np.asarray(recall_list, kind))
+        envelope = np.maximum.accumulate(np.asarray(precision_list, kind)[::-1])[::-1]
+        terms = (steps * envelope[1 : len(steps) + 1])[steps != 0]
+        return terms.sum() if kind is None else round(float(terms.cumsum()[-1:].sum()), 15)
+
+    def __getstate__(self) -> Record:
+        """The engine's matches cannot be pickled, so their entries take their place."""
+        return {**vars(self), "_matches": None if self._matches is None else _tables.entries(self._matches)}
+
+    def _match(self) -> _tables.Matches:
+        """faster_coco_eval scores some records that the engine refuses, so those go image by image."""
+        refusal = None
+        try:
+            if _has_original_steps(self) and (matched := _matching.at_once(self)):
+                for name in _DETAILS:
+                    vars(self).pop(name, None)
+                return matched
+        except InputError as error:
+            refusal = _engine.reworded(error)
+        self._make_groups()
+        try:
+            self._prepare()
+            _matching.check_scores(self)
+            self.ious = self._all_ious()
+            entries = _matching.by_image(self)
+        except (LookupError, TypeError, ValueError):
+            if refusal is None:
+                raise
+            raise refusal from None
+        if refusal is not None:
+            warn("bad-records", f"{refusal}. It is scored as faster_coco_eval scores it, but slowly")
+        return entries
+
+    def _accumulated(self) -> _tables.Matches:
+        """The engine's own matches serve until someone takes the entries, or changes `_paramsEval`."""
+        if "_evalImgs_cpp" not in vars(self):
+            if self._matches is None or self._inputs is None:
+                raise AssertionError("evaluate() must be called before accumulate()")
+            now, then = self._paramsEval, self._inputs[2]
+            if _layout(now) == _layout(then) and now.maxDets == then.maxDets:
+                return self._matches
+        return self._evalImgs_cpp
+
+    def _make_groups(self) -> None:
+        for name in ("gt_dataset", "dt_dataset"):
+            vars(self).setdefault(name, Groups())
+
+    def _all_ious(self) -> dict[tuple[Any, Any], Any]:
+        """As in faster_coco_eval, only an image and category with records on both sides is computed."""
+        params = self.params
+        measure = self.computeIoU if params.iouType in _figures.REGIONS else self.computeOks
+        truths, results = (
+            groups.cells.keys() if params.useCats else {(image, -1) for image, _ in groups.cells}
+            for groups in (self.gt_dataset, self.dt_dataset)
+        )
+        labels = params.catIds if params.useCats else [-1]
+        cells = ((image, label) for image in params.imgIds for label in labels)
+        return {cell: measure(*cell) if cell in truths and cell in results else [] for cell in cells}
+
+    def _prepared(self) -> COCOeval_faster:
+        """A copy that has the objects and parameters of the last evaluation, with their records grouped."""
+        if self._inputs is None:
+            raise AttributeError(f"this {type(self).__name__} has not evaluated anything; call evaluate()")
+        then = object.__new__(type(self))
+        vars(then).update(vars(self))
+        then.cocoGt, then.cocoDt, then.params = self._inputs
+        then.gt_dataset, then.dt_dataset = Groups(), Groups()
+        then._prepare()
+        for name in ("gt_dataset", "dt_dataset"):
+            vars(self).setdefault(name, vars(then)[name])
+        return then
+
+
+_has_original_steps = unchanged(COCOevalBase, "_prepare", "computeIoU", "computeOks")
+
+
+class COCOeval(COCOeval_faster):
+    """It prints, as pycocotools' class does, until `print_function` is assigned."""
+
+    _genuine = "faster_coco_eval.core.faster_eval_api", "COCOeval"
+    _printing: Callable[..., object] = print
+
+    @property
+    def print_function(self) -> Callable[..., object]:
+        return self._printing
+
+    @print_function.setter
+    def print_function(self, value: Callable[..., object]) -> None:
+        self._printing = value

@@ -1,0 +1,94 @@
+"""What an evaluator's `eval` holds, and the entries that it is made from."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections import UserDict
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from .... import _core
+from ...pycocotools import _entries, _images
+from ...pycocotools._engine import Matched
+from ...pycocotools._files import collector_paused
+from ...pycocotools._sources import Record
+
+# pycocotools adds an epsilon to each count of predictions, which is lost in rounding for any count but 1.
+_ONE_OF_ONE = 1 / (1 + sys.float_info.epsilon)
+
+
+class Entry(_entries.Entry):
+    """faster_coco_eval's entries cannot be looked into, so one travels between ranks as its cell alone."""
+
+    __slots__ = ()
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        if self._cell is None:
+            return super().__reduce_ex__(protocol)
+        return _arrived, (self._cell, self._area)
+
+
+def _arrived(cell: _core.CocoCell, area: int) -> Entry:
+    entry = Entry()
+    entry._cell, entry._area = cell, area
+    return entry
+
+
+# The engine's matches, or a list of entries as [category, area range, image].
+Matches = Matched | list[Any]
+
+
+def entries(matches: Matches) -> list[Any]:
+    with collector_paused():
+        return matches.entries(Entry) if isinstance(matches, Matched) else matches
+
+
+class Pairs(UserDict[str, float]):
+    """The IoU of each pair that matches anywhere, under "RESULT_ANNOTATION". It is pickled as a plain dict."""
+
+    def __init__(self, matches: Matches) -> None:
+        self._matches = matches
+
+    @cached_property
+    def data(self) -> dict[str, float]:  # type: ignore[override]
+        matches, self._matches = self._matches, []
+        return _core.coco_pairs(entries(matches))
+
+    def copy(self) -> dict[str, float]:  # type: ignore[override]
+        return self.data.copy()
+
+    __copy__ = copy  # type: ignore[assignment]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.data,)
+
+
+def tables(matches: Matches, params: Any) -> Record:
+    """A list is read by position, whatever its length."""
+    labels = params.catIds if params.useCats else [-1]
+    # pycocotools stops at the first recall that is out of reach, and faster_coco_eval goes on.
+    order = np.argsort(params.recThrs, kind="stable")
+    recalls = np.asarray(params.recThrs, np.float64)[order].tolist()
+    if isinstance(matches, Matched):
+        count = len(labels) * len(params.areaRng) * len(params.imgIds)
+        caps = _images.caps(params.maxDets)
+        made = _core.coco_tables(matches.ledger, iou_thresholds=list(params.iouThrs), recalls=recalls, caps=caps)
+    else:
+        matches = list(matches)
+        count, grids = len(matches), SimpleNamespace(**{**vars(params), "catIds": labels, "recThrs": recalls})
+        made = _images.tables(matches, grids, grids)
+    if np.any(np.diff(order) < 0):
+        made.update({name: made[name].take(order.argsort(), axis=1) for name in ("precision", "scores")})
+    made["precision"][made["precision"] == _ONE_OF_ONE] = 1
+    return {
+        "params": params,
+        "counts": list(made["precision"].shape),
+        "date": time.strftime("%Y-%m-%d %H:%M:%S"),
+        "matched": Pairs(matches),
+        **{name: made[name] for name in ("precision", "scores", "recall")},
+        "evaluations_size": count,
+    }
