@@ -57,13 +57,19 @@ def outcome(run):
     # The last bit of an OKS depends on whose exponential it is.
     digits = 12 if "keypoints" in run.params.iouType else 99
     found["matched"] = {pair: round(iou, digits) for pair, iou in run.eval["matched"].items()}
-    if "all" in run.params.areaRngLbl and ("keypoints" not in run.params.iouType or run.params.maxDets == [20]):
+    if "all" in run.params.areaRngLbl and (
+        "keypoints" not in run.params.iouType or run.params.maxDets == [20]
+    ):
         try:
             run.summarize()
         except ValueError:
             return found
         found.update(stats=run.stats, all_stats=run.all_stats, named=list(run.stats_as_dict.items()))
-    return {**found, "lines": lines, "params": {key: list(vars(run.params)[key]) for key in ("imgIds", "catIds")}}
+    return {
+        **found,
+        "lines": lines,
+        "params": {key: list(vars(run.params)[key]) for key in ("imgIds", "catIds")},
+    }
 
 
 def agree(*arguments, **options):
@@ -88,7 +94,9 @@ def test_every_option_gives_the_genuine_numbers_to_the_bit(written, rng):
     if "keypoints" in iou_type:
         params.pop("useCats", None)
     if lvis_style := rng.random() < 0.4 and iou_type != "keypoints_crowd":
-        params = {name: value for name, value in params.items() if name not in ("imgIds", "catIds", "useCats")}
+        params = {
+            name: value for name, value in params.items() if name not in ("imgIds", "catIds", "useCats")
+        }
     options = {
         "lvis_style": lvis_style,
         "ranges": pick(rng, None, None, {"tiny": [0, 400], "rest": [400, 1e10]}, {}),
@@ -185,7 +193,9 @@ def test_details_and_overridden_steps(iou_type):
                 return super().computeOks(imgId, catId) ** 2
 
         for kind in (None, Strict):
-            run = evaluator(api, truth, results, iou_type, kind=kind, lvis_style=True, boundary_dilation_ratio=0.1)
+            run = evaluator(
+                api, truth, results, iou_type, kind=kind, lvis_style=True, boundary_dilation_ratio=0.1
+            )
             run.evaluate()
             ious = {cell: np.round(values, 12) for cell, values in run.ious.items()}
             found.append((outcome(run), ious, len(run.gt_dataset), len(run.dt_dataset)))
@@ -215,7 +225,9 @@ def test_edits_and_an_overridden_getter_are_scored(written):
 def test_extra_calculations(seed):
     truth, results = data(np.random.default_rng(seed))
     params = {"useCats": seed % 2}
-    ours, genuine = runs = [evaluator(api, truth, results, params=params, extra_calc=True) for api in (layer, real)]
+    ours, genuine = runs = [
+        evaluator(api, truth, results, params=params, extra_calc=True) for api in (layer, real)
+    ]
     for run in runs:
         run.run()
     assert ours.extended_metrics == genuine.extended_metrics
@@ -317,7 +329,9 @@ def test_every_genuine_function_and_method_has_its_parameters(module):
             continue
         pairs = [(getattr(ours, name), member)]
         if inspect.isclass(member):
-            pairs += [(getattr(pairs[0][0], key), getattr(member, key)) for key in vars(member) if key[0] != "_"]
+            pairs += [
+                (getattr(pairs[0][0], key), getattr(member, key)) for key in vars(member) if key[0] != "_"
+            ]
         for pair in pairs:
             if callable(pair[1]):
                 assert_same(*(list(inspect.signature(one).parameters) for one in pair), place=str(pair[1]))
@@ -346,7 +360,9 @@ SAVING = """
 
 def test_it_stands_in_for_pycocotools_alone_and_saves_what_the_genuine_package_loads(tmp_path):
     truth, results = data(np.random.default_rng(5))
-    done = python(tmp_path, SAVING, files={"truth.json": json.dumps(truth), "results.json": json.dumps(results)})
+    done = python(
+        tmp_path, SAVING, files={"truth.json": json.dumps(truth), "results.json": json.dumps(results)}
+    )
     assert done.stdout.count("Average") == 14, done.stderr
     saved = (tmp_path / "eval.pkl").read_bytes()
     assert b"boxscore" not in saved

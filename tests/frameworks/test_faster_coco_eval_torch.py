@@ -43,7 +43,9 @@ def epoch(evaluator, batches, dtype=torch.float32):
     evaluator.synchronize_between_processes()
     evaluator.accumulate()
     evaluator.summarize()
-    tables = [[run.eval[key] for key in ("precision", "recall", "scores")] for run in evaluator.coco_eval.values()]
+    tables = [
+        [run.eval[key] for key in ("precision", "recall", "scores")] for run in evaluator.coco_eval.values()
+    ]
     return evaluator.stats_as_dict, tables, dict(evaluator.coco_eval["bbox"].eval["matched"])
 
 

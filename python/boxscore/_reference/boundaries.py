@@ -28,7 +28,9 @@ def boundary(mask: Mask, height: int, width: int, ratio: float) -> Mask:
     return frozenset(divmod(place, height) for place in places - inner)
 
 
-def boundary_iou(truth: Mask, prediction: Mask, height: int, width: int, ratio: float, *, crowd: bool) -> float:
+def boundary_iou(
+    truth: Mask, prediction: Mask, height: int, width: int, ratio: float, *, crowd: bool
+) -> float:
     whole = mask_iou(truth, prediction, crowd=crowd)
     if crowd:
         return whole

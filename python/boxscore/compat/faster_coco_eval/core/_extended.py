@@ -42,7 +42,13 @@ def metrics(run: Any) -> Record:
 
 
 def _row(name: str, ap: float, ap50: float, precision: Any, recall: Any) -> Record:
-    return {"class": name, "map@50:95": ap, "map@50": ap50, "precision": float(precision), "recall": float(recall)}
+    return {
+        "class": name,
+        "map@50:95": ap,
+        "map@50": ap50,
+        "precision": float(precision),
+        "recall": float(recall),
+    }
 
 
 def _best_point(run: Any) -> tuple[list[Any], _Floats, _Floats]:

@@ -41,7 +41,7 @@ class _Selected:
 
 
 def at_once(run: COCOeval) -> _engine.Matched | None:
-    """Returns None if the engine cannot express the settings or the records. It raises on a refused record."""
+    """Returns None if the engine cannot express the settings or the records. It raises on a bad record."""
     params = SimpleNamespace(**vars(run.params))
     keypoints = "keypoints" in params.iouType
     if not keypoints and not params.compute_rle and (params.iouType != "bbox" or params.compute_boundary):
@@ -77,7 +77,10 @@ def _waiting(coco: Any) -> plain.COCO | None:
         return None
     view = _viewed(coco, plain.COCO)
     source = _datasets.waiting(view)
-    if source is None or (isinstance(source, TruthFile) and "duplicate-annotation-ids" in _core.CocoOutline(source.boxes).warnings):
+    if source is None or (
+        isinstance(source, TruthFile)
+        and "duplicate-annotation-ids" in _core.CocoOutline(source.boxes).warnings
+    ):
         return None
     return view
 

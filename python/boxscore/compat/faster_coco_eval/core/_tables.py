@@ -48,7 +48,7 @@ def entries(matches: Matches) -> list[Any]:
 
 
 class Pairs(UserDict[str, float]):
-    """The IoU of each pair that matches anywhere, under "RESULT_ANNOTATION". It is pickled as a plain dict."""
+    """The IoU of each pair that matches anywhere, under "RESULT_ANNOTATION". It is pickled as a dict."""
 
     def __init__(self, matches: Matches) -> None:
         self._matches = matches
@@ -76,7 +76,9 @@ def tables(matches: Matches, params: Any) -> Record:
     if isinstance(matches, Matched):
         count = len(labels) * len(params.areaRng) * len(params.imgIds)
         caps = _images.caps(params.maxDets)
-        made = _core.coco_tables(matches.ledger, iou_thresholds=list(params.iouThrs), recalls=recalls, caps=caps)
+        made = _core.coco_tables(
+            matches.ledger, iou_thresholds=list(params.iouThrs), recalls=recalls, caps=caps
+        )
     else:
         matches = list(matches)
         count, grids = len(matches), SimpleNamespace(**{**vars(params), "catIds": labels, "recThrs": recalls})

@@ -177,7 +177,9 @@ class COCO(plain.COCO):
         categories, records = (list(map(dict, index.values())) for index in (self.cats, self.anns))
         if separate_fn:
             shift = max(category["id"] for category in categories)
-            categories += [{**one, "id": one["id"] + shift, "name": one["name"] + "_fn"} for one in categories]
+            categories += [
+                {**one, "id": one["id"] + shift, "name": one["name"] + "_fn"} for one in categories
+            ]
             for record in records:
                 if record.get("fn"):
                     record["category_id"] += shift

@@ -224,7 +224,9 @@ class COCOeval(FallsThrough):
 
     def get_type_result(self, first: float = 0.01, second: float = 0.85) -> list[Any]:
         """The AP of the easy, medium and hard images. The evaluator is left on the hard ones."""
-        groups = self.split(getattr(self.cocoGt, "annotation_file", None) or self.cocoGt.dataset, first, second)
+        groups = self.split(
+            getattr(self.cocoGt, "annotation_file", None) or self.cocoGt.dataset, first, second
+        )
         printing, self.print_function = self.print_function, lambda *_: None
         try:
             return _dialect.crowd_scores(self, groups)
@@ -252,7 +254,10 @@ class COCOeval(FallsThrough):
         catIds: Any = None,
     ) -> float:
         """Prints one line of the summary. `catIds` are positions on the tables' axis of categories."""
-        params, line = self.params, _summary.Line("precision" if ap == 1 else "recall", maxDets, iouThr, areaRng)
+        params, line = (
+            self.params,
+            _summary.Line("precision" if ap == 1 else "recall", maxDets, iouThr, areaRng),
+        )
         note = f"catIds=={catIds!s:>3}" if catIds is not None else "catIds=all" if self.lvis_style else ""
         if self.lvis_style and freq_group_idx is not None:
             catIds, note = self.freq_groups[freq_group_idx], f"catIds={params.imgCountLbl[freq_group_idx]:>3}"

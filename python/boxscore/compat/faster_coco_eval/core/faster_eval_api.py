@@ -42,7 +42,7 @@ class COCOeval_faster(COCOevalBase):
     _inputs: tuple[Any, Any, Any] | None = None
 
     @cached_property
-    def ious(self) -> Any:  # type: ignore[override]
+    def ious(self) -> Any:
         return self._prepared()._all_ious()
 
     @cached_property

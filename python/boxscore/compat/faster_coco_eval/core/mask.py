@@ -59,7 +59,9 @@ def merge(rleObjs: Any, intersect: int = 0) -> Record:
 def frPyObjects(objs: Any, h: int, w: int) -> Any:
     """An RLE for a box, a polygon or a plain RLE, and a list of RLEs for a list or an array of those."""
     if not isinstance(objs, list | np.ndarray | Mapping):
-        raise TypeError(f"input type is not supported: {type(objs).__name__}; give a list, an array or an RLE")
+        raise TypeError(
+            f"input type is not supported: {type(objs).__name__}; give a list, an array or an RLE"
+        )
     if not isinstance(objs, list) or isinstance(objs[0], Mapping):
         return plain.frPyObjects(objs, h, w)
     single = not hasattr(objs[0], "__len__")

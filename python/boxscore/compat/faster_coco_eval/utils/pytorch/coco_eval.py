@@ -76,7 +76,9 @@ class FasterCocoEvaluator:
         """Every rank must call this. An image that came twice counts once."""
         for iou_type in self.iou_types:
             run = self.coco_eval[iou_type]
-            run.params.imgIds, run._evalImgs_cpp = merge(self.img_ids, self.eval_imgs[iou_type], self.world_size)
+            run.params.imgIds, run._evalImgs_cpp = merge(
+                self.img_ids, self.eval_imgs[iou_type], self.world_size
+            )
             run._paramsEval = _copied(run.params)
 
     def accumulate(self) -> None:
