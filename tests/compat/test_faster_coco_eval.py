@@ -6,6 +6,7 @@ import inspect
 import json
 import pickle
 import re
+from contextlib import nullcontext
 
 import faster_coco_eval as real
 import numpy as np
@@ -258,7 +259,11 @@ def test_batches_joined_as_dfine_joins_them(iou_type, repeated):
         run.params.imgIds = [1, 2, 3, 4, 5]
         run._paramsEval = copy.deepcopy(run.params)
         run._evalImgs_cpp = np.concatenate(kept, axis=2).ravel().tolist()
-        run.accumulate()
+        warns = (
+            pytest.warns(BoxscoreWarning, match="by position") if repeated and api is layer else nullcontext()
+        )
+        with warns:
+            run.accumulate()
         found.append(outcome(run))
     assert_same(*found)
     assert found[0]["matched"]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .... import _core
+from ...._base.errors import warn
 from ...pycocotools import _entries, _images
 from ...pycocotools._engine import Matched
 from ...pycocotools._files import collector_paused
@@ -73,14 +74,21 @@ def tables(matches: Matches, params: Any) -> Record:
     # pycocotools stops at the first recall that is out of reach, and faster_coco_eval goes on.
     order = np.argsort(params.recThrs, kind="stable")
     recalls = np.asarray(params.recThrs, np.float64)[order].tolist()
+    count = len(labels) * len(params.areaRng) * len(params.imgIds)
     if isinstance(matches, Matched):
-        count = len(labels) * len(params.areaRng) * len(params.imgIds)
         caps = _images.caps(params.maxDets)
         made = _core.coco_tables(
             matches.ledger, iou_thresholds=list(params.iouThrs), recalls=recalls, caps=caps
         )
     else:
         matches = list(matches)
+        if len(matches) > count:
+            warn(
+                "surplus-entries",
+                f"_evalImgs_cpp has {len(matches)} entries for {count} places. They are taken by position, as "
+                "in faster_coco_eval, so the numbers are wrong; drop the entries of images that came twice, "
+                "as they do when a distributed sampler pads its batches",
+            )
         count, grids = len(matches), SimpleNamespace(**{**vars(params), "catIds": labels, "recThrs": recalls})
         made = _images.tables(matches, grids, grids)
     if np.any(np.diff(order) < 0):
