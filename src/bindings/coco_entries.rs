@@ -61,8 +61,13 @@ impl CocoCell {
 
 #[pymethods]
 impl CocoCell {
-    /// What an entry holds after `maxDet`, newly made. With `pickled`, its arrays are fit only for a pickle.
-    fn fields<'py>(&self, py: Python<'py>, area: u8, pickled: bool) -> PyResult<Bound<'py, PyDict>> {
+    /// What an entry holds after `maxDet`, newly made. Given `zeros`, its arrays are fit only for a pickle.
+    fn fields<'py>(
+        &self,
+        py: Python<'py>,
+        area: u8,
+        zeros: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyDict>> {
         let (cell, [truth_ids, result_ids]) = (&*self.cell, self.ids(py)?);
         let (rows, truths, results) = (cell.thresholds, truth_ids.len(), result_ids.len());
         let mut order: Vec<usize> = (0..truths).collect();
@@ -88,7 +93,7 @@ impl CocoCell {
         }
         let flags: Vec<_> = order.iter().map(|&truth| i64::from(cell.ignores(truth, area))).collect();
 
-        let (fields, arrays) = (PyDict::new(py), Arrays { py, pickled });
+        let (fields, arrays) = (PyDict::new(py), Arrays { py, zeros });
         fields.set_item(intern!(py, "dtIds"), result_ids)?;
         fields
             .set_item(intern!(py, "gtIds"), PyList::new(py, order.iter().map(|&truth| &truth_ids[truth]))?)?;
@@ -124,7 +129,8 @@ impl CocoCell {
 
 struct Arrays<'py> {
     py: Python<'py>,
-    pickled: bool,
+    /// For a shape and a type, gives the function and the arguments that make such an array of zeros.
+    zeros: Option<Bound<'py, PyAny>>,
 }
 
 impl<'py> Arrays<'py> {
@@ -135,21 +141,19 @@ impl<'py> Arrays<'py> {
         values: &[T],
         bytes: fn(T) -> [u8; N],
     ) -> PyResult<Bound<'py, PyAny>> {
-        static ZEROS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         static NDARRAY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let (py, shape) = (self.py, shape.into_dimension());
-        if !self.pickled {
+        let Some(zeros) = &self.zeros else {
             let view = ArrayView::from_shape(shape, values).expect("there is a value for every cell");
             return Ok(view.to_pyarray(py).into_any());
-        }
-        let (shape, dtype) = (PyTuple::new(py, shape.as_array_view())?, T::get_dtype(py));
-        let call = if values.iter().all(|&value| value == T::default()) {
-            (ZEROS.import(py, "numpy", "zeros")?, (shape, dtype)).into_py_any(py)?
-        } else {
-            let data = PyByteArray::new(py, &values.iter().copied().flat_map(bytes).collect::<Vec<_>>());
-            (NDARRAY.import(py, "numpy", "ndarray")?, (shape, dtype, data)).into_py_any(py)?
         };
-        Pickled(call).into_bound_py_any(py)
+        let mut call = zeros.call1((PyTuple::new(py, shape.as_array_view())?, T::get_dtype(py)))?;
+        if values.iter().any(|&value| value != T::default()) {
+            let (shape, dtype): (Bound<PyAny>, Bound<PyAny>) = call.get_item(1)?.extract()?;
+            let data = PyByteArray::new(py, &values.iter().copied().flat_map(bytes).collect::<Vec<_>>());
+            call = (NDARRAY.import(py, "numpy", "ndarray")?, (shape, dtype, data)).into_bound_py_any(py)?;
+        }
+        Pickled(call.unbind()).into_bound_py_any(py)
     }
 }
 
@@ -270,7 +274,7 @@ fn unopened(entry: &Bound<PyAny>, kind: &Bound<PyAny>, thresholds: usize) -> PyR
     if entry.is_exact_instance_of::<PyDict>() || !entry.is_instance(kind)? {
         return Ok(None);
     }
-    let cell = entry.getattr(intern!(py, "_cell"))?;
+    let Some(cell) = entry.getattr_opt(intern!(py, "_cell"))? else { return Ok(None) };
     Ok(match cell.cast::<CocoCell>().map(|cell| &cell.get().cell) {
         Ok(cell) if cell.thresholds == thresholds => {
             Some(Recorded::Cell(cell.clone(), entry.getattr(intern!(py, "_area"))?.extract()?))

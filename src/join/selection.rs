@@ -47,14 +47,20 @@ fn positions<'a>(ids: impl Iterator<Item = &'a Id>) -> FxHashMap<&'a Id, u32> {
 impl Selection {
     /// Also returns the images' ids.
     pub fn join(self, truth: Arc<Dataset>, predictions: Arc<Dataset>) -> (Join, Vec<Id>) {
-        let [of_truth, of_predictions] =
-            [&truth, &predictions].map(|side| positions(side.images.iter().map(|image| &image.id)));
-        let paired = |id| {
-            let labelled = of_truth.get(id).copied();
-            let size = labelled.and_then(|image| truth.images[image as usize].size);
-            PairedImage { truth: labelled, predictions: of_predictions.get(id).copied(), size }
-        };
-        let mut images: Vec<_> = self.images.iter().map(paired).collect();
+        // A batch selects a few of the truth's many images, so the selection is what is indexed.
+        let selected = positions(self.images.iter());
+        let mut images = vec![PairedImage { truth: None, predictions: None, size: None }; self.images.len()];
+        for (number, image) in (0..).zip(truth.images.iter()) {
+            if let Some(&place) = selected.get(&image.id) {
+                images[place as usize] =
+                    PairedImage { truth: Some(number), predictions: None, size: image.size };
+            }
+        }
+        for (number, image) in (0..).zip(predictions.images.iter()) {
+            if let Some(&place) = selected.get(&image.id) {
+                images[place as usize].predictions = Some(number);
+            }
+        }
         for (image, size) in images.iter_mut().zip(self.sizes.into_iter().flatten()) {
             image.size = size;
         }

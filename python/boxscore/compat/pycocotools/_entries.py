@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import copy
 import weakref
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any, ClassVar
+
+import numpy as np
 
 from ... import _core
 from ._files import HeldFile
@@ -29,19 +32,12 @@ class Entry(dict[str, Any]):
         """Returns whether it was closed."""
         if (cell := getattr(self, "_cell", None)) is None:
             return False
-        fields = cell.fields(self._area, False)
+        fields = cell.fields(self._area, None)
         # Another thread may have opened and edited it meanwhile.
         if self._cell is not None:
             dict.update(self, fields)
             self._cell = None
         return True
-
-    def _plain(self, pickled: bool) -> Record:
-        """A plain dict of the same items. The entry stays closed."""
-        plain = dict(dict.items(self))
-        if (cell := getattr(self, "_cell", None)) is not None:
-            plain.update(cell.fields(self._area, pickled))
-        return plain
 
     def __missing__(self, key: str) -> Any:
         if self._open():
@@ -63,7 +59,17 @@ class Entry(dict[str, Any]):
         return twin
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        return dict, (self._plain(pickled=True),)
+        """The entry stays closed."""
+        items: Iterable[tuple[str, Any]] = dict.items(self)
+        if (cell := getattr(self, "_cell", None)) is not None:
+            items = chain(items, cell.fields(self._area, _zeros).items())
+        return dict, (), None, None, iter(items)
+
+
+@lru_cache(maxsize=1024)
+def _zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[Any, ...]:
+    """How such an array is pickled. The tuples are shared, so a pickle spells each only once."""
+    return np.zeros, (shape, dtype)
 
 
 def _opening(method: Callable[..., Any]) -> Callable[..., Any]:

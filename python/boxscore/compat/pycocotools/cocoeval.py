@@ -392,8 +392,15 @@ def _distinct(ids: Any) -> list[Any]:
 
 
 def _copied(params: Any) -> Any:
-    """A deep copy that spends no time on the ids, which are many and immutable."""
-    return copy.deepcopy(params, {id(ids): copy.copy(ids) for ids in (params.imgIds, params.catIds)})
+    """A deep copy that spends no time on the items of the lists, which are many and immutable."""
+    lists = (
+        params.imgIds,
+        params.catIds,
+        params.maxDets,
+        getattr(params, "areaRngLbl", None),
+        *params.areaRng,
+    )
+    return copy.deepcopy(params, {id(items): items.copy() for items in lists if type(items) is list})
 
 
 def _layout(params: Any) -> list[list[Any]]:
