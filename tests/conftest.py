@@ -1,9 +1,13 @@
 """Generated tests are repeatable. HYPOTHESIS_PROFILE=thorough runs many more examples."""
 
+import importlib.util
 import json
 import os
+import sys
 import warnings
+from unittest import mock
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -49,3 +53,16 @@ def installed():
         compat.install()
     yield
     compat.uninstall()
+
+
+@pytest.fixture(scope="module")
+def lvis():
+    """Its evaluator, without the package's `__init__`, which imports OpenCV. It still spells `np.float`."""
+    spec = importlib.util.find_spec("lvis")
+    if spec is None:
+        pytest.skip("lvis is absent: pip install --no-deps lvis==0.5.3")
+    with (
+        mock.patch.dict(sys.modules, lvis=importlib.util.module_from_spec(spec)),
+        mock.patch.object(np, "float", float, create=True),
+    ):
+        yield importlib.import_module("lvis.eval")

@@ -2,13 +2,9 @@
 
 import contextlib
 import copy
-import importlib
-import importlib.util
 import io
 import json
-import sys
 from dataclasses import replace
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -141,19 +137,6 @@ def test_default_sigmas_are_pycocotools_own():
     sigmas = Protocol.preset("coco").replace(geometry="keypoints").sigmas
     assert list(sigmas) == COCOeval(iouType="keypoints").params.kpt_oks_sigmas.tolist()
     assert sigmas == pytest.approx(COCO_KEYPOINTS.sigmas)
-
-
-@pytest.fixture(scope="module")
-def lvis():
-    """Its evaluator, without the package's `__init__`, which imports OpenCV. It still spells `np.float`."""
-    spec = importlib.util.find_spec("lvis")
-    if spec is None:
-        pytest.skip("lvis is absent: pip install --no-deps lvis==0.5.3")
-    with (
-        mock.patch.dict(sys.modules, lvis=importlib.util.module_from_spec(spec)),
-        mock.patch.object(np, "float", float, create=True),
-    ):
-        yield importlib.import_module("lvis.eval")
 
 
 @pytest.fixture(scope="module")
