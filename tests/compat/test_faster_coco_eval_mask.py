@@ -82,6 +82,7 @@ CALLS = [
     ("segmToRle", {"size": [8, 10], "counts": RLES[0]["counts"].decode()}, 10, 8),
     *(("merge", RLES, kind) for kind in (0, 1, -1, 2)),
     ("merge", [], 2),
+    ("frPyObjects", {"size": [8, 10], "counts": [3, 40]}, 8, 10),
     ("area", RLES),
     ("area", RLES[0]),
     ("toBbox", RLES),

@@ -88,7 +88,9 @@ def _waiting(coco: Any) -> plain.COCO | None:
 def check_scores(run: COCOeval) -> None:
     for (image, _), results in run.dt_dataset.cells.items():
         if any(result.get("score") != result.get("score") for result in results):
-            raise InputError(f"a result in image {image!r:.80} has a score of NaN; remove it", "record")
+            raise InputError(
+                f"Detection scores must not be NaN, as one in image {image!r:.80} is; remove it", "record"
+            )
 
 
 def by_image(run: COCOeval) -> list[Record | None]:

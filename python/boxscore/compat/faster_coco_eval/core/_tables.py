@@ -85,9 +85,9 @@ def tables(matches: Matches, params: Any) -> Record:
         if len(matches) > count:
             warn(
                 "surplus-entries",
-                f"_evalImgs_cpp has {len(matches)} entries for {count} places. They are taken by position, as "
-                "in faster_coco_eval, so the numbers are wrong; drop the entries of images that came twice, "
-                "as they do when a distributed sampler pads its batches",
+                f"_evalImgs_cpp has {len(matches)} entries for {count} places. They are taken by position, "
+                "as in faster_coco_eval, so the numbers are wrong; drop the entries of images that came "
+                "twice, as they do when a distributed sampler pads its batches",
             )
         count, grids = len(matches), SimpleNamespace(**{**vars(params), "catIds": labels, "recThrs": recalls})
         made = _images.tables(matches, grids, grids)

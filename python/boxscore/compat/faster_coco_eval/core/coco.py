@@ -164,7 +164,7 @@ class COCO(plain.COCO):
     def annToRLE(self, ann: Record) -> Any:
         shape = ann["segmentation"]
         if not isinstance(shape, list):
-            return super().annToRLE(ann)
+            return maskUtils.segmToRle(shape, 0, 0) if isinstance(shape["counts"], list) else shape
         image = self.imgs[ann["image_id"]]
         return maskUtils.merge(maskUtils.frPyObjects(shape, image["height"], image["width"]))
 

@@ -180,8 +180,8 @@ class COCOeval_faster(COCOevalBase):
             _matching.check_scores(self)
             self.ious = self._all_ious()
             entries = _matching.by_image(self)
-        except (LookupError, TypeError, ValueError):
-            if refusal is None:
+        except (LookupError, TypeError, ValueError) as error:
+            if refusal is None or isinstance(error, InputError):
                 raise
             raise refusal from None
         if refusal is not None:

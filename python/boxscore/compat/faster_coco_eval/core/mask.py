@@ -62,8 +62,10 @@ def frPyObjects(objs: Any, h: int, w: int) -> Any:
         raise TypeError(
             f"input type is not supported: {type(objs).__name__}; give a list, an array or an RLE"
         )
-    if not isinstance(objs, list) or isinstance(objs[0], Mapping):
-        return plain.frPyObjects(objs, h, w)
+    if not isinstance(objs, list):
+        return _compressed(objs) if isinstance(objs, Mapping) else plain.frPyObjects(objs, h, w)
+    if isinstance(objs[0], Mapping):
+        return list(map(_compressed, objs))
     single = not hasattr(objs[0], "__len__")
     shapes = [objs] if single else objs
     if len(shapes[0]) < 4:
@@ -79,7 +81,7 @@ def segmToRle(segm: Any, w: int, h: int) -> Any:
     if isinstance(segm, list):
         return plain.merge([plain._polygon(polygon, (h, w)) for polygon in segm])
     if isinstance(segm, dict) and isinstance(segm.get("counts"), list | str | bytes):
-        return plain.frPyObjects(segm, h, w)
+        return _compressed(segm)
     return segm
 
 
@@ -107,3 +109,10 @@ def calculateRleForAllAnnotations(
             record["rle"] = segmToRle(record["segmentation"], width, height)
             if compute_boundary:
                 record["boundary"] = rleToBoundary(record["rle"], boundary_dilation_ratio)
+
+
+def _compressed(rle: Mapping[str, Any]) -> Record:
+    """Runs that do not fit their size are compressed as they are, and refused by whatever reads them."""
+    counts = rle["counts"]
+    fitting = rle if isinstance(counts, str | bytes) else {"size": [sum(counts), 1], "counts": counts}
+    return {**plain.frPyObjects(fitting, 0, 0), "size": [int(side) for side in rle["size"]]}
