@@ -59,7 +59,8 @@ def scored(preds, target, **options):
             return metric.compute(), metric.metric_state, not slow.redirect_stdout.called
 
     (found, state, fast), (expected, genuine_state, genuine_fast) = both(script)
-    assert_same(found, expected)
+    assert list(found) == list(expected)
+    torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True)
     for name, images in genuine_state.items():
         if "mask" in name:
             assert state[name] == images
@@ -80,16 +81,17 @@ def test_boxes(scene, dtype, options):
 @given(st.integers(0, 999), st.sampled_from(["segm", ("bbox", "segm"), ["segm", "bbox"]]), OPTIONS)
 def test_masks(seed, iou_type, options):
     fast = scored(*batch(seed, masks=True), iou_type=iou_type, **options)
-    assert fast or 0 in options["iou_thresholds"]
+    assert fast or 0 in options.get("iou_thresholds", ())
 
 
-def test_mixed_types_and_empty_images_are_still_fast():
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_mixed_types_and_empty_images_are_still_fast(backend):
     preds, target = batch(0, 12, masks=True)
     for entry in target[::2]:
         boxes = tv_tensors.BoundingBoxes(entry["boxes"].double(), format="XYXY", canvas_size=(80, 90))
         entry.update(boxes=boxes, masks=tv_tensors.Mask(entry["masks"].byte()), area=torch.arange(5) * 900.0)
     preds[3] = {key: torch.tensor([]) for key in preds[3]}
-    assert scored(preds, target, **BOTH)
+    assert scored(preds, target, backend=backend, **BOTH)
 
 
 def test_a_batch_is_converted_at_once_and_a_step_copies_no_earlier_one():
@@ -123,11 +125,16 @@ def test_devices(options, default):
         (0, "boxes", lambda boxes: boxes * torch.tensor([1, 1, NAN, 1])),
         (0, "boxes", lambda boxes: boxes * NAN),
         (0, "boxes", lambda boxes: boxes * torch.tensor([1, 1, INF, INF])),
+        (0, "boxes", lambda boxes: boxes * torch.tensor([1, 1, 1e20, 1e20])),
+        (0, "boxes", lambda boxes: boxes[:, [2, 1, 0, 3]]),
         (0, "scores", lambda scores: scores + INF),
         (0, "scores", lambda scores: scores * NAN),
         (0, "labels", lambda labels: labels - 2),
         (0, "masks", lambda masks: masks.byte() * 255),
+        (0, "masks", lambda masks: masks.byte().cumsum(1, dtype=torch.uint8)),
+        (0, "masks", lambda masks: masks[:, :70]),
         (1, "boxes", lambda boxes: boxes * NAN),
+        (1, "boxes", lambda boxes: boxes[:, [2, 1, 0, 3]]),
         (1, "boxes", lambda boxes: boxes * 1e20),
         (1, "iscrowd", lambda flags: flags * 2),
     ],
@@ -140,7 +147,7 @@ def test_unusual_input(side, key, change, backend):
         with replaced() as kind, pytest.raises(ValueError):  # noqa: PT011
             kind(backend=backend)(*sides)
     else:
-        scored(*sides, backend=backend, **BOTH)
+        scored(*sides, backend=backend, extended_summary=True, **BOTH)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

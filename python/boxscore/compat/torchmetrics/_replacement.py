@@ -27,6 +27,8 @@ from . import _scores, _states
 from ._batches import as_tensors, side_columns
 
 _Genuine: Any = mean_ap.MeanAveragePrecision
+# Where unpatched steps come from. The layers' classes also hold a logger's method and attribute getters.
+_HOMES = ("torchmetrics", "boxscore", "logging", "operator")
 
 
 class MeanAveragePrecision(_Genuine):  # type: ignore[misc]
@@ -186,7 +188,7 @@ def _computes_as_released(backend: Any) -> bool:
 
 
 def _unpatched(step: Any) -> bool:
-    """Whether a function, or every method of a class, was written in torchmetrics or here."""
+    """Whether a function, or every method of a class, is still the one that its package defines."""
     members = [step]
     if isinstance(step, type):
         members = [member for kind in step.__mro__[:-1] for member in vars(kind).values()]
@@ -195,7 +197,7 @@ def _unpatched(step: Any) -> bool:
         if callable(function) and not isinstance(function, type):
             # A wrapper takes the `__module__` of what it wraps, but keeps its own globals.
             home = getattr(function, "__globals__", {}).get("__name__") or getattr(function, "__module__", "")
-            if root(home or "") not in ("torchmetrics", "boxscore"):
+            if root(home or "") not in _HOMES:
                 return False
     return True
 

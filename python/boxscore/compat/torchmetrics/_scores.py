@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _COCO = Protocol.preset("coco")
 _SIZES = tuple(_COCO.area_ranges)
+_LARGEST_AREA = 1e10
 # pycocotools adds an epsilon to the count of predictions, and faster-coco-eval does not. Any count but 1
 # absorbs it, so this is the only precision in which they differ.
 _FIRST_HIT = 1 / (1 + np.spacing(1))
@@ -113,14 +114,24 @@ def _of_type(run: _Run, by_class: _Run, iou_type: str, lines: dict[str, Line]) -
     result: dict[str, Any] = {key: _single([mean(line.cells(tables, params))]) for key, line in lines.items()}
     if settings.extended_summary:
         result.update(ious=run.ious(iou_type), **tables)
-    if settings.class_metrics and run is not by_class:
-        tables = by_class.tables(iou_type)
+    if settings.class_metrics:
+        areas = _areas_per_class(run.found, iou_type)
+        if run is not by_class or areas is not None:
+            tables = by_class.tables(iou_type, areas)
     for key in ("map", f"mar_{caps[-1]}"):
         each = [-1.0]
         if settings.class_metrics:
             each = [mean(cells) for cells in np.moveaxis(lines[key].cells(tables, params), -2, 0)]
         result[f"{key}_per_class"] = _single(each)
     return result
+
+
+def _areas_per_class(found: SideColumns, iou_type: str) -> NDArray[np.float64] | None:
+    """Class by class, torchmetrics sizes a predicted box by its mask. None if that changes nothing."""
+    if iou_type != "bbox" or found.masks is None:
+        return None
+    boxes = found.measured_areas("bbox")
+    return found.areas if ((boxes < 0) | (boxes > _LARGEST_AREA)).any() else None
 
 
 @dataclass(frozen=True)
@@ -135,7 +146,8 @@ class _Run:
         truth, found = (replace(side, labels=np.zeros_like(side.labels)) for side in (self.truth, self.found))
         return replace(self, truth=truth, found=found, classes=[0])
 
-    def tables(self, iou_type: str) -> Tables:
+    def tables(self, iou_type: str, areas: NDArray[np.float64] | None = None) -> Tables:
+        """`areas` take the place of the predictions' own."""
         thresholds = list(map(float, self.settings.iou_thresholds))
         caps = [min(cap, _core.MAX_CAP) for cap in self.settings.max_detection_thresholds]
         protocol = _COCO.replace(
@@ -150,7 +162,7 @@ class _Run:
             self.found.dataset(iou_type),
             images=self.images,
             classes=self.classes,
-            areas=self.found.stated_areas(iou_type),
+            areas=self.found.stated_areas(iou_type) if areas is None else areas,
         )
         if matched["mask_size"]:
             warn("mask-size", matched["mask_size"])
