@@ -38,7 +38,7 @@ pub enum LabelArray<'py> {
 }
 
 impl LabelArray<'_> {
-    fn view(&self) -> PyResult<Labels<'_>> {
+    pub fn view(&self) -> PyResult<Labels<'_>> {
         Ok(match self {
             Self::Positions(positions) => Labels::Positions(positions.as_slice()?),
             Self::Flags(flags) => Labels::Flags(matrix(flags)?),
@@ -263,25 +263,6 @@ pub fn one_hot_positions<'py>(
 pub fn sum_to_one(py: Python, scores: PyReadonlyArray2<f64>) -> PyResult<bool> {
     let scores = matrix(&scores)?;
     Ok(py.detach(|| score_kind::sum_to_one(scores)))
-}
-
-#[pyfunction]
-pub fn class_rates<'py>(
-    py: Python<'py>,
-    tp: PyReadonlyArray1<f64>,
-    fp: PyReadonlyArray1<f64>,
-    misses: PyReadonlyArray1<f64>,
-    beta: f64,
-) -> Fields<'py> {
-    let counts = tp.as_array().into_iter().zip(fp.as_array()).zip(misses.as_array());
-    let points: Vec<_> =
-        counts.map(|((&tp, &fp), &misses)| Point::with_misses(tp, fp, misses, beta)).collect();
-    let column = |rate: fn(&Point) -> f64| PyArray1::from_iter(py, points.iter().map(rate));
-    dict!(py;
-        precision: column(|point| point.precision),
-        recall: column(|point| point.recall),
-        f_score: column(|point| point.f_score),
-    )
 }
 
 #[derive(FromPyObject)]

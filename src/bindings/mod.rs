@@ -28,6 +28,7 @@ mod partition;
 mod protocol;
 mod readers;
 mod shapes;
+mod sklearn;
 mod state;
 mod summary;
 mod sweep;
@@ -102,8 +103,7 @@ mod _core {
     use super::class_folders::{list_class_pictures, read_saved_rankings};
     #[pymodule_export]
     use super::classifier::{
-        Classification, auc_interval, binary_auc, class_rates, one_hot_positions, read_classifier_table,
-        sum_to_one,
+        Classification, auc_interval, binary_auc, one_hot_positions, read_classifier_table, sum_to_one,
     };
     #[pymodule_export]
     use super::coco::{CocoOutline, coco_match, coco_tables, json_span};
@@ -131,6 +131,10 @@ mod _core {
     use super::shapes::{
         crowd_box_iou, decode_masks, encode_letterboxed, encode_masks, encode_polygon, encode_runs,
         keypoint_oks, mask_boundary, mask_iou, measure_masks, merge_masks,
+    };
+    #[pymodule_export]
+    use super::sklearn::{
+        agreement, class_rates, jaccard, margins, sample_losses, sparse_margins, top_k_hits,
     };
     #[pymodule_export]
     use super::state::{dump_evaluator, load_evaluator, save_evaluator};

@@ -20,7 +20,12 @@ impl Outcomes {
     }
 
     pub fn point(self) -> Point {
-        Point::with_misses(self.tp, self.fp, self.misses, 1.0)
+        Point::with_misses(self.tp, self.fp, self.misses)
+    }
+
+    /// The overlap of the class's truths and predictions, over their union. 0/0 is NaN.
+    pub fn jaccard(self) -> f64 {
+        self.tp / (self.tp + self.fp + self.misses)
     }
 }
 
@@ -78,7 +83,7 @@ impl DecisionCounts {
     /// All classes' counts added up, and the rates that follow from those.
     fn pooled(&self) -> Point {
         let total = |count: fn(&Outcomes) -> f64| sum(&self.classes.iter().map(count).collect::<Vec<_>>());
-        Point::with_misses(total(|class| class.tp), total(|class| class.fp), total(|class| class.misses), 1.0)
+        Point::with_misses(total(|class| class.tp), total(|class| class.fp), total(|class| class.misses))
     }
 
     /// The pooled counts, with each rate reduced over `classes`.

@@ -3,14 +3,18 @@
 //!
 //! A [`Classification`] is the value that every figure is read from. Each file adds its own methods to it.
 
+pub mod agreement;
 pub mod areas;
 pub mod bins;
 pub mod counts;
 mod decisions;
 pub mod diagnosis;
 pub mod fast_auc;
-mod ranks;
+pub mod losses;
+pub mod margins;
+pub mod ranks;
 mod repeats;
+pub mod rows;
 pub mod samples;
 pub mod saved;
 pub mod score_kind;

@@ -3,8 +3,11 @@
 
 use super::counts::DecisionCounts;
 use super::decisions::BLOCK;
+use super::rows::ScoreRows;
 use super::samples::ClassMatrix;
 use super::{Classification, Data, Task};
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 
 /// For each sample, the number of classes that rank above its true one.
 pub fn true_ranks(truth: &[u32], scores: ClassMatrix<f64>) -> Vec<u32> {
@@ -21,6 +24,31 @@ pub fn true_ranks(truth: &[u32], scores: ClassMatrix<f64>) -> Vec<u32> {
         }
     }
     ranks
+}
+
+/// Whether each sample's true class is among the `k` highest, by scikit-learn's rules instead.
+///
+/// Of two classes with one score, the last ranks higher. A single column is the second class's, which leads
+/// above 0.5 if all the scores could be probabilities, and otherwise above 0.
+pub fn sklearn_top_k<T: Copy + Default + PartialOrd + From<f32> + Sync>(
+    truth: &[u32],
+    scores: ScoreRows<T>,
+    k: usize,
+    workers: Workers,
+) -> Result<Vec<bool>> {
+    if scores.columns == 1 {
+        let probable = scores.values.iter().all(|score| (T::from(0.0)..=T::from(1.0)).contains(score));
+        let threshold = T::from(if probable { 0.5 } else { 0.0 });
+        let hit = |(&truth, &score): (&u32, &T)| k > 1 || u32::from(score > threshold) == truth;
+        return Ok(truth.iter().zip(scores.values).map(hit).collect());
+    }
+    scores.map(1, workers, |sample, row, hit| {
+        let truth = truth[sample];
+        let true_score = row[truth as usize];
+        let above =
+            |(&score, class): (&T, u32)| (score > true_score) | ((score == true_score) & (class > truth));
+        hit[0] = (row.iter().zip(0..).map(above).map(u32::from).sum::<u32>() as usize) < k;
+    })
 }
 
 impl Classification<'_> {

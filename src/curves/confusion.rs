@@ -60,7 +60,7 @@ impl<'a, T: Count> ConfusionMatrix<'a, T> {
         let class = |(class, tp): (usize, f64)| {
             let (fp, misses) = (predictions[class] - tp, truths[class] - tp);
             let tn = total - tp - fp - misses;
-            let point = Point::with_misses(tp, fp, misses, 1.0);
+            let point = Point::with_misses(tp, fp, misses);
             ClassRates { point, tn, accuracy: (tp + tn) / total, fpr: fp / (fp + tn) }
         };
         self.diagonal().into_iter().enumerate().map(class).collect()

@@ -1,16 +1,18 @@
 //! The mean behind every summary figure.
 
+use std::ops::Add;
+
 /// The sum in NumPy's order, on which the last bits of pycocotools' figures depend: halves are summed apart,
 /// down to blocks of at most 128 values, and a block is summed in 8 interleaved parts.
-pub fn sum(values: &[f64]) -> f64 {
+pub fn sum<T: Copy + Default + Add<Output = T>>(values: &[T]) -> T {
     if values.len() > 128 {
         let (first, second) = values.split_at(values.len() / 16 * 8);
         return sum(first) + sum(second);
     }
     let (rows, rest) = values.as_chunks::<8>();
     let [a, b, c, d, e, f, g, h] =
-        rows.iter().fold([0.0; 8], |sums, row| std::array::from_fn(|part| sums[part] + row[part]));
-    rest.iter().fold(((a + b) + (c + d)) + ((e + f) + (g + h)), |sum, value| sum + value)
+        rows.iter().fold([T::default(); 8], |sums, row| std::array::from_fn(|part| sums[part] + row[part]));
+    rest.iter().fold(((a + b) + (c + d)) + ((e + f) + (g + h)), |sum, &value| sum + value)
 }
 
 /// The mean of the values that are not NaN, or NaN if there are none.

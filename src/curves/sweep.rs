@@ -95,18 +95,29 @@ pub struct Point {
 }
 
 impl Point {
-    /// Every precision, recall and F-score is worked out here. 0/0 is NaN.
     pub fn new(tp: f64, fp: f64, positives: f64, beta: f64) -> Self {
-        let weight = beta * beta;
-        let f_score = (1.0 + weight) * tp / (weight * positives + (tp + fp));
-        Self { tp, fp, misses: positives - tp, precision: tp / (tp + fp), recall: tp / positives, f_score }
+        Self { fp, ..Self::worked_out(tp, positives, tp + fp, beta) }
     }
 
-    /// The same from a count of misses, which is kept as given, since weights round in a subtraction.
-    pub fn with_misses(tp: f64, fp: f64, misses: f64, beta: f64) -> Self {
-        let point = Self { misses, ..Self::new(tp, fp, tp + misses, beta) };
+    /// The F1 point from a count of misses, which is kept as given, since weights round in a subtraction.
+    pub fn with_misses(tp: f64, fp: f64, misses: f64) -> Self {
+        Self { misses, ..Self::new(tp, fp, tp + misses, 1.0) }
+    }
+
+    /// From the sums of a class's row and column of the confusion matrix.
+    pub fn with_margins(tp: f64, positives: f64, predictions: f64, beta: f64) -> Self {
+        let point = Self::worked_out(tp, positives, predictions, beta);
         // As beta grows the F-score tends to the recall, but the formula would give NaN.
         if (beta * beta).is_infinite() { Self { f_score: point.recall, ..point } } else { point }
+    }
+
+    /// Every precision, recall and F-score is worked out here. 0/0 is NaN.
+    #[inline]
+    fn worked_out(tp: f64, positives: f64, predictions: f64, beta: f64) -> Self {
+        let weight = beta * beta;
+        let f_score = (1.0 + weight) * tp / (weight * positives + predictions);
+        let (fp, misses) = (predictions - tp, positives - tp);
+        Self { tp, fp, misses, precision: tp / predictions, recall: tp / positives, f_score }
     }
 }
 

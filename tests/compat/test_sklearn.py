@@ -2,7 +2,6 @@
 
 import inspect
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -11,63 +10,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import metrics
-from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
-from boxscore import InputError
 from boxscore.compat import sklearn as drop_in
 from classifier_problems import assert_close, problems
+from sklearn_calls import SPELLINGS, assert_same, decisions
 
-pytest.importorskip("sklearn", minversion="1.9", reason="earlier releases have other edge cases")
-
-RATES = ("precision_score", "recall_score", "f1_score", "precision_recall_fscore_support")
-CURVES = ("roc_curve", "precision_recall_curve")
-SPELLINGS = [(0, 1, 2, 3), (-1, 1, 5, 2**40), (2.0, 1.0, 7.0, 0.0), ("b", "a", "", "B")]
+RATES = ("precision_score", "recall_score", "f1_score", "jaccard_score")
+WITH_BETA = ("fbeta_score", "precision_recall_fscore_support")
+CURVES = ("roc_curve", "precision_recall_curve", "det_curve")
 many = settings(max_examples=max(150, settings().max_examples))
-
-
-def outcome(function, arguments, options):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        value = function(*arguments, **options)
-    # What filters match on: the category and the opening words.
-    issued = {
-        (issubclass(each.category, UndefinedMetricWarning), str(each.message)[:24])
-        for each in caught
-        if issubclass(each.category, UserWarning)
-    }
-    return value if isinstance(value, tuple) else (value,), issued
-
-
-def assert_same(name, *arguments, **options):
-    try:
-        expected, expected_warnings = outcome(getattr(metrics, name), arguments, options)
-    except ValueError:
-        with pytest.raises(InputError):
-            outcome(getattr(drop_in, name), arguments, options)
-        return
-    found, found_warnings = outcome(getattr(drop_in, name), arguments, options)
-    assert found_warnings == expected_warnings
-    for part, expected_part in zip(found, expected, strict=True):
-        if isinstance(expected_part, np.ndarray):
-            assert part.dtype == expected_part.dtype
-        else:
-            assert part is None if expected_part is None else type(part) is float
-        if expected_part is not None:
-            assert_close(part, expected_part)
-
-
-@st.composite
-def decisions(draw):
-    """`(truth, predicted, weights, labels, one label)`. The labels need not occur."""
-    problem = draw(problems())
-    spelling = range(problem.classes) if problem.task == "multi-label" else draw(st.sampled_from(SPELLINGS))
-    pair = [problem.truth, problem.predicted]
-    if problem.task != "multi-label":
-        pair = [np.array(spelling)[side] for side in pair]
-    label = st.sampled_from(spelling)
-    return (*pair, problem.weights, draw(st.none() | st.lists(label, min_size=1, unique=True)), draw(label))
 
 
 @pytest.mark.parametrize("name", drop_in.__all__)
@@ -84,14 +37,14 @@ def test_signature(name):
 @settings(max_examples=2 * many.max_examples)
 @given(
     decisions(),
-    st.sampled_from([*RATES, RATES[-1]]),
+    st.sampled_from([*RATES, *WITH_BETA, WITH_BETA[-1]]),
     st.sampled_from([None, "binary", "micro", "macro", "weighted", "samples"]),
     st.sampled_from(["warn", "warn", 0, 1.0, np.nan]),
     st.sampled_from([1, 0, 0.5, 2, np.inf]),
 )
 def test_rates(case, name, average, zero_division, beta):
     truth, predicted, weights, labels, positive = case
-    options = {"beta": beta} if name == RATES[-1] else {}
+    options = {"beta": beta} if name in WITH_BETA else {}
     options.update(labels=labels, pos_label=positive, average=average, zero_division=zero_division)
     assert_same(name, truth, predicted, sample_weight=weights, **options)
 
@@ -103,6 +56,46 @@ def test_confusion_and_accuracy(case, normalize):
     assert_same(
         "confusion_matrix", truth, predicted, sample_weight=weights, labels=labels, normalize=normalize
     )
+
+
+@given(decisions(), st.booleans(), st.sampled_from([np.float64, np.float32, np.int64, bool]))
+def test_each_labels_matrix(case, samplewise, dtype):
+    truth, predicted, weights, labels, _ = case
+    options = {"labels": labels, "sample_weight": None if weights is None else weights.astype(dtype)}
+    assert_same("multilabel_confusion_matrix", truth, predicted, samplewise=samplewise, **options)
+
+
+@given(
+    decisions("multi-label"),
+    st.sampled_from([sparse.csr_matrix, sparse.csc_array, sparse.coo_array, sparse.lil_matrix]),
+    st.booleans(),
+)
+def test_sparse_matrices_count_as_dense_ones(case, form, samplewise):
+    truth, predicted, weights, labels, _ = case
+    options = {"labels": labels, "sample_weight": weights, "samplewise": samplewise}
+    expected = drop_in.multilabel_confusion_matrix(truth, predicted, **options)
+    for sides in ((form(truth), form(predicted)), (truth, form(predicted))):
+        np.testing.assert_array_equal(
+            drop_in.multilabel_confusion_matrix(*sides, **options), expected, strict=True
+        )
+    assert drop_in.accuracy_score(form(truth), form(predicted)) == drop_in.accuracy_score(truth, predicted)
+
+
+def test_a_sparse_matrix_is_never_made_dense_or_changed():
+    size = 200_000
+    truth, predicted = sparse.eye_array(size, format="csr"), sparse.eye_array(size, format="csr")
+    predicted.data[::4] = 0
+    for average in ("micro", "samples"):
+        assert drop_in.jaccard_score(truth, predicted, average=average) == 0.75
+    assert predicted.nnz == size
+    predicted.data[5] = 0.3
+    with pytest.raises(ValueError, match=r"y_pred\[5, 5\] is 0.3"):
+        drop_in.jaccard_score(truth, predicted, average="micro")
+
+
+@pytest.mark.parametrize("name", ["accuracy_score", "confusion_matrix", *RATES[:3], WITH_BETA[-1]])
+def test_the_functions_of_released_scorers_unpickle(name):
+    assert pickle.loads(f"cboxscore.compat.sklearn._decisions\n{name}\n.".encode()) is getattr(drop_in, name)
 
 
 @many
@@ -162,7 +155,17 @@ SCORES = [0.1, 0.5, 0.5, 0.9]
     ],
 )
 def test_odd_decisions(truth, predicted, options):
-    for name in ("accuracy_score", "confusion_matrix", "f1_score", "precision_recall_fscore_support"):
+    for name in (
+        "accuracy_score",
+        "confusion_matrix",
+        "f1_score",
+        "precision_recall_fscore_support",
+        "multilabel_confusion_matrix",
+        "balanced_accuracy_score",
+        "matthews_corrcoef",
+        "cohen_kappa_score",
+        "classification_report",
+    ):
         assert_same(name, truth, predicted, **options)
 
 
@@ -182,6 +185,13 @@ def test_odd_decisions(truth, predicted, options):
         ("confusion_matrix", ([0, 1], [0, 0]), {"labels": []}),
         ("confusion_matrix", ([0, 1], [0, 0]), {"labels": [1, 0, 1]}),
         ("confusion_matrix", ([0, 1], [0, 0]), {"normalize": True}),
+        ("multilabel_confusion_matrix", ([0, 1], [0, 0]), {"samplewise": True}),
+        ("multilabel_confusion_matrix", ([0, 1], [1, 0]), {"labels": [1, 7, 1]}),
+        ("multilabel_confusion_matrix", (FLAGS, FLAGS), {"labels": [-1]}),
+        ("cohen_kappa_score", ([0, 1], [0, 0]), {"weights": "cubic"}),
+        ("cohen_kappa_score", ([0, 1], [0, 0]), {"replace_undefined_by": 2}),
+        ("cohen_kappa_score", ([0, 1, 2], [0, 2, 2]), {"labels": [2, 0, 2, 1], "weights": "linear"}),
+        ("det_curve", ([0, 0, 1, 1], SCORES, 0, [1, 2, 3, 4], True), {}),
         ("roc_curve", ([0, 0, 1, 1], [0.1, np.nan, 0.5, 0.9]), {}),
         ("roc_curve", ([0, 0, 1, 1], FLAGS), {}),
         ("roc_curve", (FLAGS, SCORES), {}),
@@ -217,6 +227,14 @@ def test_a_warning_points_at_the_caller():
         ("precision_score", "ab", {"pos_label": "a"}),
         ("recall_score", (0, 1), {}),
         ("f1_score", "abc", {"average": "macro"}),
+        ("fbeta_score", "ab", {"beta": 2, "pos_label": "a"}),
+        ("jaccard_score", "abc", {"average": "weighted"}),
+        ("balanced_accuracy_score", "abc", {"adjusted": True}),
+        ("matthews_corrcoef", "abc", {}),
+        ("cohen_kappa_score", "abc", {"weights": "quadratic"}),
+        ("top_k_accuracy_score", "abc", {"response_method": "decision_function"}),
+        ("log_loss", "ab", {"response_method": "predict_proba", "greater_is_better": False}),
+        ("brier_score_loss", "ab", {"response_method": "predict_proba", "pos_label": "a"}),
         ("roc_auc_score", "abc", {"response_method": "predict_proba", "multi_class": "ovo"}),
         ("average_precision_score", "ab", {"response_method": "decision_function", "pos_label": "a"}),
         ("average_precision_score", (1, 2), {"response_method": "predict_proba"}),

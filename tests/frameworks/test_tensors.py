@@ -83,6 +83,9 @@ def test_classifiers(form):
     assert boxscore.evaluate_classifier(truth, scores=scores, weights=weights).to_dict() == expected.to_dict()
     for score in (sklearn.roc_auc_score, sklearn.average_precision_score):
         assert score(truth == 1, scores[:, 1]) == score((truth == 1).tolist(), scores[:, 1].tolist())
+    # scikit-learn scores a tensor of any width as float64, as it does a list.
+    for score in (sklearn.log_loss, sklearn.brier_score_loss, sklearn.top_k_accuracy_score):
+        assert score(truth, scores) == score(truth.tolist(), scores.tolist())
     assert (
         sklearn.accuracy_score(truth, scores.argmax(1)) == (scores.argmax(1).cpu() == truth).double().mean()
     )

@@ -47,6 +47,10 @@ def rates(tp: float, fp: float, fn: float) -> tuple[float, float, float]:
     return ratio(tp, tp + fp), ratio(tp, tp + fn), ratio(2 * tp, 2 * tp + fp + fn)
 
 
+def jaccard(tp: float, fp: float, fn: float) -> float:
+    return ratio(tp, tp + fp + fn)
+
+
 def mean_rates(
     truth: Sequence[Set[int]],
     predicted: Sequence[Set[int]],
@@ -82,6 +86,17 @@ def top_k_accuracy(
     ranked = [sorted(range(len(row)), key=row.__getitem__, reverse=True) for row in scores]
     samples = zip(truth, ranked, weights, strict=True)
     return ratio(sum(weight for label, classes, weight in samples if label in classes[:k]), sum(weights))
+
+
+def sklearn_top_k_accuracy(
+    truth: Sequence[int], scores: Sequence[Sequence[float]], weights: Sequence[float], k: int
+) -> float:
+    """Of equal scores the last class ranks higher. A lone score is the second class's, which loses a tie."""
+    if len(scores[0]) == 1:
+        threshold = 0.5 if all(0 <= score <= 1 for [score] in scores) else 0.0
+        return top_k_accuracy(truth, [(threshold, score) for [score] in scores], weights, k)
+    last = len(scores[0]) - 1
+    return top_k_accuracy([last - label for label in truth], [row[::-1] for row in scores], weights, k)
 
 
 # Rankings.

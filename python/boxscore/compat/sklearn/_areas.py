@@ -10,8 +10,7 @@ import numpy as np
 from ... import _core
 from ..._base.arguments import choice, finite, number
 from ..._base.errors import InputError
-from ..._classifier.labels import flags, in_order, label_array, listed
-from ..._sweeps import Classes
+from ..._classifier.labels import flags, in_order, listed
 from . import _arguments as arguments
 from ._curves import samples_of, warn_of_no_positives
 
@@ -172,24 +171,9 @@ def _multi_class(
     if average is None and multi_class == "ovo":
         raise NotImplementedError("average=None is not implemented for multi_class='ovo'.")
 
-    classes = in_order(found.distinct)
-    if labels is not None:
-        given = arguments.read_labels(label_array(labels, "labels"), "labels")
-        classes = [given.distinct[row] for row in given.rows]
-        if len(classes) != len(given.distinct):
-            raise InputError("Parameter 'labels' must be unique")
-        if classes != in_order(classes):
-            raise InputError("Parameter 'labels' must be ordered")
-        if missing := in_order(set(found.distinct) - set(classes)):
-            raise InputError(f"'y_true' contains labels not in parameter 'labels': {listed(missing)}")
-    if len(classes) != len(by_class):
-        counted = "classes in y_true" if labels is None else "given labels"
-        raise InputError(
-            f"Number of {counted} not equal to the number of columns in 'y_score': {len(classes)} and "
-            f"{len(by_class)}; list the class of each column in labels"
-        )
-
-    positions = found.positions(Classes(tuple(classes), tuple(map(str, classes))))
+    classes = arguments.column_classes(found, labels)
+    arguments.check_columns(classes, len(by_class), labels)
+    positions = arguments.positions(found, classes)
     if multi_class == "ovr":
         return _averaged("roc_auc", positions, by_class, weights, average)
     if weights is not None:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence, Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..._base.arguments import array, finite
 from ..._base.errors import BoxscoreWarning, InputError, announce
+from ..._base.labels import Label
 from ..._classifier.inputs import read_weights
-from ..._classifier.labels import Labels, encode, label_array, listed
+from ..._classifier.labels import Labels, encode, in_order, label_array, listed
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -36,16 +38,60 @@ def read_label(value: object, what: str) -> Any:
     return label.item()
 
 
-def read_scores(value: object, samples: int) -> NDArray[Any]:
+def listed_classes(found: Labels, labels: object) -> list[Label]:
+    """The classes that the columns of scores stand for, in the order given."""
+    given = read_labels(label_array(labels, "labels"), "labels")
+    if len(given.rows) != len(given.distinct):
+        raise InputError("Parameter 'labels' must be unique.")
+    if missing := in_order(set(found.distinct) - set(given.distinct)):
+        raise InputError(f"'y_true' contains labels not in parameter 'labels': {listed(missing)}")
+    return [given.distinct[row] for row in given.rows.tolist()]
+
+
+def column_classes(found: Labels, labels: object) -> list[Label]:
+    """The same, where they must be sorted. By default they are the labels of the truth."""
+    if labels is None:
+        return in_order(found.distinct)
+    classes = listed_classes(found, labels)
+    if classes != in_order(classes):
+        raise InputError("Parameter 'labels' must be ordered.")
+    return classes
+
+
+def check_columns(classes: Sized, columns: int, labels: object, what: str = "y_score") -> None:
+    if len(classes) != columns:
+        counted = "classes in y_true" if labels is None else "given labels"
+        raise InputError(
+            f"Number of {counted} not equal to the number of columns in '{what}': {len(classes)} and "
+            f"{columns}; list the class of each column in labels"
+        )
+
+
+def positions(found: Labels, classes: Sequence[Label]) -> NDArray[np.uint32]:
+    """Each sample's place among `classes`. All other labels share the place after them."""
+    places = {label: place for place, label in enumerate(classes)}
+    return np.array([places.get(label, len(classes)) for label in found.distinct], np.uint32).take(found.rows)
+
+
+def read_scores(value: object, samples: int, what: str = "y_score") -> NDArray[Any]:
     """The scores as `[sample, column]`, in the type that they were given in."""
-    scores = array(value, "y_score")
+    scores = array(value, what)
     if scores.ndim not in (1, 2) or len(scores) != samples or scores.size == 0:
         raise InputError(
             f"Found input variables with inconsistent numbers of samples: y_true has {samples:,}, and "
-            f"y_score has shape {scores.shape}; give one score, or one row of scores, per sample",
-            place="y_score",
+            f"{what} has shape {scores.shape}; give one score, or one row of scores, per sample",
+            place=what,
         )
     return scores.reshape(samples, -1)
+
+
+def declared_type(value: Any) -> object:
+    """The `dtype` of an array, a tensor or a series, or that of a pandas frame's columns. A list has none."""
+    if not (hasattr(value, "iloc") and hasattr(value, "columns")):
+        return getattr(value, "dtype", None)
+    types = set(value.dtypes)
+    foreign = [each for each in types if not isinstance(each, np.dtype)]
+    return foreign[0] if foreign else np.result_type(*types)
 
 
 def too_long_for_floats(scores: NDArray[Any]) -> bool:
@@ -67,6 +113,14 @@ def by_class(scores: NDArray[Any]) -> NDArray[np.float64]:
 
 def sample_weights(value: object, samples: int) -> NDArray[np.float64] | None:
     return None if value is None else read_weights(value, "sample_weight", samples)
+
+
+def as_given(value: object, checked: NDArray[np.float64] | None) -> NDArray[Any] | None:
+    """Checked weights in the caller's type, where that decides the type or the rounding of a result."""
+    if checked is None:
+        return None
+    given = array(value, "sample_weight").reshape(-1)
+    return given if given.dtype.kind in "biuf" else checked
 
 
 def switch(value: object, what: str) -> bool:

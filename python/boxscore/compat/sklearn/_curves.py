@@ -64,6 +64,26 @@ def precision_recall_curve(
     return np.append((tp / (tp + fp))[::-1], 1), np.append(recall[::-1], 0), thresholds[::-1]
 
 
+def det_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    pos_label: float | str | None = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = False,
+) -> tuple[_Floats, _Floats, _Floats]:
+    """False positive rates, miss rates and rising thresholds, from no misses to no false positives.
+
+    drop_intermediate: leave out each point that has the miss rate of both its neighbours.
+    """
+    thresholds, tp, fp = _counts(y_true, y_score, pos_label, sample_weight, two_classes=True)
+    thresholds, tp, fp = np.append(np.inf, thresholds.astype(float)), np.append(0, tp), np.append(0, fp)
+    if arguments.switch(drop_intermediate, "drop_intermediate"):
+        kept = _with_ends(tp[:-2] != tp[2:], len(tp))
+        thresholds, tp, fp = thresholds[kept], tp[kept], fp[kept]
+    span = slice(np.searchsorted(fp, 0, "right") - 1, np.searchsorted(tp, tp[-1]) + 1)
+    return fp[span][::-1] / fp[-1], (tp[-1] - tp[span][::-1]) / tp[-1], thresholds[span][::-1]
+
+
 def auc(x: ArrayLike, y: ArrayLike) -> float:
     """The area under the straight lines through some points. `x` rises throughout, or falls throughout."""
     across, up = floats(x, "x"), floats(y, "y")
@@ -88,7 +108,7 @@ def samples_of(found: Labels, label: object) -> NDArray[np.uint8]:
 
 
 def _counts(
-    y_true: object, y_score: object, pos_label: object, sample_weight: object
+    y_true: object, y_score: object, pos_label: object, sample_weight: object, *, two_classes: bool = False
 ) -> tuple[NDArray[Any], _Floats, _Floats]:
     """Each distinct score, falling and of the type given, and the true and false positives down to it."""
     truth = arguments.read_target(y_true, "y_true")
@@ -104,6 +124,9 @@ def _counts(
             f"y_true takes value in {{{listed(found.distinct)}}} and pos_label is not specified; give it, "
             "or use the labels 0 and 1, or -1 and 1"
         )
+    if two_classes and len(found.distinct) != 2:
+        problem = "Only one class is" if len(found.distinct) == 1 else "More than two classes are"
+        raise InputError(f"{problem} present in y_true, and this curve needs two: {listed(found.distinct)}")
     hits = samples_of(found, 1 if pos_label is None else arguments.read_label(pos_label, "pos_label"))
     weights = arguments.sample_weights(sample_weight, len(truth))
     engine = _core.Classification(hits[None], classes=1, scores=arguments.by_class(scores), weights=weights)
