@@ -77,6 +77,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         let numbers = format!("1|{}|1", String::from_utf8_lossy(&bytes));
         bytes = format!("[{}]", numbers.split('|').map(record).collect::<Vec<_>>().join(",")).into_bytes();
     }
+    // Lists and long decimals take their fast paths only where enough text follows them.
+    bytes.extend([b' '; 72]);
     let [fast, plain] = [tuned, PLAIN].map(|tuning| read_coco(&bytes, &options, tuning));
     assert_eq!(fast.as_ref().map(summary), plain.as_ref().map(summary));
     if !infer_geometry && geometry == Geometry::Box {

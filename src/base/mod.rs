@@ -4,6 +4,8 @@ pub mod error;
 pub mod id;
 pub mod order;
 pub mod parallel;
+#[cfg(test)]
+pub mod vectors;
 
 /// Declares an enum whose variants have the names that Python, flags and JSON use for them.
 #[macro_export]

@@ -61,6 +61,7 @@ pub struct ShapeBuffer {
 }
 
 impl ShapeBuffer {
+    #[inline]
     pub fn set(&mut self, geometry: Geometry, raw: RawShape, truth: bool) -> Fault<()> {
         let ShapeColumns { text, vertices, points } = &mut self.columns;
         text.clear();
@@ -104,10 +105,13 @@ impl Shapes {
         keypoints.map(|(_, range)| range.len()).find(|&count| count > 0)
     }
 
-    /// Makes room for `times` as many more points as there are, if the system has it.
+    /// Makes room for `times` as much again as there is, if the system has it.
     pub fn reserve_times(&mut self, times: usize) {
-        _ = self.items.try_reserve(self.items.len() * times);
-        _ = self.columns.points.try_reserve(self.columns.points.len() * times);
+        let ShapeColumns { text, vertices, points } = &mut self.columns;
+        _ = self.items.try_reserve(self.items.len().saturating_mul(times));
+        _ = text.try_reserve(text.len().saturating_mul(times));
+        _ = vertices.try_reserve(vertices.len().saturating_mul(times));
+        _ = points.try_reserve(points.len().saturating_mul(times));
     }
 
     pub fn push(&mut self, ShapeBuffer { kind, columns, in_pairs }: &ShapeBuffer) {
@@ -115,10 +119,13 @@ impl Shapes {
             self.point_widths[usize::from(*in_pairs)] = true;
         }
         let start = self.columns.end(kind);
-        let ShapeColumns { text, vertices, points } = columns;
-        self.columns.text.extend_from_slice(text);
-        self.columns.vertices.extend_from_slice(vertices);
-        self.columns.points.extend_from_slice(points);
+        match kind {
+            ShapeKind::Runs(_) => self.columns.text.extend_from_slice(&columns.text),
+            ShapeKind::Polygons => self.columns.vertices.extend_from_slice(&columns.vertices),
+            ShapeKind::Outline | ShapeKind::Keypoints | ShapeKind::Rotated(_) => {
+                self.columns.points.extend_from_slice(&columns.points)
+            }
+        }
         self.items.push((*kind, start..self.columns.end(kind)));
     }
 }

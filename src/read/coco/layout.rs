@@ -5,13 +5,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use fearless_simd::Level;
 use jiter::{Jiter, JiterResult, JsonValue, Peek};
 
 use super::names::Names;
-use super::number;
 use super::record::Sink;
 use super::rules::{BBOX, KEYS, PRESENT, RecordRules, RecordValues, SEGMENTATION, ShapeSource};
 use super::shape::Spelling;
+use super::{lists, number};
 use crate::base::id::Id;
 use crate::dataset::{Builder, Row, Side};
 use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE, UNBOXED};
@@ -343,7 +344,7 @@ fn boolean(bytes: &[u8]) -> Option<(bool, usize)> {
 
 #[inline(never)]
 fn skip(bytes: &[u8]) -> Option<usize> {
-    number::skip_lists(bytes).or_else(|| {
+    lists::skip(Level::new(), bytes).or_else(|| {
         let mut parser = Jiter::new(bytes).with_allow_inf_nan();
         parser.next_skip().ok().map(|()| parser.current_index())
     })

@@ -2,6 +2,7 @@
 
 mod foreign;
 mod layout;
+mod lists;
 mod names;
 pub(super) mod number;
 pub mod record;

@@ -12,10 +12,10 @@ pub fn digits(bytes: &[u8]) -> Option<(u64, u64)> {
     Some((word, (word.wrapping_add(BYTES * 0x76) | word) & (BYTES * 0x80)))
 }
 
-/// The value of the first `count` digits, from 1 to 8.
+/// The value of the first `count` digits, from 0 to 8.
 #[inline(always)]
 pub fn value(word: u64, count: usize) -> u64 {
-    let word = word << (64 - 8 * count);
+    let word = word.unbounded_shl(64 - 8 * count as u32);
     let pairs = (word.wrapping_mul((10 << 8) + 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul((100 << 16) + 1) >> 16) & 0x0000_ffff_0000_ffff;
     fours.wrapping_mul((10_000 << 32) + 1) >> 32
@@ -58,7 +58,56 @@ pub fn float(bytes: &[u8]) -> Option<(f64, usize)> {
     long_float(bytes)
 }
 
+#[inline(never)]
 fn long_float(bytes: &[u8]) -> Option<(f64, usize)> {
+    long_decimal(bytes).or_else(|| any_float(bytes))
+}
+
+/// Each power of ten that fits a word, the top 64 bits of its inverse rounded down, and its length in bits.
+const TENS: [(u64, u64, u32); 20] = {
+    let (mut tens, mut exponent) = ([(1, 0, 0); 20], 1);
+    while exponent < tens.len() {
+        let power = 10u64.pow(exponent as u32);
+        let bits = power.ilog2() + 1;
+        tens[exponent] = (power, ((1u128 << (63 + bits)) / power as u128) as u64, bits);
+        exponent += 1;
+    }
+    tens
+};
+
+/// A decimal of up to 19 digits with no sign or exponent, which is how Python writes nearly every float.
+#[inline(always)]
+fn long_decimal(bytes: &[u8]) -> Option<(f64, usize)> {
+    let bytes: &[u8; 40] = bytes.first_chunk()?;
+    let (word, others) = digits(bytes)?;
+    let whole = others.trailing_zeros() as usize / 8;
+    if !(1..8).contains(&whole) || bytes[whole] != b'.' || (word as u8 == 0 && whole > 1) {
+        return None;
+    }
+    let (mut mantissa, mut places) = (value(word, whole), 0);
+    for turn in 0..3 {
+        let (word, others) = digits(&bytes[whole + 1 + 8 * turn..])?;
+        let count = others.trailing_zeros() as usize / 8;
+        mantissa = mantissa.wrapping_mul(TENS[count].0).wrapping_add(value(word, count));
+        places += count;
+        if count < 8 {
+            break;
+        }
+    }
+    let length = whole + 1 + places;
+    let significant = places + if word as u8 == 0 { 0 } else { whole };
+    if places == 0 || significant > 19 || mantissa == 0 || bytes[length] | 0x20 == b'e' {
+        return None;
+    }
+    // The exact quotient lies less than 2 above this, so it rounds as both ends do if they agree.
+    let ((_, inverse, bits), zeros) = (TENS[places], mantissa.leading_zeros());
+    let least = ((u128::from(mantissa << zeros) * u128::from(inverse)) >> 65) as i64;
+    let scale = f64::from_bits(u64::from(1023 + 2 - zeros - bits) << 52);
+    (least as f64 == (least + 2) as f64).then_some((least as f64 * scale, length))
+}
+
+#[inline(never)]
+fn any_float(bytes: &[u8]) -> Option<(f64, usize)> {
     // The float library also takes "01", "1.", ".5" and "nan", which are not JSON.
     let (_, whole) = integer(bytes)?;
     if *bytes.get(whole)? == b'.' && !bytes.get(whole + 1)?.is_ascii_digit() {
@@ -68,84 +117,14 @@ fn long_float(bytes: &[u8]) -> Option<(f64, usize)> {
     (value.is_finite() && count < 64).then_some((value + 0.0, count))
 }
 
-/// The states of [`STEPS`], each as its bit offset in a row.
-mod state {
-    pub const FAILED: u64 = 0;
-    pub const OPENED: u64 = 6;
-    pub const COMMA: u64 = 12;
-    pub const MINUS: u64 = 18;
-    pub const ZERO: u64 = 24;
-    pub const WHOLE: u64 = 30;
-    pub const POINT: u64 = 36;
-    pub const FRACTION: u64 = 42;
-    pub const AFTER: u64 = 48;
-}
-
-/// The grammar of a list of plain decimals. A byte's row packs the next state for every state, so a step
-/// is one shift, with no branch.
-static STEPS: [u64; 256] = {
-    use state::*;
-    let mut rows = [0; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        let digit = WHOLE << WHOLE | FRACTION << POINT | FRACTION << FRACTION;
-        rows[byte] = match byte as u8 {
-            b'0' => digit | ZERO << OPENED | ZERO << COMMA | ZERO << MINUS,
-            b'1'..=b'9' => digit | WHOLE << OPENED | WHOLE << COMMA | WHOLE << MINUS,
-            b'-' => MINUS << OPENED | MINUS << COMMA,
-            b'.' => POINT << ZERO | POINT << WHOLE,
-            b',' => COMMA << ZERO | COMMA << WHOLE | COMMA << FRACTION | COMMA << AFTER,
-            b' ' | b'\n' | b'\r' | b'\t' => {
-                OPENED << OPENED
-                    | COMMA << COMMA
-                    | AFTER << ZERO
-                    | AFTER << WHOLE
-                    | AFTER << FRACTION
-                    | AFTER << AFTER
-            }
-            _ => FAILED,
-        };
-        byte += 1;
-    }
-    rows
-};
-
-/// The length of a list of plain decimals, such as keypoints, or of a list of such lists, such as polygons.
-pub fn skip_lists(bytes: &[u8]) -> Option<usize> {
-    let after_space = |at: usize| {
-        let count = bytes.get(at..)?.iter().position(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))?;
-        Some(at + count)
-    };
-    let list = |at: usize| {
-        let inside = bytes.get(at..)?.strip_prefix(b"[")?;
-        let length = memchr::memchr(b']', inside)?;
-        let step = |state: u64, byte: &u8| STEPS[usize::from(*byte)] >> (state & 63);
-        let last = inside[..length].iter().fold(state::OPENED, step) & 63;
-        matches!(last, state::OPENED | state::ZERO | state::WHOLE | state::FRACTION | state::AFTER)
-            .then_some(at + length + 2)
-    };
-    let mut at = after_space(1)?;
-    if bytes[0] != b'[' || bytes[at] != b'[' {
-        return list(0);
-    }
-    loop {
-        at = after_space(list(at)?)?;
-        match bytes[at] {
-            b']' => return Some(at + 1),
-            b',' => at = after_space(at + 1)?,
-            _ => return None,
-        }
-    }
-}
-
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use jiter::Jiter;
 
     use super::*;
 
     /// Every text of up to `length` bytes of the alphabet, followed by padding.
-    fn each_text(alphabet: &[u8], length: u32, before: &str, after: &str, mut check: impl FnMut(&[u8])) {
+    pub fn each_text(alphabet: &[u8], length: u32, before: &str, after: &str, mut check: impl FnMut(&[u8])) {
         let base = alphabet.len();
         for (length, code) in
             (0..=length).flat_map(|length| (0..base.pow(length)).map(move |code| (length, code)))
@@ -159,7 +138,7 @@ mod tests {
     fn short_texts_read_as_the_library_reads_them() {
         let mut read = 0;
         for before in ["", "12", "1234.", "0.0000"] {
-            each_text(b"079.-e", 6, before, ", 1234567890", |text| {
+            each_text(b"079.-e", 6, before, ", 1234567890, 1234567890, 1234567890, 1234567890", |text| {
                 let mut parser = Jiter::new(text);
                 let whole = |count: &usize| text[*count] == b',';
                 let theirs = parser.next_float().ok().filter(|value| value.is_finite());
@@ -183,20 +162,25 @@ mod tests {
     }
 
     #[test]
-    fn only_valid_lists_are_skipped() {
-        let mut skipped = 0;
-        each_text(b"01.-, []", 6, "[", "]}", |text| {
-            if let Some(length) = skip_lists(text) {
-                let mut parser = Jiter::new(text);
-                assert_eq!(
-                    parser.next_skip().map(|()| parser.current_index()),
-                    Ok(length),
-                    "{}",
-                    text.escape_ascii()
-                );
-                skipped += 1;
+    fn long_decimals_are_rounded_as_the_standard_library_rounds_them() {
+        let (mut state, mut quick) = (1u64, 0);
+        let mut check = |text: String| {
+            let found = long_decimal(format!("{text},{:40}", "").as_bytes());
+            assert!(found.is_none_or(|found| found == (text.parse().unwrap(), text.len())), "{text}");
+            quick += usize::from(found.is_some());
+        };
+        for turn in 0..10_000 {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            let value = (state >> 11) as f64 / 2f64.powi(30 + turn % 32);
+            check(format!("{value:?}"));
+            check(format!("{:?}", f64::from(value as f32)));
+            // These digits lie next to the middle between two floats, on either side of it.
+            let middle = (u128::from(state >> 11 | 1 << 52) * 2 + 1) * 10u128.pow(16) >> 44;
+            for digits in [middle - 1, middle, middle + 1].map(|digits| digits.to_string()) {
+                let (whole, fraction) = digits.split_at(digits.len() - 16);
+                check(format!("{whole}.{fraction}"));
             }
-        });
-        assert!(skipped > 1_000);
+        }
+        assert!(quick > 15_000);
     }
 }

@@ -2,11 +2,12 @@
 
 use std::f64::consts::TAU;
 
+use fearless_simd::Level;
 use jiter::JsonValue;
 
-use super::number;
 use super::record::{self, shown};
 use super::rules::{KEYS, ShapeSource};
+use super::{lists, number};
 use crate::dataset::{Checks, Row};
 use crate::geometry::{Angle, BoxFormat, Fault, Form, Lists, RawShape, ShapeBuffer};
 
@@ -35,7 +36,7 @@ impl Spelling {
         matches!(self, Self::Upright | Self::StandIn)
     }
 
-    #[inline]
+    #[inline(always)]
     fn interpret(self, raw: RawShape) -> Fault<RawShape> {
         let numbers = match raw {
             RawShape::Numbers(numbers) | RawShape::Lists(Lists { numbers, .. }) => numbers,
@@ -183,6 +184,7 @@ impl Scratch {
         Ok(RawShape::Lists(Lists { numbers: &self.numbers, ends: &self.ends }))
     }
 
+    #[inline(always)]
     fn list_text(&mut self, cursor: &mut Cursor) -> Option<RawShape<'_>> {
         self.numbers.clear();
         self.ends.clear();
@@ -216,39 +218,35 @@ impl Scratch {
     }
 
     /// The rest of an object that has a size and counts, in either order.
-    fn runs_text(&mut self, cursor: &mut Cursor) -> Option<RawShape<'_>> {
-        let (mut size, mut is_text) = (None, None);
-        self.numbers.clear();
-        self.text.clear();
-        for end in [b",", b"}"] {
-            if cursor.take(b"\"size\"") {
-                cursor.expect(b":")?;
-                let start = self.numbers.len();
-                cursor.numbers(&mut self.numbers)?;
-                size = self.numbers[start..].try_into().ok();
-                self.numbers.truncate(start);
-            } else {
-                cursor.expect(b"\"counts\"")?;
-                cursor.expect(b":")?;
-                if *is_text.insert(cursor.take(b"\"")) {
-                    cursor.string(&mut self.text)?;
-                } else {
-                    cursor.numbers(&mut self.numbers)?;
-                }
-            }
-            cursor.expect(end)?;
+    #[inline(always)]
+    fn runs_text<'a>(&'a mut self, cursor: &mut Cursor<'a>) -> Option<RawShape<'a>> {
+        let mut size = None;
+        if cursor.take(b"\"size\"") {
+            size = Some(cursor.size()?);
+            cursor.expect(b",")?;
         }
-        Some(match is_text? {
-            true => RawShape::Text { size: size?, text: &self.text },
-            false => RawShape::Runs { size: size?, runs: &self.numbers },
-        })
+        cursor.expect(b"\"counts\"")?;
+        cursor.expect(b":")?;
+        self.numbers.clear();
+        let text = if cursor.take(b"\"") {
+            Some(cursor.string(&mut self.text)?)
+        } else {
+            cursor.numbers(&mut self.numbers).map(|()| None)?
+        };
+        let size = size.or_else(|| {
+            cursor.expect(b",")?;
+            cursor.expect(b"\"size\"")?;
+            cursor.size()
+        })?;
+        cursor.expect(b"}")?;
+        Some(text.map_or(RawShape::Runs { size, runs: &self.numbers }, |text| RawShape::Text { size, text }))
     }
 }
 
 /// The text that is left to read.
 struct Cursor<'a>(&'a [u8]);
 
-impl Cursor<'_> {
+impl<'a> Cursor<'a> {
     #[inline(always)]
     fn space(&mut self) {
         while let [b' ' | b'\n' | b'\r' | b'\t', rest @ ..] = self.0 {
@@ -281,6 +279,16 @@ impl Cursor<'_> {
 
     /// Appends the numbers of a list.
     fn numbers(&mut self, numbers: &mut Vec<f64>) -> Option<()> {
+        self.space();
+        match lists::short_numbers(Level::new(), self.0, numbers) {
+            Some(length) => self.0 = &self.0[length..],
+            None => self.each_number(numbers)?,
+        }
+        Some(())
+    }
+
+    /// The same, one number at a time.
+    fn each_number(&mut self, numbers: &mut Vec<f64>) -> Option<()> {
         self.list(|cursor| {
             cursor.space();
             let (value, length) = number::float(cursor.0)?;
@@ -290,18 +298,40 @@ impl Cursor<'_> {
         })
     }
 
-    /// The rest of a string. The backslash is the only run-length character that JSON escapes, and whatever
-    /// else a string may not hold is not run-length text either.
-    fn string(&mut self, text: &mut Vec<u8>) -> Option<()> {
+    /// The colon after the key `size`, and its two whole numbers.
+    #[inline(always)]
+    fn size(&mut self) -> Option<[f64; 2]> {
+        self.expect(b":")?;
+        self.expect(b"[")?;
+        let mut sides = [0.0; 2];
+        for (side, end) in sides.iter_mut().zip([b",", b"]"]) {
+            self.space();
+            let (value, length) = number::integer(self.0)?;
+            (*side, self.0) = (value as f64, &self.0[length..]);
+            _ = self.0.strip_prefix(b".0").map(|rest| self.0 = rest);
+            self.expect(end)?;
+        }
+        Some(sides)
+    }
+
+    /// The rest of a string, which is put together in `scratch` if it has an escape. The backslash is the only
+    /// run-length character that JSON escapes, and whatever else a string may not hold is not run-length text
+    /// either.
+    #[inline(always)]
+    fn string(&mut self, scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+        scratch.clear();
         loop {
             let (plain, rest) = self.0.split_at(memchr::memchr2(b'"', b'\\', self.0)?);
-            text.extend_from_slice(plain);
             if let Some(rest) = rest.strip_prefix(b"\"") {
                 self.0 = rest;
-                return Some(());
+                if scratch.is_empty() {
+                    return Some(plain);
+                }
+                scratch.extend_from_slice(plain);
+                return Some(scratch);
             }
+            scratch.extend_from_slice(&self.0[..=plain.len()]);
             self.0 = rest.strip_prefix(b"\\\\")?;
-            text.push(b'\\');
         }
     }
 }

@@ -14,6 +14,9 @@ use crate::base::error::Result;
 /// The window is topped up when it holds less, so that few records straddle its end.
 const LOOK_AHEAD: usize = 4 << 10;
 
+/// This much of a share shows how much room its shapes need.
+const SAMPLE_BYTES: u64 = 32 << 10;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Framing {
     Array,
@@ -37,10 +40,9 @@ impl<'a> Reading<'a> {
             ..0x10_0000 => u64::MAX,
             _ => (bytes / (8 * self.workers.threads() as u64)).clamp(1 << 19, 1 << 26),
         });
-        let sink = |bytes: u64| Sink::new(self.rules, self.place(list), bytes as usize / 64);
         let mut sinks = Vec::new();
         if bytes <= size {
-            self.accept(self.share(window, framing, u64::MAX, sink(bytes)), &mut sinks)?;
+            self.accept(self.share(window, framing, u64::MAX, bytes, list), &mut sinks)?;
             return Ok(sinks);
         }
 
@@ -51,7 +53,7 @@ impl<'a> Reading<'a> {
             let window = open(start)
                 .ok()
                 .and_then(|window| if start == first { Some(window) } else { self.guess(window) });
-            Ok(window.map(|mut window| self.share(&mut window, framing, limit(start), sink(size))))
+            Ok(window.map(|mut window| self.share(&mut window, framing, limit(start), size, list)))
         })?;
 
         let mut at = first;
@@ -61,7 +63,7 @@ impl<'a> Reading<'a> {
             }
             let share = match guess.filter(|share| share.start == at) {
                 Some(share) => share,
-                None => self.share(&mut self.explain(open(at))?, framing, limit(start), sink(size)),
+                None => self.share(&mut self.explain(open(at))?, framing, limit(start), size, list),
             };
             let closed;
             (at, closed) = self.accept(share, &mut sinks)?;
@@ -102,10 +104,17 @@ impl<'a> Reading<'a> {
         Some(window)
     }
 
-    /// Reads the records that begin before `limit`.
-    fn share(&self, window: &mut Window, framing: Framing, limit: u64, mut sink: Sink) -> FileShare {
+    /// Reads the records that begin before `limit`, which take up about `bytes`.
+    fn share(&self, window: &mut Window, framing: Framing, limit: u64, bytes: u64, list: &str) -> FileShare {
+        let mut sink = Sink::new(self.rules, self.place(list), bytes as usize / 64);
         let start = window.offset();
-        let end = self.fill(window, framing, limit, &mut sink).map(|closed| (window.offset(), closed));
+        let mut closed = self.fill(window, framing, limit.min(start + SAMPLE_BYTES), &mut sink);
+        if let Ok(false) = closed {
+            // Shapes vary in length, so there is room for twice as much. What is not used is never touched.
+            sink.builder.expect_shapes((2 * bytes / SAMPLE_BYTES) as usize);
+            closed = self.fill(window, framing, limit, &mut sink);
+        }
+        let end = closed.map(|closed| (window.offset(), closed));
         FileShare { start, sink, end }
     }
 

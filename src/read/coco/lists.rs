@@ -1,0 +1,218 @@
+//! Lists of plain decimals, such as polygons and keypoints, read 64 bytes at a time.
+//!
+//! Each function returns None for whatever it is not sure of, which includes the last bytes of the text.
+//! Results carry the number of bytes read.
+
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+
+/// A block of 64 bytes, and room to load a word at its last.
+type Block = [u8; 72];
+
+/// Two to the 52nd. Its last bit is worth 1, so an integer that is put in its bits is added to it.
+const WHOLE: f64 = (1u64 << 52) as f64;
+
+/// The length of a list of plain decimals, or of a list of such lists.
+pub fn skip(level: Level, bytes: &[u8]) -> Option<usize> {
+    dispatch!(level, simd => skip_with(simd, bytes))
+}
+
+/// Appends the numbers of a list, if none has more than eight characters. Each is correctly rounded, and
+/// negative zero is read as zero.
+pub fn short_numbers(level: Level, bytes: &[u8], numbers: &mut Vec<f64>) -> Option<usize> {
+    let before = numbers.len();
+    let length = dispatch!(level, simd => short_numbers_with(simd, bytes, numbers));
+    if length.is_none() {
+        numbers.truncate(before);
+    }
+    length
+}
+
+#[inline(always)]
+fn skip_with<S: Simd>(simd: S, bytes: &[u8]) -> Option<usize> {
+    let after_space = |at: usize| {
+        let count = bytes.get(at..)?.iter().position(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))?;
+        Some(at + count)
+    };
+    let mut at = after_space(1)?;
+    if bytes[0] != b'[' || bytes[at] != b'[' {
+        return each_block(simd, bytes, |_, _| Some(()));
+    }
+    loop {
+        at = after_space(at + each_block(simd, &bytes[at..], |_, _| Some(()))?)?;
+        match bytes[at] {
+            b']' => return Some(at + 1),
+            b',' => at = after_space(at + 1)?,
+            _ => return None,
+        }
+    }
+}
+
+#[inline(always)]
+fn short_numbers_with<S: Simd>(simd: S, bytes: &[u8], numbers: &mut Vec<f64>) -> Option<usize> {
+    let before = numbers.len();
+    // A number's eight bytes wait in the place of its value, so that whole vectors of them are converted.
+    let length = each_block(
+        simd,
+        bytes,
+        #[inline(always)]
+        |block, inside| {
+            let twos = inside & inside >> 1;
+            let fours = twos & twos >> 2;
+            if fours & fours >> 4 & inside >> 8 != 0 {
+                return None;
+            }
+            let mut starts = inside & !(inside << 1);
+            numbers.extend((0..starts.count_ones()).map(|_| {
+                let word = block[starts.trailing_zeros() as usize..].first_chunk().copied();
+                starts &= starts - 1;
+                f64::from_le_bytes(word.unwrap_or_default())
+            }));
+            Some(())
+        },
+    )?;
+    let (count, lanes) = (numbers.len() - before, S::f64s::LEN);
+    numbers.extend_from_slice(&[0.0; 8][..lanes]);
+    for words in numbers[before..][..count.next_multiple_of(lanes)].chunks_exact_mut(lanes) {
+        values::<S>(S::f64s::from_slice(simd, words).to_bits()).store_slice(words);
+    }
+    numbers.truncate(before + count);
+    Some(length)
+}
+
+/// Checks a list that is not empty, and visits each block with a bit for each byte of its numbers. A block
+/// is cut at its last comma, so no number lies in two.
+#[inline(always)]
+fn each_block<S: Simd>(
+    simd: S,
+    bytes: &[u8],
+    mut visit: impl FnMut(&Block, u64) -> Option<()>,
+) -> Option<usize> {
+    let mut at = bytes.starts_with(b"[").then_some(1)?;
+    loop {
+        let block: &Block = bytes[at..].first_chunk()?;
+        let text = u8x64::from_slice(simd, &block[..64]);
+        let (commas, brackets) = (places(text, b','), places(text, b']'));
+        let last = if brackets == 0 { commas.checked_ilog2()? } else { brackets.trailing_zeros() };
+        let (used, separators) = (u64::MAX >> (63 - last), commas | brackets);
+        let digits = (text - b'0').simd_lt(10).to_bitmask();
+        let (points, signs) = (places(text, b'.'), places(text, b'-'));
+        let inside = digits | points | signs;
+        let spaces = !(inside | separators);
+        let mut wrong = spaces & !places(text, b' ');
+        if wrong & used != 0 {
+            wrong &= !(places(text, b'\n') | places(text, b'\r') | places(text, b'\t'));
+        }
+        // Adding a bit to the start of a run of bits carries it to the byte after the run.
+        let starts = inside & !(inside << 1);
+        wrong |= starts ^ ((separators << 1 | 1).wrapping_add(spaces) & !spaces);
+        wrong |= signs & !starts | (signs | points) << 1 & !digits | points & starts;
+        wrong |= (points << 1).wrapping_add(digits) & points;
+        wrong |= ((starts | signs << 1) & places(text, b'0')) << 1 & digits;
+        if wrong & used != 0 {
+            return None;
+        }
+        visit(block, inside & used)?;
+        at += last as usize + 1;
+        if brackets != 0 {
+            return Some(at);
+        }
+    }
+}
+
+#[inline(always)]
+fn places<S: Simd>(text: u8x64<S>, byte: u8) -> u64 {
+    text.simd_eq(byte).to_bitmask()
+}
+
+/// The value of the number that each word begins with.
+///
+/// Without its point, and filled up with zeros, a number is an integer of eight digits over a power of ten.
+/// Both are exact, so there is one rounding.
+#[inline(always)]
+fn values<S: Simd>(words: S::u64s) -> S::f64s {
+    let text: S::u8s = words.bitcast();
+    // Of the bytes that a number may hold or end at, only those that end it lie outside `-` to `9`.
+    let inside = before_first::<S>((text - b'-').simd_gt(b'9' - b'-'));
+    let whole = before_first::<S>(text.simd_eq(b'.')) & inside;
+    // A sign becomes a leading zero.
+    let digits = text.saturating_sub(b'0').bitcast::<S::u64s>() & inside;
+    let mantissa = eight_digits::<S>(digits & whole | digits >> 8 & !whole);
+    let power = eight_digits::<S>((whole ^ whole >> 8) & 0x0101_0101_0101_0101);
+    let size = mantissa / power;
+    (words & 0xff).simd_eq(u64::from(b'-')).select(-size + 0.0, size)
+}
+
+/// In each word, all the bits of the bytes before the first that is marked.
+#[inline(always)]
+fn before_first<S: Simd>(marks: S::mask8s) -> S::u64s {
+    let marks: S::u64s = marks.to_vector().bitcast();
+    (marks - 1) & !marks
+}
+
+#[inline(always)]
+fn eight_digits<S: Simd>(digits: S::u64s) -> S::f64s {
+    let pairs: S::i16s = ((digits.bitcast::<S::u16s>() * ((10 << 8) + 1)) >> 8).bitcast();
+    let weights: S::i16s = S::i32s::splat(digits.token(), 100 + (1 << 16)).bitcast();
+    let fours: S::u64s = pairs.pairwise_dot_product(weights).bitcast();
+    S::f64s::from_bits(((fours & 0xffff_ffff) * 10_000 + (fours >> 32)) | WHOLE.to_bits()) - WHOLE
+}
+
+#[cfg(test)]
+mod tests {
+    use jiter::{Jiter, JsonValue};
+
+    use super::super::number::tests::each_text;
+    use super::*;
+    use crate::base::vectors::levels;
+
+    /// Checks both readings of a text against the library's, and returns whether each took it.
+    fn taken(level: Level, text: &[u8]) -> [bool; 2] {
+        let (text, mut numbers) = ([text, &[b'}'; 72]].concat(), vec![7.0]);
+        let (skipped, read) = (skip(level, &text), short_numbers(level, &text, &mut numbers));
+        if skipped.or(read).is_some() {
+            let (mut parser, shown) = (Jiter::new(&text), text.escape_ascii().to_string());
+            let Ok(JsonValue::Array(items)) = parser.next_value() else { panic!("{shown}") };
+            assert_eq!(skipped, Some(parser.current_index()), "{shown}");
+            if read.is_some() {
+                let theirs =
+                    items.iter().map(|item| super::super::record::number("", item).unwrap().to_bits());
+                assert!(read == skipped && theirs.eq(numbers.drain(1..).map(f64::to_bits)), "{shown}");
+            }
+        }
+        assert_eq!(numbers, [7.0]);
+        [skipped.is_some(), read.is_some()]
+    }
+
+    #[test]
+    fn only_valid_lists_are_taken() {
+        // The second start puts the end of a block among the varied bytes.
+        for (before, length) in [("[".into(), 6), (format!("[{}", "1, ".repeat(20)), 5)] {
+            let mut count = 0;
+            each_text(b"01.-, []", length, &before, "]", |text| {
+                count += usize::from(taken(Level::new(), text)[0])
+            });
+            assert!(count > 500);
+        }
+    }
+
+    #[test]
+    fn every_short_number_is_read_at_every_level() {
+        let spelled = |turn: usize| {
+            let (digits, whole) = ((10_000_000 + turn * 7_654_321 % 89_999_999).to_string(), 1 + turn % 8);
+            let number = format!("{}{}.{}", ["", "-"][turn / 8 % 2], &digits[..whole], &digits[whole..]);
+            number[..(2 + turn / 16 % 7).min(number.len())].trim_end_matches('.').to_owned()
+        };
+        for level in levels() {
+            for (count, comma) in (1..130).zip([",", ", ", ",\r\n\t  ", " , "].into_iter().cycle()) {
+                let numbers: Vec<_> = (count..2 * count).map(spelled).collect();
+                assert_eq!(taken(level, format!("[{}]", numbers.join(comma)).as_bytes()), [true; 2]);
+            }
+            assert_eq!(taken(level, b"[0, -0, -0.0, 0.000001, 99999999, -9999999]"), [true; 2]);
+            assert_eq!(taken(level, b"[1, 1234.5678]"), [true, false]);
+            assert_eq!(taken(level, b"[ [1, 2],\n[3] ]"), [true, false]);
+            for text in [&b"[1e2]"[..], b"[1/2]", b"[1:]", b"[1,\x0b2]", b"[\xb1]", b"[+1]"] {
+                assert_eq!(taken(level, text), [false; 2]);
+            }
+        }
+    }
+}
