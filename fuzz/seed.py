@@ -19,6 +19,7 @@ POINTS = ["[1, 2, 2, 3.5, 4, 1]", "[1.25, 2e0, 0.9, 0, 0, 0]", "[0, 0, 0, 0, 0, 
 CORNERS = ["[0, 0, 8, 0, 8, 4, 0, 4]", "[8, 4, 8, 0, 16, 0, 16, 4]", "[1, 1, 9, 0, 2, 2, 0, 9]"]
 ODD_CORNERS = ["[0, 0, 8, 4, 8, 0, 0, 4]", "[0, 0, 1, 1, 2, 2, 3, 3]", "[9, 9, 9, 9, 9, 9, 9, 9]"]
 TURNED = ["[4, 2, 8, 4, 0]", "[5, 2.5, 4, 9, 1.57]", "[12.1, 2, 8, 4, -0.01]", "[4, 2, 90, 0.01, 0.5]"]
+SIX_POINTS = [f"[{', '.join([point[1:-1]] * 3)}]" for point in POINTS[:3]]
 PAIRS = ["[1, 2, 3.5, 4]", "[[1, 2], [3, 4]]"]
 
 
@@ -42,6 +43,7 @@ SEEDS = {
             ("rbox", TURNED),
             ("segmentation", [f"[{CORNERS[0]}]", "[[0, 0, 8, 1, 7, 4, 1, 3, 0, 0]]"]),
             ("keypoints", PAIRS),
+            ("keypoints", SIX_POINTS),
         ]
         for fields in (', "area": 9.5', ', "bbox": [1, 2, 3, 4], "iscrowd": 1, "num_keypoints": 1')
     ],
@@ -95,7 +97,7 @@ SEEDS = {
     ],
 }
 OPTIONS = {
-    "shapes": [bytes([mode, 200, 100]) for mode in range(128)],
+    "shapes": [bytes([mode, 200, 100]) for mode in (*range(128), 129, 133)],
     "coco": [bytes([mode, 60, 40]) for mode in range(128)],
     "text": [bytes([mode]) for mode in range(0, 256, 3)],
     "dota": [bytes([mode]) for mode in range(4)],

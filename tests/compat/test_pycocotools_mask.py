@@ -51,6 +51,8 @@ def test_arrays_and_runs(rng, height, width):
     rles = both("encode", pixels)
     assert ours.encode(np.ascontiguousarray(pixels)) == rles
     assert ours.encode(np.ascontiguousarray(pixels[:, :, 0], bool)) == both("encode", pixels[:, :, 0])
+    both("encode", pixels[:, :, :1])
+    assert ours.encode(pixels[:, :1, 0]) == theirs.encode(pixels[:, :1, 0].copy("F"))
     as_text = [{**rle, "counts": rle["counts"].decode()} for rle in rles]
     for name in ("decode", "area", "toBbox"):
         both(name, rles)
@@ -89,6 +91,23 @@ def test_iou(rng, height, width):
         assert masks.mask_iou(as_set(truths[..., t]), as_set(predictions[..., p]), crowd=crowds[t]) == iou
     boxes = rng.uniform(0, 9, (5 + len(crowds), 4)).round(rng.integers(3))
     both("iou", boxes[:5].astype(np.float32), boxes[5:].tolist(), np.array(crowds))
+
+
+@given(seeds, st.sampled_from([(90, 300), (2100, 40), (9000, 2000)]))
+def test_masks_with_long_text(rng, size):
+    """Such text is read by vectors, unless the image is too large for their lanes."""
+    rles = both("frPyObjects", [random_polygon(rng, *size) for _ in range(5)], *size)
+    rles += [both("merge", rles[:count]) for count in (2, 5)]
+    for name in ("area", "toBbox"):
+        both(name, rles)
+    both("iou", rles, rles[::-1], [0] * len(rles))
+
+
+def test_lists_may_hold_any_kind_of_number():
+    both("frPyObjects", [[np.float32(0.3), 0, 5.5, np.int64(0), True, 5]], 6, 6)
+    both("frPyObjects", {"size": [2, 3], "counts": [np.int64(1), 2.0, 3]}, 2, 3)
+    with pytest.raises(InputError, match="real numbers"):
+        ours.frPyObjects([[0, 0, 5, 0, 5, "five"]], 6, 6)
 
 
 def test_empty_and_unusual_input():

@@ -1,8 +1,10 @@
 //! Keypoints, and object keypoint similarity (OKS) in pycocotools' order of operations.
 
+mod bound;
 mod layout;
 mod yolo;
 
+use bound::Target;
 pub use layout::{KeypointLayout, SIGMA_RANGE, coco_sigmas};
 use yolo::YoloOks;
 
@@ -49,15 +51,20 @@ pub fn parse(raw: RawShape, truth: bool, points: &mut Vec<Keypoint>) -> Fault<()
         return Err(format!("there are {} numbers; give x, y and visibility for each point", numbers.len()));
     }
     let counts = |point: &[f64]| !truth || point.get(2).is_none_or(|&flag| flag > 0.0);
-    let is_bad = |point: &[f64]| {
-        counts(point) && !(point[0].abs() <= MAX_COORDINATE && point[1].abs() <= MAX_COORDINATE)
-    };
-    if let Some(index) = numbers.chunks_exact(width).position(is_bad) {
+    let fits = |point: &[f64]| (point[0].abs() <= MAX_COORDINATE) & (point[1].abs() <= MAX_COORDINATE);
+    // A pass that never stops early is vectorised, and nearly always spares the search.
+    if !numbers.iter().fold(true, |all, number| all & (number.abs() <= MAX_COORDINATE))
+        && let Some(index) = numbers.chunks_exact(width).position(|point| counts(point) && !fits(point))
+    {
         let (number, place) = (index + 1, &numbers[index * width..][..2]);
         return Err(format!("point {number} is at {place:?}; give finite pixels, up to {MAX_COORDINATE:e}"));
     }
-    let kept = |point: &[f64]| if counts(point) { [point[0], point[1]] } else { [f64::NAN; 2] };
-    points.extend(numbers.chunks_exact(width).map(kept));
+    let kept = |point: &[f64; 3]| if counts(point) { [point[0], point[1]] } else { [f64::NAN; 2] };
+    match width {
+        2 => points.extend_from_slice(numbers.as_chunks().0),
+        _ if truth => points.extend(numbers.as_chunks().0.iter().map(kept)),
+        _ => points.extend(numbers.as_chunks().0.iter().map(|&[x, y, _]| [x, y])),
+    }
     Ok(())
 }
 
@@ -169,6 +176,8 @@ fn exponent(dx: f64, dy: f64, variance: f64, area: f64) -> f64 {
 #[derive(Debug, Default)]
 pub struct Oks {
     variances: Vec<f64>,
+    /// The inverse of each variance, for the x and for the y.
+    weights: Vec<Point>,
     terms: Vec<f64>,
 }
 
@@ -176,6 +185,8 @@ impl Oks {
     pub fn reset(&mut self, sigmas: &[f64]) {
         self.variances.clear();
         self.variances.extend(sigmas.iter().map(|sigma| (sigma * 2.0) * (sigma * 2.0)));
+        self.weights.clear();
+        self.weights.extend(self.variances.iter().map(|variance| [1.0 / variance; 2]));
     }
 
     /// `xywh` and `area` are the truth's. If it has no labelled point, distances are to that box, tripled.
@@ -188,29 +199,36 @@ impl Oks {
         area: f64,
         least: f64,
     ) -> f64 {
-        let predicted = prediction.iter().zip(&self.variances);
-        self.terms.clear();
-        self.terms.extend(
-            (truth.iter().zip(predicted.clone()))
-                .filter(|(point, _)| labelled(point))
-                .map(|(point, ([x, y], &variance))| exponent(x - point[0], y - point[1], variance, area)),
-        );
-        if self.terms.is_empty() {
-            let [left, top, width, height] = xywh;
-            let outside = |value: f64, start: f64, length: f64| {
-                larger(start - length - value, 0.0) + larger(value - (start + length * 2.0), 0.0)
-            };
-            self.terms.extend(predicted.map(|(&[x, y], &variance)| {
-                exponent(outside(x, left, width), outside(y, top, height), variance, area)
-            }));
-        }
-        let count = self.terms.len() as f64;
-        // exp(-e) is at most 1 / (1 + e), which rules out most pairs at a fraction of the cost.
-        if self.terms.iter().map(|e| 1.0 / (1.0 + e)).sum::<f64>() < 0.999 * least * count {
+        let count = truth.iter().filter(|point| labelled(point)).count();
+        let [left, top, width, height] = xywh;
+        let corners @ [low, high] = [[left - width, top - height], [left + width * 2.0, top + height * 2.0]];
+        let (target, count) = if count == 0 {
+            (Target::Box(corners), prediction.len())
+        } else {
+            (Target::Points(truth), count)
+        };
+        if least > 0.0 && bound::most(target, prediction, &self.weights, count, area) < least * count as f64 {
             return 0.0;
         }
-        self.terms.iter_mut().for_each(|term| *term = (-*term).exp());
-        pairwise_sum(&self.terms) / count
+        // Points inside a box would each pay for the library's exp(0).
+        let term = |dx, dy, variance| match exponent(dx, dy, variance, area) {
+            0.0 => 1.0,
+            exponent => (-exponent).exp(),
+        };
+        let outside =
+            |value: f64, axis: usize| larger(low[axis] - value, 0.0) + larger(value - high[axis], 0.0);
+        self.terms.clear();
+        for (point, (&[x, y], &variance)) in prediction.iter().zip(&self.variances).enumerate() {
+            match target {
+                Target::Box(_) => self.terms.push(term(outside(x, 0), outside(y, 1), variance)),
+                Target::Points(truth) => {
+                    if let Some([true_x, true_y]) = truth.get(point).filter(|point| labelled(point)) {
+                        self.terms.push(term(x - true_x, y - true_y, variance));
+                    }
+                }
+            }
+        }
+        pairwise_sum(&self.terms) / self.terms.len() as f64
     }
 }
 

@@ -68,7 +68,7 @@ fn differences(a: &[u8], b: &[u8], mut visit: impl FnMut(usize)) {
 
 /// The mask starts empty and changes wherever the value does. `pixels` has `size.pixels()` values, laid out
 /// column by column or else row by row.
-fn from_pixels(pixels: &[u8], size: Size, by_column: bool) -> Vec<Span> {
+pub fn from_pixels(pixels: &[u8], size: Size, by_column: bool) -> Vec<Span> {
     let Some(&first) = pixels.first() else { return Vec::new() };
     let mut changes = if first == 0 { Vec::new() } else { vec![0] };
     let (height, width, count) = (size.height as usize, size.width as usize, pixels.len());

@@ -9,6 +9,7 @@ mod outline;
 pub mod polygon;
 pub mod rle;
 pub mod spans;
+mod vectors;
 
 pub(super) use canvas::Canvas;
 pub use outline::Outline;

@@ -4,10 +4,13 @@
 //! `0`, and bit 5 says that another follows. From the fourth run on, the number is the difference from
 //! the run two before.
 
+use fearless_simd::Level;
+
 use super::spans::{Size, Span};
+use super::vectors;
 use crate::geometry::Fault;
 
-const MORE: u8 = 32;
+pub(super) const MORE: u8 = 32;
 /// Seven characters hold the difference of any two runs.
 const MAX_BITS: u32 = 35;
 
@@ -20,9 +23,24 @@ pub struct Measures {
     pub bounds: [u32; 4],
 }
 
+impl Measures {
+    /// From a mask's first pixel and the one after its last, the least row at which a run starts, and the most
+    /// that a run's row and length add up to.
+    pub(super) fn new(size: Size, area: u32, [first, end]: Span, [top, bottom]: [u64; 2]) -> Self {
+        if area == 0 {
+            return Self { size, area, bounds: [0; 4] };
+        }
+        // A run that passes the foot of a column goes on at the head of the next.
+        let height = size.height();
+        let (top, bottom) = if bottom > height.into() { (0, height) } else { (top as u32, bottom as u32) };
+        let (left, right) = (first / height, (end - 1) / height + 1);
+        Self { size, area, bounds: [left, top, right - left, bottom - top] }
+    }
+}
+
 /// Takes the number that `text` starts with. None at the end, and at anything that is not a number.
 #[inline(always)]
-fn number(text: &mut &[u8]) -> Option<i64> {
+pub(super) fn number(text: &mut &[u8]) -> Option<i64> {
     let signed = |value: u64, bits: u32| (value << (64 - bits)) as i64 >> (64 - bits);
     let (first, mut rest) = text.split_first()?;
     let mut code = first.wrapping_sub(b'0');
@@ -87,9 +105,19 @@ fn unreadable(at: usize) -> String {
 }
 
 pub fn measure(text: &[u8], size: Size) -> Fault<Measures> {
+    vectors::measure(Level::new(), text, size).map_or_else(|| measure_plainly(text, size), Ok)
+}
+
+/// Replaces `spans` with the mask's.
+pub fn decode(text: &[u8], size: Size, spans: &mut Vec<Span>) -> Fault<()> {
+    vectors::decode(Level::new(), text, size, spans).map_or_else(|| decode_plainly(text, size, spans), Ok)
+}
+
+/// [`measure`], one number at a time. This has the last word on what is valid.
+pub fn measure_plainly(text: &[u8], size: Size) -> Fault<Measures> {
     let height = u64::from(size.height()).max(1);
     let (mut at, mut row, mut area) = (0, 0, 0);
-    let (mut first, mut last, mut top, mut bottom) = (u32::MAX, 0, u64::MAX, 0);
+    let (mut first, mut end, mut top, mut bottom) = (u32::MAX, 0, u64::MAX, 0);
     pairs(text, size, |gap, fill| {
         // Nearly every run starts in the column after the last, which takes no division.
         row += u64::from(gap);
@@ -101,20 +129,14 @@ pub fn measure(text: &[u8], size: Size) -> Fault<Measures> {
         if fill > 0 {
             (first, top) = (first.min(at), top.min(row));
             (at, row, area) = (at + fill, row + u64::from(fill), area + fill);
-            (last, bottom) = (at - 1, bottom.max(row));
+            (end, bottom) = (at, bottom.max(row));
         }
     })?;
-    if area == 0 {
-        return Ok(Measures { size, area, bounds: [0; 4] });
-    }
-    // A run that passes the foot of a column goes on at the head of the next.
-    let (top, bottom) = if bottom > height { (0, height) } else { (top, bottom) };
-    let (left, right) = (first / size.height(), last / size.height() + 1);
-    Ok(Measures { size, area, bounds: [left, top as u32, right - left, (bottom - top) as u32] })
+    Ok(Measures::new(size, area, [first, end], [top, bottom]))
 }
 
-/// Replaces `spans` with the mask's.
-pub fn decode(text: &[u8], size: Size, spans: &mut Vec<Span>) -> Fault<()> {
+/// [`decode`], one number at a time.
+pub fn decode_plainly(text: &[u8], size: Size, spans: &mut Vec<Span>) -> Fault<()> {
     spans.clear();
     let mut at = 0;
     pairs(text, size, |gap, fill| {
@@ -144,7 +166,7 @@ fn write(runs: impl IntoIterator<Item = u32>, text: &mut Vec<u8>) {
 pub fn encode(spans: &[Span], size: Size) -> Vec<u8> {
     let changes = spans.as_flattened();
     let end = Some(size.pixels()).filter(|end| changes.last() != Some(end));
-    let (mut at, mut text) = (0, Vec::new());
+    let (mut at, mut text) = (0, Vec::with_capacity(changes.len() * 5 / 4 + 16));
     write(changes.iter().copied().chain(end).map(|next| next - std::mem::replace(&mut at, next)), &mut text);
     text
 }
@@ -154,6 +176,7 @@ pub fn write_list(runs: &[f64], text: &mut Vec<u8>) -> Fault<()> {
     if let Some(run) = runs.iter().find(|&&run| f64::from(run as u32) != run) {
         return Err(format!("the counts hold {run}; give whole numbers of pixels, from 0"));
     }
+    text.reserve(runs.len());
     write(runs.iter().map(|&run| run as u32), text);
     Ok(())
 }

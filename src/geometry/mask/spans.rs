@@ -15,14 +15,15 @@ pub struct Size {
 }
 
 impl Size {
+    #[inline]
     pub fn new(height: f64, width: f64) -> Fault<Self> {
-        let most = f64::from(u32::MAX);
-        if [height, width].iter().any(|&side| side < 0.0 || side != (side as u64) as f64) {
+        let (most, size) = (f64::from(u32::MAX), Self { height: height as u32, width: width as u32 });
+        if [size.height, size.width].map(f64::from) == [height, width] && height * width <= most {
+            Ok(size)
+        } else if [height, width].iter().any(|&side| side < 0.0 || side != (side as u64) as f64) {
             Err(format!("the size is [{height}, {width}]; give the height and the width, as whole numbers"))
-        } else if height * width > most || height.max(width) > most {
-            Err(format!("the size [{height}, {width}] is past the limit of {most} pixels; tile the image"))
         } else {
-            Ok(Self { height: height as u32, width: width as u32 })
+            Err(format!("the size [{height}, {width}] is past the limit of {most} pixels; tile the image"))
         }
     }
 
@@ -51,15 +52,22 @@ pub fn area(spans: &[Span]) -> u32 {
 
 /// How many pixels are in both masks.
 pub fn overlap(a: &[Span], b: &[Span]) -> u32 {
-    let (Some(first_a), Some(first_b)) = (a.first(), b.first()) else { return 0 };
-    let (mut i, mut j) =
-        (a.partition_point(|span| span[1] <= first_b[0]), b.partition_point(|span| span[1] <= first_a[0]));
-    let mut shared = 0;
-    while let (Some(one), Some(other)) = (a.get(i), b.get(j)) {
-        shared += one[1].min(other[1]).saturating_sub(one[0].max(other[0]));
-        // Which span ends first cannot be predicted, so this is arithmetic instead of a branch.
-        i += usize::from(one[1] <= other[1]);
-        j += usize::from(other[1] <= one[1]);
+    let (Some(first), Some(last)) = (b.first(), b.last()) else { return 0 };
+    let a = &a[a.partition_point(|span| span[1] <= first[0])..];
+    let Some(&[start, _]) = a.first() else { return 0 };
+    let mut later = &b[b.partition_point(|span| span[1] <= start)..];
+    let within = |one: Span, other: Span| one[1].min(other[1]).saturating_sub(one[0].max(other[0]));
+    // Of the spans that began before one ended, only the last can reach the next. Neighbouring columns
+    // mostly have as many spans, so the inner loop's count is predicted.
+    let (mut shared, mut reaching) = (0, [0; 2]);
+    for &one in a.iter().take_while(|one| one[0] < last[1]) {
+        shared += within(one, reaching);
+        while let [other, rest @ ..] = later
+            && other[0] < one[1]
+        {
+            shared += within(one, *other);
+            (reaching, later) = (*other, rest);
+        }
     }
     shared
 }
@@ -85,6 +93,33 @@ pub fn unite(spans: &mut Vec<Span>) {
         held[1] = if joins { held[1].max(next[1]) } else { held[1] };
         joins
     });
+}
+
+/// The union of masks, merged by halves.
+pub fn union_of_all(masks: &[Vec<Span>]) -> Vec<Span> {
+    match masks {
+        [] | [_] => masks.concat(),
+        [a, b] => union(a, b),
+        _ => {
+            let (a, b) = masks.split_at(masks.len() / 2);
+            union(&union_of_all(a), &union_of_all(b))
+        }
+    }
+}
+
+fn union(a: &[Span], mut b: &[Span]) -> Vec<Span> {
+    let mut spans = Vec::with_capacity(a.len() + b.len());
+    for &one in a {
+        while let [other, later @ ..] = b
+            && other[0] < one[0]
+        {
+            append(&mut spans, *other);
+            b = later;
+        }
+        append(&mut spans, one);
+    }
+    b.iter().for_each(|&other| append(&mut spans, other));
+    spans
 }
 
 /// Adds a span, which may be empty, to a union whose spans start no later.

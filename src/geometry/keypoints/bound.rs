@@ -1,0 +1,65 @@
+//! A bound on OKS, which rules out most pairs with no exponential, no division and no branch.
+
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use super::Keypoint;
+use crate::geometry::Point;
+
+/// A term, exp(-e), lies under a line of this slope until e is [`FAR`], and under [`FLOOR`] from there on.
+/// Both leave far more room than rounding needs.
+const SLOPE: f64 = 0.317;
+const FAR: f64 = 3.0;
+const FLOOR: f64 = 0.05;
+
+/// What a prediction's distances are measured to.
+#[derive(Clone, Copy)]
+pub(super) enum Target<'a> {
+    Points(&'a [Keypoint]),
+    /// The least x and y, and the greatest.
+    Box([Point; 2]),
+}
+
+/// The most that the terms of the `count` points that count can add up to.
+pub(super) fn most(
+    target: Target,
+    prediction: &[Keypoint],
+    weights: &[Point],
+    count: usize,
+    area: f64,
+) -> f64 {
+    let (scale, length) = (0.5 / (area + f64::EPSILON), prediction.len().min(weights.len()));
+    let (prediction, weights) = (prediction[..length].as_flattened(), weights[..length].as_flattened());
+    FLOOR * count as f64
+        + SLOPE * dispatch!(Level::new(), simd => nearness(simd, target, prediction, weights, scale))
+}
+
+/// At least the sum of how far each exponent lies under [`FAR`].
+#[inline(always)]
+fn nearness<S: Simd>(simd: S, target: Target, prediction: &[f64], weights: &[f64], scale: f64) -> f64 {
+    let (lanes, zeros) = (S::f64s::LEN, S::f64s::splat(simd, 0.0));
+    let mut sum = zeros;
+    for (vector, (predicted, weights)) in
+        prediction.chunks_exact(lanes).zip(weights.chunks_exact(lanes)).enumerate()
+    {
+        let predicted = S::f64s::from_slice(simd, predicted);
+        let offsets = match target {
+            Target::Points(truth) => match truth.as_flattened().get(vector * lanes..(vector + 1) * lanes) {
+                Some(truth) => predicted - S::f64s::from_slice(simd, truth),
+                None => zeros,
+            },
+            Target::Box([low, high]) => {
+                let low = S::f64s::from_fn(simd, |lane| low[lane % 2]);
+                let high = S::f64s::from_fn(simd, |lane| high[lane % 2]);
+                (low - predicted).max(predicted - high).max(0.0)
+            }
+        };
+        // Both lanes of a point get its exponent. An unlabelled point's is NaN, and adds nothing.
+        let squares = offsets * offsets;
+        let exponents = (squares + squares.slide_within_blocks::<1>(squares))
+            * S::f64s::from_slice(simd, weights)
+            * scale;
+        sum += exponents.simd_lt(FAR).select(-exponents + FAR, zeros);
+    }
+    // The points that do not fill a vector are taken to be as near as can be.
+    (sum.reduce_sum() + FAR * (prediction.len() % lanes) as f64) / 2.0
+}
