@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use boxscore::curves::average_precision::Integration;
 use boxscore::dataset::{Dataset, Side};
+use boxscore::geometry::mask::spans::Size;
 use boxscore::geometry::mask::{self, Mask, rle};
 use boxscore::geometry::{Arithmetic, Geometry, Shape, ShapeRules};
 use boxscore::join::{Join, Options, Scene};
@@ -35,6 +36,9 @@ fn check_runs(shape: Shape) {
     let Shape::Mask(Mask::Runs(measures, text)) = shape else { return };
     let (size, mut spans) = (measures.size, Vec::new());
     rle::decode(text, size, &mut spans).unwrap();
+    let mut plain = Vec::new();
+    rle::decode_plainly(text, size, &mut plain).unwrap();
+    assert_eq!((&spans, Ok(*measures)), (&plain, rle::measure_plainly(text, size)));
     assert!(spans.as_flattened().is_sorted_by(|a, b| a < b));
     assert_eq!(mask::spans::area(&spans), measures.area);
     assert_eq!(rle::measure(&rle::encode(&spans, size), size).as_ref(), Ok(measures));
@@ -43,6 +47,20 @@ fn check_runs(shape: Shape) {
         assert!((left..left + width).contains(&(pixel / size.height())));
         assert!((top..top + height).contains(&(pixel % size.height())));
     }
+}
+
+/// Takes any bytes as runs, since the fuzzer would seldom find a long text whose runs fill its size.
+fn check_long_runs(bytes: &[u8], height: u32) {
+    let run = |&byte: &u8| u32::from(byte & 15) << [0, 0, 0, 4, 8, 13, 0, 0][usize::from(byte >> 4 & 7)];
+    let mut runs: Vec<u32> = bytes.iter().take(4096).map(run).chain([0]).collect();
+    let (pixels, last) = (runs.iter().sum::<u32>(), runs.len() - 1);
+    runs[last] = pixels.next_multiple_of(height) - pixels;
+    let (size, mut text) = (Size::new(height.into(), pixels.div_ceil(height).into()).unwrap(), Vec::new());
+    rle::write_list(&runs.into_iter().map(f64::from).collect::<Vec<_>>(), &mut text).unwrap();
+    check_runs(Shape::Mask(Mask::Runs(&rle::measure(&text, size).unwrap(), &text)));
+    let at = height as usize % text.len();
+    text[at] = bytes.first().copied().unwrap_or(0);
+    assert_eq!(rle::measure(&text, size), rle::measure_plainly(&text, size));
 }
 
 fn check_search(scene: &Scene, least: f64) {
@@ -64,10 +82,14 @@ fn check_search(scene: &Scene, least: f64) {
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [mode, window, least, bytes @ ..] = data else { return };
+    check_long_runs(bytes, u32::from(*window) * u32::from(*least) + 1);
     let geometry =
         [Geometry::Mask, Geometry::Keypoints, Geometry::Rotated, Geometry::Box][usize::from(mode & 3)];
     let share_bytes = (mode & 4 != 0).then_some(200);
     let tuned = Tuning { share_bytes, window_bytes: 4 * usize::from(*window) + 1, learn_layouts: true };
+
+    // Lists are read by vectors only where a whole block of text follows them.
+    let bytes = &[bytes, &[b' '; 72]].concat();
 
     // Annotations that have scores serve as both sides.
     let (drop_invalid, keypoint_shape) = (mode & 8 != 0, (mode & 32 != 0).then_some([2, 2]));
@@ -88,8 +110,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         restored_outlines: yolo,
         yolo_oks: yolo,
     };
-    let view =
-        View { geometry, rules, sigmas: vec![0.025, 0.5], federated: mode & 16 != 0, ..View::default() };
+    let sigmas = [0.025, 0.5].repeat(if mode & 128 == 0 { 1 } else { 3 });
+    let view = View { geometry, rules, sigmas, federated: mode & 16 != 0, ..View::default() };
     let protocol = Protocol {
         arithmetic: Arithmetic::Coco,
         rule: Rule::Free,
@@ -104,7 +126,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         integration: Integration::ElevenPoint,
         view,
     };
-    if join.prepare(&protocol, &ids, &mut Vec::new()).is_ok() {
+    if join.prepare(&protocol, &ids, &mut Vec::new(), serial()).is_ok() {
         let mut scene = Scene::default();
         for image in 0..ids.len() {
             join.load(image, Arithmetic::Coco, &mut scene);

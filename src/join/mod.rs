@@ -109,7 +109,13 @@ impl Join {
     }
 
     /// Makes scenes show what a protocol sees, or refuses input that lacks it. `ids` are those of `images`.
-    pub fn prepare(&mut self, protocol: &Protocol, ids: &[Id], warnings: &mut Vec<Warning>) -> Result<()> {
+    pub fn prepare(
+        &mut self,
+        protocol: &Protocol,
+        ids: &[Id],
+        warnings: &mut Vec<Warning>,
+        workers: Workers,
+    ) -> Result<()> {
         let view = &protocol.view;
         (self.view, self.marks) = (view.clone(), protocol.marks);
         self.ignores_areas = !view.federated && protocol.area_ranges == [[f64::NEG_INFINITY, f64::INFINITY]];
@@ -123,7 +129,7 @@ impl Join {
             return self.check_boxes();
         }
         skipped::check_mixed(&self.truth, &self.images)?;
-        self.check_shapes(ids, warnings)
+        self.check_shapes(ids, warnings, workers)
     }
 
     /// Each side that has the image, truth first, with the image's number there.

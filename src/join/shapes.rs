@@ -1,11 +1,13 @@
 //! Ties a scene's objects to their shapes, and refuses input that lacks what the geometry compares.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{ASSUMED_SIZE, Dialect, Join, Object, PairedImage, Scene};
 use crate::base::error::{Result, Warning, setting};
 use crate::base::id::Id;
+use crate::base::parallel::Workers;
 use crate::dataset::{Dataset, Place, Side};
 use crate::geometry::{Arithmetic, BoxFormat, Comparer, Operand, Owner, Placed, Setting, Shapes};
 use crate::protocol::{UNBOXED, View};
@@ -14,6 +16,7 @@ use crate::refuse;
 /// Three bytes number an image's shapes, which keeps an [`Object`] in one cache line.
 pub type ShapeNumber = [u8; 3];
 const MAX_SHAPES: usize = 1 << 24;
+const SHAPES_PER_TASK: usize = 1 << 13;
 
 #[derive(Debug, Default)]
 pub struct SceneShapes {
@@ -158,7 +161,12 @@ impl Join {
     }
 
     /// Refuses shapes that cannot be compared, and warns of those that can match nothing.
-    pub(super) fn check_shapes(&self, ids: &[Id], warnings: &mut Vec<Warning>) -> Result<()> {
+    pub(super) fn check_shapes(
+        &self,
+        ids: &[Id],
+        warnings: &mut Vec<Warning>,
+        workers: Workers,
+    ) -> Result<()> {
         let (sides, geometry) = ([&self.truth, &self.predictions], self.view.geometry);
         for side in sides.into_iter().filter(|side| side.boxes() > 0) {
             let (source, name) = (&side.source, geometry.name());
@@ -172,8 +180,17 @@ impl Join {
                 );
             }
         }
+        let workers = workers.sized(self.truth.boxes() + self.predictions.boxes(), 2 * SHAPES_PER_TASK);
+        let found = workers.map(self.ranges(SHAPES_PER_TASK), |images| self.check_images(images, ids))?;
+        let added = |first: Warning, later: Warning| Warning { count: first.count + later.count, ..first };
+        warnings.extend(found.into_iter().flatten().reduce(added));
+        Ok(())
+    }
+
+    fn check_images(&self, images: Range<usize>, ids: &[Id]) -> Result<Option<Warning>> {
         let (mut comparer, mut warning) = (Comparer::default(), None);
-        for (number, (image, id)) in self.images.iter().zip(ids).enumerate() {
+        for number in images {
+            let (image, id) = (&self.images[number], &ids[number]);
             if self.boxes_in(number) > MAX_SHAPES {
                 refuse!(
                     Limit,
@@ -187,8 +204,7 @@ impl Join {
                 comparer.check(shape, owner, &mut warning)?;
             }
         }
-        warnings.extend(warning);
-        Ok(())
+        Ok(warning)
     }
 
     /// Ties the objects of a scene, still in input order, to their shapes, and gives them their areas.

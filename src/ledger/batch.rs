@@ -122,7 +122,7 @@ impl Batch {
         protocol: &Protocol,
         workers: Workers,
     ) -> Result<Self> {
-        join.prepare(protocol, &ids, &mut warnings)?;
+        join.prepare(protocol, &ids, &mut warnings, workers)?;
         let boxes = join.truth.boxes() + join.predictions.boxes();
         // Each page lists its classes, so many classes need larger pages.
         let ranges = join.ranges(BOXES_PER_PAGE.max(64 * join.classes.classes.len()).min(1 << 17));

@@ -26,6 +26,10 @@ const ROUNDING: f64 = 0.02;
 impl Checksum {
     pub(super) fn of(join: &Join, image: usize, truths: &[Object], protocol: &Protocol) -> Self {
         let mut all = Self::default();
+        // A selection's ledger is never compared with another.
+        if join.overrides.is_some() {
+            return all;
+        }
         for truth in truths {
             let label = join.classes.classes[truth.class as usize].label.key();
             let kind = label
