@@ -129,8 +129,8 @@ mod _core {
     use super::readers::{class_label, read_class_rows, read_coco, read_files, read_image_sizes, read_text};
     #[pymodule_export]
     use super::shapes::{
-        crowd_box_iou, decode_masks, encode_letterboxed, encode_masks, encode_polygon, encode_runs,
-        keypoint_oks, mask_boundary, mask_iou, measure_masks, merge_masks,
+        crowd_box_iou, decode_masks, encode_columns, encode_letterboxed, encode_masks, encode_polygon,
+        encode_runs, keypoint_oks, mask_area, mask_boundary, mask_iou, measure_masks, merge_masks,
     };
     #[pymodule_export]
     use super::sklearn::{

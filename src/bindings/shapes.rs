@@ -7,14 +7,15 @@ use numpy::{
 };
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyList};
 
 use super::run;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::Workers;
 use crate::compat::coco_shapes::{self, Rle};
 use crate::geometry::mask::boundary::Depth;
-use crate::geometry::mask::dense::Pixels;
+use crate::geometry::mask::dense::{self, Pixels};
+use crate::geometry::mask::rle;
 use crate::geometry::mask::spans::Size;
 use crate::geometry::{Angle, RawShape};
 use crate::read::letterbox;
@@ -109,14 +110,41 @@ pub fn encode_letterboxed(
     run(masks.py(), threads, |workers| letterbox::restore(pixels, count, input, size, workers))
 }
 
+/// One mask of bytes in Fortran order, as pycocotools takes it. Most are too small to release the lock for.
 #[pyfunction]
-pub fn encode_runs(runs: PyReadonlyArray1<f64>, size: Size) -> PyResult<Vec<u8>> {
-    Ok(coco_shapes::encode_runs(runs.as_slice()?, size).map_err(malformed)?)
+pub fn encode_columns(pixels: PyReadonlyArray2<u8>) -> PyResult<Vec<u8>> {
+    let (height, width) = pixels.as_array().dim();
+    let size = Size::new(height as f64, width as f64).map_err(malformed)?;
+    Ok(rle::encode(&dense::from_pixels(pixels.as_slice()?, size, pixels.is_fortran_contiguous()), size))
+}
+
+/// A flat list or array. A short list is read sooner than NumPy would convert it.
+pub struct Numbers(Vec<f64>);
+
+impl FromPyObject<'_, '_> for Numbers {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
+        Ok(Self(match value.cast::<PyList>() {
+            Ok(list) => list.iter().map(|item| item.extract()).collect::<PyResult<_>>()?,
+            Err(_) => value.extract::<PyReadonlyArray1<f64>>()?.as_array().to_vec(),
+        }))
+    }
 }
 
 #[pyfunction]
-pub fn encode_polygon(coordinates: PyReadonlyArray1<f64>, size: Size) -> PyResult<Vec<u8>> {
-    Ok(coco_shapes::encode_polygon(coordinates.as_slice()?, size).map_err(malformed)?)
+pub fn encode_runs(runs: Numbers, size: Size) -> PyResult<Vec<u8>> {
+    Ok(coco_shapes::encode_runs(&runs.0, size).map_err(malformed)?)
+}
+
+#[pyfunction]
+pub fn encode_polygon(coordinates: Numbers, size: Size) -> PyResult<Vec<u8>> {
+    Ok(coco_shapes::encode_polygon(&coordinates.0, size).map_err(malformed)?)
+}
+
+#[pyfunction]
+pub fn mask_area(size: Size, text: &[u8]) -> PyResult<u32> {
+    Ok(coco_shapes::measures("mask", &[(size, text)])?[0].area)
 }
 
 #[pyfunction]

@@ -62,12 +62,11 @@ pub fn decode(masks: &[Rle], out: &mut [u8]) -> Result<()> {
 /// The union or the intersection of masks that all have `size`.
 pub fn merge(masks: &[Rle], size: Size, intersect: bool) -> Result<Vec<u8>> {
     let masks = decoded("mask", masks)?;
-    let mut merged = if intersect {
+    let merged = if intersect {
         masks.into_iter().reduce(|a, b| spans::intersection(&a, &b)).unwrap_or_default()
     } else {
-        masks.concat()
+        spans::union_of_all(&masks)
     };
-    spans::unite(&mut merged);
     Ok(rle::encode(&merged, size))
 }
 
