@@ -17,12 +17,14 @@ mod class_folders;
 mod classifier;
 mod coco;
 mod coco_entries;
+mod coco_lists;
 mod coco_pairs;
 mod coco_steps;
 mod columns;
 mod dataset;
 mod entries;
 mod ledger;
+mod objects;
 mod parsed;
 mod partition;
 mod protocol;
@@ -110,6 +112,8 @@ mod _core {
     #[pymodule_export]
     use super::coco_entries::{CocoCell, CocoScenes, coco_tables_of_entries};
     #[pymodule_export]
+    use super::coco_lists::{complete_boxes, read_surveyed, shares_records, survey_results};
+    #[pymodule_export]
     use super::coco_pairs::coco_pairs;
     #[pymodule_export]
     use super::coco_steps::{coco_best, coco_box_ious, coco_entry};
@@ -123,6 +127,8 @@ mod _core {
     use super::entries::read_arrays;
     #[pymodule_export]
     use super::ledger::{Ledger, update_in_parts};
+    #[pymodule_export]
+    use super::objects::{deep_copy, parse_json};
     #[pymodule_export]
     use super::partition::{PartitionPlan, Reducer, sample_shard};
     #[pymodule_export]

@@ -5,6 +5,7 @@ mod layout;
 mod lists;
 mod names;
 pub(super) mod number;
+pub mod plain;
 pub mod record;
 pub mod rules;
 mod shape;
