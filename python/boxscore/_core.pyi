@@ -334,6 +334,42 @@ def coco_tables_of_entries(
     recalls: list[float],
     caps: list[int],
 ) -> dict[str, _Floats]: ...
+
+class _ListMeasures(TypedDict):
+    boxes: _Floats
+    areas: _Floats
+    # For results that have boxes, a bit for each coordinate that is an integer.
+    integers: NDArray[np.uint8]
+
+class _ListSurvey(TypedDict):
+    records: NDArray[np.object_]
+    labels: NDArray[np.object_]
+    # A run is consecutive records of one image. `starts` has where each begins, and where the last ends.
+    images: NDArray[np.object_]
+    starts: NDArray[np.intp]
+    # None if a shape is not made of Python's own lists and numbers.
+    measures: _ListMeasures | None
+    # Whether no record has a key that `loadRes` writes, and whether all have a segmentation.
+    untouched: bool
+    masked: bool
+
+class _ReadResults(TypedDict):
+    dataset: Dataset
+    areas: _Floats
+
+def survey_results(list: list[Any], shape: str, written: list[str]) -> _ListSurvey | None: ...
+def complete_boxes(
+    records: NDArray[np.object_], boxes: _Floats, integers: NDArray[np.uint8], replace: bool, crowds: bool
+) -> None: ...
+def read_surveyed(
+    survey: _ListSurvey, runs: NDArray[np.intp], unwritten: _Floats | None, options: ReadOptions
+) -> _ReadResults | None: ...
+def shares_records(records: NDArray[np.object_], others: list[Any]) -> bool: ...
+def parse_json(text: bytes) -> Any: ...
+def deep_copy(value: Any, memo: dict[int, Any]) -> Any: ...
+def select_records(
+    by_image: Any, by_id: Any, images: list[Any], labels: set[Any] | None
+) -> tuple[list[Any], list[Any], bool]: ...
 def json_span(text: bytes, key: str) -> tuple[int, int] | None: ...
 
 # Analysis. The fields are described in src/analysis and src/ranking/resample.rs.

@@ -5,7 +5,7 @@
 use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PySet, PyString};
 use rustc_hash::FxHashMap;
 
 use super::dataset::Dataset;
@@ -22,24 +22,39 @@ type Objects<'py> = PyReadonlyArray1<'py, Py<PyAny>>;
 
 /// A set of objects, as a bit for each 16 bytes of memory. A list's records mostly lie side by side.
 #[derive(Default)]
-struct Addresses(FxHashMap<usize, u64>);
+struct Addresses {
+    pages: Vec<[u64; 16]>,
+    places: FxHashMap<usize, usize>,
+    /// The page that was used last, and its place in `pages`.
+    last: Option<(usize, usize)>,
+}
 
 impl Addresses {
-    fn bit(object: &Bound<PyAny>) -> (usize, u64) {
+    /// The page, the word in it, and the bit in that.
+    fn locate(object: &Bound<PyAny>) -> (usize, usize, u64) {
         let slot = object.as_ptr().addr() / 16;
-        (slot / 64, 1 << (slot % 64))
+        (slot / 1024, slot / 64 % 16, 1 << (slot % 64))
     }
 
     /// Returns whether the object is new.
+    #[inline]
     fn insert(&mut self, object: &Bound<PyAny>) -> bool {
-        let (word, bit) = Self::bit(object);
-        let word = self.0.entry(word).or_default();
+        let (page, word, bit) = Self::locate(object);
+        let place = match self.last {
+            Some((last, place)) if last == page => place,
+            _ => {
+                let place = *self.places.entry(page).or_insert(self.pages.len());
+                self.pages.resize(self.places.len(), [0; 16]);
+                self.last.insert((page, place)).1
+            }
+        };
+        let word = &mut self.pages[place][word];
         std::mem::replace(word, *word | bit) & bit == 0
     }
 
     fn contains(&self, object: &Bound<PyAny>) -> bool {
-        let (word, bit) = Self::bit(object);
-        self.0.get(&word).is_some_and(|word| word & bit != 0)
+        let (page, word, bit) = Self::locate(object);
+        self.places.get(&page).is_some_and(|&place| self.pages[place][word] & bit != 0)
     }
 }
 
@@ -51,15 +66,14 @@ pub fn shares_records(records: Objects, others: &Bound<PyList>) -> PyResult<bool
     Ok(records.as_slice()?.iter().any(|record| addresses.contains(record.bind(others.py()))))
 }
 
-/// A number with which `f64` computes as Python does, and whether it is an integer.
-#[inline]
-fn exact(value: &Bound<PyAny>) -> Option<(f64, bool)> {
-    match value.cast_exact::<PyFloat>() {
-        Ok(number) => Some((number.value(), false)),
-        Err(_) => {
-            values::exact_integer(value).filter(|n| n.unsigned_abs() < 1 << 26).map(|n| (n as f64, true))
-        }
+/// A number with which `f64` computes as Python does. An integer calls `note`.
+#[inline(always)]
+fn exact(value: &Bound<PyAny>, note: impl FnOnce()) -> Option<f64> {
+    if let Ok(number) = value.cast_exact::<PyFloat>() {
+        return Some(number.value());
     }
+    note();
+    values::exact_integer(value).filter(|number| number.unsigned_abs() < 1 << 26).map(|number| number as f64)
 }
 
 /// Each result's box and area, as `loadRes` takes them from one of its shapes.
@@ -74,13 +88,18 @@ struct Measures {
 
 impl Measures {
     /// None if Python has to measure the shape.
-    #[inline]
-    fn push(&mut self, shape: &Bound<PyAny>, key: Measure) -> Option<()> {
-        let (bounds, area) = match key {
+    #[inline(always)]
+    fn push(&mut self, shape: &Bound<PyAny>, measure: Measure) -> Option<()> {
+        let (bounds, area) = match measure {
             Measure::Box => {
-                let numbers: [_; 4] = values::fixed(shape.cast_exact().ok()?, exact)?;
-                self.integers.push(numbers.iter().rfold(0, |bits, number| bits << 1 | u8::from(number.1)));
-                (numbers.map(|number| number.0), None)
+                let (numbers, mut bits) =
+                    (shape.cast_exact::<PyList>().ok().filter(|list| list.len() == 4)?, 0);
+                let mut bounds = [0.0; 4];
+                for (place, slot) in bounds.iter_mut().enumerate() {
+                    *slot = exact(&numbers.get_item(place).ok()?, || bits |= 1 << place)?;
+                }
+                self.integers.push(bits);
+                (bounds, None)
             }
             Measure::Mask => {
                 let ([height, width], counts) = values::rle(shape.cast_exact().ok()?)?;
@@ -89,7 +108,7 @@ impl Measures {
             }
             Measure::Keypoints => {
                 let numbers = shape.cast_exact::<PyList>().ok()?;
-                let number = |place| Some(exact(&numbers.get_item(place).ok()?)?.0).filter(|n| !n.is_nan());
+                let number = |place| exact(&numbers.get_item(place).ok()?, || ()).filter(|n| !n.is_nan());
                 self.points.clear();
                 for place in (0..numbers.len().max(1)).step_by(3) {
                     self.points.push([number(place)?, number(place + 1)?]);
@@ -120,13 +139,9 @@ fn own_key<'py>(dict: &Bound<'py, PyDict>, name: &str) -> Bound<'py, PyString> {
     keys.find(|key| key == name).unwrap_or_else(|| PyString::intern(dict.py(), name))
 }
 
-/// Whether two ids that follow each other are the same key of a dict.
-#[inline]
+/// Whether two ids that are not Python's integers are surely the same key of a dict.
 fn is_same_id(one: &Bound<PyAny>, other: &Bound<PyAny>) -> bool {
-    match (values::exact_integer(one), values::exact_integer(other)) {
-        (Some(one), Some(other)) => one == other,
-        _ => one.is(other) || (one.is_exact_instance_of::<PyString>() && one.eq(other).unwrap_or(false)),
-    }
+    one.is(other) || (one.is_exact_instance_of::<PyString>() && one.eq(other).unwrap_or(false))
 }
 
 /// What `loadRes` takes from its results: `_ListSurvey` in `_core.pyi` describes it. `written` are the keys
@@ -146,12 +161,13 @@ pub fn survey_results<'py>(
             .map(|name| own_key(&first, name));
     let (mut records, mut labels) = (Vec::with_capacity(count), Vec::with_capacity(count));
     let (mut images, mut starts, mut addresses) = (Vec::<Py<PyAny>>::new(), Vec::new(), Addresses::default());
-    let mut measures = Some(Measures {
+    let mut measures = Measures {
         boxes: Vec::with_capacity(count),
         areas: Vec::with_capacity(count),
         ..Measures::default()
-    });
-    let (mut untouched, mut masked) = (true, true);
+    };
+    let mut is_measured = true;
+    let (mut untouched, mut masked, mut last_number) = (true, true, None);
     for (position, record) in list.iter().enumerate() {
         check_signals(py, position)?;
         let Ok(dict) = record.cast_exact::<PyDict>() else { return Ok(None) };
@@ -163,11 +179,16 @@ pub fn survey_results<'py>(
         ) else {
             return Ok(None);
         };
-        if !images.last().is_some_and(|last| is_same_id(&image, last.bind(py))) {
+        let goes_on = match values::exact_integer(&image) {
+            Some(number) => last_number == Some(number),
+            None => images.last().is_some_and(|last| is_same_id(&image, last.bind(py))),
+        };
+        if !goes_on {
+            last_number = values::exact_integer(&image);
             images.push(image.unbind());
-            starts.push(position);
+            starts.push(position as isize);
         }
-        measures.take_if(|measures| measures.push(&shape, measure).is_none());
+        is_measured = is_measured && measures.push(&shape, measure).is_some();
         masked = masked && dict.contains(&mask_key)?;
         // Counting the keys that were found mostly shows that there are no others.
         if untouched {
@@ -179,8 +200,8 @@ pub fn survey_results<'py>(
         labels.push(label.unbind());
         records.push(record.unbind());
     }
-    starts.push(records.len());
-    let measures = measures.map(|Measures { boxes, areas, integers, .. }| {
+    starts.push(records.len() as isize);
+    let measures = is_measured.then_some(measures).map(|Measures { boxes, areas, integers, .. }| {
         let boxes = boxes.into_flattened().into_pyarray(py).reshape([areas.len(), 4])?;
         dict!(py; boxes, areas: areas.into_pyarray(py), integers: integers.into_pyarray(py))
     });
@@ -190,7 +211,7 @@ pub fn survey_results<'py>(
 }
 
 /// Writes what `loadRes` writes into results that have boxes. Without `replace`, a key that a record has
-/// gained since it was surveyed stays.
+/// gained since it was surveyed stays. Without `crowds`, no `iscrowd` is written.
 #[pyfunction]
 pub fn complete_boxes<'py>(
     py: Python<'py>,
@@ -198,6 +219,7 @@ pub fn complete_boxes<'py>(
     boxes: PyReadonlyArray2<f64>,
     integers: PyReadonlyArray1<u8>,
     replace: bool,
+    crowds: bool,
 ) -> PyResult<()> {
     let number = |value: f64, is_integer: bool| match is_integer {
         true => PyInt::new(py, value as i64).into_any(),
@@ -220,7 +242,8 @@ pub fn complete_boxes<'py>(
         }
         let area = number(width * height, all_integers(0b1100));
         let [id, crowd] = [position + 1, 0].map(|value| PyInt::new(py, value).into_any());
-        for (key, value) in [(&area_key, area), (&id_key, id), (&crowd_key, crowd)] {
+        let crowd = crowds.then_some((&crowd_key, crowd));
+        for (key, value) in [(&area_key, area), (&id_key, id)].into_iter().chain(crowd) {
             if replace || !record.contains(key)? {
                 record.set_item(key, value)?;
             }
@@ -234,7 +257,7 @@ pub fn complete_boxes<'py>(
 pub struct ListSurvey<'py> {
     records: Objects<'py>,
     images: Objects<'py>,
-    starts: PyReadonlyArray1<'py, usize>,
+    starts: PyReadonlyArray1<'py, isize>,
 }
 
 /// Reads the surveyed results of some `runs` as they are now, and returns them with their areas. `unwritten`
@@ -251,9 +274,9 @@ pub fn read_surveyed<'py>(
     let (records, images) = (survey.records.as_slice()?, survey.images.as_slice()?);
     let (starts, unwritten) = (survey.starts.as_slice()?, unwritten.as_ref().map(|areas| areas.as_array()));
     let runs = runs.as_slice()?.iter().map(|&run| run as usize);
-    let positions = |run: usize| starts[run]..starts[run + 1];
+    let positions = |run: usize| starts[run] as usize..starts[run + 1] as usize;
     let count = runs.clone().map(|run| positions(run).len()).sum();
-    let first = runs.clone().next().map(|run| records[starts[run]].bind(py));
+    let first = runs.clone().next().map(|run| records[positions(run).start].bind(py));
     let (name, rules) = ("the results", RecordRules::new(&options, true));
     let mut reader = ListReader::new(py, [name, ""], rules, first, count)?;
     let mut areas = Vec::with_capacity(count);
@@ -288,4 +311,39 @@ pub fn read_surveyed<'py>(
     let document = Document { records: Some(vec![reader.sink]), ..Document::default() };
     let dataset = run(py, None, |workers| document.assemble(name, rules.checks, workers))?;
     dict!(py; dataset: Dataset::from(dataset), areas: areas.into_pyarray(py)).map(Some)
+}
+
+/// What `loadAnns(getAnnIds(images, labels))` gives, with the records' ids, and whether those are all integers
+/// from 1. `by_image` and `by_id` are the indexes `imgToAnns` and `anns`.
+#[pyfunction]
+pub fn select_records<'py>(
+    by_image: &Bound<'py, PyAny>,
+    by_id: &Bound<'py, PyAny>,
+    images: Vec<Bound<'py, PyAny>>,
+    labels: Option<Bound<'py, PySet>>,
+) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>, bool)> {
+    let py = by_id.py();
+    let (label_key, id_key) = (intern!(py, "category_id"), intern!(py, "id"));
+    let (records, ids, mut are_positive) = (PyList::empty(py), PyList::empty(py), true);
+    for image in images {
+        py.check_signals()?;
+        if !by_image.contains(&image)? {
+            continue;
+        }
+        for listed in by_image.get_item(image)?.try_iter()? {
+            let listed = listed?;
+            if let Some(labels) = &labels
+                && !labels.contains(listed.get_item(label_key)?)?
+            {
+                continue;
+            }
+            let id = listed.get_item(id_key)?;
+            let record = by_id.get_item(&id)?;
+            let id = if record.is(&listed) { id } else { record.get_item(id_key)? };
+            are_positive &= values::exact_integer(&id).is_some_and(|id| id > 0);
+            records.append(record)?;
+            ids.append(id)?;
+        }
+    }
+    Ok((records, ids, are_positive))
 }

@@ -112,7 +112,7 @@ mod _core {
     #[pymodule_export]
     use super::coco_entries::{CocoCell, CocoScenes, coco_tables_of_entries};
     #[pymodule_export]
-    use super::coco_lists::{complete_boxes, read_surveyed, shares_records, survey_results};
+    use super::coco_lists::{complete_boxes, read_surveyed, select_records, shares_records, survey_results};
     #[pymodule_export]
     use super::coco_pairs::coco_pairs;
     #[pymodule_export]

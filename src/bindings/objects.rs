@@ -27,7 +27,7 @@ impl<'py> Parser<'_, 'py> {
         let name = if is_first { self.jiter.known_object() } else { self.jiter.next_key() };
         Ok(name.map_err(invalid)?.map(|name| match self.keys.get(name) {
             Some(key) => key.clone(),
-            None => self.keys.entry(name.into()).or_insert(PyString::new(self.py, name)).clone(),
+            None => self.keys.entry(name.into()).or_insert(PyString::intern(self.py, name)).clone(),
         }))
     }
 

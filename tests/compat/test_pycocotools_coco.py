@@ -6,10 +6,12 @@ import json
 import multiprocessing
 import os
 import pickle
+import threading
 
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from pycocotools import cocoeval
 
 from boxscore import InputError
@@ -138,6 +140,52 @@ def test_copies_do_not_share_edits(written, data, held):
     truth = COCO(written("t", data[0]))
     copy.deepcopy(truth).dataset["annotations"].clear()
     assert truth.dataset == data[0]
+
+
+def test_a_shallow_copy_shares_edits_and_attributes_can_be_deleted(written, data):
+    def caller(api, path):
+        truth, lean = api.COCO(path), api.COCO(path)
+        copy.copy(truth).anns[1]["area"] = 5
+        del lean.dataset
+        return truth.dataset, hasattr(lean, "dataset"), lean.anns
+
+    agree(caller, written("t", data[0]))
+
+
+def test_a_deep_copy_keeps_what_is_shared_within_it(data):
+    class Guarded(COCO):
+        def __getstate__(self):
+            return {**vars(self), "lock": None}
+
+    truth, deep = Guarded(data[0]), []
+    for _ in range(50):
+        deep = [deep]
+    truth.lock = threading.Lock()
+    truth.anns[1].update(array=np.arange(3), parent=truth.dataset, deep=deep, keyed={(1, 2): [3]})
+    first, twin, again = copy.deepcopy([truth.anns[2], truth, truth.imgs[1]])
+    assert (type(twin), twin.lock) == (Guarded, None)
+    assert first is twin.anns[2] is twin.dataset["annotations"][1] is not truth.anns[2]
+    assert again is twin.imgs[1]
+    assert twin.anns[1].pop("parent") is twin.dataset
+    del truth.anns[1]["parent"]
+    for key in ("array", "deep", "keyed", "bbox", "segmentation"):
+        assert twin.anns[1][key] is not truth.anns[1][key]
+    assert_same([getattr(twin, name) for name in INDEXES], [getattr(truth, name) for name in INDEXES])
+
+
+@given(
+    st.recursive(
+        st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()),
+        lambda values: st.lists(values) | st.dictionaries(st.text(max_size=2), values),
+        max_leaves=12,
+    ).map(json.dumps)
+    | st.from_regex(r"-?(0|[1-9][0-9]{0,25})(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,3})?", fullmatch=True)
+    | st.sampled_from(['{"a": 1, "b": 2, "a": 3}', '"\\ud800"', "[" * 40 + "]" * 40, "-0", '"é"'])
+)
+def test_a_file_is_parsed_as_python_parses_it(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "any.json"
+    path.write_text(text, encoding="utf-8")
+    assert repr(_files.HeldFile(path).parsed()) == repr(json.loads(text))
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts open files in /proc")

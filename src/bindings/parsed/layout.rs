@@ -63,10 +63,10 @@ impl<'py> Layout<'py> {
             }
             let value = dict.get_item(key).ok()??;
             match *field {
-                Field::Image => record.image = values::id(&value)?,
-                Field::Class => record.class = values::id(&value)?,
+                Field::Image => values::set_id(&mut record.image, &value)?,
+                Field::Class => values::set_id(&mut record.class, &value)?,
                 Field::Box => {
-                    record.row.coordinates = values::fixed(&values::list(value)?, values::number)?;
+                    values::set_numbers(&mut record.row.coordinates, &values::list(value)?)?;
                     record.row.flags &= !UNBOXED;
                 }
                 // In a row, NaN stands for an area that is missing.
@@ -91,8 +91,9 @@ fn annotation_id(value: &Bound<PyAny>) -> Option<i64> {
 }
 
 fn append(items: &Bound<PyList>, numbers: &mut Vec<f64>) -> Option<()> {
-    (0..items.len())
-        .try_for_each(|place| values::number(&items.get_item(place).ok()?).map(|number| numbers.push(number)))
+    let start = numbers.len();
+    numbers.resize(start + items.len(), 0.0);
+    values::set_numbers(&mut numbers[start..], items)
 }
 
 /// Hands `sink` a run-length mask, a list of numbers, or a list of such lists.

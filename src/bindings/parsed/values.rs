@@ -70,31 +70,30 @@ pub fn is_filled(value: &Bound<PyAny>) -> bool {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn exact_integer(value: &Bound<PyAny>) -> Option<i64> {
     value.cast_exact::<PyInt>().ok()?.extract().ok()
 }
 
 /// A float or an integer. A zero loses its sign, as in every reader.
-#[inline]
+#[inline(always)]
 pub fn number(value: &Bound<PyAny>) -> Option<f64> {
     #[inline(never)]
     fn other(value: &Bound<PyAny>) -> Option<f64> {
-        match json(value, 0).ok()? {
-            JsonValue::Float(number) => Some(number),
+        exact_integer(value).map(|number| number as f64).or_else(|| match json(value, 0).ok()? {
+            JsonValue::Float(number) => Some(number + 0.0),
             JsonValue::Int(number) => Some(number as f64),
             _ => None,
-        }
+        })
     }
-    let number = match value.cast_exact::<PyFloat>() {
-        Ok(number) => number.value(),
-        Err(_) => exact_integer(value).map(|number| number as f64).or_else(|| other(value))?,
-    };
-    Some(number + 0.0)
+    match value.cast_exact::<PyFloat>() {
+        Ok(number) => Some(number.value() + 0.0),
+        Err(_) => other(value),
+    }
 }
 
-/// A small integer, or text.
-#[inline]
+/// An integer of 64 bits, or text.
+#[inline(never)]
 pub fn id(value: &Bound<PyAny>) -> Option<Id> {
     exact_integer(value).map(Id::Int).or_else(|| match json(value, 0).ok()? {
         JsonValue::Int(number) => Some(Id::Int(number)),
@@ -102,6 +101,16 @@ pub fn id(value: &Bound<PyAny>) -> Option<Id> {
         JsonValue::Str(text) => Some(text.as_ref().into()),
         _ => None,
     })
+}
+
+/// Reads an [`id`] in place, since moving one costs as much as reading it.
+#[inline(always)]
+pub fn set_id(slot: &mut Id, value: &Bound<PyAny>) -> Option<()> {
+    match (slot, exact_integer(value)) {
+        (Id::Int(slot), Some(number)) => *slot = number,
+        (slot, _) => *slot = id(value)?,
+    }
+    Some(())
 }
 
 pub fn flag(value: &Bound<PyAny>) -> Option<bool> {
@@ -112,29 +121,26 @@ pub fn flag(value: &Bound<PyAny>) -> Option<bool> {
 }
 
 /// The items of a list, a tuple or an array.
-#[inline]
+#[inline(always)]
 pub fn list(value: Bound<'_, PyAny>) -> Option<Bound<'_, PyList>> {
-    if value.is_exact_instance_of::<PyList>() {
-        return value.cast_into_exact().ok();
+    #[inline(never)]
+    fn other(value: Bound<'_, PyAny>) -> Option<Bound<'_, PyList>> {
+        match value.cast_exact::<PyTuple>() {
+            Ok(items) => Some(items.to_list()),
+            Err(_) => unwrapped(&value)?.cast_into_exact().ok(),
+        }
     }
-    match value.cast_exact::<PyTuple>() {
-        Ok(items) => Some(items.to_list()),
-        Err(_) if is_list(&value) => None,
-        Err(_) => unwrapped(&value)?.cast_into_exact().ok(),
-    }
+    if value.is_exact_instance_of::<PyList>() { value.cast_into_exact().ok() } else { other(value) }
 }
 
-/// The items of a list of `N`, each converted.
-#[inline]
-pub fn fixed<T: Default + Copy, const N: usize>(
-    items: &Bound<PyList>,
-    convert: impl Fn(&Bound<PyAny>) -> Option<T>,
-) -> Option<[T; N]> {
-    let mut values = (items.len() == N).then(|| [T::default(); N])?;
-    for (place, value) in values.iter_mut().enumerate() {
-        *value = convert(&items.get_item(place).ok()?)?;
+/// Fills `numbers` from a list of as many.
+#[inline(always)]
+pub fn set_numbers(numbers: &mut [f64], items: &Bound<PyList>) -> Option<()> {
+    (items.len() == numbers.len()).then_some(())?;
+    for (place, slot) in numbers.iter_mut().enumerate() {
+        *slot = number(&items.get_item(place).ok()?)?;
     }
-    Some(values)
+    Some(())
 }
 
 /// The bytes of a mask's run-length text.
@@ -147,6 +153,7 @@ pub fn counts<'a>(value: &'a Bound<PyAny>) -> Option<&'a [u8]> {
 
 /// The size and the counts of a run-length mask.
 pub fn rle<'py>(mask: &Bound<'py, PyDict>) -> Option<([f64; 2], Bound<'py, PyAny>)> {
-    let size = list(mask.get_item(intern!(mask.py(), "size")).ok()??)?;
-    Some((fixed(&size, number)?, mask.get_item(intern!(mask.py(), "counts")).ok()??))
+    let mut size = [0.0; 2];
+    set_numbers(&mut size, &list(mask.get_item(intern!(mask.py(), "size")).ok()??)?)?;
+    Some((size, mask.get_item(intern!(mask.py(), "counts")).ok()??))
 }

@@ -6,7 +6,7 @@ use jiter::JsonValue;
 use super::record::{Record, Sink};
 use super::rules::{BBOX, KEYS, RecordRules, RecordValues, ShapeSource, holds_shape};
 use super::shape::Spelling;
-use crate::base::id::Id;
+use crate::base::id::{Id, Interner};
 use crate::dataset::{Checks, Row, Side};
 use crate::geometry::RawShape;
 use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE, UNBOXED};
@@ -93,8 +93,10 @@ impl Sink {
         if let Some(source) = record.source {
             row = self.completed(row, record.labelled, source).ok()?;
         }
-        let image = self.builder.images.id(&record.image);
-        row.class = self.builder.classes.id(&record.class);
+        let number =
+            |ids: &mut Interner, id: &Id| if let Id::Int(id) = id { ids.int(*id) } else { ids.id(id) };
+        let image = number(&mut self.builder.images, &record.image);
+        row.class = number(&mut self.builder.classes, &record.class);
         self.push(image, row, record.annotation_id);
         Some(())
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..._base.errors import InputError
 from ..._io.options import ReadOptions, Side
 from . import _images
 from ._entries import FileIds
+from ._lists import ResultsList, plain_ids
 from ._sources import Record, Results, ResultsArray, ResultsFile, TruthFile
 from .coco import COCO
 
@@ -52,7 +54,7 @@ def waiting(coco: Any) -> Waiting:
 
 def truth(coco: Any, source: Waiting, params: Any, geometry: str) -> EngineInput:
     if isinstance(source, TruthFile):
-        outline = _core.CocoOutline(source.boxes)
+        outline = source.outline
         # The reader leaves out the annotations of unlisted categories, which catIds may still ask for.
         lost = "unlisted-class" in outline.warnings and not set(params.catIds) <= set(outline.classes or ())
         if (
@@ -62,9 +64,8 @@ def truth(coco: Any, source: Waiting, params: Any, geometry: str) -> EngineInput
         ):
             zeros = () if outline.zero_id is None else (outline.zero_id,)
             return EngineInput(dataset, zeros=zeros, ids=FileIds(source.file))
-    records = _images.selected(coco, params)
-    ids = [record["id"] for record in records]
-    zeros = tuple(position for position, number in enumerate(ids) if number == 0)
+    records, ids, are_positive = _selected(coco, params)
+    zeros = () if are_positive else tuple(position for position, number in enumerate(ids) if number == 0)
     return EngineInput(_dataset("annotation", "truth", records, geometry), zeros=zeros, ids=ids)
 
 
@@ -73,15 +74,27 @@ def predictions(coco: Any, source: Waiting, params: Any, geometry: str) -> Engin
         return EngineInput(dataset)
     if isinstance(source, ResultsArray) and geometry == "box":
         return EngineInput(source.boxes, source.areas)
-    if type(source) is Results:
-        records = source.records()
-    else:
-        records = _images.selected(coco, params)
-        if any(float(record["id"]) <= 0 for record in records):
-            return None
+    if isinstance(source, ResultsList) and (found := source.read(params.imgIds, geometry)):
+        return EngineInput(found[0]["dataset"], found[0]["areas"], ids=found[1])
+    records, ids, are_positive = _selected(coco, params)
+    if not are_positive and any(float(number) <= 0 for number in ids):
+        return None
     dataset = _dataset("result", "prediction", records, geometry)
-    areas = np.fromiter(map(_images.area, records), np.float64, len(records))
-    return EngineInput(dataset, areas, ids=[record["id"] for record in records])
+    try:
+        areas = np.fromiter(map(itemgetter("area"), records), np.float64, len(records))
+    except KeyError:
+        areas = np.fromiter(map(_images.area, records), np.float64, len(records))
+    return EngineInput(dataset, areas, ids=ids)
+
+
+def _selected(coco: Any, params: Any) -> tuple[list[Record], list[Any], bool]:
+    """The records that the getters give, their ids, and whether those are known to be integers from 1."""
+    # Fewer ids than records call for a warning.
+    if _has_original_getters(coco) and len(coco.anns) >= len(coco.dataset.get("annotations", ())):
+        labels = set(plain_ids(params.catIds)) if params.useCats else None
+        return _core.select_records(coco.imgToAnns, coco.anns, plain_ids(params.imgIds), labels)
+    records = _images.selected(coco, params)
+    return records, [record["id"] for record in records], False
 
 
 def _dataset(noun: str, side: Side, records: list[Record], geometry: str) -> _core.Dataset:

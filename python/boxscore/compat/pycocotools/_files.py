@@ -92,6 +92,9 @@ class HeldFile:
         if key is not None:
             span = _core.json_span(text.removeprefix(b"\xef\xbb\xbf"), key)
             text = text.removeprefix(b"\xef\xbb\xbf")[slice(*span)] if span else b"null"
+        with contextlib.suppress(ValueError), collector_paused():
+            return _core.parse_json(text)
+        # Python takes more, such as a byte order mark, and has the last word.
         try:
             with collector_paused():
                 return json.loads(text)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,13 @@ from . import mask
 from ._files import HeldFile, collector_paused
 
 Record = dict[str, Any]
+
+# For each geometry that can give results their areas: its key, and the keys that `loadRes` then writes.
+_KEYS = {
+    "box": ("bbox", ["area", "id", "iscrowd"]),
+    "mask": ("segmentation", ["area", "id", "iscrowd", "bbox"]),
+    "keypoints": ("keypoints", ["area", "id", "bbox"]),
+}
 
 
 class Source:
@@ -30,11 +39,27 @@ class Source:
         """None if the document has no such key."""
         return self._parts.get(key)
 
+    def may_wait(self) -> bool:
+        """Whether `createIndex` may put off the indexes, which will be the same when they are read."""
+        return True
+
+    def indexes(self) -> Record | None:
+        """The indexes of the records, where the document no longer tells them."""
+        return None
+
 
 class TruthFile(Source):
     def __init__(self, file: HeldFile, boxes: _core.Dataset) -> None:
         self.file = file
         self.boxes = boxes
+
+    @cached_property
+    def outline(self) -> _core.CocoOutline:
+        return _core.CocoOutline(self.boxes)
+
+    @cached_property
+    def images(self) -> frozenset[Any]:
+        return frozenset(self.outline.images)
 
     def part(self, key: str) -> Any:
         return self.file.parsed(key)
@@ -47,9 +72,15 @@ class TruthFile(Source):
         document: Record = self.file.parsed()
         return document
 
+    def __getstate__(self) -> Record:
+        return {key: value for key, value in vars(self).items() if key not in ("outline", "images")}
+
+    def __deepcopy__(self, memo: object) -> TruthFile:
+        return self
+
 
 class Results(Source):
-    """Results in a list, which its owner may still edit."""
+    """Results that have been completed. The subclasses make or complete their records when asked for them."""
 
     def __init__(self, truth: Source, records: list[Record]) -> None:
         self._truth = truth
@@ -62,15 +93,34 @@ class Results(Source):
     def records(self) -> list[Record]:
         return self._records
 
+    def images(self) -> list[Any]:
+        """The ids of the images that have results. They may repeat."""
+        return [record["image_id"] for record in self.records()]
+
+    def are_captions(self) -> bool:
+        return any("caption" in first for first in self.records()[:1])
+
     def document(self) -> Record:
         parts = {"info": self.part("info") or {}, "images": self.part("images") or []}
         records = self.records()
-        if not are_captions(records):
+        if not self.are_captions():
             parts["categories"] = self.part("categories") or []
         return {**parts, "annotations": records}
 
 
-class ResultsFile(Results):
+class _ReadResults(Results):
+    """Results that the engine has read."""
+
+    boxes: _core.Dataset
+
+    def images(self) -> list[Any]:
+        return _core.CocoOutline(self.boxes).images
+
+    def are_captions(self) -> bool:
+        return False
+
+
+class ResultsFile(_ReadResults):
     def __init__(self, truth: Source, file: HeldFile, boxes: _core.Dataset, measure: str) -> None:
         self._truth = truth
         self.file = file
@@ -81,7 +131,7 @@ class ResultsFile(Results):
     def read(cls, truth: Source, file: HeldFile) -> ResultsFile | None:
         """None if Python has to parse it. Shapes are read at once, because results seldom carry them idly."""
         first = file.first_record()
-        if first is None or (measure := _measure(first)) is None:
+        if first is None or (measure := measure_of(first)) is None:
             return None
         if measure == "mask" and not isinstance(first["segmentation"], dict):
             return None
@@ -101,7 +151,7 @@ class ResultsFile(Results):
         return completed(self.file.parsed(), self.file.name)
 
 
-class ResultsArray(Results):
+class ResultsArray(_ReadResults):
     """Rows of image, x, y, width, height, score and category."""
 
     def __init__(self, truth: Source, rows: NDArray[Any]) -> None:
@@ -118,10 +168,6 @@ class ResultsArray(Results):
         return completed(records_of_rows(self._rows), "the results")
 
 
-def are_captions(records: list[Record]) -> bool:
-    return bool(records) and "caption" in records[0]
-
-
 def records_of_rows(rows: NDArray[Any]) -> list[Record]:
     with collector_paused():
         return [
@@ -130,7 +176,7 @@ def records_of_rows(rows: NDArray[Any]) -> list[Record]:
         ]
 
 
-def _measure(first: Record) -> str | None:
+def measure_of(first: Mapping[str, Any]) -> str | None:
     """The geometry that gives every result its area, which the first decides. None for captions."""
     if "caption" in first:
         return None
@@ -140,19 +186,53 @@ def _measure(first: Record) -> str | None:
     return "mask" if "segmentation" in first else "keypoints" if "keypoints" in first else "box"
 
 
-def completed(records: Any, name: str) -> list[Record]:
-    """Gives each result its id and area, in place."""
+def surveyed(records: Any) -> _core._ListSurvey | None:
+    """None unless they are distinct plain dicts, which have what `loadRes` needs."""
+    if not (isinstance(records, list) and records and type(records[0]) is dict):
+        return None
+    measure = measure_of(records[0])
+    return None if measure is None else _core.survey_results(records, *_KEYS[measure])
+
+
+def complete(
+    records: NDArray[Any], measure: Any, measures: _core._ListMeasures, *, replace: bool, crowds: bool = True
+) -> None:
+    """Writes into surveyed records. Without `replace`, the keys that they have gained since then stay."""
+    with collector_paused():
+        if measure == "box":
+            _core.complete_boxes(records, measures["boxes"], measures["integers"], replace, crowds)
+            return
+        write: Any = dict.__setitem__ if replace else dict.setdefault
+        areas = measures["areas"].astype(np.uint32 if measure == "mask" else np.float64)
+        for number, (record, area, box) in enumerate(zip(records, areas, measures["boxes"], strict=True), 1):
+            write(record, "area", area)
+            if measure == "mask":
+                record.setdefault("bbox", box)
+            write(record, "id", number)
+            if measure == "keypoints":
+                write(record, "bbox", list(box))
+            elif crowds:
+                write(record, "iscrowd", 0)
+
+
+def completed(records: Any, name: str, crowds: bool = True) -> list[Record]:
+    """Gives each result its id and area, in place. With `crowds`, a box or a mask is marked as no crowd."""
     if not isinstance(records, list):
         raise MismatchError(f"{name} is a {type(records).__name__}; give a list of results", "format", name)
-    first = records[0] if records and isinstance(records[0], dict) else {}
-    measure = {"box": _by_box, "mask": _by_mask, "keypoints": _by_keypoints, None: None}[_measure(first)]
+    measure = measure_of(records[0] if records and isinstance(records[0], Mapping) else {})
+    if (survey := surveyed(records)) and survey["measures"]:
+        complete(survey["records"], measure, survey["measures"], replace=True, crowds=crowds)
+        return records
+    by_shape = {"box": _by_box, "mask": _by_mask, "keypoints": _by_keypoints, None: None}[measure]
     with collector_paused():
         for number, record in enumerate(records, 1):
             try:
                 record["image_id"]
-                if measure:
-                    measure(record)
+                if by_shape:
+                    by_shape(record)
                 record["id"] = number
+                if crowds and measure in ("box", "mask"):
+                    record["iscrowd"] = 0
             except KeyError as error:
                 raise InputError(
                     f"{name}, record {number}: {error.args[0]} is missing; give it in every result",
@@ -177,14 +257,12 @@ def _by_box(record: Record) -> None:
         right, bottom = left + width, top + height
         record["segmentation"] = [[left, top, left, bottom, right, bottom, right, top]]
     record["area"] = width * height
-    record["iscrowd"] = 0
 
 
 def _by_mask(record: Record) -> None:
     record["area"] = mask.area(record["segmentation"])
     if "bbox" not in record:
         record["bbox"] = mask.toBbox(record["segmentation"])
-    record["iscrowd"] = 0
 
 
 def _by_keypoints(record: Record) -> None:

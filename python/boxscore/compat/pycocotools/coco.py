@@ -8,8 +8,10 @@ import os
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Iterable, Sized
+from collections.abc import Container, Iterable, Sized
 from functools import cached_property
+from itertools import chain, compress, filterfalse, repeat
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from numpy.typing import NDArray
 from ... import _core
 from ..._base.errors import InputError
 from .. import _genuine
-from . import _drawing, _sources
+from . import _drawing, _lists, _sources
 from . import mask as maskUtils
 from ._files import HeldFile, collector_paused
 from ._sources import MismatchError, Record, Results, ResultsArray, ResultsFile, Source, TruthFile
@@ -80,7 +82,10 @@ class COCO(_genuine.FallsThrough):
     def createIndex(self) -> None:
         """Index `dataset`. Call it after adding or removing records."""
         self._say("creating index...")
-        if self._source is None or "dataset" in vars(self):
+        if self._source is None or "dataset" in vars(self) or not self._source.may_wait():
+            if self._source is not None and "dataset" not in vars(self):
+                self.dataset = self._document(self._source)
+            _lists.complete_sharing(self.dataset.get("annotations"))
             self._source = None
             vars(self).update(_indexes(self.dataset))
         else:
@@ -97,8 +102,7 @@ class COCO(_genuine.FallsThrough):
     ) -> list[Any]:
         """The ids of the annotations that pass every filter given. `areaRng` excludes its ends."""
         if images := _listed(imgIds):
-            by_image = self.imgToAnns
-            records = [record for image in images for record in by_image.get(image, ())]
+            records = list(chain.from_iterable(map(self.imgToAnns.get, images, repeat(()))))
         else:
             records = self.dataset.get("annotations", ())
         records = _having(records, "category_id", catIds)
@@ -106,7 +110,7 @@ class COCO(_genuine.FallsThrough):
             records = [record for record in records if areaRng[0] < record["area"] < areaRng[1]]
         if iscrowd is not None:
             records = [record for record in records if record.get("iscrowd", 0) == iscrowd]
-        return [record["id"] for record in records]
+        return list(map(itemgetter("id"), records))
 
     def getCatIds(self, catNms: Any = (), supNms: Any = (), catIds: Any = ()) -> list[Any]:
         """The ids of the categories that pass every filter given."""
@@ -145,28 +149,25 @@ class COCO(_genuine.FallsThrough):
     def loadRes(self, resFile: Any) -> COCO:
         """Results for these images, from a path, a list of records or an N x 7 array.
 
-        A list's records gain "id", "area" and "iscrowd", in place.
+        A list's records gain "id", "area" and "iscrowd", in place. Those of a very long list gain them when
+        they are first read through the object that is returned.
         """
-        self._say("Loading and preparing results...")
+        truth = self if isinstance(self, COCO) else _adopted(self)
+        truth._say("Loading and preparing results...")
         start = time.time()
-        source = self._read_results(resFile)
-        if isinstance(source, ResultsFile | ResultsArray):
-            images, captions = _core.CocoOutline(source.boxes).images, False
-        else:
-            images = [record["image_id"] for record in source.records()]
-            captions = _sources.are_captions(source.records())
-        if unknown := set(images).difference(self.getImgIds()):
-            first = next(image for image in images if image in unknown)
+        source = truth._read_results(resFile)
+        images = source.images()
+        if unknown := list(filterfalse(truth._known_images().__contains__, images)):
             raise MismatchError(
-                f"Results do not correspond to current coco set: image_id {first!r:.80} is not among its "
-                f"images ({len(unknown)} unknown in all); check the split, and the type of the ids",
+                f"Results do not correspond to current coco set: image_id {unknown[0]!r:.80} is not among "
+                f"its images ({len(set(unknown))} unknown in all); check the split, and the type of the ids",
                 "images",
             )
-        self._say(f"DONE (t={time.time() - start:0.2f}s)")
+        truth._say(f"DONE (t={time.time() - start:0.2f}s)")
 
-        results = self._blank()
+        results = truth._blank()
         results._wait_for(source)
-        if captions:
+        if source.are_captions():
             results.dataset["images"] = _having(results.dataset["images"], "id", images)
         results.createIndex()
         return results
@@ -215,8 +216,8 @@ class COCO(_genuine.FallsThrough):
 
     def _load(self, file: HeldFile) -> None:
         boxes = file.dataset("truth", "box") if file.head().startswith(b"{") else None
-        if boxes is not None and _core.CocoOutline(boxes).lists_images:
-            self._wait_for(TruthFile(file, boxes))
+        if boxes is not None and (source := TruthFile(file, boxes)).outline.lists_images:
+            self._wait_for(source)
             _unparsed[id(self)] = self
             return
         self.dataset = file.parsed()
@@ -231,7 +232,7 @@ class COCO(_genuine.FallsThrough):
         if self._source is not None and self._outline():
             truth: Source = self._source
         else:
-            parts = {key: copy.deepcopy(self._part(key)) for key in ("info", "categories")}
+            parts = {key: _core.deep_copy(self._part(key), {}) for key in ("info", "categories")}
             truth = Source({**parts, "images": list(self._part("images") or ())})
         name = "the results"
         if isinstance(given, str | os.PathLike):
@@ -244,12 +245,21 @@ class COCO(_genuine.FallsThrough):
                 with contextlib.suppress(InputError):
                     return ResultsArray(truth, _rows(given))
             given = self.loadNumpyAnnotations(given)
-        return Results(truth, _sources.completed(given, name))
+        return _lists.results_of(truth, given, name)
+
+    def _known_images(self) -> Container[Any]:
+        """The ids of `getImgIds`, without listing them for every batch of results."""
+        if getattr(self.getImgIds, "__func__", None) is not _get_image_ids:
+            return set(self.getImgIds())
+        known: Container[Any] = (
+            self._source.images if isinstance(self._source, TruthFile) and self._outline() else self.imgs
+        )
+        return known
 
     def _outline(self) -> _core.CocoOutline | None:
         """The ids in a file of annotations, for as long as nobody can have changed them."""
         if isinstance(self._source, TruthFile) and vars(self).keys().isdisjoint(("dataset", "imgs", "cats")):
-            return None if self._parts else _core.CocoOutline(self._source.boxes)
+            return None if self._parts else self._source.outline
         return None
 
     def _part(self, key: str) -> Any:
@@ -264,12 +274,17 @@ class COCO(_genuine.FallsThrough):
             self._parts[key] = self._source.part(key)
         return self._parts[key]
 
+    def _document(self, source: TruthFile | Results) -> Record:
+        return {**source.document(), **{key: part for key, part in self._parts.items() if part is not None}}
+
     def _parse(self, name: str) -> Any:
         """Indexes are made together with `dataset`, so that later edits reach them only by `createIndex`."""
         if (source := self._source) is not None:
-            document = source.document()
-            document.update({key: part for key, part in self._parts.items() if part is not None})
-            for key, value in {**_indexes(document), "dataset": document}.items():
+            document, indexes = self._document(source), source.indexes()
+            indexes = (
+                {**_indexes({**document, "annotations": ()}), **indexes} if indexes else _indexes(document)
+            )
+            for key, value in {**indexes, "dataset": document}.items():
                 vars(self).setdefault(key, value)
             self._source = None
         if name not in vars(self):
@@ -280,6 +295,36 @@ class COCO(_genuine.FallsThrough):
         vars(self).update(state)
         if isinstance(self._source, TruthFile):
             _unparsed[id(self)] = self
+
+    def __delattr__(self, name: str) -> None:
+        if self._source is not None and name in ("dataset", *_INDEXES):
+            self._parse(name)
+        super().__delattr__(name)
+
+    def __copy__(self) -> Any:
+        """The copy shares the dicts, so they have to exist."""
+        if self._source is not None:
+            self._parse("dataset")
+        return _reconstruct(self, None, *self.__reduce_ex__(4))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        """The engine copies the records, and the usual steps then find them in `memo`."""
+        with collector_paused():
+            for name in ("dataset", *_INDEXES):
+                _core.deep_copy(vars(self).get(name), memo)
+            return _reconstruct(self, memo, *self.__reduce_ex__(4))
+
+
+_get_image_ids = COCO.getImgIds
+# What the copy module does with an object that has no methods for it.
+_reconstruct = vars(copy)["_reconstruct"]
+
+
+def _adopted(other: Any) -> COCO:
+    """One of ours with the truth of another class's object, for which `loadRes` was borrowed."""
+    truth = COCO()
+    vars(truth).update(dataset=other.dataset, getImgIds=other.getImgIds)
+    return truth
 
 
 def _listed(ids: Any) -> list[Any]:
@@ -292,7 +337,9 @@ def _listed(ids: Any) -> list[Any]:
 
 def _having(records: Any, key: str, wanted: Any) -> Any:
     values = {value.item() if hasattr(value, "item") else value for value in _listed(wanted)}
-    return [record for record in records if record[key] in values] if values else records
+    if not values:
+        return records
+    return list(compress(records, map(values.__contains__, map(itemgetter(key), records))))
 
 
 def _rows(data: Any) -> NDArray[Any]:
