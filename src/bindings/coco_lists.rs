@@ -211,7 +211,7 @@ pub fn survey_results<'py>(
 }
 
 /// Writes what `loadRes` writes into results that have boxes. Without `replace`, a key that a record has
-/// gained since it was surveyed stays. Without `crowds`, no `iscrowd` is written.
+/// gained since it was surveyed stays.
 #[pyfunction]
 pub fn complete_boxes<'py>(
     py: Python<'py>,
@@ -219,7 +219,6 @@ pub fn complete_boxes<'py>(
     boxes: PyReadonlyArray2<f64>,
     integers: PyReadonlyArray1<u8>,
     replace: bool,
-    crowds: bool,
 ) -> PyResult<()> {
     let number = |value: f64, is_integer: bool| match is_integer {
         true => PyInt::new(py, value as i64).into_any(),
@@ -242,8 +241,7 @@ pub fn complete_boxes<'py>(
         }
         let area = number(width * height, all_integers(0b1100));
         let [id, crowd] = [position + 1, 0].map(|value| PyInt::new(py, value).into_any());
-        let crowd = crowds.then_some((&crowd_key, crowd));
-        for (key, value) in [(&area_key, area), (&id_key, id)].into_iter().chain(crowd) {
+        for (key, value) in [(&area_key, area), (&id_key, id), (&crowd_key, crowd)] {
             if replace || !record.contains(key)? {
                 record.set_item(key, value)?;
             }

@@ -304,7 +304,7 @@ def test_bad_params_are_refused(data, params, message):
 
 
 def test_a_result_that_has_no_score_is_refused(data):
-    data[1][4]["score"] = None
+    data[1][4].update(score=None, category_id=data[0]["categories"][0]["id"])
     with pytest.raises(InputError, match=r"result id 5: .*score is missing"):
         plain(OURS, *data)
 

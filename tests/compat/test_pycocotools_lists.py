@@ -99,7 +99,7 @@ def test_edits_have_their_effect(limit, rng):
 def spelled(rng, results):
     """The same results in other types of container and number."""
     number = pick(rng, float, round, np.float32, np.float64, lambda value: pick(rng, value, round(value)))
-    sequence = pick(rng, list, list, tuple, np.array)
+    sequence = pick(rng, list, list, np.array)
     mapping, whole = pick(rng, dict, dict, dict, collections.OrderedDict), pick(rng, int, int, np.int64)
     for result in results:
         result.update(

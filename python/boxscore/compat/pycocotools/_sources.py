@@ -194,13 +194,11 @@ def surveyed(records: Any) -> _core._ListSurvey | None:
     return None if measure is None else _core.survey_results(records, *_KEYS[measure])
 
 
-def complete(
-    records: NDArray[Any], measure: Any, measures: _core._ListMeasures, *, replace: bool, crowds: bool = True
-) -> None:
+def complete(records: NDArray[Any], measure: Any, measures: _core._ListMeasures, *, replace: bool) -> None:
     """Writes into surveyed records. Without `replace`, the keys that they have gained since then stay."""
     with collector_paused():
         if measure == "box":
-            _core.complete_boxes(records, measures["boxes"], measures["integers"], replace, crowds)
+            _core.complete_boxes(records, measures["boxes"], measures["integers"], replace)
             return
         write: Any = dict.__setitem__ if replace else dict.setdefault
         areas = measures["areas"].astype(np.uint32 if measure == "mask" else np.float64)
@@ -211,17 +209,17 @@ def complete(
             write(record, "id", number)
             if measure == "keypoints":
                 write(record, "bbox", list(box))
-            elif crowds:
+            else:
                 write(record, "iscrowd", 0)
 
 
-def completed(records: Any, name: str, crowds: bool = True) -> list[Record]:
-    """Gives each result its id and area, in place. With `crowds`, a box or a mask is marked as no crowd."""
+def completed(records: Any, name: str) -> list[Record]:
+    """Gives each result its id and area, in place."""
     if not isinstance(records, list):
         raise MismatchError(f"{name} is a {type(records).__name__}; give a list of results", "format", name)
     measure = measure_of(records[0] if records and isinstance(records[0], Mapping) else {})
     if (survey := surveyed(records)) and survey["measures"]:
-        complete(survey["records"], measure, survey["measures"], replace=True, crowds=crowds)
+        complete(survey["records"], measure, survey["measures"], replace=True)
         return records
     by_shape = {"box": _by_box, "mask": _by_mask, "keypoints": _by_keypoints, None: None}[measure]
     with collector_paused():
@@ -231,7 +229,7 @@ def completed(records: Any, name: str, crowds: bool = True) -> list[Record]:
                 if by_shape:
                     by_shape(record)
                 record["id"] = number
-                if crowds and measure in ("box", "mask"):
+                if measure in ("box", "mask"):
                     record["iscrowd"] = 0
             except KeyError as error:
                 raise InputError(
