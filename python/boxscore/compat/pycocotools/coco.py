@@ -237,7 +237,7 @@ class COCO(_genuine.FallsThrough):
         name = "the results"
         if isinstance(given, str | os.PathLike):
             file = HeldFile(given)
-            if results := ResultsFile.read(truth, file):
+            if results := self._read_file(truth, file):
                 return results
             given, name = file.parsed(), file.name
         elif isinstance(given, np.ndarray):
@@ -246,6 +246,9 @@ class COCO(_genuine.FallsThrough):
                     return ResultsArray(truth, _rows(given))
             given = self.loadNumpyAnnotations(given)
         return _lists.results_of(truth, given, name)
+
+    def _read_file(self, truth: Source, file: HeldFile) -> Results | None:
+        return ResultsFile.read(truth, file)
 
     def _known_images(self) -> Container[Any]:
         """The ids of `getImgIds`, without listing them for every batch of results."""
