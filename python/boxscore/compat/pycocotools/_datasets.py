@@ -53,6 +53,7 @@ def waiting(coco: Any) -> Waiting:
 
 
 def truth(coco: Any, source: Waiting, params: Any, geometry: str) -> EngineInput:
+    zeros: tuple[int, ...]
     if isinstance(source, TruthFile):
         outline = source.outline
         # The reader leaves out the annotations of unlisted categories, which catIds may still ask for.

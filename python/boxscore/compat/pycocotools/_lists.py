@@ -86,7 +86,8 @@ class ResultsList(Results):
 
     def indexes(self) -> Record:
         records, images, starts = (self.survey[key].tolist() for key in ("records", "images", "starts"))
-        by_image, by_category = defaultdict(list), defaultdict(list)
+        by_image: dict[Any, list[Record]] = defaultdict(list)
+        by_category: dict[Any, list[Any]] = defaultdict(list)
         with collector_paused():
             for image, (start, end) in zip(images, pairwise(starts), strict=True):
                 by_image[image] += records[start:end]
