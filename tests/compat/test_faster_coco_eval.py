@@ -318,6 +318,21 @@ def test_coco_objects_answer_as_the_genuine_ones(written, tmp_path):
     assert found[0] == found[1]
 
 
+@pytest.mark.usefixtures("installed")
+def test_the_genuine_plots_take_the_layers_objects(written):
+    from faster_coco_eval import COCO
+    from faster_coco_eval.extra import Curves
+
+    truth, results = data(np.random.default_rng(5))
+    found = []
+    for kind in (COCO, real.COCO):
+        truths = kind(written("t", truth))
+        curves = Curves(truths, truths.loadRes(written("r", results)), iou_tresh=0.5, min_score=0.1)
+        found.append([curves.eval["precision"], dict(curves.fp_image_ann_map)])
+    assert COCO is layer.COCO
+    assert_same(*found)
+
+
 def test_an_id_of_0_is_reported_on_loading(written):
     truth, _ = data(np.random.default_rng(5))
     truth["annotations"][0]["id"] = 0

@@ -89,6 +89,7 @@ CALLS = [
     ("decode", RLES),
     ("iou", RLES, RLES[:2], []),
     ("iou", [BOX], [[0, 0, 3, 3], BOX], [1, 0]),
+    ("iou", [[28, 3, np.nan, 17], [1, np.nan, 2, 2], [np.nan, 50, 2, 2], BOX], [[12, 13, 14, 28], BOX], []),
     ("iou", [], RLES, [0]),
 ]
 

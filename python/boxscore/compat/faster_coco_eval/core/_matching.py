@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from .... import _core
 from ...._base.errors import InputError, warn
 from ...pycocotools import _datasets, _engine, _images, _traps
 from ...pycocotools import coco as plain
@@ -78,8 +77,7 @@ def _waiting(coco: Any) -> plain.COCO | None:
     view = _viewed(coco, plain.COCO)
     source = _datasets.waiting(view)
     if source is None or (
-        isinstance(source, TruthFile)
-        and "duplicate-annotation-ids" in _core.CocoOutline(source.boxes).warnings
+        isinstance(source, TruthFile) and "duplicate-annotation-ids" in source.outline.warnings
     ):
         return None
     return view

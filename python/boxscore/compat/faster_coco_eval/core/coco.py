@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import json
 import logging
 import os
@@ -16,6 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .... import _core
 from ...._base.errors import warn
 from ...pycocotools import _traps
 from ...pycocotools import coco as plain
@@ -60,7 +60,7 @@ class COCO(plain.COCO):
             raise MismatchError("annotation file format list not supported; read results with loadRes")
         if not isinstance(annotation_file, str | os.PathLike | dict | None):
             raise TypeError(f"type {type(annotation_file)} is not supported; give a path or a dict")
-        super().__init__(copy.deepcopy(annotation_file) if use_deepcopy else annotation_file)
+        super().__init__(_core.deep_copy(annotation_file, {}) if use_deepcopy else annotation_file)
 
     def createIndex(self) -> None:
         start = time.time()
@@ -144,7 +144,7 @@ class COCO(plain.COCO):
         """What a file holds, or a copy of a dict or a list."""
         if isinstance(json_file, str | os.PathLike):
             return HeldFile(json_file).parsed()
-        return copy.deepcopy(json_file) if use_deepcopy else json_file.copy()
+        return _core.deep_copy(json_file, {}) if use_deepcopy else json_file.copy()
 
     def loadRes(self, resFile: Any, min_score: float = 0.0) -> COCO:
         """Results that score at least `min_score`, from a path, a list of records or an N x 7 array."""

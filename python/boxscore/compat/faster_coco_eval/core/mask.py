@@ -26,6 +26,7 @@ __all__ = [
     "toBbox",
 ]
 
+_FAR = 1e100
 # Callers ask this before they choose the backend "opencv", which needs no OpenCV here.
 opencv_available = True
 
@@ -41,10 +42,15 @@ def iou(dt: Any, gt: Any, iscrowd: Any) -> Any:
         return []
     if len(iscrowd) not in (0, len(gt)):
         raise IndexError(f"there are {len(iscrowd)} iscrowd flags for {len(gt)} truths; give one for each")
-    ious = np.ascontiguousarray(plain.iou(dt, gt, iscrowd if len(iscrowd) else [0] * len(gt)))
-    if not isinstance(dt[0], Mapping):
-        # pycocotools passes over a NaN when it takes the smaller of two edges, and faster_coco_eval keeps it.
-        ious[np.isnan(np.asarray(dt, np.float64)).any(axis=1, keepdims=True) & (ious != 0)] = np.nan
+    crowds = iscrowd if len(iscrowd) else [0] * len(gt)
+    ious = np.ascontiguousarray(plain.iou(dt, gt, crowds))
+    if isinstance(dt[0], Mapping) or not np.isnan(boxes := np.array(dt, np.float64)).any():
+        return ious
+    # Here a NaN along one axis of a result spoils its IoUs, unless the boxes lie apart along the other.
+    spoiled = np.isnan(boxes[:, :2] + boxes[:, 2:])
+    stretched = np.where(np.tile(spoiled, 2), [-_FAR, -_FAR, 2 * _FAR, 2 * _FAR], boxes)
+    rows = spoiled.any(axis=1)
+    ious[rows] = np.where(plain.iou(stretched[rows], gt, crowds) > 0, np.nan, 0)
     return ious
 
 

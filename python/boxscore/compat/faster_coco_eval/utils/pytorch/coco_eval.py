@@ -159,24 +159,28 @@ def _results(predictions: _Predictions, key: str, shapes: Callable[[Any], list[A
 
 
 def _rows(predictions: _Predictions) -> Any:
-    """Boxes as the array that `loadRes` takes, which spares their dicts. None unless doubles hold them."""
-    parts = [np.empty((0, 7))]
-    for image, found in predictions.items():
-        if not len(found):
-            continue
-        columns = found["boxes"], found["scores"], found["labels"]
-        if not (
-            isinstance(image, int | np.integer)
-            and all(isinstance(column, torch.Tensor) for column in columns)
-            and [column.shape for column in columns] == [(count := len(columns[0]), 4), (count,), (count,)]
-        ):
-            return None
-        part = np.empty((count, 7))
-        boxes, scores, labels = (_array(column) for column in (convert_to_xywh(columns[0]), *columns[1:]))
-        part[:, 0], part[:, 1:5], part[:, 5], part[:, 6] = image, boxes, scores, labels
-        parts.append(part)
-    rows = np.concatenate(parts)
-    return rows if (abs(rows[:, [0, 6]]) < 2**53).all() else None
+    """Boxes as the array that `loadRes` takes, which spares their dicts.
+
+    Returns None unless all images have tensors of the same types, and doubles can hold the ids.
+    """
+    found = {image: one for image, one in predictions.items() if len(one)}
+    columns = [[one[key] for one in found.values()] for key in ("boxes", "scores", "labels")]
+    if not all(isinstance(image, int | np.integer) for image in found) or not all(map(_are_alike, columns)):
+        return None
+    counts = list(map(len, columns[0]))
+    shapes = [[(count, 4) for count in counts], *[[(count,) for count in counts]] * 2]
+    if [[tensor.shape for tensor in column] for column in columns] != shapes:
+        return None
+    boxes, scores, labels = map(torch.cat, columns)
+    rows = np.empty((len(boxes), 7))
+    rows[:, 0], rows[:, 1:5] = np.repeat(list(found), counts), _array(convert_to_xywh(boxes))
+    rows[:, 5], rows[:, 6] = _array(scores), _array(labels)
+    return rows if (abs(rows[:, ::6]) < 2**53).all() else None
+
+
+def _are_alike(tensors: list[Any]) -> bool:
+    plain = all(type(tensor) is torch.Tensor for tensor in tensors)
+    return plain and len({(tensor.dtype, tensor.device) for tensor in tensors}) == 1
 
 
 def _array(tensor: torch.Tensor) -> Any:
