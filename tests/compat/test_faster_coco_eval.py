@@ -204,6 +204,12 @@ def test_details_and_overridden_steps(iou_type):
     assert found[0][0]["matched"] != found[1][0]["matched"]
 
 
+def test_a_patched_iou_is_called(monkeypatch):
+    for api in (layer, real):
+        monkeypatch.setattr(api.mask, "iou", lambda *sides, iou=api.mask.iou: iou(*sides) * 0.8)
+    assert max(agree(*data(np.random.default_rng(5))).eval["matched"].values()) <= 0.8
+
+
 def test_edits_and_an_overridden_getter_are_scored(written):
     truth, results = data(np.random.default_rng(6))
     found = []

@@ -16,11 +16,13 @@ from ...pycocotools import _datasets, _engine, _images, _traps
 from ...pycocotools import coco as plain
 from ...pycocotools._files import collector_paused
 from ...pycocotools._sources import Record, TruthFile
+from . import mask
 from ._tables import Entry
 from .coco import COCO, _viewed
 from .cocoeval import COCOeval
 
 _has_original_getter = _datasets.unchanged(COCO, "getAnns")
+_original_iou = mask.iou
 
 
 @dataclass
@@ -41,6 +43,8 @@ class _Selected:
 
 def at_once(run: COCOeval) -> _engine.Matched | None:
     """Returns None if the engine cannot express the settings or the records. It raises on a bad record."""
+    if mask.iou is not _original_iou:
+        return None
     params = SimpleNamespace(**vars(run.params))
     keypoints = "keypoints" in params.iouType
     if not keypoints and not params.compute_rle and (params.iouType != "bbox" or params.compute_boundary):

@@ -194,7 +194,7 @@ class COCOeval_faster(COCOevalBase):
             if self._matches is None or self._inputs is None:
                 raise AssertionError("evaluate() must be called before accumulate()")
             now, then = self._paramsEval, self._inputs[2]
-            if _layout(now) == _layout(then) and now.maxDets == then.maxDets:
+            if _layout(now) == _layout(then) and list(now.maxDets) == then.maxDets:
                 return self._matches
         return self._evalImgs_cpp
 
