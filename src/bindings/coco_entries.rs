@@ -233,7 +233,6 @@ impl CocoScenes {
 /// The tables of `[class, area]` runs of `entries`. A run has those at `images`, counted from its start.
 /// An entry of the class `kind` is not opened if it still has its cell.
 #[pyfunction]
-#[expect(clippy::too_many_arguments, reason = "Python gives them by keyword")]
 pub fn coco_tables_of_entries<'py>(
     entries: &Bound<'py, PyList>,
     kind: &Bound<'py, PyAny>,

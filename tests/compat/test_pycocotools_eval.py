@@ -139,6 +139,29 @@ def test_the_details_and_the_dicts_wait_until_they_are_read(data, written):
     assert "evalImgs" not in vars(run)
 
 
+@pytest.mark.usefixtures("installed")
+@pytest.mark.parametrize("iou_type", IOU_TYPES)
+@pytest.mark.parametrize("in_files", [False, True])
+def test_after_install_the_records_are_left_as_pycocotools_leaves_them(iou_type, in_files, written):
+    truth, results = problem(np.random.default_rng(5), "bbox", images=8, shapes=[iou_type])
+    results = [{key: result[key] for key in result if key != "segmentation"} for result in results]
+
+    def caller(api, truth, results):
+        run = evaluation(api, truth, results, iou_type)
+        for images in ([1, 2], [4, 5, 6], [1, 2]):
+            scored(run, imgIds=images)
+        assert api is REAL or matched_at_once(run)
+        return run.cocoGt.dataset, run.cocoDt.anns
+
+    agree(caller, *((written("t", truth), written("r", results)) if in_files else (truth, results)))
+
+
+def test_without_install_the_records_are_left_alone(data):
+    before = copy.deepcopy(data[0])
+    assert scored(evaluation(OURS, *data)).evalImgs
+    assert data[0] == before
+
+
 def test_details_describe_the_evaluation_and_not_later_params(data):
     def caller(api, truth, results):
         run = scored(evaluation(api, truth, results))

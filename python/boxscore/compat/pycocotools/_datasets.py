@@ -78,7 +78,7 @@ def predictions(coco: Any, source: Waiting, params: Any, geometry: str) -> Engin
     if isinstance(source, ResultsList) and (found := source.read(params.imgIds, geometry)):
         return EngineInput(found[0]["dataset"], found[0]["areas"], ids=found[1])
     records, ids, are_positive = _selected(coco, params)
-    if not are_positive and any(float(number) <= 0 for number in ids):
+    if not are_positive and any(isinstance(number, str) or number <= 0 for number in ids):
         return None
     dataset = _dataset("result", "prediction", records, geometry)
     try:

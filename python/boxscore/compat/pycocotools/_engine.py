@@ -14,19 +14,16 @@ import numpy as np
 from ... import _core
 from ..._base.errors import InputError, warn
 from ..._protocol import Protocol
-from . import _datasets, _images, _traps
+from . import _datasets, _images, _traps, _writes
 from ._dialect import Dialect
 from ._entries import Entry
 from ._sources import Record
-from .coco import COCO
 
 # For each image, the categories known to be absent, and those not labelled exhaustively.
 Federation = Mapping[Any, tuple[list[Any], list[Any]]]
 
 _GEOMETRIES = {"bbox": "box", "segm": "mask", "keypoints": "keypoints"}
 _COCO_RULES = Protocol.preset("coco")._rules()
-
-_has_original_masks = _datasets.unchanged(COCO, "annToRLE")
 
 
 @dataclass(frozen=True)
@@ -139,7 +136,7 @@ def _plain(value: Any) -> Any:
 
 def _draw_alike(truth: Any, results: Any, images: list[int | str]) -> bool:
     """The engine draws both sides' polygons, as `annToRLE` does, at the size of the truth's image."""
-    if not (_has_original_masks(truth) and _has_original_masks(results)):
+    if not (_writes.has_original_masks(truth) and _writes.has_original_masks(results)):
         return False
     if "imgs" not in vars(results):
         return True

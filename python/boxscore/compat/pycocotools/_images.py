@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, product
 from operator import methodcaller
 from typing import Any
@@ -51,15 +51,6 @@ def true_area(iou_type: str, dialect: Dialect) -> Callable[[Record], Any]:
     if dialect.zero_areas:
         return methodcaller("get", "area", 0)
     return masked_area if iou_type == "segm" else area
-
-
-def mark_ignored(truths: Iterable[Record], params: Any, dialect: Dialect) -> None:
-    """Sets `_ignore` as pycocotools leaves it, which is for the last area range."""
-    (low, high, *_), images, labels = params.areaRng[-1], set(params.imgIds), set(params.catIds)
-    measure = true_area(params.iouType, dialect)
-    for truth in truths:
-        if truth["image_id"] in images and truth["category_id"] in labels:
-            truth["_ignore"] = int(bool(truth["ignore"] or (size := measure(truth)) < low or size > high))
 
 
 def spreads(sigmas: Any) -> NDArray[np.float64]:

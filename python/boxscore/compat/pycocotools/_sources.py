@@ -265,8 +265,10 @@ def _by_mask(record: Record) -> None:
 
 def _by_keypoints(record: Record) -> None:
     xs, ys = record["keypoints"][0::3], record["keypoints"][1::3]
-    left, top = min(xs), min(ys)
-    width, height = max(xs) - left, max(ys) - top
+    # Python's min and max may pass over a NaN, and NumPy's never do.
+    lowest, highest = (np.min, np.max) if any(value != value for value in (*xs, *ys)) else (min, max)
+    left, top = lowest(xs), lowest(ys)
+    width, height = highest(xs) - left, highest(ys) - top
     record["area"] = width * height
     record["bbox"] = [left, top, width, height]
 

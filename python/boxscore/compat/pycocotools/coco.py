@@ -8,7 +8,7 @@ import os
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sized
+from collections.abc import Callable, Container, Iterable, Sized
 from functools import cached_property
 from itertools import chain, compress, filterfalse, repeat
 from operator import itemgetter
@@ -40,6 +40,8 @@ class COCO(_genuine.FallsThrough):
     _genuine = "pycocotools.coco", "COCO"
     # Where the records wait. None once they are in `dataset`.
     _source: TruthFile | Results | None = None
+    # What evaluations have left to be written into the records, once those are dicts.
+    _on_parse: tuple[Callable[[COCO], None], ...] = ()
 
     def __init__(self, annotation_file: Any = None) -> None:
         self._wait_for(None)
@@ -290,6 +292,8 @@ class COCO(_genuine.FallsThrough):
             for key, value in {**indexes, "dataset": document}.items():
                 vars(self).setdefault(key, value)
             self._source = None
+            for write in vars(self).pop("_on_parse", ()):
+                write(self)
         if name not in vars(self):
             raise AttributeError(f"this {type(self).__name__} has no {name!r}; call COCO.__init__ first")
         return vars(self)[name]

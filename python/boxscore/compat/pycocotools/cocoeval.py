@@ -19,7 +19,7 @@ from ... import _core
 from ..._base.errors import InputError, warn
 from ..._protocol import GEOMETRIES
 from .. import _genuine
-from . import _datasets, _engine, _images, _summary, _traps
+from . import _datasets, _engine, _images, _summary, _traps, _writes
 from . import mask as maskUtils
 from ._dialect import Dialect
 from ._entries import Entry
@@ -156,6 +156,9 @@ class COCOeval(_genuine.FallsThrough):
             for name in _DETAILS:
                 vars(self).pop(name, None)
             self.eval = {}
+            # A script that was written for pycocotools may count on these.
+            if self._genuine == COCOeval._genuine and "pycocotools" in _genuine.served:
+                _writes.leave(self.cocoGt, self.cocoDt, params)
             then = object.__new__(type(self))
             vars(then).update(vars(self), params=_copied(params), _ledger=None)
             self._then, self._matched = then, matched if isinstance(matched, _engine.Matched) else None
@@ -168,6 +171,8 @@ class COCOeval(_genuine.FallsThrough):
         start, params = time.time(), self.params if p is None else p
         if not self._paramsEval:
             raise InputError("Please run evaluate() first")
+        if "evalImgs" in vars(self) and not len(self.evalImgs):
+            self._say("Please run evaluate() first")
         if params.useCats != 1:
             params.catIds = [-1]
         try:
@@ -252,15 +257,13 @@ class COCOeval(_genuine.FallsThrough):
             known = {(truth["image_id"], truth["category_id"]) for truth in truths}
             known.update((image, label) for image, lists in self._federation.items() for label in lists[0])
             results = [result for result in results if (result["image_id"], result["category_id"]) in known]
-        for truth in truths:
-            unlabelled = params.iouType == "keypoints" and _images.is_unlabelled(truth)
-            truth["ignore"] = unlabelled or truth.get("iscrowd", False)
+        _writes.set_ignore(truths, params.iouType)
 
         self._gts, self._dts, self.evalImgs = (defaultdict(list) for _ in range(3))
         self.eval = {}
         for coco, records, groups in ((self.cocoGt, truths, self._gts), (self.cocoDt, results, self._dts)):
-            for record in records if params.iouType == "segm" else ():
-                record["segmentation"] = coco.annToRLE(record)
+            if params.iouType == "segm":
+                _writes.encode_masks(coco, records)
             for record in records:
                 groups[record["image_id"], record["category_id"]].append(record)
 
@@ -352,7 +355,7 @@ class COCOeval(_genuine.FallsThrough):
             raise AttributeError(f"this {type(self).__name__} has not evaluated anything; call evaluate()")
         if "_gts" not in vars(self._then):
             self._then._prepare()
-            _images.mark_ignored(chain(*self._then._gts.values()), self._then.params, self._dialect)
+            _writes.set_last_ignore(chain(*self._then._gts.values()), self._then.params, self._dialect)
             if not _same_scores(self._ledger, _ledger_of(self._then._match()), self._then.params.iouThrs):
                 warn(*_traps.CHANGED_RECORDS)
         return self._then
