@@ -9,7 +9,7 @@ from typing import Any
 from .._base.errors import BoxscoreWarning, announce
 
 # The packages that are served, and the releases whose behaviour their layers follow.
-RELEASES = {"pycocotools": "2.0.11", "faster_coco_eval": "1.8.1"}
+RELEASES = {"pycocotools": "2.0.11", "faster_coco_eval": "1.8.1", "lvis": "0.5.3", "xtcocotools": "1.14.3"}
 
 # While installed: what undoes it.
 _installed: list[contextlib.ExitStack] = []

@@ -109,7 +109,7 @@ class COCO(_genuine.FallsThrough):
             records = self.dataset.get("annotations", ())
         records = _having(records, "category_id", catIds)
         if len(areaRng):
-            records = [record for record in records if areaRng[0] < record["area"] < areaRng[1]]
+            records = [record for record in records if self._is_within(record["area"], areaRng)]
         if iscrowd is not None:
             records = [record for record in records if record.get("iscrowd", 0) == iscrowd]
         return list(map(itemgetter("id"), records))
@@ -205,6 +205,9 @@ class COCO(_genuine.FallsThrough):
 
     def _say(self, line: str) -> None:
         print(line)
+
+    def _is_within(self, area: Any, ends: Any) -> Any:
+        return ends[0] < area < ends[1]
 
     def _blank(self) -> COCO:
         return COCO()
