@@ -564,8 +564,34 @@ def yolo_ap(
     *, recall: _Floats, precision: _Floats, method: str
 ) -> dict[Literal["ap", "precision", "recall"], Any]: ...
 def yolo_curves(
-    hits: _Flags, *, scores: _Floats, labels: _Floats, classes: list[float], truths: list[int], method: str
+    hits: _Flags,
+    *,
+    scores: _Reals,
+    labels: _Reals,
+    order: NDArray[np.intp] | None,
+    classes: list[float],
+    truths: list[int],
+    method: str,
 ) -> YoloCurves: ...
+
+# Ultralytics' validator. `given` is an array of IoUs, or the two sides' boxes. The rest are tensors.
+
+@final
+class ValidatorSteps:
+    def __new__(cls, rule: str, equal_iou: str) -> ValidatorSteps: ...
+    def hits(self, given: Any, true_classes: Any, classes: Any, thresholds: Any) -> _Bools: ...
+    def mask_hits(
+        self, masks: tuple[Any, Any], true_classes: Any, classes: Any, thresholds: Any
+    ) -> _Bools: ...
+    def count(
+        self,
+        counts: _Floats,
+        given: Any,
+        true_classes: Any,
+        classes: Any,
+        scores: Any,
+        limits: tuple[float, float],
+    ) -> None: ...
 
 # Classifiers. Matrices are [class, sample]. A `row` is one row of the scores, and None means all.
 

@@ -36,6 +36,8 @@ mod summary;
 mod sweep;
 mod tables;
 mod tally;
+mod tensors;
+mod validator;
 mod values;
 mod warnings;
 mod yolo;
@@ -155,6 +157,8 @@ mod _core {
     use super::tables::{Survey, image_key, names_a_box, read_table, table_layout};
     #[pymodule_export]
     use super::tally::BinCounts;
+    #[pymodule_export]
+    use super::validator::ValidatorSteps;
     #[pymodule_export]
     use super::warnings::{better_split, check_input, diagnose_low_score};
     #[pymodule_export]

@@ -163,31 +163,42 @@ pub struct YoloCurves {
     lines: Vec<Py<PyArray1<f64>>>,
 }
 
+/// `scores` and `labels` have one float width. `order` lists every row, by falling score.
 #[pyfunction]
 pub fn yolo_curves(
     hits: PyReadonlyArray2<u8>,
-    scores: PyReadonlyArray1<f64>,
-    labels: PyReadonlyArray1<f64>,
+    scores: &Bound<PyAny>,
+    labels: &Bound<PyAny>,
+    order: Option<PyReadonlyArray1<isize>>,
     classes: Vec<f64>,
     truths: Vec<u64>,
     method: &str,
 ) -> PyResult<YoloCurves> {
     let (py, thresholds) = (hits.py(), hits.shape()[1]);
-    let (hits, scores, labels) = (hits.as_slice()?, scores.as_slice()?, labels.as_slice()?);
-    let hits = RunHits { hits, thresholds, scores, labels };
+    let (hits, order) = (hits.as_slice()?, order.as_ref().map(|order| order.as_slice()).transpose()?);
     let classes: Vec<_> = classes.into_iter().zip(truths).collect();
-    let curves = run(py, None, |workers| hits.curves(&classes, method.parse()?, workers))?;
+    macro_rules! curves_in {
+        ($width:ty) => {{
+            let sides: [PyReadonlyArray1<$width>; 2] = [scores.extract()?, labels.extract()?];
+            let (scores, labels) = (sides[0].as_slice()?, sides[1].as_slice()?);
+            let hits = RunHits { hits, thresholds, scores, labels, order };
+            run(py, None, |workers| hits.curves(&classes, method.parse()?, workers))?
+        }};
+    }
+    let curves = if scores.cast::<PyArray1<f32>>().is_ok() { curves_in!(f32) } else { curves_in!(f64) };
     let table = |columns, cells| matrix(py, [curves.len(), columns], cells).unbind();
-    let rates = || curves.iter().map(|class| &class.rates[..]);
-    let rate = |field: usize| table(GRID, rates().flatten().map(|point| point[field]).collect());
+    let on_grid = |row: &dyn Fn(&ClassCurves) -> [f64; GRID]| {
+        table(GRID, curves.iter().map(row).collect::<Vec<_>>().into_flattened())
+    };
+    let rate = |field: usize| on_grid(&|class| std::array::from_fn(|index| class.rates[index][field]));
     let line = |class: &ClassCurves| PyArray1::from_slice(py, class.line.as_flattened()).unbind();
     Ok(YoloCurves {
-        best: printed::best(&rates().collect::<Vec<_>>(), true),
+        best: printed::best(&curves.iter().map(|class| &class.rates[..]).collect::<Vec<_>>(), true),
         ap: table(thresholds, curves.iter().flat_map(|class| &class.ap).copied().collect()),
         precision: rate(0),
         recall: rate(1),
         f1: rate(2),
-        envelope: table(GRID, curves.iter().flat_map(|class| class.envelope).collect()),
+        envelope: on_grid(&|class| class.envelope),
         lines: curves.iter().map(line).collect(),
     })
 }

@@ -140,6 +140,47 @@ def test_a_changed_function_is_left_and_named(monkeypatch, name, rewrite):
     assert replaced() == set(PLACES) - {name}
 
 
+def merging(original, self, preds, batch):
+    return original(self, preds, batch | {"cls": batch.get("merged_cls", batch["cls"])})
+
+
+def configured(original, self, preds, batch):
+    return {} if getattr(self, "skips", False) else original(self, preds, batch)
+
+
+@pytest.mark.parametrize("kind", [detect.DetectionValidator, segment.SegmentationValidator])
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        merging,
+        configured,
+        lambda f, *given: f(*given) | {"more": 0},
+        lambda f, s, p, b: f(s, p | {"cls": p["cls"] * 0}, b),
+    ],
+)
+def test_an_images_step_that_does_more_than_join_its_parts_is_left(monkeypatch, kind, rewrite):
+    monkeypatch.setattr(kind, "_process_batch", changed := rewritten(kind._process_batch, rewrite))
+    with pytest.warns(BoxscoreWarning, match=f"keeps 1 function.*{kind.__name__}._process_batch gives other"):
+        ours.install()
+    assert (kind._process_batch, replaced()) == (changed, set(PLACES))
+
+
+@pytest.mark.parametrize("name", ["box_iou", "match_predictions", "ap_per_class"])
+def test_a_users_own_function_is_left_though_its_results_are_the_same(monkeypatch, name):
+    logging = rewritten(getattr(PLACES[name], name), lambda f, *given, **options: f(*given, **options))
+    monkeypatch.setattr(PLACES[name], name, logging)
+    with pytest.warns(BoxscoreWarning, match=f"keeps 1 function.*{name} was replaced by other code"):
+        ours.install()
+    assert getattr(PLACES[name], name) is logging
+
+
+def test_a_users_own_way_to_integrate_is_left(monkeypatch):
+    monkeypatch.setattr(metrics, "compute_ap", lambda recall, precision: (0.125, precision, recall))
+    with pytest.warns(BoxscoreWarning, match="ap_per_class calls compute_ap, which was replaced"):
+        ours.install()
+    assert replaced() == set(PLACES) - {"ap_per_class"}
+
+
 def test_other_parameters_a_missing_function_and_a_changed_helper(monkeypatch):
     monkeypatch.setattr(ultralytics, "__version__", "8.5.0")
     monkeypatch.setattr(

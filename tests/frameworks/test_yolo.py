@@ -207,14 +207,15 @@ def test_a_validation_run(trained, tmp_path):
 
     expected = validate("without")
     our_ultralytics.install()
-    core = our_ultralytics._functions.images._core
-    steps = {
-        name: mock.Mock(wraps=getattr(core, name)) for name in ("yolo_hits", "yolo_confusion", "yolo_curves")
-    }
-    with mock.patch.multiple(core, **steps):
+    # Ultralytics' own IoU, matching and AP each need one of these.
+    with (
+        mock.patch.object(torch, "min", wraps=torch.min) as iou,
+        mock.patch.object(ultralytics.engine.validator, "np", None),
+        mock.patch.object(ultralytics.utils.metrics, "_TRAPZ", None),
+    ):
         found = validate("with")
 
-    assert all(step.called for step in steps.values())
+    assert not iou.called
     assert 0.05 < expected.box.map50 < 0.99
     assert found.results_dict == pytest.approx(expected.results_dict, abs=1e-12)
     for name in ("all_ap", "p_curve", "r_curve", "f1_curve", "prec_values"):

@@ -2,6 +2,8 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
+use multiversion::multiversion;
+
 use crate::base::error::Result;
 use crate::base::order::falling;
 use crate::base::parallel::Workers;
@@ -54,24 +56,35 @@ pub fn iou_matrix<W: Width>(
     if out.is_empty() {
         return Ok(());
     }
-    let (epsilon, zero) = (W::nearest(epsilon), W::default());
+    // With a column for each edge, the loop along a row is vectorised.
+    let mut edges = Vec::with_capacity(4 * b.len());
+    (0..4).for_each(|side| edges.extend(b.iter().map(|corners| corners[side])));
+    let fill = |(a, out): (&[[W; 4]], &mut [W])| {
+        for (&one, row) in a.iter().zip(out.chunks_mut(b.len())) {
+            iou_row(one, &edges, W::nearest(epsilon), row);
+        }
+        Ok(())
+    };
+    if out.len() <= CELLS_PER_TASK {
+        return fill((a, out));
+    }
+    let rows = CELLS_PER_TASK.div_ceil(b.len());
+    workers.sized(out.len(), CELLS_PER_TASK).map(a.chunks(rows).zip(out.chunks_mut(rows * b.len())), fill)?;
+    Ok(())
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn iou_row<W: Width>(one: [W; 4], edges: &[W], epsilon: W, row: &mut [W]) {
     let larger = |a: W, b: W| if a > b { a } else { b };
     let smaller = |a: W, b: W| if a < b { a } else { b };
     let area = |[x1, y1, x2, y2]: [W; 4]| (x2 - x1) * (y2 - y1);
-    let rows = CELLS_PER_TASK.div_ceil(b.len());
-    let workers = workers.sized(out.len(), CELLS_PER_TASK);
-    workers.map(a.chunks(rows).zip(out.chunks_mut(rows * b.len())), |(a, out)| {
-        for (&one, row) in a.iter().zip(out.chunks_mut(b.len())) {
-            for (&other, cell) in b.iter().zip(row) {
-                let length =
-                    |i: usize| larger(smaller(one[i + 2], other[i + 2]) - larger(one[i], other[i]), zero);
-                let overlap = length(0) * length(1);
-                *cell = overlap / (area(one) + area(other) - overlap + epsilon);
-            }
-        }
-        Ok(())
-    })?;
-    Ok(())
+    let edge = |side: usize| &edges[side * row.len()..][..row.len()];
+    let others = edge(0).iter().zip(edge(1)).zip(edge(2)).zip(edge(3));
+    for ((((&x1, &y1), &x2), &y2), cell) in others.zip(row) {
+        let width = larger(smaller(one[2], x2) - larger(one[0], x1), W::default());
+        let overlap = width * larger(smaller(one[3], y2) - larger(one[1], y1), W::default());
+        *cell = overlap / (area(one) + area([x1, y1, x2, y2]) - overlap + epsilon);
+    }
 }
 
 /// An image's IoUs, and the labels along their two axes.
@@ -83,8 +96,19 @@ pub struct ImageIous<'a, W> {
 }
 
 impl<W: Width> ImageIous<'_, W> {
-    fn iou(self, truth: usize, prediction: usize) -> f64 {
-        self.iou[truth * self.predictions.len() + prediction].into()
+    /// Every truth, with its IoU with the prediction.
+    fn candidates(self, prediction: usize) -> impl Iterator<Item = Candidate> {
+        let iou = move |truth: usize| self.iou[truth * self.predictions.len() + prediction].into();
+        (0..self.truths.len()).map(move |truth| Candidate { truth: truth as u32, iou: iou(truth) })
+    }
+
+    /// Each prediction's highest IoU with a truth of any class. Most reach no threshold.
+    fn best(self) -> Vec<W> {
+        let mut best = vec![W::nearest(f64::NEG_INFINITY); self.predictions.len()];
+        for row in self.iou.chunks(best.len().max(1)) {
+            best.iter_mut().zip(row).for_each(|(best, &iou)| *best = if iou > *best { iou } else { *best });
+        }
+        best
     }
 
     /// `[prediction, threshold]`: whether it matched a truth of its class. Predictions choose in input order.
@@ -99,10 +123,15 @@ impl<W: Width> ImageIous<'_, W> {
         let statuses = self.truths.iter().map(|_| TruthStatus::default());
         let mut matcher = MatrixMatcher::new(rule, equal_iou, &thresholds, statuses);
         let mut hits = vec![false; self.predictions.len() * thresholds.len()];
-        for (p, label) in self.predictions.iter().enumerate() {
-            workers.check_at(p)?;
-            let iou = |(t, true_label)| if true_label == label { self.iou(t, p) } else { f64::NAN };
-            matcher.offer(self.truths.iter().enumerate().map(iou), true, |threshold, _| {
+        let least = W::nearest(thresholds.iter().copied().fold(f64::INFINITY, f64::min));
+        for (place, (p, _)) in self.best().iter().enumerate().filter(|(_, best)| **best >= least).enumerate()
+        {
+            workers.check_at(place)?;
+            // Few truths reach the threshold, so that test comes first.
+            let near = self.candidates(p).filter(|candidate| {
+                candidate.iou >= least.into() && self.truths[candidate.truth as usize] == self.predictions[p]
+            });
+            matcher.offer_among(near, true, |threshold, _| {
                 hits[p * thresholds.len() + threshold] = true;
             });
         }
@@ -120,22 +149,21 @@ impl<W: Width> ImageIous<'_, W> {
         rule: Rule,
         workers: Workers,
     ) -> Result<Vec<(usize, usize)>> {
-        let mut kept: Vec<usize> =
-            (0..scores.len()).filter(|&p| scores[p] > W::nearest(confidence)).collect();
+        let (best, mut kept) = (self.best(), Vec::with_capacity(scores.len()));
+        kept.extend((0..scores.len()).filter(|&p| scores[p] > W::nearest(confidence)));
         if rule == Rule::Free {
             kept.sort_by_key(|&p| falling(scores[p].into()));
         }
         let (mut pairs, mut candidates) = (YoloPairs::new(rule, self.truths.len()), Vec::new());
-        for (place, &p) in kept.iter().enumerate() {
+        for (place, &p) in kept.iter().filter(|&&p| best[p] > W::nearest(threshold)).enumerate() {
             workers.check_at(place)?;
-            let all = (0..self.truths.len()).map(|t| Candidate { truth: t as u32, iou: self.iou(t, p) });
             candidates.clear();
-            candidates.extend(all.filter(|candidate| candidate.iou > W::rounded(threshold)));
+            candidates.extend(self.candidates(p).filter(|candidate| candidate.iou > W::rounded(threshold)));
             pairs.offer(p as u32, &mut candidates);
         }
 
         let position = |label: f64| {
-            if label.fract() != 0.0 || !(0.0..classes as f64).contains(&label) {
+            if label != f64::from(label as u32) || label >= classes as f64 {
                 refuse!(
                     Classes,
                     "a box has class {label}, but the matrix has {classes} classes, numbered from 0"
@@ -143,7 +171,8 @@ impl<W: Width> ImageIous<'_, W> {
             }
             Ok(label as usize)
         };
-        let (mut cells, mut paired) = (Vec::new(), vec![false; scores.len()]);
+        let mut cells = Vec::with_capacity(self.truths.len() + kept.len());
+        let mut paired = vec![false; scores.len()];
         for (partner, &label) in pairs.partners().zip(self.truths) {
             let predicted = partner.map_or(Ok(classes), |p| {
                 paired[p as usize] = true;

@@ -27,6 +27,39 @@ pub trait Library {
     fn sums(&self, values: Vec<f32>, row_length: usize) -> std::result::Result<Vec<f32>, Self::Error>;
 }
 
+pub trait Pixel: Copy + Default + Sync {
+    const IS_ALWAYS_FINITE: bool;
+
+    fn is_blank(block: &[Self; 64]) -> bool;
+    /// None if a pixel is neither 0 nor 1.
+    fn bytes(block: &[Self; 64]) -> Option<[u8; 64]>;
+}
+
+impl Pixel for f32 {
+    const IS_ALWAYS_FINITE: bool = false;
+
+    fn is_blank(block: &[Self; 64]) -> bool {
+        block.iter().fold(0, |any, pixel| any | pixel.to_bits()) == 0
+    }
+
+    fn bytes(block: &[Self; 64]) -> Option<[u8; 64]> {
+        let is_binary = block.iter().fold(true, |all, &pixel| all & ((pixel == 0.0) | (pixel == 1.0)));
+        is_binary.then(|| block.map(|pixel| u8::from(pixel == 1.0)))
+    }
+}
+
+impl Pixel for u8 {
+    const IS_ALWAYS_FINITE: bool = true;
+
+    fn is_blank(block: &[Self; 64]) -> bool {
+        block.iter().fold(0, |any, pixel| any | pixel) == 0
+    }
+
+    fn bytes(block: &[Self; 64]) -> Option<[u8; 64]> {
+        (block.iter().fold(0, |any, pixel| any | pixel) <= 1).then_some(*block)
+    }
+}
+
 /// A mask as bits, from its first word that has any to its last.
 struct Bits {
     range: Range<usize>,
@@ -36,19 +69,16 @@ struct Bits {
 
 impl Bits {
     /// None if a pixel is neither 0 nor 1.
-    fn new(pixels: &[f32]) -> Option<Self> {
+    fn new<P: Pixel>(pixels: &[P]) -> Option<Self> {
         let (mut start, mut words) = (0, Vec::new());
         let (blocks, rest) = pixels.as_chunks::<64>();
-        let mut last = [0.0; 64];
+        let mut last = [P::default(); 64];
         last[..rest.len()].copy_from_slice(rest);
         for (index, block) in blocks.iter().chain([&last]).enumerate() {
-            if block.iter().fold(0, |any, pixel| any | pixel.to_bits()) == 0 {
+            if P::is_blank(block) {
                 continue;
             }
-            if !block.iter().fold(true, |all, &pixel| all & ((pixel == 0.0) | (pixel == 1.0))) {
-                return None;
-            }
-            let bytes = block.map(|pixel| u8::from(pixel == 1.0));
+            let bytes = P::bytes(block)?;
             // The product gathers the low bit of each of eight bytes into its top byte.
             let gather =
                 |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
@@ -62,10 +92,11 @@ impl Bits {
         Some(Self { range: start..start + words.len(), words, area })
     }
 
-    fn overlap(&self, other: &Self) -> u32 {
+    fn iou(&self, other: &Self, epsilon: f32) -> f32 {
         let start = self.range.start.max(other.range.start);
         let [a, b] = [self, other].map(|mask| mask.words.get(start - mask.range.start..).unwrap_or(&[]));
-        a.iter().zip(b).map(|(a, b)| (a & b).count_ones()).sum()
+        let overlap = a.iter().zip(b).map(|(a, b)| (a & b).count_ones()).sum::<u32>() as f32;
+        overlap / (self.area as f32 + other.area as f32 - overlap + epsilon)
     }
 }
 
@@ -79,14 +110,38 @@ pub fn mask_iou(
     let masks = sides.iter().flat_map(|side| side.chunks(pixels));
     let workers = workers.sized(sides[0].len() + sides[1].len(), PIXELS_PER_THREAD);
     let masks: Option<Vec<_>> = workers.map(masks, |mask| Ok(Bits::new(mask)))?.into_iter().collect();
-    let iou = |a: &Bits, b: &Bits| {
-        let overlap = a.overlap(b) as f32;
-        overlap / (a.area as f32 + b.area as f32 - overlap + epsilon)
-    };
     Ok(masks.map(|masks| {
         let (first, second) = masks.split_at(sides[0].len() / pixels);
-        first.iter().flat_map(|a| second.iter().map(|b| iou(a, b))).collect()
+        first.iter().flat_map(|a| second.iter().map(|b| a.iou(b, epsilon))).collect()
     }))
+}
+
+/// [`mask_iou`] where the labels are equal, and 0 elsewhere. A side is its masks and their labels.
+pub fn mask_iou_within_classes<P: Pixel>(
+    (first, true_labels): (&[f32], &[f64]),
+    (second, labels): (&[P], &[f64]),
+    pixels: usize,
+    epsilon: f32,
+    workers: Workers,
+) -> Result<Option<Vec<f32>>> {
+    let workers = workers.sized(first.len() + second.len(), PIXELS_PER_THREAD);
+    let first = workers.map(first.chunks(pixels), |mask| Ok(Bits::new(mask)))?;
+    let second = workers.map(second.chunks(pixels).zip(labels), |(mask, label)| {
+        // A mask of a class with no truth matters only if it holds NaN, which spreads to the other classes.
+        let matters = !P::IS_ALWAYS_FINITE || true_labels.contains(label);
+        Ok(Bits::new(if matters { mask } else { &[] }))
+    })?;
+    let [Some(first), Some(second)] =
+        [first, second].map(|side| side.into_iter().collect::<Option<Vec<_>>>())
+    else {
+        return Ok(None);
+    };
+    let mut matrix = Vec::with_capacity(first.len() * second.len());
+    for (a, wanted) in first.iter().zip(true_labels) {
+        let iou = |(b, label)| if label == wanted { a.iou(b, epsilon) } else { 0.0 };
+        matrix.extend(second.iter().zip(labels).map(iou));
+    }
+    Ok(Some(matrix))
 }
 
 /// Each object has a point for each sigma, of which there is at least one. Each truth has an area.

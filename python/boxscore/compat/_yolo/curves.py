@@ -35,30 +35,33 @@ class Stats:
     """Every prediction of a run, and the classes that have truths."""
 
     hits: NDArray[np.bool_]
-    scores: Floats
-    labels: Floats
+    # These two have one float width.
+    scores: NDArray[Any]
+    labels: NDArray[Any]
     classes: Floats
     truths: NDArray[np.intp]
 
     @staticmethod
     def read(tp: object, conf: object, pred_cls: object, target_cls: object) -> Stats:
-        scores, hits = column(finite(conf, "conf"), "conf"), array(tp, "tp")
+        scores, labels = _scores_and_labels(conf, pred_cls)
+        hits = array(tp, "tp")
         if hits.ndim != 2 or len(hits) != len(scores) or not hits.shape[1] or hits.dtype.kind not in "biuf":
             raise InputError(
                 f"tp is {hits.dtype} of shape {hits.shape} for {len(scores):,} scores; give booleans, as "
                 "[detection, IoU threshold]"
             )
         classes, truths = np.unique(finite(target_cls, "target_cls"), return_counts=True)
-        labels = column(pred_cls, "pred_cls", len(scores))
         return Stats(np.ascontiguousarray(hits, bool), scores, labels, classes, truths)
 
-    def curves(self, method: str, eps: float) -> _core.YoloCurves:
+    def curves(self, method: str, eps: float, order: NDArray[np.intp] | None = None) -> _core.YoloCurves:
+        """order: every row, by falling score. Without it, equal scores keep their input order."""
         if eps != EPSILON:
             raise NotImplementedError(f"eps is {eps!r}, and only its default is supported; leave it out")
         return _core.yolo_curves(
             self.hits.view(np.uint8),
             scores=self.scores,
             labels=self.labels,
+            order=order,
             classes=self.classes.tolist(),
             truths=self.truths.tolist(),
             method=method,
@@ -72,3 +75,14 @@ class Stats:
         tp = np.round(recall * self.truths)
         fp = np.round(tp / (precision + EPSILON) - tp)
         return tp, fp, precision, recall, f1, curves.ap, self.classes.astype(int)
+
+
+def _scores_and_labels(conf: object, pred_cls: object) -> tuple[NDArray[Any], NDArray[Any]]:
+    """YOLO's own float32 columns are not copied. Any others are widened."""
+    scores, labels = array(conf, "conf"), array(pred_cls, "pred_cls")
+    sides = (scores, labels)
+    is_plain = all(x.dtype == np.float32 and x.shape == (scores.size,) and x.flags.carray for x in sides)
+    if is_plain and np.isfinite(scores).all():
+        return sides
+    scores = column(finite(scores, "conf"), "conf")
+    return scores, column(labels, "pred_cls", len(scores))

@@ -38,7 +38,8 @@ def match_predictions(
     """
     if use_scipy:
         raise NotImplementedError("use_scipy=True is not supported: boxscore only matches greedily")
-    return hits(pred_classes, true_classes, iou, _IOUV if iouv is None else iouv, _PROTOCOL)
+    labels = images.column(true_classes, "true_classes"), images.column(pred_classes, "pred_classes")
+    return images.like(images.hits(iou, labels, _IOUV if iouv is None else iouv, _PROTOCOL), pred_classes)
 
 
 def compute_ap(
@@ -99,8 +100,13 @@ class ConfusionMatrix:
 
         Boxes of five numbers are rotated, and are compared by ProbIoU.
         """
-        iou = similarities(batch["bboxes"], detections["bboxes"])
-        count(self.matrix, iou, detections, batch, conf, iou_thres)
+        iou = _similarities(batch["bboxes"], detections["bboxes"])
+        labels = (
+            images.column(batch["cls"], "batch['cls']", iou.shape[0]),
+            images.column(detections["cls"], "detections['cls']", iou.shape[1]),
+        )
+        scores = images.column(detections["conf"], "detections['conf']", iou.shape[1])
+        images.count(self.matrix, iou, labels, scores, confidence=conf, threshold=iou_thres, rule="free")
 
     def process_cls_preds(self, preds: Sequence[Any], targets: Sequence[Any]) -> None:
         """Count a classifier's batches. A row of `preds` lists classes, the likeliest first."""
@@ -131,38 +137,13 @@ class ConfusionMatrix:
         print(images.text(self.matrix))
 
 
-def hits(pred_classes: Any, true_classes: Any, iou: Any, iouv: Any, protocol: Protocol) -> Any:
-    labels = images.column(true_classes, "true_classes"), images.column(pred_classes, "pred_classes")
-    return images.like(images.hits(iou, labels, iouv, protocol), pred_classes)
-
-
 def with_curves(stats: curves.Stats, found: _core.YoloCurves) -> tuple[NDArray[Any], ...]:
     grid = np.linspace(0, 1, found.envelope.shape[1])
     envelope = found.envelope if len(found.envelope) else np.zeros((1, len(grid)))
     return *stats.printed(found), found.precision, found.recall, found.f1, grid, envelope
 
 
-def are_rotated(*sides: Any) -> bool:
-    return any(np.shape(boxes)[1:] == (5,) for boxes in sides)
-
-
-def similarities(truths: Any, predictions: Any) -> NDArray[Any]:
-    if are_rotated(truths, predictions):
+def _similarities(truths: Any, predictions: Any) -> NDArray[Any]:
+    if any(np.shape(boxes)[1:] == (5,) for boxes in (truths, predictions)):
         return probiou_matrix(truths, predictions)
     return images.iou_matrix(truths, predictions, narrow=True)
-
-
-def count(
-    matrix: NDArray[Any],
-    iou: NDArray[Any],
-    detections: Mapping[str, Any],
-    batch: Mapping[str, Any],
-    confidence: float,
-    threshold: float,
-) -> None:
-    labels = (
-        images.column(batch["cls"], "batch['cls']", iou.shape[0]),
-        images.column(detections["cls"], "detections['cls']", iou.shape[1]),
-    )
-    scores = images.column(detections["conf"], "detections['conf']", iou.shape[1])
-    images.count(matrix, iou, labels, scores, confidence=confidence, threshold=threshold, rule="free")

@@ -20,6 +20,7 @@ _OLDEST = (8, 4, 0)
 # Before this release, the confusion matrix pairs by another rule and overrules some confidences.
 _FREE_CONFUSION = (8, 4, 184)
 _METRICS, _VALIDATORS = "ultralytics.utils.metrics", "ultralytics.models.yolo.{}.val"
+_MATCH, _BOXES = "BaseValidator.match_predictions", "DetectionValidator._process_batch"
 
 
 class _Swap(NamedTuple):
@@ -29,20 +30,24 @@ class _Swap(NamedTuple):
     # Given the original and the release's protocol, it makes the replacement.
     make: Callable[[Any, Protocol], Callable[..., Any]]
     trial: _trials.Trial
-    # Whether the last bits are torch's, so that even a release that was checked is tried.
+    # Whether even a release that was checked is tried: the last bits are torch's, or forks often edit it.
     is_always_tried: bool = False
     since: tuple[int, ...] = _OLDEST
+    # The paths of the functions whose work it does itself. It is swapped only after all of them.
+    parts: tuple[str, ...] = ()
+    # The other functions of its module that the original calls.
+    helpers: tuple[str, ...] = ()
 
 
 _SWAPS = (
-    _Swap(_VALIDATORS.format("detect"), "box_iou", _replacements.box_iou, _trials.boxes),
+    _Swap(_VALIDATORS.format("detect"), "box_iou", _replacements.box_iou, _trials.boxes, True),
     _Swap(_VALIDATORS.format("segment"), "mask_iou", _replacements.mask_iou, _trials.masks, True),
     _Swap(_VALIDATORS.format("pose"), "kpt_iou", _replacements.kpt_iou, _trials.keypoints, True),
     _Swap(_VALIDATORS.format("obb"), "batch_probiou", _replacements.batch_probiou, _trials.rotated, True),
+    _Swap("ultralytics.engine.validator", _MATCH, _replacements.matcher, _trials.hits),
     _Swap(
-        "ultralytics.engine.validator", "BaseValidator.match_predictions", _replacements.matcher, _trials.hits
+        _METRICS, "ap_per_class", _replacements.integrator, _trials.curves, helpers=_replacements.AP_HELPERS
     ),
-    _Swap(_METRICS, "ap_per_class", _replacements.integrator, _trials.curves),
     _Swap(
         _METRICS,
         "ConfusionMatrix.process_batch",
@@ -52,6 +57,25 @@ _SWAPS = (
         _FREE_CONFUSION,
     ),
 )
+_WHOLE_BOXES = _Swap(
+    _VALIDATORS.format("detect"),
+    _BOXES,
+    _replacements.box_matcher,
+    _trials.images,
+    True,
+    parts=("box_iou", _MATCH),
+)
+_WHOLE_MASKS = _Swap(
+    _VALIDATORS.format("segment"),
+    "SegmentationValidator._process_batch",
+    _replacements.mask_matcher,
+    _trials.images,
+    True,
+    parts=("mask_iou", _MATCH, _BOXES),
+)
+# The originals call each other, so all trials of a round come before its first swap. A later round's trial
+# runs on the parts that are already swapped, and so shows whether the original does more than join them.
+_ROUNDS = (_SWAPS, (_WHOLE_BOXES,), (_WHOLE_MASKS,))
 
 _originals: dict[tuple[Any, str], Any] = {}
 
@@ -76,30 +100,27 @@ def install(*, release: str | None = None) -> None:
     import_module("ultralytics")
     uninstall()
 
-    # Every trial comes before the first swap, since the originals call each other.
-    chosen, differences = [], []
-    for swap in (each for each in _SWAPS if each.since <= number):
-        try:
+    swapped: set[str] = set()
+    differences = []
+    for swaps in _ROUNDS:
+        chosen = []
+        for swap in (each for each in swaps if each.since <= number and swapped.issuperset(each.parts)):
+            outcome = _replacement(swap, protocol, is_checked)
+            if isinstance(outcome, str):
+                differences.append(f"{swap.path} {outcome}")
+            else:
+                chosen.append((swap, outcome))
+        for swap, replacement in chosen:
             owner, name = _place(swap)
-            original = getattr(owner, name)
-        except (ImportError, AttributeError):
-            differences.append(f"{swap.path} is not in {swap.module}")
-            continue
-        replacement = swap.make(original, protocol)
-        is_tried = swap.is_always_tried or not is_checked
-        if is_tried and (difference := _trials.difference(swap.trial, owner, original, replacement)):
-            differences.append(f"{swap.path} {difference}")
-        else:
-            chosen.append((owner, name, original, replacement))
+            _originals[owner, name] = getattr(owner, name)
+            setattr(owner, name, replacement)
+            swapped.add(swap.path)
     if differences:
         warn(
             "release-differs",
             f"Ultralytics {release} keeps {len(differences)} function(s) of its own, so that its numbers "
             f"do not change: {'; '.join(differences)}",
         )
-    for owner, name, original, replacement in chosen:
-        _originals[owner, name] = original
-        setattr(owner, name, replacement)
 
 
 def uninstall() -> None:
@@ -107,6 +128,25 @@ def uninstall() -> None:
     while _originals:
         (owner, name), original = _originals.popitem()
         setattr(owner, name, original)
+
+
+def _replacement(swap: _Swap, protocol: Protocol, is_checked: bool) -> Callable[..., Any] | str:
+    """Or else why the original stays, as the end of a sentence that begins with its name."""
+    try:
+        owner, name = _place(swap)
+        original = vars(owner)[name]
+        replacement = swap.make(original, protocol)
+    except (ImportError, AttributeError, KeyError):
+        return f"is not in {swap.module}"
+    is_tried = swap.is_always_tried or not is_checked
+    if is_tried and (difference := _trials.difference(swap.trial, owner, original, replacement)):
+        return difference
+    # No trial shows all that a user's own function does. A wrapper can borrow a name, but not its globals.
+    for each in name, *swap.helpers:
+        home = getattr(vars(owner).get(each, original), "__globals__", {}).get("__name__", "")
+        if not home.startswith("ultralytics."):
+            return "was replaced by other code" if each == name else f"calls {each}, which was replaced"
+    return replacement
 
 
 def _place(swap: _Swap) -> tuple[Any, str]:

@@ -7,19 +7,25 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..._base.arguments import array
+from ... import _core
+from ..._base.errors import InputError
 from ..._protocol import Protocol
 from .._yolo import curves, images
 from . import _functions, _shapes
 
 Function = Callable[..., Any]
+AP_HELPERS = ("compute_ap", "smooth")
 # A float32 counts pixels exactly up to here.
 _MAX_PIXELS = 1 << 24
+# The core raises one of these for input that it leaves to Ultralytics. They are caught by `try`, which costs
+# nothing, because an image takes only microseconds.
+_DECLINED = (AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 
 
 def box_iou(original: Function, _: Protocol) -> Function:
@@ -54,18 +60,73 @@ def batch_probiou(original: Function, _: Protocol) -> Function:
 
 
 def matcher(original: Function, protocol: Protocol) -> Function:
+    torch, hits = sys.modules["torch"], _steps(protocol.rule, protocol._equal_iou).hits
+    # For classes on a GPU, some releases answer there and others on the CPU. The first answer shows which.
+    homes = {torch.device("cpu"): torch.device("cpu")}
+
     def match_predictions(
         self: Any, pred_classes: Any, true_classes: Any, iou: Any, use_scipy: bool = False
     ) -> Any:
-        # The ProbIoU of a very thin box can be NaN, which Ultralytics takes for the best.
-        if use_scipy or np.isnan(matrix := array(iou, "iou")).any():
-            return original(self, pred_classes, true_classes, iou, use_scipy)
-        return _functions.hits(pred_classes, true_classes, matrix, self.iouv, protocol)
+        device = getattr(pred_classes, "device", None)
+        try:
+            if not use_scipy and device in homes:
+                found = hits(iou.cpu().numpy(), true_classes, pred_classes, self.iouv)
+                return torch.from_numpy(found).to(homes[device])
+        except _DECLINED:
+            pass
+        answer = original(self, pred_classes, true_classes, iou, use_scipy)
+        homes[device] = answer.device
+        return answer
 
     return match_predictions
 
 
-def counter(original: Function, _: Protocol) -> Function:
+def box_matcher(original: Function, protocol: Protocol) -> Function:
+    """It joins `box_iou` and `match_predictions` in one call, for as long as both are boxscore's."""
+    module, hits = (
+        sys.modules["ultralytics.models.yolo.detect.val"],
+        _steps(protocol.rule, protocol._equal_iou).hits,
+    )
+    measure, match = module.box_iou, module.DetectionValidator.match_predictions
+
+    def _process_batch(self: Any, preds: Mapping[str, Any], batch: Mapping[str, Any]) -> Any:
+        try:
+            if module.box_iou is measure and self.match_predictions.__func__ is match:
+                return {"tp": hits((batch["bboxes"], preds["bboxes"]), batch["cls"], preds["cls"], self.iouv)}
+        except _DECLINED:
+            pass
+        return original(self, preds, batch)
+
+    return _process_batch
+
+
+def mask_matcher(original: Function, protocol: Protocol) -> Function:
+    """As `box_matcher`, for masks on the CPU. It reads their bytes, which the original turns into floats."""
+    module, hits = (
+        sys.modules["ultralytics.models.yolo.segment.val"],
+        _steps(protocol.rule, protocol._equal_iou).mask_hits,
+    )
+    kind = module.SegmentationValidator
+    parts = module.mask_iou, kind.match_predictions, super(kind, kind)._process_batch
+
+    def _process_batch(self: Any, preds: Mapping[str, Any], batch: Mapping[str, Any]) -> Any:
+        try:
+            of_boxes = super(kind, self)._process_batch
+            if (module.mask_iou, self.match_predictions.__func__, of_boxes.__func__) == parts:
+                found = hits((batch["masks"], preds["masks"]), batch["cls"], preds["cls"], self.iouv)
+                return of_boxes(preds, batch) | {"tp_m": found}
+        except _DECLINED:
+            pass
+        return original(self, preds, batch)
+
+    return _process_batch
+
+
+def counter(original: Function, protocol: Protocol) -> Function:
+    module = sys.modules["ultralytics.utils.metrics"]
+    count = _steps(protocol.rule, protocol._equal_iou).count
+    upright, rotated = module.box_iou, module.batch_probiou
+
     def process_batch(
         self: Any,
         detections: Mapping[str, Any],
@@ -73,12 +134,16 @@ def counter(original: Function, _: Protocol) -> Function:
         conf: float = 0.25,
         iou_thres: float = 0.45,
     ) -> None:
-        boxes = batch["bboxes"], detections["bboxes"]
-        is_ours = self.matches is None and (not _functions.are_rotated(*boxes) or _are_plain(2, *boxes))
-        if is_ours and not np.isnan(iou := _functions.similarities(*boxes)).any():
-            _functions.count(self.matrix, iou, detections, batch, conf, iou_thres)
-        else:
-            original(self, detections, batch, conf, iou_thres)
+        try:
+            if self.matches is None and module.box_iou is upright and module.batch_probiou is rotated:
+                pairs: Any = batch["bboxes"], detections["bboxes"]
+                if pairs[0].shape[1] == 5 and _are_plain(2, *pairs):
+                    pairs = _shapes.probiou_matrix(*pairs)
+                limits = conf, iou_thres
+                return count(self.matrix, pairs, batch["cls"], detections["cls"], detections["conf"], limits)
+        except _DECLINED:
+            pass
+        original(self, detections, batch, conf, iou_thres)
 
     return process_batch
 
@@ -86,6 +151,7 @@ def counter(original: Function, _: Protocol) -> Function:
 def integrator(original: Function, protocol: Protocol) -> Function:
     """Ultralytics still draws the curves, so that its pictures and its loggers stay as they are."""
     metrics = sys.modules["ultralytics.utils.metrics"]
+    helpers = list(map(vars(metrics).get, AP_HELPERS))
 
     def ap_per_class(
         tp: Any,
@@ -99,12 +165,9 @@ def integrator(original: Function, protocol: Protocol) -> Function:
         eps: float = curves.EPSILON,
         prefix: str = "",
     ) -> Any:
-        if eps != curves.EPSILON:
+        is_ours = eps == curves.EPSILON and list(map(vars(metrics).get, AP_HELPERS)) == helpers
+        if not is_ours or not (found := _curves(tp, conf, pred_cls, target_cls, protocol)):
             return original(tp, conf, pred_cls, target_cls, plot, on_plot, save_dir, names or {}, eps, prefix)
-        # Equal confidences rank as NumPy's default sort leaves them, as they do for Ultralytics.
-        order = np.argsort(-conf)
-        stats = curves.Stats.read(tp.take(order, axis=0), conf[order], pred_cls[order], target_cls)
-        found = _functions.with_curves(stats, stats.curves(protocol.integration, eps))
         ap, classes, precision, recall, f1, grid, envelope = found[5:]
         if plot and len(classes):
             legend = {row: names[label] for row, label in enumerate(classes) if names and label in names}
@@ -122,13 +185,34 @@ def integrator(original: Function, protocol: Protocol) -> Function:
     return ap_per_class
 
 
+def _curves(tp: Any, conf: Any, pred_cls: Any, target_cls: Any, protocol: Protocol) -> tuple[Any, ...] | None:
+    """None for what only a custom validator gives, such as partial hits, or several hits on one truth."""
+    if not (
+        isinstance(tp, np.ndarray) and tp.dtype == bool and isinstance(conf, np.ndarray) and conf.ndim == 1
+    ):
+        return None
+    try:
+        stats = curves.Stats.read(tp, conf, pred_cls, target_cls)
+        # Equal confidences rank as NumPy's default sort leaves them, as they do for Ultralytics.
+        found = stats.curves(protocol.integration, curves.EPSILON, np.argsort(-conf))
+    except InputError:
+        return None
+    return _functions.with_curves(stats, found)
+
+
+@cache
+def _steps(rule: str, equal_iou: str) -> _core.ValidatorSteps:
+    """It is shared, so that the confusion matrix finds the tensors that the matching has read."""
+    return _core.ValidatorSteps(rule, equal_iou)
+
+
 def _are_plain(axes: int, *values: Any) -> bool:
     """Whether they are float32 tensors on the CPU that need no gradient. Any others stay with torch."""
     torch = sys.modules["torch"]
     return all(
         isinstance(value, torch.Tensor)
         and value.dtype == torch.float32
-        and value.device.type == "cpu"
+        and value.is_cpu
         and value.ndim == axes
         and not value.requires_grad
         for value in values

@@ -54,10 +54,8 @@ def boxes(function: Function, _: Any) -> Iterator[Any]:
 
 def masks(function: Function, _: Any) -> Iterator[Any]:
     random = np.random.default_rng(0)
-    y, x = np.divmod(np.arange(31 * 33), 33)
     for counts in _IMAGES:
-        edges = (_boxes(random, count).T[..., None] for count in counts)
-        yield function(*(_tensor((x >= a) & (y >= b) & (x < c) & (y < d)) for a, b, c, d in edges))
+        yield function(*(_masks(random, count).flatten(1) for count in counts))
 
 
 def keypoints(function: Function, _: Any) -> Iterator[Any]:
@@ -92,6 +90,40 @@ def hits(function: Function, _: Any) -> Iterator[Any]:
                 # Only the last predictions of a long list find anything.
                 iou[:, :-40] = 0
                 yield function(validator, predicted, true, _tensor(iou)), validator.asked
+
+
+def images(function: Function, kind: Any) -> Iterator[Any]:
+    """Besides the hits, it shows whatever else is read from the validator or from the image."""
+    random, asked = np.random.default_rng(0), set[str]()
+
+    def read(self: Any, name: str) -> Any:
+        asked.add(name)
+        return object.__getattribute__(self, name)
+
+    validator: Any = object.__new__(type(kind.__name__, (kind,), {"__getattribute__": read}))
+    for thresholds in _THRESHOLDS, np.array([0.3, 0.75]):
+        validator.iouv, validator.niou = _tensor(thresholds), len(thresholds)
+        for counts in _IMAGES:
+            true, found = (
+                _Side(
+                    bboxes=_tensor(_boxes(random, count)),
+                    masks=_masks(random, count),
+                    cls=_tensor(random.integers(2, size=count)),
+                )
+                for count in counts
+            )
+            found["masks"] = found["masks"].byte()
+            # Only the last predictions of a long list find anything.
+            found["cls"][:-40] = 2
+            answer = function(validator, found, true)
+            yield (
+                answer,
+                found,
+                true,
+                found.missed,
+                true.missed,
+                asked - {"iouv", "niou", "match_predictions"},
+            )
 
 
 def confusion(function: Function, kind: Any) -> Iterator[Any]:
@@ -142,6 +174,22 @@ class _Validator:
         raise AttributeError(f"it needs the validator's {name}")
 
 
+class _Side(dict[str, Any]):
+    """An image's truths or predictions. It records the optional keys that are looked for."""
+
+    def __init__(self, **columns: Any) -> None:
+        super().__init__(columns)
+        self.missed = set[object]()
+
+    def __contains__(self, key: object) -> bool:
+        if not (is_known := super().__contains__(key)):
+            self.missed.add(key)
+        return is_known
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+
 def _with_plots(call: Callable[[], Any], metrics: Any) -> tuple[Any, list[Any]]:
     """What the call returns, and what it would have drawn."""
     drawn: list[Any] = []
@@ -158,6 +206,12 @@ def _boxes(random: np.random.Generator, count: int) -> NDArray[Any]:
     """They lie on a coarse grid, so that IoUs are often equal, or exactly 0.45, 0.5 or 0.75."""
     corners = random.choice([0, 0, 0, 5], (count, 2))
     return np.hstack([corners, corners + random.choice([0, 9, 10, 15, 20, 20, 20], (count, 2))])
+
+
+def _masks(random: np.random.Generator, count: int) -> Any:
+    y, x = np.indices((31, 33))
+    left, top, right, bottom = _boxes(random, count).T[..., None, None]
+    return _tensor((x >= left) & (y >= top) & (x < right) & (y < bottom))
 
 
 def _rotated(random: np.random.Generator, count: int) -> NDArray[Any]:
