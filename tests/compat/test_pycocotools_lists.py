@@ -243,3 +243,21 @@ def test_an_overridden_get_img_ids_decides_which_results_are_known(data):
 
     with pytest.raises(AssertionError, match="do not correspond"):
         Fewer(data[0]).loadRes(data[1])
+
+
+@lengths
+def test_one_list_for_every_task_as_in_detectron2_and_mmdetection(limit):
+    truth, results = problem(np.random.default_rng(3), "bbox", images=8, shapes=["segm", "keypoints"])
+
+    def caller(api, truth, results):
+        truths, runs = indexed(api, truth), []
+        for task in ("bbox", "keypoints", "segm"):
+            # Without its box, a result takes its area from its mask.
+            given = [{**result} for result in results] if task == "segm" else results
+            for result in given if task == "segm" else ():
+                del result["bbox"]
+            runs.append(scored(api.COCOeval(truths, truths.loadRes(given), task)))
+        return list(map(tables, runs))
+
+    with limited(limit):
+        agree(caller, truth, results)
