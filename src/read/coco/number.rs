@@ -12,10 +12,10 @@ pub fn digits(bytes: &[u8]) -> Option<(u64, u64)> {
     Some((word, (word.wrapping_add(BYTES * 0x76) | word) & (BYTES * 0x80)))
 }
 
-/// The value of the first `count` digits, from 0 to 8.
+/// The value of the first `count` digits, from 1 to 8.
 #[inline(always)]
 pub fn value(word: u64, count: usize) -> u64 {
-    let word = word.unbounded_shl(64 - 8 * count as u32);
+    let word = word << (64 - 8 * count);
     let pairs = (word.wrapping_mul((10 << 8) + 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul((100 << 16) + 1) >> 16) & 0x0000_ffff_0000_ffff;
     fours.wrapping_mul((10_000 << 32) + 1) >> 32
@@ -88,7 +88,9 @@ fn long_decimal(bytes: &[u8]) -> Option<(f64, usize)> {
     for turn in 0..3 {
         let (word, others) = digits(&bytes[whole + 1 + 8 * turn..])?;
         let count = others.trailing_zeros() as usize / 8;
-        mantissa = mantissa.wrapping_mul(TENS[count].0).wrapping_add(value(word, count));
+        // There may be no digit left, so they are moved to the end of the word here.
+        let more = value(word.unbounded_shl(64 - 8 * count as u32), 8);
+        mantissa = mantissa.wrapping_mul(TENS[count].0).wrapping_add(more);
         places += count;
         if count < 8 {
             break;
@@ -175,7 +177,7 @@ pub(super) mod tests {
             check(format!("{value:?}"));
             check(format!("{:?}", f64::from(value as f32)));
             // These digits lie next to the middle between two floats, on either side of it.
-            let middle = (u128::from(state >> 11 | 1 << 52) * 2 + 1) * 10u128.pow(16) >> 44;
+            let middle = ((u128::from(state >> 11 | 1 << 52) * 2 + 1) * 10u128.pow(16)) >> 44;
             for digits in [middle - 1, middle, middle + 1].map(|digits| digits.to_string()) {
                 let (whole, fraction) = digits.split_at(digits.len() - 16);
                 check(format!("{whole}.{fraction}"));
