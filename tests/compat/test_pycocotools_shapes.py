@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from boxscore import InputError
+from boxscore import InputError, _core
 from coco_problems import IOU_TYPES, pick, problem
 from coco_runs import (
     OURS,
@@ -39,6 +39,25 @@ def test_files_are_scored_without_a_dict(iou_type, written):
     run = scored(evaluation(OURS, written("t", truth), written("r", results), iou_type))
     assert matched_at_once(run)
     assert all(vars(side).keys().isdisjoint(("dataset", "imgs")) for side in (run.cocoGt, run.cocoDt))
+
+
+@pytest.mark.parametrize("lacking", [None, "keypoints", "bbox"])
+def test_a_truth_with_keypoints_is_read_once_and_its_boxes_all_count(written, monkeypatch, lacking):
+    truth, results = problem(np.random.default_rng(3), "bbox", images=8, shapes=IOU_TYPES)
+    unlabelled, last = truth["annotations"][0], truth["annotations"][-1]
+    unlabelled.update(keypoints=[0] * len(unlabelled["keypoints"]), num_keypoints=0, iscrowd=0)
+    last.pop(lacking, None)
+    images = [image["id"] for image in truth["images"] if not lacking or image["id"] != last["image_id"]]
+    paths, names, read = (written("t", truth), written("r", results)), [], _core.read_coco
+    monkeypatch.setattr(_core, "read_coco", lambda name, *a, **k: names.append(name) or read(name, *a, **k))
+
+    def caller(api):
+        truths = api.COCO(paths[0])
+        runs = (api.COCOeval(truths, truths.loadRes(paths[1]), kind) for kind in ("bbox", "keypoints"))
+        return [tables(scored(run, imgIds=images)) for run in runs]
+
+    assert_same(caller(OURS), caller(REAL))
+    assert lacking or names.count(str(paths[0])) == 1
 
 
 @given(rng=seeds)

@@ -19,6 +19,7 @@ from ..._io.options import ReadOptions, Side
 # Copying a larger file into memory would take as long as scoring it, so it is kept open instead.
 COPIED_BYTES = 8 << 20
 _HEAD_BYTES = 256 << 10
+_END_BYTES = 8 << 10
 
 
 @contextlib.contextmanager
@@ -106,8 +107,18 @@ class HeldFile:
     def dataset(self, side: Side, geometry: str) -> _core.Dataset | None:
         """What the engine reads in it. None if it refuses the file, which pycocotools may yet accept."""
         if (side, geometry) not in self._datasets:
-            self._datasets[side, geometry] = self._read(ReadOptions(side=side, geometry=geometry))
+            # A truth with keypoints is nearly always scored by them, and that reading holds its boxes too.
+            is_posed = (side, geometry) == ("truth", "box") and b'"keypoints"' in self._ends()
+            posed = self.dataset(side, "keypoints") if is_posed else None
+            self._datasets[side, geometry] = posed or self._read(ReadOptions(side=side, geometry=geometry))
         return self._datasets[side, geometry]
+
+    def _ends(self) -> bytes:
+        """The text at both ends, one of which mostly holds a truth's categories or an annotation."""
+        if self._text is not None:
+            return self._text[:_END_BYTES] + self._text[-_END_BYTES:]
+        starts = 0, max(self._version[2] - _END_BYTES, 0)
+        return b"".join(os.pread(self._descriptor, _END_BYTES, start) for start in starts)
 
     def _read(self, options: ReadOptions) -> _core.Dataset | None:
         with contextlib.suppress(InputError):
