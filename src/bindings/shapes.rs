@@ -7,7 +7,7 @@ use numpy::{
 };
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyDict, PyList};
+use pyo3::types::{PyDict, PyInt, PyList};
 
 use super::run;
 use crate::base::error::{Error, Result};
@@ -125,10 +125,16 @@ impl FromPyObject<'_, '_> for Numbers {
     type Error = PyErr;
 
     fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
-        Ok(Self(match value.cast::<PyList>() {
-            Ok(list) => list.iter().map(|item| item.extract()).collect::<PyResult<_>>()?,
-            Err(_) => value.extract::<PyReadonlyArray1<f64>>()?.as_array().to_vec(),
-        }))
+        let Ok(list) = value.cast::<PyList>() else {
+            return Ok(Self(value.extract::<PyReadonlyArray1<f64>>()?.as_array().to_vec()));
+        };
+        let mut numbers = Vec::with_capacity(list.len());
+        for item in list.iter() {
+            // Reading an integer as a float would first make a Python float of it.
+            let whole = item.is_exact_instance_of::<PyInt>().then(|| item.extract::<u32>().ok()).flatten();
+            numbers.push(whole.map_or_else(|| item.extract(), |whole| Ok(whole.into()))?);
+        }
+        Ok(Self(numbers))
     }
 }
 

@@ -24,9 +24,17 @@ __all__ = ["area", "decode", "encode", "frPyObjects", "iou", "merge", "toBbox"]
 _Size = tuple[int, int]
 _Encoded = tuple[_Size, bytes]
 
+# Data loaders make many small calls, and a dict is recognised far sooner than a Mapping.
+_RLE = (dict, Mapping)
+
 
 def encode(bimask: NDArray[Any]) -> Any:
     """An RLE for a `[height, width]` array of uint8, or a list of them for `[height, width, n]`."""
+    if type(bimask) is np.ndarray and bimask.dtype == np.uint8 and bimask.flags.f_contiguous:
+        if bimask.ndim == 2:
+            return {"size": list(bimask.shape), "counts": _core.encode_columns(bimask)}
+        if bimask.shape[2:] == (1,):
+            return [encode(bimask[:, :, 0])]
     if bimask.ndim not in (2, 3) or bimask.dtype not in (np.uint8, np.bool_):
         raise InputError(
             f"the mask is {bimask.dtype} of shape {bimask.shape}; give uint8, as [height, width] or "
@@ -48,19 +56,20 @@ def decode(rleObjs: Any) -> NDArray[np.uint8]:
     height, width = map(int, sizes.pop())
     pixels = np.zeros((height, width, len(masks)), np.uint8, order="F")
     _core.decode_masks(masks, pixels.T.reshape(len(masks), height * width))
-    return pixels[:, :, 0] if isinstance(rleObjs, Mapping) else pixels
+    return pixels[:, :, 0] if isinstance(rleObjs, _RLE) else pixels
 
 
 def area(rleObjs: Any) -> Any:
     """The number of pixels in an RLE, or in each of a list, as uint32."""
-    areas = _core.measure_masks(_one_or_many(rleObjs))["areas"]
-    return areas[0] if isinstance(rleObjs, Mapping) else areas
+    if isinstance(rleObjs, _RLE):
+        return np.uint32(_core.mask_area(*_encoded(rleObjs)))
+    return _core.measure_masks(list(map(_encoded, rleObjs)))["areas"]
 
 
 def toBbox(rleObjs: Any) -> NDArray[np.float64]:
     """Left, top, width and height of an RLE, or of each of a list."""
     boxes = _core.measure_masks(_one_or_many(rleObjs))["boxes"]
-    return boxes.reshape(4) if isinstance(rleObjs, Mapping) else boxes
+    return boxes.reshape(4) if isinstance(rleObjs, _RLE) else boxes
 
 
 def merge(rleObjs: Sequence[Any], intersect: Any = 0) -> dict[str, Any]:
@@ -86,7 +95,7 @@ def iou(dt: Any, gt: Any, pyiscrowd: Any) -> Any:
         raise AssertionError(f"there are {len(crowds)} iscrowd flags for {len(gt)} truths; give one for each")
     if not len(dt) or not len(gt):
         return []
-    if not isinstance(dt[0], Mapping) and not isinstance(gt[0], Mapping):
+    if not _holds_rles(dt) and not _holds_rles(gt):
         return _core.crowd_box_iou(_boxes(dt, "dt"), _boxes(gt, "gt"), crowds)
     ious = _core.mask_iou(list(map(_encoded, dt)), list(map(_encoded, gt)), crowds)
     if ious.min() < 0:
@@ -96,14 +105,14 @@ def iou(dt: Any, gt: Any, pyiscrowd: Any) -> Any:
 
 def frPyObjects(pyobj: Any, h: int, w: int) -> Any:
     """RLEs for an `[n, 4]` array of boxes, or a list of polygons or plain RLEs; one for a plain RLE."""
-    if isinstance(pyobj, Mapping):
+    if type(pyobj) is not list and isinstance(pyobj, _RLE):
         return _rle(*_encoded(pyobj))
     if isinstance(pyobj, np.ndarray):
         corners = [
             (x, y, x + width, y + height) for x, y, width, height in _boxes(pyobj, "the array").tolist()
         ]
         return [_polygon([x1, y1, x1, y2, x2, y2, x2, y1], (h, w)) for x1, y1, x2, y2 in corners]
-    if isinstance(pyobj[0], Mapping):
+    if _holds_rles(pyobj):
         return [_rle(*_encoded(rle)) for rle in pyobj]
     if len(pyobj[0]) <= 4:
         # Four numbers could be a box or two points, and pycocotools takes them as neither.
@@ -114,10 +123,20 @@ def frPyObjects(pyobj: Any, h: int, w: int) -> Any:
 
 
 def _rle(size: _Size, text: bytes) -> dict[str, Any]:
-    return {"size": [int(side) for side in size], "counts": text}
+    return {"size": [int(size[0]), int(size[1])], "counts": text}
+
+
+def _holds_rles(items: Any) -> bool:
+    is_numbers = isinstance(items, np.ndarray) and items.ndim == 2
+    return not is_numbers and not isinstance(items[0], list) and isinstance(items[0], _RLE)
 
 
 def _polygon(polygon: Any, size: _Size) -> dict[str, Any]:
+    if type(polygon) is list and not len(polygon) % 2:
+        try:
+            return _rle(size, _core.encode_polygon(polygon, size))
+        except (TypeError, OverflowError):
+            pass  # What follows names the fault.
     coordinates = floats(polygon, "a polygon")
     if coordinates.ndim != 1:
         raise InputError(f"a polygon has shape {coordinates.shape}; give a flat list: x, y, x, y and so on")
@@ -127,19 +146,25 @@ def _polygon(polygon: Any, size: _Size) -> dict[str, Any]:
 
 
 def _encoded(rle: Any) -> _Encoded:
-    if not isinstance(rle, Mapping):
+    if not isinstance(rle, _RLE):
         # pycocotools raises this type for polygons, and callers catch it.
         raise TypeError(f'a mask is a {type(rle).__name__}; give an RLE, with "size" and "counts"')
-    size, counts = (rle["size"][0], rle["size"][1]), rle["counts"]
-    if isinstance(counts, str):
-        return size, counts.encode(errors="replace")
+    sides, counts = rle["size"], rle["counts"]
+    size = sides[0], sides[1]
     if isinstance(counts, bytes):
         return size, counts
+    if isinstance(counts, str):
+        return size, counts.encode("utf-8", "replace")
+    if type(counts) is list:
+        try:
+            return size, _core.encode_runs(counts, size)
+        except (TypeError, OverflowError):
+            pass  # What follows takes nested lists, and names any other fault.
     return size, _core.encode_runs(floats(counts, "counts").reshape(-1), size)
 
 
 def _one_or_many(rles: Any) -> list[_Encoded]:
-    return [_encoded(rles)] if isinstance(rles, Mapping) else list(map(_encoded, rles))
+    return [_encoded(rles)] if isinstance(rles, _RLE) else list(map(_encoded, rles))
 
 
 def _boxes(value: Any, what: str) -> NDArray[np.float64]:
