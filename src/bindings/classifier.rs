@@ -10,6 +10,7 @@ use numpy::{
 };
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::run;
 use super::sweep::{Fields, Sweep, point_fields};
@@ -257,6 +258,23 @@ pub fn one_hot_positions<'py>(
 ) -> PyResult<Option<Positions<'py>>> {
     let flags = Labels::Flags(matrix(&flags)?);
     Ok(py.detach(|| flags.positions()).map(|positions| positions.into_owned().into_pyarray(py)))
+}
+
+/// The first of each distinct row, and every row's place among those. A row holds one text's code points.
+#[pyfunction]
+pub fn distinct_texts<'py>(
+    py: Python<'py>,
+    texts: PyReadonlyArray2<u32>,
+) -> PyResult<(Vec<usize>, Bound<'py, PyArray1<isize>>)> {
+    let (texts, mut firsts, mut known) = (matrix(&texts)?, Vec::new(), FxHashMap::default());
+    let place = |row| {
+        *known.entry(texts.row(row)).or_insert_with(|| {
+            firsts.push(row);
+            firsts.len() as isize - 1
+        })
+    };
+    let places: Vec<isize> = py.detach(|| (0..texts.rows).map(place).collect());
+    Ok((firsts, places.into_pyarray(py)))
 }
 
 #[pyfunction]

@@ -107,7 +107,8 @@ mod _core {
     use super::class_folders::{list_class_pictures, read_saved_rankings};
     #[pymodule_export]
     use super::classifier::{
-        Classification, auc_interval, binary_auc, one_hot_positions, read_classifier_table, sum_to_one,
+        Classification, auc_interval, binary_auc, distinct_texts, one_hot_positions, read_classifier_table,
+        sum_to_one,
     };
     #[pymodule_export]
     use super::coco::{CocoOutline, coco_match, coco_tables, json_span};

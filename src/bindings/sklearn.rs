@@ -45,10 +45,11 @@ pub fn sparse_margins<'py>(
     predicted: SparseRows,
     classes: usize,
     weights: Option<PyReadonlyArray1<f64>>,
+    by_sample: bool,
 ) -> PyResult<Columns<'py>> {
-    let (truth, predicted) = (truth.view()?, predicted.view()?);
+    let sides = [truth.view()?, predicted.view()?];
     let weights = SampleWeights(weights.as_ref().map(|weights| weights.as_slice()).transpose()?);
-    Ok(columns(py, py.detach(|| Margins::of_lists(truth, predicted, classes, weights))))
+    Ok(columns(py, py.detach(|| Margins::of_lists(sides, classes, weights, by_sample))))
 }
 
 #[pyfunction]

@@ -33,24 +33,26 @@ impl Margins {
         Self { tp: vec![0.0; classes], truths: vec![0.0; classes], predictions: vec![0.0; classes] }
     }
 
+    /// With `by_sample`, the margins are each sample's instead of each class's.
     pub fn of_lists(
-        truth: ClassLists,
-        predicted: ClassLists,
+        [truth, predicted]: [ClassLists; 2],
         classes: usize,
         weights: SampleWeights,
+        by_sample: bool,
     ) -> Self {
-        let mut margins = Self::new(classes);
+        let mut margins = Self::new(if by_sample { truth.starts.len() - 1 } else { classes });
         // Holds, for each class, the latest sample that truly has it.
         let mut latest = vec![usize::MAX; classes];
         for (sample, (truth, predicted)) in truth.rows().zip(predicted.rows()).enumerate() {
             let weight = weights.of(sample);
+            let place = |class: u32| if by_sample { sample } else { class as usize };
             for &class in truth {
-                margins.truths[class as usize] += weight;
+                margins.truths[place(class)] += weight;
                 latest[class as usize] = sample;
             }
             for &class in predicted {
-                margins.predictions[class as usize] += weight;
-                margins.tp[class as usize] += weight * f64::from(latest[class as usize] == sample);
+                margins.predictions[place(class)] += weight;
+                margins.tp[place(class)] += weight * f64::from(latest[class as usize] == sample);
             }
         }
         margins

@@ -141,6 +141,7 @@ SCORES = [0.1, 0.5, 0.5, 0.9]
         (np.array([-128, 127] * 100, np.int8), np.array([127, 255] * 100, np.uint8), {}),
         ([2**62, 2**62 + 1], [2**62, 2**62], {}),
         (["a", "a"], ["a", "a"], {}),
+        (np.array(["b", "名", "", "名", "ab", "b"])[::-2], np.array([["b"], ["ab"], ["名"]], ">U9"), {}),
         ([0, 1, 1], [0, 1, 0], {"sample_weight": [1, 2, 3]}),
         ([0, 1, 1], [0, 1, 0], {"sample_weight": [0, 0, 0]}),
         ([0, 1, 1], [0, 1, 0], {"sample_weight": [1, 2]}),
@@ -151,6 +152,8 @@ SCORES = [0.1, 0.5, 0.5, 0.9]
         ([], [], {}),
         ([0, 1, 1, 0], FLAGS, {}),
         (FLAGS * [1, 2, 3], FLAGS, {}),
+        (FLAGS * 0, FLAGS * 0, {"sample_weight": [1, 2, 3, 4]}),
+        (FLAGS, FLAGS, {"sample_weight": [0, 2, 0, 0]}),
         (FLAGS.astype(bool), np.asfortranarray(FLAGS[::-1], float), {}),
     ],
 )

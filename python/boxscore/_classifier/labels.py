@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _core
 from .._base.arguments import array
 from .._base.errors import InputError
 from .._base.labels import Label
@@ -149,6 +150,9 @@ def encode(values: NDArray[Any], what: str, *, blanks: bool = False) -> Labels:
         )
     if values.dtype.kind in "biuf":
         found, rows = _numbers(values)
+    elif values.dtype.kind == "U" and values.itemsize:
+        firsts, rows = _core.distinct_texts(np.require(values, None, ["C", "A"])[:, None].view(np.uint32))
+        found = values[firsts].tolist()
     elif values.dtype.kind in "OUT":
         codes: dict[object, int] = {}
         try:

@@ -123,6 +123,7 @@ def brier_score_loss(
 def _probabilities(value: object, samples: int) -> tuple[NDArray[Any], np.dtype[Any]]:
     """`[sample, column]`, and the type that scikit-learn works in. Only NumPy's own types stay narrow."""
     declared, given = arguments.declared_type(value), arguments.read_scores(value, samples, "y_proba")
+    values: NDArray[Any]
     if isinstance(declared, np.dtype) and declared in (np.float16, np.float32):
         width, values = declared, given.astype(np.float32, copy=False)
     else:

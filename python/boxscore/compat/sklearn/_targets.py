@@ -100,11 +100,13 @@ class SingleLabel:
 
 @dataclass(frozen=True)
 class MultiLabel:
-    """Both sides are `[sample, class]` matrices of 0 and 1: bytes, or SciPy's rows of ones alone."""
+    """Both sides are `[sample, class]` matrices of 0 and 1: arrays, or SciPy's compressed rows."""
 
     truth: Any
     predicted: Any
     weights: _Floats | None
+    # Whether the weights were given as integers.
+    whole: bool = False
 
     @property
     def samples(self) -> int:
@@ -122,28 +124,31 @@ class MultiLabel:
         return _core.Classification(truth, classes=len(truth), predicted=predicted, weights=self.weights)
 
     def by_class(self, chosen: Sequence[Any] | None) -> Outcomes:
-        rows, kind = self._columns(chosen), np.int64 if self.weights is None else np.float64
-        return Outcomes.of(*(margin[rows].astype(kind) for margin in self._margins()))
+        columns = self._columns(chosen)
+        if isinstance(self.truth, np.ndarray):
+            margins = _core.margins(self.engine())
+        else:
+            margins = _sparse_margins(self.truth, self.predicted, self.weights, by_sample=False)
+        counts = [margin[columns] for margin in margins]
+        # Weights make scikit-learn's counts floats, unless they are integers and there is nothing to count.
+        empty = self.whole and not np.any(counts)
+        empty = empty and not any(side[:, columns].sum() for side in (self.truth, self.predicted))
+        kind = np.int64 if self.weights is None or empty else np.float64
+        return Outcomes.of(*(count.astype(kind) for count in counts))
 
     def by_sample(self, chosen: Sequence[Any] | None, weights: NDArray[Any] | None) -> Outcomes:
-        """Samples and classes change places. The counts take the type of `weights`."""
+        """The counts take the type of `weights`."""
         sides = self.truth, self.predicted
         if chosen is not None:
             columns = self._columns(chosen)
             sides = self.truth[:, columns], self.predicted[:, columns]
-        margins = MultiLabel(sides[0].T, sides[1].T, None)._margins()
-        return Outcomes.of(
-            *(margin.astype(np.int64) * (1 if weights is None else weights) for margin in margins)
-        )
-
-    def _margins(self) -> _Margins:
         if isinstance(self.truth, np.ndarray):
-            return _core.margins(self.engine())
-        truth, predicted = (
-            (rows.indptr.astype(np.uintp), rows.indices.astype(np.uint32))
-            for rows in (self.truth.tocsr(), self.predicted.tocsr())
-        )
-        return _core.sparse_margins(truth, predicted, len(self.labels), self.weights)
+            # Samples and classes change places.
+            margins = _core.margins(MultiLabel(sides[0].T, sides[1].T, None).engine())
+        else:
+            margins = _sparse_margins(*sides, None, by_sample=True)
+        counts = (margin.astype(np.int64) for margin in margins)
+        return Outcomes.of(*(count if weights is None else count * weights for count in counts))
 
     def _columns(self, chosen: Sequence[Any] | None) -> list[int] | slice:
         if chosen is None:
@@ -164,7 +169,8 @@ def read(
     y_true: Any, y_pred: Any, sample_weight: object, names: tuple[str, str] = ("y_true", "y_pred")
 ) -> Targets:
     sparse = all(
-        hasattr(side, "tocsr") and side.ndim == 2 and min(side.shape) > 1 for side in (y_true, y_pred)
+        hasattr(side, "tocsr") and side.ndim == 2 and side.shape[1] > 1 and side.shape[0]
+        for side in (y_true, y_pred)
     )
     truth, predicted = map(_sparse_flags if sparse else arguments.read_target, (y_true, y_pred), names)
     if truth.shape != predicted.shape:
@@ -178,10 +184,11 @@ def read(
             "give them one shape"
         )
     weights = arguments.sample_weights(sample_weight, truth.shape[0])
-    if sparse:
-        return MultiLabel(truth, predicted, weights)
     if truth.ndim == 2:
-        return MultiLabel(flags(truth, names[0]).T, flags(predicted, names[1]).T, weights)
+        if not sparse:
+            truth, predicted = flags(truth, names[0]).T, flags(predicted, names[1]).T
+        given = arguments.as_given(sample_weight, weights)
+        return MultiLabel(truth, predicted, weights, given is not None and given.dtype.kind != "f")
     found = SingleLabel(
         arguments.read_labels(truth, names[0]), arguments.read_labels(predicted, names[1]), weights
     )
@@ -214,9 +221,13 @@ def chosen_labels(labels: object, targets: Targets) -> list[Any] | None:
 
 
 def _sparse_flags(value: Any, what: str) -> Any:
-    """A copy that holds each 1 once, and nothing else."""
-    rows = value.tocsr(copy=True)
+    """Compressed rows that hold each 1 once, and nothing else. The caller's matrix is left as it is."""
+    rows = value.tocsr()
+    rows = type(rows)(rows)
     rows.check_format()
+    if rows.has_canonical_format and (rows.data == 1).all():
+        return rows
+    rows = rows.copy()
     rows.sum_duplicates()
     rows.eliminate_zeros()
     if (wrong := np.flatnonzero(rows.data != 1)).size:
@@ -226,8 +237,14 @@ def _sparse_flags(value: Any, what: str) -> Any:
             "record",
             what,
         )
-    rows.data = np.ones(len(rows.data), np.uint8)
     return rows
+
+
+def _sparse_margins(truth: Any, predicted: Any, weights: _Floats | None, *, by_sample: bool) -> _Margins:
+    first, second = (
+        (rows.indptr.astype(np.uintp), rows.indices.astype(np.uint32)) for rows in (truth, predicted)
+    )
+    return _core.sparse_margins(first, second, truth.shape[1], weights, by_sample)
 
 
 def _check_one_kind(truth: Labels, other: object, what: str) -> None:
