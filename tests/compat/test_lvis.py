@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from boxscore import BoxscoreWarning, InputError
 from boxscore.compat.lvis import eval as ours
+from boxscore.compat.pycocotools import _lists
 from boxscore.compat.pycocotools._files import HeldFile
 from coco_problems import pick, problem
 from coco_problems import settings as coco_settings
@@ -124,6 +125,25 @@ def test_without_categories_it_follows_the_repaired_release(agree, rng, iou_type
         return run._summarize("ar"), run.eval["precision"], run.eval_imgs
 
     agree(caller, *federated(rng, iou_type), as_file)
+
+
+@fewer
+@given(seeds, st.sampled_from(["long list", "shared ids", "unlisted category"]), st.booleans())
+def test_unusual_input(agree, rng, oddity, as_file):
+    truth, results = federated(rng, "segm")
+    for record in truth["annotations"][1::2]:
+        record.update({"shared ids": {"id": 1}, "unlisted category": {"category_id": 55}}.get(oddity, {}))
+
+    def caller(api, path, found):
+        truths, seen = api.LVIS(path), []
+        for iou_type in ("bbox", "segm"):
+            run = api.LVISEval(truths, api.LVISResults(truths, found, 3), iou_type)
+            run.run()
+            seen.append(outcome(run))
+        return seen, details(run)
+
+    with mock.patch.object(_lists, "COMPLETED_AT_ONCE", 0 if oddity == "long list" else 100):
+        agree(caller, truth, results, as_file and oddity != "long list")
 
 
 def halved(api):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ... import _core
-from ..._base.errors import InputError
+from ..._base.errors import InputError, warn
 from ..._protocol import Protocol
 from ..pycocotools import _datasets, _engine
 from ..pycocotools._dialect import Dialect
@@ -26,6 +26,13 @@ _has_original_getters = _datasets.unchanged(
 def match(truth: Any, results: Any, params: Any) -> _core.Ledger | None:
     """Returns None if the engine cannot express these settings. It raises on a refused record."""
     if not (_has_original_getters(truth) and _has_original_getters(results)):
+        return None
+    if _shares_ids(truth._store) or _shares_ids(results._store):
+        warn(
+            "duplicate-annotation-ids",
+            "several records share an id, and each is replaced by the last with that id, as in lvis-api; "
+            "number them uniquely from 1",
+        )
         return None
     source, cap = _datasets.waiting(results._store), NO_CAP
     if isinstance(source, CappedFile) and params.use_cats:
@@ -66,6 +73,13 @@ def frequencies(truth: Any, params: Any) -> list[Any]:
     if letters.keys() >= set(params.cat_ids) and set(letters.values()) <= set(params.img_count_lbl):
         return [letters[label] for label in params.cat_ids]
     return [category.get("frequency") for category in truth.load_cats(params.cat_ids)]
+
+
+def _shares_ids(store: Any) -> bool:
+    """lvis-api selects a record by its own area and then scores the last of that id, whatever its area."""
+    if (source := _datasets.waiting(store)) is None:
+        return len(store.anns) < sum(map(len, store.imgToAnns.values()))
+    return isinstance(source, TruthFile) and "duplicate-annotation-ids" in source.outline.warnings
 
 
 def _unparsed(truth: LVIS, part: str, index: str) -> _core.Dataset | None:
