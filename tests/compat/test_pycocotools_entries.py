@@ -147,9 +147,9 @@ def by_pickle(value):
     return pickle.loads(pickle.dumps(value))
 
 
-@pytest.mark.parametrize("iou_type", IOU_TYPES)
 @given(rng=seeds)
-def test_entries_of_several_runs_in_any_order_edited_or_not(iou_type, written, rng):
+def test_entries_of_several_runs_in_any_order_edited_or_not(written, rng):
+    iou_type = pick(rng, *IOU_TYPES)
     truth, results = problem(rng, iou_type, images=5)
     for record in truth["annotations"]:
         record["id"] = 1000 - 7 * record["id"]

@@ -26,14 +26,6 @@ class Dialect:
     # Whether a truth that states no area has an area of 0.
     zero_areas: bool = False
 
-    def iou(self, results: list[Any], truths: list[Any], crowds: list[int]) -> Any:
-        """As `mask.iou`."""
-        ious = mask.iou(results, truths, crowds)
-        if self.boundary is None:
-            return ious
-        outer = ([boundary(rle, self.boundary) for rle in side] for side in (results, truths))
-        return lower_iou(ious, next(outer), next(outer), crowds)
-
 
 def boundary(rle: Any, ratio: float, *, opencv: bool = False) -> Record:
     size, text = mask._encoded(rle)

@@ -32,6 +32,17 @@ class Matched:
     # Makes evalImgs, with entries of the class given, from the records and parameters as they were matched.
     entries: Callable[[type[Entry]], list[Record | None]]
 
+    def __deepcopy__(self, memo: object) -> Matched:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The engine's scenes cannot be pickled, so the entries take their place."""
+        return Matched, (self.ledger, partial(_listed, self.entries(Entry)))
+
+
+def _listed(entries: list[Record | None], kind: type[Entry]) -> list[Record | None]:
+    return list(entries)
+
 
 def match(
     truth: Any,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import chain, product
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -46,10 +45,8 @@ def masked_area(truth: Record) -> Any:
     return truth["area"] if "area" in truth else mask.area(truth["segmentation"])
 
 
-def true_area(iou_type: str, dialect: Dialect) -> Callable[[Record], Any]:
+def true_area(iou_type: str) -> Callable[[Record], Any]:
     """What measures a truth, whether or not it states an area."""
-    if dialect.zero_areas:
-        return methodcaller("get", "area", 0)
     return masked_area if iou_type == "segm" else area
 
 

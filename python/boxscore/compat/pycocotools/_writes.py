@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from . import _datasets, _images
-from ._dialect import Dialect
 from ._files import collector_paused
 from ._lists import plain_ids
 from ._sources import Record
@@ -22,14 +21,11 @@ def set_ignore(truths: Iterable[Record], iou_type: str) -> None:
         truth["ignore"] = unlabelled or truth.get("iscrowd", False)
 
 
-def set_last_ignore(truths: Iterable[Record], params: Any, dialect: Dialect) -> None:
+def set_last_ignore(truths: Iterable[Record], params: Any) -> None:
     """Sets `_ignore` as pycocotools leaves it, which is for the last area range."""
-    (low, high, *_), images, labels = (
-        params.areaRng[-1],
-        set(plain_ids(params.imgIds)),
-        set(plain_ids(params.catIds)),
-    )
-    measure = _images.true_area(params.iouType, dialect)
+    low, high = params.areaRng[-1][:2]
+    images, labels = set(plain_ids(params.imgIds)), set(plain_ids(params.catIds))
+    measure = _images.true_area(params.iouType)
     for truth in truths:
         if truth["image_id"] in images and truth["category_id"] in labels:
             truth["_ignore"] = int(bool(truth["ignore"] or (size := measure(truth)) < low or size > high))
@@ -60,7 +56,7 @@ class Writes(NamedTuple):
             records = _images.selected(coco, self)
             if self.is_truth:
                 set_ignore(records, self.iouType)
-                set_last_ignore(records, self, Dialect())
+                set_last_ignore(records, self)
             if self.iouType == "segm":
                 encode_masks(coco, records)
 

@@ -88,9 +88,6 @@ class COCOeval(_genuine.FallsThrough):
     # What a layer that builds on this one may set.
     _checked = staticmethod(_checked)
     _has_original_steps: ClassVar[Callable[[Any], bool]]
-    _entry: ClassVar[type[Entry]] = Entry
-    _federation: _engine.Federation | None = None
-    _dialect = Dialect()
 
     def __init__(self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm") -> None:
         self.cocoGt = cocoGt
@@ -120,9 +117,11 @@ class COCOeval(_genuine.FallsThrough):
 
     @cached_property
     def evalImgs(self) -> Any:
-        if self._matched is not None:
+        if (matched := self._matched) is not None:
             with collector_paused():
-                return self._matched.entries(self._entry)
+                entries = matched.entries(Entry)
+            self._matched = None
+            return entries
         then = self._detailed()
         if "ious" not in vars(then):
             then._all_ious()
@@ -193,25 +192,16 @@ class COCOeval(_genuine.FallsThrough):
         truths, results = self._cell(imgId, catId)
         if not truths or not results:
             return []
-        iou_type, cap, patched = (
-            self.params.iouType,
-            self.params.maxDets[-1],
-            maskUtils.iou is not _ORIGINAL_IOU,
-        )
-        if (
-            iou_type == "bbox"
-            and not patched
-            and (ious := _core.coco_box_ious(truths, results, cap)) is not None
-        ):
+        iou_type, cap = self.params.iouType, self.params.maxDets[-1]
+        are_plain_boxes = iou_type == "bbox" and maskUtils.iou is _ORIGINAL_IOU
+        if are_plain_boxes and (ious := _core.coco_box_ious(truths, results, cap)) is not None:
             return ious
         if iou_type == "keypoints":
             raise InputError('iouType is "keypoints"; call computeOks')
         key = "bbox" if self._checked(iou_type) == "bbox" else "segmentation"
         shapes = [result[key] for result in _images.best(results, cap)]
         crowds = [int(truth.get("iscrowd", 0)) for truth in truths]
-        return (maskUtils.iou if patched else self._dialect.iou)(
-            shapes, [truth[key] for truth in truths], crowds
-        )
+        return maskUtils.iou(shapes, [truth[key] for truth in truths], crowds)
 
     def computeOks(self, imgId: Any, catId: Any) -> Any:
         """As `computeIoU`, for keypoints."""
@@ -220,7 +210,7 @@ class COCOeval(_genuine.FallsThrough):
             return []
         results = _images.best(results, self.params.maxDets[-1])
         try:
-            return _images.oks(truths, results, self.params.kpt_oks_sigmas, self._dialect)
+            return _images.oks(truths, results, self.params.kpt_oks_sigmas, Dialect())
         except InputError as error:
             return self._left_to_pycocotools(error, "computeOks", imgId, catId)
 
@@ -231,17 +221,8 @@ class COCOeval(_genuine.FallsThrough):
         truths, results = (self._gts[cell], self._dts[cell]) if params.useCats else self._cell(*cell)
         if not truths and not results:
             return None
-        unfinished = self._federation[imgId][1] if self._federation else ()
-        true_area = _images.true_area(params.iouType, self._dialect)
-        head, ious = (imgId, catId, aRng, maxDet), self.ious[cell]
-        return _images.match(head, truths, results, ious, params.iouThrs, unfinished, true_area, self._entry)
-
-    def __getstate__(self) -> Record:
-        """The engine's scenes cannot be pickled, so evalImgs takes their place."""
-        if self._matched is None:
-            return vars(self)
-        entries = self.evalImgs if "evalImgs" in vars(self) else self._matched.entries(self._entry)
-        return {**vars(self), "evalImgs": entries, "_matched": None}
+        head, measure = (imgId, catId, aRng, maxDet), _images.true_area(params.iouType)
+        return _images.match(head, truths, results, self.ious[cell], params.iouThrs, measure=measure)
 
     def _prepare(self) -> None:
         """Group the selected records into `_gts` and `_dts`, by image and category."""
@@ -253,10 +234,6 @@ class COCOeval(_genuine.FallsThrough):
         with contextlib.suppress(TypeError, ValueError):
             if min(map(itemgetter("id"), results)) <= 0:
                 warn(*_traps.RESULT_ID)
-        if self._federation is not None:
-            known = {(truth["image_id"], truth["category_id"]) for truth in truths}
-            known.update((image, label) for image, lists in self._federation.items() for label in lists[0])
-            results = [result for result in results if (result["image_id"], result["category_id"]) in known]
         _writes.set_ignore(truths, params.iouType)
 
         self._gts, self._dts, self.evalImgs = (defaultdict(list) for _ in range(3))
@@ -277,7 +254,7 @@ class COCOeval(_genuine.FallsThrough):
 
     def _match(self) -> _engine.Matched | _core.Ledger | None:
         """Beside a bare ledger, evalImgs is built image by image."""
-        return _engine.match(self.cocoGt, self.cocoDt, self.params, self._federation, self._dialect)
+        return _engine.match(self.cocoGt, self.cocoDt, self.params, None, Dialect())
 
     def _match_each_image(self, refusal: InputError | None) -> None:
         """`refusal` is why the engine would not read the records. pycocotools scores some such, even so."""
@@ -304,7 +281,8 @@ class COCOeval(_genuine.FallsThrough):
 
     def _left_to_pycocotools(self, refusal: InputError, step: str, *arguments: Any) -> Any:
         """Runs the genuine step on input that ours refuses. If that fails too, the refusal is raised."""
-        if self._dialect != Dialect():
+        # A layer that builds on this one has other rules.
+        if self._genuine != COCOeval._genuine:
             raise refusal
         try:
             method = _genuine.member("pycocotools.cocoeval", f"COCOeval.{step}")
@@ -355,7 +333,7 @@ class COCOeval(_genuine.FallsThrough):
             raise AttributeError(f"this {type(self).__name__} has not evaluated anything; call evaluate()")
         if "_gts" not in vars(self._then):
             self._then._prepare()
-            _writes.set_last_ignore(chain(*self._then._gts.values()), self._then.params, self._dialect)
+            _writes.set_last_ignore(chain.from_iterable(self._then._gts.values()), self._then.params)
             if not _same_scores(self._ledger, _ledger_of(self._then._match()), self._then.params.iouThrs):
                 warn(*_traps.CHANGED_RECORDS)
         return self._then
@@ -373,9 +351,8 @@ class COCOeval(_genuine.FallsThrough):
         if self._then is None or "evalImgs" in vars(self):
             return False
         then = self._then.params
-        capped = set(params.maxDets) <= {cap for cap in then.maxDets if cap >= 0} & set(
-            self._paramsEval.maxDets
-        )
+        matched = set(then.maxDets) & set(self._paramsEval.maxDets)
+        capped = all(cap >= 0 and cap in matched for cap in params.maxDets)
         return capped and _layout(params) == _layout(self._paramsEval) == _layout(then)
 
 
@@ -396,13 +373,8 @@ def _distinct(ids: Any) -> list[Any]:
 
 def _copied(params: Any) -> Any:
     """A deep copy that spends no time on the items of the lists, which are many and immutable."""
-    lists = (
-        params.imgIds,
-        params.catIds,
-        params.maxDets,
-        getattr(params, "areaRngLbl", None),
-        *params.areaRng,
-    )
+    lists = [getattr(params, name, None) for name in ("imgIds", "catIds", "maxDets", "areaRngLbl")]
+    lists.extend(params.areaRng)
     return copy.deepcopy(params, {id(items): items.copy() for items in lists if type(items) is list})
 
 
