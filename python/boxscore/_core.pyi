@@ -275,6 +275,10 @@ class CocoCell:
     def __new__(cls, packed: bytes, ids: Sequence[Any]) -> CocoCell: ...
 
 @final
+class OpaqueEntry:
+    def __new__(cls, cell: CocoCell, area: int) -> OpaqueEntry: ...
+
+@final
 class CocoScenes:
     def entries(
         self,

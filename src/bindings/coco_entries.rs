@@ -12,6 +12,7 @@ use pyo3::types::{PyByteArray, PyDict, PyFloat, PyList, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
 
 use super::coco::tables;
+use super::coco_opaque::OpaqueEntry;
 use super::run;
 use crate::compat::coco_cells::{self, Cell, Outcomes, PER_WORD, PlacedCell};
 use crate::compat::coco_tables::{Recorded, threshold_positions};
@@ -174,14 +175,17 @@ pub(super) fn entry<'py>(
     head: [&Bound<'py, PyAny>; 4],
     cell: &Bound<'py, CocoCell>,
     area: usize,
-) -> PyResult<Bound<'py, PyDict>> {
+) -> PyResult<Bound<'py, PyAny>> {
+    if kind.is(kind.py().get_type::<OpaqueEntry>()) {
+        return OpaqueEntry { cell: cell.clone().unbind(), area: area as u8 }.into_bound_py_any(kind.py());
+    }
     let (py, entry) = (kind.py(), kind.call0()?.cast_into::<PyDict>()?);
     let keys =
         [intern!(py, "image_id"), intern!(py, "category_id"), intern!(py, "aRng"), intern!(py, "maxDet")];
     keys.into_iter().zip(head).try_for_each(|(key, value)| entry.set_item(key, value))?;
     entry.setattr(intern!(py, "_cell"), cell)?;
     entry.setattr(intern!(py, "_area"), area)?;
-    Ok(entry)
+    Ok(entry.into_any())
 }
 
 /// The objects that a selection had when it was matched.
@@ -270,6 +274,14 @@ pub fn coco_tables_of_entries<'py>(
 
 fn unopened(entry: &Bound<PyAny>, kind: &Bound<PyAny>, thresholds: usize) -> PyResult<Option<Recorded>> {
     let py = entry.py();
+    if let Ok(OpaqueEntry { cell, area }) = entry.cast_exact::<OpaqueEntry>().map(Bound::get) {
+        if cell.get().cell.thresholds != thresholds {
+            return Err(
+                refusal!(Argument, "iouThrs has changed since the matching; call evaluate() again").into()
+            );
+        }
+        return Ok(Some(Recorded::Cell(cell.get().cell.clone(), *area)));
+    }
     if entry.is_exact_instance_of::<PyDict>() || !entry.is_instance(kind)? {
         return Ok(None);
     }

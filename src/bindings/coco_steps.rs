@@ -127,7 +127,7 @@ pub fn coco_entry<'py>(
     compared: Option<(PyReadonlyArray2<f64>, PyReadonlyArray1<f64>)>,
     unfinished: &Bound<'py, PyAny>,
     measures: (Record<'py>, Record<'py>),
-) -> PyResult<Bound<'py, PyDict>> {
+) -> PyResult<Bound<'py, PyAny>> {
     let (py, (image, category, areas, cap)) = (kind.py(), &head);
     let (range, truths, results) = (Range::new(areas)?, listed(truths)?, ranked(results, cap.extract()?)?);
     let mut ids = Vec::with_capacity(truths.len() + results.len());

@@ -18,7 +18,7 @@ mod classifier;
 mod coco;
 mod coco_entries;
 mod coco_lists;
-mod coco_pairs;
+mod coco_opaque;
 mod coco_steps;
 mod columns;
 mod dataset;
@@ -117,7 +117,7 @@ mod _core {
     #[pymodule_export]
     use super::coco_lists::{complete_boxes, read_surveyed, select_records, shares_records, survey_results};
     #[pymodule_export]
-    use super::coco_pairs::coco_pairs;
+    use super::coco_opaque::{OpaqueEntry, coco_pairs};
     #[pymodule_export]
     use super::coco_steps::{coco_best, coco_box_ious, coco_entry};
     #[pymodule_export]

@@ -13,7 +13,7 @@ import numpy as np
 
 from .... import _core
 from ...._base.errors import warn
-from ...pycocotools import _entries, _images
+from ...pycocotools import _images
 from ...pycocotools._engine import Matched
 from ...pycocotools._files import collector_paused
 from ...pycocotools._sources import Record
@@ -22,23 +22,8 @@ from ...pycocotools._sources import Record
 _ONE_OF_ONE = 1 / (1 + sys.float_info.epsilon)
 
 
-class Entry(_entries.Entry):
-    """faster_coco_eval's entries cannot be looked into, so one travels between ranks as its cell alone."""
-
-    __slots__ = ()
-
-    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        if self._cell is None:
-            return super().__reduce_ex__(protocol)
-        return _arrived, (self._cell, self._area)
-
-
-def _arrived(cell: _core.CocoCell, area: int) -> Entry:
-    entry = Entry()
-    entry._cell, entry._area = cell, area
-    return entry
-
-
+# The engine makes these wherever it is asked for one of pycocotools' entries of this class.
+Entry: Any = _core.OpaqueEntry
 # The engine's matches, or a list of entries as [category, area range, image].
 Matches = Matched | list[Any]
 

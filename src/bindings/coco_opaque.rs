@@ -1,8 +1,7 @@
-//! What faster-coco-eval asks of the entries: their matched pairs, and a quick way between ranks.
+//! faster-coco-eval's entries, which cannot be looked into, and the pairs that they match.
 
 use std::sync::Arc;
 
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyTuple};
 
@@ -10,19 +9,35 @@ use super::coco_entries::CocoCell;
 use crate::compat::coco_cells::Cell;
 use crate::state;
 
-/// The highest IoU at which each pair matches, under its ids as "RESULT_ANNOTATION". Open entries have none.
+/// A cell in one area range. Unlike a dict, it is no work for the garbage collector, and is quick to pickle.
+#[pyclass(frozen, module = "boxscore._core")]
+pub struct OpaqueEntry {
+    pub(super) cell: Py<CocoCell>,
+    pub(super) area: u8,
+}
+
+#[pymethods]
+impl OpaqueEntry {
+    #[new]
+    fn new(cell: Py<CocoCell>, area: u8) -> Self {
+        Self { cell, area }
+    }
+
+    fn __reduce_ex__<'py>(&self, py: Python<'py>, _protocol: i32) -> PyResult<Bound<'py, PyTuple>> {
+        (py.get_type::<Self>(), (&self.cell, self.area)).into_pyobject(py)
+    }
+}
+
+/// The highest IoU at which each pair matches, under its ids as "RESULT_ANNOTATION".
 #[pyfunction]
 pub fn coco_pairs<'py>(entries: &Bound<'py, PyList>) -> PyResult<Bound<'py, PyDict>> {
     let (py, mut pairs) = (entries.py(), Vec::new());
     let matched = PyDict::new(py);
     for entry in entries.iter().filter(|entry| !entry.is_none()) {
-        let Ok(cell) = entry.getattr(intern!(py, "_cell"))?.cast_into::<CocoCell>() else { continue };
-        let cell = cell.get();
-        if cell.cell.pairs.is_empty() {
-            continue;
-        }
+        let entry = entry.cast::<OpaqueEntry>()?.get();
+        let cell = entry.cell.get();
         pairs.clear();
-        pairs.extend(cell.cell.pairs_in(entry.getattr(intern!(py, "_area"))?.extract()?));
+        pairs.extend(cell.cell.pairs_in(entry.area));
         pairs.dedup_by_key(|pair| (pair.prediction, pair.truth));
         for pair in &pairs {
             let truth = cell.cell.truths[pair.truth as usize].position;
