@@ -112,6 +112,31 @@ def test_a_models_output_is_scored_by_the_engine_alone(device, dtype, counts):
                 scored(checker, *sides, conf=conf)
 
 
+class OnGpu(torch.Tensor):
+    """Where there is no GPU, it stands in for a tensor whose memory only `cpu()` can reach."""
+
+    is_cpu, is_cuda = False, True
+
+    def numpy(self):
+        raise TypeError("copy it to the CPU first")
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor).clone()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_tensors_of_another_device_are_copied_for_each_step(dtype):
+    def elsewhere():
+        return [{key: each.as_subclass(OnGpu) for key, each in side.items()} for side in image(dtype=dtype)]
+
+    checker, edit = validator(detect.DetectionValidator), EDITS["in place"]
+    with genuine():
+        expected = scored(validator(), *image(dtype=dtype), between=edit)
+    np.testing.assert_equal(scored(validator(), *elsewhere(), between=edit), expected)
+    with without_torch_ious():
+        np.testing.assert_equal(scored(checker, *elsewhere())["tp"], expected["tp"])
+
+
 def setting(at, key, index, value):
     return lambda *sides: sides[at][key].__setitem__(index, torch.tensor(value))
 
