@@ -53,7 +53,11 @@ class Inputs:
         if part is None:
             return _datasets.predictions(coco, source, params, geometry) if key == "score" else None
         if isinstance(source, PoseFile) and source.columns.keys() >= {*part.keys, "score"}:
-            return self._of_columns(source, part, key)
+            images, labels = source.columns["image_id"], source.columns["category_id"]
+            self.lacks_score = key not in source.columns and bool(
+                np.any(np.isin(images, params.imgIds) & np.isin(labels, params.catIds))
+            )
+            return _of_columns(source, part, key)
         results = _images.selected(coco, params)
         if any(float(result["id"]) < 0 for result in results):
             return None
@@ -65,17 +69,17 @@ class Inputs:
         areas = np.fromiter(map(_images.area, records), np.float64, len(records))
         return EngineInput(_datasets._dataset("result", "prediction", records, geometry), areas)
 
-    def _of_columns(self, file: PoseFile, part: Part, score_key: str) -> EngineInput:
-        given = file.columns
-        self.lacks_score = score_key not in given
-        points = np.hstack([given[key] for key in part.keys]) if part.keys[1:] else given[part.keys[0]]
-        shown = (points[:, 2::3] > 0).any(axis=1)
-        kept = slice(None) if shown.all() else shown
-        columns = {
-            "image_ids": given["image_id"][kept],
-            "labels": given["category_id"][kept],
-            "scores": given.get(score_key, given["score"])[kept],
-            "keypoints": points.reshape(len(points), -1, 3)[kept],
-        }
-        options = ReadOptions(side="prediction", geometry="keypoints", default_box_format="xywh")
-        return EngineInput(read_columns(file.file.name, columns, options), file.areas()[kept])
+
+def _of_columns(file: PoseFile, part: Part, score_key: str) -> EngineInput:
+    given = file.columns
+    points = np.hstack([given[key] for key in part.keys]) if part.keys[1:] else given[part.keys[0]]
+    shown = (points[:, 2::3] > 0).any(axis=1)
+    kept = slice(None) if shown.all() else shown
+    columns = {
+        "image_ids": given["image_id"][kept],
+        "labels": given["category_id"][kept],
+        "scores": given.get(score_key, given["score"])[kept],
+        "keypoints": points.reshape(len(points), -1, 3)[kept],
+    }
+    options = ReadOptions(side="prediction", geometry="keypoints", default_box_format="xywh")
+    return EngineInput(read_columns(file.file.name, columns, options), file.areas()[kept])
