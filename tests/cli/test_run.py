@@ -53,9 +53,15 @@ def test_children_start_as_they_would_without_it(tmp_path):
     )
 
 
-def test_a_package_runs_as_with_python(tmp_path):
-    files = {"job/__init__.py": "", "job/__main__.py": "import sys; print(__package__, __name__, sys.argv)"}
-    ours, real = (python(tmp_path, "", *run, "-m", "job", "-x", files=files) for run in (RUN, ()))
+@pytest.mark.parametrize("target", [["job/__main__.py"], ["job"], ["-m", "job"]])
+def test_the_main_module_is_as_under_python(tmp_path, target):
+    job = """
+        import atexit, sys
+        print(__file__, __package__, __spec__ and __spec__.name, __builtins__, dir(), sys.argv, sys.path)
+        atexit.register(lambda: print(vars(sys.modules["__main__"]) is globals()))
+    """
+    files = {"job/__init__.py": "", "job/__main__.py": job}
+    ours, real = (python(tmp_path, "", *run, *target, "-x", files=files) for run in (RUN, ()))
     assert ours.stdout == real.stdout != ""
 
 
