@@ -1,5 +1,7 @@
 """faster_coco_eval's mask functions, and boundary IoU in the engine, the twin and the genuine package."""
 
+from unittest import mock
+
 import faster_coco_eval
 import numpy as np
 import pytest
@@ -97,3 +99,21 @@ CALLS = [
 @pytest.mark.parametrize("call", CALLS, ids=lambda call: call[0])
 def test_mask_functions_take_what_the_genuine_ones_take(call):
     assert_same(getattr(ours, call[0])(*call[1:]), getattr(real, call[0])(*call[1:]))
+
+
+@pytest.mark.parametrize("step", ["core.cocoeval.maskUtils", "core.mask.rleToBoundary"])
+def test_a_patched_step_keeps_its_effect(step):
+    def square(side):
+        return {"image_id": 1, "category_id": 1, "segmentation": [[0, 0, side, 0, side, side, 0, side]]}
+
+    truth = {"images": [{"id": 1, "height": 99, "width": 99}], "categories": [{"id": 1}]}
+    known = layer.COCO({**truth, "annotations": [{**square(50), "id": 1, "area": 2500}]})
+    run = layer.COCOeval_faster(
+        known, known.loadRes([{**square(40), "bbox": [0] * 4, "score": 1}]), "boundary"
+    )
+    run.evaluate()
+    assert not run.eval["matched"]
+    masks = mock.Mock(wraps=layer.mask, iou=lambda *_: np.array([[0.64]]))
+    with mock.patch(f"{layer.__name__}.{step}", masks if "Utils" in step else lambda rle, _: rle):
+        run.evaluate()
+    assert run.eval["matched"] == {"1_1": 0.64}

@@ -32,11 +32,6 @@ def boundary(rle: Any, ratio: float, *, opencv: bool = False) -> Record:
     return mask._rle(size, _core.mask_boundary(text, size, ratio, opencv))
 
 
-def lower_iou(ious: Any, results: list[Any], truths: list[Any], crowds: list[int]) -> Any:
-    """Lowers the `ious` of whole masks to those of their boundaries, `results` and `truths`."""
-    return np.where(crowds, ious, np.minimum(ious, mask.iou(results, truths, crowds)))
-
-
 def box_share(truth: Record) -> Any:
     """What stands for a person's area under `use_area=False`."""
     return truth["bbox"][2] * truth["bbox"][3] * 0.53

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import repeat
-from operator import contains, methodcaller
+from operator import attrgetter, contains, methodcaller
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,13 +16,15 @@ from ...pycocotools import _datasets, _engine, _images, _traps
 from ...pycocotools import coco as plain
 from ...pycocotools._files import collector_paused
 from ...pycocotools._sources import Record, TruthFile
-from . import mask
+from . import cocoeval, mask
 from ._tables import Entry
 from .coco import COCO, _viewed
 from .cocoeval import COCOeval
 
 _has_original_getter = _datasets.unchanged(COCO, "getAnns")
-_original_iou = mask.iou
+# What going image by image calls, and so what a script may patch.
+_mask_steps = attrgetter("iou", "calculateRleForAllAnnotations", "segmToRle", "rleToBoundary")
+_original_mask_steps = _mask_steps(mask)
 
 
 @dataclass
@@ -43,7 +45,7 @@ class _Selected:
 
 def at_once(run: COCOeval) -> _engine.Matched | None:
     """Returns None if the engine cannot express the settings or the records. It raises on a bad record."""
-    if mask.iou is not _original_iou:
+    if cocoeval.maskUtils is not mask or _mask_steps(mask) != _original_mask_steps:
         return None
     params = SimpleNamespace(**vars(run.params))
     keypoints = "keypoints" in params.iouType

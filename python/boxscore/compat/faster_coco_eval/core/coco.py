@@ -44,6 +44,7 @@ class COCO(plain.COCO):
     _genuine = "faster_coco_eval.core.coco", "COCO"
     print_function: Callable[..., object] = logger.debug
     use_deepcopy = False
+    _print_function = _alias("print_function")
     img_ann_map = _alias("imgToAnns")
     cat_img_map = _alias("catToImgs")
 

@@ -206,7 +206,7 @@ class COCOeval(FallsThrough):
 
         ious = maskUtils.iou(*shapes("rle" if params.compute_rle else "bbox"), crowds)
         if params.compute_boundary and results:
-            return _dialect.lower_iou(ious, *shapes("boundary"), crowds)
+            return np.where(crowds, ious, np.minimum(ious, maskUtils.iou(*shapes("boundary"), crowds)))
         return ious
 
     def computeOks(self, imgId: Any, catId: Any) -> Any:
