@@ -1,9 +1,11 @@
 """install(): which names lead to the layers, and what is left to the genuine packages."""
 
-import importlib
+import copy
+import importlib.util
 import pickle
 import sys
 from importlib import metadata
+from types import SimpleNamespace
 
 import faster_coco_eval
 import pycocotools.coco
@@ -59,6 +61,27 @@ def test_the_genuine_extension_modules_are_reached(installed):
     assert sys.modules["pycocotools.coco"] is coco
 
 
+def test_asking_for_an_absent_module_gives_none(installed, monkeypatch):
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, SimpleNamespace(find_module=lambda *_: None)])
+    assert not hasattr(importlib.import_module("pycocotools"), "absent")
+    with pytest.raises(ModuleNotFoundError, match=r"boxscore does not serve pycocotools\.absent"):
+        importlib.import_module("pycocotools.absent")
+    sys.meta_path.pop()
+    assert importlib.util.find_spec("pycocotools.absent") is None
+
+
+def test_objects_of_the_genuine_classes_can_still_be_pickled(installed):
+    known = pycocotools.coco.COCO()
+    known.dataset = {"images": []}
+    for clone in (pickle.loads(pickle.dumps(known)), copy.deepcopy(known)):
+        assert (type(clone), vars(clone)) == (pycocotools.coco.COCO, vars(known))
+    saved = pickle.dumps(pycocotools.cocoeval.Params("keypoints"))
+    assert b"boxscore" not in saved
+    assert pickle.loads(saved).maxDets == [20]
+    uninstall()
+    assert b"boxscore" not in pickle.dumps(known)
+
+
 def test_what_a_layer_lacks_comes_from_the_genuine_package(tmp_path):
     script = """
         from boxscore.compat import install
@@ -80,7 +103,7 @@ def test_what_a_layer_lacks_comes_from_the_genuine_package(tmp_path):
 
 @pytest.mark.parametrize(
     ("genuine", "cause"),
-    [(None, "is not installed"), ("raise ValueError('dtype size')", "cannot be imported: dtype size")],
+    [(None, "is not installed"), ("raise RuntimeError('old ABI')", "cannot be imported: old ABI")],
 )
 def test_what_nobody_serves_is_named_with_boxscore(tmp_path, genuine, cause):
     script = f"""
@@ -107,16 +130,20 @@ def test_what_nobody_serves_is_named_with_boxscore(tmp_path, genuine, cause):
     assert (done.stdout.split(), done.stderr) == (["True"] * 5, "")
 
 
-def test_a_copy_beside_the_script_is_left_alone(tmp_path):
+def test_a_projects_own_copy_is_left_alone(tmp_path):
     script = """
+        import sys
         from boxscore.compat import install
         install()
-        from pycocotools.coco import COCO
-        print(COCO.__module__)
+        sys.path[:] = ["lib", *(folder for folder in sys.path if "-packages" not in folder)]
+        import faster_coco_eval, lvis.tool, pycocotools, xtcocotools
+        print(*(one.__name__ for one in (faster_coco_eval, lvis.tool, pycocotools, xtcocotools)))
     """
-    done = python(tmp_path, script, files={f"pycocotools/{name}": text for name, text in FORK.items()})
-    assert done.stdout == "pycocotools.coco\n"
-    assert "has its own pycocotools" in done.stderr
+    own = "pycocotools/__init__.py", "lib/xtcocotools/__init__.py", "lvis/tool.py"
+    from_pip = "lib/faster_coco_eval/__init__.py", "lib/faster_coco_eval-1.dist-info/METADATA"
+    done = python(tmp_path, script, files=dict.fromkeys(own + from_pip, ""))
+    assert done.stdout == "boxscore.compat.faster_coco_eval lvis.tool pycocotools xtcocotools\n"
+    assert done.stderr.count("has its own") == 3
 
 
 def test_saved_tables_name_only_the_genuine_package(installed):

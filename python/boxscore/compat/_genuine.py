@@ -6,12 +6,15 @@ ever derives from a layer's.
 
 from __future__ import annotations
 
+import copyreg
 import importlib
 import inspect
+import pkgutil
 import sys
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar
 
@@ -30,15 +33,65 @@ def take(packages: Collection[str]) -> dict[str, ModuleType]:
     return {name: sys.modules.pop(name) for name in list(sys.modules) if root(name) in packages}
 
 
+def set_aside(packages: Collection[str]) -> None:
+    """Moves these packages' modules from `sys.modules` to `modules`."""
+    # None there only blocks an import.
+    taken = {name: module for name, module in take(packages).items() if module}
+    modules.update(taken)
+    copyreg.dispatch_table.update(dict.fromkeys(_hidden_classes(taken), _reduce))
+
+
+def put_back() -> None:
+    """Every name leads to the genuine module again."""
+    take(served)
+    for kind in _hidden_classes(modules):
+        copyreg.dispatch_table.pop(kind, None)
+    sys.modules.update(modules)
+    modules.clear()
+    served.clear()
+
+
+def _hidden_classes(among: Mapping[str, ModuleType]) -> list[type]:
+    """pickle looks a class up by its name, and refuses these, because the name leads to a layer."""
+    return [
+        kind
+        for name, module in among.items()
+        if Path(__file__).parent.joinpath(name.replace(".", "/") + ".py").is_file()
+        for kind in vars(module).values()
+        if isinstance(kind, type) and kind.__module__ == name
+    ]
+
+
+def _reduce(instance: Any) -> tuple[Any, ...]:
+    """The object stays genuine. `Params` become the layer's, so that a saved `eval` needs no boxscore."""
+    module, name = type(instance).__module__, type(instance).__name__
+    state = instance.__reduce_ex__(2)[2:]
+    if name == "Params":
+        return object.__new__, (importlib.import_module(module).Params,), *state
+    return _blank, (module, name), *state
+
+
+def _blank(module: str, name: str) -> Any:
+    """Pickles call this by name."""
+    return object.__new__(
+        getattr(load(module) if root(module) in served else importlib.import_module(module), name)
+    )
+
+
 def find(name: str) -> ModuleSpec | None:
     """Where the genuine module is. Nothing is imported."""
     parent, path = name.rpartition(".")[0], None
     if parent and not (path := getattr(find(parent), "submodule_search_locations", None)):
         return None
-    finders = [finder for finder in sys.meta_path if root(type(finder).__module__) != "boxscore"]
+    # Old releases of six add finders that have no `find_spec`.
+    finders = [
+        one for one in sys.meta_path if root(type(one).__module__) != "boxscore" and hasattr(one, "find_spec")
+    ]
     spec = next(filter(None, (finder.find_spec(name, path) for finder in finders)), None)
+    if spec is None or parent or spec.origin:
+        return spec
     # A folder of data that is named lvis would pass for a namespace package.
-    return spec if spec and (parent or spec.origin) else None
+    return spec if any(pkgutil.iter_modules(spec.submodule_search_locations or ())) else None
 
 
 def lacking(piece: str, why: str | None = None) -> str:
@@ -64,12 +117,12 @@ def load(name: str, piece: str | None = None) -> ModuleType:
         served.remove(package)
         try:
             return importlib.import_module(name)
-        # An extension that was built for another NumPy raises ValueError.
-        except (ImportError, ValueError) as error:
+        # A package that was made for another NumPy or Python can raise anything.
+        except Exception as error:
             why = f"the installed {package} cannot be imported: {error}"
             raise ImportError(lacking(piece or name, why), name=name) from error
         finally:
-            modules.update(take([package]))
+            set_aside([package])
             sys.modules.update(layers)
             served.add(package)
 

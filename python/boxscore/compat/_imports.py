@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
 import pkgutil
 import sys
 from functools import partial
@@ -41,6 +42,9 @@ class Finder(MetaPathFinder, Loader):
             )
             return None
         if not (spec := _layer(name) or _genuine.find(name)):
+            # An import must say what is missing, but `importlib.util.find_spec` must answer None.
+            if sys._getframe(2).f_globals.get("__name__") == "importlib.util":
+                return None
             raise ModuleNotFoundError(_genuine.lacking(name), name=name)
         alias = ModuleSpec(name, self, origin=spec.origin)
         alias.submodule_search_locations = spec.submodule_search_locations
@@ -84,13 +88,17 @@ def _layer(name: str) -> ModuleSpec | None:
 
 
 def _own_copy(package: str) -> Path | None:
-    """The script's folder or the current one, if the package would be imported from there."""
+    """The folder that the package would be imported from, if it is the project's and not an installation."""
     spec = _genuine.find(package)
-    if spec is None or spec.origin is None:
+    if spec is None or not (place := next(iter(spec.submodule_search_locations or ()), spec.origin)):
         return None
-    folder = Path(spec.origin).resolve().parents[1 if spec.submodule_search_locations else 0]
-    script = getattr(sys.modules["__main__"], "__file__", None)
-    return folder if folder in (Path.cwd(), script and Path(script).resolve().parent) else None
+    folder = Path(place).parent.resolve()
+    if folder.name.endswith(("-packages", ".egg")) or any(folder.glob(f"{package}-*.dist-info")):
+        return None
+    # PYTHONPATH is a way to install, too, unless it names the script's folder or the current one.
+    listed = {Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
+    near = {Path.cwd(), *(Path(script).resolve().parent for script in sys.argv[:1] if script)}
+    return None if folder in listed - near else folder
 
 
 def _member(module: str, exported: list[str] | None, name: str) -> Any:

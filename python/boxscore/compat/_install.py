@@ -26,17 +26,14 @@ def install() -> None:
     from . import _genuine, _imports, _releases, _torchmetrics
 
     def restore() -> None:
-        _genuine.take(_genuine.served)
-        sys.modules.update(_genuine.modules)
-        _genuine.modules.clear()
-        _genuine.served.clear()
+        _genuine.put_back()
         sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in finders]
 
     imports = _imports.Finder()
     torchmetrics = _torchmetrics.Finder(imports.undo)
     finders: list[Any] = [imports, torchmetrics, _releases.Finder(RELEASES)]
     sys.meta_path[:0] = finders
-    _genuine.modules.update(_genuine.take(RELEASES))
+    _genuine.set_aside(RELEASES)
     _genuine.served.update(RELEASES)
     imports.undo.callback(restore)
     _installed.append(imports.undo)
