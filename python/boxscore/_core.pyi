@@ -363,7 +363,11 @@ class _ReadResults(TypedDict):
 
 def survey_results(list: list[Any], shape: str, written: list[str]) -> _ListSurvey | None: ...
 def complete_boxes(
-    records: NDArray[np.object_], boxes: _Floats, integers: NDArray[np.uint8], replace: bool
+    records: NDArray[np.object_],
+    boxes: _Floats,
+    integers: NDArray[np.uint8],
+    replace: bool,
+    crowd_flags: bool,
 ) -> None: ...
 def read_surveyed(
     survey: _ListSurvey, runs: NDArray[np.intp], unwritten: _Floats | None, options: ReadOptions

@@ -219,6 +219,7 @@ pub fn complete_boxes<'py>(
     boxes: PyReadonlyArray2<f64>,
     integers: PyReadonlyArray1<u8>,
     replace: bool,
+    crowd_flags: bool,
 ) -> PyResult<()> {
     let number = |value: f64, is_integer: bool| match is_integer {
         true => PyInt::new(py, value as i64).into_any(),
@@ -241,7 +242,8 @@ pub fn complete_boxes<'py>(
         }
         let area = number(width * height, all_integers(0b1100));
         let [id, crowd] = [position + 1, 0].map(|value| PyInt::new(py, value).into_any());
-        for (key, value) in [(&area_key, area), (&id_key, id), (&crowd_key, crowd)] {
+        let crowd = crowd_flags.then_some((&crowd_key, crowd));
+        for (key, value) in [(&area_key, area), (&id_key, id)].into_iter().chain(crowd) {
             if replace || !record.contains(key)? {
                 record.set_item(key, value)?;
             }

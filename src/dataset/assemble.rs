@@ -18,6 +18,8 @@ pub struct Listing {
     pub complete: bool,
     /// If there are any, truths of other classes are left out, as pycocotools leaves them.
     pub classes: Vec<Class>,
+    /// Whether 1 and "1" stay apart, as they do in pycocotools.
+    pub exact_ids: bool,
 }
 
 impl Dataset {
@@ -45,7 +47,8 @@ impl Dataset {
 
         let geometry = builders.first().map_or(checks, |builder| builder.checks).geometry;
         let first_unboxed = builders.iter().find_map(|builder| builder.first_unboxed).unwrap_or(false);
-        let Listing { mut images, complete, mut classes } = listing;
+        let Listing { mut images, complete, mut classes, exact_ids } = listing;
+        let find = if exact_ids { Interner::get } else { Interner::get_alike };
         let (mut image_ids, mut labels) = (Interner::default(), Interner::default());
         if let Some(image) = distinct(&mut images, |image| image_ids.id(&image.id), workers)? {
             let id = image.id.quoted();
@@ -72,7 +75,7 @@ impl Dataset {
                 builder.filed.drain().map(|((_, file), number)| (number, file)).collect();
             for (id, &record) in builder.images.ids.iter().zip(&builder.mentions) {
                 workers.check_at(numbers.len())?;
-                let listed = if complete { image_ids.get_alike(id) } else { None };
+                let listed = if complete { find(&image_ids, id) } else { None };
                 let mut number = listed.unwrap_or_else(|| image_ids.id(id));
                 let file = files.remove(&(numbers.len() as u32));
                 if let (Some(file), Some(image)) = (&file, images.get_mut(number as usize))
@@ -102,7 +105,7 @@ impl Dataset {
             }
             builder.runs.iter_mut().for_each(|run| run.0 = numbers[run.0 as usize]);
 
-            let number = |label| if closed { labels.get_alike(label) } else { Some(labels.id(label)) };
+            let number = |label| if closed { find(&labels, label) } else { Some(labels.id(label)) };
             let numbers: Vec<_> = builder.classes.ids.iter().map(number).collect();
             if let Some(class) = numbers.iter().position(Option::is_none) {
                 unlisted.0 += builder.rows.iter().filter(|row| numbers[row.class as usize].is_none()).count();

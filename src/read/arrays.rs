@@ -188,7 +188,7 @@ pub fn read_flat(
         rules.add(arrays, range, None, &mut builder, &mut Vec::new()).map(|()| builder)
     })?;
     let images = options.image_ids.iter().flatten().cloned().map(Image::new).collect();
-    let listing = Listing { images, complete: options.image_ids.is_some(), classes: Vec::new() };
+    let listing = Listing { images, complete: options.image_ids.is_some(), ..Listing::default() };
     Dataset::assemble(source, rules.checks, Origin::Records, listing, builders, workers)
 }
 
@@ -264,7 +264,7 @@ impl<'a> EntryReader<'a> {
 
     pub fn finish(self, workers: Workers) -> Result<Dataset> {
         let ArrayRules { source, checks, .. } = self.rules;
-        let listing = Listing { images: self.images, complete: true, classes: Vec::new() };
+        let listing = Listing { images: self.images, complete: true, ..Listing::default() };
         let mut dataset =
             Dataset::assemble(source, checks, self.origin, listing, vec![self.builder], workers)?;
         dataset.frequencies = Arc::new(self.rated.ids.into_iter().zip(self.frequencies).collect());

@@ -96,7 +96,7 @@ impl<'a> Folder<'a> {
     ) -> Result<Dataset> {
         let image = |(files, size): (&ImageFiles, _)| Image { size, ..Image::new(files.id.as_str().into()) };
         let images = self.files.iter().zip(sizes).map(image).collect();
-        let listing = Listing { images, complete: self.lists_images, classes: Vec::new() };
+        let listing = Listing { images, complete: self.lists_images, ..Listing::default() };
         let mut dataset = Dataset::assemble(self.source, checks, origin, listing, builders, workers)?;
         if checks.side == Side::Truth {
             // The working directory may change before a report opens them.

@@ -4,6 +4,7 @@ import copy
 import logging
 import pickle
 from collections import defaultdict
+from itertools import cycle
 from unittest import mock
 
 import numpy as np
@@ -144,6 +145,37 @@ def test_unusual_input(agree, rng, oddity, as_file):
 
     with mock.patch.object(_lists, "COMPLETED_AT_ONCE", 0 if oddity == "long list" else 100):
         agree(caller, truth, results, as_file and oddity != "long list")
+
+
+@pytest.mark.parametrize("as_file", [True, False])
+@pytest.mark.parametrize(
+    ("part", "key", "values"),
+    [
+        ("annotations", "ignore", [2, "", "0", None, np.nan, [], [0], 0.0]),
+        ("annotations", "category_id", [str]),
+        ("annotations", "image_id", [str]),
+        ("images", "neg_category_ids", [[3.0, None]]),
+        ("results", "score", [np.nan, np.inf, -np.inf]),
+        ("results", "caption", ["a dog"]),
+        ("results", "iscrowd", [1]),
+    ],
+)
+def test_unusual_values(agree, part, key, values, as_file):
+    truth, results = federated(np.random.default_rng(3), images=9)
+    truth["licenses"] = [{"id": 1}]
+    records = {**truth, "results": results}[part]
+    for record, value in zip(records if key == "caption" else records[::2], cycle(values)):
+        record[key] = str(record[key]) if value is str else value
+
+    def caller(api, path, found):
+        truths = api.LVIS(path)
+        assert as_file or truths.anns
+        run = api.LVISEval(truths, api.LVISResults(truths, found, 3), "bbox")
+        run.params.area_rng[0] = [-np.inf, np.inf]
+        run.run()
+        return outcome(run), run.eval["dt_pointers"].copy(), repr(run.lvis_dt.dataset)
+
+    agree(caller, truth, results, as_file)
 
 
 def halved(api):

@@ -120,6 +120,22 @@ def test_annotations_that_mmpose_converts_in_place_are_scored(folder):
     assert not np.array_equal(run.eval["precision"], before)
 
 
+def test_a_box_that_gives_only_an_area_may_be_inverted(folder):
+    problem = recorded_case("keypoints")
+    for record in problem["results"]:
+        record["bbox"] = [0, 0, -50, -50]
+    run = scored(evaluation(OURS, problem, folder))
+    assert any(run.evalImgs)
+    assert_same(tables(run), tables(scored(translated(problem))))
+
+
+def test_a_crowd_flag_of_text_is_true_as_in_python(folder):
+    problem = recorded_case("bbox")
+    for record in problem["truth"]["annotations"]:
+        record["iscrowd"] = "0"
+    assert (scored(evaluation(OURS, problem, folder)).eval["precision"] == -1).all()
+
+
 def test_its_own_ways_of_loading_and_finding():
     record = {"id": 1, "image_id": 1, "category_id": 1, "area": 4, "keypoints": [1, 2, 1, 3, 4, 2, 5, 6, 0]}
     names = [{"id": 1, "name": "dog"}, {"id": 2, "name": "hot dog"}]

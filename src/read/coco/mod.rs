@@ -311,6 +311,7 @@ impl Document {
         let names = named().flat_map(|(names, builder)| names.of_classes(builder)).collect();
         let filed = named().any(|(names, _)| names.filed);
         let held: Vec<_> = sinks.iter().flat_map(|sink| sink.held.clone()).collect();
+        let exact_ids = sinks.iter().any(|sink| sink.rules.ids_only);
         let builders = sinks.into_iter().map(|sink| sink.builder).collect();
         let complete =
             checks.side == Side::Truth && self.images.as_ref().is_some_and(|images| !images.is_empty());
@@ -321,7 +322,7 @@ impl Document {
             .collect();
         let keypoints = shared_keypoints(&self.categories);
         let classes = self.categories.into_iter().map(|category| category.class).collect();
-        let listing = Listing { images: self.images.unwrap_or_default(), complete, classes };
+        let listing = Listing { images: self.images.unwrap_or_default(), complete, classes, exact_ids };
         let mut dataset = Dataset::assemble(name, checks, Origin::Records, listing, builders, workers)?;
         dataset.warnings.extend(warnings);
         dataset.frequencies = Arc::new(frequencies);

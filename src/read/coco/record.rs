@@ -117,6 +117,18 @@ fn flag(key: &str, value: &JsonValue, flag: Flags) -> Fault<Flags> {
     }
 }
 
+/// As Python's `bool` judges it.
+fn is_truthy(value: &JsonValue) -> bool {
+    match value {
+        JsonValue::Null => false,
+        JsonValue::Bool(value) => *value,
+        JsonValue::Str(text) => !text.is_empty(),
+        JsonValue::Array(items) => !items.is_empty(),
+        JsonValue::Object(fields) => !fields.is_empty(),
+        _ => number("", value) != Ok(0.0),
+    }
+}
+
 pub fn image([image_id, file, width, height, absent, unfinished]: &JsonFields<6>) -> Fault<Image> {
     let labels = |value: &JsonValue| match value {
         JsonValue::Array(items) => items.iter().map(|item| id("", item).ok()).collect(),
@@ -214,9 +226,15 @@ impl Record {
                 .filter(|area| !area.is_nan())
                 .ok_or("area is NaN; give a finite area, or none")?,
         };
+        let ignored = match (sink.rules.ids_only, crowd) {
+            (false, _) => flag("ignore", ignore, IGNORE).unwrap_or(0),
+            // pycocotools takes "0" for true in one step and for 0 in the next.
+            (true, JsonValue::Str(_)) => return Err("iscrowd is text; give the number 0 or 1".into()),
+            (true, _) => IGNORE * Flags::from(is_truthy(ignore)),
+        };
         let flags = flag("iscrowd", crowd, CROWD)?
             | flag("difficult", difficult, DIFFICULT).unwrap_or(0)
-            | flag("ignore", ignore, IGNORE).unwrap_or(0)
+            | ignored
             | if unboxed { UNBOXED } else { 0 };
         let mut row = Row { coordinates, value, class: 0, flags };
         if !checks.accepts(&row) {

@@ -428,7 +428,7 @@ impl<'a> RowReader<'a> {
         // A predicted image that the chosen split lacks is likelier another split's than a background image.
         let is_one_split = checks.side == Side::Truth && options.split.is_some() && survey.splits.len() > 1;
         let complete = options.image_ids.is_some() || is_one_split;
-        let listing = Listing { images, complete, classes: survey.named_classes() };
+        let listing = Listing { images, complete, classes: survey.named_classes(), exact_ids: false };
         let boxes = self.builders.iter().map(Builder::offered).sum();
         let mut dataset =
             Dataset::assemble(source, checks, Origin::Records, listing, self.builders, workers)?;

@@ -56,8 +56,13 @@ class Details:
     @cached_property
     def _ious(self) -> dict[tuple[Any, Any], Any]:
         scorer = self.prepared
-        if self.ledger is not None and not _same_scores(self.ledger, scorer._match(), self.params.iou_thrs):
-            warn(*_traps.CHANGED_RECORDS)
+        if self.ledger is not None:
+            try:
+                again = scorer._match()
+            except InputError:
+                again = None
+            if not _same_scores(self.ledger, again, self.params.iou_thrs):
+                warn(*_traps.CHANGED_RECORDS)
         with collector_paused():
             ious = scorer.ious = {cell: scorer.compute_iou(*cell) for cell in occupied(scorer)}
         return ious

@@ -40,7 +40,17 @@ def match(truth: Any, results: Any, params: Any) -> _core.Ledger | None:
     elif isinstance(source, CappedFile):
         # Pooling reorders equal scores, so the cap has to come first.
         results._store._parse("dataset")
-    settings = SimpleNamespace(
+    lists = _core.lvis_lists(file) if (file := _unparsed(truth, "images", "imgs")) else {}
+    if not lists.keys() >= set(params.img_ids):
+        given = federation(truth.load_imgs(params.img_ids))
+        lists = {image: (_labels(absent), _labels(others)) for image, (absent, others) in given.items()}
+    settings = as_pycocotools(params, cap)
+    matched = _engine.match(truth._store, results._store, settings, lists, Dialect(), preset=_RULES)
+    return None if matched is None else matched.ledger
+
+
+def as_pycocotools(params: Any, cap: int = NO_CAP) -> SimpleNamespace:
+    return SimpleNamespace(
         iouType=params.iou_type,
         imgIds=params.img_ids,
         catIds=params.cat_ids,
@@ -49,11 +59,6 @@ def match(truth: Any, results: Any, params: Any) -> _core.Ledger | None:
         areaRng=params.area_rng,
         maxDets=[cap],
     )
-    lists = _core.lvis_lists(file) if (file := _unparsed(truth, "images", "imgs")) else {}
-    if not lists.keys() >= set(params.img_ids):
-        lists = federation(truth.load_imgs(params.img_ids))
-    matched = _engine.match(truth._store, results._store, settings, lists, Dialect(), preset=_RULES)
-    return None if matched is None else matched.ledger
 
 
 def federation(images: list[Record]) -> dict[Any, tuple[Any, Any]]:
@@ -73,6 +78,11 @@ def frequencies(truth: Any, params: Any) -> list[Any]:
     if letters.keys() >= set(params.cat_ids) and set(letters.values()) <= set(params.img_count_lbl):
         return [letters[label] for label in params.cat_ids]
     return [category.get("frequency") for category in truth.load_cats(params.cat_ids)]
+
+
+def _labels(listed: Any) -> list[Any]:
+    """Those that can equal a selected category, in the types that the engine takes."""
+    return [label for label in map(_engine._plain, listed) if isinstance(label, int | str)]
 
 
 def _shares_ids(store: Any) -> bool:

@@ -2,23 +2,57 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
-from ..pycocotools._sources import Record, ResultsFile, completed
+from ... import _core
+from ..pycocotools._files import HeldFile
+from ..pycocotools._sources import Record, Results, ResultsFile, Source, TruthFile, completed
 from ..pycocotools.coco import COCO
 
 
+class Header(Source):
+    """A truth without its annotations, which its results copy. `parts` replace those of the `file`."""
+
+    is_lvis = True
+
+    def __init__(self, parts: Record, file: HeldFile | None = None) -> None:
+        super().__init__(_core.deep_copy(parts, {}))
+        self._file = file
+
+    def part(self, key: str) -> Any:
+        return self._parts.get(key) if key in self._parts or self._file is None else self._file.parsed(key)
+
+    def document(self) -> Record:
+        if self._file is None:
+            return self._parts
+        text = self._file.text().removeprefix(b"\xef\xbb\xbf")
+        if span := _core.json_span(text, "annotations"):
+            text = text[: span[0]] + b"[]" + text[span[1] :]
+        return {**json.loads(text), **self._parts}
+
+
 class Store(COCO):
-    """It prints nothing."""
+    """It prints nothing, and its results have the whole of its header."""
 
     def _say(self, line: str) -> None:
         pass
 
     def _blank(self) -> COCO:
         return Store()
+
+    def _for_results(self) -> Header:
+        if isinstance(self._source, TruthFile) and "dataset" not in vars(self):
+            return Header(self._parts, self._source.file)
+        return Header({**self.dataset, "annotations": []})
+
+    def _document(self, source: TruthFile | Results) -> Record:
+        if isinstance(source, Results) and isinstance(header := source._truth, Header):
+            return {**header.document(), **self._parts, "annotations": source.records()}
+        return super()._document(source)
 
 
 def stored(name: str) -> Any:
@@ -38,7 +72,7 @@ class CappedFile(ResultsFile):
         self.cap = cap
 
     def records(self) -> list[Record]:
-        return completed(capped(self.file.parsed(), self.cap), self.file.name)
+        return completed(self._truth, capped(self.file.parsed(), self.cap), self.file.name)
 
 
 def capped(results: list[Record], cap: int) -> list[Record]:

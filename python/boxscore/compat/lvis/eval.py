@@ -15,7 +15,7 @@ import numpy as np
 from ... import _core
 from ..._base.errors import InputError, warn
 from .._genuine import FallsThrough
-from ..pycocotools import _datasets, _images, _traps, cocoeval
+from ..pycocotools import _datasets, _images, _summary, _traps, cocoeval
 from ..pycocotools import mask as mask_utils
 from ..pycocotools._engine import reworded
 from ..pycocotools._files import collector_paused
@@ -169,15 +169,13 @@ class LVISEval(FallsThrough):
             results[f"AR{size[0]}@{cap}"] = self._summarize("ar", area_rng=size)
 
     def print_results(self) -> None:
-        params = self.params
+        params, cap = _engine.as_pycocotools(self.params), self.params.max_dets
         for key, value in self.results.items():
-            title = "Average Precision  (AP)" if "AP" in key else "Average Recall     (AR)"
             kind = key[2:3]
-            ious = (float(key[2:]) / 100,) if kind.isdigit() else (params.iou_thrs[0], params.iou_thrs[-1])
-            span = ":".join(f"{iou:.2f}" for iou in ious)
+            iou = float(key[2:]) / 100 if kind.isdigit() else None
             area, group = (kind if kind and kind in letters else "all" for letters in ("sml", "rcf"))
-            setting = f"IoU={span:9} | area={area:>6} | maxDets={params.max_dets:3} catIds={group:>3}"
-            print(f" {title} @[ {setting}] = {value:.3f}")
+            line = _summary.Line("precision" if "AP" in key else "recall", cap, iou, area)
+            print(line.text(params, value, f"catIds={group:>3}"))
 
     def get_results(self) -> Record:
         if not self.results:
@@ -329,5 +327,4 @@ def _shape_key(iou_type: str) -> str:
 
 
 def _layout(params: Any) -> list[list[Any]]:
-    axes = (params.iou_thrs, categories(params), map(tuple, params.area_rng), params.img_ids)
-    return list(map(list, axes))
+    return cocoeval._layout(_engine.as_pycocotools(params))

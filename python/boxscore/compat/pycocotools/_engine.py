@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -113,7 +114,8 @@ def match(
 
 def _rules(params: Any, preset: _core.Rules) -> _core.Rules | None:
     thresholds = sorted(set(map(float, params.iouThrs)))
-    ranges = [(float(ends[0]), float(ends[1])) for ends in params.areaRng]
+    # The engine puts a result outside every range by giving it an area of -inf.
+    ranges = [(max(float(ends[0]), -sys.float_info.max), float(ends[1])) for ends in params.areaRng]
     if not (0 < len(thresholds) <= _core.MAX_THRESHOLDS and 0 < len(ranges) <= _core.MAX_AREA_RANGES):
         return None
     if (cap := _images.caps(params.maxDets)[-1]) < 0 or any(map(math.isnan, thresholds)):

@@ -22,7 +22,7 @@ def results_of(truth: Source, records: Any, name: str) -> Results:
     complete_sharing(records)
     if survey := surveyed(records):
         return ResultsList(truth, records, survey)
-    return IndexedResults(truth, completed(records, name))
+    return IndexedResults(truth, completed(truth, records, name))
 
 
 def complete_sharing(records: Any) -> None:
@@ -61,9 +61,9 @@ class ResultsList(Results):
             self._unwritten = survey["measures"]
             _incomplete.add(self)
         elif survey["measures"]:
-            complete(survey["records"], self._measure, survey["measures"], replace=True)
+            complete(truth, survey["records"], self._measure, survey["measures"], replace=True)
         else:
-            completed(records, "the results")
+            completed(truth, records, "the results")
         survey["measures"] = None
 
     def images(self) -> list[Any]:
@@ -79,7 +79,7 @@ class ResultsList(Results):
 
     def records(self) -> list[Record]:
         if self._unwritten is not None:
-            complete(self.survey["records"], self._measure, self._unwritten, replace=False)
+            complete(self._truth, self.survey["records"], self._measure, self._unwritten, replace=False)
             self._unwritten = None
             _incomplete.discard(self)
         return self._records

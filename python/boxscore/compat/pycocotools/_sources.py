@@ -32,6 +32,9 @@ class Source:
     Pickled COCO objects name this class, so it keeps its name.
     """
 
+    # Whether its results are completed as lvis-api completes them, which knows neither crowds nor captions.
+    is_lvis = False
+
     def __init__(self, parts: Record) -> None:
         self._parts = parts
 
@@ -98,7 +101,7 @@ class Results(Source):
         return [record["image_id"] for record in self.records()]
 
     def are_captions(self) -> bool:
-        return any("caption" in first for first in self.records()[:1])
+        return not self._truth.is_lvis and any("caption" in first for first in self.records()[:1])
 
     def document(self) -> Record:
         parts = {"info": self.part("info") or {}, "images": self.part("images") or []}
@@ -148,7 +151,7 @@ class ResultsFile(_ReadResults):
         return self.file.dataset("prediction", geometry) if self._measure in ("box", geometry) else None
 
     def records(self) -> list[Record]:
-        return completed(self.file.parsed(), self.file.name)
+        return completed(self._truth, self.file.parsed(), self.file.name)
 
 
 class ResultsArray(_ReadResults):
@@ -165,7 +168,7 @@ class ResultsArray(_ReadResults):
         self.boxes = read_columns("the results", columns, options)
 
     def records(self) -> list[Record]:
-        return completed(records_of_rows(self._rows), "the results")
+        return completed(self._truth, records_of_rows(self._rows), "the results")
 
 
 def records_of_rows(rows: NDArray[Any]) -> list[Record]:
@@ -194,11 +197,13 @@ def surveyed(records: Any) -> _core._ListSurvey | None:
     return None if measure is None else _core.survey_results(records, *_KEYS[measure])
 
 
-def complete(records: NDArray[Any], measure: Any, measures: _core._ListMeasures, *, replace: bool) -> None:
+def complete(
+    truth: Source, records: NDArray[Any], measure: Any, measures: _core._ListMeasures, *, replace: bool
+) -> None:
     """Writes into surveyed records. Without `replace`, the keys that they have gained since then stay."""
     with collector_paused():
         if measure == "box":
-            _core.complete_boxes(records, measures["boxes"], measures["integers"], replace)
+            _core.complete_boxes(records, measures["boxes"], measures["integers"], replace, not truth.is_lvis)
             return
         write: Any = dict.__setitem__ if replace else dict.setdefault
         areas = measures["areas"].astype(np.uint32 if measure == "mask" else np.float64)
@@ -209,17 +214,18 @@ def complete(records: NDArray[Any], measure: Any, measures: _core._ListMeasures,
             write(record, "id", number)
             if measure == "keypoints":
                 write(record, "bbox", list(box))
-            else:
+            elif not truth.is_lvis:
                 write(record, "iscrowd", 0)
 
 
-def completed(records: Any, name: str) -> list[Record]:
+def completed(truth: Source, records: Any, name: str) -> list[Record]:
     """Gives each result its id and area, in place."""
     if not isinstance(records, list):
         raise MismatchError(f"{name} is a {type(records).__name__}; give a list of results", "format", name)
-    measure = measure_of(records[0] if records and isinstance(records[0], Mapping) else {})
+    first = records[0] if records and isinstance(records[0], Mapping) else {}
+    measure = measure_of({key: first[key] for key in first if key != "caption"} if truth.is_lvis else first)
     if (survey := surveyed(records)) and survey["measures"]:
-        complete(survey["records"], measure, survey["measures"], replace=True)
+        complete(truth, survey["records"], measure, survey["measures"], replace=True)
         return records
     by_shape = {"box": _by_box, "mask": _by_mask, "keypoints": _by_keypoints, None: None}[measure]
     with collector_paused():
@@ -229,7 +235,7 @@ def completed(records: Any, name: str) -> list[Record]:
                 if by_shape:
                     by_shape(record)
                 record["id"] = number
-                if measure in ("box", "mask"):
+                if measure in ("box", "mask") and not truth.is_lvis:
                     record["iscrowd"] = 0
             except KeyError as error:
                 raise InputError(

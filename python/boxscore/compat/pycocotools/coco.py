@@ -233,13 +233,15 @@ class COCO(_genuine.FallsThrough):
                 file.name,
             )
 
-    def _read_results(self, given: Any) -> Results:
+    def _for_results(self) -> Source:
+        """What results take over from this truth."""
         if self._source is not None and self._outline():
-            truth: Source = self._source
-        else:
-            parts = {key: _core.deep_copy(self._part(key), {}) for key in ("info", "categories")}
-            truth = Source({**parts, "images": list(self._part("images") or ())})
-        name = "the results"
+            return self._source
+        parts = {key: _core.deep_copy(self._part(key), {}) for key in ("info", "categories")}
+        return Source({**parts, "images": list(self._part("images") or ())})
+
+    def _read_results(self, given: Any) -> Results:
+        truth, name = self._for_results(), "the results"
         if isinstance(given, str | os.PathLike):
             file = HeldFile(given)
             if results := self._read_file(truth, file):

@@ -62,11 +62,13 @@ class Inputs:
         if any(float(result["id"]) < 0 for result in results):
             return None
         self.lacks_score = any(key not in result for result in results)
+        results = list(filter(part.is_labelled, results))
+        areas = np.fromiter(map(_images.area, results), np.float64, len(results))
+        # A box gives nothing but the area, so one that the engine would refuse does no harm.
         records = [
-            {**result, "keypoints": part.points(result), "score": result[key if key in result else "score"]}
-            for result in filter(part.is_labelled, results)
+            {**each, "bbox": None, "keypoints": part.points(each), "score": each.get(key, each.get("score"))}
+            for each in results
         ]
-        areas = np.fromiter(map(_images.area, records), np.float64, len(records))
         return EngineInput(_datasets._dataset("result", "prediction", records, geometry), areas)
 
 

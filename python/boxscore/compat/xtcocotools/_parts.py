@@ -87,4 +87,4 @@ class PoseFile(Results):
         return False
 
     def records(self) -> list[Record]:
-        return completed(self.file.parsed(), self.file.name)
+        return completed(self._truth, self.file.parsed(), self.file.name)
