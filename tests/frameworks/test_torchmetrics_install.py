@@ -150,6 +150,14 @@ def test_unusual_input(side, key, change, backend):
         scored(*sides, backend=backend, extended_summary=True, **BOTH)
 
 
+@pytest.mark.parametrize(("key", "dtype"), [("labels", torch.uint16), ("boxes", torch.half)])
+def test_tensors_that_torch_can_only_list(key, dtype):
+    """uint16 has no maximum, and the CPU's autocast does not join halves."""
+    sides = [[entry | {key: entry[key].to(dtype)} for entry in side] for side in batch(0)]
+    with torch.autocast("cpu"):
+        assert_same(*both(lambda kind: kind(box_format="xywh")(*sides)))
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize(
     "options",
@@ -295,6 +303,25 @@ def test_patches_keep_their_effect(module, path, patch):
     assert_same(found, expected)
     with pytest.raises(AssertionError):
         assert_same(found, detection.MeanAveragePrecision()(*batch(0, 12)))
+
+
+@pytest.mark.parametrize("of_class", [False, True])
+def test_a_patched_update_sees_the_earlier_steps(of_class):
+    def script(kind):
+        seen, original = [], kind.update
+
+        def update(*args):
+            seen.append(len(metric.detection_labels))
+            original(metric, *args[-2:])
+
+        with mock.patch.object(kind, "update", update if of_class else original):
+            metric = kind()
+        if not of_class:
+            metric.update = update
+        metric(*batch(0)), metric(*batch(1))
+        return seen
+
+    assert both(script) == ([0, 0, 4, 0],) * 2
 
 
 def test_steps_collections_and_wrappers():

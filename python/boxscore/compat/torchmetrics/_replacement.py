@@ -29,6 +29,9 @@ from ._batches import as_tensors, side_columns
 _Genuine: Any = mean_ap.MeanAveragePrecision
 # Where unpatched steps come from. The layers' classes also hold a logger's method and attribute getters.
 _HOMES = ("torchmetrics", "boxscore", "logging", "operator")
+# The shortcuts leave such input to the genuine method. torch raises the first where it cannot join or compare
+# tensors that torchmetrics only lists, such as uint16 labels.
+_DECLINED = (RuntimeError, TypeError, ValueError)
 
 
 class MeanAveragePrecision(_Genuine):  # type: ignore[misc]
@@ -47,8 +50,12 @@ class MeanAveragePrecision(_Genuine):  # type: ignore[misc]
         return _result(self) or super().compute()
 
     def _forward_full_state_update(self, *args: Any, **kwargs: Any) -> Any:
-        """The earlier images are set aside, or each step would copy them all. A subclass may need them."""
-        aside = _states.NAMES if type(self) is MeanAveragePrecision else ()
+        """The earlier images are set aside, or each step would copy them all. Others' code may need them."""
+        is_plain = type(self) is MeanAveragePrecision and all(
+            _unpatched(step) and _unpatched(getattr(step, "__wrapped__", step))
+            for step in (self.update, self.compute)
+        )
+        aside = _states.NAMES if is_plain else ()
         earlier = {state: getattr(self, state) for state in aside}
         self.__dict__.update({state: [] for state in aside})
         try:
@@ -107,7 +114,7 @@ def _added_states(metric: Any, preds: Any, target: Any) -> dict[str, list[Any]] 
                 added[f"{side}_box"] = _boxes(items, metric.box_format)
             if "segm" in metric.iou_type:
                 added[f"{side}_mask"] = [_masks(item["masks"]) for item in items]
-    except ValueError:
+    except _DECLINED:
         return None
     cap = metric.max_detection_thresholds[-1]
     for labels in added["detection_labels"] if metric.warn_on_many_detections else ():
@@ -155,7 +162,7 @@ def _result(metric: Any) -> dict[str, Any] | None:
             for side in _states.columns(states, settings.iou_type)
         )
         result: dict[str, Any] = as_tensors(_scores.compute(truth, found, len(images), settings))
-    except (ValueError, TypeError):
+    except _DECLINED:
         return None
     return result
 

@@ -45,10 +45,7 @@ def usual(states: Mapping[str, Any]) -> bool:
     kinds = {type(each) for each in (*labels, *scores, *crowds)}
     if not crowds or not all(issubclass(kind, torch.Tensor) for kind in kinds):
         return False
-    try:
-        classes, flags = torch.cat(labels), torch.cat(list(crowds))
-    except RuntimeError:
-        return False
+    classes, flags = torch.cat(labels), torch.cat(list(crowds))
     # One empty tensor of floats makes torchmetrics round every label to that type.
     limit = 1 / torch.finfo(classes.dtype).eps if classes.is_floating_point() else 2**31
     return (
