@@ -4,6 +4,7 @@
 
 use numpy::ndarray::{Ix1, Ix2, Ix3};
 use numpy::{Element, PyArray, PyArray2, PyArrayMethods, PyReadwriteArray2, PyUntypedArrayMethods};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -22,6 +23,8 @@ const EPSILON: f64 = 1e-7;
 const PAIRS_UNDER_LOCK: usize = 1 << 16;
 /// An f32 counts pixels exactly up to here.
 const MAX_PIXELS: usize = 1 << 24;
+/// Below this, no integer is rounded by a float type that torch compares it in. bfloat16 sets the limit.
+const EXACT_CLASSES: f64 = 256.0;
 
 type Tensor<'py> = Bound<'py, PyAny>;
 type Hits<'py> = Bound<'py, PyArray2<bool>>;
@@ -134,7 +137,13 @@ impl ValidatorSteps {
 
 impl ValidatorSteps {
     fn labels(&self, true_classes: &Tensor, classes: &Tensor, device: Device) -> PyResult<Labels> {
-        Ok([listed(true_classes)?, widened(self.classes.of(classes, device)?)?])
+        let truths = listed(true_classes)?;
+        if truths.iter().any(|class| class.abs() >= EXACT_CLASSES) {
+            for side in [true_classes, classes] {
+                require(side.call_method0(intern!(side.py(), "is_floating_point"))?.is_truthy()?)?;
+            }
+        }
+        Ok([truths, widened(self.classes.of(classes, device)?)?])
     }
 
     /// Ultralytics converts boxes of any type to f32.
@@ -168,7 +177,8 @@ impl ValidatorSteps {
 
 fn image<'a>(iou: &'a [f32], [truths, predictions]: &'a Labels) -> PyResult<ImageIous<'a, f32>> {
     // Ultralytics takes NaN for the best IoU, whatever the classes. A very thin rotated box can give it.
-    require(!iou.iter().fold(false, |any, iou| any | iou.is_nan()))?;
+    // An infinity becomes NaN where the classes differ.
+    require(iou.iter().fold(true, |all, iou| all & iou.is_finite()))?;
     Ok(ImageIous { iou, truths, predictions })
 }
 

@@ -181,6 +181,13 @@ def test_a_users_own_way_to_integrate_is_left(monkeypatch):
     assert replaced() == set(PLACES) - {"ap_per_class"}
 
 
+def test_a_users_own_iou_for_the_confusion_matrix_is_left(monkeypatch):
+    original = metrics.box_iou
+    monkeypatch.setattr(metrics, "box_iou", lambda a, b: original(a, b) * (a[:, 2:3] < 500))
+    with pytest.warns(BoxscoreWarning, match="process_batch calls box_iou, which was replaced"):
+        ours.install()
+
+
 def test_other_parameters_a_missing_function_and_a_changed_helper(monkeypatch):
     monkeypatch.setattr(ultralytics, "__version__", "8.5.0")
     monkeypatch.setattr(

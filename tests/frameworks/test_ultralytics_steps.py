@@ -192,6 +192,52 @@ def test_other_thresholds(iouv):
     assert_genuine(validator(iouv=iouv), image(), iou_thres=float(iouv[0]) - 0.1)
 
 
+def test_a_threshold_from_numpy_is_not_rounded():
+    found, true = image(0, 1, 1)
+    found["bboxes"], true["bboxes"] = torch.tensor([[0.0, 0, 10, 8]]), torch.tensor([[0.0, 0, 10, 10]])
+    for threshold, cells in (0.8, 2), (np.float64(0.8), 1):
+        assert (
+            assert_genuine(validator(), (found, true), conf=0, iou_thres=threshold)["matrix"].sum() == cells
+        )
+
+
+@pytest.mark.parametrize(
+    ("first", "types"),
+    [(-2050, (torch.half, torch.long)), (2**24, (torch.int, torch.float)), (2**53, (torch.long, torch.long))],
+)
+def test_large_classes_are_compared_in_torchs_type(first, types):
+    sides = image()
+    for each, dtype in zip(sides, types, strict=True):
+        each["cls"] = (each["cls"].long() + first).to(dtype)
+    with genuine():
+        expected = validator()._process_batch(*sides)
+    np.testing.assert_equal(validator()._process_batch(*sides), expected)
+
+
+def test_an_infinite_iou_blocks_the_other_classes():
+    given = torch.zeros(1), torch.arange(2.0), torch.tensor([[0.9], [-torch.inf]])
+    with genuine():
+        expected = validator().match_predictions(*given)
+    torch.testing.assert_close(validator().match_predictions(*given), expected)
+
+
+def test_a_confusion_matrix_that_was_customised():
+    class Logging(metrics.ConfusionMatrix):
+        def _append_matches(self, *_):
+            self.calls = getattr(self, "calls", 0) + 1
+
+    def outcome():
+        logging, padded = Logging(NAMES), metrics.ConfusionMatrix(NAMES)
+        padded.matrix = np.zeros((6, 6))
+        for each in logging, padded:
+            each.process_batch(*image())
+        return logging.calls, padded.matrix
+
+    with genuine():
+        expected = outcome()
+    np.testing.assert_equal(outcome(), expected)
+
+
 EDITS = {
     "in place": lambda found, _: found["bboxes"].mul_(0.5),
     "through an array": lambda found, _: found["cls"].numpy().fill(1),
@@ -293,6 +339,7 @@ def test_a_custom_validators_hits_stay_with_ultralytics():
     hits, scores, labels, truths = stats()
     assert_genuine_curves((hits * 0.5, scores, labels, truths))
     assert_genuine_curves((hits, scores, labels, truths[::50]))
+    assert_genuine_curves((hits, (scores * 100).astype(np.uint8), labels, truths))
 
 
 def test_a_way_to_integrate_that_is_patched_later_is_used(monkeypatch):

@@ -35,7 +35,7 @@ class _Swap(NamedTuple):
     since: tuple[int, ...] = _OLDEST
     # The paths of the functions whose work it does itself. It is swapped only after all of them.
     parts: tuple[str, ...] = ()
-    # The other functions of its module that the original calls.
+    # The other functions of its class or its module that the original calls.
     helpers: tuple[str, ...] = ()
 
 
@@ -55,6 +55,7 @@ _SWAPS = (
         _trials.confusion,
         True,
         _FREE_CONFUSION,
+        helpers=_replacements.CONFUSION_HELPERS,
     ),
 )
 _WHOLE_BOXES = _Swap(
@@ -142,8 +143,9 @@ def _replacement(swap: _Swap, protocol: Protocol, is_checked: bool) -> Callable[
     if is_tried and (difference := _trials.difference(swap.trial, owner, original, replacement)):
         return difference
     # No trial shows all that a user's own function does. A wrapper can borrow a name, but not its globals.
+    functions = {**vars(import_module(swap.module)), **vars(owner)}
     for each in name, *swap.helpers:
-        home = getattr(vars(owner).get(each, original), "__globals__", {}).get("__name__", "")
+        home = getattr(functions.get(each, original), "__globals__", {}).get("__name__", "")
         if not home.startswith("ultralytics."):
             return "was replaced by other code" if each == name else f"calls {each}, which was replaced"
     return replacement

@@ -21,6 +21,7 @@ from . import _functions, _shapes
 
 Function = Callable[..., Any]
 AP_HELPERS = ("compute_ap", "smooth")
+CONFUSION_HELPERS = ("box_iou", "batch_probiou", "_append_matches")
 # A float32 counts pixels exactly up to here.
 _MAX_PIXELS = 1 << 24
 # The core raises one of these for input that it leaves to Ultralytics. They are caught by `try`, which costs
@@ -83,10 +84,8 @@ def matcher(original: Function, protocol: Protocol) -> Function:
 
 def box_matcher(original: Function, protocol: Protocol) -> Function:
     """It joins `box_iou` and `match_predictions` in one call, for as long as both are boxscore's."""
-    module, hits = (
-        sys.modules["ultralytics.models.yolo.detect.val"],
-        _steps(protocol.rule, protocol._equal_iou).hits,
-    )
+    module = sys.modules["ultralytics.models.yolo.detect.val"]
+    hits = _steps(protocol.rule, protocol._equal_iou).hits
     measure, match = module.box_iou, module.DetectionValidator.match_predictions
 
     def _process_batch(self: Any, preds: Mapping[str, Any], batch: Mapping[str, Any]) -> Any:
@@ -102,10 +101,8 @@ def box_matcher(original: Function, protocol: Protocol) -> Function:
 
 def mask_matcher(original: Function, protocol: Protocol) -> Function:
     """As `box_matcher`, for masks on the CPU. It reads their bytes, which the original turns into floats."""
-    module, hits = (
-        sys.modules["ultralytics.models.yolo.segment.val"],
-        _steps(protocol.rule, protocol._equal_iou).mask_hits,
-    )
+    module = sys.modules["ultralytics.models.yolo.segment.val"]
+    hits = _steps(protocol.rule, protocol._equal_iou).mask_hits
     kind = module.SegmentationValidator
     parts = module.mask_iou, kind.match_predictions, super(kind, kind)._process_batch
 
@@ -125,7 +122,7 @@ def mask_matcher(original: Function, protocol: Protocol) -> Function:
 def counter(original: Function, protocol: Protocol) -> Function:
     module = sys.modules["ultralytics.utils.metrics"]
     count = _steps(protocol.rule, protocol._equal_iou).count
-    upright, rotated = module.box_iou, module.batch_probiou
+    helpers = module.box_iou, module.batch_probiou, module.ConfusionMatrix._append_matches
 
     def process_batch(
         self: Any,
@@ -135,7 +132,13 @@ def counter(original: Function, protocol: Protocol) -> Function:
         iou_thres: float = 0.45,
     ) -> None:
         try:
-            if self.matches is None and module.box_iou is upright and module.batch_probiou is rotated:
+            if (
+                self.matches is None
+                and (module.box_iou, module.batch_probiou, self._append_matches.__func__) == helpers
+                and len(self.matrix) == self.nc + 1
+                # NumPy rounds Python's float to the IoUs' width, but not its own.
+                and type(iou_thres) is float
+            ):
                 pairs: Any = batch["bboxes"], detections["bboxes"]
                 if pairs[0].shape[1] == 5 and _are_plain(2, *pairs):
                     pairs = _shapes.probiou_matrix(*pairs)
@@ -187,9 +190,8 @@ def integrator(original: Function, protocol: Protocol) -> Function:
 
 def _curves(tp: Any, conf: Any, pred_cls: Any, target_cls: Any, protocol: Protocol) -> tuple[Any, ...] | None:
     """None for what only a custom validator gives, such as partial hits, or several hits on one truth."""
-    if not (
-        isinstance(tp, np.ndarray) and tp.dtype == bool and isinstance(conf, np.ndarray) and conf.ndim == 1
-    ):
+    are_arrays = isinstance(tp, np.ndarray) and isinstance(conf, np.ndarray)
+    if not (are_arrays and tp.dtype == bool and conf.dtype.kind == "f" and conf.ndim == 1):
         return None
     try:
         stats = curves.Stats.read(tp, conf, pred_cls, target_cls)
