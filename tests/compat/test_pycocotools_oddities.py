@@ -117,7 +117,15 @@ def test_what_is_not_served_is_left_to_the_genuine_step(data):
     assert agree(with_scores_cut, *data) == {"bad-records"}
     truth, results = problem(np.random.default_rng(3), "keypoints", images=8)
     for record in truth["annotations"]:
-        record["keypoints"][0] = np.nan
+        record["keypoints"][0] = np.inf
+    assert agree(everything, truth, results, "keypoints") == {"bad-records"}
+
+
+@pytest.mark.parametrize("key", ["keypoints", "bbox"])
+def test_a_true_coordinate_that_is_nan_spoils_the_similarities_that_use_it(key):
+    truth, results = problem(np.random.default_rng(3), "keypoints", images=8)
+    for record in truth["annotations"]:
+        record[key][0] = np.nan
     assert agree(everything, truth, results, "keypoints") == {"bad-records", "not-a-number"}
 
 

@@ -88,12 +88,15 @@ def oks(truths: list[Record], results: list[Record], sigmas: Any, dialect: Diale
     )
     boxes = np.array([truth["bbox"] for truth in truths], np.float64)
     scales = np.array(list(map(box_share if dialect.box_scaled_oks else area, truths)), np.float64)
-    if np.abs(predicted).max(initial=0) <= _FAR:
+    if np.abs(predicted).max(initial=0) <= _FAR and not np.isnan(true.sum() + boxes.sum()):
         return _core.keypoint_oks(predicted, true, boxes, scales, sigmas)
     # The engine takes only finite points. A NaN spoils a pair if its point is labelled, or if none is.
-    similarities = _core.keypoint_oks(np.nan_to_num(predicted).clip(-_FAR, _FAR), true, boxes, scales, sigmas)
     labelled = true[..., 2] > 0
-    spoiled = np.isnan(predicted[..., :2]).any(2) @ (labelled | ~labelled.any(1, keepdims=True)).T
+    is_unmarked = ~labelled.any(1)
+    spoiled = np.isnan(predicted[..., :2]).any(2) @ (labelled | is_unmarked[:, None]).T
+    spoiled |= (np.isnan(true).any(2) & labelled).any(1) | (is_unmarked & np.isnan(boxes).any(1))
+    predicted, true = np.nan_to_num(predicted).clip(-_FAR, _FAR), np.where(np.isnan(true), 0, true)
+    similarities = _core.keypoint_oks(predicted, true, boxes, scales, sigmas)
     similarities[spoiled] = np.nan
     return similarities
 
