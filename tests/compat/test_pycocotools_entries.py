@@ -209,3 +209,9 @@ def test_the_steps_see_what_was_assigned_or_edited_between_them(data):
         return before, [run.evaluateImg(*cell, (0, 0.1), 2) for cell in cells], run._gts
 
     assert agree(caller, *data) == set()
+
+
+def test_a_key_is_found_if_another_thread_has_just_opened_the_entry(data):
+    entry = next(filter(None, evaluated(OURS, *data).evalImgs))
+    ids = entry["dtIds"]
+    assert entry.__missing__("dtIds") is ids

@@ -28,19 +28,17 @@ class Entry(dict[str, Any]):
     _area: int
     _cell: _core.CocoCell | None
 
-    def _open(self) -> bool:
-        """Returns whether it was closed."""
-        if (cell := getattr(self, "_cell", None)) is None:
-            return False
-        fields = cell.fields(self._area, None)
-        # Another thread may have opened and edited it meanwhile.
-        if self._cell is not None:
-            dict.update(self, fields)
-            self._cell = None
-        return True
+    def _open(self) -> None:
+        if (cell := getattr(self, "_cell", None)) is not None:
+            fields = cell.fields(self._area, None)
+            # Another thread may have opened and edited it meanwhile.
+            if self._cell is not None:
+                dict.update(self, fields)
+                self._cell = None
 
     def __missing__(self, key: str) -> Any:
-        if self._open():
+        self._open()
+        if dict.__contains__(self, key):
             return self[key]
         raise KeyError(key)
 

@@ -25,13 +25,15 @@ _END_BYTES = 8 << 10
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
     """Making millions of containers otherwise sets off one futile garbage collection after another."""
-    was_enabled = gc.isenabled()
+    # Whoever paused it will resume it. A thread that paused it again might do so just after that.
+    if not gc.isenabled():
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
 
 
 def _version(status: os.stat_result) -> tuple[int, ...]:
