@@ -1,12 +1,14 @@
 """Input that is wrong, and for which pycocotools gives a number all the same."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
 
 from boxscore import InputError
 from coco_problems import IOU_TYPES, pick, problem
-from coco_runs import OURS, agree, evaluation, scored, summarized, tables
+from coco_runs import OURS, REAL, agree, assert_same, evaluation, scored, summarized, tables
 from shape_strategies import seeds
 
 
@@ -89,6 +91,18 @@ def test_ids_that_are_text_do_no_harm_unmatched(data):
         return summarized(scored(run)), run.evalImgs
 
     assert agree(caller, *data) == set()
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_half_precision_boxes_whose_areas_overflow(data, as_array):
+    truth, results = data
+    results[0].update(bbox=[0, 0, 300, 300], score=2, category_id=truth["annotations"][0]["category_id"])
+    for result in results:
+        result["bbox"] = list(np.array(result["bbox"], np.float16))
+    rows = [[each["image_id"], *each["bbox"], each["score"], each["category_id"]] for each in results]
+    given = np.array(rows, np.float16) if as_array else results
+    with np.errstate(over="ignore"):
+        assert_same(*(everything(api, *copy.deepcopy((truth, given))) for api in (OURS, REAL)))
 
 
 def test_a_patched_iou_is_used(data):

@@ -16,7 +16,7 @@ from ._sources import Record
 
 @dataclass(frozen=True)
 class Dialect:
-    """The engine reads these fields. The defaults are pycocotools' ways."""
+    """The defaults are pycocotools' ways."""
 
     # If given, masks have the lower of their IoU and their boundaries', except against a crowd. The
     # boundaries are this share of the image's diagonal deep.
@@ -25,6 +25,8 @@ class Dialect:
     box_scaled_oks: bool = False
     # Whether a truth that states no area has an area of 0.
     zero_areas: bool = False
+    # Whether an area is compared with the ranges as a float64, and not in its own type.
+    wide_areas: bool = False
 
 
 def boundary(rle: Any, ratio: float, *, opencv: bool = False) -> Record:

@@ -71,6 +71,9 @@ def match(
         predictions = inputs.predictions(results, sources[1], params, geometry)
         if predictions is None:
             return None
+        # In float16 a large box's area overflows, and so does a range's upper end, which then includes it.
+        if predictions.areas is not None and not dialect.wide_areas and np.isinf(predictions.areas).any():
+            return None
         matched = _core.coco_match(
             rules,
             truths.dataset,

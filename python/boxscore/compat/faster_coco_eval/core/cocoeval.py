@@ -334,6 +334,7 @@ class COCOeval(FallsThrough):
             boundary=float(self.boundary_dilation_ratio) if self.params.compute_boundary else None,
             box_scaled_oks=not self.use_area,
             zero_areas=True,
+            wide_areas=True,
         )
 
 
