@@ -312,6 +312,14 @@ def test_no_results_score_zero(data):
     assert plain(OURS, data[0], [])[0][0] == 0
 
 
+@pytest.mark.usefixtures("installed")
+def test_after_install_no_results_raise_what_mmdetection_catches(data, written):
+    for nothing in ([], np.zeros((0, 7)), written("none.json", [])):
+        for api in (REAL, OURS):
+            with pytest.raises(IndexError):
+                evaluation(api, data[0], nothing)
+
+
 @pytest.mark.parametrize(
     ("params", "message"),
     [

@@ -200,6 +200,16 @@ def test_a_long_list_is_scored_unwritten_and_completed_for_who_looks(iou_type):
     assert_same(results, indexed(REAL, truth).loadRes(given).dataset["annotations"])
 
 
+@pytest.mark.usefixtures("installed")
+def test_after_install_a_long_list_is_completed_at_once(data):
+    def caller(api, truth, results):
+        indexed(api, truth).loadRes(results)
+        return results
+
+    with limited(0):
+        agree(caller, *data)
+
+
 def test_a_long_list_is_not_kept_alive(data):
     with limited(0):
         source = weakref.ref(indexed(OURS, data[0]).loadRes(data[1])._source)

@@ -10,15 +10,11 @@ from typing import Any
 from ... import _core
 from ..._base.errors import InputError
 from ..pycocotools import _datasets
-from ..pycocotools._sources import MismatchError, Record, ResultsFile
+from ..pycocotools._sources import MismatchError, NoResultsError, Record, ResultsFile
 from ._store import CappedFile, Store, capped
 from .lvis import LVIS
 
 __all__ = ["LVIS", "LVISResults"]
-
-
-class _NoResultsError(InputError, IndexError):
-    """lvis-api raises IndexError here, which mmdetection catches."""
 
 
 class LVISResults(LVIS):
@@ -66,7 +62,7 @@ class LVISResults(LVIS):
             raise MismatchError(f"the results are a {type(results).__name__}; give a list", "format")
         kept = self.limit_dets_per_image(results, cap) if cap >= 0 else results
         if not kept:
-            raise _NoResultsError("there are no results to score; lvis-api needs at least one", "record")
+            raise NoResultsError("there are no results to score; lvis-api needs at least one", "record")
         return truth.loadRes(kept)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ... import _core
 from ..._io.options import ReadOptions
+from .. import _genuine
 from ._files import collector_paused
 from ._sources import Record, Results, Source, complete, completed, measure_of, surveyed
 
@@ -56,8 +57,10 @@ class ResultsList(Results):
         self.survey = survey
         self._measure = measure_of(records[0])
         self._is_indexed = False
+        # A script that was written for the genuine package may read the keys from its own list.
+        may_put_off = len(records) > COMPLETED_AT_ONCE and not _genuine.served
         # Only in a list that has none of the keys can a later edit be told from a value to replace.
-        if len(records) > COMPLETED_AT_ONCE and survey["untouched"] and survey["measures"]:
+        if may_put_off and survey["untouched"] and survey["measures"]:
             self._unwritten = survey["measures"]
             _incomplete.add(self)
         elif survey["measures"]:

@@ -281,3 +281,7 @@ def _by_keypoints(record: Record) -> None:
 
 class MismatchError(InputError, AssertionError):
     """Bad input where pycocotools fails an assertion, which callers catch."""
+
+
+class NoResultsError(InputError, IndexError):
+    """pycocotools and lvis-api raise IndexError on empty results, which mmdetection catches."""

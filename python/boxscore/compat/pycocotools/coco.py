@@ -151,14 +151,17 @@ class COCO(_genuine.FallsThrough):
     def loadRes(self, resFile: Any) -> COCO:
         """Results for these images, from a path, a list of records or an N x 7 array.
 
-        A list's records gain "id", "area" and "iscrowd", in place. Those of a very long list gain them when
-        they are first read through the object that is returned.
+        A list's records gain "id", "area" and "iscrowd", in place. Without `install`, those of a very long
+        list gain them when they are first read through the object that is returned.
         """
         truth = self if isinstance(self, COCO) else _adopted(self)
         truth._say("Loading and preparing results...")
         start = time.time()
         source = truth._read_results(resFile)
         images = source.images()
+        # A script that was written for pycocotools may count on the error.
+        if not images and truth._genuine == COCO._genuine and "pycocotools" in _genuine.served:
+            raise _sources.NoResultsError("there are no results; pycocotools needs at least one", "record")
         if unknown := list(filterfalse(truth._known_images().__contains__, images)):
             raise MismatchError(
                 f"Results do not correspond to current coco set: image_id {unknown[0]!r:.80} is not among "
