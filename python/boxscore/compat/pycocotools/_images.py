@@ -92,9 +92,9 @@ def oks(truths: list[Record], results: list[Record], sigmas: Any, dialect: Diale
         return _core.keypoint_oks(predicted, true, boxes, scales, sigmas)
     # The engine takes only finite points. A NaN spoils a pair if its point is labelled, or if none is.
     labelled = true[..., 2] > 0
-    is_unmarked = ~labelled.any(1)
-    spoiled = np.isnan(predicted[..., :2]).any(2) @ (labelled | is_unmarked[:, None]).T
-    spoiled |= (np.isnan(true).any(2) & labelled).any(1) | (is_unmarked & np.isnan(boxes).any(1))
+    is_unmarked = ~labelled.any(1, keepdims=True)
+    spoiled = np.isnan(predicted[..., :2]).any(2) @ (labelled | is_unmarked).T
+    spoiled |= (np.isnan(true).any(2) & labelled).any(1) | (is_unmarked & np.isnan(boxes)).any(1)
     predicted, true = np.nan_to_num(predicted).clip(-_FAR, _FAR), np.where(np.isnan(true), 0, true)
     similarities = _core.keypoint_oks(predicted, true, boxes, scales, sigmas)
     similarities[spoiled] = np.nan
