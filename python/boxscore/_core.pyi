@@ -368,6 +368,7 @@ def complete_boxes(
     integers: NDArray[np.uint8],
     replace: bool,
     crowd_flags: bool,
+    polygons: bool,
 ) -> None: ...
 def read_surveyed(
     survey: _ListSurvey, runs: NDArray[np.intp], unwritten: _Floats | None, options: ReadOptions

@@ -220,6 +220,7 @@ pub fn complete_boxes<'py>(
     integers: PyReadonlyArray1<u8>,
     replace: bool,
     crowd_flags: bool,
+    polygons: bool,
 ) -> PyResult<()> {
     let number = |value: f64, is_integer: bool| match is_integer {
         true => PyInt::new(py, value as i64).into_any(),
@@ -234,7 +235,7 @@ pub fn complete_boxes<'py>(
         check_signals(py, position)?;
         let record = record.bind(py).cast::<PyDict>()?;
         let all_integers = |coordinates: u8| bits & coordinates == coordinates;
-        if !record.contains(&mask_key)? {
+        if polygons && !record.contains(&mask_key)? {
             let (left, right) = (number(x, all_integers(0b0001)), number(x + width, all_integers(0b0101)));
             let (top, bottom) = (number(y, all_integers(0b0010)), number(y + height, all_integers(0b1010)));
             let outline = PyList::new(py, [&left, &top, &left, &bottom, &right, &bottom, &right, &top])?;

@@ -201,13 +201,20 @@ def test_a_long_list_is_scored_unwritten_and_completed_for_who_looks(iou_type):
 
 
 @pytest.mark.usefixtures("installed")
-def test_after_install_a_long_list_is_completed_at_once(data):
+@pytest.mark.parametrize("keys", [["bbox"], ["segmentation"], ["bbox", "segmentation"]])
+def test_after_install_only_the_polygons_of_a_long_list_wait(keys):
+    truth = {"images": [{"id": 1}], "categories": [{"id": 1}], "annotations": []}
+    shapes = {"bbox": [1, 2, 3, 4.5], "segmentation": {"size": [2, 2], "counts": "121"}}
+    given = [{"image_id": 1, "category_id": 1, "score": 0.5, **{key: shapes[key] for key in keys}}]
+
     def caller(api, truth, results):
-        indexed(api, truth).loadRes(results)
-        return results
+        found = indexed(api, truth).loadRes(results)
+        early = [{key: record[key] for key in ("id", "area", "iscrowd", "bbox")} for record in results]
+        results[0]["area"] *= 2
+        return early, found.anns, results
 
     with limited(0):
-        agree(caller, *data)
+        agree(caller, truth, given)
 
 
 def test_a_long_list_is_not_kept_alive(data):

@@ -57,16 +57,19 @@ class ResultsList(Results):
         self.survey = survey
         self._measure = measure_of(records[0])
         self._is_indexed = False
-        # A script that was written for the genuine package may read the keys from its own list.
-        may_put_off = len(records) > COMPLETED_AT_ONCE and not _genuine.served
-        # Only in a list that has none of the keys can a later edit be told from a value to replace.
-        if may_put_off and survey["untouched"] and survey["measures"]:
-            self._unwritten = survey["measures"]
-            _incomplete.add(self)
-        elif survey["measures"]:
-            complete(truth, survey["records"], self._measure, survey["measures"], replace=True)
-        else:
+        measures = survey["measures"]
+        if not measures:
             completed(truth, records, "the results")
+        # Only in a list that has none of the keys can a later edit be told from a value to replace.
+        elif len(records) <= COMPLETED_AT_ONCE or not survey["untouched"]:
+            complete(truth, survey["records"], self._measure, measures, replace=True)
+        else:
+            # A script for the genuine package may read the keys from its own list. Only the polygons that
+            # are made of boxes wait then, which cost the most and tell it nothing new.
+            if _genuine.served:
+                complete(truth, survey["records"], self._measure, measures, replace=True, polygons=False)
+            self._unwritten = measures
+            _incomplete.add(self)
         survey["measures"] = None
 
     def images(self) -> list[Any]:

@@ -198,12 +198,19 @@ def surveyed(records: Any) -> _core._ListSurvey | None:
 
 
 def complete(
-    truth: Source, records: NDArray[Any], measure: Any, measures: _core._ListMeasures, *, replace: bool
+    truth: Source,
+    records: NDArray[Any],
+    measure: Any,
+    measures: _core._ListMeasures,
+    *,
+    replace: bool,
+    polygons: bool = True,
 ) -> None:
     """Writes into surveyed records. Without `replace`, the keys that they have gained since then stay."""
     with collector_paused():
         if measure == "box":
-            _core.complete_boxes(records, measures["boxes"], measures["integers"], replace, not truth.is_lvis)
+            boxes, integers = measures["boxes"], measures["integers"]
+            _core.complete_boxes(records, boxes, integers, replace, not truth.is_lvis, polygons)
             return
         write: Any = dict.__setitem__ if replace else dict.setdefault
         areas = measures["areas"].astype(np.uint32 if measure == "mask" else np.float64)
