@@ -123,7 +123,7 @@ impl Comparer {
     pub fn check(&mut self, one: Placed, owner: Owner, warning: &mut Option<Warning>) -> Result<()> {
         match one.shape {
             Shape::Mask(mask) => self.canvas.check(mask, one.scale, owner, warning),
-            Shape::Keypoints(points) => self.keypoints.check(points, owner),
+            Shape::Keypoints(points) => self.keypoints.check(points.len(), owner),
             Shape::Rotated(rotated) => {
                 self.rotated.check(rotated, owner, warning);
                 Ok(())

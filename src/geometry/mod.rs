@@ -17,6 +17,7 @@ pub use boxes::{Arithmetic, BoxFormat, Rect, iou_matrix};
 pub use compare::{Comparer, Operand, Owner, Placed, Setting, ShapeRules};
 pub use drawing::Line;
 pub use keypoints::KeypointLayout;
+use keypoints::Keypoints;
 use mask::Mask;
 pub use rotated::Angle;
 use rotated::Rotated;
@@ -153,7 +154,7 @@ impl<'a> Lists<'a> {
 #[derive(Debug, Clone, Copy)]
 pub enum Shape<'a> {
     Mask(Mask<'a>),
-    Keypoints(&'a [Point]),
+    Keypoints(Keypoints<'a>),
     Rotated(Rotated<'a>),
 }
 
@@ -162,7 +163,7 @@ impl Shape<'_> {
     pub fn check(self, truth: bool, has_scale: bool) -> Fault<()> {
         match self {
             Self::Mask(mask) => mask.check(truth),
-            Self::Keypoints(points) => keypoints::check(points, truth, has_scale),
+            Self::Keypoints(points) => keypoints::check(points.len(), truth, has_scale),
             Self::Rotated(_) => Ok(()),
         }
     }
@@ -171,7 +172,9 @@ impl Shape<'_> {
     pub fn is_labelled(self, stated: Option<bool>) -> bool {
         match self {
             Self::Mask(_) | Self::Rotated(_) => true,
-            Self::Keypoints(points) => stated.unwrap_or_else(|| points.iter().any(keypoints::labelled)),
+            Self::Keypoints(points) => {
+                stated.unwrap_or_else(|| points.floats().iter().any(keypoints::labelled))
+            }
         }
     }
 
@@ -179,7 +182,7 @@ impl Shape<'_> {
     pub fn bounds(self) -> [f64; 4] {
         match self {
             Self::Mask(mask) => mask.bounds(),
-            Self::Keypoints(points) => extent(points.iter().copied().filter(keypoints::labelled)),
+            Self::Keypoints(points) => extent(points.floats().iter().copied().filter(keypoints::labelled)),
             Self::Rotated(rotated) => extent(*rotated.corners),
         }
     }
@@ -197,7 +200,7 @@ impl Shape<'_> {
     pub fn hash(self) -> u32 {
         let hash = match self {
             Self::Mask(mask) => mask.hash(),
-            Self::Keypoints(points) => hash_points(points, 2),
+            Self::Keypoints(points) => hash_points(&points.floats(), 2),
             Self::Rotated(rotated) => hash_points(rotated.corners, 3),
         };
         (mix(hash, 0) >> 32) as u32
@@ -211,7 +214,7 @@ impl Shape<'_> {
             Self::Mask(mask) => mask.checksum(weights, scale, edge),
             Self::Rotated(rotated) => (rotated.checksum(in_pixels), rounding * 4.0),
             Self::Keypoints(points) => {
-                (keypoints::checksum(points, in_pixels), rounding * points.len() as f64)
+                (keypoints::checksum(&points.floats(), in_pixels), rounding * points.len() as f64)
             }
         }
     }

@@ -1,7 +1,9 @@
 //! Shapes in columns, beside a dataset's rows.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
+use super::keypoints::{Decimal, Keypoints};
 use super::mask::polygon::Vertex;
 use super::mask::rle::Measures;
 use super::mask::{self, Mask, Outline};
@@ -16,8 +18,17 @@ pub(crate) enum ShapeKind {
     Polygons,
     Outline,
     Keypoints,
+    /// A prediction's keypoints, among the vertices.
+    DecimalKeypoints,
     /// With the area that the input's sides give, or NaN.
     Rotated(f64),
+}
+
+impl ShapeKind {
+    #[inline]
+    fn is_keypoints(&self) -> bool {
+        matches!(self, Self::Keypoints | Self::DecimalKeypoints)
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -35,7 +46,8 @@ impl ShapeColumns {
             ShapeKind::Runs(measures) => Shape::Mask(Mask::Runs(measures, &self.text[range])),
             ShapeKind::Polygons => Shape::Mask(Mask::Polygons(&self.vertices[range])),
             ShapeKind::Outline => Shape::Mask(Mask::Outline(Outline::stored(&self.points[range]))),
-            ShapeKind::Keypoints => Shape::Keypoints(&self.points[range]),
+            ShapeKind::Keypoints => Shape::Keypoints(Keypoints::Floats(&self.points[range])),
+            ShapeKind::DecimalKeypoints => Shape::Keypoints(Keypoints::Decimals(&self.vertices[range])),
             ShapeKind::Rotated(area) => Shape::Rotated(Rotated::stored(&self.points[range], *area)),
         }
     }
@@ -45,7 +57,7 @@ impl ShapeColumns {
     fn end(&self, kind: &ShapeKind) -> usize {
         match kind {
             ShapeKind::Runs(_) => self.text.len(),
-            ShapeKind::Polygons => self.vertices.len(),
+            ShapeKind::Polygons | ShapeKind::DecimalKeypoints => self.vertices.len(),
             ShapeKind::Outline | ShapeKind::Keypoints | ShapeKind::Rotated(_) => self.points.len(),
         }
     }
@@ -77,6 +89,14 @@ impl ShapeBuffer {
         Ok(())
     }
 
+    /// Takes the keypoints of a prediction that the caller appends here, from rows of three numbers.
+    #[inline]
+    pub fn decimal_keypoints(&mut self) -> &mut Vec<[Decimal; 2]> {
+        (self.kind, self.in_pairs) = (ShapeKind::DecimalKeypoints, false);
+        self.columns.vertices.clear();
+        &mut self.columns.vertices
+    }
+
     pub fn shape(&self) -> Shape<'_> {
         self.columns.shape(&self.kind, 0..self.columns.end(&self.kind))
     }
@@ -101,8 +121,25 @@ impl Shapes {
 
     /// How many keypoints the first object that has any has.
     pub fn keypoint_count(&self) -> Option<usize> {
-        let keypoints = self.items.iter().take_while(|(kind, _)| matches!(kind, ShapeKind::Keypoints));
+        let keypoints = self.items.iter().take_while(|(kind, _)| kind.is_keypoints());
         keypoints.map(|(_, range)| range.len()).find(|&count| count > 0)
+    }
+
+    /// The same shapes with all keypoints as floats, which is how they are saved.
+    pub(crate) fn without_decimals(&self) -> Cow<'_, Self> {
+        if !self.items.iter().any(|(kind, _)| matches!(kind, ShapeKind::DecimalKeypoints)) {
+            return Cow::Borrowed(self);
+        }
+        // A block has one geometry.
+        let mut shapes = Self { point_widths: self.point_widths, ..Self::default() };
+        for row in 0..self.items.len() {
+            let start = shapes.columns.points.len();
+            if let Shape::Keypoints(points) = self.get(row) {
+                shapes.columns.points.extend_from_slice(&points.floats());
+            }
+            shapes.items.push((ShapeKind::Keypoints, start..shapes.columns.points.len()));
+        }
+        Cow::Owned(shapes)
     }
 
     /// Makes room for `times` as much again as there is, if the system has it.
@@ -115,13 +152,15 @@ impl Shapes {
     }
 
     pub fn push(&mut self, ShapeBuffer { kind, columns, in_pairs }: &ShapeBuffer) {
-        if matches!(kind, ShapeKind::Keypoints) && !columns.points.is_empty() {
+        if kind.is_keypoints() && columns.end(kind) > 0 {
             self.point_widths[usize::from(*in_pairs)] = true;
         }
         let start = self.columns.end(kind);
         match kind {
             ShapeKind::Runs(_) => self.columns.text.extend_from_slice(&columns.text),
-            ShapeKind::Polygons => self.columns.vertices.extend_from_slice(&columns.vertices),
+            ShapeKind::Polygons | ShapeKind::DecimalKeypoints => {
+                self.columns.vertices.extend_from_slice(&columns.vertices)
+            }
             ShapeKind::Outline | ShapeKind::Keypoints | ShapeKind::Rotated(_) => {
                 self.columns.points.extend_from_slice(&columns.points)
             }

@@ -68,8 +68,14 @@ macro_rules! records {
 
 /// A variant's name, with its value if it has one.
 macro_rules! choices {
-    ($($engine:ty { $($name:literal => $variant:ident $(($type:ty))?),+ $(,)? })+) => {$(
-        through!($engine, enum Stored { $(#[serde(rename = $name)] $variant $(($type))?),+ });
+    ($(
+        $engine:ty { $($name:literal => $variant:ident $(($type:ty))?),+ $(,)? }
+        $(, unstored { $unstored:ident })?
+    )+) => {$(
+        through!($engine, enum Stored {
+            $(#[serde(rename = $name)] $variant $(($type))?,)+
+            $(#[serde(skip)] #[allow(dead_code)] $unstored,)?
+        });
     )+};
 }
 
@@ -340,8 +346,6 @@ records! {
         "classes" => classes: Vec<Option<u32>>,
         "place" => place: String,
     };
-    Shapes { "items" => items: Vec<(ShapeKind, Range<usize>)>, "columns" => columns: ShapeColumns }
-    since 2 { "point_widths" => point_widths: [bool; 2] };
     ShapeColumns {
         "text" => text: Vec<u8>,
         "vertices" => vertices: Vec<[i32; 2]>,
@@ -349,6 +353,28 @@ records! {
     };
     Measures { "size" => size: Size, "area" => area: u32, "bounds" => bounds: [u32; 4] };
     Size { "height" => height: u32, "width" => width: u32 };
+}
+
+/// The fields' names are stored. Format 1 has no `point_widths`.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Shapes")]
+struct StoredShapes {
+    items: Vec<(ShapeKind, Range<usize>)>,
+    columns: ShapeColumns,
+    #[serde(default)]
+    point_widths: [bool; 2],
+}
+
+impl Serialize for Shapes {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        StoredShapes::serialize(&self.without_decimals(), to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Shapes {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        StoredShapes::deserialize(from)
+    }
 }
 
 choices! {
@@ -368,7 +394,7 @@ choices! {
         "Outline" => Outline,
         "Keypoints" => Keypoints,
         "Rotated" => Rotated(f64),
-    }
+    }, unstored { DecimalKeypoints }
 }
 
 lists! {

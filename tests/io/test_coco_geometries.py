@@ -2,8 +2,10 @@
 
 import json
 import math
+import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from boxscore import InputError, Protocol, read_predictions, read_truth
@@ -243,3 +245,18 @@ def test_keypoints_take_their_width_from_the_dataset(given, points, numbers):
     truth = read_truth("data.yaml", image_sizes={1: (100, 100)})
     result = evaluate(truth, given(results(shape, shape), "p.json"), protocol="ultralytics")
     assert result.other_geometries["keypoints"].ar(iou=0.95) == 1
+
+
+def test_short_keypoints_of_a_file_are_scored_and_saved_as_their_floats():
+    """A file's are held as decimals, unless one of a record's is long."""
+    rng, truth = np.random.default_rng(0), {"keypoints": [4, -3, 2] * 17, "area": 900}
+    spots = [(truth["keypoints"] + rng.normal(size=51)).round(places % 7).tolist() for places in range(20)]
+    records = [RECORD | {"score": 0.5, "keypoints": spot} for spot in spots]
+    sides = annotations(BOX | truth), records
+    parsed = evaluate(*sides, **under("keypoints")).matches(confidence=0).columns()
+    result = evaluate(*map(filed, sides, ("t.json", "p.json")), **under("keypoints"))
+    for each in (result, pickle.loads(pickle.dumps(result))):
+        columns = each.matches(confidence=0).columns()
+        for key in ("iou", "x1", "y2"):
+            assert columns[key].tolist() == parsed[key].tolist()
+    assert len(set(parsed["iou"])) == 20

@@ -33,7 +33,7 @@ impl Shape<'_> {
             }
             Self::Mask(Mask::Polygons(vertices)) => of_polygons(polygon::in_pixels(vertices)),
             Self::Mask(Mask::Outline(outline)) => of_polygons(vec![placed(outline.points)]),
-            Self::Keypoints(points) => of_keypoints(&placed(points), skeleton),
+            Self::Keypoints(points) => of_keypoints(&placed(&points.floats()), skeleton),
             Self::Rotated(rotated) => vec![placed(rotated.corners)],
         }
     }

@@ -1,10 +1,14 @@
 //! Keypoints, and object keypoint similarity (OKS) in pycocotools' order of operations.
 
 mod bound;
+mod decimal;
 mod layout;
 mod yolo;
 
 use bound::Target;
+use decimal::Converted;
+pub use decimal::{Decimal, EXPONENT_BITS, Keypoints};
+use fearless_simd::{Level, Simd, dispatch};
 pub use layout::{KeypointLayout, SIGMA_RANGE, coco_sigmas};
 use yolo::YoloOks;
 
@@ -69,10 +73,10 @@ pub fn parse(raw: RawShape, truth: bool, points: &mut Vec<Keypoint>) -> Fault<()
 }
 
 /// `has_scale` is whether the object came with an area or a box.
-pub(super) fn check(points: &[Keypoint], truth: bool, has_scale: bool) -> Fault<()> {
+pub(super) fn check(count: usize, truth: bool, has_scale: bool) -> Fault<()> {
     if truth && !has_scale {
         Err("there is no area and no box, and OKS needs the object's scale; give one".into())
-    } else if !truth && points.is_empty() {
+    } else if !truth && count == 0 {
         Err("the keypoints are empty; give every point".into())
     } else {
         Ok(())
@@ -97,6 +101,7 @@ pub(super) struct KeypointScene {
     is_yolo: bool,
     oks: Oks,
     yolo: YoloOks,
+    prediction: Converted,
     pixels: [Vec<Keypoint>; 2],
 }
 
@@ -104,6 +109,7 @@ impl KeypointScene {
     /// `true_pairs` is whether the truth's points came with no visibility.
     pub(super) fn reset(&mut self, is_yolo: bool, sigmas: &[f64], true_pairs: bool) {
         self.is_yolo = is_yolo;
+        self.prediction.reset();
         self.oks.reset(sigmas);
         if is_yolo {
             self.yolo.reset(sigmas, true_pairs);
@@ -112,8 +118,8 @@ impl KeypointScene {
 
     /// Refuses an object that has points, but not one for each sigma. There are no sigmas only if no truth
     /// has a point.
-    pub(super) fn check(&self, points: &[Keypoint], Owner { source, image, .. }: Owner) -> Result<()> {
-        let (count, sigmas) = (points.len(), self.oks.variances.len());
+    pub(super) fn check(&self, count: usize, Owner { source, image, .. }: Owner) -> Result<()> {
+        let sigmas = self.oks.variances.len();
         if count != 0 && sigmas != 0 && count != sigmas {
             refuse!(
                 Sigmas at source,
@@ -128,7 +134,14 @@ impl KeypointScene {
 
     /// The OKS of a truth and a prediction. One below `least` may be given as 0.
     #[inline]
-    pub(super) fn similarity(&mut self, points: [&[Keypoint]; 2], objects: [&Operand; 2], least: f64) -> f64 {
+    pub(super) fn similarity(
+        &mut self,
+        [truth, prediction]: [Keypoints; 2],
+        objects: [&Operand; 2],
+        least: f64,
+    ) -> f64 {
+        let truth = truth.floats();
+        let points = [&truth, self.prediction.floats(prediction, objects[1].number)];
         if self.is_yolo {
             return self.yolo.similarity(points, objects, least);
         }
@@ -136,18 +149,20 @@ impl KeypointScene {
         if objects.iter().all(|object| object.scale == [1.0; 2]) {
             return self.oks.similarity(points[0], points[1], xywh, area, least);
         }
-        self.place(points, objects);
+        place(&mut self.pixels, points, objects);
         self.oks.similarity(&self.pixels[0], &self.pixels[1], xywh, area, least)
     }
 
     /// Visits each labelled point with its position, its distance in pixels and its term of the OKS.
     pub(super) fn each_point(
         &mut self,
-        points: [&[Keypoint]; 2],
+        [truth, prediction]: [Keypoints; 2],
         objects: [&Operand; 2],
         mut visit: impl FnMut(usize, f64, f64),
     ) {
-        self.place(points, objects);
+        let truth = truth.floats();
+        let points = [&truth, self.prediction.floats(prediction, objects[1].number)];
+        place(&mut self.pixels, points, objects);
         let offsets = self.pixels[0].iter().zip(&self.pixels[1]).map(|(a, b)| (b[0] - a[0], b[1] - a[1]));
         let mut yolo_terms = self.is_yolo.then(|| self.yolo.terms(points, objects));
         for (point, ((dx, dy), &variance)) in offsets.zip(&self.oks.variances).enumerate() {
@@ -158,12 +173,12 @@ impl KeypointScene {
             }
         }
     }
+}
 
-    fn place(&mut self, points: [&[Keypoint]; 2], objects: [&Operand; 2]) {
-        for ((pixels, points), object) in self.pixels.iter_mut().zip(points).zip(objects) {
-            pixels.clear();
-            pixels.extend(points.iter().map(|&point| scaled(point, object.scale)));
-        }
+fn place(pixels: &mut [Vec<Keypoint>; 2], points: [&[Keypoint]; 2], objects: [&Operand; 2]) {
+    for ((pixels, points), object) in pixels.iter_mut().zip(points).zip(objects) {
+        pixels.clear();
+        pixels.extend(points.iter().map(|&point| scaled(point, object.scale)));
     }
 }
 
@@ -199,6 +214,18 @@ impl Oks {
         area: f64,
         least: f64,
     ) -> f64 {
+        dispatch!(Level::new(), simd => self.similarity_with(simd, [truth, prediction], xywh, area, least))
+    }
+
+    #[inline(always)]
+    fn similarity_with<S: Simd>(
+        &mut self,
+        simd: S,
+        [truth, prediction]: [&[Keypoint]; 2],
+        xywh: [f64; 4],
+        area: f64,
+        least: f64,
+    ) -> f64 {
         let count = truth.iter().filter(|point| labelled(point)).count();
         let [left, top, width, height] = xywh;
         let corners @ [low, high] = [[left - width, top - height], [left + width * 2.0, top + height * 2.0]];
@@ -207,27 +234,34 @@ impl Oks {
         } else {
             (Target::Points(truth), count)
         };
-        if least > 0.0 && bound::most(target, prediction, &self.weights, count, area) < least * count as f64 {
+        if least > 0.0
+            && bound::most(simd, target, prediction, &self.weights, count, area) < least * count as f64
+        {
             return 0.0;
         }
-        // Points inside a box would each pay for the library's exp(0).
-        let term = |dx, dy, variance| match exponent(dx, dy, variance, area) {
-            0.0 => 1.0,
-            exponent => (-exponent).exp(),
-        };
+        // The exponents have a pass of their own, so that their divisions are vectorised.
         let outside =
             |value: f64, axis: usize| larger(low[axis] - value, 0.0) + larger(value - high[axis], 0.0);
+        let points = prediction.iter().zip(&self.variances);
         self.terms.clear();
-        for (point, (&[x, y], &variance)) in prediction.iter().zip(&self.variances).enumerate() {
-            match target {
-                Target::Box(_) => self.terms.push(term(outside(x, 0), outside(y, 1), variance)),
-                Target::Points(truth) => {
-                    if let Some([true_x, true_y]) = truth.get(point).filter(|point| labelled(point)) {
-                        self.terms.push(term(x - true_x, y - true_y, variance));
-                    }
+        match target {
+            Target::Box(_) => self.terms.extend(
+                points.map(|(&[x, y], &variance)| exponent(outside(x, 0), outside(y, 1), variance, area)),
+            ),
+            Target::Points(truth) => {
+                self.terms.extend(points.zip(truth).map(|((&[x, y], &variance), [true_x, true_y])| {
+                    exponent(x - true_x, y - true_y, variance, area)
+                }));
+                let mut kept = 0;
+                for (index, point) in (0..self.terms.len()).zip(truth) {
+                    self.terms[kept] = self.terms[index];
+                    kept += usize::from(labelled(point));
                 }
+                self.terms.truncate(kept);
             }
         }
+        // Points inside a box would each pay for the library's exp(0).
+        self.terms.iter_mut().for_each(|term| *term = if *term == 0.0 { 1.0 } else { (-*term).exp() });
         pairwise_sum(&self.terms) / self.terms.len() as f64
     }
 }

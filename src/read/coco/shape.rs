@@ -8,8 +8,8 @@ use jiter::JsonValue;
 use super::record::{self, shown};
 use super::rules::{KEYS, ShapeSource};
 use super::{lists, number};
-use crate::dataset::{Checks, Row};
-use crate::geometry::{Angle, BoxFormat, Fault, Form, Lists, RawShape, ShapeBuffer};
+use crate::dataset::{Checks, Row, Side};
+use crate::geometry::{Angle, BoxFormat, Fault, Form, Geometry, Lists, RawShape, ShapeBuffer};
 
 /// How a record writes its shape.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -124,6 +124,17 @@ impl ShapeReader {
     /// Reads the value at the start of `bytes` and returns its length, if it is plainly written and good.
     #[inline(never)]
     pub fn text(&mut self, bytes: &[u8], source: ShapeSource, checks: Checks) -> Option<usize> {
+        if (source.geometry, source.spelling, checks.side)
+            == (Geometry::Keypoints, Spelling::Listed, Side::Predictions)
+            && let Some(length) = lists::short_points(
+                Level::new(),
+                bytes,
+                &mut self.scratch.numbers,
+                self.buffer.decimal_keypoints(),
+            )
+        {
+            return Some(length);
+        }
         let mut cursor = Cursor(bytes);
         let raw = if cursor.take(b"{") {
             self.scratch.runs_text(&mut cursor)?
