@@ -41,13 +41,22 @@ impl SceneShapes {
         self.comparer.borrow().margin(least)
     }
 
-    /// A similarity below `least` may be given as 0.
-    pub fn similarity(&self, truth: &Object, prediction: &Object, crowd: bool, least: f64) -> f64 {
-        let Some([truths, predictions]) = &self.sides else { return 0.0 };
-        let (truth, prediction) = (self.operand(truths, truth), self.operand(predictions, prediction));
-        let truth = Operand { area: self.dialect.scale(truth.xywh, truth.area), ..truth };
-        let true_shape = |number: usize| truths.at(self.places[number]).1;
-        self.comparer.borrow_mut().similarity([&truth, &prediction], crowd, least, true_shape)
+    /// A prediction's similarity to a truth, given whether that is a crowd. One below `least` may be given
+    /// as 0. None if boxes are compared.
+    #[inline]
+    pub fn similarity_to<'a>(
+        &'a self,
+        prediction: &'a Object,
+        least: f64,
+    ) -> Option<impl FnMut(&Object, bool) -> f64> {
+        let [truths, predictions] = self.sides.as_ref()?;
+        let (prediction, mut comparer) = (self.operand(predictions, prediction), self.comparer.borrow_mut());
+        Some(move |truth: &Object, crowd| {
+            let truth = self.operand(truths, truth);
+            let truth = Operand { area: self.dialect.scale(truth.xywh, truth.area), ..truth };
+            let true_shape = |number: usize| truths.at(self.places[number]).1;
+            comparer.similarity([&truth, &prediction], crowd, least, true_shape)
+        })
     }
 
     /// Visits each keypoint that the truth labels, with its position, its distance in pixels and its term of

@@ -82,12 +82,15 @@ impl<'a> Finder<'a> {
             self.found.push(Candidate { truth: self.members[member], iou: 0.0 });
         });
         self.tested += self.found.len() * PAIRS_PER_SHAPE;
-        self.found.retain_mut(|Candidate { truth, iou }| {
-            let truth = &scene.truths[*truth as usize];
-            let crowd = truth.flags & self.honoured & CROWD != 0;
-            *iou = self.arithmetic.rounded(scene.shapes.similarity(truth, prediction, crowd, self.least));
-            *iou >= self.least
-        });
+        if !self.found.is_empty()
+            && let Some(mut similarity) = scene.shapes.similarity_to(prediction, self.least)
+        {
+            self.found.retain_mut(|Candidate { truth, iou }| {
+                let truth = &scene.truths[*truth as usize];
+                *iou = self.arithmetic.rounded(similarity(truth, truth.flags & self.honoured & CROWD != 0));
+                *iou >= self.least
+            });
+        }
         Ok(&mut self.found)
     }
 }

@@ -36,11 +36,7 @@ pub fn short_points(
     scratch: &mut Vec<f64>,
     points: &mut Vec<[Decimal; 2]>,
 ) -> Option<usize> {
-    scratch.clear();
-    let length = dispatch!(level, simd => short_decimals_with(simd, bytes, scratch))?;
-    let (triples, []) = scratch.as_chunks::<3>() else { return None };
-    points.extend(triples.iter().map(|&[x, y, _]| [x.to_bits() as Decimal, y.to_bits() as Decimal]));
-    Some(length)
+    dispatch!(level, simd => short_points_with(simd, bytes, scratch, points))
 }
 
 #[inline(always)]
@@ -80,20 +76,33 @@ fn short_numbers_with<S: Simd>(simd: S, bytes: &[u8], numbers: &mut Vec<f64>) ->
     )
 }
 
-/// The low bits of each float that is appended are a [`Decimal`].
 #[inline(always)]
-fn short_decimals_with<S: Simd>(simd: S, bytes: &[u8], numbers: &mut Vec<f64>) -> Option<usize> {
-    append_converted(
+fn short_points_with<S: Simd>(
+    simd: S,
+    bytes: &[u8],
+    scratch: &mut Vec<f64>,
+    points: &mut Vec<[Decimal; 2]>,
+) -> Option<usize> {
+    scratch.clear();
+    // Each decimal waits in the low bits of a float.
+    let length = append_converted(
         simd,
         bytes,
-        numbers,
+        scratch,
         #[inline(always)]
         |words| {
             let (integer, whole, is_negative) = parts::<S>(words);
             let signed = is_negative.select(!integer + 1, integer);
             S::f64s::from_bits(signed << EXPONENT_BITS | (!whole).count_ones() >> 3)
         },
-    )
+    )?;
+    let (triples, []) = scratch.as_chunks::<3>() else { return None };
+    let before = points.len();
+    points.resize(before + triples.len(), [0; 2]);
+    for (point, [x, y, _]) in points[before..].iter_mut().zip(triples) {
+        *point = [x.to_bits() as Decimal, y.to_bits() as Decimal];
+    }
+    Some(length)
 }
 
 /// Appends the first eight bytes of each number of a list, and then converts whole vectors of those words.
