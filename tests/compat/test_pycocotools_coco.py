@@ -30,8 +30,11 @@ def data():
     return problem(np.random.default_rng(3), "segm", images=8)
 
 
-@pytest.fixture(params=["copied", "kept open"])
+@pytest.fixture(params=["copied", "copied by a thread", "kept open"])
 def held(request, monkeypatch):
+    if request.param == "copied by a thread":
+        monkeypatch.setattr(_files, "_THREAD_BYTES", 0)
+        monkeypatch.setenv("BOXSCORE_THREADS", "2")
     if request.param == "kept open":
         if os.name == "nt":
             pytest.skip("files are always copied on Windows")

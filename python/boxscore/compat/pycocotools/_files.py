@@ -7,6 +7,7 @@ import gc
 import json
 import os
 import stat
+import threading
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +19,8 @@ from ..._io.options import ReadOptions, Side
 
 # Copying a larger file into memory would take as long as scoring it, so it is kept open instead.
 COPIED_BYTES = 8 << 20
+# Past this size, the copy is worth a thread.
+_THREAD_BYTES = 1 << 20
 _HEAD_BYTES = 256 << 10
 _END_BYTES = 8 << 10
 
@@ -45,18 +48,46 @@ class HeldFile:
 
     _text: bytes | None = None
 
-    def __init__(self, path: str | bytes | os.PathLike[Any]) -> None:
+    def __init__(self, path: str | bytes | os.PathLike[Any], *, copies_later: bool = False) -> None:
         self.name = os.fsdecode(path)
         self._datasets: dict[tuple[str, str], _core.Dataset | None] = {}
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
+            copies_later = copies_later and status.st_size > _THREAD_BYTES and _core.default_threads() > 1
+            is_copied = status.st_size <= COPIED_BYTES and not copies_later
             # On Windows, nobody could delete a file that is kept open.
-            if status.st_size <= COPIED_BYTES or not stat.S_ISREG(status.st_mode) or os.name == "nt":
+            if is_copied or not stat.S_ISREG(status.st_mode) or os.name == "nt":
                 self._text = file.read()
             else:
                 self._version = _version(status)
                 self._descriptor = os.dup(file.fileno())
-                weakref.finalize(self, os.close, self._descriptor)
+                self._close = weakref.finalize(self, os.close, self._descriptor)
+
+    @classmethod
+    @contextlib.contextmanager
+    def loading(cls, path: str | bytes | os.PathLike[Any]) -> Iterator[HeldFile]:
+        """Makes any copy on another thread, while the engine reads the file in place."""
+        file = cls(path, copies_later=True)
+        if file._text is not None or file._version[2] > COPIED_BYTES:
+            yield file
+            return
+        texts: list[bytes] = []
+
+        def copy() -> None:
+            with contextlib.suppress(InputError, OSError):
+                texts.append(file.text())
+
+        copier = threading.Thread(target=copy)
+        with contextlib.suppress(RuntimeError):
+            copier.start()
+        try:
+            yield file
+        finally:
+            if copier.is_alive():
+                copier.join()
+        # If the thread was refused or its reading failed, this one tries, and raises.
+        file._text = texts[0] if texts else file.text()
+        file._close()
 
     def head(self) -> bytes:
         """The start of the text, after any white space or byte order mark."""

@@ -53,7 +53,8 @@ class COCO(_genuine.FallsThrough):
         if isinstance(annotation_file, dict):
             self.dataset = dict(annotation_file)
         else:
-            self._load(HeldFile(annotation_file))
+            with HeldFile.loading(annotation_file) as file:
+                self._load(file)
         self._say(f"Done (t={time.time() - start:0.2f}s)")
         self.createIndex()
 
