@@ -359,7 +359,8 @@ class _ListSurvey(TypedDict):
 
 class _ReadResults(TypedDict):
     dataset: Dataset
-    areas: _Floats
+    # None if each is its box's.
+    areas: _Floats | None
 
 def survey_results(list: list[Any], shape: str, written: list[str]) -> _ListSurvey | None: ...
 def complete_boxes(

@@ -1,7 +1,7 @@
 //! What the pycocotools layer asks of the engine.
 
 use numpy::ndarray::Array2;
-use numpy::{Element, IntoPyArray, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1};
+use numpy::{Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -10,7 +10,7 @@ use super::dataset::Dataset;
 use super::ledger::Ledger;
 use super::protocol::Rules;
 use super::run;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::compat::coco_json::value_span;
@@ -26,16 +26,20 @@ pub(super) fn tables<'py>(
     caps: &[i64],
     fill: impl FnOnce(&CocoTables, Workers) -> Result<()> + Send,
 ) -> PyResult<Bound<'py, PyDict>> {
-    // NumPy's own call raises MemoryError where the crate's would panic.
-    let empty = |shape: &[usize]| -> PyResult<Bound<PyArrayDyn<f64>>> {
-        Ok(py.import("numpy")?.call_method1("empty", (shape.to_vec(),))?.cast_into()?)
+    // NumPy would ask for huge pages, and every thread would wait while the first to touch one clears it.
+    let zeros = |shape: &[usize]| -> Result<Vec<f64>> {
+        let cells = shape.iter().fold(1, |cells: usize, &side| cells.saturating_mul(side));
+        Vec::<f64>::new().try_reserve_exact(cells).map_err(|_| Error::OutOfMemory)?;
+        Ok(vec![0.0; cells])
     };
     let full = [thresholds, recalls.len(), classes, areas, caps.len()];
-    let (precision, scores) = (empty(&full)?, empty(&full)?);
-    let recall = empty(&[thresholds, classes, areas, caps.len()])?;
-    let [a, b, c] = &mut [&precision, &recall, &scores].map(|table| table.readwrite());
-    let slices = [a.as_slice_mut()?, b.as_slice_mut()?, c.as_slice_mut()?];
+    let short = [thresholds, classes, areas, caps.len()];
+    let mut cells = [zeros(&full)?, zeros(&short)?, zeros(&full)?];
+    let slices = cells.each_mut().map(Vec::as_mut_slice);
     run(py, None, |workers| fill(&CocoTables::new(slices, thresholds, recalls, classes, caps), workers))?;
+    let [precision, recall, scores] = cells.map(|cells| cells.into_pyarray(py));
+    let (precision, recall, scores) =
+        (precision.reshape(full)?, recall.reshape(short)?, scores.reshape(full)?);
     dict!(py; precision, recall, scores)
 }
 

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::dataset::Dataset;
 use super::parsed::{ListReader, check_signals, values};
 use super::run;
+use crate::dataset::Row;
 use crate::geometry;
 use crate::geometry::mask::rle;
 use crate::geometry::mask::spans::Size;
@@ -261,7 +262,7 @@ pub struct ListSurvey<'py> {
     starts: PyReadonlyArray1<'py, isize>,
 }
 
-/// Reads the surveyed results of some `runs` as they are now, and returns them with their areas. `unwritten`
+/// Reads the surveyed results of some `runs` as they are now, and returns them with any areas. `unwritten`
 /// are the areas of results that have not been completed. None if a result's image or id has been changed,
 /// or its area is no number.
 #[pyfunction]
@@ -280,7 +281,9 @@ pub fn read_surveyed<'py>(
     let first = runs.clone().next().map(|run| records[positions(run).start].bind(py));
     let (name, rules) = ("the results", RecordRules::new(&options, true));
     let mut reader = ListReader::new(py, [name, ""], rules, first, count)?;
-    let mut areas = Vec::with_capacity(count);
+    // The areas are gathered only once one of them differs from what the engine would measure.
+    let mut areas = rules.checks.geometry.has_shapes().then(|| Vec::with_capacity(count));
+    let box_area = |row: &Row| row.coordinates[2] * row.coordinates[3];
     let place = |name: &str| KEYS.iter().position(|key| *key == name).expect("it is one of the keys");
     let [id_key, area_key] = ["id", "area"].map(|name| (place(name), PyString::intern(py, name)));
     for run in runs {
@@ -306,12 +309,19 @@ pub fn read_surveyed<'py>(
                 None => unwritten.as_ref().map(|areas| areas[position]),
             };
             let Some(area) = area.filter(|_| has_image && has_id) else { return Ok(None) };
-            areas.push(area);
+            match (&mut areas, reader.sink.builder.rows()) {
+                (Some(areas), _) => areas.push(area),
+                (None, [.., row]) if area == box_area(row) && area.is_finite() => {}
+                (None, [earlier @ .., _]) => {
+                    areas = Some(earlier.iter().map(box_area).chain([area]).collect())
+                }
+                (None, []) => return Ok(None),
+            }
         }
     }
     let document = Document { records: Some(vec![reader.sink]), ..Document::default() };
     let dataset = run(py, None, |workers| document.assemble(name, rules.checks, workers))?;
-    dict!(py; dataset: Dataset::from(dataset), areas: areas.into_pyarray(py)).map(Some)
+    dict!(py; dataset: Dataset::from(dataset), areas: areas.map(|areas| areas.into_pyarray(py))).map(Some)
 }
 
 /// What `loadAnns(getAnnIds(images, labels))` gives, with the records' ids, and whether those are all integers

@@ -121,6 +121,10 @@ impl Builder {
         *self.filed.entry((id, file)).or_insert_with_key(|(id, _)| self.images.add_apart(id.clone()))
     }
 
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
     pub fn follows(&mut self, records: u64) {
         self.records_before = records;
     }
