@@ -68,7 +68,8 @@ fn check_search(scene: &Scene, least: f64) {
     finder.reset(&scene.truths, 0..scene.truths.len() as u32);
     for prediction in &scene.predictions {
         let in_full = (0..).zip(&scene.truths).map(|(number, truth)| {
-            let similarity = scene.shapes.similarity(truth, prediction, truth.flags & CROWD != 0, 0.0);
+            let similarity =
+                scene.shapes.similarity_to(prediction, 0.0).unwrap()(truth, truth.flags & CROWD != 0);
             assert!((0.0..=1.0).contains(&similarity) || similarity == -1.0);
             (number, similarity)
         });
