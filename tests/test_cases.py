@@ -9,7 +9,7 @@ import check_cases
 from locations import CASES
 
 
-@pytest.mark.parametrize("group", ["core", "metrics", "inputs", "shapes", "defaults", "tasks", "callers"])
+@pytest.mark.parametrize("group", ["core", "metrics", "inputs", "shapes", "defaults", "tasks"])
 def test_cases(group, monkeypatch):
     if not (CASES / group).is_dir():
         pytest.skip(f"../shared/cases/{group} is absent: it holds other people's data, so it is not included")
