@@ -17,7 +17,7 @@ from ..._base.errors import InputError, warn
 from .._genuine import FallsThrough
 from ..pycocotools import _datasets, _images, _summary, _traps, cocoeval
 from ..pycocotools import mask as mask_utils
-from ..pycocotools._engine import reworded
+from ..pycocotools._engine import despite, reworded
 from ..pycocotools._files import collector_paused
 from ..pycocotools._sources import Record
 from . import _details, _engine
@@ -120,14 +120,7 @@ class LVISEval(FallsThrough):
             self.freq_groups = self._prepare_freq_group()
             self._defer(ledger, "_gts", "_dts", "img_nel")
             return
-        try:
-            self._match_each_image()
-        except (LookupError, TypeError, ValueError):
-            if refusal is None:
-                raise
-            raise refusal from None
-        if refusal is not None:
-            warn("bad-records", f"{refusal}. It is treated as lvis-api treats it, but slowly")
+        despite(refusal, self._match_each_image, "lvis-api")
 
     def accumulate(self) -> None:
         """Fill `eval` with precision and recall: from `eval_imgs`, if that was read or assigned."""

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from ._sources import Record
 # For each image, the categories known to be absent, and those not labelled exhaustively.
 Federation = Mapping[Any, tuple[list[Any], list[Any]]]
 
+_T = TypeVar("_T")
 _GEOMETRIES = {"bbox": "box", "segm": "mask", "keypoints": "keypoints"}
 _COCO_RULES = Protocol.preset("coco")._rules()
 
@@ -168,6 +169,23 @@ def _sizes(coco: Any, images: list[int | str]) -> list[tuple[float, float] | Non
             return None
 
     return list(map(size, images))
+
+
+def despite(refusal: InputError | None, steps: Callable[[], _T], tool: str, *own: type[Exception]) -> _T:
+    """Runs `steps`, which go image by image. `refusal` is why the engine would not read the records.
+
+    The tool scores some such records, even so. If the steps fail too, the refusal says best what is wrong,
+    unless their error is of one of the types `own`.
+    """
+    try:
+        found = steps()
+    except (LookupError, TypeError, ValueError) as error:
+        if refusal is None or isinstance(error, own):
+            raise
+        raise refusal from None
+    if refusal is not None:
+        warn("bad-records", f"{refusal}. It is scored as {tool} scores it, but slowly")
+    return found
 
 
 def reworded(error: InputError) -> InputError:

@@ -150,7 +150,7 @@ class COCOeval(_genuine.FallsThrough):
             refusal = _engine.reworded(error)
         self._ledger = _ledger_of(matched)
         if self._ledger is None:
-            self._match_each_image(refusal)
+            _engine.despite(refusal, self._match_each_image, "pycocotools")
         else:
             for name in _DETAILS:
                 vars(self).pop(name, None)
@@ -235,14 +235,7 @@ class COCOeval(_genuine.FallsThrough):
             if min(map(itemgetter("id"), results)) <= 0:
                 warn(*_traps.RESULT_ID)
         _writes.set_ignore(truths, params.iouType)
-
-        self._gts, self._dts, self.evalImgs = (defaultdict(list) for _ in range(3))
-        self.eval = {}
-        for coco, records, groups in ((self.cocoGt, truths, self._gts), (self.cocoDt, results, self._dts)):
-            if params.iouType == "segm":
-                _writes.encode_masks(coco, records)
-            for record in records:
-                groups[record["image_id"], record["category_id"]].append(record)
+        _regroup(self, truths, results)
 
     def _say(self, line: str) -> None:
         print(line)
@@ -256,18 +249,10 @@ class COCOeval(_genuine.FallsThrough):
         """Beside a bare ledger, evalImgs is built image by image."""
         return _engine.match(self.cocoGt, self.cocoDt, self.params, None, Dialect())
 
-    def _match_each_image(self, refusal: InputError | None) -> None:
-        """`refusal` is why the engine would not read the records. pycocotools scores some such, even so."""
-        try:
-            self._prepare()
-            self._all_ious()
-            self._all_images()
-        except (LookupError, TypeError, ValueError):
-            if refusal is None:
-                raise
-            raise refusal from None
-        if refusal is not None:
-            warn("bad-records", f"{refusal}. It is scored as pycocotools scores it, but slowly")
+    def _match_each_image(self) -> None:
+        self._prepare()
+        self._all_ious()
+        self._all_images()
 
     def _tables(self, params: Any) -> dict[str, Any]:
         if self._ledger is None or not self._ledger_serves(params):
@@ -359,6 +344,18 @@ class COCOeval(_genuine.FallsThrough):
 COCOeval._has_original_steps = _datasets.unchanged(
     COCOeval, "_prepare", "computeIoU", "computeOks", "evaluateImg"
 )
+
+
+def _regroup(scorer: COCOeval, truths: list[Record], results: list[Record]) -> None:
+    """Makes these records `_gts` and `_dts`, with masks as RLE, and forgets what was found before."""
+    scorer._gts, scorer._dts, scorer.evalImgs = (defaultdict(list) for _ in range(3))
+    scorer.eval = {}
+    sides = (scorer.cocoGt, truths, scorer._gts), (scorer.cocoDt, results, scorer._dts)
+    for coco, records, groups in sides:
+        if scorer.params.iouType == "segm":
+            _writes.encode_masks(coco, records)
+        for record in records:
+            groups[record["image_id"], record["category_id"]].append(record)
 
 
 def _ledger_of(matched: _engine.Matched | _core.Ledger | None) -> _core.Ledger | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import copy
 import io
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -177,14 +176,7 @@ class COCOeval(cocoeval.COCOeval):
                     result[self.score_key] = result["score"]
                 _inputs.warn_of_score(self.score_key)
             results = list(filter(part.is_labelled, results))
-
-        self._gts, self._dts, self.evalImgs = (defaultdict(list) for _ in range(3))
-        self.eval = {}
-        for coco, records, groups in ((self.cocoGt, truths, self._gts), (self.cocoDt, results, self._dts)):
-            for record in records:
-                if params.iouType == "segm":
-                    record["segmentation"] = coco.annToRLE(record)
-                groups[record["image_id"], record["category_id"]].append(record)
+        cocoeval._regroup(self, truths, results)
 
     def _selected_truths(self) -> list[Record]:
         """The part's score is taken up only if there are any."""
@@ -222,10 +214,6 @@ class COCOeval(cocoeval.COCOeval):
             return super()._tables(params)
         entries = [entry and {**entry, "dtMatches": entry["dtMatches"] >= 0} for entry in self.evalImgs]
         return _images.tables(entries, self._paramsEval, params)
-
-    def _left_to_pycocotools(self, refusal: InputError, step: str, *arguments: Any) -> Any:
-        """pycocotools would take -1 for a match."""
-        raise refusal
 
     def _report(self, line: _summary.Line) -> float:
         value = _summary.mean(line.cells(self.eval, self.params))

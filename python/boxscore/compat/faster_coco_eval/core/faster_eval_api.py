@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...._base.errors import InputError, warn
+from ...._base.errors import InputError
 from ...pycocotools import _engine
 from ...pycocotools._datasets import unchanged
 from ...pycocotools._sources import Record
@@ -174,19 +174,15 @@ class COCOeval_faster(COCOevalBase):
                 return matched
         except InputError as error:
             refusal = _engine.reworded(error)
-        self._make_groups()
-        try:
-            self._prepare()
-            _matching.check_scores(self)
-            self.ious = self._all_ious()
-            entries = _matching.by_image(self)
-        except (LookupError, TypeError, ValueError) as error:
-            if refusal is None or isinstance(error, InputError):
-                raise
-            raise refusal from None
-        if refusal is not None:
-            warn("bad-records", f"{refusal}. It is scored as faster_coco_eval scores it, but slowly")
-        return entries
+        return _engine.despite(refusal, self._match_each_image, "faster_coco_eval", InputError)
+
+    def _match_each_image(self) -> list[Any]:
+        for name in ("gt_dataset", "dt_dataset"):
+            vars(self).setdefault(name, Groups())
+        self._prepare()
+        _matching.check_scores(self)
+        self.ious = self._all_ious()
+        return _matching.by_image(self)
 
     def _accumulated(self) -> _tables.Matches:
         """The engine's own matches serve until someone takes the entries, or changes `_paramsEval`."""
@@ -197,10 +193,6 @@ class COCOeval_faster(COCOevalBase):
             if _layout(now) == _layout(then) and list(now.maxDets) == then.maxDets:
                 return self._matches
         return self._evalImgs_cpp
-
-    def _make_groups(self) -> None:
-        for name in ("gt_dataset", "dt_dataset"):
-            vars(self).setdefault(name, Groups())
 
     def _all_ious(self) -> dict[tuple[Any, Any], Any]:
         """As in faster_coco_eval, only an image and category with records on both sides is computed."""
