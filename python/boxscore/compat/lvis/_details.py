@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import UserDict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain, product
 from types import SimpleNamespace
@@ -130,26 +129,12 @@ def tables(groups: Groups, params: Any) -> dict[str, NDArray[np.float64]]:
     return _images.tables(entries, settings, settings)
 
 
-class Pointers(UserDict[int, dict[int, Record]]):
-    """`eval["dt_pointers"]`: the ranked results of each category and area range, found when first read."""
-
-    def __init__(self, groups: Callable[[], Groups], areas: int) -> None:
-        self._groups, self._areas = groups, areas
-
-    @cached_property
-    def data(self) -> dict[int, dict[int, Record]]:  # type: ignore[override]
-        found: dict[int, dict[int, Record]] = {}
-        for number, group in enumerate(self._groups()):
-            found.setdefault(number // self._areas, {})[number % self._areas] = _ranked(group)
-        return found
-
-    def copy(self) -> Any:
-        return dict(self.data)
-
-    __copy__ = copy
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (self.data,)
+def pointers(groups: Groups, areas: int) -> dict[int, dict[int, Record]]:
+    """`eval["dt_pointers"]`: the ranked results of each category and area range."""
+    found: dict[int, dict[int, Record]] = {}
+    for number, group in enumerate(groups):
+        found.setdefault(number // areas, {})[number % areas] = _ranked(group)
+    return found
 
 
 def _ranked(group: list[Record]) -> Record:

@@ -19,9 +19,10 @@ from ..pycocotools import _datasets, _images, _summary, _traps, cocoeval
 from ..pycocotools import mask as mask_utils
 from ..pycocotools._engine import despite, reworded
 from ..pycocotools._files import collector_paused
+from ..pycocotools._late import LateDict
 from ..pycocotools._sources import Record
 from . import _details, _engine
-from ._details import Details, Pointers, categories
+from ._details import Details, categories
 from .lvis import LVIS
 from .results import LVISResults, _as_results, _as_truth
 
@@ -136,13 +137,14 @@ class LVISEval(FallsThrough):
         else:
             tables = _details.tables(details.groups if details else groups, params)
         precision, recall = tables["precision"][..., 0], tables["recall"][..., 0]
+        areas = len(params.area_rng)
         self.eval = {
             "params": params,
             "counts": list(precision.shape),
             "date": time.strftime("%Y-%m-%d %H:%M:%S"),
             "precision": precision,
             "recall": recall,
-            "dt_pointers": Pointers(lambda: details.groups if details else groups, len(params.area_rng)),
+            "dt_pointers": LateDict(lambda: _details.pointers(details.groups if details else groups, areas)),
         }
 
     def summarize(self) -> None:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import sys
 import time
-from collections import UserDict
-from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,6 +14,7 @@ from ...._base.errors import warn
 from ...pycocotools import _images
 from ...pycocotools._engine import Matched
 from ...pycocotools._files import collector_paused
+from ...pycocotools._late import LateDict
 from ...pycocotools._sources import Record
 
 # pycocotools adds an epsilon to each count of predictions, which is lost in rounding for any count but 1.
@@ -31,26 +30,6 @@ Matches = Matched | list[Any]
 def entries(matches: Matches) -> list[Any]:
     with collector_paused():
         return matches.entries(Entry) if isinstance(matches, Matched) else matches
-
-
-class Pairs(UserDict[str, float]):
-    """The IoU of each pair that matches anywhere, under "RESULT_ANNOTATION". It is pickled as a dict."""
-
-    def __init__(self, matches: Matches) -> None:
-        self._matches = matches
-
-    @cached_property
-    def data(self) -> dict[str, float]:  # type: ignore[override]
-        matches, self._matches = self._matches, []
-        return _core.coco_pairs(entries(matches))
-
-    def copy(self) -> dict[str, float]:  # type: ignore[override]
-        return self.data.copy()
-
-    __copy__ = copy  # type: ignore[assignment]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (self.data,)
 
 
 def tables(matches: Matches, params: Any) -> Record:
@@ -83,7 +62,8 @@ def tables(matches: Matches, params: Any) -> Record:
         "params": params,
         "counts": list(made["precision"].shape),
         "date": time.strftime("%Y-%m-%d %H:%M:%S"),
-        "matched": Pairs(matches),
+        # The IoU of each pair that matches anywhere, under "RESULT_ANNOTATION".
+        "matched": LateDict(lambda: _core.coco_pairs(entries(matches))),
         **{name: made[name] for name in ("precision", "scores", "recall")},
         "evaluations_size": count,
     }
