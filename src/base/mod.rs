@@ -4,6 +4,8 @@ pub mod error;
 pub mod id;
 pub mod order;
 pub mod parallel;
+pub mod progress;
+pub mod spill;
 #[cfg(test)]
 pub mod vectors;
 

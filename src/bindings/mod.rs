@@ -27,6 +27,7 @@ mod ledger;
 mod objects;
 mod parsed;
 mod partition;
+mod progress;
 mod protocol;
 mod readers;
 mod shapes;
@@ -134,6 +135,8 @@ mod _core {
     use super::objects::{deep_copy, parse_json};
     #[pymodule_export]
     use super::partition::{PartitionPlan, Reducer, sample_shard};
+    #[pymodule_export]
+    use super::progress::{advance_progress, begin_progress, current_progress};
     #[pymodule_export]
     use super::readers::{class_label, read_class_rows, read_coco, read_files, read_image_sizes, read_text};
     #[pymodule_export]
