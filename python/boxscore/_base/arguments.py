@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -93,6 +94,18 @@ def whole(value: object, what: str, low: int, high: int) -> int:
         bounds = f"from {low:,} " + ("up" if far else f"to {high:,}")
         raise InputError(f"{what} is {value!r}; give a whole number {bounds}")
     return plain
+
+
+def byte_count(value: object, what: str) -> int:
+    """A number of bytes, or text such as "500MB", "4 G" or "1.5GiB"."""
+    if not isinstance(value, str):
+        return whole(value, what, 1, 2**62)
+    parts = re.fullmatch(r"(\d{1,19}(?:\.\d+)?) *(?:([kmgt])(i?))?b?", value.strip().lower())
+    if not parts:
+        raise InputError(f"{what} is {value!r}; give a size such as 500MB or 4GB")
+    digits, prefix, binary = parts.groups("")
+    unit = (1024 if binary else 1000) ** (" kmgt".index(prefix or " "))
+    return whole(round(float(digits) * unit), what, 1, 2**62)
 
 
 def is_one(value: object) -> bool:

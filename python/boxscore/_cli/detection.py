@@ -48,6 +48,11 @@ def add_arguments(parser: argparse.ArgumentParser, predictions: Sequence[str] = 
         default=True,
         help="--no-keep-boxes streams large files in little memory, and gives no confusion matrix",
     )
+    parser.add_argument(
+        "--memory-budget",
+        metavar="SIZE",
+        help="with --no-keep-boxes, how much to hold before the rest goes to temporary files (default: 1GB)",
+    )
 
 
 def add_files(parser: argparse.ArgumentParser, predictions: Sequence[str] = ("predictions",)) -> None:
@@ -192,6 +197,7 @@ def score(args: argparse.Namespace, truth: Truth, path: str, protocol: Protocol)
             protocol=protocol,
             on_invalid=args.on_invalid,
             keep_boxes=args.keep_boxes,
+            memory_budget=args.memory_budget,
             threads=args.threads,
         )
 

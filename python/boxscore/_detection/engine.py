@@ -8,12 +8,15 @@ from functools import cached_property, partial
 from typing import Any
 
 from .. import _core
+from .._base.arguments import byte_count
 from .._base.errors import InputError
 from .._base.labels import Label
 from .._io.options import ReadOptions, read_options
 from .._io.sides import Sides, open_sides
 from .._protocol import DEFAULT_PROTOCOL, GEOMETRIES, UNUSED_SIGMAS, Protocol
 from .low_score import name_better_split
+
+DEFAULT_MEMORY_BUDGET = 10**9
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Engine:
     classes: list[tuple[Label, str]]
     drop_invalid: bool
     keep_boxes: bool
+    # In bytes. None is the default.
+    memory_budget: int | None
     threads: int | None
     # Whether an update is one batch of many. Such a batch may be all background, and may repeat an image.
     partial: bool
@@ -37,20 +42,33 @@ class Engine:
         classes: Sequence[str] | Mapping[Any, str] | None = None,
         on_invalid: str = "raise",
         keep_boxes: bool = True,
+        memory_budget: int | str | None = None,
         threads: int | None = None,
         partial: bool = False,
     ) -> Engine:
         """Checks the arguments of `evaluate`."""
         checked = read_options(default_box_format=box_format, on_invalid=on_invalid, threads=threads)
+        if keep_boxes and memory_budget is not None:
+            raise InputError(
+                "boxes that are kept stay in memory, so --memory-budget (memory_budget=) needs "
+                "--no-keep-boxes (keep_boxes=False)",
+                place="memory_budget",
+            )
         return Engine(
             protocol=protocol if isinstance(protocol, Protocol) else Protocol.preset(protocol),
             classes=[] if classes is None else _class_names(classes),
             box_format=checked.default_box_format,
             drop_invalid=checked.drop_invalid,
             keep_boxes=bool(keep_boxes),
+            memory_budget=None if memory_budget is None else byte_count(memory_budget, "memory_budget"),
             threads=checked.threads,
             partial=partial,
         )
+
+    @property
+    def budget(self) -> int:
+        """About how many bytes of rows and outcomes are held before the rest go to temporary files."""
+        return self.memory_budget or DEFAULT_MEMORY_BUDGET
 
     @cached_property
     def options(self) -> ReadOptions:

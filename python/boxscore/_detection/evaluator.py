@@ -40,6 +40,7 @@ class Evaluator:
         classes: Sequence[str] | Mapping[Any, str] | None = None,
         on_invalid: str = "raise",
         keep_boxes: bool = True,
+        memory_budget: int | str | None = None,
         threads: int | None = None,
     ) -> None:
         self._engine = Engine.of(
@@ -48,6 +49,7 @@ class Evaluator:
             classes=classes,
             on_invalid=on_invalid,
             keep_boxes=keep_boxes,
+            memory_budget=memory_budget,
             threads=threads,
             partial=True,
         )
@@ -127,6 +129,7 @@ class Evaluator:
             "classes": dict(engine.classes),
             "on_invalid": "drop" if engine.drop_invalid else "raise",
             "keep_boxes": engine.keep_boxes,
+            "memory_budget": engine.memory_budget,
             "threads": engine.threads,
         }
 
@@ -157,6 +160,7 @@ def evaluate(
     classes: Sequence[str] | Mapping[Any, str] | None = None,
     on_invalid: str = "raise",
     keep_boxes: bool = True,
+    memory_budget: int | str | None = None,
     threads: int | None = None,
 ) -> DetectionResult:
     """Score a detector's predictions against the truth.
@@ -178,8 +182,10 @@ def evaluate(
     box_format: "xyxy", "xywh" or "cxcywh". Arrays of boxes need it; other input has its own.
     classes: class names, as a list (label = position) or a mapping from label to name.
     on_invalid: "raise", or "drop" to leave bad predictions out with a warning.
-    keep_boxes: False streams large files and keeps at most 24 bytes per prediction. `confusion`, `matches`,
-        `errors` and object-level `roc` then cannot be asked.
+    keep_boxes: False reads large files once, in bounded memory. `confusion`, `matches`, `errors` and
+        object-level `roc` then cannot be asked.
+    memory_budget: without boxes, how much is held before the rest goes to temporary files, in bytes or as
+        text such as "4GB". The default is 1 GB. No result depends on it.
     threads: by default one per core, up to BOXSCORE_THREADS or OMP_NUM_THREADS. No result depends on it.
     """
     engine = Engine.of(
@@ -188,6 +194,7 @@ def evaluate(
         classes=classes,
         on_invalid=on_invalid,
         keep_boxes=keep_boxes,
+        memory_budget=memory_budget,
         threads=threads,
     )
     ledgers = Ledgers(engine)
