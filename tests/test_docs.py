@@ -15,7 +15,7 @@ from locations import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # tests/frameworks runs these, beside the packages that they need.
-NEEDS_TORCH = re.compile(r"compat\.torchmetrics|compat\.ultralytics\.install")
+NEEDS_FRAMEWORK = re.compile(r"compat\.torchmetrics|compat\.ultralytics\.install|pyspark")
 
 
 def blocks(page, language):
@@ -41,7 +41,7 @@ def test_python(page):
     """Pages may take a `result` and an `ax` as given. A comment that is only numbers is its line's value."""
     result = boxscore.evaluate("docs/example/truth.json", "docs/example/predictions.json")
     names = {"result": result, "ax": Figure().add_subplot()}
-    for block in (block for block in blocks(page, "python") if not NEEDS_TORCH.search(block)):
+    for block in (block for block in blocks(page, "python") if not NEEDS_FRAMEWORK.search(block)):
         for statement in ast.parse(block).body:
             shown = re.search(r"  # ([\[\]\d., ]+)$", block.splitlines()[statement.end_lineno - 1])
             if shown and isinstance(statement, ast.Expr):
