@@ -12,13 +12,17 @@ Each run is a fresh process, and medians are reported.
 """
 
 import argparse
+import contextlib
+import functools
 import importlib
 import json
 import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from workloads import SHAPES, generate
@@ -63,34 +67,39 @@ def medians(rounds: int, code: str, *contestants: tuple[object, ...]) -> list[li
     ]
 
 
-def write_parquet(folder: Path, millions: int, workload: str, shuffled: bool) -> None:
-    """Fresh blocks of the workload, a row group each."""
-    pyarrow, parquet = map(importlib.import_module, ("pyarrow", "pyarrow.parquet"))
+def blocks(millions: int, workload: str) -> Iterator[dict[str, Any]]:
+    """Each side's table of a million predictions. Past a hundred, the boxes come again under new ids."""
+    pyarrow = importlib.import_module("pyarrow")
     shape = SHAPES[workload]
     shape = shape._replace(images=1_000_000 // shape.detections_per_image)
-    files = {}
+    drawn = functools.cache(lambda seed: generate(shape, seed))
     for block in range(millions):
-        data = generate(shape, block)
+        data, tables = drawn(block % 100), {}
         for side, prefix in (("truth", "truth_"), ("predictions", "")):
-            columns = {
-                "image_id": data[prefix + "image"] + block * shape.images,
-                "label": data[prefix + "class"],
-            }
-            columns.update(
-                zip(("left", "top", "w", "h"), data[prefix + "box"].T.astype(np.float32), strict=True)
-            )
+            images = data[prefix + "image"] + block * shape.images
+            columns = {"image_id": images, "label": data[prefix + "class"]}
+            columns.update(zip(("left", "top", "w", "h"), data[prefix + "box"].T.astype("f4"), strict=True))
             columns.update({"iscrowd": data["truth_crowd"]} if prefix else {"score": data["score"]})
-            table = pyarrow.table(columns)
-            if shuffled:
-                # Spreading the ids over the whole range leaves the row groups' statistics nothing to tell.
-                spread = data[prefix + "image"] * millions + block
-                table = table.set_column(0, "image_id", [spread])
-                table = table.take(np.random.default_rng(block).permutation(len(table)))
-            if side not in files:
-                files[side] = parquet.ParquetWriter(folder / f"{side}.parquet", table.schema)
-            files[side].write_table(table)
-    for file in files.values():
-        file.close()
+            tables[side] = pyarrow.table(columns)
+        yield tables
+
+
+def write_parquet(folder: Path, millions: int, workload: str, shuffled: bool) -> None:
+    """A row group for each block or, shuffled in memory, for each million rows of any image."""
+    pyarrow, parquet = map(importlib.import_module, ("pyarrow", "pyarrow.parquet"))
+    made: Iterable[dict[str, Any]] = blocks(millions, workload)
+    if shuffled:
+        held, random = list(made), np.random.default_rng(0)
+        wholes = {side: pyarrow.concat_tables(tables[side] for tables in held) for side in held[0]}
+        made = [{side: whole.take(random.permutation(len(whole))) for side, whole in wholes.items()}]
+    with contextlib.ExitStack() as stack:
+        files = {}
+        for tables in made:
+            for side, table in tables.items():
+                if side not in files:
+                    path = folder / f"{side}.parquet"
+                    files[side] = stack.enter_context(parquet.ParquetWriter(path, table.schema))
+                files[side].write_table(table)
 
 
 def on_parquet(folder: Path, *options: str) -> None:
