@@ -1,7 +1,7 @@
 //! The ledger that an evaluator fills.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
 
@@ -30,6 +30,11 @@ impl Ledger {
 
     pub fn snapshot(&self) -> ledger::Ledger {
         self.lock().clone()
+    }
+
+    /// Adds all of one update's batches, or none.
+    pub fn add(&self, _py: Python, batches: Vec<Arc<Batch>>, _threads: Option<usize>) -> PyResult<()> {
+        Ok(self.lock().extend(&batches)?)
     }
 }
 
@@ -153,5 +158,5 @@ pub fn update_in_parts(
         run(py, threads, |workers| stream.add(part, workers))?;
     }
     let batches = run(py, threads, |workers| stream.finish(workers))?;
-    Ok(ledger.lock().extend(&batches)?)
+    ledger.add(py, batches, threads)
 }

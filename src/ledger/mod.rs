@@ -1,16 +1,19 @@
 //! The record of everything matched so far. Batches never change, so ledgers share them and merge cheaply.
 
 mod batch;
+mod budget;
 mod counts;
 mod page;
 mod repeats;
 mod stream;
 mod texts;
 mod truths;
+mod visit;
 
 use std::sync::Arc;
 
 pub use batch::{BOXES_PER_PAGE, Batch};
+pub use budget::Intake;
 pub use counts::{ClassCounts, LedgerCounts};
 pub(crate) use page::PageWriter;
 pub use page::{ByClass, Entry, EntryKind, MAX_RANK, Page, Truth};

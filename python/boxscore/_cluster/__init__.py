@@ -8,8 +8,7 @@ from __future__ import annotations
 import contextlib
 import logging
 from collections.abc import Iterator, Sequence
-from functools import partial
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any
 
 from .. import _core
@@ -18,6 +17,7 @@ from .._detection.engine import Engine
 from .._detection.result import DetectionResult
 from .._detection.scores import Partitioning, Scores, summary_options
 from .._protocol import GEOMETRIES
+from .reduce import summarize
 from .shards import matched
 
 
@@ -37,23 +37,9 @@ def on_cluster(
         options = summary_options(protocol, Partitioning(confidences=tuple(confidences)))
         shards = connection.persist(shards)
         samples = sorted(connection.compute(shards.map(attrgetter("number", "sample"))).result())
-        plan = _core.PartitionPlan.of(
-            protocol._rules(), options, [sample for _, sample in samples], tasks=shards.npartitions
-        )
-        parts = shards.map(attrgetter("ledger")).map(partial(_core.PartitionPlan.partition, plan)).flatten()
-        summary = _reduce(connection, plan, connection.persist(_grouped(parts).starmap(_merged)))
+        ledgers = shards.map(attrgetter("ledger"))
+        summary = summarize(connection, protocol, options, ledgers, [sample for _, sample in samples])
     return DetectionResult(Scores(protocol, None, cluster_summary=summary))
-
-
-def _reduce(client: Any, plan: _core.PartitionPlan, partitions: Any) -> _core.Summary:
-    """Each item of the bag `partitions` is a partition's number and its ledger."""
-    read = client.persist(partitions.starmap(partial(_core.PartitionPlan.read, plan)))
-    by_cell = _grouped(read.pluck("stretches").flatten()).pluck(1)
-    scores = by_cell.map(partial(_core.PartitionPlan.integrate, plan))
-    reducer = _core.Reducer(plan, *client.gather(client.compute([read.pluck("first_pass"), scores])))
-    del read, by_cell, scores
-    reread = partitions.starmap(partial(_core.PartitionPlan.reread, plan, reducer.focus))
-    return reducer.finish(client.compute(reread).result())
 
 
 @contextlib.contextmanager
@@ -88,18 +74,3 @@ def _connected(client: Any) -> Iterator[Any]:
         raise InputError(
             f"client is a {type(client).__name__}; give a distributed.Client, or none", place="client"
         )
-
-
-def _grouped(bag: Any) -> Any:
-    """Gathers the values of each key. The keys are integers, which hash alike in every process."""
-    return bag.groupby(itemgetter(0), shuffle="tasks").starmap(_values)
-
-
-def _values(key: int, pairs: list[tuple[int, Any]]) -> tuple[int, list[Any]]:
-    return key, [value for _, value in pairs]
-
-
-def _merged(number: int, parts: list[_core.Ledger]) -> tuple[int, _core.Ledger]:
-    whole = parts[0].copy()
-    whole.merge(parts[1:], padded=False)
-    return number, whole
