@@ -2,6 +2,7 @@
 
 pub mod error;
 pub mod id;
+pub mod memory;
 pub mod order;
 pub mod parallel;
 pub mod progress;

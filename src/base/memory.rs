@@ -1,0 +1,21 @@
+//! Rust aborts the process when an allocation fails, so a size that the input does not bound is tried first.
+
+use crate::base::error::{Error, Result};
+
+/// Less than this is not worth trying.
+const SMALL: usize = 1 << 20;
+
+/// The product of `sides`, if that many values of `T` can be allocated now.
+///
+/// It is for sizes that are a product or a stated number, as in `vec![0.0; room::<f64>([rows, columns])?]`.
+pub fn room<T>(sides: impl IntoIterator<Item = usize>) -> Result<usize> {
+    let count = sides.into_iter().fold(1, usize::saturating_mul);
+    let bytes = count.saturating_mul(size_of::<T>());
+    if bytes >= SMALL {
+        let mut trial = Vec::<u8>::new();
+        trial.try_reserve_exact(bytes).map_err(|_| Error::OutOfMemory)?;
+        // The optimiser may drop an allocation that nothing uses, and take it to have succeeded.
+        std::hint::black_box(&mut trial);
+    }
+    Ok(count)
+}
