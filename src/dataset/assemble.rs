@@ -154,7 +154,7 @@ impl Dataset {
             warnings,
             zero_id: None,
             corrupt: Vec::new(),
-            rows: Arc::new(Rows { blocks, runs, starts, mentions }),
+            rows: Arc::new(Rows { blocks, runs, starts, mentions, outline: None }),
         })
     }
 }

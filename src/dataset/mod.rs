@@ -2,6 +2,7 @@
 
 mod assemble;
 mod builder;
+mod outline;
 mod shapes;
 mod texts;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 pub use assemble::Listing;
 pub use builder::{Builder, Checks, Keep};
+pub(crate) use outline::Outline;
 
 use crate::base::error::{self, Result, Warning};
 use crate::base::id::Id;
@@ -160,6 +162,8 @@ pub(crate) struct Rows {
     pub(crate) starts: Vec<usize>,
     /// For each image, the block and record that first named it.
     pub(crate) mentions: Vec<Option<(u32, u64)>>,
+    /// It is there if the rows are not.
+    pub(crate) outline: Option<Outline>,
 }
 
 /// Clones share the rows and the images.
@@ -229,11 +233,17 @@ impl Dataset {
     }
 
     pub fn boxes(&self) -> usize {
-        self.rows.blocks.iter().map(|block| block.rows.len()).sum()
+        match &self.rows.outline {
+            Some(outline) => outline.boxes,
+            None => self.rows.blocks.iter().map(|block| block.rows.len()).sum(),
+        }
     }
 
     pub fn boxes_in(&self, image: u32) -> usize {
-        self.runs(image).iter().map(|run| (run.end - run.start) as usize).sum()
+        match &self.rows.outline {
+            Some(outline) => outline.counts[image as usize],
+            None => self.runs(image).iter().map(|run| (run.end - run.start) as usize).sum(),
+        }
     }
 
     /// Visits an image's rows in input order, each with its position in `classes`.
@@ -273,6 +283,7 @@ impl Dataset {
         (&block.rows[row as usize], block.shapes.get(row as usize))
     }
 
+    /// An outline has only the rows that tell its units.
     pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
         self.rows.blocks.iter().flat_map(|block| &block.rows)
     }

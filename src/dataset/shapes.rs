@@ -51,6 +51,7 @@ impl Dataset {
             }
             starts.push(runs.len());
         }
-        self.rows = Arc::new(Rows { blocks, runs, starts, mentions: self.rows.mentions.clone() });
+        self.rows =
+            Arc::new(Rows { blocks, runs, starts, mentions: self.rows.mentions.clone(), outline: None });
     }
 }

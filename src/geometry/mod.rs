@@ -12,6 +12,7 @@ pub mod rotated;
 mod search;
 mod store;
 mod turn;
+mod words;
 
 pub use boxes::{Arithmetic, BoxFormat, Rect, iou_matrix};
 pub use compare::{Comparer, Operand, Owner, Placed, Setting, ShapeRules};

@@ -31,7 +31,7 @@ pub fn check_default_protocol(truth: &Dataset) -> Result<()> {
             setting("protocol", "lvis")
         );
     }
-    let count = truth.all_rows().filter(|row| row.flags & (CROWD | DIFFICULT) == DIFFICULT).count();
+    let count = truth.difficult();
     if count > 0 {
         refuse!(
             Protocol at source,

@@ -24,7 +24,7 @@ pub use images::PairedImage;
 pub use marks::check_default_protocol;
 pub use names::{by_name, look_up};
 pub use numbering::{coco80, renumbered};
-pub use placeholders::placeholders;
+pub use placeholders::Placeholders;
 pub use scene::{Object, Scene};
 pub use selection::{CocoOverrides, Selection};
 
@@ -164,14 +164,10 @@ impl Join {
     /// Whether boxes that were given as pixels are plainly fractions of their images. A model may predict
     /// any box, so the evidence must be a true box that has an area and a coordinate that is not whole.
     pub fn undeclared_fractions(&self) -> bool {
-        let is_evidence = |row: &Row| {
-            row.coordinates.iter().any(|value| value.fract() != 0.0)
-                && self.truth.box_format.size(row.coordinates).iter().all(|&length| length > 0.0)
-        };
         let sides = [&self.truth, &self.predictions];
         !self.view.rules.need_pixels(self.view.geometry)
             && sides.iter().all(|side| !side.normalized && side.all_rows().all(Row::could_be_fractions))
-            && self.truth.all_rows().any(is_evidence)
+            && self.truth.all_rows().any(|row| row.suggests_fractions(self.truth.box_format))
     }
 
     /// Whether areas are in real pixels.

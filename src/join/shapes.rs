@@ -170,7 +170,7 @@ impl Join {
     }
 
     /// Refuses shapes that cannot be compared, and warns of those that can match nothing.
-    pub(super) fn check_shapes(
+    pub(crate) fn check_shapes(
         &self,
         ids: &[Id],
         warnings: &mut Vec<Warning>,

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use super::Page;
+use super::findings::{Findings, refuse_mask_sizes};
 use super::repeats::{Fingerprint, fingerprints};
 use super::truths::Checksum;
 use crate::base::error::{Result, Warning, option};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::dataset::{Class, Dataset, Frequency, Origin};
-use crate::join::{Join, Options, check_default_protocol, placeholders, renumbered};
-use crate::protocol::{CROWD, IGNORE, Protocol, View};
+use crate::join::{Join, Options, Placeholders, check_default_protocol, renumbered};
+use crate::protocol::{IGNORE, Protocol, View};
 use crate::refuse;
 
 /// A page's working set stays in a core's cache, and is worth a thread's start.
@@ -46,20 +47,14 @@ impl Batch {
         options: &Options,
         workers: Workers,
     ) -> Result<Self> {
-        let (join, ids, warnings) = Self::join(truth, predictions, protocol, options, workers)?;
-        Self::matched(join, ids, warnings, protocol, workers)?.refusing_mask_sizes()
-    }
-
-    /// Only the drop-ins go on with masks of another size, as their tools do.
-    pub(super) fn refusing_mask_sizes(self) -> Result<Self> {
-        match self.warnings.iter().find(|warning| warning.code == "mask-size") {
-            Some(Warning { count, message, .. }) => refuse!(Images, "{count} {message}"),
-            None => Ok(self),
-        }
+        let (join, ids, mut warnings) = Self::join(truth, predictions, protocol, options, workers)?;
+        warnings.extend(Placeholders::of(&join, &ids, protocol).warnings(protocol));
+        let batch = Self::matched(join, ids, warnings, protocol, workers)?;
+        refuse_mask_sizes(&batch.warnings).map(|()| batch)
     }
 
     /// Joins the two sides, and refuses units that the protocol cannot score. Also returns each image's id.
-    pub(super) fn join(
+    pub fn join(
         truth: Arc<Dataset>,
         predictions: Arc<Dataset>,
         protocol: &Protocol,
@@ -111,7 +106,6 @@ impl Batch {
                 ids[image].quoted(),
                 side.setting("normalized", "false"), option = option("image_sizes"));
         }
-        warnings.extend(placeholders(&join, &ids, protocol));
         Ok((join, ids, warnings))
     }
 
@@ -123,6 +117,29 @@ impl Batch {
         workers: Workers,
     ) -> Result<Self> {
         join.prepare(protocol, &ids, &mut warnings, workers)?;
+        let sized = join.sized();
+        let (batch, findings) = Self::of_prepared(join, ids, protocol, workers)?;
+        warnings.extend(findings.warnings(protocol)?);
+        Ok(Self { sized, warnings, ..batch })
+    }
+
+    /// Matches some of the images of a join that is prepared. Only the whole tells whether the batch is `sized`,
+    /// and what it warns of.
+    pub fn part(join: Join, ids: Vec<Id>, protocol: &Protocol, workers: Workers) -> Result<(Self, Findings)> {
+        let (placeholders, mut shapes) = (Placeholders::of(&join, &ids, protocol), Vec::new());
+        if protocol.view.geometry.has_shapes() {
+            join.check_shapes(&ids, &mut shapes, workers)?;
+        }
+        let (batch, findings) = Self::of_prepared(join, ids, protocol, workers)?;
+        Ok((batch, Findings { placeholders, shapes: shapes.pop(), ..findings }))
+    }
+
+    fn of_prepared(
+        join: Join,
+        ids: Vec<Id>,
+        protocol: &Protocol,
+        workers: Workers,
+    ) -> Result<(Self, Findings)> {
         let boxes = join.truth.boxes() + join.predictions.boxes();
         // Each page lists its classes, so many classes need larger pages.
         let ranges = join.ranges(BOXES_PER_PAGE.max(64 * join.classes.classes.len()).min(1 << 17));
@@ -131,33 +148,14 @@ impl Batch {
             .map(ranges, |images| Page::new(&join, images, protocol, workers))?;
         let (pages, checksums): (Vec<_>, Vec<_>) = pages.into_iter().unzip();
 
-        if let (Some(image), Some(cap)) =
-            (pages.iter().find_map(|page| page.first_capped), protocol.max_detections)
-        {
-            let scope = if protocol.cap_per_image { "image" } else { "image and class" };
-            let message = format!(
-                "prediction(s) discarded by the cap of {cap} per {scope} (first, in image {}); raise it \
-                 with {option} if images hold that many objects",
-                ids[image].quoted(),
-                option = option("max_detections")
-            );
-            warnings.push(Warning::new("capped", pages.iter().map(|page| page.discarded).sum(), message));
-        }
-        let (count, flags) =
-            pages.iter().fold((0, 0), |sum, page| (sum.0 + page.unhonoured.0, sum.1 | page.unhonoured.1));
-        if count > 0 {
-            let (flag, preset) = if flags & CROWD != 0 {
-                ("iscrowd", "coco")
-            } else {
-                ("difficult", protocol.view.geometry.presets_for_difficult())
-            };
-            let message = format!(
-                "truth(s) marked {flag} count as ordinary objects, because this protocol has no such rule; remove \
-                 them, or use the {preset} protocol, which ignores them"
-            );
-            warnings.push(Warning::new("unhonoured-flag", count, message));
-        }
-        Ok(Self {
+        let findings = Findings {
+            discarded: pages.iter().map(|page| page.discarded).sum(),
+            first_capped: pages.iter().find_map(|page| page.first_capped).map(|image| ids[image].clone()),
+            unhonoured: (pages.iter())
+                .fold((0, 0), |sum, page| (sum.0 + page.unhonoured.0, sum.1 | page.unhonoured.1)),
+            ..Findings::default()
+        };
+        let batch = Self {
             ids,
             numbered: join.truth.origin == Origin::Positions,
             fingerprints: Vec::new(),
@@ -167,10 +165,11 @@ impl Batch {
             frequencies: join.truth.frequencies.clone(),
             sigmas: if join.truth.boxes() > 0 { join.view.sigmas.clone() } else { Vec::new() },
             pages,
-            sized: join.sized(),
-            warnings,
+            sized: true,
+            warnings: Vec::new(),
             boxes: Some(join),
-        })
+        };
+        Ok((batch, findings))
     }
 
     /// Adds the fingerprints that a ledger needs, and drops the boxes unless they are to be kept.

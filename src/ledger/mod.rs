@@ -3,6 +3,7 @@
 mod batch;
 mod budget;
 mod counts;
+mod findings;
 mod page;
 mod repeats;
 mod stream;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 pub use batch::{BOXES_PER_PAGE, Batch};
 pub use budget::Intake;
 pub use counts::{ClassCounts, LedgerCounts};
+pub use findings::Findings;
 pub(crate) use page::PageWriter;
 pub use page::{ByClass, Entry, EntryKind, MAX_RANK, Page, Truth};
 pub(crate) use repeats::Seen;

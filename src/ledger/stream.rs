@@ -43,6 +43,9 @@ impl Stream {
         let labels: Vec<Id> = outline.classes.iter().map(|class| class.label.clone()).collect();
         let (outline, ids, mut warnings) =
             Batch::join(truth, outline, &ledger.protocol, &ledger.options, workers)?;
+        warnings.extend(
+            crate::join::Placeholders::of(&outline, &ids, &ledger.protocol).warnings(&ledger.protocol),
+        );
         let mut positions = vec![None; outline.predictions.images.len()];
         for (position, image) in outline.images.iter().enumerate() {
             image.predictions.inspect(|&number| positions[number as usize] = Some(position));
@@ -130,7 +133,8 @@ impl Stream {
     }
 
     fn push(&mut self, join: Join, ids: Vec<Id>, workers: Workers) -> Result<()> {
-        let batch = Batch::matched(join, ids, Vec::new(), &self.protocol, workers)?.refusing_mask_sizes()?;
+        let batch = Batch::matched(join, ids, Vec::new(), &self.protocol, workers)?;
+        super::findings::refuse_mask_sizes(&batch.warnings)?;
         self.batches.push(batch.sealed(self.fingerprinted, false));
         Ok(())
     }

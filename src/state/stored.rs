@@ -15,7 +15,9 @@ use super::Evaluator;
 use crate::base::error::Warning;
 use crate::base::id::Id;
 use crate::curves::average_precision::Integration;
-use crate::dataset::{Block, Checked, Class, Dataset, Frequency, Image, Origin, Row, Rows, Run, Side};
+use crate::dataset::{
+    Block, Checked, Class, Dataset, Frequency, Image, Origin, Outline, Row, Rows, Run, Side,
+};
 use crate::geometry::mask::rle::Measures;
 use crate::geometry::mask::spans::Size;
 use crate::geometry::{
@@ -339,7 +341,7 @@ records! {
         "runs" => runs: Vec<Run>,
         "starts" => starts: Vec<usize>,
         "mentions" => mentions: Vec<Option<(u32, u64)>>,
-    };
+    } unstored { outline: Option<Outline> };
     Block {
         "rows" => rows: Vec<Row>,
         "shapes" => shapes: Shapes,
