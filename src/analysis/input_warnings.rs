@@ -101,7 +101,8 @@ fn similar_classes(classes: &[ClassCounts]) -> Option<Finding> {
 fn ties(summary: &Summary, workers: Workers) -> Result<Option<Finding>> {
     let (ties, classes) = (summary.ties(workers)?, &summary.counts.classes);
     // A class without truth has no hit, so it gives 0 / 0, which the mean leaves out.
-    let spread = mean(ties.iter().zip(classes).map(|(ties, class)| ties.spread / class.positives[0] as f64));
+    let spread =
+        mean(ties.iter().zip(classes).map(|(ties, class)| ties.spread() / class.positives[0] as f64));
     if spread.is_nan() || spread < TIE_SPREAD {
         return Ok(None);
     }

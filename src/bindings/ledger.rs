@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 use super::dataset::Dataset;
 use super::protocol::Rules;
@@ -33,20 +34,44 @@ impl Ledger {
     }
 
     /// Adds all of one update's batches, or none.
-    pub fn add(&self, _py: Python, batches: Vec<Arc<Batch>>, _threads: Option<usize>) -> PyResult<()> {
+    pub fn add(&self, py: Python, mut batches: Vec<Arc<Batch>>, threads: Option<usize>) -> PyResult<()> {
+        if let Some(batch) = batches.first_mut().and_then(Arc::get_mut) {
+            batch.share_lists(self.lock().batches.last().map(|last| &**last));
+        }
+        self.make_room(py, &mut [&mut batches], threads)?;
         Ok(self.lock().extend(&batches)?)
+    }
+
+    /// Spills what must go before the ledger takes the `incoming` lists, which may be those too.
+    fn make_room(
+        &self,
+        py: Python,
+        incoming: &mut [&mut Vec<Arc<Batch>>],
+        threads: Option<usize>,
+    ) -> PyResult<()> {
+        let excess = self.lock().excess(incoming.iter().flat_map(|batches| batches.iter()));
+        if let Some(excess) = excess {
+            let excess = run(py, threads, |workers| excess.spill(incoming, workers))?;
+            self.lock().relieve(excess);
+        }
+        Ok(())
     }
 }
 
+/// A `share` is how many bytes of pages a ledger may hold before it spills.
 #[pymethods]
 impl Ledger {
     #[new]
-    fn new(py: Python, bytes: &[u8]) -> PyResult<Self> {
-        state::load::<ledger::Ledger>(py, bytes).map(Self::from)
+    #[pyo3(signature = (bytes, share=None))]
+    fn new(py: Python, bytes: &[u8], share: Option<usize>) -> PyResult<Self> {
+        let mut ledger: ledger::Ledger = state::load_within(py, bytes, share)?;
+        ledger.set_share(share);
+        Ok(ledger.into())
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<state::Pickle<'py>> {
-        state::pickle::<Self>(py, &self.snapshot())
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let ledger = self.snapshot();
+        (py.get_type::<Self>(), (state::dump(py, &ledger)?, ledger.share())).into_pyobject(py)
     }
 
     #[staticmethod]
@@ -55,13 +80,20 @@ impl Ledger {
         Ok(ledger::Ledger::new(rules.protocol()?, options).into())
     }
 
+    fn set_share(&self, share: Option<usize>) {
+        self.lock().set_share(share);
+    }
+
     fn copy(&self) -> Self {
         self.snapshot().into()
     }
 
     /// Tells a Dask worker when to spill to disk. It leaves out the boxes, which a cluster does not keep.
     fn __sizeof__(&self) -> usize {
-        self.lock().predictions() * size_of::<ledger::Entry>()
+        let bytes = |batch: &Arc<Batch>| {
+            batch.held_bytes() + size_of_val(&batch.ids[..]) + size_of_val(&batch.checksums[..])
+        };
+        self.lock().batches.iter().map(bytes).sum()
     }
 
     #[getter]
@@ -79,18 +111,28 @@ impl Ledger {
         self.lock().batches.len()
     }
 
-    fn truncate(&self, batches: usize) {
-        self.lock().truncate(batches);
+    #[getter]
+    fn updates(&self) -> usize {
+        self.lock().updates()
+    }
+
+    fn undo(&self, updates: usize) {
+        self.lock().undo(updates);
+    }
+
+    #[getter]
+    fn is_spilled(&self) -> bool {
+        self.lock().is_spilled()
     }
 
     #[getter]
     fn has_truth(&self) -> bool {
-        self.lock().pages().any(|page| page.truths.count() > 0)
+        self.lock().batches.iter().any(|batch| batch.truths() > 0)
     }
 
     #[getter]
     fn has_predictions(&self) -> bool {
-        self.lock().pages().any(|page| page.entries.count() > 0)
+        self.lock().batches.iter().any(|batch| batch.predictions() > 0)
     }
 
     #[getter]
@@ -129,12 +171,20 @@ impl Ledger {
             let batch = Batch::new(truth.0.clone(), predictions.0.clone(), &protocol, &options, workers)?;
             Ok(batch.sealed(options.partial, keep_boxes))
         })?;
-        Ok(self.lock().add(batch)?)
+        self.add(py, vec![Arc::new(batch)], threads)
     }
 
     /// `padded` says that a sampler may have given one image to several of the ledgers.
-    fn merge(&self, others: Vec<Bound<Self>>, padded: bool) -> PyResult<()> {
-        let others: Vec<_> = others.iter().map(|other| other.get().snapshot()).collect();
+    #[pyo3(signature = (others, padded, threads=None))]
+    fn merge(
+        &self,
+        py: Python,
+        others: Vec<Bound<Self>>,
+        padded: bool,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
+        let mut others: Vec<_> = others.iter().map(|other| other.get().snapshot()).collect();
+        self.make_room(py, &mut Vec::from_iter(others.iter_mut().map(|other| &mut other.batches)), threads)?;
         Ok(self.lock().merge(&others, if padded { Repeat::SameTruth } else { Repeat::Identical })?)
     }
 }

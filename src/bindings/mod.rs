@@ -149,7 +149,7 @@ mod _core {
         agreement, class_rates, jaccard, margins, sample_losses, sparse_margins, top_k_hits,
     };
     #[pymodule_export]
-    use super::state::{dump_evaluator, load_evaluator, save_evaluator};
+    use super::state::{dump_evaluator, load_evaluator, save_evaluator, saved_settings};
     #[pymodule_export]
     use super::summary::{Summary, mean_of};
     #[pymodule_export]

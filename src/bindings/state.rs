@@ -16,7 +16,7 @@ use crate::state::{self, Encoded, Evaluator};
 
 pub fn dump<'py>(py: Python<'py>, value: &impl Encoded) -> PyResult<Bound<'py, PyBytes>> {
     let mut bytes = Vec::new();
-    run(py, None, |workers| Ok(state::write(value, &mut bytes, workers)))??;
+    run(py, None, |workers| state::write(value, &mut bytes, workers))??;
     Ok(PyBytes::new(py, &bytes))
 }
 
@@ -28,7 +28,12 @@ pub fn pickle<'py, T: PyTypeInfo>(py: Python<'py>, value: &impl Encoded) -> PyRe
 }
 
 pub fn load<T: Encoded>(py: Python, bytes: &[u8]) -> PyResult<T> {
-    run(py, None, |workers| state::read(&mut &*bytes, bytes.len() as u64, "the pickle", workers))
+    load_within(py, bytes, None)
+}
+
+/// A ledger spills past its `share` of bytes.
+pub fn load_within<T: Encoded>(py: Python, bytes: &[u8], share: Option<usize>) -> PyResult<T> {
+    run(py, None, |workers| state::read(&mut &*bytes, bytes.len() as u64, "the pickle", share, workers))
 }
 
 fn evaluator(settings: String, mut ledgers: impl Iterator<Item = ledger::Ledger>) -> PyResult<Evaluator> {
@@ -56,7 +61,7 @@ pub fn save_evaluator(
 ) -> PyResult<()> {
     let evaluator = evaluator(settings, ledgers.iter().map(|ledger| ledger.snapshot().reworded(&changes)))?;
     let mut file = File::create(path)?;
-    run(py, None, |workers| Ok(state::write(&evaluator, &mut file, workers)))?
+    run(py, None, |workers| state::write(&evaluator, &mut file, workers))?
         .map_err(|error| PyOSError::new_err((error.raw_os_error(), error.to_string())))
 }
 
@@ -66,14 +71,23 @@ pub enum Saved<'py> {
     File(PathBuf),
 }
 
+/// None if they cannot be read, and then loading tells why.
 #[pyfunction]
-pub fn load_evaluator(py: Python, saved: Saved) -> PyResult<(String, Vec<Ledger>)> {
+pub fn saved_settings(saved: Saved) -> Option<String> {
+    match saved {
+        Saved::Bytes(bytes) => state::first_settings(&mut bytes.as_bytes()),
+        Saved::File(path) => state::first_settings(&mut File::open(path).ok()?),
+    }
+}
+
+#[pyfunction]
+pub fn load_evaluator(py: Python, saved: Saved, share: Option<usize>) -> PyResult<(String, Vec<Ledger>)> {
     let Evaluator { settings, ledger, others } = match saved {
-        Saved::Bytes(bytes) => load(py, bytes.as_bytes())?,
+        Saved::Bytes(bytes) => load_within(py, bytes.as_bytes(), share)?,
         Saved::File(path) => {
             let (file, name) = (File::open(&path)?, path.display().to_string());
             let length = file.metadata()?.len();
-            run(py, None, |workers| state::read(&mut &file, length, &name, workers))?
+            run(py, None, |workers| state::read(&mut &file, length, &name, share, workers))?
         }
     };
     Ok((settings, [ledger].into_iter().chain(others).map(Into::into).collect()))

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Page;
 use super::findings::{Findings, refuse_mask_sizes};
+use super::joining::same;
 use super::repeats::{Fingerprint, fingerprints};
 use super::truths::Checksum;
+use super::{Page, Run};
 use crate::base::error::{Result, Warning, option};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
@@ -32,7 +33,9 @@ pub struct Batch {
     pub frequencies: Arc<Vec<(Id, Frequency)>>,
     /// The sigmas that its true keypoints were compared with.
     pub sigmas: Vec<f64>,
+    /// Its pages are all here, or all on disk as `runs`.
     pub pages: Vec<Page>,
+    pub runs: Vec<Arc<Run>>,
     /// Whether areas are in real pixels.
     pub sized: bool,
     pub warnings: Vec<Warning>,
@@ -165,6 +168,7 @@ impl Batch {
             frequencies: join.truth.frequencies.clone(),
             sigmas: if join.truth.boxes() > 0 { join.view.sigmas.clone() } else { Vec::new() },
             pages,
+            runs: Vec::new(),
             sized: true,
             warnings: Vec::new(),
             boxes: Some(join),
@@ -181,13 +185,20 @@ impl Batch {
     }
 
     /// The batch of the images at these positions, which ascend. Warnings, being about the whole, are left
-    /// out.
-    pub fn select(&self, kept: &[usize]) -> Self {
+    /// out. Its pages are in memory.
+    pub fn select(&self, kept: &[usize]) -> Result<Self> {
         fn those<T: Clone>(items: &[T], kept: &[usize]) -> Vec<T> {
             kept.iter().filter_map(|&index| items.get(index).cloned()).collect()
         }
         let boxes = self.boxes.as_ref().map(|all| Join { images: those(&all.images, kept), ..all.clone() });
-        Self {
+        let mut pages: Vec<_> = self.pages.iter().filter_map(|page| page.subset(kept)).collect();
+        for run in &self.runs {
+            let first = kept.get(kept.partition_point(|&image| image < run.images.start));
+            if first.is_some_and(|image| run.images.contains(image)) {
+                pages.extend(run.page()?.subset(kept));
+            }
+        }
+        Ok(Self {
             ids: those(&self.ids, kept),
             numbered: self.numbered,
             fingerprints: those(&self.fingerprints, kept),
@@ -196,10 +207,34 @@ impl Batch {
             classes: self.classes.clone(),
             frequencies: self.frequencies.clone(),
             sigmas: self.sigmas.clone(),
-            pages: self.pages.iter().filter_map(|page| page.subset(kept)).collect(),
+            pages,
+            runs: Vec::new(),
             sized: boxes.as_ref().map_or(self.sized || kept.is_empty(), Join::sized),
             warnings: Vec::new(),
             boxes,
+        })
+    }
+
+    /// Shares the lists that are the same in another batch, since a long one would outweigh a small batch.
+    pub fn share_lists(&mut self, other: Option<&Self>) {
+        if let Some(other) = other.filter(|other| same(&other.classes, &self.classes)) {
+            self.classes = other.classes.clone();
         }
+        if let Some(other) = other.filter(|other| same(&other.frequencies, &self.frequencies)) {
+            self.frequencies = other.frequencies.clone();
+        }
+    }
+
+    /// Whether batches that were just read can be spilled: their pages cover their images in order, and each
+    /// number points at something.
+    pub fn are_sound(batches: &[Arc<Self>]) -> bool {
+        let words = batches.iter().flat_map(|batch| &batch.pages).map(Page::words).max().unwrap_or(0);
+        batches.iter().all(|batch| {
+            let end = batch.pages.iter().try_fold(0, |end, page| {
+                let is_next = page.images.start == end && page.images.end >= end;
+                (is_next && page.is_sound(batch.classes.len(), words)).then_some(page.images.end)
+            });
+            end == Some(batch.ids.len())
+        })
     }
 }

@@ -97,12 +97,12 @@ impl LedgerCounts {
     }
 }
 
-fn range(scores: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
+pub(super) fn range(scores: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
     scores.map(|score| (score, score)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
 
 /// One warning for each code, with the counts added up and the first example.
-fn merged_warnings<'a>(warnings: impl Iterator<Item = &'a Warning>) -> Vec<Warning> {
+pub(super) fn merged_warnings<'a>(warnings: impl Iterator<Item = &'a Warning>) -> Vec<Warning> {
     let mut merged: Vec<Warning> = Vec::new();
     for warning in warnings {
         match merged.iter_mut().find(|earlier| earlier.code == warning.code) {

@@ -4,8 +4,12 @@ mod batch;
 mod budget;
 mod counts;
 mod findings;
+mod joining;
+mod order;
 mod page;
 mod repeats;
+mod run;
+mod store;
 mod stream;
 mod texts;
 mod truths;
@@ -14,18 +18,23 @@ mod visit;
 use std::sync::Arc;
 
 pub use batch::{BOXES_PER_PAGE, Batch};
-pub use budget::Intake;
+pub(crate) use budget::Budget;
+pub use budget::Excess;
 pub use counts::{ClassCounts, LedgerCounts};
 pub use findings::Findings;
+pub use order::{ImageOrder, number_images};
 pub(crate) use page::PageWriter;
 pub use page::{ByClass, Entry, EntryKind, MAX_RANK, Page, Truth};
 pub(crate) use repeats::Seen;
 pub use repeats::{Fingerprint, Repeat};
+pub use run::{Run, Segment};
+pub use store::Store;
 pub use stream::Stream;
 pub use truths::{Checksum, first_changed};
 
 use crate::base::error::{Result, option};
 use crate::base::id::Interner;
+use crate::base::parallel::Workers;
 use crate::dataset::{Class, MAX_CLASSES};
 use crate::join::{Join, Options, respelled};
 use crate::protocol::Protocol;
@@ -38,18 +47,28 @@ pub struct Ledger {
     pub batches: Vec<Arc<Batch>>,
     /// The images so far, by which a repeat is recognised. It is made when it is first needed.
     pub(crate) seen: Option<Arc<Seen>>,
+    pub(crate) budget: Budget,
+    /// How many times it has taken batches, and how many it had before the last time.
+    pub(crate) updates: (usize, usize),
 }
+
+/// From a batch's class numbers to positions among a ledger's classes. Batches with one list share them.
+pub type ClassNumbers = Arc<[u32]>;
 
 impl Ledger {
     pub fn new(protocol: Protocol, options: Options) -> Self {
-        Self { protocol, options, batches: Vec::new(), seen: None }
+        Self {
+            protocol,
+            options,
+            batches: Vec::new(),
+            seen: None,
+            budget: Budget::default(),
+            updates: (0, 0),
+        }
     }
 
     pub fn add(&mut self, mut batch: Batch) -> Result<()> {
-        // A long list of names would otherwise outweigh a small batch.
-        if let Some(last) = self.batches.last().filter(|last| last.classes == batch.classes) {
-            batch.classes = last.classes.clone();
-        }
+        batch.share_lists(self.batches.last().map(|last| &**last));
         self.extend(&[Arc::new(batch)])
     }
 
@@ -102,10 +121,17 @@ impl Ledger {
             .map_or(&[], Vec::as_slice)
     }
 
-    /// Takes back all but the first batches.
-    pub fn truncate(&mut self, batches: usize) {
-        self.batches.truncate(batches);
-        self.seen = None;
+    pub fn updates(&self) -> usize {
+        self.updates.0
+    }
+
+    /// Takes back the last update, if it has had more than so many.
+    pub fn undo(&mut self, updates: usize) {
+        if self.updates.0 > updates {
+            self.batches.truncate(self.updates.1);
+            (self.seen, self.updates.0) = (None, updates);
+            self.recount(0);
+        }
     }
 
     pub fn has_boxes(&self) -> bool {
@@ -117,12 +143,12 @@ impl Ledger {
         self.batches.iter().filter_map(|batch| batch.boxes.as_ref())
     }
 
-    pub fn pages(&self) -> impl Iterator<Item = &Page> {
-        self.batches.iter().flat_map(|batch| &batch.pages)
+    pub fn predictions(&self) -> usize {
+        self.batches.iter().map(|batch| batch.predictions()).sum()
     }
 
-    pub fn predictions(&self) -> usize {
-        self.pages().map(|page| page.entries.count()).sum()
+    pub fn image_order(&self) -> ImageOrder {
+        ImageOrder::of(self.batches.iter().map(|batch| &**batch))
     }
 
     /// Whether the images came without ids. None if there are none.
@@ -143,31 +169,47 @@ impl Ledger {
                 "some batches have image ids and some do not; give image_ids with every batch, or with none"
             );
         }
+        let before = self.batches.len();
         if numbered != Some(false) || !self.options.partial {
             self.batches.extend_from_slice(batches);
-            return Ok(());
+        } else {
+            self.add_new_images(batches, repeat)?;
         }
-        let seen = self.seen.get_or_insert_with(|| Arc::new(repeats::seen(&self.batches)));
-        let (mut fresh, mut admitted) = (Seen::default(), Vec::new());
-        for batch in batches {
-            admitted.push(batch.admit(seen, &mut fresh, repeat)?.map_or_else(|| batch.clone(), Arc::new));
-        }
-        Arc::make_mut(seen).extend(fresh);
-        self.batches.extend(admitted);
+        self.budget.count(&self.batches[before..]);
+        self.updates = (self.updates.0 + 1, before);
         Ok(())
     }
 
+    fn add_new_images(&mut self, batches: &[Arc<Batch>], repeat: Repeat) -> Result<()> {
+        let Self { batches: held, seen, budget, .. } = self;
+        let seen = Arc::make_mut(seen.get_or_insert_with(|| Arc::new(Seen::of(held))));
+        let (before, mut added) = (held.len(), Vec::new());
+        seen.follow(held, before);
+        let admitted = batches.iter().try_for_each(|batch| {
+            let mut rest = batch.admit(held, seen, &mut added, repeat)?;
+            if let Some(rest) = rest.as_mut().filter(|_| !batch.runs.is_empty()) {
+                let store = budget.own_store();
+                store.spill(rest, Workers::new(Some(1), None)).inspect_err(|_| store.out.take_back())?;
+                budget.keep_file(&store);
+            }
+            held.push(rest.map_or_else(|| batch.clone(), Arc::new));
+            seen.follow(held, held.len());
+            Ok(())
+        });
+        admitted.inspect_err(|_| {
+            held.truncate(before);
+            seen.forget(&added, before);
+        })
+    }
+
     /// All classes by ascending label, and each batch's positions among them.
-    pub fn number_classes(&self) -> Result<(Vec<Class>, Vec<Vec<u32>>)> {
+    pub fn number_classes(&self) -> Result<(Vec<Class>, Vec<ClassNumbers>)> {
         let (batches, given) = (&self.batches, &self.options.classes);
         let mut labels = Interner::default();
         let mut classes: Vec<Class> = if batches.is_empty() { given.to_vec() } else { Vec::new() };
-        for class in batches.iter().flat_map(|batch| batch.classes.iter()) {
-            match classes.get_mut(labels.id(&class.label) as usize) {
-                Some(held) if held.name.is_none() => held.name.clone_from(&class.name),
-                Some(_) => {}
-                None => classes.push(class.clone()),
-            }
+        let alike: Vec<_> = batches.chunk_by(|a, b| joining::same(&a.classes, &b.classes)).collect();
+        for class in alike.iter().flat_map(|batches| batches[0].classes.iter()) {
+            joining::add_class(&mut classes, &mut labels, class);
         }
         if classes.len() > MAX_CLASSES {
             refuse!(Limit, "there are more than {MAX_CLASSES} classes, which is the limit; check the labels");
@@ -175,19 +217,29 @@ impl Ledger {
         classes.sort_by(|a, b| a.label.cmp(&b.label));
         let position = |class: &Class| classes.partition_point(|held| held.label < class.label) as u32;
         let mut numbers: Vec<Vec<_>> =
-            batches.iter().map(|batch| batch.classes.iter().map(position).collect()).collect();
-        if batches.len() > 1 && classes.iter().any(|class| class.label.text().is_some()) {
-            self.join_spellings(&mut classes, &mut numbers);
+            alike.iter().map(|batches| batches[0].classes.iter().map(position).collect()).collect();
+        if alike.len() > 1 && classes.iter().any(|class| class.label.text().is_some()) {
+            Self::join_spellings(&alike, &mut classes, &mut numbers)?;
         }
-        Ok((classes, numbers))
+        let shared =
+            |(numbers, batches): (Vec<u32>, &[_])| std::iter::repeat_n(numbers.into(), batches.len());
+        Ok((classes, numbers.into_iter().zip(alike).flat_map(shared).collect()))
     }
 
     /// A batch with no true "Cat" keeps its predictions of "cat" apart. They are false alarms of "Cat".
-    fn join_spellings(&self, classes: &mut Vec<Class>, numbers: &mut [Vec<u32>]) {
+    fn join_spellings(
+        alike: &[&[Arc<Batch>]],
+        classes: &mut Vec<Class>,
+        numbers: &mut [Vec<u32>],
+    ) -> Result<()> {
         let mut has_truth = vec![false; classes.len()];
-        for (batch, numbers) in self.batches.iter().zip(&*numbers) {
-            for (class, truths) in batch.pages.iter().flat_map(|page| page.truths.classes()) {
-                has_truth[numbers[class as usize] as usize] |= !truths.is_empty();
+        for (batches, numbers) in alike.iter().zip(&*numbers) {
+            let mut note = |ends: &[(u32, usize)]| {
+                ends.iter().for_each(|&(class, _)| has_truth[numbers[class as usize] as usize] = true);
+            };
+            for batch in *batches {
+                batch.pages.iter().for_each(|page| note(&page.truths.ends));
+                batch.runs.iter().try_for_each(|run| run.truth_ends().map(|ends| note(&ends)))?;
             }
         }
         let mut respellings = respelled(classes, &has_truth);
@@ -203,6 +255,7 @@ impl Ledger {
             *number = kept.partition_point(|&other| other < class) as u32;
         }
         *classes = kept.into_iter().map(|class| classes[class].clone()).collect();
+        Ok(())
     }
 }
 
@@ -220,10 +273,4 @@ fn check_sigmas<'a>(lists: impl Iterator<Item = &'a [f64]>) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// Whether equal scores rank by their images' names. pycocotools sorts text ids as text, so COCO truth does
-/// not.
-pub fn ranks_by_name(batches: &[Arc<Batch>]) -> bool {
-    batches.iter().all(|batch| batch.by_name || batch.ids.is_empty())
 }

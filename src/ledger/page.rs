@@ -15,7 +15,8 @@ use crate::refuse;
 
 /// One prediction, in 16 bytes. Most predictions match nothing in any lane, so only the matched ones point to
 /// outcomes.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub struct Entry {
     pub score: f64,
     pub image: u32,
@@ -30,7 +31,7 @@ pub enum EntryKind {
     Matched(usize),
 }
 
-const MATCHED: u32 = 1 << 31;
+pub(crate) const MATCHED: u32 = 1 << 31;
 const LOW_RANK_BITS: u32 = 9;
 const LOW_RANK: u32 = (1 << LOW_RANK_BITS) - 1;
 /// Higher ranks are stored as this one. No cap may exceed it, so they need not be told apart.
@@ -78,7 +79,7 @@ impl Truth {
     }
 }
 
-/// Items sorted by class, and in their given order within a class.
+/// Items grouped by class, and in their given order within a class.
 #[derive(Debug, Clone)]
 pub struct ByClass<T> {
     pub(crate) items: Vec<T>,
@@ -117,6 +118,17 @@ impl<T: Copy + Default> ByClass<T> {
             kept.ends.extend((kept.items.len() > start).then_some((class, kept.items.len())));
         }
         kept
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.items[..]) + size_of_val(&self.ends[..])
+    }
+
+    /// Whether the ends rise to the last item, and name only classes that there are.
+    fn is_sound(&self, classes: usize) -> bool {
+        self.ends.is_sorted_by_key(|&(_, end)| end)
+            && self.ends.last().map_or(0, |&(_, end)| end) == self.items.len()
+            && self.ends.iter().all(|&(class, _)| (class as usize) < classes)
     }
 
     pub fn count(&self) -> usize {
@@ -206,6 +218,34 @@ impl Page {
         Ok((Self { discarded, first_capped, unhonoured, ..writer.finish(images, class_count)? }, checksums))
     }
 
+    pub fn boxes(&self) -> usize {
+        self.entries.count() + self.truths.count()
+    }
+
+    pub fn bytes(&self) -> usize {
+        let patterns = size_of_val(&self.ranks[..]) + size_of_val(&self.outcomes[..]);
+        size_of::<Self>() + self.entries.bytes() + self.truths.bytes() + patterns
+    }
+
+    /// How many outcomes a pattern has, or 0 if there is no pattern.
+    pub(super) fn words(&self) -> usize {
+        self.outcomes.len().checked_div(self.ranks.len()).unwrap_or(0)
+    }
+
+    /// Whether each number in it points at something, if patterns have so many `words`.
+    pub(super) fn is_sound(&self, classes: usize, words: usize) -> bool {
+        let holds = |image: u32| self.images.contains(&(image as usize));
+        let has_pattern = |entry: &Entry| match entry.kind() {
+            EntryKind::Unmatched { .. } => true,
+            EntryKind::Matched(number) => words > 0 && number >> LOW_RANK_BITS < self.ranks.len(),
+        };
+        self.outcomes.len() == self.ranks.len() * words
+            && self.entries.is_sound(classes)
+            && self.truths.is_sound(classes)
+            && self.entries.items.iter().all(|entry| holds(entry.image) && has_pattern(entry))
+            && self.truths.items.iter().all(|truth| holds(truth.image))
+    }
+
     /// The rank and the outcomes of [`EntryKind::Matched`].
     #[inline]
     pub fn matched(&self, number: usize, words: usize) -> (u32, &[Outcome]) {
@@ -265,7 +305,7 @@ impl PageWriter {
     }
 
     #[inline]
-    fn matched_tag(&mut self, rank: u32, outcomes: &[Outcome]) -> u32 {
+    pub(super) fn matched_tag(&mut self, rank: u32, outcomes: &[Outcome]) -> u32 {
         let (high, words, next) = (rank & !LOW_RANK, outcomes.len(), self.ranks.len());
         let mut pattern = *self.patterns.entry(FxBuildHasher.hash_one((high, outcomes))).or_insert(next);
         if self.ranks.get(pattern) != Some(&high) || self.outcomes[pattern * words..][..words] != *outcomes {

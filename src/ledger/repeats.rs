@@ -75,28 +75,82 @@ fn mix(a: u64, b: u64) -> u64 {
     (product >> 64) as u64 ^ product as u64
 }
 
-/// The images that a ledger holds.
-pub type Seen = FxHashMap<Id, Option<Fingerprint>>;
+/// The images that a ledger holds, in few bytes each: their ids stay in the batches.
+#[derive(Debug, Clone, Default)]
+pub struct Seen {
+    /// Each image's place by arrival, under its id's key. Where another id has that, it takes the next.
+    arrivals: FxHashMap<[u32; 2], u32>,
+    /// The place of each batch's first image.
+    starts: Vec<u32>,
+}
 
-pub fn seen(batches: &[Arc<Batch>]) -> Seen {
-    let images = batches.iter().flat_map(|batch| {
-        let entry = |(image, id): (usize, &Id)| (id.clone(), batch.fingerprints.get(image).copied());
-        batch.ids.iter().enumerate().map(entry)
-    });
-    images.collect()
+impl Seen {
+    pub(super) fn of(batches: &[Arc<Batch>]) -> Self {
+        let mut seen = Self::default();
+        seen.arrivals.reserve(batches.iter().map(|batch| batch.ids.len()).sum());
+        seen.follow(batches, 0);
+        for (arrival, id) in (0..).zip(batches.iter().flat_map(|batch| &batch.ids)) {
+            let free = keys(id).find(|key| !seen.arrivals.contains_key(key));
+            seen.arrivals.extend(free.map(|key| (key, arrival)));
+        }
+        seen
+    }
+
+    /// Takes note that the batches from `first` on are new, or are cut differently.
+    pub(super) fn follow(&mut self, batches: &[Arc<Batch>], first: usize) {
+        self.starts.truncate(first);
+        while self.starts.len() < batches.len() {
+            self.starts.push(self.images(batches));
+        }
+    }
+
+    /// Forgets the images that were `added` under these keys, and all batches but the first.
+    pub(super) fn forget(&mut self, added: &[[u32; 2]], batches: usize) {
+        added.iter().for_each(|key| _ = self.arrivals.remove(key));
+        self.starts.truncate(batches);
+    }
+
+    fn images(&self, batches: &[Arc<Batch>]) -> u32 {
+        self.starts.last().map_or(0, |start| start + batches[self.starts.len() - 1].ids.len() as u32)
+    }
+}
+
+/// Halves keep the table's slots at 12 bytes.
+fn keys(id: &Id) -> impl Iterator<Item = [u32; 2]> {
+    let first = id.key();
+    (0..).map(move |step| bytemuck::cast(first.wrapping_add(step)))
 }
 
 impl Batch {
-    /// Adds this batch's new images to `fresh`. Returns the batch without its repeats, if it has any.
-    pub(super) fn admit(&self, seen: &Seen, fresh: &mut Seen, repeat: Repeat) -> Result<Option<Self>> {
-        let (mut kept, mut differing) = (Vec::new(), Vec::new());
+    /// Adds this batch's new images to those `seen` in the `earlier` batches, and their keys to `added`.
+    /// Returns the batch without its repeats, if it has any.
+    pub(super) fn admit(
+        &self,
+        earlier: &[Arc<Self>],
+        seen: &mut Seen,
+        added: &mut Vec<[u32; 2]>,
+        repeat: Repeat,
+    ) -> Result<Option<Self>> {
+        let (mut kept, mut differing, start) = (Vec::new(), Vec::new(), seen.images(earlier));
         for (image, id) in self.ids.iter().enumerate() {
             let fingerprint = self.fingerprints.get(image).copied();
-            let Some(&earlier) = seen.get(id).or_else(|| fresh.get(id)) else {
-                fresh.insert(id.clone(), fingerprint);
+            let place = |arrival: u32| match arrival.checked_sub(start) {
+                Some(index) => (self, kept[index as usize]),
+                None => {
+                    let batch = seen.starts.partition_point(|&start| start <= arrival) - 1;
+                    (&*earlier[batch], (arrival - seen.starts[batch]) as usize)
+                }
+            };
+            let slots = keys(id).map(|key| (key, seen.arrivals.get(&key).copied().map(place)));
+            let found = { slots }.find(|(_, held)| held.is_none_or(|(batch, index)| batch.ids[index] == *id));
+            let (key, held) = found.expect("the keys have no end");
+            let Some((batch, index)) = held else {
+                seen.arrivals.insert(key, start + kept.len() as u32);
+                added.push(key);
                 kept.push(image);
                 continue;
             };
+            let earlier = batch.fingerprints.get(index).copied();
             match fingerprint.zip(earlier).map_or([false; 2], |(a, b)| a.agrees(b)) {
                 [true, true] => {}
                 [true, false] if repeat == Repeat::SameTruth => differing.push(id),
@@ -117,7 +171,7 @@ impl Batch {
         if kept.len() == self.ids.len() {
             return Ok(None);
         }
-        let mut rest = self.select(&kept);
+        let mut rest = self.select(&kept)?;
         if !kept.is_empty() {
             rest.warnings.clone_from(&self.warnings);
         }

@@ -1,16 +1,30 @@
 //! Visits a ledger's pages, wherever they are.
 
+use std::borrow::Cow;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{BOXES_PER_PAGE, Ledger, Page};
+use super::{BOXES_PER_PAGE, Batch, Entry, Ledger, Page, Run, Truth};
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 use crate::base::progress;
+
+/// Each thread holds a whole run, so only so many read them.
+const MOST_READERS: usize = 16;
+/// A question that brings a ledger back ranks it, and then needs about as much again.
+const COPIES_IN_MEMORY: usize = 3;
+
+enum Visit<'a> {
+    Held(&'a Page),
+    Spilled(&'a Run),
+}
 
 impl Ledger {
     /// Shows every prediction and truth to `visit` once, on some page, with the positions of that page's
     /// classes among those of [`Self::number_classes`]. Each thread adds to a state of its own, and those are
     /// returned. How pages are cut, ordered and shared out is not fixed, so answers must add up exactly.
+    /// All of an image is on one page, and its number lies in that page's `images`.
     pub fn fold_pages<S: Send>(
         &self,
         workers: Workers,
@@ -18,18 +32,56 @@ impl Ledger {
         visit: impl Fn(&mut S, &Page, &[u32]) -> Result<()> + Sync,
     ) -> Result<Vec<S>> {
         let (_, numbers) = self.number_classes()?;
-        let pages: Vec<_> = (self.batches.iter().zip(&numbers))
-            .flat_map(|(batch, numbers)| batch.pages.iter().map(move |page| (page, numbers)))
-            .collect();
+        self.fold_batches(workers, start, |state, page, batch| {
+            visit(state, page, &numbers[batch])?;
+            progress::advance(page.entries.count());
+            Ok(())
+        })
+    }
+
+    /// The same, with the position of each page's batch.
+    pub fn fold_batches<S: Send>(
+        &self,
+        workers: Workers,
+        start: impl Fn() -> S + Sync,
+        visit: impl Fn(&mut S, &Page, usize) -> Result<()> + Sync,
+    ) -> Result<Vec<S>> {
+        let mut visits = Vec::new();
+        for (number, batch) in self.batches.iter().enumerate() {
+            visits.extend(batch.pages.iter().map(|page| (number, Visit::Held(page))));
+            visits.extend(batch.runs.iter().map(|run| (number, Visit::Spilled(run))));
+        }
         let (workers, next) = (workers.sized(self.predictions(), 4 * BOXES_PER_PAGE), AtomicUsize::new(0));
-        workers.map(0..workers.threads(), |_| {
-            let mut state = start();
-            while let Some(&(page, numbers)) = pages.get(next.fetch_add(1, Relaxed)) {
-                workers.check()?;
-                visit(&mut state, page, numbers)?;
-                progress::advance(page.entries.count());
+        let threads = workers.threads().min(if self.is_spilled() { MOST_READERS } else { usize::MAX });
+        workers.map(0..threads, |_| {
+            let (mut state, mut entries) = (start(), Vec::new());
+            while let Some((batch, page)) = visits.get(next.fetch_add(1, Relaxed)) {
+                let visited = workers.check().and_then(|()| match page {
+                    Visit::Held(page) => visit(&mut state, page, *batch),
+                    Visit::Spilled(run) => {
+                        let page = run.page_in(std::mem::take(&mut entries))?;
+                        visit(&mut state, &page, *batch).map(|()| entries = page.entries.items)
+                    }
+                });
+                visited.inspect_err(|_| next.store(visits.len(), Relaxed))?;
             }
             Ok(state)
         })
+    }
+
+    /// The ledger with all of its pages in memory, or a failure if the memory for ranking it cannot be had.
+    pub fn in_memory(&self, workers: Workers) -> Result<Cow<'_, Self>> {
+        if !self.is_spilled() {
+            return Ok(Cow::Borrowed(self));
+        }
+        let bytes = |batch: &Arc<Batch>| {
+            batch.predictions() * size_of::<Entry>() + batch.truths() * size_of::<Truth>()
+        };
+        room::<u8>([COPIES_IN_MEMORY, self.batches.iter().map(bytes).sum()])?;
+        let batches = workers.map(&self.batches, |batch| match batch.in_memory(workers.serial())? {
+            Cow::Borrowed(_) => Ok(batch.clone()),
+            Cow::Owned(batch) => Ok(Arc::new(batch)),
+        })?;
+        Ok(Cow::Owned(Self { batches, ..Self::new(self.protocol.clone(), self.options.clone()) }))
     }
 }

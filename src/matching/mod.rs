@@ -39,7 +39,8 @@ pub struct TruthStatus {
 }
 
 /// One word of lanes for one prediction. In a lane that is in neither set, it is a false alarm.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Hash, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub struct Outcome {
     pub hit: u64,
     pub ignored: u64,

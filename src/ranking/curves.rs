@@ -8,11 +8,13 @@ use crate::curves::average_precision::{Hits, PrLine};
 use crate::curves::sweep::Sweep;
 use crate::ledger::EntryKind;
 
+const SPREAD_UNIT: f64 = 1.0 / (1u128 << 90) as f64;
+
 /// The ties between one class's hits and its false alarms.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Ties {
-    /// How far their order could move the sum of the hits' precisions.
-    pub spread: f64,
+    /// In units of [`SPREAD_UNIT`], so that any way of adding it up gives the same bits.
+    pub(crate) spread: u128,
     /// How many predictions stand in them.
     pub predictions: u64,
     /// The size and the score of the first of the largest ties.
@@ -21,6 +23,28 @@ pub struct Ties {
 }
 
 impl Ties {
+    /// How far their order could move the sum of the hits' precisions.
+    pub fn spread(&self) -> f64 {
+        self.spread as f64 * SPREAD_UNIT
+    }
+
+    /// Adds the `size` counted predictions of the next lower score, if only some of them are `hits`. `above`
+    /// are the hits and the counted predictions that rank before them.
+    #[inline]
+    pub(super) fn add_tie(&mut self, above: (u64, u64), hits: u64, size: u64, score: f64) {
+        if hits > 0 && hits < size {
+            let middle = (hits + 1) as f64 / 2.0;
+            let (tp, early) = (above.0 as f64 + middle, above.1 as f64 + middle);
+            let spread = hits as f64 * (tp / early - tp / (early + (size - hits) as f64));
+            self.add(Self {
+                spread: (spread / SPREAD_UNIT) as u128,
+                predictions: size,
+                largest: size,
+                score,
+            });
+        }
+    }
+
     pub(super) fn add(&mut self, lower: Self) {
         self.spread += lower.spread;
         self.predictions += lower.predictions;
@@ -70,13 +94,7 @@ impl Ranking {
         // A last step of NaN closes the last tie.
         for (score, hit) in verdicts.chain([(f64::NAN, false)]) {
             if score != tied_score {
-                let (hits, size) = (now.0 - before.0, now.1 - before.1);
-                if hits > 0 && hits < size {
-                    let middle = (hits + 1) as f64 / 2.0;
-                    let (tp, early) = (before.0 as f64 + middle, before.1 as f64 + middle);
-                    let spread = hits as f64 * (tp / early - tp / (early + (size - hits) as f64));
-                    ties.add(Ties { spread, predictions: size, largest: size, score: tied_score });
-                }
+                ties.add_tie(before, now.0 - before.0, now.1 - before.1, tied_score);
                 (before, tied_score) = (now, score);
             }
             now = (now.0 + u64::from(hit), now.1 + 1);

@@ -113,10 +113,12 @@ impl Ranking {
             let kept: Vec<usize> =
                 (0..numbers.len()).filter(|&index| wanted[numbers[index] as usize]).collect();
             let ids = kept.iter().map(|&index| id(batch, index, numbers[index])).collect();
-            Arc::new(Batch { ids, numbered: false, ..batch.select(&kept) })
+            Ok(Arc::new(Batch { ids, numbered: false, ..batch.select(&kept)? }))
         };
         let mut ledger = Ledger::new(self.protocol.clone(), options);
-        ledger.extend(&self.batches.iter().zip(&self.image_numbers).map(narrowed).collect::<Vec<_>>())?;
+        ledger.extend(
+            &self.batches.iter().zip(&self.image_numbers).map(narrowed).collect::<Result<Vec<_>>>()?,
+        )?;
         Ok(ledger)
     }
 }

@@ -20,12 +20,10 @@ pub use resample::{Draws, Measure, Resampled};
 pub use summary::{Figure, PrintedPoint, Summary, SummaryOptions};
 
 use crate::base::error::Result;
-use crate::base::id::Id;
 use crate::base::order::sorted_by_falling_score;
 use crate::base::parallel::Workers;
 use crate::dataset::Class;
-use crate::join::by_name;
-use crate::ledger::{Batch, Entry, Ledger, LedgerCounts, Truth, ranks_by_name};
+use crate::ledger::{Batch, ClassNumbers, Entry, Ledger, LedgerCounts, Truth, number_images};
 use crate::matching::{Lanes, Outcome};
 use crate::protocol::Protocol;
 
@@ -55,7 +53,7 @@ pub struct Ranking {
     /// By ascending label.
     pub classes: Vec<RankedClass>,
     /// For each batch, from its class numbers to positions in `classes`.
-    pub class_numbers: Vec<Vec<u32>>,
+    pub class_numbers: Vec<ClassNumbers>,
     /// For each batch, from its image numbers to places in the order of all images.
     pub image_numbers: Vec<Vec<u32>>,
     pub lanes: Lanes,
@@ -68,9 +66,10 @@ type Shares<'a, T> = Vec<(&'a [T], &'a [u32])>;
 
 impl Ranking {
     pub fn new(ledger: &Ledger, workers: Workers) -> Result<Self> {
+        let ledger = &*ledger.in_memory(workers)?;
         let batches = &ledger.batches;
         let (classes, class_numbers) = ledger.number_classes()?;
-        let image_numbers = number_images(batches);
+        let image_numbers = number_images(batches, ledger.image_order());
         let mut image_pages = vec![(0, 0); image_numbers.iter().map(Vec::len).sum()];
         let mut shares = vec![(Shares::<Entry>::new(), Shares::<Truth>::new()); classes.len()];
         for (number, batch) in batches.iter().enumerate() {
@@ -179,21 +178,4 @@ impl Ranking {
             Some((entry, entry.is_hit(bit, |number| self.matched(entry.image, number, words).1[word])?))
         })
     }
-}
-
-/// Each batch's images' places in the order of all ids or, without ids, of arrival.
-fn number_images(batches: &[Arc<Batch>]) -> Vec<Vec<u32>> {
-    let mut all: Vec<(&Id, usize, usize)> = Vec::new();
-    for (number, batch) in batches.iter().enumerate() {
-        all.extend(batch.ids.iter().enumerate().map(|(image, id)| (id, number, image)));
-    }
-    if !batches.iter().any(|batch| batch.numbered && !batch.ids.is_empty()) {
-        let order = if ranks_by_name(batches) { by_name } else { Id::cmp };
-        all.sort_by(|a, b| order(a.0, b.0));
-    }
-    let mut numbers: Vec<_> = batches.iter().map(|batch| vec![0; batch.ids.len()]).collect();
-    for (place, (_, batch, image)) in (0..).zip(all) {
-        numbers[batch][image] = place;
-    }
-    numbers
 }

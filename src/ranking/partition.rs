@@ -14,7 +14,7 @@ use crate::base::parallel::Workers;
 use crate::curves::sweep::Sweep;
 use crate::dataset::{Class, Dataset};
 use crate::join::Options;
-use crate::ledger::{Batch, Entry, EntryKind, Ledger, LedgerCounts, Page, PageWriter, ranks_by_name};
+use crate::ledger::{Batch, Entry, EntryKind, Ledger, LedgerCounts, Page, PageWriter};
 use crate::protocol::Protocol;
 use crate::refuse;
 
@@ -194,7 +194,7 @@ pub(super) fn distinct_falling(mut scores: Vec<f64>) -> Vec<f64> {
 pub struct Partitioner<'a> {
     ledger: &'a Ledger,
     classes: Vec<Class>,
-    class_numbers: Vec<Vec<u32>>,
+    class_numbers: Vec<crate::ledger::ClassNumbers>,
 }
 
 /// Collects one partition's predictions, and numbers their images and classes afresh.
@@ -287,7 +287,7 @@ impl<'a> Partitioner<'a> {
             }
             earlier_images += batch.ids.len();
         }
-        let by_name = ranks_by_name(&self.ledger.batches);
+        let by_name = self.ledger.image_order() != crate::ledger::ImageOrder::Id;
         let finish = |(number, PartitionWriter { page, ids, classes, .. })| {
             let pages = vec![page.finish(0..ids.len(), classes.len())?];
             let mut ledger = Ledger::new(self.ledger.protocol.clone(), Options::default());

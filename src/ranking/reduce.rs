@@ -101,16 +101,28 @@ impl PartitionPlan {
                 let matched = ranking.matched_predictions(ranked, cap, workers)?;
                 let first_cell = (index * self.counts.classes.len() + class) * self.lanes();
                 if self.is_cut(class) {
-                    stretches.extend(ranking.each_lane(ranked, &matched, workers, |lane, hits| Stretch {
-                        cell: first_cell + lane,
-                        partition,
-                        positions: hits.positions.to_vec(),
-                        counted: hits.counted,
-                    })?);
+                    stretches.extend(matched.each_lane(
+                        &self.protocol,
+                        &ranking.lanes,
+                        &self.counts.classes[class].positives,
+                        workers,
+                        |lane, hits| Stretch {
+                            cell: first_cell + lane,
+                            partition,
+                            positions: hits.positions.to_vec(),
+                            counted: hits.counted,
+                        },
+                    )?);
                 } else {
                     let score =
                         |lane, hits: Hits| self.score(first_cell + lane, hits.positions, hits.counted);
-                    scores.extend(ranking.each_lane(ranked, &matched, workers, score)?);
+                    scores.extend(matched.each_lane(
+                        &self.protocol,
+                        &ranking.lanes,
+                        &self.counts.classes[class].positives,
+                        workers,
+                        score,
+                    )?);
                 }
             }
             Ok(((class, self.thresholds.iter().map(steps).collect()), (scores, stretches)))

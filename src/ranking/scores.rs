@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::{Grid, Hits};
 use crate::ledger::{Entry, EntryKind};
-use crate::matching::Outcome;
+use crate::matching::{Lanes, Outcome};
 use crate::protocol::{MAX_AREA_RANGES, Protocol};
 
 /// Flat `[class, area, threshold]` arrays. NaN where a class has no counted truth.
@@ -67,13 +67,22 @@ impl Ranking {
     pub fn scores(&self, cap: u32, lower_caps: &[u32], workers: Workers) -> Result<ApTables> {
         let classes = self.each_class(workers, |class, workers| {
             let matches = self.matched_predictions(class, cap, workers)?;
-            let grid = |area| Grid::new(self.protocol.integration, class.positives(area));
-            let grids: Vec<_> = (0..self.protocol.area_ranges.len()).map(grid).collect();
-            let lanes = self.each_lane(class, &matches, workers, |lane, hits| {
-                let area = lane / self.protocol.iou_thresholds.len();
-                (hits.integrate(&grids[area]), hits.positions.len() as f64 / hits.positives as f64)
+            let (protocol, thresholds) = (&self.protocol, self.protocol.iou_thresholds.len());
+            let positives: Vec<_> =
+                (0..protocol.area_ranges.len()).map(|area| class.positives(area)).collect();
+            let grids: Vec<_> =
+                positives.iter().map(|&count| Grid::new(protocol.integration, count)).collect();
+            let lanes = matches.each_lane(protocol, &self.lanes, &positives, workers, |lane, hits| {
+                (
+                    hits.integrate(&grids[lane / thresholds]),
+                    hits.positions.len() as f64 / hits.positives as f64,
+                )
             })?;
-            let capped: Vec<_> = lower_caps.iter().map(|&cap| self.recall(class, &matches, cap)).collect();
+            let recall = |&cap: &u32| {
+                let hits = matches.hits_under(protocol, &self.lanes, cap).into_iter().enumerate();
+                hits.map(|(lane, hits)| f64::from(hits) / positives[lane / thresholds] as f64).collect()
+            };
+            let capped: Vec<Vec<_>> = lower_caps.iter().map(recall).collect();
             Ok((lanes, capped))
         })?;
         let mut scores =
@@ -99,21 +108,29 @@ impl Ranking {
         cap: u32,
         workers: Workers,
     ) -> Result<MatchedPredictions> {
-        let workers = workers.sized(class.entries.len(), GRAIN);
+        let (workers, words) = (workers.sized(class.entries.len(), GRAIN), self.lanes.words());
+        let matched = |entry: &Entry, number| self.matched(entry.image, number, words);
+        let among = |entries| MatchedPredictions::among(&self.protocol, &self.lanes, entries, cap, matched);
         let shares = class.entries.chunks(class.entries.len().div_ceil(workers.threads()).max(1));
-        let shares = workers.map(shares, |entries| Ok(self.matched_among(entries, cap)))?;
-        Ok(shares
-            .into_iter()
-            .reduce(MatchedPredictions::then)
-            .unwrap_or_else(|| self.matched_among(&[], cap)))
+        let shares = workers.map(shares, |entries| Ok(among(entries)))?;
+        Ok(shares.into_iter().reduce(MatchedPredictions::then).unwrap_or_else(|| among(&[])))
     }
+}
 
-    fn matched_among(&self, entries: &[Entry], cap: u32) -> MatchedPredictions {
-        let words = self.lanes.words();
+impl MatchedPredictions {
+    /// Of `entries` in their final order. `matched` finds the rank and the outcomes of [`EntryKind::Matched`].
+    pub(super) fn among<'a>(
+        protocol: &Protocol,
+        lanes: &Lanes,
+        entries: &[Entry],
+        cap: u32,
+        matched: impl Fn(&Entry, usize) -> (u32, &'a [Outcome]),
+    ) -> Self {
+        let words = lanes.words();
         let count = entries.iter().filter(|entry| matches!(entry.kind(), EntryKind::Matched(_))).count();
         let mut outcomes: Vec<Vec<_>> = (0..words).map(|_| Vec::with_capacity(count)).collect();
         let mut unmatched: Vec<Vec<_>> =
-            self.protocol.area_ranges.iter().map(|_| Vec::with_capacity(count + 1)).collect();
+            protocol.area_ranges.iter().map(|_| Vec::with_capacity(count + 1)).collect();
         let (mut ranks, mut scores) = (Vec::with_capacity(count), Vec::with_capacity(count));
         let mut counted = [0; MAX_AREA_RANGES];
         for entry in entries {
@@ -123,7 +140,7 @@ impl Ranking {
                     counted.iter_mut().zip(step).for_each(|(sum, step)| *sum += step);
                 }
                 EntryKind::Matched(number) => {
-                    let (rank, by_word) = self.matched(entry.image, number, words);
+                    let (rank, by_word) = matched(entry, number);
                     if rank < cap {
                         ranks.push(rank);
                         scores.push(entry.score);
@@ -134,29 +151,30 @@ impl Ranking {
             }
         }
         unmatched.iter_mut().zip(counted).for_each(|(all, sum)| all.push(sum));
-        MatchedPredictions { outcomes, ranks, scores, unmatched }
+        Self { outcomes, ranks, scores, unmatched }
     }
 
     /// Reads each lane, with its number in `[area, threshold]` order.
     pub(super) fn each_lane<R: Send>(
         &self,
-        class: &RankedClass,
-        matches: &MatchedPredictions,
+        protocol: &Protocol,
+        lanes: &Lanes,
+        positives: &[u64],
         workers: Workers,
         read: impl Fn(usize, Hits) -> R + Sync,
     ) -> Result<Vec<R>> {
         const THRESHOLDS_PER_TASK: usize = 5;
-        let thresholds = self.protocol.iou_thresholds.len();
-        let tasks = (0..matches.unmatched.len())
+        let thresholds = protocol.iou_thresholds.len();
+        let tasks = (0..self.unmatched.len())
             .flat_map(|area| (0..thresholds).step_by(THRESHOLDS_PER_TASK).map(move |first| (area, first)));
         let results = workers.map(tasks, |(area, first)| {
-            let (positives, unmatched) = (class.positives(area), &matches.unmatched[area]);
-            let mut positions = vec![0; matches.ranks.len() + 1];
+            let (positives, unmatched) = (positives[area], &self.unmatched[area]);
+            let mut positions = vec![0; self.ranks.len() + 1];
             let lane = |threshold| {
-                let (word, bit) = self.lanes.locate(area, threshold);
+                let (word, bit) = lanes.locate(area, threshold);
                 let (mut hits, mut counted) = (0, 0);
                 // Without a branch: a position is always written, and kept only by moving past it.
-                for (outcome, above) in matches.outcomes[word].iter().zip(unmatched) {
+                for (outcome, above) in self.outcomes[word].iter().zip(unmatched) {
                     counted += (!outcome.ignored >> bit & 1) as u32;
                     positions[hits] = above + counted;
                     hits += (outcome.hit >> bit & 1) as usize;
@@ -175,10 +193,11 @@ impl Ranking {
         Ok(results.into_iter().flatten().collect())
     }
 
-    fn recall(&self, class: &RankedClass, matches: &MatchedPredictions, cap: u32) -> Vec<f64> {
+    /// Each lane's hits among each image's first `cap` predictions.
+    pub(super) fn hits_under(&self, protocol: &Protocol, lanes: &Lanes, cap: u32) -> Vec<u32> {
         let count = |outcomes: &Vec<Outcome>| {
             let mut hits = [0u32; 64];
-            for (outcome, _) in outcomes.iter().zip(&matches.ranks).filter(|(_, rank)| **rank < cap) {
+            for (outcome, _) in outcomes.iter().zip(&self.ranks).filter(|(_, rank)| **rank < cap) {
                 let mut lanes = outcome.hit;
                 while lanes != 0 {
                     hits[lanes.trailing_zeros() as usize] += 1;
@@ -187,14 +206,9 @@ impl Ranking {
             }
             hits
         };
-        let hits: Vec<_> = matches.outcomes.iter().map(count).collect();
-        let mut recall = Vec::new();
-        for area in 0..matches.unmatched.len() {
-            let positives = class.positives(area) as f64;
-            let lanes =
-                (0..self.protocol.iou_thresholds.len()).map(|threshold| self.lanes.locate(area, threshold));
-            recall.extend(lanes.map(|(word, bit)| f64::from(hits[word][bit]) / positives));
-        }
-        recall
+        let hits: Vec<_> = self.outcomes.iter().map(count).collect();
+        let of_area =
+            |area| (0..protocol.iou_thresholds.len()).map(move |threshold| lanes.locate(area, threshold));
+        (0..protocol.area_ranges.len()).flat_map(of_area).map(|(word, bit)| hits[word][bit]).collect()
     }
 }

@@ -89,7 +89,10 @@ pub struct PrintedPoint {
 impl Summary {
     /// A whole ranking is a second copy of the ledger, which matters only if the boxes were let go.
     pub fn new(ledger: Ledger, options: SummaryOptions, workers: Workers) -> Result<Self> {
-        if !ledger.has_boxes() && ledger.predictions() > options.partition_size.saturating_mul(2) {
+        if !ledger.has_boxes()
+            && !ledger.is_spilled()
+            && ledger.predictions() > options.partition_size.saturating_mul(2)
+        {
             let summary = reduce::summarize(&ledger, options, workers)?;
             return Ok(Self { ledger: Some(ledger), ..summary });
         }

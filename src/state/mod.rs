@@ -4,6 +4,8 @@
 //! `stored` fixes the value's names and types. tests/data holds a state of each format. `transient` encodes
 //! the values that only travel between a cluster's processes.
 
+mod batches;
+mod packed;
 mod stored;
 mod transient;
 
@@ -68,7 +70,11 @@ impl<T: Read> Read for Watched<'_, T> {
 }
 
 /// The streams are `dyn`, so that each stored type is compiled once.
-pub fn write(value: &impl Encoded, out: &mut dyn Write, workers: Workers) -> io::Result<()> {
+pub fn write(value: &impl Encoded, out: &mut dyn Write, workers: Workers) -> Result<io::Result<()>> {
+    batches::within(None, || write_framed(value, out, workers))
+}
+
+fn write_framed(value: &impl Encoded, out: &mut dyn Write, workers: Workers) -> io::Result<()> {
     writeln!(out, "{OPENING}{VERSION}")?;
     let mut body = BufWriter::with_capacity(BUFFER_BYTES, CrcWriter::new(Watched(&mut *out, workers)));
     rmp_serde::encode::write_named(&mut body, value).map_err(|error| match error {
@@ -81,8 +87,24 @@ pub fn write(value: &impl Encoded, out: &mut dyn Write, workers: Workers) -> io:
     out.write_all(&sum.to_le_bytes())
 }
 
-/// `length` is that of the whole input, which messages call `name`.
-pub fn read<T: Encoded>(input: &mut dyn Read, length: u64, name: &str, workers: Workers) -> Result<T> {
+/// The settings that a saved evaluator begins with. Nothing vouches for them until all of it is read.
+pub fn first_settings(input: &mut dyn Read) -> Option<String> {
+    let mut input = BufReader::new(input);
+    (&mut input).take(32).read_line(&mut String::new()).ok()?;
+    // After the map's one byte come its first name and value.
+    input.read_exact(&mut [0]).ok()?;
+    let mut text = || rmp_serde::from_read::<_, String>(&mut input).ok();
+    text().filter(|name| name == "settings").and_then(|_| text())
+}
+
+/// `length` is that of the whole input, which messages call `name`. A ledger spills past its `share` of bytes.
+pub fn read<T: Encoded>(
+    input: &mut dyn Read,
+    length: u64,
+    name: &str,
+    share: Option<usize>,
+    workers: Workers,
+) -> Result<T> {
     let (mut input, mut line) = (BufReader::new(Watched(input, workers)), String::new());
     _ = (&mut input).take(32).read_line(&mut line);
     match line.strip_prefix(OPENING).and_then(|rest| rest.strip_suffix('\n')?.parse().ok()) {
@@ -98,7 +120,7 @@ pub fn read<T: Encoded>(input: &mut dyn Read, length: u64, name: &str, workers: 
 
     let body = (&mut input).take(length.saturating_sub(line.len() as u64 + 4));
     let mut body = BufReader::with_capacity(BUFFER_BYTES, CrcReader::new(body));
-    let value = rmp_serde::from_read(&mut body);
+    let value = batches::within(share, || rmp_serde::from_read(&mut body))?;
     let ended = body.fill_buf().is_ok_and(<[u8]>::is_empty);
     let (sum, mut stated) = (body.get_ref().crc().sum(), [0; 4]);
     match (value, input.read_exact(&mut stated)) {

@@ -4,6 +4,7 @@
 //! names, right of the arrows, may change freely. A new field goes under `since`, where its absence means
 //! its default. If the engine's type itself must change, convert from the stored one here.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Evaluator;
+use super::packed::{self, Packed};
 use crate::base::error::Warning;
 use crate::base::id::Id;
 use crate::curves::average_precision::Integration;
@@ -24,7 +26,7 @@ use crate::geometry::{
     Arithmetic, BoxFormat, Geometry, KeypointLayout, ShapeColumns, ShapeKind, ShapeRules, Shapes,
 };
 use crate::join::{CocoOverrides, Dialect, Federation, Join, JoinedClasses, Options, PairedImage};
-use crate::ledger::{Batch, ByClass, Checksum, Entry, Fingerprint, Ledger, Page, Seen, Truth};
+use crate::ledger::{self, Batch, Budget, ByClass, Checksum, Entry, Fingerprint, Ledger, Page, Seen, Truth};
 use crate::matching::Outcome;
 use crate::protocol::{CROWD, DIFFICULT, EqualIou, IGNORE, Marks, Protocol, Rule, View};
 
@@ -103,11 +105,6 @@ macro_rules! lists {
 records! {
     Evaluator { "settings" => settings: String, "ledger" => ledger: Ledger }
     since 2 { "others" => others: Vec<Ledger> };
-    Ledger {
-        "protocol" => protocol: Protocol,
-        "options" => options: Options,
-        "batches" => batches: Vec<Arc<Batch>>,
-    } unstored { seen: Option<Arc<Seen>> };
     View { "geometry" => geometry: Geometry, "sigmas" => sigmas: Vec<f64>, "federated" => federated: bool }
     since 2 { "rules" => rules: ShapeRules, "counts_difficult" => counts_difficult: bool };
     ShapeRules {
@@ -123,6 +120,22 @@ records! {
     } since 2 { "default_protocol" => default_protocol: bool };
     Warning { "code" => code: String, "count" => count: u64, "message" => message: String };
 }
+
+through!(
+    Ledger,
+    struct Stored {
+        protocol: Protocol,
+        options: Options,
+        #[serde(with = "super::batches")]
+        batches: Vec<Arc<Batch>>,
+        #[serde(skip)]
+        seen: Option<Arc<Seen>>,
+        #[serde(skip)]
+        budget: Budget,
+        #[serde(skip)]
+        updates: (usize, usize),
+    }
+);
 
 /// The fields' names are stored. Format 1 left `marks` and `cap_per_image` to follow from the others.
 #[derive(Serialize, Deserialize)]
@@ -219,7 +232,7 @@ records! {
         "checksums" => checksums: Vec<Checksum>,
         "by_name" => by_name: bool,
         "sigmas" => sigmas: Vec<f64>,
-    };
+    } unstored { runs: Vec<Arc<ledger::Run>> };
     Fingerprint { "truth" => truth: u64, "predictions" => predictions: u64 }
     since 2 { "shapes" => shapes: Option<[u32; 2]> };
     Page {
@@ -232,8 +245,30 @@ records! {
         "first_capped" => first_capped: Option<usize>,
         "unhonoured" => unhonoured: (usize, u8),
     };
-    ByClass<Entry> { "items" => items: Vec<Entry>, "ends" => ends: Vec<(u32, usize)> };
-    ByClass<Truth> { "items" => items: Vec<Truth>, "ends" => ends: Vec<(u32, usize)> };
+}
+
+/// The fields' names are stored. Since format 2, `packed` holds the rows that follow those of `items`.
+#[derive(Serialize, Deserialize)]
+struct StoredByClass<'a, T: packed::Row> {
+    items: Vec<T>,
+    ends: Cow<'a, [(u32, usize)]>,
+    #[serde(default = "Packed::default", bound = "")]
+    packed: Packed<'a, T>,
+}
+
+impl<T: packed::Row + Serialize> Serialize for ByClass<T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let (ends, packed) = (Cow::from(&self.ends), Packed(Cow::from(&self.items)));
+        StoredByClass { items: Vec::new(), ends, packed }.serialize(to)
+    }
+}
+
+impl<'de, T: packed::Row + Deserialize<'de>> Deserialize<'de> for ByClass<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let StoredByClass { items, ends, packed: Packed(packed) } = StoredByClass::deserialize(from)?;
+        let items = if items.is_empty() { packed.into_owned() } else { [&items[..], &packed].concat() };
+        Ok(Self { items, ends: ends.into_owned() })
+    }
 }
 
 lists! {

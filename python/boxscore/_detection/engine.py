@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -70,6 +71,11 @@ class Engine:
         """About how many bytes of rows and outcomes are held before the rest go to temporary files."""
         return self.memory_budget or DEFAULT_MEMORY_BUDGET
 
+    @property
+    def ledger_share(self) -> int | None:
+        """How many bytes a ledger holds before it spills. One that keeps its boxes never does."""
+        return None if self.keep_boxes else min(self.budget // 2, sys.maxsize)
+
     @cached_property
     def options(self) -> ReadOptions:
         return ReadOptions(
@@ -93,7 +99,9 @@ class Engine:
 
     def empty_ledger(self, geometry: str | None = None) -> _core.Ledger:
         rules = self.protocol_for(geometry or self.protocol.geometry)._rules()
-        return _core.Ledger.empty(rules, self.classes, self.drop_invalid, self.partial)
+        ledger = _core.Ledger.empty(rules, self.classes, self.drop_invalid, self.partial)
+        ledger.set_share(self.ledger_share)
+        return ledger
 
     def open(self, truth: Any, predictions: Any, image_ids: Any = None) -> Sides:
         return Sides(*open_sides(truth, predictions, self.options, image_ids), streamed=not self.keep_boxes)

@@ -110,8 +110,7 @@ class Evaluator:
     @classmethod
     def _restored(cls, saved: bytes | str) -> Evaluator:
         """Pickles call this by name."""
-        settings, ledgers = _core.load_evaluator(saved)
-        arguments, findings = _state.loads(settings)
+        arguments, ledgers, findings = _state.load(saved)
         evaluator = cls.__new__(cls)
         Evaluator.__init__(evaluator, **arguments)
         evaluator._ledgers = Ledgers(evaluator._engine, ledgers, findings)

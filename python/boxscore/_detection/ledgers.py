@@ -48,6 +48,8 @@ class Ledgers:
         self.by_geometry = {ledger.geometry: ledger for ledger in ledgers if ledger.batches}
         if not engine.protocol._infers_geometry and not self.by_geometry:
             self.by_geometry[engine.protocol.geometry] = engine.empty_ledger()
+        for ledger in self.by_geometry.values():
+            ledger.set_share(engine.ledger_share)
         self.findings = findings or Findings()
         # It keeps the ledgers in step. A ledger that stands alone is updated under its own lock.
         self._lock = threading.Lock()
@@ -79,7 +81,7 @@ class Ledgers:
             if len(merged) > 1:
                 merged = {geometry: ledger.copy() for geometry, ledger in merged.items()}
             for geometry, ledger in merged.items():
-                ledger.merge([other._ledger(geometry) for other in copies], padded)
+                ledger.merge([other._ledger(geometry) for other in copies], padded, self.engine.threads)
             if any(each.by_geometry for each in (self, *copies)):
                 self.by_geometry = merged
             for other in copies:
@@ -122,7 +124,7 @@ class Ledgers:
         wanted = list(offered or (GEOMETRIES if self.engine.partial else [self.engine.protocol.geometry]))
         main, *others = self._common(list(self.by_geometry or GEOMETRIES), wanted, "these predictions")
         ledgers = {geometry: self._ledger(geometry) for geometry in (main, *others)}
-        sizes, faults = [(ledger, ledger.batches) for ledger in ledgers.values()], {}
+        counts, faults = [(ledger, ledger.updates) for ledger in ledgers.values()], {}
         truth = self.engine.update(ledgers[main], sides, main)
         try:
             for geometry in others:
@@ -136,8 +138,8 @@ class Ledgers:
                         faults[geometry] = str(error)
         except BaseException:
             # An interruption must not leave this batch in only some of the ledgers.
-            for ledger, size in sizes:
-                ledger.truncate(size)
+            for ledger, updates in counts:
+                ledger.undo(updates)
             raise
         self.by_geometry = ledgers
         self.findings.faults |= faults

@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import _core
 from .._protocol import Protocol
+from .engine import DEFAULT_MEMORY_BUDGET
 from .ledgers import Findings, Ledgers
 
 
@@ -17,6 +18,23 @@ def dumps(arguments: dict[str, Any], findings: Findings) -> str:
     protocol, classes = arguments["protocol"].__getstate__(), list(arguments["classes"].items())
     found = [findings.faults, sorted(findings.predicted), sorted(findings.labelled)]
     return json.dumps({**arguments, "protocol": protocol, "classes": classes, "findings": found})
+
+
+def load(saved: bytes | str) -> tuple[dict[str, Any], list[_core.Ledger], Findings]:
+    """The arguments, ledgers and findings in some bytes, or in the file at a path."""
+    settings, ledgers = _core.load_evaluator(saved, _share_while_loading(_core.saved_settings(saved)))
+    arguments, findings = loads(settings)
+    return arguments, ledgers, findings
+
+
+def _share_while_loading(settings: str | None) -> int:
+    """A larger machine may have saved the state, so its budget can only lower the default."""
+    try:
+        budget = int(json.loads(settings or "")["memory_budget"])
+    except (ValueError, TypeError, KeyError, OverflowError):
+        # Either none was given, or the state is corrupt, which loading it will tell.
+        budget = DEFAULT_MEMORY_BUDGET
+    return max(0, min(budget, DEFAULT_MEMORY_BUDGET)) // 2
 
 
 def loads(text: str) -> tuple[dict[str, Any], Findings]:
