@@ -13,6 +13,9 @@ from hypothesis import HealthCheck, settings
 
 from boxscore import compat
 
+# The AWS SDK in pyarrow would otherwise ask the network which machine it is on.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
 # They need torch, so they run only when named: `make test-frameworks`.
 collect_ignore = ["frameworks"]
 

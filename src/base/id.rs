@@ -147,14 +147,15 @@ impl PartialOrd for Id {
     }
 }
 
-/// Labels are mostly below this, and are then found without hashing.
-const SMALL: i64 = 2048;
+/// Integers are found without hashing if they are below this, as labels mostly are, or below a few times the
+/// count of ids, as they are where images are numbered.
+const SMALL: usize = 2048;
 
 /// Numbers ids in order of first sight.
 #[derive(Debug, Default)]
 pub struct Interner {
     pub ids: Vec<Id>,
-    /// By value: one more than the id's number, or 0.
+    /// By value: one more than the id's number, or 0. `ints` has the values that lie outside it.
     small: Vec<u32>,
     ints: FxHashMap<i64, u32>,
     texts: FxHashMap<Box<str>, u32>,
@@ -169,17 +170,18 @@ impl Interner {
 
     #[inline]
     pub fn get_int(&self, value: i64) -> Option<u32> {
-        match value {
-            0..SMALL => self.small.get(value as usize)?.checked_sub(1),
-            _ => self.ints.get(&value).copied(),
+        match usize::try_from(value).ok().and_then(|at| self.small.get(at)) {
+            Some(number) => number.checked_sub(1),
+            None => self.ints.get(&value).copied(),
         }
     }
 
+    pub fn get_text(&self, text: &str) -> Option<u32> {
+        self.texts.get(text).copied()
+    }
+
     pub fn text(&mut self, text: &str) -> u32 {
-        match self.texts.get(text) {
-            Some(&index) => index,
-            None => self.add(text.into()),
-        }
+        self.get_text(text).unwrap_or_else(|| self.add(text.into()))
     }
 
     pub fn id(&mut self, id: &Id) -> u32 {
@@ -190,7 +192,7 @@ impl Interner {
         match id {
             Id::Int(value) => self.get_int(*value),
             Id::Big(value) => self.bigs.get(&**value).copied(),
-            Id::Text(text) => self.texts.get(text).copied(),
+            Id::Text(text) => self.get_text(text),
         }
     }
 
@@ -210,8 +212,12 @@ impl Interner {
     fn add(&mut self, id: Id) -> u32 {
         let index = self.ids.len() as u32;
         match &id {
-            &Id::Int(value @ 0..SMALL) => {
-                self.small.resize(self.small.len().max((value as usize + 1).next_multiple_of(128)), 0);
+            &Id::Int(value)
+                if (value as u64) < self.small.len().max(4 * self.ids.len()).max(SMALL) as u64 =>
+            {
+                if self.small.len() <= value as usize {
+                    self.widen((value as usize + 1).next_power_of_two().max(128));
+                }
                 self.small[value as usize] = index + 1;
                 None
             }
@@ -225,6 +231,13 @@ impl Interner {
         self.ids.push(id);
         index
     }
+
+    fn widen(&mut self, length: usize) {
+        self.small.resize(length, 0);
+        for (value, index) in self.ints.extract_if(|&value, _| (value as u64) < length as u64) {
+            self.small[value as usize] = index + 1;
+        }
+    }
 }
 
 #[cfg(test)]
@@ -237,6 +250,16 @@ mod tests {
             ["-99999999999999999999", "-3", "9", "010", "99999999999999999999", "+1", "a"].map(Id::parse);
         assert!(ids.is_sorted());
         assert_eq!((&ids[3], &ids[5]), (&Id::Int(10), &Id::from("+1")));
+    }
+
+    #[test]
+    fn an_integer_keeps_its_number_as_the_interner_grows() {
+        let values = Vec::from_iter((0..20_011).map(|step| step * 7_919 % 20_011 - 5).chain([i64::MAX]));
+        let mut ids = Interner::default();
+        for _ in 0..2 {
+            assert!((0..).zip(&values).all(|(number, &value)| ids.int(value) == number));
+        }
+        assert_eq!((ids.get_int(20_006), ids.ints.len()), (None, 6));
     }
 
     #[test]

@@ -13,6 +13,7 @@ macro_rules! dict {
 
 mod analysis;
 mod arrays;
+mod arrow;
 mod class_folders;
 mod classifier;
 mod coco;
@@ -158,7 +159,7 @@ mod _core {
         mean_point,
     };
     #[pymodule_export]
-    use super::tables::{Survey, image_key, names_a_box, read_table, table_layout};
+    use super::tables::{Survey, names_a_box, read_table, table_layout};
     #[pymodule_export]
     use super::tally::BinCounts;
     #[pymodule_export]

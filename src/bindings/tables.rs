@@ -2,21 +2,18 @@
 
 use std::path::PathBuf;
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyDict, PyIterator, PyString};
 
+use super::arrow::{Array, ArrowColumn};
 use super::dataset::Dataset;
 use super::{run, state};
-use crate::base::id::Id;
 use crate::read::ReadOptions;
 use crate::read::csv::Text;
-use crate::read::table::batch::{Column, ColumnBatch, Values};
+use crate::read::table::batch::{Column, ColumnBatch};
 use crate::read::table::header::Header;
 use crate::read::table::{self, RowReader};
-use crate::refusal;
-
-type Array<'py, T> = PyReadonlyArray1<'py, T>;
 
 #[pyfunction]
 pub fn table_layout<'py>(
@@ -46,46 +43,6 @@ pub fn names_a_box(titles: Vec<String>) -> bool {
 }
 
 #[derive(FromPyObject)]
-pub enum Buffer<'py> {
-    Integers(Array<'py, i64>),
-    Doubles(Array<'py, f64>),
-    Singles(Array<'py, f32>),
-    Text(Array<'py, u8>),
-    Items(Vec<ArrowColumn<'py>>),
-}
-
-/// With `offsets`, the values are text or the one column of a list's items. With `codes`, they are the one
-/// column of a dictionary.
-#[derive(FromPyObject)]
-pub struct ArrowColumn<'py> {
-    values: Buffer<'py>,
-    nulls: Option<Array<'py, bool>>,
-    offsets: Option<Array<'py, i64>>,
-    codes: Option<Array<'py, i64>>,
-}
-
-impl ArrowColumn<'_> {
-    fn view(&self, source: &str) -> PyResult<Column<'_>> {
-        let offsets = self.offsets.as_ref().map(Array::as_slice).transpose()?.unwrap_or_default();
-        let values = match (&self.values, &self.codes) {
-            (Buffer::Integers(values), _) => Values::Integers(values.as_slice()?),
-            (Buffer::Doubles(values), _) => Values::Doubles(values.as_slice()?),
-            (Buffer::Singles(values), _) => Values::Singles(values.as_slice()?),
-            (Buffer::Text(bytes), _) => {
-                let broken =
-                    |_| refusal!(Format at source, "{source} has text that is not UTF-8; write it again");
-                Values::Texts { offsets, text: std::str::from_utf8(bytes.as_slice()?).map_err(broken)? }
-            }
-            (Buffer::Items(items), None) => Values::Lists { offsets, items: items[0].view(source)?.into() },
-            (Buffer::Items(items), Some(codes)) => {
-                Values::Dictionary { codes: codes.as_slice()?, items: items[0].view(source)?.into() }
-            }
-        };
-        Ok(Column { values, nulls: self.nulls.as_ref().map(Array::as_slice).transpose()? })
-    }
-}
-
-#[derive(FromPyObject)]
 pub struct RowBatch<'py> {
     source: String,
     layout: Bound<'py, PyAny>,
@@ -103,32 +60,67 @@ pub struct TableRows<'py> {
     whole: Option<Py<Survey>>,
 }
 
-impl TableRows<'_> {
+impl<'py> TableRows<'py> {
+    pub fn feed<'a>(&'a self, name: &'a str, options: &'a ReadOptions) -> PyResult<Feed<'a, 'py>> {
+        let header = header_of(name, &self.layout, options)?;
+        let reader = RowReader::new(name, &header, options, self.whole.as_ref().map(|whole| &whole.get().0));
+        let batches = Batches(self.batches.try_iter()?);
+        Ok(Feed { reader, options, batches, header, layout: self.layout.clone(), source: None })
+    }
+
     fn read<'a>(&'a self, name: &'a str, options: &'a ReadOptions) -> PyResult<RowReader<'a>> {
-        let py = self.batches.py();
-        let open = |name: &str, layout: &Bound<PyAny>| {
-            let titles: Vec<String> = layout.getattr("titles")?.extract()?;
-            run(py, None, |workers| Header::of_titles(name, &titles, options, workers))
-        };
-        let (mut header, mut current) = (open(name, &self.layout)?, None);
-        let mut reader =
-            RowReader::new(name, &header, options, self.whole.as_ref().map(|whole| &whole.get().0));
-        for batch in self.batches.try_iter()? {
-            let batch: RowBatch = batch?.extract()?;
-            if current.as_ref() != Some(&batch.source) {
-                if current.is_some() || !batch.layout.is(&self.layout) {
-                    header = open(&batch.source, &batch.layout)?;
-                }
-                reader.enter(current.insert(batch.source.clone()), "row", &header)?;
+        let mut feed = self.feed(name, options)?;
+        while feed.advance()?.is_some() {}
+        Ok(feed.reader)
+    }
+}
+
+fn header_of(name: &str, layout: &Bound<PyAny>, options: &ReadOptions) -> PyResult<Header> {
+    let titles: Vec<String> = layout.getattr("titles")?.extract()?;
+    run(layout.py(), None, |workers| Header::of_titles(name, &titles, options, workers))
+}
+
+struct Batches<'py>(Bound<'py, PyIterator>);
+
+impl Drop for Batches<'_> {
+    /// A generator holds a file and a thread, which must not wait for a traceback to be dropped.
+    fn drop(&mut self) {
+        _ = self.0.call_method0("close");
+    }
+}
+
+/// Hands a table's batches to the row rules, one at a time.
+pub struct Feed<'a, 'py> {
+    pub reader: RowReader<'a>,
+    options: &'a ReadOptions,
+    batches: Batches<'py>,
+    /// These three are of the file or frame that the last batch came from.
+    header: Header,
+    layout: Bound<'py, PyAny>,
+    source: Option<String>,
+}
+
+impl Feed<'_, '_> {
+    /// Adds the next batch to the reader, and returns how many rows it had. None is the end.
+    pub fn advance(&mut self) -> PyResult<Option<usize>> {
+        let Some(batch) = self.batches.0.next() else { return Ok(None) };
+        let batch: RowBatch = batch?.extract()?;
+        if self.source.as_ref() != Some(&batch.source) {
+            if !batch.layout.is(&self.layout) {
+                self.header = header_of(&batch.source, &batch.layout, self.options)?;
+                self.layout = batch.layout.clone();
             }
-            let mut columns: Vec<_> = header.titles.iter().map(|_| Column::default()).collect();
-            for (position, column) in &batch.columns {
-                columns[*position] = column.view(&batch.source)?;
-            }
-            let batch = ColumnBatch { numbers: batch.numbers.as_slice()?, ..ColumnBatch::typed(&columns) };
-            run(py, None, |_| reader.add(&header, &batch))?;
+            self.reader.enter(self.source.insert(batch.source.clone()), "row", &self.header)?;
         }
-        Ok(reader)
+        let Self { reader, header, layout, .. } = self;
+        let mut columns: Vec<_> = header.titles.iter().map(|_| Column::default()).collect();
+        for (position, column) in &batch.columns {
+            columns[*position] = column.view(&batch.source)?;
+        }
+        let batch = ColumnBatch { numbers: batch.numbers.as_slice()?, ..ColumnBatch::typed(&columns) };
+        run(layout.py(), None, |_| reader.add(header, &batch))?;
+        layout.py().check_signals()?;
+        Ok(Some(batch.numbers.len()))
     }
 }
 
@@ -195,10 +187,4 @@ impl Survey {
         let positions = py.detach(|| self.0.shard_rows(&images, rows, shards));
         Ok(positions.into_iter().map(|positions| positions.into_pyarray(py)).collect())
     }
-}
-
-/// A key keeps the order of 64-bit integers.
-#[pyfunction]
-pub fn image_key(id: i64) -> u64 {
-    Id::Int(id).key()
 }

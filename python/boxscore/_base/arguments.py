@@ -118,6 +118,12 @@ def path_text(value: object, what: str) -> str:
     text = os.fsdecode(value) if isinstance(value, str | bytes | os.PathLike) else ""
     if not text or "\0" in text:
         raise InputError(f"{what} is {value!r}; give a path")
+    if ":/" in text:
+        from .urls import Url, is_url
+
+        # It would be taken for a folder named after its scheme, with any password in the next one's name.
+        if is_url(text):
+            raise InputError(f"{what} is the URL {Url.of(text).name}; give a local path")
     return text
 
 

@@ -40,6 +40,15 @@ Code = Literal[
 ]
 
 
+def safe_to_show(text: str) -> str:
+    """A URL may be given for any path or image, and its password, key or signature must not reach a log."""
+    if ":/" not in text and ":\\" not in text:
+        return text
+    from .urls import without_secrets
+
+    return without_secrets(text)
+
+
 class InputError(ValueError):
     """Bad input. The message names the place, the value and what to do.
 
@@ -55,9 +64,9 @@ class InputError(ValueError):
         place: str | None = None,
         _record: tuple[int, str] | None = None,
     ) -> None:
-        super().__init__(message)
+        super().__init__(safe_to_show(message))
         self.code = code
-        self.place = place
+        self.place = place and safe_to_show(place)
         # A faulty record's number and its fault, for a drop-in that words the error in its tool's terms.
         self._record = _record
 
@@ -85,6 +94,7 @@ class BoxscoreWarning(UserWarning):
     __module__ = "boxscore"
 
     def __init__(self, code: str, message: str) -> None:
+        message = safe_to_show(message)
         super().__init__(code, message)
         self.code = code
         self.message = message

@@ -9,9 +9,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
+from typing import NoReturn
 
 from .. import __version__
-from .._base.errors import BoxscoreWarning, InputError
+from .._base.errors import BoxscoreWarning, InputError, safe_to_show
 from .._render.text import printable
 from .streams import Stream
 
@@ -26,9 +27,14 @@ _COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(safe_to_show(message))
+
+
 def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
     """Only a command that is among the `words` is loaded, since loading them all would slow each one down."""
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="boxscore",
         # An abbreviation that works today would be broken by the next flag that starts alike.
         allow_abbrev=False,
@@ -91,4 +97,4 @@ def _run(args: argparse.Namespace, out: Stream) -> int:
 
 def _say(kind: str, message: object) -> None:
     erase = "\r\x1b[K" if sys.stderr.isatty() else ""
-    print(f"{erase}boxscore: {kind}: {printable(str(message))}", file=sys.stderr, flush=True)
+    print(f"{erase}boxscore: {kind}: {printable(safe_to_show(str(message)))}", file=sys.stderr, flush=True)

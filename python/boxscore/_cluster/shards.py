@@ -105,7 +105,7 @@ def _side(source: Source, client: Any, threads: int) -> tuple[Source, list[Any]]
 
 def _read(part: Frame | ParquetFile, layout: Layout) -> list[RowBatch]:
     """Joins the rows into one batch, or none if there are no rows."""
-    batches = list(part.batches(layout, None))
+    batches = list(part.batches(layout))
     return [RowBatch.joined(batches)] if batches else []
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NoReturn
 
 from .. import _core
@@ -171,18 +172,22 @@ def scan(root: str, *, deep: bool = True) -> Folder:
     return found
 
 
-def table_format(folder: str) -> str | None:
-    """The table format that keeps deleted and rewritten files in this folder, beside the live ones."""
+def table_kind(has_folder: Callable[[str], bool], names: Callable[[str], Iterable[str]]) -> str | None:
+    """The table format that keeps deleted and rewritten files in a folder, beside the live ones.
+
+    The arguments are given the name of a folder inside that one.
+    """
     for kind, log in (("Delta Lake", "_delta_log"), ("Hudi", ".hoodie")):
-        if os.path.isdir(os.path.join(folder, log)):
+        if has_folder(log):
             return kind
-    metadata = names_in(os.path.join(folder, "metadata"))
-    return "Iceberg" if any(".metadata.json" in name for name in metadata) else None
+    is_iceberg = has_folder("metadata") and any(".metadata.json" in name for name in names("metadata"))
+    return "Iceberg" if is_iceberg else None
 
 
 def holds_parquet(folder: str) -> bool:
     """Whether a folder is a Parquet table and no dataset of per-image files, by what lies directly in it."""
-    found = table_format(folder) is not None
+    inside = partial(os.path.join, folder)
+    found = bool(table_kind(lambda name: os.path.isdir(inside(name)), lambda name: names_in(inside(name))))
     with readable(), os.scandir(folder) as entries:
         for entry in entries:
             name = entry.name.lower()

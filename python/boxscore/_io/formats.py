@@ -44,8 +44,7 @@ def _batches(name: str, table: Any, options: ReadOptions) -> _core.Dataset:
         from .frames import as_arrays
 
         return arrays.read_columns(name, as_arrays(table.shaped_frame), options)
-    keys = None if isinstance(options.keep, str) else options.keep
-    return _core.read_table(name, table.rows(keys), options)
+    return _core.read_table(name, table.rows(options.threads), options)
 
 
 def _on_cluster_only(name: str, frame: Any, options: ReadOptions) -> _core.Dataset:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import unquote
 
@@ -15,32 +14,70 @@ from .._base.errors import InputError
 from . import splits
 from .arrow import Layout, pyarrow, reading
 from .files import PARQUET_EXTENSIONS
-from .folders import table_format
+from .folders import table_kind
+from .locations import Location, OpenFile, Place, RemotePath
 from .options import ReadOptions
+from .parquet import Parquet
 from .tables import BoxTable, ParquetFile
 
+# A process may have only so many files open, so the others are opened again for their rows.
+_MOST_HELD = 32
+# Reading a footer from a store is mostly waiting.
+_FOOTERS_AT_ONCE = 8
 
-def open_table(source: str, path: str, options: ReadOptions) -> BoxTable:
-    files = _parquet_files(source, path)
-    return BoxTable(source, [(file, Layout.of(file.source, file.names(), options)) for file in files])
+# The names that lead from a folder to one of its files, and the columns that a log gives that file.
+_Found = tuple[tuple[str, ...], dict[str, Any]]
 
 
-def _parquet_files(source: str, path: str) -> list[ParquetFile]:
-    """A file, or a folder's files in natural order."""
-    root = Path(os.path.abspath(path))
-    if not root.is_dir():
-        return [ParquetFile(source, str(root), {})]
+def open_table(location: Location, options: ReadOptions) -> BoxTable:
+    parts, layouts = [], dict[tuple[str, ...], Layout]()
+    for file in parquet_files(location):
+        if (names := tuple(file.names())) not in layouts:
+            layouts[names] = Layout.of(file.source, list(names), options)
+        parts.append((file, layouts[names]))
+    return BoxTable(location.name, parts)
+
+
+def parquet_files(location: Location) -> list[ParquetFile]:
+    """A file, or a folder's files in natural order, each with its footer read."""
+    if isinstance(location, OpenFile) or not location.is_folder():
+        files = [ParquetFile(Parquet(location), {})]
+    else:
+        files = _folder_files(location)
+
+    def read_footer(number: int) -> None:
+        files[number].count()
+        if number >= _MOST_HELD:
+            files[number].file.close()
+
+    if isinstance(location, RemotePath) and len(files) > 1:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
+            list(pool.map(read_footer, range(len(files))))
+    else:
+        list(map(read_footer, range(len(files))))
+    return files
+
+
+def _folder_files(root: Place) -> list[ParquetFile]:
+    source = root.name
     # The table that a partition belongs to decides which of its files count.
-    top = root
-    while "=" in top.name:
-        top = top.parent
-    if top.name == "data" and table_format(str(top.parent)) == "Iceberg":
-        top = top.parent
+    top, within = root, tuple[str, ...]()
+    while "=" in top.basename:
+        top, within = top.parent(), (top.basename, *within)
+    if top.basename == "data" and _outer_kind(top.parent()) == "Iceberg":
+        _refuse_kept(source, "Iceberg")
+    kind = _outer_kind(top) if within else None
     with reading(source):
-        found = {
-            file.relative_to(root).as_posix(): columns
-            for file, columns in _live_files(source, root, top, set())
-        }
+        if kind == "Delta Lake":
+            live = _delta_files(source, top)
+            listed = [(path[len(within) :], values) for path, values in live if path[: len(within)] == within]
+        elif kind:
+            _refuse_kept(source, kind)
+        else:
+            listed = list(_live_files(source, root, set()))
+    found = {"/".join(path): values for path, values in listed}
     if not found:
         raise InputError(
             f"{source} holds no Parquet files ({', '.join(PARQUET_EXTENSIONS)}); check the path",
@@ -51,7 +88,7 @@ def _parquet_files(source: str, path: str) -> list[ParquetFile]:
     def part(name: str) -> ParquetFile:
         pairs = (map(unquote, folder.split("=", 1)) for folder in name.split("/")[:-1] if "=" in folder)
         constants = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
-        return ParquetFile(os.path.join(source, name), str(root / name), constants | found[name])
+        return ParquetFile(Parquet(root.child(name)), constants | found[name])
 
     names = sorted(found, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
     parts, named = list(map(part, names)), [splits.IN_PATH.search(name) for name in names]
@@ -63,41 +100,61 @@ def _parquet_files(source: str, path: str) -> list[ParquetFile]:
     ]
 
 
-def _live_files(
-    source: str, folder: Path, top: Path, seen: set[Path]
-) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Each live file, with the columns that a log gives it. `top` is the folder, or the table it is in."""
-    if folder.resolve() in seen:
+def _kind(folder: Place, entries: dict[str, bool]) -> str | None:
+    return table_kind(lambda name: entries.get(name, False), lambda name: folder.child(name).entries())
+
+
+def _outer_kind(folder: Place) -> str | None:
+    """A user may have the right to list only the folder that they named."""
+    try:
+        return _kind(folder, folder.entries())
+    except InputError:
+        return None
+
+
+def _live_files(source: str, folder: Place, seen: set[str]) -> Iterator[_Found]:
+    if folder.identity in seen:
         return
-    seen.add(folder.resolve())
-    if (kind := table_format(str(top))) == "Delta Lake":
-        yield from (live for live in _delta_files(source, top) if live[0].is_relative_to(folder))
+    seen.add(folder.identity)
+    entries = folder.entries()
+    if (kind := _kind(folder, entries)) == "Delta Lake":
+        yield from _delta_files(source, folder)
         return
     if kind:
-        _refuse_table(source, f"is kept by {kind}, whose deleted rows stay in its files")
+        _refuse_kept(source, kind)
     # Names that start with _ or . are a writer's notes or unfinished files.
-    for path in sorted(entry for entry in folder.iterdir() if entry.name[0] not in "_."):
-        if path.is_dir():
-            yield from _live_files(source, path, path, seen)
-        elif path.name.lower().endswith(PARQUET_EXTENSIONS):
-            yield path, {}
-        elif path.is_file():
-            with path.open("rb") as file:
-                if file.read(4) == b"PAR1":
-                    raise InputError(
-                        f"{source} holds {path.name}, which is Parquet by another name; end its name with "
-                        ".parquet if it is part of the table, or else move it",
-                        "format",
-                        source,
-                    )
+    for name in sorted(name for name in entries if name[:1] not in "_."):
+        if entries[name]:
+            inner = _live_files(source, folder.child(name), seen)
+            yield from (((name, *path), values) for path, values in inner)
+        elif name.lower().endswith(PARQUET_EXTENSIONS):
+            yield (name,), {}
+        elif _begins_as_parquet(folder.child(name)):
+            raise InputError(
+                f"{source} holds {name}, which is Parquet by another name; end its name with .parquet if it "
+                "is part of the table, or else move it",
+                "format",
+                source,
+            )
 
 
-def _delta_files(source: str, table: Path) -> list[tuple[Path, dict[str, Any]]]:
+def _begins_as_parquet(file: Place) -> bool:
+    is_broken_link = not isinstance(file, RemotePath) and not os.path.exists(file.path)
+    return not is_broken_link and _content(file, 4) == b"PAR1"
+
+
+def _content(file: Place, most: int | None = None) -> bytes:
+    with file.open()[0] as handle:
+        return bytes(handle.read(most))
+
+
+def _delta_files(source: str, table: Place) -> list[_Found]:
     """Replays the log from its last checkpoint, or from its start."""
-    log = table / "_delta_log"
+    log = table.child("_delta_log")
+    logged = log.entries()
     commits, checkpoints = (
-        {int(path.name[:20]): path for path in log.glob("[0-9]" * 20 + ending)}
-        for ending in (".json", ".checkpoint.parquet")
+        {int(name[:20]): log.child(name) for name in logged if re.fullmatch("[0-9]{20}" + ending, name)}
+        for ending in (r"\.json", r"\.checkpoint\.parquet")
     )
     start = max(checkpoints, default=-1)
     versions = range(start + 1, max([start, 0, *commits]) + 1)
@@ -107,11 +164,12 @@ def _delta_files(source: str, table: Path) -> list[tuple[Path, dict[str, Any]]]:
     try:
         actions = []
         if checkpoints:
-            saved = pyarrow("pyarrow.parquet").ParquetFile(checkpoints[start]).read()
+            with checkpoints[start].open()[0] as handle:
+                saved = pyarrow("pyarrow.parquet").ParquetFile(handle).read()
             # Its removals are already applied.
             actions = saved.drop_columns({"remove"} & {*saved.column_names}).to_pylist()
         for version in versions:
-            commit = [json.loads(line) for line in commits[version].read_bytes().splitlines() if line.strip()]
+            commit = [json.loads(line) for line in _content(commits[version]).splitlines() if line.strip()]
             # A commit may remove a file and add it again, in either order.
             actions += sorted(commit, key=lambda action: "add" in action)
         for action in actions:
@@ -127,15 +185,31 @@ def _delta_files(source: str, table: Path) -> list[tuple[Path, dict[str, Any]]]:
                 source, "is a Delta Lake table with deletion vectors, so its files hold deleted rows"
             )
         columns = {name: dict(added.get("partitionValues") or ()) for name, added in live.items()}
+        if not all(isinstance(value, str | None) for values in columns.values() for value in values.values()):
+            raise TypeError
     except InputError:
         raise
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         _refuse_table(source, "is a Delta Lake table whose log cannot be read")
+    listings: dict[Sequence[str], dict[str, bool]] = {}
+
     # The log is data, so it may only pick among the files that lie in the folder.
-    present = {path.relative_to(table).as_posix(): path for path in table.rglob("*")}
-    if missing := columns.keys() - present.keys():
+    def is_present(path: Sequence[str]) -> bool:
+        for depth, name in enumerate(path):
+            if (folder := path[:depth]) not in listings:
+                listings[folder] = (table.child("/".join(folder)) if folder else table).entries()
+            if listings[folder].get(name) != (depth < len(path) - 1):
+                return False
+        return True
+
+    found = [(tuple(name.split("/")), values) for name, values in columns.items()]
+    if missing := ["/".join(path) for path, _ in found if not is_present(path)]:
         _refuse_table(source, f"is a Delta Lake table that lacks its file {min(missing)[:200]!r}")
-    return [(present[name], values) for name, values in columns.items()]
+    return found
+
+
+def _refuse_kept(source: str, kind: str) -> NoReturn:
+    _refuse_table(source, f"is kept by {kind}, whose deleted rows stay in its files")
 
 
 def _refuse_table(source: str, problem: str) -> NoReturn:

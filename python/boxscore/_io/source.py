@@ -134,7 +134,7 @@ class _Opened:
     _side: ClassVar[Side]
 
     def __init__(self, value: object, options: ReadOptions, *, now: bool = True) -> None:
-        if not isinstance(value, str | os.PathLike) and not _is_frame(value):
+        if not isinstance(value, str | os.PathLike) and not _is_frame(value) and not _is_open_file(value):
             raise InputError(f"the path is a {type(value).__name__}; give a file, a folder or a dataframe")
         self._source = source = open_source(value, self._side, options)
         self._name = source.name
@@ -142,7 +142,10 @@ class _Opened:
         # The predictions have yet to say which shapes to read of a file per image.
         if not now or (is_labels and options.infer_geometry):
             return
-        if source.format == "dask frame" or (source.is_table and source.parts() > 1):
+        # The caller may close an open file before it is scored.
+        if source.format == "dask frame" or (
+            source.is_table and source.parts() > 1 and not _is_open_file(value)
+        ):
             return
         try:
             source.read()
@@ -193,6 +196,8 @@ def open_source(value: Any, side: Side, options: ReadOptions) -> Source:
             return source
         is_coco = _is_coco_record(value[0]) if value else side == "prediction"
         return Source(name, "coco data" if is_coco else "entries", value, options)
+    if _is_url(value) or _is_open_file(value):
+        return _open_elsewhere(name, value, options._replace(partial=False))
     if isinstance(value, str | os.PathLike):
         return _open_path(os.fsdecode(value), options._replace(partial=False))
     if isinstance(value, dict) and any(key in value for key in _COCO_LISTS):
@@ -233,6 +238,48 @@ def _is_coco_record(first: object) -> bool:
 def _is_frame(value: object) -> bool:
     kinds = (kind.__name__ for kind in type(value).__mro__)
     return hasattr(value, "__arrow_c_stream__") or not {"DataFrame", "LazyFrame"}.isdisjoint(kinds)
+
+
+def _is_url(value: object) -> bool:
+    if not isinstance(value, str) or ":/" not in value:
+        return False
+    from .._base.urls import is_url
+
+    return is_url(value)
+
+
+def _is_open_file(value: object) -> bool:
+    # A dataframe has an attribute for each column, and a stream of batches may have a `read`.
+    if isinstance(value, str | dict) or _is_frame(value):
+        return False
+    # What `fsspec.open` returns can be read only inside a `with`.
+    return (hasattr(value, "read") and hasattr(value, "close")) or (
+        hasattr(value, "fs") and hasattr(value, "mode")
+    )
+
+
+def _open_elsewhere(side: str, value: Any, options: ReadOptions) -> Source:
+    """Parquet at a URL or in an open file."""
+    from .._base.urls import Url
+    from . import locations
+    from .parquet_folders import open_table
+
+    given = options.format and choice(options.format, "format", FILE_FORMATS)
+    is_text = isinstance(value, str)
+    name = printable(Url.of(value).name) if is_text else side
+    others = {
+        ending for format, row in FILE_FORMATS.items() if format != "parquet" for ending in row.extensions
+    }
+    if given != "parquet" and (given or (is_text and extension(name) in others - {""})):
+        raise InputError(
+            f"{name} is not read as Parquet, which a URL or an open file must be; give any other format by "
+            "the path of a local file",
+            "format",
+            name,
+        )
+    location = locations.of_url(value) if is_text else locations.of_file(side, value)
+    options = _for_table(location.name, options)
+    return Source(location.name, "parquet", open_table(location, options), options)
 
 
 def _open_objects(name: str, value: object, options: ReadOptions) -> Source | None:
@@ -279,9 +326,10 @@ def _open_path(path: str, options: ReadOptions) -> Source:
     if format in ("table", "parquet"):
         options = _for_table(path, options)
     if format == "parquet":
+        from .locations import local
         from .parquet_folders import open_table
 
-        return Source(name, format, open_table(name, path, options), options)
+        return Source(name, format, open_table(local(path), options), options)
     return Source(name, format, path, options, _stamp(path))
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,14 +12,18 @@ import numpy as np
 from .. import _core
 from .._base.errors import InputError
 from . import frames
-from .arrow import Layout, RowBatch, plain, pyarrow, reading, unpaired
+from .ahead import ahead
+from .arrow import Layout, RowBatch, constant, numbers, plain, pyarrow, reading, unpaired
+from .locations import OpenFile
 from .options import ReadOptions
+from .parquet import Parquet
 
 # A batch's columns stay in a core's cache while they are converted.
 BATCH_ROWS = 1 << 16
+_BATCHES_AHEAD = 8
 
-# A closed range of images' keys.
-Keys = tuple[int, int]
+# How many rows some consecutive batches hold, and their least and greatest image id.
+ImageRange = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
@@ -34,10 +39,18 @@ class Frame:
     def split(self, rows: int) -> list[Frame]:
         return [self]
 
-    def batches(self, layout: Layout, keys: Keys | None) -> Iterator[RowBatch]:
+    def image_ranges(self, layout: Layout) -> Iterator[ImageRange | None]:
+        for batch in filter(len, self.table.to_batches(BATCH_ROWS)):
+            images = batch[str(layout.image)]
+            if images.null_count or not pyarrow().types.is_integer(images.type):
+                yield None
+            else:
+                yield len(images), int(numbers(images).min()), int(numbers(images).max())
+
+    def batches(self, layout: Layout, threads: int = 1) -> Generator[RowBatch, None, None]:
         start = 0
         with reading(self.source):
-            for batch in self.table.to_batches(BATCH_ROWS):
+            for batch in filter(len, self.table.to_batches(BATCH_ROWS)):
                 arrays = {at: batch[str(at)] for at in layout.used}
                 yield _batch(self.source, layout, start, arrays)
                 start += len(batch)
@@ -47,71 +60,59 @@ class Frame:
 class ParquetFile:
     """`constants` are the columns that its folders name, as in label=cat/part-0.parquet."""
 
-    source: str
-    path: str
+    file: Parquet
     constants: dict[str, str | None]
     # None is all of the row groups.
     groups: range | None = None
 
+    @property
+    def source(self) -> str:
+        return self.file.location.name
+
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self._open().schema_arrow.names, *self.constants]))
+        stored = self.file.footer.schema.names
+        return [*stored, *(name for name in self.constants if name not in stored)]
 
     def count(self) -> int:
-        return int(self._open().metadata.num_rows)
+        starts, groups = self.file.starts, self.groups
+        return starts[-1] if groups is None else starts[groups.stop] - starts[groups.start]
 
     def split(self, rows: int) -> list[ParquetFile]:
-        """Runs of row groups, with about `rows` in each."""
-        groups = self._open().num_row_groups
+        """Runs of row groups, with about `rows` in each, for other processes to read."""
+        self.file.close()
+        if isinstance(location := self.file.location, OpenFile):
+            return [replace(self, file=Parquet(location.in_memory()))]
+        groups = self.file.footer.metadata.num_row_groups
         step = max(1, groups * rows // max(self.count(), 1))
         return [replace(self, groups=range(groups)[first : first + step]) for first in range(0, groups, step)]
 
-    def batches(self, layout: Layout, keys: Keys | None) -> Iterator[RowBatch]:
-        """Row groups are passed over if their statistics show no image with a key in the range."""
-        file, names = self._open(), layout.titles
-        stored = [names[at] for at in layout.used if at < len(file.schema_arrow)]
+    def image_ranges(self, layout: Layout) -> Iterator[ImageRange | None]:
+        for span in self.file.spans(BATCH_ROWS, self.groups):
+            known = self.file.integer_range(layout.titles[layout.image], span)
+            yield known and (self.file.starts[span.stop] - self.file.starts[span.start], *known)
 
-        def column(batch: Any, name: str) -> Any:
-            if name in stored:
-                return batch[name]
-            value = pyarrow().array([self.constants[name]], "large_string")
-            return pyarrow().DictionaryArray.from_arrays(np.zeros(len(batch), np.int64), value)
-
-        groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
-        starts = np.cumsum([0, *(group.num_rows for group in groups)]).tolist()
-        # pyarrow decodes a column on each thread of its own pool, which knows nothing of our limit.
-        in_parallel = min(len(stored), pyarrow().cpu_count()) <= _core.default_threads()
-        for group in self.groups or range(len(groups)):
-            if keys and not _may_hold(groups[group], names[layout.image], keys):
-                continue
-            start = starts[group]
-            with reading(self.source):
-                for batch in file.iter_batches(BATCH_ROWS, [group], stored, use_threads=in_parallel):
-                    arrays = {at: column(batch, names[at]) for at in layout.used}
-                    yield _batch(self.source, layout, start, arrays)
-                    start += len(batch)
-
-    def _open(self) -> Any:
-        parquet = pyarrow("pyarrow.parquet")
-        # With a buffer, a column of a large row group is not read whole.
-        with reading(self.source):
-            return parquet.ParquetFile(self.path, buffer_size=1 << 20, pre_buffer=False)
+    def batches(self, layout: Layout, threads: int = 1) -> Generator[RowBatch, None, None]:
+        names, width = layout.titles, len(self.file.footer.schema)
+        stored = [names[at] for at in layout.used if at < width]
+        spans = self.file.spans(BATCH_ROWS, self.groups)
+        start = self.file.starts[spans[0].start] if spans else 0
+        with closing(self.file.batches(stored, spans, BATCH_ROWS, threads)) as batches, reading(self.source):
+            for batch in filter(len, batches):
+                columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+                arrays = {
+                    at: columns[names[at]] if at < width else constant(self.constants[names[at]], len(batch))
+                    for at in layout.used
+                }
+                yield _batch(self.source, layout, start, arrays)
+                start += len(batch)
 
 
 def _batch(source: str, layout: Layout, start: int, arrays: dict[int, Any]) -> RowBatch:
     if layout.corners is not None:
         arrays[layout.corners] = unpaired(arrays[layout.corners])
     arrays = {at: plain(values, source, layout.titles[at]) for at, values in arrays.items()}
-    numbers = np.arange(start, start + len(arrays[layout.image]), dtype=np.int64)
-    return RowBatch(source, layout, numbers, arrays)
-
-
-def _may_hold(group: Any, image: str, keys: Keys) -> bool:
-    for chunk in map(group.column, range(group.num_columns)):
-        known = chunk.statistics if chunk.path_in_schema == image else None
-        # Only the keys of 64-bit integers keep their order.
-        if known and known.has_min_max and type(known.min) is int and known.max < 2**63:
-            return _core.image_key(known.min) <= keys[1] and keys[0] <= _core.image_key(known.max)
-    return True
+    rows = np.arange(start, start + len(arrays[layout.image]), dtype=np.int64)
+    return RowBatch(source, layout, rows, arrays)
 
 
 def _kind(layout: Layout) -> tuple[object, ...]:
@@ -140,9 +141,34 @@ class BoxTable:
     def count(self) -> int:
         return sum(part.count() for part, _ in self.parts)
 
-    def rows(self, keys: Keys | None) -> Rows:
-        batches = (batch for part, layout in self.parts for batch in part.batches(layout, keys))
-        return Rows(self.parts[0][1], batches)
+    def image_ranges(self) -> list[ImageRange] | None:
+        """In reading order, without reading a file's rows. None unless all ids are known to be integers."""
+        ranges = []
+        for part, layout in self.parts:
+            for found in part.image_ranges(layout):
+                if found is None or found[2] >= 2**63:
+                    return None
+                ranges.append(found)
+        return ranges
+
+    def rows(self, threads: int | None) -> Rows:
+        """Closing the batches lets go of the file and the thread that they use."""
+        (first, layout), *_ = self.parts
+        if isinstance(first, Frame) or self.count() <= BATCH_ROWS:
+            return Rows(layout, self._batches(1))
+        threads = threads or _core.default_threads()
+        batches = self._batches(threads)
+        return Rows(layout, ahead(batches, _BATCHES_AHEAD) if threads > 1 else batches)
+
+    def check_unchanged(self) -> None:
+        """For files whose rows other processes have read."""
+        for part, _ in self.parts:
+            if isinstance(part, ParquetFile):
+                part.file.check_unchanged()
+
+    def _batches(self, threads: int) -> Generator[RowBatch, None, None]:
+        for part, layout in self.parts:
+            yield from part.batches(layout, threads)
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ pub enum Values<'a> {
     #[default]
     Nulls,
     Integers(&'a [i64]),
+    Narrow(&'a [i32]),
     Doubles(&'a [f64]),
     Singles(&'a [f32]),
     /// Value i is `text[offsets[i]..offsets[i + 1]]`.
@@ -76,7 +77,7 @@ pub enum Values<'a> {
     },
     /// Value i is `items[codes[i]]`.
     Dictionary {
-        codes: &'a [i64],
+        codes: &'a [i32],
         items: Box<Column<'a>>,
     },
 }
@@ -101,6 +102,7 @@ impl<'a> Column<'a> {
 
     fn indirect_cell(&self, row: usize) -> Cell<'a> {
         match &self.values {
+            Values::Narrow(values) => Cell::Int(values[row].into()),
             Values::Texts { offsets, text } => {
                 let cell = text.get(offsets[row] as usize..offsets[row + 1] as usize).map_or("", clean);
                 if cell.is_empty() { Cell::Null } else { Cell::Text(cell) }

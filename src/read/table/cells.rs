@@ -39,15 +39,29 @@ pub fn typed_id(cell: Cell, ids: &mut Interner) -> Fault<u32> {
 }
 
 /// 7 and 7.0 are the number, as in JSON. 007 is a file's name, and stays text.
-pub fn intern_image(images: &mut Interner, text: &str) -> u32 {
+#[inline]
+fn numeric_image(text: &str) -> Option<Id> {
     let whole = text.strip_suffix(".0").unwrap_or(text);
     let digits = whole.strip_prefix('-').unwrap_or(whole);
     let numeric =
         digits.bytes().all(|byte| byte.is_ascii_digit()) && (whole == "0" || !digits.starts_with('0'));
-    match whole.parse() {
-        Ok(id) if numeric => images.int(id),
-        _ if numeric && !digits.is_empty() => images.id(&Id::parse(whole)),
-        _ => images.text(text),
+    (numeric && !digits.is_empty()).then(|| whole.parse().map_or_else(|_| Id::parse(whole), Id::Int))
+}
+
+pub fn intern_image(images: &mut Interner, text: &str) -> u32 {
+    match numeric_image(text) {
+        Some(id) => images.id(&id),
+        None => images.text(text),
+    }
+}
+
+/// [`image`] for one that `images` has already.
+#[inline(always)]
+pub fn known_image(cell: Cell, images: &Interner) -> Option<u32> {
+    match cell {
+        Cell::Int(id) => images.get_int(id),
+        Cell::Text(text) => numeric_image(text).map_or_else(|| images.get_text(text), |id| images.get(&id)),
+        _ => images.get_int(integer(cell).ok()??),
     }
 }
 

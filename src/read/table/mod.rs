@@ -3,7 +3,9 @@
 pub mod batch;
 pub mod cells;
 pub mod header;
+mod known;
 mod lists;
+mod numbering;
 pub(super) mod plain;
 mod record;
 pub mod rotated;

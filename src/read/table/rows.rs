@@ -1,14 +1,18 @@
 //! The rules that turn the rows of a table into images, classes and boxes, whatever holds the table.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
-use super::batch::{Cell, ColumnBatch};
+use super::batch::{Cell, Column, ColumnBatch};
 use super::header::{Header, class_advice};
+use super::known::{self, Lookup, UNKNOWN};
+use super::numbering::Numbering;
 use super::record::TableRow;
 use super::survey::Survey;
 use super::{BATCH_ROWS, cells, plain};
 use crate::base::error::{Error, Result, Warning, excerpt, option};
-use crate::base::id::{Id, Interner};
+use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::dataset::{Builder, Checks, Class, Dataset, Image, Keep, Listing, MAX_CLASSES, Origin, Row, Side};
 use crate::geometry::{Fault, Geometry, ShapeBuffer};
@@ -43,6 +47,20 @@ pub struct RowReader<'a> {
     size_conflict: Result<()>,
     /// How many rows have a class and no box, and the first one's place.
     boxless: (usize, String),
+    scratch: Scratch,
+}
+
+/// What is worked out for [`BATCH_ROWS`] rows at a time.
+#[derive(Default)]
+struct Scratch {
+    rows: Vec<Row>,
+    differs: Vec<bool>,
+    /// Where each run of one image's rows starts.
+    starts: Vec<usize>,
+    /// The table's number for each run's image, and for each row's class. These outlast a batch, so they
+    /// must be emptied with the numbering that they look in.
+    images: Lookup,
+    classes: Lookup,
 }
 
 #[derive(Default, Clone)]
@@ -51,47 +69,13 @@ struct Stated {
     size: Option<[f64; 2]>,
 }
 
-/// The table's images or classes, each with its number in the builder that last had it.
-#[derive(Default)]
-struct Numbering {
-    interner: Interner,
-    slots: Vec<Numbered>,
-}
-
-#[derive(Clone, Copy)]
-struct Numbered {
-    key: u64,
-    /// Builders are counted from 1.
-    builder: u32,
-    number: u32,
-}
-
-impl Numbering {
-    #[inline(always)]
-    fn slot(&mut self, number: u32) -> &mut Numbered {
-        if self.slots.len() <= number as usize {
-            let new = self.interner.ids[self.slots.len()..].iter();
-            self.slots.extend(new.map(|id| Numbered { key: id.key(), builder: 0, number: 0 }));
-        }
-        &mut self.slots[number as usize]
-    }
-
-    #[inline]
-    fn in_builder(&mut self, number: u32, builder: u32, intern: impl FnOnce(&Id) -> u32) -> Numbered {
-        if self.slot(number).builder != builder {
-            let interned = intern(&self.interner.ids[number as usize]);
-            let slot = self.slot(number);
-            (slot.builder, slot.number) = (builder, interned);
-        }
-        self.slots[number as usize]
-    }
-}
-
 /// Rows mostly repeat the image and the split of the row before, which then need no looking up.
 #[derive(Default)]
 struct Previous<'a> {
     image: (Cell<'a>, u32),
     split: (Cell<'a>, bool),
+    /// Whether the row gave the builder a box.
+    pushed: bool,
 }
 
 impl<'a> RowReader<'a> {
@@ -120,6 +104,7 @@ impl<'a> RowReader<'a> {
             survey: Survey::default(),
             size_conflict: Ok(()),
             boxless: (0, String::new()),
+            scratch: Scratch::default(),
         }
     }
 
@@ -136,34 +121,143 @@ impl<'a> RowReader<'a> {
         Ok(())
     }
 
+    /// The last one takes the rows of the current file or frame.
+    pub fn builders(&mut self) -> &mut [Builder] {
+        &mut self.builders
+    }
+
     pub fn add(&mut self, header: &Header, batch: &ColumnBatch) -> Result<()> {
-        // Upright boxes have a loop of their own, with no step for a shape.
-        match header.columns.rotated {
-            Some(_) => self.add_rows::<true>(header, batch),
-            None => self.add_rows::<false>(header, batch),
+        let (place, mut scratch) = (self.place.clone(), std::mem::take(&mut self.scratch));
+        scratch.images.enter(&batch.columns[header.image]);
+        header.columns.label.inspect(|&label| scratch.classes.enter(&batch.columns[label]));
+        // Under titles that are numbers, a row of numbers may be a repeated header.
+        let has_numeric_titles = header.boxes().all(|at| header.titles[at].parse::<f64>().is_ok());
+        let mut previous = Previous::default();
+        for start in (0..batch.numbers.len()).step_by(BATCH_ROWS) {
+            let range = start..batch.numbers.len().min(start + BATCH_ROWS);
+            plain::read(header, batch, range.clone(), &mut scratch.rows);
+            let first = TableRow { header, batch, index: start, place: &place };
+            // Upright boxes have loops of their own, with no step for a shape.
+            if header.columns.rotated.is_some() {
+                self.add_each::<true>(first, &mut scratch.rows, &mut previous)?;
+            } else if has_numeric_titles || !scratch.rows.iter().any(|row| self.checks.accepts(row)) {
+                self.add_each::<false>(first, &mut scratch.rows, &mut previous)?;
+            } else {
+                self.look_up(header, batch, range, &mut scratch);
+                self.add_runs(first, &mut scratch, &mut previous)?;
+            }
+        }
+        self.scratch = scratch;
+        if self.classes.interner.ids.len() > MAX_CLASSES {
+            refuse!(Limit at self.source, "{} has more than {MAX_CLASSES} classes; check the class column", self.source);
+        }
+        Ok(())
+    }
+
+    /// Finds the runs of `range`, and those of its images and classes that need no rule but a lookup.
+    #[inline(never)]
+    fn look_up(&self, header: &Header, batch: &ColumnBatch, range: Range<usize>, scratch: &mut Scratch) {
+        let Scratch { differs, starts, images, classes, .. } = scratch;
+        let about_image =
+            || header.other_images.iter().chain(header.size.iter().flatten()).chain(&header.split);
+        let columns = about_image().chain([&header.image]).map(|&at| &batch.columns[at]);
+        known::runs(columns, range.clone(), differs, starts);
+        // Where further columns describe the image, the row rules check them once in each run.
+        let column =
+            if about_image().next().is_some() { &Column::default() } else { &batch.columns[header.image] };
+        images.fill(column, starts.iter().copied(), |cell| cells::known_image(cell, &self.images.interner));
+
+        let Some(label) = header.columns.label else {
+            classes.found.clear();
+            return classes.found.resize(range.len(), self.classes.interner.get_int(0).unwrap_or(UNKNOWN));
+        };
+        classes.fill(&batch.columns[label], range.clone(), |cell| self.known_label(cell));
+        if let Some(column) = self.names_classes(header) {
+            for (class, row) in classes.found.iter_mut().zip(range).filter(|(class, _)| **class != UNKNOWN) {
+                let name = self.survey.classes[*class as usize].name.as_deref().unwrap_or("");
+                if name != cells::other_name(batch.columns[column].cell(row)) {
+                    *class = UNKNOWN;
+                }
+            }
         }
     }
 
+    /// Adds at once the good rows of a known image and class. Every other row goes through the row rules.
     #[inline(never)]
-    fn add_rows<const ROTATED: bool>(&mut self, header: &Header, batch: &ColumnBatch) -> Result<()> {
-        let place = self.place.clone();
-        let (mut previous, mut rows) = (Previous::default(), Vec::new());
-        for start in (0..batch.numbers.len()).step_by(BATCH_ROWS) {
-            plain::read(header, batch, start..batch.numbers.len().min(start + BATCH_ROWS), &mut rows);
-            for (index, row) in (start..).zip(&mut rows) {
-                if let Err(fault) = self.record::<ROTATED>(
-                    TableRow { header, batch, index, place: &place },
-                    row,
-                    &mut previous,
-                )? {
-                    let last = self.builders.len() - 1;
-                    self.builders[last].reject(batch.numbers[index] as u64, fault)?;
+    fn add_runs<'b>(
+        &mut self,
+        first: TableRow<'b>,
+        scratch: &mut Scratch,
+        previous: &mut Previous<'b>,
+    ) -> Result<()> {
+        let Scratch { rows, starts, images, classes, .. } = scratch;
+        let ends = starts[1..].iter().map(|end| end - first.index).chain([rows.len()]);
+        let mut at = 0;
+        for (end, &(mut image)) in ends.zip(&images.found) {
+            while at < end {
+                if image != UNKNOWN {
+                    let record = first.batch.numbers[first.index + at] as u64;
+                    at += self.add_known(record, image, &mut rows[at..end], &classes.found[at..end]);
+                    if at == end {
+                        break;
+                    }
                 }
-                self.survey.rows += 1;
+                previous.pushed = false;
+                self.add_each::<false>(
+                    TableRow { index: first.index + at, ..first },
+                    &mut rows[at..=at],
+                    previous,
+                )?;
+                // Until the sizes are known to be the images', each row's box is compared with them.
+                if previous.pushed && (first.header.size.is_none() || self.survey.sizes_images) {
+                    image = previous.image.1;
+                }
+                at += 1;
             }
         }
-        if self.classes.interner.ids.len() > MAX_CLASSES {
-            refuse!(Limit at self.source, "{} has more than {MAX_CLASSES} classes; check the class column", self.source);
+        Ok(())
+    }
+
+    /// Adds rows of one image up to the first that is bad or of an unknown class, and returns how many.
+    #[inline(always)]
+    fn add_known(&mut self, record: u64, image: u32, rows: &mut [Row], classes: &[u32]) -> usize {
+        let (checks, count, whole) = (self.checks, self.builders.len(), self.whole);
+        let is_good = |(row, &class): (&Row, &u32)| (class != UNKNOWN) & checks.accepts(row);
+        let good = rows.iter().zip(classes).take_while(|&pair| is_good(pair)).count();
+        if good == 0 {
+            return 0;
+        }
+        let builder = &mut self.builders[count - 1];
+        let true_id = |id: &Id| builder.images.id(whole.map_or(id, |whole| whole.true_id(id)));
+        let image = self.images.in_builder(image, count as u32, true_id);
+        for (row, &class) in rows[..good].iter_mut().zip(classes) {
+            let class = self.classes.in_builder(class, count as u32, |id| builder.classes.id(id));
+            row.class = class.number;
+            self.survey.note_box([image.key, class.key], row, checks.box_format);
+            self.survey.rows += 1;
+        }
+        match &rows[..good] {
+            [row] => builder.push(record, image.number, *row),
+            rows if checks.keep == Keep::All => builder.push_all(record, image.number, rows),
+            rows => rows.iter().for_each(|row| builder.push(record, image.number, *row)),
+        }
+        good
+    }
+
+    /// Applies the row rules to `first` and the rows after it, which are as `plain` left them.
+    #[inline(never)]
+    fn add_each<'b, const ROTATED: bool>(
+        &mut self,
+        first: TableRow<'b>,
+        rows: &mut [Row],
+        previous: &mut Previous<'b>,
+    ) -> Result<()> {
+        for (index, row) in (first.index..).zip(rows) {
+            if let Err(fault) = self.record::<ROTATED>(TableRow { index, ..first }, row, previous)? {
+                let last = self.builders.len() - 1;
+                self.builders[last].reject(first.batch.numbers[index] as u64, fault)?;
+            }
+            self.survey.rows += 1;
         }
         Ok(())
     }
@@ -261,11 +355,8 @@ impl<'a> RowReader<'a> {
             // A box's stated size may be rounded, or count both end pixels.
             survey.sizes_images |= (0..2).any(|axis| (size[axis] - box_size[axis]).abs() >= 2.0);
         }
-        if !survey.in_pixels {
-            survey.in_pixels = !row.could_be_fractions();
-            survey.placed |= row.coordinates != [0.0; 4];
-        }
-        survey.repeats.add(survey.rows, keys, row, self.checks.box_format);
+        survey.note_box(keys, row, self.checks.box_format);
+        previous.pushed = true;
         Ok(Ok(()))
     }
 
@@ -282,11 +373,23 @@ impl<'a> RowReader<'a> {
     /// [`Self::class`] for a label that was met before, where no column names the classes.
     #[inline(always)]
     fn known_class(&self, record: TableRow) -> Option<u32> {
-        match record.cell(record.header.columns.label.filter(|_| record.header.class_name.is_none())?) {
+        self.known_label(
+            record.cell(record.header.columns.label.filter(|_| record.header.class_name.is_none())?),
+        )
+    }
+
+    #[inline(always)]
+    fn known_label(&self, cell: Cell) -> Option<u32> {
+        match cell {
             Cell::Int(label) => self.classes.interner.get_int(label),
             Cell::Text(text) => self.spellings.get(text).copied(),
-            _ => None,
+            _ => self.classes.interner.get_int(cells::integer(cell).ok()??),
         }
+    }
+
+    /// The column of the classes' names, for as long as it may hold those.
+    fn names_classes(&self, header: &Header) -> Option<usize> {
+        header.class_name.filter(|_| !self.options.partial && !self.survey.misnamed)
     }
 
     /// The class's number in the table.
@@ -303,7 +406,7 @@ impl<'a> RowReader<'a> {
                 }
             }
         };
-        let named = header.class_name.filter(|_| !self.options.partial && !self.survey.misnamed);
+        let named = self.names_classes(header);
         let name = named.map(|column| cells::other_name(record.cell(column))).filter(|name| !name.is_empty());
         match self.survey.classes.get(number as usize) {
             Some(class) => {

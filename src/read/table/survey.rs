@@ -4,7 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::error::{Result, option};
 use crate::base::id::{Id, Interner};
-use crate::dataset::{Class, Image, Side};
+use crate::dataset::{Class, Image, Row, Side};
+use crate::geometry::BoxFormat;
 use crate::read::csv::listed;
 use crate::read::repeats::Repeats;
 use crate::read::splits;
@@ -37,6 +38,16 @@ pub struct Survey {
 impl Survey {
     pub fn normalized(&self) -> bool {
         self.placed && !self.in_pixels
+    }
+
+    /// `keys` are those of the row's image and class.
+    #[inline(always)]
+    pub(crate) fn note_box(&mut self, keys: [u64; 2], row: &Row, box_format: BoxFormat) {
+        if !self.in_pixels {
+            self.in_pixels = !row.could_be_fractions();
+            self.placed |= row.coordinates != [0.0; 4];
+        }
+        self.repeats.add(self.rows, keys, row, box_format);
     }
 
     pub(crate) fn note_split(&mut self, name: &str) {
