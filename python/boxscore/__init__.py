@@ -5,8 +5,6 @@ import typing as _typing
 
 from ._base.errors import BoxscoreWarning, InputError
 from ._core import __version__
-from ._metrics.array_functions import average_precision, box_iou, match, rotated_corners, rotated_iou, sweep
-from ._protocol import Protocol
 
 __all__ = [
     "Bootstrap",
@@ -50,7 +48,8 @@ __all__ = [
     "sweep",
 ]
 
-# These load when first used, so that a program pays only for what it asks.
+# These load when first used, so that a program pays only for what it asks. NumPy loads with them, and so
+# after the command has prepared for it.
 if _typing.TYPE_CHECKING:
     from ._classifier import ClassifierEvaluator, ClassifierResult, evaluate_classifier
     from ._detection.bootstrap import Bootstrap
@@ -62,11 +61,20 @@ if _typing.TYPE_CHECKING:
     from ._detection.matches import Matches
     from ._detection.result import DetectionResult
     from ._io.read import Predictions, Truth, read_predictions, read_truth
+    from ._metrics.array_functions import (
+        average_precision,
+        box_iou,
+        match,
+        rotated_corners,
+        rotated_iou,
+        sweep,
+    )
     from ._metrics.calibration import CalibrationCurve
     from ._metrics.confusion import Confusion
     from ._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
     from ._metrics.intervals import Difference, Interval
     from ._metrics.thresholds import OperatingPoint, PrintedPoint, Threshold
+    from ._protocol import Protocol
 else:
     _HOMES = {
         "._detection.bootstrap": ("Bootstrap",),
@@ -75,6 +83,15 @@ else:
         "._detection.explain": ("Explanation", "explain"),
         "._detection.keypoint_errors": ("KeypointErrors",),
         "._detection.matches": ("Matches",),
+        "._metrics.array_functions": (
+            "average_precision",
+            "box_iou",
+            "match",
+            "rotated_corners",
+            "rotated_iou",
+            "sweep",
+        ),
+        "._protocol": ("Protocol",),
         "._metrics.intervals": ("Difference", "Interval"),
         "._metrics.calibration": ("CalibrationCurve",),
         "._classifier": ("ClassifierEvaluator", "ClassifierResult", "evaluate_classifier"),

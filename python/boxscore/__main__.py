@@ -1,5 +1,5 @@
 import sys
 
-from ._cli import main
+from ._cli import launch
 
-sys.exit(main())
+sys.exit(launch())

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -54,6 +56,20 @@ def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
             command.set_defaults(command=name, run=module.run)
             module.add_arguments(command)
     return parser
+
+
+def launch() -> int:
+    """The command as a process of its own, which it tunes for a short life. A script's is left as it is."""
+    if sys.argv[1:2] == ["run"]:
+        return main()
+    # No command multiplies matrices, and OpenBLAS's idle threads would spin on the cores that read the files.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage.
+    gc.set_threshold(200_000)
+    status = main()
+    # The interpreter would search them all for garbage again as it exits.
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
