@@ -26,6 +26,8 @@ pub mod classifier;
 
 pub mod compat;
 
+pub mod render;
+
 pub mod state;
 
 #[cfg(feature = "python")]

@@ -11,6 +11,25 @@ __version__: str
 
 _Floats: TypeAlias = NDArray[np.float64]
 
+# Saved pictures and tables. src/render describes the arguments.
+
+@final
+class Picture:
+    def __new__(cls, width: int, height: int, dpi: float) -> Picture: ...
+    def cells(self, columns: Sequence[int], rows: Sequence[int], colours: bytes) -> None: ...
+    def lines(
+        self,
+        points: NDArray[np.float32],
+        thickness: float,
+        colour: bytes,
+        opacity: float,
+        dashes: tuple[float, float] | None,
+    ) -> None: ...
+    def stamp(self, left: int, top: int, width: int, shares: bytes, colour: bytes) -> None: ...
+
+def png_files(pictures: Sequence[Picture], threads: int | None) -> list[bytes]: ...
+def csv_rows(columns: Sequence[NDArray[Any] | bytes | list[bytes]], count: int) -> bytes: ...
+
 # Sweeps. The dicts' keys are the fields of the values in `_metrics` that they fill.
 
 @final

@@ -31,6 +31,7 @@ mod partition;
 mod progress;
 mod protocol;
 mod readers;
+mod render;
 mod shapes;
 mod sklearn;
 mod state;
@@ -140,6 +141,8 @@ mod _core {
     use super::progress::{advance_progress, begin_progress, current_progress};
     #[pymodule_export]
     use super::readers::{class_label, read_class_rows, read_coco, read_files, read_image_sizes, read_text};
+    #[pymodule_export]
+    use super::render::{Picture, csv_rows, png_files};
     #[pymodule_export]
     use super::shapes::{
         crowd_box_iou, decode_masks, encode_columns, encode_letterboxed, encode_masks, encode_polygon,

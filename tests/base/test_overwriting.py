@@ -5,7 +5,6 @@ import os
 import shutil
 import stat
 from pathlib import Path
-from unittest import mock
 
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -15,7 +14,7 @@ import boxscore
 from boxscore import InputError
 from boxscore._cli import main
 from boxscore._render import folder as _save
-from reports import FILES, example
+from reports import FILES, example, recorded_charts
 from scoring import quietly
 
 RESULT = example()
@@ -31,13 +30,8 @@ def here(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module", autouse=True)
 def blank_plots():
-    """Only the drawing is skipped, which takes nearly all the time."""
-    with (
-        mock.patch("boxscore._render.plots._inches", return_value=(0.3, 0.3)),
-        mock.patch("boxscore._render.plots._draw"),
-        mock.patch("matplotlib.layout_engine.TightLayoutEngine.execute"),
-        mock.patch.object(Figure, "add_subplot"),
-    ):
+    """Only the drawing is skipped, which takes most of the time."""
+    with recorded_charts():
         yield
 
 

@@ -5,7 +5,6 @@ import io
 import json
 import re
 from pathlib import Path
-from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -15,7 +14,7 @@ from PIL import Image
 import boxscore
 from boxscore._base.paths import short_names, without_paths
 from boxscore._cli import main
-from reports import saved
+from reports import recorded_charts, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::boxscore.BoxscoreWarning")
 
@@ -106,15 +105,13 @@ def test_no_output_of_a_command_holds_a_path(tmp_path, root, capsys):
     truth, a, b = inputs(tmp_path, root)
     out = ["--out", str(tmp_path / "out")]
     for words in (["eval", *out], ["threshold"], ["explain"], ["compare", b, "--resamples", "20", *out]):
-        # A picture's file holds all that it would draw.
-        with mock.patch(
-            "boxscore._render.folder.write_png", lambda chart, *rest: rest[-1].write_text(ascii(chart))
-        ):
+        with recorded_charts() as charts:
             assert main([words[0], truth, a, *words[1:], "--json"]) == 0
         printed, warned = capsys.readouterr()
-        assert "secret" not in printed
+        assert "secret" not in printed + ascii(charts)
+        assert bool(charts) == ("--out" in words)
         assert words == ["explain"] or ("truth.json" in printed and truth in warned)
-    texts = {path.name: path.read_text("utf-8") for path in (tmp_path / "out").iterdir()}
+    texts = {path.name: path.read_text("latin-1") for path in (tmp_path / "out").iterdir()}
     assert [name for name, text in texts.items() if "secret" in text] == []
     for name in ("report.html", "comparison.json", "comparison.md"):
         assert re.search("north/1.jpg", texts[name]) and re.search("south/1.jpg", texts[name])  # noqa: PT018

@@ -6,19 +6,23 @@ import csv
 import json
 import subprocess
 import sys
+import threading
 import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
-from boxscore import BoxscoreWarning, InputError
+from boxscore import BoxscoreWarning, InputError, _core
 from boxscore._metrics import saving
 from boxscore._render import folder as _save
 from boxscore._render.page.content import Report
 from boxscore._render.plots import fonts
+from boxscore._render.plots.sheet import Sheet
 from simulated_curves import simulate
 
 NAMES = ["=1+1", "+a", "-b", "@c", "\td", "\re", '../up, "x"', "plain"]
@@ -111,6 +115,23 @@ def test_a_long_table_is_thinned_and_keeps_the_best_point(tmp_path: Path) -> Non
     assert max(f1) == run["confidence_curve"].f1.max()
 
 
+@given(st.lists(st.floats() | st.floats(width=32) | st.sampled_from([1e-4, 9.999e-5, 1e15, 1e16, 5e-324])))
+def test_a_float_is_written_as_python_writes_it(values: list[float]) -> None:
+    written = _core.csv_rows([b"x", np.array(values)[:, None]], len(values)).decode()
+    texts = ["0" if value == 0 else "" if np.isnan(value) else repr(value) for value in values]
+    assert written == "".join(f"x,{text}\n" for text in texts)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_files_do_not_depend_on_the_threads(saved: Path, tmp_path: Path, threads: int) -> None:
+    before = threading.active_count()
+    save_folder(tmp_path, threads=threads, **RUN)
+    assert threading.active_count() == before
+    assert [
+        path.name for path in saved.iterdir() if path.read_bytes() != (tmp_path / path.name).read_bytes()
+    ] == []
+
+
 def test_json_is_strict_utf8_and_absent_views_are_skipped(tmp_path: Path) -> None:
     summary = {"names": ["划痕", "\udc80"], "map": None, "count": 3}
     save_folder(tmp_path, **only({**RUN, "summary": summary}))
@@ -120,13 +141,12 @@ def test_json_is_strict_utf8_and_absent_views_are_skipped(tmp_path: Path) -> Non
 
 
 def test_every_picture_names_the_protocol(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    headings = []
+    texts, write = [], Sheet.text
     monkeypatch.setattr(
-        "matplotlib.backends.backend_agg.FigureCanvasAgg.print_png",
-        lambda canvas, path, **_: (path.touch(), headings.append(canvas.figure.axes[0].texts[-1].get_text())),
+        Sheet, "text", lambda *given, **named: (texts.append(given[1]), write(*given, **named))
     )
     save_folder(tmp_path, **simulate(["a"]))
-    assert ["protocol coco" in heading.replace("\n", " ") for heading in headings] == [True] * 8
+    assert " ".join(texts).count("protocol coco") == 8
 
 
 def test_one_font_warning_for_the_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
@@ -151,7 +171,7 @@ def test_a_failure_leaves_the_earlier_run(
     earlier = {"result.json": "", "PR_curve.csv": "class,confidence,recall,precision\na,1,1,1\n"}
     for name, text in earlier.items():
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(_save, "write_png", fail)
+    monkeypatch.setattr(_save, "write_chart", fail)
     for folder in (tmp_path, tmp_path / "new" / "newer"):
         with pytest.raises(raised):
             save_folder(folder, **only(RUN, "roc"))
@@ -165,14 +185,14 @@ def test_a_file_in_place_of_the_folder_is_bad_input(tmp_path: Path) -> None:
 
 
 def test_without_matplotlib_nothing_is_written(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="pip install matplotlib") as caught:
         save_folder(tmp_path / "out", **RUN)
     assert isinstance(caught.value, InputError)
     assert list(tmp_path.iterdir()) == []
 
 
-def test_matplotlib_loads_late_and_pyplot_never(tmp_path: Path) -> None:
+def test_matplotlib_loads_late_and_its_figures_never(tmp_path: Path) -> None:
     script = """
 import sys
 import boxscore
@@ -180,7 +200,7 @@ result = boxscore.evaluate_classifier([0, 1], predicted=[0, 1])
 import boxscore._metrics.saving
 print("matplotlib" in sys.modules)
 result.save(sys.argv[1])
-print("matplotlib.pyplot" in sys.modules)
+print("matplotlib.figure" in sys.modules)
 """
     run = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True)
     assert run.stdout.split() == ["False", "False"]

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from boxscore import BoxscoreWarning, Confusion, InputError
 from boxscore._render.plots import fonts
-from boxscore._render.plots.matrix import outline
+from boxscore._render.plots.axes import outline
 from boxscore._render.series import thin
 from simulated_curves import Detections, confidence_curve, froc_curve, pr_curve, roc_curve, simulate
 
@@ -294,6 +294,6 @@ def test_bad_options_are_refused_before_a_figure_opens(pyplot: Any) -> None:
 
 
 def test_missing_matplotlib_gives_the_install_command(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         PETS.plot()

@@ -11,13 +11,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from PIL import Image
-from PIL.PngImagePlugin import PngInfo
 
 import boxscore
 from boxscore import InputError
 from boxscore._detection.drawing import row_lines
 from eval_runs import command, evaluate, refusal
-from reports import FILES, data_of, saved, without_plots
+from reports import FILES, data_of, recorded_charts, saved, without_plots
 from scoring import quietly
 from shape_strategies import random_pixels, seeds
 from task_runs import FIGURE, TASKS, write_run
@@ -162,22 +161,16 @@ def test_only_the_truths_own_pictures_are_opened_without_a_folder(tmp_path, monk
         evaluate(sized, records).save(tmp_path / "out", images=True)
 
 
-def test_a_second_group_has_its_files_and_they_go_with_it(tmp_path, monkeypatch):
+def test_a_second_group_has_its_files_and_they_go_with_it(tmp_path):
     truth, _, run = write_run(tmp_path, "segment", images=2)
-    result, charts = evaluate(truth, run, protocol="ultralytics"), {}
-
-    def write_png(chart, fonts, protocol, path):
-        charts[chart.title] = chart
-        (info := PngInfo()).add_text("Software", "boxscore")
-        Image.new("L", (1, 1)).save(path, "PNG", pnginfo=info)
-
-    monkeypatch.setattr("boxscore._render.folder.write_png", write_png)
-    result.save(out := tmp_path / "out")
+    result = evaluate(truth, run, protocol="ultralytics")
+    with recorded_charts() as charts:
+        result.save(out := tmp_path / "out")
     stems = ("MaskF1_curve", "MaskPR_curve", "MaskP_curve", "MaskR_curve")
     assert sorted(path.name for path in out.glob("Mask*")) == [
         f"{stem}.{kind}" for stem in stems for kind in ("csv", "png")
     ]
-    chart = charts["Mask Precision-Recall Curve"]
+    (chart,) = (chart for chart in charts if chart.title == "Mask Precision-Recall Curve")
     assert chart.main.merit == pytest.approx(result.other_geometries["mask"].map50)
     assert (chart.facts[0], "approximate" in chart.notes[-1]) == ("mask IoU 0.5", True)
 

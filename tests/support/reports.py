@@ -1,12 +1,14 @@
-"""Results for the report's tests, and their pages without the slow PNGs."""
+"""Results for the report's tests, and their pages without the charts."""
 
 import json
 import re
+from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
 
 import boxscore
+from boxscore import _core
 from boxscore._render.folder import save_result
 from locations import EXAMPLE
 from scoring import quietly
@@ -19,10 +21,23 @@ def example(**options):
 
 
 def without_plots():
-    def save(folder, summary, page, charts):
+    def save(folder, summary, page, charts, threads):
         save_result(folder, summary, page, {})
 
     return mock.patch("boxscore._metrics.saving.save_result", save)
+
+
+@contextmanager
+def recorded_charts():
+    """The charts that are saved, each as a blank picture."""
+    charts = []
+
+    def picture(chart, letterer, protocol):
+        charts.append(chart)
+        return _core.Picture(8, 8, 160)
+
+    with mock.patch("boxscore._render.plots.pictures.picture", picture):
+        yield charts
 
 
 def saved(result, folder, **options):

@@ -58,6 +58,7 @@ def save(
         pr_curve=scores.pr_curve(),
         report=_report(scores, warnings, confidence, pictures),
         notes=caveats(scores.protocol),
+        threads=scores.threads,
     )
     if pictures:
         pictures.warn()

@@ -49,19 +49,23 @@ def close_up(figures: Figures, scale: Size, size: Size) -> Region:
 
 def placed(figures: Figures, scale: Size, region: Region) -> Sketch:
     """Fits the region to the canvas. `scale` takes the figures' coordinates to the region's."""
-    zoom = min(CANVAS[axis] / ((region[axis + 2] - region[axis]) or 1) for axis in (0, 1))
-    middle = (region[0] + region[2]) / 2, (region[1] + region[3]) / 2
+    left, top, right, bottom = region
+    zoom = min(CANVAS[0] / ((right - left) or 1), CANVAS[1] / ((bottom - top) or 1))
+    middle_x, middle_y = (left + right) / 2, (top + bottom) / 2
 
-    def place(value: float, axis: int) -> int:
+    def place(x: float, y: float) -> tuple[int, int]:
+        x, y = (x - middle_x) * zoom, (y - middle_y) * zoom
         # An object may lie anywhere, so this is bounded. In this order, min and max also replace NaN.
-        return round(max(-999, min(999, (value - middle[axis]) * zoom))) + CANVAS[axis] // 2
+        if not (-999 < x < 999 and -999 < y < 999):
+            x, y = max(-999, min(999, x)), max(-999, min(999, y))
+        return round(x) + CANVAS[0] // 2, round(y) + CANVAS[1] // 2
 
     def rectangle(box: Sequence[float]) -> list[int]:
-        x1, y1, x2, y2 = (place(edge, side % 2) for side, edge in enumerate(box))
+        (x1, y1), (x2, y2) = place(box[0], box[1]), place(box[2], box[3])
         return [x1, y1, x2 - x1, y2 - y1]
 
     def path(line: Line) -> str:
-        points = " ".join(f"{place(x * scale[0], 0)} {place(y * scale[1], 1)}" for x, y in line)
+        points = " ".join(["{} {}".format(*place(x * scale[0], y * scale[1])) for x, y in line])
         return f"M{points}" if len(line) == 2 else f"M{points}z"
 
     def paths(lines: Sequence[Line]) -> list[str]:
@@ -80,7 +84,8 @@ def _has_lines(figures: Figures) -> bool:
 
 
 def _box(figure: Figure, scale: Size) -> list[float]:
-    return [edge * scale[side % 2] for side, edge in enumerate(figure.box)]
+    (x1, y1, x2, y2), (across, down) = figure.box, scale
+    return [x1 * across, y1 * down, x2 * across, y2 * down]
 
 
 def _around(figures: Figures, scale: Size, least_width: float) -> Region:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from .._render.chart import Chart, MatrixChart
@@ -25,6 +26,7 @@ def save_folder(
     roc: RocCurve | None,
     froc: FrocCurve | None,
     notes: Sequence[str] = (),
+    threads: int | None = None,
 ) -> None:
     """Write result.json and report.html, and a PNG and a CSV for each chart of whatever is not None.
 
@@ -52,4 +54,4 @@ def save_folder(
         pictures |= {
             group.name + STEMS[key]: chart.noting(group.notes) for key, chart in group.charts.items()
         }
-    save_result(folder, summary, page(report, curves, marks), matrices | pictures)
+    save_result(folder, summary, partial(page, report, curves, marks), matrices | pictures, threads)

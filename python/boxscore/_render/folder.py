@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from .. import _core
 from .._base import signatures
 from .._base.arguments import path_text
+from .._base.background import meanwhile
 from .._base.errors import InputError
 from .._base.files import Writer, check_replaceable, explained, is_ours, text_writer, write_files
 from .._base.signatures import Signature
 from .chart import Chart, MatrixChart
-from .plots import write_png
 from .plots.canvas import require_matplotlib
-from .plots.fonts import Fonts
-from .table_files import chart_lines
+from .table_files import write_chart
 
 
 def _chart_files(stems: Iterable[str], table: Signature) -> dict[str, Signature]:
@@ -49,20 +49,29 @@ _COMPARISON_FAMILY = COMPARISON_FILES | {f"comparison_{stem}.png": signatures.PL
 def save_result(
     folder: str | os.PathLike[str],
     summary: dict[str, Any],
-    page: str,
+    page: Callable[[], str],
     charts: Mapping[str, Chart | MatrixChart],
+    threads: int | None = None,
 ) -> None:
-    """The keys of `charts` are the stems of their files."""
-    _save(folder, _RESULT_FAMILY, summary, {"result.json": _json(summary), "report.html": page}, charts)
+    """The keys of `charts` are the stems of their files. The page is made while the pictures are painted."""
+    texts = {
+        "result.json": text_writer([_json(summary)]),
+        "report.html": lambda path: text_writer([page()])(path),
+    }
+    _save(folder, _RESULT_FAMILY, summary, texts, charts, threads)
 
 
 def save_comparison(
-    folder: str | os.PathLike[str], summary: dict[str, Any], markdown: str, charts: Mapping[str, Chart]
+    folder: str | os.PathLike[str],
+    summary: dict[str, Any],
+    markdown: str,
+    charts: Mapping[str, Chart],
+    threads: int | None = None,
 ) -> None:
     """The keys of `charts` are the stems that a result would give them."""
-    texts = {"comparison.json": _json(summary), "comparison.md": markdown + "\n"}
+    texts = {"comparison.json": text_writer([_json(summary)]), "comparison.md": text_writer([markdown, "\n"])}
     by_stem = {f"comparison_{stem}": chart for stem, chart in charts.items()}
-    _save(folder, _COMPARISON_FAMILY, summary, texts, by_stem)
+    _save(folder, _COMPARISON_FAMILY, summary, texts, by_stem, threads)
 
 
 def check_folder(
@@ -87,18 +96,28 @@ def _save(
     folder: str | os.PathLike[str],
     family: Mapping[str, Signature],
     summary: dict[str, Any],
-    texts: Mapping[str, str],
+    texts: Mapping[str, Writer],
     charts: Mapping[str, Chart | MatrixChart],
+    threads: int | None,
 ) -> None:
     require_matplotlib()
-    protocol, fonts = summary.get("protocol", {}).get("name"), Fonts()
-    writers = {name: text_writer([text]) for name, text in texts.items()}
-    for stem, chart in charts.items():
-        writers[f"{stem}.png"] = partial(write_png, chart, fonts, protocol)
-        if f"{stem}.csv" in family:
-            writers[f"{stem}.csv"] = text_writer(chart_lines(chart))
-    _replace_files(folder, writers, family)
-    fonts.warn()
+    from .plots.fonts import Fonts
+    from .plots.pictures import picture
+    from .plots.sheet import Letterer
+
+    protocol, letterer = summary.get("protocol", {}).get("name"), Letterer(Fonts())
+    pictures = [picture(chart, letterer, protocol) for chart in charts.values()]
+    tables = {f"{stem}.csv": partial(write_chart, charts[stem]) for stem in charts if f"{stem}.csv" in family}
+    threads = threads or _core.default_threads()
+    # This thread writes the text, and the others paint.
+    with meanwhile(partial(_core.png_files, pictures, max(1, threads - 1)), threads) as painted:
+
+        def write_png(index: int, path: Path) -> None:
+            path.write_bytes(painted()[index])
+
+        pngs = {f"{stem}.png": partial(write_png, index) for index, stem in enumerate(charts)}
+        _replace_files(folder, {**texts, **tables, **pngs}, family)
+    letterer.fonts.warn()
 
 
 def _replace_files(

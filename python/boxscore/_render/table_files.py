@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -10,33 +10,39 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._base import signatures
 from .._base.errors import InputError, extra
-from .._base.files import text_writer, write_file
+from .._base.files import write_file
 from .chart import Chart, MatrixChart
 
 # Text is made for this many rows at a time, since it takes many times the room of the numbers.
 _CHUNK = 1 << 14
 
 
-def chart_lines(chart: Chart | MatrixChart) -> Iterator[str]:
+def write_chart(chart: Chart | MatrixChart, path: Path) -> None:
+    _write(_chart_lines(chart), path)
+
+
+def _chart_lines(chart: Chart | MatrixChart) -> Iterator[bytes]:
     """A row for each true class of a matrix, or for each point drawn, with the bold line's first."""
     if isinstance(chart, MatrixChart):
-        true, predicted = map(_fields, chart.axis_names(chart.names))
-        yield ",".join(["true \\ predicted", *predicted]) + "\n"
+        true, predicted = chart.axis_names(chart.names)
+        yield _header(["true \\ predicted", *predicted])
         for name, row in zip(true, chart.values, strict=True):
-            yield ",".join([name, *_fields(row)]) + "\n"
+            yield _core.csv_rows([_field(name), _column(row[None])], 1)
         return
-    yield ",".join(["class", *chart.main.table]) + "\n"
+    yield _header(["class", *chart.main.table])
     for series in (chart.main, *chart.classes):
-        yield from _rows([[series.name] * len(series.table["confidence"]), *series.table.values()])
+        columns = map(_column, series.table.values())
+        yield _core.csv_rows([_field(series.name), *columns], len(series.table["confidence"]))
 
 
 def save_columns(path: str, columns: dict[str, Any], inputs: Iterable[str]) -> None:
     suffix = Path(path).suffix.lower()
     if suffix == ".csv":
-        lines = chain([",".join(columns) + "\n"], _rows(list(columns.values())))
-        write_file(path, text_writer(lines), signatures.MATCHES_CSV, inputs)
+        lines = chain([_header(columns)], _rows(list(columns.values())))
+        write_file(path, partial(_write, lines), signatures.MATCHES_CSV, inputs)
     elif suffix == ".parquet":
         write_file(path, partial(_write_parquet, columns), signatures.matches_parquet, inputs)
     else:
@@ -50,24 +56,34 @@ def _write_parquet(columns: dict[str, Any], path: Path) -> None:
         parquet.write_table(pyarrow.table(arrays), file)
 
 
-def _rows(columns: list[Any]) -> Iterator[str]:
+def _write(lines: Iterable[bytes], path: Path) -> None:
+    with path.open("wb", buffering=1 << 18) as file:
+        file.writelines(lines)
+
+
+def _header(titles: Iterable[str]) -> bytes:
+    return b",".join(map(_field, titles)) + b"\n"
+
+
+def _rows(columns: Sequence[Any]) -> Iterator[bytes]:
     for start in range(0, len(columns[0]), _CHUNK):
-        fields = [_fields(column[start : start + _CHUNK]) for column in columns]
-        yield "\n".join(map(",".join, zip(*fields, strict=True))) + "\n"
+        parts = [column[start : start + _CHUNK] for column in columns]
+        yield _core.csv_rows(list(map(_column, parts)), len(parts[0]))
 
 
-def _fields(column: Any) -> list[str]:
-    """A number becomes the shortest text that reads back exactly. NaN and None become nothing."""
-    if not isinstance(column, np.ndarray):
-        texts = {value: _quoted(value) if isinstance(value, str) else str(value) for value in set(column)}
-        return list(map((texts | {None: ""}).__getitem__, column))
-    # Most of a large matrix is 0, and formatting is what takes the time.
-    fields = np.full(len(column), "0", dtype=object)
-    undefined = np.isnan(column)
-    written = (column != 0) & ~undefined
-    fields[undefined] = ""
-    fields[written] = list(map(repr, column[written].tolist()))
-    return list(fields)
+def _column(values: Any) -> Any:
+    """As the engine takes it: numbers as `[row, field]`, and anything else as finished fields."""
+    if not isinstance(values, np.ndarray):
+        fields = {value: _field(value) for value in set(values)}
+        return list(map(fields.__getitem__, values))
+    numbers = np.ascontiguousarray(values, np.float64 if values.dtype.kind == "f" else np.int64)
+    return numbers if numbers.ndim == 2 else numbers[:, None]
+
+
+def _field(value: object) -> bytes:
+    text = _quoted(value) if isinstance(value, str) else "" if value is None else str(value)
+    # A name taken from an undecodable file name holds lone surrogates.
+    return text.encode(errors="backslashreplace")
 
 
 def _quoted(name: str) -> str:

@@ -77,6 +77,8 @@ def display_width(text: str) -> int:
 
 
 def shortened(text: str, width: int) -> str:
+    if len(text) <= width and text.isascii() and text.isprintable():
+        return text
     return without_middle(printable(text), width, "~")
 
 

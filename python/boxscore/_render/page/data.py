@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -25,6 +26,10 @@ _COUNTS = ("Truths", "Predictions", "TP", "FP", "FN")
 _NOTES = {"PR_curve": ["The dot is the slider's precision and recall"]}
 _MAIN_POINTS, _CLASS_POINTS = 400, 24_000
 _MOST_LISTED = 5_000
+# Items are measured this many at a time, since encoding each alone takes several times as long.
+_MEASURED_AT_ONCE = 128
+
+_Item = TypeVar("_Item")
 
 
 def page_data(report: Report, charts: Mapping[str, Chart], marks: Mapping[str, Sequence[Floats]]) -> str:
@@ -90,27 +95,38 @@ def _numbers(values: NDArray[Any]) -> Any:
 
 def _matrix(matrix: Matrix, room: int) -> dict[str, Any]:
     """Counts may take most of the room, and examples the rest. `omitted` is the largest count left out."""
-    cells: dict[str, list[float]] = {}
+    spare = room // 4
+    cells, left, room = _fitting(_cells(matrix.changes), lambda cell: [cell[0], cell[2]], room - spare)
+    keyed = ((f"{example.true},{example.predicted}", example) for example in matrix.examples)
+    shown, *_ = _fitting(keyed, lambda item: [item[0], item[1][3:-1], 0], room + spare)
     examples: dict[str, list[Any]] = {}
-    omitted, spare = 0.0, room // 4
-    for key, peak, changes in _cells(matrix.changes):
-        if (room := room - _size([key, changes])) < spare:
-            omitted = peak
-            break
-        cells[key] = changes
-    for true, predicted, order, *example, thumbnail in matrix.examples:
-        key = f"{true},{predicted}"
-        if (room := room - _size([key, example, 0])) < 0:
-            break
-        examples.setdefault(key, []).append((order, [*example, thumbnail or 0]))
+    for key, example in shown:
+        examples.setdefault(key, []).append((example.order, [*example[3:-1], example.thumbnail or 0]))
     return {
         "background": matrix.background,
         "fixed": matrix.fixed,
-        "cells": cells,
-        "omitted": omitted,
+        "cells": {key: changes for key, _, changes in cells},
+        "omitted": left[1] if left else 0.0,
         "perCell": EXAMPLES_PER_CELL,
         "examples": {key: [example for _, example in sorted(members)] for key, members in examples.items()},
     }
+
+
+def _fitting(
+    items: Iterable[_Item], stored: Callable[[_Item], object], room: int
+) -> tuple[list[_Item], _Item | None, int]:
+    """The first items, as many as fit when `stored`; the next, if there is one; and the room after that."""
+    fitted, rest = list[_Item](), iter(items)
+    while some := list(islice(rest, _MEASURED_AT_ONCE)):
+        if (size := _size(list(map(stored, some))) - len("[]")) <= room:
+            fitted += some
+            room -= size
+            continue
+        for item in some:
+            if (room := room - _size(stored(item))) < 0:
+                return fitted, item, room
+            fitted.append(item)
+    return fitted, None, room
 
 
 def _cells(changes: NDArray[Any]) -> Iterator[tuple[str, float, list[float]]]:

@@ -1,18 +1,15 @@
-"""What every picture shares: the need for matplotlib, a layout and a heading."""
+"""What every plot shares: the need for matplotlib, colours, a layout and a heading."""
 
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..._base.errors import extra
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.layout_engine import LayoutEngine
-
-    from .fonts import Fonts
 
 MAIN = "#12306b"
 MUTED = "#6b7280"
@@ -20,7 +17,7 @@ FAINT = "#aeb4bd"
 
 
 def require_matplotlib() -> None:
-    extra("matplotlib.figure", "plot")
+    extra("matplotlib", "plot")
 
 
 def layout() -> LayoutEngine:
@@ -29,40 +26,24 @@ def layout() -> LayoutEngine:
     return ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.12)
 
 
-def room(ax: Axes) -> tuple[float, float]:
-    """The width and height of `ax` in points, before any automatic layout."""
-    box, scale = ax.get_window_extent(), 72 / ax.figure.dpi
-    return box.width * scale, box.height * scale
+class Heading(NamedTuple):
+    """A title, and under it the conditions of measurement and then any notes. Sizes are in points."""
 
+    title: str
+    title_size: float
+    lines: list[str]
+    size: float
 
-def heading(
-    ax: Axes,
-    fonts: Fonts,
-    title: str,
-    *,
-    facts: Iterable[str],
-    notes: Sequence[str],
-    protocol: str | None,
-    scale: float = 1.0,
-) -> None:
-    """A title, and under it the conditions of measurement and then any notes."""
-    size = 9.5 * scale
-    named = [] if protocol is None else [f"protocol {fonts.text(protocol)}"]
-    columns = max(30, int(room(ax)[0] / (0.55 * size)))
-    lines = [
-        line for text in ("  ·  ".join([*facts, *named]), *notes) for line in textwrap.wrap(text, columns)
-    ]
-    ax.set_title(
-        title, loc="left", y=1, fontsize=13 * scale, fontweight="bold", pad=10 + 1.35 * size * len(lines)
-    )
-    subtitle = ax.annotate(
-        "\n".join(lines),
-        (0, 1),
-        xytext=(0, 6),
-        xycoords="axes fraction",
-        textcoords="offset points",
-        va="bottom",
-        fontsize=size,
-        color=MUTED,
-    )
-    fonts.apply([subtitle])
+    @staticmethod
+    def of(
+        title: str, facts: Sequence[str], notes: Sequence[str], width: float, scale: float = 1.0
+    ) -> Heading:
+        size = 9.5 * scale
+        columns = max(30, int(width / (0.55 * size)))
+        lines = [line for text in ("  ·  ".join(facts), *notes) for line in textwrap.wrap(text, columns)]
+        return Heading(title, 13 * scale, lines, size)
+
+    @property
+    def rise(self) -> float:
+        """From the top of the frame to the title's baseline."""
+        return 10 + 1.35 * self.size * len(self.lines)

@@ -7,6 +7,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from matplotlib import font_manager, rcParams
+from matplotlib.font_manager import FontProperties, findfont, get_font
+
 from ..._base.errors import warn
 from ..text import printable, without_middle
 
@@ -33,9 +36,7 @@ class Fonts:
     """The fonts of one picture or one folder, and the names that none of them can draw."""
 
     def __init__(self) -> None:
-        from matplotlib import rcParams
-
-        self._families: list[str] = list(rcParams["font.family"])
+        self.families: list[str] = list(rcParams["font.family"])
         self._charmaps: dict[str, Container[int]] = {}
         self._spelled: list[str] = []
 
@@ -52,7 +53,19 @@ class Fonts:
     def apply(self, texts: Iterable[Text]) -> None:
         """Make artists that hold the results of `text` draw them as they are."""
         for text in texts:
-            text.set(fontfamily=list(self._families), parse_math=False, usetex=False)
+            text.set(fontfamily=list(self.families), parse_math=False, usetex=False)
+
+    def files(self, bold: bool) -> list[str]:
+        """The fonts that draw the results of `text` so far, in order. Users' text is never bold."""
+        weight, files = "bold" if bold else "normal", []
+        for family in self.families:
+            with suppress(ValueError):
+                files.append(
+                    findfont(FontProperties(family=[family], weight=weight), fallback_to_default=False)
+                )
+            if bold and files:
+                break
+        return files or [findfont(FontProperties(family=["DejaVu Sans"], weight=weight))]
 
     def warn(self) -> None:
         if not self._spelled:
@@ -65,17 +78,15 @@ class Fonts:
         )
 
     def _can_draw(self, character: str) -> bool:
-        if character.isascii() or any(ord(character) in self._codes(family) for family in self._families):
+        if character.isascii() or any(ord(character) in self._codes(family) for family in self.families):
             return True
         for family in self._installed:
             if ord(character) in self._codes(family):
-                self._families.append(family)
+                self.families.append(family)
                 return True
         return False
 
     def _codes(self, family: str) -> Container[int]:
-        from matplotlib.font_manager import FontProperties, findfont, get_font
-
         if family not in self._charmaps:
             try:
                 path = findfont(FontProperties(family=[family]), fallback_to_default=False)
@@ -91,8 +102,6 @@ class Fonts:
 
 def installed_families() -> list[str]:
     """Font families on this computer, the best for names first."""
-    from matplotlib import font_manager
-
     # matplotlib lists fonts once and keeps the list on disk, so it misses any installed since.
     manager = font_manager.fontManager
     for path in sorted(set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}):
