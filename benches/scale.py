@@ -4,6 +4,7 @@
     scale.py growth SMALL LARGE    time and memory on two workloads from workloads.py
     scale.py threads FOLDER ...    two threads against one
     scale.py import                what `import boxscore` adds to NumPy's import
+    scale.py command FOLDER        the whole `boxscore eval` command, over NumPy's import
     scale.py parquet FOLDER [--millions N] [--workload NAME] [--shuffled] [--workers N]
 
 `parquet` writes that many million predictions into FOLDER, unless they are there, and runs the whole
@@ -12,13 +13,15 @@ Each run is a fresh process, and medians are reported.
 """
 
 import argparse
+import compileall
 import contextlib
 import functools
-import importlib
+import importlib.util
 import json
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -65,6 +68,30 @@ def medians(rounds: int, code: str, *contestants: tuple[object, ...]) -> list[li
         [statistics.median(column) for column in zip(*figures, strict=True)]
         for figures in zip(*runs, strict=True)
     ]
+
+
+def command_times(folder: Path, rounds: int) -> None:
+    """From the start of each process to its end. The contestants take turns, after one round to warm up."""
+    # pip compiles what it installs, but a clone may not have been.
+    compileall.compile_dir(Path(importlib.util.find_spec("boxscore").origin).parent, quiet=1)
+    command = ["-m", "boxscore", "eval", folder / "truth.json", folder / "predictions.json"]
+
+    def seconds(arguments: list[Any]) -> float:
+        start = time.perf_counter()
+        subprocess.run([sys.executable, *arguments], stdout=subprocess.DEVNULL, check=True)
+        return time.perf_counter() - start
+
+    with tempfile.TemporaryDirectory() as out:
+        contestants = {
+            "import numpy": ["-c", "import numpy"],
+            "eval": command,
+            "eval --json": [*command, "--json"],
+            "eval --out": [*command, "--out", out],
+        }
+        _, *runs = (list(map(seconds, contestants.values())) for _ in range(rounds + 1))
+    times = list(map(statistics.median, zip(*runs, strict=True)))
+    for name, taken in zip(contestants, times, strict=True):
+        print(f"{name}: {taken:.3f} s, {taken / times[0]:.1f}x")
 
 
 def blocks(millions: int, workload: str) -> Iterator[dict[str, Any]]:
@@ -132,7 +159,7 @@ def on_cluster(folder: Path, workers: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=("growth", "threads", "import", "parquet"))
+    parser.add_argument("job", choices=("growth", "threads", "import", "command", "parquet"))
     parser.add_argument("folders", type=Path, nargs="*")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--millions", type=int, default=100)
@@ -151,6 +178,8 @@ def main() -> None:
     elif args.job == "import":
         ((package, rest),) = medians(args.rounds, _IMPORT, ())
         print(f"{package * 1000:.1f} ms, and {rest * 1000:.1f} ms more when evaluate is first used")
+    elif args.job == "command":
+        command_times(*args.folders, args.rounds)
     else:
         (folder,) = args.folders
         if not (folder / "predictions.parquet").exists():

@@ -8,9 +8,8 @@ import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from .errors import InputError
+from .late import np
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -72,6 +71,8 @@ def finite(value: object, what: str) -> NDArray[np.float64]:
 
 
 def number(value: object, what: str, low: float = -math.inf, high: float = math.inf) -> float:
+    if type(value) is float and low <= value <= high:
+        return value
     try:
         values = floats(value, what)
     except InputError:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .arguments import array
 from .errors import InputError
+from .late import np
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

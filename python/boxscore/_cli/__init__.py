@@ -11,6 +11,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from typing import NoReturn
 
 from .. import __version__
@@ -36,8 +37,11 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
     """Only a command that is among the `words` is loaded, since loading them all would slow each one down."""
+    # argparse makes a formatter to check each argument, and one with no width imports shutil to find it.
+    checker = partial(argparse.HelpFormatter, width=80)
     parser = _Parser(
         prog="boxscore",
+        formatter_class=checker,
         # An abbreviation that works today would be broken by the next flag that starts alike.
         allow_abbrev=False,
         description="Score object detectors and classifiers, with each well-known evaluator's own numbers.",
@@ -46,15 +50,15 @@ def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"boxscore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, (file, summary) in _COMMANDS.items():
-        command = commands.add_parser(
-            name, help=summary, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter
-        )
+        command = commands.add_parser(name, help=summary, allow_abbrev=False, formatter_class=checker)
         if name in words:
             module = importlib.import_module(f".{file}", __name__)
             command.usage = module.USAGE and f"boxscore {name} {module.USAGE}"
             command.description, command.epilog = module.DESCRIPTION, f"examples:{module.EXAMPLES}"
             command.set_defaults(command=name, run=module.run)
             module.add_arguments(command)
+        command.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.formatter_class = argparse.HelpFormatter
     return parser
 
 

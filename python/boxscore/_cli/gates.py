@@ -6,8 +6,7 @@ import argparse
 import math
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._base.errors import InputError
 
@@ -15,8 +14,7 @@ from .._base.errors import InputError
 _SLACK = 1e-12
 
 
-@dataclass(frozen=True)
-class Gate:
+class Gate(NamedTuple):
     """A repeatable option that bounds a figure of each metric it names: from below, or else from above."""
 
     flag: str

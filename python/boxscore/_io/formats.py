@@ -1,15 +1,15 @@
-"""The formats that are read, a row each. A file's reader is loaded only when its format comes."""
+"""The formats that are read, a row each. A reader is loaded only when its format comes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from .. import _core
 from .._base.errors import InputError
 from .._protocol import GEOMETRIES
-from . import arrays
 from .files import PARQUET_EXTENSIONS, YAML_EXTENSIONS
 from .options import ReadOptions, refuse_columns
 
@@ -41,10 +41,19 @@ def _per_image(format: str | None, name: str, path: str, options: ReadOptions) -
 
 def _batches(name: str, table: Any, options: ReadOptions) -> _core.Dataset:
     if not GEOMETRIES[options.geometry].is_box and table.shaped_frame is not None:
+        from .arrays import read_columns
         from .frames import as_arrays
 
-        return arrays.read_columns(name, as_arrays(table.shaped_frame), options)
+        return read_columns(name, as_arrays(table.shaped_frame), options)
     return _core.read_table(name, table.rows(options.threads), options)
+
+
+@cache
+def _arrays() -> ModuleType:
+    """A training loop asks for every batch, and an import statement would take ten times as long."""
+    from . import arrays
+
+    return arrays
 
 
 def _on_cluster_only(name: str, frame: Any, options: ReadOptions) -> _core.Dataset:
@@ -68,6 +77,6 @@ FORMATS = FILE_FORMATS | {
     "rows": Format(_core.read_table),
     "dask frame": Format(_on_cluster_only),
     "coco data": Format(_core.read_coco),
-    "entries": Format(arrays.read_mappings),
-    "columns": Format(arrays.read_columns),
+    "entries": Format(lambda name, data, options: _arrays().read_mappings(name, data, options)),
+    "columns": Format(lambda name, data, options: _arrays().read_columns(name, data, options)),
 }

@@ -6,9 +6,8 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
 from .._base.errors import BoxscoreWarning
+from .._base.late import np
 from .text import WIDTH, columns_aligned, confidence_text, count, escaped, printable, rate, shortened
 
 _MOST_HTML_ROWS = 100
