@@ -473,6 +473,7 @@ class ResampledMetric(TypedDict):
     threshold: int | None
     cap: int | None
     classes: list[bool] | None
+    per_class: bool
 
 Resampled: TypeAlias = dict[Literal["mean", "per_class"], _Floats]
 

@@ -12,7 +12,7 @@ use crate::analysis::compare::{self, ImagePool};
 use crate::analysis::{self, ErrorCost, KeypointErrors, MatchColumns, Wanted};
 use crate::base::id::Id;
 use crate::curves::interval::{Estimate, Interval};
-use crate::ranking::{Draws, Measure, Resampled};
+use crate::ranking::{Draws, Kept, Measure, Resampled};
 
 pub(super) type Dict<'py> = Bound<'py, PyDict>;
 
@@ -248,6 +248,7 @@ pub struct ResampledMetric {
     threshold: Option<usize>,
     cap: Option<u32>,
     classes: Option<Vec<bool>>,
+    per_class: bool,
 }
 
 #[pyfunction]
@@ -258,15 +259,18 @@ pub fn resample_metrics<'py>(
     area: usize,
     metrics: Vec<ResampledMetric>,
 ) -> PyResult<Vec<Dict<'py>>> {
-    let metrics = list(&metrics, |&ResampledMetric { ref kind, threshold, cap, ref classes }| {
+    let metrics = list(&metrics, |&ResampledMetric { ref kind, threshold, cap, ref classes, per_class }| {
         let recall = Measure::Recall { cap: cap.unwrap_or(u32::MAX) };
-        (if kind == "ap" { Measure::Ap { threshold } } else { recall }, classes.as_deref())
+        (
+            if kind == "ap" { Measure::Ap { threshold } } else { recall },
+            Kept { classes: classes.as_deref(), per_class },
+        )
     });
-    let shape = [draws.resamples, summary.summary.counts.classes.len()];
     summary
         .ranked(py, |ranking, workers| ranking.resampled_metrics(&draws, area, &metrics, workers))?
         .into_iter()
         .map(|Resampled { mean, per_class }| {
+            let shape = [mean.len(), per_class.len() / mean.len()];
             dict! { py; mean: mean.into_pyarray(py), per_class: per_class.into_pyarray(py).reshape(shape)? }
         })
         .collect()

@@ -23,6 +23,17 @@ crate::named! {
     }
 }
 
+impl Integration {
+    /// If AP is the mean of the envelope's samples: how many, and what is added to the number of predictions.
+    pub fn samples(self) -> Option<(usize, f64)> {
+        match self {
+            Self::ElevenPoint | Self::ElevenProducts => Some((11, 0.0)),
+            Self::HundredOnePoint => Some((101, f64::EPSILON)),
+            Self::AllPoint | Self::Ramp | Self::Drop => None,
+        }
+    }
+}
+
 /// MATLAB builds 0:0.1:1 from both ends, which leaves only the fourth value above its decimal.
 const DEVKIT_RECALLS: [f64; 11] = [0.0, 0.1, 0.2, 3.0 * 0.1, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0];
 
@@ -47,6 +58,7 @@ pub type PrLine = Vec<[f64; 2]>;
 const NARROW_STEP: f64 = 1e-3;
 
 /// An integration made ready for one number of positives, which the bootstrap uses at every IoU threshold.
+#[derive(Clone)]
 pub struct Grid {
     method: Integration,
     /// The [`fewest`] hits that reach each sampled recall. For trapezoids, they must exceed it.
@@ -67,6 +79,17 @@ impl Grid {
             Integration::Ramp | Integration::Drop => hundredths().map(|x| fewest(x, positives, f64::gt)),
         };
         Self { method, hits }
+    }
+
+    /// How many of the envelope's samples each number of hits reaches, from none to all of the positives.
+    pub fn reached(&self) -> Vec<u8> {
+        let samples = self.method.samples().map_or(0, |(samples, _)| samples);
+        let mut reached = Vec::new();
+        for (sample, &least) in (0..).zip(&self.hits[..samples]) {
+            reached.resize(least, sample);
+        }
+        reached.push(samples as u8);
+        reached
     }
 }
 
@@ -113,13 +136,12 @@ impl Hits<'_> {
         if self.positives == 0 {
             return f64::NAN;
         }
+        if let Some((samples, epsilon)) = grid.method.samples() {
+            let values = &mut [0.0; 101][..samples];
+            self.envelope(&grid.hits[..samples], epsilon, values);
+            return values.iter().sum::<f64>() / samples as f64;
+        }
         match grid.method {
-            Integration::ElevenPoint | Integration::ElevenProducts => {
-                self.best_from::<11>(&grid.hits, 0.0).iter().sum::<f64>() / 11.0
-            }
-            Integration::HundredOnePoint => {
-                self.best_from::<101>(&grid.hits, f64::EPSILON).iter().sum::<f64>() / 101.0
-            }
             Integration::AllPoint => {
                 let (mut envelope, mut sum) = (0.0f64, 0.0);
                 for hits in (1..=self.positions.len()).rev() {
@@ -128,9 +150,7 @@ impl Hits<'_> {
                 }
                 sum / self.positives as f64
             }
-            Integration::Ramp | Integration::Drop => {
-                trapezoids(self.interpolated(&hundredths(), &grid.hits, grid.method))
-            }
+            _ => trapezoids(self.interpolated(&hundredths(), &grid.hits, grid.method)),
         }
     }
 
@@ -143,9 +163,9 @@ impl Hits<'_> {
         let grid = Grid::new(method, self.positives);
         match method {
             Integration::ElevenPoint | Integration::ElevenProducts => {
-                staircase(&self.best_from::<11>(&grid.hits, 0.0), 11)
+                staircase(&self.best_from::<11>(&grid.hits), 11)
             }
-            Integration::HundredOnePoint => staircase(&self.best_from::<101>(&grid.hits, 0.0), 101),
+            Integration::HundredOnePoint => staircase(&self.best_from::<101>(&grid.hits), 101),
             Integration::AllPoint => {
                 let mut envelope = vec![0.0f64; self.positions.len() + 1];
                 for hits in (1..envelope.len()).rev() {
@@ -170,9 +190,9 @@ impl Hits<'_> {
         hits as f64 / (f64::from(self.positions[hits - 1]) + epsilon)
     }
 
-    fn best_from<const N: usize>(self, hits: &[usize], epsilon: f64) -> [f64; N] {
+    fn best_from<const N: usize>(self, hits: &[usize]) -> [f64; N] {
         let mut values = [0.0; N];
-        self.envelope(&hits[..N], epsilon, &mut values);
+        self.envelope(&hits[..N], 0.0, &mut values);
         values
     }
 
@@ -203,19 +223,26 @@ impl Hits<'_> {
         if self.positions.is_empty() {
             return [0.0; N];
         }
-        let next_envelopes = self.best_from::<N>(next_hits, 0.0);
-        let sample = |i: usize| {
+        let (next_envelopes, mut values) = (self.best_from::<N>(next_hits), [0.0; N]);
+        // A small class has many samples between two knots.
+        let (mut passed, mut x1, mut y1, mut slope) = (usize::MAX, 0.0, 0.0, 0.0);
+        for i in 0..N {
             let hits = (next_hits[i] - 1).min(self.positions.len());
-            let (before, x2, y2) = match self.positions.get(hits) {
-                Some(position) => (position - 1, self.recall(hits + 1), next_envelopes[i]),
-                None if method == Integration::Ramp && i < N - 1 => (self.counted, 1.0, 0.0),
-                None => return 0.0,
-            };
-            let x1 = self.recall(hits);
-            let y1 = if before == 0 { 1.0 } else { (hits as f64 / f64::from(before)).max(y2) };
-            interpolate(recalls[i], (x1, y1), (x2, y2))
-        };
-        std::array::from_fn(sample)
+            if hits == self.positions.len() && (method != Integration::Ramp || i == N - 1) {
+                break;
+            }
+            if hits != passed {
+                let (before, x2, y2) = match self.positions.get(hits) {
+                    Some(position) => (position - 1, self.recall(hits + 1), next_envelopes[i]),
+                    None => (self.counted, 1.0, 0.0),
+                };
+                (passed, x1) = (hits, self.recall(hits));
+                y1 = if before == 0 { 1.0 } else { (hits as f64 / f64::from(before)).max(y2) };
+                slope = (y2 - y1) / (x2 - x1);
+            }
+            values[i] = if recalls[i] == x1 { y1 } else { slope * (recalls[i] - x1) + y1 };
+        }
+        values
     }
 }
 

@@ -16,7 +16,7 @@ pub use curves::Ties;
 pub use images::ImageCounts;
 pub use partition::PartitionPlan;
 use partition::Partitioner;
-pub use resample::{Draws, Measure, Resampled};
+pub use resample::{Draws, Kept, Measure, Resampled};
 pub use summary::{Figure, PrintedPoint, Summary, SummaryOptions};
 
 use crate::base::error::Result;

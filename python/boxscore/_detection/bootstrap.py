@@ -24,7 +24,8 @@ from .scores import Metric, Scores
 LEAST_TRUTHS = 200
 _LEAST_IMAGES = 100
 _LEAST_RESAMPLES = 100
-# Each class keeps about six figures per resample, so this is about 1 GB.
+_PER_CLASS = ("ap", "ap50")
+# Each class keeps those two figures per resample, so this is 320 MB.
 _MAX_CELLS = 20_000_000
 
 _Figure = TypeVar("_Figure", Interval, Difference)
@@ -66,7 +67,7 @@ class Resamples:
         columns = self.scores.per_class()
         return {
             key: list(map(Estimate, columns[key].tolist(), self._samples[f"m{key}"]["per_class"].T))
-            for key in ("ap", "ap50")
+            for key in _PER_CLASS
         }
 
     def best_f1(self) -> Threshold:
@@ -123,15 +124,21 @@ class Resamples:
         """The samples of every metric of one area range, by name."""
         scores = self.scores
 
-        def request(metric: Metric) -> _core.ResampledMetric:
+        def request(name: str, metric: Metric) -> _core.ResampledMetric:
             threshold = None if metric.iou is None else scores.position(metric.iou)
             classes = None if isinstance(metric.classes, slice) else metric.classes.tolist()
-            return {"kind": metric.kind, "threshold": threshold, "cap": metric.cap, "classes": classes}
+            return {
+                "kind": metric.kind,
+                "threshold": threshold,
+                "cap": metric.cap,
+                "classes": classes,
+                "per_class": name.removeprefix("m") in _PER_CLASS,
+            }
 
         metrics = {name: metric for name, metric in scores.metric_definitions.items() if metric.area == area}
         # A metric at a threshold that the protocol lacks is undefined in every resample.
         requests = {
-            name: request(metric)
+            name: request(name, metric)
             for name, metric in metrics.items()
             if metric.iou is None or scores.protocol._position(metric.iou) is not None
         }
