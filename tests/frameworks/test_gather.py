@@ -38,6 +38,15 @@ def outcome(evaluator):
             return str(error)
 
 
+def classified(ids, dataset_size):
+    evaluator = boxscore.ClassifierEvaluator()
+    evaluator.update(torch.tensor(ids) % 2, torch.sin(torch.tensor(ids) + 1.0).abs())
+    try:
+        return evaluator.gather(dataset_size=dataset_size).compute().roc_auc()
+    except boxscore.InputError as error:
+        return str(error)
+
+
 def rank_main(rank, folder):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.distributed.init_process_group(
@@ -52,6 +61,8 @@ def rank_main(rank, folder):
         "idle rank": outcome(fed(range(IMAGES) if rank else [])),
         "clash": outcome(fed([0], shift=rank)),
         "protocols": outcome(fed([rank], protocol=["coco", "voc12"][rank])),
+        "classifier": classified(padded, IMAGES),
+        "classifier without a size": classified(padded, None),
     }
     (folder / f"{rank}.json").write_text(json.dumps(outcomes))
     torch.distributed.destroy_process_group()
@@ -65,6 +76,8 @@ def test_two_ranks(tmp_path):
     for rank in (0, 1):
         found = json.loads((tmp_path / f"{rank}.json").read_text())
         assert found["fed"] == 4
+        assert found["classifier"] == classified(list(range(IMAGES)), None)
+        assert "dataset_size" in found["classifier without a size"]
         assert found["padded"] == found["idle rank"] == expected
         assert "give image_ids" in found["padded without ids"]
         assert found["even without ids"]["images"] == 4

@@ -129,10 +129,10 @@ def warn(code: str, message: str) -> None:
     announce([BoxscoreWarning(code, message)])
 
 
-def check_format(found: int, newest: int) -> None:
+def check_format(found: int, newest: int, name: str = "the pickle") -> None:
     if found > newest:
         raise InputError(
-            f"the pickle has format {found}, which is newer than the {newest} that this boxscore reads; "
+            f"{name} has format {found}, which is newer than the {newest} that this boxscore reads; "
             "upgrade boxscore",
             "state",
         )

@@ -57,6 +57,7 @@ CURVE_CSV = _framed(
 )
 MATCHES_CSV = _framed(_MATCHES.encode() + rb"[\w,]*partner_(y2|corner_y4)\n", rb",[\w.+-]*\n")
 STATE = _framed(rb"boxscore state \d+\n")
+CLASSIFIER_STATE = _framed(rb"PK\x03\x04.{26}boxscore-classifier\.json")
 
 
 def matches_parquet(path: Path) -> bool:

@@ -71,6 +71,11 @@ class Batch:
         titles = {key: titles_of(given[key]) for key in arrays}
         return cls({key: values.copy() for key, values in arrays.items()}, titles)
 
+    def without_last(self, samples: int) -> list[Batch]:
+        """What is left of it, if anything is."""
+        arrays = {key: values[:-samples] for key, values in self.arrays.items()}
+        return [Batch(arrays, self.titles)] if len(arrays["truth"]) else []
+
     def check_like(self, held: Batch) -> None:
         _same_layout(held._layout(), self._layout())
         for key, values in self.arrays.items():

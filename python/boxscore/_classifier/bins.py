@@ -52,11 +52,14 @@ class Binning:
 
     def restored(self, state: dict[str, Any]) -> Tally:
         """The tally whose `Tally.state()` this is."""
+        # A saved file has lists for tuples.
+        pairs = {"histograms": list(map(tuple, state["histograms"])), "top": tuple(state["top"])}
         return Tally(
             width=len(state["histograms"]),
             # Older pickles do not hold the ranks of the true classes.
-            counts=_core.BinCounts(self.limit, self.threshold, {"ranks": []} | state),
-            **{key: state[key] for key in ("multi_label", "titles", "labels", "boolean")},
+            counts=_core.BinCounts(self.limit, self.threshold, {"ranks": []} | state | pairs),
+            titles=tuple(state["titles"]),
+            **{key: state[key] for key in ("multi_label", "labels", "boolean")},
         )
 
 

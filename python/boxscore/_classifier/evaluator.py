@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import copy
+import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._base.arguments import array, number, whole
+from .._base.arguments import array, number, path_text, whole
 from .._base.errors import InputError, announce, check_format
 from .._base.labels import Label
+from .._base.ranks import every_rank
 from .batches import Batch, Options, Tally, whole_samples
 from .bins import Binning, binned_samples, merged
 from .input_warnings import input_warnings
 from .inputs import DEFAULT_THRESHOLD, is_default
 from .labels import given_classes, one_label
 from .maps import as_matrices, flattened, one_hot_axis
+from .padding import Ends, joined, repeats
 from .result import ClassifierResult
 from .yolo_results import model_outputs
 
@@ -25,7 +28,9 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 MIN_BINS, MAX_BINS = 4, 1 << 24
-_ATTRIBUTES = ("_classes", "_options", "_binning", "_batches", "_tally", "_lock")
+_ATTRIBUTES = ("_classes", "_options", "_binning", "_batches", "_tally", "_ends", "_lock")
+# Of pickles and saved files alike.
+_FORMAT = 2
 
 
 class ClassifierEvaluator:
@@ -55,6 +60,7 @@ class ClassifierEvaluator:
         self._binning = None if bins is None else Binning(whole(bins, "bins", MIN_BINS, MAX_BINS), cut)
         self._batches: list[Batch] = []
         self._tally: Tally | None = None
+        self._ends: Ends | None = None
         self._lock = threading.Lock()
 
     def update(
@@ -90,6 +96,8 @@ class ClassifierEvaluator:
                 self._tally = binning.add(self._tally, self._options, given["truth"], given["scores"])
             else:
                 self._extend([Batch.read(self._options, **given)])
+            samples = len(arrays["truth"]) if given["truth"] is truth else len(given["truth"])
+            self._ends = joined(self._ends, Ends.of(arrays, samples))
 
     def merge(self, *others: ClassifierEvaluator) -> ClassifierEvaluator:
         """Add the samples of other evaluators, which stay as they are. Returns this evaluator."""
@@ -107,16 +115,18 @@ class ClassifierEvaluator:
         held = [other._held() for other in others]
         with self._lock:
             tally = self._tally
-            for _, more in held:
+            for _, more, _ in held:
                 if more:
                     tally = merged(tally, more, self._options) if tally else more
-            self._extend([batch for batches, _ in held for batch in batches])
+            self._extend([batch for batches, _, _ in held for batch in batches])
             self._tally = tally
+            for *_, ends in held:
+                self._ends = joined(self._ends, ends)
         return self
 
     def compute(self) -> ClassifierResult:
         """The result so far. More batches may follow, and do not change it."""
-        batches, tally = self._held()
+        batches, tally, _ = self._held()
         if tally:
             samples, guesses = binned_samples(tally, self._options)
         elif batches:
@@ -130,26 +140,66 @@ class ClassifierEvaluator:
     def reset(self) -> None:
         """Forget every sample."""
         with self._lock:
-            self._batches, self._tally = [], None
+            self._batches, self._tally, self._ends = [], None, None
+
+    def gather(self, group: Any = None, *, dataset_size: int | None = None) -> ClassifierEvaluator:
+        """A new evaluator with the samples of every rank of a torch.distributed group.
+
+        Every rank must call it. Without a process group, this is a copy.
+
+        dataset_size: `len(dataset)`. With it, the samples that `DistributedSampler` repeated to even out the
+            ranks count once. Without it, ranks that look padded are refused.
+        """
+        ranks = [ClassifierEvaluator._of(state) for state in every_rank(self._state(), group)]
+        size = None if dataset_size is None else whole(dataset_size, "dataset_size", 0, 2**62)
+        for rank in ranks[len(ranks) - repeats([rank._ends for rank in ranks], size) :]:
+            rank._drop_last_item()
+        return ranks[0].merge(*ranks[1:])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the settings and everything held so far, in a format that every later release loads."""
+        from . import state
+
+        state.save(path_text(path, "path"), self._state())
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> ClassifierEvaluator:
+        """The evaluator that `save` wrote. The file is data only: loading it runs no code."""
+        from . import state
+
+        saved = state.load(path := path_text(path, "path"))
+        check_format(saved["format"], _FORMAT, path)
+        return ClassifierEvaluator._of(saved)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Plain values, whose keys users' pickles depend on. A subclass's attributes go beside them."""
-        batches, tally = self._held()
+        """A subclass's attributes go beside the state."""
+        attributes = {key: value for key, value in vars(self).items() if key not in _ATTRIBUTES}
+        return {**self._state(), "attributes": attributes}
+
+    @staticmethod
+    def _of(state: dict[str, Any]) -> ClassifierEvaluator:
+        evaluator = ClassifierEvaluator()
+        evaluator.__setstate__({**state, "attributes": {}})
+        return evaluator
+
+    def _state(self) -> dict[str, Any]:
+        """Plain values, whose keys users' pickles and saved files depend on."""
+        batches, tally, ends = self._held()
         classes, positive, threshold = self._options
         return {
-            "format": 2,
+            "format": _FORMAT,
             "classes": classes,
             "positive": positive,
-            "threshold": None if is_default(threshold) else threshold,
+            "threshold": None if is_default(threshold) else number(threshold, "threshold"),
             "bins": self._binning and self._binning.limit,
             "batches": [{"arrays": batch.arrays, "titles": batch.titles} for batch in batches],
             "tally": tally and tally.state(),
-            "attributes": {key: value for key, value in vars(self).items() if key not in _ATTRIBUTES},
+            "ends": ends and ends._asdict(),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = _from_format_1(state) if "_options" in state else state
-        check_format(state["format"], 2)
+        check_format(state["format"], _FORMAT)
         ClassifierEvaluator.__init__(
             self,
             **{key: state[key] for key in ("classes", "positive", "bins")},
@@ -158,6 +208,7 @@ class ClassifierEvaluator:
         self._batches = [Batch(**batch) for batch in state["batches"]]
         if self._binning and state["tally"]:
             self._tally = self._binning.restored(state["tally"])
+        self._ends = state["ends"] and Ends(**state["ends"])
         vars(self).update(state["attributes"])
 
     def __repr__(self) -> str:
@@ -171,9 +222,20 @@ class ClassifierEvaluator:
             "bins": self._binning and self._binning.limit,
         }
 
-    def _held(self) -> tuple[list[Batch], Tally | None]:
+    def _held(self) -> tuple[list[Batch], Tally | None, Ends | None]:
         with self._lock:
-            return list(self._batches), self._tally
+            return list(self._batches), self._tally, self._ends
+
+    def _drop_last_item(self) -> None:
+        if self._binning:
+            raise InputError(
+                "the sampler repeated items to even out the ranks, and bins cannot give them back; use a "
+                "sampler that does not pad, such as range(rank, len(dataset), world_size)",
+                "repeated",
+            )
+        assert self._ends
+        self._batches[-1:] = self._batches[-1].without_last(self._ends.last_samples)
+        self._ends = self._ends._replace(items=self._ends.items - 1)
 
     def _extend(self, batches: list[Batch]) -> None:
         for batch in batches:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _core
 from .._base.arguments import path_text
 from .._base.errors import InputError, announce
+from .._base.ranks import every_rank
 from .._io.read import Predictions, Truth, read_predictions, read_truth
 from .._protocol import DEFAULT_PROTOCOL, Protocol
 from . import state as _state
@@ -83,12 +83,7 @@ class Evaluator:
         Every rank must call it. An image that a sampler's padding gave to two ranks counts once; without
         `image_ids`, that cannot be done, and is refused. Without a process group, this is a copy.
         """
-        # A process that has not imported it has no group.
-        distributed = sys.modules.get("torch.distributed")
-        states = [self._dump()]
-        if distributed and distributed.is_available() and distributed.is_initialized():
-            states *= distributed.get_world_size(group)
-            distributed.all_gather_object(states, states[0], group=group)
+        states = every_rank(self._dump(), group)
         return Evaluator(**self._arguments())._merge([self._restored(state) for state in states], padded=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
