@@ -15,6 +15,7 @@ use lineup::{Drawn, Lineup};
 
 use super::{RankedClass, Ranking};
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 use crate::base::progress::{self, Stage};
 use crate::curves::mean::sum;
@@ -143,7 +144,7 @@ impl Ranking {
     ) -> Result<Vec<Resampled>> {
         let classes = self.classes.len();
         let blank = |kept: &Kept| {
-            let per_class = zeroed(usize::from(kept.per_class) * draws.resamples * classes)?;
+            let per_class = vec![0.0; room::<f64>([kept.per_class.into(), draws.resamples, classes])?];
             Ok(Resampled { per_class, mean: vec![0.0; draws.resamples] })
         };
         let mut results = kept.iter().map(blank).collect::<Result<Vec<_>>>()?;
@@ -171,10 +172,6 @@ impl Ranking {
         })?;
         Ok(results)
     }
-}
-
-fn zeroed(count: usize) -> Result<Vec<f64>> {
-    Ok(vec![0.0; count])
 }
 
 /// The mean over the classes that are defined, and are among the `chosen` if there are any such.
