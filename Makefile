@@ -35,7 +35,7 @@ test-frameworks: develop .venv/.frameworks
 	$(BIN)/pytest tests/frameworks
 
 bench: develop .venv/.peers $(DATA)/arrays.npz build/bench/masks/arrays.npz build/bench/keypoints/arrays.npz $(RUNS)
-	for job in files arrays stream torchmetrics yolo validator auc iou rotated rotated-iou; do $(BIN)/python benches/race.py $$job $(DATA) || exit; done
+	for job in files arrays stream torchmetrics yolo validator parquet auc ap multiclass iou rotated rotated-iou; do $(BIN)/python benches/race.py $$job $(DATA) || exit; done
 	$(BIN)/python benches/race.py bootstrap $(DATA) --rounds 1
 	for job in layer dicts batches; do $(BIN)/python benches/race.py $$job $(DATA) || exit; done
 	for shape in masks keypoints; do $(BIN)/python benches/race.py layer-$$shape build/bench/$$shape || exit; done

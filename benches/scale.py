@@ -28,7 +28,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from workloads import SHAPES, generate
+from workloads import SHAPES, generate, table_columns
 
 _FILES = """
 import json, re, sys, time, warnings
@@ -101,14 +101,8 @@ def blocks(millions: int, workload: str) -> Iterator[dict[str, Any]]:
     shape = shape._replace(images=1_000_000 // shape.detections_per_image)
     drawn = functools.cache(lambda seed: generate(shape, seed))
     for block in range(millions):
-        data, tables = drawn(block % 100), {}
-        for side, prefix in (("truth", "truth_"), ("predictions", "")):
-            images = data[prefix + "image"] + block * shape.images
-            columns = {"image_id": images, "label": data[prefix + "class"]}
-            columns.update(zip(("left", "top", "w", "h"), data[prefix + "box"].T.astype("f4"), strict=True))
-            columns.update({"iscrowd": data["truth_crowd"]} if prefix else {"score": data["score"]})
-            tables[side] = pyarrow.table(columns)
-        yield tables
+        sides = table_columns(drawn(block % 100), block * shape.images)
+        yield {side: pyarrow.table(columns) for side, columns in sides.items()}
 
 
 def write_parquet(folder: Path, millions: int, workload: str, shuffled: bool) -> None:
