@@ -42,6 +42,24 @@ pub struct ArrowColumn<'py> {
 }
 
 impl ArrowColumn<'_> {
+    /// Visits the bytes of all that it holds.
+    pub fn each_buffer(&self, visit: &mut impl FnMut(&[u8])) -> PyResult<()> {
+        fn bytes<'a, T: numpy::Element + bytemuck::NoUninit>(array: &'a Array<T>) -> PyResult<&'a [u8]> {
+            Ok(bytemuck::cast_slice(array.as_slice()?))
+        }
+        match &self.values {
+            Buffer::Integers(values) => visit(bytes(values)?),
+            Buffer::Narrow(values) => visit(bytes(values)?),
+            Buffer::Doubles(values) => visit(bytes(values)?),
+            Buffer::Singles(values) => visit(bytes(values)?),
+            Buffer::Text(values) => visit(bytes(values)?),
+            Buffer::Items(items) => items[0].each_buffer(visit)?,
+        }
+        let (nulls, offsets) = (self.nulls.as_ref().map(bytes), self.offsets.as_ref().map(bytes));
+        let rest = [nulls, offsets, self.codes.as_ref().map(bytes)];
+        rest.into_iter().flatten().try_for_each(|buffer| buffer.map(&mut *visit))
+    }
+
     pub fn view(&self, source: &str) -> PyResult<Column<'_>> {
         let offsets = self.offsets.as_ref().map(Array::as_slice).transpose()?.unwrap_or_default();
         let values = match (&self.values, &self.codes) {

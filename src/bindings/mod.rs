@@ -33,6 +33,7 @@ mod protocol;
 mod readers;
 mod render;
 mod shapes;
+mod shards;
 mod sklearn;
 mod state;
 mod summary;
@@ -149,6 +150,8 @@ mod _core {
         encode_runs, keypoint_oks, mask_area, mask_boundary, mask_iou, measure_masks, merge_masks,
     };
     #[pymodule_export]
+    use super::shards::{ShardFindings, ShardPlan, Survey, checksum, conclude_shards};
+    #[pymodule_export]
     use super::sklearn::{
         agreement, class_rates, jaccard, margins, sample_losses, sparse_margins, top_k_hits,
     };
@@ -162,7 +165,7 @@ mod _core {
         mean_point,
     };
     #[pymodule_export]
-    use super::tables::{Survey, names_a_box, read_table, table_layout};
+    use super::tables::{names_a_box, read_table, table_layout};
     #[pymodule_export]
     use super::tally::BinCounts;
     #[pymodule_export]

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator, PyString};
 
 use super::arrow::{Array, ArrowColumn};
 use super::dataset::Dataset;
-use super::{run, state};
+use super::run;
+use super::shards::Survey;
 use crate::read::ReadOptions;
 use crate::read::csv::Text;
 use crate::read::table::batch::{Column, ColumnBatch};
@@ -28,7 +28,6 @@ pub fn table_layout<'py>(
     dict!(py;
         used: Vec::from_iter(header.used()),
         image: header.image,
-        names_files: !header.other_images.is_empty(),
         labelled: header.columns.label.is_some(),
         box_format: header.columns.checks(&options).box_format.name(),
         geometry: header.columns.geometry().name(),
@@ -136,55 +135,4 @@ pub fn read_table(py: Python, name: &str, table: &Bound<PyAny>, options: ReadOpt
         run(py, None, |workers| reader.finish(workers))?
     };
     Ok(options.amend(dataset)?.into())
-}
-
-#[pyclass(frozen, module = "boxscore._core")]
-pub struct Survey(table::Survey);
-
-#[pymethods]
-impl Survey {
-    #[new]
-    fn new(py: Python, bytes: &[u8]) -> PyResult<Self> {
-        state::load(py, bytes).map(Self)
-    }
-
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<state::Pickle<'py>> {
-        state::pickle::<Self>(py, &self.0)
-    }
-
-    #[staticmethod]
-    fn of(name: &str, rows: TableRows, options: ReadOptions, with_images: bool) -> PyResult<Self> {
-        Ok(Self(rows.read(name, &options)?.survey(with_images)))
-    }
-
-    /// The survey of a whole table, which is refused as it would be if it were read at once.
-    #[staticmethod]
-    fn merged(parts: Vec<Py<Self>>, name: &str, options: ReadOptions) -> PyResult<Self> {
-        let whole = table::Survey::merged(parts.iter().map(|part| &part.get().0));
-        whole.check(name, options.side, options.split.as_deref())?;
-        Ok(Self(whole))
-    }
-
-    #[staticmethod]
-    fn joined(py: Python, truth: &Self, predictions: &Self, source: &str) -> PyResult<[Self; 2]> {
-        Ok(run(py, None, |workers| table::Survey::joined(&truth.0, &predictions.0, source, workers))?
-            .map(Self))
-    }
-
-    #[getter]
-    fn has_boxes(&self) -> bool {
-        !self.0.classes.is_empty()
-    }
-
-    fn shard_rows<'py>(
-        &self,
-        py: Python<'py>,
-        images: ArrowColumn,
-        rows: usize,
-        shards: usize,
-    ) -> PyResult<Vec<Bound<'py, PyArray1<u64>>>> {
-        let images = images.view("the column of images")?;
-        let positions = py.detach(|| self.0.shard_rows(&images, rows, shards));
-        Ok(positions.into_iter().map(|positions| positions.into_pyarray(py)).collect())
-    }
 }

@@ -32,19 +32,7 @@ impl Dataset {
         builders: Vec<Builder>,
         workers: Workers,
     ) -> Result<Self> {
-        let mut warnings = Vec::new();
-        if let Some((builder, (place, record, fault))) =
-            builders.iter().find_map(|b| Some((b, b.first_dropped.as_ref()?)))
-        {
-            let place = format!("{place} {}", builder.records_before + record);
-            let count = builders.iter().map(|builder| builder.dropped).sum();
-            warnings.push(Warning::new(
-                "dropped",
-                count,
-                format!("bad prediction(s) dropped; first, {place}: {fault}"),
-            ));
-        }
-
+        let mut warnings = Vec::from_iter(Builder::dropped_warning(&builders));
         let geometry = builders.first().map_or(checks, |builder| builder.checks).geometry;
         let first_unboxed = builders.iter().find_map(|builder| builder.first_unboxed).unwrap_or(false);
         let Listing { mut images, complete, mut classes, exact_ids } = listing;

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Row, ShapeBuffer, Shapes, Side};
-use crate::base::error::{Code, Error, Result, setting};
+use crate::base::error::{Code, Error, Result, Warning, setting};
 use crate::base::id::{Id, Interner};
 use crate::geometry::{BoxFormat, Geometry};
 use crate::protocol::UNBOXED;
@@ -125,6 +125,14 @@ impl Builder {
         &self.rows
     }
 
+    /// Keeps only the count of the rows so far.
+    pub fn forget_rows(&mut self) {
+        self.passed += self.rows.len();
+        self.rows.clear();
+        self.runs.clear();
+        self.shapes = Shapes::default();
+    }
+
     pub fn follows(&mut self, records: u64) {
         self.records_before = records;
     }
@@ -196,6 +204,15 @@ impl Builder {
         self.dropped += 1;
         self.first_dropped.get_or_insert_with(|| (self.place.clone(), record, fault));
         Ok(())
+    }
+
+    /// `builders` are in input order.
+    pub fn dropped_warning(builders: &[Self]) -> Option<Warning> {
+        let (builder, (place, record, fault)) =
+            builders.iter().find_map(|builder| Some((builder, builder.first_dropped.as_ref()?)))?;
+        let record = builder.records_before + record;
+        let message = format!("bad prediction(s) dropped; first, {place} {record}: {fault}");
+        Some(Warning::new("dropped", builders.iter().map(|builder| builder.dropped).sum(), message))
     }
 
     /// Drops a bad record, or refuses it.

@@ -4,7 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::Options;
 use super::names::{by_name, look_up};
-use crate::base::error::{Result, Warning, setting};
+use super::unknown::{UnknownImages, are_background};
+use crate::base::error::{Result, Warning};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::dataset::{Dataset, Image, Origin};
@@ -26,17 +27,37 @@ pub fn join(
     warnings: &mut Vec<Warning>,
     workers: Workers,
 ) -> Result<Vec<(Id, PairedImage)>> {
-    let paired = |(index, image): (usize, &Image)| {
-        (image.id.clone(), PairedImage { truth: Some(index as u32), predictions: None, size: image.size })
-    };
-    let mut images: Vec<_> = truth.images.iter().enumerate().map(paired).collect();
     let found = match predictions.origin {
         Origin::Positions => by_position(truth, predictions, workers)?,
         _ => look_up(&truth.images, &predictions.images, &truth.source, workers)?,
     };
+    let check = |warnings: &mut Vec<Warning>| {
+        UnknownImages::of(predictions, &found).check(
+            truth,
+            truth.images.first(),
+            predictions,
+            options,
+            warnings,
+        )
+    };
+    pair(truth, predictions, &found, check, warnings, workers)
+}
 
+/// `found` has each predicted image's position in the truth. `check` may refuse those that have none.
+pub(super) fn pair(
+    truth: &Dataset,
+    predictions: &Dataset,
+    found: &[Option<u32>],
+    check: impl FnOnce(&mut Vec<Warning>) -> Result<()>,
+    warnings: &mut Vec<Warning>,
+    workers: Workers,
+) -> Result<Vec<(Id, PairedImage)>> {
+    let paired = |(index, image): (usize, &Image)| {
+        (image.id.clone(), PairedImage { truth: Some(index as u32), predictions: None, size: image.size })
+    };
+    let mut images: Vec<_> = truth.images.iter().enumerate().map(paired).collect();
     let mut unknown = Vec::new();
-    for (predicted, found) in (0..).zip(&found) {
+    for (predicted, found) in (0..).zip(found) {
         let Some(index) = *found else {
             unknown.push(predicted);
             continue;
@@ -50,8 +71,10 @@ pub fn join(
         }
     }
 
-    let none_shared = unknown.len() == found.len();
-    if !unknown.is_empty() && admits(truth, predictions, &unknown, none_shared, options, warnings)? {
+    if !unknown.is_empty() {
+        check(warnings)?;
+    }
+    if !unknown.is_empty() && are_background(truth, predictions) {
         // Where file names settled the join, an unknown image's id may be another image's too.
         let mut taken: FxHashSet<Id> = images.iter().map(|image| image.0.clone()).collect();
         for &predicted in &unknown {
@@ -80,62 +103,6 @@ pub fn join(
     }
     images.sort_by(|a, b| order(&a.0, &b.0));
     Ok(images)
-}
-
-/// Whether predictions for images that the truth lacks count as false alarms on background images.
-fn admits(
-    truth: &Dataset,
-    predictions: &Dataset,
-    unknown: &[u32],
-    none_shared: bool,
-    options: &Options,
-    warnings: &mut Vec<Warning>,
-) -> Result<bool> {
-    // Labelling tools write no XML for an empty image, and a detector run on the folder still covers it.
-    let open = !truth.lists_images
-        && (truth.origin != Origin::AnnotationFiles || predictions.origin == Origin::TextFiles);
-    let unknown: Vec<_> = unknown.iter().filter(|&&image| predictions.boxes_in(image) > 0).collect();
-    let Some(&&first) = unknown.first() else { return Ok(open) };
-    let (place, id, source) =
-        (predictions.mention(first), predictions.images[first as usize].quoted(), &truth.source);
-
-    if none_shared
-        && !options.partial
-        && !truth.images.is_empty()
-        && (open || options.drop_invalid || unknown.len() > 1)
-    {
-        refuse!(
-            Images at predictions.source,
-            "{place}: image {id} is not in {source}, nor is any other predicted image (the truth has images \
-             such as {}); check that both sides cover the same split and name images alike",
-            truth.images[0].quoted()
-        );
-    }
-    if open {
-        // Flat columns have no way to list an empty image, so in a batch of them this is routine.
-        if !options.partial {
-            let message = format!(
-                "predicted image(s) have no labels in {source} (first, {id}) and count as background, so \
-                 their predictions are false alarms; remove those that belong to another split"
-            );
-            warnings.push(Warning::new("background-images", unknown.len(), message));
-        }
-    } else if options.drop_invalid {
-        let count = unknown.iter().map(|&&image| predictions.boxes_in(image)).sum();
-        let message = format!(
-            "prediction(s) dropped because their image is not in {source}; first, {place}: image {id}"
-        );
-        warnings.push(Warning::new("unknown-images", count, message));
-    } else {
-        refuse!(
-            Images at predictions.source,
-            "{place}: image {id} is not in {source} ({} unknown image(s) in all); list it there if it is a \
-             background image, or check the split; {} leaves its predictions out",
-            unknown.len(),
-            setting("on_invalid", "drop")
-        );
-    }
-    Ok(open)
 }
 
 /// A list with an entry per image follows the truth's order. It is refused if that order is ambiguous.

@@ -31,7 +31,12 @@ pub fn check_default_protocol(truth: &Dataset) -> Result<()> {
             setting("protocol", "lvis")
         );
     }
-    let count = truth.difficult();
+    check_difficult(truth, truth.difficult())
+}
+
+/// `count` is how many of the truth's objects are marked difficult.
+pub fn check_difficult(truth: &Dataset, count: usize) -> Result<()> {
+    let source = &truth.source;
     if count > 0 {
         refuse!(
             Protocol at source,

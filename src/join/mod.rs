@@ -12,8 +12,10 @@ mod placeholders;
 mod scene;
 mod selection;
 mod shapes;
+mod shards;
 mod skipped;
-mod surveys;
+mod units;
+mod unknown;
 
 use std::sync::Arc;
 
@@ -21,12 +23,15 @@ pub use classes::{JoinedClasses, respelled};
 pub use dialect::Dialect;
 pub use federation::Federation;
 pub use images::PairedImage;
-pub use marks::check_default_protocol;
+pub use marks::{check_default_protocol, check_difficult};
 pub use names::{by_name, look_up};
 pub use numbering::{coco80, renumbered};
+pub(crate) use placeholders::Faulty;
 pub use placeholders::Placeholders;
 pub use scene::{Object, Scene};
 pub use selection::{CocoOverrides, Selection};
+pub use shards::{Grouped, JoinedShard, ShardPlan};
+pub use unknown::UnknownImages;
 
 use crate::base::error::{Result, Warning};
 use crate::base::id::Id;

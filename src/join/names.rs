@@ -57,14 +57,6 @@ pub(super) fn value(id: &Id) -> Id {
     id.text().map_or_else(|| id.clone(), Id::parse)
 }
 
-/// A hash that is the same for two ids that name one image by its path, in any letter case, or by its number.
-pub fn shard_key(id: &Id) -> u64 {
-    match Image::new(id.clone()).stem_number() {
-        Id::Text(stem) => Id::caseless(&stem).key(),
-        number => number.key(),
-    }
-}
-
 /// An order that does not depend on how a format spells an image: 9, "9" and "val/9.jpg" all precede 10.
 /// Some formats keep no folders, so those decide only between equal names.
 pub fn by_name(a: &Id, b: &Id) -> Ordering {

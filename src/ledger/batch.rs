@@ -7,13 +7,12 @@ use super::joining::same;
 use super::repeats::{Fingerprint, fingerprints};
 use super::truths::Checksum;
 use super::{Page, Run};
-use crate::base::error::{Result, Warning, option};
+use crate::base::error::{Result, Warning};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::dataset::{Class, Dataset, Frequency, Origin};
 use crate::join::{Join, Options, Placeholders, check_default_protocol, renumbered};
-use crate::protocol::{IGNORE, Protocol, View};
-use crate::refuse;
+use crate::protocol::{IGNORE, Protocol};
 
 /// A page's working set stays in a core's cache, and is worth a thread's start.
 pub const BOXES_PER_PAGE: usize = 1 << 13;
@@ -71,44 +70,8 @@ impl Batch {
         }
         let predictions = renumbered(&truth, predictions, options, &mut warnings);
         let (join, ids) = Join::new(truth, predictions, options, &mut warnings, workers)?;
-        if protocol.arithmetic.inclusive_pixels()
-            && !protocol.view.geometry.has_shapes()
-            && join.undeclared_fractions()
-        {
-            refuse!(
-                Units,
-                "the boxes of {} are normalised, and the VOC protocols count real pixels, adding one to every \
-                 side; give pixels, or use another protocol",
-                join.truth.source
-            );
-        }
-        let View { geometry, rules, .. } = protocol.view;
-        if rules.probiou && rules.need_pixels(geometry) && join.undeclared_fractions() {
-            refuse!(
-                Units,
-                "the rotated boxes of {} are normalised, and ProbIoU is worked out in pixels; give pixels, \
-                 or use the protocol coco or dota, whose exact IoU is the same in fractions",
-                join.truth.source
-            );
-        }
-        if let Some((image, mixed)) = join.unsized_image()
-            && (mixed || protocol.arithmetic.inclusive_pixels() || rules.need_pixels(geometry))
-        {
-            let Dataset { source, side, .. } =
-                &**if join.truth.normalized { &join.truth } else { &join.predictions };
-            let need = match (mixed, rules.need_pixels(geometry)) {
-                (true, _) => "the other side is in pixels".into(),
-                (_, true) if rules.probiou => "ProbIoU is worked out in pixels".into(),
-                (_, true) => format!("the geometry {} is scored in pixels", geometry.name()),
-                _ => "the VOC protocols count real pixels".into(),
-            };
-            refuse!(
-                Units at source, "{source} has normalised boxes and {need}, but the size of image {} is unknown; give \
-                 {option}, or a data.yaml whose images are present; if the boxes are \
-                 pixels, say {}",
-                ids[image].quoted(),
-                side.setting("normalized", "false"), option = option("image_sizes"));
-        }
+        let unsized_image = join.unsized_image().map(|(image, mixed)| (&ids[image], mixed));
+        join.check_units(protocol, join.undeclared_fractions(), unsized_image)?;
         Ok((join, ids, warnings))
     }
 

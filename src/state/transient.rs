@@ -4,12 +4,14 @@ use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::compat::coco_cells::{Cell, CellPrediction, CellTruth, Pair};
+use crate::join::{Faulty, Placeholders, ShardPlan, UnknownImages};
 use crate::ledger::{ClassCounts, LedgerCounts};
+use crate::ledger::{Findings, ShardFindings};
 use crate::ranking::partition::{LedgerSample, Placement, ShardSample};
 use crate::ranking::reduce::{CellScore, FirstPass, Focus, Reduced, SecondPass, Stretch, ThinnedSweep};
 use crate::ranking::{PartitionPlan, Summary, SummaryOptions, Ties};
 use crate::read::repeats::{Copies, Repeats};
-use crate::read::table::Survey;
+use crate::read::table::{SampledImage, Survey};
 
 /// Encodes each type as a plain list of its fields. Those under `unsent` arrive as their defaults.
 macro_rules! field_lists {
@@ -29,7 +31,14 @@ macro_rules! field_lists {
 }
 
 field_lists! {
-    Survey { rows, classes, misnamed, sizes_images, in_pixels, placed, splits, has_chosen, repeats, images, true_ids }
+    Survey { rows, classes, misnamed, sizes_images, in_pixels, placed, splits, has_chosen, repeats, warnings, places, has_names, images, first_image, sample }
+    SampledImage { id, rows, starts_chunk }
+    ShardPlan { renamed, cuts }
+    ShardFindings { predictions, difficult, unknown, first_unknown, could_be_fractions, undeclared_fractions, unsized_image, matching }
+    UnknownImages { images, boxes, first, any_shared }
+    Findings { placeholders, shapes, discarded, first_capped, unhonoured }
+    Placeholders { images, empty, corner_pixels, impossible, misplaced, stated, first_area, all_equal, smallest, largest }
+    Faulty { count, first }
     Repeats { sample, limit }
     Copies { count, first, last }
     ClassCounts { class, positives, predictions, frequency }

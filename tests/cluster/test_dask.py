@@ -1,38 +1,32 @@
 """A real cluster of two worker processes, on loopback."""
 
 import json
-import logging
 import os
-import pickle
 import signal
+import threading
+import time
 
 import dask.dataframe
-import distributed
 import numpy as np
 import pandas
-import psutil
 import pyarrow
 import pyarrow.parquet as parquet
 import pytest
 
 import boxscore
-from boxscore import _cluster
-from boxscore._cli import main
+from boxscore import _core
+from boxscore._cluster.tasks import Tasks
+from clusters import becomes_idle, loopback_cluster
 from rotated_rows import CENTRED, CORNERS, only, scene
-from scoring import arrow, crowded, evaluate, quietly, summary
+from scoring import arrow, crowded, evaluate, quietly
+
+# The ledgers come home if they fit the budget, and otherwise stay on the cluster.
+ROUTES = pytest.mark.parametrize("budget", [None, 1000], ids=["home", "cluster"])
 
 
 @pytest.fixture(scope="module")
 def client():
-    cluster = distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL,
-    )
-    with cluster, distributed.Client(cluster, set_as_default=False) as client:
+    with loopback_cluster(n_workers=2) as client:
         yield client
 
 
@@ -43,47 +37,64 @@ def written(folder, data):
     return paths
 
 
-def without_examples(result):
-    """A warning's example is that of the first shard, not of the first image."""
-    figures = json.loads(summary(result))
-    return {
-        **figures,
-        "warnings": [(each["code"], each["message"].split()[0]) for each in figures["warnings"]],
-    }
-
-
 def on(client, *sides, **options):
     return quietly(boxscore.dask.evaluate, *sides, client=client, **options)
 
 
-@pytest.mark.parametrize(("classes", "protocol"), [(1, "coco"), (7, "yolov5")])
-def test_equals_one_process_to_the_bit(client, tmp_path, classes, protocol):
-    data = crowded(classes, images=60)
-    result, whole = on(client, *written(tmp_path, data), protocol=protocol), evaluate(data, protocol=protocol)
-    assert without_examples(result) == without_examples(whole)
-    assert str(pickle.loads(pickle.dumps(result))) == str(whole)
-    assert result.ap(iou=0.75, label=0) == whole.ap(iou=0.75, label=0)
+def here(*sides, **options):
+    return quietly(boxscore.evaluate, *sides, keep_boxes=False, **options)
 
-    for iou in (0.5, 0.9):
-        assert np.array_equal(result.pr_curve(label=0, iou=iou)._line, whole.pr_curve(label=0, iou=iou)._line)
-        curve = result.confidence_curve(iou=iou)
-        assert 100 < len(curve.confidence) <= 1000
-        for index in (0, 50, -1):
-            point = whole.at(curve.confidence[index], iou=iou)
-            assert (curve.tp[index], curve.fp[index], curve.f1[index]) == (point.tp, point.fp, point.f1)
-    for question in (
-        result.confusion,
-        result.matches,
-        result.roc,
-        result.best_threshold,
-        result.calibration,
-        lambda: result.at(0.5),
-        lambda: result.ap(max_detections=3),
-        lambda: result.to_dict(confidence=0.123456),
-    ):
-        with pytest.raises(boxscore.InputError, match="needs every prediction in one process") as refusal:
-            question()
-        assert refusal.value.code == "needs-boxes"
+
+def figures(result):
+    return json.dumps(result.to_dict(), indent=0)
+
+
+def answers(result):
+    """Text that is equal only for equal bits."""
+    asked = [
+        result.at(0.4321, iou=0.75),
+        result.best_threshold(min_precision=0.2),
+        result.best_threshold(per_class=True, beta=2, iou=0.6),
+        result.to_dict(confidence=0.123456),
+    ]
+    return figures(result), str(result), json.dumps(asked, default=vars)
+
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def kill_a_worker(client):
+    """The one that holds the most."""
+    held = client.has_what()
+    pid = client.run(os.getpid)[max(held, key=lambda worker: len(held[worker]))]
+    os.kill(pid, signal.SIGKILL)
+
+
+def before_tasks(monkeypatch, name, action):
+    """Acts once, when the tasks of this name are about to be made."""
+    submit, acted = Tasks.submit, []
+
+    def act_then_submit(tasks, given, calls):
+        if given == name and not acted:
+            acted.append(action())
+        return submit(tasks, given, calls)
+
+    monkeypatch.setattr(Tasks, "submit", act_then_submit)
+    return acted
+
+
+def forget(client, name):
+    """Takes the results of these tasks from the workers, as if each had been lost."""
+
+    def drop(dask_scheduler):
+        for key, task in list(dask_scheduler.tasks.items()):
+            for worker in list(task.who_has or ()) if key.startswith(f"boxscore-{name}") else ():
+                dask_scheduler.release_worker_data(key, worker.address, "test")
+                message = {"op": "free-keys", "keys": [key], "stimulus_id": "test"}
+                dask_scheduler.worker_send(worker.address, message)
+
+    client.run_on_scheduler(drop)
 
 
 def test_dataframes_whose_sides_spell_things_differently(client):
@@ -104,9 +115,9 @@ def test_dataframes_whose_sides_spell_things_differently(client):
 
     result, whole = (
         on(client, frames[0], read(frames[1])),
-        quietly(boxscore.evaluate, truth, read(predictions)),
+        here(truth, read(predictions)),
     )
-    assert without_examples(result) == without_examples(whole)
+    assert figures(result) == figures(whole)
     assert "background-images" in [warning.code for warning in result.warnings]
 
 
@@ -170,7 +181,7 @@ def test_refusals_reach_the_caller(client, tmp_path):
             {"scores": np.where(np.arange(1200) == 900, np.nan, 0.5)},
             "predictions.parquet, row 900: score is NaN",
         ),
-        ({"image_ids": predictions["image_ids"] + 100}, "no image of .*predictions.parquet is in"),
+        ({"image_ids": predictions["image_ids"] + 100}, "nor is any other predicted image"),
     ]:
         with pytest.raises(boxscore.InputError, match=message):
             on(client, *written(tmp_path, (truth, {**predictions, **change})))
@@ -183,41 +194,56 @@ def test_no_predictions(client):
     assert on(client, truth, pyarrow.Table.from_pylist([], predictions.schema)).map == 0
 
 
-def test_the_command(client, tmp_path, capsys):
-    data = crowded(2, images=20)
-    options = ["--scheduler", client.scheduler.address, "--confidence", "0.4321", "--json"]
-    assert main(["eval", *written(tmp_path, data), *options]) == 0
-    found, expected = json.loads(capsys.readouterr().out), json.loads(summary(evaluate(data), 0.4321))
-    assert {**found, "warnings": None} == {**expected, "warnings": None}
+def test_an_open_file(client, tmp_path):
+    truth, predictions = written(tmp_path, crowded(2, images=8))
+    with open(predictions, "rb") as file:
+        assert on(client, truth, file).metrics() == here(truth, predictions).metrics()
 
 
-def test_its_own_cluster_listens_only_on_loopback(monkeypatch):
-    def hosts():
-        sockets = psutil.Process().net_connections()
-        return {socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN}
+def test_a_file_that_changes_is_refused(client, tmp_path, monkeypatch):
+    truth, predictions = crowded(2, images=8)
+    paths = written(tmp_path, (truth, predictions))
 
-    before, during, reduce = hosts(), set(), _cluster._reduce
-    monkeypatch.setattr(_cluster, "_reduce", lambda *args: during.update(hosts()) or reduce(*args))
-    data = crowded(2, images=20)
-    assert on(None, *map(arrow, data)).metrics() == evaluate(data).metrics()
-    assert {address.ip for address in during - before} == {"127.0.0.1"}
-    assert hosts() == before
+    def write(scores):
+        # Without statistics or compression, the footer stays the same.
+        plain = {"write_statistics": False, "use_dictionary": False, "compression": "none"}
+        parquet.write_table(arrow({**predictions, "scores": scores}), paths[1], row_group_size=300, **plain)
+
+    for name, loses_work in [("survey", False), ("cut", True)]:
+        write(predictions["scores"])
+
+        def change(loses_work=loses_work):
+            write(predictions["scores"][::-1])
+            if loses_work:
+                forget(client, "read")
+
+        with monkeypatch.context() as patch:
+            before_tasks(patch, name, change)
+            with pytest.raises(boxscore.InputError, match=r"predictions\.parquet changed while"):
+                on(client, *paths)
 
 
-def test_a_worker_killed_mid_run(client, tmp_path, monkeypatch):
-    killed, reduce = [], _cluster._reduce
+def test_ctrl_c_cancels_the_work(client):
+    truth, predictions = partitioned(*numbered_frames())
+    slow = predictions.repartition(npartitions=200).map_partitions(
+        lambda frame: time.sleep(0.3) or frame, meta=predictions._meta
+    )
+    threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt) as interruption:
+        on(client, truth, slow)
+    # Its traceback still holds the futures.
+    assert interruption.traceback
+    assert becomes_idle(client)
 
-    def kill_then_reduce(client, plan, partitions):
-        client.gather(client.futures_of(partitions))
-        holder = next(iter(client.who_has(client.futures_of(partitions)).values()))[0]
-        killed.append(client.run(os.getpid)[holder])
-        os.kill(killed[0], signal.SIGKILL)
-        return reduce(client, plan, partitions)
 
-    monkeypatch.setattr(_cluster, "_reduce", kill_then_reduce)
-    data = crowded(1, images=40)
-    assert without_examples(on(client, *written(tmp_path, data))) == without_examples(evaluate(data))
-    assert not psutil.pid_exists(killed[0])
+def test_progress_counts_the_predictions(client, tmp_path, monkeypatch):
+    counts, advance = [], _core.advance_progress
+    monkeypatch.setattr(
+        _core, "advance_progress", lambda count: counts.append(advance(count) or _core.current_progress())
+    )
+    on(client, *written(tmp_path, crowded(2, images=8)))
+    assert ("rows read", 1320, 1320) in counts
+    assert ("predictions matched", 1200, 1200) in counts
 
 
 @pytest.mark.parametrize("protocol", ["coco", "ultralytics"])
@@ -228,10 +254,10 @@ def test_rotated_boxes_equal_one_process(client, tmp_path, protocol):
     frame = dask.dataframe.from_pandas(only(truth, *CORNERS), npartitions=2)
     result, whole = (
         on(client, frame, predictions, protocol=protocol),
-        evaluate((truth, predictions), protocol=protocol),
+        here(only(truth, *CORNERS), predictions, protocol=protocol),
     )
     assert result.protocol.geometry == "rotated"
-    assert without_examples(result) == without_examples(whole)
+    assert figures(result) == figures(whole)
 
 
 def test_rotated_rows_are_upright_only_on_request(client):

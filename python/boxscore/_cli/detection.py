@@ -6,7 +6,6 @@ import argparse
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from .._base.arguments import number
 from .._base.boxes import ANGLES, BOX_FORMATS
 from .._base.errors import InputError, announce
 from .._detection.engine import Engine
@@ -51,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser, predictions: Sequence[str] = 
     parser.add_argument(
         "--memory-budget",
         metavar="SIZE",
-        help="with --no-keep-boxes, how much to hold before the rest goes to temporary files (default: 1GB)",
+        help="without boxes, what to hold before the rest goes to disk or stays on Dask (default: 1GB)",
     )
 
 
@@ -206,13 +205,19 @@ def run_on_cluster(args: argparse.Namespace) -> DetectionResult:
     from .._cluster import on_cluster
 
     protocol = chosen_protocol(args)
-    engine = Engine.of(protocol=protocol, on_invalid=args.on_invalid)
+    engine = Engine.of(
+        protocol=protocol,
+        on_invalid=args.on_invalid,
+        keep_boxes=False,
+        memory_budget=args.memory_budget,
+        threads=args.threads,
+    )
     truth = read_truth(args, protocol, now=False)
     sides = truth, read_predictions(args, truth, args.predictions, protocol, now=False)
-    confidences = [] if args.confidence is None else [number(args.confidence, "confidence")]
     with step("scoring on the cluster"):
-        result = on_cluster(engine, *sides, args.scheduler, confidences)
-    announce(result.warnings)
+        result = DetectionResult(on_cluster(engine, *sides, args.scheduler))
+        found = result.warnings
+    announce(found)
     return result
 
 

@@ -1,30 +1,29 @@
-"""Matches shards of images on a Dask cluster, and ranks their ledgers there in partitions.
-
-Every step is a task that depends only on its inputs, so the scheduler redoes what a lost worker held.
-"""
+"""Matches shards of images on a Dask cluster. Their ledgers then come home, or are summarised there."""
 
 from __future__ import annotations
 
-import contextlib
-import logging
-from collections.abc import Iterator, Sequence
-from operator import attrgetter
-from typing import Any
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 from .. import _core
-from .._base.errors import InputError, extra
-from .._detection.engine import Engine
-from .._detection.result import DetectionResult
-from .._detection.scores import Partitioning, Scores, summary_options
+from .._base.errors import InputError
 from .._protocol import GEOMETRIES
-from .reduce import summarize
-from .shards import matched
+from .connection import connect
+from .shards import Matching, start_matching
+from .tasks import Tasks
+
+# Workers load this module too, and need none of what presents a result.
+if TYPE_CHECKING:
+    from .._detection.engine import Engine
+    from .._detection.scores import Scores
+
+# About what a row of either side leaves in a ledger.
+_BYTES_PER_ROW = 18
+_LEDGERS_AHEAD = 3
 
 
-def on_cluster(
-    engine: Engine, truth: Any, predictions: Any, client: Any, confidences: Sequence[float] = ()
-) -> DetectionResult:
-    """The result can count at each of `confidences`."""
+def on_cluster(engine: Engine, truth: Any, predictions: Any, client: Any) -> Scores:
+    """`engine` keeps no boxes. `client` is as for `connect`."""
     if not GEOMETRIES[engine.protocol.geometry].is_box or engine.protocol._federated:
         raise InputError(
             "tables hold only upright and rotated boxes; score masks, keypoints and LVIS with "
@@ -32,45 +31,22 @@ def on_cluster(
             "geometry",
             "protocol",
         )
-    with _connected(client) as connection:
-        protocol, shards = matched(engine, truth, predictions, connection)
-        options = summary_options(protocol, Partitioning(confidences=tuple(confidences)))
-        shards = connection.persist(shards)
-        samples = sorted(connection.compute(shards.map(attrgetter("number", "sample"))).result())
-        ledgers = shards.map(attrgetter("ledger"))
-        summary = summarize(connection, protocol, options, ledgers, [sample for _, sample in samples])
-    return DetectionResult(Scores(protocol, None, cluster_summary=summary))
+    with ExitStack() as opened, Tasks(connect(client, opened)) as tasks:
+        matching = start_matching(tasks, engine, truth, predictions)
+        _core.begin_progress("predictions matched", matching.surveys[1].rows)
+        return _brought_home(tasks, engine, matching)
 
 
-@contextlib.contextmanager
-def _connected(client: Any) -> Iterator[Any]:
-    """`client` is a client, a scheduler's address, or None for a new local cluster."""
-    distributed = extra("distributed", "dask")
-    if isinstance(client, distributed.Client):
-        yield client
-    elif isinstance(client, str):
-        try:
-            connection = distributed.Client(client, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"no Dask scheduler answers at {client}: {error}; check the address", place="client"
-            ) from None
-        with connection:
-            yield connection
-    elif client is None:
-        # The engine releases the interpreter lock, so threads serve, and a script needs no main guard.
-        cluster = distributed.LocalCluster(
-            processes=False,
-            threads_per_worker=_core.default_threads(),
-            protocol="tcp://",
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            silence_logs=logging.CRITICAL,
-        )
-        with cluster, distributed.Client(cluster, set_as_default=False) as connection:
-            yield connection
-    else:
-        raise InputError(
-            f"client is a {type(client).__name__}; give a distributed.Client, or none", place="client"
-        )
+def _brought_home(tasks: Tasks, engine: Engine, matching: Matching) -> Scores:
+    from .._detection.scores import Scores
+
+    protocol, findings = matching.job.engine.protocol, []
+    home = engine.empty_ledger(protocol.geometry)
+    # The workers let go of each ledger once it is here.
+    waiting = (matching.shards.pop(0) for _ in range(len(matching.shards)))
+    for ledger, found in tasks.results(waiting, _LEDGERS_AHEAD):
+        home.merge([ledger], padded=False)
+        findings.append(found)
+        _core.advance_progress(found.predictions)
+    home.merge([matching.concluded(findings)], padded=False)
+    return Scores(protocol, home, engine.threads)

@@ -1,139 +1,162 @@
-"""Shuffles the rows of both sides by image, and matches each shard of images."""
+"""Brings the rows of each image together, and matches each shard of images."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import itemgetter
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from .. import _core
-from .._base.errors import extra
 from .._detection.engine import Engine
 from .._io import frames
-from .._io.arrow import Layout, RowBatch, column
+from .._io.arrow import Layout
 from .._io.sides import open_tables
 from .._io.source import Source
-from .._io.tables import BoxTable, Frame, ParquetFile, Rows
-from .._protocol import Protocol
+from .._io.tables import BoxTable, Rows
+from . import chunks
+from .tasks import Future, Tasks
 
-# The most rows of Parquet that a task reads, unless one row group has more.
-_CHUNK = 1 << 21
+# About the most rows that a task reads or matches, unless one row group or one image has more.
+_MOST_ROWS = 1 << 21
+# With this many tasks each, the threads finish at about the same time.
+_TASKS_PER_THREAD = 4
 
-# The numbers of a shard, a side and a chunk, and the chunk's rows that belong to the shard.
-_Slice = tuple[int, int, int, RowBatch]
+
+class Shard(NamedTuple):
+    ledger: _core.Ledger
+    findings: _core.ShardFindings
 
 
 @dataclass(frozen=True)
-class Shard:
-    number: int
-    ledger: _core.Ledger
-    # What a plan of partitions needs to know of this shard.
-    sample: bytes
+class Job:
+    """What every shard needs to know. The sources have no rows, and their whole tables' surveys."""
 
-    def __sizeof__(self) -> int:
-        """Tells a worker when to spill to disk."""
-        return self.ledger.__sizeof__()
+    engine: Engine
+    sources: Sequence[Source]
+
+    def datasets(self, slices: Sequence[chunks.Slice]) -> list[_core.Dataset]:
+        def read(source: Source) -> _core.Dataset:
+            batches = [batch for each in slices if each.side == source.options.side for batch in each.batches]
+            rows = source.with_rows(replace(source.data, batches=batches))
+            return rows.read(geometry=self.engine.protocol.geometry)
+
+        return list(map(read, self.sources))
 
 
-def matched(engine: Engine, truth: Any, predictions: Any, client: Any) -> tuple[Protocol, Any]:
-    """The protocol for what the predictions hold, and a Dask bag of `Shard`s."""
-    delayed, bags = (extra(name, "dask") for name in ("dask.delayed", "dask.bag"))
-    threads = max(1, sum(client.nthreads().values()))
-    sides = [_side(source, client, threads) for source in open_tables(truth, predictions, engine.options)]
-    sources = _surveyed(sides, client)
-    predicted: Rows = sources[1].data
-    assert predicted.whole
+@dataclass
+class Matching:
+    """The shards of an evaluation, which the cluster is matching."""
+
+    job: Job
+    surveys: Sequence[_core.Survey]
+    # Each gives a `Shard`, in the order of their images.
+    shards: list[Future]
+
+    def concluded(self, findings: list[_core.ShardFindings]) -> _core.Ledger:
+        """A ledger with only the warnings. It refuses what one machine would."""
+        ledger = self.job.engine.empty_ledger()
+        _core.conclude_shards(ledger, findings, self.job.datasets(()), self.surveys)
+        return ledger
+
+
+@dataclass
+class _Side:
+    # It has no rows.
+    source: Source
+    # Each gives a `Chunk`.
+    chunks: list[Future]
+    checksums: Sequence[int] = ()
+
+    def each(self, tasks: Tasks, name: str, function: Any, *shared: Future) -> list[Future]:
+        calls = zip(self.checksums, self.chunks, strict=True)
+        return tasks.submit(
+            name, ((partial(function, self.source, checksum), [*shared, chunk]) for checksum, chunk in calls)
+        )
+
+
+def start_matching(tasks: Tasks, engine: Engine, truth: Any, predictions: Any) -> Matching:
+    sources = open_tables(truth, predictions, engine.options)
+    threads = max(1, tasks.threads())
+
+    def task_size(rows: int) -> int:
+        return max(1, min(_MOST_ROWS, rows // (_TASKS_PER_THREAD * threads)))
+
+    counts = [source.data.count() if source.is_table else 0 for source in sources]
+    _core.begin_progress("rows read", sum(counts) if all(source.is_table for source in sources) else 0)
+    sides = [_read(tasks, source, task_size(sum(counts))) for source in sources]
+    surveys = _surveyed(tasks, sides)
+    for source in sources:
+        # A worker knows a file only by its footer.
+        if source.is_table:
+            source.data.check_unchanged()
+
+    # Integers meet as they are. Which other names mean one image is settled by all of the names together.
+    listed = surveys
+    if any(survey.has_names for survey in surveys):
+        lists = (side.each(tasks, "images", chunks.list_images) for side in sides)
+        listed = list(tasks.results([tasks.tree("images", _core.Survey.merged, each) for each in lists]))
+    plan = _core.ShardPlan.of(listed, sources[0].name, task_size(sum(each.rows for each in surveys)))
+    del listed
+
     # As on one machine, predictions that have no rows leave the geometry to the protocol.
-    geometry = predicted.layout.geometry if predicted.whole.has_boxes else engine.protocol.geometry
-    protocol = engine.protocol_for(geometry)
-    count = sum(len(chunks) for _, chunks in sides)
-    slices = [
-        delayed.delayed(partial(_sliced, source.data, side, number, count))(chunk)
-        for side, source in enumerate(sources)
-        for number, chunk in enumerate(sides[side][1])
-    ]
-    shuffled = bags.from_delayed(slices).groupby(itemgetter(0), shuffle="tasks")
-    engine = replace(engine, protocol=protocol, keep_boxes=False, threads=1, partial=True)
-    return protocol, shuffled.map(partial(_match, engine, sources, count))
-
-
-def _surveyed(sides: Sequence[tuple[Source, list[Any]]], client: Any) -> list[Source]:
-    """Tells each shard what only a whole table shows, such as its classes and whether it is in fractions."""
-    delayed = extra("dask.delayed", "dask").delayed
-    # Rows meet by image id. Where file names may overrule the ids, the images are first joined here.
-    by_file = any(source.data.layout.names_files for source, _ in sides)
-    tasks = [
-        [delayed(partial(_survey, source, by_file))(chunk) for chunk in chunks] for source, chunks in sides
-    ]
-    found = client.gather([client.compute(side) for side in tasks])
-    truth, predictions = (
-        _core.Survey.merged(parts, source.name, source.options)
-        for parts, (source, _) in zip(found, sides, strict=True)
+    geometry = sides[1].source.data.layout.geometry if surveys[1].has_boxes else engine.protocol.geometry
+    job = Job(
+        replace(engine, protocol=engine.protocol_for(geometry), memory_budget=None),
+        [
+            side.source.with_rows(replace(side.source.data, whole=survey.for_shards()))
+            for side, survey in zip(sides, surveys, strict=True)
+        ],
     )
-    wholes = _core.Survey.joined(truth, predictions, sides[0][0].name)
-    return [
-        source.with_rows(replace(source.data, whole=whole))
-        for (source, _), whole in zip(sides, wholes, strict=True)
-    ]
+    shared_plan, shared_job = tasks.share("plan", plan), tasks.share("job", job)
+    cuts = [future for side in sides for future in side.each(tasks, "cut", chunks.cut, shared_plan)]
+    del sides
+    slices = tasks.exchange("shuffle", cuts, list(tasks.results(tasks.map("shards", list, cuts))))
+    calls = ((_match, [shared_job, shared_plan, *slices[shard]]) for shard in sorted(slices))
+    return Matching(job, surveys, tasks.submit("match", calls))
 
 
-def _side(source: Source, client: Any, threads: int) -> tuple[Source, list[Any]]:
-    """A source with no rows yet, and a task for each chunk of its rows."""
-    delayed = extra("dask.delayed", "dask").delayed
+def _read(tasks: Tasks, source: Source, rows: int) -> _Side:
+    """Starts reading chunks of about `rows` rows, of which there is at least one."""
     if source.format == "dask frame":
         frame = frames.with_index(source.data)
         layout = Layout.of(source.name, list(map(str, frame.columns)), source.options)
-        partitions = frame[[frame.columns[at] for at in layout.used]].to_delayed()
-        chunks = [
-            delayed(partial(_read_frame, f"{source.name}, partition {number}", layout))(partition)
-            for number, partition in enumerate(partitions)
-        ]
-        # Each is read twice, and may be costly to compute.
-        chunks = client.persist(chunks)
-    else:
-        table: BoxTable = source.data
-        layout = table.parts[0][1]
-        rows = min(_CHUNK, table.count() // (2 * threads))
-        # Dask would take a dataclass argument apart, to look for tasks in it.
-        chunks = [
-            delayed(partial(_read, run, layout))() for part, layout in table.parts for run in part.split(rows)
-        ]
-    return source.with_rows(Rows(layout, ())), chunks or [delayed(list)()]
+        empty = source.with_rows(Rows(layout, ()))
+        partitions = tasks.client.compute(frame[[frame.columns[at] for at in layout.used]].to_delayed())
+        calls = ((partial(chunks.read_frame, empty, at), [each]) for at, each in enumerate(partitions))
+        return _Side(empty, tasks.submit("read", calls))
+    table: BoxTable = source.data
+    empty = source.with_rows(Rows(table.parts[0][1], ()))
+    # Small files share a task.
+    runs, held = [list[Any]()], 0
+    for part, layout in table.parts:
+        for piece in part.split(rows):
+            if held and held + piece.count() > rows:
+                runs.append([])
+                held = 0
+            runs[-1].append((piece, layout))
+            held += piece.count()
+    return _Side(empty, tasks.submit("read", ((partial(chunks.read, empty, run), ()) for run in runs)))
 
 
-def _read(part: Frame | ParquetFile, layout: Layout) -> list[RowBatch]:
-    """Joins the rows into one batch, or none if there are no rows."""
-    batches = list(part.batches(layout))
-    return [RowBatch.joined(batches)] if batches else []
+def _surveyed(tasks: Tasks, sides: Sequence[_Side]) -> list[_core.Survey]:
+    """Waits for the chunks, and notes their checksums. Faults are refused in input order."""
+    waiting = [tasks.map("survey", attrgetter("survey", "checksum"), side.chunks) for side in sides]
+    surveys = []
+    for side, futures in zip(sides, waiting, strict=True):
+        parts, checksums = [], []
+        for survey, checksum in tasks.results(futures):
+            _core.advance_progress(survey.rows)
+            parts.append(survey)
+            checksums.append(checksum)
+        side.checksums = checksums
+        surveys.append(_core.Survey.merged(parts))
+        surveys[-1].check(side.source.name, side.source.options)
+    return surveys
 
 
-def _read_frame(source: str, layout: Layout, frame: Any) -> list[RowBatch]:
-    picks = [(at, place) for place, at in enumerate(layout.used)]
-    columns = frames.selected(source, frames.opened(source, frame), picks, layout.corners)
-    return _read(Frame(source, columns), layout)
-
-
-def _survey(source: Source, with_images: bool, chunk: list[RowBatch]) -> _core.Survey:
-    return _core.Survey.of(source.name, replace(source.data, batches=chunk), source.options, with_images)
-
-
-def _sliced(rows: Rows, side: int, number: int, shards: int, chunk: list[RowBatch]) -> list[_Slice]:
-    assert rows.whole
-    slices = []
-    for batch in chunk:
-        images = column(batch.arrays[batch.layout.image])
-        by_shard = enumerate(rows.whole.shard_rows(images, len(batch.numbers), shards))
-        slices += [(shard, side, number, batch.take(picked)) for shard, picked in by_shard if picked.size]
-    return slices
-
-
-def _match(engine: Engine, sources: list[Source], shards: int, group: tuple[int, Iterable[_Slice]]) -> Shard:
-    # Input order decides between equal scores within an image.
-    slices, datasets = sorted(group[1], key=itemgetter(2)), []
-    for side, source in enumerate(sources):
-        rows = replace(source.data, batches=[batch for _, of_side, _, batch in slices if of_side == side])
-        datasets.append(source.with_rows(rows).read(geometry=engine.protocol.geometry))
-    ledger = engine.match(*datasets)
-    return Shard(group[0], ledger, _core.sample_shard(ledger, datasets[0], datasets[1], shards))
+def _match(job: Job, plan: _core.ShardPlan, *slices: list[chunks.Slice]) -> Shard:
+    ledger = job.engine.empty_ledger()
+    datasets = job.datasets([each for some in slices for each in some])
+    return Shard(ledger, plan.match(ledger, datasets))

@@ -35,6 +35,7 @@ class ClusterGone(InputError):
 
     def __init__(self, cause: str) -> None:
         super().__init__(f"{cause}; evaluate again on a running cluster", "unreadable", "client")
+        self.cause = cause
 
     def __reduce__(self) -> tuple[Any, ...]:
         return InputError, (str(self), self.code, self.place)

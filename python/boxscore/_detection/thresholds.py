@@ -46,7 +46,9 @@ class Thresholds:
             each = [level if other == index else math.nan for other, level in enumerate(each)]
         return self._sweeps_at(each).at_levels(index, levels)
 
-    def best(self, indexes: Sequence[int | None], beta: float = 1.0, **given: float | None) -> list[Threshold]:
+    def best(
+        self, indexes: Sequence[int | None], beta: float = 1.0, **given: float | None
+    ) -> list[Threshold]:
         """Either some classes' own thresholds, or that of `[None]`. The targets are those of `Sweeps`."""
         beta, target = checked_target(beta, **given)
         if list(indexes) == [None] and beta == 1 and set(target.values()) == {None}:

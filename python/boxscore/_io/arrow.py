@@ -48,8 +48,6 @@ class Layout:
     titles: Sequence[str]
     used: Sequence[int]
     image: int
-    # Whether a further column names the image, such as a file beside an id.
-    names_files: bool
     labelled: bool
     box_format: str
     # What its rows are scored as, and whether they give that by angles.

@@ -17,6 +17,7 @@ use batch::{Column, ColumnBatch, Values};
 pub use lists::{class_rows, image_sizes};
 pub(super) use record::TableRow;
 pub use rows::RowReader;
+pub(crate) use survey::SampledImage;
 pub use survey::Survey;
 
 use crate::base::error::Result;

@@ -9,7 +9,7 @@ use super::header::{Header, class_advice};
 use super::known::{self, Lookup, UNKNOWN};
 use super::numbering::Numbering;
 use super::record::TableRow;
-use super::survey::Survey;
+use super::survey::{SampledImage, Survey};
 use super::{BATCH_ROWS, cells, plain};
 use crate::base::error::{Error, Result, Warning, excerpt, option};
 use crate::base::id::Id;
@@ -117,6 +117,7 @@ impl<'a> RowReader<'a> {
                 self.checks.side.option("columns"), option = option("split"));
         }
         self.place = format!("{name}, {unit}");
+        self.survey.places.push(self.place.clone());
         self.builders.push(Builder::new(self.checks, self.place.clone(), 0));
         Ok(())
     }
@@ -221,15 +222,14 @@ impl<'a> RowReader<'a> {
     /// Adds rows of one image up to the first that is bad or of an unknown class, and returns how many.
     #[inline(always)]
     fn add_known(&mut self, record: u64, image: u32, rows: &mut [Row], classes: &[u32]) -> usize {
-        let (checks, count, whole) = (self.checks, self.builders.len(), self.whole);
+        let (checks, count) = (self.checks, self.builders.len());
         let is_good = |(row, &class): (&Row, &u32)| (class != UNKNOWN) & checks.accepts(row);
         let good = rows.iter().zip(classes).take_while(|&pair| is_good(pair)).count();
         if good == 0 {
             return 0;
         }
         let builder = &mut self.builders[count - 1];
-        let true_id = |id: &Id| builder.images.id(whole.map_or(id, |whole| whole.true_id(id)));
-        let image = self.images.in_builder(image, count as u32, true_id);
+        let image = self.images.in_builder(image, count as u32, |id| builder.images.id(id));
         for (row, &class) in rows[..good].iter_mut().zip(classes) {
             let class = self.classes.in_builder(class, count as u32, |id| builder.classes.id(id));
             row.class = class.number;
@@ -335,10 +335,9 @@ impl<'a> RowReader<'a> {
         };
         let image = self.image(record, cell, size, &mut previous.image)?;
 
-        let (count, whole) = (self.builders.len(), self.whole);
+        let count = self.builders.len();
         let builder = &mut self.builders[count - 1];
-        let true_id = |id: &Id| builder.images.id(whole.map_or(id, |whole| whole.true_id(id)));
-        let image = self.images.in_builder(image, count as u32, true_id);
+        let image = self.images.in_builder(image, count as u32, |id| builder.images.id(id));
         let class = self.classes.in_builder(class, count as u32, |id| builder.classes.id(id));
         let (numbered, mut keys) = (Row { class: class.number, ..*row }, [image.key, class.key]);
         if ROTATED {
@@ -501,12 +500,45 @@ impl<'a> RowReader<'a> {
             .collect()
     }
 
-    /// What these rows add to the survey of their table.
-    pub fn survey(self, with_images: bool) -> Survey {
-        Survey { images: if with_images { self.all_images(false) } else { Vec::new() }, ..self.survey }
+    /// Lets go of the rows so far, which a survey does not need.
+    pub fn forget_rows(&mut self) {
+        self.builders.iter_mut().rev().take(1).for_each(Builder::forget_rows);
     }
 
-    pub fn finish(self, workers: Workers) -> Result<Dataset> {
+    /// What these rows add to the survey of their table.
+    pub fn survey(self, with_images: bool) -> Survey {
+        let (ids, [boxless, classless]) = (&self.images.interner.ids, self.warnings());
+        let names_file = |stated: &Stated| stated.names.as_deref().and_then(cells::file_among).is_some();
+        Survey {
+            has_names: ids.iter().any(|id| id.text().is_some()) || self.stated.iter().any(names_file),
+            images: if with_images { self.all_images(false) } else { Vec::new() },
+            first_image: ids.first().map(|id| self.described(id, Some(0), false)),
+            sample: SampledImage::among(ids, self.survey.rows),
+            warnings: [Builder::dropped_warning(&self.builders), boxless, classless],
+            ..self.survey
+        }
+    }
+
+    fn warnings(&self) -> [Option<Warning>; 2] {
+        let (source, (count, place)) = (self.source, &self.boxless);
+        let boxless = (*count > 0).then(|| {
+            let message = format!(
+                "row(s) have a class but no box (first, {place}), and only list their image; fill in the box \
+                 if there is an object"
+            );
+            Warning::new("boxless-rows", *count, message)
+        });
+        let classless = self.possible_labels.as_ref().filter(|titles| !titles.is_empty()).map(|titles| {
+            let message = format!(
+                "box(es) in {source} count as one class, since no column is named label or class; {}",
+                class_advice(titles, self.checks.side)
+            );
+            Warning::new("no-class-column", self.builders.iter().map(Builder::offered).sum(), message)
+        });
+        [boxless, classless]
+    }
+
+    pub fn finish(mut self, workers: Workers) -> Result<Dataset> {
         let Self { source, checks, options, .. } = self;
         let survey = self.whole.unwrap_or(&self.survey);
         let is_part = matches!(checks.keep, Keep::Keys(..));
@@ -517,39 +549,25 @@ impl<'a> RowReader<'a> {
             self.size_conflict.clone()?;
         }
         let listed = |id| self.described(id, self.images.interner.get_alike(id), survey.sizes_images);
-        let mut images = match &options.image_ids {
+        let images = match &options.image_ids {
             Some(ids) => ids.iter().map(listed).collect(),
             None if is_part => Vec::new(),
             None => self.all_images(survey.sizes_images),
         };
-        // The shards of a cluster have been joined already, and a file's name must not undo that.
-        if let Some(whole) = self.whole.filter(|_| checks.side == Side::Predictions) {
-            images
-                .iter_mut()
-                .for_each(|image| (image.id, image.file) = (whole.true_id(&image.id).clone(), None));
-        }
         // A predicted image that the chosen split lacks is likelier another split's than a background image.
         let is_one_split = checks.side == Side::Truth && options.split.is_some() && survey.splits.len() > 1;
         let complete = options.image_ids.is_some() || is_one_split;
         let listing = Listing { images, complete, classes: survey.named_classes(), exact_ids: false };
-        let boxes = self.builders.iter().map(Builder::offered).sum();
+        let warnings = self.warnings();
+        if let Some(whole) = self.whole {
+            // Classes are joined by which of them have rows, so a shard counts as having all of its table's.
+            let mut all = Builder::new(checks, String::new(), 0);
+            whole.classes.iter().for_each(|class| _ = all.classes.id(&class.label));
+            self.builders.push(all);
+        }
         let mut dataset =
             Dataset::assemble(source, checks, Origin::Records, listing, self.builders, workers)?;
-
-        if let (count @ 1.., place) = self.boxless {
-            let message = format!(
-                "row(s) have a class but no box (first, {place}), and only list their image; fill in the box \
-                 if there is an object"
-            );
-            dataset.warnings.push(Warning::new("boxless-rows", count, message));
-        }
-        if let Some(titles) = self.possible_labels.as_ref().filter(|titles| !titles.is_empty()) {
-            let message = format!(
-                "box(es) in {source} count as one class, since no column is named label or class; {}",
-                class_advice(titles, checks.side)
-            );
-            dataset.warnings.push(Warning::new("no-class-column", boxes, message));
-        }
+        dataset.warnings.extend(warnings.into_iter().flatten());
         dataset.normalized =
             self.whole.map_or_else(|| columns::looks_normalized(&dataset), Survey::normalized);
         dataset.classless = self.possible_labels;

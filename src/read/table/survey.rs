@@ -1,8 +1,8 @@
 //! What only the whole of a table can show. Surveys of its parts merge, so a cluster learns the same.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use crate::base::error::{Result, option};
+use crate::base::error::{Result, Warning, option};
 use crate::base::id::{Id, Interner};
 use crate::dataset::{Class, Image, Row, Side};
 use crate::geometry::BoxFormat;
@@ -13,6 +13,8 @@ use crate::refuse;
 
 /// A message lists no more splits than this.
 const MOST_SPLITS: usize = 20;
+const FEWEST_SAMPLES: usize = 64;
+const ROWS_PER_SAMPLE: usize = 1 << 15;
 
 #[derive(Debug, Clone, Default)]
 pub struct Survey {
@@ -29,10 +31,40 @@ pub struct Survey {
     pub(crate) splits: Vec<String>,
     pub(crate) has_chosen: bool,
     pub(crate) repeats: Repeats,
-    /// These are kept until the sides are joined, and only where file names may decide the join.
+    /// The rest is for a cluster's client. First, the warnings of rows that were dropped, that have no box,
+    /// and that have no class.
+    pub(crate) warnings: [Option<Warning>; 3],
+    /// What messages call each file or frame, in input order.
+    pub(crate) places: Vec<String>,
+    /// Whether an image is named by text or by a file, which the other side may spell differently.
+    pub(crate) has_names: bool,
+    /// They are listed only to join such names.
     pub(crate) images: Vec<Image>,
-    /// The truth's id for each predicted image whose id differs from it.
-    pub(crate) true_ids: FxHashMap<Id, Id>,
+    pub(crate) first_image: Option<Image>,
+    pub(crate) sample: Vec<SampledImage>,
+}
+
+/// One of the images by which shards are cut to about equal sizes.
+#[derive(Debug, Clone)]
+pub(crate) struct SampledImage {
+    pub id: Id,
+    /// How many rows it stands for.
+    pub rows: f64,
+    /// Whether it is the first of the rows that were surveyed together.
+    pub starts_chunk: bool,
+}
+
+impl SampledImage {
+    /// `ids` are the images of so many `rows`, in input order.
+    pub fn among(ids: &[Id], rows: u64) -> Vec<Self> {
+        let count = (rows as usize / ROWS_PER_SAMPLE).max(FEWEST_SAMPLES).min(ids.len());
+        let sampled = |number: usize| Self {
+            id: ids[number * ids.len() / count].clone(),
+            rows: rows as f64 / count as f64,
+            starts_chunk: number == 0,
+        };
+        (0..count).map(sampled).collect()
+    }
 }
 
 impl Survey {
@@ -70,6 +102,14 @@ impl Survey {
             part.splits.iter().for_each(|name| all.note_split(name));
             all.images.extend(part.images.iter().filter(|image| images.insert(&image.id)).cloned());
             all.repeats.merge(&part.repeats, all.rows);
+            for (held, more) in all.warnings.iter_mut().zip(&part.warnings) {
+                let count = held.iter().chain(more).map(|warning| warning.count).sum();
+                *held = held.take().or_else(|| more.clone()).map(|first| Warning { count, ..first });
+            }
+            all.places.extend_from_slice(&part.places);
+            all.first_image = all.first_image.or_else(|| part.first_image.clone());
+            all.sample.extend_from_slice(&part.sample);
+            all.has_names |= part.has_names;
             all.rows += part.rows;
             all.misnamed |= part.misnamed;
             all.sizes_images |= part.sizes_images;
@@ -103,13 +143,10 @@ impl Survey {
         self.classes.iter().map(named).collect()
     }
 
-    /// What a shard needs of the survey, once the images are joined.
-    pub(crate) fn for_shards(&self, true_ids: FxHashMap<Id, Id>) -> Self {
-        Self { images: Vec::new(), repeats: Repeats::default(), true_ids, ..self.clone() }
-    }
-
-    /// The id under which an image's rows meet the other side's.
-    pub fn true_id<'a>(&'a self, id: &'a Id) -> &'a Id {
-        self.true_ids.get(id).unwrap_or(id)
+    /// What reading a shard's rows needs of the survey.
+    pub fn for_shards(&self) -> Self {
+        let Self { misnamed, sizes_images, in_pixels, placed, .. } = *self;
+        let (classes, splits) = (self.classes.clone(), self.splits.clone());
+        Self { classes, misnamed, sizes_images, in_pixels, placed, splits, ..Self::default() }
     }
 }
