@@ -764,6 +764,20 @@ def read_classifier_table(
     path: str, *, truth: Sequence[str], predicted: Sequence[str], scores: Sequence[str], weights: str | None
 ) -> _SampleTable: ...
 
+@final
+class SampleColumns:
+    def __new__(
+        cls,
+        name: str,
+        titles: Sequence[str],
+        files: Sequence[tuple[str, int]],
+        wanted: tuple[Sequence[str], Sequence[str], Sequence[str], str | None],
+    ) -> SampleColumns: ...
+    @property
+    def roles(self) -> list[tuple[str, int]]: ...
+    def add(self, source: str, at: int, first_row: int, rows: int, column: object) -> _Floats | None: ...
+    def finish(self) -> list[_LabelColumn]: ...
+
 # The scikit-learn layer. Scores are [sample, column], and margins are true positives, truths and predictions.
 
 _Columns: TypeAlias = tuple[_Floats, _Floats, _Floats]

@@ -310,13 +310,10 @@ pub fn read_classifier_table<'py>(
     scores: Vec<String>,
     weights: Option<String>,
 ) -> Fields<'py> {
-    let table =
-        run(py, None, |workers| table::read(&path, &truth, &predicted, &scores, weights.as_ref(), workers))?;
-    let column = |column: table::LabelColumn| {
-        let (texts, numbers, lines): (Vec<_>, Vec<_>, Vec<_>) =
-            column.distinct.into_iter().map(|label| (label.text, label.number, label.line)).collect();
-        dict!(py; texts, numbers, lines, rows: column.rows.into_pyarray(py))
-    };
+    let wanted =
+        table::Wanted { truth: &truth, predicted: &predicted, scores: &scores, weights: weights.as_ref() };
+    let table = run(py, None, |workers| table::read(&path, &wanted, workers))?;
+    let column = |column| super::sample_columns::label_fields(py, column);
     dict!(py;
         labels: table.labels.into_iter().map(column).collect::<PyResult<Vec<_>>>()?,
         scores: table.scores.into_pyarray(py),

@@ -32,6 +32,7 @@ mod progress;
 mod protocol;
 mod readers;
 mod render;
+mod sample_columns;
 mod shapes;
 mod shards;
 mod sklearn;
@@ -144,6 +145,8 @@ mod _core {
     use super::readers::{class_label, read_class_rows, read_coco, read_files, read_image_sizes, read_text};
     #[pymodule_export]
     use super::render::{Picture, csv_rows, png_files};
+    #[pymodule_export]
+    use super::sample_columns::SampleColumns;
     #[pymodule_export]
     use super::shapes::{
         crowd_box_iou, decode_masks, encode_columns, encode_letterboxed, encode_masks, encode_polygon,

@@ -6,6 +6,7 @@
 pub mod agreement;
 pub mod areas;
 pub mod bins;
+pub mod columns;
 pub mod counts;
 mod decisions;
 pub mod diagnosis;

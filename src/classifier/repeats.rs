@@ -34,29 +34,29 @@ const SOURCE_IDS: [&str; 16] = [
     "case_id",
     "case",
 ];
-const ROW_NUMBERS: [&str; 3] = ["", "unnamed:_0", "index"];
+const ROW_NUMBERS: [&str; 4] = ["", "unnamed:_0", "index", "_index_level_0_"];
 /// With no ids, a table must repeat this many different rows of scores to count as appended.
 const MANY_ROWS: usize = 16;
 
 /// Hashes of a row's cells.
-#[derive(Clone, Copy)]
-struct Hashes {
+#[derive(Clone, Copy, Default)]
+pub struct Hashes {
     /// Covers the columns that are not read, except for fractions, which may be other classes' scores.
-    unread: u64,
+    pub unread: u64,
     /// Covers those columns and the truth. Another run over the same sample leaves it as it is.
-    sample: u64,
-    whole: u64,
+    pub sample: u64,
+    pub whole: u64,
 }
 
 pub struct RepeatedSamples {
     truth: Vec<CsvColumn>,
-    unread: Vec<CsvColumn>,
+    pub unread: Vec<CsvColumn>,
     outputs: Vec<CsvColumn>,
     scored: bool,
     /// The column of ids, and whether it names each sample.
-    id: Option<(CsvColumn, bool)>,
-    rows: Vec<Hashes>,
-    ids: Vec<u64>,
+    pub id: Option<(CsvColumn, bool)>,
+    pub rows: Vec<Hashes>,
+    pub ids: Vec<u64>,
 }
 
 impl RepeatedSamples {
@@ -103,7 +103,7 @@ impl RepeatedSamples {
 
     /// Refuses the table if it repeats samples. Only then are its rows read again, to name the lines.
     pub fn check(&self, path: &Path, table: &CsvTable, workers: Workers) -> Result<()> {
-        let Some((first, again)) = self.repeated_id().or_else(|| self.period().map(|rows| (0, rows))) else {
+        let Some((first, again)) = self.found() else {
             return Ok(());
         };
         let (mut at, mut line) = (0, 0);
@@ -112,24 +112,37 @@ impl RepeatedSamples {
             at += 1;
             match self.id {
                 _ if at <= again => Ok(()),
-                Some((column, _)) => Err(row.error(
-                    column,
-                    &format!(
-                        "is also on line {line}, so that sample would be scored twice, as when a table is \
-                         appended to another; keep one row for it. If the rows are different samples, \
-                         rename {:?} or add a column that tells them apart",
-                        excerpt(table.title(column))
-                    ),
-                )),
-                None => refuse!(
-                    Repeated at path.display(),
-                    "{}: from line {} on, the table repeats its first {again} rows, so they would be \
-                     scored twice, as when a table is appended to itself; keep one copy",
-                    path.display(),
-                    row.line()
-                ),
+                Some((column, _)) => {
+                    let title = excerpt(table.title(column));
+                    Err(row.error(column, &Self::repeated(&format!("on line {line}"), &title)))
+                }
+                None => {
+                    let (name, line) = (path.display(), row.line());
+                    refuse!(Repeated at name, "{name}: from line {line} on, {}", Self::periodic(again))
+                }
             }
         })
+    }
+
+    /// A sample's first row, and the row where it comes again.
+    pub fn found(&self) -> Option<(usize, usize)> {
+        self.repeated_id().or_else(|| self.period().map(|rows| (0, rows)))
+    }
+
+    /// What is wrong with an id in the column `title`. `earlier` says where it first came.
+    pub fn repeated(earlier: &str, title: &str) -> String {
+        format!(
+            "is also {earlier}, so that sample would be scored twice, as when a table is appended to \
+             another; keep one row for it. If the rows are different samples, rename {title:?} or add a \
+             column that tells them apart"
+        )
+    }
+
+    pub fn periodic(rows: usize) -> String {
+        format!(
+            "the table repeats its first {rows} rows, so they would be scored twice, as when a table is \
+             appended to itself; keep one copy"
+        )
     }
 
     /// The first row whose id comes again, and the row where it does, if that is the same sample.
@@ -168,7 +181,7 @@ impl RepeatedSamples {
     }
 }
 
-fn is_fraction(cell: &str) -> bool {
+pub fn is_fraction(cell: &str) -> bool {
     cell.contains(['.', ',', 'e'])
         && cell.bytes().all(|byte| byte.is_ascii_digit() || b".,eE+-%".contains(&byte))
 }

@@ -14,11 +14,13 @@ use crate::refuse;
 const MISSING: [&str; 10] =
     ["", "nan", "<na>", "#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"];
 
+pub(super) const NEGATIVE_WEIGHT: &str = "is negative; a weight is 0 or more";
+
 pub struct LabelText {
     pub text: String,
     /// The number that the text spells, if any.
     pub number: Option<f64>,
-    /// The line on which it first appears.
+    /// The line on which it first appears or, in typed columns, the row.
     pub line: usize,
 }
 
@@ -33,22 +35,33 @@ pub struct LabelColumn {
 
 impl LabelColumn {
     fn push(&mut self, row: &CsvRow, column: CsvColumn) -> Result<()> {
-        let text = row.text(column);
+        let refusal = |problem: &str| row.error(column, problem);
+        let position = self.position(row.text(column), row.line(), || row.float_if_any(column), refusal)?;
+        self.rows.push(position);
+        Ok(())
+    }
+
+    /// A label's position in `distinct`. `number` reads a new one, and `refusal` words a fault.
+    pub(super) fn position<E>(
+        &mut self,
+        text: &str,
+        line: usize,
+        number: impl FnOnce() -> std::result::Result<Option<f64>, E>,
+        refusal: impl FnOnce(&'static str) -> E,
+    ) -> std::result::Result<u32, E> {
         if let Some(&position) = self.positions.get(text) {
-            self.rows.push(position);
-            return Ok(());
+            return Ok(position);
         }
         if MISSING.iter().any(|missing| text.eq_ignore_ascii_case(missing)) {
-            return Err(row.error(column, "is a missing label; fill it in or remove the row"));
+            return Err(refusal("is a missing label; fill it in or remove the row"));
         }
         let position = self.distinct.len() as u32;
         self.positions.insert(text.into(), position);
         // In a class code such as 2.100, it does not matter whether the point groups thousands.
         let coded = text.contains('.') && !text.ends_with(".000");
-        let number = row.float_if_any(column).or_else(|error| if coded { Ok(None) } else { Err(error) })?;
-        self.distinct.push(LabelText { text: text.into(), number, line: row.line() });
-        self.rows.push(position);
-        Ok(())
+        let number = number().or_else(|error| if coded { Ok(None) } else { Err(error) })?;
+        self.distinct.push(LabelText { text: text.into(), number, line });
+        Ok(position)
     }
 }
 
@@ -59,36 +72,42 @@ pub struct SampleTable {
     pub weights: Option<Vec<f64>>,
 }
 
-/// Reads the columns of these names. `truth` has at least one.
-pub fn read(
-    path: &Path,
-    truth: &[String],
-    predicted: &[String],
-    scores: &[String],
-    weights: Option<&String>,
-    workers: Workers,
-) -> Result<SampleTable> {
-    let (labels, place) = ([truth, predicted].concat(), path.display());
-    let names: Vec<&str> = labels.iter().chain(scores).chain(weights).map(String::as_str).collect();
-    let normal: FxHashSet<String> = names.iter().map(|name| normalize(name)).collect();
-    let is_header = |cells: &[String]| {
-        cells.iter().filter(|&cell| normal.contains(cell)).collect::<FxHashSet<_>>().len() == normal.len()
-    };
-    let table = CsvTable::named(
-        Text::open(path, workers)?,
-        &format!("the columns {}", excerpt(&names.join(", "))),
-        is_header,
-    )?;
-    let columns = names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
-    if let Some(again) = (0..columns.len()).find(|&at| columns[..at].contains(&columns[at])) {
-        let name = names[again];
-        refuse!(Argument at place, "{place}: the column {name:?} is asked for twice; name each once");
+/// The titles of the columns to read. `truth` has at least one.
+pub struct Wanted<'a> {
+    pub truth: &'a [String],
+    pub predicted: &'a [String],
+    pub scores: &'a [String],
+    pub weights: Option<&'a String>,
+}
+
+impl Wanted<'_> {
+    /// The table, and its columns in the order of the fields.
+    pub(super) fn find(&self, text: Text) -> Result<(CsvTable, Vec<CsvColumn>)> {
+        let place = text.name.clone();
+        let titles = self.truth.iter().chain(self.predicted).chain(self.scores).chain(self.weights);
+        let names: Vec<&str> = titles.map(String::as_str).collect();
+        let normal: FxHashSet<String> = names.iter().map(|name| normalize(name)).collect();
+        let is_header = |cells: &[String]| {
+            cells.iter().filter(|&cell| normal.contains(cell)).collect::<FxHashSet<_>>().len() == normal.len()
+        };
+        let table = CsvTable::named(text, &format!("the columns {}", excerpt(&names.join(", "))), is_header)?;
+        let columns = names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
+        if let Some(again) = (0..columns.len()).find(|&at| columns[..at].contains(&columns[at])) {
+            let name = names[again];
+            refuse!(Argument at place, "{place}: the column {name:?} is asked for twice; name each once");
+        }
+        Ok((table, columns))
     }
-    let (label_columns, rest) = columns.split_at(labels.len());
+}
+
+pub fn read(path: &Path, wanted: &Wanted, workers: Workers) -> Result<SampleTable> {
+    let (&Wanted { truth, predicted, scores, weights }, place) = (wanted, path.display());
+    let (table, columns) = wanted.find(Text::open(path, workers)?)?;
+    let (label_columns, rest) = columns.split_at(truth.len() + predicted.len());
     let (score_columns, weight_column) = rest.split_at(scores.len());
 
     let mut samples = SampleTable {
-        labels: labels.iter().map(|_| LabelColumn::default()).collect(),
+        labels: label_columns.iter().map(|_| LabelColumn::default()).collect(),
         scores: Vec::new(),
         weights: weights.map(|_| Vec::new()),
     };
@@ -117,7 +136,7 @@ pub fn read(
         }
         if let (Some(weights), &[column]) = (&mut samples.weights, weight_column) {
             match row.number(column)? {
-                weight if weight < 0.0 => return Err(row.error(column, "is negative; a weight is 0 or more")),
+                weight if weight < 0.0 => return Err(row.error(column, NEGATIVE_WEIGHT)),
                 weight => weights.push(weight),
             }
         }

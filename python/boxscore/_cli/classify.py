@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import json
 import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,7 @@ EXAMPLES = """
   boxscore classify datasets/pets runs/classify/predict --split test
   boxscore classify scores.csv --truth outcome --scores risk --positive sick
   boxscore classify scores.csv --truth animal --scores p_cat p_dog p_bird
+  boxscore classify scores.parquet --truth label --scores probabilities
   boxscore classify --truth labels.npy --scores logits.npy --threshold 0"""
 
 
@@ -42,13 +44,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "table",
         nargs="?",
         metavar="DATASET|TABLE",
-        help="a folder of splits or of classes; or a CSV or TSV file with a header. Give it first",
+        help="a folder of splits or of classes; or a table: CSV, TSV or Parquet. Give it first",
     )
     add("predictions", nargs="?", metavar="PREDICTIONS", help="a run's folder, or the labels folder in it")
     add("--split", metavar="NAME", help="the split of DATASET (default: val, or else test)")
     columns: dict[str, Any] = {"nargs": "+", "metavar": "COLUMN", "default": []}
     add("--truth", help="the true labels; for multi-label, a 0/1 column per class", **columns)
-    add("--scores", help="the positive class's scores, or a column per class, named after it", **columns)
+    add(
+        "--scores",
+        help="the positive class's scores, a column per class, named after it, or one of lists",
+        **columns,
+    )
     add("--predicted", help="the predicted labels, laid out like --truth", **columns)
     add("--weights", metavar="COLUMN", help="a weight per sample")
     add(
@@ -106,7 +112,7 @@ def _check_inputs(args: argparse.Namespace) -> None:
                 f"--{columns[0]} names a column of one table, and two paths were given; give DATASET "
                 "PREDICTIONS without it, or a single TABLE"
             )
-    elif args.table and os.path.isdir(args.table):
+    elif args.table and os.path.isdir(args.table) and not (args.truth and _is_parquet(args.table)):
         raise InputError(f"{args.table} is a folder; give the folder of its saved predictions after it")
     elif not args.truth:
         raise InputError("give DATASET PREDICTIONS, or name the true labels with --truth")
@@ -188,28 +194,21 @@ def _from_table(args: argparse.Namespace) -> dict[str, Any]:
             "format",
             args.table,
         )
-    if args.table.lower().endswith(PARQUET_EXTENSIONS):
-        raise InputError(
-            f"{args.table} is Parquet, and this command reads CSV or TSV; convert it, or pass its columns to "
-            "boxscore.evaluate_classifier",
-            "format",
-            args.table,
-        )
     titles = [*args.truth, *args.predicted]
     try:
-        table = _core.read_classifier_table(
-            args.table, truth=args.truth, predicted=args.predicted, scores=args.scores, weights=args.weights
-        )
+        table = _read_parquet(args) if _is_parquet(args.table) else _read_csv(args)
     except UnicodeEncodeError as error:
         raise InputError(
             f"the column {error.object!r} is not valid text; check the terminal's encoding"
         ) from None
 
-    columns = table["labels"]
+    columns = table.labels
     cells = [
         {
-            text: Cell(number, args.table, f"line {line}, column {title!r}")
-            for text, number, line in zip(column["texts"], column["numbers"], column["lines"], strict=True)
+            text: Cell(number, path, f"{place}, column {title!r}")
+            for text, number, (path, place) in zip(
+                column["texts"], column["numbers"], map(table.locate, column["lines"]), strict=True
+            )
         }
         for title, column in zip(titles, columns, strict=True)
     ]
@@ -227,9 +226,44 @@ def _from_table(args: argparse.Namespace) -> dict[str, Any]:
     return {
         "truth": Titled(args.truth, np.column_stack(values[:split])),
         "predicted": Titled(args.predicted, np.column_stack(values[split:])) if args.predicted else None,
-        "scores": Titled(args.scores, table["scores"].reshape(-1, len(args.scores))) if args.scores else None,
-        "weights": table["weights"],
+        "scores": table.scores if args.scores else None,
+        "weights": table.weights,
     }
+
+
+class _Table(NamedTuple):
+    labels: Sequence[Any]
+    # The file and the place that one of the labels' `lines` stands for.
+    locate: Callable[[int], tuple[str, str]]
+    scores: Any
+    weights: NDArray[np.float64] | None
+
+
+def _is_parquet(table: str) -> bool:
+    from .._base.urls import is_url
+    from .._io.folders import holds_parquet
+
+    is_named = table.lower().rstrip("/\\").endswith(PARQUET_EXTENSIONS)
+    return is_named or is_url(table) or (os.path.isdir(table) and holds_parquet(table))
+
+
+def _read_csv(args: argparse.Namespace) -> _Table:
+    table = _core.read_classifier_table(
+        args.table, truth=args.truth, predicted=args.predicted, scores=args.scores, weights=args.weights
+    )
+    scores = Titled(args.scores, table["scores"].reshape(-1, len(args.scores) or 1))
+    return _Table(table["labels"], lambda line: (args.table, f"line {line}"), scores, table["weights"])
+
+
+def _read_parquet(args: argparse.Namespace) -> _Table:
+    from .._base.urls import is_url
+    from .._io import locations
+    from .parquet_samples import ParquetSamples
+
+    location = locations.of_url(args.table) if is_url(args.table) else locations.local(args.table)
+    table = ParquetSamples(location, (args.truth, args.predicted, args.scores, args.weights))
+    scores = table.scores if table.is_listed else Titled(args.scores, table.scores)
+    return _Table(table.labels, table.locate, scores, table.weights)
 
 
 def _column(labels: list[Label]) -> NDArray[Any]:

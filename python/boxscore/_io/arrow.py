@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # The engine checks a dictionary for each batch, so one much larger than its batch is decoded instead.
 _LARGE_DICTIONARY = 1 << 17
+# The types that the engine reads as they are, by Arrow's names and NumPy's.
+_ENGINE_TYPES = {"float": "f4", "double": "f8", "int32": "i4", "int64": "i8"}
 
 
 def pyarrow(module: str = "pyarrow") -> Any:
@@ -111,7 +113,9 @@ class RowBatch:
 
 def plain(values: Any, source: str, title: str) -> Any:
     """An array of numbers, of booleans, of text, of lists of those, or of codes for text."""
-    arrow, kind = pyarrow(), values.type
+    if str(kind := values.type) in _ENGINE_TYPES:
+        return values
+    arrow = pyarrow()
     types = arrow.types
     if isinstance(kind, arrow.BaseExtensionType):
         return plain(values.storage, source, title)
@@ -165,10 +169,10 @@ def unpaired(values: Any) -> Any:
 
 def column(values: Any) -> Column:
     """Decodes an array that `plain` returned, sharing its buffers wherever their type is the engine's."""
-    arrow, kind = pyarrow(), values.type
     nulls = ~_bits(values, 0) if values.null_count else None
-    if arrow.types.is_floating(kind):
-        return Column(numbers(values), nulls)
+    if dtype := _ENGINE_TYPES.get(str(kind := values.type)):
+        return Column(_view(values, dtype, len(values)), nulls)
+    arrow = pyarrow()
     if arrow.types.is_dictionary(kind):
         codes = numbers(values.indices).astype(np.int32, copy=False)
         return Column([column(values.dictionary)], nulls, codes=codes)

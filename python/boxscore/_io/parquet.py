@@ -20,6 +20,11 @@ _BUFFER = 1 << 20
 _MOST_FETCHED = 1 << 27
 # A batch with a dictionary ends with its row group, and smaller batches would cost more than they save.
 _FEWEST_CODED_ROWS = 1 << 12
+_FEWEST_SHARED_ROWS = 1 << 15
+
+
+# Some columns, and the most rows in each of their batches.
+Pass = tuple[Sequence[str], int]
 
 
 class Footer(NamedTuple):
@@ -100,10 +105,18 @@ class Parquet:
             return None
         return min(each.min for each in known), max(each.max for each in known)
 
+    def widest(self) -> int:
+        """About how many values a row has in the column of the longest lists."""
+        metadata = self.footer.metadata
+        for group in (metadata.row_group(span[-1]) for span in self.spans(0)[:1]):
+            most = max(group.column(leaf).num_values for leaf in range(group.num_columns))
+            return int(most // group.num_rows) or 1
+        return 1
+
     def batches(
-        self, names: Sequence[str], spans: Sequence[range], rows: int, threads: int
+        self, passes: Sequence[Pass], spans: Sequence[range], threads: int
     ) -> Generator[Any, None, None]:
-        """Record batches of up to `rows` rows. None holds rows of two spans."""
+        """Record batches, of one pass after the other. None holds rows of two spans."""
         (version, metadata, _), location = self.footer, self.location
         try:
             handle = self._handles.pop()
@@ -112,21 +125,23 @@ class Parquet:
             handle, _ = location.open()
         try:
             with self._decoding(version):
-                is_fetched = isinstance(location, RemotePath) and all(
+                is_remote = isinstance(location, RemotePath)
+                is_fetched = is_remote and all(
                     metadata.row_group(span.start).total_byte_size <= _MOST_FETCHED for span in spans
                 )
                 file = pyarrow("pyarrow.parquet").ParquetFile(
                     handle,
                     metadata=metadata,
-                    read_dictionary=self._coded(names, spans[0].start) if spans else None,
-                    buffer_size=0 if is_fetched else _BUFFER,
+                    read_dictionary=self._coded(passes, spans[0].start) if spans else None,
+                    buffer_size=0 if is_fetched else _BUFFER * (8 if is_remote else 1),
                     pre_buffer=is_fetched,
                 )
-                # pyarrow decodes a column on each thread of its own pool, which knows nothing of our limit.
-                in_parallel = 1 < min(len(names), pyarrow().cpu_count()) <= threads
-                in_parallel &= metadata.num_rows > rows and not isinstance(location, OpenFile)
-                for span in spans:
-                    yield from file.iter_batches(rows, span, names, use_threads=in_parallel)
+                is_shared = metadata.num_rows >= _FEWEST_SHARED_ROWS and not isinstance(location, OpenFile)
+                for names, rows in passes:
+                    # pyarrow decodes a column on each thread of a pool that knows nothing of our limit.
+                    in_parallel = is_shared and 1 < min(len(names), pyarrow().cpu_count()) <= threads
+                    for span in spans:
+                        yield from file.iter_batches(rows, span, names, use_threads=in_parallel)
             self._check(version)
         finally:
             location.close(handle)
@@ -136,12 +151,13 @@ class Parquet:
         schema = self.footer.metadata.schema
         return {schema.column(leaf).path: leaf for leaf in range(len(schema))}
 
-    def _coded(self, names: Sequence[str], number: int) -> list[str]:
+    def _coded(self, passes: Sequence[Pass], number: int) -> list[str]:
         """The columns of text that a row group stores as codes. Text that is spelled out takes four bytes."""
         group = self.footer.metadata.row_group(number)
         if group.num_rows < _FEWEST_CODED_ROWS:
             return []
-        chunks = {name: group.column(self._leaves[name]) for name in names if name in self._leaves}
+        names = (name for names, _ in passes for name in names if name in self._leaves)
+        chunks = {name: group.column(self._leaves[name]) for name in names}
         return [
             name
             for name, chunk in chunks.items()

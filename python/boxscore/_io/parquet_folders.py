@@ -21,7 +21,7 @@ from .parquet import Parquet
 from .tables import BoxTable, ParquetFile
 
 # A process may have only so many files open, so the others are opened again for their rows.
-_MOST_HELD = 32
+_MOST_HELD = 64
 # Reading a footer from a store is mostly waiting.
 _FOOTERS_AT_ONCE = 8
 

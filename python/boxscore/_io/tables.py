@@ -96,7 +96,10 @@ class ParquetFile:
         stored = [names[at] for at in layout.used if at < width]
         spans = self.file.spans(BATCH_ROWS, self.groups)
         start = self.file.starts[spans[0].start] if spans else 0
-        with closing(self.file.batches(stored, spans, BATCH_ROWS, threads)) as batches, reading(self.source):
+        with (
+            closing(self.file.batches([(stored, BATCH_ROWS)], spans, threads)) as batches,
+            reading(self.source),
+        ):
             for batch in filter(len, batches):
                 columns = dict(zip(batch.schema.names, batch.columns, strict=True))
                 arrays = {

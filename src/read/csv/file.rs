@@ -29,6 +29,14 @@ impl Text {
         Self::read(name, file, workers)
     }
 
+    /// The titles of Parquet or a dataframe as a line of CSV, so that every kind of table follows the same
+    /// rules.
+    pub fn of_titles(name: &str, titles: &[String], workers: Workers) -> Result<Self> {
+        let quoted: Vec<_> =
+            titles.iter().map(|title| format!("\"{}\"", title.replace('"', "\"\""))).collect();
+        Self::read(name.into(), format!("sep=,\n{}\n", quoted.join(",")).as_bytes(), workers)
+    }
+
     pub fn read(name: String, mut file: impl Read, workers: Workers) -> Result<Self> {
         let (mut bytes, mut line_start) = (Vec::new(), 0);
         loop {

@@ -275,14 +275,10 @@ impl CsvRow<'_> {
 
     /// The cell as a finite number.
     pub fn number(&self, column: CsvColumn) -> Result<f64> {
-        let problem = match self.float_if_any(column)? {
-            Some(value) if value.is_finite() => return Ok(value),
-            Some(value) if value.is_nan() => "is NaN; remove the row or repair the value",
-            Some(_) => "is not finite; remove the row or repair the value",
-            None if self.text(column).is_empty() => "is empty; fill it in or remove the row",
-            None => "is not a number; remove the row or repair the value",
-        };
-        Err(self.error(column, problem))
+        match self.float_if_any(column)? {
+            Some(value) if value.is_finite() => Ok(value),
+            value => Err(self.error(column, number::unfit(value, self.text(column).is_empty()))),
+        }
     }
 
     /// None if the cell does not spell a number; an error if it spells either of two.

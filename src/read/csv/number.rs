@@ -23,6 +23,16 @@ pub fn ambiguity(mark: char) -> String {
     )
 }
 
+/// Why a cell is no finite number, reading on from the cell. `value` is what it spells.
+pub fn unfit(value: Option<f64>, is_empty: bool) -> &'static str {
+    match value {
+        Some(value) if value.is_nan() => "is NaN; remove the row or repair the value",
+        Some(_) => "is not finite; remove the row or repair the value",
+        None if is_empty => "is empty; fill it in or remove the row",
+        None => "is not a number; remove the row or repair the value",
+    }
+}
+
 /// The decimal marks that some cells use beyond doubt.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct DecimalMarks {

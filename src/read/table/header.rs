@@ -62,13 +62,9 @@ impl Header {
         }
     }
 
-    /// The header of Parquet or a dataframe. Its titles are read as a line of CSV, so that every kind of
-    /// table follows the same rules.
+    /// The header of Parquet or a dataframe.
     pub fn of_titles(name: &str, titles: &[String], options: &ReadOptions, workers: Workers) -> Result<Self> {
-        let quoted: Vec<_> =
-            titles.iter().map(|title| format!("\"{}\"", title.replace('"', "\"\""))).collect();
-        let line = format!("sep=,\n{}\n", quoted.join(","));
-        Ok(open(Text::read(name.into(), line.as_bytes(), workers)?, options)?.1)
+        Ok(open(Text::of_titles(name, titles, workers)?, options)?.1)
     }
 
     /// The columns that hold the box.

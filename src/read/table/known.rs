@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::batch::{Cell, Column, Values};
+use crate::base::id::Interner;
 
 pub const UNKNOWN: u32 = u32::MAX;
 
@@ -43,12 +44,16 @@ pub fn runs<'a>(
         }
         column.nulls.inspect(|nulls| mark(&nulls[range.start..], marks));
     }
-    // Writing every row, and moving on only at a start, takes no branch.
     starts.resize(range.len(), 0);
     let mut count = 0;
-    for (row, &differs) in range.zip(&*differs) {
-        starts[count] = row;
-        count += usize::from(differs);
+    // Sorted rows have few starts. Among shuffled ones, writing each row takes no branch.
+    for (first, marks) in range.step_by(16).zip(differs.chunks(16)) {
+        if marks != [false; 16] {
+            for (row, &differs) in (first..).zip(marks) {
+                starts[count] = row;
+                count += usize::from(differs);
+            }
+        }
     }
     starts.truncate(count);
 }
@@ -84,31 +89,34 @@ impl Lookup {
         }
     }
 
-    /// `find` must always give a cell the same number, once it gives one.
+    /// `find` looks up any cell that is no integer. Once it gives a number, it must always give the same.
     #[inline(always)]
     pub fn fill(
         &mut self,
         column: &Column,
         rows: impl Iterator<Item = usize>,
+        integers: &Interner,
         find: impl Fn(Cell) -> Option<u32>,
     ) {
-        let (found, find) = (&mut self.found, |cell| find(cell).unwrap_or(UNKNOWN));
+        let found = &mut self.found;
         found.clear();
         match (&column.values, column.nulls) {
-            (Values::Integers(values), None) => found.extend(rows.map(|row| find(Cell::Int(values[row])))),
+            (Values::Integers(values), None) => {
+                found.extend(rows.map(|row| integers.get_int(values[row]).unwrap_or(UNKNOWN)))
+            }
             (Values::Narrow(values), None) => {
-                found.extend(rows.map(|row| find(Cell::Int(values[row].into()))))
+                found.extend(rows.map(|row| integers.get_int(values[row].into()).unwrap_or(UNKNOWN)))
             }
             (Values::Dictionary { codes, .. }, None) if !self.by_code.is_empty() => {
                 found.extend(rows.map(|row| {
                     let number = &mut self.by_code[codes[row] as usize];
                     if *number == UNKNOWN {
-                        *number = find(column.cell(row));
+                        *number = find(column.cell(row)).unwrap_or(UNKNOWN);
                     }
                     *number
                 }));
             }
-            _ => found.extend(rows.map(|row| find(column.cell(row)))),
+            _ => found.extend(rows.map(|row| find(column.cell(row)).unwrap_or(UNKNOWN))),
         }
     }
 }

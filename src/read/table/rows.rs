@@ -166,13 +166,17 @@ impl<'a> RowReader<'a> {
         // Where further columns describe the image, the row rules check them once in each run.
         let column =
             if about_image().next().is_some() { &Column::default() } else { &batch.columns[header.image] };
-        images.fill(column, starts.iter().copied(), |cell| cells::known_image(cell, &self.images.interner));
+        images.fill(column, starts.iter().copied(), &self.images.interner, |cell| {
+            cells::known_image(cell, &self.images.interner)
+        });
 
         let Some(label) = header.columns.label else {
             classes.found.clear();
             return classes.found.resize(range.len(), self.classes.interner.get_int(0).unwrap_or(UNKNOWN));
         };
-        classes.fill(&batch.columns[label], range.clone(), |cell| self.known_label(cell));
+        classes.fill(&batch.columns[label], range.clone(), &self.classes.interner, |cell| {
+            self.known_label(cell)
+        });
         if let Some(column) = self.names_classes(header) {
             for (class, row) in classes.found.iter_mut().zip(range).filter(|(class, _)| **class != UNKNOWN) {
                 let name = self.survey.classes[*class as usize].name.as_deref().unwrap_or("");
