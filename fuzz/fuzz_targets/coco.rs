@@ -74,13 +74,17 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         let record = |n: &str| {
             format!(r#"{{"image_id":1,"category_id":2,"bbox":[{n},1,{n},2{}],"score":{n}}}"#, angle(n))
         };
-        let numbers = format!("1|{}|1", String::from_utf8_lossy(&bytes));
+        // They also fall at every place of a series, and past its end.
+        let before: String = (0..=share % 80).map(|number| format!("{number}|")).collect();
+        let numbers = format!("{before}{}|99", String::from_utf8_lossy(&bytes));
         bytes = format!("[{}]", numbers.split('|').map(record).collect::<Vec<_>>().join(",")).into_bytes();
     }
     // Lists and long decimals take their fast paths only where enough text follows them.
     bytes.extend([b' '; 72]);
-    let [fast, plain] = [tuned, PLAIN].map(|tuning| read_coco(&bytes, &options, tuning));
+    let [fast, usual, plain] =
+        [tuned, Tuning::default(), PLAIN].map(|tuning| read_coco(&bytes, &options, tuning));
     assert_eq!(fast.as_ref().map(summary), plain.as_ref().map(summary));
+    assert_eq!(usual.as_ref().map(summary), plain.as_ref().map(summary));
     if !infer_geometry && geometry == Geometry::Box {
         if side == Side::Predictions {
             against_the_library(&bytes, plain.as_ref().map(rows));

@@ -18,7 +18,7 @@ use crate::dataset::{Builder, Row, Side};
 use crate::protocol::{CROWD, DIFFICULT, Flags, IGNORE, UNBOXED};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Slot {
+pub(super) enum Slot {
     /// The text goes on in the next step, or the record ends.
     None,
     Image,
@@ -37,17 +37,76 @@ enum Slot {
 
 /// Up to 16 bytes of fixed text, then a value.
 #[derive(Debug)]
-struct Step {
-    text: u128,
+pub(super) struct Step {
+    pub text: u128,
     mask: u128,
-    length: usize,
-    slot: Slot,
+    pub length: usize,
+    pub slot: Slot,
+}
+
+impl Step {
+    pub fn new(text: &[u8]) -> Self {
+        let mut padded = [0; 16];
+        padded[..text.len()].copy_from_slice(text);
+        let mask = !u128::MAX.unbounded_shl(8 * text.len() as u32);
+        Self { text: u128::from_le_bytes(padded), mask, length: text.len(), slot: Slot::None }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum RawId<'a> {
     Int(i64),
     Text(&'a str),
+}
+
+/// What the slots of one record gave.
+#[derive(Clone, Copy)]
+pub(super) struct Fields<'a> {
+    /// The coordinates, and then the row's value.
+    numbers: [f64; 5],
+    image: Option<RawId<'a>>,
+    class: Option<RawId<'a>>,
+    flags: Flags,
+    labelled: Option<bool>,
+    annotation_id: Option<i64>,
+    file: &'a [u8],
+    name: &'a [u8],
+}
+
+impl<'a> Fields<'a> {
+    pub const EMPTY: Self = Self {
+        numbers: [f64::NAN; 5],
+        image: None,
+        class: None,
+        flags: 0,
+        labelled: None,
+        annotation_id: None,
+        file: &[],
+        name: &[],
+    };
+
+    /// Reads the value at the start of `rest`, in place of any that the slot gave before, and returns its
+    /// length. A shape is the sink's to read.
+    #[inline(always)]
+    pub fn take(&mut self, slot: Slot, rest: &'a [u8]) -> Option<usize> {
+        Some(match slot {
+            Slot::None => 0,
+            Slot::Image => store(key(rest)?, |found| self.image = Some(found)),
+            Slot::Class => store(key(rest)?, |found| self.class = Some(found)),
+            Slot::Number(place) => {
+                store(number::float(rest)?, |found| self.numbers[usize::from(place.min(4))] = found)
+            }
+            Slot::Flag(flag) => {
+                store(boolean(rest)?, |set| self.flags = self.flags & !flag | (flag * Flags::from(set)))
+            }
+            Slot::AnnotationId => store(number::integer(rest)?, |found| self.annotation_id = Some(found)),
+            Slot::Shape => return None,
+            Slot::Labelled => store(number::integer(rest)?, |count| self.labelled = Some(count != 0)),
+            Slot::File => store(string(rest)?, |found| self.file = found),
+            Slot::ClassName => store(string(rest)?, |found| self.name = found),
+            Slot::Skip => skip(rest)?,
+        })
+    }
 }
 
 /// What a stretch of a record's text is.
@@ -60,8 +119,8 @@ enum Part {
 
 #[derive(Debug, Default)]
 pub struct Layout {
-    steps: Vec<Step>,
-    source: Option<ShapeSource>,
+    pub(super) steps: Vec<Step>,
+    pub(super) source: Option<ShapeSource>,
     /// The values of the record that the library read last, and whether it repeated a key.
     spans: Vec<(Range<usize>, Part)>,
     repeats: bool,
@@ -160,17 +219,7 @@ impl Layout {
         for (span, slot) in
             self.spans.iter().filter_map(slotted).chain([(record.len()..record.len(), Slot::None)])
         {
-            for text in record[at..span.start].chunks(16) {
-                let mut padded = [0; 16];
-                padded[..text.len()].copy_from_slice(text);
-                let mask = u128::MAX >> (128 - 8 * text.len());
-                self.steps.push(Step {
-                    text: u128::from_le_bytes(padded),
-                    mask,
-                    length: text.len(),
-                    slot: Slot::None,
-                });
-            }
+            self.steps.extend(record[at..span.start].chunks(16).map(Step::new));
             if let Some(step) = self.steps.last_mut() {
                 step.slot = slot;
             }
@@ -203,38 +252,34 @@ impl Layout {
     /// Adds the record at the start of `bytes` and returns its length, if it follows the layout and is good.
     #[inline]
     pub fn read(&mut self, bytes: &[u8], sink: &mut Sink) -> Option<usize> {
-        let (mut image, mut class, mut annotation_id) = (None, None, None);
-        let (mut numbers, mut flags) = ([f64::NAN; 8], 0);
-        let (mut rest, mut labelled) = (bytes, None);
-        let (mut file, mut name): (&[u8], &[u8]) = (&[], &[]);
+        let (mut fields, mut rest) = (Fields::EMPTY, bytes);
         for step in &self.steps {
             if u128::from_le_bytes(*rest.first_chunk()?) & step.mask != step.text {
                 return None;
             }
             rest = rest.get(step.length..)?;
             let length = match step.slot {
-                Slot::None => 0,
-                Slot::Image => store(key(rest)?, |found| image = Some(found)),
-                Slot::Class => store(key(rest)?, |found| class = Some(found)),
-                Slot::Number(place) => {
-                    store(number::float(rest)?, |found| numbers[usize::from(place & 7)] = found)
-                }
-                Slot::Flag(flag) => store(boolean(rest)?, |set| flags |= flag * Flags::from(set)),
-                Slot::AnnotationId => store(number::integer(rest)?, |found| annotation_id = Some(found)),
                 Slot::Shape => sink.shape.text(rest, self.source?, sink.builder.checks)?,
-                Slot::Labelled => store(number::integer(rest)?, |count| labelled = Some(count != 0)),
-                Slot::File => store(string(rest)?, |found| file = found),
-                Slot::ClassName => store(string(rest)?, |found| name = found),
-                Slot::Skip => skip(rest)?,
+                slot => fields.take(slot, rest)?,
             };
             rest = rest.get(length..)?;
         }
+        self.add(&fields, fields.numbers, sink).map(|()| bytes.len() - rest.len())
+    }
 
-        let (image, class) = (image?, class?);
-        let [a, b, c, d, value, ..] = numbers;
+    /// Adds a record that has followed the layout, if it is good.
+    #[inline(always)]
+    pub(super) fn add(
+        &mut self,
+        fields: &Fields,
+        [a, b, c, d, value]: [f64; 5],
+        sink: &mut Sink,
+    ) -> Option<()> {
+        let &Fields { flags, file, name, .. } = fields;
+        let (image, class) = (fields.image?, fields.class?);
         let mut row = Row { coordinates: [a, b, c, d], value, class: 0, flags };
         if let Some(source) = &self.source {
-            row = shaped(row, labelled, source, sink)?;
+            row = shaped(row, fields.labelled, source, sink)?;
         }
         let builder = &mut sink.builder;
         if !builder.checks.accepts(&row) {
@@ -253,8 +298,8 @@ impl Layout {
         if !name.is_empty() {
             sink.names.as_mut()?.json_class(class, name)?;
         }
-        sink.push(image, Row { class, ..row }, annotation_id);
-        Some(bytes.len() - rest.len())
+        sink.push(image, Row { class, ..row }, fields.annotation_id);
+        Some(())
     }
 }
 

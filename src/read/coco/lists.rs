@@ -231,13 +231,13 @@ fn parts<S: Simd>(words: S::u64s) -> (S::u64s, S::u64s, S::mask64s) {
 
 /// In each word, all the bits of the bytes before the first that is marked.
 #[inline(always)]
-fn before_first<S: Simd>(marks: S::mask8s) -> S::u64s {
+pub(super) fn before_first<S: Simd>(marks: S::mask8s) -> S::u64s {
     let marks: S::u64s = marks.to_vector().bitcast();
     (marks - 1) & !marks
 }
 
 #[inline(always)]
-fn eight_digits<S: Simd>(digits: S::u64s) -> S::u64s {
+pub(super) fn eight_digits<S: Simd>(digits: S::u64s) -> S::u64s {
     let pairs: S::i16s = ((digits.bitcast::<S::u16s>() * ((10 << 8) + 1)) >> 8).bitcast();
     let weights: S::i16s = S::i32s::splat(digits.token(), 100 + (1 << 16)).bitcast();
     let fours: S::u64s = pairs.pairwise_dot_product(weights).bitcast();
@@ -245,7 +245,7 @@ fn eight_digits<S: Simd>(digits: S::u64s) -> S::u64s {
 }
 
 #[inline(always)]
-fn float<S: Simd>(integers: S::u64s) -> S::f64s {
+pub(super) fn float<S: Simd>(integers: S::u64s) -> S::f64s {
     S::f64s::from_bits(integers | WHOLE.to_bits()) - WHOLE
 }
 

@@ -1,5 +1,6 @@
 //! COCO truth and results: a list of records, JSON Lines, or an object that holds such a list.
 
+mod decimals;
 mod foreign;
 mod layout;
 mod lists;
@@ -8,6 +9,7 @@ pub(super) mod number;
 pub mod plain;
 pub mod record;
 pub mod rules;
+mod series;
 mod shape;
 mod shares;
 #[cfg(test)]

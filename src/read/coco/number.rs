@@ -163,14 +163,9 @@ pub(super) mod tests {
         assert!(read > 10_000);
     }
 
-    #[test]
-    fn long_decimals_are_rounded_as_the_standard_library_rounds_them() {
-        let (mut state, mut quick) = (1u64, 0);
-        let mut check = |text: String| {
-            let found = long_decimal(format!("{text},{:40}", "").as_bytes());
-            assert!(found.is_none_or(|found| found == (text.parse().unwrap(), text.len())), "{text}");
-            quick += usize::from(found.is_some());
-        };
+    /// Floats as Python writes them, and decimals that are hard to round.
+    pub fn each_long_decimal(mut check: impl FnMut(String)) {
+        let mut state = 1u64;
         for turn in 0..10_000 {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             let value = (state >> 11) as f64 / 2f64.powi(30 + turn % 32);
@@ -183,6 +178,16 @@ pub(super) mod tests {
                 check(format!("{whole}.{fraction}"));
             }
         }
+    }
+
+    #[test]
+    fn long_decimals_are_rounded_as_the_standard_library_rounds_them() {
+        let mut quick = 0;
+        each_long_decimal(|text| {
+            let found = long_decimal(format!("{text},{:40}", "").as_bytes());
+            assert!(found.is_none_or(|found| found == (text.parse().unwrap(), text.len())), "{text}");
+            quick += usize::from(found.is_some());
+        });
         assert!(quick > 15_000);
     }
 }

@@ -369,11 +369,17 @@ impl Sink {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, image: u32, row: Row, annotation_id: Option<i64>) {
         self.records += 1;
-        self.annotation_ids.extend(annotation_id);
+        if let Some(id) = annotation_id {
+            self.annotation_ids.push(id);
+        }
         self.flagged_ignore += usize::from(row.flags & (IGNORE | CROWD) == IGNORE);
-        self.builder.push_shaped(self.records, image, row, &self.shape.buffer);
+        if self.builder.checks.geometry.has_shapes() {
+            self.builder.push_shaped(self.records, image, row, &self.shape.buffer);
+        } else {
+            self.builder.push(self.records, image, row);
+        }
     }
 }

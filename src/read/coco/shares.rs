@@ -17,6 +17,9 @@ const LOOK_AHEAD: usize = 4 << 10;
 /// This much of a share shows how much room its shapes need.
 const SAMPLE_BYTES: u64 = 32 << 10;
 
+/// After a series that took no record, this many are read one by one before another is tried.
+const PAUSE: u64 = 256;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Framing {
     Array,
@@ -120,12 +123,19 @@ impl<'a> Reading<'a> {
 
     /// Returns whether the list closed.
     fn fill(&self, window: &mut Window, framing: Framing, limit: u64, sink: &mut Sink) -> Attempt<bool> {
-        let mut layout = Layout::default();
+        let (mut layout, mut next_series) = (Layout::default(), 0);
         let look_ahead = LOOK_AHEAD.min(self.tuning.window_bytes / 2);
         while window.offset() < limit {
             window.want(look_ahead)?;
             match layout.read(window.bytes(), sink) {
-                Some(length) => window.advance(length),
+                Some(length) if sink.records < next_series => window.advance(length),
+                Some(length) => {
+                    window.advance(length);
+                    match layout.read_series(window, limit, framing, sink) {
+                        0 => next_series = sink.records + PAUSE,
+                        length => window.advance(length),
+                    }
+                }
                 None => self.read_with_library(window, &mut layout, sink)?,
             }
             if framing == Framing::Array && window.take(b",]")? == b']' {

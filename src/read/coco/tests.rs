@@ -1,6 +1,12 @@
 //! Learnt layouts and guessed boundaries must read what the plain path reads.
 
+use jiter::Jiter;
+
+use super::layout::Layout;
+use super::record::Sink;
 use super::rules::RecordRules;
+use super::shares::Framing;
+use super::window::Window;
 use super::{Reading, Source, Tuning};
 use crate::base::parallel::Workers;
 use crate::dataset::Side;
@@ -119,5 +125,85 @@ fn damage_is_judged_as_the_library_judges_it() {
                 );
             }
         }
+    }
+}
+
+/// Records with every kind of value that a series takes. `note` is the text of one more value.
+fn long_list(count: usize, note: impl Fn(usize) -> String) -> Vec<String> {
+    let record = |at: usize| {
+        let single = f64::from((at as f32 * 1.37).sqrt());
+        let numbers =
+            [format!("{at}"), format!("{single:?}"), format!("{single:.3}"), format!("{:e}", single / 1e6)];
+        let [a, b, c, d] = [1, 3, 70, 200].map(|run| &numbers[at / run % 4]);
+        let (image, sign) = (
+            if at % 90 < 80 { format!("{}", at / 7) } else { format!("\"a{}\"", at / 7) },
+            ["", "-"][at / 50 % 2],
+        );
+        format!(
+            r#"{{"id": {at}, "note": {}, "image_id": {image}, "iscrowd": {}, "category_id": {}, "bbox": [{sign}{a}, {b}, {c}, {d}], "area": {b}, "x": 1}}"#,
+            note(at),
+            ["0", "1", "false"][at % 3],
+            at % 11
+        )
+    };
+    (0..count).map(record).collect()
+}
+
+#[test]
+fn a_series_ends_at_the_first_record_that_departs() {
+    let long = format!("\"{}\"", "x".repeat(1 << 16));
+    for (side, key) in [(Side::Truth, "area"), (Side::Predictions, "score")] {
+        for at in [2, 3, 9, 10, 65, 66, 67, 129, 130, 149] {
+            let edits = [
+                ("\"note\": 0", format!("\"note\": {DECOY}")),
+                ("\"note\": 0", format!("\"note\": [{INNER}]")),
+                ("\"note\": 0", format!("\"note\": {long}")),
+                ("\"note\": 0", "\"note\": 00".into()),
+                ("\"bbox\": [", "\"bbox\":  [".into()),
+                ("\"bbox\": [", "\"bbox\": [1e99, ".into()),
+                ("\"bbox\": [", "\"bbox\": [9999999999999999".into()),
+                ("], ", "., ".into()),
+                ("\"x\": 1}", "\"x\": 1} ".into()),
+                ("\"x\": 1}", "\"x\": 1},".into()),
+                ("\"x\": 1}", "\"x\": 1}]".into()),
+            ];
+            for (turn, (old, new)) in edits.iter().enumerate() {
+                let mut records = long_list(150, |_| "0".into());
+                records[at] = records[at].replace(old, new);
+                let text = match (turn + at) % 3 {
+                    0 => records.join("\n"),
+                    1 => format!("[{}]", records.join(",")),
+                    _ => format!("[{}]", records.join(",\r\n    ")),
+                };
+                let text = text.replace("area", key);
+                let read = |tuning| read(side, Geometry::Box, text.as_bytes(), tuning);
+                let expected = read(PLAIN);
+                assert!(turn > 2 || expected.as_ref().map(Vec::len) == Ok(150));
+                assert_eq!(read(Tuning::default()), expected, "{new} at {at}");
+                assert_eq!(
+                    read(Tuning { share_bytes: Some(11_000 + at as u64), ..LEARNT }),
+                    expected,
+                    "{new} at {at}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_series_takes_every_record_that_follows_the_layout() {
+    // With the long notes, a view ends before a series is full.
+    for (note, least) in [(0, 299), (1_500, 40)] {
+        let records = long_list(300, |at| format!("\"{}\"", "x".repeat(note + at % 40)));
+        let (text, workers) = (records.join(", "), Workers::new(Some(1), None));
+        let rules = RecordRules::new(&ReadOptions::default(), false);
+        let (mut layout, mut sink) = (Layout::default(), Sink::new(rules, String::new(), 0));
+        let values = layout.values(&mut Jiter::new(text.as_bytes()), &rules).unwrap().unwrap();
+        layout.learn(records[0].as_bytes(), &values, None, &rules);
+        let mut window = Window::open(Source::Bytes(text.as_bytes()), 1 << 20, workers).unwrap();
+        window.advance(records[0].len());
+        let length = layout.read_series(&window, u64::MAX, Framing::Array, &mut sink);
+        assert!(sink.records >= least, "{}", sink.records);
+        assert_eq!(records[0].len() + length, records[..=sink.records as usize].join(", ").len());
     }
 }

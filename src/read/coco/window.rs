@@ -15,6 +15,10 @@ use crate::refusal;
 /// The limit for one record, or one top-level value other than the lists of records.
 const MAX_VALUE_BYTES: usize = 64 << 20;
 
+/// Any 16-bit place in this can be read from, with room for a few words, so no bound need be checked.
+pub type View = [u8; (1 << 16) + 32];
+const SLACK: usize = size_of::<View>();
+
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     File(&'a Path),
@@ -51,6 +55,7 @@ impl From<std::io::Error> for Failure {
 pub struct Window<'a> {
     reader: Box<dyn Read + Send + 'a>,
     workers: Workers<'a>,
+    /// Its last [`SLACK`] bytes are never filled.
     buffer: Vec<u8>,
     /// The unread bytes are `buffer[start..end]`.
     start: usize,
@@ -96,13 +101,19 @@ impl<'a> Window<'a> {
     }
 
     fn new(reader: Box<dyn Read + Send + 'a>, base: u64, capacity: usize, workers: Workers<'a>) -> Self {
-        let buffer = vec![0; capacity.max(1)];
+        let buffer = vec![0; capacity.max(1) + SLACK];
         Self { reader, workers, buffer, start: 0, end: 0, base, exhausted: false, length: None }
     }
 
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.buffer[self.start..self.end]
+    }
+
+    /// Begins `skipped` bytes into [`Self::bytes`]. What it holds beyond those means nothing.
+    #[inline]
+    pub fn view(&self, skipped: usize) -> &View {
+        self.buffer[self.start + skipped..].first_chunk().expect("the buffer has slack")
     }
 
     #[inline]
@@ -129,7 +140,7 @@ impl<'a> Window<'a> {
         self.workers.check().map_err(|_| Failure::Interrupted)?;
         self.buffer.copy_within(self.start..self.end, 0);
         (self.base, self.start, self.end) = (self.offset(), 0, self.end - self.start);
-        if self.end == self.buffer.len() {
+        if self.end + SLACK == self.buffer.len() {
             if self.end >= MAX_VALUE_BYTES {
                 let limit = MAX_VALUE_BYTES >> 20;
                 return Err(Failure::Other(
@@ -137,10 +148,11 @@ impl<'a> Window<'a> {
                     format!("has a value past the limit of {limit} MiB, at byte {}", self.base),
                 ));
             }
-            self.buffer.resize(self.end * 2, 0);
+            self.buffer.resize(self.end * 2 + SLACK, 0);
         }
-        while self.end < self.buffer.len() && !self.exhausted {
-            match self.reader.read(&mut self.buffer[self.end..]) {
+        let capacity = self.buffer.len() - SLACK;
+        while self.end < capacity && !self.exhausted {
+            match self.reader.read(&mut self.buffer[self.end..capacity]) {
                 Ok(count) => (self.end, self.exhausted) = (self.end + count, count == 0),
                 Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {
                     self.workers.check().map_err(|_| Failure::Interrupted)?;
