@@ -137,3 +137,24 @@ impl Protocol {
         self.area_ranges.iter().rev().fold(0, |bits, range| bits << 1 | outside(range))
     }
 }
+
+#[cfg(test)]
+impl Protocol {
+    /// COCO's matching at one threshold, with no cap and no area ranges.
+    pub fn plain(iou: f64) -> Self {
+        Self {
+            arithmetic: Arithmetic::Coco,
+            rule: Rule::Free,
+            equal_iou: EqualIou::Last,
+            honoured: CROWD,
+            marks: Marks::AsGiven,
+            iou_thresholds: vec![iou],
+            strict_thresholds: false,
+            area_ranges: vec![[f64::NEG_INFINITY, f64::INFINITY]],
+            max_detections: None,
+            cap_per_image: false,
+            integration: Integration::HundredOnePoint,
+            view: View::default(),
+        }
+    }
+}

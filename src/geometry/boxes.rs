@@ -164,7 +164,7 @@ impl Arithmetic {
 
     /// What a length gains over the difference of its ends.
     #[inline]
-    pub(super) fn pixel(self) -> f64 {
+    pub fn pixel(self) -> f64 {
         if self.inclusive_pixels() { 1.0 } else { 0.0 }
     }
 }

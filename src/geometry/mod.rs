@@ -22,7 +22,7 @@ use keypoints::Keypoints;
 use mask::Mask;
 pub use rotated::Angle;
 use rotated::Rotated;
-pub use search::Search;
+pub use search::{LEAST_SOUND_AREA, LEAST_SOUND_SIDE, SOUND_SHARE, Search};
 pub use store::{ShapeBuffer, Shapes};
 pub(crate) use store::{ShapeColumns, ShapeKind};
 pub use turn::Turn;

@@ -8,6 +8,12 @@ use super::{Arithmetic, Rect};
 
 const LANES: usize = 32;
 
+/// This share of a bound on the IoU leaves room for rounding. It does not for a prediction with a side that is
+/// less than this share of its coordinate, or with less area than this.
+pub const SOUND_SHARE: f64 = 0.99;
+pub const LEAST_SOUND_SIDE: f64 = 1e-9;
+pub const LEAST_SOUND_AREA: f64 = 1e-30;
+
 /// The edges of some truths, as f32 columns. Rounding keeps order, so the test never loses a truth.
 #[derive(Debug, Default)]
 pub struct Search {
@@ -60,9 +66,10 @@ fn probe(arithmetic: Arithmetic, prediction: &Rect, least: f64) -> [f32; 4] {
     let [x1, y1, x2, y2] = prediction.corners;
     let (x2, y2) = (x2 + arithmetic.pixel(), y2 + arithmetic.pixel());
     let (width, height) = (x2 - x1, y2 - y1);
-    // The 1% covers rounding in the IoU, unless a side is itself as small as a rounding error.
-    let sound = (width > 1e-9 * x1.abs()) & (height > 1e-9 * y1.abs()) & (prediction.area > 1e-30);
-    let share = if sound { 0.99 * least } else { 0.0 };
+    let sound = (width > LEAST_SOUND_SIDE * x1.abs())
+        & (height > LEAST_SOUND_SIDE * y1.abs())
+        & (prediction.area > LEAST_SOUND_AREA);
+    let share = if sound { SOUND_SHARE * least } else { 0.0 };
     [x1 + share * width, y1 + share * height, x2 - share * width, y2 - share * height].map(|edge| edge as f32)
 }
 

@@ -19,6 +19,14 @@ pub struct Object {
     pub(super) shape: ShapeNumber,
 }
 
+impl Object {
+    /// One that has no shape yet.
+    #[inline]
+    pub fn new(rect: Rect, area: f64, score: f64, class: u32, flags: Flags) -> Self {
+        Self { rect, area, score, class, flags, shape: [0; 3] }
+    }
+}
+
 const _: () = assert!(size_of::<Object>() == 64);
 
 /// One image: truths in input order; predictions by falling score, then in input order.
@@ -45,7 +53,7 @@ impl Join {
             };
             let [width, height] = dataset.box_format.size(pixels);
             let rect = arithmetic.rect(dataset.box_format, pixels);
-            Object { rect, area: width * height, score: row.value, class, flags: row.flags, shape: [0; 3] }
+            Object::new(rect, width * height, row.value, class, row.flags)
         };
 
         scene.truths.clear();

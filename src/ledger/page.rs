@@ -190,6 +190,7 @@ impl Page {
         let mut writer = PageWriter::default();
         writer.entries.reserve(boxes);
         writer.entry_classes.reserve(boxes);
+        writer.patterns.reserve(boxes.min(1 << 12) / 8);
         let (mut discarded, mut first_capped, mut unhonoured) = (0, None, (0, 0));
         let mut checksums = Vec::with_capacity(images.len());
 

@@ -5,6 +5,7 @@
 
 mod matrix;
 mod scene;
+mod sieve;
 mod yolo;
 
 pub use matrix::{MatrixMatcher, match_matrix};
