@@ -109,16 +109,27 @@ impl<'a> ArrayRules<'a> {
         let (mut shape, mut previous) = (ShapeBuffer::default(), (Cell::Null, entry.unwrap_or(0)));
         for start in range.clone().step_by(BATCH_ROWS) {
             plain::read(header, batch, start..range.end.min(start + BATCH_ROWS), rows);
-            // A training loop's entries are good boxes with integer labels, and need none of the steps below.
-            if let (Some(image), None, Values::Integers(labels)) =
-                (entry, &arrays.shapes, &arrays.columns[LABELS].values)
+            // Good boxes with integer labels and images need none of the steps below.
+            let images =
+                if let Values::Integers(ids) = arrays.columns[IMAGES].values { Some(ids) } else { None };
+            if let (None, Values::Integers(labels)) = (&arrays.shapes, &arrays.columns[LABELS].values)
+                && (entry.is_some() || images.is_some())
                 && checks.keep == Keep::All
                 && rows.iter().all(|row| checks.accepts(row))
             {
                 for (row, &label) in rows.iter_mut().zip(&labels[start..]) {
                     row.class = builder.classes.int(label);
                 }
-                builder.push_all(start as u64, image, rows);
+                if let Some(image) = entry {
+                    builder.push_all(start as u64, image, rows);
+                } else if let Some(images) = images {
+                    let mut first = 0;
+                    for run in images[start..][..rows.len()].chunk_by(|a, b| a == b) {
+                        let image = builder.images.int(run[0]);
+                        builder.push_all((start + first) as u64, image, &rows[first..][..run.len()]);
+                        first += run.len();
+                    }
+                }
                 continue;
             }
             for (index, row) in (start..).zip(rows.iter_mut()) {
