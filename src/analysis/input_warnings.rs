@@ -62,7 +62,7 @@ pub fn check(summary: &Summary, workers: Workers) -> Result<Vec<Finding>> {
         false_crowds(summary, workers)?,
         unscored_classes(summary),
         similar_classes(&summary.counts.classes),
-        ties(summary, workers)?,
+        ties(summary),
         cut_scores(summary),
     ];
     let reported = summary.counts.warnings.iter().cloned().map(Finding::Reported);
@@ -98,21 +98,21 @@ fn similar_classes(classes: &[ClassCounts]) -> Option<Finding> {
     Some(Finding::SimilarClasses { count: pairs.len(), example: *pairs.first()? })
 }
 
-fn ties(summary: &Summary, workers: Workers) -> Result<Option<Finding>> {
-    let (ties, classes) = (summary.ties(workers)?, &summary.counts.classes);
+fn ties(summary: &Summary) -> Option<Finding> {
+    let (ties, classes) = (&summary.ties, &summary.counts.classes);
     // A class without truth has no hit, so it gives 0 / 0, which the mean leaves out.
     let spread =
         mean(ties.iter().zip(classes).map(|(ties, class)| ties.spread() / class.positives[0] as f64));
     if spread.is_nan() || spread < TIE_SPREAD {
-        return Ok(None);
+        return None;
     }
     let predictions = ties.iter().map(|ties| ties.predictions).sum();
     let order =
         |&class: &usize| (ties[class].largest, Reverse(falling(ties[class].score)), classes[class].name());
-    Ok((0..classes.len()).max_by_key(order).map(|class| {
+    (0..classes.len()).max_by_key(order).map(|class| {
         let (size, score) = (ties[class].largest, ties[class].score);
         Finding::Ties { predictions, spread, class, size, score }
-    }))
+    })
 }
 
 fn cut_scores(summary: &Summary) -> Option<Finding> {
@@ -127,7 +127,7 @@ fn cut_scores(summary: &Summary) -> Option<Finding> {
 /// Some labelling tools flag every mask that they save as runs as a crowd. That is suspected if all truths
 /// are crowds, or if many are, and most of those are predicted as single objects.
 fn false_crowds(summary: &Summary, workers: Workers) -> Result<Option<Finding>> {
-    let Some((ledger, ranking)) = summary.with_boxes() else { return Ok(None) };
+    let Some(ledger) = summary.with_boxes() else { return Ok(None) };
     let (mut crowds, mut truths) = (0, 0);
     for join in ledger.joins() {
         for image in join.images.iter().filter_map(|image| image.truth) {
@@ -140,7 +140,9 @@ fn false_crowds(summary: &Summary, workers: Workers) -> Result<Option<Finding>> 
         return Ok(None);
     }
     let (mut sampled, mut fitted) = (0, 0);
-    for image in sample::holding(ranking, |row, _| row.flags & CROWD != 0) {
+    for image in sample::holding(&sample::Boxes::new(ledger, &summary.counts.classes)?, |row, _| {
+        row.flags & CROWD != 0
+    }) {
         for (truth, class) in image.scene.truths.iter().zip(image.found_as(CLOSE_FIT, workers)?) {
             sampled += usize::from(is_crowd(truth));
             fitted += usize::from(is_crowd(truth) && class == Some(truth.class));

@@ -5,14 +5,14 @@ use crate::base::parallel::Workers;
 use crate::dataset::Row;
 use crate::geometry::{Arithmetic, BoxFormat};
 use crate::join::{Join, Object, Scene};
+use crate::ledger::{ClassCounts, ClassNumbers, Ledger};
 use crate::matching::Finder;
 use crate::protocol::{CROWD, View};
-use crate::ranking::Ranking;
 
 const MOST_IMAGES: usize = 96;
 const MOST_BOXES: usize = 10_000;
 
-/// An image's boxes, whatever the geometry, with classes numbered as the ranking numbers them.
+/// An image's boxes, whatever the geometry, with classes numbered as the summary numbers them.
 pub struct SampledImage {
     pub size: Option<[f64; 2]>,
     /// The scene has every truth, crowds too, and only the most confident predictions. A detector's long tail
@@ -20,7 +20,21 @@ pub struct SampledImage {
     pub scene: Scene,
 }
 
-/// A batch's position in the ranking, and an image's position in the batch.
+/// A ledger that has kept its boxes, and the classes of its summary.
+pub struct Boxes<'a> {
+    pub ledger: &'a Ledger,
+    pub classes: &'a [ClassCounts],
+    /// For each batch, from its class numbers to positions in `classes`.
+    pub class_numbers: Vec<ClassNumbers>,
+}
+
+impl<'a> Boxes<'a> {
+    pub fn new(ledger: &'a Ledger, classes: &'a [ClassCounts]) -> Result<Self> {
+        Ok(Self { ledger, classes, class_numbers: ledger.number_classes()?.1 })
+    }
+}
+
+/// A batch's position in the ledger, and an image's position in the batch.
 type ImagePlace = (usize, usize);
 
 impl SampledImage {
@@ -46,9 +60,9 @@ pub fn is_crowd(truth: &Object) -> bool {
 }
 
 /// Images with truth, spread evenly over the run. An object's box is the bounds of what is compared of it.
-pub fn spread(ranking: &Ranking) -> Vec<SampledImage> {
+pub fn spread(kept: &Boxes) -> Vec<SampledImage> {
     let (mut places, mut boxes) = (Vec::new(), 0);
-    for (batch, join) in joins(ranking) {
+    for (batch, join) in joins(kept) {
         for (number, image) in join.images.iter().enumerate() {
             if image.truth.is_some_and(|truth| join.truth.boxes_in(truth) > 0) {
                 places.push((batch, number));
@@ -57,15 +71,15 @@ pub fn spread(ranking: &Ranking) -> Vec<SampledImage> {
         boxes += join.truth.boxes() + join.predictions.boxes();
     }
     let step = places.len().div_ceil(MOST_IMAGES).max(boxes.div_ceil(MOST_BOXES)).max(1);
-    load(ranking, &places.into_iter().step_by(step).collect::<Vec<_>>(), true)
+    load(kept, &places.into_iter().step_by(step).collect::<Vec<_>>(), true)
 }
 
 /// The first images that hold a wanted truth. `wanted` sees each truth and its class, until there are
 /// enough.
-pub fn holding(ranking: &Ranking, mut wanted: impl FnMut(&Row, usize) -> bool) -> Vec<SampledImage> {
+pub fn holding(kept: &Boxes, mut wanted: impl FnMut(&Row, usize) -> bool) -> Vec<SampledImage> {
     let (mut places, mut boxes) = (Vec::new(), 0);
-    'full: for (batch, join) in joins(ranking) {
-        let numbers = &ranking.class_numbers[batch];
+    'full: for (batch, join) in joins(kept) {
+        let numbers = &kept.class_numbers[batch];
         for (number, image) in join.images.iter().enumerate() {
             let Some(truth) = image.truth else { continue };
             let mut chosen = false;
@@ -81,18 +95,18 @@ pub fn holding(ranking: &Ranking, mut wanted: impl FnMut(&Row, usize) -> bool) -
             }
         }
     }
-    load(ranking, &places, false)
+    load(kept, &places, false)
 }
 
-fn joins(ranking: &Ranking) -> impl Iterator<Item = (usize, &Join)> {
-    ranking.batches.iter().enumerate().filter_map(|(number, batch)| Some((number, batch.boxes.as_ref()?)))
+fn joins<'a>(kept: &Boxes<'a>) -> impl Iterator<Item = (usize, &'a Join)> {
+    kept.ledger.batches.iter().enumerate().filter_map(|(number, batch)| Some((number, batch.boxes.as_ref()?)))
 }
 
-fn load(ranking: &Ranking, places: &[ImagePlace], of_shapes: bool) -> Vec<SampledImage> {
+fn load(kept: &Boxes, places: &[ImagePlace], of_shapes: bool) -> Vec<SampledImage> {
     let mut sample = Vec::new();
     for places in places.chunk_by(|a, b| a.0 == b.0) {
         let batch = places[0].0;
-        let Some(join) = &ranking.batches[batch].boxes else { continue };
+        let Some(join) = &kept.ledger.batches[batch].boxes else { continue };
         // Without the protocol's marks and federation, no truth is left out.
         let view = if of_shapes { join.view.clone() } else { View::default() };
         let plain = Join { view, marks: Default::default(), federation: None, ..join.clone() };
@@ -101,7 +115,7 @@ fn load(ranking: &Ranking, places: &[ImagePlace], of_shapes: bool) -> Vec<Sample
             plain.load(image, Arithmetic::Coco, &mut whole);
             let sampled = |object: &Object, truth: bool| {
                 let mut object = *object;
-                object.class = ranking.class_numbers[batch][object.class as usize];
+                object.class = kept.class_numbers[batch][object.class as usize];
                 if let Some(placed) = whole.shapes.placed(&object, truth) {
                     object.rect = Arithmetic::Coco.rect(BoxFormat::Xywh, placed.bounds());
                 }

@@ -24,17 +24,26 @@ pub fn by_falling_score<T: Copy + Send>(
     sorted_by_falling_score(parts, score, tie, workers)
 }
 
-/// The items of all `parts`, by falling score, then by `tie`, then in their given order.
-///
-/// One counting pass over the leading bits of the score leaves small buckets, which sort in cache and
-/// in parallel. Float bits grow like a logarithm, which suits scores that crowd near zero.
+/// The items of all `parts`, by falling score, then by `tie`, then in their given order. Float bits grow like a
+/// logarithm, which suits scores that crowd near zero.
 pub fn sorted_by_falling_score<T: Copy + Send>(
     parts: impl Iterator<Item = impl ExactSizeIterator<Item = T>> + Clone,
     score: impl Fn(&T) -> f64 + Sync,
     tie: impl Fn(&T) -> u32 + Sync,
     workers: Workers,
 ) -> Result<Vec<T>> {
-    let key = |item: &T| falling(score(item));
+    sorted_by_key(parts, |item| falling(score(item)), tie, workers)
+}
+
+/// The items of all `parts`, by `key`, then by `tie`, then in their given order.
+///
+/// One counting pass over the leading bits of the key leaves small buckets, which sort in cache and in parallel.
+pub fn sorted_by_key<T: Copy + Send>(
+    parts: impl Iterator<Item = impl ExactSizeIterator<Item = T>> + Clone,
+    key: impl Fn(&T) -> u64 + Sync,
+    tie: impl Fn(&T) -> u32 + Sync,
+    workers: Workers,
+) -> Result<Vec<T>> {
     let sort =
         |items: &mut [T]| items.sort_by_key(|item| u128::from(key(item)) << 32 | u128::from(tie(item)));
     let count: usize = parts.clone().map(|part| part.len()).sum();
@@ -45,7 +54,7 @@ pub fn sorted_by_falling_score<T: Copy + Send>(
         check()?;
         let start = sorted.len();
         sorted.extend(part);
-        sorted[start..].iter().map(key).for_each(|key| (low, high) = (low.min(key), high.max(key)));
+        sorted[start..].iter().map(&key).for_each(|key| (low, high) = (low.min(key), high.max(key)));
     }
     if count < 256 {
         sort(&mut sorted);

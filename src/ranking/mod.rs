@@ -1,14 +1,17 @@
 //! A ledger with each class's predictions in their final order: by falling score, then by image id, then
-//! in input order. Everything that a result reports is read from it.
+//! in input order. Exact curves and the analyses read it. AP and recall need no such order, and are [`Scored`]
+//! without one.
 
 mod curves;
 mod images;
 pub mod partition;
+mod placing;
 pub mod printed;
 pub mod reduce;
 mod resample;
 mod scores;
 mod summary;
+mod unranked;
 
 use std::sync::Arc;
 
@@ -18,12 +21,13 @@ pub use partition::PartitionPlan;
 use partition::Partitioner;
 pub use resample::{Draws, Kept, Measure, Resampled};
 pub use summary::{Figure, PrintedPoint, Summary, SummaryOptions};
+pub use unranked::Scored;
 
 use crate::base::error::Result;
 use crate::base::order::sorted_by_falling_score;
 use crate::base::parallel::Workers;
 use crate::dataset::Class;
-use crate::ledger::{Batch, ClassNumbers, Entry, Ledger, LedgerCounts, Truth, number_images};
+use crate::ledger::{Batch, ClassNumbers, Entry, Ledger, Truth, number_images};
 use crate::matching::{Lanes, Outcome};
 use crate::protocol::Protocol;
 
@@ -117,18 +121,6 @@ impl Ranking {
 
     pub fn images(&self) -> usize {
         self.image_pages.len()
-    }
-
-    fn counts(&self) -> LedgerCounts {
-        let classes = self.classes.iter().map(|ranked| &ranked.class);
-        let ends = self.classes.iter().flat_map(|ranked| [ranked.entries.first(), ranked.entries.last()]);
-        let scores = ends.flatten().map(|entry| entry.score);
-        let mut counts = LedgerCounts::new(&self.batches, classes, self.protocol.area_ranges.len(), scores);
-        for (class, ranked) in counts.classes.iter_mut().zip(&self.classes) {
-            class.predictions = ranked.entries.len();
-            class.add_truths(&ranked.truths);
-        }
-        counts
     }
 
     pub(crate) fn each_class<R: Send>(

@@ -80,7 +80,6 @@ pub struct Reduced {
     pub(crate) grid: Vec<f64>,
     /// By threshold and class. Only those at the plan's thresholds have steps.
     pub(crate) sweeps: Vec<Vec<ThinnedSweep>>,
-    pub(crate) ties: Vec<Ties>,
     pub(crate) knots: Vec<Vec<Knot>>,
 }
 
@@ -279,8 +278,18 @@ impl Reducer {
         for (sweep, steps) in sweeps[options.main].iter_mut().zip(steps) {
             sweep.steps = thinned(steps, &grid, None);
         }
-        let reduced = Some(Reduced { grid, sweeps, ties, knots });
-        Ok(Summary { protocol, options, counts, ap, recall, reduced, ledger: None, ranking: OnceLock::new() })
+        let reduced = Some(Reduced { grid, sweeps, knots });
+        Ok(Summary {
+            protocol,
+            options,
+            counts,
+            ap,
+            recall,
+            ties,
+            reduced,
+            ledger: None,
+            ranking: OnceLock::new(),
+        })
     }
 }
 

@@ -22,7 +22,7 @@ pub struct ApTables {
 pub struct MatchedPredictions {
     /// The outcomes, by word of lanes and then by prediction.
     pub outcomes: Vec<Vec<Outcome>>,
-    ranks: Vec<u32>,
+    pub(super) ranks: Vec<u32>,
     pub scores: Vec<f64>,
     /// For each area range, how many unmatched predictions count above each matched one, and lastly in all.
     pub unmatched: Vec<Vec<u32>>,
@@ -43,7 +43,7 @@ impl MatchedPredictions {
 }
 
 /// For a set of area ranges that a prediction lies outside, a 1 for each range that counts it.
-static COUNTED: [[u32; MAX_AREA_RANGES]; 256] = {
+pub(super) static COUNTED: [[u32; MAX_AREA_RANGES]; 256] = {
     let mut table = [[0; MAX_AREA_RANGES]; 256];
     let mut cell = 0;
     while cell < 256 * MAX_AREA_RANGES {
@@ -62,43 +62,35 @@ pub(super) fn hide_area_ranges<'a>(protocol: &Protocol, tables: impl Iterator<It
     }
 }
 
-impl Ranking {
-    /// Keeps each image's first `cap` predictions of a class.
-    pub fn scores(&self, cap: u32, lower_caps: &[u32], workers: Workers) -> Result<ApTables> {
-        let classes = self.each_class(workers, |class, workers| {
-            let matches = self.matched_predictions(class, cap, workers)?;
-            let (protocol, thresholds) = (&self.protocol, self.protocol.iou_thresholds.len());
-            let positives: Vec<_> =
-                (0..protocol.area_ranges.len()).map(|area| class.positives(area)).collect();
-            let grids: Vec<_> =
-                positives.iter().map(|&count| Grid::new(protocol.integration, count)).collect();
-            let lanes = matches.each_lane(protocol, &self.lanes, &positives, workers, |lane, hits| {
-                (
-                    hits.integrate(&grids[lane / thresholds]),
-                    hits.positions.len() as f64 / hits.positives as f64,
-                )
-            })?;
-            let recall = |&cap: &u32| {
-                let hits = matches.hits_under(protocol, &self.lanes, cap).into_iter().enumerate();
-                hits.map(|(lane, hits)| f64::from(hits) / positives[lane / thresholds] as f64).collect()
-            };
-            let capped: Vec<Vec<_>> = lower_caps.iter().map(recall).collect();
-            Ok((lanes, capped))
-        })?;
-        let mut scores =
-            ApTables { capped_recall: vec![Vec::new(); lower_caps.len()], ..ApTables::default() };
-        for (lanes, capped) in classes {
-            scores.ap.extend(lanes.iter().map(|lane| lane.0));
-            scores.recall.extend(lanes.iter().map(|lane| lane.1));
-            scores.capped_recall.iter_mut().zip(capped).for_each(|(all, recall)| all.extend(recall));
+impl ApTables {
+    /// Joins the tables of single classes. `sized` says that areas are in real pixels.
+    pub(super) fn joined(classes: Vec<Self>, protocol: &Protocol, lower_caps: usize, sized: bool) -> Self {
+        let mut all = Self { capped_recall: vec![Vec::new(); lower_caps], ..Self::default() };
+        for class in classes {
+            all.ap.extend(class.ap);
+            all.recall.extend(class.recall);
+            all.capped_recall.iter_mut().zip(class.capped_recall).for_each(|(all, more)| all.extend(more));
         }
-        if !self.batches.iter().all(|batch| batch.sized) {
+        if !sized {
             hide_area_ranges(
-                &self.protocol,
-                [&mut scores.ap, &mut scores.recall].into_iter().chain(&mut scores.capped_recall),
+                protocol,
+                [&mut all.ap, &mut all.recall].into_iter().chain(&mut all.capped_recall),
             );
         }
-        Ok(scores)
+        all
+    }
+}
+
+impl Ranking {
+    /// Keeps each image's first `cap` predictions of a class.
+    pub fn scores(&self, cap: u32, workers: Workers) -> Result<ApTables> {
+        let classes = self.each_class(workers, |class, workers| {
+            let positives: Vec<_> =
+                (0..self.protocol.area_ranges.len()).map(|area| class.positives(area)).collect();
+            let matches = self.matched_predictions(class, cap, workers)?;
+            matches.tables(&self.protocol, &self.lanes, &positives, &[], workers)
+        })?;
+        Ok(ApTables::joined(classes, &self.protocol, 0, self.batches.iter().all(|batch| batch.sized)))
     }
 
     /// In score order nearly every outcome is a cache miss, so the threads share a large class.
@@ -152,6 +144,28 @@ impl MatchedPredictions {
         }
         unmatched.iter_mut().zip(counted).for_each(|(all, sum)| all.push(sum));
         Self { outcomes, ranks, scores, unmatched }
+    }
+
+    /// The tables of this one class, which has so many `positives` in each area range.
+    pub(super) fn tables(
+        &self,
+        protocol: &Protocol,
+        lanes: &Lanes,
+        positives: &[u64],
+        lower_caps: &[u32],
+        workers: Workers,
+    ) -> Result<ApTables> {
+        let thresholds = protocol.iou_thresholds.len();
+        let grids: Vec<_> = positives.iter().map(|&count| Grid::new(protocol.integration, count)).collect();
+        let scored = self.each_lane(protocol, lanes, positives, workers, |lane, hits| {
+            (hits.integrate(&grids[lane / thresholds]), hits.positions.len() as f64 / hits.positives as f64)
+        })?;
+        let capped = |&cap: &u32| {
+            let hits = self.hits_under(protocol, lanes, cap).into_iter().enumerate();
+            hits.map(|(lane, hits)| f64::from(hits) / positives[lane / thresholds] as f64).collect()
+        };
+        let (ap, recall) = scored.into_iter().unzip();
+        Ok(ApTables { ap, recall, capped_recall: lower_caps.iter().map(capped).collect() })
     }
 
     /// Reads each lane, with its number in `[area, threshold]` order.

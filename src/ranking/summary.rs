@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::printed;
 use super::reduce::{self, Reduced};
-use super::{Partitioner, Ranking, Ties};
+use super::{Partitioner, Ranking, Scored, Ties};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::PrLine;
@@ -68,11 +68,13 @@ pub struct Summary {
     /// By cap, as flat `[class, area, threshold]` tables. From a whole ranking, AP is at the first cap only.
     pub(crate) ap: Vec<Vec<f64>>,
     pub(crate) recall: Vec<Vec<f64>>,
+    /// Each class's ties at the main threshold.
+    pub ties: Vec<Ties>,
     /// What is left of the partitions, if it was made from them.
     pub(crate) reduced: Option<Reduced>,
     /// A cluster's summary has none, since the ledgers never leave the workers.
     pub(crate) ledger: Option<Ledger>,
-    /// If the summary was made from partitions, this waits for the first question that needs it.
+    /// This waits for the first question that needs it.
     pub(crate) ranking: OnceLock<Ranking>,
 }
 
@@ -96,18 +98,18 @@ impl Summary {
             let summary = reduce::summarize(&ledger, options, workers)?;
             return Ok(Self { ledger: Some(ledger), ..summary });
         }
-        let (ranking, protocol) = (Ranking::new(&ledger, workers)?, ledger.protocol.clone());
-        let tables =
-            ranking.scores(protocol.max_detections.unwrap_or(u32::MAX), &options.lower_caps, workers)?;
+        let Scored { counts, tables, ties } =
+            Scored::new(&ledger, options.main, &options.lower_caps, workers)?;
         Ok(Self {
-            protocol,
+            protocol: ledger.protocol.clone(),
             options,
-            counts: ranking.counts(),
+            counts,
             ap: vec![tables.ap],
             recall: [tables.recall].into_iter().chain(tables.capped_recall).collect(),
+            ties,
             reduced: None,
             ledger: Some(ledger),
-            ranking: ranking.into(),
+            ranking: OnceLock::new(),
         })
     }
 
@@ -132,9 +134,9 @@ impl Summary {
         Ok(self.ranking.get_or_init(|| ranking))
     }
 
-    /// The ledger and its ranking, if the boxes were kept.
-    pub fn with_boxes(&self) -> Option<(&Ledger, &Ranking)> {
-        self.ledger.as_ref().filter(|ledger| ledger.has_boxes()).zip(self.ranking.get())
+    /// The ledger, if the boxes were kept.
+    pub fn with_boxes(&self) -> Option<&Ledger> {
+        self.ledger.as_ref().filter(|ledger| ledger.has_boxes())
     }
 
     /// A flat `[class, area, threshold]` table under a cap, with NaN where a class has no counted truth.
@@ -144,7 +146,7 @@ impl Summary {
             return Ok(table.clone());
         }
         self.require_ledger(&format!("max_detections={cap}, unless it is the protocol's,"))?;
-        let tables = self.ranking(workers)?.scores(cap, &[], workers)?;
+        let tables = self.ranking(workers)?.scores(cap, workers)?;
         Ok(figure.of(tables.ap, tables.recall))
     }
 
@@ -162,15 +164,6 @@ impl Summary {
     /// The rate on a FROC curve's horizontal axis.
     pub fn per_image(&self, false_alarms: f64) -> f64 {
         false_alarms / self.counts.images.max(1) as f64
-    }
-
-    /// Each class's ties at the main threshold.
-    pub fn ties(&self, workers: Workers) -> Result<Vec<Ties>> {
-        if let Some(reduced) = &self.reduced {
-            return Ok(reduced.ties.clone());
-        }
-        let ranking = self.ranking(workers)?;
-        ranking.each_class(workers, |class, _| Ok(ranking.ties(class, self.options.main, (0, 0))))
     }
 
     /// None unless the protocol's tool prints one.

@@ -54,8 +54,8 @@ field_lists! {
     Ties { spread, predictions, largest, score }
     SecondPass { partition, class, steps, ties, knots }
     ThinnedSweep { steps, line }
-    Reduced { grid, sweeps, ties, knots }
-    Summary { protocol, options, counts, ap, recall, reduced; unsent ledger, ranking }
+    Reduced { grid, sweeps, knots }
+    Summary { protocol, options, counts, ap, recall, ties, reduced; unsent ledger, ranking }
     Cell { thresholds, truths, predictions, pairs }
     CellTruth { position, ignored, credited }
     CellPrediction { score, position, outside }

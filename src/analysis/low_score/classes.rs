@@ -4,12 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Cause;
-use crate::analysis::sample::{self, SampledImage, is_crowd};
+use crate::analysis::sample::{self, Boxes, SampledImage, is_crowd};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::mean::mean;
 use crate::protocol::CROWD;
-use crate::ranking::Ranking;
 
 /// A class is lost if its AP is under this, or under this share of the mean AP.
 const LOST_AP: f64 = 0.05;
@@ -64,10 +63,10 @@ fn destinations(sample: &[SampledImage], workers: Workers) -> Result<Vec<Destina
 ///
 /// An honest model loses a rare class to a common one that it finds well, so only moves between lost classes
 /// count. They must explain most of a large loss, or else lead round in a circle, as a swap does.
-pub fn mix_up(ranking: &Ranking, ap: &[f64], workers: Workers) -> Result<Option<MixUp>> {
+pub fn mix_up(kept: &Boxes, ap: &[f64], workers: Workers) -> Result<Option<MixUp>> {
     let floor = LOST_AP.max(LOST_SHARE_OF_MEAN * mean(ap.iter().copied()));
     let lost: Vec<bool> = ap.iter().map(|&ap| ap.is_nan() || ap < floor).collect();
-    let truths: Vec<usize> = ranking.classes.iter().map(|class| class.positives(0) as usize).collect();
+    let truths: Vec<usize> = kept.classes.iter().map(|class| class.positives[0] as usize).collect();
     let lost_objects: usize =
         truths.iter().zip(&lost).filter(|(_, lost)| **lost).map(|(count, _)| count).sum();
     let objects: usize = truths.iter().sum();
@@ -79,7 +78,7 @@ pub fn mix_up(ranking: &Ranking, ap: &[f64], workers: Workers) -> Result<Option<
         return Ok(None);
     }
     let mut seen = vec![0; suspect.len()];
-    let sample = sample::holding(ranking, |row, class| {
+    let sample = sample::holding(kept, |row, class| {
         let counts = suspect[class] && row.flags & CROWD == 0;
         seen[class] += usize::from(counts);
         counts && seen[class] <= ENOUGH_OBJECTS
@@ -138,15 +137,19 @@ fn in_circles(mut moves: Vec<&Destination>) -> Vec<&Destination> {
 /// Finds a run whose predictions are all of one class, yet find the objects of several.
 ///
 /// The class that they find most is left out of the evidence, since a detector may know only that one.
-pub fn single_class(ranking: &Ranking, workers: Workers) -> Result<Option<Cause>> {
-    let mut predicted =
-        (0..ranking.classes.len()).filter(|&class| !ranking.classes[class].entries.is_empty());
+pub fn single_class(kept: &Boxes, workers: Workers) -> Result<Option<Cause>> {
+    let mut predicted = (0..kept.classes.len()).filter(|&class| kept.classes[class].predictions > 0);
     let (Some(class), None) = (predicted.next(), predicted.next()) else { return Ok(None) };
-    if ranking.classes.iter().filter(|class| !class.truths.is_empty()).count() < 2 {
+    let mut labelled = BTreeSet::new();
+    for (batch, numbers) in kept.ledger.batches.iter().zip(&kept.class_numbers) {
+        let classes = batch.pages.iter().flat_map(|page| page.truths.classes());
+        labelled.extend(classes.map(|(class, _)| numbers[class as usize]));
+    }
+    if labelled.len() < 2 {
         return Ok(None);
     }
-    let mut seen = vec![0; ranking.classes.len()];
-    let sample = sample::holding(ranking, |_, class| {
+    let mut seen = vec![0; kept.classes.len()];
+    let sample = sample::holding(kept, |_, class| {
         seen[class] += 1;
         seen[class] <= ENOUGH_OBJECTS
     });

@@ -10,7 +10,7 @@ use crate::dataset::{Builder, Checks, Dataset, Keep, Listing, Origin, Row, Side}
 use crate::geometry::{BoxFormat, Geometry, Turn};
 use crate::join::{Join, PairedImage, coco80};
 use crate::ledger::{Batch, Ledger};
-use crate::ranking::Ranking;
+use crate::ranking::Scored;
 use crate::read::columns::looks_normalized;
 
 struct SampleSize {
@@ -231,7 +231,7 @@ fn score(
         let batch = Batch::matched(join, ids, Vec::new(), &trial.protocol, workers)?;
         trial.batches.push(Arc::new(Batch { numbered: true, ..batch }));
     }
-    let score = mean(Ranking::new(&trial, workers)?.scores(u32::MAX, &[], workers)?.ap);
+    let score = mean(Scored::new(&trial, 0, &[], workers)?.tables.ap);
     Ok((!score.is_nan()).then_some(score))
 }
 

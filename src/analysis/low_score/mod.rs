@@ -10,6 +10,7 @@ pub use corrections::{Correction, SplitTrial};
 pub use scale::Rescaling;
 
 use super::input_warnings::CUT_SCORE;
+use super::sample::Boxes;
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::mean::mean;
@@ -17,7 +18,7 @@ use crate::dataset::{Dataset, Side};
 use crate::geometry::Turn;
 use crate::join::Join;
 use crate::ledger::{ClassCounts, Ledger};
-use crate::ranking::{Ranking, Summary};
+use crate::ranking::Summary;
 use crate::read::columns::looks_normalized;
 
 /// Below this mAP50, the usual mistakes are always tried.
@@ -91,14 +92,15 @@ pub fn diagnose(summary: &Summary, map75: Option<usize>, workers: Workers) -> Re
     }
     let normalized = ledger.and_then(undeclared_fractions);
 
-    if let Some((ledger, ranking)) = summary.with_boxes() {
+    if let Some(ledger) = summary.with_boxes() {
+        let kept = &Boxes::new(ledger, classes)?;
         // This comes first, since an offset would move the one class onto some true class and seem to help.
-        if let Some(cause) = classes::single_class(ranking, workers)? {
+        if let Some(cause) = classes::single_class(kept, workers)? {
             return found(Some(cause));
         }
         let unpredicted = || unpredicted_share(ledger, summary);
         let correct = |usual, iou, ap: &[f64]| {
-            best_correction(ledger, ranking, (iou, ap), objects, (usual, unpredicted()), workers)
+            best_correction(kept, (iou, ap), objects, (usual, unpredicted()), workers)
         };
         let suspicious = is_suspicious(score, classes, || unpredicted().is_some());
         if (suspicious || (score < HEALTHY && summary.protocol.view.geometry.has_angles()))
@@ -106,7 +108,7 @@ pub fn diagnose(summary: &Summary, map75: Option<usize>, workers: Workers) -> Re
         {
             return found(Some(cause));
         }
-        if let Some(mix_up) = classes::mix_up(ranking, &ap, workers)? {
+        if let Some(mix_up) = classes::mix_up(kept, &ap, workers)? {
             return found(Some(Cause::ClassOrder(mix_up)));
         }
         // Large objects near the origin overlap themselves in a wrong box format, but only loosely.
@@ -120,7 +122,7 @@ pub fn diagnose(summary: &Summary, map75: Option<usize>, workers: Workers) -> Re
         }
         // Fractions differ from pixels by a scale too, but they have a cause of their own.
         if normalized.is_none()
-            && let Some(rescaling) = scale::rescaling(ranking)
+            && let Some(rescaling) = scale::rescaling(kept)
         {
             return found(Some(Cause::InputSize(rescaling)));
         }
@@ -146,8 +148,7 @@ fn is_suspicious(score: f64, classes: &[ClassCounts], images_unpredicted: impl F
 
 /// What best corrects the classes' `ap` at `iou`, if anything does so convincingly.
 fn best_correction(
-    ledger: &Ledger,
-    ranking: &Ranking,
+    kept: &Boxes,
     (iou, ap): (f64, &[f64]),
     objects: f64,
     (usual, unpredicted): (bool, Option<f64>),
@@ -155,13 +156,13 @@ fn best_correction(
 ) -> Result<Option<Cause>> {
     let score = mean(ap.iter().copied());
     let suspicion = Suspicion { usual, unpredicted: unpredicted.is_some() };
-    let best = corrections::best(ledger, iou, score, suspicion, workers)?;
+    let best = corrections::best(kept.ledger, iou, score, suspicion, workers)?;
     let Some((corrections, corrected)) = best.filter(|best| (best.1 - score) * objects >= LEAST_GAIN) else {
         return Ok(None);
     };
     // Where the classes are in another order, an offset puts a few of them right by chance.
     if matches!(corrections[..], [.., Correction::ClassOffset(_) | Correction::FurtherOffset(_)])
-        && classes::mix_up(ranking, ap, workers)?.is_some_and(|mix_up| !mix_up.shift)
+        && classes::mix_up(kept, ap, workers)?.is_some_and(|mix_up| !mix_up.shift)
     {
         return Ok(None);
     }

@@ -5,10 +5,9 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::sample::{self, SampledImage, is_crowd};
+use crate::analysis::sample::{self, Boxes, SampledImage, is_crowd};
 use crate::geometry::{Arithmetic, BoxFormat, Rect};
 use crate::join::Object;
-use crate::ranking::Ranking;
 
 const MOST_TARGETS: usize = 128;
 const MOST_CANDIDATES: usize = 24;
@@ -175,8 +174,8 @@ fn estimate(targets: &[TargetBox], resizing: fn(f64, f64) -> AxisMap) -> Option<
 }
 
 /// Finds a resizing under which far more objects are found than as given.
-pub fn rescaling(ranking: &Ranking) -> Option<Rescaling> {
-    let sample = sample::spread(ranking);
+pub fn rescaling(kept: &Boxes) -> Option<Rescaling> {
+    let sample = sample::spread(kept);
     let targets = targets(&sample);
     let objects = targets.len();
     let given = |iou: f64| targets.iter().filter(|target| target.given >= iou).count();
