@@ -18,6 +18,7 @@ import pyarrow.parquet as parquet
 import pytest
 
 import boxscore
+import boxscore.dask
 from boxscore._base.urls import Url, is_url, without_secrets
 from boxscore._cli import main
 from boxscore._io import locations, tables
@@ -280,3 +281,11 @@ def test_names_and_messages_have_no_secrets(text, name):
 def test_a_message_keeps_what_tells_images_apart():
     message = 'image "http://camera:80/frame?id=3" is not in C:\\runs\\a@b'
     assert without_secrets(message) == message
+
+
+def test_a_cluster_reads_urls_and_open_files(store):
+    truth, predictions = store.put("t.parquet", TRUTH), store.put("p.parquet", PREDICTIONS)
+    with open("p.parquet", "rb") as file:
+        for given in (predictions, file):
+            assert quietly(boxscore.dask.evaluate, truth, given).metrics() == evaluate(DATA).metrics()
+        assert file.tell() == 0

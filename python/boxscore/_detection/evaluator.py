@@ -161,7 +161,7 @@ def evaluate(
 
     Each of `truth` and `predictions` is one of:
 
-    - a path, or what `read_truth` or `read_predictions` returned;
+    - a path, Parquet at a URL or in an open file, or what `read_truth` or `read_predictions` returned;
     - parsed COCO data: the dict, or the list of results;
     - a list with a mapping per image: "boxes", "labels" and, for predictions, "scores". Truth may add
       "iscrowd", "difficult" and "area", and either side "image_id";

@@ -33,8 +33,9 @@ def read_truth(
 ) -> Truth:
     """Read COCO JSON, a YOLO data.yaml or label folder, VOC XML, DOTA's labels, text files or a table.
 
-    A table is CSV, TSV, a Parquet file or folder, or a dataframe in place of the path. Parquet and dataframes
-    of more than a million rows are read only when they are scored.
+    A table is CSV, TSV, a Parquet file or folder, or a dataframe in place of the path. Parquet may also be
+    a URL or an open binary file. Parquet and dataframes of more than a million rows are read only when they
+    are scored, unless they are in an open file.
 
     format: "coco", "yolo", "voc", "dota", "text", "table" or "parquet"; by default it is detected.
     columns: what a text file's or table's columns hold, in order, such as "label,x1,y1,x2,y2"; or, for a
