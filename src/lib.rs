@@ -20,6 +20,8 @@ pub mod ledger;
 
 pub mod ranking;
 
+pub mod counting;
+
 pub mod analysis;
 
 pub mod classifier;

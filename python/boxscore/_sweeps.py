@@ -21,6 +21,8 @@ from ._metrics.curves import ConfidenceCurve, PrCurve, RocCurve
 from ._metrics.thresholds import OperatingPoint, Threshold
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from ._render.page.content import Slider
 
 ALL_CLASSES = "all classes"
@@ -54,6 +56,8 @@ class Sweeps:
     threads: int | None = None
     # What `iou` is a threshold of.
     measure: str = "IoU"
+    # The curve of all classes, if the sweeps are thinned, since their own points do not give it.
+    mean: _core.Curve | None = None
 
     def confidence_curve(self, index: int | None) -> ConfidenceCurve:
         return ConfidenceCurve._of(
@@ -84,14 +88,22 @@ class Sweeps:
 
     def at(self, index: int | None, confidence: object) -> OperatingPoint:
         """`confidence` is one number, a mapping by label or name, or one number per class in order."""
+        return self.at_levels(index, self.levels(confidence))
+
+    def levels(self, confidence: object) -> float | list[float]:
+        """The argument of `at`, checked: one confidence, or one for each class."""
         if isinstance(confidence, Threshold):
-            return self.point(index, confidence.confidence)
+            return confidence.confidence
         if not isinstance(confidence, Mapping) and array(confidence, "confidence").ndim == 0:
-            return self.point(index, number(confidence, "confidence"))
-        each = self._confidences(confidence)
-        by_label = dict(zip(self.classes.labels, each, strict=True))
+            return number(confidence, "confidence")
+        return self._confidences(confidence)
+
+    def at_levels(self, index: int | None, levels: float | list[float]) -> OperatingPoint:
+        if not isinstance(levels, list):
+            return self.point(index, levels)
+        by_label = dict(zip(self.classes.labels, levels, strict=True))
         return OperatingPoint(
-            confidence=by_label if index is None else each[index], **self._point(index, each, 1.0)
+            confidence=by_label if index is None else levels[index], **self._point(index, levels, 1.0)
         )
 
     def point(self, index: int | None, confidence: float) -> OperatingPoint:
@@ -107,24 +119,24 @@ class Sweeps:
         min_recall: float | None = None,
         max_fp: float | None = None,
     ) -> Threshold:
-        beta = number(beta, "beta", 0, 1e6)
-        min_precision = None if min_precision is None else number(min_precision, "min_precision", 0, 1)
-        min_recall = None if min_recall is None else number(min_recall, "min_recall", 0, 1)
-        best = self._curve(index, beta).best(
-            min_precision=min_precision, min_recall=min_recall, max_fp=max_fp
-        )
-        f_beta = self._point(index, best["confidence"], beta)["f1"]
-        return Threshold(**best, beta=beta, f_beta=f_beta, **self._point(index, best["confidence"], 1.0))
+        beta, target = checked_target(beta, min_precision=min_precision, min_recall=min_recall, max_fp=max_fp)
+        best = self._curve(index, beta).best(**target)
+        return self.threshold(index, best["confidence"], best["reached"], beta)
 
-    def slider(self, index: int | None, confidence: float | None, note: str) -> Slider:
-        """The report's slider. It starts at `confidence`, or else at the best F1."""
-        from ._render.page.content import Slider, at_stops, round_stops
+    def threshold(self, index: int | None, confidence: float, reached: bool, beta: float) -> Threshold:
+        f_beta, point = self._point(index, confidence, beta)["f1"], self._point(index, confidence, 1.0)
+        return Threshold(confidence=confidence, reached=reached, beta=beta, f_beta=f_beta, **point)
 
-        best = self.best_threshold(index).confidence
+    def slider(
+        self, index: int | None, confidence: float | None, note: str, best: float | None = None
+    ) -> Slider:
+        """The report's slider. It starts at `confidence`, or else at the `best` F1, which may be known."""
+        from ._render.page.content import Slider, at_stops
+
+        best = self.best_threshold(index).confidence if best is None else best
         start = best if confidence is None else confidence
         ends = [score for sweep in self.sweeps for score in sweep.score_range() or ()]
-        even = round_stops(min(ends, default=0.0), max(ends, default=1.0), len(self.sweeps))
-        stops = np.unique([*even, *filter(math.isfinite, (best, start))])
+        stops = slider_stops(ends, len(self.sweeps), best, start)
         points = [self.point(index, stop) for stop in stops]
         tp, fp = np.zeros((2, len(self.sweeps), len(stops)))
         for row, sweep in enumerate(self.sweeps):
@@ -150,7 +162,7 @@ class Sweeps:
     @cached_property
     def _mean_f1_curve(self) -> _core.Curve:
         """It is kept, since it takes a sort of all the scores, and every default confidence comes from it."""
-        return _core.mean_curve(self.sweeps, 1.0, self.threads)
+        return self.mean or _core.mean_curve(self.sweeps, 1.0, self.threads)
 
     def _columns(self, index: int | None) -> dict[str, Any]:
         return (self._mean_f1_curve if index is None else self.sweeps[index]).columns()
@@ -190,6 +202,22 @@ class Sweeps:
         return number(value, f"the confidence of {self.classes.names[index]!r}")
 
 
+def checked_target(beta: float, **target: float | None) -> tuple[float, dict[str, float | None]]:
+    """The arguments of `best_threshold`. Its callers work `max_fp` out, so that is not checked."""
+    beta = number(beta, "beta", 0, 1e6)
+    for key in ("min_precision", "min_recall"):
+        target[key] = None if target.get(key) is None else number(target[key], key, 0, 1)
+    return beta, target
+
+
+def slider_stops(scores: Sequence[float], classes: int, *marked: float) -> NDArray[np.float64]:
+    """Round numbers over the range of the `scores`, and those of `marked` that are finite."""
+    from ._render.page.content import round_stops
+
+    even = round_stops(min(scores, default=0.0), max(scores, default=1.0), classes)
+    return np.unique([*even, *filter(math.isfinite, marked)])
+
+
 def roc_curve(
     sweep: _core.Sweep,
     negatives: float,
@@ -197,8 +225,12 @@ def roc_curve(
     name: str,
     level: str | None,
     per_class: tuple[RocCurve, ...] = (),
+    auc: float | None = None,
 ) -> RocCurve:
+    """A sweep that is thinned comes with the `auc` of the whole."""
     curve = sweep.roc(negatives)
+    if auc is not None:
+        curve["auc"] = auc
     return RocCurve(
         name=name, level=level, positives=sweep.positives, negatives=negatives, per_class=per_class, **curve
     )

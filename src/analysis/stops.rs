@@ -4,12 +4,14 @@
 //! classes change, and they are settled for all stops together, each stop being one bit of a word.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
 
 use super::matches::{Match, MatchColumns, Member, Members, Verdict, judge};
 use super::{Assigner, Assignment, ConfusionRule};
 use crate::base::error::Result;
+use crate::base::order::falling;
 use crate::base::parallel::Workers;
 use crate::matching::Candidate;
 use crate::ranking::Ranking;
@@ -39,6 +41,7 @@ pub struct CellExamples {
 }
 
 /// One row of [`CellExamples`].
+#[derive(Clone)]
 struct Example {
     row: Match,
     stops: Range<usize>,
@@ -53,7 +56,62 @@ impl Example {
 }
 
 /// By cell and stop, how the count differs from that at the stop before.
-type Steps = FxHashMap<([u32; 2], usize), i64>;
+type Steps = FxHashMap<([u32; 2], u32), i64>;
+
+/// What one thread has found so far.
+struct Findings<'a> {
+    stops: &'a [f64],
+    per_cell: u8,
+    steps: Steps,
+    examples: Vec<Example>,
+    /// How many examples were left when they were last sifted.
+    sifted: usize,
+    /// For each class, a score below which a prediction on the background is outdone at every stop. Most
+    /// predictions are such, and are only counted.
+    floors: Vec<f64>,
+}
+
+impl Findings<'_> {
+    /// The stops that keep a score.
+    fn kept(&self, score: f64) -> Stops {
+        (1 << self.stops.partition_point(|&stop| stop <= score)) - 1
+    }
+
+    /// Notes a member of a cell at some stops. Its `row` is asked for only if it may be an example.
+    fn add(&mut self, mut during: Stops, cell: [u32; 2], score: f64, row: impl Fn() -> Match) {
+        let is_outdone = cell[0] as usize == self.floors.len() && score < self.floors[cell[1] as usize];
+        while during != 0 {
+            let start = during.trailing_zeros();
+            let end = start + (during >> start).trailing_ones();
+            *self.steps.entry((cell, start)).or_default() += 1;
+            *self.steps.entry((cell, end)).or_default() -= 1;
+            if !is_outdone {
+                self.examples.push(Example { row: row(), stops: start as usize..end as usize, place: 0 });
+            }
+            during &= Stops::MAX << end;
+        }
+    }
+
+    /// Keeps the best examples, once their number has doubled.
+    fn sift(&mut self) {
+        if self.examples.len() <= 2 * self.sifted {
+            return;
+        }
+        self.examples = best(&self.examples, self.per_cell);
+        self.sifted = self.examples.len();
+        for members in self.examples.chunk_by(|a, b| a.row.cell == b.row.cell) {
+            let Some([truth, class]) = members[0].row.cell else { continue };
+            // One that is a member at every stop that keeps it outdoes a lower score wherever that is kept.
+            let steady = |example: &&Example| {
+                example.stops == (0..self.kept(example.row.subject.score).count_ones() as usize)
+            };
+            let last = members.iter().filter(steady).nth(usize::from(self.per_cell).saturating_sub(1));
+            if let Some(last) = last.filter(|_| truth as usize == self.floors.len()) {
+                self.floors[class as usize] = last.row.subject.score;
+            }
+        }
+    }
+}
 
 impl Ranking {
     /// `stops` are rising confidences. The examples are enough to give each cell its best `per_cell` at every
@@ -69,23 +127,29 @@ impl Ranking {
             refuse!(Argument, "give 1 to {MAX_STOPS} confidences");
         }
         let protocol = self.protocol.for_pairs(iou);
-        let shares = self.each_share(workers, |share| {
+        // A share goes on from the findings of any earlier one that is done.
+        let idle: Mutex<Vec<Findings>> = Mutex::default();
+        let idle = || idle.lock().expect("no thread panics with the lock");
+        self.each_share(workers, |share| {
+            let earlier = idle().pop();
+            let mut findings = earlier.unwrap_or_else(|| {
+                let floors = vec![f64::NEG_INFINITY; share.background as usize];
+                Findings { stops, per_cell, steps: Steps::default(), examples: Vec::new(), sifted: 0, floors }
+            });
             let mut assigner = Assigner::new(share.join, &protocol, ConfusionRule::Protocol, workers);
-            let (mut members, mut examples, mut steps) = (Members::new(&share), Vec::new(), Steps::default());
+            let mut members = Members::new(&share);
             for image in share.images.clone() {
                 assigner.within_classes(image, stops[0])?;
                 members.load(image);
-                list(&mut assigner, &members, stops, &mut examples)?;
+                list(&mut assigner, &members, &mut findings)?;
             }
-            for (cell, run) in examples.iter().filter_map(|example| Some((example.row.cell?, &example.stops)))
-            {
-                *steps.entry((cell, run.start)).or_default() += 1;
-                *steps.entry((cell, run.end)).or_default() -= 1;
-            }
-            Ok((steps, best(examples, per_cell)))
+            findings.sift();
+            idle().push(findings);
+            Ok(())
         })?;
-        let (steps, examples): (Vec<_>, Vec<_>) = shares.into_iter().unzip();
-        let examples = best(examples.into_iter().flatten().collect(), per_cell);
+        let (steps, examples): (Vec<_>, Vec<_>) =
+            idle().drain(..).map(|found| (found.steps, found.examples)).unzip();
+        let examples = best(&examples.concat(), per_cell);
         let examples = CellExamples {
             rows: examples.iter().map(|example| &example.row).collect(),
             first: examples.iter().map(|example| example.stops.start as i32).collect(),
@@ -97,28 +161,15 @@ impl Ranking {
 }
 
 /// Adds every member of a cell that one image has at any stop.
-fn list(
-    assigner: &mut Assigner,
-    members: &Members,
-    stops: &[f64],
-    examples: &mut Vec<Example>,
-) -> Result<()> {
+fn list(assigner: &mut Assigner, members: &Members, findings: &mut Findings) -> Result<()> {
     let &Members { image, background, .. } = members;
-    let kept = |score: f64| -> Stops { (1 << stops.partition_point(|&stop| stop <= score)) - 1 };
-    let mut add = |mut during: Stops, verdict, subject: Member, partner, cell| {
-        let row = Match { image, verdict, subject, partner, cell: Some(cell) };
-        while during != 0 {
-            let start = during.trailing_zeros();
-            let end = start + (during >> start).trailing_ones();
-            examples.push(Example { row, stops: start as usize..end as usize, place: 0 });
-            during &= Stops::MAX << end;
-        }
-    };
+    let row = |verdict, subject, partner, cell| Match { image, verdict, subject, partner, cell: Some(cell) };
+    let all = findings.kept(f64::INFINITY);
     // For each truth, the stops at which it has no pair, and the prediction that overlaps it most.
     let mut open: Vec<Stops> = (assigner.truths.iter())
         .map(|assignment| match *assignment {
-            Assignment::Alone => kept(f64::INFINITY),
-            Assignment::Paired(hit) => kept(f64::INFINITY) & !kept(members.prediction(hit as usize).score),
+            Assignment::Alone => all,
+            Assignment::Paired(hit) => all & !findings.kept(members.prediction(hit as usize).score),
             _ => 0,
         })
         .collect();
@@ -131,52 +182,60 @@ fn list(
             continue;
         }
         let nearest = assigner.overlaps(index, &mut overlaps)?;
-        let mut alone = if assignment == Assignment::Alone { kept(subject.score) } else { 0 };
+        let (score, kept) = (subject.score, findings.kept(subject.score));
+        let mut alone = if assignment == Assignment::Alone { kept } else { 0 };
         for &Candidate { truth: number, iou } in &overlaps {
             let (at, other) = (number as usize, members.truth(number));
             if assignment == Assignment::Paired(number) {
-                add(kept(subject.score), Verdict::Hit, subject, Some((other, iou)), [subject.class; 2]);
+                let cell = [subject.class; 2];
+                findings.add(kept, cell, score, || row(Verdict::Hit, subject, Some((other, iou)), cell));
                 closest[at] = Some((subject, iou));
             } else if assignment == Assignment::Alone && assigner.truths[at] == Assignment::Alone {
                 closest[at] = closest[at].filter(|&(_, most)| most >= iou).or(Some((subject, iou)));
             }
             if other.class != subject.class && iou >= assigner.least {
-                let paired = alone & open[at];
-                add(paired, Verdict::WrongClass, subject, Some((other, iou)), [other.class, subject.class]);
+                let (paired, cell) = (alone & open[at], [other.class, subject.class]);
+                findings
+                    .add(paired, cell, score, || row(Verdict::WrongClass, subject, Some((other, iou)), cell));
                 (alone, open[at]) = (alone & !paired, open[at] & !paired);
             }
         }
-        let (verdict, partner) = judge(nearest, assigner.least);
-        let partner = partner.map(|partner| (members.truth(partner.truth), partner.iou));
-        add(alone, verdict, subject, partner, [background, subject.class]);
+        let cell = [background, subject.class];
+        findings.add(alone, cell, score, || {
+            let (verdict, partner) = judge(nearest, assigner.least);
+            row(verdict, subject, partner.map(|partner| (members.truth(partner.truth), partner.iou)), cell)
+        });
     }
     for (index, (open, partner)) in (0..).zip(open.into_iter().zip(closest)) {
         let truth = members.truth(index);
-        add(open, Verdict::Missed, truth, partner, [truth.class, background]);
+        let cell = [truth.class, background];
+        findings.add(open, cell, truth.score, || row(Verdict::Missed, truth, partner, cell));
     }
     Ok(())
 }
 
-/// Sorts by cell and merit, and keeps those that are among a cell's best `per_cell` at some stop. Doing this
-/// to each share first changes nothing, since whatever a share drops would be beaten in the whole too.
-fn best(mut examples: Vec<Example>, per_cell: u8) -> Vec<Example> {
-    examples.sort_by(|a, b| {
-        (a.row.cell.cmp(&b.row.cell))
-            .then(b.merit().total_cmp(&a.merit()))
-            .then(a.row.image.cmp(&b.row.image))
-    });
+/// Those that are among a cell's best `per_cell` at some stop, by cell and merit. Doing this to a part first
+/// changes nothing, since whatever a part drops would be beaten in the whole too.
+fn best(examples: &[Example], per_cell: u8) -> Vec<Example> {
+    // Examples are large, so only their keys are sorted.
+    let key = |(index, example): (usize, &Example)| {
+        let cell = example.row.cell.map_or(0, |[truth, class]| u64::from(truth) << 32 | u64::from(class));
+        (u128::from(cell) << 64 | u128::from(falling(example.merit())), example.row.image, index)
+    };
+    let mut order: Vec<_> = examples.iter().enumerate().map(key).collect();
+    order.sort_unstable();
     let (mut cell, mut ahead) = (None, [0u8; MAX_STOPS]);
-    examples.retain_mut(|example| {
+    let placed = order.into_iter().filter_map(|(.., index)| {
+        let example = &examples[index];
         if std::mem::replace(&mut cell, example.row.cell) != example.row.cell {
             ahead.fill(0);
         }
         let ahead = &mut ahead[example.stops.clone()];
-        example.place = ahead.iter().copied().min().unwrap_or(u8::MAX);
+        let place = ahead.iter().fold(u8::MAX, |least, &count| least.min(count));
         ahead.iter_mut().for_each(|count| *count = count.saturating_add(1));
-        example.place < per_cell
+        (place < per_cell).then(|| Example { place, ..example.clone() })
     });
-    examples.shrink_to_fit();
-    examples
+    placed.collect()
 }
 
 fn count_changes(shares: Vec<Steps>, stops: usize) -> CountChanges {
@@ -187,10 +246,10 @@ fn count_changes(shares: Vec<Steps>, stops: usize) -> CountChanges {
     for same in steps.chunk_by(|a, b| a.0 == b.0) {
         let (([truth, predicted], stop), step) = (same[0].0, same.iter().map(|step| step.1).sum::<i64>());
         count += step;
-        if step != 0 && stop < stops {
+        if step != 0 && (stop as usize) < stops {
             changes.cell_true.push(truth.into());
             changes.cell_predicted.push(predicted.into());
-            changes.stop.push(stop as i64);
+            changes.stop.push(stop.into());
             changes.count.push(count);
         }
     }

@@ -26,7 +26,11 @@ pub struct Counter {
 }
 
 impl Counter {
-    fn count<T: Send>(&self, py: Python, work: impl FnOnce(&counting::Counter) -> Result<T> + Send) -> PyResult<T> {
+    fn count<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&counting::Counter) -> Result<T> + Send,
+    ) -> PyResult<T> {
         let (Summary { summary, threads }, raised) = (self.summary.get(), Mutex::new(None));
         let result = run(py, *threads, |workers| {
             let pass = |questions: &[Question]| {
@@ -59,7 +63,9 @@ fn sum(packed: &Bound<PyAny>) -> PyResult<Option<Vec<Answer>>> {
     for item in packed.try_iter()? {
         let item = item?;
         let bytes: &[u8] = item.extract()?;
-        total = packed.py().detach(|| unpack(bytes).map(|more| total.into_iter().chain([more]).reduce(Answer::add_all)))?;
+        total = packed
+            .py()
+            .detach(|| unpack(bytes).map(|more| total.into_iter().chain([more]).reduce(Answer::add_all)))?;
     }
     Ok(total)
 }
@@ -98,21 +104,40 @@ impl Counter {
         let fields = |Best { confidence, reached, sweeps, score_range }| {
             dict! { py; confidence, reached, sweeps: wrapped(sweeps), score_range }
         };
-        this.get().count(py, |counter| counter.best(threshold, &classes, beta, target))?.into_iter().map(fields).collect()
+        this.get()
+            .count(py, |counter| counter.best(threshold, &classes, beta, target))?
+            .into_iter()
+            .map(fields)
+            .collect()
     }
 
-    fn thinned(&self, py: Python, threshold: usize, stops: Vec<f64>, points: usize) -> PyResult<(Vec<Sweep>, Curve)> {
-        let Thinned { sweeps, mean } = self.count(py, |counter| counter.thinned(threshold, &stops, points))?;
+    fn thinned(
+        &self,
+        py: Python,
+        threshold: usize,
+        stops: Vec<f64>,
+        points: usize,
+    ) -> PyResult<(Vec<Sweep>, Curve)> {
+        let Thinned { sweeps, mean } =
+            self.count(py, |counter| counter.thinned(threshold, &stops, points))?;
         Ok((wrapped(sweeps), Curve(mean)))
     }
 
     /// Each sweep, with its negatives and, if it is thinned to `points`, its AUC.
-    fn image_sweeps(&self, py: Python, stops: Vec<f64>, points: Option<usize>) -> PyResult<Vec<(Sweep, f64, Option<f64>)>> {
+    fn image_sweeps(
+        &self,
+        py: Python,
+        stops: Vec<f64>,
+        points: Option<usize>,
+    ) -> PyResult<Vec<(Sweep, f64, Option<f64>)>> {
         let sweeps = self.count(py, |counter| match points {
             Some(points) => counter.thinned_image_sweeps(&stops, points),
             None => counter.image_sweeps(),
         })?;
-        Ok(sweeps.into_iter().map(|ImageSweep { sweep, negatives, auc }| (Sweep(sweep), negatives, auc)).collect())
+        Ok(sweeps
+            .into_iter()
+            .map(|ImageSweep { sweep, negatives, auc }| (Sweep(sweep), negatives, auc))
+            .collect())
     }
 
     fn improbable_ends(&self, py: Python, threshold: usize) -> PyResult<Option<Vec<Sweep>>> {
@@ -128,7 +153,10 @@ impl Counter {
         bins: usize,
         least: f64,
     ) -> PyResult<Dict<'py>> {
-        calibration_fields(py, self.count(py, |counter| counter.calibration(threshold, index, bins, least, in_order))?)
+        calibration_fields(
+            py,
+            self.count(py, |counter| counter.calibration(threshold, index, bins, least, in_order))?,
+        )
     }
 }
 
@@ -136,12 +164,15 @@ impl Counter {
 #[pyfunction]
 pub fn answer<'py>(py: Python<'py>, ledger: &Ledger, question: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
     let shard = ledger.snapshot();
-    let packed = run(py, Some(1), |workers| Ok(pack(&unpack::<ShardQuestions>(question)?.answers(&shard, workers)?)))??;
+    let packed = run(py, Some(1), |workers| {
+        Ok(pack(&unpack::<ShardQuestions>(question)?.answers(&shard, workers)?))
+    })??;
     Ok(PyBytes::new(py, &packed))
 }
 
 #[pyfunction]
 pub fn add_answers<'py>(answers: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
-    let total = sum(answers)?.ok_or_else(|| pyo3::exceptions::PyValueError::new_err("give at least one answer"))?;
+    let total =
+        sum(answers)?.ok_or_else(|| pyo3::exceptions::PyValueError::new_err("give at least one answer"))?;
     Ok(PyBytes::new(answers.py(), &answers.py().detach(|| pack(&total))?))
 }

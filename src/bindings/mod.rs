@@ -22,6 +22,7 @@ mod coco_lists;
 mod coco_opaque;
 mod coco_steps;
 mod columns;
+mod counting;
 mod dataset;
 mod entries;
 mod ledger;
@@ -128,6 +129,8 @@ mod _core {
     #[pymodule_export]
     use super::columns::{json_columns, lvis_frequencies, lvis_lists};
     #[pymodule_export]
+    use super::counting::{Counter, add_answers, answer};
+    #[pymodule_export]
     use super::dataset::Dataset;
     #[pymodule_export]
     use super::default_threads;
@@ -165,7 +168,7 @@ mod _core {
     #[pymodule_export]
     use super::sweep::{
         Curve, Sweep, calibration, confusion_rates, confusion_shares, improbable_score, mean_curve,
-        mean_point,
+        mean_point, thin_curve,
     };
     #[pymodule_export]
     use super::tables::{names_a_box, read_table, table_layout};

@@ -1,14 +1,14 @@
 //! Sweeps, curves and confusion rates, for detectors and classifiers alike. Results are dicts whose keys are
 //! the fields of Python's values.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyReadwriteArray2};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::run;
 use crate::curves::confusion::{ClassRates, ConfusionMatrix};
 use crate::curves::sweep::{self, Point};
-use crate::curves::{calibration as reliability, roc, threshold};
+use crate::curves::{calibration as reliability, roc, thin, threshold};
 
 pub type Floats<'py> = Bound<'py, PyArray1<f64>>;
 pub type Fields<'py> = PyResult<Bound<'py, PyDict>>;
@@ -17,7 +17,7 @@ pub type Fields<'py> = PyResult<Bound<'py, PyDict>>;
 pub struct Sweep(pub sweep::Sweep);
 
 #[pyclass(frozen, module = "boxscore._core")]
-pub struct Curve(sweep::Curve);
+pub struct Curve(pub sweep::Curve);
 
 pub fn point_fields(py: Python<'_>, point: Point) -> Fields<'_> {
     let Point { tp, fp, misses, precision, recall, f_score } = point;
@@ -131,11 +131,24 @@ pub fn improbable_score(sweeps: Vec<Bound<Sweep>>) -> Option<f64> {
 #[pyfunction]
 pub fn calibration<'py>(py: Python<'py>, sweeps: Vec<Bound<Sweep>>, bins: usize, least: f64) -> Fields<'py> {
     let sweeps = borrowed(&sweeps);
-    let reliability::Calibration { predictions, confidence, precision, ece } =
-        py.detach(|| reliability::calibration(&sweeps, bins, least));
+    calibration_fields(py, py.detach(|| reliability::calibration(&sweeps, bins, least)))
+}
+
+pub fn calibration_fields(py: Python<'_>, curve: reliability::Calibration) -> Fields<'_> {
+    let reliability::Calibration { predictions, confidence, precision, ece } = curve;
     let [predictions, confidence, precision] =
         [predictions, confidence, precision].map(|column| column.into_pyarray(py));
     dict! { py; predictions, confidence, precision, ece }
+}
+
+#[pyfunction]
+pub fn thin_curve<'py>(
+    x: PyReadonlyArray1<'py, f64>,
+    y: PyReadonlyArray1<f64>,
+    strips: usize,
+) -> PyResult<Bound<'py, PyArray1<isize>>> {
+    let kept = thin::thin(x.as_slice()?, y.as_slice()?, strips);
+    Ok(PyArray1::from_iter(x.py(), kept.into_iter().map(|index| index as isize)))
 }
 
 #[derive(FromPyObject)]

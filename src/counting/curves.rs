@@ -33,7 +33,8 @@ impl Counter<'_> {
         let question = Question::new(subject, 0..positives.len(), Form::ByClass, vec![u64::MAX]);
         let lists = self.ask_one(Question { listed: vec![true], ..question })?.lists;
         let sizes: Vec<usize> = lists.iter().map(|[alarms, hits]| alarms.len() + hits.len()).collect();
-        self.workers.map_uneven(&sizes, GRAIN, |row, workers| listed_sweep(&lists[row], positives[row], workers))
+        self.workers
+            .map_uneven(&sizes, GRAIN, |row, workers| listed_sweep(&lists[row], positives[row], workers))
     }
 
     /// Curves that count truly at each of `stops`, with up to `points` others. Among those are the points that
@@ -49,10 +50,12 @@ impl Counter<'_> {
         .map(|(target, prefer)| self.search(threshold, None, classes, target, prefer));
         let is_busy = |&class: &usize| self.counts.classes[class].predictions > self.counts.images;
         let busy: Vec<usize> = (0..classes).filter(is_busy).collect();
-        let search = |&class: &usize| self.search(threshold, Some(class), busy.len(), one_per_image, Prefer::Last);
+        let search =
+            |&class: &usize| self.search(threshold, Some(class), busy.len(), one_per_image, Prefer::Last);
         let mut crossings: Vec<_> = busy.iter().map(search).collect();
         // The landmarks, both ends, and a strip that may begin at the very end leave room for the rest.
-        let points = points.min((self.limits.whole / classes.max(1)).max(LEAST_POINTS)).saturating_sub(7).max(1);
+        let points =
+            points.min((self.limits.whole / classes.max(1)).max(LEAST_POINTS)).saturating_sub(7).max(1);
         let mut profile = self.profile(subject, 0..classes, points, self.limits.cells.min(POOLED_BINS), &[]);
         let searches = landmarks.iter_mut().chain(&mut crossings).map(|search| search as &mut dyn Inquiry);
         self.settle(searches.chain([&mut profile as _]))?;
@@ -65,11 +68,15 @@ impl Counter<'_> {
         edges.dedup();
         let bins = edges.len();
         let cells = self.ask_one(Question::new(subject, 0..classes, Form::ByClass, edges))?.cells;
-        let mut sweeps: Vec<Sweep> =
-            cells.chunks(bins).enumerate().map(|(class, cells)| Cell::sweep(cells, self.positives(class))).collect();
+        let mut sweeps: Vec<Sweep> = cells
+            .chunks(bins)
+            .enumerate()
+            .map(|(class, cells)| Cell::sweep(cells, self.positives(class)))
+            .collect();
 
         // The mean is real only where every class was counted, so all step together, at a bin's lowest score.
-        let ends: Vec<u64> = (0..bins).map(|bin| Cell::of_all(cells[bin..].iter().step_by(bins)).last).collect();
+        let ends: Vec<u64> =
+            (0..bins).map(|bin| Cell::of_all(cells.iter().skip(bin).step_by(bins)).last).collect();
         let own: Vec<Vec<f64>> = (sweeps.iter_mut().zip(cells.chunks(bins)))
             .map(|(sweep, cells)| {
                 let filled = cells.iter().zip(&ends).filter(|(cell, _)| cell.size() > 0);
@@ -87,10 +94,15 @@ impl Counter<'_> {
 
     /// Sweeps that begin and end as each class's do, unless all scores are probabilities.
     pub fn improbable_ends(&self, threshold: usize) -> Result<Option<Vec<Sweep>>> {
-        if self.counts.score_range.is_none_or(|ends| <[f64; 2]>::from(ends).iter().all(|end| PROBABILITIES.contains(end))) {
+        if self
+            .counts
+            .score_range
+            .is_none_or(|ends| <[f64; 2]>::from(ends).iter().all(|end| PROBABILITIES.contains(end)))
+        {
             return Ok(None);
         }
-        let question = Question::new(Subject::Predictions(threshold), 0..self.classes(), Form::ByClass, vec![u64::MAX]);
+        let question =
+            Question::new(Subject::Predictions(threshold), 0..self.classes(), Form::ByClass, vec![u64::MAX]);
         let ends = |cell: &Cell| Cell::sweep(&[Cell { last: cell.first, ..*cell }, *cell], 0.0);
         Ok(Some(self.ask_one(question)?.cells.iter().map(ends).collect()))
     }
@@ -129,7 +141,9 @@ impl Counter<'_> {
             let listed = runs.iter().filter(|(_, run)| is_listed(run));
             let questions = listed.map(|&(class, run)| Question::list(subject, class, Form::ByClass, run));
             let answers = self.ask(&questions.collect::<Vec<_>>())?;
-            let sweeps = self.workers.map(answers, |answer| listed_sweep(&answer.lists[0], 0.0, self.workers.serial()))?;
+            let sweeps = self
+                .workers
+                .map(answers, |answer| listed_sweep(&answer.lists[0], 0.0, self.workers.serial()))?;
             let mut sweeps = sweeps.into_iter();
             for (_, run) in runs {
                 let listed = is_listed(run).then(|| sweeps.next()).flatten();

@@ -23,7 +23,9 @@ impl Counter<'_> {
         let totals = self.image_totals()?;
         let positives: Vec<f64> = totals.iter().map(|total| total.tp() as f64).collect();
         let sweeps = self.whole_sweeps(Subject::Images, &positives)?.into_iter().zip(totals);
-        Ok(sweeps.map(|(sweep, total)| ImageSweep { sweep, negatives: total.fp() as f64, auc: None }).collect())
+        Ok(sweeps
+            .map(|(sweep, total)| ImageSweep { sweep, negatives: total.fp() as f64, auc: None })
+            .collect())
     }
 
     /// With up to `points` each, counting the two that [`roc`](crate::curves::roc::roc) adds. The sweep of any
@@ -33,7 +35,8 @@ impl Counter<'_> {
         let mut stops: Vec<u64> = stops.iter().copied().map(falling).collect();
         stops.sort_unstable();
         let profile = |row: usize| {
-            let (bins, stops) = if row == any { (self.bins(1), &stops[..]) } else { (self.bins(any), &[][..]) };
+            let (bins, stops) =
+                if row == any { (self.bins(1), &stops[..]) } else { (self.bins(any), &[][..]) };
             let points = points.saturating_sub(4).clamp(1, bins / BINS_PER_POINT);
             self.profile(Subject::Images, row..row + 1, points, bins, stops)
         };
@@ -51,7 +54,8 @@ impl Counter<'_> {
     /// Each row's negative and positive images, with a score or without.
     fn image_totals(&self) -> Result<Vec<Cell>> {
         let question = Question::new(Subject::TrueImages, 0..self.classes() + 1, Form::ByClass, vec![0]);
-        let total = |cell: Cell| Cell { counts: [self.counts.images as u64 - cell.size(), cell.tp()], ..cell };
+        let total =
+            |cell: Cell| Cell { counts: [self.counts.images as u64 - cell.size(), cell.tp()], ..cell };
         Ok(self.ask_one(question)?.cells.into_iter().map(total).collect())
     }
 
@@ -78,12 +82,14 @@ impl Counter<'_> {
 
         let mut questions: Vec<Question> = Vec::new();
         for runs in self.listings(&mixed, |(_, run)| run.tp()).chain([&[][..]]) {
-            questions.extend(runs.iter().map(|&(row, run)| Question::list(Subject::Images, row, Form::Hits, run)));
+            questions
+                .extend(runs.iter().map(|&(row, run)| Question::list(Subject::Images, row, Form::Hits, run)));
             let answers = self.ask(&questions)?;
             for (question, answer) in std::mem::take(&mut questions).into_iter().zip(answers) {
                 let row = question.classes.start;
                 if let [pairs, placed] = answer.sums[..] {
-                    doubled[row] += pairs + 2 * question.edges.len() as i128 * (i128::from(totals[row].fp()) - placed);
+                    doubled[row] +=
+                        pairs + 2 * question.edges.len() as i128 * (i128::from(totals[row].fp()) - placed);
                 } else {
                     let hits = sorted(&answer.lists[0][1], self.workers)?;
                     questions.push(Question::new(Subject::Images, question.classes, Form::Pairs, hits));

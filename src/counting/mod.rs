@@ -87,7 +87,13 @@ impl Counter<'_> {
     }
 
     /// The best threshold of each of `classes`, where None stands for the mean of all.
-    pub fn best(&self, threshold: usize, classes: &[Option<usize>], beta: f64, target: Target) -> Result<Vec<Best>> {
+    pub fn best(
+        &self,
+        threshold: usize,
+        classes: &[Option<usize>],
+        beta: f64,
+        target: Target,
+    ) -> Result<Vec<Best>> {
         let width = |class: &Option<usize>| class.map_or(self.classes(), |_| 1);
         let (rows, prefer) = (classes.iter().map(width).sum(), Prefer::FScore { beta });
         let mut searches: Vec<_> =
@@ -100,13 +106,22 @@ impl Counter<'_> {
                 |found| (found.confidence, found.reached, found.counts),
             );
             let sweeps = self.one_point_sweeps(class.unwrap_or(0), &counts);
-            Best { confidence, reached, sweeps, score_range: range.map(|cell| [cell.last, cell.first].map(score)) }
+            Best {
+                confidence,
+                reached,
+                sweeps,
+                score_range: range.map(|cell| [cell.last, cell.first].map(score)),
+            }
         });
         Ok(best.collect())
     }
 
     fn one_point_sweeps(&self, first_class: usize, cells: &[Cell]) -> Vec<Sweep> {
-        cells.iter().zip(first_class..).map(|(cell, class)| Cell::sweep([cell], self.positives(class))).collect()
+        cells
+            .iter()
+            .zip(first_class..)
+            .map(|(cell, class)| Cell::sweep([cell], self.positives(class)))
+            .collect()
     }
 
     fn classes(&self) -> usize {

@@ -65,7 +65,8 @@ fn count(
         }
     }
     let sorters: Vec<_> = questions.iter().map(Sorter::new).collect();
-    let (lanes, blank) = (ledger.protocol.lanes(), || questions.iter().map(Question::blank).collect::<Vec<_>>());
+    let (lanes, blank) =
+        (ledger.protocol.lanes(), || questions.iter().map(Question::blank).collect::<Vec<_>>());
     let bytes: usize = questions.iter().map(Question::table_bytes).sum();
     let threads = ledger.fold_pages(
         workers.sized(TABLE_BYTES, bytes.max(1)),

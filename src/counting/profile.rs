@@ -37,7 +37,8 @@ impl Counter<'_> {
         bins: usize,
         stops: &'a [u64],
     ) -> Profile<'a> {
-        let whole = self.everything(if classes.end > self.classes() { 0..self.classes() } else { classes.clone() });
+        let whole =
+            self.everything(if classes.end > self.classes() { 0..self.classes() } else { classes.clone() });
         let largest = self.limits.listed as u64;
         let is_coarse = whole.is_some_and(|cell| points > 0 || cell.size() > largest);
         let (cells, coarse) = (whole.into_iter().collect(), is_coarse.then_some(0).into_iter().collect());

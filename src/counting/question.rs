@@ -151,7 +151,10 @@ impl Cell {
     /// A sweep with a point at the lowest score of each cell, where its counts are real.
     pub fn sweep<'a>(cells: impl IntoIterator<Item = &'a Self>, positives: f64) -> Sweep {
         let filled = cells.into_iter().filter(|cell| cell.size() > 0);
-        Sweep::from_sorted(filled.map(|cell| (score(cell.last), cell.tp() as f64, cell.fp() as f64)), positives)
+        Sweep::from_sorted(
+            filled.map(|cell| (score(cell.last), cell.tp() as f64, cell.fp() as f64)),
+            positives,
+        )
     }
 }
 
@@ -161,9 +164,9 @@ pub fn cuts(first: u64, last: u64, parts: usize) -> Vec<u64> {
     let by_key = (parts / 4).max(2);
     let by_score = parts.saturating_sub(by_key).max(2);
     let keys = (1..=by_key).map(|i| first + (u128::from(last - first) * i as u128 / by_key as u128) as u64);
-    let scores = (1..by_score).map(|i| i as f64 / by_score as f64).map(|share| {
-        falling(score(first) * (1.0 - share) + score(last) * share).clamp(first, last)
-    });
+    let scores = (1..by_score)
+        .map(|i| i as f64 / by_score as f64)
+        .map(|share| falling(score(first) * (1.0 - share) + score(last) * share).clamp(first, last));
     let mut edges: Vec<u64> = keys.chain(scores).collect();
     edges.sort();
     edges.dedup();

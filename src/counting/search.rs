@@ -264,9 +264,12 @@ impl Inquiry for Search {
         }
         let mut steps = Vec::new();
         for (row, lists) in (0u32..).zip(&answer.lists) {
-            steps.extend(lists.iter().zip([false, true]).flat_map(|(keys, hit)| {
-                keys.iter().map(move |&key| (key, row, hit))
-            }));
+            steps.extend(
+                lists
+                    .iter()
+                    .zip([false, true])
+                    .flat_map(|(keys, hit)| keys.iter().map(move |&key| (key, row, hit))),
+            );
         }
         steps = by_falling_score(&[&steps], |step| score(step.0), |_| 0, workers)?;
         let mut ties = steps.chunk_by(|a, b| a.0 == b.0).enumerate().peekable();
@@ -297,7 +300,14 @@ impl Inquiry for Search {
                     has_new_lead |= self.offer(all.last, self.merit(last));
                     let bound = if is_point { self.merit(last) } else { self.bound(hits_first, last) };
                     let size = all.size();
-                    self.push(Span { first: all.first, last: all.last, size, bound, is_point, is_asked: false });
+                    self.push(Span {
+                        first: all.first,
+                        last: all.last,
+                        size,
+                        bound,
+                        is_point,
+                        is_asked: false,
+                    });
                 }
                 range = range.joined(&all);
             }

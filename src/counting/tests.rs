@@ -20,7 +20,12 @@ fn passes(samples: &[(f64, bool)], positives: u64, target: Target) -> Result<usi
     let counts = LedgerCounts {
         images: 1,
         sized: true,
-        classes: vec![ClassCounts { class, positives: vec![positives], predictions: samples.len(), frequency: None }],
+        classes: vec![ClassCounts {
+            class,
+            positives: vec![positives],
+            predictions: samples.len(),
+            frequency: None,
+        }],
         warnings: Vec::new(),
         score_range: sweep.score_range().map(Into::into),
     };

@@ -27,11 +27,34 @@ pub fn improbable_score(sweeps: &[&Sweep]) -> Option<f64> {
         .find(|score| !PROBABILITIES.contains(score))
 }
 
-/// Pools the sweeps' scores at or above `least` into equal bins of 0 to 1. A score on an edge belongs to
-/// the bin below it.
+/// Pools the sweeps' scores at or above `least` into equal bins of 0 to 1.
 pub fn calibration(sweeps: &[&Sweep], bins: usize, least: f64) -> Calibration {
-    let (mut predictions, mut scores, mut hits) = (vec![0.0; bins], vec![0.0; bins], vec![0.0; bins]);
-    for sweep in sweeps {
+    let mut sums = Reliability::new(bins);
+    sweeps.iter().for_each(|sweep| sums.add_sweep(sweep, least));
+    sums.finish()
+}
+
+/// Each bin's sums so far.
+pub struct Reliability {
+    predictions: Vec<f64>,
+    hits: Vec<f64>,
+    scores: Vec<f64>,
+}
+
+impl Reliability {
+    pub fn new(bins: usize) -> Self {
+        Self { predictions: vec![0.0; bins], hits: vec![0.0; bins], scores: vec![0.0; bins] }
+    }
+
+    pub fn add(&mut self, bin: usize, predictions: f64, hits: f64, scores: f64) {
+        self.predictions[bin] += predictions;
+        self.hits[bin] += hits;
+        self.scores[bin] += scores;
+    }
+
+    /// Adds the scores at or above `least`. A score on an edge belongs to the bin below it.
+    pub fn add_sweep(&mut self, sweep: &Sweep, least: f64) {
+        let bins = self.hits.len();
         let (mut bin, mut before) = (bins - 1, (0.0, 0.0));
         let kept = sweep.confidence.iter().take_while(|&&score| score >= least);
         for ((&score, &tp), &fp) in kept.zip(&sweep.tp).zip(&sweep.fp) {
@@ -39,18 +62,20 @@ pub fn calibration(sweeps: &[&Sweep], bins: usize, least: f64) -> Calibration {
                 bin -= 1;
             }
             let (right, wrong) = (tp - before.0, fp - before.1);
-            predictions[bin] += right + wrong;
-            scores[bin] += score * (right + wrong);
-            hits[bin] += right;
+            self.add(bin, right + wrong, right, score * (right + wrong));
             before = (tp, fp);
         }
     }
-    let gaps: f64 = scores.iter().zip(&hits).map(|(scores, hits)| (scores - hits).abs()).sum();
-    let means = |sums: &[f64]| sums.iter().zip(&predictions).map(|(sum, count)| sum / count).collect();
-    Calibration {
-        confidence: means(&scores),
-        precision: means(&hits),
-        ece: gaps / predictions.iter().sum::<f64>(),
-        predictions,
+
+    pub fn finish(self) -> Calibration {
+        let Self { predictions, hits, scores } = self;
+        let gaps: f64 = scores.iter().zip(&hits).map(|(scores, hits)| (scores - hits).abs()).sum();
+        let means = |sums: &[f64]| sums.iter().zip(&predictions).map(|(sum, count)| sum / count).collect();
+        Calibration {
+            confidence: means(&scores),
+            precision: means(&hits),
+            ece: gaps / predictions.iter().sum::<f64>(),
+            predictions,
+        }
     }
 }

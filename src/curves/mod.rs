@@ -7,4 +7,5 @@ pub mod interval;
 pub mod mean;
 pub mod roc;
 pub mod sweep;
+pub mod thin;
 pub mod threshold;

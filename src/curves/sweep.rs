@@ -156,7 +156,7 @@ impl Curve {
 ///
 /// Rates are summed in fixed point: taking a class's old value out and putting its new one in is then
 /// exact, so a long sweep does not drift and agrees to the bit with a fresh sum at any confidence.
-struct Mean {
+pub struct Mean {
     beta: f64,
     classes: Vec<ClassPoint>,
     tp: f64,
@@ -179,22 +179,25 @@ struct ClassPoint {
 impl Mean {
     const ONE: f64 = (1u64 << 62) as f64;
 
-    fn new(sweeps: &[&Sweep], beta: f64) -> Self {
-        let class = |sweep: &&Sweep| ClassPoint { positives: sweep.positives, ..ClassPoint::default() };
-        let with_positives = sweeps.iter().filter(|sweep| sweep.positives > 0.0).count() as f64;
+    /// From each class's positives, before any prediction is kept.
+    pub fn new(positives: impl Iterator<Item = f64> + Clone, beta: f64) -> Self {
+        let with_positives = positives.clone().filter(|&positives| positives > 0.0).count() as f64;
         Self {
             beta,
-            classes: sweeps.iter().map(class).collect(),
+            classes: positives
+                .clone()
+                .map(|positives| ClassPoint { positives, ..ClassPoint::default() })
+                .collect(),
             tp: 0.0,
             fp: 0.0,
             rates: [0; 3],
-            positives: sweeps.iter().fold(0.0, |sum, sweep| sum + sweep.positives),
+            positives: positives.fold(0.0, |sum, positives| sum + positives),
             counted: [0.0, with_positives, with_positives],
         }
     }
 
     /// A class's counts may only rise.
-    fn set(&mut self, class: usize, tp: f64, fp: f64) {
+    pub fn set(&mut self, class: usize, tp: f64, fp: f64) {
         let held = &mut self.classes[class];
         if held.tp + held.fp == 0.0 && tp + fp > 0.0 && held.positives > 0.0 {
             self.counted[0] += 1.0;
@@ -211,7 +214,7 @@ impl Mean {
         }
     }
 
-    fn point(&self) -> Point {
+    pub fn point(&self) -> Point {
         let [precision, recall, f_score] =
             [0, 1, 2].map(|rate| self.rates[rate] as f64 / Self::ONE / self.counted[rate]);
         Point { tp: self.tp, fp: self.fp, misses: self.positives - self.tp, precision, recall, f_score }
@@ -220,7 +223,7 @@ impl Mean {
 
 /// All classes together, each at its own confidence.
 pub fn mean_point(sweeps: &[&Sweep], confidences: &[f64], beta: f64) -> Point {
-    let mut mean = Mean::new(sweeps, beta);
+    let mut mean = Mean::new(sweeps.iter().map(|sweep| sweep.positives), beta);
     for (class, (sweep, &confidence)) in sweeps.iter().zip(confidences).enumerate() {
         let (tp, fp) = sweep.counts_at(confidence);
         mean.set(class, tp, fp);
@@ -236,7 +239,10 @@ pub fn mean_curve(sweeps: &[&Sweep], beta: f64, workers: Workers) -> Result<Curv
     let steps = sorted_by_falling_score(parts, |step| step.0, |_| 0, workers)?;
     let ties = steps.chunk_by(|a, b| a.0 == b.0);
     let mut taken = vec![0; sweeps.len()];
-    let (mut mean, mut curve) = (Mean::new(sweeps, beta), Curve::with_capacity(ties.clone().count()));
+    let (mut mean, mut curve) = (
+        Mean::new(sweeps.iter().map(|sweep| sweep.positives), beta),
+        Curve::with_capacity(ties.clone().count()),
+    );
     for tied in ties {
         if curve.confidence.len() % (1 << 16) == 0 {
             workers.check()?;

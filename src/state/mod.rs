@@ -6,6 +6,7 @@
 
 mod batches;
 mod packed;
+#[macro_use]
 mod stored;
 mod transient;
 

@@ -4,6 +4,8 @@ use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::compat::coco_cells::{Cell, CellPrediction, CellTruth, Pair};
+use crate::counting::ShardQuestions;
+use crate::counting::question::{Answer, Cell as CountedCell, Form, Question, Subject};
 use crate::join::{Faulty, Placeholders, ShardPlan, UnknownImages};
 use crate::ledger::{ClassCounts, LedgerCounts};
 use crate::ledger::{Findings, ShardFindings};
@@ -56,11 +58,34 @@ field_lists! {
     ThinnedSweep { steps, line }
     Reduced { grid, sweeps, knots }
     Summary { protocol, options, counts, ap, recall, ties, reduced; unsent ledger, ranking }
+    ShardQuestions { labels, questions }
+    Question { subject, classes, form, edges, listed; unsent listing }
+    Answer { cells, lists, sums }
+    CountedCell { counts, first, last }
     Cell { thresholds, truths, predictions, pairs }
     CellTruth { position, ignored, credited }
     CellPrediction { score, position, outside }
     Pair { prediction, truth, iou, area, word, thresholds }
 }
+
+through!(
+    Subject,
+    enum Stored {
+        Predictions(usize),
+        Images,
+        TrueImages,
+    }
+);
+through!(
+    Form,
+    enum Stored {
+        ByClass,
+        Pooled,
+        Sums,
+        Hits,
+        Pairs,
+    }
+);
 
 impl Serialize for Stretch {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {

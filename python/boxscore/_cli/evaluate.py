@@ -71,14 +71,11 @@ def run(args: argparse.Namespace) -> int:
     _settle_files(args)
     if args.images is not None and args.out is None:
         raise InputError("--images is for the report's thumbnails; give --out too")
-    if args.scheduler is not None and args.out is not None:
-        raise InputError(
-            "--out needs every prediction in one process; with --scheduler, keep the --json output"
-        )
     if args.out is not None:
         from .._render.folder import MATRIX_FILES, RESULT_FILES, check_folder
 
-        names = [name for name in RESULT_FILES if args.keep_boxes or name not in MATRIX_FILES]
+        has_boxes = args.keep_boxes and args.scheduler is None
+        names = [name for name in RESULT_FILES if has_boxes or name not in MATRIX_FILES]
         check_folder(args.out, names, (args.truth, args.predictions, args.image_sizes, args.class_map))
     result = detection.run(args) if args.scheduler is None else detection.run_on_cluster(args)
     failures = FAIL_UNDER.failures(args.fail_under, _figures(result, args)) if args.fail_under else []

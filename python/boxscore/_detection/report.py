@@ -19,6 +19,7 @@ from .._metrics.saving import save_folder
 from .._render.document import Section
 from .._render.page.content import EXAMPLES_PER_CELL, Cost, Example, Group, Matrix, Report, Slider, cell_peaks
 from .._render.text import rate, shortened
+from .._sweeps import Sweeps, slider_stops
 from . import summary
 from .drawing import row_lines
 from .errors import KINDS, find_errors
@@ -30,6 +31,8 @@ from .scores import Scores
 from .sketches import Figure, sketch
 from .thumbnails import Pictures
 
+# The most points of a thinned curve, besides the slider's stops. That is a few for each pixel.
+_POINTS = 3_800
 _MOST_EXAMPLES = 20_000
 _MOST_THUMBNAILS = 1_000
 _NO_BOXES = "This needs the boxes, which were not kept (keep_boxes=False)."
@@ -48,15 +51,18 @@ def save(
     images: str | os.PathLike[str] | bool | None,
 ) -> None:
     pictures = None if images is None or images is False else Pictures(images, scores)
+    level = None if confidence is None else number(confidence, "confidence")
+    sweeps, stops = _drawn_sweeps(scores, level)
+    curve = sweeps.confidence_curve(None)
     save_folder(
         folder,
-        roc=scores.roc(),
-        froc=scores.froc(),
-        summary=summary.as_dict(scores, warnings, confidence),
-        confusion=summary.confusion(scores, confidence),
-        confidence_curve=scores.confidence_curve(),
-        pr_curve=scores.pr_curve(),
-        report=_report(scores, warnings, confidence, pictures),
+        roc=scores.image_roc(None, stops, None if _is_drawn_whole(scores) else _POINTS),
+        froc=scores.froc_of(curve),
+        summary=summary.as_dict(scores, warnings, level),
+        confusion=summary.confusion(scores, level),
+        confidence_curve=curve,
+        pr_curve=scores.pr_curve_of(sweeps),
+        report=_report(scores, sweeps, warnings, level, pictures),
         notes=caveats(scores.protocol),
         threads=scores.threads,
     )
@@ -64,15 +70,34 @@ def save(
         pictures.warn()
 
 
+def _is_drawn_whole(scores: Scores) -> bool:
+    """This depends on the predictions alone, so that every route writes the same files."""
+    return scores.size <= scores.limits.whole
+
+
+def _drawn_sweeps(scores: Scores, confidence: float | None) -> tuple[Sweeps, list[float]]:
+    """The sweeps behind the curves, and the slider's stops, at which they count truly."""
+    thresholds = scores.thresholds()
+    best = thresholds.best_f1
+    marked = best["confidence"], math.nan if confidence is None else confidence
+    stops = slider_stops(best["score_range"] or (), len(scores.truths), *marked).tolist()
+    return thresholds.whole if _is_drawn_whole(scores) else thresholds.thinned(stops, _POINTS), stops
+
+
 def _report(
-    scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: float | None, pictures: Pictures | None
+    scores: Scores,
+    sweeps: Sweeps,
+    warnings: Sequence[BoxscoreWarning],
+    confidence: float | None,
+    pictures: Pictures | None,
 ) -> Report:
-    sweeps, protocol = scores.sweeps(), scores.protocol
+    protocol = scores.protocol
     slider = sweeps.slider(
         None,
-        None if confidence is None else number(confidence, "confidence"),
+        confidence,
         f"At {measure(protocol)} {sweeps.iou:g}. Over all classes, rates are means over the classes that "
         "have truth, and counts are sums. Precision leaves out a class with no kept prediction.",
+        scores.thresholds().best_f1["confidence"],
     )
     matrix: Matrix | str = _NO_BOXES
     if len(scores.truths) > MAX_CLASSES:
@@ -101,7 +126,7 @@ def _report(
         matrix=matrix,
         costs_note=costs_note,
         costs=costs,
-        calibration=scores.calibration()._chart() if are_probabilities(sweeps.sweeps) else None,
+        calibration=scores.calibration(in_order=False)._chart() if are_probabilities(sweeps.sweeps) else None,
         groups=[_group(scores, other) for other in scores.others],
         tables=list(_tables(scores, confidence)),
     )
@@ -118,15 +143,15 @@ def _headline(scores: Scores, titles: list[str]) -> dict[str, str]:
 
 
 def _group(scores: Scores, other: Scores) -> Group:
-    name, curve = group_name(other.protocol), other.confidence_curve()
-    charts = {"pr": other.pr_curve()._chart()}
+    name, (sweeps, _) = group_name(other.protocol), _drawn_sweeps(other, None)
+    curve, charts = sweeps.confidence_curve(None), {"pr": other.pr_curve_of(sweeps)._chart()}
     charts |= {metric: curve._chart(metric) for metric in ("f1", "precision", "recall")}
     # The page numbers the classes as the boxes do.
     numbers = {label: number for number, label in enumerate(scores.classes.labels)}
     return Group(
         name,
         {key: chart._replace(title=f"{name} {chart.title}") for key, chart in charts.items()},
-        [numbers.get(other.classes.labels[index], -1) for index in other.sweeps().with_truth()],
+        [numbers.get(other.classes.labels[index], -1) for index in sweeps.with_truth()],
         caveats(other.protocol),
     )
 

@@ -145,8 +145,7 @@ class DetectionResult(Displayed):
         iou: float | None = None,
     ) -> OperatingPoint:
         """Counts and rates when scores at or above `confidence` are kept: one value, or one per class."""
-        self._scores.summary.require_ledger("at()")
-        return self._scores.sweeps(iou).at(self._scores.index(label), confidence)
+        return self._scores.thresholds(iou).at(self._scores.index(label), confidence)
 
     @overload
     def best_threshold(
@@ -192,22 +191,18 @@ class DetectionResult(Displayed):
         if per_class and label is not None:
             raise InputError("give label or per_class, not both", place="label")
         scores, max_fp = self._scores, None
-        scores.summary.require_ledger("choosing a threshold (the best F1 is in to_dict())")
-        sweeps = scores.sweeps(iou)
+        thresholds = scores.thresholds(iou)
         if max_false_alarms_per_image is not None:
             max_fp = (
                 number(max_false_alarms_per_image, "max_false_alarms_per_image", 0) * scores.summary.images
             )
         best = partial(
-            sweeps.best_threshold,
-            beta=beta,
-            min_precision=min_precision,
-            min_recall=min_recall,
-            max_fp=max_fp,
+            thresholds.best, beta=beta, min_precision=min_precision, min_recall=min_recall, max_fp=max_fp
         )
-        if per_class:
-            return {scores.classes.labels[index]: best(index) for index in sweeps.with_truth()}
-        return best(scores.index(label))
+        if not per_class:
+            return best([scores.index(label)])[0]
+        indexes = scores.truths.nonzero()[0].tolist()
+        return dict(zip([scores.classes.labels[index] for index in indexes], best(indexes), strict=True))
 
     @property
     def printed_point(self) -> PrintedPoint | None:

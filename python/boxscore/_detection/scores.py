@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from .._metrics.thresholds import PrintedPoint, Threshold
 from .._protocol import FREQUENCIES, GEOMETRIES, Protocol
 from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
 from .headings import group_name, matrix_measure, measure
+from .thresholds import CLUSTER_POINTS, Thresholds
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -35,6 +37,24 @@ class Partitioning(NamedTuple):
     # The most points of a thinned curve, and the confidences that must be among them.
     curve_points: int = 1000
     confidences: tuple[float, ...] = ()
+
+
+class Limits(NamedTuple):
+    """How much counting holds at once. No threshold and no count depends on these."""
+
+    # The least and the most cells of a table of counts. It gets one for every 256 predictions.
+    cells: tuple[int, int] = (1 << 18, 1 << 21)
+    # How many scores one pass lists.
+    listed: int = 1 << 23
+    # The most predictions whose report is drawn from whole curves.
+    whole: int = 1 << 20
+    # The most predictions whose scores `calibration` adds in order, which takes a pass for each listing.
+    ordered: int = 1 << 27
+
+
+_ANY_CLASS = "any class"
+# A ROC curve's sweep and negatives, and its AUC if the sweep is thinned.
+_RocRow: TypeAlias = tuple[_core.Sweep, float, float | None]
 
 
 def summary_options(protocol: Protocol, partitioning: Partitioning) -> _core.SummaryOptions:
@@ -78,6 +98,9 @@ class Scores:
     others: tuple[Scores, ...] = ()
     # Each such geometry that could not be scored, and why.
     unscored: tuple[tuple[str, str], ...] = ()
+    # Takes a packed question to a cluster's shards, and gives what `_core.answer` makes of it for each.
+    ask: Callable[[bytes], Iterable[bytes]] | None = None
+    limits: Limits = field(default_factory=Limits)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Scores, tuple(getattr(self, each.name) for each in fields(self))
@@ -88,6 +111,12 @@ class Scores:
             assert self.cluster_summary
             return self.cluster_summary
         return _core.Summary.of(self.ledger, summary_options(self.protocol, self.partitioning), self.threads)
+
+    @cached_property
+    def counter(self) -> _core.Counter:
+        least, most = self.limits.cells
+        cells = min(max(least, self.size // 256), most)
+        return _core.Counter(self.summary, self.ask, cells, self.limits.listed, self.limits.whole)
 
     # What was scored
 
@@ -107,6 +136,11 @@ class Scores:
     @cached_property
     def predictions(self) -> NDArray[np.int64]:
         return frozen(self._class_columns["predictions"])
+
+    @cached_property
+    def size(self) -> int:
+        """The predictions of all classes."""
+        return int(self.predictions.sum())
 
     @cached_property
     def images(self) -> Images:
@@ -177,7 +211,7 @@ class Scores:
 
     def best_f1(self, iou: float) -> Threshold:
         """At `iou` if that is one of the protocol's thresholds, and otherwise at the main one."""
-        return self.sweeps(None if self.protocol._position(iou) is None else iou).best_threshold(None)
+        return self.thresholds(None if self.protocol._position(iou) is None else iou).best([None])[0]
 
     # AP and recall
 
@@ -259,66 +293,67 @@ class Scores:
 
     def sweeps(self, iou: float | None = None) -> Sweeps:
         """Each class's counts at every distinct score or, without a ledger, at up to 1,000 of them."""
-        position = self.position(iou)
-        if position not in self._sweeps:
-            self._sweeps[position] = self._of_classes(self.summary.sweeps(position), position)
-        return self._sweeps[position]
-
-    def counting_sweeps(self, confidence: float | None) -> Sweeps:
-        """Sweeps that may be thinned, but count truly at `confidence` or, without one, at the best F1."""
-        if self.summary.is_ranked:
-            return self.sweeps()
-        return self._of_classes(self.summary.counting_sweeps(confidence), self.position(None))
-
-    def _of_classes(self, sweeps: list[_core.Sweep], position: int) -> Sweeps:
-        iou = self.protocol.iou_thresholds[position]
-        return Sweeps(self.classes, sweeps, iou, threads=self.threads, measure=measure(self.protocol))
-
-    @cached_property
-    def _sweeps(self) -> dict[int, Sweeps]:
-        return {}
+        thresholds = self.thresholds(iou)
+        return thresholds.outline if self.ledger is None else thresholds.whole
 
     def pr_curve(self, label: Label | None = None, iou: float | None = None) -> PrCurve:
-        sweeps = self.sweeps(iou)
+        return self.pr_curve_of(self.sweeps(iou), self.index(label))
+
+    def pr_curve_of(self, sweeps: Sweeps, index: int | None = None) -> PrCurve:
         ap = self.select("ap", sweeps.iou, "all", None)[:, 0].tolist()
-        return sweeps.pr_curve(self.index(label), ap, self.summary.pr_lines(self.position(iou)))
+        return sweeps.pr_curve(index, ap, self.summary.pr_lines(self.position(sweeps.iou)))
 
     def confidence_curve(self, label: Label | None = None, iou: float | None = None) -> ConfidenceCurve:
         return self.sweeps(iou).confidence_curve(self.index(label))
 
     def froc(self, label: Label | None = None, iou: float | None = None) -> FrocCurve:
-        def convert(curve: ConfidenceCurve) -> FrocCurve:
-            return FrocCurve(
-                name=curve.name,
-                iou=self.any_iou(iou),
-                _measure=curve._measure,
-                confidence=curve.confidence,
-                false_alarms_per_image=self.summary.per_image(curve.fp),
-                recall=curve.recall,
-                per_class=tuple(map(convert, curve.per_class)),
-            )
+        return self.froc_of(self.confidence_curve(label, iou))
 
-        return convert(self.confidence_curve(label, iou))
+    def froc_of(self, curve: ConfidenceCurve) -> FrocCurve:
+        assert curve.iou is not None
+        return FrocCurve(
+            name=curve.name,
+            iou=curve.iou,
+            _measure=curve._measure,
+            confidence=curve.confidence,
+            false_alarms_per_image=self.summary.per_image(curve.fp),
+            recall=curve.recall,
+            per_class=tuple(map(self.froc_of, curve.per_class)),
+        )
 
     def roc(self, level: str = "image", label: Label | None = None, iou: float | None = None) -> RocCurve:
         index = self.index(label)
         if choice(level, "level", ("image", "object")) == "object":
-            found, overall = _core.roc_sweeps(self.summary, self.any_iou(iou)), ALL_CLASSES
-        elif iou is None:
-            found, overall = _core.roc_sweeps(self.summary, None), "any class"
-        else:
+            found = _core.roc_sweeps(self.summary, self.any_iou(iou))
+            rows = [(*row, None) for row in zip(found["sweeps"], found["negatives"], strict=True)]
+            return self._roc(rows, index, level, ALL_CLASSES)
+        if iou is not None:
             raise InputError(
                 'iou plays no part at level="image"; leave it out, or ask for level="object"', place="iou"
             )
-        sweeps, negatives = found["sweeps"], found["negatives"]
+        if self.ledger is None:
+            return self._roc(self._cluster_image_sweeps, index, level, _ANY_CLASS)
+        return self.image_roc(index, (), None)
 
-        def of_class(index: int) -> RocCurve:
-            return roc_curve(sweeps[index], negatives[index], name=self.classes.names[index], level=level)
+    def image_roc(self, index: int | None, stops: Sequence[float], points: int | None) -> RocCurve:
+        """Whole, or thinned to `points` and the last at or above each of `stops`. The AUC is the whole's."""
+        return self._roc(self.counter.image_sweeps(stops, points), index, "image", _ANY_CLASS)
 
+    @cached_property
+    def _cluster_image_sweeps(self) -> Sequence[_RocRow]:
+        return self.counter.image_sweeps((), CLUSTER_POINTS)
+
+    def _roc(self, rows: Sequence[_RocRow], index: int | None, level: str, overall: str) -> RocCurve:
+        def curve(row: int, name: str, per_class: tuple[RocCurve, ...] = ()) -> RocCurve:
+            sweep, negatives, auc = rows[row]
+            return roc_curve(sweep, negatives, name=name, level=level, per_class=per_class, auc=auc)
+
+        names = self.classes.names
         if index is not None:
-            return of_class(index)
-        per_class = tuple(map(of_class, np.flatnonzero(self.truths).tolist()))
-        return roc_curve(sweeps[-1], negatives[-1], name=overall, level=level, per_class=per_class)
+            return curve(index, names[index])
+        return curve(
+            -1, overall, tuple(curve(row, names[row]) for row in np.flatnonzero(self.truths).tolist())
+        )
 
     def calibration(
         self,
@@ -326,20 +361,41 @@ class Scores:
         iou: float | None = None,
         bins: int = 10,
         confidence: float | None = None,
+        in_order: bool = True,
     ) -> CalibrationCurve:
-        self.summary.require_ledger("calibration()")
-        sweeps, index = self.sweeps(iou), self.index(label)
-        chosen = sweeps.sweeps if index is None else [sweeps.sweeps[index]]
+        """Unless the scores are added `in_order`, the last digits of their means may differ."""
+        position, index = self.position(iou), self.index(label)
+        if self.size <= self.limits.whole:
+            sweeps, binned = self.thresholds(iou).whole.sweeps, None
+        else:
+            sweeps = self.counter.improbable_ends(position) or []
+            in_order = in_order and self.size <= self.limits.ordered
+            binned = partial(self.counter.calibration, position, index, in_order)
         return calibration(
-            chosen,
-            name=sweeps.name(index),
-            iou=sweeps.iou,
+            sweeps if index is None else sweeps[index : index + 1],
+            name=ALL_CLASSES if index is None else self.classes.names[index],
+            iou=self.protocol.iou_thresholds[position],
             bins=bins,
             confidence=confidence,
-            measure=sweeps.measure,
+            measure=measure(self.protocol),
+            binned=binned,
         )
 
     # Operating points
+
+    def thresholds(self, iou: float | None = None) -> Thresholds:
+        position = self.position(iou)
+        if position not in self._thresholds:
+            sweeps = self.counter.sweeps_at(position, [math.nan] * len(self.truths))
+            iou, name = self.protocol.iou_thresholds[position], measure(self.protocol)
+            blank = Sweeps(self.classes, sweeps, iou, threads=self.threads, measure=name)
+            has_room = self.has_boxes or (self.ledger is not None and self.size <= self.limits.listed)
+            self._thresholds[position] = Thresholds(self.counter, position, blank, has_room)
+        return self._thresholds[position]
+
+    @cached_property
+    def _thresholds(self) -> dict[int, Thresholds]:
+        return {}
 
     @cached_property
     def printed_point(self) -> PrintedPoint | None:

@@ -66,8 +66,7 @@ def document(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: fl
 def counted(scores: Scores, confidence: float | None) -> tuple[OperatingPoint, dict[str, Any]]:
     """The operating point, and the columns of `per_class` with each class's counts and rates there."""
     level = None if confidence is None else number(confidence, "confidence")
-    sweeps = scores.counting_sweeps(level)
-    level = sweeps.best_threshold(None).confidence if level is None else level
+    sweeps, level = scores.thresholds().counted(level)
     points = [sweeps.point(index, level) for index in range(len(sweeps.sweeps))]
     columns = {key: [getattr(point, key) for point in points] for key in (*_COUNTS, *_RATES)}
     return sweeps.point(None, level), scores.per_class() | columns

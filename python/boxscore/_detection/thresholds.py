@@ -1,9 +1,9 @@
-"""Operating points and thresholds by counting, which needs no ranking and no whole curve."""
+"""Operating points, thresholds and sweeps by counting, which needs no ranking."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,6 +11,8 @@ from .. import _core
 from .._metrics.thresholds import OperatingPoint, Threshold
 from .._sweeps import Sweeps, checked_target
 
+# The most points of a cluster's curves.
+CLUSTER_POINTS = 1000
 # Whole sweeps cost about this many passes, and then answer at once. A loop over confidences gets them.
 _PASSES_PER_SWEEPS = 16
 
@@ -18,15 +20,29 @@ _PASSES_PER_SWEEPS = 16
 class Thresholds:
     """The questions at one IoU threshold. `index` picks a class, and None means all classes.
 
-    `blank` has a sweep with no points for each class. `whole` gives the whole sweeps, if there is room.
+    `blank` has an empty sweep for each class. `has_room` says whether whole sweeps may be made unasked.
     """
 
-    def __init__(
-        self, counter: _core.Counter, position: int, blank: Sweeps, whole: Callable[[], Sweeps] | None
-    ) -> None:
-        self._counter, self._position, self._blank, self._whole = counter, position, blank, whole
+    def __init__(self, counter: _core.Counter, position: int, blank: Sweeps, has_room: bool) -> None:
+        self._counter, self._position, self._blank, self._has_room = counter, position, blank, has_room
         self._questions = 0
         self._latest: tuple[list[float], Sweeps] | None = None
+
+    @cached_property
+    def whole(self) -> Sweeps:
+        """With a point for every distinct score."""
+        return replace(self._blank, sweeps=self._counter.sweeps(self._position))
+
+    @cached_property
+    def outline(self) -> Sweeps:
+        """What a cluster gives in their place."""
+        best = self.best_f1["confidence"]
+        return self.thinned([] if math.isnan(best) else [best], CLUSTER_POINTS)
+
+    def thinned(self, stops: Sequence[float], points: int) -> Sweeps:
+        """Some of the whole sweeps' points, among them the last at or above each of `stops`."""
+        sweeps, mean = self._counter.thinned(self._position, stops, points)
+        return replace(self._blank, sweeps=sweeps, mean=mean)
 
     @cached_property
     def best_f1(self) -> _core.Best:
@@ -77,4 +93,4 @@ class Thresholds:
 
     def _whole_if_due(self) -> Sweeps | None:
         self._questions += 1
-        return self._whole() if self._whole and self._questions > _PASSES_PER_SWEEPS else None
+        return self.whole if self._has_room and self._questions > _PASSES_PER_SWEEPS else None

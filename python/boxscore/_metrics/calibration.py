@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from .. import _core
 from .._base.arguments import number, whole
@@ -60,7 +62,9 @@ def calibration(
     bins: int,
     confidence: float | None,
     measure: str = "IoU",
+    binned: Callable[[int, float], Any] | None = None,
 ) -> CalibrationCurve:
+    """With `binned`, which takes the bins and the least score, the sweeps need show only their ends."""
     least = -math.inf if confidence is None else number(confidence, "confidence")
     if (score := _core.improbable_score(sweeps)) is not None:
         raise InputError(
@@ -68,5 +72,5 @@ def calibration(
             "logits, or divide percentages by 100",
             "record",
         )
-    fields = _core.calibration(sweeps, bins=whole(bins, "bins", 1, MAX_BINS), least=least)
+    fields = (binned or partial(_core.calibration, sweeps))(whole(bins, "bins", 1, MAX_BINS), least)
     return CalibrationCurve(name=name, iou=iou, _measure=measure, **fields)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _core
 from .chart import Floats, Series
 
 if TYPE_CHECKING:
@@ -30,18 +31,7 @@ def thin(x: Floats, y: Floats, strips: int) -> NDArray[np.intp]:
     """
     if len(x) <= 4 * strips:
         return np.arange(len(x))
-    finite = x[np.isfinite(x)]
-    edges = np.linspace(finite.min(), finite.max(), strips + 1)[1:-1] if len(finite) else finite
-    strip = np.searchsorted(edges, x)
-    starts = np.flatnonzero(np.diff(strip, prepend=-1))
-    lengths = np.diff(starts, append=len(x))
-    kept = [starts, starts + lengths - 1]
-    for extreme in (np.fmin, np.fmax):
-        reached = np.flatnonzero(y == np.repeat(extreme.reduceat(y, starts), lengths))
-        # A plateau keeps both of its ends: either may be the point that a legend quotes.
-        owner = strip[reached]
-        kept += [reached[np.diff(owner, prepend=-1) != 0], reached[np.diff(owner, append=-1) != 0]]
-    return np.unique(np.concatenate(kept))
+    return _core.thin_curve(np.ascontiguousarray(x, float), np.ascontiguousarray(y, float), strips)
 
 
 def steps(x: Floats, y: Floats, kept: NDArray[np.intp]) -> tuple[Floats, Floats]:
