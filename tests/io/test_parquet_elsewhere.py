@@ -87,7 +87,7 @@ def store():
 def test_file_urls():
     parquet.write_to_dataset(TRUTH, "my truth", partition_cols=["label"])
     folder = Path("my truth").absolute()
-    for truth in (folder.as_uri(), f"file://{folder}/", f"FILE:{folder}"):
+    for truth in (folder.as_uri(), f"file://{folder}/", f"file://localhost{folder}", f"FILE:{folder}"):
         assert score(truth, Path("p.parquet").absolute().as_uri()) == EXPECTED
     assert "gone.parquet does not exist" in refusal(Path("gone.parquet").absolute().as_uri())
 
@@ -129,6 +129,14 @@ def test_nothing_that_is_shown_or_saved_holds_a_secret(store, capsys):
         assert "s3://bucket/bad.parquet" in text
         assert KEY not in text
         assert SECRET not in text
+
+
+def test_a_comparison_names_its_runs_without_secrets(store, capsys):
+    urls = store.put("a.parquet", PREDICTIONS), store.put("b.parquet", PREDICTIONS)
+    assert main(["compare", "t.parquet", *urls, "--resamples", "100"]) == 0
+    shown = capsys.readouterr().out
+    assert "s3://bucket/b.parquet" in shown
+    assert SECRET not in shown
 
 
 def test_a_url_that_cannot_be_read(store):

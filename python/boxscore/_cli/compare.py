@@ -8,6 +8,7 @@ import warnings
 
 from .._base.errors import BoxscoreWarning, announce
 from .._base.paths import short_names
+from .._base.urls import Url, is_url
 from .._detection.compare import paired
 from .._detection.result import DetectionResult
 from .._protocol import DEFAULT_GEOMETRY, Protocol
@@ -55,9 +56,10 @@ def run(args: argparse.Namespace) -> int:
             a = detection.score(args, truth, args.a, b.protocol)
         elif _lacks(b, a.protocol):
             b = detection.score(args, truth, args.b, a.protocol)
-    short = short_names([args.a, args.b])
+    paths = [Url.of(path).name if is_url(path) else path for path in (args.a, args.b)]
+    short = short_names(paths)
     with step("resampling"):
-        names = tuple(short.get(path, path) for path in (args.a, args.b))
+        names = tuple(short.get(path, path) for path in paths)
         comparison = paired(a, b, args.resamples, args.seed, names)
         groups = (comparison, *comparison.other_geometries.values())
         figures = detection.by_gate_name(

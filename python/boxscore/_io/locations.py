@@ -188,8 +188,10 @@ def of_url(text: str) -> Place:
     # A parser would take the first part of such a key for a host, and send the rest there.
     if re.search("[/?#@]", url.login[:-1]):
         _refuse(name, "has a / ? # or @ in what comes before its last @; write them as %2F, %3F, %23 and %40")
+    # pyarrow takes no host in a file's URL, not even this one.
+    place = url.place.removeprefix("localhost") if url.start.lower() == "file://" else url.place
     # People leave spaces and accents as they are.
-    escaped = quote(os.fsencode(url.login + url.place + url.options), safe="%/:?#[]@!$&'()*+,;=")
+    escaped = quote(os.fsencode(url.login + place + url.options), safe="%/:?#[]@!$&'()*+,;=")
     try:
         filesystem, path = filesystems.FileSystem.from_uri(url.start.lower() + escaped)
     except Exception as error:
