@@ -7,14 +7,14 @@
 use boxscore::base::error::Result;
 use boxscore::dataset::{Dataset, Side};
 use boxscore::geometry::{Angle, BoxFormat, Geometry, Shape};
-use boxscore::read::csv::Text;
+use boxscore::read::csv::{Blocks, Text};
 use boxscore::read::{ReadOptions, table};
 use boxscore_fuzz::{check_same_boxes, plain_numbers, rows, serial};
 
 type Boxes = Vec<([f64; 4], Option<f64>)>;
 
 fn read_csv(bytes: &[u8], options: &ReadOptions) -> Result<Dataset> {
-    table::read_csv(Text::read(String::new(), bytes, serial())?, options, serial())
+    table::read_csv(Blocks::new(String::new(), bytes), options, serial())
 }
 
 fn read(bytes: &[u8], roles: &str, side: Side, drop: bool) -> Result<Boxes> {

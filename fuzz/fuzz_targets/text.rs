@@ -43,7 +43,7 @@ fn whole_input(bytes: &[u8], side: Side, yolo: Yolo) {
         let (normalized, keypoint_shape) = (Some(yolo.normalized), yolo.keypoints);
         let options =
             ReadOptions { side, geometry, infer_geometry, normalized, keypoint_shape, ..Default::default() };
-        let folder = Folder { source: "", files: &files, lists_images: true };
+        let folder = Folder { source: "", files: &files, lists_images: true, store: None };
         Yolo::read(folder, yolo.classes, &options, serial()).map(|dataset| (dataset.geometry, rows(&dataset)))
     };
     std::fs::write(&path, bytes).unwrap();

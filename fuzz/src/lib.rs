@@ -3,7 +3,7 @@
 use boxscore::base::error::Result;
 use boxscore::base::id::Id;
 use boxscore::base::parallel::Workers;
-use boxscore::dataset::{Builder, Checks, Dataset, Keep, Listing, Origin, Side};
+use boxscore::dataset::{Builder, Checks, Dataset, Listing, Origin, Side};
 use boxscore::geometry::{BoxFormat, Geometry};
 use boxscore::protocol::{UNBOXED, UNLABELLED};
 use boxscore::read::ReadOptions;
@@ -18,7 +18,7 @@ pub fn serial() -> Workers<'static> {
 }
 
 pub fn checks(side: Side, box_format: BoxFormat, drop_invalid: bool) -> Checks {
-    Checks { side, box_format, drop_invalid, geometry: Geometry::Box, infer_geometry: false, keep: Keep::All }
+    Checks { side, box_format, drop_invalid, geometry: Geometry::Box, infer_geometry: false }
 }
 
 /// The JSON library alone, on one share.
@@ -26,7 +26,7 @@ pub const PLAIN: Tuning = Tuning { share_bytes: None, window_bytes: 1 << 16, lea
 
 pub fn read_coco(bytes: &[u8], options: &ReadOptions, tuning: Tuning) -> Option<Dataset> {
     let (source, rules) = (Source::Bytes(bytes), RecordRules::new(options, false));
-    Reading { source, name: "", rules, tuning, workers: serial() }.read().ok()
+    Reading { source, name: "", rules, tuning, store: None, workers: serial() }.read().ok()
 }
 
 /// A dataset with shapes also serves where boxes are scored, so its boxes must be those of `upright`.

@@ -90,7 +90,6 @@ def mean_curve(sweeps: Sequence[Sweep], beta: float, threads: int | None) -> Cur
 # Reading. `name` is what messages call the input.
 
 _Id: TypeAlias = int | str
-Keep: TypeAlias = Literal["all", "outline"] | tuple[int, int]
 
 COCO80_IDS: list[int]
 COCO_SIGMAS: list[float]
@@ -104,6 +103,8 @@ class Dataset:
     scored_as: str | None
     beside_boxes: list[str]
     keypoint_shape: tuple[int, int] | None
+    is_stored: bool
+    version: int
     def may_hold(self, geometry: str) -> bool: ...
 
 def read_arrays(
@@ -166,6 +167,7 @@ def checksum(columns: Sequence[object], start: int) -> int: ...
 class _TableLayout(TypedDict):
     used: list[int]
     image: int
+    describes_images: bool
     labelled: bool
     box_format: str
     geometry: str
@@ -237,14 +239,15 @@ def dump_evaluator(settings: str, ledgers: Sequence[Ledger]) -> bytes: ...
 def save_evaluator(settings: str, ledgers: Sequence[Ledger], changes: dict[str, str], path: Path) -> None: ...
 def saved_settings(saved: bytes | str) -> str | None: ...
 def load_evaluator(saved: bytes | str, share: int | None) -> tuple[str, list[Ledger]]: ...
-def update_in_parts(
-    ledger: Ledger,
-    truth: Dataset,
-    outline: Dataset,
-    parts: int,
-    read: Callable[[Keep], Dataset],
-    threads: int | None,
-) -> None: ...
+
+class RowStore:
+    def __new__(cls, budget: int) -> RowStore: ...
+    def close(self) -> None: ...
+
+def update_sorted(
+    ledger: Ledger, truth: object, predictions: object, threads: int | None
+) -> Dataset | None: ...
+def update_stored(ledger: Ledger, truth: Dataset, predictions: Dataset, threads: int | None) -> None: ...
 
 class SummaryOptions(TypedDict):
     main: int

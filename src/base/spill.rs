@@ -1,7 +1,7 @@
 //! Temporary files for what outgrows the memory budget.
 //!
 //! They have no name and only their owner's permissions, so the system frees them however the process ends.
-//! Each byte is written once and then read by position, so threads and forked processes can share it.
+//! Once shared, each byte is only read, by position, so threads and forked processes can share it.
 
 use std::env;
 use std::fs::File;
@@ -37,6 +37,16 @@ impl SpillWriter {
         Ok(offset)
     }
 
+    /// Overwrites items that were appended. Only a file that is not yet shared may change.
+    pub fn rewrite<T: Pod>(&mut self, offset: u64, items: &[T]) -> Result<()> {
+        self.file.write_all_at(offset, bytemuck::cast_slice(items)).map_err(failed)
+    }
+
+    /// As [`Spill::read`].
+    pub fn read<T: Pod>(&self, offset: u64, items: &mut [T]) -> Result<()> {
+        read(&self.file, offset, items)
+    }
+
     pub fn finish(self) -> Spill {
         Spill(self.file)
     }
@@ -45,8 +55,12 @@ impl SpillWriter {
 impl Spill {
     /// Fills `items` with those that begin at a byte's `offset`.
     pub fn read<T: Pod>(&self, offset: u64, items: &mut [T]) -> Result<()> {
-        positioned_io::ReadAt::read_exact_at(&self.0, offset, bytemuck::cast_slice_mut(items)).map_err(failed)
+        read(&self.0, offset, items)
     }
+}
+
+fn read<T: Pod>(file: &File, offset: u64, items: &mut [T]) -> Result<()> {
+    positioned_io::ReadAt::read_exact_at(file, offset, bytemuck::cast_slice_mut(items)).map_err(failed)
 }
 
 /// A file that grows while it is read, so that a long life of small spills needs only one.

@@ -49,6 +49,16 @@ impl Dataset {
         self.0.keypoints.shape.map(Into::into)
     }
 
+    #[getter]
+    fn is_stored(&self) -> bool {
+        self.0.store().is_some()
+    }
+
+    #[getter]
+    fn version(&self) -> u64 {
+        self.0.version
+    }
+
     /// An input with no rows may hold any geometry.
     fn may_hold(&self, geometry: &str) -> bool {
         let mut held = [&self.0.geometry].into_iter().chain(&self.0.unread);

@@ -11,7 +11,7 @@ use super::protocol::Rules;
 use super::{run, state};
 use crate::dataset::Class;
 use crate::join::Options;
-use crate::ledger::{self, Batch, Repeat, Stream};
+use crate::ledger::{self, Batch, Repeat};
 
 /// The lock is held only while batches are added or shared, never while boxes are matched, so several
 /// threads may update one evaluator.
@@ -187,26 +187,4 @@ impl Ledger {
         self.make_room(py, &mut Vec::from_iter(others.iter_mut().map(|other| &mut other.batches)), threads)?;
         Ok(self.lock().merge(&others, if padded { Repeat::SameTruth } else { Repeat::Identical })?)
     }
-}
-
-/// `read((low, high))` gives the predictions of the images whose keys lie in that closed range.
-#[pyfunction]
-pub fn update_in_parts(
-    ledger: &Ledger,
-    truth: &Dataset,
-    outline: &Dataset,
-    parts: usize,
-    read: &Bound<PyAny>,
-    threads: Option<usize>,
-) -> PyResult<()> {
-    let (py, held) = (read.py(), ledger.snapshot());
-    let mut stream =
-        run(py, threads, |workers| Stream::new(&held, truth.0.clone(), outline.0.clone(), workers))?;
-    for keys in stream.key_ranges(parts) {
-        let part = read.call1((keys,))?.cast_into::<Dataset>()?;
-        let part = &part.get().0;
-        run(py, threads, |workers| stream.add(part, workers))?;
-    }
-    let batches = run(py, threads, |workers| stream.finish(workers))?;
-    ledger.add(py, batches, threads)
 }

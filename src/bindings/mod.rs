@@ -38,6 +38,7 @@ mod shapes;
 mod shards;
 mod sklearn;
 mod state;
+mod stream;
 mod summary;
 mod sweep;
 mod tables;
@@ -137,7 +138,7 @@ mod _core {
     #[pymodule_export]
     use super::entries::read_arrays;
     #[pymodule_export]
-    use super::ledger::{Ledger, update_in_parts};
+    use super::ledger::Ledger;
     #[pymodule_export]
     use super::objects::{deep_copy, parse_json};
     #[pymodule_export]
@@ -163,6 +164,8 @@ mod _core {
     };
     #[pymodule_export]
     use super::state::{dump_evaluator, load_evaluator, save_evaluator, saved_settings};
+    #[pymodule_export]
+    use super::stream::{RowStore, update_sorted, update_stored};
     #[pymodule_export]
     use super::summary::{Summary, mean_of};
     #[pymodule_export]

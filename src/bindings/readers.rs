@@ -23,9 +23,12 @@ use crate::read::{ReadOptions, dota, table, text, voc};
 #[pyfunction]
 #[pyo3(signature = (name, data, options, *, ids_only=false))]
 pub fn read_coco(name: &str, data: &Bound<PyAny>, options: ReadOptions, ids_only: bool) -> PyResult<Dataset> {
-    let (rules, tuning) = (RecordRules::new(&options, ids_only), Tuning::default());
+    let (rules, tuning, store) =
+        (RecordRules::new(&options, ids_only), Tuning::default(), options.store.as_ref());
     let read = |source| {
-        run(data.py(), options.threads, |workers| Reading { source, name, rules, tuning, workers }.read())
+        run(data.py(), options.threads, |workers| {
+            Reading { source, name, rules, tuning, store, workers }.read()
+        })
     };
     let path: Option<PathBuf> = data.is_instance_of::<PyString>().then(|| data.extract()).transpose()?;
     let dataset = match (&path, data.cast::<PyBytes>()) {
@@ -60,7 +63,8 @@ pub fn read_files(
     let (py, threads) = (class_names.py(), options.threads);
     let named = |(id, boxes, picture): (Id, _, _)| ImageFiles { id: id.to_string(), boxes, picture };
     let files: Vec<_> = found.files.into_iter().map(named).collect();
-    let folder = Folder { source: name, files: &files, lists_images: found.listed };
+    let folder =
+        Folder { source: name, files: &files, lists_images: found.listed, store: options.store.as_ref() };
     let mut dataset = match format {
         "yolo" => run(py, threads, |workers| Yolo::read(folder, found.classes, &options, workers)),
         "voc" => run(py, threads, |workers| voc::read(folder, &options, workers)),

@@ -10,7 +10,7 @@ use super::dataset::Dataset;
 use super::run;
 use super::shards::Survey;
 use crate::read::ReadOptions;
-use crate::read::csv::Text;
+use crate::read::csv::Blocks;
 use crate::read::table::batch::{Column, ColumnBatch};
 use crate::read::table::header::Header;
 use crate::read::table::{self, RowReader};
@@ -28,6 +28,7 @@ pub fn table_layout<'py>(
     dict!(py;
         used: Vec::from_iter(header.used()),
         image: header.image,
+        describes_images: !header.other_images.is_empty() || header.size.is_some(),
         labelled: header.columns.label.is_some(),
         box_format: header.columns.checks(&options).box_format.name(),
         geometry: header.columns.geometry().name(),
@@ -69,7 +70,9 @@ impl<'py> TableRows<'py> {
 
     fn read<'a>(&'a self, name: &'a str, options: &'a ReadOptions) -> PyResult<RowReader<'a>> {
         let mut feed = self.feed(name, options)?;
-        while feed.advance()?.is_some() {}
+        while feed.advance()?.is_some() {
+            run(self.layout.py(), None, |_| feed.reader.pause())?;
+        }
         Ok(feed.reader)
     }
 }
@@ -128,7 +131,7 @@ impl Feed<'_, '_> {
 pub fn read_table(py: Python, name: &str, table: &Bound<PyAny>, options: ReadOptions) -> PyResult<Dataset> {
     let dataset = if table.is_instance_of::<PyString>() {
         let path: PathBuf = table.extract()?;
-        run(py, None, |workers| table::read_csv(Text::open(&path, workers)?, &options, workers))?
+        run(py, None, |workers| table::read_csv(Blocks::open(&path)?, &options, workers))?
     } else {
         let rows: TableRows = table.extract()?;
         let reader = rows.read(name, &options)?;

@@ -5,8 +5,9 @@ use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyString;
 use pyo3::{IntoPyObjectExt, intern};
 
+use super::stream::RowStore;
 use crate::base::id::Id;
-use crate::dataset::{Class, Image, Keep};
+use crate::dataset::{Class, Image};
 use crate::read::ReadOptions;
 
 impl FromPyObject<'_, '_> for Id {
@@ -40,18 +41,6 @@ impl<'py> IntoPyObject<'py> for Id {
     }
 }
 
-/// Python gives "all", "outline", or a range of keys.
-impl FromPyObject<'_, '_> for Keep {
-    type Error = PyErr;
-
-    fn extract(value: Borrowed<PyAny>) -> PyResult<Self> {
-        match value.cast::<PyString>() {
-            Ok(name) => Ok(if *name == "outline" { Self::Outline } else { Self::All }),
-            Err(_) => value.extract().map(|(low, high)| Self::Keys(low, high)),
-        }
-    }
-}
-
 /// Python gives the `ReadOptions` of `_io/options.py`.
 impl FromPyObject<'_, '_> for ReadOptions {
     type Error = PyErr;
@@ -73,7 +62,7 @@ impl FromPyObject<'_, '_> for ReadOptions {
             infer_geometry: field!("infer_geometry"),
             angle: field!("angle" as Option<PyBackedStr>).map(|name| name.parse()).transpose()?,
             drop_invalid: field!("drop_invalid"),
-            keep: field!("keep"),
+            store: field!("store" as Option<Bound<RowStore>>).map(|store| store.get().0.clone()),
             threads: field!("threads"),
             box_format: box_format(field!("box_format"))?,
             default_box_format: box_format(field!("default_box_format"))?,

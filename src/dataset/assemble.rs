@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Block, Builder, Checks, Class, Dataset, Image, MAX_CLASSES, Origin, Rows, Run, Side};
+use super::aside::{StoredBlock, StoredRows};
+use super::{Block, Builder, Checks, Class, Dataset, Image, MAX_CLASSES, Origin, Outline, Rows, Run, Side};
 use crate::base::error::{Result, Warning, without_unit};
 use crate::base::id::Interner;
 use crate::base::parallel::Workers;
@@ -23,7 +24,8 @@ pub struct Listing {
 }
 
 impl Dataset {
-    /// Joins the blocks of `builders`, which are in input order.
+    /// Joins the blocks of `builders`, which are in input order. If any has set rows aside, the result is an
+    /// outline.
     pub fn assemble(
         source: &str,
         checks: Checks,
@@ -35,6 +37,7 @@ impl Dataset {
         let mut warnings = Vec::from_iter(Builder::dropped_warning(&builders));
         let geometry = builders.first().map_or(checks, |builder| builder.checks).geometry;
         let first_unboxed = builders.iter().find_map(|builder| builder.first_unboxed).unwrap_or(false);
+        let version = builders.iter().map(|builder| builder.version).fold(0, u64::wrapping_add);
         let Listing { mut images, complete, mut classes, exact_ids } = listing;
         let find = if exact_ids { Interner::get } else { Interner::get_alike };
         let (mut image_ids, mut labels) = (Interner::default(), Interner::default());
@@ -55,9 +58,14 @@ impl Dataset {
         let mut unlisted = (0, None);
         let mut blocks = Vec::new();
         let mut block_runs = Vec::new();
+        let store = builders.iter().find_map(|builder| Some(builder.aside.as_ref()?.store.clone()));
+        let (mut outline, mut stored) = (Outline::default(), Vec::new());
 
         for mut builder in builders {
             workers.check()?;
+            if let Some(store) = &store {
+                builder.set_all_aside(store)?;
+            }
             let mut numbers = Vec::with_capacity(builder.mentions.len());
             let mut files: FxHashMap<_, _> =
                 builder.filed.drain().map(|((_, file), number)| (number, file)).collect();
@@ -72,11 +80,11 @@ impl Dataset {
                     let key = (id.clone(), file.clone());
                     number = *namesakes.entry(key).or_insert_with(|| image_ids.add_apart(id.clone()));
                 }
+                let (block, place) = builder.place_of(numbers.len());
                 numbers.push(number);
                 if number as usize == images.len() {
                     if complete {
-                        let (place, record, id) =
-                            (&builder.place, builder.records_before + record.unwrap_or(0), id.quoted());
+                        let (record, id) = (builder.records_before + record.unwrap_or(0), id.quoted());
                         refuse!(
                             Images at without_unit(place), "{place} {record}: image_id {id} is not among the listed images; list it, or remove its boxes"
                         );
@@ -88,15 +96,39 @@ impl Dataset {
                     && origin == Origin::Records
                 {
                     mentions[number as usize]
-                        .get_or_insert((blocks.len() as u32, builder.records_before + record));
+                        .get_or_insert(((blocks.len() + block) as u32, builder.records_before + record));
                 }
             }
             builder.runs.iter_mut().for_each(|run| run.0 = numbers[run.0 as usize]);
+            for (_, place) in builder.earlier_places {
+                blocks.push(Block::empty(place));
+                block_runs.push(Vec::new());
+            }
+            let mut class_counts = Vec::new();
+            if let Some(aside) = builder.aside {
+                outline.counts.resize(images.len(), 0);
+                for (&image, count) in numbers.iter().zip(aside.counts) {
+                    outline.counts[image as usize] += count;
+                    outline.boxes += count;
+                }
+                outline.difficult += aside.difficult;
+                stored.push(StoredBlock { number: blocks.len(), images: numbers, chunks: aside.chunks });
+                (builder.rows, builder.shapes) = (aside.telling.rows, aside.telling.shapes);
+                class_counts = aside.class_counts;
+            }
 
             let number = |label| if closed { find(&labels, label) } else { Some(labels.id(label)) };
             let numbers: Vec<_> = builder.classes.ids.iter().map(number).collect();
             if let Some(class) = numbers.iter().position(Option::is_none) {
-                unlisted.0 += builder.rows.iter().filter(|row| numbers[row.class as usize].is_none()).count();
+                unlisted.0 += match store {
+                    Some(_) => numbers
+                        .iter()
+                        .zip(class_counts)
+                        .filter(|pair| pair.0.is_none())
+                        .map(|pair| pair.1)
+                        .sum(),
+                    None => builder.rows.iter().filter(|row| numbers[row.class as usize].is_none()).count(),
+                };
                 unlisted.1.get_or_insert(builder.classes.ids[class].quoted());
             }
             if labels.ids.len() > MAX_CLASSES || u32::try_from(builder.rows.len()).is_err() {
@@ -117,6 +149,8 @@ impl Dataset {
         }
 
         let (runs, starts) = group(&blocks, &block_runs, images.len());
+        let outline = store
+            .map(|store| Outline { stored: Some(Arc::new(StoredRows { store, blocks: stored })), ..outline });
         Ok(Self {
             source: source.into(),
             side: checks.side,
@@ -142,7 +176,8 @@ impl Dataset {
             warnings,
             zero_id: None,
             corrupt: Vec::new(),
-            rows: Arc::new(Rows { blocks, runs, starts, mentions, outline: None }),
+            version,
+            rows: Arc::new(Rows { blocks, runs, starts, mentions, outline }),
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::aside::Aside;
 use super::{Row, ShapeBuffer, Shapes, Side};
 use crate::base::error::{Code, Error, Result, Warning, setting};
 use crate::base::id::{Id, Interner};
@@ -21,18 +22,6 @@ pub struct Checks {
     pub geometry: Geometry,
     /// Whether predictions that have no boxes are read as the shapes that they have.
     pub infer_geometry: bool,
-    pub keep: Keep,
-}
-
-/// Which of the good rows a reader keeps. It checks them all.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Keep {
-    #[default]
-    All,
-    /// Enough to show every image, and whether the boxes are in pixels.
-    Outline,
-    /// Those of the images whose keys lie in this closed range.
-    Keys(u64, u64),
 }
 
 impl Checks {
@@ -74,10 +63,12 @@ pub struct Builder {
     pub checks: Checks,
     pub images: Interner,
     pub classes: Interner,
+    /// Its part of [`super::Dataset::version`].
+    pub version: u64,
     /// The images that rows name by id and file. Files tell apart two images that have one id.
     pub(super) filed: FxHashMap<(Id, String), u32>,
     pub(super) shapes: Shapes,
-    /// Whether the first row with a shape, kept or not, came without a box.
+    /// Whether the first row with a shape came without a box.
     pub(super) first_unboxed: Option<bool>,
     pub(super) place: String,
     pub(super) records_before: u64,
@@ -86,9 +77,13 @@ pub struct Builder {
     pub(super) runs: Vec<(u32, u32)>,
     /// The record that first gave each image a row.
     pub(super) mentions: Vec<Option<u64>>,
-    /// Good rows that were not kept.
-    passed: usize,
-    kept_pixels: bool,
+    /// The places before `place`, each with the count of images that had a row by its end.
+    pub(super) earlier_places: Vec<(usize, String)>,
+    /// How many rows have left for a store or another builder.
+    pub(super) passed: usize,
+    pub(super) aside: Option<Box<Aside>>,
+    /// How many rows there had been at the last pause, and how many bytes were held after it.
+    pub(super) reported: (usize, usize),
     pub(super) dropped: usize,
     /// The first dropped row's place, its record and its fault.
     pub(super) first_dropped: Option<(String, u64, String)>,
@@ -101,16 +96,19 @@ impl Builder {
             checks,
             images: Interner::default(),
             classes: Interner::default(),
+            version: 0,
             filed: FxHashMap::default(),
             shapes: Shapes::default(),
             first_unboxed: None,
             place,
             records_before: 0,
-            rows: Vec::with_capacity(if checks.keep == Keep::All { capacity } else { 0 }),
+            rows: Vec::with_capacity(capacity),
             runs: Vec::new(),
             mentions: Vec::new(),
+            earlier_places: Vec::new(),
             passed: 0,
-            kept_pixels: false,
+            aside: None,
+            reported: (0, 0),
             dropped: 0,
             first_dropped: None,
         }
@@ -142,7 +140,7 @@ impl Builder {
         self.shapes.reserve_times(times);
     }
 
-    /// How many good rows there were, kept or not.
+    /// How many good rows there have been.
     pub fn offered(&self) -> usize {
         self.rows.len() + self.passed
     }
@@ -150,10 +148,6 @@ impl Builder {
     /// Offers a row that `checks` accepts.
     #[inline(always)]
     pub fn push(&mut self, record: u64, image: u32, row: Row) {
-        if self.checks.keep != Keep::All && !self.keeps(image, &row) {
-            self.passed += 1;
-            return;
-        }
         if self.runs.last().is_none_or(|run| run.0 != image) {
             self.runs.push((image, self.rows.len() as u32));
             if self.mentions.len() <= image as usize {
@@ -164,7 +158,7 @@ impl Builder {
         self.rows.push(row);
     }
 
-    /// Adds consecutive rows of one image, from `first_record` on, to a builder that keeps every row.
+    /// Adds consecutive rows of one image, from `first_record` on.
     pub fn push_all(&mut self, first_record: u64, image: u32, rows: &[Row]) {
         if let [first, rest @ ..] = rows {
             self.push(first_record, image, *first);
@@ -175,24 +169,49 @@ impl Builder {
     /// [`Self::push`], with the row's shape unless the geometry is box.
     #[inline]
     pub fn push_shaped(&mut self, record: u64, image: u32, row: Row, shape: &ShapeBuffer) {
-        let before = self.rows.len();
         self.push(record, image, row);
         if self.checks.geometry.has_shapes() {
             self.first_unboxed.get_or_insert(row.flags & UNBOXED != 0);
-            if self.rows.len() > before {
-                self.shapes.push(shape);
-            }
+            self.shapes.push(shape);
         }
     }
 
-    #[inline(always)]
-    fn keeps(&mut self, image: u32, row: &Row) -> bool {
-        if let Keep::Keys(low, high) = self.checks.keep {
-            return (low..=high).contains(&self.images.ids[image as usize].key());
+    /// Hands over the rows and images so far, with a copy of all else. The rows of `open` also stay, and that
+    /// image is then the only one.
+    pub fn cut(&mut self, open: &Id) -> Self {
+        let mut rest = Self::new(self.checks, self.place.clone(), 0);
+        self.classes.ids.iter().for_each(|label| _ = rest.classes.id(label));
+        (rest.dropped, rest.first_dropped) = (self.dropped, self.first_dropped.clone());
+        rest.first_unboxed = self.first_unboxed;
+        if let Some(image) = self.images.get(open) {
+            let ends = self.runs.iter().skip(1).map(|run| run.1).chain([self.rows.len() as u32]);
+            let runs = self.runs.iter().zip(ends).filter(|(run, _)| run.0 == image);
+            for row in runs.flat_map(|(run, end)| run.1 as usize..end as usize) {
+                rest.rows.push(self.rows[row]);
+                if self.checks.geometry.has_shapes() {
+                    rest.shapes.push_from(&self.shapes, row);
+                }
+            }
+            rest.runs.push((rest.images.id(open), 0));
+            rest.mentions.push(self.mentions[image as usize]);
+            rest.earlier_places.push((1, self.place_of(image as usize).1.into()));
         }
-        let telling = !self.kept_pixels && !row.could_be_fractions();
-        self.kept_pixels |= telling;
-        telling || self.mentions.get(image as usize).is_none_or(Option::is_none)
+        rest.passed = self.offered() - rest.rows.len();
+        std::mem::replace(self, rest)
+    }
+
+    /// Goes on in the memory of `buffer`, if that has more room.
+    pub fn reuse(&mut self, mut buffer: Vec<Row>) {
+        if buffer.capacity() > self.rows.capacity() {
+            self.rows.clone_into(&mut buffer);
+            self.rows = buffer;
+        }
+    }
+
+    /// The place that first gave an image a row, and its position among the places.
+    pub(super) fn place_of(&self, image: usize) -> (usize, &str) {
+        let position = self.earlier_places.partition_point(|&(images, _)| images <= image);
+        (position, self.earlier_places.get(position).map_or(&self.place, |(_, place)| place))
     }
 
     /// Drops a bad record if that is allowed, and else hands its fault back.
@@ -223,6 +242,11 @@ impl Builder {
     /// Names the file that the next records come from, in a block that spans several.
     pub fn enter(&mut self, place: String) {
         self.place = place;
+    }
+
+    /// As [`Self::enter`], where messages must still say in which file each image was first named.
+    pub fn continue_in(&mut self, place: String) {
+        self.earlier_places.push((self.mentions.len(), std::mem::replace(&mut self.place, place)));
     }
 
     /// Refuses a record that does not fit the geometry.

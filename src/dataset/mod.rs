@@ -1,16 +1,23 @@
 //! One side of an evaluation, as a reader leaves it: boxes as given, grouped by image.
 
+mod aside;
 mod assemble;
 mod builder;
+mod chunk;
+mod dealt;
 mod outline;
 mod shapes;
+mod store;
 mod texts;
 
 use std::sync::Arc;
 
 pub use assemble::Listing;
-pub use builder::{Builder, Checks, Keep};
+pub use builder::{Builder, Checks};
+pub use dealt::Dealt;
 pub(crate) use outline::Outline;
+pub use outline::{Outliner, Sighting};
+pub use store::RowStore;
 
 use crate::base::error::{self, Result, Warning};
 use crate::base::id::Id;
@@ -142,6 +149,13 @@ pub(crate) struct Block {
     pub(crate) place: String,
 }
 
+impl Block {
+    /// A block that only gives mentions their place.
+    fn empty(place: String) -> Self {
+        Self { rows: Vec::new(), shapes: Shapes::default(), classes: Vec::new(), place }
+    }
+}
+
 /// A row's block, and its position there.
 pub type Place = (u32, u32);
 
@@ -211,6 +225,8 @@ pub struct Dataset {
     pub zero_id: Option<usize>,
     /// The images that YOLO's validator would skip, each with a cause. An image may have several.
     pub corrupt: Vec<(u32, String)>,
+    /// For a file per image, a hash that tells whether two readings were of the same files. Otherwise 0.
+    pub version: u64,
     pub(crate) rows: Arc<Rows>,
 }
 
@@ -335,6 +351,13 @@ impl Dataset {
             };
         }
         Ok(dataset)
+    }
+
+    /// The memory of its last block's rows, unless a clone shares them.
+    pub fn into_buffer(self) -> Vec<Row> {
+        Arc::into_inner(self.rows)
+            .and_then(|mut rows| rows.blocks.pop())
+            .map_or_else(Vec::new, |block| block.rows)
     }
 
     fn runs(&self, image: u32) -> &[Run] {

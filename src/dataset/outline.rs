@@ -6,7 +6,8 @@
 
 use std::sync::Arc;
 
-use super::{Block, Dataset, Row, Rows, Shapes};
+use super::aside::StoredRows;
+use super::{Block, Dataset, Image, Row, Rows, Shapes, Side};
 use crate::geometry::BoxFormat;
 use crate::protocol::{CROWD, DIFFICULT};
 
@@ -16,6 +17,8 @@ pub(crate) struct Outline {
     pub(crate) counts: Vec<usize>,
     pub(crate) boxes: usize,
     pub(crate) difficult: usize,
+    /// The rows themselves, if they can still be loaded.
+    pub(crate) stored: Option<Arc<StoredRows>>,
 }
 
 /// Picks the rows that an outline keeps, from rows that come in input order.
@@ -23,8 +26,6 @@ pub(crate) struct Outline {
 pub(crate) struct TellingRows {
     pub(crate) rows: Vec<Row>,
     pub(crate) shapes: Shapes,
-    /// How many of all the rows are difficult.
-    pub(crate) difficult: usize,
     /// Whether it has a row that is in pixels, one that is not all zeros, one that is plainly in fractions, and
     /// one whose shape is not empty.
     has: [bool; 4],
@@ -37,14 +38,13 @@ impl Row {
             && format.size(self.coordinates).iter().all(|&length| length > 0.0)
     }
 
-    fn is_difficult(&self) -> bool {
+    pub(super) fn is_difficult(&self) -> bool {
         self.flags & (CROWD | DIFFICULT) == DIFFICULT
     }
 }
 
 impl TellingRows {
     pub(crate) fn note(&mut self, rows: &[Row], shapes: &Shapes, format: BoxFormat) {
-        self.difficult += rows.iter().filter(|row| row.is_difficult()).count();
         self.shapes.point_widths = [0, 1].map(|at| self.shapes.point_widths[at] | shapes.point_widths[at]);
         for (index, row) in rows.iter().enumerate() {
             let shape = shapes.items.get(index);
@@ -62,9 +62,7 @@ impl TellingRows {
             if std::mem::replace(&mut self.has, has) != has {
                 self.rows.push(*row);
                 if shape.is_some() {
-                    let mut words = Vec::new();
-                    shapes.write_words(index, &mut words);
-                    self.shapes.push_words(&words);
+                    self.shapes.push_from(shapes, index);
                 }
             }
         }
@@ -98,8 +96,70 @@ impl Dataset {
             runs: Vec::new(),
             starts: vec![0; self.images.len() + 1],
             mentions: self.rows.mentions.clone(),
-            outline: Some(Outline { counts, boxes: self.boxes(), difficult: self.difficult() }),
+            outline: Some(Outline { counts, boxes: self.boxes(), difficult: self.difficult(), stored: None }),
         };
         Self { rows: Arc::new(rows), ..self.clone() }
+    }
+
+    /// `order` grows with the place in the input where an image is first named.
+    pub fn sighting(&self, image: u32, order: usize) -> Sighting {
+        let mention = self.rows.mentions[image as usize];
+        Sighting {
+            order,
+            image: self.images[image as usize].clone(),
+            boxes: self.boxes_in(image),
+            mention: mention.map(|(block, record)| (self.rows.blocks[block as usize].place.clone(), record)),
+        }
+    }
+}
+
+/// What an outline needs to know of one image.
+#[derive(Debug, Clone)]
+pub struct Sighting {
+    pub order: usize,
+    image: Image,
+    boxes: usize,
+    mention: Option<(String, u64)>,
+}
+
+/// Makes the outline of an input that is read as a series of datasets.
+#[derive(Debug, Default)]
+pub struct Outliner {
+    telling: TellingRows,
+    boxes: usize,
+    difficult: usize,
+}
+
+impl Outliner {
+    /// `images` are those of the dataset that count.
+    pub fn add(&mut self, dataset: &Dataset, images: impl Iterator<Item = u32>) {
+        for block in &dataset.rows.blocks {
+            self.telling.note(&block.rows, &block.shapes, dataset.box_format);
+        }
+        for image in images {
+            self.boxes += dataset.boxes_in(image);
+            if dataset.side == Side::Truth {
+                dataset.visit(image, |row, _| self.difficult += usize::from(row.is_difficult()));
+            }
+        }
+    }
+
+    /// The outline has only the images that are given. `last` has all else that is known of the input.
+    pub fn outline(&self, last: &Dataset, mut sightings: Vec<Sighting>) -> Dataset {
+        sightings.sort_by_key(|sighting| sighting.order);
+        sightings.dedup_by_key(|sighting| sighting.order);
+        let TellingRows { rows, shapes, .. } = self.telling.clone();
+        let classes = last.rows.blocks.iter().flat_map(|block| block.classes.clone()).collect();
+        let mut blocks = vec![Block { rows, shapes, classes, place: String::new() }];
+        let mut mention = |(place, record)| {
+            blocks.push(Block::empty(place));
+            (blocks.len() as u32 - 1, record)
+        };
+        let mentions = sightings.iter().map(|sighting| sighting.mention.clone().map(&mut mention)).collect();
+        let counts = sightings.iter().map(|sighting| sighting.boxes).collect();
+        let outline = Some(Outline { counts, boxes: self.boxes, difficult: self.difficult, stored: None });
+        let rows = Rows { blocks, runs: Vec::new(), starts: vec![0; sightings.len() + 1], mentions, outline };
+        let images = sightings.into_iter().map(|sighting| sighting.image).collect();
+        Dataset { images: Arc::new(images), rows: Arc::new(rows), ..last.clone() }
     }
 }

@@ -58,6 +58,21 @@ impl Shapes {
         });
     }
 
+    /// Removes the shapes, and keeps their memory.
+    pub fn clear(&mut self) {
+        self.items.clear();
+        self.columns.text.clear();
+        self.columns.vertices.clear();
+        self.columns.points.clear();
+    }
+
+    /// Adds a copy of a row's shape.
+    pub fn push_from(&mut self, other: &Self, row: usize) {
+        let mut words = Vec::new();
+        other.write_words(row, &mut words);
+        self.push_words(&words);
+    }
+
     /// About how much memory the shapes take.
     pub fn bytes(&self) -> usize {
         let ShapeColumns { text, vertices, points } = &self.columns;

@@ -10,7 +10,7 @@ use crate::base::id::{Id, Interner, folded};
 use crate::dataset::{Class, Dataset, Origin};
 use crate::refuse;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct JoinedClasses {
     pub classes: Vec<Class>,
     /// From each dataset's class numbers to positions in `classes`.

@@ -10,6 +10,7 @@ use super::{Page, Run};
 use crate::base::error::{Result, Warning};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
+use crate::base::progress::{self, Stage};
 use crate::dataset::{Class, Dataset, Frequency, Origin};
 use crate::join::{Join, Options, Placeholders, check_default_protocol, renumbered};
 use crate::protocol::{IGNORE, Protocol};
@@ -51,6 +52,7 @@ impl Batch {
     ) -> Result<Self> {
         let (join, ids, mut warnings) = Self::join(truth, predictions, protocol, options, workers)?;
         warnings.extend(Placeholders::of(&join, &ids, protocol).warnings(protocol));
+        progress::begin(Stage::Matched, join.predictions.boxes());
         let batch = Self::matched(join, ids, warnings, protocol, workers)?;
         refuse_mask_sizes(&batch.warnings).map(|()| batch)
     }
@@ -109,9 +111,10 @@ impl Batch {
         let boxes = join.truth.boxes() + join.predictions.boxes();
         // Each page lists its classes, so many classes need larger pages.
         let ranges = join.ranges(BOXES_PER_PAGE.max(64 * join.classes.classes.len()).min(1 << 17));
-        let pages = workers
-            .sized(boxes, BOXES_PER_PAGE)
-            .map(ranges, |images| Page::new(&join, images, protocol, workers))?;
+        let pages = workers.sized(boxes, BOXES_PER_PAGE).map(ranges, |images| {
+            Page::new(&join, images, protocol, workers)
+                .inspect(|(page, _)| progress::advance(page.entries.count() + page.discarded))
+        })?;
         let (pages, checksums): (Vec<_>, Vec<_>) = pages.into_iter().unzip();
 
         let findings = Findings {

@@ -10,6 +10,7 @@ mod page;
 mod repeats;
 mod run;
 mod shards;
+mod sorted;
 mod store;
 mod stream;
 mod texts;
@@ -30,8 +31,8 @@ pub(crate) use repeats::Seen;
 pub use repeats::{Fingerprint, Repeat};
 pub use run::{Run, Segment};
 pub use shards::ShardFindings;
+pub use sorted::{SortedUpdate, Step, Window, Zip};
 pub use store::Store;
-pub use stream::Stream;
 pub use truths::{Checksum, first_changed};
 
 use crate::base::error::{Result, option};

@@ -15,7 +15,7 @@ use crate::base::error::{Error, Result};
 use crate::base::id::{Id, Interner};
 use crate::base::parallel::Workers;
 use crate::dataset::{
-    Builder, Checked, Checks, Dataset, Frequency, Image, Keep, Listing, Origin, Row, ShapeBuffer, Side,
+    Builder, Checked, Checks, Dataset, Frequency, Image, Listing, Origin, Row, ShapeBuffer, Side,
 };
 use crate::geometry::{BoxFormat, Geometry, RawShape};
 use crate::protocol::{CROWD, DIFFICULT, IGNORE, UNBOXED};
@@ -114,7 +114,6 @@ impl<'a> ArrayRules<'a> {
                 if let Values::Integers(ids) = arrays.columns[IMAGES].values { Some(ids) } else { None };
             if let (None, Values::Integers(labels)) = (&arrays.shapes, &arrays.columns[LABELS].values)
                 && (entry.is_some() || images.is_some())
-                && checks.keep == Keep::All
                 && rows.iter().all(|row| checks.accepts(row))
             {
                 for (row, &label) in rows.iter_mut().zip(&labels[start..]) {

@@ -1,11 +1,13 @@
 //! Opens the files that users give. Gzip is recognised by its first bytes, so it may come through a pipe.
 
 use std::fmt::Display;
-use std::fs::File;
+use std::fs::{self, File, Metadata};
+use std::hash::BuildHasher;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Take};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
+use rustc_hash::FxBuildHasher;
 
 use crate::base::error::{Code, Error, Result};
 use crate::refuse;
@@ -27,7 +29,11 @@ pub enum Content {
 
 impl Content {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let mut reader = BufReader::with_capacity(1 << 15, File::open(path)?);
+        Self::of(path, File::open(path)?)
+    }
+
+    fn of(path: &Path, file: File) -> io::Result<Self> {
+        let mut reader = BufReader::with_capacity(1 << 15, file);
         // Some programs save plain text as .xls, so the name alone does not tell a workbook.
         if let [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] = reader.fill_buf()?
             && let Some(extension) = path.extension()
@@ -97,12 +103,46 @@ pub fn head(path: &Path) -> Result<Vec<u8>> {
     read.map(|_| bytes).map_err(|error| unreadable(path.display(), &error))
 }
 
+/// A hash of what changes when a file is written or replaced. A pipe has none.
+pub type Version = Option<u64>;
+
+fn version(metadata: &Metadata) -> Version {
+    #[cfg(unix)]
+    let identity = {
+        use std::os::unix::fs::MetadataExt;
+        (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+    };
+    #[cfg(not(unix))]
+    let identity = metadata.created().ok();
+    metadata.is_file().then(|| FxBuildHasher.hash_one((metadata.len(), metadata.modified().ok(), identity)))
+}
+
+/// Refuses a file that is no longer the one that was read.
+pub fn check_unchanged(path: &Path, read: Version) -> Result<()> {
+    if read.is_some() && fs::metadata(path).ok().and_then(|now| version(&now)) != read {
+        let name = path.display();
+        refuse!(Unreadable at name, "{name} changed while it was being read; evaluate it again");
+    }
+    Ok(())
+}
+
 /// Replaces `bytes` by the whole of a file that is no longer than `limit`.
 pub fn read(path: &Path, limit: u64, bytes: &mut Vec<u8>) -> Result<()> {
+    read_opened(path, File::open(path), limit, bytes)
+}
+
+/// As [`read`], and returns the version that the file had before.
+pub fn read_versioned(path: &Path, limit: u64, bytes: &mut Vec<u8>) -> Result<Version> {
+    let file = File::open(path);
+    let before = file.as_ref().ok().and_then(|file| version(&file.metadata().ok()?));
+    read_opened(path, file, limit, bytes).map(|()| before)
+}
+
+fn read_opened(path: &Path, file: io::Result<File>, limit: u64, bytes: &mut Vec<u8>) -> Result<()> {
     bytes.clear();
     // Most files end within the first read, and are spared the call that asks for their length.
     const FIRST: u64 = 1 << 16;
-    let length = Content::open(path).and_then(|mut content| {
+    let length = file.and_then(|file| Content::of(path, file)).and_then(|mut content| {
         let first = (&mut content).take(FIRST).read_to_end(bytes)? as u64;
         match if first < FIRST { first } else { content.length().unwrap_or(0) } {
             length if first < FIRST || length > limit => Ok(length),

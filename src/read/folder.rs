@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{file, image_size};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
-use crate::dataset::{Builder, Checks, Dataset, Image, Listing, Origin, Side};
+use crate::dataset::{Builder, Checks, Dataset, Image, Listing, Origin, RowStore, Side};
 
 /// The limit for a file that describes one image.
 pub(super) const MAX_IMAGE_FILE_BYTES: u64 = 64 << 20;
@@ -29,6 +29,7 @@ pub struct Folder<'a> {
     pub files: &'a [ImageFiles],
     /// Whether `files` has the background images too.
     pub lists_images: bool,
+    pub store: Option<&'a Arc<RowStore>>,
 }
 
 /// What one image's files held.
@@ -43,6 +44,8 @@ pub(super) struct Scanned<T> {
 impl<'a> Folder<'a> {
     /// Reads the files in parallel. `read` is given a file's path, its bytes and its image's number in the
     /// builder. `check_ends` also looks for pictures that are cut short.
+    ///
+    /// Once all are read, each must still be the file that was read. So they were all there at one time.
     pub(super) fn read_each<T: Send>(
         self,
         checks: Checks,
@@ -54,6 +57,7 @@ impl<'a> Folder<'a> {
         let shares = workers.sized(self.files.len(), FILES_PER_TASK).map(tasks, |files| {
             let mut builder = Builder::new(checks, String::new(), 0);
             let (mut bytes, mut scanned) = (Vec::with_capacity(1 << 16), Vec::new());
+            let mut versions = Vec::with_capacity(files.len());
             for image in files {
                 workers.check()?;
                 if scanned.len() == SAMPLE_FILES {
@@ -61,7 +65,7 @@ impl<'a> Folder<'a> {
                 }
                 let picture = image.picture.as_deref().and_then(|path| image_size::read(path, check_ends));
                 let read_boxes = |path| {
-                    file::read(path, MAX_IMAGE_FILE_BYTES, &mut bytes)?;
+                    versions.push((path, file::read_versioned(path, MAX_IMAGE_FILE_BYTES, &mut bytes)?));
                     read(path, &bytes, builder.images.text(&image.id), &mut builder)
                 };
                 scanned.push(Scanned {
@@ -69,10 +73,16 @@ impl<'a> Folder<'a> {
                     cut_short: picture.is_some_and(|picture| picture.cut_short),
                     findings: image.boxes.as_deref().map(read_boxes).transpose()?,
                 });
+                builder.pause(self.store)?;
             }
-            Ok((scanned, builder))
+            builder.close(self.store)?;
+            builder.version = versions.iter().filter_map(|&(_, version)| version).fold(0, u64::wrapping_add);
+            Ok((scanned, (builder, versions)))
         })?;
-        let (scanned, builders): (Vec<_>, Vec<_>) = shares.into_iter().unzip();
+        let (scanned, (builders, versions)): (Vec<_>, (Vec<_>, Vec<_>)) = shares.into_iter().unzip();
+        workers.sized(self.files.len(), 8 * FILES_PER_TASK).map(versions, |versions| {
+            versions.into_iter().try_for_each(|(path, version)| file::check_unchanged(path, version))
+        })?;
         Ok((scanned.into_iter().flatten().collect(), builders))
     }
 

@@ -91,12 +91,14 @@ pub(super) fn per_class(
         folder.files.iter().zip(classes).filter_map(|(files, class)| Some((files.boxes.as_deref()?, class)));
     let read = workers.map(files, |(path, class)| {
         let (mut builder, mut bytes) = (Builder::new(checks, String::new(), 0), Vec::new());
-        file::read(path, MAX_FILE_BYTES, &mut bytes)?;
+        let version = file::read_versioned(path, MAX_FILE_BYTES, &mut bytes)?;
         read(path, &bytes, class, &mut builder)?;
-        Ok((builder, (path, appended::in_text(&bytes))))
+        builder.close(folder.store)?;
+        Ok((builder, (path, version, appended::in_text(&bytes))))
     })?;
-    let (builders, signs): (Vec<_>, Vec<_>) = read.into_iter().unzip();
-    appended::check(signs.into_iter())?;
+    let (builders, files): (Vec<_>, Vec<_>) = read.into_iter().unzip();
+    files.iter().try_for_each(|&(path, version, _)| file::check_unchanged(path, version))?;
+    appended::check(files.into_iter().map(|(path, _, sign)| (path, sign)))?;
     Dataset::assemble(folder.source, checks, Origin::Records, Listing::default(), builders, workers)
 }
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use crate::base::error::Result;
 use crate::base::id::Id;
-use crate::dataset::{Checks, Class, Dataset, Image, Keep, Side};
+use crate::dataset::{Checks, Class, Dataset, Image, RowStore, Side};
 use crate::geometry::{Angle, BoxFormat, Geometry, KeypointLayout};
 
 /// `_io/options.py` has the same fields.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct ReadOptions {
     pub side: Side,
     /// For boxes, an input that has only shapes gives their bounds. For any other geometry, an input that
@@ -20,7 +20,8 @@ pub struct ReadOptions {
     /// How to read a column of angles.
     pub angle: Option<Angle>,
     pub drop_invalid: bool,
-    pub keep: Keep,
+    /// Takes the rows of a large input as they are read, which leaves its outline.
+    pub store: Option<Arc<RowStore>>,
     pub threads: Option<usize>,
     /// Overrules the format's usual one, and the names of a table's columns.
     pub box_format: Option<BoxFormat>,
@@ -51,10 +52,10 @@ pub struct ReadOptions {
 impl ReadOptions {
     /// The checks for a format that can hold shapes, and whose boxes are usually `box_format`.
     pub fn checks(&self, box_format: BoxFormat) -> Checks {
-        let Self { side, geometry, infer_geometry, drop_invalid, keep, .. } = *self;
+        let Self { side, geometry, infer_geometry, drop_invalid, .. } = *self;
         let box_format = self.box_format.unwrap_or(box_format);
         let infer_geometry = infer_geometry && side == Side::Predictions && !geometry.has_shapes();
-        Checks { side, box_format, drop_invalid, geometry, infer_geometry, keep }
+        Checks { side, box_format, drop_invalid, geometry, infer_geometry }
     }
 
     /// The checks for a format that holds only boxes.

@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 
 use crate::base::error::Result;
-use crate::dataset::{Checks, Dataset, Keep, Row, Side};
+use crate::base::parallel::Workers;
+use crate::dataset::{Checks, Dataset, Row, Side};
 use crate::geometry::BoxFormat;
 use crate::refuse;
 
@@ -90,20 +91,16 @@ impl Repeats {
 
 /// The same check for COCO's records, which reads only some of the images. A short list that a program
 /// passes may well repeat by design, so only a whole file of results is checked when it is short.
-pub fn check_records(dataset: &Dataset, checks: Checks, is_file: bool) -> Result<()> {
+pub fn check_records(dataset: &Dataset, checks: Checks, is_file: bool, workers: Workers) -> Result<()> {
     let is_truth = checks.side == Side::Truth;
     // True shapes may come with placeholders for boxes, and have no score to tell them apart.
-    if checks.keep == Keep::Outline || (is_truth && checks.geometry.has_shapes()) {
+    if is_truth && checks.geometry.has_shapes() {
         return Ok(());
     }
-    let fewest = if is_file && !is_truth && checks.keep == Keep::All { 1 } else { MANY };
+    let fewest = if is_file && !is_truth { 1 } else { MANY };
     let mut repeats = Repeats::default();
-    for image in (0..dataset.images.len() as u32).step_by(dataset.boxes().div_ceil(1 << 12).max(1)) {
-        let mut positions = dataset.positions(image);
-        dataset.visit(image, |row, class| {
-            let keys = [image.into(), class.into()];
-            repeats.add(positions.next().unwrap_or(0) as u64, keys, row, dataset.box_format);
-        });
-    }
+    dataset.visit_every(dataset.boxes().div_ceil(1 << 12).max(1), workers, |row, keys, position| {
+        repeats.add(position as u64, keys.map(u64::from), row, dataset.box_format);
+    })?;
     repeats.check(&dataset.source, fewest)
 }

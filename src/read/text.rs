@@ -13,7 +13,7 @@ use crate::refusal;
 /// Where some bytes stop being text in their encoding.
 pub struct Garbled {
     pub encoding: &'static str,
-    line: usize,
+    pub(super) line: usize,
 }
 
 impl Garbled {

@@ -356,7 +356,7 @@ records! {
         "pictures" => pictures: Arc<Vec<Option<String>>>,
         "unread" => unread: Vec<Geometry>,
         "keypoints" => keypoints: Arc<KeypointLayout>,
-    };
+    } unstored { version: u64 };
     KeypointLayout {
         "shape" => shape: Option<[usize; 2]>,
         "sigmas" => sigmas: Vec<f64>,

@@ -1,11 +1,8 @@
-"""Without boxes, files are read in parts and ranked in partitions. Both are tiny here, and no bit changes."""
+"""Without boxes, a ledger is ranked in partitions. They are tiny here, and no bit changes."""
 
-import json
 import pickle
-from unittest import mock
 
 import numpy as np
-import pyarrow.parquet as parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,75 +10,7 @@ from hypothesis import strategies as st
 import boxscore
 import strategies
 from boxscore import _core
-from boxscore._cli import main
-from boxscore._io import source
-from scoring import arrow, crowded, evaluate, evaluator_for, in_partitions, public, quietly, summary
-
-
-@pytest.fixture
-def parts(monkeypatch, tmp_path):
-    """How many parts each streamed file was read in."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(source, "PART_ROWS", 1)
-    counts, update = [], _core.update_in_parts
-    monkeypatch.setattr(_core, "update_in_parts", lambda *args: counts.append(args[3]) or update(*args))
-    return counts
-
-
-@given(strategies.scenes(ids=("int", "text", "mixed")), strategies.protocols(), st.randoms())
-def test_coco_files_in_parts(tmp_path_factory, scene, protocol, random):
-    truth, results = strategies.as_coco(scene)
-    random.shuffle(results)
-    path = tmp_path_factory.mktemp("parts") / "results.json"
-    path.write_text(json.dumps(results))
-    with mock.patch.object(source, "PART_ROWS", 1):
-        streamed = quietly(boxscore.evaluate, truth, path, protocol=public(protocol), keep_boxes=False)
-    whole = quietly(boxscore.evaluate, truth, results, protocol=public(protocol), keep_boxes=False)
-    assert summary(streamed) == summary(whole)
-
-
-@pytest.mark.parametrize("by_image", [True, False])
-def test_parquet_in_parts(parts, capsys, by_image):
-    data = crowded(4, images=40)
-    truth, predictions = map(arrow, data)
-    predictions = predictions.sort_by("image_id") if by_image else predictions
-    parquet.write_table(truth, "t.parquet")
-    parquet.write_table(predictions, "p.parquet", row_group_size=500)
-    assert main(["eval", "t.parquet", "p.parquet", "--no-keep-boxes", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out) == json.loads(summary(evaluate(data)))
-    unread = boxscore.read_predictions("p.parquet")
-    assert repr(unread) == "Predictions('p.parquet': not read yet)"
-    assert summary(evaluate((truth, unread), keep_boxes=False)) == summary(evaluate(data))
-    assert parts == [16, 16]
-
-
-def test_yolo_folders_in_parts(parts, tmp_path):
-    for side, columns in zip(("t", "p"), crowded(2, images=9), strict=True):
-        (tmp_path / side).mkdir()
-        rows = np.c_[columns["labels"], columns["boxes"] / 600]
-        rows = np.c_[rows, columns["scores"]] if side == "p" else rows
-        for image in range(1, 9) if side == "t" else range(8):
-            np.savetxt(f"{side}/{image}a.txt", rows[columns["image_ids"] == image], "%g")
-    results = [quietly(boxscore.evaluate, "t", "p", keep_boxes=keep) for keep in (True, False)]
-    assert summary(results[0]) == summary(results[1])
-    assert parts == [6]
-
-
-def test_parts_are_checked_as_the_whole_is(parts, tmp_path):
-    record = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9]}
-    truth = {"images": [{"id": 1}, {"id": 2}], "annotations": [record]}
-    results = [{**record, "image_id": image, "score": score} for image in (1, 2, 3) for score in (0.5, 0.05)]
-    (tmp_path / "p.json").write_text(json.dumps([*results, {**record, "score": float("nan")}]))
-    evaluator = boxscore.Evaluator(box_format=None, keep_boxes=False)
-    with pytest.raises(boxscore.InputError, match="record 7"):
-        evaluator.update(truth, "p.json")
-    assert quietly(evaluator.compute).to_dict()["images"] == 0
-    results = [
-        quietly(boxscore.evaluate, truth, "p.json", on_invalid="drop", keep_boxes=keep) for keep in (1, 0)
-    ]
-    assert summary(results[0]) == summary(results[1])
-    assert {"dropped", "unknown-images"} <= {warning.code for warning in results[1].warnings}
-    assert parts == [6]
+from scoring import crowded, evaluate, evaluator_for, in_partitions, quietly, summary
 
 
 @given(

@@ -14,8 +14,8 @@ import pytest
 import boxscore
 from boxscore import Evaluator, InputError, Protocol
 from boxscore._cli import main
+from boxscore._detection import engine
 from boxscore._detection.engine import Engine
-from boxscore._io import source
 from scoring import close, quietly
 from shape_strategies import as_rle
 
@@ -268,7 +268,7 @@ def test_files_read_early_or_in_parts(files, name, geometries):
     assert [geometry for geometry, _ in expected] == geometries
     read = boxscore.read_truth(paths[0]), boxscore.read_predictions(paths[1])
     assert figures(quietly(boxscore.evaluate, *read, protocol="ultralytics")) == expected
-    with mock.patch.object(source, "PART_ROWS", 1):
+    with mock.patch.object(engine, "DEFAULT_MEMORY_BUDGET", 1):
         assert (
             figures(quietly(boxscore.evaluate, *paths, protocol="ultralytics", keep_boxes=False)) == expected
         )

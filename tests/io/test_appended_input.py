@@ -7,7 +7,7 @@ import pytest
 
 import boxscore
 from box_files import coco_results, coco_truth, write
-from boxscore._io import source
+from boxscore._detection import engine
 from eval_runs import evaluate, refusal
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
@@ -30,7 +30,7 @@ def test_a_table_with_its_header_twice():
 @pytest.mark.parametrize("again", [400, 300])
 @pytest.mark.parametrize("form", ["frame", "parquet", "list", "json", "jsonl"])
 def test_a_run_that_was_repeated_in_whole_or_in_most(form, again, keep_boxes, monkeypatch):
-    monkeypatch.setattr(source, "PART_ROWS", 500)
+    monkeypatch.setattr(engine, "DEFAULT_MEMORY_BUDGET", 1)
     frame, records = pandas.concat([TABLE, TABLE[:again]]), RECORDS + RECORDS[:again]
     frame.to_parquet("p.parquet")
     write("p.json", records)

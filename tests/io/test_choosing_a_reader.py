@@ -9,7 +9,8 @@ import pytest
 import boxscore
 from box_files import coco_results, coco_truth, per_image, pictures, voc_xml, write
 from box_scene import MAP, PREDICTIONS, SIZES, TRUTHS
-from boxscore._io import lists, source
+from boxscore._detection import engine
+from boxscore._io import lists
 from eval_runs import evaluate, refusal, report, scored
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
@@ -164,7 +165,7 @@ def gzipped(path):
 
 @pytest.mark.parametrize("keep_boxes", [True, False])
 def test_gzip(keep_boxes, monkeypatch):
-    monkeypatch.setattr(source, "PART_ROWS", 2)
+    monkeypatch.setattr(engine, "DEFAULT_MEMORY_BUDGET", 1)
     pictures("images")
     truths = per_image("labels", TRUTHS), annotations("xml"), table("t.csv", TRUTHS), table("t.txt", TRUTHS)
     runs = per_image("found", PREDICTIONS), table("p.tsv", PREDICTIONS)

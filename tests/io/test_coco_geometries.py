@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from boxscore import InputError, Protocol, read_predictions, read_truth
+from boxscore._detection import engine
 from boxscore._io import source
 from boxscore._io.options import read_options
 from eval_runs import evaluate
@@ -147,7 +148,7 @@ def test_streaming_gives_the_same_bits(monkeypatch):
         filed(records(FOUND, SPELLINGS["rbox"]), "p.json"),
     )
     whole = evaluate(*sides)
-    monkeypatch.setattr(source, "PART_ROWS", 1)
+    monkeypatch.setattr(engine, "DEFAULT_MEMORY_BUDGET", 1)
     assert summary(evaluate(*sides, keep_boxes=False)) == summary(whole)
 
 

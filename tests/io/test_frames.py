@@ -9,6 +9,7 @@ import pyarrow
 import pytest
 
 import boxscore
+from boxscore._detection import engine
 from boxscore._io import source, tables
 from scoring import quietly
 
@@ -98,7 +99,8 @@ def test_refusals_name_the_column(truth, message):
     ids=["other numbers", "names", "no class's names", "files", "boxes' sizes", "images' sizes"],
 )
 def test_further_columns_mean_what_they_do_in_csv(truth, predictions, monkeypatch):
-    monkeypatch.setattr(source, "PART_ROWS", 1)
+    monkeypatch.setattr(engine, "DEFAULT_MEMORY_BUDGET", 1)
+    monkeypatch.setattr(source, "LARGE_ROWS", 1)
     frames = TRUTH.assign(**truth), PREDICTIONS.assign(**predictions)
     for stem, frame in zip("tp", frames, strict=True):
         frame.to_csv(f"{stem}.csv", index=False)

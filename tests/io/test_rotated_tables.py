@@ -10,7 +10,7 @@ import pyarrow
 import pytest
 
 from boxscore import InputError, Protocol, read_predictions, read_truth
-from boxscore._io import source
+from boxscore._detection import engine
 from eval_runs import evaluate, refusal, report
 from rotated_rows import CENTRED, CORNERS, as_arrays, corners_of, only, scene
 from scoring import close, summary
@@ -214,8 +214,7 @@ def test_corners_in_fractions(preset):
 def test_streaming_gives_the_same_bits(container, monkeypatch):
     paths = [CONTAINERS[container](frame, name) for frame, name in ((TRUTH, "t"), (FOUND, "p"))]
     whole = evaluate(*paths)
-    monkeypatch.setattr(source, "PART_ROWS", 1)
-    assert source.open_source(paths[1], "prediction", source.ReadOptions()).parts() > 1
+    monkeypatch.setattr(engine, "DEFAULT_MEMORY_BUDGET", 1)
     assert summary(evaluate(*paths, keep_boxes=False)) == summary(whole)
 
 

@@ -15,7 +15,7 @@ from pycocotools import mask as coco_mask
 import boxscore
 from boxscore import InputError, Protocol
 from boxscore._cli import main
-from boxscore._io import source
+from boxscore._detection import engine
 from boxscore._io.shape_columns import mask_column
 from boxscore._reference import masks as reference_masks
 from scoring import close, quietly
@@ -108,7 +108,7 @@ def test_streamed_and_saved_as_whole(folder, rng, geometry, name):
     whole = quietly(boxscore.evaluate, *paths, protocol=protocol)
     for keep_boxes in (False, True):
         evaluator = boxscore.Evaluator(box_format="xywh", protocol=protocol, keep_boxes=keep_boxes)
-        with mock.patch.object(source, "PART_ROWS", 1):
+        with mock.patch.object(engine, "DEFAULT_MEMORY_BUDGET", 1):
             evaluator.update(*paths)
         evaluator.save(folder / "state")
         result = quietly(boxscore.Evaluator.load(folder / "state").compute)

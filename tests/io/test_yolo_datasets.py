@@ -13,7 +13,7 @@ from PIL import Image
 import boxscore
 from box_files import per_image, pictures, write
 from box_scene import MAP, PREDICTIONS, SIZES, TRUTHS
-from boxscore._io import source
+from boxscore._detection import engine
 from eval_runs import evaluate, refusal, report, scored
 
 pytestmark = pytest.mark.usefixtures("_in_a_new_folder")
@@ -203,7 +203,7 @@ def test_an_image_that_yolo_skips_counts_only_if_the_run_covers_it(fault, monkey
     message = warning(*arguments)
     assert message.startswith("corrupt-images: 1 ")
     assert cause in message
-    monkeypatch.setattr(source, "PART_ROWS", 1)
+    monkeypatch.setattr(engine, "DEFAULT_MEMORY_BUDGET", 1)
     assert warning(*arguments, "--no-keep-boxes") == message
     write("found/z.txt", "")
     assert report(*arguments)["images"] == 5

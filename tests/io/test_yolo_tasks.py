@@ -9,6 +9,7 @@ from PIL import Image
 
 import boxscore
 from box_files import write
+from boxscore._detection import engine
 from boxscore._io import source
 from boxscore._io.options import ReadOptions
 from eval_runs import evaluate, refusal, report
@@ -129,7 +130,7 @@ def test_one_row_anywhere_decides(place, threads):
 def test_parts_are_read_as_the_whole_is(monkeypatch):
     images = [[turned(angle, x=60 + angle)] for angle in range(0, 80, 10)]
     config = dataset(*images)
-    monkeypatch.setattr(source, "PART_ROWS", 2)
+    monkeypatch.setattr(engine, "DEFAULT_MEMORY_BUDGET", 1)
     for last, geometry in [(turned(75, x=130), "rotated"), (TRIANGLE, "mask")]:
         run(*images[:-1], [last])
         whole, in_parts = (evaluate(config, "found", keep_boxes=keep) for keep in (True, False))

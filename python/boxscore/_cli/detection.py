@@ -141,7 +141,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> DetectionResult:
     protocol = chosen_protocol(args)
-    return score(args, read_truth(args, protocol), args.predictions, protocol)
+    return score(args, read_truth(args, protocol, now=args.keep_boxes), args.predictions, protocol)
 
 
 def chosen_protocol(args: argparse.Namespace) -> Protocol:
@@ -181,7 +181,7 @@ def read_predictions(
             return Predictions(path, options, now=now)
         except InputError:
             # A fault in the truth is reported first.
-            if now:
+            if now or not truth._source.is_large:
                 truth._source.read()
             raise
 

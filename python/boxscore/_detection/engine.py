@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from .. import _core
@@ -104,7 +104,8 @@ class Engine:
         return ledger
 
     def open(self, truth: Any, predictions: Any, image_ids: Any = None) -> Sides:
-        return Sides(*open_sides(truth, predictions, self.options, image_ids), streamed=not self.keep_boxes)
+        # Rows that wait to be matched may hold as much as the ledger.
+        return Sides(*open_sides(truth, predictions, self.options, image_ids), self.ledger_share)
 
     def geometries(self, sides: Sides) -> list[str] | None:
         """What the predictions are scored as, and then any second group. None if they leave it open."""
@@ -127,15 +128,21 @@ class Engine:
 
     def update(self, ledger: _core.Ledger, sides: Sides, geometry: str) -> _core.Dataset:
         """Matches the sides in the ledger's geometry, and returns the truth. A refusal changes nothing."""
+        if sides.sorted:
+            true_table, predicted_table = sides.sorted.tables(geometry)
+            outline = _core.update_sorted(ledger, true_table, predicted_table, self.threads)
+            sides.end_sorted()
+            if outline:
+                return outline
         truth, predictions = sides.read(geometry)
-        if sides.parts > 1:
-            read = partial(sides.predictions.read, geometry=geometry)
-            _core.update_in_parts(ledger, truth, predictions, sides.parts, read, self.threads)
-            return truth
         try:
-            ledger.update(truth, predictions, self.threads, self.keep_boxes)
+            if not self.keep_boxes and (truth.is_stored or predictions.is_stored):
+                _core.update_stored(ledger, truth, predictions, self.threads)
+            else:
+                ledger.update(truth, predictions, self.threads, self.keep_boxes)
         except InputError as error:
-            name_better_split(error, ledger, (truth, predictions), self.threads)
+            if error.code != "limit":
+                name_better_split(error, ledger, (truth, predictions), self.threads)
             raise
         return truth
 

@@ -58,16 +58,20 @@ class Ledgers:
         """Reads and matches any input. If it is refused, nothing changes."""
         engine = self.engine
         sides = engine.open(truth, predictions, image_ids)
-        offered = engine.geometries(sides)
-        held = self.by_geometry
-        if len(held) == 1 and (offered is None or offered[0] in held):
-            [(geometry, ledger)] = held.items()
-            truth = engine.update(ledger, sides, geometry)
-            if engine.protocol._second_geometry:
-                self._note(truth, offered)
-            return
-        with self._lock:
-            self._narrow(sides, offered)
+        try:
+            offered = engine.geometries(sides)
+            held = self.by_geometry
+            if len(held) == 1 and (offered is None or offered[0] in held):
+                [(geometry, ledger)] = held.items()
+                truth = engine.update(ledger, sides, geometry)
+                if engine.protocol._second_geometry:
+                    self._note(truth, offered)
+                return
+            with self._lock:
+                self._narrow(sides, offered)
+        except BaseException:
+            sides.close()
+            raise
 
     def merge(self, others: Sequence[Ledgers], padded: bool) -> None:
         copies = [other.copy() for other in others]

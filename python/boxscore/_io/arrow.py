@@ -50,6 +50,8 @@ class Layout:
     titles: Sequence[str]
     used: Sequence[int]
     image: int
+    # Whether any column says more of an image than its id: its file or its size.
+    describes_images: bool
     labelled: bool
     box_format: str
     # What its rows are scored as, and whether they give that by angles.

@@ -28,7 +28,7 @@ class ReadOptions(NamedTuple):
     infer_geometry: bool = False
     angle: str | None = None
     drop_invalid: bool = False
-    keep: _core.Keep = "all"
+    store: _core.RowStore | None = None
     threads: int | None = None
     box_format: str | None = None
     default_box_format: str | None = None

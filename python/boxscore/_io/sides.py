@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _core
 from .._base.boxes import MAPPINGS
@@ -11,39 +11,58 @@ from .._base.labels import Label, id_list
 from .options import ReadOptions
 from .source import Source, Truth, open_source
 
+if TYPE_CHECKING:
+    from .sorted_tables import SortedTables
+
+_IN_MEMORY = ("entries", "columns", "coco data")
+
 
 class Sides:
     """Truth and predictions that are open, and can be read for any geometry."""
 
-    __slots__ = ("_outline", "parts", "predictions", "truth")
+    __slots__ = ("_store", "predictions", "sorted", "truth")
 
-    def __init__(self, truth: Source, predictions: Source, *, streamed: bool = False) -> None:
+    def __init__(self, truth: Source, predictions: Source, budget: int | None = None) -> None:
+        """With a `budget` of bytes, the rows of a large file or frame wait in a store, or need not wait."""
         self.truth, self.predictions = truth, predictions
-        # A batch of images is always read whole.
-        is_whole = not streamed or truth.format == "entries" or truth.options.image_ids is not None
-        self.parts = 1 if is_whole else max(1, predictions.parts())
-        self._outline: _core.Dataset | None = None
+        self.sorted: SortedTables | None = None
+        self._store: _core.RowStore | None = None
+        if budget is None or (truth.format in _IN_MEMORY and predictions.format in _IN_MEMORY):
+            return
+        self._store = _core.RowStore(budget)
+        for source in (truth, predictions):
+            source.options = source.options._replace(store=self._store)
+        if truth.is_table and predictions.is_table:
+            from .sorted_tables import SortedTables
+
+            self.sorted = SortedTables.of(truth, predictions, budget)
 
     def inferred(self) -> _core.Dataset:
-        """The predictions as whatever they hold or, if they come in parts, their outline."""
+        """The predictions as whatever they hold or, of sorted tables, their first batch."""
+        if self.sorted and (first := self.sorted.first_predictions()):
+            return first
+        self.end_sorted()
         try:
-            if self.parts == 1:
-                return self.predictions.read()
-            self._outline = self._outline or self.predictions.read("outline")
-            return self._outline
+            return self.predictions.read()
         except InputError:
             # A fault in the truth is reported first.
             self.truth.read()
             raise
 
     def read(self, geometry: str) -> tuple[_core.Dataset, _core.Dataset]:
-        """Both sides for a geometry. Predictions that come in parts are given as their outline."""
-        truth = self.truth.read(geometry=geometry)
-        if self.parts == 1:
-            return truth, self.predictions.read(geometry=geometry)
-        if self._outline and self._outline.geometry == geometry:
-            return truth, self._outline
-        return truth, self.predictions.read("outline", geometry)
+        return self.truth.read(geometry), self.predictions.read(geometry)
+
+    def end_sorted(self) -> None:
+        """From now on the sides are read in the general way."""
+        tables, self.sorted = self.sorted, None
+        if tables:
+            tables.close()
+
+    def close(self) -> None:
+        """Frees temporary files and threads now. A traceback would keep them."""
+        self.end_sorted()
+        if self._store:
+            self._store.close()
 
 
 def open_sides(
@@ -55,7 +74,7 @@ def open_sides(
     except InputError:
         # A frame's columns are checked when it is opened, and a CSV file's only when it is read. In both
         # cases a small table of truth reports its fault first.
-        if true.is_table and true.parts() <= 1:
+        if true.is_table and not true.is_large:
             true.read()
         raise
     if true.of_objects or predicted.of_objects:

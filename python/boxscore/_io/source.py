@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import os
+import stat
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -21,21 +21,19 @@ from .options import ReadOptions, Side
 if TYPE_CHECKING:
     from .tables import Rows
 
-# A streamed file is read in parts of at least this many rows.
-PART_ROWS = 1 << 20
-# Each part costs a pass over the file. Six bring the boxes held down to 8 bytes per prediction, and Parquet
-# is quick to read again.
-_MOST_PARTS, _MOST_TABLE_PARTS = 6, 16
-_BYTES_PER_ROW, _BYTES_PER_GZIPPED_ROW = 64, 16
+# A table of more rows is read only when it is scored, so that it need not be held whole.
+LARGE_ROWS = 1 << 20
+_LARGE_BYTES = 64 * LARGE_ROWS
 
 _NAMES = {"truth": "truth", "prediction": "predictions"}
 _INFERRED = "inferred"
+_FROM_FILES = frozenset([*FILE_FORMATS, "folder"])
 _COCO_LISTS = ("annotations", "predictions", "results", "detections")
 
 
 @dataclass(slots=True)
 class Source:
-    """One side's input, which can be read whole, in parts, or again for another geometry."""
+    """One side's input, which can be read again for another geometry."""
 
     # What messages call it.
     name: str
@@ -44,9 +42,9 @@ class Source:
     # A path, a `BoxTable`, or the caller's object.
     data: Any
     options: ReadOptions
-    # A file's size and time when it was opened.
-    stamp: tuple[int, int] | None = None
-    # What has been read whole, by the geometry that was asked for.
+    # A file's version when it was opened.
+    stamp: tuple[int, ...] | None = None
+    # What has been read, by the geometry that was asked for.
     datasets: dict[str, _core.Dataset] = field(default_factory=dict)
     # Whether its entries were made of another package's objects.
     of_objects: bool = False
@@ -55,40 +53,82 @@ class Source:
     def is_table(self) -> bool:
         return self.format in ("parquet", "frame")
 
-    def read(self, keep: _core.Keep = "all", geometry: str | None = None) -> _core.Dataset:
+    @property
+    def is_large(self) -> bool:
+        """Whether it is too large to read only for its faults."""
+        if self.is_table:
+            return int(self.data.count()) > LARGE_ROWS
+        return self.stamp is not None and self.stamp[0] > _LARGE_BYTES
+
+    def options_for(self, geometry: str | None) -> ReadOptions:
+        options = self.options
+        if geometry is None or (geometry == options.geometry and not options.infers):
+            return options
+        # Truth that only seems to hold such shapes is read as them if the user named the geometry.
+        chosen_by_predictions = options.infer_geometry and not options.infers
+        return options._replace(geometry=geometry, infer_geometry=chosen_by_predictions)
+
+    def read(self, geometry: str | None = None) -> _core.Dataset:
         """Without `geometry`, the options say which to read, or that it is to be inferred."""
         options, datasets = self.options, self.datasets
-        may_infer = options.infers
-        key = _INFERRED if may_infer and geometry is None else geometry or options.geometry
-        if keep == "all":
-            if key in datasets:
-                return datasets[key]
-            for dataset in datasets.values():
-                # No rows serve any geometry.
-                if key == dataset.geometry or dataset.scored_as is None:
-                    return dataset
-                # A row's box is there whatever else was read, except that arrays leave it out beside a shape.
-                if key == DEFAULT_GEOMETRY and self.format not in ("entries", "columns"):
-                    return dataset
-        if datasets and isinstance(self.data, str):
-            self._check_readable_again(key)
-        if geometry is not None and (may_infer or geometry != options.geometry):
-            # Truth that only seems to hold such shapes is read as them if the user named the geometry.
-            chosen_by_predictions = options.infer_geometry and not may_infer
-            options = options._replace(geometry=geometry, infer_geometry=chosen_by_predictions)
-        if keep != "all":
-            return FORMATS[self.format].read(self.name, self.data, options._replace(keep=keep))
-        datasets[key] = FORMATS[self.format].read(self.name, self.data, options)
-        return datasets[key]
+        key = _INFERRED if options.infers and geometry is None else geometry or options.geometry
+        if key in datasets:
+            return datasets[key]
+        for dataset in datasets.values():
+            # No rows serve any geometry.
+            if key == dataset.geometry or dataset.scored_as is None:
+                return dataset
+            # A row's box is there whatever else was read, except that arrays leave it out beside a shape.
+            if key == DEFAULT_GEOMETRY and self.format not in ("entries", "columns"):
+                return dataset
+        if geometry is not None:
+            options = self.options_for(geometry)
+        if self.format not in _FROM_FILES:
+            dataset = FORMATS[self.format].read(self.name, self.data, options)
+        else:
+            dataset = self._read_files(key, options)
+        if options.store and dataset.is_stored:
+            # Its rows go with the update, so a `Truth` or `Predictions` must not keep it.
+            self.datasets = datasets = dict(datasets)
+        datasets[key] = dataset
+        return dataset
+
+    def _read_files(self, geometry: str, options: ReadOptions) -> _core.Dataset:
+        """The readers of Parquet and of folders check each of their own files as this checks a single one."""
+        path = self.data if isinstance(self.data, str) else None
+        if path and self.datasets:
+            self._check_readable_again(geometry)
+        _core.begin_progress("rows read", self.data.count() if self.is_table else 0)
+        before = _stamp(path) if path else None
+        try:
+            dataset = FORMATS[self.format].read(self.name, self.data, options)
+        except InputError:
+            # A file that has changed seems to be broken.
+            if before is None or before == _stamp(self.data):
+                raise
+            raise self._changed() from None
+        if before and before != _stamp(self.data):
+            raise self._changed()
+        if any(earlier.version != dataset.version for earlier in self.datasets.values()):
+            raise self._outdated(geometry)
+        return dataset
+
+    def _changed(self) -> InputError:
+        message = f"{self.name} changed while it was being read; evaluate it again"
+        return InputError(message, "unreadable", self.name)
+
+    def _outdated(self, geometry: str) -> InputError:
+        return InputError(
+            f"{self.name} has changed or gone since it was read, and the geometry {geometry} needs more "
+            "of the file; read it again",
+            "unreadable",
+            self.name,
+        )
 
     def _check_readable_again(self, geometry: str) -> None:
-        if self.stamp and self.stamp != _stamp(self.data):
-            raise InputError(
-                f"{self.name} has changed or gone since it was read, and the geometry {geometry} needs "
-                "more of the file; read it again",
-                "unreadable",
-                self.name,
-            )
+        # It may have been linked or copied since, which changes neither its size nor its time.
+        if self.stamp and self.stamp[:2] != (_stamp(self.data) or ())[:2]:
+            raise self._outdated(geometry)
         if _is_pipe(self.data):
             raise InputError(
                 f"{self.name} can be read only once, and the geometry {geometry} needs more of it; give a "
@@ -96,21 +136,6 @@ class Source:
                 "unreadable",
                 self.name,
             )
-
-    def parts(self) -> int:
-        """How many parts to stream it in. A pipe has no size, and can be read only once."""
-        if self.is_table and not self.datasets:
-            return min(_MOST_TABLE_PARTS, math.ceil(int(self.data.count()) / PART_ROWS))
-        if self.datasets or not isinstance(self.data, str):
-            return 1
-        inside = (os.path.join(folder, name) for folder, _, names in os.walk(self.data) for name in names)
-        paths = [self.data, *(path for path in inside if path.endswith((".txt", ".txt.gz")))]
-        rows = sum(
-            os.path.getsize(path)
-            / (_BYTES_PER_GZIPPED_ROW if path.lower().endswith(".gz") else _BYTES_PER_ROW)
-            for path in filter(os.path.isfile, paths)
-        )
-        return min(_MOST_PARTS, math.ceil(rows / PART_ROWS))
 
     def stated_ids(self) -> list[Label] | None:
         """The "image_id" of each entry, as torchvision's targets have it. None unless all have one."""
@@ -144,7 +169,7 @@ class _Opened:
             return
         # The caller may close an open file before it is scored.
         if source.format == "dask frame" or (
-            source.is_table and source.parts() > 1 and not _is_open_file(value)
+            source.is_table and source.is_large and not _is_open_file(value)
         ):
             return
         try:
@@ -372,9 +397,11 @@ def _is_pipe(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
-def _stamp(path: str) -> tuple[int, int] | None:
-    """A file's size and time, which change when it is written again."""
-    if not os.path.isfile(path):
+def _stamp(path: str) -> tuple[int, ...] | None:
+    """A file's size, and what else changes when it is written or replaced, even by one of the same time."""
+    try:
+        status = os.stat(path)
+    except OSError:
         return None
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns
+    is_file = stat.S_ISREG(status.st_mode)
+    return (status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns) if is_file else None

@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
 use crate::curves::mean::mean;
-use crate::dataset::{Builder, Checks, Dataset, Keep, Listing, Origin, Row, Side};
+use crate::dataset::{Builder, Checks, Dataset, Listing, Origin, Row, Side};
 use crate::geometry::{BoxFormat, Geometry, Turn};
 use crate::join::{Join, PairedImage, coco80};
 use crate::ledger::{Batch, Ledger};
@@ -162,7 +162,9 @@ impl SplitTrial {
         else {
             return workers.check().map(|()| None);
         };
-        let found = score(&self.ledger, &sample(&[&join], LARGE), &[], self.iou, workers)?;
+        let loaded =
+            sample(&[&join], LARGE).iter().map(|join| join.loaded(workers)).collect::<Result<Vec<_>>>()?;
+        let found = score(&self.ledger, &loaded, &[], self.iou, workers)?;
         Ok(found.filter(|&found| found >= 2.0 * self.score + 0.1))
     }
 }
@@ -273,7 +275,6 @@ fn score_second(given: &Dataset, images: &[PairedImage], workers: Workers) -> Re
         drop_invalid: false,
         geometry: Geometry::default(),
         infer_geometry: false,
-        keep: Keep::All,
     };
     let mut builder = Builder::new(checks, String::new(), 0);
     for number in images.iter().filter_map(|image| image.predictions) {

@@ -160,7 +160,7 @@ pub fn read(name: &str, data: &Bound<PyAny>, rules: RecordRules) -> PyResult<Dat
         }
         let dataset = run(data.py(), None, |workers| document.assemble(name, checks, workers))?;
         if !rules.ids_only {
-            check_records(&dataset, checks, false)?;
+            run(data.py(), None, |workers| check_records(&dataset, checks, false, workers))?;
         }
         Ok(dataset)
     };

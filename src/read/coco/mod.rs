@@ -28,7 +28,7 @@ use window::{Attempt, Failure, Window};
 
 use crate::base::error::{Error, Result, Warning};
 use crate::base::parallel::Workers;
-use crate::dataset::{Checks, Dataset, Image, Listing, Origin, Side};
+use crate::dataset::{Checks, Dataset, Image, Listing, Origin, RowStore, Side};
 use crate::geometry::{Fault, Geometry, KeypointLayout};
 use crate::read::repeats::check_records;
 use crate::refuse;
@@ -74,6 +74,7 @@ pub struct Reading<'a> {
     pub name: &'a str,
     pub rules: RecordRules,
     pub tuning: Tuning,
+    pub store: Option<&'a Arc<RowStore>>,
     pub workers: Workers<'a>,
 }
 
@@ -130,7 +131,7 @@ impl<'a> Reading<'a> {
         }
         let dataset = document.assemble(name, self.rules.checks, self.workers)?;
         if !self.rules.ids_only {
-            check_records(&dataset, self.rules.checks, true)?;
+            check_records(&dataset, self.rules.checks, true, self.workers)?;
         }
         Ok(dataset)
     }

@@ -20,6 +20,9 @@ const SAMPLE_BYTES: u64 = 32 << 10;
 /// After a series that took no record, this many are read one by one before another is tried.
 const PAUSE: u64 = 256;
 
+/// The builder pauses after this much of a share.
+const STRETCH_BYTES: u64 = 4 << 20;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Framing {
     Array,
@@ -41,11 +44,13 @@ impl<'a> Reading<'a> {
         let bytes = length.saturating_sub(first);
         let size = self.tuning.share_bytes.unwrap_or_else(|| match bytes {
             ..0x10_0000 => u64::MAX,
+            // Each share lists its images, and in a shuffled file that is all of them.
+            _ if self.store.is_some() => (bytes / (8 * self.workers.threads() as u64)).max(1 << 19),
             _ => (bytes / (8 * self.workers.threads() as u64)).clamp(1 << 19, 1 << 26),
         });
         let mut sinks = Vec::new();
         if bytes <= size {
-            self.accept(self.share(window, framing, u64::MAX, bytes, list), &mut sinks)?;
+            self.accept(self.share(window, framing, u64::MAX, bytes, list)?, &mut sinks)?;
             return Ok(sinks);
         }
 
@@ -56,7 +61,7 @@ impl<'a> Reading<'a> {
             let window = open(start)
                 .ok()
                 .and_then(|window| if start == first { Some(window) } else { self.guess(window) });
-            Ok(window.map(|mut window| self.share(&mut window, framing, limit(start), size, list)))
+            window.map(|mut window| self.share(&mut window, framing, limit(start), size, list)).transpose()
         })?;
 
         let mut at = first;
@@ -66,7 +71,7 @@ impl<'a> Reading<'a> {
             }
             let share = match guess.filter(|share| share.start == at) {
                 Some(share) => share,
-                None => self.share(&mut self.explain(open(at))?, framing, limit(start), size, list),
+                None => self.share(&mut self.explain(open(at))?, framing, limit(start), size, list)?,
             };
             let closed;
             (at, closed) = self.accept(share, &mut sinks)?;
@@ -108,17 +113,29 @@ impl<'a> Reading<'a> {
     }
 
     /// Reads the records that begin before `limit`, which take up about `bytes`.
-    fn share(&self, window: &mut Window, framing: Framing, limit: u64, bytes: u64, list: &str) -> FileShare {
+    fn share(
+        &self,
+        window: &mut Window,
+        framing: Framing,
+        limit: u64,
+        bytes: u64,
+        list: &str,
+    ) -> Result<FileShare> {
+        let bytes = if self.store.is_some() { bytes.min(4 * STRETCH_BYTES) } else { bytes };
         let mut sink = Sink::new(self.rules, self.place(list), bytes as usize / 64);
         let start = window.offset();
         let mut closed = self.fill(window, framing, limit.min(start + SAMPLE_BYTES), &mut sink);
         if let Ok(false) = closed {
             // Shapes vary in length, so there is room for twice as much. What is not used is never touched.
             sink.builder.expect_shapes((2 * bytes / SAMPLE_BYTES) as usize);
-            closed = self.fill(window, framing, limit, &mut sink);
         }
+        while matches!(closed, Ok(false)) && window.offset() < limit {
+            sink.builder.pause(self.store)?;
+            closed = self.fill(window, framing, limit.min(window.offset() + STRETCH_BYTES), &mut sink);
+        }
+        sink.builder.close(self.store)?;
         let end = closed.map(|closed| (window.offset(), closed));
-        FileShare { start, sink, end }
+        Ok(FileShare { start, sink, end })
     }
 
     /// Returns whether the list closed.

@@ -76,7 +76,7 @@ fn read(side: Side, geometry: Geometry, text: &[u8], tuning: Tuning) -> Result<V
     let options = ReadOptions { side, geometry, infer_geometry: true, ..Default::default() };
     let rules = RecordRules::new(&options, false);
     let workers = Workers::new(Some(1), None);
-    let reading = Reading { source: Source::Bytes(text), name: "boxes", rules, tuning, workers };
+    let reading = Reading { source: Source::Bytes(text), name: "boxes", rules, tuning, store: None, workers };
     let dataset = reading.read().map_err(|error| error.to_string())?;
     let mut rows = Vec::new();
     for (number, image) in (0..).zip(dataset.images.iter()) {

@@ -6,6 +6,7 @@
 mod file;
 pub mod number;
 
+use std::io::Read;
 use std::sync::OnceLock;
 
 use csv::StringRecord;
@@ -13,8 +14,8 @@ use csv::StringRecord;
 use crate::base::error::{Error, Result, excerpt};
 use crate::base::parallel::Workers;
 use crate::{refusal, refuse};
-use file::MAX_LINE_BYTES;
-pub use file::Text;
+pub use file::{Blocks, Text};
+use file::{MAX_LINE_BYTES, newlines};
 use number::DecimalMarks;
 
 /// The header must be among this many lines that are not empty.
@@ -189,16 +190,62 @@ impl CsvTable {
 
     /// As [`CsvTable::rows`], with the header and its repeats.
     pub fn records(&self, workers: Workers, mut visit: impl FnMut(&CsvRow) -> Result<()>) -> Result<()> {
-        let newlines = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
-        let mut reader = reader(&self.text.as_bytes()[self.start..], self.delimiter);
+        let line = 1 + newlines(&self.text[..self.start]);
+        self.stretch(&self.text[self.start..], line, true, workers, &mut visit).map(drop)
+    }
+
+    /// As [`CsvTable::records`], for a table that was made of a file's head. `rest` has the text after that.
+    /// Only when this returns does the table know the decimal marks of the whole file.
+    pub fn records_through(
+        &self,
+        mut rest: Blocks<impl Read>,
+        workers: Workers,
+        mut visit: impl FnMut(&CsvRow) -> Result<()>,
+    ) -> Result<()> {
+        let (mut text, mut line) =
+            (self.text[self.start..].to_owned(), 1 + newlines(&self.text[..self.start]));
+        let (mut marks, mut in_doubt) =
+            (vec![DecimalMarks::default(); self.header.len()], self.doubts(&self.text));
+        loop {
+            let used;
+            (used, line) = self.stretch(&text, line, rest.has_ended(), workers, &mut |row: &CsvRow| {
+                row.show_marks(&mut marks);
+                visit(row)
+            })?;
+            if rest.has_ended() {
+                marks.iter_mut().filter(|_| !in_doubt).for_each(|marks| *marks = DecimalMarks::default());
+                self.settle(marks);
+                return Ok(());
+            }
+            text.drain(..used);
+            rest.append(&mut text, workers)?;
+            in_doubt = in_doubt || self.doubts(&text);
+        }
+    }
+
+    /// Visits the records of `text`, which begins on `next_line`. Unless it is the last stretch, its last record
+    /// may be cut short, and is left. Returns where that begins, and on which line.
+    fn stretch(
+        &self,
+        text: &str,
+        mut next_line: usize,
+        is_last: bool,
+        workers: Workers,
+        visit: &mut impl FnMut(&CsvRow) -> Result<()>,
+    ) -> Result<(usize, usize)> {
+        let blank_lines = |text: &str| text.len() - text.trim_start_matches('\n').len();
+        let mut reader = reader(text.as_bytes(), self.delimiter);
         let mut row = CsvRow { table: self, cells: StringRecord::new(), line: 0, workers };
-        let (mut start, mut checked) = (self.start, self.start);
-        let mut next_line = 1 + newlines(&self.text[..start]);
+        let (mut start, mut checked) = (0, 0);
         let broken = |error| refusal!(Format at self.name, "{}: {error}", self.name);
         while reader.read_record(&mut row.cells).map_err(broken)? {
-            let end = self.start + reader.position().byte() as usize;
-            let raw = self.text.get(start..end).unwrap_or("");
-            row.line = next_line + raw.len() - raw.trim_start_matches('\n').len();
+            let end = reader.position().byte() as usize;
+            let raw = text.get(start..end).unwrap_or("");
+            let runs_on = || raw.len() > MAX_LINE_BYTES && row.cells.as_slice().contains('\n');
+            if end == text.len() && !is_last && !runs_on() {
+                break;
+            }
+            row.line = next_line + blank_lines(raw);
             (start, next_line) = (end, next_line + newlines(raw));
             if start - checked > 1 << 18 {
                 checked = start;
@@ -209,7 +256,8 @@ impl CsvTable {
                 visit(&row)?;
             }
         }
-        Ok(())
+        let blank = blank_lines(text.get(start..).unwrap_or(""));
+        Ok((start + blank, next_line + blank))
     }
 
     /// Whether a mark that could also separate thousands is known to mark decimals in this column.
@@ -221,27 +269,31 @@ impl CsvTable {
     fn marks(&self, column: CsvColumn, workers: Workers) -> Result<DecimalMarks> {
         if self.marks.get().is_none() {
             let mut marks = vec![DecimalMarks::default(); self.header.len()];
-            // Semicolons are the sign of a locale whose points may group thousands. Elsewhere, only a
-            // comma within a cell can put a decimal point in doubt.
-            let semicolons = self.delimiter == b';';
-            if semicolons || self.text.contains(if self.delimiter == b',' { '"' } else { ',' }) {
+            if self.doubts(&self.text) {
                 self.rows(workers, |row| {
-                    marks.iter_mut().zip(&row.cells).for_each(|(marks, cell)| marks.learn(clean(cell)));
+                    row.show_marks(&mut marks);
                     Ok(())
                 })?;
             }
-            let mut all = marks.iter().fold(DecimalMarks::default(), |all, &column| all.union(column));
-            if all == DecimalMarks::default() && !semicolons {
-                all = DecimalMarks::POINT;
-            }
-            _ = self.marks.set(
-                marks
-                    .into_iter()
-                    .map(|column| if column == DecimalMarks::default() { all } else { column })
-                    .collect(),
-            );
+            self.settle(marks);
         }
         Ok(self.marks.get().map_or(DecimalMarks::default(), |marks| marks[column.0]))
+    }
+
+    /// Semicolons are the sign of a locale whose points may group thousands. Elsewhere, only a comma within a
+    /// cell can put a decimal point in doubt.
+    fn doubts(&self, text: &str) -> bool {
+        self.delimiter == b';' || text.contains(if self.delimiter == b',' { '"' } else { ',' })
+    }
+
+    /// `marks` are those that each column has shown.
+    fn settle(&self, marks: Vec<DecimalMarks>) {
+        let mut all = marks.iter().fold(DecimalMarks::default(), |all, &column| all.union(column));
+        if all == DecimalMarks::default() && self.delimiter != b';' {
+            all = DecimalMarks::POINT;
+        }
+        let known = |column| if column == DecimalMarks::default() { all } else { column };
+        _ = self.marks.set(marks.into_iter().map(known).collect());
     }
 }
 
@@ -300,6 +352,10 @@ impl CsvRow<'_> {
             self.table.name, self.line)
     }
 
+    fn show_marks(&self, marks: &mut [DecimalMarks]) {
+        marks.iter_mut().zip(&self.cells).for_each(|(marks, cell)| marks.learn(cell));
+    }
+
     /// Refuses the two faults that would otherwise shift cells or swallow rows unnoticed.
     fn check_shape(&self, raw: &str) -> Result<()> {
         let (name, line, width) = (&self.table.name, self.line, self.table.header.len());
@@ -352,6 +408,34 @@ mod tests {
         let text = "Run 7, \"final\n\nid; Top  Score \n\n\"a\nb\";0,5\n;\nid;Top  Score\nc;1,250;\n";
         assert_eq!(scores(text), Ok(vec![(5, 0.5), (9, 1.25)]));
         assert_eq!(scores("sep=|\nid|top-score\na,b|2"), Ok(vec![(3, 2.0)]));
+    }
+
+    #[test]
+    fn blocks_change_no_row_and_no_mark() -> Result<()> {
+        let workers = Workers::new(Some(1), None);
+        let rows = "a,1.250\r\n\r\n\"b\r\n\"\"é\",2.500\r,\n".repeat(9);
+        for (last, is_decimal) in [("c,1.5", true), ("c,\"1,5\"\n\n", false)] {
+            let text = format!("id,score\n{rows}{last}");
+            let utf16: Vec<u8> =
+                format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let read = |bytes: &[u8], block_bytes| {
+                let mut blocks = Blocks::new(String::new(), bytes);
+                blocks.block_bytes = block_bytes;
+                let (table, mut found) = (CsvTable::named(blocks.head(workers)?, "", |_| true)?, Vec::new());
+                table.records_through(blocks, workers, |row| {
+                    found.push((row.line(), row.cells.clone()));
+                    Ok(())
+                })?;
+                Ok::<_, Error>((found, table.is_decimal(CsvColumn(1), '.', workers)?))
+            };
+            let whole = read(text.as_bytes(), 1 << 20)?;
+            assert_eq!((whole.0.len(), whole.0[19].0, whole.1), (20, 47, is_decimal));
+            for block_bytes in 3..40 {
+                assert_eq!(read(text.as_bytes(), block_bytes)?, whole);
+                assert_eq!(read(&utf16, block_bytes)?, whole);
+            }
+        }
+        Ok(())
     }
 
     #[test]

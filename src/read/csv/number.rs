@@ -43,8 +43,15 @@ pub struct DecimalMarks {
 impl DecimalMarks {
     pub const POINT: Self = Self { point: true, comma: false };
 
+    /// The cell may have padding.
+    #[inline]
     pub fn learn(&mut self, cell: &str) {
-        if let Some(SpelledNumber { mark: Some(mark), could_group: false, .. }) = read(cell) {
+        let is_new = |byte: u8| (byte == b'.' && !self.point) || (byte == b',' && !self.comma);
+        // Nearly every cell is passed over unparsed, and so is a file's name.
+        if cell.bytes().any(is_new)
+            && !cell.ends_with(|last: char| last.is_ascii_alphabetic())
+            && let Some(SpelledNumber { mark: Some(mark), could_group: false, .. }) = read(super::clean(cell))
+        {
             *self = self.union(Self { point: mark == '.', comma: mark == ',' });
         }
     }

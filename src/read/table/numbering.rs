@@ -1,6 +1,8 @@
-//! A table's images or classes, each with its number in the builder that last had it.
+//! A table's images or classes, each with its number in the builder, which has only those that have a box.
 
 use crate::base::id::{Id, Interner};
+
+const NONE: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct Numbering {
@@ -11,27 +13,24 @@ pub struct Numbering {
 #[derive(Clone, Copy)]
 pub struct Numbered {
     pub key: u64,
-    /// Builders are counted from 1.
-    builder: u32,
     pub number: u32,
 }
 
 impl Numbering {
-    /// `number` is the interner's. `intern` adds an id that this builder has not had yet.
+    /// `number` is the interner's. `intern` adds an id that the builder has not had yet.
     #[inline(always)]
-    pub fn in_builder(&mut self, number: u32, builder: u32, intern: impl FnOnce(&Id) -> u32) -> Numbered {
+    pub fn in_builder(&mut self, number: u32, intern: impl FnOnce(&Id) -> u32) -> Numbered {
         match self.slots.get(number as usize) {
-            Some(slot) if slot.builder == builder => *slot,
-            _ => self.enter(number as usize, builder, intern),
+            Some(slot) if slot.number != NONE => *slot,
+            _ => self.enter(number as usize, intern),
         }
     }
 
     #[inline(never)]
-    fn enter(&mut self, number: usize, builder: u32, intern: impl FnOnce(&Id) -> u32) -> Numbered {
+    fn enter(&mut self, number: usize, intern: impl FnOnce(&Id) -> u32) -> Numbered {
         let new = self.interner.ids[self.slots.len()..].iter();
-        self.slots.extend(new.map(|id| Numbered { key: id.key(), builder: 0, number: 0 }));
-        let slot = &mut self.slots[number];
-        (slot.builder, slot.number) = (builder, intern(&self.interner.ids[number]));
-        *slot
+        self.slots.extend(new.map(|id| Numbered { key: id.key(), number: NONE }));
+        self.slots[number].number = intern(&self.interner.ids[number]);
+        self.slots[number]
     }
 }

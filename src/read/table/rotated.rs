@@ -1,7 +1,7 @@
 //! The columns of a table or a text file that hold a rotated box.
 
 use crate::base::error::{Result, setting};
-use crate::dataset::{Checks, Dataset, Keep, Row, ShapeBuffer};
+use crate::dataset::{Checks, Dataset, Row, ShapeBuffer};
 use crate::geometry::{Angle, BoxFormat, Fault, Geometry, RawShape};
 use crate::protocol::UNBOXED;
 use crate::read::ReadOptions;
@@ -159,10 +159,7 @@ impl ColumnRoles {
             );
         }
         let Some(rotated) = &self.rotated else { return Ok(()) };
-        // A part of the input cannot tell its units, and the outline has told them already.
-        let in_fractions =
-            options.normalized.unwrap_or(dataset.normalized) && !matches!(options.keep, Keep::Keys(..));
-        if in_fractions && rotated.angle.is_some() {
+        if options.normalized.unwrap_or(dataset.normalized) && rotated.angle.is_some() {
             refuse!(
                 Units at source,
                 "{source} has angles, and its boxes are fractions of their images. Tools differ in how they \

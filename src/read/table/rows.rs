@@ -14,7 +14,7 @@ use super::{BATCH_ROWS, cells, plain};
 use crate::base::error::{Error, Result, Warning, excerpt, option};
 use crate::base::id::Id;
 use crate::base::parallel::Workers;
-use crate::dataset::{Builder, Checks, Class, Dataset, Image, Keep, Listing, MAX_CLASSES, Origin, Row, Side};
+use crate::dataset::{Builder, Checks, Class, Dataset, Image, Listing, MAX_CLASSES, Origin, Row, Side};
 use crate::geometry::{Fault, Geometry, ShapeBuffer};
 use crate::read::columns::{self, ColumnRoles};
 use crate::read::{ReadOptions, splits};
@@ -33,8 +33,7 @@ pub struct RowReader<'a> {
     /// The survey of the whole table, if these rows are a cluster's shard of it.
     whole: Option<&'a Survey>,
     possible_labels: Option<Vec<String>>,
-    /// Each file or frame has a builder.
-    builders: Vec<Builder>,
+    builder: Builder,
     /// Begins a message about a row of the current file or frame.
     place: String,
     images: Numbering,
@@ -95,7 +94,7 @@ impl<'a> RowReader<'a> {
             shape: ShapeBuffer::default(),
             whole,
             possible_labels: header.columns.label.is_none().then(|| header.possible_labels.clone()),
-            builders: Vec::new(),
+            builder: Builder::new(header.columns.checks(options), String::new(), 0),
             place: String::new(),
             images: Numbering::default(),
             stated: Vec::new(),
@@ -116,15 +115,21 @@ impl<'a> RowReader<'a> {
                  the column with {}, as in split=header",
                 self.checks.side.option("columns"), option = option("split"));
         }
-        self.place = format!("{name}, {unit}");
+        match std::mem::replace(&mut self.place, format!("{name}, {unit}")).as_str() {
+            "" => self.builder.enter(self.place.clone()),
+            _ => self.builder.continue_in(self.place.clone()),
+        }
         self.survey.places.push(self.place.clone());
-        self.builders.push(Builder::new(self.checks, self.place.clone(), 0));
         Ok(())
     }
 
-    /// The last one takes the rows of the current file or frame.
-    pub fn builders(&mut self) -> &mut [Builder] {
-        &mut self.builders
+    /// This comes between batches, as [`Builder::pause`] says.
+    pub fn pause(&mut self) -> Result<()> {
+        self.builder.pause(self.options.store.as_ref())
+    }
+
+    pub fn reuse(&mut self, buffer: Vec<Row>) {
+        self.builder.reuse(buffer);
     }
 
     pub fn add(&mut self, header: &Header, batch: &ColumnBatch) -> Result<()> {
@@ -226,24 +231,23 @@ impl<'a> RowReader<'a> {
     /// Adds rows of one image up to the first that is bad or of an unknown class, and returns how many.
     #[inline(always)]
     fn add_known(&mut self, record: u64, image: u32, rows: &mut [Row], classes: &[u32]) -> usize {
-        let (checks, count) = (self.checks, self.builders.len());
+        let checks = self.checks;
         let is_good = |(row, &class): (&Row, &u32)| (class != UNKNOWN) & checks.accepts(row);
         let good = rows.iter().zip(classes).take_while(|&pair| is_good(pair)).count();
         if good == 0 {
             return 0;
         }
-        let builder = &mut self.builders[count - 1];
-        let image = self.images.in_builder(image, count as u32, |id| builder.images.id(id));
+        let builder = &mut self.builder;
+        let image = self.images.in_builder(image, |id| builder.images.id(id));
         for (row, &class) in rows[..good].iter_mut().zip(classes) {
-            let class = self.classes.in_builder(class, count as u32, |id| builder.classes.id(id));
+            let class = self.classes.in_builder(class, |id| builder.classes.id(id));
             row.class = class.number;
             self.survey.note_box([image.key, class.key], row, checks.box_format);
             self.survey.rows += 1;
         }
         match &rows[..good] {
             [row] => builder.push(record, image.number, *row),
-            rows if checks.keep == Keep::All => builder.push_all(record, image.number, rows),
-            rows => rows.iter().for_each(|row| builder.push(record, image.number, *row)),
+            rows => builder.push_all(record, image.number, rows),
         }
         good
     }
@@ -258,8 +262,7 @@ impl<'a> RowReader<'a> {
     ) -> Result<()> {
         for (index, row) in (first.index..).zip(rows) {
             if let Err(fault) = self.record::<ROTATED>(TableRow { index, ..first }, row, previous)? {
-                let last = self.builders.len() - 1;
-                self.builders[last].reject(first.batch.numbers[index] as u64, fault)?;
+                self.builder.reject(first.batch.numbers[index] as u64, fault)?;
             }
             self.survey.rows += 1;
         }
@@ -287,11 +290,6 @@ impl<'a> RowReader<'a> {
             Cell::Null if header.used().all(|column| record.is_null(Some(column))) => return Ok(Ok(())),
             Cell::Null | Cell::List(..) => return Ok(Err(record.unfit(header.image, "one id"))),
             _ => {}
-        }
-        // The pass that made the outline has checked the rows that lie outside this part.
-        let outside = |key| matches!(self.checks.keep, Keep::Keys(low, high) if !(low..=high).contains(&key));
-        if matches!(cell, Cell::Int(id) if outside(Id::Int(id).key())) {
-            return Ok(Ok(()));
         }
         if let Some(column) = header.split {
             if self.options.split.is_some() && record.is_null(Some(column)) {
@@ -339,10 +337,9 @@ impl<'a> RowReader<'a> {
         };
         let image = self.image(record, cell, size, &mut previous.image)?;
 
-        let count = self.builders.len();
-        let builder = &mut self.builders[count - 1];
-        let image = self.images.in_builder(image, count as u32, |id| builder.images.id(id));
-        let class = self.classes.in_builder(class, count as u32, |id| builder.classes.id(id));
+        let builder = &mut self.builder;
+        let image = self.images.in_builder(image, |id| builder.images.id(id));
+        let class = self.classes.in_builder(class, |id| builder.classes.id(id));
         let (numbered, mut keys) = (Row { class: class.number, ..*row }, [image.key, class.key]);
         if ROTATED {
             builder.push_shaped(record.ordinal(), image.number, numbered, &self.shape);
@@ -506,24 +503,24 @@ impl<'a> RowReader<'a> {
 
     /// Lets go of the rows so far, which a survey does not need.
     pub fn forget_rows(&mut self) {
-        self.builders.iter_mut().rev().take(1).for_each(Builder::forget_rows);
+        self.builder.forget_rows();
     }
 
     /// What these rows add to the survey of their table.
     pub fn survey(self, with_images: bool) -> Survey {
-        let (ids, [boxless, classless]) = (&self.images.interner.ids, self.warnings());
+        let (ids, [boxless, classless]) = (&self.images.interner.ids, self.warnings(self.builder.offered()));
         let names_file = |stated: &Stated| stated.names.as_deref().and_then(cells::file_among).is_some();
         Survey {
             has_names: ids.iter().any(|id| id.text().is_some()) || self.stated.iter().any(names_file),
             images: if with_images { self.all_images(false) } else { Vec::new() },
             first_image: ids.first().map(|id| self.described(id, Some(0), false)),
             sample: SampledImage::among(ids, self.survey.rows),
-            warnings: [Builder::dropped_warning(&self.builders), boxless, classless],
+            warnings: [Builder::dropped_warning(&[self.builder]), boxless, classless],
             ..self.survey
         }
     }
 
-    fn warnings(&self) -> [Option<Warning>; 2] {
+    fn warnings(&self, boxes: usize) -> [Option<Warning>; 2] {
         let (source, (count, place)) = (self.source, &self.boxless);
         let boxless = (*count > 0).then(|| {
             let message = format!(
@@ -537,45 +534,60 @@ impl<'a> RowReader<'a> {
                 "box(es) in {source} count as one class, since no column is named label or class; {}",
                 class_advice(titles, self.checks.side)
             );
-            Warning::new("no-class-column", self.builders.iter().map(Builder::offered).sum(), message)
+            Warning::new("no-class-column", boxes, message)
         });
         [boxless, classless]
     }
 
-    pub fn finish(mut self, workers: Workers) -> Result<Dataset> {
-        let Self { source, checks, options, .. } = self;
-        let survey = self.whole.unwrap_or(&self.survey);
-        let is_part = matches!(checks.keep, Keep::Keys(..));
-        if !is_part && self.whole.is_none() {
-            survey.check(source, checks.side, options.split.as_deref())?;
+    /// Hands over the rows since the last cut, and forgets their images but for the one with the highest id,
+    /// which it also returns. None if the images are more than integer ids.
+    pub fn cut(&mut self, workers: Workers) -> Result<Option<(Dataset, i64)>> {
+        let integer = |id: &Id| if let Id::Int(id) = *id { Some(id) } else { None };
+        let highest =
+            self.images.interner.ids.iter().try_fold(i64::MIN, |most, id| Some(most.max(integer(id)?)));
+        let Some(open) = highest.filter(|_| self.stated.is_empty()) else { return Ok(None) };
+        let builder = self.builder.cut(&Id::Int(open));
+        let dataset = self.dataset(builder, workers);
+        let is_named = !std::mem::take(&mut self.images).interner.ids.is_empty();
+        if is_named {
+            self.images.interner.int(open);
         }
+        self.scratch.images = Lookup::default();
+        Ok(Some((dataset?, open)))
+    }
+
+    pub fn finish(mut self, workers: Workers) -> Result<Dataset> {
+        let mut builder = std::mem::replace(&mut self.builder, Builder::new(self.checks, String::new(), 0));
+        match self.whole {
+            // Classes are joined by which of them have rows, so a shard counts as having all of its table's.
+            Some(whole) => whole.classes.iter().for_each(|class| _ = builder.classes.id(&class.label)),
+            None => self.survey.check(self.source, self.checks.side, self.options.split.as_deref())?,
+        }
+        self.dataset(builder, workers)
+    }
+
+    fn dataset(&self, builder: Builder, workers: Workers) -> Result<Dataset> {
+        let Self { source, checks, options, .. } = *self;
+        let survey = self.whole.unwrap_or(&self.survey);
         if survey.sizes_images {
             self.size_conflict.clone()?;
         }
         let listed = |id| self.described(id, self.images.interner.get_alike(id), survey.sizes_images);
         let images = match &options.image_ids {
             Some(ids) => ids.iter().map(listed).collect(),
-            None if is_part => Vec::new(),
             None => self.all_images(survey.sizes_images),
         };
         // A predicted image that the chosen split lacks is likelier another split's than a background image.
         let is_one_split = checks.side == Side::Truth && options.split.is_some() && survey.splits.len() > 1;
         let complete = options.image_ids.is_some() || is_one_split;
         let listing = Listing { images, complete, classes: survey.named_classes(), exact_ids: false };
-        let warnings = self.warnings();
-        if let Some(whole) = self.whole {
-            // Classes are joined by which of them have rows, so a shard counts as having all of its table's.
-            let mut all = Builder::new(checks, String::new(), 0);
-            whole.classes.iter().for_each(|class| _ = all.classes.id(&class.label));
-            self.builders.push(all);
-        }
+        let warnings = self.warnings(builder.offered());
         let mut dataset =
-            Dataset::assemble(source, checks, Origin::Records, listing, self.builders, workers)?;
+            Dataset::assemble(source, checks, Origin::Records, listing, vec![builder], workers)?;
         dataset.warnings.extend(warnings.into_iter().flatten());
-        dataset.normalized =
-            self.whole.map_or_else(|| columns::looks_normalized(&dataset), Survey::normalized);
-        dataset.classless = self.possible_labels;
-        dataset.unread = self.beside_boxes;
+        dataset.normalized = survey.normalized();
+        dataset.classless.clone_from(&self.possible_labels);
+        dataset.unread.clone_from(&self.beside_boxes);
         self.columns.check_geometry(&mut dataset, options)?;
         Ok(dataset)
     }

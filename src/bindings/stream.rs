@@ -1,0 +1,184 @@
+//! Updates in bounded memory.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::thread;
+use std::time::Duration;
+
+use pyo3::prelude::*;
+
+use super::dataset::Dataset;
+use super::ledger::Ledger;
+use super::tables::{Feed, TableRows};
+use super::{InputError, run};
+use crate::base::error::{Error, Result};
+use crate::base::parallel::{Interrupt, Workers};
+use crate::base::progress::{self, Stage};
+use crate::dataset::{self, Row, Side};
+use crate::ledger::{SortedUpdate, Step, Window, Zip};
+use crate::read::ReadOptions;
+
+#[pyclass(frozen, module = "boxscore._core")]
+pub struct RowStore(pub Arc<dataset::RowStore>);
+
+#[pymethods]
+impl RowStore {
+    #[new]
+    fn new(budget: usize) -> Self {
+        Self(Arc::new(dataset::RowStore::new(budget)))
+    }
+
+    fn close(&self) {
+        self.0.close();
+    }
+}
+
+/// An update in which the rows of at least one side wait in a store.
+#[pyfunction]
+pub fn update_stored(
+    py: Python,
+    ledger: &Ledger,
+    truth: &Dataset,
+    predictions: &Dataset,
+    threads: Option<usize>,
+) -> PyResult<()> {
+    let held = ledger.snapshot();
+    let batches =
+        run(py, threads, |workers| held.match_stored(truth.0.clone(), predictions.0.clone(), workers))?;
+    ledger.add(py, batches, threads)
+}
+
+/// `SortedTable` in `_io/sorted_tables.py`.
+#[derive(FromPyObject)]
+pub struct SortedTable<'py> {
+    name: String,
+    rows: TableRows<'py>,
+    options: ReadOptions,
+    cuts: Vec<usize>,
+    count: usize,
+}
+
+/// Reads a table a window at a time.
+struct Windows<'a, 'py> {
+    table: &'a SortedTable<'py>,
+    /// It is gone once the table has ended or been refused.
+    feed: Option<Feed<'a, 'py>>,
+    rows: usize,
+    /// Whether a window was refused, which the whole may yet put in other words.
+    is_refused: bool,
+}
+
+impl<'a, 'py> Windows<'a, 'py> {
+    fn new(table: &'a SortedTable<'py>) -> PyResult<Self> {
+        let feed = Some(table.rows.feed(&table.name, &table.options)?);
+        Ok(Self { table, feed, rows: 0, is_refused: false })
+    }
+
+    fn next(&mut self, py: Python, buffer: Vec<Row>) -> PyResult<Option<Window>> {
+        let (SortedTable { options, cuts, .. }, Some(mut feed)) = (self.table, self.feed.take()) else {
+            return Ok(None);
+        };
+        feed.reader.reuse(buffer);
+        let cut = cuts.get(cuts.partition_point(|&cut| cut <= self.rows)).copied().unwrap_or(usize::MAX);
+        while self.rows < cut {
+            let Some(count) = feed.advance()? else {
+                let reader = feed.reader;
+                let dataset = run(py, None, |workers| options.clone().amend(reader.finish(workers)?))?;
+                return Ok(Some(Window { dataset, open: None }));
+            };
+            self.rows += count;
+        }
+        let reader = &mut self.feed.insert(feed).reader;
+        run(py, None, |workers| {
+            let amended =
+                |(dataset, open)| Ok(Window { dataset: options.clone().amend(dataset)?, open: Some(open) });
+            let window = reader.cut(workers).and_then(|cut| cut.map(amended).transpose());
+            self.is_refused |= matches!(window, Err(Error::Input(_)));
+            if self.is_refused { Ok(None) } else { window }
+        })
+    }
+
+    /// Raises what reading the rest refuses.
+    fn drain(&mut self, py: Python) -> PyResult<()> {
+        while self.feed.is_some() {
+            self.next(py, Vec::new())?;
+        }
+        Ok(())
+    }
+}
+
+/// Matches two tables as they are read, and returns the truth's outline. None says that they must be read in the
+/// general way, and leaves the ledger as it was.
+#[pyfunction]
+pub fn update_sorted(
+    py: Python,
+    ledger: &Ledger,
+    truth: SortedTable,
+    predictions: SortedTable,
+    threads: Option<usize>,
+) -> PyResult<Option<Dataset>> {
+    let held = ledger.snapshot();
+    progress::begin(Stage::Matched, predictions.count);
+    let (mut zip, mut update) = (Zip::default(), SortedUpdate::new(&held));
+    let (mut truth, mut predictions) = (Windows::new(&truth)?, Windows::new(&predictions)?);
+    let mut step = |truth: &mut Windows, predictions: &mut Windows| {
+        zip.step(|side, buffer| match side {
+            Side::Truth => truth.next(py, buffer),
+            Side::Predictions => predictions.next(py, buffer).or_else(|error| {
+                // A fault in the truth is reported first.
+                if error.is_instance_of::<InputError>(py) {
+                    truth.drain(py)?;
+                }
+                Err(error)
+            }),
+        })
+    };
+    let mut next = step(&mut truth, &mut predictions)?;
+    while let Step::Match(part) = next {
+        next =
+            beside(py, threads, |workers| update.add(part, workers), || step(&mut truth, &mut predictions))?;
+    }
+    if let Step::Stop = next {
+        if truth.is_refused || predictions.is_refused {
+            truth.drain(py)?;
+            predictions.drain(py)?;
+        }
+        return Ok(None);
+    }
+    let Some((batches, truth)) = run(py, threads, |workers| update.finish(zip, workers))? else {
+        return Ok(None);
+    };
+    ledger.add(py, batches, threads)?;
+    Ok(Some(Dataset(truth)))
+}
+
+/// Does `work` on other threads, if any are allowed, while this one does what needs Python.
+fn beside<T>(
+    py: Python,
+    threads: Option<usize>,
+    work: impl FnOnce(Workers) -> Result<()> + Send,
+    here: impl FnOnce() -> PyResult<T>,
+) -> PyResult<T> {
+    let threads = run(py, threads, |workers| Ok(workers.threads()))?;
+    if threads == 1 {
+        return run(py, Some(1), work).and_then(|()| here());
+    }
+    let (is_stopped, (sender, receiver)) = (&AtomicBool::new(false), channel());
+    thread::scope(|scope| {
+        thread::Builder::new().spawn_scoped(scope, move || {
+            _ = sender
+                .send(work(Workers::new(Some(threads), Some(&Interrupt::new(&|| is_stopped.load(Relaxed))))));
+        })?;
+        let wait = move |workers: Workers| loop {
+            match receiver.recv_timeout(Duration::from_millis(50)) {
+                Err(RecvTimeoutError::Timeout) => workers.check()?,
+                // If the thread has panicked, so will the scope.
+                done => return done.unwrap_or(Err(Error::Interrupted)),
+            }
+        };
+        let outcome = here().and_then(|value| run(py, None, wait).map(|()| value));
+        is_stopped.store(true, Relaxed);
+        outcome
+    })
+}
