@@ -11,18 +11,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from . import _core
 from ._base.arguments import array, is_one, number
 from ._base.errors import InputError
 from ._base.labels import Label
-from ._metrics.curves import ConfidenceCurve, PrCurve, RocCurve
+from ._base.late import np
 from ._metrics.thresholds import OperatingPoint, Threshold
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from ._metrics.curves import ConfidenceCurve, PrCurve, RocCurve
     from ._render.page.content import Slider
 
 ALL_CLASSES = "all classes"
@@ -60,6 +59,8 @@ class Sweeps:
     mean: _core.Curve | None = None
 
     def confidence_curve(self, index: int | None) -> ConfidenceCurve:
+        from ._metrics.curves import ConfidenceCurve
+
         return ConfidenceCurve._of(
             self._columns(index),
             weighted=self.weighted,
@@ -71,6 +72,8 @@ class Sweeps:
 
     def pr_curve(self, index: int | None, ap: Sequence[float], lines: Sequence[Any] = ()) -> PrCurve:
         """`ap` is every class's average precision. A detector adds the `lines` that enclose those areas."""
+        from ._metrics.curves import PrCurve
+
         columns = self._columns(index)
         return PrCurve(
             name=self.name(index),
@@ -228,6 +231,8 @@ def roc_curve(
     auc: float | None = None,
 ) -> RocCurve:
     """A sweep that is thinned comes with the `auc` of the whole."""
+    from ._metrics.curves import RocCurve
+
     curve = sweep.roc(negatives)
     if auc is not None:
         curve["auc"] = auc

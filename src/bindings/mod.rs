@@ -167,7 +167,7 @@ mod _core {
     #[pymodule_export]
     use super::stream::{RowStore, update_sorted, update_stored};
     #[pymodule_export]
-    use super::summary::{Summary, mean_of};
+    use super::summary::{Summary, Table, mean_of};
     #[pymodule_export]
     use super::sweep::{
         Curve, Sweep, calibration, confusion_rates, confusion_shares, improbable_score, mean_curve,

@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
-use super::analysis::{Dict, column, list};
+use super::analysis::{Dict, list};
 use super::ledger::Ledger;
 use super::sweep::Sweep;
 use super::{run, state};
@@ -98,16 +98,24 @@ impl Summary {
             label: list(classes, |counts| counts.class.label.clone()),
             name: list(classes, ClassCounts::name),
             frequency: list(classes, |counts| counts.frequency.map(Frequency::name)),
-            truths: column(py, classes, |counts| counts.positives[0] as i64),
-            predictions: column(py, classes, |counts| counts.predictions as i64),
-            ap: ap.into_pyarray(py),
-            ar: ar.into_pyarray(py),
+            truths: list(classes, |counts| counts.positives[0]),
+            predictions: list(classes, |counts| counts.predictions),
+            ap,
+            ar,
         }
     }
 
-    fn table<'py>(&self, py: Python<'py>, figure: &str, cap: Option<u32>) -> PyResult<Floats<'py>> {
+    fn table(
+        &self,
+        py: Python,
+        figure: &str,
+        cap: Option<u32>,
+        areas: usize,
+        thresholds: usize,
+    ) -> PyResult<Table> {
         let (figure, cap) = (figure.parse()?, cap.unwrap_or(u32::MAX));
-        Ok(run(py, self.threads, |workers| self.summary.table(figure, cap, workers))?.into_pyarray(py))
+        let values = run(py, self.threads, |workers| self.summary.table(figure, cap, workers))?;
+        Ok(Table { values, areas, thresholds })
     }
 
     fn per_image<'py>(&self, py: Python<'py>, false_alarms: PyReadonlyArray1<i64>) -> Floats<'py> {
@@ -135,6 +143,38 @@ impl Summary {
     fn pr_lines<'py>(&self, py: Python<'py>, threshold: usize) -> PyResult<Vec<Floats<'py>>> {
         let lines = run(py, self.threads, |workers| self.summary.pr_lines(threshold, workers))?;
         Ok(lines.into_iter().map(|line| line.into_flattened().into_pyarray(py)).collect())
+    }
+}
+
+/// AP or recall by class, area range and threshold. It is no array, so that reading it needs no NumPy.
+#[pyclass(frozen, module = "boxscore._core")]
+pub struct Table {
+    values: Vec<f64>,
+    areas: usize,
+    thresholds: usize,
+}
+
+impl Table {
+    fn classes(&self) -> usize {
+        self.values.len() / (self.areas * self.thresholds)
+    }
+
+    fn row(&self, class: usize, area: usize) -> &[f64] {
+        &self.values[(class * self.areas + area) * self.thresholds..][..self.thresholds]
+    }
+}
+
+#[pymethods]
+impl Table {
+    fn column(&self, area: usize, threshold: usize) -> Vec<f64> {
+        (0..self.classes()).map(|class| self.row(class, area)[threshold]).collect()
+    }
+
+    /// None means every threshold, or every class.
+    fn mean(&self, area: usize, threshold: Option<usize>, classes: Option<Vec<usize>>) -> f64 {
+        let classes = classes.unwrap_or_else(|| (0..self.classes()).collect());
+        let chosen = threshold.map_or(0..self.thresholds, |threshold| threshold..threshold + 1);
+        mean::mean(classes.into_iter().flat_map(|class| &self.row(class, area)[chosen.clone()]).copied())
     }
 }
 

@@ -44,7 +44,9 @@ def assert_same_bits(result, tables, areas, caps):
         for area in ranges:
             expected = [with_nan(tables[key][..., areas.index(area), m]) for key in ("precision", "recall")]
             assert np.array_equal(precision[rows, ranges.index(area)], expected[0].transpose(2, 0, 1), True)
-            assert np.array_equal(result._scores.select("recall", None, area, cap)[rows], expected[1].T, True)
+            table = result._scores.table("recall", cap)
+            recall = np.array([table.column(ranges.index(area), step) for step in range(len(expected[1]))])
+            assert np.array_equal(recall[:, rows], expected[1], True)
 
 
 def pycocotools(result, truth, results, iou_type, **params):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 
 from .._base.errors import InputError
 from .._detection import summary
@@ -83,11 +82,12 @@ def run(args: argparse.Namespace) -> int:
         with step("writing the report"):
             result.save(args.out, confidence=args.confidence, images=args.images)
     with step("counting"):
-        text = (
-            json.dumps(result.to_dict(confidence=args.confidence))
-            if args.json
-            else summary.document(result._scores, (), args.confidence).text()
-        )
+        if args.json:
+            import json
+
+            text = json.dumps(result.to_dict(confidence=args.confidence))
+        else:
+            text = summary.document(result._scores, (), args.confidence).text()
     print(text)
     return exit_status(failures)
 

@@ -126,12 +126,11 @@ class Resamples:
 
         def request(name: str, metric: Metric) -> _core.ResampledMetric:
             threshold = None if metric.iou is None else scores.position(metric.iou)
-            classes = None if isinstance(metric.classes, slice) else metric.classes.tolist()
             return {
                 "kind": metric.kind,
                 "threshold": threshold,
                 "cap": metric.cap,
-                "classes": classes,
+                "classes": metric.classes,
                 "per_class": name.removeprefix("m") in _PER_CLASS,
             }
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .. import _core
 from .._base.arguments import json_rows, jsonable
 from .._render.document import Displayed, Document, Note, Table
@@ -14,7 +16,6 @@ from .headings import measure
 from .scores import Scores
 
 if TYPE_CHECKING:
-    import numpy as np
     from numpy.typing import NDArray
 
 KINDS = {
@@ -86,12 +87,12 @@ class Errors(Displayed):
 def find_errors(scores: Scores, iou: float | None) -> Errors:
     iou = scores.protocol.iou_thresholds[scores.position(iou)]
     ap = scores.ap_at(iou)
-    kinds = _core.error_costs(scores.summary, iou, ap.tolist())
+    kinds = _core.error_costs(scores.summary, iou, ap)
     return Errors(
         iou=iou,
         ap=scores.map_at(iou),
         _measure=measure(scores.protocol),
         _classes=scores.classes,
-        _class_ap=ap,
+        _class_ap=np.array(ap, float),
         _kinds=kinds,
     )

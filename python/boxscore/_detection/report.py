@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._base.arguments import number
 from .._base.errors import BoxscoreWarning
+from .._base.labels import Label
 from .._metrics.calibration import are_probabilities
 from .._metrics.confusion import MAX_CLASSES
 from .._metrics.saving import save_folder
@@ -209,45 +211,54 @@ def _examples(
     scores: Scores, members: Matches, keys: list[list[int]], pictures: Pictures | None
 ) -> Iterator[Example]:
     images, columns = members._images, members.columns()
-    lists = [column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values()]
-    rows = zip(
-        keys, members._columns["image"].tolist(), row_lines(scores, members._columns), *lists, strict=True
+    boxes = (
+        np.column_stack([columns[side + edge] for edge in ("x1", "y1", "x2", "y2")]).tolist()
+        for side in ("", "partner_")
     )
-    for rank, (key, image, line_pair, *values) in enumerate(rows):
-        row = dict(zip(columns, values, strict=True))
+    lists = (columns[key] for key in _Facts._fields)
+    facts = map(_Facts, *(column.tolist() if isinstance(column, np.ndarray) else column for column in lists))
+    lines, has_shapes = row_lines(scores, members._columns), scores.has_shapes
+    rows = zip(keys, members._columns["image"].tolist(), facts, lines, *boxes, strict=True)
+
+    @cache
+    def title(image: int) -> str:
+        name = image_name(images.shared.ids[image], images.shared.files[image]).replace("\\", "/")
+        return shortened(f"image {name}" if name.isdecimal() else name, 60)
+
+    for rank, (key, image, row, (own_lines, partner_lines), box, partner_box) in enumerate(rows):
         # A shape stands in for its box only where it is the shape that was matched.
-        own, partner = (
-            Figure(
-                [row[side + edge] for edge in ("x1", "y1", "x2", "y2")],
-                lines,
-                not (lines and scores.has_shapes),
-            )
-            for side, lines in zip(("", "partner_"), line_pair, strict=True)
-        )
-        figures = [own, None if row["partner_name"] is None else partner]
+        own, partner = Figure(box, own_lines, not (own_lines and has_shapes)), None
+        if row.partner_name is not None:
+            partner = Figure(partner_box, partner_lines, not (partner_lines and has_shapes))
         # The truth comes first, and only a missed row is a truth.
-        if row["verdict"] != "missed":
-            figures.reverse()
+        figures = (own, partner) if row.verdict == "missed" else (partner, own)
         pictured = pictures.thumbnail(image, figures) if pictures and rank < _MOST_THUMBNAILS else None
         drawn, thumbnail = pictured or (sketch(figures, images.sizes[image], images.fractions[image]), None)
-        name = image_name(images.shared.ids[image], images.shared.files[image]).replace("\\", "/")
-        title = shortened(f"image {name}" if name.isdecimal() else name, 60)
         true, predicted, order, first, end = key
-        yield Example(
-            true, predicted, order, first, end, title, _caption(row, members._measure), drawn, thumbnail
-        )
+        caption = _caption(row, members._measure)
+        yield Example(true, predicted, order, first, end, title(image), caption, drawn, thumbnail)
 
 
-def _caption(row: dict[str, Any], similarity: str) -> str:
-    verdict, partner = row["verdict"], row["partner_name"]
+class _Facts(NamedTuple):
+    """The columns of `matches` that a caption tells of."""
+
+    verdict: str
+    label: Label
+    score: float
+    iou: float
+    partner_label: Label | None
+    partner_name: str | None
+    partner_score: float
+
+
+def _caption(row: _Facts, similarity: str) -> str:
+    verdict, partner = row.verdict, row.partner_name
     if partner is None:
         return (
-            "no unmatched prediction near it"
-            if verdict == "missed"
-            else f"{verdict}, score {row['score']:.3g}"
+            "no unmatched prediction near it" if verdict == "missed" else f"{verdict}, score {row.score:.3g}"
         )
-    partner, overlap = shortened(partner, 24), f"{similarity} {row['iou']:.2f}"
+    partner, overlap = shortened(partner, 24), f"{similarity} {row.iou:.2f}"
     if verdict == "missed":
-        return f"nearest: {partner}, score {row['partner_score']:.3g}\n{overlap}"
-    other = f" with {partner}" if row["partner_label"] != row["label"] else ""
-    return f"{verdict}, score {row['score']:.3g}\n{overlap}{other}"
+        return f"nearest: {partner}, score {row.partner_score:.3g}\n{overlap}"
+    other = f" with {partner}" if row.partner_label != row.label else ""
+    return f"{verdict}, score {row.score:.3g}\n{overlap}{other}"

@@ -11,9 +11,6 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from .._base.arguments import number
 from .._base.errors import BoxscoreWarning, InputError, announce
 from .._base.labels import Label
-from .._metrics.calibration import CalibrationCurve
-from .._metrics.confusion import Confusion
-from .._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
 from .._metrics.thresholds import OperatingPoint, PrintedPoint, Threshold
 from .._protocol import Protocol
 from .._render.document import Displayed, Document
@@ -24,6 +21,9 @@ from .scores import Scores
 
 # Each of these loads with the question that it answers.
 if TYPE_CHECKING:
+    from .._metrics.calibration import CalibrationCurve
+    from .._metrics.confusion import Confusion
+    from .._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
     from .bootstrap import Bootstrap
     from .errors import Errors
     from .keypoint_errors import KeypointErrors

@@ -6,17 +6,14 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
+from itertools import compress, count
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
-
-import numpy as np
 
 from .. import _core
 from .._base.arguments import choice, frozen, number, whole
 from .._base.errors import InputError
 from .._base.labels import Label
-from .._metrics.calibration import CalibrationCurve, calibration
-from .._metrics.confusion import Confusion, check_size
-from .._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
+from .._base.late import np
 from .._metrics.thresholds import PrintedPoint, Threshold
 from .._protocol import FREQUENCIES, GEOMETRIES, Protocol
 from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
@@ -26,6 +23,9 @@ from .thresholds import CLUSTER_POINTS, Thresholds
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from .._metrics.calibration import CalibrationCurve
+    from .._metrics.confusion import Confusion
+    from .._metrics.curves import ConfidenceCurve, FrocCurve, PrCurve, RocCurve
     from .images import Images
 
 
@@ -71,13 +71,13 @@ def summary_options(protocol: Protocol, partitioning: Partitioning) -> _core.Sum
 
 
 class Metric(NamedTuple):
-    """The arguments of `Scores.select`, and the classes that the mean is over."""
+    """A mean of "ap" or "recall". None means every threshold, the protocol's cap, or every class."""
 
     kind: str
     iou: float | None = None
     area: str = "all"
     cap: int | None = None
-    classes: NDArray[np.bool_] | slice = slice(None)
+    classes: list[bool] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ class Scores:
     """What the analyses ask of an evaluation. Everything is computed when it is first asked for.
 
     `label` is a class's label or name, and None means all classes. `iou` is one of the protocol's
-    thresholds, and None means the main one, except in `select` and `average`.
+    thresholds, and None means the main one, except in a `Metric` and in `average`.
     """
 
     protocol: Protocol
@@ -131,16 +131,21 @@ class Scores:
     @cached_property
     def truths(self) -> NDArray[np.int64]:
         """Each class's counted truths."""
-        return frozen(self._class_columns["truths"])
+        return frozen(np.array(self._class_columns["truths"], np.int64))
 
     @cached_property
     def predictions(self) -> NDArray[np.int64]:
-        return frozen(self._class_columns["predictions"])
+        return frozen(np.array(self._class_columns["predictions"], np.int64))
 
     @cached_property
     def size(self) -> int:
         """The predictions of all classes."""
-        return int(self.predictions.sum())
+        return sum(self._class_columns["predictions"])
+
+    @property
+    def positives(self) -> int:
+        """The counted truths of all classes."""
+        return sum(self._class_columns["truths"])
 
     @cached_property
     def images(self) -> Images:
@@ -215,8 +220,8 @@ class Scores:
 
     # AP and recall
 
-    def select(self, kind: str, iou: float | None, area: str, cap: int | None) -> NDArray[np.float64]:
-        """`[class, threshold]` of "ap" or "recall". None means every threshold, and the protocol's cap."""
+    def table(self, kind: str, cap: int | None) -> _core.Table:
+        """Of "ap" or "recall". None means the protocol's cap."""
         limit = self.protocol.max_detections
         cap = limit if cap is None else whole(cap, "max_detections", 1, _core.MAX_CAP)
         if limit and cap and cap > limit:
@@ -226,24 +231,26 @@ class Scores:
                 place="max_detections",
             )
         if (kind, cap) not in self._tables:
-            shape = -1, len(self.areas), len(self.protocol.iou_thresholds)
-            self._tables[kind, cap] = self.summary.table(kind, cap).reshape(shape)
-        values = self._tables[kind, cap][:, self.areas.index(choice(area, "area", self.areas))]
-        return values if iou is None else values[:, [self.position(iou)]]
+            shape = len(self.areas), len(self.protocol.iou_thresholds)
+            self._tables[kind, cap] = self.summary.table(kind, cap, *shape)
+        return self._tables[kind, cap]
 
     def average(self, kind: str, iou: float | None, label: Label | None, area: str, cap: int | None) -> float:
-        """The mean of what `select` gives, over all classes or for one."""
-        values = self.select(kind, iou, area, cap)
-        return _core.mean(values if label is None else values[self.classes.index(label)])
+        """A `Metric` that a user asks for, over all classes or for one."""
+        table, lane = self.table(kind, cap), self._lane(area, iou)
+        return table.mean(*lane, None if label is None else [self.classes.index(label)])
 
-    def ap_at(self, iou: float) -> NDArray[np.float64]:
+    def _lane(self, area: str, iou: float | None) -> tuple[int, int | None]:
+        return self.areas.index(choice(area, "area", self.areas)), None if iou is None else self.position(iou)
+
+    def ap_at(self, iou: float) -> list[float]:
         """Each class's AP, or NaN for all if the protocol lacks this threshold."""
-        if self.protocol._position(iou) is None:
-            return np.full(len(self.truths), math.nan)
-        return self.select("ap", iou, "all", None)[:, 0]
+        if (position := self.protocol._position(iou)) is None:
+            return [math.nan] * len(self.classes.labels)
+        return self.table("ap", None).column(0, position)
 
     def map_at(self, iou: float) -> float:
-        return _core.mean(self.ap_at(iou))
+        return self.value(Metric("ap", iou))
 
     @property
     def map(self) -> float:
@@ -255,7 +262,8 @@ class Scores:
     def value(self, metric: Metric) -> float:
         if metric.iou is not None and self.protocol._position(metric.iou) is None:
             return math.nan
-        return _core.mean(self.select(metric.kind, metric.iou, metric.area, metric.cap)[metric.classes])
+        classes = None if metric.classes is None else list(compress(count(), metric.classes))
+        return self.table(metric.kind, metric.cap).mean(*self._lane(metric.area, metric.iou), classes)
 
     @cached_property
     def metric_definitions(self) -> dict[str, Metric]:
@@ -264,7 +272,7 @@ class Scores:
         metrics.update({f"map_{area}": Metric("ap", area=area) for area in self.areas[1:]})
         if self.protocol._by_frequency:
             for frequency in FREQUENCIES:
-                chosen = np.array([each == frequency for each in self._class_columns["frequency"]], bool)
+                chosen = [each == frequency for each in self._class_columns["frequency"]]
                 metrics[f"map_{frequency}"] = Metric("ap", classes=chosen)
         if self.protocol._recall_caps is not None:
             metrics.update({f"mar{cap}": Metric("recall", cap=cap) for cap in self.protocol._lower_caps()})
@@ -272,21 +280,28 @@ class Scores:
         metrics.update({f"mar_{area}": Metric("recall", area=area) for area in self.areas[1:]})
         return metrics
 
-    def per_class(self) -> dict[str, Any]:
+    def class_lists(self) -> dict[str, list[Any]]:
+        """The columns of `per_class`, as lists."""
+        columns = self._class_columns
         return {
             "label": list(self.classes.labels),
             "name": list(self.classes.names),
-            "truths": self.truths.copy(),
-            "predictions": self.predictions.copy(),
-            "ap": self._class_columns["ap"].copy(),
+            "truths": columns["truths"].copy(),
+            "predictions": columns["predictions"].copy(),
+            "ap": columns["ap"].copy(),
             "ap50": self.ap_at(0.5),
             "ap75": self.ap_at(0.75),
-            "ar": self._class_columns["ar"].copy(),
+            "ar": columns["ar"].copy(),
         }
 
+    def per_class(self) -> dict[str, Any]:
+        columns = self.class_lists()
+        counts = {key: np.array(columns[key], np.int64) for key in ("truths", "predictions")}
+        return columns | counts | {key: np.array(columns[key], float) for key in ("ap", "ap50", "ap75", "ar")}
+
     @cached_property
-    def _tables(self) -> dict[tuple[str, int | None], NDArray[np.float64]]:
-        """The `[class, area, threshold]` tables so far, by kind and cap."""
+    def _tables(self) -> dict[tuple[str, int | None], _core.Table]:
+        """The tables so far, by kind and cap."""
         return {}
 
     # Curves
@@ -300,7 +315,7 @@ class Scores:
         return self.pr_curve_of(self.sweeps(iou), self.index(label))
 
     def pr_curve_of(self, sweeps: Sweeps, index: int | None = None) -> PrCurve:
-        ap = self.select("ap", sweeps.iou, "all", None)[:, 0].tolist()
+        ap = self.table("ap", None).column(0, self.position(sweeps.iou))
         return sweeps.pr_curve(index, ap, self.summary.pr_lines(self.position(sweeps.iou)))
 
     def confidence_curve(self, label: Label | None = None, iou: float | None = None) -> ConfidenceCurve:
@@ -310,6 +325,8 @@ class Scores:
         return self.froc_of(self.confidence_curve(label, iou))
 
     def froc_of(self, curve: ConfidenceCurve) -> FrocCurve:
+        from .._metrics.curves import FrocCurve
+
         assert curve.iou is not None
         return FrocCurve(
             name=curve.name,
@@ -364,6 +381,8 @@ class Scores:
         in_order: bool = True,
     ) -> CalibrationCurve:
         """Unless the scores are added `in_order`, the last digits of their means may differ."""
+        from .._metrics.calibration import calibration
+
         position, index = self.position(iou), self.index(label)
         if self.size <= self.limits.whole:
             sweeps, binned = self.thresholds(iou).whole.sweeps, None
@@ -386,7 +405,7 @@ class Scores:
     def thresholds(self, iou: float | None = None) -> Thresholds:
         position = self.position(iou)
         if position not in self._thresholds:
-            sweeps = self.counter.sweeps_at(position, [math.nan] * len(self.truths))
+            sweeps = self.counter.sweeps_at(position, [math.nan] * len(self.classes.labels))
             iou, name = self.protocol.iou_thresholds[position], measure(self.protocol)
             blank = Sweeps(self.classes, sweeps, iou, threads=self.threads, measure=name)
             has_room = self.has_boxes or (self.ledger is not None and self.size <= self.limits.listed)
@@ -420,6 +439,8 @@ class Scores:
     def confusion(
         self, confidence: float | None = None, iou: float | None = None, rule: str | None = None
     ) -> Confusion:
+        from .._metrics.confusion import Confusion, check_size
+
         names = self.classes.names
         check_size(len(names))
         confidence, iou, rule = self.confusion_arguments(confidence, iou, rule)

@@ -80,7 +80,8 @@ def placed(figures: Figures, scale: Size, region: Region) -> Sketch:
 
 
 def _has_lines(figures: Figures) -> bool:
-    return any(figure and figure.lines for figure in figures)
+    truth, prediction = figures
+    return bool((truth and truth.lines) or (prediction and prediction.lines))
 
 
 def _box(figure: Figure, scale: Size) -> list[float]:

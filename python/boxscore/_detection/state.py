@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,6 +14,8 @@ from .ledgers import Findings, Ledgers
 
 def dumps(arguments: dict[str, Any], findings: Findings) -> str:
     """Encodes the arguments of `Evaluator`. Labels go in pairs, because JSON's keys are all text."""
+    import json
+
     protocol, classes = arguments["protocol"].__getstate__(), list(arguments["classes"].items())
     found = [findings.faults, sorted(findings.predicted), sorted(findings.labelled)]
     return json.dumps({**arguments, "protocol": protocol, "classes": classes, "findings": found})
@@ -29,6 +30,8 @@ def load(saved: bytes | str) -> tuple[dict[str, Any], list[_core.Ledger], Findin
 
 def _share_while_loading(settings: str | None) -> int:
     """A larger machine may have saved the state, so its budget can only lower the default."""
+    import json
+
     try:
         budget = int(json.loads(settings or "")["memory_budget"])
     except (ValueError, TypeError, KeyError, OverflowError):
@@ -38,6 +41,8 @@ def _share_while_loading(settings: str | None) -> int:
 
 
 def loads(text: str) -> tuple[dict[str, Any], Findings]:
+    import json
+
     saved = json.loads(text)
     faults, predicted, labelled = saved.pop("findings", ({}, (), ()))
     findings = Findings(faults, set(predicted), set(labelled))

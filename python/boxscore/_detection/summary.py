@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from .._base.arguments import json_rows, jsonable, number
 from .._base.errors import BoxscoreWarning
-from .._metrics.confusion import MAX_CLASSES, Confusion
 from .._metrics.thresholds import OperatingPoint, public_fields
 from .._render.document import Document, Figures, Section, Table, paragraphs
 from .._render.text import count, rate
@@ -17,6 +16,7 @@ from .headings import SCHEMA, ap_columns, heading
 from .scores import Scores
 
 if TYPE_CHECKING:
+    from .._metrics.confusion import Confusion
     from .keypoint_errors import KeypointErrors
 
 _COUNTS = ("tp", "fp", "fn")
@@ -54,7 +54,7 @@ def document(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: fl
         Section(heading(scores.protocol), size(scores)),
         *warnings,
         _metrics(scores),
-        point._section(remark) if scores.predictions.any() else "There are no predictions.",
+        point._section(remark) if scores.size else "There are no predictions.",
         scores.printed_point._section() if scores.printed_point else None,
         _class_table(scores, classes),
         group_table(scores),
@@ -69,11 +69,13 @@ def counted(scores: Scores, confidence: float | None) -> tuple[OperatingPoint, d
     sweeps, level = scores.thresholds().counted(level)
     points = [sweeps.point(index, level) for index in range(len(sweeps.sweeps))]
     columns = {key: [getattr(point, key) for point in points] for key in (*_COUNTS, *_RATES)}
-    return sweeps.point(None, level), scores.per_class() | columns
+    return sweeps.point(None, level), scores.class_lists() | columns
 
 
 def confusion(scores: Scores, confidence: float | None) -> Confusion | None:
     """None where there can be no matrix."""
+    from .._metrics.confusion import MAX_CLASSES
+
     return scores.confusion(confidence) if scores.has_boxes and len(scores.truths) <= MAX_CLASSES else None
 
 
@@ -87,8 +89,7 @@ def keypoint_errors(scores: Scores, confidence: float | None) -> KeypointErrors 
 
 
 def size(scores: Scores) -> str:
-    truths, predictions = scores.truths.sum(), scores.predictions.sum()
-    return f"{scores.summary.images:,} images, {truths:,} truths, {predictions:,} predictions"
+    return f"{scores.summary.images:,} images, {scores.positives:,} truths, {scores.size:,} predictions"
 
 
 def _printed_point(scores: Scores) -> dict[str, Any] | None:
