@@ -1,6 +1,6 @@
-//! The samples of a detector's ROC curves. Boxes have no true negatives, so images or truths stand in.
+//! The samples of a detector's object-level ROC curves. Boxes have no true negatives, so truths stand in.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::ImageShare;
 use crate::base::error::Result;
@@ -8,47 +8,9 @@ use crate::base::parallel::Workers;
 use crate::curves::sweep::Sweep;
 use crate::join::Scene;
 use crate::matching::{Candidate, Finder, SceneMatcher};
-use crate::ranking::{RankedClass, Ranking};
-
-#[derive(Clone, Copy, Default)]
-struct ImageSample {
-    has_truth: bool,
-    positive: bool,
-    score: Option<f64>,
-}
+use crate::ranking::Ranking;
 
 impl Ranking {
-    /// Takes the images as samples, each scored by its top prediction. Returns a sweep and its number of
-    /// negatives for each class, and lastly for any class.
-    pub fn image_sweeps(&self, workers: Workers) -> Result<Vec<(Sweep, f64)>> {
-        let mut sweeps = self
-            .each_class(workers, |class, workers| self.image_sweep(std::slice::from_ref(class), workers))?;
-        sweeps.push(self.image_sweep(&self.classes, workers)?);
-        Ok(sweeps)
-    }
-
-    fn image_sweep(&self, classes: &[RankedClass], workers: Workers) -> Result<(Sweep, f64)> {
-        let mut images: FxHashMap<u32, ImageSample> = FxHashMap::default();
-        for class in classes {
-            workers.check()?;
-            for truth in &class.truths {
-                let image = images.entry(truth.image).or_default();
-                image.has_truth = true;
-                image.positive |= truth.counts_in(0);
-            }
-            for entry in &class.entries {
-                let score = &mut images.entry(entry.image).or_default().score;
-                *score = Some(score.map_or(entry.score, |held| held.max(entry.score)));
-            }
-        }
-        // An image whose truths are all ignored is neither positive nor negative.
-        let counted = images.values().filter(|image| image.positive || !image.has_truth);
-        let samples: Vec<_> = counted.filter_map(|image| Some((image.score?, image.positive))).collect();
-        let positives = images.values().filter(|image| image.positive).count();
-        let negatives = self.images() - images.values().filter(|image| image.has_truth).count();
-        Ok((Sweep::from_samples(&samples, positives as f64, workers)?, negatives as f64))
-    }
-
     /// Takes the truths as samples, each scored by the top prediction of a class that overlaps it by `iou`.
     /// Returns a sweep and its number of negatives for each class, and lastly for all classes with truth.
     pub fn object_sweeps(&self, iou: f64, workers: Workers) -> Result<Vec<(Sweep, f64)>> {

@@ -63,6 +63,8 @@ struct Findings<'a> {
     stops: &'a [f64],
     per_cell: u8,
     steps: Steps,
+    /// The steps of the background's row, by class and stop. They are most of all, so they are not hashed.
+    background: Vec<[i64; MAX_STOPS + 1]>,
     examples: Vec<Example>,
     /// How many examples were left when they were last sifted.
     sifted: usize,
@@ -78,18 +80,35 @@ impl Findings<'_> {
     }
 
     /// Notes a member of a cell at some stops. Its `row` is asked for only if it may be an example.
+    #[inline]
     fn add(&mut self, mut during: Stops, cell: [u32; 2], score: f64, row: impl Fn() -> Match) {
-        let is_outdone = cell[0] as usize == self.floors.len() && score < self.floors[cell[1] as usize];
+        let (is_background, class) = (cell[0] as usize == self.floors.len(), cell[1] as usize);
+        let is_outdone = is_background && score < self.floors[class];
         while during != 0 {
             let start = during.trailing_zeros();
             let end = start + (during >> start).trailing_ones();
-            *self.steps.entry((cell, start)).or_default() += 1;
-            *self.steps.entry((cell, end)).or_default() -= 1;
+            for (stop, step) in [(start, 1), (end, -1)] {
+                if is_background {
+                    self.background[class][stop as usize] += step;
+                } else {
+                    *self.steps.entry((cell, stop)).or_default() += step;
+                }
+            }
             if !is_outdone {
                 self.examples.push(Example { row: row(), stops: start as usize..end as usize, place: 0 });
             }
             during &= Stops::MAX << end;
         }
+    }
+
+    /// All steps, and the examples.
+    fn finish(mut self) -> (Steps, Vec<Example>) {
+        let background = self.floors.len() as u32;
+        for (class, steps) in (0..).zip(self.background) {
+            let steps = (0..).zip(steps).filter(|&(_, step)| step != 0);
+            self.steps.extend(steps.map(|(stop, step)| (([background, class], stop), step)));
+        }
+        (self.steps, self.examples)
     }
 
     /// Keeps the best examples, once their number has doubled.
@@ -134,7 +153,16 @@ impl Ranking {
             let earlier = idle().pop();
             let mut findings = earlier.unwrap_or_else(|| {
                 let floors = vec![f64::NEG_INFINITY; share.background as usize];
-                Findings { stops, per_cell, steps: Steps::default(), examples: Vec::new(), sifted: 0, floors }
+                let background = vec![[0; MAX_STOPS + 1]; floors.len()];
+                Findings {
+                    stops,
+                    per_cell,
+                    steps: Steps::default(),
+                    background,
+                    examples: Vec::new(),
+                    sifted: 0,
+                    floors,
+                }
             });
             let mut assigner = Assigner::new(share.join, &protocol, ConfusionRule::Protocol, workers);
             let mut members = Members::new(&share);
@@ -147,8 +175,7 @@ impl Ranking {
             idle().push(findings);
             Ok(())
         })?;
-        let (steps, examples): (Vec<_>, Vec<_>) =
-            idle().drain(..).map(|found| (found.steps, found.examples)).unzip();
+        let (steps, examples): (Vec<_>, Vec<_>) = idle().drain(..).map(Findings::finish).unzip();
         let examples = best(&examples.concat(), per_cell);
         let examples = CellExamples {
             rows: examples.iter().map(|example| &example.row).collect(),

@@ -92,13 +92,10 @@ pub fn confusion<'py>(
         .into_pyarray(py))
 }
 
-/// With an `iou`, the samples are the truths. Without one, they are the images.
+/// The samples are the truths.
 #[pyfunction]
-pub fn roc_sweeps<'py>(py: Python<'py>, summary: &Summary, iou: Option<f64>) -> PyResult<Dict<'py>> {
-    let all = summary.ranked(py, |ranking, workers| match iou {
-        Some(iou) => ranking.object_sweeps(iou, workers),
-        None => ranking.image_sweeps(workers),
-    })?;
+pub fn roc_sweeps<'py>(py: Python<'py>, summary: &Summary, iou: f64) -> PyResult<Dict<'py>> {
+    let all = summary.ranked(py, |ranking, workers| ranking.object_sweeps(iou, workers))?;
     let (sweeps, negatives): (Vec<_>, Vec<_>) =
         all.into_iter().map(|(sweep, count)| (Sweep(sweep), count)).unzip();
     dict! { py; sweeps, negatives }

@@ -4,6 +4,7 @@ use super::question::{Cell, Form, Question, SUM_UNIT, Subject, listed_sweep, sco
 use super::search::Prefer;
 use super::{Counter, Inquiry};
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::order::falling;
 use crate::curves::calibration::{Calibration, PROBABILITIES, Reliability};
 use crate::curves::sweep::{Curve, Sweep, mean_curve};
@@ -11,7 +12,9 @@ use crate::curves::threshold::Target;
 use crate::ranking::GRAIN;
 
 /// The most bins in which all classes are counted together.
-const POOLED_BINS: usize = 1 << 16;
+const POOLED_BINS: usize = 1 << 14;
+/// What a sample of a whole sweep takes, in a list and as a point.
+const BYTES_PER_SAMPLE: usize = 40;
 /// However many classes there are, their curves may have this many points.
 const LEAST_POINTS: usize = 32;
 
@@ -30,6 +33,10 @@ impl Counter<'_> {
     }
 
     pub(super) fn whole_sweeps(&self, subject: Subject, positives: &[f64]) -> Result<Vec<Sweep>> {
+        room::<u8>([
+            BYTES_PER_SAMPLE,
+            self.everything(0..self.classes()).map_or(0, |all| all.size() as usize),
+        ])?;
         let question = Question::new(subject, 0..positives.len(), Form::ByClass, vec![u64::MAX]);
         let lists = self.ask_one(Question { listed: vec![true], ..question })?.lists;
         let sizes: Vec<usize> = lists.iter().map(|[alarms, hits]| alarms.len() + hits.len()).collect();

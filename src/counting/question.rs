@@ -222,7 +222,7 @@ pub struct Sorter<'a> {
 impl<'a> Sorter<'a> {
     pub fn new(question: &'a Question) -> Self {
         let edges = &question.edges;
-        let bits = (edges.len().ilog2() + 4).min(16).max(edges.len().ilog2());
+        let bits = (edges.len().ilog2() + 5).min(16).max(edges.len().ilog2());
         // The last edge may be far from the rest, as that of a score of 0 is.
         let width = edges[edges.len().saturating_sub(2)] - edges[0];
         let shift = (u64::BITS - width.leading_zeros()).saturating_sub(bits);

@@ -22,6 +22,11 @@ const LEAST_PARTS: usize = 4;
 /// A cell of a table costs about as much as listing a sample, so a table should have far fewer.
 const SAMPLES_PER_CELL: u64 = 16;
 
+/// A table of this many cells stays in a core's cache.
+const CACHED_CELLS: usize = 1 << 15;
+/// Fewer bins than this would seldom narrow a search enough for the second pass to end it.
+const LEAST_FIRST_BINS: usize = 128;
+
 /// What decides among the points that are closest to a target.
 #[derive(Debug, Clone, Copy)]
 pub enum Prefer {
@@ -50,7 +55,8 @@ pub struct Search {
     is_mean: bool,
     target: Target,
     prefer: Prefer,
-    /// The most bins of a question, and the most samples that it lists.
+    /// The most bins of the first question and of any other, and the most samples that one lists.
+    first_bins: usize,
     bins: usize,
     listed: u64,
     /// All predictions, as they were known before any was counted.
@@ -100,6 +106,12 @@ impl Counter<'_> {
             is_point: false,
             is_asked: false,
         });
+        // A listed sample takes several times its bytes while it is sorted.
+        let listed = self.limits.listed as u64 / 2;
+        // Every sample lands in the first table, so it is no larger than it must be. A curve is flat at its
+        // peak, so the share that stays open falls only as the square root of the bins.
+        let needed = (whole.map_or(0, |span| span.size) / listed.max(1)).saturating_pow(2) / 8;
+        let first_bins = (needed as usize).max(CACHED_CELLS / rows.max(1)).max(LEAST_FIRST_BINS);
         Search {
             subject: Subject::Predictions(threshold),
             positives: classes.clone().map(|class| self.positives(class)).collect(),
@@ -107,9 +119,9 @@ impl Counter<'_> {
             is_mean: class.is_none(),
             target,
             prefer,
+            first_bins: first_bins.min(self.bins(rows)),
             bins: self.bins(rows),
-            // A listed sample takes four times its bytes while it is sorted.
-            listed: self.limits.listed as u64 / 4,
+            listed,
             whole,
             range: None,
             spans: whole.into_iter().collect(),
@@ -237,7 +249,8 @@ impl Inquiry for Search {
         let mut open: Vec<usize> = (0..self.spans.len()).filter(|&i| is_open(&self.spans[i])).collect();
         let size: u64 = open.iter().map(|&index| self.spans[index].size).sum();
         let worthwhile = (size / SAMPLES_PER_CELL) as usize / self.classes.len();
-        let bins = if size > self.listed { self.bins } else { self.bins.min(worthwhile) };
+        let most = if self.range.is_none() { self.first_bins } else { self.bins };
+        let bins = if size > self.listed { most } else { most.min(worthwhile) };
         // Listing a small share of the predictions costs less than the pass that would narrow them further.
         let are_few = size <= self.listed.min(self.whole?.size / 32);
         if are_few || bins < LEAST_PARTS * open.len() {

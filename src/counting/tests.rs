@@ -10,7 +10,7 @@ use crate::curves::threshold;
 use crate::dataset::Class;
 use crate::ledger::ClassCounts;
 
-const LIMITS: Limits = Limits { cells: 64, listed: 4000, whole: 1000 };
+const LIMITS: Limits = Limits { cells: 64, listed: 2000, whole: 1000 };
 
 /// Checks the search against the whole curve, and returns its passes.
 fn passes(samples: &[(f64, bool)], positives: u64, target: Target) -> Result<usize> {
@@ -34,7 +34,7 @@ fn passes(samples: &[(f64, bool)], positives: u64, target: Target) -> Result<usi
     let answer = |question: &Question| {
         let mut answer = question.blank();
         Sorter::new(question).add(0, &keys, &mut answer);
-        assert!(answer.lists.iter().flatten().map(Vec::len).sum::<usize>() <= LIMITS.listed / 4);
+        assert!(answer.lists.iter().flatten().map(Vec::len).sum::<usize>() <= LIMITS.listed / 2);
         answer
     };
     let pass = |questions: &[Question]| {

@@ -12,9 +12,10 @@ pub fn thin(x: &[f64], y: &[f64], strips: usize) -> Vec<usize> {
     let edges: Vec<f64> = ends.map(inner_edges).unwrap_or_default();
     let (mut kept, mut start) = (Vec::new(), 0);
     while start < x.len() {
-        let strip = |x: f64| edges.partition_point(|&edge| edge < x);
-        let this = strip(x[start]);
-        let values = &y[start..][..x[start..].partition_point(|&x| strip(x) == this).max(1)];
+        let strip = edges.partition_point(|&edge| edge < x[start]);
+        let (below, above) = (strip.checked_sub(1).map(|edge| edges[edge]), edges.get(strip).copied());
+        let is_within = |&&x: &&f64| below.is_none_or(|edge| edge < x) && above.is_none_or(|edge| x <= edge);
+        let values = &y[start..=start + x[start + 1..].iter().take_while(is_within).count()];
         let (mut lowest, mut highest) = (f64::INFINITY, f64::NEG_INFINITY);
         for &value in values {
             lowest = if value < lowest { value } else { lowest };

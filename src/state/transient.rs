@@ -60,12 +60,30 @@ field_lists! {
     Summary { protocol, options, counts, ap, recall, ties, reduced; unsent ledger, ranking }
     ShardQuestions { labels, questions }
     Question { subject, classes, form, edges, listed; unsent listing }
-    Answer { cells, lists, sums }
     CountedCell { counts, first, last }
     Cell { thresholds, truths, predictions, pairs }
     CellTruth { position, ignored, credited }
     CellPrediction { score, position, outside }
     Pair { prediction, truth, iou, area, word, thresholds }
+}
+
+/// With many classes most of a shard's cells are empty, and those are left out.
+impl Serialize for Answer {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let filled: Vec<_> = self.cells.iter().enumerate().filter(|(_, cell)| cell.size() > 0).collect();
+        (self.cells.len(), filled, &self.lists, &self.sums).serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Answer {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let (count, filled, lists, sums): (_, Vec<(usize, _)>, _, _) = Deserialize::deserialize(from)?;
+        let mut cells = vec![CountedCell::EMPTY; count];
+        for (index, cell) in filled {
+            *cells.get_mut(index).ok_or_else(|| serde::de::Error::custom("a cell is out of range"))? = cell;
+        }
+        Ok(Self { cells, lists, sums })
+    }
 }
 
 through!(

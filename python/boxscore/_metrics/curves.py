@@ -1,7 +1,7 @@
 """The curves that detectors and classifiers share.
 
-Each is exact: one point per distinct score, by falling confidence. A curve over all classes holds each
-class's curve in `per_class`.
+Each has one point per distinct score, by falling confidence, or only some of those points where it is for a
+large report or from a cluster. A curve over all classes holds each class's curve in `per_class`.
 """
 
 from __future__ import annotations
@@ -110,7 +110,7 @@ class ConfidenceCurve(_Curve):
             # Above the top score nothing is kept: recall and F1 are 0, and precision is undefined.
             nothing = math.nan if metric == "precision" else 0.0
             if np.isfinite(y).any():
-                x, y = np.r_[high, x[0], x, low], np.r_[nothing, nothing, y, y[-1]]
+                x, y = np.concatenate([[high, x[0]], x, [low]]), np.concatenate([[nothing] * 2, y, y[-1:]])
             above = 0 if guide is None else np.count_nonzero(member.confidence >= guide)
             merit = float(values[above - 1]) if above else nothing
             return Series(name=member.name, caption=short_rate(merit), merit=merit, x=x, y=y, table=table)
@@ -268,7 +268,7 @@ class FrocCurve(_Curve):
             )
             x, y = drawn.steps(rates, member.recall, kept)
             if np.isfinite(y).any():
-                x, y = np.r_[0.0, x[0], x], np.r_[0.0, 0.0, y]
+                x, y = np.concatenate([[0.0, x[0]], x]), np.concatenate([[0.0, 0.0], y])
             within = np.count_nonzero(rates <= budget)
             merit = float(member.recall[within - 1]) if within else 0.0
             return Series(name=member.name, caption=short_rate(merit), merit=merit, x=x, y=y, table=table)

@@ -39,9 +39,10 @@ def steps(x: Floats, y: Floats, kept: NDArray[np.intp]) -> tuple[Floats, Floats]
 
     Only true neighbours get a corner. Across dropped points, a straight line is closer than one big step.
     """
-    gaps = np.flatnonzero(np.diff(kept) == 1)
-    before, after = kept[gaps], kept[gaps + 1]
-    return np.insert(x[kept], gaps + 1, x[after]), np.insert(y[kept], gaps + 1, y[before])
+    # A corner has the x of the point after it and the y of the point before, so those come twice.
+    times = np.ones(len(kept) + 1, np.intp)
+    times[1:-1] += kept[1:] == kept[:-1] + 1
+    return x[kept].repeat(times[:-1]), y[kept].repeat(times[1:])
 
 
 def area_steps(x: Floats, y: Floats, kept: NDArray[np.intp]) -> tuple[Floats, Floats]:
