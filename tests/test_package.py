@@ -56,3 +56,11 @@ def test_a_library_and_a_script_keep_their_environment_and_collector(tmp_path):
         for words in ([script], ["-c", library], ["-m", "boxscore", "run", script])
     )
     assert others == [plain] * 2
+
+
+@pytest.mark.parametrize("output", ["--json", "--out=out"])
+def test_a_warning_shows_once_while_packages_load_beside_the_engine(tmp_path, output):
+    (tmp_path / "none.json").write_text("[]")
+    command = [sys.executable, "-m", "boxscore", "eval", FILES[0], "none.json", "--threads", "2", output]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
+    assert done.stderr.count("warning: there is no prediction at all") == 1

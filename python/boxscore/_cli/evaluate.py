@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import warnings
+from functools import partial
+from importlib import import_module
 
-from .._base.errors import InputError
+from .. import _core
+from .._base.background import meanwhile
+from .._base.errors import BoxscoreWarning, InputError, announce
 from .._detection import summary
 from .._detection.result import DetectionResult
 from . import detection
@@ -76,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
         has_boxes = args.keep_boxes and args.scheduler is None
         names = [name for name in RESULT_FILES if has_boxes or name not in MATRIX_FILES]
         check_folder(args.out, names, (args.truth, args.predictions, args.image_sizes, args.class_map))
-    result = detection.run(args) if args.scheduler is None else detection.run_on_cluster(args)
+    result = _scored(args) if args.scheduler is None else detection.run_on_cluster(args)
     failures = FAIL_UNDER.failures(args.fail_under, _figures(result, args)) if args.fail_under else []
     if args.out is not None:
         with step("writing the report"):
@@ -90,6 +95,21 @@ def run(args: argparse.Namespace) -> int:
             text = summary.document(result._scores, (), args.confidence).text()
     print(text)
     return exit_status(failures)
+
+
+def _scored(args: argparse.Namespace) -> DetectionResult:
+    """What the output needs is imported while the engine works."""
+    needed = "matplotlib.font_manager" if args.out is not None else "numpy" if args.json else None
+    # Other formats may import packages of their own, which must not meet a NumPy that is half loaded.
+    if not needed or not all(path.endswith(".json") for path in (args.truth, args.predictions)):
+        return detection.run(args)
+    # An import may catch warnings, and would catch this thread's too. So they wait until it is done.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", BoxscoreWarning)
+        with meanwhile(partial(import_module, needed), args.threads or _core.default_threads()):
+            result = detection.run(args)
+    announce(result.warnings)
+    return result
 
 
 def _figures(result: DetectionResult, args: argparse.Namespace) -> dict[str, float]:

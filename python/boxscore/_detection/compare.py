@@ -149,7 +149,7 @@ class Comparison(ResampledResult[Difference]):
             group + STEMS[curve]: each._chart(curve) for group, each in groups.items() for curve in _CURVES
         }
         summary, markdown = self.to_dict(confidence=confidence), self.to_markdown(confidence=confidence)
-        save_comparison(folder, summary, markdown, charts)
+        save_comparison(folder, summary, markdown, charts, self._a.scores.threads)
 
     def __repr__(self) -> str:
         return f"Comparison({self.protocol.name!r}, map={self.map})"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-import numpy as np
+from .._base.late import np
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,9 @@ def check_folder(
     folder: str | os.PathLike[str], names: Iterable[str], inputs: Iterable[str | None] = ()
 ) -> Path:
     """Refuses a folder that cannot take files of these names. It changes nothing, so ask before long work."""
-    require_matplotlib()
+    # Finding it is enough here, so that the command can import it during that work.
+    if find_spec("matplotlib") is None:
+        require_matplotlib()
     path, given = Path(path_text(folder, "the folder (--out)")), list(filter(None, inputs))
     nearest = next(part for part in (path, *path.parents) if os.path.lexists(part) or part == part.parent)
     if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK)):

@@ -8,12 +8,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .. import _core
 from .._base import signatures
 from .._base.errors import InputError, extra
 from .._base.files import write_file
+from .._base.late import np
 from .chart import Chart, MatrixChart
 
 # Text is made for this many rows at a time, since it takes many times the room of the numbers.

@@ -77,9 +77,8 @@ def page_data(report: Report, charts: Mapping[str, Chart], marks: Mapping[str, S
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).replace(
-        "<", "\\u003c"
-    )
+    text = json.dumps(value, ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":"))
+    return text.replace("<", "\\u003c")
 
 
 def _size(value: object) -> int:
