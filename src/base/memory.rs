@@ -4,6 +4,8 @@ use crate::base::error::{Error, Result};
 
 /// Less than this is not worth trying.
 const SMALL: usize = 1 << 20;
+/// Less than this is not worth reading a system file for.
+const LARGE: usize = 1 << 28;
 
 /// The product of `sides`, if that many values of `T` can be allocated now.
 ///
@@ -12,10 +14,19 @@ pub fn room<T>(sides: impl IntoIterator<Item = usize>) -> Result<usize> {
     let count = sides.into_iter().fold(1, usize::saturating_mul);
     let bytes = count.saturating_mul(size_of::<T>());
     if bytes >= SMALL {
+        if bytes >= LARGE && container_limit().is_some_and(|limit| bytes > limit) {
+            return Err(Error::OutOfMemory);
+        }
         let mut trial = Vec::<u8>::new();
         trial.try_reserve_exact(bytes).map_err(|_| Error::OutOfMemory)?;
         // The optimiser may drop an allocation that nothing uses, and take it to have succeeded.
         std::hint::black_box(&mut trial);
     }
     Ok(count)
+}
+
+/// A container lets an allocation past its limit succeed, and kills the process that uses it.
+fn container_limit() -> Option<usize> {
+    let limit = |path| std::fs::read_to_string(path).ok()?.trim().parse().ok();
+    ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"].into_iter().find_map(limit)
 }

@@ -142,7 +142,7 @@ mod _core {
     #[pymodule_export]
     use super::objects::{deep_copy, parse_json};
     #[pymodule_export]
-    use super::partition::{PartitionPlan, Reducer, sample_shard};
+    use super::partition::{PartitionPlan, Reducer, merge_samples, sample_shard};
     #[pymodule_export]
     use super::progress::{advance_progress, begin_progress, current_progress};
     #[pymodule_export]

@@ -5,7 +5,6 @@ use pyo3::prelude::*;
 
 use super::analysis::{Dict, list};
 use super::ledger::Ledger;
-use super::sweep::Sweep;
 use super::{run, state};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
@@ -27,8 +26,6 @@ impl FromPyObject<'_, '_> for SummaryOptions {
             fitness_map50: options.get_item("fitness_map50")?.extract()?,
             smooth: options.get_item("smooth")?.extract()?,
             partition_size: options.get_item("partition_size")?.extract()?,
-            curve_points: options.get_item("curve_points")?.extract()?,
-            confidences: options.get_item("confidences")?.extract()?,
         })
     }
 }
@@ -127,16 +124,6 @@ impl Summary {
             dict! { py; confidence, precision, recall, f1, fitness, classes }
         };
         run(py, self.threads, |workers| self.summary.printed_point(workers))?.map(fields).transpose()
-    }
-
-    fn sweeps(&self, py: Python, threshold: usize) -> PyResult<Vec<Sweep>> {
-        let sweeps = run(py, self.threads, |workers| self.summary.sweeps(threshold, workers))?;
-        Ok(sweeps.into_iter().map(Sweep).collect())
-    }
-
-    fn counting_sweeps(&self, py: Python, confidence: Option<f64>) -> PyResult<Vec<Sweep>> {
-        let sweeps = run(py, self.threads, |workers| self.summary.counting_sweeps(confidence, workers))?;
-        Ok(sweeps.into_iter().map(Sweep).collect())
     }
 
     /// Each class's line holds recall and precision in turn.

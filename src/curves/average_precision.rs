@@ -60,9 +60,9 @@ const NARROW_STEP: f64 = 1e-3;
 /// An integration made ready for one number of positives, which the bootstrap uses at every IoU threshold.
 #[derive(Clone)]
 pub struct Grid {
-    method: Integration,
+    pub(super) method: Integration,
     /// The [`fewest`] hits that reach each sampled recall. For trapezoids, they must exceed it.
-    hits: [usize; 101],
+    pub(super) hits: [usize; 101],
 }
 
 impl Grid {

@@ -3,6 +3,7 @@
 pub mod average_precision;
 pub mod calibration;
 pub mod confusion;
+mod corners;
 pub mod interval;
 pub mod mean;
 pub mod roc;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::findings::{Findings, refuse_mask_sizes};
-use super::joining::same;
+use super::joining::{Warned, same};
 use super::repeats::{Fingerprint, fingerprints};
 use super::truths::Checksum;
 use super::{Page, Run};
@@ -39,6 +39,8 @@ pub struct Batch {
     /// Whether areas are in real pixels.
     pub sized: bool,
     pub warnings: Vec<Warning>,
+    /// Which images the warnings are about, if it was joined from several batches.
+    pub warned: Vec<Warned>,
     pub boxes: Option<Join>,
 }
 
@@ -137,6 +139,7 @@ impl Batch {
             runs: Vec::new(),
             sized: true,
             warnings: Vec::new(),
+            warned: Vec::new(),
             boxes: Some(join),
         };
         Ok((batch, findings))
@@ -177,6 +180,7 @@ impl Batch {
             runs: Vec::new(),
             sized: boxes.as_ref().map_or(self.sized || kept.is_empty(), Join::sized),
             warnings: Vec::new(),
+            warned: Vec::new(),
             boxes,
         })
     }

@@ -1,13 +1,16 @@
 //! What is known of a ledger without ranking it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Batch, Truth};
-use crate::base::error::Warning;
+use super::visit::Place;
+use super::{Batch, ClassNumbers, Ledger, Truth};
+use crate::base::error::{Result, Warning};
 use crate::base::id::Id;
+use crate::base::parallel::Workers;
 use crate::dataset::{Class, Frequency};
 
 #[derive(Debug, Clone)]
@@ -68,6 +71,54 @@ impl LedgerCounts {
             warnings: merged_warnings(batches.iter().flat_map(|batch| &batch.warnings)),
             score_range: range(scores),
         }
+    }
+
+    /// `classes` and `numbers` are the ledger's. No prediction is read from disk.
+    pub fn of(
+        ledger: &Ledger,
+        classes: &[Class],
+        numbers: &[ClassNumbers],
+        workers: Workers,
+    ) -> Result<Self> {
+        let (areas, all) = (ledger.protocol.area_ranges.len(), ledger.places());
+        let threads = workers.threads().min(all.len());
+        let shares = workers.map(0..threads, |thread| {
+            // Each class's predictions, and then its positives.
+            let (mut sums, mut scores) = (vec![0; classes.len() * (1 + areas)], Vec::new());
+            for &(batch, page) in all[thread..].iter().step_by(threads) {
+                workers.check()?;
+                let (ends, truths, extremes) = match page {
+                    Place::Held(page) => {
+                        let scores = page.entries.items.iter().map(|entry| entry.score);
+                        (Cow::from(&page.entries.ends), Cow::Borrowed(&page.truths), range(scores))
+                    }
+                    Place::Spilled(run) => {
+                        (run.class_ends()?.into(), Cow::Owned(run.read_truths()?), run.score_range)
+                    }
+                };
+                let row = |class: u32| numbers[batch][class as usize] as usize * (1 + areas);
+                ends.iter().fold(0, |start, &(class, end)| {
+                    sums[row(class)] += end - start;
+                    end
+                });
+                for (class, truths) in truths.classes() {
+                    for (area, sum) in sums[row(class) + 1..][..areas].iter_mut().enumerate() {
+                        *sum += truths.iter().filter(|truth| truth.counts_in(area)).count();
+                    }
+                }
+                scores.extend(extremes.into_iter().flat_map(<[f64; 2]>::from));
+            }
+            Ok((sums, scores))
+        })?;
+        let scores = shares.iter().flat_map(|(_, scores)| scores).copied();
+        let mut counts = Self::new(&ledger.batches, classes.iter(), areas, scores);
+        for (sums, _) in &shares {
+            for (class, sums) in counts.classes.iter_mut().zip(sums.chunks(1 + areas)) {
+                class.predictions += sums[0];
+                class.positives.iter_mut().zip(&sums[1..]).for_each(|(all, &sum)| *all += sum as u64);
+            }
+        }
+        Ok(counts)
     }
 
     /// The counts of several ledgers that share no image.

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::Batch;
 use super::counts::merged_warnings;
+use crate::base::error::Warning;
 use crate::base::id::{Id, Interner, folded};
 use crate::dataset::Class;
 
@@ -47,7 +48,65 @@ impl Joined {
             warnings: merged_warnings(parts.iter().flat_map(|part| &part.warnings)),
             ..Batch::default()
         };
-        Self { batch, class_numbers }
+        Self { batch: Batch { warned: warned(parts, &batch.warnings), ..batch }, class_numbers }
+    }
+}
+
+/// What one of the parts of a joined batch added to the count of one of its warnings.
+#[derive(Debug, Clone, Copy)]
+pub struct Warned {
+    pub(crate) first_image: u32,
+    pub(crate) images: u32,
+    pub(crate) warning: u32,
+    pub(crate) count: u64,
+}
+
+fn warned(parts: &[Arc<Batch>], merged: &[Warning]) -> Vec<Warned> {
+    let (mut all, mut first_image) = (Vec::new(), 0);
+    for part in parts {
+        let images = part.ids.len() as u32;
+        for (index, Warning { code, count, .. }) in (0..).zip(&part.warnings) {
+            let warning = merged.iter().take_while(|other| other.code != *code).count() as u32;
+            let mut count = *count;
+            for inner in part.warned.iter().filter(|inner| inner.warning == index) {
+                all.push(Warned {
+                    first_image: inner.first_image.saturating_add(first_image),
+                    warning,
+                    ..*inner
+                });
+                count = count.saturating_sub(inner.count);
+            }
+            all.extend((count > 0).then_some(Warned { first_image, images, warning, count }));
+        }
+        first_image += images;
+    }
+    all.shrink_to_fit();
+    all
+}
+
+impl Batch {
+    /// The warnings that stay with the `kept` images, which ascend. A batch that is all repeats loses its
+    /// own, and so does such a part of a joined one.
+    pub(super) fn warnings_of(&self, kept: &[usize]) -> (Vec<Warning>, Vec<Warned>) {
+        let (mut warnings, mut warned) = (self.warnings.clone(), Vec::new());
+        let mut is_gone = vec![kept.is_empty() && self.warned.is_empty(); warnings.len()];
+        for part in self.warned.iter().filter(|part| (part.warning as usize) < self.warnings.len()) {
+            let edges = [part.first_image, part.first_image.saturating_add(part.images)];
+            let [first_image, end] =
+                edges.map(|edge| kept.partition_point(|&image| image < edge as usize) as u32);
+            if first_image < end || part.images == 0 {
+                warned.push(Warned { first_image, images: end - first_image, ..*part });
+            } else {
+                let count = &mut warnings[part.warning as usize].count;
+                *count = count.saturating_sub(part.count);
+                is_gone[part.warning as usize] = *count == 0;
+            }
+        }
+        for part in &mut warned {
+            part.warning = is_gone[..part.warning as usize].iter().filter(|&&gone| !gone).count() as u32;
+        }
+        let staying = warnings.into_iter().zip(is_gone).filter(|&(_, gone)| !gone);
+        (staying.map(|(warning, _)| warning).collect(), warned)
     }
 }
 

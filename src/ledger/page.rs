@@ -59,6 +59,12 @@ impl Entry {
         }
     }
 
+    /// The same prediction, as [`EntryKind::Matched`] with another number.
+    #[inline]
+    pub fn matched_as(self, number: usize) -> Self {
+        Self { tag: MATCHED | number as u32, ..self }
+    }
+
     #[inline]
     pub fn in_image(self, image: u32) -> Self {
         Self { image, ..self }
@@ -256,7 +262,7 @@ impl Page {
 }
 
 #[derive(Default)]
-pub(crate) struct PageWriter {
+pub(super) struct PageWriter {
     entries: Vec<Entry>,
     entry_classes: Vec<u32>,
     truths: Vec<Truth>,
@@ -268,16 +274,7 @@ pub(crate) struct PageWriter {
 }
 
 impl PageWriter {
-    /// Adds an entry of another page.
-    pub(crate) fn copy(&mut self, page: &Page, class: u32, mut entry: Entry) {
-        if let EntryKind::Matched(number) = entry.kind() {
-            let (rank, outcomes) = page.matched(number, page.outcomes.len() / page.ranks.len());
-            entry.tag = self.matched_tag(rank, outcomes);
-        }
-        self.push(class, entry);
-    }
-
-    pub(crate) fn finish(mut self, images: Range<usize>, class_count: usize) -> Result<Page> {
+    pub(super) fn finish(mut self, images: Range<usize>, class_count: usize) -> Result<Page> {
         if self.ranks.len() > (MATCHED >> LOW_RANK_BITS) as usize {
             refuse!(
                 Limit,

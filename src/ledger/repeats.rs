@@ -172,9 +172,7 @@ impl Batch {
             return Ok(None);
         }
         let mut rest = self.select(&kept)?;
-        if !kept.is_empty() {
-            rest.warnings.clone_from(&self.warnings);
-        }
+        (rest.warnings, rest.warned) = self.warnings_of(&kept);
         if let Some(id) = differing.first() {
             let message = format!(
                 "image(s) came from several ranks with the same truth but different predictions (first, {}), and \

@@ -11,8 +11,8 @@ use bytemuck::cast_slice;
 use rustc_hash::FxBuildHasher;
 
 use super::counts::range;
-use super::page::MATCHED;
-use super::{ByClass, Entry, EntryKind, ImageOrder, Page, PageWriter, Truth};
+use super::page::PageWriter;
+use super::{ByClass, Entry, EntryKind, ImageOrder, Page, Truth};
 use crate::base::error::Result;
 use crate::base::order::sorted_by_falling_score;
 use crate::base::parallel::Workers;
@@ -296,15 +296,15 @@ impl<'a> BlockWriter<'a> {
         while !rest.is_empty() {
             let mut taken = 0;
             for entry in &rest[..rest.len().min(self.size - self.entries.len())] {
-                let tag = match entry.kind() {
-                    EntryKind::Unmatched { .. } => entry.tag,
+                let entry = match entry.kind() {
+                    EntryKind::Unmatched { .. } => *entry,
                     EntryKind::Matched(number) => {
                         let (rank, outcomes) = matched(entry, number);
                         let Some(pattern) = self.pattern(outcomes) else { break };
-                        MATCHED | rank << 8 | u32::from(pattern)
+                        entry.matched_as((rank as usize) << 8 | usize::from(pattern))
                     }
                 };
-                self.entries.push(Entry { tag, ..*entry });
+                self.entries.push(entry);
                 taken += 1;
             }
             rest = &rest[taken..];

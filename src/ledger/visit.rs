@@ -9,13 +9,15 @@ use crate::base::error::Result;
 use crate::base::memory::room;
 use crate::base::parallel::Workers;
 use crate::base::progress;
+use crate::refuse;
 
 /// Each thread holds a whole run, so only so many read them.
 const MOST_READERS: usize = 16;
 /// A question that brings a ledger back ranks it, and then needs about as much again.
 const COPIES_IN_MEMORY: usize = 3;
 
-enum Visit<'a> {
+#[derive(Clone, Copy)]
+pub(super) enum Place<'a> {
     Held(&'a Page),
     Spilled(&'a Run),
 }
@@ -46,19 +48,15 @@ impl Ledger {
         start: impl Fn() -> S + Sync,
         visit: impl Fn(&mut S, &Page, usize) -> Result<()> + Sync,
     ) -> Result<Vec<S>> {
-        let mut visits = Vec::new();
-        for (number, batch) in self.batches.iter().enumerate() {
-            visits.extend(batch.pages.iter().map(|page| (number, Visit::Held(page))));
-            visits.extend(batch.runs.iter().map(|run| (number, Visit::Spilled(run))));
-        }
+        let visits = self.places();
         let (workers, next) = (workers.sized(self.predictions(), 4 * BOXES_PER_PAGE), AtomicUsize::new(0));
         let threads = workers.threads().min(if self.is_spilled() { MOST_READERS } else { usize::MAX });
         workers.map(0..threads, |_| {
             let (mut state, mut entries) = (start(), Vec::new());
             while let Some((batch, page)) = visits.get(next.fetch_add(1, Relaxed)) {
                 let visited = workers.check().and_then(|()| match page {
-                    Visit::Held(page) => visit(&mut state, page, *batch),
-                    Visit::Spilled(run) => {
+                    Place::Held(page) => visit(&mut state, page, *batch),
+                    Place::Spilled(run) => {
                         let page = run.page_in(std::mem::take(&mut entries))?;
                         visit(&mut state, &page, *batch).map(|()| entries = page.entries.items)
                     }
@@ -69,6 +67,16 @@ impl Ledger {
         })
     }
 
+    /// Where each page is, with the position of its batch.
+    pub(super) fn places(&self) -> Vec<(usize, Place<'_>)> {
+        let mut places = Vec::new();
+        for (number, batch) in self.batches.iter().enumerate() {
+            places.extend(batch.pages.iter().map(|page| (number, Place::Held(page))));
+            places.extend(batch.runs.iter().map(|run| (number, Place::Spilled(run))));
+        }
+        places
+    }
+
     /// The ledger with all of its pages in memory, or a failure if the memory for ranking it cannot be had.
     pub fn in_memory(&self, workers: Workers) -> Result<Cow<'_, Self>> {
         if !self.is_spilled() {
@@ -77,7 +85,16 @@ impl Ledger {
         let bytes = |batch: &Arc<Batch>| {
             batch.predictions() * size_of::<Entry>() + batch.truths() * size_of::<Truth>()
         };
-        room::<u8>([COPIES_IN_MEMORY, self.batches.iter().map(bytes).sum()])?;
+        let needed = COPIES_IN_MEMORY * self.batches.iter().map(bytes).sum::<usize>();
+        if room::<u8>([needed]).is_err() {
+            refuse!(
+                Limit,
+                "this question ranks all {} predictions in memory, and the {:.1} GB that it needs cannot be had; \
+                 ask it of fewer images, or on a larger machine",
+                self.predictions(),
+                needed as f64 / 1e9
+            );
+        }
         let batches = workers.map(&self.batches, |batch| match batch.in_memory(workers.serial())? {
             Cow::Borrowed(_) => Ok(batch.clone()),
             Cow::Owned(batch) => Ok(Arc::new(batch)),

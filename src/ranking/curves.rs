@@ -1,12 +1,9 @@
-//! Walks each class's hits and false alarms in rank order, for its sweep, its line and its ties.
+//! Each class's ties between hits and false alarms, and the line that encloses its AP.
 
-use super::reduce::SweepStep;
-use super::{RankedClass, Ranking};
+use super::Ranking;
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::{Hits, PrLine};
-use crate::curves::sweep::Sweep;
-use crate::ledger::EntryKind;
 
 const SPREAD_UNIT: f64 = 1.0 / (1u128 << 90) as f64;
 
@@ -55,21 +52,6 @@ impl Ties {
 }
 
 impl Ranking {
-    /// Each class's predictions at one of the protocol's thresholds. Ignored predictions take no part.
-    pub fn sweeps(&self, threshold: usize, workers: Workers) -> Result<Vec<Sweep>> {
-        self.each_class(workers, |class, _| {
-            Ok(Sweep::from_sorted(self.steps(class, threshold), class.positives(0) as f64))
-        })
-    }
-
-    pub(super) fn steps<'a>(
-        &'a self,
-        class: &'a RankedClass,
-        threshold: usize,
-    ) -> impl Iterator<Item = SweepStep> {
-        self.verdicts(class, threshold).map(|(score, hit)| (score, f64::from(hit), f64::from(!hit)))
-    }
-
     /// Each class's line at one of the protocol's thresholds. Unlike a sweep, it follows the order within
     /// ties.
     pub fn pr_lines(&self, threshold: usize, workers: Workers) -> Result<Vec<PrLine>> {
@@ -82,23 +64,5 @@ impl Ranking {
             let hits = Hits { positions: &positions, counted, positives: class.positives(0) };
             Ok(hits.line(self.protocol.integration))
         })
-    }
-
-    /// `above` are the hits and the counted predictions of the class that rank before this ranking's.
-    pub(super) fn ties(&self, class: &RankedClass, threshold: usize, above: (u64, u64)) -> Ties {
-        let (mut ties, mut before, mut now, mut tied_score) = (Ties::default(), above, above, f64::NAN);
-        // Nothing below the last matched prediction can tie with a hit.
-        let last = class.entries.iter().rfind(|entry| matches!(entry.kind(), EntryKind::Matched(_)));
-        let lowest = last.map_or(f64::INFINITY, |entry| entry.score);
-        let verdicts = self.verdicts(class, threshold).take_while(|&(score, _)| score >= lowest);
-        // A last step of NaN closes the last tie.
-        for (score, hit) in verdicts.chain([(f64::NAN, false)]) {
-            if score != tied_score {
-                ties.add_tie(before, now.0 - before.0, now.1 - before.1, tied_score);
-                (before, tied_score) = (now, score);
-            }
-            now = (now.0 + u64::from(hit), now.1 + 1);
-        }
-        ties
     }
 }

@@ -7,7 +7,6 @@ mod images;
 pub mod partition;
 mod placing;
 pub mod printed;
-pub mod reduce;
 mod resample;
 mod scores;
 mod summary;
@@ -17,13 +16,12 @@ use std::sync::Arc;
 
 pub use curves::Ties;
 pub use images::ImageCounts;
-pub use partition::PartitionPlan;
-use partition::Partitioner;
 pub use resample::{Draws, Kept, Measure, Resampled};
 pub use summary::{Figure, PrintedPoint, Summary, SummaryOptions};
 pub use unranked::Scored;
 
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::order::sorted_by_falling_score;
 use crate::base::parallel::Workers;
 use crate::dataset::Class;
@@ -71,6 +69,7 @@ type Shares<'a, T> = Vec<(&'a [T], &'a [u32])>;
 impl Ranking {
     pub fn new(ledger: &Ledger, workers: Workers) -> Result<Self> {
         let ledger = &*ledger.in_memory(workers)?;
+        room::<Entry>([ledger.predictions()])?;
         let batches = &ledger.batches;
         let (classes, class_numbers) = ledger.number_classes()?;
         let image_numbers = number_images(batches, ledger.image_order());

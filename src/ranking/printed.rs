@@ -1,6 +1,6 @@
 //! The precision and recall that YOLO prints: interpolated on a grid, at the best mean F1.
 
-use super::{RankedClass, Ranking};
+use super::Ranking;
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::interpolate;
@@ -24,33 +24,38 @@ impl Ranking {
     ) -> Result<Vec<Option<Vec<[f64; 3]>>>> {
         self.each_class(workers, |class, _| {
             let positives = class.positives(0);
-            Ok((positives > 0).then(|| curve(self.narrowed(class, threshold), positives as f64)))
+            Ok((positives > 0)
+                .then(|| curve(self.verdicts(class, threshold).map(narrowed), positives as f64)))
         })
-    }
-
-    /// The knots next to a confidence of the grid, which are all that a class's curve depends on. `above` are
-    /// the hits and the counted predictions of the class that rank before this ranking's.
-    pub(super) fn knots(&self, class: &RankedClass, threshold: usize, above: (u64, u64)) -> Vec<Knot> {
-        let mut knots = knots(self.narrowed(class, threshold), (above.0 as f64, above.1 as f64)).peekable();
-        let mut kept = Vec::from_iter(knots.peek().copied());
-        for index in (0..GRID).rev() {
-            let passed = std::iter::from_fn(|| knots.next_if(|knot| knot.0 >= confidence(index))).last();
-            kept.extend(passed.into_iter().chain(passed.and(knots.peek().copied())));
-        }
-        kept
-    }
-
-    /// The verdicts with float32 scores, as YOLO holds them.
-    fn narrowed<'a>(&'a self, class: &'a RankedClass, threshold: usize) -> impl Iterator<Item = (f64, bool)> {
-        self.verdicts(class, threshold).map(|(score, hit)| (f64::from(score as f32), hit))
     }
 }
 
+/// YOLO holds scores as float32.
+fn narrowed((score, hit): (f64, bool)) -> (f64, bool) {
+    (f64::from(score as f32), hit)
+}
+
+/// The knots next to a confidence of the grid, which are all that a class's curve depends on.
+pub(super) fn near_the_grid(verdicts: impl Iterator<Item = (f64, bool)>) -> Vec<Knot> {
+    let mut knots = knots(verdicts.map(narrowed)).peekable();
+    let mut kept = Vec::from_iter(knots.peek().copied());
+    for index in (0..GRID).rev() {
+        let passed = std::iter::from_fn(|| knots.next_if(|knot| knot.0 >= confidence(index))).last();
+        kept.extend(passed.into_iter().chain(passed.and(knots.peek().copied())));
+    }
+    kept.dedup();
+    kept.shrink_to_fit();
+    kept
+}
+
 /// The first place on the grid where the classes' mean F1 is highest.
-pub fn best(curves: &[&[[f64; 3]]], smooth: bool) -> usize {
-    let counted = curves.len() as f64;
-    let mean: Vec<f64> =
-        (0..GRID).map(|i| curves.iter().map(|curve| curve[i][2]).sum::<f64>() / counted).collect();
+pub fn best<C: AsRef<[[f64; 3]]>>(curves: impl IntoIterator<Item = C>, smooth: bool) -> usize {
+    let (mut sums, mut counted) = (vec![0.0; GRID], 0.0);
+    for curve in curves {
+        sums.iter_mut().zip(curve.as_ref()).for_each(|(sum, point)| *sum += point[2]);
+        counted += 1.0;
+    }
+    let mean: Vec<f64> = sums.into_iter().map(|sum| sum / counted).collect();
     // Each window is summed afresh: a running sum would disturb flat stretches and move the maximum.
     let window = |i: usize| {
         (i..i + WINDOW).map(|j| mean[j.saturating_sub(WINDOW / 2).min(GRID - 1)] * (1.0 / WINDOW as f64))
@@ -61,10 +66,11 @@ pub fn best(curves: &[&[[f64; 3]]], smooth: bool) -> usize {
 
 /// Precision, recall and F1 along the grid, from each score, falling, and whether it is a hit.
 pub fn curve(verdicts: impl Iterator<Item = (f64, bool)>, positives: f64) -> Vec<[f64; 3]> {
-    through(knots(verdicts, (0.0, 0.0)), positives)
+    through(knots(verdicts), positives)
 }
 
-fn knots(verdicts: impl Iterator<Item = (f64, bool)>, mut counts: (f64, f64)) -> impl Iterator<Item = Knot> {
+fn knots(verdicts: impl Iterator<Item = (f64, bool)>) -> impl Iterator<Item = Knot> {
+    let mut counts = (0.0, 0.0);
     verdicts.map(move |(score, hit)| {
         counts = (counts.0 + f64::from(hit), counts.1 + 1.0);
         (score, counts)

@@ -1,19 +1,25 @@
 //! The figures that every result has. They are the same, to the bit, from a whole ranking and from
 //! partitions.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use super::printed;
-use super::reduce::{self, Reduced};
-use super::{Partitioner, Ranking, Scored, Ties};
+use super::partition::local::summarize;
+use super::partition::plan::Wanted;
+use super::partition::reduce::Reduced;
+use super::{Ranking, Scored, Ties, printed};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::PrLine;
 use crate::curves::mean::mean;
-use crate::curves::sweep::Sweep;
 use crate::ledger::{Ledger, LedgerCounts};
 use crate::protocol::Protocol;
 use crate::refuse;
+
+/// A ledger of more than so many partitions is never ranked whole for its summary.
+const LARGE: usize = 3;
+/// With more classes, the lines that enclose AP wait until they are asked for.
+const CLASSES_WITH_LINES: usize = 10_000;
 
 /// What is reported, and how finely a large ledger is cut. Thresholds are positions among the protocol's.
 #[derive(Debug, Clone)]
@@ -28,12 +34,8 @@ pub struct SummaryOptions {
     pub fitness_map50: Option<f64>,
     /// Whether F1 is smoothed to choose that point.
     pub smooth: bool,
-    /// About how many predictions a partition holds.
+    /// About the most predictions that a partition holds.
     pub partition_size: usize,
-    /// The most points of a thinned sweep.
-    pub curve_points: usize,
-    /// The confidences that a thinned sweep must count truly at.
-    pub confidences: Vec<f64>,
 }
 
 impl SummaryOptions {
@@ -65,7 +67,7 @@ pub struct Summary {
     pub protocol: Protocol,
     pub options: SummaryOptions,
     pub counts: LedgerCounts,
-    /// By cap, as flat `[class, area, threshold]` tables. From a whole ranking, AP is at the first cap only.
+    /// By cap, as flat `[class, area, threshold]` tables. Only a cluster's has AP at the lower caps.
     pub(crate) ap: Vec<Vec<f64>>,
     pub(crate) recall: Vec<Vec<f64>>,
     /// Each class's ties at the main threshold.
@@ -91,11 +93,17 @@ pub struct PrintedPoint {
 impl Summary {
     /// A whole ranking is a second copy of the ledger, which matters only if the boxes were let go.
     pub fn new(ledger: Ledger, options: SummaryOptions, workers: Workers) -> Result<Self> {
-        if !ledger.has_boxes()
-            && !ledger.is_spilled()
-            && ledger.predictions() > options.partition_size.saturating_mul(2)
-        {
-            let summary = reduce::summarize(&ledger, options, workers)?;
+        let is_large =
+            || ledger.is_spilled() || ledger.predictions() > options.partition_size.saturating_mul(LARGE);
+        if !ledger.has_boxes() && is_large() {
+            let has_lines = ledger.batches.iter().all(|batch| batch.classes.len() <= CLASSES_WITH_LINES);
+            let wanted = Wanted {
+                caps: options.caps(&ledger.protocol).collect(),
+                integrated: 1,
+                lines: options.main..options.main + usize::from(has_lines),
+                knots: options.fitness_map50.is_some(),
+            };
+            let summary = summarize(&ledger, options, wanted, workers)?;
             return Ok(Self { ledger: Some(ledger), ..summary });
         }
         let Scored { counts, tables, ties } =
@@ -145,7 +153,11 @@ impl Summary {
         if let Some(table) = index.and_then(|index| figure.of(&self.ap, &self.recall).get(index)) {
             return Ok(table.clone());
         }
-        self.require_ledger(&format!("max_detections={cap}, unless it is the protocol's,"))?;
+        let ledger = self.require_ledger(&format!("max_detections={cap}, unless it is the protocol's,"))?;
+        if self.stays_unranked() {
+            let summary = summarize(ledger, self.options.clone(), Wanted::under(cap), workers)?;
+            return Ok(figure.of(summary.ap, summary.recall).swap_remove(0));
+        }
         let tables = self.ranking(workers)?.scores(cap, workers)?;
         Ok(figure.of(tables.ap, tables.recall))
     }
@@ -169,67 +181,53 @@ impl Summary {
     /// None unless the protocol's tool prints one.
     pub fn printed_point(&self, workers: Workers) -> Result<Option<PrintedPoint>> {
         let Some(weight) = self.options.fitness_map50 else { return Ok(None) };
-        let curves = match &self.reduced {
-            None => self.ranking(workers)?.printed_curves(self.options.main, workers)?,
-            Some(reduced) => (reduced.knots.iter().zip(self.positives()))
-                .map(|(knots, positives)| {
-                    (positives > 0.0).then(|| printed::through(knots.iter().copied(), positives))
-                })
-                .collect(),
+        let Self { options: SummaryOptions { main, smooth, .. }, counts, .. } = self;
+        let whole = match self.reduced {
+            None => self.ranking(workers)?.printed_curves(*main, workers)?,
+            Some(_) => Vec::new(),
         };
-        let with_truth: Vec<_> = curves.iter().flatten().map(Vec::as_slice).collect();
-        let best = printed::best(&with_truth, self.options.smooth);
+        // Curves from knots are made twice, since those of very many classes would not fit in memory.
+        let curve = |class: usize| match (&self.reduced, counts.classes[class].positives[0]) {
+            (None, _) => whole[class].as_deref().map(Cow::from),
+            (Some(_), 0) => None,
+            (Some(reduced), positives) => {
+                Some(printed::through(reduced.knots[class].iter().copied(), positives as f64).into())
+            }
+        };
+        let curves = || (0..counts.classes.len()).take_while(|_| workers.check().is_ok()).map(curve);
+        let best = printed::best(curves().flatten(), *smooth);
         let classes: Vec<_> =
-            curves.iter().map(|curve| curve.as_ref().map_or([f64::NAN; 3], |curve| curve[best])).collect();
+            curves().map(|curve| curve.map_or([f64::NAN; 3], |curve| curve[best])).collect();
+        workers.check()?;
+        let has_truth = counts.classes.iter().any(|class| class.positives[0] > 0);
         let map = mean(self.over_all_areas(&self.ap[0]).flatten().copied());
         let map50 = self.options.map50.map_or(f64::NAN, |threshold| mean(self.ap_at(threshold)));
         Ok(Some(PrintedPoint {
-            confidence: if with_truth.is_empty() { f64::NAN } else { printed::confidence(best) },
+            confidence: if has_truth { printed::confidence(best) } else { f64::NAN },
             means: [0, 1, 2].map(|rate| mean(classes.iter().map(|rates| rates[rate]))),
             fitness: if weight == 0.0 { map } else { weight * map50 + (1.0 - weight) * map },
             classes,
         }))
     }
 
-    /// Each class's counts at every distinct score or, from a cluster, at the confidences of a grid.
-    pub fn sweeps(&self, threshold: usize, workers: Workers) -> Result<Vec<Sweep>> {
-        match self.of_cluster() {
-            Some(reduced) => Ok(self.thinned_sweeps(reduced, threshold)),
-            None => self.ranking(workers)?.sweeps(threshold, workers),
-        }
-    }
-
     /// For each class, the line that encloses its AP. These are never thinned.
     pub fn pr_lines(&self, threshold: usize, workers: Workers) -> Result<Vec<PrLine>> {
-        match self.of_cluster() {
-            Some(reduced) => Ok(reduced.sweeps[threshold].iter().map(|sweep| sweep.line.clone()).collect()),
-            None => self.ranking(workers)?.pr_lines(threshold, workers),
+        let kept = self.reduced.as_ref().map(|reduced| &reduced.lines[threshold]);
+        if let Some(lines) = kept.filter(|lines| lines.len() == self.counts.classes.len()) {
+            return Ok(lines.clone());
         }
+        if self.stays_unranked() {
+            let wanted = Wanted { lines: threshold..threshold + 1, ..Wanted::under(u32::MAX) };
+            let summary =
+                summarize(self.require_ledger("this curve")?, self.options.clone(), wanted, workers)?;
+            return summary.pr_lines(threshold, workers);
+        }
+        self.ranking(workers)?.pr_lines(threshold, workers)
     }
 
-    /// Sweeps at the main threshold that count truly at `confidence` or, without one, at the best F1. If the
-    /// summary was made from partitions, they are thinned, so that nothing need be ranked.
-    pub fn counting_sweeps(&self, confidence: Option<f64>, workers: Workers) -> Result<Vec<Sweep>> {
-        let main = self.options.main;
-        let Some(reduced) = &self.reduced else { return self.sweeps(main, workers) };
-        let Some(confidence) = confidence.filter(|confidence| !reduced.grid.contains(confidence)) else {
-            return Ok(self.thinned_sweeps(reduced, main));
-        };
-        let ledger = self.require_ledger(&format!("counting at confidence {confidence:?}"))?;
-        Partitioner::new(ledger)?.sweeps_at(&self.counts, main, confidence, workers)
-    }
-
-    fn of_cluster(&self) -> Option<&Reduced> {
-        self.reduced.as_ref().filter(|_| self.ledger.is_none())
-    }
-
-    fn thinned_sweeps(&self, reduced: &Reduced, threshold: usize) -> Vec<Sweep> {
-        let sweeps = reduced.sweeps[threshold].iter().zip(self.positives());
-        sweeps.map(|(sweep, positives)| Sweep::from_sorted(sweep.steps.iter().copied(), positives)).collect()
-    }
-
-    fn positives(&self) -> impl Iterator<Item = f64> {
-        self.counts.classes.iter().map(|class| class.positives[0] as f64)
+    /// Whether a question is better answered by another pass over the partitions than by a whole ranking.
+    fn stays_unranked(&self) -> bool {
+        self.reduced.is_some() && self.ranking.get().is_none()
     }
 
     /// Each class's values in a table, by threshold.

@@ -7,6 +7,7 @@ use serde::de::{self, DeserializeSeed, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::ledger::{Entry, Truth};
+use crate::matching::Outcome;
 
 /// The rows of one string, which is a buffer's worth.
 const ROWS: usize = 1 << 14;
@@ -65,8 +66,27 @@ impl Row for Truth {
     }
 }
 
+impl Row for Outcome {
+    const WIDTH: usize = 16;
+
+    fn pack(self, bytes: &mut [u8]) {
+        bytes[..8].copy_from_slice(&self.hit.to_le_bytes());
+        bytes[8..].copy_from_slice(&self.ignored.to_le_bytes());
+    }
+
+    fn unpack(bytes: &[u8]) -> Self {
+        Self { hit: u64::from_le_bytes(first(bytes)), ignored: u64::from_le_bytes(first(&bytes[8..])) }
+    }
+}
+
 /// It is stored as a list of strings.
 pub(super) struct Packed<'a, T: Row>(pub Cow<'a, [T]>);
+
+impl<'a, T: Row> Packed<'a, T> {
+    pub fn of(rows: &'a [T]) -> Self {
+        Self(rows.into())
+    }
+}
 
 impl<T: Row> Default for Packed<'_, T> {
     fn default() -> Self {

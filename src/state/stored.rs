@@ -26,7 +26,9 @@ use crate::geometry::{
     Arithmetic, BoxFormat, Geometry, KeypointLayout, ShapeColumns, ShapeKind, ShapeRules, Shapes,
 };
 use crate::join::{CocoOverrides, Dialect, Federation, Join, JoinedClasses, Options, PairedImage};
-use crate::ledger::{self, Batch, Budget, ByClass, Checksum, Entry, Fingerprint, Ledger, Page, Seen, Truth};
+use crate::ledger::{
+    self, Batch, Budget, ByClass, Checksum, Entry, Fingerprint, Ledger, Page, Seen, Truth, Warned,
+};
 use crate::matching::Outcome;
 use crate::protocol::{CROWD, DIFFICULT, EqualIou, IGNORE, Marks, Protocol, Rule, View};
 
@@ -232,6 +234,7 @@ records! {
         "checksums" => checksums: Vec<Checksum>,
         "by_name" => by_name: bool,
         "sigmas" => sigmas: Vec<f64>,
+        "warned" => warned: Vec<Warned>,
     } unstored { runs: Vec<Arc<ledger::Run>> };
     Fingerprint { "truth" => truth: u64, "predictions" => predictions: u64 }
     since 2 { "shapes" => shapes: Option<[u32; 2]> };
@@ -258,7 +261,7 @@ struct StoredByClass<'a, T: packed::Row> {
 
 impl<T: packed::Row + Serialize> Serialize for ByClass<T> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let (ends, packed) = (Cow::from(&self.ends), Packed(Cow::from(&self.items)));
+        let (ends, packed) = (Cow::from(&self.ends), Packed::of(&self.items));
         StoredByClass { items: Vec::new(), ends, packed }.serialize(to)
     }
 }
@@ -275,6 +278,7 @@ lists! {
     Entry [score: f64, image: u32, tag: u32]
     Truth [image: u32, ignored: u8]
     Outcome [hit: u64, ignored: u64]
+    Warned [first_image: u32, images: u32, warning: u32, count: u64]
     Checksum [sum: f64, slack: f32]
 }
 

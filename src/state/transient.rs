@@ -1,17 +1,19 @@
 //! Values that only travel between the processes of one release, so that their encoding may change freely.
 
-use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::packed::Packed;
 use crate::compat::coco_cells::{Cell, CellPrediction, CellTruth, Pair};
 use crate::counting::ShardQuestions;
 use crate::counting::question::{Answer, Cell as CountedCell, Form, Question, Subject};
 use crate::join::{Faulty, Placeholders, ShardPlan, UnknownImages};
-use crate::ledger::{ClassCounts, LedgerCounts};
-use crate::ledger::{Findings, ShardFindings};
-use crate::ranking::partition::{LedgerSample, Placement, ShardSample};
-use crate::ranking::reduce::{CellScore, FirstPass, Focus, Reduced, SecondPass, Stretch, ThinnedSweep};
-use crate::ranking::{PartitionPlan, Summary, SummaryOptions, Ties};
+use crate::ledger::{ClassCounts, Findings, LedgerCounts, ShardFindings};
+use crate::ranking::partition::cluster::{ClusterPlan, Sample, ShardPart};
+use crate::ranking::partition::part::Part;
+use crate::ranking::partition::plan::{Key, Plan, Wanted};
+use crate::ranking::partition::reduce::Reduced;
+use crate::ranking::partition::stretch::{ClassScores, Piece, Stretch, Tie, Totals};
+use crate::ranking::{Summary, SummaryOptions, Ties};
 use crate::read::repeats::{Copies, Repeats};
 use crate::read::table::{SampledImage, Survey};
 
@@ -45,18 +47,19 @@ field_lists! {
     Copies { count, first, last }
     ClassCounts { class, positives, predictions, frequency }
     LedgerCounts { images, sized, classes, warnings, score_range }
-    LedgerSample { counts, scores, matched_scores }
-    ShardSample { ledger, sides }
-    SummaryOptions { main, map50, lower_caps, fitness_map50, smooth, partition_size, curve_points, confidences }
-    Placement { first, cuts }
-    PartitionPlan { protocol, options, counts, placements, grid, thresholds, exact_limit }
-    CellScore { cell, ap, recall, line }
-    FirstPass { partition, steps, scores }
-    Focus { exact, above }
+    SummaryOptions { main, map50, lower_caps, fitness_map50, smooth, partition_size }
+    Sample { counts, by_name, predictions }
+    Key { class, score, image }
+    Wanted { caps, integrated, lines, knots }
+    Plan { protocol, options, wanted, counts, starts }
+    ClusterPlan { plan, by_name, first_images }
+    ShardPart { part, ids }
+    Totals { hits, counted }
+    Tie { score, above, hits, size }
+    Piece { class, totals, corners, outer_ties, inner_ties, knots }
+    ClassScores { class, hits, cells, ties, knots }
     Ties { spread, predictions, largest, score }
-    SecondPass { partition, class, steps, ties, knots }
-    ThinnedSweep { steps, line }
-    Reduced { grid, sweeps, knots }
+    Reduced { lines, knots }
     Summary { protocol, options, counts, ap, recall, ties, reduced; unsent ledger, ranking }
     ShardQuestions { labels, questions }
     Question { subject, classes, form, edges, listed; unsent listing }
@@ -105,48 +108,31 @@ through!(
     }
 );
 
+impl Serialize for Part {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        (Packed::of(&self.entries), &self.ends, Packed::of(&self.ranks), Packed::of(&self.outcomes))
+            .serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Part {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let (Packed(entries), ends, Packed(ranks), Packed(outcomes)) = Deserialize::deserialize(from)?;
+        Ok(Self { entries: entries.into(), ends, ranks: ranks.into(), outcomes: outcomes.into() })
+    }
+}
+
 impl Serialize for Stretch {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let positions = Packed(self.positions.iter().map(|position| position.to_le_bytes()).collect());
-        (self.cell, self.partition, positions, self.counted).serialize(to)
+        let positions: Vec<_> = self.positions.iter().map(|positions| Packed::of(positions)).collect();
+        (self.class, &self.totals, positions, &self.ties, &self.knots).serialize(to)
     }
 }
 
 impl<'de> Deserialize<'de> for Stretch {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let (cell, partition, Packed(positions), counted) = Deserialize::deserialize(from)?;
-        Ok(Self {
-            cell,
-            partition,
-            positions: positions.into_iter().map(u32::from_le_bytes).collect(),
-            counted,
-        })
-    }
-}
-
-/// Numbers as one string of bytes. Hits are so many that encoding them one by one would slow a cluster down.
-struct Packed(Vec<[u8; 4]>);
-
-impl Serialize for Packed {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_bytes(self.0.as_flattened())
-    }
-}
-
-impl<'de> Deserialize<'de> for Packed {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_bytes(Self(Vec::new()))
-    }
-}
-
-impl Visitor<'_> for Packed {
-    type Value = Self;
-
-    fn expecting(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
-        to.write_str("bytes")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
-        Ok(Self(bytes.as_chunks().0.to_vec()))
+        let (class, totals, positions, ties, knots): (_, _, Vec<_>, _, _) = Deserialize::deserialize(from)?;
+        let positions = positions.into_iter().map(|Packed(positions)| positions.into()).collect();
+        Ok(Self { class, totals, positions, ties, knots })
     }
 }

@@ -18,14 +18,13 @@ from scoring import crowded, evaluate, evaluator_for, in_partitions, quietly, su
     strategies.protocols(),
     st.booleans(),
     st.sampled_from([1, 2, 5]),
-    st.sampled_from([6, 1000]),
 )
-def test_ranking_in_partitions(scene, protocol, with_ids, size, points):
+def test_ranking_in_partitions(scene, protocol, with_ids, size):
     evaluator = evaluator_for(scene, protocol, keep_boxes=False)
     for truth, predictions, id in zip(*strategies.as_mappings(scene), strict=True):
         evaluator.update([truth], [predictions], image_ids=[id] if with_ids else None)
     whole = quietly(evaluator.compute)
-    cut = in_partitions(whole, size, curve_points=points)
+    cut = in_partitions(whole, size)
     for confidence in (None, 0.3):
         assert summary(cut, confidence) == summary(whole, confidence)
 

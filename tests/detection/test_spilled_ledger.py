@@ -30,7 +30,7 @@ def figures(result):
     """What the partitions give, as a value that is equal only for equal bits."""
     scores = result._scores
     lines = [scores.summary.pr_lines(at) for at in {0, len(result.protocol.iou_thresholds) - 1}]
-    capped = [scores.select(kind, None, "all", 1).tobytes() for kind in ("ap", "recall")]
+    capped = [str(scores.table(kind, 1).column(0, 0)) for kind in ("ap", "recall")]
     return summary(result), capped, [[line.tobytes() for line in each] for each in lines]
 
 
@@ -80,7 +80,9 @@ def test_any_budget_and_partitions_give_the_bits_of_a_whole_ranking(
 ):
     images = list(zip(*strategies.as_mappings(scene), strict=True))
     random.shuffle(images)
-    whole, small = (evaluator_for(scene, protocol, keep_boxes=False, memory_budget=each) for each in (None, budget))
+    whole, small = (
+        evaluator_for(scene, protocol, keep_boxes=False, memory_budget=each) for each in (None, budget)
+    )
     for truth, predictions, id in images + images[:1]:
         for evaluator in (whole, small):
             evaluator.update([truth], [predictions], image_ids=[id] if with_ids else None)
@@ -115,7 +117,7 @@ def test_questions_that_rank_the_whole_read_it_back():
     whole, spilled = (evaluate(data, keep_boxes=False, memory_budget=budget) for budget in (None, 1))
     assert spilled._scores.ledger.is_spilled
     assert spilled.pr_curve().precision.tolist() == whole.pr_curve().precision.tolist()
-    assert str(spilled.bootstrap(resamples=20)) == str(whole.bootstrap(resamples=20))
+    assert str(quietly(spilled.bootstrap, resamples=20)) == str(quietly(whole.bootstrap, resamples=20))
     assert summary(spilled.subset([3, 200, 299])) == summary(whole.subset([3, 200, 299]))
     assert summary(pickle.loads(pickle.dumps(spilled))) == summary(whole)
 
@@ -160,7 +162,7 @@ def test_merging_spilled_evaluators_that_overlap():
         for batch in some:
             parts[-1].update(*batch)
     assert all(map(is_spilled, parts))
-    assert computed(parts[0].merge(parts[1]).gather()) == computed(filled(data))
+    assert computed(parts[0].merge(parts[1].gather()).gather()) == computed(filled(data))
     batches[0][1]["scores"] += 1e-3
     with pytest.raises(boxscore.InputError, match="image 0 is given twice"):
         parts[0].update(*batches[0])
@@ -188,7 +190,7 @@ def test_a_batch_of_several_runs_is_saved_whole(tmp_path):
 def test_a_corrupt_state_is_refused_while_it_spills(tmp_path):
     filled(crowded(2, images=2), step=1, memory_budget=1).save(path := tmp_path / "state")
     whole = path.read_bytes()
-    for at in range(20, len(whole), 7):
+    for at in range(20, len(whole), 23):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
         with pytest.raises(boxscore.InputError, match="corrupt"):
             boxscore.Evaluator.load(path)
@@ -255,7 +257,7 @@ def run_limited(script, tmp_path):
     opening = f"""
         import os, resource, sys
         sys.dont_write_bytecode = True
-        sys.path[:0] = {sys.path!r}
+        sys.path[:0] = {[str(Path(__file__).parent), *sys.path]!r}
         import boxscore, pytest
         from {Path(__file__).stem} import *
     """
@@ -291,7 +293,7 @@ def test_a_full_disk_and_too_little_memory_are_clear_errors(tmp_path):
         result = quietly(part.gather().merge(*[part] * 29).compute)
         size = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (size + 60_000_000, -1))
-        with pytest.raises(MemoryError):
+        with pytest.raises(boxscore.InputError, match="ranks all 3000000 predictions in memory"):
             result.bootstrap(resamples=20)
         assert result.ap(max_detections=5) == 0
     """

@@ -48,9 +48,9 @@ def score(scene, protocol, **options):
     return quietly(evaluator.compute)
 
 
-def in_partitions(result, size, **options):
+def in_partitions(result, size):
     """A result that has no boxes, summarised again from partitions of about `size` predictions."""
-    return boxscore.DetectionResult(replace(result._scores, partitioning=Partitioning(size, **options)))
+    return boxscore.DetectionResult(replace(result._scores, partitioning=Partitioning(size)))
 
 
 def precision_table(result, cap):

@@ -1,46 +1,48 @@
-"""Ranks the ledgers of a cluster's shards there, in partitions."""
+"""Ranks the ledgers of a cluster's shards there, in partitions. src/ranking/partition explains the steps."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from operator import itemgetter
-from typing import Any
 
 from .. import _core
 from .._protocol import Protocol
+from .tasks import Future, Tasks
 
 
 def summarize(
-    client: Any, protocol: Protocol, options: _core.SummaryOptions, ledgers: Any, samples: Sequence[bytes]
+    tasks: Tasks, protocol: Protocol, options: _core.SummaryOptions, ledgers: Sequence[Future]
 ) -> _core.Summary:
-    """`ledgers` is a bag of the shards' ledgers, and `samples` holds what `sample_shard` gave for each."""
-    plan = _core.PartitionPlan.of(protocol._rules(), options, samples, tasks=ledgers.npartitions)
-    parts = ledgers.map(partial(_core.PartitionPlan.partition, plan)).flatten()
-    return _reduce(client, plan, client.persist(_grouped(parts).starmap(_merged)))
+    """There is at least one ledger, and no two share an image."""
+    samples = tasks.map("sample", partial(_core.sample_shard, options["partition_size"]), ledgers)
+    sample = tasks.result(tasks.tree("sample", _core.merge_samples, samples))
+    plan = _core.PartitionPlan.of(protocol._rules(), options, sample, tasks.threads())
+    reducer, shared, numbers = _core.Reducer(plan), tasks.share("plan", plan), range(plan.partitions)
+    dealt = tasks.submit("deal", ((_deal, [shared, ledger]) for ledger in ledgers))
+    parts = tasks.exchange("exchange", dealt, [numbers] * len(dealt))
+    ranked = tasks.submit("rank", ((partial(_rank, number), [shared, *parts[number]]) for number in numbers))
+    # The scheduler frees what no future here refers to.
+    del dealt, parts
+
+    # Stretches stay on the workers until the totals above them are known.
+    calls = []
+    for future, found in zip(ranked, tasks.results(tasks.map("totals", itemgetter(0), ranked)), strict=True):
+        if above := reducer.add_ranked(found):
+            calls.append((partial(_piece, above), [shared, future]))
+    for piece in tasks.results(tasks.submit("piece", calls), ahead=8):
+        reducer.add_piece(piece)
+    return reducer.finish()
 
 
-def _reduce(client: Any, plan: _core.PartitionPlan, partitions: Any) -> _core.Summary:
-    """Each item of the bag `partitions` is a partition's number and its ledger."""
-    read = client.persist(partitions.starmap(partial(_core.PartitionPlan.read, plan)))
-    by_cell = _grouped(read.pluck("stretches").flatten()).pluck(1)
-    scores = by_cell.map(partial(_core.PartitionPlan.integrate, plan))
-    reducer = _core.Reducer(plan, *client.gather(client.compute([read.pluck("first_pass"), scores])))
-    del read, by_cell, scores
-    reread = partitions.starmap(partial(_core.PartitionPlan.reread, plan, reducer.focus))
-    return reducer.finish(client.compute(reread).result())
+def _deal(plan: _core.PartitionPlan, ledger: _core.Ledger) -> dict[int, list[bytes]]:
+    return {number: [part] for number, part in enumerate(plan.deal(ledger))}
 
 
-def _grouped(bag: Any) -> Any:
-    """Gathers the values of each key. The keys are integers, which hash alike in every process."""
-    return bag.groupby(itemgetter(0), shuffle="tasks").starmap(_values)
+def _rank(number: int, plan: _core.PartitionPlan, *parts: list[bytes]) -> tuple[bytes, bytes | None]:
+    return plan.rank(number, list(chain(*parts)))
 
 
-def _values(key: int, pairs: list[tuple[int, Any]]) -> tuple[int, list[Any]]:
-    return key, [value for _, value in pairs]
-
-
-def _merged(number: int, parts: list[_core.Ledger]) -> tuple[int, _core.Ledger]:
-    whole = parts[0].copy()
-    whole.merge(parts[1:], padded=False)
-    return number, whole
+def _piece(above: bytes, plan: _core.PartitionPlan, ranked: tuple[bytes, bytes]) -> bytes:
+    return plan.piece(above, ranked[1])

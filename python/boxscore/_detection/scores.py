@@ -32,11 +32,8 @@ if TYPE_CHECKING:
 class Partitioning(NamedTuple):
     """How a ledger is summarised when it is too large to rank at once."""
 
-    # About how many predictions are ranked together.
+    # About the most predictions that are ranked together.
     size: int = 1 << 22
-    # The most points of a thinned curve, and the confidences that must be among them.
-    curve_points: int = 1000
-    confidences: tuple[float, ...] = ()
 
 
 class Limits(NamedTuple):
@@ -65,8 +62,6 @@ def summary_options(protocol: Protocol, partitioning: Partitioning) -> _core.Sum
         "fitness_map50": protocol._fitness_map50,
         "smooth": protocol._smooth,
         "partition_size": partitioning.size,
-        "curve_points": partitioning.curve_points,
-        "confidences": partitioning.confidences,
     }
 
 
