@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -55,17 +55,17 @@ class Fonts:
         for text in texts:
             text.set(fontfamily=list(self.families), parse_math=False, usetex=False)
 
-    def files(self, bold: bool) -> list[str]:
+    def files(self, bold: bool) -> Sequence[str]:
         """The fonts that draw the results of `text` so far, in order. Users' text is never bold."""
         weight, files = "bold" if bold else "normal", []
-        for family in self.families:
+        # The last comes with matplotlib, and has the signs that a font of the user's may lack.
+        for family in (*self.families, "DejaVu Sans"):
             with suppress(ValueError):
-                files.append(
-                    findfont(FontProperties(family=[family], weight=weight), fallback_to_default=False)
-                )
+                wanted = FontProperties(family=[family], weight=weight)
+                files.append(findfont(wanted, fallback_to_default=False))
             if bold and files:
                 break
-        return files or [findfont(FontProperties(family=["DejaVu Sans"], weight=weight))]
+        return list(dict.fromkeys(files))
 
     def warn(self) -> None:
         if not self._spelled:

@@ -105,7 +105,8 @@ def _line_plot(sheet: Sheet, plot: LinePlot) -> None:
 
     def down(y: ArrayLike) -> Floats:
         low, high = lines.Y_LIMITS
-        return bottom - (np.asarray(y, float) - low) * ((bottom - top) / (high - low))
+        places: Floats = bottom - (np.asarray(y, float) - low) * ((bottom - top) / (high - low))
+        return places
 
     x_ticks, x_texts = _x_ticks(plot)
     _ticks(sheet, frame, across(x_ticks), x_texts, down(y_ticks), y_texts)

@@ -116,7 +116,8 @@ class Sheet:
         middle = round(pen.width * _PIXELS) % 2 / 2
         sharp = (np.round(np.ravel(places) * _PIXELS - middle) + middle) / _PIXELS
         along, across = np.tile([start, end, math.nan], len(sharp)), sharp.repeat(3)
-        self.line(*((across, along) if upright else (along, across)), pen)
+        x, y = (across, along) if upright else (along, across)
+        self.line(x, y, pen)
 
     def cells(self, left: float, top: float, right: float, bottom: float, colours: NDArray[np.uint8]) -> None:
         """Fills a rectangle with equal cells. `colours` is `[row, column, RGBA]`."""
