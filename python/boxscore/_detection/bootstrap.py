@@ -71,14 +71,14 @@ class Resamples:
         }
 
     def best_f1(self) -> Threshold:
-        return self.scores.sweeps().best_threshold(None)
+        return self.scores.thresholds().best([None])[0]
 
     def point(
         self, confidence: object, label: Label | None = None, iou: float | None = None
     ) -> OperatingPoint:
         """The operating point at a confidence or, without one, at the best F1."""
-        sweeps, index = self.scores.sweeps(iou), self.scores.index(label)
-        return sweeps.best_threshold(index) if confidence is None else sweeps.at(index, confidence)
+        thresholds, index = self.scores.thresholds(iou), self.scores.index(label)
+        return thresholds.best([index])[0] if confidence is None else thresholds.at(index, confidence)
 
     def confidences(self, point: OperatingPoint) -> list[float]:
         """Each class's confidence at an operating point."""
