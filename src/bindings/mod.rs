@@ -163,7 +163,7 @@ mod _core {
         agreement, class_rates, jaccard, margins, sample_losses, sparse_margins, top_k_hits,
     };
     #[pymodule_export]
-    use super::state::{dump_evaluator, load_evaluator, save_evaluator, saved_settings};
+    use super::state::{dump_evaluator, load_evaluator, save_evaluator, saved_settings, split_ledger};
     #[pymodule_export]
     use super::stream::{RowStore, update_sorted, update_stored};
     #[pymodule_export]

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use pyo3::PyTypeInfo;
@@ -14,10 +15,28 @@ use super::run;
 use crate::ledger;
 use crate::state::{self, Encoded, Evaluator};
 
+/// Bytes in memory. A spilled ledger may have more than can be had, which must not end the process.
+struct Memory(Vec<u8>);
+
+impl Write for Memory {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.try_reserve(bytes.len())?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 pub fn dump<'py>(py: Python<'py>, value: &impl Encoded) -> PyResult<Bound<'py, PyBytes>> {
-    let mut bytes = Vec::new();
+    let mut bytes = Memory(Vec::new());
     run(py, None, |workers| state::write(value, &mut bytes, workers))??;
-    Ok(PyBytes::new(py, &bytes))
+    // Unlike `new`, this raises MemoryError.
+    PyBytes::new_with(py, bytes.0.len(), |copy| {
+        copy.copy_from_slice(&bytes.0);
+        Ok(())
+    })
 }
 
 /// What `__reduce__` returns for a class whose constructor takes the bytes of [`dump`].
@@ -48,6 +67,12 @@ pub fn dump_evaluator<'py>(
     ledgers: Vec<PyRef<Ledger>>,
 ) -> PyResult<Bound<'py, PyBytes>> {
     dump(py, &evaluator(settings, ledgers.iter().map(|ledger| ledger.snapshot()))?)
+}
+
+/// One or more ledgers that merge into this one. Each has a single batch, or about `bytes` of them at most.
+#[pyfunction]
+pub fn split_ledger(ledger: &Ledger, bytes: usize) -> Vec<Ledger> {
+    ledger.snapshot().split(bytes).into_iter().map(Into::into).collect()
 }
 
 /// `changes` gives the text to save in place of a source, a file name or a message.

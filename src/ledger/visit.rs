@@ -77,15 +77,28 @@ impl Ledger {
         places
     }
 
+    /// One or more ledgers that merge into this one. Each has a single batch, or about `bytes` of them at most.
+    pub fn split(&self, bytes: usize) -> Vec<Self> {
+        let empty = || Self::new(self.protocol.clone(), self.options.clone());
+        let (mut all, mut last, mut held) = (Vec::new(), empty(), 0);
+        for batch in &self.batches {
+            if !last.batches.is_empty() && held + row_bytes(batch) > bytes {
+                all.push(std::mem::replace(&mut last, empty()));
+                held = 0;
+            }
+            held += row_bytes(batch);
+            last.batches.push(batch.clone());
+        }
+        all.push(last);
+        all
+    }
+
     /// The ledger with all of its pages in memory, or a failure if the memory for ranking it cannot be had.
     pub fn in_memory(&self, workers: Workers) -> Result<Cow<'_, Self>> {
         if !self.is_spilled() {
             return Ok(Cow::Borrowed(self));
         }
-        let bytes = |batch: &Arc<Batch>| {
-            batch.predictions() * size_of::<Entry>() + batch.truths() * size_of::<Truth>()
-        };
-        let needed = COPIES_IN_MEMORY * self.batches.iter().map(bytes).sum::<usize>();
+        let needed = COPIES_IN_MEMORY * self.batches.iter().map(row_bytes).sum::<usize>();
         if room::<u8>([needed]).is_err() {
             refuse!(
                 Limit,
@@ -101,4 +114,9 @@ impl Ledger {
         })?;
         Ok(Cow::Owned(Self { batches, ..Self::new(self.protocol.clone(), self.options.clone()) }))
     }
+}
+
+/// About what its predictions and truths take in memory.
+fn row_bytes(batch: &Arc<Batch>) -> usize {
+    batch.predictions() * size_of::<Entry>() + batch.truths() * size_of::<Truth>()
 }

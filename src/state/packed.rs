@@ -19,17 +19,20 @@ pub trait Row: Copy {
     fn unpack(bytes: &[u8]) -> Self;
 }
 
+#[inline]
 fn first<const N: usize>(bytes: &[u8]) -> [u8; N] {
-    std::array::from_fn(|index| bytes[index])
+    *bytes.first_chunk().expect("a row has its width")
 }
 
 impl Row for u32 {
     const WIDTH: usize = 4;
 
+    #[inline]
     fn pack(self, bytes: &mut [u8]) {
         bytes[..4].copy_from_slice(&self.to_le_bytes());
     }
 
+    #[inline]
     fn unpack(bytes: &[u8]) -> Self {
         Self::from_le_bytes(first(bytes))
     }
@@ -38,12 +41,14 @@ impl Row for u32 {
 impl Row for Entry {
     const WIDTH: usize = 16;
 
+    #[inline]
     fn pack(self, bytes: &mut [u8]) {
         bytes[..8].copy_from_slice(&self.score.to_le_bytes());
         self.image.pack(&mut bytes[8..]);
         self.tag.pack(&mut bytes[12..]);
     }
 
+    #[inline]
     fn unpack(bytes: &[u8]) -> Self {
         Self {
             score: f64::from_le_bytes(first(bytes)),
@@ -56,11 +61,13 @@ impl Row for Entry {
 impl Row for Truth {
     const WIDTH: usize = 5;
 
+    #[inline]
     fn pack(self, bytes: &mut [u8]) {
         self.image.pack(bytes);
         bytes[4] = self.ignored;
     }
 
+    #[inline]
     fn unpack(bytes: &[u8]) -> Self {
         Self { image: u32::unpack(bytes), ignored: bytes[4] }
     }
@@ -69,11 +76,13 @@ impl Row for Truth {
 impl Row for Outcome {
     const WIDTH: usize = 16;
 
+    #[inline]
     fn pack(self, bytes: &mut [u8]) {
         bytes[..8].copy_from_slice(&self.hit.to_le_bytes());
         bytes[8..].copy_from_slice(&self.ignored.to_le_bytes());
     }
 
+    #[inline]
     fn unpack(bytes: &[u8]) -> Self {
         Self { hit: u64::from_le_bytes(first(bytes)), ignored: u64::from_le_bytes(first(&bytes[8..])) }
     }

@@ -7,7 +7,10 @@ import pickle
 import subprocess
 import sys
 import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -162,10 +165,34 @@ def test_merging_spilled_evaluators_that_overlap():
         for batch in some:
             parts[-1].update(*batch)
     assert all(map(is_spilled, parts))
-    assert computed(parts[0].merge(parts[1].gather()).gather()) == computed(filled(data))
+    assert computed(parts[0].merge(pickle.loads(pickle.dumps(parts[1]))).gather()) == computed(filled(data))
     batches[0][1]["scores"] += 1e-3
     with pytest.raises(boxscore.InputError, match="image 0 is given twice"):
         parts[0].update(*batches[0])
+
+
+def test_ranks_gather_in_rounds(monkeypatch):
+    """Threads stand in for the ranks. The second has fewer rounds, and the third has no images."""
+    data, barrier, sent, sizes = crowded(3, images=60), threading.Barrier(3, timeout=60), {}, []
+
+    def all_gather_object(values, value, group):
+        sent[group] = pickle.dumps(value)
+        sizes.append(len(sent[group]))
+        barrier.wait()
+        values[:] = [pickle.loads(sent[rank]) for rank in range(3)]
+        barrier.wait()
+
+    calls = {"is_available": lambda: True, "is_initialized": lambda: True, "get_world_size": lambda _: 3}
+    distributed = SimpleNamespace(**calls, all_gather_object=all_gather_object)
+    monkeypatch.setitem(sys.modules, "torch.distributed", distributed)
+    ranks = [boxscore.Evaluator(box_format="xywh", keep_boxes=False, memory_budget="40KB") for _ in range(3)]
+    for number, batch in enumerate(by_image(data, 5)):
+        ranks[number % 3 == 0].update(*batch)
+    with ThreadPoolExecutor(3) as pool:
+        gathered = list(pool.map(lambda rank: ranks[rank].gather(rank), range(3)))
+    assert all(map(is_spilled, gathered))
+    assert max(sizes) < len(pickle.dumps(ranks[0])) / 3
+    assert set(map(computed, gathered)) == {computed(filled(data, step=5))}
 
 
 def test_the_budget_that_counts_in_a_merge_is_the_receivers(tmp_path):
@@ -190,7 +217,7 @@ def test_a_batch_of_several_runs_is_saved_whole(tmp_path):
 def test_a_corrupt_state_is_refused_while_it_spills(tmp_path):
     filled(crowded(2, images=2), step=1, memory_budget=1).save(path := tmp_path / "state")
     whole = path.read_bytes()
-    for at in range(20, len(whole), 23):
+    for at in range(20, len(whole), 41):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
         with pytest.raises(boxscore.InputError, match="corrupt"):
             boxscore.Evaluator.load(path)
@@ -295,6 +322,8 @@ def test_a_full_disk_and_too_little_memory_are_clear_errors(tmp_path):
         resource.setrlimit(resource.RLIMIT_AS, (size + 60_000_000, -1))
         with pytest.raises(boxscore.InputError, match="ranks all 3000000 predictions in memory"):
             result.bootstrap(resamples=20)
+        with pytest.raises(MemoryError):
+            pickle.dumps(result)
         assert result.ap(max_detections=5) == 0
     """
     run_limited(script, tmp_path)

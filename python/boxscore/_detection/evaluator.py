@@ -9,12 +9,11 @@ from typing import Any
 from .. import _core
 from .._base.arguments import path_text
 from .._base.errors import InputError, announce
-from .._base.ranks import every_rank
 from .._io.read import Predictions, Truth, read_predictions, read_truth
 from .._protocol import DEFAULT_PROTOCOL, Protocol
 from . import state as _state
 from .engine import Engine
-from .ledgers import Ledgers
+from .ledgers import Findings, Ledgers
 from .result import DetectionResult
 
 __all__ = ["Evaluator", "Predictions", "Truth", "evaluate", "read_predictions", "read_truth"]
@@ -83,8 +82,11 @@ class Evaluator:
         Every rank must call it. An image that a sampler's padding gave to two ranks counts once; without
         `image_ids`, that cannot be done, and is refused. Without a process group, this is a copy.
         """
-        states = every_rank(self._dump(), group)
-        return Evaluator(**self._arguments())._merge([self._restored(state) for state in states], padded=True)
+        from .gathering import of_every_rank
+
+        ranks = of_every_rank(self._arguments(), self._ledgers.copy(), group)
+        gathered = Evaluator(**self._arguments())
+        return gathered._merge([Evaluator._of(*rank) for rank in ranks], padded=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings and everything matched so far, in a format that every later release loads."""
@@ -105,7 +107,10 @@ class Evaluator:
     @classmethod
     def _restored(cls, saved: bytes | str) -> Evaluator:
         """Pickles call this by name."""
-        arguments, ledgers, findings = _state.load(saved)
+        return cls._of(*_state.load(saved))
+
+    @classmethod
+    def _of(cls, arguments: dict[str, Any], ledgers: list[_core.Ledger], findings: Findings) -> Evaluator:
         evaluator = cls.__new__(cls)
         Evaluator.__init__(evaluator, **arguments)
         evaluator._ledgers = Ledgers(evaluator._engine, ledgers, findings)
