@@ -193,7 +193,7 @@ pub fn yolo_curves(
     let rate = |field: usize| on_grid(&|class| std::array::from_fn(|index| class.rates[index][field]));
     let line = |class: &ClassCurves| PyArray1::from_slice(py, class.line.as_flattened()).unbind();
     Ok(YoloCurves {
-        best: printed::best(&curves.iter().map(|class| &class.rates[..]).collect::<Vec<_>>(), true),
+        best: printed::best(curves.iter().map(|class| &class.rates), true),
         ap: table(thresholds, curves.iter().flat_map(|class| &class.ap).copied().collect()),
         precision: rate(0),
         recall: rate(1),

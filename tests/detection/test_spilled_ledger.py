@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import textwrap
@@ -19,6 +20,8 @@ from hypothesis import strategies as st
 
 import boxscore
 import strategies
+from boxscore import _core
+from boxscore._detection.scores import Scores
 from scoring import crowded, evaluate, evaluator_for, in_partitions, quietly, summary
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc, or sets Linux's limits")
@@ -240,6 +243,36 @@ def test_files_go_with_the_last_evaluator_or_result(open_spills):
     assert result.ar(max_detections=7) > 0
     del result
     assert not open_spills()
+
+
+@linux
+def test_an_interrupted_merge_changes_nothing_and_leaves_no_file(open_spills):
+    image = {"boxes": np.ones((100, 4)), "labels": np.zeros(100, int), "scores": np.arange(100) / 100}
+    part = boxscore.Evaluator(box_format="xywh", keep_boxes=False)
+    part.update([image] * 1000, [image] * 1000)
+    merged = boxscore.Evaluator(box_format="xywh", keep_boxes=False, memory_budget="1MB")
+
+    def interrupt(*_):
+        if open_spills():
+            raise KeyboardInterrupt
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
+
+    earlier = signal.signal(signal.SIGVTALRM, interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
+        with pytest.raises(KeyboardInterrupt):
+            merged.merge(*[part] * 300)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, earlier)
+    assert not open_spills()
+    assert quietly(merged.compute).to_dict()["images"] == 0
+
+
+def test_ranking_counts_its_progress():
+    [ledger] = filled(crowded(3, images=20), memory_budget=1)._ledgers.stored()
+    size = Scores(boxscore.Protocol.preset("coco"), ledger).size
+    assert _core.current_progress() == ("predictions ranked", size, size)
 
 
 @linux
