@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Assigner, Assignment, ConfusionRule};
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 use crate::join::{Object, Scene};
 use crate::ranking::Ranking;
@@ -44,7 +45,7 @@ impl Ranking {
             }
             Ok(cells)
         })?;
-        let mut matrix = vec![0; side * side];
+        let mut matrix = vec![0; room::<i64>([side, side])?];
         shares.into_iter().flatten().for_each(|(cell, count)| matrix[cell] += count);
         Ok(matrix)
     }

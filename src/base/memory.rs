@@ -18,11 +18,16 @@ pub fn room<T>(sides: impl IntoIterator<Item = usize>) -> Result<usize> {
             return Err(Error::OutOfMemory);
         }
         let mut trial = Vec::<u8>::new();
-        trial.try_reserve_exact(bytes).map_err(|_| Error::OutOfMemory)?;
+        reserve(&mut trial, bytes)?;
         // The optimiser may drop an allocation that nothing uses, and take it to have succeeded.
         std::hint::black_box(&mut trial);
     }
     Ok(count)
+}
+
+/// Makes room for `more` values, where only the work itself shows how many there will be.
+pub fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    values.try_reserve(more).map_err(|_| Error::OutOfMemory)
 }
 
 /// A container lets an allocation past its limit succeed, and kills the process that uses it.

@@ -10,8 +10,9 @@ use super::dataset::Dataset;
 use super::ledger::Ledger;
 use super::protocol::Rules;
 use super::run;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::id::Id;
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 use crate::compat::coco_json::value_span;
 use crate::compat::coco_tables::CocoTables;
@@ -27,14 +28,12 @@ pub(super) fn tables<'py>(
     fill: impl FnOnce(&CocoTables, Workers) -> Result<()> + Send,
 ) -> PyResult<Bound<'py, PyDict>> {
     // NumPy would ask for huge pages, and every thread would wait while the first to touch one clears it.
-    let zeros = |shape: &[usize]| -> Result<Vec<f64>> {
-        let cells = shape.iter().fold(1, |cells: usize, &side| cells.saturating_mul(side));
-        Vec::<f64>::new().try_reserve_exact(cells).map_err(|_| Error::OutOfMemory)?;
-        Ok(vec![0.0; cells])
-    };
+    let zeros = |shape: &[usize]| room::<f64>(shape.iter().copied()).map(|cells| vec![0.0; cells]);
     let full = [thresholds, recalls.len(), classes, areas, caps.len()];
     let short = [thresholds, classes, areas, caps.len()];
     let mut cells = [zeros(&full)?, zeros(&short)?, zeros(&full)?];
+    // A class's precisions and scores are worked out apart, and then copied in.
+    room::<f64>([2, thresholds, recalls.len(), areas, caps.len()])?;
     let slices = cells.each_mut().map(Vec::as_mut_slice);
     run(py, None, |workers| fill(&CocoTables::new(slices, thresholds, recalls, classes, caps), workers))?;
     let [precision, recall, scores] = cells.map(|cells| cells.into_pyarray(py));

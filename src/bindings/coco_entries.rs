@@ -14,6 +14,7 @@ use pyo3::{IntoPyObjectExt, intern};
 use super::coco::tables;
 use super::coco_opaque::OpaqueEntry;
 use super::run;
+use crate::base::memory::room;
 use crate::compat::coco_cells::{self, Cell, Outcomes, PER_WORD, PlacedCell};
 use crate::compat::coco_tables::{Recorded, threshold_positions};
 use crate::join::Join;
@@ -76,6 +77,8 @@ impl CocoCell {
         let mut columns = vec![0; truths];
         order.iter().enumerate().for_each(|(column, &truth)| columns[truth] = column);
 
+        // Each cell holds an id, and a result's also a flag.
+        room::<[u8; 9]>([rows, results + truths])?;
         let (mut of_results, mut of_truths) = (vec![0.0; rows * results], vec![0.0; rows * truths]);
         for pair in cell.pairs_in(area) {
             let (result, truth) = (pair.prediction as usize, pair.truth as usize);

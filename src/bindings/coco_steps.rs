@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use numpy::ndarray::{ArrayView2, ShapeBuilder};
-use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
+use numpy::ndarray::{Array2, ShapeBuilder};
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyKeyError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
 
 use super::coco_entries::{CocoCell, entry, number};
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 use crate::compat::coco_cells::{Cell, CellPrediction, CellTruth};
 use crate::compat::coco_matching::{Matrix, best};
@@ -85,8 +86,8 @@ pub fn coco_box_ious<'py>(
     }
     let crowds = truths.iter().map(is_crowd).collect::<PyResult<Vec<_>>>()?;
     let ious = box_iou(&true_boxes, &found, &crowds, Workers::new(Some(1), None))?;
-    let ious = ArrayView2::from_shape((found.len(), truths.len()).f(), &ious).expect("every pair has an IoU");
-    Ok(Some(ious.to_pyarray(py)))
+    let ious = Array2::from_shape_vec((found.len(), truths.len()).f(), ious).expect("every pair has an IoU");
+    Ok(Some(ious.into_pyarray(py)))
 }
 
 /// An area range's ends.
@@ -164,8 +165,9 @@ pub fn coco_entry<'py>(
             )
             .into());
         }
-        let ious: Vec<_> =
-            (0..shape.0).flat_map(|row| (0..shape.1).map(move |column| ious[(row, column)])).collect();
+        let given = (0..shape.0).flat_map(|row| (0..shape.1).map(move |column| ious[(row, column)]));
+        let mut ious = Vec::with_capacity(room::<f64>([shape.0, shape.1])?);
+        ious.extend(given);
         if ious.iter().any(|iou| iou.is_nan()) {
             warn_of_nan(py)?;
         }

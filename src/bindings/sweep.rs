@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::run;
+use crate::base::memory::room;
 use crate::curves::confusion::{ClassRates, ConfusionMatrix};
 use crate::curves::sweep::{self, Point};
 use crate::curves::{calibration as reliability, roc, thin, threshold};
@@ -31,6 +32,11 @@ fn curve_fields(py: Python<'_>, c: sweep::Curve) -> Fields<'_> {
     dict! { py; confidence, tp, fp, fn: misses, precision, recall, f1 }
 }
 
+fn copied<'py>(py: Python<'py>, column: &[f64]) -> PyResult<Floats<'py>> {
+    room::<f64>([column.len()])?;
+    Ok(PyArray1::from_slice(py, column))
+}
+
 fn borrowed<'a>(sweeps: &'a [Bound<Sweep>]) -> Vec<&'a sweep::Sweep> {
     sweeps.iter().map(|sweep| &sweep.get().0).collect()
 }
@@ -43,18 +49,18 @@ impl Sweep {
     }
 
     #[getter]
-    fn confidence<'py>(&self, py: Python<'py>) -> Floats<'py> {
-        PyArray1::from_slice(py, &self.0.confidence)
+    fn confidence<'py>(&self, py: Python<'py>) -> PyResult<Floats<'py>> {
+        copied(py, &self.0.confidence)
     }
 
     #[getter]
-    fn tp<'py>(&self, py: Python<'py>) -> Floats<'py> {
-        PyArray1::from_slice(py, &self.0.tp)
+    fn tp<'py>(&self, py: Python<'py>) -> PyResult<Floats<'py>> {
+        copied(py, &self.0.tp)
     }
 
     #[getter]
-    fn fp<'py>(&self, py: Python<'py>) -> Floats<'py> {
-        PyArray1::from_slice(py, &self.0.fp)
+    fn fp<'py>(&self, py: Python<'py>) -> PyResult<Floats<'py>> {
+        copied(py, &self.0.fp)
     }
 
     fn score_range(&self) -> Option<[f64; 2]> {
@@ -65,16 +71,18 @@ impl Sweep {
         point_fields(py, self.0.point(confidence, beta))
     }
 
-    fn curve(&self, py: Python, beta: f64) -> Curve {
-        Curve(py.detach(|| self.0.curve(beta)))
+    fn curve(&self, py: Python, beta: f64) -> PyResult<Curve> {
+        room::<[f64; 7]>([self.0.tp.len()])?;
+        Ok(Curve(py.detach(|| self.0.curve(beta))))
     }
 
     /// What `curve(1).columns()` gives, without the copy.
     fn columns<'py>(&self, py: Python<'py>) -> Fields<'py> {
-        curve_fields(py, py.detach(|| self.0.curve(1.0)))
+        curve_fields(py, self.curve(py, 1.0)?.0)
     }
 
     fn roc<'py>(&self, py: Python<'py>, negatives: f64) -> Fields<'py> {
+        room::<[f64; 6]>([self.0.tp.len()])?;
         let roc::Roc { confidence, fpr, tpr, auc } = py.detach(|| roc::roc(&self.0, negatives));
         let [confidence, fpr, tpr] = [confidence, fpr, tpr].map(|column| column.into_pyarray(py));
         dict! { py; confidence, fpr, tpr, auc }
@@ -84,6 +92,7 @@ impl Sweep {
 #[pymethods]
 impl Curve {
     fn columns<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        room::<[f64; 7]>([self.0.tp.len()])?;
         curve_fields(py, self.0.clone())
     }
 

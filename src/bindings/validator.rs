@@ -12,6 +12,7 @@ use super::coco::matrix;
 use super::run;
 use super::tensors::{Device, RecentView, converted, copied, declined, listed, require, widened};
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 use crate::compat::yolo::image::{ImageIous, Width, iou_matrix};
 use crate::compat::yolo::shapes::{Pixel, mask_iou_within_classes};
@@ -190,7 +191,7 @@ fn given_ious(given: &Bound<PyAny>, labels: &Labels) -> PyResult<Vec<f32>> {
 
 fn box_ious(py: Python, corners: &[Vec<f32>; 2]) -> PyResult<Vec<f32>> {
     let [truths, predictions] = corners.each_ref().map(|side| side.as_chunks().0);
-    let mut iou = vec![0.0; truths.len() * predictions.len()];
+    let mut iou = vec![0.0; room::<f32>([truths.len(), predictions.len()])?];
     on_pairs(py, iou.len(), |workers| iou_matrix(truths, predictions, EPSILON, &mut iou, workers))?;
     Ok(iou)
 }

@@ -1,6 +1,7 @@
 //! `pycocotools.mask`, and OKS, on lists of shapes.
 
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 use crate::geometry::keypoints::{self, Oks};
 use crate::geometry::mask::boundary::Depth;
@@ -77,7 +78,7 @@ fn matrix<T>(
     workers: Workers,
     mut similarity: impl FnMut(usize, &T, &T) -> f64,
 ) -> Result<Vec<f64>> {
-    let mut values = Vec::with_capacity(truths.len() * predictions.len());
+    let mut values = Vec::with_capacity(room::<f64>([truths.len(), predictions.len()])?);
     for (index, truth) in truths.iter().enumerate() {
         workers.check()?;
         values.extend(predictions.iter().map(|prediction| similarity(index, truth, prediction)));

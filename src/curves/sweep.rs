@@ -1,6 +1,7 @@
 //! Counts at every distinct score, and the precision, recall and F-score that follow from them.
 
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::order::{TASK, by_falling_score, sorted_by_falling_score};
 use crate::base::parallel::Workers;
 
@@ -140,7 +141,7 @@ impl Curve {
         Self { confidence, tp, fp, misses, precision, recall, f_score }
     }
 
-    fn push(&mut self, confidence: f64, point: Point) {
+    pub fn push(&mut self, confidence: f64, point: Point) {
         self.confidence.push(confidence);
         self.tp.push(point.tp);
         self.fp.push(point.fp);
@@ -167,6 +168,20 @@ pub struct Mean {
     counted: [f64; 3],
 }
 
+const ONE: f64 = (1u64 << 62) as f64;
+
+/// A class's precision, recall and F-score in fixed point. 0/0 is 0.
+#[inline]
+pub fn fixed_rates(tp: f64, fp: f64, positives: f64, beta: f64) -> [i64; 3] {
+    let point = Point::new(tp, fp, positives, beta);
+    [point.precision, point.recall, point.f_score].map(|rate| (rate * ONE) as i64)
+}
+
+/// The mean of some classes' [`fixed_rates`], from their sum.
+pub fn mean_rate(sum: i128, classes: f64) -> f64 {
+    sum as f64 / ONE / classes
+}
+
 /// What one class adds to a [`Mean`].
 #[derive(Default)]
 struct ClassPoint {
@@ -177,8 +192,6 @@ struct ClassPoint {
 }
 
 impl Mean {
-    const ONE: f64 = (1u64 << 62) as f64;
-
     /// From each class's positives, before any prediction is kept.
     pub fn new(positives: impl Iterator<Item = f64> + Clone, beta: f64) -> Self {
         let with_positives = positives.clone().filter(|&positives| positives > 0.0).count() as f64;
@@ -205,8 +218,7 @@ impl Mean {
         self.tp += tp - std::mem::replace(&mut held.tp, tp);
         self.fp += fp - std::mem::replace(&mut held.fp, fp);
         if tp > 0.0 {
-            let point = Point::new(tp, fp, held.positives, self.beta);
-            let rates = [point.precision, point.recall, point.f_score].map(|rate| (rate * Self::ONE) as i64);
+            let rates = fixed_rates(tp, fp, held.positives, self.beta);
             for ((sum, new), old) in self.rates.iter_mut().zip(rates).zip(held.rates) {
                 *sum += i128::from(new - old);
             }
@@ -216,7 +228,7 @@ impl Mean {
 
     pub fn point(&self) -> Point {
         let [precision, recall, f_score] =
-            [0, 1, 2].map(|rate| self.rates[rate] as f64 / Self::ONE / self.counted[rate]);
+            [0, 1, 2].map(|rate| mean_rate(self.rates[rate], self.counted[rate]));
         Point { tp: self.tp, fp: self.fp, misses: self.positives - self.tp, precision, recall, f_score }
     }
 }
@@ -236,12 +248,13 @@ pub fn mean_curve(sweeps: &[&Sweep], beta: f64, workers: Workers) -> Result<Curv
     let parts = sweeps.iter().enumerate().flat_map(|(class, sweep)| {
         sweep.confidence.chunks(TASK).map(move |scores| scores.iter().map(move |&score| (score, class)))
     });
+    room::<(f64, usize)>([sweeps.iter().map(|sweep| sweep.tp.len()).sum()])?;
     let steps = sorted_by_falling_score(parts, |step| step.0, |_| 0, workers)?;
     let ties = steps.chunk_by(|a, b| a.0 == b.0);
     let mut taken = vec![0; sweeps.len()];
     let (mut mean, mut curve) = (
         Mean::new(sweeps.iter().map(|sweep| sweep.positives), beta),
-        Curve::with_capacity(ties.clone().count()),
+        Curve::with_capacity(room::<[f64; 7]>([ties.clone().count()])?),
     );
     for tied in ties {
         if curve.confidence.len() % (1 << 16) == 0 {

@@ -2,6 +2,7 @@
 
 use super::{Candidate, Lanes, Matcher, TruthStatus};
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::order::falling;
 use crate::base::parallel::Workers;
 use crate::protocol::{EqualIou, Rule};
@@ -74,7 +75,7 @@ pub fn match_matrix(
     let mut matcher = MatrixMatcher::new(rule, EqualIou::Last, thresholds, truths);
     let mut order: Vec<usize> = (0..count).collect();
     order.sort_by_key(|&prediction| falling(scores[prediction]));
-    let mut partners = vec![-1; thresholds.len() * count];
+    let mut partners = vec![-1; room::<i64>([thresholds.len(), count])?];
     for prediction in order {
         workers.check()?;
         matcher.offer(iou.iter().skip(prediction).step_by(count).copied(), true, |threshold, truth| {

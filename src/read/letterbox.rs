@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 use crate::geometry::mask::rle;
 use crate::geometry::mask::spans::{Size, Span, append};
@@ -51,6 +52,8 @@ pub fn restore(
     if input.pixels() == 0 || image.pixels() == 0 {
         return Ok(vec![rle::encode(&[], image); count]);
     }
+    // A sample for each row and column, and as much again for the spans of a column.
+    room::<Sample>([2, image.height() as usize + image.width() as usize])?;
     let gain = |side: fn(Size) -> u32| f64::from(side(input)) / f64::from(side(image));
     let gain = gain(Size::height).min(gain(Size::width));
     let [down, across] = [Size::height, Size::width].map(|side| samples(side(input), side(image), gain));

@@ -2,6 +2,7 @@
 
 use super::image::Width;
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::order::by_falling_score;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::{
@@ -101,6 +102,8 @@ impl<W: Width> RunHits<'_, W> {
         if u32::try_from(self.scores.len().max(2 * classes.len())).is_err() {
             refuse!(Limit, "there are more than 2^32 predictions or 2^31 classes, which is the limit");
         }
+        // Each class has its curves, and the caller lays them all out again as tables.
+        room::<[f64; 4]>([2, GRID, classes.len()])?;
         let members = self.by_class(classes, workers)?;
         let sizes: Vec<usize> = members.iter().map(Vec::len).collect();
         workers.map_uneven(&sizes, GRAIN, |class, workers| {

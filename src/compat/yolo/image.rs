@@ -5,6 +5,7 @@ use std::ops::{Add, Div, Mul, Sub};
 use multiversion::multiversion;
 
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::order::falling;
 use crate::base::parallel::Workers;
 use crate::matching::{Candidate, MatrixMatcher, TruthStatus, YoloPairs};
@@ -122,7 +123,7 @@ impl<W: Width> ImageIous<'_, W> {
         let thresholds: Vec<f64> = thresholds.iter().copied().map(W::rounded).collect();
         let statuses = self.truths.iter().map(|_| TruthStatus::default());
         let mut matcher = MatrixMatcher::new(rule, equal_iou, &thresholds, statuses);
-        let mut hits = vec![false; self.predictions.len() * thresholds.len()];
+        let mut hits = vec![false; room::<bool>([self.predictions.len(), thresholds.len()])?];
         let least = W::nearest(thresholds.iter().copied().fold(f64::INFINITY, f64::min));
         for (place, (p, _)) in self.best().iter().enumerate().filter(|(_, best)| **best >= least).enumerate()
         {

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use crate::base::error::Result;
+use crate::base::memory::{reserve, room};
 use crate::base::parallel::Workers;
 
 const PIXELS_PER_THREAD: usize = 1 << 19;
@@ -20,7 +21,7 @@ const MAX_DISTANCE: f32 = 100.0;
 
 /// The steps whose last bit differs between libraries. The caller's own library takes them.
 pub trait Library {
-    type Error;
+    type Error: From<crate::base::error::Error>;
 
     /// `function` is cos, sin, sqrt, log or exp.
     fn each(&self, function: &str, values: Vec<f32>) -> std::result::Result<Vec<f32>, Self::Error>;
@@ -110,10 +111,11 @@ pub fn mask_iou(
     let masks = sides.iter().flat_map(|side| side.chunks(pixels));
     let workers = workers.sized(sides[0].len() + sides[1].len(), PIXELS_PER_THREAD);
     let masks: Option<Vec<_>> = workers.map(masks, |mask| Ok(Bits::new(mask)))?.into_iter().collect();
-    Ok(masks.map(|masks| {
-        let (first, second) = masks.split_at(sides[0].len() / pixels);
-        first.iter().flat_map(|a| second.iter().map(|b| a.iou(b, epsilon))).collect()
-    }))
+    let Some(masks) = masks else { return Ok(None) };
+    let (first, second) = masks.split_at(sides[0].len() / pixels);
+    let mut matrix = Vec::with_capacity(room::<f32>([first.len(), second.len()])?);
+    first.iter().for_each(|a| matrix.extend(second.iter().map(|b| a.iou(b, epsilon))));
+    Ok(Some(matrix))
 }
 
 /// [`mask_iou`] where the labels are equal, and 0 elsewhere. A side is its masks and their labels.
@@ -136,7 +138,7 @@ pub fn mask_iou_within_classes<P: Pixel>(
     else {
         return Ok(None);
     };
-    let mut matrix = Vec::with_capacity(first.len() * second.len());
+    let mut matrix = Vec::with_capacity(room::<f32>([first.len(), second.len()])?);
     for (a, wanted) in first.iter().zip(true_labels) {
         let iou = |(b, label)| if label == wanted { a.iou(b, epsilon) } else { 0.0 };
         matrix.extend(second.iter().zip(labels).map(iou));
@@ -154,8 +156,11 @@ pub fn oks<L: Library>(
     library: &L,
 ) -> std::result::Result<Vec<f32>, L::Error> {
     let points = sigmas.len();
-    let (mut matrix, mut near, mut exponents) = (Vec::new(), Vec::new(), Vec::new());
+    let mut matrix = Vec::with_capacity(room::<f32>([areas.len(), predictions.len() / points])?);
+    let (mut near, mut exponents) = (Vec::new(), Vec::new());
     for (truth, area) in truths.chunks(points).zip(areas) {
+        reserve(&mut near, predictions.len() / points)?;
+        reserve(&mut exponents, predictions.len())?;
         let spreads: Vec<_> =
             sigmas.iter().map(|sigma| (2.0 * sigma) * (2.0 * sigma) * (area + epsilon) * 2.0).collect();
         let labelled = truth.iter().filter(|point| point[2] != 0.0).count() as f32 + epsilon;
@@ -175,6 +180,7 @@ pub fn oks<L: Library>(
             matrix.push(0.0 / labelled);
         }
     }
+    room::<f32>([2, exponents.len()])?;
     let mut terms = library.each("exp", exponents)?;
     for (terms, (_, truth, _)) in terms.chunks_mut(points).zip(&near) {
         terms.iter_mut().zip(*truth).for_each(|(term, point)| *term *= f32::from(point[2] != 0.0));
@@ -229,8 +235,11 @@ pub fn probiou<L: Library>(
     let all: Vec<_> = first.iter().chain(second).zip(turns).map(gaussian).collect();
     let (first, second) = all.split_at(first.len());
 
+    let mut matrix = Vec::with_capacity(room::<f32>([first.len(), second.len()])?);
     let (mut near, mut products) = (Vec::new(), Vec::new());
     for (row, a) in first.iter().enumerate() {
+        reserve(&mut near, second.len())?;
+        reserve(&mut products, second.len())?;
         for (column, b) in second.iter().enumerate() {
             let [moved, determinant] = a.apart(*b, epsilon);
             if !(moved > FAR && determinant >= 0.0 && epsilon >= LEAST_EPSILON) {
@@ -239,6 +248,8 @@ pub fn probiou<L: Library>(
             }
         }
     }
+    // Each step holds what it is given, the library's answer and a copy of that.
+    room::<f32>([3, near.len()])?;
     let ratio = |(root, pair): (f32, &(usize, f32, f32))| pair.2 / (4.0 * root + epsilon) + epsilon;
     let ratios = library.each("sqrt", products)?.into_iter().zip(&near).map(ratio).collect();
     let exponent = |(logarithm, pair): (f32, &(usize, f32, f32))| match pair.1 + logarithm * 0.5 {
@@ -250,7 +261,7 @@ pub fn probiou<L: Library>(
     let exponents = library.each("log", ratios)?.into_iter().zip(&near).map(exponent).chain([-MAX_DISTANCE]);
     let squares = library.each("exp", exponents.collect())?.into_iter().map(|alike| 1.0 - alike + epsilon);
     let roots = library.each("sqrt", squares.collect())?;
-    let mut matrix = vec![1.0 - roots.last().unwrap_or(&1.0); first.len() * second.len()];
+    matrix.resize(first.len() * second.len(), 1.0 - roots.last().unwrap_or(&1.0));
     near.iter().zip(roots).for_each(|(pair, root)| matrix[pair.0] = 1.0 - root);
     Ok(matrix)
 }
