@@ -4,9 +4,11 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwri
 use pyo3::prelude::*;
 
 use super::run;
+use super::scores::ScoreArray;
 use super::sweep::Sweep;
 use crate::base::error::{Error, Result};
-use crate::curves::average_precision::of_samples;
+use crate::classifier::ranked::{Ranked, hit_positions};
+use crate::curves::average_precision::Hits;
 use crate::curves::sweep;
 use crate::geometry::{Fault, Point, iou_matrix, rotated};
 use crate::matching::match_matrix;
@@ -82,29 +84,30 @@ pub fn match_iou<'py>(
         .into_pyarray(py))
 }
 
-fn samples(hits: &PyReadonlyArray1<bool>, scores: &PyReadonlyArray1<f64>) -> PyResult<Vec<(f64, bool)>> {
-    Ok(scores.as_slice()?.iter().copied().zip(hits.as_slice()?.iter().copied()).collect())
-}
-
 #[pyfunction]
 pub fn sweep_hits(
     py: Python,
-    hits: PyReadonlyArray1<bool>,
-    scores: PyReadonlyArray1<f64>,
+    hits: PyReadonlyArray1<u8>,
+    scores: ScoreArray,
     positives: u64,
 ) -> PyResult<Sweep> {
-    let samples = samples(&hits, &scores)?;
-    run(py, None, |workers| sweep::Sweep::from_samples(&samples, positives as f64, workers)).map(Sweep)
+    let ranked = Ranked::Exact { scores: scores.view()?, hits: hits.as_slice()?, weights: None };
+    let sweep = run(py, None, |workers| ranked.sweep(workers))?;
+    Ok(Sweep(sweep::Sweep { positives: positives as f64, ..sweep }))
 }
 
+/// Equal scores keep their order.
 #[pyfunction]
 pub fn average_precision(
     py: Python,
-    hits: PyReadonlyArray1<bool>,
-    scores: PyReadonlyArray1<f64>,
+    hits: PyReadonlyArray1<u8>,
+    scores: ScoreArray,
     positives: u64,
     method: &str,
 ) -> PyResult<f64> {
-    let samples = samples(&hits, &scores)?;
-    run(py, None, |workers| of_samples(&samples, positives, method.parse()?, workers))
+    let (hits, scores) = (hits.as_slice()?, scores.view()?);
+    run(py, None, |workers| {
+        let positions = &hit_positions(scores, hits, workers)?;
+        Ok(Hits { positions, counted: hits.len() as u32, positives }.average_precision(method.parse()?))
+    })
 }

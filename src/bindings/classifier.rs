@@ -5,21 +5,26 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use numpy::{
-    Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
-    PyUntypedArrayMethods,
+    Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
 };
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use rustc_hash::FxHashMap;
 
 use super::run;
-use super::sweep::{Fields, Sweep, point_fields};
+use super::scores::{ScoreArray, Scores};
+use super::sweep::{Curve, Fields, Floats, Sweep, point_fields};
 use super::tally::BinCounts;
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 use crate::classifier::counts::DecisionCounts;
+use crate::classifier::decisions::Leaders;
+use crate::classifier::ranked::Ranked;
 use crate::classifier::samples::{ClassMatrix, Labels, SampleWeights, Samples};
-use crate::classifier::{self, Average, Data, areas, fast_auc, score_kind, sweeps, table};
+use crate::classifier::scores::{self, Row, in_width};
+use crate::classifier::texts;
+use crate::classifier::thinning::{Overview, Thinned};
+use crate::classifier::{self, Average, Data, areas, fast_auc, sweeps, table};
 use crate::curves::sweep::Point;
 
 type Positions<'py> = Bound<'py, PyArray1<u32>>;
@@ -35,6 +40,7 @@ fn matrix<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<ClassMatri
 #[derive(FromPyObject)]
 pub enum LabelArray<'py> {
     Positions(PyReadonlyArray1<'py, u32>),
+    Binary(PyReadonlyArray1<'py, u8>),
     Flags(PyReadonlyArray2<'py, u8>),
 }
 
@@ -42,6 +48,7 @@ impl LabelArray<'_> {
     pub fn view(&self) -> PyResult<Labels<'_>> {
         Ok(match self {
             Self::Positions(positions) => Labels::Positions(positions.as_slice()?),
+            Self::Binary(positions) => Labels::Binary(positions.as_slice()?),
             Self::Flags(flags) => Labels::Flags(matrix(flags)?),
         })
     }
@@ -52,32 +59,48 @@ impl LabelArray<'_> {
 pub struct Classification {
     truth: Py<PyAny>,
     predicted: Option<Py<PyAny>>,
-    scores: Option<Py<PyArray2<f64>>>,
+    scores: Option<Py<Scores>>,
     weights: Option<Py<PyArray1<f64>>>,
     classes: usize,
     positive: Option<usize>,
     threshold: Option<f64>,
     counts: OnceLock<DecisionCounts>,
+    leaders: OnceLock<Leaders>,
 }
 
 impl Classification {
     fn view<T>(&self, py: Python, read: impl FnOnce(classifier::Classification) -> T) -> PyResult<T> {
+        let (mut read, mut answer) = (Some(read), None);
+        self.borrow(py, &mut |view| answer = read.take().map(|read| read(view)))?;
+        Ok(answer.expect("it is read once"))
+    }
+
+    /// It has no type parameter, so that it is compiled once.
+    fn borrow(&self, py: Python, read: &mut dyn FnMut(classifier::Classification)) -> PyResult<()> {
         let Self { classes, positive, threshold, .. } = *self;
-        let read = |data: Data| read(classifier::Classification { data, classes, positive, threshold });
+        let mut read = |data: Data| read(classifier::Classification { data, classes, positive, threshold });
         if let Ok(counts) = self.truth.bind(py).cast::<BinCounts>() {
-            return Ok(read(Data::Binned(&counts.get().0)));
+            read(Data::Binned(&counts.get().0));
+            return Ok(());
         }
         let truth: LabelArray = self.truth.extract(py)?;
         let predicted: Option<LabelArray> =
             self.predicted.as_ref().map(|array| array.extract(py)).transpose()?;
-        let scores = self.scores.as_ref().map(|array| array.bind(py).try_readonly()).transpose()?;
         let weights = self.weights.as_ref().map(|array| array.bind(py).try_readonly()).transpose()?;
-        Ok(read(Data::Exact(Samples {
+        let samples = Samples {
             truth: truth.view()?,
             predicted: predicted.as_ref().map(LabelArray::view).transpose()?,
-            scores: scores.as_ref().map(matrix).transpose()?.unwrap_or_default(),
+            scores: scores::Scores::default(),
             weights: SampleWeights(weights.as_ref().map(|weights| weights.as_slice()).transpose()?),
-        })))
+            leaders: &self.leaders,
+        };
+        match &self.scores {
+            Some(scores) => {
+                scores.get().view(py, |scores| read(Data::Exact(Samples { scores, ..samples })))?
+            }
+            None => read(Data::Exact(samples)),
+        }
+        Ok(())
     }
 
     /// Runs `work` without the interpreter lock.
@@ -91,7 +114,11 @@ impl Classification {
 
     /// The decisions are counted only once, since that takes a pass over all the scores.
     fn counted(&self, py: Python) -> PyResult<&DecisionCounts> {
-        self.run(py, |view, _| Ok(self.counts.get_or_init(|| view.counts())))
+        if let Some(counts) = self.counts.get() {
+            return Ok(counts);
+        }
+        let counts = self.run(py, |view, workers| view.counts(workers))?;
+        Ok(self.counts.get_or_init(|| counts))
     }
 }
 
@@ -110,12 +137,13 @@ impl Classification {
         truth: Py<PyAny>,
         classes: usize,
         predicted: Option<Py<PyAny>>,
-        scores: Option<Py<PyArray2<f64>>>,
+        scores: Option<Py<Scores>>,
         weights: Option<Py<PyArray1<f64>>>,
         positive: Option<usize>,
         threshold: Option<f64>,
     ) -> Self {
-        Self { truth, predicted, scores, weights, classes, positive, threshold, counts: OnceLock::new() }
+        let (counts, leaders) = Default::default();
+        Self { truth, predicted, scores, weights, classes, positive, threshold, counts, leaders }
     }
 
     fn outline<'py>(&self, py: Python<'py>) -> Fields<'py> {
@@ -124,6 +152,7 @@ impl Classification {
                 task: view.task().name(),
                 size: view.size(),
                 rows: view.rows(),
+                most_points: view.most_points(),
                 decided: view.is_decided(),
                 samples_to_draw: view.samples_to_draw(),
             )
@@ -131,7 +160,7 @@ impl Classification {
     }
 
     fn score_kind<'py>(&self, py: Python<'py>) -> Fields<'py> {
-        let kind = self.run(py, |view, _| Ok(view.score_kind()))?;
+        let kind = self.run(py, |view, workers| view.score_kind(workers))?;
         dict!(py;
             low: kind.low,
             high: kind.high,
@@ -141,11 +170,19 @@ impl Classification {
     }
 
     fn is_one_hot_multi_class(&self, py: Python) -> PyResult<bool> {
-        self.run(py, |view, _| Ok(view.is_one_hot_multi_class()))
+        self.run(py, |view, workers| view.is_one_hot_multi_class(workers))
     }
 
     fn predicted_classes<'py>(&self, py: Python<'py>) -> PyResult<Positions<'py>> {
-        Ok(self.run(py, |view, _| Ok(view.predicted_classes(view.samples()?).into_owned()))?.into_pyarray(py))
+        let classes =
+            self.run(py, |view, workers| Ok(view.predicted_classes(view.samples()?, workers)?.into_owned()));
+        Ok(classes?.into_pyarray(py))
+    }
+
+    /// The score that each sample gives to its one of `classes`.
+    fn scores_of<'py>(&self, py: Python<'py>, classes: PyReadonlyArray1<u32>) -> PyResult<Floats<'py>> {
+        let classes = classes.as_slice()?;
+        Ok(self.run(py, |view, workers| view.samples()?.scores_of(classes, workers))?.into_pyarray(py))
     }
 
     fn counts<'py>(&self, py: Python<'py>) -> Fields<'py> {
@@ -170,7 +207,7 @@ impl Classification {
 
     fn top_k_accuracy(&self, py: Python, k: usize) -> PyResult<f64> {
         let counts = self.counted(py)?;
-        self.run(py, |view, _| Ok(view.top_k_accuracy(k, counts)))
+        self.run(py, |view, workers| view.top_k_accuracy(k, counts, workers))
     }
 
     fn rates<'py>(&self, py: Python<'py>) -> Fields<'py> {
@@ -188,14 +225,20 @@ impl Classification {
         )
     }
 
-    fn confusion<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        // NumPy raises MemoryError for a matrix that is too large, where Rust would abort.
-        let zeros = py.import("numpy")?.call_method1("zeros", ((self.classes, self.classes),))?;
-        let matrix = zeros.cast_into::<PyArray2<f64>>()?;
-        let mut borrowed = matrix.try_readwrite()?;
-        let cells = borrowed.as_slice_mut()?;
-        self.view(py, |view| py.detach(|| view.confusion(cells)))?;
-        Ok(matrix)
+    /// With `whole`, the cells are integers.
+    #[pyo3(signature = (*, whole=false))]
+    fn confusion<'py>(&self, py: Python<'py>, whole: bool) -> PyResult<Bound<'py, PyAny>> {
+        // NumPy would ask for huge pages, and one sample in each row would then fill them all.
+        let (shape, size) = ([self.classes; 2], room::<f64>([self.classes; 2])?);
+        if whole {
+            let mut cells = vec![0; size];
+            let add = |truth, predicted, count: f64| cells[truth * self.classes + predicted] += count as i64;
+            self.run(py, |view, workers| view.for_each_pair(workers, add))?;
+            return Ok(PyArray1::<i64>::from_vec(py, cells).reshape(shape)?.into_any());
+        }
+        let mut cells = vec![0.0; size];
+        self.run(py, |view, workers| view.confusion(&mut cells, workers))?;
+        Ok(cells.into_pyarray(py).reshape(shape)?.into_any())
     }
 
     #[pyo3(signature = (*, row=None, pooled=false, max_fpr=1.0))]
@@ -207,10 +250,14 @@ impl Classification {
             dict!(py; roc_auc, average_precision)
         };
         let means = dict!(py; macro: means(Average::Macro)?, weighted: means(Average::Weighted)?)?;
-        let [roc_auc, average_precision, positives, variance] =
-            [areas.auc, areas.average_precision, areas.positives, areas.variance]
-                .map(|column| column.into_pyarray(py));
-        dict!(py; means, per_row: dict!(py; roc_auc, average_precision, positives, variance)?)
+        let [roc_auc, average_precision, positives] =
+            [areas.auc, areas.average_precision, areas.positives].map(|column| column.into_pyarray(py));
+        dict!(py; means, per_row: dict!(py; roc_auc, average_precision, positives)?)
+    }
+
+    fn auc_variance(&self, py: Python, row: usize, auc: f64) -> PyResult<f64> {
+        let variance = |_, class: Ranked, workers: Workers| class.auc_variance(auc, workers);
+        Ok(self.run(py, |view, workers| view.map_ranked(row..row + 1, workers, variance))?[0])
     }
 
     fn one_vs_one(&self, py: Python, average: &str) -> PyResult<f64> {
@@ -218,15 +265,31 @@ impl Classification {
     }
 
     fn auc_error_bound(&self, py: Python, row: Option<usize>, average: &str) -> PyResult<f64> {
-        self.run(py, |view, _| Ok(view.auc_error_bound(rows(view, row), average.parse()?)))
+        self.run(py, |view, _| view.auc_error_bound(rows(view, row), average.parse()?))
     }
 
-    #[pyo3(signature = (*, pooled=false))]
-    fn sweeps<'py>(&self, py: Python<'py>, pooled: bool) -> Fields<'py> {
-        let read = |sweep| (sweeps::negatives(&sweep), Sweep(sweep));
-        let found = self.run(py, |view, workers| view.map_sweeps(rows(view, None), pooled, workers, read))?;
-        let (negatives, sweeps): (Vec<f64>, Vec<Sweep>) = found.into_iter().unzip();
-        dict!(py; sweeps, negatives)
+    #[pyo3(signature = (*, row=None, pooled=false))]
+    fn sweeps<'py>(&self, py: Python<'py>, row: Option<usize>, pooled: bool) -> Fields<'py> {
+        let found = self.run(py, |view, workers| view.sweeps(rows(view, row), pooled, workers))?;
+        let negatives = Vec::from_iter(found.iter().map(sweeps::negatives));
+        let points: usize = found.iter().map(|sweep| sweep.tp.len()).sum();
+        dict!(py; sweeps: Vec::from_iter(found.into_iter().map(Sweep)), negatives, points)
+    }
+
+    fn overview<'py>(&self, py: Python<'py>, row: Option<usize>, most: usize) -> Fields<'py> {
+        let Overview { curve, auc } =
+            self.run(py, |view, workers| view.overview(rows(view, row), most, workers))?;
+        dict!(py; curve: Curve(curve), auc)
+    }
+
+    fn thinned<'py>(&self, py: Python<'py>, row: Option<usize>, stops: Vec<f64>, strips: f64) -> Fields<'py> {
+        let found = self.run(py, |view, workers| view.thinned(rows(view, row), &stops, strips, workers))?;
+        let parts = |Thinned { sweep, heights, means }| {
+            (sweeps::negatives(&sweep), Sweep(sweep), heights.into_pyarray(py), Sweep(means))
+        };
+        let (negatives, sweeps, heights, means): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+            found.into_iter().map(parts).collect();
+        dict!(py; sweeps, negatives, heights, means)
     }
 
     fn top_score_sweep(&self, py: Python) -> PyResult<Sweep> {
@@ -235,7 +298,7 @@ impl Classification {
 
     fn diagnosis<'py>(&self, py: Python<'py>, drawn: Vec<usize>) -> Fields<'py> {
         let counts = self.counted(py)?;
-        let diagnosis = self.run(py, |view, _| Ok(view.diagnosis(counts, &drawn)))?;
+        let diagnosis = self.run(py, |view, workers| view.diagnosis(counts, &drawn, workers))?;
         dict!(py;
             without_negatives: diagnosis.without_negatives,
             one_hot: diagnosis.one_hot,
@@ -265,39 +328,16 @@ pub fn one_hot_positions<'py>(
 pub fn distinct_texts<'py>(
     py: Python<'py>,
     texts: PyReadonlyArray2<u32>,
-) -> PyResult<(Vec<usize>, Bound<'py, PyArray1<isize>>)> {
-    let (texts, mut firsts, mut known) = (matrix(&texts)?, Vec::new(), FxHashMap::default());
-    let place = |row| {
-        *known.entry(texts.row(row)).or_insert_with(|| {
-            firsts.push(row);
-            firsts.len() as isize - 1
-        })
-    };
-    let places: Vec<isize> = py.detach(|| (0..texts.rows).map(place).collect());
+) -> PyResult<(Vec<usize>, Positions<'py>)> {
+    let texts = matrix(&texts)?;
+    let (firsts, places) = run(py, None, |workers| texts::distinct(texts, workers))?;
     Ok((firsts, places.into_pyarray(py)))
 }
 
 #[pyfunction]
-pub fn sum_to_one(py: Python, scores: PyReadonlyArray2<f64>) -> PyResult<bool> {
-    let scores = matrix(&scores)?;
-    Ok(py.detach(|| score_kind::sum_to_one(scores)))
-}
-
-#[derive(FromPyObject)]
-pub enum ScoreArray<'py> {
-    Narrow(PyReadonlyArray1<'py, f32>),
-    Wide(PyReadonlyArray1<'py, f64>),
-}
-
-#[pyfunction]
 pub fn binary_auc(py: Python, hits: PyReadonlyArray1<u8>, scores: ScoreArray) -> PyResult<f64> {
-    fn auc<S: fast_auc::Score>(py: Python, hits: &[u8], scores: &[S]) -> PyResult<f64> {
-        run(py, None, |workers| fast_auc::auc(hits, scores, workers))
-    }
-    match scores {
-        ScoreArray::Narrow(scores) => auc(py, hits.as_slice()?, scores.as_slice()?),
-        ScoreArray::Wide(scores) => auc(py, hits.as_slice()?, scores.as_slice()?),
-    }
+    let (hits, scores) = (hits.as_slice()?, scores.view()?);
+    run(py, None, |workers| in_width!(Row, scores, |scores| fast_auc::auc(hits, scores, workers)))
 }
 
 #[pyfunction]

@@ -34,6 +34,7 @@ mod protocol;
 mod readers;
 mod render;
 mod sample_columns;
+mod scores;
 mod shapes;
 mod shards;
 mod sklearn;
@@ -115,7 +116,6 @@ mod _core {
     #[pymodule_export]
     use super::classifier::{
         Classification, auc_interval, binary_auc, distinct_texts, one_hot_positions, read_classifier_table,
-        sum_to_one,
     };
     #[pymodule_export]
     use super::coco::{CocoOutline, coco_match, coco_tables, json_span};
@@ -151,6 +151,8 @@ mod _core {
     use super::render::{Picture, csv_rows, png_files};
     #[pymodule_export]
     use super::sample_columns::SampleColumns;
+    #[pymodule_export]
+    use super::scores::{Scores, score_range};
     #[pymodule_export]
     use super::shapes::{
         crowd_box_iou, decode_masks, encode_columns, encode_letterboxed, encode_masks, encode_polygon,

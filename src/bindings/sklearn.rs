@@ -26,7 +26,7 @@ fn columns(py: Python, Margins { tp, truths, predictions }: Margins) -> Columns 
 
 #[pyfunction]
 pub fn margins<'py>(py: Python<'py>, decisions: &Classification) -> PyResult<Columns<'py>> {
-    Ok(columns(py, decisions.run(py, |view, _| Ok(view.margins()))?))
+    Ok(columns(py, decisions.run(py, |view, workers| view.margins(workers))?))
 }
 
 #[derive(FromPyObject)]
@@ -89,7 +89,7 @@ pub fn agreement<'py>(
     penalty: &str,
 ) -> Fields<'py> {
     let penalty: Penalty = penalty.parse()?;
-    let agreement = decisions.run(py, |view, _| Ok(view.agreement(classes)))?;
+    let agreement = decisions.run(py, |view, workers| view.agreement(classes, workers))?;
     dict!(py;
         balanced_accuracy: agreement.balanced_accuracy(adjusted),
         matthews: agreement.matthews(),

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyType;
 
 use super::classifier::Classification;
+use crate::base::memory::room;
 use crate::classifier::bins::{Bin, Binning, Histogram};
 use crate::classifier::tally;
 
@@ -41,6 +42,7 @@ impl BinCounts {
             let bin = |&[low, high, positives, negatives]: &[f64; 4]| Bin { low, high, positives, negatives };
             Ok(Histogram { shift: *shift, bins: bins.as_slice()?.as_chunks().0.iter().map(bin).collect() })
         };
+        room::<f64>([state.histograms.iter().map(|(_, bins)| bins.len()).sum()])?;
         let TallyState { size, multi_label: flagged, one_hot, right, normalized, .. } = state;
         Ok(Self(tally::Tally {
             binning: Binning { limit, threshold },
@@ -75,6 +77,7 @@ impl BinCounts {
     }
 
     fn state<'py>(&self, py: Python<'py>) -> PyResult<SavedTally<'py>> {
+        room::<Bin>([self.0.bins()])?;
         let flat = |histogram: &Histogram| {
             let bins = histogram.bins.iter().map(|bin| [bin.low, bin.high, bin.positives, bin.negatives]);
             (histogram.shift, bins.collect::<Vec<_>>().into_flattened().into_pyarray(py))

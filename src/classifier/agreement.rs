@@ -6,6 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::Classification;
 use super::margins::Margins;
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 use crate::curves::mean::{mean, sum};
 
 crate::named! {
@@ -92,29 +94,29 @@ impl Agreement {
 
 impl Classification<'_> {
     /// Of the first `classes` classes. A sample that has another, on either side, is left out.
-    pub fn agreement(self, classes: usize) -> Agreement {
-        let mut cells = self.cells();
+    pub fn agreement(self, classes: usize, workers: Workers) -> Result<Agreement> {
+        let mut cells = self.cells(workers)?;
         cells.retain(|&((truth, predicted), _)| truth.max(predicted) < classes);
         let mut margins = Margins::new(classes);
         cells.iter().for_each(|&((truth, predicted), weight)| margins.add(truth, predicted, weight));
-        Agreement { cells, margins }
+        Ok(Agreement { cells, margins })
     }
 
     /// The cells that have weight, row after row. Both ways of finding them add in the order of the samples.
-    fn cells(self) -> Vec<Cell> {
+    fn cells(self, workers: Workers) -> Result<Vec<Cell>> {
         let side = self.classes;
         if side <= self.size().isqrt() {
             let mut matrix = vec![0.0; side * side];
-            self.confusion(&mut matrix);
+            self.confusion(&mut matrix, workers)?;
             let filled = matrix.into_iter().enumerate().filter(|&(_, weight)| weight > 0.0);
-            return filled.map(|(at, weight)| ((at / side, at % side), weight)).collect();
+            return Ok(filled.map(|(at, weight)| ((at / side, at % side), weight)).collect());
         }
         let mut weights = FxHashMap::default();
-        self.for_each_pair(|truth, predicted, weight| {
+        self.for_each_pair(workers, |truth, predicted, weight| {
             *weights.entry((truth, predicted)).or_insert(0.0) += weight;
-        });
+        })?;
         let mut cells: Vec<Cell> = weights.into_iter().filter(|&(_, weight)| weight > 0.0).collect();
         cells.sort_unstable_by_key(|&(place, _)| place);
-        cells
+        Ok(cells)
     }
 }

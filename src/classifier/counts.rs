@@ -1,8 +1,13 @@
 //! Counts a classifier's decisions against the truth, and derives precision, recall and F-scores.
 
+use std::sync::Mutex;
+
 use super::bins::Histogram;
+use super::placing::count_hits;
 use super::samples::{Labels, Samples};
 use super::{Average, Classification, Data, Task};
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 use crate::curves::mean::{mean, sum, weighted_mean};
 use crate::curves::sweep::Point;
 
@@ -15,6 +20,19 @@ pub struct Outcomes {
 }
 
 impl Outcomes {
+    /// Of samples without weights, whose flags are 0 or 1.
+    fn of(truth: &[u8], predicted: &[u8]) -> Self {
+        let both = |(truth, predicted): (&[u8], &[u8])| {
+            usize::from(truth.iter().zip(predicted).map(|(truth, predicted)| truth & predicted).sum::<u8>())
+        };
+        let tp: usize = truth.chunks(128).zip(predicted.chunks(128)).map(both).sum();
+        Self {
+            tp: tp as f64,
+            fp: (count_hits(predicted) - tp) as f64,
+            misses: (count_hits(truth) - tp) as f64,
+        }
+    }
+
     pub fn predictions(self) -> f64 {
         self.tp + self.fp
     }
@@ -100,12 +118,12 @@ impl DecisionCounts {
 }
 
 impl<'a> Classification<'a> {
-    pub fn counts(self) -> DecisionCounts {
+    pub fn counts(self, workers: Workers) -> Result<DecisionCounts> {
         if !self.is_decided() {
             // Any threshold gives the numbers of truths.
             let unknown = Outcomes { tp: f64::NAN, fp: f64::NAN, misses: f64::NAN };
-            let counts = Self { threshold: Some(0.0), ..self }.counts();
-            return DecisionCounts { classes: vec![unknown; self.classes], right: f64::NAN, ..counts };
+            let counts = Self { threshold: Some(0.0), ..self }.counts(workers)?;
+            return Ok(DecisionCounts { classes: vec![unknown; self.classes], right: f64::NAN, ..counts });
         }
         let mut counts = DecisionCounts {
             classes: vec![Outcomes::default(); self.classes],
@@ -116,8 +134,8 @@ impl<'a> Classification<'a> {
             positive: self.positive,
         };
         match self.data {
-            _ if self.task() != Task::MultiLabel => self.count_pairs(&mut counts),
-            Data::Exact(samples) => self.count_flags(samples, &mut counts),
+            _ if self.task() != Task::MultiLabel => self.count_pairs(&mut counts, workers)?,
+            Data::Exact(samples) => self.count_flags(samples, &mut counts, workers)?,
             Data::Binned(tally) => {
                 let at_threshold = |histogram: &Histogram| histogram.outcomes(self.threshold.unwrap_or(0.0));
                 counts.classes = tally.histograms.iter().map(at_threshold).collect();
@@ -127,36 +145,49 @@ impl<'a> Classification<'a> {
             }
         }
         counts.truths = counts.classes.iter().map(|class| class.tp + class.misses).collect();
-        counts
+        Ok(counts)
     }
 
     /// Adds the decisions to a matrix `[true, predicted]`, row after row.
-    pub fn confusion(self, cells: &mut [f64]) {
-        self.for_each_pair(|truth, predicted, weight| cells[truth * self.classes + predicted] += weight);
+    pub fn confusion(self, cells: &mut [f64], workers: Workers) -> Result<()> {
+        self.for_each_pair(workers, |truth, predicted, weight| {
+            cells[truth * self.classes + predicted] += weight
+        })
     }
 
-    /// Calls `add` with a true class, a predicted class and a weight: once for each sample or, where there
-    /// are only bins, for each cell of the confusion matrix that is not empty. Multi-label has no such pairs.
-    pub(super) fn for_each_pair(self, mut add: impl FnMut(usize, usize, f64)) {
+    /// Calls `add` with a true class, a predicted class and a weight. Weighted samples come one at a time and
+    /// in order, and others may come together. Multi-label has no such pairs.
+    pub fn for_each_pair(self, workers: Workers, mut add: impl FnMut(usize, usize, f64)) -> Result<()> {
+        let mut add_binary = |positive: usize, Outcomes { tp, fp, misses }| {
+            let (other, tn) = (1 - positive, self.size() as f64 - tp - fp - misses);
+            let cells = [
+                (positive, positive, tp),
+                (other, positive, fp),
+                (positive, other, misses),
+                (other, other, tn),
+            ];
+            cells.into_iter().filter(|cell| cell.2 > 0.0).for_each(|cell| add(cell.0, cell.1, cell.2));
+        };
         match (self.data, self.threshold.zip(self.positive)) {
+            (Data::Exact(Samples { truth: Labels::Flags(_), .. }), _) => {}
             (Data::Exact(samples @ Samples { truth: Labels::Positions(truth), .. }), _) => {
-                for (sample, (&truth, &predicted)) in
-                    truth.iter().zip(&*self.predicted_classes(samples)).enumerate()
-                {
+                let predicted = self.predicted_classes(samples, workers)?;
+                for (sample, (&truth, &predicted)) in truth.iter().zip(&*predicted).enumerate() {
                     add(truth as usize, predicted as usize, samples.weights.of(sample));
                 }
             }
-            (Data::Exact(_), _) => {}
+            (Data::Exact(samples @ Samples { truth: Labels::Binary(truth), .. }), _) => {
+                let predicted = self.predicted_second(samples, workers)?;
+                let Some(weights) = samples.weights.0 else {
+                    add_binary(1, Outcomes::of(truth, &predicted));
+                    return Ok(());
+                };
+                for ((&truth, &predicted), &weight) in truth.iter().zip(&*predicted).zip(weights) {
+                    add(truth.into(), predicted.into(), weight);
+                }
+            }
             (Data::Binned(tally), Some((threshold, positive))) => {
-                let Outcomes { tp, fp, misses } = tally.histograms[self.row_of(positive)].outcomes(threshold);
-                let (other, tn) = (1 - positive, tally.size as f64 - tp - fp - misses);
-                let cells = [
-                    (positive, positive, tp),
-                    (other, positive, fp),
-                    (positive, other, misses),
-                    (other, other, tn),
-                ];
-                cells.into_iter().filter(|cell| cell.2 > 0.0).for_each(|cell| add(cell.0, cell.1, cell.2));
+                add_binary(positive, tally.histograms[self.row_of(positive)].outcomes(threshold));
             }
             (Data::Binned(tally), None) => {
                 for (cell, &count) in tally.cells.iter().enumerate().filter(|(_, count)| **count > 0) {
@@ -164,12 +195,13 @@ impl<'a> Classification<'a> {
                 }
             }
         }
+        Ok(())
     }
 
-    fn count_pairs(self, counts: &mut DecisionCounts) {
+    fn count_pairs(self, counts: &mut DecisionCounts, workers: Workers) -> Result<()> {
         let (classes, averaged) = (&mut counts.classes[..], &mut counts.averaged[..]);
         let (mut right, mut total) = (0.0, 0.0);
-        self.for_each_pair(|truth, predicted, weight| {
+        self.for_each_pair(workers, |truth, predicted, weight| {
             total += weight;
             if truth == predicted {
                 right += weight;
@@ -182,31 +214,33 @@ impl<'a> Classification<'a> {
             if weight == 0.0 {
                 (averaged[truth], averaged[predicted]) = (true, true);
             }
-        });
+        })?;
         for (class, averaged) in classes.iter().zip(averaged) {
             *averaged |= *class != Outcomes::default();
         }
         (counts.right, counts.total) = (right, total);
+        Ok(())
     }
 
-    fn count_flags(self, samples: Samples<'a>, counts: &mut DecisionCounts) {
-        let mut wrong = vec![false; self.size()];
-        for (class, outcomes) in counts.classes.iter_mut().enumerate() {
-            let (truth, predicted) = (samples.truth.hits(class), self.predicted_flags(samples, class));
-            for (sample, ((&truth, &predicted), wrong)) in
-                truth.iter().zip(&*predicted).zip(&mut wrong).enumerate()
-            {
+    fn count_flags(self, samples: Samples<'a>, counts: &mut DecisionCounts, workers: Workers) -> Result<()> {
+        let wrong = Mutex::new(vec![0; self.size()]);
+        let wrong = || wrong.lock().expect("nothing under the lock can fail");
+        counts.classes = self.map_flags(samples, workers, |truth, predicted| {
+            wrong().iter_mut().zip(truth.iter().zip(predicted)).for_each(|(wrong, (a, b))| *wrong |= a ^ b);
+            let Some(weights) = samples.weights.0 else { return Outcomes::of(truth, predicted) };
+            let mut outcomes = Outcomes::default();
+            for ((&truth, &predicted), weight) in truth.iter().zip(predicted).zip(weights) {
                 // Multiplying by a flag spares a branch that the processor could not foresee.
-                let weight = samples.weights.of(sample);
                 outcomes.tp += weight * f64::from(truth & predicted);
                 outcomes.fp += weight * f64::from(predicted & !truth);
                 outcomes.misses += weight * f64::from(truth & !predicted);
-                *wrong |= truth != predicted;
             }
-        }
-        for (sample, wrong) in wrong.into_iter().enumerate() {
+            outcomes
+        })?;
+        for (sample, &wrong) in wrong().iter().enumerate() {
             counts.total += samples.weights.of(sample);
-            counts.right += if wrong { 0.0 } else { samples.weights.of(sample) };
+            counts.right += if wrong != 0 { 0.0 } else { samples.weights.of(sample) };
         }
+        Ok(())
     }
 }

@@ -7,8 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::counts::DecisionCounts;
-use super::samples::{Labels, Samples};
+use super::samples::{Labels, SampleWeights, Samples};
+use super::scores::Scores;
 use super::{Classification, Data, Task};
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 
 /// A class counts as misplaced if another gets this many times more of its samples than it does.
 const LEAD: f64 = 3.0;
@@ -48,30 +51,35 @@ pub struct Diagnosis {
 
 impl Classification<'_> {
     /// `drawn` holds [`Self::samples_to_draw`] positions of samples, drawn at random.
-    pub fn diagnosis(self, counts: &DecisionCounts, drawn: &[usize]) -> Diagnosis {
+    pub fn diagnosis(self, counts: &DecisionCounts, drawn: &[usize], workers: Workers) -> Result<Diagnosis> {
         let multi_label = self.task() == Task::MultiLabel;
-        let (mixup, moves) = self.mixup(counts, drawn).unzip();
-        Diagnosis {
+        let (mixup, moves) = self.mixup(counts, drawn, workers)?.unzip();
+        Ok(Diagnosis {
             without_negatives: (0..self.classes)
                 .filter(|&class| multi_label && !self.has_negatives(class))
                 .collect(),
             one_hot: multi_label && self.has_one_class_each(),
             mixup,
             moves: moves.unwrap_or_default(),
-        }
+        })
     }
 
-    fn mixup(self, counts: &DecisionCounts, drawn: &[usize]) -> Option<(Mixup, Moves)> {
+    fn mixup(
+        self,
+        counts: &DecisionCounts,
+        drawn: &[usize],
+        workers: Workers,
+    ) -> Result<Option<(Mixup, Moves)>> {
         if let Some(mixup) = self.lone_row_mixup(counts) {
-            return Some((mixup, Moves::new()));
+            return Ok(Some((mixup, Moves::new())));
         }
         let multi_label = self.task() == Task::MultiLabel;
         let moves = match self.data {
             Data::Exact(samples) if multi_label && !drawn.is_empty() => {
                 moved_flags(samples, self.classes, drawn)
             }
-            _ if self.is_decided() && !multi_label => self.moved_classes(counts),
-            _ => return None,
+            _ if self.is_decided() && !multi_label => self.moved_classes(counts, workers)?,
+            _ => return Ok(None),
         };
         let mixup = match self.rows() {
             0 => Mixup::PredictedOrder,
@@ -80,13 +88,13 @@ impl Classification<'_> {
             _ => Mixup::ScoreOrder,
         };
         match self.data {
-            _ if !moves.is_empty() => Some((mixup, moves)),
+            _ if !moves.is_empty() => Ok(Some((mixup, moves))),
             // The predicted labels may be right, and the scores beside them out of order.
             Data::Exact(samples) if self.has_top_score() && samples.predicted.is_some() => {
                 let by_score = Self { data: Data::Exact(Samples { predicted: None, ..samples }), ..self };
-                by_score.mixup(&by_score.counts(), drawn)
+                by_score.mixup(&by_score.counts(workers)?, drawn, workers)
             }
-            _ => None,
+            _ => Ok(None),
         }
     }
 
@@ -127,9 +135,8 @@ impl Classification<'_> {
         let scale = if high > 1.0 { 100.0 } else { 1.0 };
         let (low, high) = (low / scale, high / scale);
         let upper_half = low >= 0.5 && high <= 1.0;
-        if let Data::Exact(Samples { predicted: Some(Labels::Positions(predicted)), scores, .. }) = self.data
-        {
-            return against_predicted(scores.row(0), predicted, positive as u32, upper_half);
+        if let Data::Exact(Samples { predicted: Some(predicted), scores, .. }) = self.data {
+            return against_predicted(scores, &predicted.hits(positive), upper_half);
         }
         if !(upper_half && low < 0.6 && high > 0.9 && self.threshold.is_none_or(|cut| cut == scale / 2.0)) {
             return None;
@@ -141,8 +148,8 @@ impl Classification<'_> {
         };
         match self.data {
             Data::Exact(Samples { truth, scores, weights, .. }) => {
-                for (sample, (&score, &hit)) in scores.row(0).iter().zip(&*truth.hits(positive)).enumerate() {
-                    add(score, f64::from(hit == 0) * weights.of(sample));
+                for (sample, &hit) in truth.hits(positive).iter().enumerate() {
+                    add(scores.get(0, sample), f64::from(hit == 0) * weights.of(sample));
                 }
             }
             Data::Binned(tally) => {
@@ -155,14 +162,14 @@ impl Classification<'_> {
     }
 
     /// The classes that are mostly predicted as another, where that forms a cycle or a chain.
-    fn moved_classes(self, counts: &DecisionCounts) -> Moves {
+    fn moved_classes(self, counts: &DecisionCounts, workers: Workers) -> Result<Moves> {
         let each_class = || counts.classes.iter().map(|class| class.tp).zip(counts.truths.iter().copied());
         let suspect: Vec<bool> =
             each_class().map(|(tp, truths)| tp * LEAD < truths - tp + 1e-9 * truths).collect();
         if suspect.iter().filter(|&&suspect| suspect).count() < 2 {
-            return Moves::new();
+            return Ok(Moves::new());
         }
-        let cells = self.filled_cells(&suspect);
+        let cells = self.filled_cells(&suspect, workers)?;
         let (mut truths, mut right) = (vec![0.0; self.classes], vec![0.0; self.classes]);
         // The first of the largest cells in each row, and in each column.
         let (mut in_row, mut in_column) =
@@ -209,23 +216,23 @@ impl Classification<'_> {
         if gain > LEAD * counts.accuracy() && strong.len() > 2 && convincing(&strong, 9.0) {
             classes.extend(strong);
         }
-        classes.into_iter().map(|class| (class, links[&class])).collect()
+        Ok(classes.into_iter().map(|class| (class, links[&class])).collect())
     }
 
     /// The cells of the confusion matrix that hold samples, in the chosen rows and in order. Evidence comes
     /// from the number of samples, so any weight above 0 counts as 1.
-    fn filled_cells(self, chosen: &[bool]) -> Vec<FilledCell> {
-        let binned = matches!(self.data, Data::Binned(_));
+    fn filled_cells(self, chosen: &[bool], workers: Workers) -> Result<Vec<FilledCell>> {
+        let weighted = matches!(self.data, Data::Exact(Samples { weights: SampleWeights(Some(_)), .. }));
         let mut sizes = FxHashMap::<(usize, usize), f64>::default();
-        self.for_each_pair(|truth, predicted, weight| {
+        self.for_each_pair(workers, |truth, predicted, weight| {
             if chosen[truth] && weight > 0.0 {
-                *sizes.entry((truth, predicted)).or_default() += if binned { weight } else { 1.0 };
+                *sizes.entry((truth, predicted)).or_default() += if weighted { 1.0 } else { weight };
             }
-        });
+        })?;
         let cell = |((truth, predicted), size)| FilledCell { truth, predicted, size };
         let mut cells: Vec<FilledCell> = sizes.into_iter().map(cell).collect();
         cells.sort_unstable_by_key(|cell| (cell.truth, cell.predicted));
-        cells
+        Ok(cells)
     }
 }
 
@@ -237,11 +244,13 @@ struct FilledCell {
 }
 
 /// What a single row of scores shows beside the predicted labels.
-fn against_predicted(scores: &[f64], predicted: &[u32], positive: u32, upper_half: bool) -> Option<Mixup> {
+fn against_predicted(scores: Scores, positive: &[u8], upper_half: bool) -> Option<Mixup> {
+    let samples =
+        || positive.iter().enumerate().map(|(sample, &positive)| (scores.get(0, sample), positive != 0));
     // The number of samples, the least score and the greatest, for those predicted negative and positive.
     let mut sides = [(0, f64::INFINITY, f64::NEG_INFINITY); 2];
-    for (&score, &class) in scores.iter().zip(predicted) {
-        let side = &mut sides[usize::from(class == positive)];
+    for (score, positive) in samples() {
+        let side = &mut sides[usize::from(positive)];
         *side = (side.0 + 1, side.1.min(score), side.2.max(score));
     }
     let [(negatives, least_negative, _), (positives, least_positive, greatest_positive)] = sides;
@@ -250,8 +259,7 @@ fn against_predicted(scores: &[f64], predicted: &[u32], positive: u32, upper_hal
             .then_some(Mixup::OtherClass);
     }
     // If many negatives outscore a positive, no threshold on these scores gives the decisions, or comes near.
-    let above =
-        scores.iter().zip(predicted).filter(|&(&score, &class)| class != positive && score > least_positive);
+    let above = samples().filter(|&(score, positive)| !positive && score > least_positive);
     (above.count() as f64 > (negatives as f64 / 4.0).max(1.0)).then_some(Mixup::TopConfidenceByPredicted)
 }
 
@@ -262,8 +270,8 @@ fn moved_flags(samples: Samples, classes: usize, drawn: &[usize]) -> Moves {
     let mut ranks = vec![0u32; size * classes];
     for row in 0..classes {
         let output = |sample: usize| match samples.predicted {
-            Some(Labels::Flags(flags)) if samples.scores.rows == 0 => f64::from(flags.row(row)[sample]),
-            _ => samples.scores.row(row)[sample],
+            Some(Labels::Flags(flags)) if samples.scores.rows() == 0 => f64::from(flags.row(row)[sample]),
+            _ => samples.scores.get(row, sample),
         };
         let mut outputs: Vec<(f64, usize)> = drawn.iter().map(|&sample| output(sample)).zip(0..).collect();
         outputs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));

@@ -5,134 +5,13 @@
 //! splitting it again, until it is narrow enough for a table or small enough to compare outright. Nothing is
 //! ever fully sorted, and counts are integers, so the result does not depend on the threads.
 
+use super::keys::{Buckets, CHUNK, ChunkPiles, Piles, Quantiles, Score, ScoreKey};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::refuse;
 
-/// The samples that one task takes are few enough to stay in the second-level cache.
-const CHUNK: usize = 1 << 16;
 const BUCKET_BITS: u32 = 10;
 const MAX_TABLE: u64 = 1 << 18;
-
-pub trait ScoreKey: Copy + Ord + Default + Into<u64> + Send + Sync {}
-impl ScoreKey for u32 {}
-impl ScoreKey for u64 {}
-
-pub trait Score: Copy + Sync {
-    type Key: ScoreKey;
-    /// The key rises with the score. Both zeros share a key, because they compare equal.
-    fn key(self) -> Self::Key;
-    fn finite(self) -> bool;
-}
-
-macro_rules! score {
-    ($float:ty, $key:ty) => {
-        impl Score for $float {
-            type Key = $key;
-
-            #[inline]
-            fn key(self) -> $key {
-                const SIGN: $key = 1 << (<$key>::BITS - 1);
-                let bits = (self + 0.0).to_bits();
-                if bits & SIGN == 0 { bits | SIGN } else { !bits }
-            }
-
-            #[inline]
-            fn finite(self) -> bool {
-                self.is_finite()
-            }
-        }
-    };
-}
-score!(f32, u32);
-score!(f64, u64);
-
-/// Equal slices of a range of keys. Keys outside it go to the first or the last.
-#[derive(Clone, Copy)]
-struct Buckets {
-    low: u64,
-    shift: u32,
-    count: usize,
-}
-
-impl Buckets {
-    /// There are at least two if `low < high`, and at most `1 << bits`.
-    fn new(low: u64, high: u64, bits: u32) -> Self {
-        let shift = (u64::BITS - (high - low).leading_zeros()).saturating_sub(bits.max(1));
-        Self { low, shift, count: ((high - low) >> shift) as usize + 1 }
-    }
-
-    #[inline]
-    fn of(self, key: impl ScoreKey) -> usize {
-        (key.into().saturating_sub(self.low) >> self.shift).min(self.count as u64 - 1) as usize
-    }
-}
-
-/// Runs of narrow slices that hold about equally many scores, however the scores are spread.
-struct Quantiles {
-    slices: Buckets,
-    of_slice: Vec<u16>,
-    count: usize,
-}
-
-impl Quantiles {
-    fn new<S: Score>(scores: &[S]) -> Self {
-        let stride = (scores.len() / 4096).max(16) | 1;
-        let mut sample: Vec<u64> = scores.iter().step_by(stride).map(|score| score.key().into()).collect();
-        sample.sort_unstable();
-        // The tails are left out, so that an outlier cannot crowd all other scores into one slice.
-        let tail = sample.len() / 256;
-        let bits = (scores.len() / 16).max(1).ilog2().min(16);
-        let slices = Buckets::new(sample[tail], sample[sample.len() - 1 - tail], bits);
-        let mut cuts: Vec<usize> = sample.iter().step_by(8).map(|&key| slices.of(key)).collect();
-        cuts.dedup();
-        let mut of_slice = Vec::with_capacity(slices.count);
-        for (bucket, &end) in cuts.iter().chain([&slices.count]).enumerate() {
-            of_slice.resize(end, bucket as u16);
-        }
-        Self { slices, of_slice, count: cuts.len() + 1 }
-    }
-
-    #[inline]
-    fn of(&self, key: impl ScoreKey) -> u16 {
-        self.of_slice[self.slices.of(key)]
-    }
-}
-
-/// Keys grouped into numbered piles.
-struct Piles<K> {
-    keys: Vec<K>,
-    /// Pile `p` is `bounds[p]..bounds[p + 1]`.
-    bounds: Vec<usize>,
-}
-
-impl<K: ScoreKey> Piles<K> {
-    fn new(keys: &[K], piles: &[u16], count: usize) -> Self {
-        let mut bounds = vec![0; count + 2];
-        for &pile in piles {
-            bounds[usize::from(pile) + 2] += 1;
-        }
-        for pile in 2..bounds.len() {
-            bounds[pile] += bounds[pile - 1];
-        }
-        let mut grouped = vec![K::default(); keys.len()];
-        for (&key, &pile) in keys.iter().zip(piles) {
-            let place = &mut bounds[usize::from(pile) + 1];
-            grouped[*place] = key;
-            *place += 1;
-        }
-        Self { keys: grouped, bounds }
-    }
-
-    fn by_bucket(keys: &[K], buckets: Buckets) -> Self {
-        let piles: Vec<u16> = keys.iter().map(|&key| buckets.of(key) as u16).collect();
-        Self::new(keys, &piles, buckets.count)
-    }
-
-    fn pile(&self, pile: usize) -> &[K] {
-        &self.keys[self.bounds[pile]..self.bounds[pile + 1]]
-    }
-}
 
 /// Pairs among some samples: two points for each that the positive wins, and one for each tie.
 #[derive(Default)]
@@ -213,47 +92,16 @@ pub fn auc<S: Score>(hits: &[u8], scores: &[S], workers: Workers) -> Result<f64>
     }
     let workers = workers.sized(scores.len(), CHUNK);
     let buckets = Quantiles::new(scores);
-    let chunks = workers.map(scores.chunks(CHUNK).zip(hits.chunks(CHUNK)), |(scores, hits)| {
+    let chunks = ChunkPiles::new(scores.len(), workers, |start| {
+        let scores = &scores[start..scores.len().min(start + CHUNK)];
         if !scores.iter().fold(true, |finite, score| finite & score.finite()) {
             refuse!(Argument, "a score is NaN or infinite; remove or repair it");
         }
         let keys: Vec<S::Key> = scores.iter().map(|score| score.key()).collect();
-        let pile = |(&key, &hit)| 2 * buckets.of(key) + u16::from(hit != 0);
-        let piles: Vec<u16> = keys.iter().zip(hits).map(pile).collect();
-        Ok(Piles::new(&keys, &piles, 2 * buckets.count))
+        Ok(Piles::new(&keys, &buckets.piles(&keys, &hits[start..], |key| key), 2 * buckets.count))
     })?;
-    let gather = |pile| chunks.iter().map(|chunk| chunk.pile(pile)).collect::<Vec<_>>().concat();
-    let within = |bucket| Pairs::count(&gather(2 * bucket + 1), &gather(2 * bucket), workers);
+    let within =
+        |bucket| Pairs::count(&chunks.gathered(2 * bucket + 1)?, &chunks.gathered(2 * bucket)?, workers);
     let all = workers.map(0..buckets.count, within)?.into_iter().fold(Pairs::default(), Pairs::then);
     Ok(all.points as f64 / (2 * all.positives * all.negatives) as f64)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::classifier::areas;
-    use crate::classifier::sweeps::unweighted;
-
-    #[test]
-    fn agrees_with_the_sweep_whatever_the_scores_and_balance() {
-        let unit = |n: u64| (n * n).wrapping_mul(0x9e37_79b9_7f4a_7c15) as f64 / u64::MAX as f64;
-        let shapes: [fn(f64) -> f64; 5] = [
-            |x| x,
-            |x| (x - 0.5) * 20.0,
-            |x| (x * 7.0).round(),
-            |x| if x < 1e-4 { -1e30 } else { 0.5 + x * 1e-4 },
-            |x| (x * 160.0 - 80.0).exp(),
-        ];
-        let workers = Workers::new(Some(3), None);
-        for (count, share) in [(40, 0.5), (3_000, 0.99), (150_000, 0.01), (150_000, 0.5)] {
-            for shape in shapes {
-                let hits: Vec<u8> = (0..count).map(|n| u8::from(unit(n + count) < share)).collect();
-                let narrow: Vec<f32> = (0..count).map(|n| shape(unit(n)) as f32).collect();
-                let scores: Vec<f64> = narrow.iter().map(|&score| score.into()).collect();
-                let expected = Ok(areas::auc(&unweighted(&hits, &scores), 1.0));
-                assert_eq!(auc(&hits, &narrow, workers), expected);
-                assert_eq!(auc(&hits, &scores, workers), expected);
-            }
-        }
-    }
 }

@@ -99,10 +99,12 @@ impl<W: Width> Forecasts<'_, W> {
             let raised = if probability < W::EPSILON { W::EPSILON } else { probability };
             if raised > one - W::EPSILON { one - W::EPSILON } else { raised }
         };
+        let of_one = |class: &(dyn Fn(usize) -> usize + Sync)| {
+            self.map(1, workers, |sample, row, likelihood| likelihood[0] = clipped(row[class(sample)]))
+        };
         match self.truth {
-            Labels::Positions(truth) => self.map(1, workers, |sample, row, likelihood| {
-                likelihood[0] = clipped(row[truth[sample] as usize]);
-            }),
+            Labels::Positions(truth) => of_one(&|sample| truth[sample] as usize),
+            Labels::Binary(truth) => of_one(&|sample| truth[sample].into()),
             Labels::Flags(flags) => self.map(flags.rows, workers, |sample, row, likelihoods| {
                 for (class, (likelihood, &probability)) in likelihoods.iter_mut().zip(&*row).enumerate() {
                     *likelihood = if self.has(sample, class) == 1 { clipped(probability) } else { one };
@@ -121,6 +123,7 @@ impl<W: Width> Forecasts<'_, W> {
     fn has(&self, sample: usize, class: usize) -> u8 {
         match self.truth {
             Labels::Positions(truth) => u8::from(truth[sample] as usize == class),
+            Labels::Binary(truth) => u8::from(usize::from(truth[sample]) == class),
             Labels::Flags(flags) => flags.values[class * flags.columns + sample],
         }
     }

@@ -3,8 +3,10 @@
 //! Each margin adds its weights in the order of the samples, as scikit-learn does. Its report prints such
 //! sums to the last digit, and a margin that was put together from hits and misses could round otherwise.
 
-use super::samples::{SampleWeights, Samples};
+use super::samples::SampleWeights;
 use super::{Classification, Data, Task};
+use crate::base::error::Result;
+use crate::base::parallel::Workers;
 
 /// For each class, the number or the weight of its true positives, its truths and its predictions.
 #[derive(Debug, Clone, PartialEq)]
@@ -65,29 +67,28 @@ impl Margins {
     }
 }
 
-impl<'a> Classification<'a> {
+impl Classification<'_> {
     /// Bins of a multi-label problem have no margins, and give zeros.
-    pub fn margins(self) -> Margins {
+    pub fn margins(self, workers: Workers) -> Result<Margins> {
         let mut margins = Margins::new(self.classes);
         match self.data {
-            Data::Exact(samples) if self.task() == Task::MultiLabel => self.add_flags(samples, &mut margins),
-            _ => self.for_each_pair(|truth, predicted, weight| margins.add(truth, predicted, weight)),
-        }
-        margins
-    }
-
-    fn add_flags(self, samples: Samples<'a>, margins: &mut Margins) {
-        for class in 0..self.classes {
-            let (truth, predicted) = (samples.truth.hits(class), self.predicted_flags(samples, class));
-            let (mut tp, mut truths, mut predictions) = (0.0, 0.0, 0.0);
-            for (sample, (&truth, &predicted)) in truth.iter().zip(&*predicted).enumerate() {
-                let weight = samples.weights.of(sample);
-                tp += weight * f64::from(truth & predicted);
-                truths += weight * f64::from(truth);
-                predictions += weight * f64::from(predicted);
+            Data::Exact(samples) if self.task() == Task::MultiLabel => {
+                let classes = self.map_flags(samples, workers, |truth, predicted| {
+                    let (mut tp, mut truths, mut predictions) = (0.0, 0.0, 0.0);
+                    for (sample, (&truth, &predicted)) in truth.iter().zip(predicted).enumerate() {
+                        let weight = samples.weights.of(sample);
+                        tp += weight * f64::from(truth & predicted);
+                        truths += weight * f64::from(truth);
+                        predictions += weight * f64::from(predicted);
+                    }
+                    (tp, truths, predictions)
+                })?;
+                (margins.tp, margins.truths, margins.predictions) = classes.into_iter().collect();
             }
-            (margins.tp[class], margins.truths[class], margins.predictions[class]) =
-                (tp, truths, predictions);
+            _ => {
+                self.for_each_pair(workers, |truth, predicted, weight| margins.add(truth, predicted, weight))?
+            }
         }
+        Ok(margins)
     }
 }

@@ -8,20 +8,28 @@ pub mod areas;
 pub mod bins;
 pub mod columns;
 pub mod counts;
-mod decisions;
+pub mod decisions;
 pub mod diagnosis;
 pub mod fast_auc;
+pub mod keys;
+mod ladder;
 pub mod losses;
 pub mod margins;
+mod placing;
+mod pool;
+pub mod ranked;
 pub mod ranks;
 mod repeats;
 pub mod rows;
 pub mod samples;
 pub mod saved;
 pub mod score_kind;
+pub mod scores;
 pub mod sweeps;
 pub mod table;
 pub mod tally;
+pub mod texts;
+pub mod thinning;
 
 use samples::{Labels, Samples};
 use tally::Tally;
@@ -84,7 +92,7 @@ impl<'a> Classification<'a> {
     /// The number of scores that each sample has.
     pub fn rows(self) -> usize {
         match self.data {
-            Data::Exact(samples) => samples.scores.rows,
+            Data::Exact(samples) => samples.scores.rows(),
             Data::Binned(tally) => tally.histograms.len(),
         }
     }

@@ -2,29 +2,10 @@
 //! class at rank 0 is the one that the top score decides for.
 
 use super::counts::DecisionCounts;
-use super::decisions::BLOCK;
 use super::rows::ScoreRows;
-use super::samples::ClassMatrix;
 use super::{Classification, Data, Task};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
-
-/// For each sample, the number of classes that rank above its true one.
-pub fn true_ranks(truth: &[u32], scores: ClassMatrix<f64>) -> Vec<u32> {
-    let mut ranks = vec![0; truth.len()];
-    for (block, (truth, ranks)) in truth.chunks(BLOCK).zip(ranks.chunks_mut(BLOCK)).enumerate() {
-        let row = |class: usize| &scores.row(class)[block * BLOCK..];
-        let true_scores: Vec<f64> =
-            truth.iter().enumerate().map(|(sample, &class)| row(class as usize)[sample]).collect();
-        for class in 0..scores.rows {
-            let samples = truth.iter().zip(&true_scores).zip(row(class));
-            for (rank, ((&truth, &true_score), &score)) in ranks.iter_mut().zip(samples) {
-                *rank += u32::from((score > true_score) | ((score == true_score) & ((class as u32) < truth)));
-            }
-        }
-    }
-    ranks
-}
 
 /// Whether each sample's true class is among the `k` highest, by scikit-learn's rules instead.
 ///
@@ -53,21 +34,21 @@ pub fn sklearn_top_k<T: Copy + Default + PartialOrd + From<f32> + Sync>(
 
 impl Classification<'_> {
     /// The share of the samples whose true class is among the `k` highest. NaN if that cannot be known.
-    pub fn top_k_accuracy(self, k: usize, counts: &DecisionCounts) -> f64 {
+    pub fn top_k_accuracy(self, k: usize, counts: &DecisionCounts, workers: Workers) -> Result<f64> {
         let ranked_by_score = self.task() == Task::MultiClass && self.rows() > 1;
-        match self.data {
+        Ok(match self.data {
             _ if self.task() == Task::MultiLabel => f64::NAN,
             _ if k == 1 && !(ranked_by_score && self.predicted().is_some()) => counts.accuracy(),
             _ if self.rows() == 0 => f64::NAN,
             _ if k >= self.classes => 1.0,
             Data::Exact(samples) => {
-                let ranks = true_ranks(&samples.truth.positions().unwrap_or_default(), samples.scores);
-                let within = ranks.into_iter().enumerate().filter(|&(_, rank)| (rank as usize) < k);
+                let ranks = &samples.leaders(workers)?.ranks;
+                let within = ranks.iter().enumerate().filter(|&(_, &rank)| (rank as usize) < k);
                 // Weights are added in the order of the total, so that the share never passes 1.
                 within.fold(0.0, |sum, (sample, _)| sum + samples.weights.of(sample)) / counts.total
             }
             Data::Binned(tally) if tally.ranks.iter().sum::<u64>() != tally.size as u64 => f64::NAN,
             Data::Binned(tally) => tally.ranks.iter().take(k).sum::<u64>() as f64 / counts.total,
-        }
+        })
     }
 }

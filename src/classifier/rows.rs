@@ -2,6 +2,7 @@
 
 use super::GRAIN;
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 
 /// A score for each sample and column. There is at least one of each.
@@ -24,7 +25,7 @@ impl<T: Copy + Default + Sync> ScoreRows<'_, T> {
     ) -> Result<Vec<R>> {
         let samples = self.values.len() / self.columns;
         let block = GRAIN.div_ceil(self.columns);
-        let mut written = vec![R::default(); samples * width];
+        let mut written = vec![R::default(); room::<R>([samples, width])?];
         let tasks = written.chunks_mut(block * width).enumerate();
         workers.sized(self.values.len(), 8 * GRAIN).map(tasks, |(task, written)| {
             let mut row = vec![T::default(); self.columns];

@@ -1,6 +1,11 @@
 //! A classifier's samples, borrowed from the caller's arrays. The caller has checked their shapes and values.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use super::decisions::Leaders;
+use super::placing::count_hits;
+use super::scores::Scores;
 
 /// A row for each class and a column for each sample, row after row.
 #[derive(Clone, Copy, Default)]
@@ -21,6 +26,8 @@ impl<'a, T> ClassMatrix<'a, T> {
 pub enum Labels<'a> {
     /// The position of each sample's one class.
     Positions(&'a [u32]),
+    /// The same in a byte, where there are two classes.
+    Binary(&'a [u8]),
     /// 1 where a sample has a class, and otherwise 0.
     Flags(ClassMatrix<'a, u8>),
 }
@@ -29,6 +36,7 @@ impl<'a> Labels<'a> {
     pub fn size(self) -> usize {
         match self {
             Self::Positions(positions) => positions.len(),
+            Self::Binary(positions) => positions.len(),
             Self::Flags(flags) => flags.columns,
         }
     }
@@ -37,6 +45,8 @@ impl<'a> Labels<'a> {
     pub fn hits(self, class: usize) -> Cow<'a, [u8]> {
         match self {
             Self::Positions(positions) => positions.iter().map(|&at| u8::from(at == class as u32)).collect(),
+            Self::Binary(positions) if class == 1 => positions.into(),
+            Self::Binary(positions) => positions.iter().map(|&at| u8::from(at == 0)).collect(),
             Self::Flags(flags) => flags.row(class).into(),
         }
     }
@@ -45,9 +55,10 @@ impl<'a> Labels<'a> {
     pub fn positions(self) -> Option<Cow<'a, [u32]>> {
         let flags = match self {
             Self::Positions(positions) => return Some(positions.into()),
+            Self::Binary(positions) => return Some(positions.iter().map(|&at| u32::from(at)).collect()),
             Self::Flags(flags) => flags,
         };
-        if flags.values.iter().map(|&flag| usize::from(flag)).sum::<usize>() != flags.columns {
+        if count_hits(flags.values) != flags.columns {
             return None;
         }
         // There are as many flags as samples, so if no sample lacks one, none has two.
@@ -77,7 +88,8 @@ pub struct Samples<'a> {
     pub truth: Labels<'a>,
     /// These are the same kind of labels as `truth`.
     pub predicted: Option<Labels<'a>>,
-    /// All are finite. There are no rows if only labels were predicted.
-    pub scores: ClassMatrix<'a, f64>,
+    pub scores: Scores<'a>,
     pub weights: SampleWeights<'a>,
+    /// Keeps [`Self::leaders`] once they are found.
+    pub leaders: &'a OnceLock<Leaders>,
 }

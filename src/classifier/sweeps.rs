@@ -1,13 +1,14 @@
-//! Sweeps of each class against the rest, from which the curves and the areas are read.
+//! Each class against the rest, in order of score. The curves and the areas are read from that.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
-use super::decisions::top_scores;
-use super::samples::SampleWeights;
+use super::keys::Score;
+use super::ranked::{Ranked, Step};
+use super::samples::Samples;
+use super::scores::{Parts, Row};
 use super::{Classification, Data, GRAIN};
 use crate::base::error::Result;
-use crate::base::order::by_falling_score;
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 use crate::curves::sweep::Sweep;
 
@@ -16,52 +17,60 @@ pub fn negatives(sweep: &Sweep) -> f64 {
     sweep.fp.last().copied().unwrap_or(0.0)
 }
 
-/// Pools rows of hits and scores, `size` samples in all, into one sweep. Samples of no weight leave no point.
-fn sweep<'a>(
-    rows: &mut dyn Iterator<Item = (Cow<'a, [u8]>, &'a [f64])>,
-    size: usize,
-    weights: SampleWeights,
-    workers: Workers,
-) -> Result<Sweep> {
-    // A negative carries its weight negated, which keeps what is sorted at 16 bytes.
-    let signed = |sample: usize, hit: u8| weights.of(sample) * if hit == 0 { -1.0 } else { 1.0 };
-    let mut samples = Vec::with_capacity(size);
-    for (hits, scores) in rows {
-        samples.extend(
-            (scores.iter().zip(&*hits).enumerate())
-                .map(|(sample, (&score, &hit))| (score, signed(sample, hit)))
-                .filter(|sample| sample.1 != 0.0),
-        );
-    }
-    let sorted = by_falling_score(&[&samples], |sample| sample.0, |_| 0, workers)?;
-    drop(samples);
-    workers.check()?;
-    let steps = sorted.into_iter().map(|(score, weight)| (score, weight.max(0.0), (-weight).max(0.0)));
-    let mut sweep = Sweep::from_sorted(steps, 0.0);
-    // Summed in any other order, weights could round differently and leave recall short of 1.
-    sweep.positives = sweep.tp.last().copied().unwrap_or(0.0);
-    Ok(sweep)
-}
-
 impl Classification<'_> {
-    /// Sweeps each of `rows`, or with `pooled` all of them as one class. Only what `read` makes of a sweep is
-    /// kept, since sweeps take three times the memory of the scores.
-    pub fn map_sweeps<R: Send>(
+    /// Applies `read` to each of `rows`.
+    pub fn map_ranked<R: Send>(
+        self,
+        rows: Range<usize>,
+        workers: Workers,
+        read: impl Fn(usize, Ranked, Workers) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        match self.data {
+            Data::Exact(samples) => samples.scores.map_rows(rows, workers, |row, scores, workers| {
+                let hits = &samples.truth.hits(self.class_of(row));
+                read(row, Ranked::Exact { scores, hits, weights: samples.weights.0 }, workers)
+            }),
+            Data::Binned(tally) => {
+                let read = |row: usize| read(row, Ranked::Binned(&tally.histograms[row]), workers);
+                workers.sized(tally.bins(), GRAIN).map(rows, read)
+            }
+        }
+    }
+
+    /// The same or, with `pooled`, once to all of them as one class.
+    pub(super) fn map_pooled<R: Send>(
         self,
         rows: Range<usize>,
         pooled: bool,
         workers: Workers,
-        read: impl Fn(Sweep) -> R + Sync,
+        read: impl Fn(Ranked, Workers) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        if pooled {
-            return Ok(vec![read(self.sweep(rows, workers.sized(self.rows() * self.size(), GRAIN))?)]);
+        Ok(vec![match self.data {
+            _ if !pooled || rows.len() == 1 => {
+                return self.map_ranked(rows, workers, |_, class, workers| read(class, workers));
+            }
+            Data::Exact(samples) => match samples.scores.parts {
+                Parts::Narrow(_) => read_pooled::<f32, R>(samples, rows, workers, &read)?,
+                Parts::Wide(_) => read_pooled::<f64, R>(samples, rows, workers, &read)?,
+            },
+            Data::Binned(tally) => read(Ranked::Binned(&*tally.pooled(rows)?), workers)?,
+        }])
+    }
+
+    /// The most points that the classes' curves can have together.
+    pub fn most_points(self) -> usize {
+        match self.data {
+            Data::Exact(_) => self.rows() * self.size(),
+            Data::Binned(tally) => tally.bins(),
         }
-        let size = |row: usize| match self.data {
-            Data::Exact(_) => self.size(),
-            Data::Binned(tally) => tally.histograms[row].bins.len(),
-        };
-        workers.map_uneven(&rows.clone().map(size).collect::<Vec<_>>(), GRAIN, |task, workers| {
-            self.sweep(rows.start + task..rows.start + task + 1, workers).map(&read)
+    }
+
+    /// Sweeps take up to six times the memory of the scores.
+    pub fn sweeps(self, rows: Range<usize>, pooled: bool, workers: Workers) -> Result<Vec<Sweep>> {
+        self.map_pooled(rows, pooled, workers, |ranked, workers| {
+            // Each class may be small where all are not, so this leaves room for what the next needs.
+            room::<Step>([self.most_points().min(1 << 20)])?;
+            ranked.sweep(workers)
         })
     }
 
@@ -69,31 +78,29 @@ impl Classification<'_> {
     pub fn top_score_sweep(self, workers: Workers) -> Result<Sweep> {
         match self.data {
             Data::Exact(samples) => {
-                let (predicted, tops) = top_scores(samples.scores);
-                let truth = samples.truth.positions().unwrap_or_default();
-                let hits =
-                    truth.iter().zip(predicted).map(|(&truth, class)| u8::from(truth == class)).collect();
-                sweep(&mut [(hits, &tops[..])].into_iter(), tops.len(), samples.weights, workers)
+                let (hits, tops) = samples.top_scores(workers)?;
+                Ranked::Exact { scores: Row::Wide(&tops), hits: &hits, weights: samples.weights.0 }
+                    .sweep(workers)
             }
             Data::Binned(tally) => Ok(tally.top.sweep()),
         }
     }
-
-    fn sweep(self, rows: Range<usize>, workers: Workers) -> Result<Sweep> {
-        match self.data {
-            Data::Exact(samples) => {
-                let size = rows.len() * self.size();
-                let mut rows =
-                    rows.map(|row| (samples.truth.hits(self.class_of(row)), samples.scores.row(row)));
-                sweep(&mut rows, size, samples.weights, workers)
-            }
-            Data::Binned(tally) => Ok(tally.pooled(rows).sweep()),
-        }
-    }
 }
 
-#[cfg(test)]
-pub fn unweighted(hits: &[u8], scores: &[f64]) -> Sweep {
-    sweep(&mut [(hits.into(), scores)].into_iter(), 0, SampleWeights(None), Workers::new(Some(1), None))
-        .unwrap()
+/// Joins the rows end to end. Row `i` is class `i`'s, and `S` is the scores' own width.
+fn read_pooled<S: Score, R>(
+    samples: Samples,
+    rows: Range<usize>,
+    workers: Workers,
+    read: &dyn Fn(Ranked, Workers) -> Result<R>,
+) -> Result<R> {
+    let size = room::<(S, u8)>([rows.len(), samples.truth.size()])?;
+    let (mut hits, joined) = (Vec::with_capacity(size), std::sync::Mutex::new(Vec::<S>::with_capacity(size)));
+    samples.scores.map_rows(rows.clone(), workers.serial(), |_, scores, _| {
+        joined.lock().expect("there is one thread").extend_from_slice(bytemuck::cast_slice(scores.bytes()));
+        Ok(())
+    })?;
+    rows.for_each(|row| hits.extend_from_slice(&samples.truth.hits(row)));
+    let scores = joined.into_inner().expect("there is one thread");
+    read(Ranked::Exact { scores: S::row(&scores), hits: &hits, weights: samples.weights.0 }, workers)
 }

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::Classification;
-use super::bins::{Binning, Histogram};
-use super::decisions::top_scores;
-use super::ranks::true_ranks;
+use super::bins::{Bin, Binning, Histogram};
 use super::samples::Labels;
 use super::score_kind::{are_probabilities, sum_to_one};
-use crate::base::error::{Error, Result};
+use super::scores::Row;
+use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 
 pub struct Tally {
@@ -48,16 +48,18 @@ impl Tally {
         let samples = batch.samples()?;
         let (scores, flagged) = (samples.scores, matches!(samples.truth, Labels::Flags(_)));
         let empty = Histogram::default();
-        let add_row = |row: usize| {
+        // A batch is counted into a copy, so that a refusal changes nothing.
+        room::<Bin>([held.map_or(0, Self::bins) + scores.rows() * batch.size().min(binning.limit)])?;
+        let add_row = |row: usize, scores: Row, workers: Workers| {
             let histogram = held.map_or(&empty, |held| &held.histograms[row]);
-            binning.add(histogram, &samples.truth.hits(batch.class_of(row)), scores.row(row), workers)
+            binning.add(histogram, &samples.truth.hits(batch.class_of(row)), &scores.widened(), workers)
         };
         let at_threshold = Classification { threshold: Some(binning.threshold), ..batch };
-        let right = if flagged { at_threshold.counts().right as u64 } else { 0 };
+        let right = if flagged { at_threshold.counts(workers)?.right as u64 } else { 0 };
         let mut tally = Self {
             binning,
             size: held.map_or(0, |held| held.size) + batch.size(),
-            histograms: (0..scores.rows).map(add_row).collect::<Result<_>>()?,
+            histograms: scores.map_rows(0..scores.rows(), workers, add_row)?,
             flagged,
             one_hot: one_hot && held.is_none_or(|held| held.one_hot),
             right: held.map_or(0, |held| held.right) + right,
@@ -69,25 +71,25 @@ impl Tally {
         if (tally.one_hot || batch.has_top_score())
             && let Some(truth) = samples.truth.positions()
         {
-            let (predicted, tops) = top_scores(scores);
-            tally.cells = copy_cells(held.map_or(&[], |held| &held.cells), scores.rows * scores.rows)?;
-            let mut hits = Vec::with_capacity(truth.len());
-            for (&truth, predicted) in truth.iter().zip(predicted) {
-                tally.cells[truth as usize * scores.rows + predicted as usize] += 1;
-                hits.push(u8::from(truth == predicted));
+            let (leaders, (hits, tops)) = (samples.leaders(workers)?, samples.top_scores(workers)?);
+            tally.cells = copy_cells(held.map_or(&[], |held| &held.cells), scores.rows().pow(2))?;
+            for (&truth, &predicted) in truth.iter().zip(&leaders.classes) {
+                tally.cells[truth as usize * scores.rows() + predicted as usize] += 1;
             }
             tally.top = binning.add(held.map_or(&empty, |held| &held.top), &hits, &tops, workers)?;
             tally.ranks = held.map_or_else(Vec::new, |held| held.ranks.clone());
-            tally.ranks.resize(scores.rows, 0);
-            true_ranks(&truth, scores).into_iter().for_each(|rank| tally.ranks[rank as usize] += 1);
+            tally.ranks.resize(scores.rows(), 0);
+            leaders.ranks.iter().for_each(|&rank| tally.ranks[rank as usize] += 1);
             // With labels for three or more classes, the top score decides whatever the scores add up to.
-            tally.normalized = tally.normalized && (flagged || scores.rows == 2) && sum_to_one(scores);
+            tally.normalized =
+                tally.normalized && (flagged || scores.rows() == 2) && sum_to_one(scores, workers)?;
         }
         Ok(tally)
     }
 
     /// The two tallies must have one layout and one binning.
     pub fn merged(&self, other: &Self) -> Result<Self> {
+        room::<Bin>([self.bins() + other.bins()])?;
         let rows = self.histograms.iter().zip(&other.histograms);
         let mut tally = Self {
             size: self.size + other.size,
@@ -116,11 +118,20 @@ impl Tally {
     }
 
     /// The bins of `rows`, as those of one class.
-    pub(super) fn pooled(&self, rows: Range<usize>) -> Cow<'_, Histogram> {
-        match &self.histograms[rows] {
+    pub(super) fn pooled(&self, rows: Range<usize>) -> Result<Cow<'_, Histogram>> {
+        Ok(match &self.histograms[rows] {
             [histogram] => Cow::Borrowed(histogram),
-            histograms => Cow::Owned(self.binning.merge(histograms)),
-        }
+            histograms => {
+                // They are joined, and a stable sort takes half as much again.
+                room::<Bin>([self.bins() * 3 / 2])?;
+                Cow::Owned(self.binning.merge(histograms))
+            }
+        })
+    }
+
+    /// The number of bins in all classes.
+    pub fn bins(&self) -> usize {
+        self.histograms.iter().map(|histogram| histogram.bins.len()).sum()
     }
 
     pub(super) fn score_range(&self) -> (f64, f64) {
@@ -132,11 +143,9 @@ impl Tally {
     }
 }
 
-/// A copy, filled up with zeros to `count` cells. The matrix grows with the square of the classes however few
-/// the samples are, so a failure to allocate it must be an error and not an abort.
+/// A copy, filled up with zeros to `count` cells.
 pub fn copy_cells(cells: &[i64], count: usize) -> Result<Vec<i64>> {
-    let mut copy = Vec::new();
-    copy.try_reserve_exact(count).map_err(|_| Error::OutOfMemory)?;
+    let mut copy = Vec::with_capacity(room::<i64>([count])?);
     copy.extend_from_slice(cells);
     copy.resize(count, 0);
     Ok(copy)

@@ -1,10 +1,5 @@
 //! The area under a precision-recall curve, in each evaluator's way.
 
-use crate::base::error::Result;
-use crate::base::order::by_falling_score;
-use crate::base::parallel::Workers;
-use crate::refuse;
-
 crate::named! {
     #[derive(Debug, Clone, Copy, PartialEq)]
     pub enum Integration {
@@ -101,22 +96,6 @@ pub fn fewest(recall: f64, positives: u64, test: impl Fn(&f64, &f64) -> bool) ->
         hits += 1;
     }
     hits
-}
-
-/// The AP of `(score, hit)` samples in any order. Equal scores keep their order.
-pub fn of_samples(
-    samples: &[(f64, bool)],
-    positives: u64,
-    method: Integration,
-    workers: Workers,
-) -> Result<f64> {
-    let Ok(counted) = u32::try_from(samples.len()) else {
-        refuse!(Limit, "there are more than 2^32 scores, which is the limit")
-    };
-    let sorted = by_falling_score(&[samples], |sample| sample.0, |_| 0, workers)?;
-    let positions: Vec<u32> =
-        sorted.iter().zip(1..).filter(|(sample, _)| sample.1).map(|(_, position)| position).collect();
-    Ok(Hits { positions: &positions, counted, positives }.average_precision(method))
 }
 
 /// YOLO's area under a curve, from its precision at each hundredth of recall.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .._base.errors import InputError, announce
@@ -40,7 +41,8 @@ def evaluate_classifier(
             A path is a dataset with a folder of pictures for each class.
         scores: The positive class's score for each sample, or a `[sample, class]` matrix. Scores are
             ranked as they are. A dataframe's columns are matched to the classes by name.
-            A list of Ultralytics' `Results` is such a matrix.
+            A list of Ultralytics' `Results` is such a matrix. A matrix of over 64 MiB is not copied: if it
+            changes later, the result keeps its figures and refuses to make curves.
         predicted: The classifier's decisions, shaped like `truth`. Without them, a sample gets the class
             with the top score or, for binary and multi-label, each class that reaches `threshold`.
             With class folders, it is the folder of the text that YOLO's `predict` saved.
@@ -66,6 +68,10 @@ def evaluate_classifier(
             classes = outputs.names if classes is None else classes
             matrix = outputs.scores_for(given_classes(classes, text_labels=True))
         samples, guesses = read_samples(truth, matrix, predicted, classes, positive, threshold, weights)
+    samples = replace(samples, scores=samples.scores and samples.scores.kept())
     result = ClassifierResult(samples, (*guesses, *input_warnings(samples)))
+    if samples.scores and samples.scores.watched:
+        # The usual figures then hold whatever becomes of the caller's array.
+        result.metrics()
     announce(result.warnings)
     return result

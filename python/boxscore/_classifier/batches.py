@@ -19,6 +19,7 @@ from .._base.labels import Label
 from .inputs import read_samples, read_scores
 from .labels import encode, flags, label_array, listed
 from .samples import Samples
+from .score_matrix import ScoreMatrix
 from .titles import Titled, titles_of
 
 if TYPE_CHECKING:
@@ -95,7 +96,11 @@ def whole_samples(options: Options, batches: Sequence[Batch]) -> tuple[Samples, 
         parts = [batch.arrays[key] for batch in batches]
         # NumPy would join numbers and text as text, and signed and unsigned numbers as floats.
         mixed = len({part.dtype.kind for part in parts}) > 1
-        values = np.concatenate([part.astype(object) for part in parts] if mixed else parts)
+        values: Any = (
+            ScoreMatrix.stacked(parts)
+            if key == "scores"
+            else np.concatenate([part.astype(object) for part in parts] if mixed else parts)
+        )
         whole[key] = Titled(titles, values) if titles else values
     return read_samples(
         whole["truth"], whole.get("scores"), whole.get("predicted"), *options, whole.get("weights")

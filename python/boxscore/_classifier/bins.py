@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from .. import _core
 from .._base.errors import BoxscoreWarning, InputError
@@ -13,13 +11,11 @@ from .._metrics.confusion import MAX_CLASSES, check_size
 from .._sweeps import Classes
 from .batches import Options, Tally
 from .classes import at_least_two, column_order, matrix_positive, named, positive_position
-from .inputs import check_title, is_default, read_matrices, read_scores, with_threshold
-from .labels import Labels, as_label, encode, given_classes, in_order, label_array, listed
+from .inputs import check_title, is_default, read_matrices, with_threshold
+from .labels import Labels, encode, given_classes, in_order, label_array, listed
 from .samples import Samples
+from .score_matrix import ScoreMatrix
 from .titles import titles_of
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -44,7 +40,7 @@ class Binning:
             seen = Tally(width=width, multi_label=True, titles=tuple(titles_of(truth) or ()))
             tally = held.joined(seen) if held else seen
         else:
-            tally, batch = _read_labelled(held, options, _encoded(values), scores)
+            tally, batch = _read_labelled(held, options, encode(values, "truth"), scores)
         counts = _core.BinCounts.count(
             batch.engine, held=tally.counts, limit=self.limit, threshold=self.threshold, one_hot=one_hot
         )
@@ -88,8 +84,8 @@ def _read_labelled(
     held: Tally | None, options: Options, labels: Labels, scores: Any
 ) -> tuple[Tally, Samples]:
     """The batch, and `held` once it has seen the batch's labels."""
-    matrix, titles = read_scores(scores, len(labels.rows)), titles_of(scores)
-    check_size(width := len(matrix))
+    matrix, titles = ScoreMatrix.read(scores, len(labels.rows)), titles_of(scores)
+    check_size(width := len(matrix.order))
     seen = Tally(
         width=width,
         multi_label=False,
@@ -101,7 +97,7 @@ def _read_labelled(
     classes, positive = _classes(tally, options)
     truth = labels.positions(classes)
     if width > 1:
-        matrix = np.ascontiguousarray(matrix[column_order(classes, width, titles)])
+        matrix = matrix.ordered(column_order(classes, width, titles))
     return tally, Samples(classes=classes, positive=positive, truth=truth, scores=matrix)
 
 
@@ -121,13 +117,3 @@ def _classes(tally: Tally, options: Options) -> tuple[Classes, int | None]:
             "classes",
         )
     return classes, None if tally.multi_label else positive_position(classes, options.positive)
-
-
-def _encoded(values: NDArray[Any]) -> Labels:
-    """As `encode`, with a shortcut for a mask of at most two labels, where it is the slowest step."""
-    if values.dtype.kind in "biuf":
-        low, high = values.min(), values.max()
-        rows = values != low
-        if None not in (as_label(low), as_label(high)) and (~rows | (values == high)).all():
-            return replace(encode(np.array([low, high]), "truth"), rows=rows.view(np.uint8))
-    return encode(values, "truth")

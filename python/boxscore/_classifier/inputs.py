@@ -1,4 +1,4 @@
-"""Checks the arguments of `evaluate_classifier`, and copies them into `Samples`."""
+"""Checks the arguments of `evaluate_classifier`, and turns them into `Samples`."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from .._sweeps import Classes
 from .classes import column_order, flag_order, matrix_positive, of_labels, positive_position
 from .labels import encode, flags, given_classes, is_code, label_array, listed, one_label
 from .samples import Samples
+from .score_matrix import ScoreMatrix
 from .titles import mentioned, titles_of
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def read_samples(
     threshold: object,
     weights: object,
 ) -> tuple[Samples, list[BoxscoreWarning]]:
-    """The samples, and a warning for each thing that had to be assumed."""
+    """The samples, and a warning for each thing that had to be assumed. The scores may be the caller's."""
     if scores is None and predicted is None:
         raise InputError("there is nothing to score; give scores or predicted (--scores, --predicted)")
     guesses: list[BoxscoreWarning] = []
@@ -83,21 +84,9 @@ def read_weights(value: object, what: str, samples: int) -> NDArray[np.float64]:
     return weights
 
 
-def read_scores(value: object, samples: int) -> NDArray[np.float64]:
-    """The scores as a `[column, sample]` view."""
-    scores = finite(value, "scores")
-    if scores.ndim not in (1, 2) or len(scores) != samples or scores.size == 0:
-        raise InputError(
-            f"scores has shape {scores.shape} for {samples:,} samples; give one score per sample, "
-            "or a [sample, class] matrix",
-            place="scores",
-        )
-    return scores.reshape(samples, -1).T
-
-
-def _take(matrix: NDArray[Any], rows: list[int]) -> NDArray[Any]:
-    """A copy, so that the caller's later changes cannot reach the result."""
-    return np.ascontiguousarray(matrix[rows])
+def read_scores(value: object, samples: int) -> NDArray[Any]:
+    """The scores as a `[column, sample]` view, of float32 or float64."""
+    return ScoreMatrix.read(value, samples).parts[0].T
 
 
 def _single_label(
@@ -112,8 +101,8 @@ def _single_label(
         )
     if decided and given is None:
         decided = decided.spelled_like(truth)
-    matrix = None if scores is None else read_scores(scores, len(values))
-    columns, titles = 0 if matrix is None else len(matrix), titles_of(scores)
+    matrix = None if scores is None else ScoreMatrix.read(scores, len(values))
+    columns, titles = 0 if matrix is None else len(matrix.order), titles_of(scores)
     if titles and len(titles) != columns:
         titles = None
     classes, order, guesses = of_labels(truth, decided, given, positive, columns, titles)
@@ -131,7 +120,7 @@ def _single_label(
         positive=positive_position(classes, positive),
         truth=truth.positions(classes),
         predicted=decided.positions(classes) if decided else None,
-        scores=None if matrix is None else _take(matrix, order),
+        scores=None if matrix is None else matrix.ordered(order),
     )
     return samples, guesses
 
@@ -156,21 +145,21 @@ def read_matrices(
                 "truth",
             )
 
-    def aligned(matrix: NDArray[Any], what: str, value: object) -> NDArray[Any]:
-        if matrix.shape != truth.shape:
+    def order(shape: tuple[int, ...], what: str, value: object) -> list[int]:
+        if shape != truth.shape:
             raise InputError(
-                f"{what} has shape {matrix.T.shape}; give it truth's shape, {values.shape}", place=what
+                f"{what} has shape {shape[::-1]}; give it truth's shape, {values.shape}", place=what
             )
-        return _take(matrix, flag_order(what, titles_of(value), titles or classes.names))
+        return flag_order(what, titles_of(value), titles or classes.names)
 
-    decided = None if predicted is None else flags(label_array(predicted, "predicted"), "predicted")
-    return Samples(
-        classes=classes,
-        positive=None,
-        truth=truth,
-        predicted=None if decided is None else aligned(decided, "predicted", predicted),
-        scores=None if scores is None else aligned(read_scores(scores, len(values)), "scores", scores),
-    )
+    samples = Samples(classes=classes, positive=None, truth=truth)
+    if predicted is not None:
+        decided = flags(label_array(predicted, "predicted"), "predicted")
+        samples = replace(samples, predicted=decided[order(decided.shape, "predicted", predicted)])
+    if scores is not None:
+        matrix = ScoreMatrix.read(scores, len(values))
+        samples = replace(samples, scores=matrix.ordered(order(matrix.shape, "scores", scores)))
+    return samples
 
 
 def check_title(samples: Samples, titles: Sequence[str] | None, *, chosen: bool) -> None:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # What programs write for a missing value. Among words, each might also be a class.
 MISSING = ("", "na", "n/a", "nan", "null", "<na>")
+# Steps on this many values at a time keep their intermediate arrays in the cache.
+_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ class Labels:
     rows: NDArray[Any]
     boolean: bool
 
-    def positions(self, classes: Classes) -> NDArray[np.uint32]:
-        """Each sample's class, found by label or, failing that, by name."""
+    def positions(self, classes: Classes) -> NDArray[Any]:
+        """Each sample's class, found by label or, failing that, by name. Two classes take a byte each."""
         known: dict[Label, int] = {name: position for position, name in enumerate(classes.names)}
         known.update((label, position) for position, label in enumerate(classes.labels))
         for code, label in enumerate(self.distinct):
@@ -44,7 +46,18 @@ class Labels:
                     "classes",
                     self.what,
                 )
-        return np.array([known[label] for label in self.distinct], np.uint32).take(self.rows)
+        dtype = np.uint8 if len(classes.labels) == 2 else np.uint32
+        return self.each(np.array([known[label] for label in self.distinct], dtype))
+
+    def each(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A value for each sample, from one for each distinct label."""
+        if np.array_equal(values, np.arange(len(values))):
+            return self.rows.astype(values.dtype, copy=False)
+        taken = np.empty(len(self.rows), values.dtype)
+        # NumPy widens the positions to 8 bytes first.
+        for start in range(0, len(taken), _BLOCK):
+            values.take(self.rows[start : start + _BLOCK], out=taken[start : start + _BLOCK], mode="clip")
+        return taken
 
     def spelled_like(self, truth: Labels) -> Labels:
         """`Cat` is the truth's `cat`, unless either side has both spellings."""
@@ -154,9 +167,10 @@ def encode(values: NDArray[Any], what: str, *, blanks: bool = False) -> Labels:
         firsts, rows = _core.distinct_texts(np.require(values, None, ["C", "A"])[:, None].view(np.uint32))
         found = values[firsts].tolist()
     elif values.dtype.kind in "OUT":
-        codes: dict[object, int] = {}
+        items = values.tolist()
         try:
-            rows = np.array([codes.setdefault(item, len(codes)) for item in values.tolist()])
+            codes = {item: code for code, item in enumerate(dict.fromkeys(items))}
+            rows = np.fromiter(map(codes.__getitem__, items), np.uint32, len(items))
         except TypeError as error:
             raise InputError(f"{what} must hold whole numbers or text: {error}", place=what) from None
         found = list(codes)
@@ -182,8 +196,10 @@ def encode(values: NDArray[Any], what: str, *, blanks: bool = False) -> Labels:
     return Labels(what, distinct, rows, all(isinstance(item, bool | np.bool_) for item in found))
 
 
-def _numbers(values: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
+def _numbers(values: NDArray[Any]) -> tuple[list[Any], NDArray[Any]]:
     """The distinct numbers, rising, and each one's place among them."""
+    if two := _two_numbers(values):
+        return two
     low, high = values.min().item(), values.max().item()
     # Labels are nearly always small integers, which a table finds several times faster than a sort.
     if low >= -len(values) and high <= len(values):
@@ -198,23 +214,49 @@ def _numbers(values: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
     return unique.tolist(), np.searchsorted(unique, values)
 
 
+def _two_numbers(values: NDArray[Any]) -> tuple[list[Any], NDArray[np.uint8]] | None:
+    """The same in one pass and a byte each, if there are no more than two and no NaN."""
+    low = high = values[0]
+    rows = np.empty(len(values), bool)
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK]
+        if low == high:
+            low, high = np.minimum(low, block.min()), np.maximum(high, block.max())
+            if values[0] not in (low, high):
+                return None
+            if low != high:
+                rows[:start] = values[0] == high
+        greater = np.not_equal(block, low, out=rows[start : start + _BLOCK])
+        if low != high and np.count_nonzero(greater) != np.count_nonzero(block == high):
+            return None
+    return [low.item(), high.item()][: 1 if low == high else 2], rows.view(np.uint8)
+
+
 def flags(values: NDArray[Any], what: str) -> NDArray[np.uint8]:
     """A `[sample, class]` matrix of 0 and 1, as a `[class, sample]` copy."""
+    by_class = np.empty(values.shape[::-1], bool)
+    # A block is a stretch of memory, and has enough samples to fill a cache line of each class.
+    source, target = (values.T, by_class) if values.flags.f_contiguous else (values, by_class.T)
+    step = max(_BLOCK // max(source[:1].size, 1), 1 if values.flags.f_contiguous else 64)
     try:
-        ones, zeros = np.equal(values, 1), np.equal(values, 0)
+        for start in range(0, len(source), step):
+            block = source[start : start + step]
+            target[start : start + step] = ones = np.equal(block, 1)
+            if block.dtype != bool and not (ones | np.equal(block, 0)).all():
+                break
+        else:
+            return by_class.view(np.uint8)
+        place = np.argwhere(~(np.equal(values, 1) | np.equal(values, 0)))[0].tolist()
     except (TypeError, ValueError):
         raise InputError(
             f"{what} is a matrix, so it must hold only 0 and 1, with none missing", "record", what
         ) from None
-    if not (ones | zeros).all():
-        place = np.argwhere(~(ones | zeros))[0].tolist()
-        raise InputError(
-            f"{what}{place} is {values[tuple(place)]}, but a multi-label matrix holds only 0 and 1; "
-            "probabilities belong in scores",
-            "record",
-            what,
-        )
-    return np.ascontiguousarray(ones.T).view(np.uint8)
+    raise InputError(
+        f"{what}{place} is {values[tuple(place)]}, but a multi-label matrix holds only 0 and 1; "
+        "probabilities belong in scores",
+        "record",
+        what,
+    )
 
 
 def given_classes(classes: object, *, text_labels: bool) -> Classes:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._base.errors import InputError
+from .score_matrix import ScoreMatrix
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -18,17 +19,14 @@ def one_hot_axis(truth: NDArray[Any], scores: NDArray[Any]) -> int | None:
     if truth.dtype.kind not in "biuf" or scores.dtype.kind != "f" or truth.max() != 1:
         return None
 
-    def by_class(values: NDArray[Any], axis: int, dtype: type) -> NDArray[Any]:
-        return np.require(np.moveaxis(values, axis, 0), dtype, ["C", "A"]).reshape(values.shape[axis], -1)
-
     flags = truth != 0
     for axis in (1, -1):
-        if (
-            truth.shape[axis] > 1
-            and _core.one_hot_positions(by_class(flags, axis, np.uint8)) is not None
-            and _core.sum_to_one(by_class(scores, axis, np.float64))
-        ):
-            return axis
+        classes = truth.shape[axis]
+        by_class = np.ascontiguousarray(np.moveaxis(flags, axis, 0)).reshape(classes, -1).view(np.uint8)
+        if classes > 1 and _core.one_hot_positions(by_class) is not None:
+            matrix = np.moveaxis(scores, axis, -1).reshape(-1, classes)
+            if np.isfinite(matrix).all() and ScoreMatrix.read(matrix, len(matrix)).engine.sum_to_one():
+                return axis
     return None
 
 

@@ -18,6 +18,7 @@ from .inputs import is_default, read_scores, with_threshold
 from .labels import composed, listed, one_label
 from .samples import Pictures, Samples
 from .saved_text import read_saved_text, unused
+from .score_matrix import ScoreMatrix
 from .yolo_results import ModelOutputs, model_outputs
 
 
@@ -78,7 +79,7 @@ def _read_results(
         classes=classes,
         positive=None if positive is None else positive_position(classes, composed(str(positive))),
         truth=np.array([columns[name] for name in true_names], np.uint32),
-        scores=np.ascontiguousarray(read_scores(outputs.scores, len(outputs.paths))[:, rows]),
+        scores=ScoreMatrix.stacked([read_scores(outputs.scores, len(outputs.paths)).T[rows]]),
         pictures=Pictures(split.name, pictures),
     )
     samples, guesses = with_threshold(samples, threshold)

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._base.errors import BoxscoreWarning
-from .._metrics.calibration import are_probabilities
-from .._metrics.confusion import MAX_CLASSES
+from .._metrics.confusion import MAX_CLASSES, Confusion
 from .._metrics.saving import save_folder
 from .._render.page.content import EXAMPLES_PER_CELL, Example, Matrix, Report, Slider
 from .._render.text import printable, rate
 from . import summary
+from .drawing import Drawing, drawing
 from .samples import Samples
 from .scores import ClassifierScores
 
@@ -28,23 +28,28 @@ _AREAS = {"roc_auc": "ROC AUC", "average_precision": "AP"}
 def save(
     scores: ClassifierScores, warnings: Sequence[BoxscoreWarning], folder: str | os.PathLike[str]
 ) -> None:
-    scored = bool(scores.samples.scored_classes)
-    row = scores.samples.row(None) if scored else None
+    drawn = drawing(scores) if scores.samples.scored_classes else None
+    confusion = scores.confusion() if scores.has_confusion() else None
     save_folder(
         folder,
-        summary=summary.as_dict(scores, warnings),
-        confusion=scores.confusion() if scores.has_confusion() else None,
-        confidence_curve=scores.sweeps.confidence_curve(row) if scored else None,
-        pr_curve=scores.pr_curve(row) if scored else None,
-        roc=scores.roc(row) if scored else None,
+        summary=summary.fields(scores, warnings, confusion),
+        confusion=confusion,
+        confidence_curve=drawn and drawn.confidence_curve,
+        pr_curve=drawn and drawn.pr_curve,
+        roc=drawn and drawn.roc,
         froc=None,
-        report=_report(scores, warnings),
+        report=_report(scores, warnings, drawn, confusion),
     )
 
 
-def _report(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> Report:
+def _report(
+    scores: ClassifierScores,
+    warnings: Sequence[BoxscoreWarning],
+    drawn: Drawing | None,
+    confusion: Confusion | None,
+) -> Report:
     samples, metrics, per_class = scores.samples, scores.metrics(), scores.per_class()
-    slider = _slider(scores) if samples.scored_classes else None
+    slider = drawn and _slider(samples, drawn)
     areas = _AREAS if slider else {}
     top5 = {"top5_accuracy": "Top-5 accuracy"} if summary.shows_top5(scores) else {}
     decided = {"accuracy": "Accuracy", **top5, **summary.RATES}
@@ -52,7 +57,6 @@ def _report(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> Re
     columns = {"truths": "Truths", **areas}
     if slider is None or samples.task == "multi-class":
         columns |= {"tp": "TP", "fp": "FP", "fn": "FN", **summary.RATES}
-    has_rates = slider is not None and are_probabilities(scores.sweeps.sweeps)
     whole = " Accuracy counts the samples with every label right." * (samples.task == "multi-label")
     return Report(
         title="Classifier report",
@@ -66,16 +70,15 @@ def _report(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> Re
         warnings=warnings,
         names=samples.classes.names,
         columns={title: per_class[key] for key, title in columns.items()},
-        curved=scores.sweeps.with_truth() if slider and samples.positive is None else (),
+        curved=drawn.sweeps.with_truth() if drawn and samples.positive is None else (),
         slider=slider,
-        matrix=_matrix(scores, slider),
-        calibration=scores.calibration(samples.row(None))._chart() if has_rates else None,
+        matrix=_matrix(samples, slider, confusion),
+        calibration=drawn.calibration._chart() if drawn and drawn.calibration else None,
     )
 
 
-def _slider(scores: ClassifierScores) -> Slider:
-    samples, sweeps, negatives = scores.samples, scores.sweeps, scores.class_sweeps["negatives"]
-    row = samples.row(None)
+def _slider(samples: Samples, drawn: Drawing) -> Slider:
+    slider, row = drawn.slider, samples.row(None)
     note = "Scores at or above it are positive."
     if samples.binned:
         note += " Scores were binned, so counts are exact only at the evaluator's threshold."
@@ -83,17 +86,15 @@ def _slider(scores: ClassifierScores) -> Slider:
         note += (
             " Each class is taken against the rest; over all classes, rates are means and counts are sums."
         )
-        return sweeps.slider(None, samples.threshold, note)
-    slider = sweeps.slider(row, samples.threshold, note)
+        return replace(slider, note=note)
     # What the positive class does not take goes to the other.
     tp, fp = slider.tp[row], slider.fp[row]
     order = slice(None, None, 1 if samples.positive else -1)
-    tn, fn = np.maximum(negatives[row] - fp, 0), np.maximum(sweeps.sweeps[row].positives - tp, 0)
-    return replace(slider, tp=np.array([tn, tp][order]), fp=np.array([fn, fp][order]))
+    tn, fn = np.maximum(drawn.negatives[row] - fp, 0), np.maximum(drawn.sweeps.sweeps[row].positives - tp, 0)
+    return replace(slider, note=note, tp=np.array([tn, tp][order]), fp=np.array([fn, fp][order]))
 
 
-def _matrix(scores: ClassifierScores, slider: Slider | None) -> Matrix | str:
-    samples = scores.samples
+def _matrix(samples: Samples, slider: Slider | None, confusion: Confusion | None) -> Matrix | str:
     if samples.task == "multi-label":
         return (
             "A sample can have several classes, so there is no single matrix. The class table has the counts."
@@ -105,7 +106,8 @@ def _matrix(scores: ClassifierScores, slider: Slider | None) -> Matrix | str:
         changes = np.array([(t, p, *change) for t, p, counts in cells for change in enumerate(counts)])
         examples = () if samples.binned else _by_confidence(samples, slider.stops)
         return Matrix(background=False, changes=changes, examples=examples)
-    counts = scores.confusion().counts
+    assert confusion
+    counts = confusion.counts
     true, predicted = np.nonzero(counts)
     return Matrix(
         background=False,
@@ -119,22 +121,24 @@ def _by_confidence(samples: Samples, stops: NDArray[np.float64]) -> Iterator[Exa
     """A class's highest scores are the last to leave its positive cell, and the lowest its negative one."""
     assert samples.scores is not None
     assert samples.positive is not None
-    scores = samples.scores[samples.scored_classes.index(samples.positive)]
+    scores = samples.scores.row(samples.scored_classes.index(samples.positive))
     for true in (0, 1):
         members = np.flatnonzero((samples.truth == true) & _counted(samples))
         for predicted in (0, 1):
             kept = predicted == samples.positive
             for order, sample in enumerate(members[_least(-scores[members] if kept else scores[members])]):
-                edge = int(stops.searchsorted(scores[sample], side="right"))
+                score = float(scores[sample])
+                edge = int(stops.searchsorted(score, side="right"))
                 first, end = (0, edge) if kept else (edge, len(stops))
-                yield Example(true, predicted, order, first, end, *_describe(samples, sample, scores[sample]))
+                yield Example(true, predicted, order, first, end, *_describe(samples, sample, score))
 
 
 def _as_decided(samples: Samples, stops: int) -> Iterator[Example]:
     """Each cell's surest decisions: every cell's first, then every cell's second, and so on."""
     members = np.flatnonzero(_counted(samples))
-    true, predicted = samples.truth[members], samples.engine.predicted_classes()[members]
-    scores = None if samples.scores is None else samples.scores[predicted, members]
+    decided = samples.engine.predicted_classes()
+    true, predicted = samples.truth[members], decided[members]
+    scores = None if samples.scores is None else samples.engine.scores_of(decided)[members]
     cells = true.astype(np.int64) * len(samples.classes.names) + predicted
     order = np.lexsort((cells,) if scores is None else (-scores, cells))
     places = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])

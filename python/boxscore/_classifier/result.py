@@ -17,6 +17,7 @@ from .._metrics.confusion import Confusion
 from .._metrics.curves import ConfidenceCurve, PrCurve, RocCurve
 from .._metrics.thresholds import OperatingPoint, Threshold
 from .._render.document import Displayed, Document
+from .._render.json_text import with_lists
 from . import summary
 from .samples import Samples
 from .scores import AVERAGES, ClassifierScores
@@ -109,8 +110,7 @@ class ClassifierResult(Displayed):
 
     def confidence_curve(self, *, label: Label | None = None) -> ConfidenceCurve:
         """Counts, precision, recall and F1 at every distinct score."""
-        row = self._samples.row(label)
-        return self._scores.sweeps.confidence_curve(row)
+        return self._scores.confidence_curve(self._samples.row(label))
 
     def roc(self, *, label: Label | None = None) -> RocCurve:
         """The ROC curve. Over all classes it pools their scores, so its `auc` is the micro average."""
@@ -185,7 +185,7 @@ class ClassifierResult(Displayed):
 
     def to_dict(self, *, confidence: float | None = None) -> dict[str, Any]:
         """Plain JSON values, with null for whatever is undefined. `confidence` replaces the threshold."""
-        return summary.as_dict(self._scores.at(confidence), self.warnings)
+        return with_lists(summary.fields(self._scores.at(confidence), self.warnings))
 
     def save(self, folder: str | os.PathLike[str], *, confidence: float | None = None) -> None:
         """Write report.html, result.json, and each curve and matrix as a picture and as CSV."""
@@ -196,6 +196,10 @@ class ClassifierResult(Displayed):
     def __reduce__(self) -> tuple[Any, ...]:
         # Whatever has been computed is left behind, and computed again when asked for.
         return ClassifierResult, (replace(self._samples), self.warnings)
+
+    def _fields(self) -> dict[str, Any]:
+        """What `to_dict` gives, with the matrix still an array."""
+        return summary.fields(self._scores, self.warnings)
 
     def _document(self) -> Document:
         return summary.document(self._scores, self.warnings)

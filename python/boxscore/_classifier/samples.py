@@ -14,6 +14,7 @@ from .._base.arguments import number
 from .._base.errors import InputError
 from .._sweeps import Classes
 from .labels import one_label
+from .score_matrix import ScoreMatrix
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -41,7 +42,7 @@ class Rankings(NamedTuple):
 class Samples:
     """`truth` and `predicted` hold positions in `classes` or, for multi-label, `[class, sample]` flags.
 
-    `scores` is `[class, sample]`, or one row for the positive class. Where the samples were counted into
+    `scores` has a row for each class, or one row for the positive class. Where the samples were counted into
     bins, `truth` is the `_core.BinCounts` and there are no arrays.
     """
 
@@ -49,7 +50,7 @@ class Samples:
     positive: int | None
     truth: Any
     predicted: NDArray[Any] | None = None
-    scores: NDArray[np.float64] | None = None
+    scores: ScoreMatrix | None = None
     weights: NDArray[np.float64] | None = None
     threshold: float | None = None
     pictures: Pictures | None = None
@@ -61,7 +62,7 @@ class Samples:
             self.truth,
             classes=len(self.classes.labels),
             predicted=self.predicted,
-            scores=self.scores,
+            scores=self.scores.engine if self.scores else None,
             weights=self.weights,
             positive=self.positive,
             threshold=self.threshold,

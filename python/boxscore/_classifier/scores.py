@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ from .. import _core
 from .._base.errors import InputError
 from .._metrics.calibration import CalibrationCurve, calibration
 from .._metrics.confusion import MAX_CLASSES, Confusion, check_size
-from .._metrics.curves import PrCurve, RocCurve
+from .._metrics.curves import ConfidenceCurve, PrCurve, RocCurve
 from .._metrics.thresholds import OperatingPoint
 from .._sweeps import ALL_CLASSES, Classes, Sweeps, roc_curve
 from .samples import Samples
@@ -21,6 +22,42 @@ from .samples import Samples
 AVERAGES = ("macro", "weighted", "micro")
 _COUNTS = ("truths", "predictions", "tp", "fp", "fn", "tn")
 _AREAS = ("roc_auc", "average_precision")
+POOLED = "micro average"
+# What the curves of all classes take for each point: a class's own, the mean's, and the steps between.
+_CURVE_BYTES = 200
+
+
+class ClassSweeps(Sequence[_core.Sweep]):
+    """A sweep for each row of scores. Asking for one does not make the others."""
+
+    def __init__(self, samples: Samples) -> None:
+        self._samples = samples
+        self._latest: tuple[int, _core.ClassSweeps] | None = None
+
+    @cached_property
+    def whole(self) -> _core.ClassSweeps:
+        return self._samples.engine.sweeps()
+
+    def of(self, row: int) -> tuple[_core.Sweep, float]:
+        """The sweep and its negatives."""
+        if "whole" in vars(self) or len(self) == 1:
+            return self.whole["sweeps"][row], self.whole["negatives"][row]
+        if not (latest := self._latest) or latest[0] != row:
+            latest = self._latest = row, self._samples.engine.sweeps(row=row)
+        return latest[1]["sweeps"][0], latest[1]["negatives"][0]
+
+    def check_room(self) -> None:
+        """Raises MemoryError unless the curves of all classes fit. The engine would abort partway."""
+        np.empty(self.whole["points"] * _CURVE_BYTES, np.uint8)
+
+    def __len__(self) -> int:
+        return self._samples.outline["rows"]
+
+    def __getitem__(self, row: Any) -> Any:
+        return self.of(range(len(self))[row])[0]
+
+    def __iter__(self) -> Iterator[_core.Sweep]:
+        return iter(self.whole["sweeps"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +85,13 @@ class ClassifierScores:
         return self.original.areas if self.original else self.samples.engine.areas()
 
     @cached_property
-    def class_sweeps(self) -> _core.ClassSweeps:
-        return self.original.class_sweeps if self.original else self.samples.engine.sweeps()
+    def class_sweeps(self) -> ClassSweeps:
+        return self.original.class_sweeps if self.original else ClassSweeps(self.samples)
+
+    @cached_property
+    def _variances(self) -> dict[int, float]:
+        """By row, once asked for, since each takes a sort."""
+        return self.original._variances if self.original else {}
 
     @cached_property
     def sweeps(self) -> Sweeps:
@@ -60,7 +102,7 @@ class ClassifierScores:
             tuple(classes.labels[position] for position in positions),
             tuple(classes.names[position] for position in positions),
         )
-        return Sweeps(scored, self.class_sweeps["sweeps"], weighted=self.samples.weights is not None)
+        return Sweeps(scored, self.class_sweeps, weighted=self.samples.weights is not None)
 
     def metrics(self, average: str | None = None) -> dict[str, float]:
         samples = self.samples
@@ -101,8 +143,10 @@ class ClassifierScores:
     def auc_interval(self, row: int, level: float = 0.95) -> tuple[float, float]:
         from statistics import NormalDist
 
-        columns, z = self.areas["per_row"], -NormalDist().inv_cdf((1 - level) / 2)
-        return _core.auc_interval(columns["roc_auc"][row], variance=columns["variance"][row], z=z)
+        auc, z = self.areas["per_row"]["roc_auc"][row], -NormalDist().inv_cdf((1 - level) / 2)
+        if row not in self._variances:
+            self._variances[row] = self.samples.engine.auc_variance(row, auc)
+        return _core.auc_interval(auc, variance=self._variances[row], z=z)
 
     def per_class(self) -> dict[str, Any]:
         classes, scored = self.samples.classes, self.samples.scored_classes
@@ -116,17 +160,25 @@ class ClassifierScores:
             }
         return {"label": list(classes.labels), "name": list(classes.names), **counts, **areas}
 
+    def confidence_curve(self, row: int | None) -> ConfidenceCurve:
+        if row is None:
+            self.class_sweeps.check_room()
+        return self.sweeps.confidence_curve(row)
+
     def pr_curve(self, row: int | None) -> PrCurve:
+        if row is None:
+            self.class_sweeps.check_room()
         return self.sweeps.pr_curve(row, self.areas["per_row"]["average_precision"].tolist())
 
     def roc(self, row: int | None) -> RocCurve:
         if row is not None:
-            sweep, negatives = self.class_sweeps["sweeps"][row], self.class_sweeps["negatives"][row]
+            sweep, negatives = self.class_sweeps.of(row)
             return roc_curve(sweep, negatives, name=self.sweeps.classes.names[row], level=None)
+        self.class_sweeps.check_room()
         per_class = tuple(map(self.roc, self.sweeps.with_truth()))
         pooled = self.samples.engine.sweeps(pooled=True)
         [sweep], [negatives] = pooled["sweeps"], pooled["negatives"]
-        return roc_curve(sweep, negatives, name="micro average", level=None, per_class=per_class)
+        return roc_curve(sweep, negatives, name=POOLED, level=None, per_class=per_class)
 
     def calibration(
         self, row: int | None, bins: int = 10, confidence: float | None = None
@@ -157,10 +209,9 @@ class ClassifierScores:
                 place="confidence",
             )
         check_size(len(samples.classes.labels))
-        cells = samples.engine.confusion()
         return Confusion(
             labels=samples.classes.names,
-            counts=cells.astype(np.int64) if samples.weights is None else cells,
+            counts=samples.engine.confusion(whole=samples.weights is None),
             background=False,
             confidence=samples.threshold,
             iou=None,

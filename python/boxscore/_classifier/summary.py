@@ -22,7 +22,11 @@ NO_AREAS = "ROC AUC and AP are undefined: saved text has only the best few score
 _AREAS = {"roc_auc": "AUC", "average_precision": "AP"}
 
 
-def as_dict(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> dict[str, Any]:
+def fields(
+    scores: ClassifierScores, warnings: Sequence[BoxscoreWarning], confusion: Confusion | None = None
+) -> dict[str, Any]:
+    """JSON values, with the matrix still an array. A caller that has the `confusion` gives it."""
+    confusion = confusion or (scores.confusion() if scores.has_confusion() else None)
     samples, point = scores.samples, scores.operating_point()
     bound = samples.engine.auc_error_bound(samples.row(None), "macro") if samples.scored_classes else None
     return {
@@ -38,7 +42,7 @@ def as_dict(scores: ClassifierScores, warnings: Sequence[BoxscoreWarning]) -> di
         "per_class": json_rows(scores.per_class()),
         "operating_point": point.to_dict() if point else None,
         "printed_point": samples.rankings and jsonable(samples.rankings.printed),
-        "confusion": scores.confusion().to_dict() if scores.has_confusion() else None,
+        "confusion": confusion and confusion._fields(),
         "warnings": [warning.to_dict() for warning in warnings],
     }
 

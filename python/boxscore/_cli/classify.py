@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +18,7 @@ from .._classifier.inputs import DEFAULT_THRESHOLD
 from .._classifier.labels import composed, listed
 from .._classifier.titles import Titled
 from .._io.files import PARQUET_EXTENSIONS
+from .._render.json_text import json_pieces
 from .cells import Cell, class_labels, flag_labels, typed
 from .gates import FAIL_UNDER, exit_status
 from .progress import step
@@ -100,7 +101,8 @@ def run(args: argparse.Namespace) -> int:
     if args.out is not None:
         with step("drawing the plots"):
             result.save(args.out)
-    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if args.json else result)
+    sys.stdout.writelines(json_pieces(result._fields(), indent=2) if args.json else [str(result)])
+    print()
     return exit_status(failures)
 
 

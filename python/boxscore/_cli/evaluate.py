@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 import warnings
 from functools import partial
 from importlib import import_module
@@ -12,6 +13,7 @@ from .._base.background import meanwhile
 from .._base.errors import BoxscoreWarning, InputError, announce
 from .._detection import summary
 from .._detection.result import DetectionResult
+from .._render.json_text import json_pieces
 from . import detection
 from .gates import FAIL_UNDER, exit_status
 from .progress import step
@@ -87,13 +89,13 @@ def run(args: argparse.Namespace) -> int:
         with step("writing the report"):
             result.save(args.out, confidence=args.confidence, images=args.images)
     with step("counting"):
-        if args.json:
-            import json
-
-            text = json.dumps(result.to_dict(confidence=args.confidence))
-        else:
-            text = summary.document(result._scores, (), args.confidence).text()
-    print(text)
+        text = (
+            json_pieces(summary.fields(result._scores, result.warnings, args.confidence))
+            if args.json
+            else [summary.document(result._scores, (), args.confidence).text()]
+        )
+    sys.stdout.writelines(text)
+    print()
     return exit_status(failures)
 
 

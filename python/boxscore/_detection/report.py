@@ -60,7 +60,7 @@ def save(
         folder,
         roc=scores.image_roc(None, stops, None if _is_drawn_whole(scores) else _POINTS),
         froc=scores.froc_of(curve),
-        summary=summary.as_dict(scores, warnings, level),
+        summary=summary.fields(scores, warnings, level),
         confusion=summary.confusion(scores, level),
         confidence_curve=curve,
         pr_curve=scores.pr_curve_of(sweeps),

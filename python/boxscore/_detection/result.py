@@ -14,6 +14,7 @@ from .._base.labels import Label
 from .._metrics.thresholds import OperatingPoint, PrintedPoint, Threshold
 from .._protocol import Protocol
 from .._render.document import Displayed, Document
+from .._render.json_text import with_lists
 from . import summary as _summary
 from .groups import note_texts
 from .input_warnings import input_warnings
@@ -286,7 +287,7 @@ class DetectionResult(Displayed):
 
     def to_dict(self, *, confidence: float | None = None) -> dict[str, Any]:
         """Everything in plain JSON values, with counts at `confidence`, by default that of the best F1."""
-        return _summary.as_dict(self._scores, self.warnings, confidence)
+        return with_lists(_summary.fields(self._scores, self.warnings, confidence))
 
     def save(
         self,

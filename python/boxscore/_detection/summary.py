@@ -23,7 +23,8 @@ _COUNTS = ("tp", "fp", "fn")
 _RATES = ("precision", "recall", "f1")
 
 
-def as_dict(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: float | None) -> dict[str, Any]:
+def fields(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: float | None) -> dict[str, Any]:
+    """JSON values, with each matrix still an array."""
     point, classes = counted(scores, confidence)
     matrix = confusion(scores, confidence)
     # A second group has its own, among its figures.
@@ -36,10 +37,10 @@ def as_dict(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: flo
         "per_class": json_rows(classes),
         "operating_point": point.to_dict(),
         "printed_point": _printed_point(scores),
-        "confusion": None if matrix is None else matrix.to_dict(),
+        "confusion": None if matrix is None else matrix._fields(),
         "keypoint_errors": None if points is None else points.to_dict(),
         "other_geometries": {
-            other.protocol.geometry: as_dict(other, (), confidence) for other in scores.others
+            other.protocol.geometry: fields(other, (), confidence) for other in scores.others
         },
         "notes": note_texts(scores),
         "warnings": [warning.to_dict() for warning in warnings],

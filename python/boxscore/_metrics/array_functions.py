@@ -10,6 +10,7 @@ from .. import _core, _protocol
 from .._base.arguments import array, choice, finite, floats, whole
 from .._base.boxes import ANGLES, BOX_FORMATS, believed_format, box_array
 from .._base.errors import InputError
+from .score_arrays import finite_scores
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -74,7 +75,7 @@ def match(
     rule: "free" (the best truth not yet taken), "best" (the best truth, with no second choice), or
         "once" (best at the lowest threshold, and the same pairs at the others).
     """
-    values, matrix = _scores(scores), finite(iou, "iou")
+    values, matrix = floats(_scores(scores), "scores"), finite(iou, "iou")
     if matrix.shape == (0,):
         matrix = matrix.reshape(0, len(values))
     if matrix.ndim != 2 or matrix.shape[1] != len(values):
@@ -118,8 +119,8 @@ def _corners(boxes: object, what: str) -> NDArray[np.float64]:
     return values.reshape(-1, 8)
 
 
-def _scores(scores: object) -> NDArray[np.float64]:
-    values = finite(scores, "scores")
+def _scores(scores: object) -> NDArray[Any]:
+    values, _ = finite_scores(scores, "scores")
     if values.ndim != 1:
         raise InputError(f"scores has shape {values.shape}; give one score per prediction", place="scores")
     return values
@@ -127,15 +128,19 @@ def _scores(scores: object) -> NDArray[np.float64]:
 
 def _samples(
     hits: object, scores: object, positives: int | None
-) -> tuple[NDArray[Any], NDArray[np.float64], int]:
-    values, given = _scores(scores), floats(hits, "hits")
+) -> tuple[NDArray[np.uint8], NDArray[Any], int]:
+    values, given = _scores(scores), array(hits, "hits")
+    given = given if given.dtype.kind in "biuf" else floats(given, "hits")
     if given.shape != values.shape:
         message = f"hits has shape {given.shape} and scores {values.shape}; give one of each per prediction"
         raise InputError(message, place="hits")
-    flags = given == 1
-    if (invalid := np.flatnonzero(given != flags)).size:
-        raise InputError(
-            f"hits[{invalid[0]}] is {given[invalid[0]]:g}; give booleans, or 0 and 1", "record", "hits"
-        )
-    found = int(flags.sum())
-    return flags, values, found if positives is None else whole(positives, "positives", found, 2**52)
+    flags = np.ascontiguousarray(given) if given.dtype == bool else given == 1
+    found = int(np.count_nonzero(flags))
+    if given.dtype != bool and found != np.count_nonzero(given):
+        first = np.argmax(given != flags)
+        raise InputError(f"hits[{first}] is {given[first]:g}; give booleans, or 0 and 1", "record", "hits")
+    return (
+        flags.view(np.uint8),
+        values,
+        found if positives is None else whole(positives, "positives", found, 2**52),
+    )

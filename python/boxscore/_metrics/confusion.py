@@ -10,8 +10,9 @@ import numpy as np
 from .. import _core
 from .._base.arguments import choice, frozen, json_rows, jsonable
 from .._base.errors import InputError
-from .._render.chart import MatrixChart
+from .._render.chart import MatrixChart, Shares
 from .._render.document import Document, Table
+from .._render.json_text import with_lists
 from .._render.text import confidence_text, count, iou_facts, rate, short_confidence
 
 if TYPE_CHECKING:
@@ -71,11 +72,15 @@ class Confusion:
         return {"name": list(self.labels[:classes]), **columns, **counts}
 
     def to_dict(self) -> dict[str, Any]:
+        return with_lists(self._fields())
+
+    def _fields(self) -> dict[str, Any]:
+        """The same, with the counts still an array."""
         return {
             "confidence": jsonable(self.confidence),
             "iou": self.iou,
             "labels": list(self.labels),
-            "counts": self.counts.tolist(),
+            "counts": self.counts,
             "accuracy": jsonable(self.accuracy),
             "per_class": json_rows(self.per_class()),
         }
@@ -110,11 +115,12 @@ class Confusion:
         return Table(["true \\ predicted", *self.labels], cells)
 
     def _chart(self, normalize: str | None) -> MatrixChart:
-        title, values, measure = "Confusion Matrix", self.counts, "Count"
+        values: NDArray[Any] | Shares = self.counts
+        title, measure = "Confusion Matrix", "Count"
         facts = [] if self.confidence is None else [f"confidence {short_confidence(self.confidence)}"]
         facts += iou_facts(self.iou, self._measure)
         if normalize is not None:
-            values = self.normalized(choice(normalize, "normalize", ("truth", "prediction")))
+            values = Shares(self._cells, choice(normalize, "normalize", ("truth", "prediction")) == "truth")
             title += f", normalized by {normalize}"
             measure = f"Share of the {'true' if normalize == 'truth' else 'predicted'} class"
             facts.append(f"shares of each whole {'column' if normalize == 'truth' else 'row'}")

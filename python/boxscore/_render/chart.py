@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from .._base.late import np
@@ -56,6 +56,21 @@ class Chart(NamedTuple):
         return self._replace(notes=[*self.notes, *notes])
 
 
+class Shares:
+    """Each cell's share of its row or of its column, worked out only for the cells that are read."""
+
+    def __init__(self, counts: NDArray[Any], of_row: bool) -> None:
+        self._counts, self.dtype = counts, np.dtype(float)
+        self._totals = np.broadcast_to(counts.sum(axis=int(of_row), keepdims=True), counts.shape)
+
+    def __getitem__(self, cells: Any) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return np.asarray(self._counts[cells] / self._totals[cells])
+
+    def __iter__(self) -> Iterator[Floats]:
+        return map(self.__getitem__, range(len(self._counts)))
+
+
 class MatrixChart(NamedTuple):
     """`values[true, predicted]`. With `background`, they have a last row and column that `names` lacks."""
 
@@ -63,7 +78,7 @@ class MatrixChart(NamedTuple):
     facts: Sequence[str]
     names: Sequence[str]
     background: bool
-    values: NDArray[Any]
+    values: NDArray[Any] | Shares
     shares: bool
     # What the colours stand for.
     measure: str

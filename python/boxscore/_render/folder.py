@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from .._base.errors import InputError
 from .._base.files import Writer, check_replaceable, explained, is_ours, text_writer, write_files
 from .._base.signatures import Signature
 from .chart import Chart, MatrixChart
+from .json_text import json_pieces
 from .plots.canvas import require_matplotlib
 from .table_files import write_chart
 
@@ -56,7 +57,7 @@ def save_result(
 ) -> None:
     """The keys of `charts` are the stems of their files. The page is made while the pictures are painted."""
     texts = {
-        "result.json": text_writer([_json(summary)]),
+        "result.json": _json(summary),
         "report.html": lambda path: text_writer([page()])(path),
     }
     _save(folder, _RESULT_FAMILY, summary, texts, charts, threads)
@@ -70,7 +71,7 @@ def save_comparison(
     threads: int | None = None,
 ) -> None:
     """The keys of `charts` are the stems that a result would give them."""
-    texts = {"comparison.json": text_writer([_json(summary)]), "comparison.md": text_writer([markdown, "\n"])}
+    texts = {"comparison.json": _json(summary), "comparison.md": text_writer([markdown, "\n"])}
     by_stem = {f"comparison_{stem}": chart for stem, chart in charts.items()}
     _save(folder, _COMPARISON_FAMILY, summary, texts, by_stem, threads)
 
@@ -144,5 +145,5 @@ def _replace_files(
                 (path / name).unlink(missing_ok=True)
 
 
-def _json(summary: dict[str, Any]) -> str:
-    return json.dumps(summary, ensure_ascii=False, allow_nan=False) + "\n"
+def _json(summary: dict[str, Any]) -> Writer:
+    return text_writer(chain(json_pieces(summary, ensure_ascii=False), "\n"))

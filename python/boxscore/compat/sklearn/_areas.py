@@ -11,6 +11,7 @@ from ... import _core
 from ..._base.arguments import choice, finite, number
 from ..._base.errors import InputError
 from ..._classifier.labels import flags, in_order, listed
+from ..._classifier.score_matrix import ScoreMatrix
 from . import _arguments as arguments
 from ._curves import samples_of, warn_of_no_positives
 
@@ -42,6 +43,7 @@ def average_precision_score(
     weights = arguments.sample_weights(sample_weight, len(truth))
 
     found = None if truth.ndim == 2 else arguments.read_labels(truth, "y_true")
+    hits: NDArray[Any]
     if found and len(found.distinct) <= 2:
         if len(found.distinct) == 2 and positive not in found.distinct:
             raise InputError(
@@ -51,10 +53,11 @@ def average_precision_score(
     elif positive != 1:
         raise InputError("Parameter pos_label is fixed to 1 unless there are just two labels; leave it out")
     elif found:
-        hits = np.array([samples_of(found, label) for label in in_order(found.distinct)])
+        hits = arguments.positions(found, in_order(found.distinct))
     else:
         hits = _indicators(truth)
-    return _averaged("average_precision", hits, _checked(hits, scores), weights, average)
+    classes = len(found.distinct) if found and hits.ndim == 1 else len(hits)
+    return _averaged("average_precision", hits, _checked(classes, scores), weights, average)
 
 
 def roc_auc_score(
@@ -82,7 +85,7 @@ def roc_auc_score(
     result: float | _Floats
     if truth.ndim == 2:
         hits = _indicators(truth)
-        result = _averaged("roc_auc", hits, _checked(hits, scores), weights, average, max_fpr)
+        result = _averaged("roc_auc", hits, _checked(len(hits), scores), weights, average, max_fpr)
     elif scores.shape[1] <= 2 and (positives := _positives(truth)) is not None:
         result = _binary(positives, scores, weights, max_fpr)
     elif max_fpr < 1:
@@ -101,14 +104,13 @@ def _indicators(truth: NDArray[Any]) -> NDArray[np.uint8]:
     return flags(truth > 0 if signed else truth, "y_true")
 
 
-def _checked(hits: NDArray[np.uint8], scores: NDArray[Any]) -> _Floats:
-    """The scores as `[class, sample]`, which must be the shape of `hits`."""
-    if scores.shape != hits.T.shape:
+def _checked(classes: int, scores: NDArray[Any]) -> ScoreMatrix:
+    if scores.shape[1] != classes:
         wanted = (
-            "the positive label's column alone" if len(hits) == 1 else f"{len(hits):,} columns, one per class"
+            "the positive label's column alone" if classes == 1 else f"{classes:,} columns, one per class"
         )
         raise InputError(f"y_score has shape {scores.shape}; give {wanted}", place="y_score")
-    return arguments.by_class(scores)
+    return arguments.score_matrix(scores)
 
 
 def _positives(truth: NDArray[Any]) -> NDArray[np.uint8] | None:
@@ -136,7 +138,9 @@ def _binary(hits: NDArray[np.uint8], scores: NDArray[Any], weights: _Floats | No
             "give the greater label's column, y_score[:, 1]"
         )
     if weights is not None or max_fpr < 1:
-        return float(_averaged("roc_auc", hits[None], arguments.by_class(scores), weights, "macro", max_fpr))
+        return float(
+            _averaged("roc_auc", hits[None], arguments.score_matrix(scores), weights, "macro", max_fpr)
+        )
     try:
         return _core.binary_auc(hits, np.require(arguments.as_floats(scores)[:, 0], requirements=["C", "A"]))
     except InputError:
@@ -158,7 +162,7 @@ def _multi_class(
         raise InputError("multi_class must be in ('ovo', 'ovr'), since there are more than two classes")
     if scores.shape[1] == 1:
         raise InputError("`y_score` needs to be of shape `(n_samples, n_classes)` for more than two classes")
-    by_class = arguments.by_class(scores)
+    matrix = arguments.score_matrix(scores)
     if not np.allclose(1, scores.sum(axis=1)):
         raise InputError(
             "Target scores need to be probabilities for multiclass roc_auc, i.e. they should sum up to 1.0 "
@@ -172,13 +176,13 @@ def _multi_class(
         raise NotImplementedError("average=None is not implemented for multi_class='ovo'.")
 
     classes = arguments.column_classes(found, labels)
-    arguments.check_columns(classes, len(by_class), labels)
+    arguments.check_columns(classes, scores.shape[1], labels)
     positions = arguments.positions(found, classes)
     if multi_class == "ovr":
-        return _averaged("roc_auc", positions, by_class, weights, average)
+        return _averaged("roc_auc", positions, matrix, weights, average)
     if weights is not None:
         raise InputError("sample_weight is not supported for multiclass one-vs-one ROC AUC; leave it out")
-    return _core.Classification(positions, classes=len(classes), scores=by_class).one_vs_one(
+    return _core.Classification(positions, classes=len(classes), scores=matrix.engine).one_vs_one(
         average or "macro"
     )
 
@@ -186,7 +190,7 @@ def _multi_class(
 def _averaged(
     area: str,
     truth: NDArray[Any],
-    scores: _Floats,
+    scores: ScoreMatrix,
     weights: _Floats | None,
     average: str | None,
     max_fpr: float = 1.0,
@@ -195,9 +199,15 @@ def _averaged(
     shares = None
     if average == "samples":
         # Samples and classes change places, so the samples' weights become shares of the mean.
-        truth, scores = np.ascontiguousarray(truth.T), np.ascontiguousarray(scores.T)
+        classes, samples = scores.shape
+        truth = (
+            np.equal.outer(truth, np.arange(classes)).view(np.uint8)
+            if truth.ndim == 1
+            else flags(truth.view(bool), "y_true")
+        )
+        scores = ScoreMatrix((scores.parts[0].T,), tuple(range(samples)), scores.span)
         shares, weights = weights, None
-    engine = _core.Classification(truth, classes=len(scores), scores=scores, weights=weights)
+    engine = _core.Classification(truth, classes=len(scores.order), scores=scores.engine, weights=weights)
     columns = engine.areas(pooled=average == "micro", max_fpr=max_fpr)["per_row"]
     values = columns[area]
     if average == "weighted":

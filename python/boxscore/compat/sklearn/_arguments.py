@@ -13,6 +13,7 @@ from ..._base.errors import BoxscoreWarning, InputError, announce
 from ..._base.labels import Label
 from ..._classifier.inputs import read_weights
 from ..._classifier.labels import Labels, encode, in_order, label_array, listed
+from ..._classifier.score_matrix import ScoreMatrix
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -70,7 +71,7 @@ def check_columns(classes: Sized, columns: int, labels: object, what: str = "y_s
 def positions(found: Labels, classes: Sequence[Label]) -> NDArray[np.uint32]:
     """Each sample's place among `classes`. All other labels share the place after them."""
     places = {label: place for place, label in enumerate(classes)}
-    return np.array([places.get(label, len(classes)) for label in found.distinct], np.uint32).take(found.rows)
+    return found.each(np.array([places.get(label, len(classes)) for label in found.distinct], np.uint32))
 
 
 def read_scores(value: object, samples: int, what: str = "y_score") -> NDArray[Any]:
@@ -107,8 +108,9 @@ def as_floats(scores: NDArray[Any]) -> NDArray[Any]:
     return scores if scores.dtype in (np.float32, np.float64) else finite(scores, "y_score")
 
 
-def by_class(scores: NDArray[Any]) -> NDArray[np.float64]:
-    return np.ascontiguousarray(finite(as_floats(scores), "y_score").T)
+def score_matrix(scores: NDArray[Any]) -> ScoreMatrix:
+    """Of a `[sample, class]` matrix."""
+    return ScoreMatrix.read(as_floats(scores), len(scores), "y_score")
 
 
 def sample_weights(value: object, samples: int) -> NDArray[np.float64] | None:

@@ -104,7 +104,7 @@ def warn_of_no_positives() -> None:
 
 
 def samples_of(found: Labels, label: object) -> NDArray[np.uint8]:
-    return np.array([candidate == label for candidate in found.distinct], np.uint8).take(found.rows)
+    return found.each(np.array([candidate == label for candidate in found.distinct], np.uint8))
 
 
 def _counts(
@@ -129,7 +129,8 @@ def _counts(
         raise InputError(f"{problem} present in y_true, and this curve needs two: {listed(found.distinct)}")
     hits = samples_of(found, 1 if pos_label is None else arguments.read_label(pos_label, "pos_label"))
     weights = arguments.sample_weights(sample_weight, len(truth))
-    engine = _core.Classification(hits[None], classes=1, scores=arguments.by_class(scores), weights=weights)
+    matrix = arguments.score_matrix(scores)
+    engine = _core.Classification(hits[None], classes=1, scores=matrix.engine, weights=weights)
     [sweep] = engine.sweeps()["sweeps"]
     thresholds, tp, fp = sweep.confidence, sweep.tp, sweep.fp
     if arguments.too_long_for_floats(scores):

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _core
-from ..._base.arguments import finite, floats
+from ..._base.arguments import floats
 from ..._base.errors import InputError, announce
 from ..._classifier.labels import flags, in_order, listed
+from ..._metrics.score_arrays import finite_scores
 from . import _arguments as arguments
 from ._curves import samples_of
 
@@ -53,8 +54,7 @@ def top_k_accuracy_score(
     if len(classes) == 2 and arguments.too_long_for_floats(scores):
         # Ranks in place of the scores would lose their signs.
         scores = scores.astype(float)
-    scores = _in_place(arguments.as_floats(scores))
-    _extremes(scores, "y_score")
+    scores, _ = finite_scores(arguments.as_floats(scores), "y_score")
     if k >= len(classes):
         message = f"'k' ({k}) greater than or equal to 'n_classes' ({len(classes)}), so every sample is right"
         arguments.warn("every-class", message, undefined=True)
@@ -128,24 +128,12 @@ def _probabilities(value: object, samples: int) -> tuple[NDArray[Any], np.dtype[
         width, values = declared, given.astype(np.float32, copy=False)
     else:
         width, values = np.dtype(float), given if given.dtype == float else floats(given, "y_proba")
-    values = _in_place(values)
-    low, high = _extremes(values, "y_proba")
+    values, span = finite_scores(values, "y_proba")
+    low, high = map(values.dtype.type, span)
     if high > 1 or low < 0:
         problem = f"greater than 1: {high}" if high > 1 else f"lower than 0: {low}"
         raise InputError(f"y_prob contains values {problem}; apply softmax or a sigmoid", "record", "y_proba")
     return values, width
-
-
-def _in_place(scores: NDArray[Any]) -> NDArray[Any]:
-    """The engine reads either order, so neither an array nor a dataframe is copied."""
-    return np.require(scores, requirements=["F" if scores.flags.f_contiguous else "C", "A"])
-
-
-def _extremes(scores: NDArray[Any], what: str) -> tuple[float, float]:
-    low, high = scores.min(), scores.max()
-    if not (np.isfinite(low) and np.isfinite(high)):
-        finite(scores, what)
-    return low, high
 
 
 def _positives(truth: NDArray[Any], positive: object) -> NDArray[np.uint32]:
