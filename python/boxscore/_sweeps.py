@@ -218,7 +218,7 @@ def slider_stops(scores: Sequence[float], classes: int, *marked: float) -> NDArr
     from ._render.page.content import round_stops
 
     even = round_stops(min(scores, default=0.0), max(scores, default=1.0), classes)
-    return np.unique([*even, *filter(math.isfinite, marked)])
+    return np.array(sorted({*even.tolist(), *filter(math.isfinite, marked)}))
 
 
 def roc_curve(

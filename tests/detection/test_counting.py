@@ -242,13 +242,14 @@ def test_every_route_saves_the_same(limits):
             result.save("unused", confidence=0.123)
         _, figures, page, charts = save.call_args.args[:4]
         with np.printoptions(override_repr=lambda values: values.tobytes().hex()):
-            return hash(repr([figures, page, charts]))
+            return hash(repr([figures, page(), charts]))
 
     data = sparse()
     whole, ledgers = in_shards(data)
     spilled = in_partitions(evaluate(data, keep_boxes=False, memory_budget=1 << 16, threads=3), 1000)
     spilled = limited(spilled, limits)
     assert saved(limited(whole, limits)) == saved(spilled) == saved(sharded(whole, ledgers, limits))
+    assert not spilled._scores.summary.is_ranked
 
 
 def test_the_slider_of_thinned_curves_is_that_of_the_whole():

@@ -55,13 +55,13 @@ def save(
     pictures = None if images is None or images is False else Pictures(images, scores)
     level = None if confidence is None else number(confidence, "confidence")
     sweeps, stops = _drawn_sweeps(scores, level)
-    curve = sweeps.confidence_curve(None)
+    curve, matrix = sweeps.confidence_curve(None), summary.confusion(scores, level)
     save_folder(
         folder,
         roc=scores.image_roc(None, stops, None if _is_drawn_whole(scores) else _POINTS),
         froc=scores.froc_of(curve),
-        summary=summary.fields(scores, warnings, level),
-        confusion=summary.confusion(scores, level),
+        summary=summary.fields(scores, warnings, level, matrix),
+        confusion=matrix,
         confidence_curve=curve,
         pr_curve=scores.pr_curve_of(sweeps),
         report=_report(scores, sweeps, warnings, level, pictures),

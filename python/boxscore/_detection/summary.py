@@ -23,10 +23,15 @@ _COUNTS = ("tp", "fp", "fn")
 _RATES = ("precision", "recall", "f1")
 
 
-def fields(scores: Scores, warnings: Sequence[BoxscoreWarning], confidence: float | None) -> dict[str, Any]:
-    """JSON values, with each matrix still an array."""
+def fields(
+    scores: Scores,
+    warnings: Sequence[BoxscoreWarning],
+    confidence: float | None,
+    matrix: Confusion | None = None,
+) -> dict[str, Any]:
+    """JSON values, with each matrix still an array. A caller that has the `matrix` already may give it."""
     point, classes = counted(scores, confidence)
-    matrix = confusion(scores, confidence)
+    matrix = matrix or confusion(scores, confidence)
     # A second group has its own, among its figures.
     points = keypoint_errors(scores, confidence) if scores.protocol.sigmas else None
     return {
