@@ -68,7 +68,7 @@ pub(super) struct Fields<'a> {
     class: Option<RawId<'a>>,
     flags: Flags,
     labelled: Option<bool>,
-    annotation_id: Option<i64>,
+    pub annotation_id: Option<i64>,
     file: &'a [u8],
     name: &'a [u8],
 }
@@ -84,6 +84,17 @@ impl<'a> Fields<'a> {
         file: &[],
         name: &[],
     };
+
+    #[inline(always)]
+    pub fn row(&self, [a, b, c, d, value]: [f64; 5]) -> Row {
+        Row { coordinates: [a, b, c, d], value, class: 0, flags: self.flags }
+    }
+
+    /// Takes the id of the image or, for any other slot, of the class.
+    #[inline(always)]
+    pub fn take_id(&mut self, slot: Slot, id: i64) {
+        *(if slot == Slot::Image { &mut self.image } else { &mut self.class }) = Some(RawId::Int(id));
+    }
 
     /// Reads the value at the start of `rest`, in place of any that the slot gave before, and returns its
     /// length. A shape is the sink's to read.
@@ -264,25 +275,21 @@ impl Layout {
             };
             rest = rest.get(length..)?;
         }
-        self.add(&fields, fields.numbers, sink).map(|()| bytes.len() - rest.len())
-    }
-
-    /// Adds a record that has followed the layout, if it is good.
-    #[inline(always)]
-    pub(super) fn add(
-        &mut self,
-        fields: &Fields,
-        [a, b, c, d, value]: [f64; 5],
-        sink: &mut Sink,
-    ) -> Option<()> {
-        let &Fields { flags, file, name, .. } = fields;
-        let (image, class) = (fields.image?, fields.class?);
-        let mut row = Row { coordinates: [a, b, c, d], value, class: 0, flags };
+        let mut row = fields.row(fields.numbers);
         if let Some(source) = &self.source {
             row = shaped(row, fields.labelled, source, sink)?;
         }
+        let (image, class) = self.numbered(&fields, &row, sink)?;
+        sink.push(image, Row { class, ..row }, fields.annotation_id);
+        Some(bytes.len() - rest.len())
+    }
+
+    /// The numbers of the image and the class of a record that has followed the layout, if it is good.
+    #[inline(always)]
+    pub(super) fn numbered(&mut self, fields: &Fields, row: &Row, sink: &mut Sink) -> Option<(u32, u32)> {
+        let (image, class, file, name) = (fields.image?, fields.class?, fields.file, fields.name);
         let builder = &mut sink.builder;
-        if !builder.checks.accepts(&row) {
+        if !builder.checks.accepts(row) {
             return None;
         }
         let image = match (image, self.last_image) {
@@ -298,8 +305,7 @@ impl Layout {
         if !name.is_empty() {
             sink.names.as_mut()?.json_class(class, name)?;
         }
-        sink.push(image, Row { class, ..row }, fields.annotation_id);
-        Some(())
+        Some((image, class))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::geometry::keypoints::{Decimal, EXPONENT_BITS};
 type Block = [u8; 72];
 
 /// Two to the 52nd. Its last bit is worth 1, so an integer that is put in its bits is added to it.
-const WHOLE: f64 = (1u64 << 52) as f64;
+pub(super) const WHOLE: f64 = (1u64 << 52) as f64;
 
 /// The length of a list of plain decimals, or of a list of such lists.
 pub fn skip(level: Level, bytes: &[u8]) -> Option<usize> {

@@ -369,17 +369,25 @@ impl Sink {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, image: u32, row: Row, annotation_id: Option<i64>) {
+        self.count(row.flags, annotation_id);
+        self.builder.push_shaped(self.records, image, row, &self.shape.buffer);
+    }
+
+    /// [`Self::push`], where no shapes are kept.
+    #[inline(always)]
+    pub fn push_box(&mut self, image: u32, row: Row, annotation_id: Option<i64>) {
+        self.count(row.flags, annotation_id);
+        self.builder.push(self.records, image, row);
+    }
+
+    #[inline(always)]
+    fn count(&mut self, flags: Flags, annotation_id: Option<i64>) {
         self.records += 1;
         if let Some(id) = annotation_id {
             self.annotation_ids.push(id);
         }
-        self.flagged_ignore += usize::from(row.flags & (IGNORE | CROWD) == IGNORE);
-        if self.builder.checks.geometry.has_shapes() {
-            self.builder.push_shaped(self.records, image, row, &self.shape.buffer);
-        } else {
-            self.builder.push(self.records, image, row);
-        }
+        self.flagged_ignore += usize::from(flags & (IGNORE | CROWD) == IGNORE);
     }
 }

@@ -7,10 +7,12 @@ use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x32};
 
 use super::decimals;
 use super::layout::{Fields, Layout, Slot, Step};
+use super::lists::WHOLE;
 use super::number;
 use super::record::Sink;
 use super::shares::Framing;
 use super::window::{View, Window};
+use crate::dataset::Row;
 
 /// How many records take a step together. Their text stays in the fastest cache.
 const RECORDS: usize = 64;
@@ -37,7 +39,8 @@ impl Layout {
     /// The window is at the end of a record. Adds the good records that come next in it, follow the layout and
     /// begin before `limit`, and returns their length.
     pub fn read_series(&mut self, window: &Window, limit: u64, framing: Framing, sink: &mut Sink) -> usize {
-        let Some(separator) = separator(window.bytes(), framing).filter(|_| self.source.is_none()) else {
+        let has_shapes = self.source.is_some() || sink.builder.checks.geometry.has_shapes();
+        let Some(separator) = separator(window.bytes(), framing).filter(|_| !has_shapes) else {
             return 0;
         };
         let limit = limit.saturating_sub(window.offset()).min(window.bytes().len() as u64) as usize;
@@ -70,27 +73,25 @@ impl Layout {
             series.pass(simd, separator);
             for step in &self.steps {
                 series.pass(simd, step);
-                // The usual slots are named, so that their loops need not tell the slots apart.
                 match step.slot {
                     Slot::None => {}
                     Slot::Number(place) => series.take_numbers(simd, usize::from(place)),
-                    Slot::Image => series.take(Slot::Image),
-                    Slot::Class => series.take(Slot::Class),
+                    Slot::Image | Slot::Class if series.take_ids(simd, step.slot) => {}
                     slot => series.take(slot),
                 }
             }
             let mut end = 0;
             for record in 0..series.count.min(RECORDS) {
                 let [a, b, c, d, value] = &series.numbers;
-                let numbers = [a[record], b[record], c[record], d[record], value[record]];
+                let (fields, next) = (&series.fields[record], usize::from(series.places[record]));
+                let row = fields.row([a[record], b[record], c[record], d[record], value[record]]);
                 // A guess holds only if the record before it ends exactly there.
-                if usize::from(series.starts[record]) != end
-                    || usize::from(series.places[record]) > series.length
-                    || self.add(&series.fields[record], numbers, sink).is_none()
-                {
+                if usize::from(series.starts[record]) != end || next > series.length {
                     return taken + end;
                 }
-                end = usize::from(series.places[record]);
+                let Some((image, class)) = self.numbered(fields, &row, sink) else { return taken + end };
+                sink.push_box(image, Row { class, ..row }, fields.annotation_id);
+                end = next;
             }
             taken += end;
             if series.count < RECORDS {
@@ -105,11 +106,6 @@ fn separator(bytes: &[u8], framing: Framing) -> Option<Step> {
     let text = &bytes[..bytes.iter().take(17).position(|&byte| byte == b'{')?];
     let marks = text.iter().filter(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t'));
     marks.eq((framing == Framing::Array).then_some(&b',')).then(|| Step::new(text))
-}
-
-#[inline(always)]
-fn advanced(place: u16, length: usize) -> u16 {
-    (usize::from(place) + length).min(u16::MAX.into()) as u16
 }
 
 impl Series<'_> {
@@ -138,14 +134,14 @@ impl Series<'_> {
                 differences |= u8x16::from_slice(simd, &self.view[usize::from(place)..][..16]) ^ text;
             }
             if differences.simd_eq(0).to_bitmask() | unused != u64::MAX {
-                self.count = self.count.min(first + following(self.view, places, step));
+                self.count = self.count.min(first + with_text(self.view, places, step));
                 break;
             }
         }
         self.places.iter_mut().for_each(|place| *place = place.saturating_add(step.length as u16));
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn take(&mut self, slot: Slot) {
         let view = self.view;
         for record in 0..self.count.min(RECORDS) {
@@ -154,31 +150,68 @@ impl Series<'_> {
                 self.count = record;
                 return;
             };
-            self.places[record] = advanced(place, length);
+            self.places[record] = (usize::from(place) + length).min(u16::MAX.into()) as u16;
         }
+    }
+
+    /// Takes nothing unless every id is a small whole number.
+    #[inline(always)]
+    fn take_ids<S: Simd>(&mut self, simd: S, slot: Slot) -> bool {
+        let (lanes, mut ids, mut lengths) = (S::u64s::LEN, [0; RECORDS], [0; RECORDS]);
+        for first in self.vectors(lanes) {
+            let found = decimals::read(simd, self.view, &self.places[first..]);
+            // Adding 2⁵² leaves a whole number in the low bits of a float.
+            let shifted = found.values + WHOLE;
+            let sure = found.sure & (shifted - WHOLE).simd_eq(found.values).to_bitmask();
+            if !sure & (self.following() >> first) & ((1 << lanes) - 1) != 0 {
+                return false;
+            }
+            (shifted.to_bits() ^ WHOLE.to_bits()).store_slice(&mut ids[first..][..lanes]);
+            found.lengths.store_slice(&mut lengths[first..][..lanes]);
+        }
+        self.fields.iter_mut().zip(&ids).for_each(|(fields, &id)| fields.take_id(slot, id as i64));
+        self.advance(&lengths);
+        true
     }
 
     #[inline(always)]
     fn take_numbers<S: Simd>(&mut self, simd: S, number: usize) {
-        let (lanes, values, count) = (S::u64s::LEN, &mut self.numbers[number], self.count.min(RECORDS));
-        let (mut lengths, mut sure) = ([0; RECORDS], 0);
-        for first in (0..count.div_ceil(lanes)).map(|vector| vector * lanes % RECORDS) {
+        let (lanes, mut lengths, mut sure) = (S::u64s::LEN, [0; RECORDS], 0);
+        for first in self.vectors(lanes) {
             let found = decimals::read(simd, self.view, &self.places[first..]);
-            found.values.store_slice(&mut values[first..][..lanes]);
+            found.values.store_slice(&mut self.numbers[number][first..][..lanes]);
             found.lengths.store_slice(&mut lengths[first..][..lanes]);
             sure |= found.sure << first;
         }
-        let mut unsure = !sure & !u64::MAX.unbounded_shl(count as u32);
+        let mut unsure = !sure & self.following();
         while unsure != 0 {
             let record = unsure.trailing_zeros() as usize;
             let Some((value, length)) = number::float(&self.view[usize::from(self.places[record])..]) else {
                 self.count = record;
                 break;
             };
-            (values[record], lengths[record]) = (value, length as u64);
+            (self.numbers[number][record], lengths[record]) = (value, length as u64);
             unsure &= unsure - 1;
         }
-        for (place, length) in self.places.iter_mut().zip(lengths) {
+        self.advance(&lengths);
+    }
+
+    /// The first record of each vector.
+    #[inline(always)]
+    fn vectors(&self, lanes: usize) -> impl Iterator<Item = usize> + use<> {
+        (0..self.count.div_ceil(lanes)).map(move |vector| vector * lanes % RECORDS)
+    }
+
+    /// A bit for each record that has followed the layout so far.
+    #[inline(always)]
+    fn following(&self) -> u64 {
+        !u64::MAX.unbounded_shl(self.count as u32)
+    }
+
+    /// Passes a number in each record.
+    #[inline(always)]
+    fn advance(&mut self, lengths: &[u64; RECORDS]) {
+        for (place, &length) in self.places.iter_mut().zip(lengths) {
             *place = place.saturating_add(length as u16);
         }
     }
@@ -186,7 +219,7 @@ impl Series<'_> {
 
 /// How many of the first of `places` have a step's text.
 #[cold]
-fn following(view: &View, places: &[u16], step: &Step) -> usize {
+fn with_text(view: &View, places: &[u16], step: &Step) -> usize {
     let text = &step.text.to_le_bytes()[..step.length];
     places.iter().take_while(|&&place| view[usize::from(place)..].starts_with(text)).count()
 }

@@ -17,7 +17,9 @@ const LOOK_AHEAD: usize = 4 << 10;
 /// This much of a share shows how much room its shapes need.
 const SAMPLE_BYTES: u64 = 32 << 10;
 
-/// After a series that took no record, this many are read one by one before another is tried.
+/// A series of fewer records does not pay. After one, the next few hundred are read one by one, since their
+/// layout may keep changing, or hold other objects whose braces spoil the guesses.
+const LEAST_SERIES: u64 = 32;
 const PAUSE: u64 = 256;
 
 /// The builder pauses after this much of a share.
@@ -148,9 +150,10 @@ impl<'a> Reading<'a> {
                 Some(length) if sink.records < next_series => window.advance(length),
                 Some(length) => {
                     window.advance(length);
-                    match layout.read_series(window, limit, framing, sink) {
-                        0 => next_series = sink.records + PAUSE,
-                        length => window.advance(length),
+                    let before = sink.records;
+                    window.advance(layout.read_series(window, limit, framing, sink));
+                    if sink.records < before + LEAST_SERIES {
+                        next_series = sink.records + PAUSE;
                     }
                 }
                 None => self.read_with_library(window, &mut layout, sink)?,

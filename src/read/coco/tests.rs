@@ -193,7 +193,7 @@ fn a_series_ends_at_the_first_record_that_departs() {
 #[test]
 fn a_series_takes_every_record_that_follows_the_layout() {
     // With the long notes, a view ends before a series is full.
-    for (note, least) in [(0, 299), (1_500, 40)] {
+    for (note, least) in [(0, 299), (1_500, 39)] {
         let records = long_list(300, |at| format!("\"{}\"", "x".repeat(note + at % 40)));
         let (text, workers) = (records.join(", "), Workers::new(Some(1), None));
         let rules = RecordRules::new(&ReadOptions::default(), false);
