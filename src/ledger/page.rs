@@ -193,6 +193,7 @@ impl Page {
         let boxes = images.clone().map(|image| join.boxes_in(image)).sum();
         let mut matcher = SceneMatcher::new(protocol, class_count, workers);
         let mut scene = Scene::default();
+        scene.predictions.reserve(boxes / images.len().max(1));
         let mut writer = PageWriter::default();
         writer.entries.reserve(boxes);
         writer.entry_classes.reserve(boxes);

@@ -1,7 +1,7 @@
 //! Tests a vector of predictions against each of an image's few truths at once. Most predictions are near
 //! none, and then need no branch that the processor could guess wrong.
 
-use fearless_simd::{Level, dispatch, f32x16, f64x8, prelude::*, u32x16};
+use fearless_simd::{Level, dispatch, f32x16, f64x4, f64x8, prelude::*, u32x8, u32x16};
 
 use crate::geometry::{Arithmetic, LEAST_SOUND_AREA, LEAST_SOUND_SIDE, SOUND_SHARE};
 use crate::join::{Object, Scene};
@@ -66,35 +66,27 @@ impl<'a> Sieve<'a> {
 
     #[inline(always)]
     fn sift_with<S: Simd>(&self, simd: S, predictions: &[Object], sifted: &mut Sifted) {
-        let (mut columns, mut classes) = ([[0.0; BLOCK]; 6], [0; BLOCK]);
-        for (lane, &Object { rect, area, class, .. }) in predictions.iter().take(BLOCK).enumerate() {
-            let [x1, y1, x2, y2] = rect.corners;
-            for (column, value) in columns.iter_mut().zip([x1, y1, x2, y2, rect.area, area]) {
-                column[lane] = value;
-            }
-            classes[lane] = class;
-        }
+        let (first, second) = (Columns::of(simd, predictions, 0), Columns::of(simd, predictions, 8));
         let zero = u32x16::splat(simd, 0);
 
-        let areas = [f64x8::from_slice(simd, &columns[5][..8]), f64x8::from_slice(simd, &columns[5][8..])];
         let mut outside = zero;
         for (bit, &[low, high]) in self.protocol.area_ranges.iter().enumerate() {
-            let first = areas[0].simd_lt(low) | areas[0].simd_gt(high);
-            let second = areas[1].simd_lt(low) | areas[1].simd_gt(high);
-            outside = first.narrow(second).select(outside | 1 << bit, outside);
+            let beyond = (first.area.simd_lt(low) | first.area.simd_gt(high))
+                .narrow(second.area.simd_lt(low) | second.area.simd_gt(high));
+            outside = beyond.select(outside | 1 << bit, outside);
         }
         outside.store_slice(&mut sifted.outside);
 
         let mut near = zero;
         if !self.targets.is_empty() {
             let arithmetic = self.protocol.arithmetic;
-            let first = probes(simd, arithmetic, &columns, 0, self.least);
-            let second = probes(simd, arithmetic, &columns, 8, self.least);
+            let classes = first.classes.combine(second.classes);
+            let (first, second) =
+                (first.probes(arithmetic, self.least), second.probes(arithmetic, self.least));
             let mut probe = [f32x16::splat(simd, 0.0); 5];
             for (field, probe) in probe.iter_mut().enumerate() {
                 *probe = first[field].narrow(second[field]);
             }
-            let classes = u32x16::from_slice(simd, &classes);
             for (bit, &Target { edges: [x1, y1, x2, y2], least_area, class }) in
                 self.targets.iter().enumerate()
             {
@@ -108,25 +100,54 @@ impl<'a> Sieve<'a> {
     }
 }
 
-/// For eight predictions from `first` on, the edges that [`crate::geometry::Search`] probes with, and the area.
+/// Eight predictions, field by field.
+struct Columns<S: Simd> {
+    corners: [f64x8<S>; 4],
+    /// That of the rectangle, and that which decides the area ranges.
+    box_area: f64x8<S>,
+    area: f64x8<S>,
+    classes: u32x8<S>,
+}
+
+impl<S: Simd> Columns<S> {
+    /// From `first` on. The last prediction stands in for any that are missing.
+    #[inline(always)]
+    fn of(simd: S, predictions: &[Object], first: usize) -> Self {
+        let at = |lane: usize| &predictions[(first + lane).min(predictions.len() - 1)];
+        // Shuffling whole rows is quicker than gathering each field.
+        let [a, b, c, d, e, f, g, h] = [at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)];
+        let (early_x, early_y) = corners(simd, a, b).deinterleave(corners(simd, c, d));
+        let (late_x, late_y) = corners(simd, e, f).deinterleave(corners(simd, g, h));
+        let ((x1, x2), (y1, y2)) = (early_x.deinterleave(late_x), early_y.deinterleave(late_y));
+        let (box_area, area) = areas(simd, [a, b, c, d]).deinterleave(areas(simd, [e, f, g, h]));
+        let classes = [a.class, b.class, c.class, d.class, e.class, f.class, g.class, h.class];
+        Self { corners: [x1, y1, x2, y2], box_area, area, classes: u32x8::load_array(simd, classes) }
+    }
+
+    /// The edges that [`crate::geometry::Search`] probes with, and the area.
+    #[inline(always)]
+    fn probes(&self, arithmetic: Arithmetic, least: f64) -> [f64x8<S>; 5] {
+        let (simd, [x1, y1, x2, y2]) = (self.area.token(), self.corners);
+        let (x2, y2) = (x2 + arithmetic.pixel(), y2 + arithmetic.pixel());
+        let (width, height) = (x2 - x1, y2 - y1);
+        let sound = width.simd_gt(x1.abs() * LEAST_SOUND_SIDE)
+            & height.simd_gt(y1.abs() * LEAST_SOUND_SIDE)
+            & self.box_area.simd_gt(LEAST_SOUND_AREA);
+        let share = sound.select(f64x8::splat(simd, SOUND_SHARE * least), f64x8::splat(simd, 0.0));
+        let area = sound.select(self.box_area, f64x8::splat(simd, f64::INFINITY));
+        [x1 + share * width, y1 + share * height, x2 - share * width, y2 - share * height, area]
+    }
+}
+
 #[inline(always)]
-fn probes<S: Simd>(
-    simd: S,
-    arithmetic: Arithmetic,
-    columns: &[[f64; BLOCK]; 6],
-    first: usize,
-    least: f64,
-) -> [f64x8<S>; 5] {
-    let column = |field: usize| f64x8::from_slice(simd, &columns[field][first..first + 8]);
-    let (x1, y1, area) = (column(0), column(1), column(4));
-    let (x2, y2) = (column(2) + arithmetic.pixel(), column(3) + arithmetic.pixel());
-    let (width, height) = (x2 - x1, y2 - y1);
-    let sound = width.simd_gt(x1.abs() * LEAST_SOUND_SIDE)
-        & height.simd_gt(y1.abs() * LEAST_SOUND_SIDE)
-        & area.simd_gt(LEAST_SOUND_AREA);
-    let share = sound.select(f64x8::splat(simd, SOUND_SHARE * least), f64x8::splat(simd, 0.0));
-    let area = sound.select(area, f64x8::splat(simd, f64::INFINITY));
-    [x1 + share * width, y1 + share * height, x2 - share * width, y2 - share * height, area]
+fn corners<S: Simd>(simd: S, a: &Object, b: &Object) -> f64x8<S> {
+    f64x4::load_array_ref(simd, &a.rect.corners).combine(f64x4::load_array_ref(simd, &b.rect.corners))
+}
+
+#[inline(always)]
+fn areas<S: Simd>(simd: S, [a, b, c, d]: [&Object; 4]) -> f64x8<S> {
+    let areas = [a.rect.area, a.area, b.rect.area, b.area, c.rect.area, c.area, d.rect.area, d.area];
+    f64x8::load_array(simd, areas)
 }
 
 #[cfg(test)]
