@@ -24,21 +24,42 @@ use crate::read::table::batch::{Column, Values};
 /// Room is reserved from the labels' lengths, which are not checked yet, and so only up to this many rows.
 const MAX_RESERVED_ROWS: usize = 1 << 22;
 
+/// Copying an array of fewer numbers is quicker than recording that it is borrowed.
+const LEAST_BORROWED: usize = 1 << 10;
+
+enum Numbers<'py, T: Element> {
+    Lent(PyReadonlyArrayDyn<'py, T>),
+    Copied(Vec<T>),
+}
+
+impl<T: Element> Numbers<'_, T> {
+    fn as_slice(&self) -> PyResult<&[T]> {
+        match self {
+            Self::Lent(array) => Ok(array.as_slice()?),
+            Self::Copied(numbers) => Ok(numbers),
+        }
+    }
+}
+
 enum Borrowed<'py> {
-    Integers(PyReadonlyArrayDyn<'py, i64>),
-    Doubles(PyReadonlyArrayDyn<'py, f64>),
-    Singles(PyReadonlyArrayDyn<'py, f32>),
-    Widened(Vec<i64>),
+    Integers(Numbers<'py, i64>),
+    Doubles(Numbers<'py, f64>),
+    Singles(Numbers<'py, f32>),
     /// Positions in a list of ids.
     Coded(PyReadonlyArray1<'py, i64>, Vec<Id>),
 }
 
-fn borrow<'py, T: Element>(value: &Bound<'py, PyAny>) -> Option<PyReadonlyArrayDyn<'py, T>> {
-    value.cast::<PyArrayDyn<T>>().ok()?.try_readonly().ok().filter(|array| array.as_slice().is_ok())
+fn borrow<'py, T: Element>(value: &Bound<'py, PyAny>) -> Option<Numbers<'py, T>> {
+    let array = value.cast::<PyArrayDyn<T>>().ok()?;
+    if array.len() < LEAST_BORROWED {
+        return array.to_vec().ok().map(Numbers::Copied);
+    }
+    array.try_readonly().ok().filter(|array| array.as_slice().is_ok()).map(Numbers::Lent)
 }
 
 fn widen<'py, T: Element + Copy + Into<i64>>(value: &Bound<'py, PyAny>) -> Option<Borrowed<'py>> {
-    Some(Borrowed::Widened(borrow::<T>(value)?.as_slice().ok()?.iter().map(|&item| item.into()).collect()))
+    let numbers = borrow::<T>(value)?.as_slice().ok()?.iter().map(|&item| item.into()).collect();
+    Some(Borrowed::Integers(Numbers::Copied(numbers)))
 }
 
 impl<'py> Borrowed<'py> {
@@ -68,7 +89,6 @@ impl<'py> Borrowed<'py> {
             Self::Integers(values) => Values::Integers(values.as_slice()?),
             Self::Doubles(values) => Values::Doubles(values.as_slice()?),
             Self::Singles(values) => Values::Singles(values.as_slice()?),
-            Self::Widened(values) => Values::Integers(values),
             Self::Coded(codes, ids) => Values::Ids { codes: codes.as_slice()?, ids },
         };
         Ok(Column { values, nulls: None })
@@ -126,7 +146,8 @@ impl<'py> Unpacker<'_, 'py> {
         let boxes = self.column(entry, intern!(self.convert.py(), "boxes"), None, true)?;
         let rows = shapes.as_ref().map(Vec::len).or(boxes.as_ref().map(|boxes| boxes.1)).unwrap_or(0);
         let unboxed = boxes.is_none();
-        let boxes = boxes.map_or_else(|| Borrowed::Widened(vec![0; 4 * rows]), |boxes| boxes.0);
+        let boxes =
+            boxes.map_or_else(|| Borrowed::Integers(Numbers::Copied(vec![0; 4 * rows])), |boxes| boxes.0);
         let mut borrowed = [const { None }; KEYS.len()];
         for (position, key, required) in &self.wanted {
             borrowed[*position] = self.column(entry, key, Some(rows), *required)?.map(|column| column.0);
