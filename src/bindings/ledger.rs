@@ -9,14 +9,15 @@ use pyo3::types::PyTuple;
 use super::dataset::Dataset;
 use super::protocol::Rules;
 use super::{run, state};
+use crate::base::parallel::Workers;
 use crate::dataset::Class;
 use crate::join::Options;
-use crate::ledger::{self, Batch, Repeat};
+use crate::ledger::{self, Batch, Repeat, Waiting};
 
-/// The lock is held only while batches are added or shared, never while boxes are matched, so several
+/// The lock is held only while batches are added or shared, not while boxes are matched, so several
 /// threads may update one evaluator.
 #[pyclass(frozen, module = "boxscore._core")]
-pub struct Ledger(pub Mutex<ledger::Ledger>);
+pub struct Ledger(Mutex<ledger::Ledger>);
 
 impl From<ledger::Ledger> for Ledger {
     fn from(ledger: ledger::Ledger) -> Self {
@@ -25,8 +26,30 @@ impl From<ledger::Ledger> for Ledger {
 }
 
 impl Ledger {
+    /// The ledger with every batch matched. After [`Self::settle`] there is next to nothing left to match.
     pub fn lock(&self) -> MutexGuard<'_, ledger::Ledger> {
+        let mut ledger = self.unsettled();
+        if !ledger.waiting.is_empty() {
+            let waiting = ledger.waiting.clone();
+            let matched = waiting.matched(&ledger.protocol, Workers::new(Some(1), None));
+            ledger.settle(waiting, matched.expect("batches that wait cannot be refused"));
+        }
+        ledger
+    }
+
+    fn unsettled(&self) -> MutexGuard<'_, ledger::Ledger> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Matches the batches that wait, on every thread and outside the lock.
+    fn settle(&self, py: Python, threads: Option<usize>) -> PyResult<()> {
+        let (waiting, protocol) = match &*self.unsettled() {
+            ledger if ledger.waiting.is_empty() => return Ok(()),
+            ledger => (ledger.waiting.clone(), ledger.protocol.clone()),
+        };
+        let matched = run(py, threads, |workers| waiting.matched(&protocol, workers))?;
+        self.unsettled().settle(waiting, matched);
+        Ok(())
     }
 
     pub fn snapshot(&self) -> ledger::Ledger {
@@ -84,8 +107,9 @@ impl Ledger {
         self.lock().set_share(share);
     }
 
-    fn copy(&self) -> Self {
-        self.snapshot().into()
+    #[pyo3(signature = (threads=None))]
+    fn copy(&self, py: Python, threads: Option<usize>) -> PyResult<Self> {
+        self.settle(py, threads).map(|()| self.snapshot().into())
     }
 
     /// Tells a Dask worker when to spill to disk. It leaves out the boxes, which a cluster does not keep.
@@ -98,7 +122,7 @@ impl Ledger {
 
     #[getter]
     fn geometry(&self) -> &'static str {
-        self.lock().protocol.view.geometry.name()
+        self.unsettled().protocol.view.geometry.name()
     }
 
     #[getter]
@@ -163,15 +187,24 @@ impl Ledger {
         threads: Option<usize>,
         keep_boxes: bool,
     ) -> PyResult<()> {
-        let (protocol, options) = {
-            let ledger = self.lock();
-            (ledger.protocol.clone(), ledger.options.clone())
+        let (protocol, options, is_full) = {
+            let ledger = self.unsettled();
+            (ledger.protocol.clone(), ledger.options.clone(), ledger.waiting.is_full())
         };
-        let batch = run(py, threads, |workers| {
-            let batch = Batch::new(truth.0.clone(), predictions.0.clone(), &protocol, &options, workers)?;
-            Ok(batch.sealed(options.partial, keep_boxes))
+        if is_full {
+            self.settle(py, threads)?;
+        }
+        let (batch, waits) = run(py, threads, |workers| {
+            let joined = Batch::join(truth.0.clone(), predictions.0.clone(), &protocol, &options, workers)?;
+            let waits = keep_boxes && options.partial && Waiting::admits(&joined.0, &protocol);
+            let batch = if waits { Batch::unmatched } else { Batch::of_joined }(joined, &protocol, workers)?;
+            Ok((batch.sealed(options.partial, keep_boxes), waits))
         })?;
-        self.add(py, vec![Arc::new(batch)], threads)
+        if waits {
+            Ok(self.unsettled().add_unmatched(batch)?)
+        } else {
+            self.add(py, vec![Arc::new(batch)], threads)
+        }
     }
 
     /// `padded` says that a sampler may have given one image to several of the ledgers.

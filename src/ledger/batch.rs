@@ -52,7 +52,15 @@ impl Batch {
         options: &Options,
         workers: Workers,
     ) -> Result<Self> {
-        let (join, ids, mut warnings) = Self::join(truth, predictions, protocol, options, workers)?;
+        Self::of_joined(Self::join(truth, predictions, protocol, options, workers)?, protocol, workers)
+    }
+
+    /// Matches what [`Self::join`] returned.
+    pub fn of_joined(
+        (join, ids, mut warnings): (Join, Vec<Id>, Vec<Warning>),
+        protocol: &Protocol,
+        workers: Workers,
+    ) -> Result<Self> {
         warnings.extend(Placeholders::of(&join, &ids, protocol).warnings(protocol));
         progress::begin(Stage::Matched, join.predictions.boxes());
         let batch = Self::matched(join, ids, warnings, protocol, workers)?;
@@ -77,6 +85,16 @@ impl Batch {
         let unsized_image = join.unsized_image().map(|(image, mixed)| (&ids[image], mixed));
         join.check_units(protocol, join.undeclared_fractions(), unsized_image)?;
         Ok((join, ids, warnings))
+    }
+
+    /// Checks what [`Self::join`] returned, for a batch that will wait to be matched.
+    pub fn unmatched(
+        (mut join, ids, mut warnings): (Join, Vec<Id>, Vec<Warning>),
+        protocol: &Protocol,
+        workers: Workers,
+    ) -> Result<Self> {
+        join.prepare(protocol, &ids, &mut warnings, workers)?;
+        Ok(Self { sized: join.sized(), warnings, ..Self::without_pages(join, ids) })
     }
 
     pub fn matched(
@@ -110,11 +128,21 @@ impl Batch {
         protocol: &Protocol,
         workers: Workers,
     ) -> Result<(Self, Findings)> {
+        let (pages, checksums, findings) = Self::pages_of(&join, &ids, protocol, workers)?;
+        Ok((Self { pages, checksums, ..Self::without_pages(join, ids) }, findings))
+    }
+
+    pub(super) fn pages_of(
+        join: &Join,
+        ids: &[Id],
+        protocol: &Protocol,
+        workers: Workers,
+    ) -> Result<(Vec<Page>, Vec<Checksum>, Findings)> {
         let boxes = join.truth.boxes() + join.predictions.boxes();
         // Each page lists its classes, so many classes need larger pages.
         let ranges = join.ranges(BOXES_PER_PAGE.max(64 * join.classes.classes.len()).min(1 << 17));
         let pages = workers.sized(boxes, BOXES_PER_PAGE).map(ranges, |images| {
-            Page::new(&join, images, protocol, workers)
+            Page::new(join, images, protocol, workers)
                 .inspect(|(page, _)| progress::advance(page.entries.count() + page.discarded))
         })?;
         let (pages, checksums): (Vec<_>, Vec<_>) = pages.into_iter().unzip();
@@ -126,23 +154,26 @@ impl Batch {
                 .fold((0, 0), |sum, page| (sum.0 + page.unhonoured.0, sum.1 | page.unhonoured.1)),
             ..Findings::default()
         };
-        let batch = Self {
+        Ok((pages, checksums.concat(), findings))
+    }
+
+    fn without_pages(join: Join, ids: Vec<Id>) -> Self {
+        Self {
             ids,
             numbered: join.truth.origin == Origin::Positions,
             fingerprints: Vec::new(),
-            checksums: checksums.concat(),
+            checksums: Vec::new(),
             by_name: !join.truth.coco,
             classes: Arc::new(join.classes.classes.clone()),
             frequencies: join.truth.frequencies.clone(),
             sigmas: if join.truth.boxes() > 0 { join.view.sigmas.clone() } else { Vec::new() },
-            pages,
+            pages: Vec::new(),
             runs: Vec::new(),
             sized: true,
             warnings: Vec::new(),
             warned: Vec::new(),
             boxes: Some(join),
-        };
-        Ok((batch, findings))
+        }
     }
 
     /// Adds the fingerprints that a ledger needs, and drops the boxes unless they are to be kept.

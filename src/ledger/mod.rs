@@ -16,6 +16,7 @@ mod stream;
 mod texts;
 mod truths;
 mod visit;
+mod waiting;
 
 use std::sync::Arc;
 
@@ -35,6 +36,7 @@ pub use shards::ShardFindings;
 pub use sorted::{SortedUpdate, Step, Window, Zip};
 pub use store::Store;
 pub use truths::{Checksum, first_changed};
+pub use waiting::Waiting;
 
 use crate::base::error::{Result, option};
 use crate::base::id::Interner;
@@ -54,6 +56,7 @@ pub struct Ledger {
     pub(crate) budget: Budget,
     /// How many times it has taken batches, and how many it had before the last time.
     pub(crate) updates: (usize, usize),
+    pub waiting: Waiting,
 }
 
 /// From a batch's class numbers to positions among a ledger's classes. Batches with one list share them.
@@ -68,6 +71,7 @@ impl Ledger {
             seen: None,
             budget: Budget::default(),
             updates: (0, 0),
+            waiting: Waiting::default(),
         }
     }
 

@@ -136,6 +136,8 @@ through!(
         budget: Budget,
         #[serde(skip)]
         updates: (usize, usize),
+        #[serde(skip)]
+        waiting: crate::ledger::Waiting,
     }
 );
 

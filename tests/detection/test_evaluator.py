@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import boxscore
 import strategies
-from scoring import bits, crowded, evaluate, evaluator_for, quietly, score
+from scoring import bits, crowded, evaluate, evaluator_for, quietly, score, summary
 
 
 @given(strategies.scenes(ids=("int", "text", "mixed")), strategies.protocols(), st.data())
@@ -69,6 +69,40 @@ def test_threads_may_share_an_evaluator():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda id: evaluator.update([image()], [image(id / 200)], image_ids=[id]), range(200)))
     assert evaluator.compute().at(0).tp == 200
+
+
+def test_threads_may_compute_while_others_update():
+    evaluator = boxscore.Evaluator(box_format="xyxy")
+
+    def step(id):
+        evaluator.update([image()], [image(id / 200)], image_ids=[id])
+        return id % 7 or quietly(evaluator.compute).at(0).fp
+
+    with ThreadPoolExecutor(4) as pool:
+        assert not any(list(pool.map(step, range(200)))[::7])
+    assert evaluator.compute().at(0).tp == 200
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_batches_that_wait_to_be_matched_give_what_those_matched_at_once_give(with_ids):
+    """There are enough boxes that some batches are matched in the loop, and the rest only by `compute`."""
+    rng = np.random.default_rng(0)
+    evaluators = [boxscore.Evaluator(box_format="xywh", keep_boxes=keep) for keep in (True, False)]
+    for step in range(40):
+        boxes = rng.integers(0, 30, (9, 1000, 4)).astype(float)
+        labels, scores = rng.integers(0, 5, (9, 1000)), rng.random((9, 1000)).round(2)
+        truth = [{"boxes": boxes[at, :9], "labels": labels[at, :9]} for at in range(9)]
+        found = [{"boxes": boxes[at], "labels": labels[at], "scores": scores[at]} for at in range(9)]
+        for evaluator in evaluators:
+            ids = np.arange(9) * 40 + step if with_ids else None
+            evaluator.update(truth[:8], found[:8], image_ids=None if ids is None else ids[:8])
+            # With ids, this batch repeats an image.
+            evaluator.update(truth[7:], found[7:], image_ids=None if ids is None else ids[7:])
+        # The caller's arrays are free at once.
+        boxes[:] = -1
+    waited, at_once = (quietly(evaluator.compute) for evaluator in evaluators)
+    assert summary(waited) == summary(at_once)
+    assert {"capped", "empty-boxes"} <= {warning.code for warning in at_once.warnings}
 
 
 def test_a_result_is_not_changed_by_later_batches_or_by_its_arrays():

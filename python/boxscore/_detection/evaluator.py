@@ -52,6 +52,9 @@ class Evaluator:
             threads=threads,
             partial=True,
         )
+        # The command needs no reader of arrays, but a loop does, and its first step should not stall on it.
+        from .._io import arrays  # noqa: F401
+
         self.reset()
 
     def update(self, truth: Any, predictions: Any, *, image_ids: Any = None) -> None:

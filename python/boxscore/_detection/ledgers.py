@@ -83,7 +83,7 @@ class Ledgers:
                 )
             merged = {geometry: self._ledger(geometry) for geometry in geometries}
             if len(merged) > 1:
-                merged = {geometry: ledger.copy() for geometry, ledger in merged.items()}
+                merged = {geometry: ledger.copy(self.engine.threads) for geometry, ledger in merged.items()}
             for geometry, ledger in merged.items():
                 ledger.merge([other._ledger(geometry) for other in copies], padded, self.engine.threads)
             if any(each.by_geometry for each in (self, *copies)):
@@ -94,7 +94,9 @@ class Ledgers:
     def copy(self) -> Ledgers:
         with self._lock:
             copy = Ledgers(self.engine, findings=self.findings | Findings())
-            copy.by_geometry = {geometry: ledger.copy() for geometry, ledger in self.by_geometry.items()}
+            copy.by_geometry = {
+                geometry: ledger.copy(self.engine.threads) for geometry, ledger in self.by_geometry.items()
+            }
             return copy
 
     def stored(self) -> list[_core.Ledger]:
