@@ -159,7 +159,10 @@ mod _core {
         encode_runs, keypoint_oks, mask_area, mask_boundary, mask_iou, measure_masks, merge_masks,
     };
     #[pymodule_export]
-    use super::shards::{ShardFindings, ShardPlan, Survey, checksum, conclude_shards};
+    use super::shards::{
+        ShardFindings, ShardPlan, Survey, checksum, conclude_shards, is_read_alike, pack_ledger,
+        unpack_ledger,
+    };
     #[pymodule_export]
     use super::sklearn::{
         agreement, class_rates, jaccard, margins, sample_losses, sparse_margins, top_k_hits,

@@ -1,6 +1,6 @@
 //! The steps by which a cluster surveys two tables, cuts them into shards of images, and matches those.
 
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::arrow::ArrowColumn;
@@ -41,7 +41,19 @@ impl Survey {
             feed.reader.forget_rows();
         }
         let reader = feed.reader;
-        Ok(Self(py.detach(|| reader.survey(with_images))))
+        Ok(Self(py.detach(move || reader.survey(with_images))))
+    }
+
+    /// Also keeps the rows, which are read as if the rest of their table were like them.
+    #[staticmethod]
+    fn with_rows(py: Python, name: &str, rows: TableRows, options: ReadOptions) -> PyResult<(Self, Dataset)> {
+        let (survey, dataset) = {
+            let mut feed = rows.feed(name, &options)?;
+            while feed.advance()?.is_some() {}
+            let reader = feed.reader;
+            run(py, ONE_THREAD, |workers| reader.finish_chunk(workers))?
+        };
+        Ok((Self(survey), options.amend(dataset)?.into()))
     }
 
     /// `parts` are in input order.
@@ -98,6 +110,11 @@ impl ShardPlan {
         run(py, None, |workers| join::ShardPlan::new(surveys, source, rows, workers)).map(Self)
     }
 
+    #[staticmethod]
+    fn at(cuts: Vec<i64>) -> Self {
+        Self(join::ShardPlan::at(&cuts))
+    }
+
     fn group<'py>(
         &self,
         py: Python<'py>,
@@ -112,10 +129,16 @@ impl ShardPlan {
 
     /// Adds a shard's truth and predictions to `ledger`.
     #[pyo3(name = "match")]
-    fn matched(&self, py: Python, ledger: &Ledger, sides: [Py<Dataset>; 2]) -> PyResult<ShardFindings> {
+    fn matched(
+        &self,
+        py: Python,
+        shard: usize,
+        ledger: &Ledger,
+        sides: [Py<Dataset>; 2],
+    ) -> PyResult<ShardFindings> {
         let (rules, [truth, predictions]) = (ledger.snapshot(), sides.map(|side| side.get().0.clone()));
         let (batch, findings) = run(py, ONE_THREAD, |workers| {
-            ledger::ShardFindings::matched(&rules, &self.0, truth, &predictions, workers)
+            ledger::ShardFindings::matched(&rules, (&self.0, shard), truth, &predictions, workers)
         })?;
         ledger.add(py, vec![batch.into()], ONE_THREAD)?;
         Ok(ShardFindings(findings))
@@ -157,6 +180,30 @@ pub fn conclude_shards(
     let batch =
         run(py, None, |workers| ledger::ShardFindings::concluded(&rules, &shards, sides, surveys, workers))?;
     ledger.add(py, vec![batch.into()], None)
+}
+
+#[pyfunction]
+pub fn is_read_alike(
+    ledger: &Ledger,
+    truth: &Dataset,
+    surveys: [Py<Survey>; 2],
+    predictions: [Py<Dataset>; 2],
+) -> PyResult<bool> {
+    let pairs = [0, 1].map(|at| (&surveys[at].get().0, &*predictions[at].get().0));
+    Ok(join::is_read_alike(&truth.0, pairs, &ledger.lock().options)?)
+}
+
+/// Dask sends an array as it lies, where it would copy a pickle's bytes twice more.
+#[pyfunction]
+pub fn pack_ledger<'py>(py: Python<'py>, ledger: &Ledger) -> PyResult<Bound<'py, PyArray1<u8>>> {
+    let (ledger, mut bytes) = (ledger.snapshot(), Vec::new());
+    run(py, ONE_THREAD, |workers| crate::state::write(&ledger, &mut bytes, workers))??;
+    Ok(bytes.into_pyarray(py))
+}
+
+#[pyfunction]
+pub fn unpack_ledger(py: Python, packed: PyReadonlyArray1<u8>) -> PyResult<Ledger> {
+    state::load::<ledger::Ledger>(py, packed.as_slice()?).map(Ledger::from)
 }
 
 /// Continues a CRC-32 over the columns' contents.

@@ -32,7 +32,7 @@ pub(crate) use placeholders::Faulty;
 pub use placeholders::Placeholders;
 pub use scene::{Object, Scene};
 pub use selection::{CocoOverrides, Selection};
-pub use shards::{Grouped, JoinedShard, ShardPlan};
+pub use shards::{Grouped, JoinedShard, ShardPlan, is_read_alike};
 pub use unknown::UnknownImages;
 
 use crate::base::error::{Result, Warning};

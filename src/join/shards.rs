@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::names::{by_name, look_up};
-use super::{Join, Options, UnknownImages, images};
+use super::{Join, Options, UnknownImages, classes, images};
 use crate::base::error::Result;
 use crate::base::id::{Id, Interner};
 use crate::base::parallel::Workers;
@@ -26,7 +26,8 @@ pub struct ShardPlan {
 
 /// Rows, grouped by shard.
 pub struct Grouped {
-    /// Their positions, in input order within a shard. None if they are grouped as they stand.
+    /// Their positions. Within a shard, images come as they are first named, and each one's rows together and
+    /// in input order. None if the shards are together as they stand.
     pub order: Option<Vec<u32>>,
     /// Each shard that has any, and how many.
     pub counts: Vec<(usize, usize)>,
@@ -83,50 +84,50 @@ impl ShardPlan {
         Ok(plan)
     }
 
+    /// Shards that begin at these ids, after the first.
+    pub fn at(cuts: &[i64]) -> Self {
+        Self { renamed: FxHashMap::default(), cuts: cuts.iter().copied().map(Id::Int).collect() }
+    }
+
     fn scored_as<'a>(&'a self, id: &'a Id, side: Side) -> &'a Id {
         self.renamed.get(id).filter(|_| side == Side::Predictions).map_or(id, |(id, _)| id)
     }
 
+    /// `id` is the one that the image is scored under.
+    fn shard_of(&self, id: &Id) -> usize {
+        self.cuts.partition_point(|cut| by_name(cut, id).is_le())
+    }
+
     /// Groups consecutive batches of one side. Each is its column of images, and its length.
     pub fn group(&self, side: Side, batches: &[(Column, usize)]) -> Grouped {
-        let as_integer = |id: &Id| if let Id::Int(id) = id { Some(*id) } else { None };
-        let is_renamed = side == Side::Predictions && !self.renamed.is_empty();
-        let integer_cuts: Option<Vec<i64>> =
-            self.cuts.iter().map(as_integer).collect::<Option<_>>().filter(|_| !is_renamed);
-        let (mut ids, mut shard_of) = (Interner::default(), Vec::new());
-        let mut look_up = |cell| {
-            let number = cells::image(cell, &mut ids).ok()?;
-            for id in &ids.ids[shard_of.len()..] {
-                let id = self.scored_as(id, side);
-                shard_of.push(self.cuts.partition_point(|cut| by_name(cut, id).is_le()));
-            }
-            Some(shard_of[number as usize])
-        };
-
-        // Each run is a shard, and how many consecutive rows go there.
-        let (mut runs, mut shard): (Vec<(u32, u32)>, _) = (Vec::new(), 0);
+        let (mut ids, mut runs, mut image) = (Interner::default(), Vec::<(u32, u32)>::new(), 0);
         for (images, rows) in batches {
             let mut previous = Cell::Null;
             for cell in (0..*rows).map(|row| images.cell(row)) {
-                match (cell, &integer_cuts) {
-                    (Cell::Int(id), Some(cuts)) => shard = cuts.partition_point(|&cut| cut <= id),
-                    // The survey has dealt with a row that names no image, which goes with the row before.
-                    (Cell::Null, _) => {}
+                // The survey has dealt with a row that names no image, which goes with the row before.
+                match cell {
+                    Cell::Int(id) if cell != previous => image = ids.int(id),
+                    Cell::Null => {}
                     _ if cell == previous => {}
-                    _ => (shard, previous) = (look_up(cell).unwrap_or(shard), cell),
+                    _ => image = cells::image(cell, &mut ids).unwrap_or(image),
                 }
+                previous = cell;
                 match runs.last_mut() {
-                    Some(run) if run.0 == shard as u32 => run.1 += 1,
-                    _ => runs.push((shard as u32, 1)),
+                    Some(run) if run.0 == image => run.1 += 1,
+                    _ => runs.push((image, 1)),
                 }
             }
         }
-        Grouped::of(&runs, self.cuts.len() + 1)
+        let mut shards: Vec<_> = ids.ids.iter().map(|id| self.shard_of(self.scored_as(id, side))).collect();
+        shards.resize(shards.len().max(1), 0);
+        Grouped::of(&runs, &shards)
     }
 
-    /// Joins one shard's rows. Whether unknown images are refused is left to the whole.
+    /// Joins the rows of one shard. The predictions may hold other shards' images too, which are left out.
+    /// Whether unknown images are refused is left to the whole.
     pub fn join(
         &self,
+        shard: usize,
         truth: Arc<Dataset>,
         predictions: &Dataset,
         options: &Options,
@@ -138,8 +139,12 @@ impl ShardPlan {
             renamed => positions.get(renamed.map_or(&image.id, |(id, _)| id)).copied(),
         };
         let found: Vec<_> = predictions.images.iter().map(find).collect();
-        let unknown = UnknownImages::of(predictions, &found);
-        let first_unknown = UnknownImages::listed(predictions, &found).next().and_then(|image| {
+        let is_own = |image: &u32| {
+            self.shard_of(self.scored_as(&predictions.images[*image as usize].id, Side::Predictions)) == shard
+        };
+        let listed: Vec<_> = UnknownImages::listed(predictions, &found).filter(is_own).collect();
+        let unknown = UnknownImages::among(predictions, &listed, &found);
+        let first_unknown = listed.first().and_then(|&image| {
             let (block, row) = predictions.rows.mentions[image as usize]?;
             Some((predictions.rows.blocks[block as usize].place.clone(), row))
         });
@@ -151,26 +156,55 @@ impl ShardPlan {
             }
         }
         let paired = images::pair(&truth, &predictions, &found, |_| Ok(()), &mut Vec::new(), workers)?;
-        let (ids, images) = paired.into_iter().unzip();
+        let own =
+            paired.into_iter().filter(|(id, image)| image.truth.is_some() || self.shard_of(id) == shard);
+        let (ids, images) = own.unzip();
         let join = Join::of_images(truth, Arc::new(predictions), images, options)?;
         Ok(JoinedShard { join, ids, unknown, first_unknown })
     }
 }
 
 impl Grouped {
-    fn of(runs: &[(u32, u32)], shards: usize) -> Self {
-        let mut counts = vec![0; shards];
-        runs.iter().for_each(|&(shard, rows)| counts[shard as usize] += rows as usize);
-        let order = (!runs.is_sorted_by_key(|run| run.0)).then(|| {
-            let starts = counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count)));
-            let (mut places, mut order): (Vec<_>, _) = (starts.collect(), vec![0; counts.iter().sum()]);
-            let of_rows = runs.iter().flat_map(|&(shard, rows)| (0..rows).map(move |_| shard as usize));
-            of_rows.zip(0..).for_each(|(shard, row)| {
-                order[places[shard]] = row;
-                places[shard] += 1;
-            });
-            order
+    /// Each run is an image and a count of consecutive rows. `shards` has each image's shard.
+    fn of(runs: &[(u32, u32)], shards: &[usize]) -> Self {
+        let mut rows = vec![0; shards.len()];
+        runs.iter().for_each(|&(image, count)| rows[image as usize] += count);
+        let mut images = Vec::from_iter(0..shards.len());
+        images.sort_by_key(|&image| shards[image]);
+        let counts = images.chunk_by(|&a, &b| shards[a] == shards[b]);
+        let counts = counts.map(|alike| (shards[alike[0]], alike.iter().map(|&at| rows[at] as usize).sum()));
+        let counts = counts.filter(|&(_, count)| count > 0).collect();
+        if runs.is_sorted_by_key(|run| shards[run.0 as usize]) {
+            return Self { order: None, counts };
+        }
+        // Rows that stand together are much quicker to read and to match.
+        let (mut places, mut end) = (rows, 0);
+        images.iter().for_each(|&image| (places[image], end) = (end, end + places[image]));
+        let mut order = vec![0; end as usize];
+        let of_rows = runs.iter().flat_map(|&(image, count)| (0..count).map(move |_| image as usize));
+        of_rows.zip(0..).for_each(|(image, row)| {
+            order[places[image] as usize] = row;
+            places[image] += 1;
         });
-        Self { order, counts: counts.into_iter().enumerate().filter(|&(_, count)| count > 0).collect() }
+        Self { order: Some(order), counts }
     }
+}
+
+/// Whether predictions that were read under the survey of their own chunk were scored as they would be under
+/// their table's. Each pair is a survey and the predictions that are read under it, with no rows.
+pub fn is_read_alike(
+    truth: &Dataset,
+    [chunk, whole]: [(&Survey, &Dataset); 2],
+    options: &Options,
+) -> Result<bool> {
+    let (early, last) = (classes::join(truth, chunk.1, options)?, classes::join(truth, whole.1, options)?);
+    let same = |before: u32, now: u32| early.classes[before as usize] == last.classes[now as usize];
+    let labels = whole.0.classes.iter().map(|class| &class.label);
+    let by_label: FxHashMap<_, _> = labels.zip(&last.of_predictions).collect();
+    let mut predicted = chunk.0.classes.iter().zip(&early.of_predictions);
+    Ok((chunk.0.classes.is_empty() || chunk.1.normalized == whole.1.normalized)
+        && chunk.0.sizes_images == whole.0.sizes_images
+        && early.of_truth.iter().zip(&last.of_truth).all(|(&before, &now)| same(before, now))
+        && predicted
+            .all(|(class, &before)| by_label.get(&class.label).is_some_and(|&&now| same(before, now))))
 }

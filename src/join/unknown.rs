@@ -31,12 +31,15 @@ impl UnknownImages {
     }
 
     pub(super) fn of(predictions: &Dataset, found: &[Option<u32>]) -> Self {
-        let listed = || Self::listed(predictions, found);
-        let described = |image| (predictions.images[image as usize].quoted(), predictions.mention(image));
+        Self::among(predictions, &Vec::from_iter(Self::listed(predictions, found)), found)
+    }
+
+    pub(super) fn among(predictions: &Dataset, listed: &[u32], found: &[Option<u32>]) -> Self {
+        let described = |&image| (predictions.images[image as usize].quoted(), predictions.mention(image));
         Self {
-            images: listed().count(),
-            boxes: listed().map(|image| predictions.boxes_in(image)).sum(),
-            first: listed().next().map(described),
+            images: listed.len(),
+            boxes: listed.iter().map(|&image| predictions.boxes_in(image)).sum(),
+            first: listed.first().map(described),
             any_shared: found.iter().any(Option::is_some),
         }
     }

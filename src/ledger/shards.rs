@@ -30,13 +30,15 @@ impl ShardFindings {
     /// Matches a shard by the rules of `ledger`. Its batch has no warnings.
     pub fn matched(
         ledger: &Ledger,
-        plan: &ShardPlan,
+        (plan, shard): (&ShardPlan, usize),
         truth: Arc<Dataset>,
         predictions: &Dataset,
         workers: Workers,
     ) -> Result<(Batch, Self)> {
         let JoinedShard { mut join, ids, unknown, first_unknown } =
-            plan.join(truth, predictions, &ledger.options, workers)?;
+            plan.join(shard, truth, predictions, &ledger.options, workers)?;
+        let predicted =
+            join.images.iter().filter_map(|image| image.predictions).map(|at| predictions.boxes_in(at)).sum();
         let difficult = join.truth.difficult();
         let could_be_fractions =
             join.truth.all_rows().chain(predictions.all_rows()).all(Row::could_be_fractions);
@@ -47,7 +49,7 @@ impl ShardFindings {
         join.prepare(&ledger.protocol, &[], &mut Vec::new(), workers)?;
         let (batch, matching) = Batch::part(Join { images, ..join }, ids, &ledger.protocol, workers)?;
         let findings = Self {
-            predictions: predictions.boxes(),
+            predictions: predicted,
             difficult,
             unknown,
             first_unknown,

@@ -1,7 +1,9 @@
 """A real cluster of two worker processes, on loopback."""
 
+import gc
 import json
 import os
+import pickle
 import signal
 import threading
 import time
@@ -9,12 +11,14 @@ import time
 import dask.dataframe
 import numpy as np
 import pandas
+import psutil
 import pyarrow
 import pyarrow.parquet as parquet
 import pytest
 
 import boxscore
 from boxscore import _core
+from boxscore._cli import main
 from boxscore._cluster.tasks import Tasks
 from clusters import becomes_idle, loopback_cluster
 from rotated_rows import CENTRED, CORNERS, only, scene
@@ -35,6 +39,11 @@ def written(folder, data):
     for columns, path in zip(data, paths, strict=True):
         parquet.write_table(arrow(columns), path, row_group_size=len(columns["labels"]) // 3 + 1)
     return paths
+
+
+def by_image(columns):
+    order = np.argsort(columns["image_ids"], kind="stable")
+    return {key: values[order] for key, values in columns.items()}
 
 
 def on(client, *sides, **options):
@@ -95,6 +104,38 @@ def forget(client, name):
                 dask_scheduler.worker_send(worker.address, message)
 
     client.run_on_scheduler(drop)
+
+
+@ROUTES
+@pytest.mark.parametrize(("classes", "protocol"), [(1, "coco"), (7, "yolov5")])
+def test_equals_one_process_to_the_bit(client, tmp_path, classes, protocol, budget):
+    paths = written(tmp_path, crowded(classes, images=60))
+    result, whole = (
+        on(client, *paths, protocol=protocol, memory_budget=budget),
+        here(*paths, protocol=protocol),
+    )
+    assert (result._scores.ledger is None) == bool(budget)
+    assert answers(result) == answers(whole)
+    saved = pickle.dumps(result)
+    if not budget:
+        assert result.ap(max_detections=3) == whole.ap(max_detections=3)
+        assert np.array_equal(result.pr_curve().precision, whole.pr_curve().precision)
+    del result
+    gc.collect()
+    assert becomes_idle(client)
+    assert answers(pickle.loads(saved)) == answers(whole)
+
+
+def test_results_after_their_cluster_has_closed(tmp_path):
+    paths = written(tmp_path, crowded(2, images=20))
+    with loopback_cluster(n_workers=1, processes=False) as client:
+        home, stayed = on(client, *paths), on(client, *paths, memory_budget=1000)
+    whole = here(*paths)
+    assert answers(home) == answers(whole)
+    for result in (stayed, pickle.loads(pickle.dumps(stayed))):
+        assert (figures(result), str(result)) == (figures(whole), str(whole))
+        with pytest.raises(boxscore.InputError, match=r"client is closed.*memory_budget="):
+            result.at(0.3)
 
 
 def test_dataframes_whose_sides_spell_things_differently(client):
@@ -194,10 +235,47 @@ def test_no_predictions(client):
     assert on(client, truth, pyarrow.Table.from_pylist([], predictions.schema)).map == 0
 
 
+def test_the_command_writes_the_same_files(client, tmp_path, capsys):
+    truth, predictions = written(tmp_path, crowded(2, images=20))
+    command = ["eval", truth, f"file://{predictions}", "--confidence", "0.4321", "--json"]
+    scheduler, found = ["--scheduler", client.scheduler.address], []
+    for number, options in enumerate(
+        [["--no-keep-boxes"], scheduler, [*scheduler, "--memory-budget", "1KB"]]
+    ):
+        assert main([*command, *options, "--out", str(tmp_path / str(number))]) == 0
+        found.append((capsys.readouterr().out, files(tmp_path / str(number))))
+    assert found[0] == found[1] == found[2]
+
+
 def test_an_open_file(client, tmp_path):
     truth, predictions = written(tmp_path, crowded(2, images=8))
     with open(predictions, "rb") as file:
         assert on(client, truth, file).metrics() == here(truth, predictions).metrics()
+
+
+def test_its_own_cluster_listens_only_on_loopback(monkeypatch):
+    def hosts():
+        sockets = psutil.Process().net_connections()
+        return {socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN}
+
+    before, during = hosts(), before_tasks(monkeypatch, "match", hosts)
+    tables = list(map(arrow, crowded(2, images=20)))
+    # Its ledgers come home whatever the budget.
+    assert answers(on(None, *tables, memory_budget=1000)) == answers(here(*tables))
+    assert {address.ip for address in during[0] - before} == {"127.0.0.1"}
+    assert hosts() == before
+
+
+def test_a_worker_killed_during_the_run_and_before_a_question(client, tmp_path, monkeypatch):
+    # Sorted predictions are matched as they are read, so a lost ledger must be read again.
+    paths = written(tmp_path, map(by_image, crowded(1, images=40)))
+    killed = before_tasks(monkeypatch, "match", lambda: kill_a_worker(client))
+    result = on(client, *paths, memory_budget=1000)
+    assert killed
+    client.wait_for_workers(2)
+    kill_a_worker(client)
+    assert answers(result) == answers(here(*paths))
+    client.wait_for_workers(2)
 
 
 def test_a_file_that_changes_is_refused(client, tmp_path, monkeypatch):

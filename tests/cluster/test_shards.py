@@ -16,6 +16,7 @@ import boxscore
 from boxscore import _cluster
 from boxscore._cluster import chunks
 from boxscore._cluster.tasks import Tasks
+from boxscore._io.tables import ParquetFile
 from scoring import arrow, crowded, quietly
 
 
@@ -23,8 +24,8 @@ class InTurn(Tasks):
     def __exit__(self, *error):
         pass
 
-    def threads(self):
-        return 2
+    def warm_up(self):
+        return 2, []
 
     def submit(self, name, calls):
         def run(function, inputs):
@@ -145,24 +146,72 @@ def test_messy_tables(tmp_path):
     assert met.keys() >= refusals | warnings | {"placeholder-areas", "unhonoured-flag"}
 
 
-@pytest.mark.parametrize("spell", [int, "frames/{}.jpg".format])
-def test_predictions_that_are_sorted_by_image_stay_where_they_were_read(tmp_path, monkeypatch, spell):
-    truth, predictions = (arrow(side).sort_by("image_id") for side in crowded(2, images=64))
-    paths = tmp_path / "truth.parquet", tmp_path / "predictions.parquet"
-    for table, path in zip((truth, predictions), paths, strict=True):
+def sorted_files(folder, spell=int):
+    paths = folder / "truth.parquet", folder / "predictions.parquet"
+    for side, path in zip(crowded(2, images=64), paths, strict=True):
+        table = arrow(side).sort_by("image_id")
         ids = [spell(id) for id in table["image_id"].to_pylist()]
         parquet.write_table(table.set_column(0, "image_id", [ids]), path, row_group_size=1200)
-    slices, cut = [], chunks.cut
+    return paths
+
+
+@pytest.fixture
+def moved(monkeypatch):
+    """For each chunk of predictions, how many rows were cut for each shard."""
+    counts, cut = [], chunks.cut
 
     def noted(source, *arguments):
         found = cut(source, *arguments)
         if source.options.side == "prediction":
-            slices.append([sum(len(batch.numbers) for batch in each.batches) for [each] in found.values()])
+            counts.append([sum(len(batch.numbers) for batch in each.batches) for [each] in found.values()])
         return found
 
     noted.__module__, noted.__qualname__ = cut.__module__, "cut"
     monkeypatch.setattr(chunks, "cut", noted)
-    quietly(boxscore.dask.evaluate, *paths)
-    # Only an image that runs on into the next chunk moves.
-    assert len(slices) == 8
-    assert all(len(rows) <= 2 and rows[0] > 900 for rows in slices)
+    return counts
+
+
+def assert_as_one_process(*paths):
+    expected = outcome(boxscore.evaluate, lambda: paths, keep_boxes=False)
+    assert isinstance(expected, dict)
+    assert outcome(boxscore.dask.evaluate, lambda: paths) == expected
+
+
+def test_sorted_integers_are_matched_as_they_are_read(tmp_path, moved):
+    assert_as_one_process(*sorted_files(tmp_path))
+    # Only the images that two chunks share are held.
+    assert len(moved) == 8
+    assert 0 < max(map(sum, moved)) < 500
+
+
+def test_sorted_names_stay_where_they_were_read(tmp_path, moved):
+    assert_as_one_process(*sorted_files(tmp_path, "frames/{}.jpg".format))
+    assert len(moved) == 8
+    assert all(len(rows) <= 2 and rows[0] > 900 for rows in moved)
+
+
+def test_statistics_that_are_wrong(tmp_path, monkeypatch):
+    def in_order(part, layout):
+        yield part.count(), 8 * part.groups.start, 8 * part.groups.stop - 1
+
+    paths = sorted_files(tmp_path, lambda id: 63 - id)
+    expected = outcome(boxscore.evaluate, lambda: paths)["metrics"]
+    monkeypatch.setattr(ParquetFile, "image_ranges", in_order)
+    assert outcome(boxscore.dask.evaluate, lambda: paths)["metrics"] == expected
+
+
+@pytest.mark.parametrize("unlike", ["units", "names"])
+def test_a_chunk_that_is_unlike_its_table(tmp_path, moved, unlike):
+    truth, predictions = (arrow(side).sort_by("image_id").to_pandas() for side in crowded(2, images=16))
+    is_early = predictions.index < 600
+    if unlike == "units":
+        predictions[["left", "top", "w", "h"]] *= np.where(is_early, 0.001, 1)[:, None]
+    else:
+        # The first chunks' names would swap the classes. The later ones show that the column is no name.
+        truth["name"] = np.array(["ant", "bee"])[truth["label"]]
+        predictions["name"] = np.where(is_early, np.array(["bee", "ant"])[predictions["label"]], "seen")
+    paths = tmp_path / "truth.parquet", tmp_path / "predictions.parquet"
+    for frame, path in zip((truth, predictions), paths, strict=True):
+        frame.to_parquet(path, row_group_size=300, index=False)
+    assert_as_one_process(*paths)
+    assert sum(map(sum, moved)) == len(predictions)

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import weakref
 from contextlib import ExitStack
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
 from .._base.errors import InputError
+from .._io.sides import open_tables
 from .._protocol import GEOMETRIES
+from .chunks import Shard
 from .connection import connect
-from .shards import Matching, start_matching
+from .in_order import match_in_order, ordered_chunks
+from .shards import Matching, match_shuffled
+from .sides import Side, start_reading, task_size
 from .tasks import Tasks
 
 # Workers load this module too, and need none of what presents a result.
@@ -32,9 +38,33 @@ def on_cluster(engine: Engine, truth: Any, predictions: Any, client: Any) -> Sco
             "protocol",
         )
     with ExitStack() as opened, Tasks(connect(client, opened)) as tasks:
-        matching = start_matching(tasks, engine, truth, predictions)
+        matching = _start_matching(tasks, engine, truth, predictions)
         _core.begin_progress("predictions matched", matching.surveys[1].rows)
-        return _brought_home(tasks, engine, matching)
+        size = _BYTES_PER_ROW * sum(survey.rows for survey in matching.surveys)
+        # A cluster that was started for this call is on this machine, and ends with the call.
+        if client is None or size <= engine.budget:
+            return _brought_home(tasks, engine, matching)
+        return _left_on_cluster(tasks, engine, matching, size, opened)
+
+
+def _start_matching(tasks: Tasks, engine: Engine, truth: Any, predictions: Any) -> Matching:
+    # The workers load their modules while the tables are opened.
+    threads, _loading = tasks.warm_up()
+    truth, predictions = sources = open_tables(truth, predictions, engine.options)
+    counts = [source.data.count() if source.is_table else 0 for source in sources]
+    _core.begin_progress("rows read", sum(counts) if truth.is_table and predictions.is_table else 0)
+    rows = task_size(sum(counts), threads)
+    ordered = ordered_chunks(predictions, rows)
+    # Predictions that are in order wait for the truth, so every thread reads some of that.
+    reading = start_reading(tasks, truth, min(rows, 1 + counts[0] // max(threads, 1)) if ordered else rows)
+    waiting = [] if ordered else start_reading(tasks, predictions, rows)
+    true = Side.awaited(tasks, truth, reading)
+    if ordered and (matching := match_in_order(tasks, engine, true, predictions, ordered)):
+        return matching
+    if ordered:
+        _core.begin_progress("rows read", counts[1])
+        waiting = start_reading(tasks, predictions, rows)
+    return match_shuffled(tasks, engine, true, Side.awaited(tasks, predictions, waiting), threads)
 
 
 def _brought_home(tasks: Tasks, engine: Engine, matching: Matching) -> Scores:
@@ -44,9 +74,34 @@ def _brought_home(tasks: Tasks, engine: Engine, matching: Matching) -> Scores:
     home = engine.empty_ledger(protocol.geometry)
     # The workers let go of each ledger once it is here.
     waiting = (matching.shards.pop(0) for _ in range(len(matching.shards)))
-    for ledger, found in tasks.results(waiting, _LEDGERS_AHEAD):
-        home.merge([ledger], padded=False)
-        findings.append(found)
-        _core.advance_progress(found.predictions)
+    for shard in tasks.results(waiting, _LEDGERS_AHEAD):
+        home.merge([shard.ledger()], padded=False)
+        findings.append(shard.findings)
+        _core.advance_progress(shard.findings.predictions)
     home.merge([matching.concluded(findings)], padded=False)
     return Scores(protocol, home, engine.threads)
+
+
+def _left_on_cluster(
+    tasks: Tasks, engine: Engine, matching: Matching, size: int, opened: ExitStack
+) -> Scores:
+    from .._detection.scores import Partitioning, Scores, summary_options
+    from .reduce import summarize
+    from .remote import RemoteLedgers
+
+    protocol, findings = matching.job.engine.protocol, []
+    ledgers = tasks.map("ledger", Shard.ledger, matching.shards)
+    for found in tasks.results(tasks.map("findings", attrgetter("findings"), matching.shards)):
+        findings.append(found)
+        _core.advance_progress(found.predictions)
+    matching.shards.clear()
+    ledgers.append(tasks.share("ledger", matching.concluded(findings)))
+    summary = summarize(tasks, protocol, summary_options(protocol, Partitioning()), ledgers)
+    ask = RemoteLedgers(tasks.client, ledgers, size)
+    scores = Scores(protocol, None, engine.threads, cluster_summary=summary, ask=ask)
+    # With the best F1, the result prints even after the cluster has gone.
+    with ask.keeping_answers():
+        scores.thresholds().counted(None)
+    # A connection that was made for this call lasts as long as the result.
+    weakref.finalize(ask, opened.pop_all().close)
+    return scores

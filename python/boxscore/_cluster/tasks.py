@@ -10,6 +10,7 @@ import concurrent.futures
 import contextlib
 import io
 import pickle
+import socket
 import time
 import weakref
 from collections import defaultdict, deque
@@ -48,6 +49,7 @@ class Tasks:
         self.client = client
         # A cluster that has had no worker yet may be waiting in a queue for its first.
         self._had_workers = had_workers
+        self._is_direct: bool | None = None
         self._made: weakref.WeakSet[Future] = weakref.WeakSet()
 
     def __enter__(self) -> Tasks:
@@ -67,6 +69,14 @@ class Tasks:
             raise ClusterGone("the Dask scheduler no longer answers") from None
         self._had_workers |= count > 0
         return count
+
+    def warm_up(self) -> tuple[int, list[Future]]:
+        """The count of threads, and tasks that make the workers load their modules. Keep those a while."""
+        threads = self.threads()
+        hosts = self.client.run(socket.gethostname, on_error="ignore")
+        # A value goes through the scheduler unless the workers are sure to be within reach.
+        self._is_direct = (set(hosts.values()) == {socket.gethostname()}) or None
+        return threads, self.submit("warm-up", [(_load, ())] * len(hosts))
 
     def submit(self, name: str, calls: Iterable[Call]) -> list[Future]:
         """A future for each call. Earlier ones run first."""
@@ -136,7 +146,7 @@ class Tasks:
         fetches: deque[concurrent.futures.Future[Any]] = deque()
         for future in futures:
             self._check_open()
-            fetch = self.client.gather(future, asynchronous=True)
+            fetch = self.client.gather(future, direct=self._is_direct, asynchronous=True)
             fetches.append(asyncio.run_coroutine_threadsafe(fetch, self.client.loop.asyncio_loop))
             if len(fetches) >= ahead:
                 yield self._awaited(fetches.popleft())
@@ -169,6 +179,10 @@ class Tasks:
 
 def _runs(items: Sequence[_Item], size: int) -> list[Sequence[_Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _load() -> None:
+    extra("pyarrow.parquet", "parquet")
 
 
 def _same(value: _Item) -> _Item:

@@ -507,7 +507,7 @@ impl<'a> RowReader<'a> {
     }
 
     /// What these rows add to the survey of their table.
-    pub fn survey(self, with_images: bool) -> Survey {
+    pub fn survey(&self, with_images: bool) -> Survey {
         let (ids, [boxless, classless]) = (&self.images.interner.ids, self.warnings(self.builder.offered()));
         let names_file = |stated: &Stated| stated.names.as_deref().and_then(cells::file_among).is_some();
         Survey {
@@ -515,9 +515,16 @@ impl<'a> RowReader<'a> {
             images: if with_images { self.all_images(false) } else { Vec::new() },
             first_image: ids.first().map(|id| self.described(id, Some(0), false)),
             sample: SampledImage::among(ids, self.survey.rows),
-            warnings: [Builder::dropped_warning(&[self.builder]), boxless, classless],
-            ..self.survey
+            warnings: [Builder::dropped_warning(std::slice::from_ref(&self.builder)), boxless, classless],
+            ..self.survey.clone()
         }
+    }
+
+    /// The survey of these rows, and their dataset if that survey were the whole table's.
+    pub fn finish_chunk(self, workers: Workers) -> Result<(Survey, Dataset)> {
+        let survey = self.survey(false);
+        let dataset = RowReader { whole: Some(&survey), ..self }.finish(workers)?;
+        Ok((survey, dataset))
     }
 
     fn warnings(&self, boxes: usize) -> [Option<Warning>; 2] {
