@@ -49,7 +49,7 @@ for name, case in cases.items():
         case()
         print("fitted")
     except MemoryError as error:
-        print("refused,", error)
+        print("refused," if re.search(r"\\d\\.? [MGT]i?B", str(error)) else "gave no size,", error)
 """
 
 

@@ -6,8 +6,9 @@ pub enum Error {
     Input(Box<Refusal>),
     #[error("interrupted")]
     Interrupted,
-    #[error("out of memory")]
-    OutOfMemory,
+    /// Holds the bytes that were wanted.
+    #[error("out of memory: {:.0} MB more could not be allocated", (*.0 as f64 / 1e6).ceil())]
+    OutOfMemory(usize),
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -15,7 +15,7 @@ pub fn room<T>(sides: impl IntoIterator<Item = usize>) -> Result<usize> {
     let bytes = count.saturating_mul(size_of::<T>());
     if bytes >= SMALL {
         if bytes >= LARGE && container_limit().is_some_and(|limit| bytes > limit) {
-            return Err(Error::OutOfMemory);
+            return Err(Error::OutOfMemory(bytes));
         }
         let mut trial = Vec::<u8>::new();
         reserve(&mut trial, bytes)?;
@@ -27,7 +27,9 @@ pub fn room<T>(sides: impl IntoIterator<Item = usize>) -> Result<usize> {
 
 /// Makes room for `more` values, where only the work itself shows how many there will be.
 pub fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
-    values.try_reserve(more).map_err(|_| Error::OutOfMemory)
+    values
+        .try_reserve(more)
+        .map_err(|_| Error::OutOfMemory(values.len().saturating_add(more).saturating_mul(size_of::<T>())))
 }
 
 /// A container lets an allocation past its limit succeed, and kills the process that uses it.

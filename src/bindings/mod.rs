@@ -68,7 +68,7 @@ impl From<Error> for PyErr {
                 InputError::new_err((message, code.name(), place, record))
             }
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
-            Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
+            Error::OutOfMemory(_) => PyMemoryError::new_err(error.to_string()),
         }
     }
 }
