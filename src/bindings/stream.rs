@@ -51,43 +51,41 @@ pub fn update_stored(
 
 /// `SortedTable` in `_io/sorted_tables.py`.
 #[derive(FromPyObject)]
-pub struct SortedTable<'py> {
+struct SortedTable<'py> {
     name: String,
     rows: TableRows<'py>,
     options: ReadOptions,
-    cuts: Vec<usize>,
     count: usize,
 }
 
 /// Reads a table a window at a time.
 struct Windows<'a, 'py> {
-    table: &'a SortedTable<'py>,
+    table: &'a Bound<'py, PyAny>,
+    options: &'a ReadOptions,
     /// It is gone once the table has ended or been refused.
     feed: Option<Feed<'a, 'py>>,
-    rows: usize,
     /// Whether a window was refused, which the whole may yet put in other words.
     is_refused: bool,
 }
 
 impl<'a, 'py> Windows<'a, 'py> {
-    fn new(table: &'a SortedTable<'py>) -> PyResult<Self> {
-        let feed = Some(table.rows.feed(&table.name, &table.options)?);
-        Ok(Self { table, feed, rows: 0, is_refused: false })
+    fn new(table: &'a Bound<'py, PyAny>, fields: &'a SortedTable<'py>) -> PyResult<Self> {
+        let SortedTable { name, rows, options, .. } = fields;
+        Ok(Self { table, options, feed: Some(rows.feed(name, options)?), is_refused: false })
     }
 
     fn next(&mut self, py: Python, buffer: Vec<Row>) -> PyResult<Option<Window>> {
-        let (SortedTable { options, cuts, .. }, Some(mut feed)) = (self.table, self.feed.take()) else {
-            return Ok(None);
-        };
+        let (options, Some(mut feed)) = (self.options, self.feed.take()) else { return Ok(None) };
         feed.reader.reuse(buffer);
-        let cut = cuts.get(cuts.partition_point(|&cut| cut <= self.rows)).copied().unwrap_or(usize::MAX);
-        while self.rows < cut {
-            let Some(count) = feed.advance()? else {
+        loop {
+            if feed.advance()?.is_none() {
                 let reader = feed.reader;
                 let dataset = run(py, None, |workers| options.clone().amend(reader.finish(workers)?))?;
                 return Ok(Some(Window { dataset, open: None }));
-            };
-            self.rows += count;
+            }
+            if self.table.getattr("ends_window")?.extract()? {
+                break;
+            }
         }
         let reader = &mut self.feed.insert(feed).reader;
         run(py, None, |workers| {
@@ -111,17 +109,19 @@ impl<'a, 'py> Windows<'a, 'py> {
 /// Matches two tables as they are read, and returns the truth's outline. None says that they must be read in the
 /// general way, and leaves the ledger as it was.
 #[pyfunction]
-pub fn update_sorted(
-    py: Python,
+pub fn update_sorted<'py>(
+    py: Python<'py>,
     ledger: &Ledger,
-    truth: SortedTable,
-    predictions: SortedTable,
+    truth: &Bound<'py, PyAny>,
+    predictions: &Bound<'py, PyAny>,
     threads: Option<usize>,
 ) -> PyResult<Option<Dataset>> {
     let held = ledger.snapshot();
-    progress::begin(Stage::Matched, predictions.count);
+    let fields: [SortedTable; 2] = [truth.extract()?, predictions.extract()?];
+    progress::begin(Stage::Matched, fields[1].count);
     let (mut zip, mut update) = (Zip::default(), SortedUpdate::new(&held));
-    let (mut truth, mut predictions) = (Windows::new(&truth)?, Windows::new(&predictions)?);
+    let (mut truth, mut predictions) =
+        (Windows::new(truth, &fields[0])?, Windows::new(predictions, &fields[1])?);
     let mut step = |truth: &mut Windows, predictions: &mut Windows| {
         zip.step(|side, buffer| match side {
             Side::Truth => truth.next(py, buffer),

@@ -47,10 +47,15 @@ impl Chunk {
         for (&(image, start), end) in runs.iter().zip(ends) {
             for (index, row) in (start as usize..).zip(&rows[start as usize..end as usize]) {
                 let [low, high]: [u32; 2] = cast(row.value);
-                words.extend([image, row.class | u32::from(row.flags) << CLASS_BITS, low, high]);
-                match row_words {
-                    8 => words.extend(row.coordinates.map(|value| (value as f32).to_bits())),
-                    _ => words.extend(cast::<_, [u32; 8]>(row.coordinates)),
+                let head = [image, row.class | u32::from(row.flags) << CLASS_BITS, low, high];
+                // One copy of a length that is known here is much the quickest.
+                if row_words == 8 {
+                    words.extend_from_slice(
+                        [head, cast(row.coordinates.map(|value| value as f32))].as_flattened(),
+                    );
+                } else {
+                    let [near, far]: [[u32; 4]; 2] = cast(row.coordinates);
+                    words.extend_from_slice([head, near, far].as_flattened());
                 }
                 if has_shapes {
                     shapes.write_words(index, words);

@@ -13,7 +13,7 @@ use crate::dataset::{Dataset, RowStore};
 use crate::join::{Join, Parts};
 
 /// A part's rows take about this much memory, unless the input is so large that it would have too many parts.
-const PART_BYTES: usize = 12 << 20;
+const PART_BYTES: usize = 6 << 20;
 /// Each part takes a slice of every chunk of shuffled rows, and leaves a run for the summary to merge.
 const PARTS: usize = 512;
 /// Parts are no smaller than this allows, whatever the budget.

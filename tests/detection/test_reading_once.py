@@ -21,7 +21,7 @@ import boxscore
 import strategies
 from boxscore import _core
 from boxscore._cli import main
-from boxscore._io import source, tables
+from boxscore._io import sorted_tables, source, tables
 from scoring import arrow, crowded, evaluate, public, quietly, summary
 
 TRUTH, FOUND = (arrow(side).sort_by("image_id") for side in crowded(4, images=60))
@@ -192,6 +192,16 @@ def test_parquet_is_read_once(routes, order):
 def test_a_row_group_that_outgrows_the_budget_is_guessed_to_be_sorted(routes, order, taken):
     assert_same(saved(TRUTH, "t.parquet"), saved(ORDERS[order][0], "p.parquet", len(FOUND)))
     assert routes == taken
+
+
+@pytest.mark.parametrize(("order", "batches"), [("by image", 23), ("by class", 1), ("two runs", 1)])
+def test_the_ids_of_a_row_group_show_whether_it_can_be_cut(routes, monkeypatch, order, batches):
+    monkeypatch.setattr(sorted_tables, "_FEWEST_ROWS", 400)
+    paths = saved(TRUTH[:400], "t.parquet"), saved(ORDERS[order][0], "p.parquet", len(FOUND))
+    with Counted(paths[1]) as whole, Counted(paths[1]) as predictions:
+        results = evaluate((paths[0], whole)), evaluate((paths[0], predictions), keep_boxes=False)
+    assert (summary(results[1]), predictions.count, routes) == (summary(results[0]), whole.count, ["sorted"])
+    assert results[1]._scores.ledger.batches == pytest.approx(batches + 1, abs=2)
 
 
 def test_statistics_that_lie(routes, monkeypatch):

@@ -129,7 +129,7 @@ class Engine:
     def update(self, ledger: _core.Ledger, sides: Sides, geometry: str) -> _core.Dataset:
         """Matches the sides in the ledger's geometry, and returns the truth. A refusal changes nothing."""
         if sides.sorted:
-            true_table, predicted_table = sides.sorted.tables(geometry)
+            true_table, predicted_table = (table.for_geometry(geometry) for table in sides.sorted)
             outline = _core.update_sorted(ledger, true_table, predicted_table, self.threads)
             sides.end_sorted()
             if outline:

@@ -83,6 +83,8 @@ class RowBatch:
     # Each row's number in its source.
     numbers: NDArray[np.int64]
     arrays: dict[int, Any]
+    # Whether its row group is known to be in order of image id.
+    is_ascending: bool = False
 
     @staticmethod
     def joined(batches: Sequence[RowBatch]) -> RowBatch:

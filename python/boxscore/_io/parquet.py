@@ -114,9 +114,9 @@ class Parquet:
         return 1
 
     def batches(
-        self, passes: Sequence[Pass], spans: Sequence[range], threads: int
+        self, passes: Sequence[Pass], spans: Sequence[range], threads: int, *, by_span: bool = False
     ) -> Generator[Any, None, None]:
-        """Record batches, of one pass after the other. None holds rows of two spans."""
+        """Record batches, pass after pass over the file or over each span. None holds rows of two spans."""
         (version, metadata, _), location = self.footer, self.location
         try:
             handle = self._handles.pop()
@@ -137,11 +137,11 @@ class Parquet:
                     pre_buffer=is_fetched,
                 )
                 is_shared = metadata.num_rows >= _FEWEST_SHARED_ROWS and not isinstance(location, OpenFile)
-                for names, rows in passes:
+                steps = [(each, span) for each in passes for span in spans]
+                for (names, rows), span in sorted(steps, key=lambda step: by_span and step[1].start):
                     # pyarrow decodes a column on each thread of a pool that knows nothing of our limit.
                     in_parallel = is_shared and 1 < min(len(names), pyarrow().cpu_count()) <= threads
-                    for span in spans:
-                        yield from file.iter_batches(rows, span, names, use_threads=in_parallel)
+                    yield from file.iter_batches(rows, span, names, use_threads=in_parallel)
             self._check(version)
         finally:
             location.close(handle)

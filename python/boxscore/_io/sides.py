@@ -12,7 +12,7 @@ from .options import ReadOptions
 from .source import Source, Truth, open_source
 
 if TYPE_CHECKING:
-    from .sorted_tables import SortedTables
+    from .sorted_tables import SortedTable
 
 _IN_MEMORY = ("entries", "columns", "coco data")
 
@@ -25,7 +25,8 @@ class Sides:
     def __init__(self, truth: Source, predictions: Source, budget: int | None = None) -> None:
         """With a `budget` of bytes, the rows of a large file or frame wait in a store, or need not wait."""
         self.truth, self.predictions = truth, predictions
-        self.sorted: SortedTables | None = None
+        # Both sides, as long as they are to be matched while they are read.
+        self.sorted: tuple[SortedTable, ...] = ()
         self._store: _core.RowStore | None = None
         if budget is None or (truth.format in _IN_MEMORY and predictions.format in _IN_MEMORY):
             return
@@ -33,15 +34,16 @@ class Sides:
         for source in (truth, predictions):
             source.options = source.options._replace(store=self._store)
         if truth.is_table and predictions.is_table:
-            from .sorted_tables import SortedTables
+            from .sorted_tables import sorted_tables
 
-            self.sorted = SortedTables.of(truth, predictions, budget)
+            self.sorted = sorted_tables(truth, predictions, budget)
 
     def inferred(self) -> _core.Dataset:
         """The predictions as whatever they hold or, of sorted tables, their first batch."""
-        if self.sorted and (first := self.sorted.first_predictions()):
-            return first
-        self.end_sorted()
+        if self.sorted:
+            if first := self.sorted[1].first_rows():
+                return first
+            self.end_sorted()
         try:
             return self.predictions.read()
         except InputError:
@@ -54,9 +56,9 @@ class Sides:
 
     def end_sorted(self) -> None:
         """From now on the sides are read in the general way."""
-        tables, self.sorted = self.sorted, None
-        if tables:
-            tables.close()
+        tables, self.sorted = self.sorted, ()
+        for table in tables:
+            table.close()
 
     def close(self) -> None:
         """Frees temporary files and threads now. A traceback would keep them."""

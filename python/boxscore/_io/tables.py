@@ -21,6 +21,7 @@ from .parquet import Parquet
 # A batch's columns stay in a core's cache while they are converted.
 BATCH_ROWS = 1 << 16
 _BATCHES_AHEAD = 8
+_NONE = range(0)
 
 # How many rows some consecutive batches hold, and their least and greatest image id.
 ImageRange = tuple[int, int, int]
@@ -47,7 +48,9 @@ class Frame:
             else:
                 yield len(images), int(numbers(images).min()), int(numbers(images).max())
 
-    def batches(self, layout: Layout, threads: int = 1) -> Generator[RowBatch, None, None]:
+    def batches(
+        self, layout: Layout, threads: int = 1, previewed: range = _NONE
+    ) -> Generator[RowBatch, None, None]:
         start = 0
         with reading(self.source):
             for batch in filter(len, self.table.to_batches(BATCH_ROWS)):
@@ -91,22 +94,38 @@ class ParquetFile:
             known = self.file.integer_range(layout.titles[layout.image], span)
             yield known and (self.file.starts[span.stop] - self.file.starts[span.start], *known)
 
-    def batches(self, layout: Layout, threads: int = 1) -> Generator[RowBatch, None, None]:
+    def batches(
+        self, layout: Layout, threads: int = 1, previewed: range = _NONE
+    ) -> Generator[RowBatch, None, None]:
         names, width = layout.titles, len(self.file.footer.schema)
         stored = [names[at] for at in layout.used if at < width]
         spans = self.file.spans(BATCH_ROWS, self.groups)
         start = self.file.starts[spans[0].start] if spans else 0
+        image, passes = names[layout.image], [(stored, BATCH_ROWS)]
+        longest = max(
+            (self.file.starts[span.stop] - self.file.starts[span.start] for span in spans), default=0
+        )
+        if is_previewed := longest in previewed and image in stored:
+            passes = [([image], longest), ([name for name in stored if name != image], BATCH_ROWS)]
+        images, is_ascending = None, False
         with (
-            closing(self.file.batches([(stored, BATCH_ROWS)], spans, threads)) as batches,
+            closing(self.file.batches(passes, spans, threads, by_span=True)) as batches,
             reading(self.source),
         ):
             for batch in filter(len, batches):
                 columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+                if is_previewed and image in columns:
+                    images = pyarrow().concat_arrays([images, columns[image]]) if images else columns[image]
+                    ids = numbers(images)
+                    is_ascending = not images.null_count and bool((ids[:-1] <= ids[1:]).all())
+                    continue
+                if images is not None:
+                    columns[image], images = images[: len(batch)], images[len(batch) :]
                 arrays = {
                     at: columns[names[at]] if at < width else constant(self.constants[names[at]], len(batch))
                     for at in layout.used
                 }
-                yield _batch(self.source, layout, start, arrays)
+                yield replace(_batch(self.source, layout, start, arrays), is_ascending=is_ascending)
                 start += len(batch)
 
 
@@ -154,13 +173,17 @@ class BoxTable:
                 ranges.append(found)
         return ranges
 
-    def rows(self, threads: int | None) -> Rows:
-        """Closing the batches lets go of the file and the thread that they use."""
+    def rows(self, threads: int | None, previewed: range = _NONE) -> Rows:
+        """Closing the batches lets go of the file and the thread that they use.
+
+        Where the rows of a file's longest row group count as `previewed`, each group's integer image ids are
+        read before its other columns, so that its batches know whether they ascend.
+        """
         (first, layout), *_ = self.parts
         if isinstance(first, Frame) or self.count() <= BATCH_ROWS:
-            return Rows(layout, self._batches(1))
+            return Rows(layout, self._batches(1, previewed))
         threads = threads or _core.default_threads()
-        batches = self._batches(threads)
+        batches = self._batches(threads, previewed)
         return Rows(layout, ahead(batches, _BATCHES_AHEAD) if threads > 1 else batches)
 
     def check_unchanged(self) -> None:
@@ -169,9 +192,9 @@ class BoxTable:
             if isinstance(part, ParquetFile):
                 part.file.check_unchanged()
 
-    def _batches(self, threads: int) -> Generator[RowBatch, None, None]:
+    def _batches(self, threads: int, previewed: range) -> Generator[RowBatch, None, None]:
         for part, layout in self.parts:
-            yield from part.batches(layout, threads)
+            yield from part.batches(layout, threads, previewed)
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,13 @@ impl Numbering {
     /// `number` is the interner's. `intern` adds an id that the builder has not had yet.
     #[inline(always)]
     pub fn in_builder(&mut self, number: u32, intern: impl FnOnce(&Id) -> u32) -> Numbered {
-        match self.slots.get(number as usize) {
-            Some(slot) if slot.number != NONE => *slot,
-            _ => self.enter(number as usize, intern),
-        }
+        self.get(number).unwrap_or_else(|| self.enter(number as usize, intern))
+    }
+
+    /// None unless the builder has had it.
+    #[inline(always)]
+    pub fn get(&self, number: u32) -> Option<Numbered> {
+        self.slots.get(number as usize).copied().filter(|slot| slot.number != NONE)
     }
 
     #[inline(never)]

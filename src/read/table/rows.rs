@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::batch::{Cell, Column, ColumnBatch};
 use super::header::{Header, class_advice};
 use super::known::{self, Lookup, UNKNOWN};
-use super::numbering::Numbering;
+use super::numbering::{Numbered, Numbering};
 use super::record::TableRow;
 use super::survey::{SampledImage, Survey};
 use super::{BATCH_ROWS, cells, plain};
@@ -56,6 +56,8 @@ struct Scratch {
     differs: Vec<bool>,
     /// Where each run of one image's rows starts.
     starts: Vec<usize>,
+    /// Each run's image, if the builder has had it.
+    numbered: Vec<Option<Numbered>>,
     /// The table's number for each run's image, and for each row's class. These outlast a batch, so they
     /// must be emptied with the numbering that they look in.
     images: Lookup,
@@ -200,10 +202,23 @@ impl<'a> RowReader<'a> {
         scratch: &mut Scratch,
         previous: &mut Previous<'b>,
     ) -> Result<()> {
-        let Scratch { rows, starts, images, classes, .. } = scratch;
+        let Scratch { rows, starts, numbered, images, classes, .. } = scratch;
+        // In a loop of their own, the lookups of shuffled rows do not wait for each other.
+        numbered.clear();
+        numbered.extend(images.found.iter().map(|&image| self.images.get(image)));
         let ends = starts[1..].iter().map(|end| end - first.index).chain([rows.len()]);
         let mut at = 0;
-        for (end, &(mut image)) in ends.zip(&images.found) {
+        for ((end, &(mut image)), &numbered) in ends.zip(&images.found).zip(&*numbered) {
+            if at + 1 == end
+                && let (Some(image), Some(class)) = (numbered, self.classes.get(classes.found[at]))
+                && self.checks.accepts(&rows[at])
+            {
+                let row = Row { class: class.number, ..rows[at] };
+                self.survey.note_box([image.key, class.key], &row, self.checks.box_format);
+                self.survey.rows += 1;
+                self.builder.push(first.batch.numbers[first.index + at] as u64, image.number, row);
+                at = end;
+            }
             while at < end {
                 if image != UNKNOWN {
                     let record = first.batch.numbers[first.index + at] as u64;
