@@ -28,9 +28,9 @@ pub struct Text {
 
 impl Text {
     pub fn open(path: &Path, workers: Workers) -> Result<Self> {
-        let blocks = Blocks::open(path)?;
+        let mut blocks = Blocks::open(path)?;
         check_size(&blocks.name, blocks.file.length().unwrap_or(0))?;
-        blocks.whole(workers)
+        blocks.text(usize::MAX, workers)
     }
 
     /// The titles of Parquet or a dataframe as a line of CSV, so that every kind of table follows the same
@@ -42,7 +42,7 @@ impl Text {
     }
 
     pub fn read(name: String, file: impl Read, workers: Workers) -> Result<Self> {
-        Blocks::new(name, file).whole(workers)
+        Blocks::new(name, file).text(usize::MAX, workers)
     }
 }
 
@@ -95,18 +95,19 @@ impl<R: Read> Blocks<R> {
 
     /// Enough of the text to find its header in.
     pub fn head(&mut self, workers: Workers) -> Result<Text> {
-        let mut text = String::new();
-        (0..HEAD_BLOCKS).try_for_each(|_| self.append(&mut text, workers))?;
-        Ok(Text { name: self.name.clone(), text })
+        self.text(HEAD_BLOCKS, workers)
     }
 
-    fn whole(mut self, workers: Workers) -> Result<Text> {
+    /// The text of so many blocks that are not blank.
+    fn text(&mut self, mut blocks: usize, workers: Workers) -> Result<Text> {
         let mut text = String::new();
-        while !self.has_ended {
+        while blocks > 0 && !self.has_ended {
+            let start = text.len();
             self.append(&mut text, workers)?;
             check_size(&self.name, self.length)?;
+            blocks -= usize::from(!text[start..].trim_ascii_start().is_empty());
         }
-        Ok(Text { name: self.name, text })
+        Ok(Text { name: self.name.clone(), text })
     }
 
     /// Appends the next block, if there is one.
