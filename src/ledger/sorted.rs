@@ -172,6 +172,9 @@ struct Guess {
     batches: Vec<Batch>,
 }
 
+/// An update's batches, and the truth's outline.
+type Finished = (Vec<Arc<Batch>>, Arc<Dataset>);
+
 /// Matches the parts of a [`Zip`].
 pub struct SortedUpdate<'a> {
     ledger: &'a Ledger,
@@ -220,8 +223,8 @@ impl<'a> SortedUpdate<'a> {
         Ok(())
     }
 
-    /// Returns the batches and the truth's outline, or None if the whole overturns a guess.
-    pub fn finish(self, zip: Zip, workers: Workers) -> Result<Option<(Vec<Arc<Batch>>, Arc<Dataset>)>> {
+    /// Returns None if the whole overturns a guess.
+    pub fn finish(self, zip: Zip, workers: Workers) -> Result<Option<Finished>> {
         let (Ledger { protocol, options, .. }, background_images) = (self.ledger, zip.background_images);
         let Some([truth, predictions]) = zip.outlines() else { return Ok(None) };
         let normalized = [truth.normalized, predictions.normalized];
