@@ -202,7 +202,7 @@ def _only(keys: Collection[int], lists: dict[int, list[_Item]]) -> dict[int, lis
 
 
 def _together(*parts: dict[int, list[_Item]]) -> dict[int, list[_Item]]:
-    whole = defaultdict(list)
+    whole = defaultdict[int, list[_Item]](list)
     for part in parts:
         for key, items in part.items():
             whole[key] += items
