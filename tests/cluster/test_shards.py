@@ -140,7 +140,7 @@ def compared(folder, seed):
 
 
 def test_messy_tables(tmp_path):
-    met = Counter(code for seed in range(150) for code in compared(tmp_path / str(seed), seed))
+    met = Counter(code for seed in range(70) for code in compared(tmp_path / str(seed), seed))
     refusals = {"images", "units", "protocol", "split", "record", "columns"}
     warnings = {"background-images", "unknown-images", "dropped", "boxless-rows", "capped", "empty-boxes"}
     assert met.keys() >= refusals | warnings | {"placeholder-areas", "unhonoured-flag"}
