@@ -76,6 +76,7 @@ def messy_tables(rng):
         ids = rng.integers(0, 12 + 4 * side * sometimes(0.6), count) + 100 * (side and sometimes(0.04))
         ids = np.sort(ids) if sometimes(0.5) else ids
         boxes = np.c_[rng.integers(0, 3, (count, 2)) * 4, rng.integers(10, 13, (count, 2))] + 0.5
+        scale = 0.04 if side and sometimes(0.1) else scale
         boxes[some(count, 0.1 * sometimes()), 2] = 0
         boxes[ids == 3] *= 0.04 if sometimes() and scale == 1 else 1
         blank = some(count, 0.1 * sometimes())
@@ -121,7 +122,7 @@ def compared(folder, seed):
     split = {"split": "val"} if "split" in truth.column_names and rng.random() < 0.8 else {}
     units = {"normalized": False} if rng.random() < 0.3 else {}
     preset = boxscore.Protocol.preset(rng.choice(["coco", "voc12", "yolov5"]).item())
-    protocol = {"protocol": preset.replace(max_detections=4)} if rng.random() < 0.8 else {}
+    protocol = {"protocol": preset.replace(max_detections=4)} if rng.random() < 0.65 else {}
 
     def sides():
         # Small tables would be read at once, and refused before either route had begun.
@@ -140,7 +141,7 @@ def compared(folder, seed):
 
 
 def test_messy_tables(tmp_path):
-    met = Counter(code for seed in range(70) for code in compared(tmp_path / str(seed), seed))
+    met = Counter(code for seed in range(100) for code in compared(tmp_path / str(seed), seed))
     refusals = {"images", "units", "protocol", "split", "record", "columns"}
     warnings = {"background-images", "unknown-images", "dropped", "boxless-rows", "capped", "empty-boxes"}
     assert met.keys() >= refusals | warnings | {"placeholder-areas", "unhonoured-flag"}
