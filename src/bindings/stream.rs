@@ -76,7 +76,7 @@ impl<'a, 'py> Windows<'a, 'py> {
 
     fn next(&mut self, py: Python, buffer: Vec<Row>) -> PyResult<Option<Window>> {
         let (options, Some(mut feed)) = (self.options, self.feed.take()) else { return Ok(None) };
-        feed.reader.reuse(buffer);
+        feed.reader.builder().reuse(buffer);
         loop {
             if feed.advance()?.is_none() {
                 let reader = feed.reader;
@@ -151,6 +151,25 @@ pub fn update_sorted<'py>(
     };
     ledger.add(py, batches, threads)?;
     Ok(Some(Dataset(truth)))
+}
+
+/// Reads a whole table. Given a store, one chunk of rows goes there while the next is read.
+pub fn read_all(py: Python, feed: &mut Feed, options: &ReadOptions) -> PyResult<()> {
+    let fill = |feed: &mut Feed| {
+        while feed.advance()?.is_some() {
+            if let Some(store) = feed.reader.builder().full(options.store.as_ref()) {
+                return Ok(Some(store));
+            }
+        }
+        PyResult::Ok(None)
+    };
+    let mut full = fill(feed)?;
+    while let Some(store) = full {
+        let mut aside = feed.reader.builder().hand_over(store)?;
+        full = beside(py, options.threads, |_| aside.pack(), || fill(feed))?;
+        feed.reader.builder().take_back(aside);
+    }
+    Ok(())
 }
 
 /// Does `work` on other threads, if any are allowed, while this one does what needs Python.

@@ -70,9 +70,7 @@ impl<'py> TableRows<'py> {
 
     fn read<'a>(&'a self, name: &'a str, options: &'a ReadOptions) -> PyResult<RowReader<'a>> {
         let mut feed = self.feed(name, options)?;
-        while feed.advance()?.is_some() {
-            run(self.layout.py(), None, |_| feed.reader.pause())?;
-        }
+        super::stream::read_all(self.layout.py(), &mut feed, options)?;
         Ok(feed.reader)
     }
 }

@@ -1,10 +1,11 @@
 //! Moves a builder's rows to a store as they are read. The dataset is then an outline that can load them.
 
+use std::mem;
 use std::sync::Arc;
 
 use super::chunk::{Chunk, MOST_CLASSES};
 use super::outline::TellingRows;
-use super::{Builder, Dataset, MAX_CLASSES, Row, RowStore, Side};
+use super::{Builder, Checks, Dataset, MAX_CLASSES, Row, RowStore, Shapes, Side};
 use crate::base::error::{Result, without_unit};
 use crate::base::parallel::Workers;
 use crate::base::progress;
@@ -12,7 +13,8 @@ use crate::refuse;
 
 /// What a builder has moved to a store.
 #[derive(Debug)]
-pub(super) struct Aside {
+pub struct Aside {
+    checks: Checks,
     pub(super) store: Arc<RowStore>,
     pub(super) chunks: Vec<Chunk>,
     /// How many rows each image has and, in the truth, each class.
@@ -20,7 +22,40 @@ pub(super) struct Aside {
     pub(super) class_counts: Vec<usize>,
     pub(super) difficult: usize,
     pub(super) telling: TellingRows,
-    buffer: Vec<u32>,
+    unpacked: Unpacked,
+}
+
+/// A builder's rows on their way to the store. Afterwards the memory serves again.
+#[derive(Debug, Default)]
+struct Unpacked {
+    rows: Vec<Row>,
+    runs: Vec<(u32, u32)>,
+    shapes: Shapes,
+    words: Vec<u32>,
+}
+
+impl Aside {
+    /// Puts the rows that were handed over in the store. Any thread may do this while the builder goes on.
+    pub fn pack(&mut self) -> Result<()> {
+        let Unpacked { rows, runs, shapes, words } = &mut self.unpacked;
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let ends = runs.iter().skip(1).map(|run| run.1).chain([rows.len() as u32]);
+        for (&(image, start), end) in runs.iter().zip(ends) {
+            self.counts[image as usize] += (end - start) as usize;
+        }
+        if self.checks.side == Side::Truth {
+            rows.iter().for_each(|row| self.class_counts[row.class as usize] += 1);
+            self.difficult += rows.iter().filter(|row| row.is_difficult()).count();
+        }
+        self.telling.note(rows, shapes, self.checks.box_format);
+        self.chunks.push(Chunk::pack(rows, runs, shapes, &self.store, words)?);
+        rows.clear();
+        runs.clear();
+        shapes.clear();
+        Ok(())
+    }
 }
 
 /// The rows of an outline.
@@ -44,10 +79,12 @@ impl Builder {
     /// Readers call this between stretches of rows. It reports their progress and, given a store, moves them
     /// there once they fill a chunk.
     pub fn pause(&mut self, store: Option<&Arc<RowStore>>) -> Result<()> {
-        match self.report(store) {
-            Some(store) if self.reported.1 >= store.chunk_bytes() => self.set_aside(store),
-            _ => Ok(()),
-        }
+        self.full(store).map_or(Ok(()), |store| self.set_aside(store))
+    }
+
+    /// The first half of [`Self::pause`]: it returns the store if the rows fill a chunk.
+    pub fn full<'a>(&mut self, store: Option<&'a Arc<RowStore>>) -> Option<&'a Arc<RowStore>> {
+        self.report(store).filter(|store| self.reported.1 >= store.chunk_bytes())
     }
 
     /// As [`Self::pause`] after the last row, for a reader that goes on with other builders.
@@ -58,7 +95,7 @@ impl Builder {
     /// Returns the store if the input is large enough to need it.
     fn report<'a>(&mut self, store: Option<&'a Arc<RowStore>>) -> Option<&'a Arc<RowStore>> {
         let now = (self.offered(), size_of_val(&self.rows[..]) + self.shapes.bytes());
-        let (rows, bytes) = std::mem::replace(&mut self.reported, now);
+        let (rows, bytes) = mem::replace(&mut self.reported, now);
         progress::advance(now.0 - rows);
         store.filter(|store| store.is_needed_after(now.1 - bytes))
     }
@@ -67,40 +104,46 @@ impl Builder {
     pub(super) fn set_all_aside(&mut self, store: &Arc<RowStore>) -> Result<()> {
         self.set_aside(store)?;
         (self.rows, self.runs, self.shapes) = Default::default();
-        self.aside.iter_mut().for_each(|aside| aside.buffer = Vec::new());
+        self.aside.iter_mut().for_each(|aside| aside.unpacked = Unpacked::default());
         Ok(())
     }
 
     fn set_aside(&mut self, store: &Arc<RowStore>) -> Result<()> {
+        let mut aside = self.hand_over(store)?;
+        aside.pack()?;
+        // With nothing read meanwhile, one set of buffers is enough.
+        self.swap(&mut aside.unpacked);
+        self.take_back(aside);
+        Ok(())
+    }
+
+    /// Gives up the rows so far. They must be packed and taken back before the next are handed over.
+    pub fn hand_over(&mut self, store: &Arc<RowStore>) -> Result<Box<Aside>> {
         if self.classes.ids.len() > MOST_CLASSES {
             let source = without_unit(&self.place);
             refuse!(Limit at source, "{source} has more than {MAX_CLASSES} classes; check the class column");
         }
-        let aside = self.aside.get_or_insert_with(|| {
-            let (chunks, counts, class_counts, difficult, telling, buffer) = Default::default();
-            Box::new(Aside { store: store.clone(), chunks, counts, class_counts, difficult, telling, buffer })
+        let mut aside = self.aside.take().unwrap_or_else(|| {
+            let (chunks, counts, class_counts, difficult, telling, unpacked) = Default::default();
+            let (checks, store) = (self.checks, store.clone());
+            Box::new(Aside { checks, store, chunks, counts, class_counts, difficult, telling, unpacked })
         });
         aside.counts.resize(self.mentions.len(), 0);
         aside.class_counts.resize(self.classes.ids.len(), 0);
-        if self.rows.is_empty() {
-            return Ok(());
-        }
-        let ends = self.runs.iter().skip(1).map(|run| run.1).chain([self.rows.len() as u32]);
-        for (&(image, start), end) in self.runs.iter().zip(ends) {
-            aside.counts[image as usize] += (end - start) as usize;
-        }
-        if self.checks.side == Side::Truth {
-            self.rows.iter().for_each(|row| aside.class_counts[row.class as usize] += 1);
-            aside.difficult += self.rows.iter().filter(|row| row.is_difficult()).count();
-        }
-        aside.telling.note(&self.rows, &self.shapes, self.checks.box_format);
-        aside.chunks.push(Chunk::pack(&self.rows, &self.runs, &self.shapes, store, &mut aside.buffer)?);
         self.passed += self.rows.len();
-        self.rows.clear();
-        self.runs.clear();
-        self.shapes.clear();
         self.reported.1 = 0;
-        Ok(())
+        self.swap(&mut aside.unpacked);
+        Ok(aside)
+    }
+
+    pub fn take_back(&mut self, aside: Box<Aside>) {
+        self.aside = Some(aside);
+    }
+
+    fn swap(&mut self, unpacked: &mut Unpacked) {
+        mem::swap(&mut self.rows, &mut unpacked.rows);
+        mem::swap(&mut self.runs, &mut unpacked.runs);
+        mem::swap(&mut self.shapes, &mut unpacked.shapes);
     }
 }
 

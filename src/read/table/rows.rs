@@ -125,13 +125,9 @@ impl<'a> RowReader<'a> {
         Ok(())
     }
 
-    /// This comes between batches, as [`Builder::pause`] says.
-    pub fn pause(&mut self) -> Result<()> {
-        self.builder.pause(self.options.store.as_ref())
-    }
-
-    pub fn reuse(&mut self, buffer: Vec<Row>) {
-        self.builder.reuse(buffer);
+    /// Between batches, its rows may be set aside.
+    pub fn builder(&mut self) -> &mut Builder {
+        &mut self.builder
     }
 
     pub fn add(&mut self, header: &Header, batch: &ColumnBatch) -> Result<()> {

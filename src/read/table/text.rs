@@ -88,7 +88,7 @@ pub fn read_csv(mut blocks: Blocks<impl Read>, options: &ReadOptions, workers: W
             match added {
                 // A number that was misread may be the cause, so the rest must still show its marks.
                 Err(error @ Error::Input(_)) if !doubted.is_empty() => refusal = Some(error),
-                added => added.and_then(|()| reader.pause())?,
+                added => added.and_then(|()| reader.builder().pause(options.store.as_ref()))?,
             }
         }
         cells.clear();
