@@ -140,7 +140,7 @@ impl ShardPlan {
         let (batch, findings) = run(py, ONE_THREAD, |workers| {
             ledger::ShardFindings::matched(&rules, (&self.0, shard), truth, &predictions, workers)
         })?;
-        ledger.add(py, vec![batch.into()], ONE_THREAD)?;
+        ledger.add(py, Vec::from_iter(batch.map(Into::into)), ONE_THREAD)?;
         Ok(ShardFindings(findings))
     }
 }

@@ -35,7 +35,8 @@ pub struct Grouped {
 
 /// A shard's images, joined.
 pub struct JoinedShard {
-    pub join: Join,
+    /// None if the classes cannot be joined. The whole refuses that too, but faults of its images come first.
+    pub join: Option<Join>,
     pub ids: Vec<Id>,
     pub unknown: UnknownImages,
     /// The file or frame, and the row, of the first of those.
@@ -159,7 +160,7 @@ impl ShardPlan {
         let own =
             paired.into_iter().filter(|(id, image)| image.truth.is_some() || self.shard_of(id) == shard);
         let (ids, images) = own.unzip();
-        let join = Join::of_images(truth, Arc::new(predictions), images, options)?;
+        let join = Join::of_images(truth, Arc::new(predictions), images, options).ok();
         Ok(JoinedShard { join, ids, unknown, first_unknown })
     }
 }

@@ -13,6 +13,7 @@ use crate::join::{Join, JoinedShard, ShardPlan, UnknownImages, check_difficult};
 use crate::read::table::Survey;
 
 /// What one shard shows of the rules that only the whole input settles.
+#[derive(Default)]
 pub struct ShardFindings {
     pub(crate) predictions: usize,
     pub(crate) difficult: usize,
@@ -27,19 +28,23 @@ pub struct ShardFindings {
 }
 
 impl ShardFindings {
-    /// Matches a shard by the rules of `ledger`. Its batch has no warnings.
+    /// Matches a shard by the rules of `ledger`. Its batch has no warnings, and there is none if the whole
+    /// is sure to be refused.
     pub fn matched(
         ledger: &Ledger,
         (plan, shard): (&ShardPlan, usize),
         truth: Arc<Dataset>,
         predictions: &Dataset,
         workers: Workers,
-    ) -> Result<(Batch, Self)> {
-        let JoinedShard { mut join, ids, unknown, first_unknown } =
+    ) -> Result<(Option<Batch>, Self)> {
+        let difficult = truth.difficult();
+        let JoinedShard { join, ids, unknown, first_unknown } =
             plan.join(shard, truth, predictions, &ledger.options, workers)?;
+        let Some(mut join) = join else {
+            return Ok((None, Self { difficult, unknown, first_unknown, ..Self::default() }));
+        };
         let predicted =
             join.images.iter().filter_map(|image| image.predictions).map(|at| predictions.boxes_in(at)).sum();
-        let difficult = join.truth.difficult();
         let could_be_fractions =
             join.truth.all_rows().chain(predictions.all_rows()).all(Row::could_be_fractions);
         let undeclared_fractions = join.undeclared_fractions();
@@ -58,7 +63,7 @@ impl ShardFindings {
             unsized_image,
             matching,
         };
-        Ok((batch.sealed(false, false), findings))
+        Ok((Some(batch.sealed(false, false)), findings))
     }
 
     /// A batch with no images, and the warnings of the whole. `shards` are in order. `sides` are read as a
