@@ -86,17 +86,10 @@ def nothing_copied():
         yield
 
 
-def test_a_small_matrix_is_copied():
-    truth, scores = softmax(60, 6)
-    expected = everything(evaluate_classifier(truth, scores=scores.copy()))
-    result = evaluate_classifier(truth, scores=scores)
-    scores[:] = 0
-    assert everything(result) == expected
-
-
-@pytest.mark.usefixtures("nothing_copied")
-def test_binary_scores_are_always_copied():
-    truth, scores = softmax(60, 2)
+@pytest.mark.parametrize(("classes", "most_copied"), [(6, 1 << 20), (2, 0)])
+def test_small_or_binary_scores_are_copied(classes, most_copied, monkeypatch):
+    monkeypatch.setattr("boxscore._classifier.score_matrix.MOST_COPIED", most_copied)
+    truth, scores = softmax(60, classes)
     expected = everything(evaluate_classifier(truth, scores=scores.copy()))
     result = evaluate_classifier(truth, scores=scores)
     scores[:] = 0
@@ -114,10 +107,11 @@ def test_a_large_matrix_that_changes_keeps_its_figures_and_refuses_the_rest(orde
     expected, result = (
         quietly(evaluate_classifier, truth, scores=given) for given in (scores.copy(), scores)
     )
-    twin, unpickled = copy.copy(result), pickle.loads(pickle.dumps(result))
+    buffers = []
+    unpickled = pickle.loads(pickle.dumps(result, 5, buffer_callback=buffers.append), buffers=buffers)
     scores[[7, 8], 2] = scores[[8, 7], 2]
 
-    assert (result.to_dict(), str(result)) == (expected.to_dict(), str(expected))
+    assert (copy.copy(result).to_dict(), str(result)) == (expected.to_dict(), str(expected))
     assert result.roc(label=1).auc == expected.roc(label=1).auc
     assert everything(unpickled) == everything(expected)
     members = [
@@ -127,7 +121,7 @@ def test_a_large_matrix_that_changes_keeps_its_figures_and_refuses_the_rest(orde
         result.best_threshold,
         result.calibration,
     ]
-    members += [twin.metrics, lambda: result.at(0.5), lambda: result.metrics(average="micro")]
+    members += [lambda: result.at(0.5), lambda: result.metrics(average="micro")]
     members += [lambda: result.roc_auc_interval(label=2), lambda: result.roc_auc(max_fpr=0.5)]
     members += [lambda: result.save(tmp_path), lambda: pickle.dumps(result)]
     members += [lambda: result.to_dict(confidence=0.2) if multi_label else result.roc_auc(multi_class="ovo")]
@@ -136,6 +130,26 @@ def test_a_large_matrix_that_changes_keeps_its_figures_and_refuses_the_rest(orde
             member()
         assert refusal.value.place == "scores"
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.usefixtures("nothing_copied")
+def test_top_k_holds_where_no_other_figure_ranks_the_classes():
+    truth, scores = softmax(60, 4)
+    expected, result = (
+        evaluate_classifier(truth, scores=s, predicted=truth) for s in (scores.copy(), scores)
+    )
+    scores[:] = 0
+    assert [result.top_k_accuracy(k) for k in (1, 3)] == [expected.top_k_accuracy(k) for k in (1, 3)]
+
+
+@pytest.mark.usefixtures("nothing_copied")
+def test_a_memory_map_is_copied(tmp_path):
+    truth, scores = softmax(60, 6)
+    np.save(tmp_path / "scores.npy", scores)
+    mapped = np.load(tmp_path / "scores.npy", mmap_mode="r+")
+    result = evaluate_classifier(truth, scores=mapped)
+    mapped[:] = 0
+    assert everything(result) == everything(evaluate_classifier(truth, scores=scores))
 
 
 def problems():

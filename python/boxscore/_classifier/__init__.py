@@ -71,7 +71,8 @@ def evaluate_classifier(
     samples = replace(samples, scores=samples.scores and samples.scores.kept())
     result = ClassifierResult(samples, (*guesses, *input_warnings(samples)))
     if samples.scores and samples.scores.watched:
-        # The usual figures then hold whatever becomes of the caller's array.
+        # The usual figures, and the ranks for any k, then hold whatever becomes of the caller's array.
         result.metrics()
+        result.top_k_accuracy(2)
     announce(result.warnings)
     return result

@@ -193,6 +193,9 @@ class ClassifierResult(Displayed):
 
         report.save(self._scores.at(confidence), self.warnings, folder)
 
+    def __copy__(self) -> ClassifierResult:
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Whatever has been computed is left behind, and computed again when asked for.
         return ClassifierResult, (replace(self._samples), self.warnings)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -80,7 +81,7 @@ class ScoreMatrix:
         if not self.shared:
             return self
         [scores] = self.parts
-        if len(self.order) > 2 and scores.nbytes > MOST_COPIED:
+        if len(self.order) > 2 and scores.nbytes > MOST_COPIED and not _is_mapped(scores):
             return replace(self, watched=True)
         return replace(self, parts=(scores.copy("K"),), shared=False)
 
@@ -90,5 +91,14 @@ class ScoreMatrix:
         return scores[:, self.order[row]]
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # Protocol 5 may hand the memory itself to a loader, which would not watch it.
+        parts = tuple(part.copy("K") for part in self.parts) if self.watched else self.parts
         self.engine.check_unchanged()
-        return ScoreMatrix, (self.parts, self.order, self.span)
+        return ScoreMatrix, (parts, self.order, self.span)
+
+
+def _is_mapped(owner: object) -> bool:
+    """A file can be cut short, and shared memory closed. To read either afterwards kills the process."""
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return isinstance(owner, mmap.mmap | memoryview)
