@@ -4,6 +4,7 @@ import json
 import pickle
 import sys
 import zipfile
+from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,7 +23,7 @@ WORDS = np.array(["cat", "dog", "émeu"])
 # The evaluator's arguments, and those of its updates.
 KINDS = {
     "binary": (
-        {"threshold": np.float32(0.25)},
+        {"threshold": Fraction(1, 3)},
         {"truth": NUMBERS == 0, "scores": SOFTMAX[:, 0].astype("f4")},
     ),
     "named": ({"classes": {np.int64(2): "c", 0: "a", 1: "b"}}, {"truth": NUMBERS, "scores": SOFTMAX}),
@@ -33,6 +34,7 @@ KINDS = {
     "labels": ({}, {"truth": WORDS[NUMBERS], "predicted": WORDS[SOFTMAX.argmax(1)].astype(object)}),
     "huge": ({"positive": 2**70}, {"truth": [2**70 * int(n == 1) for n in NUMBERS], "scores": SOFTMAX[:, 0]}),
     "titled": ({}, {"truth": WORDS[NUMBERS], "scores": pandas.DataFrame(SOFTMAX, columns=WORDS[::-1])}),
+    "lists": ({}, {"truth": NUMBERS, "scores": pandas.Series(SOFTMAX.tolist())}),
     "multi-label": ({}, {"truth": RANDOM.random((11, 3)) < 0.5, "scores": SOFTMAX}),
     "maps": ({}, {"truth": RANDOM.integers(0, 3, (11, 4, 5)), "scores": RANDOM.random((11, 3, 4, 5))}),
     "binned": ({"bins": 4, "classes": range(3)}, {"truth": NUMBERS, "scores": SOFTMAX}),
@@ -153,6 +155,15 @@ def test_padding_counts_once_or_is_refused(gathered, kind, world):
     assert figures(gathered(padded(kind, world), dataset_size=11)) == figures(fed(kind, in_order_of_ranks))
     with pytest.raises(InputError, match="dataset_size=len"):
         gathered(padded(kind, world))
+
+
+def test_a_repeat_is_noticed_through_the_noise_of_logits(gathered):
+    logits, ranks = np.random.default_rng(0).normal(0, 3, (3, 1000)), []
+    for rows, noise in (([0, 2], 0), ([1, 0], 0.004)):
+        ranks.append(ClassifierEvaluator())
+        ranks[-1].update(rows, logits[rows] + noise)
+    with pytest.raises(InputError, match="dataset_size=len"):
+        gathered(ranks)
 
 
 def test_even_ranks_need_no_size_and_bins_cannot_drop_a_repeat(gathered):

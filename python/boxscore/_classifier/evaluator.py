@@ -218,7 +218,7 @@ class ClassifierEvaluator:
         return {
             "classes": self._classes,
             "positive": self._options.positive,
-            "threshold": self._options.threshold,
+            "threshold": number(self._options.threshold, "threshold"),
             "bins": self._binning and self._binning.limit,
         }
 

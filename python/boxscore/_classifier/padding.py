@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .._base.arguments import floats
 from .._base.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,6 +36,9 @@ class Ends(NamedTuple):
     def of(arrays: Mapping[str, NDArray[Any]], samples: int) -> Ends:
         def item(index: int) -> dict[str, NDArray[Any]]:
             rows = {key: values[index : index + 1 or None] for key, values in arrays.items() if values.ndim}
+            if "scores" in rows and rows["scores"].dtype == object:
+                # A dataframe's column may hold a list in each cell.
+                rows["scores"] = floats(rows["scores"], "scores")
             return {key: row.flat[:: row.size // _MOST_VALUES + 1] for key, row in rows.items()}
 
         items = len(arrays["truth"])
@@ -75,7 +79,9 @@ def repeats(ranks: Sequence[Ends | None], dataset_size: int | None) -> int:
 def _alike(first: Mapping[str, NDArray[Any]], last: Mapping[str, NDArray[Any]]) -> bool:
     def equal(key: str, values: NDArray[Any], others: NDArray[Any]) -> bool:
         if key == "scores" and values.shape == others.shape:
-            return np.allclose(values.astype(float), others.astype(float), _TOLERANCE, 1e-12)
+            values, others = values.astype(float), others.astype(float)
+            # A logit near 0 has as much noise as the others.
+            return np.allclose(values, others, _TOLERANCE, _TOLERANCE * max(-values.min(), 1e-10))
         return bool(values.tolist() == others.tolist())
 
     return first.keys() == last.keys() and all(equal(key, first[key], last[key]) for key in first)

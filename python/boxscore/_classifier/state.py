@@ -56,10 +56,10 @@ def _write(state: dict[str, Any], path: Path) -> None:
     def encoded(value: Any) -> Any:
         if isinstance(value, frozenset):
             return {"set": sorted(value, key=repr)}
-        if isinstance(value, np.generic):
+        if isinstance(value, np.integer | np.bool_):
             return value.item()
         if not isinstance(value, np.ndarray | _Parts):
-            # Among objects, a number may be a Decimal or a Fraction.
+            # Among objects, a number may be a Decimal, a Fraction or a NumPy float.
             return float(value)
         parts = value.arrays if isinstance(value, _Parts) else [value]
         if parts[0].dtype.kind in "OT":
