@@ -13,6 +13,7 @@ use super::pool::Pool;
 use super::samples::Samples;
 use super::scores::{Row, in_width};
 use crate::base::error::Result;
+use crate::base::memory::room;
 use crate::base::parallel::Workers;
 
 /// The gaps between this many hits stay in the cache. With more, the scores first go into buckets.
@@ -159,6 +160,8 @@ pub fn pooled_area(samples: Samples, rows: Range<usize>, workers: Workers) -> Re
     let positives = rows.clone().map(|row| count_hits(&samples.truth.hits(row))).sum();
     let total = Counts::of(positives, rows.len() * samples.truth.size());
     let Some(total) = total.filter(|_| positives <= FEW_POOLED_HITS) else { return Ok(None) };
+    // The hits are joined, sorted and laid on a ladder, and each thread counts in its own cells.
+    room::<f64>([positives, 12 + 2 * workers.threads()])?;
     let of_row = |row: usize, scores: Row, _: Workers| {
         let hits = samples.truth.hits(row);
         Ok(in_width!(Row, scores, |scores| Score::row(&scores_of_hits(scores, &hits)).widened().into_owned()))
