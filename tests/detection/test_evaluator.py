@@ -83,6 +83,14 @@ def test_threads_may_compute_while_others_update():
     assert evaluator.compute().at(0).tp == 200
 
 
+def test_saving_does_not_wait_for_the_call_that_a_signal_interrupted():
+    evaluator = boxscore.Evaluator(box_format="xyxy")
+    evaluator.update([image()], [image(0.5)])
+    with ThreadPoolExecutor(1) as pool, evaluator._ledgers._lock:
+        saved = pool.submit(pickle.dumps, evaluator).result(timeout=30)
+    assert quietly(pickle.loads(saved).compute).at(0).tp == 1
+
+
 @pytest.mark.parametrize("with_ids", [False, True])
 def test_batches_that_wait_to_be_matched_give_what_those_matched_at_once_give(with_ids):
     """There are enough boxes that some batches are matched in the loop, and the rest only by `compute`."""

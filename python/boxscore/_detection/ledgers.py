@@ -92,12 +92,16 @@ class Ledgers:
                 self.findings |= other.findings
 
     def copy(self) -> Ledgers:
-        with self._lock:
+        def copy_of(held: dict[str, _core.Ledger]) -> Ledgers:
             copy = Ledgers(self.engine, findings=self.findings | Findings())
-            copy.by_geometry = {
-                geometry: ledger.copy(self.engine.threads) for geometry, ledger in self.by_geometry.items()
-            }
+            copy.by_geometry = {geometry: each.copy(self.engine.threads) for geometry, each in held.items()}
             return copy
+
+        # Copying matches the batches that wait. Under the lock, a signal's handler that saves would hang.
+        if len(held := self.by_geometry) <= 1:
+            return copy_of(held)
+        with self._lock:
+            return copy_of(self.by_geometry)
 
     def stored(self) -> list[_core.Ledger]:
         """The ledgers to save or to score, of which there is at least one."""
