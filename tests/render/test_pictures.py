@@ -87,6 +87,13 @@ def test_a_matrix_of_any_counts_is_drawn(counts):
     assert (np.asarray(image).min(), edges(image).min()) == (0, 255)
 
 
+def test_an_undefined_confidence_is_shown_as_a_dash():
+    matrix = Confusion(
+        labels=("a",), counts=np.eye(2, dtype=int), background=True, confidence=np.nan, iou=None
+    )
+    assert matrix._chart(None).facts == ["confidence -"]
+
+
 @pytest.mark.parametrize(
     ("ticks", "texts"),
     [

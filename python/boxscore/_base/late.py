@@ -1,7 +1,7 @@
 """NumPy, imported when it is first used.
 
 Its import takes as long as scoring COCO does, and a table of scores from files needs none of it. The modules
-on that path take `np` from here, which tests/test_package.py holds.
+on that path take `np` from here, and tests/test_package.py checks that they load no NumPy.
 """
 
 from __future__ import annotations

@@ -39,6 +39,8 @@ def confidence_text(value: float) -> str:
 
 def short_confidence(value: float) -> str:
     """Three decimals, unless those would show a small confidence as 0 or a huge one in full."""
+    if math.isnan(value):
+        return "-"
     return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 1e6 else f"{value:.3g}"
 
 
