@@ -18,6 +18,7 @@ import contextlib
 import functools
 import importlib.util
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -30,6 +31,8 @@ from typing import Any
 import numpy as np
 from workloads import SHAPES, generate, table_columns
 
+# A LocalCluster changes the environment for its workers, and a timed process must not inherit that.
+_ENVIRONMENT = dict(os.environ)
 _FILES = """
 import json, re, sys, time, warnings
 from boxscore import evaluate
@@ -49,16 +52,16 @@ boxscore.evaluate
 print([imported - start, time.perf_counter() - imported])
 """
 _COMMAND = """
-import resource, sys
-from boxscore._cli import main
-assert main(sys.argv[1:]) == 0
+import resource
+from boxscore._cli import launch
+assert launch() == 0
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 """
 
 
 def python(code: str, *arguments: object) -> list[str]:
     command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
+    return subprocess.check_output(command, text=True, env=_ENVIRONMENT).splitlines()
 
 
 def medians(rounds: int, code: str, *contestants: tuple[object, ...]) -> list[list[float]]:

@@ -105,9 +105,9 @@ impl ShardPlan {
     }
 
     #[staticmethod]
-    fn of(py: Python, surveys: [Py<Survey>; 2], source: &str, rows: f64) -> PyResult<Self> {
+    fn of(py: Python, surveys: [Py<Survey>; 2], outline: &Dataset, rows: f64) -> PyResult<Self> {
         let surveys = surveys.each_ref().map(|survey| &survey.get().0);
-        run(py, None, |workers| join::ShardPlan::new(surveys, source, rows, workers)).map(Self)
+        run(py, None, |workers| join::ShardPlan::new(surveys, &outline.0, rows, workers)).map(Self)
     }
 
     #[staticmethod]

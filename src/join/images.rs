@@ -84,15 +84,9 @@ pub(super) fn pair(
         }
     }
     if !truth.sizes.is_empty() {
-        let (known, background) = images.split_at_mut(truth.images.len());
-        let added: Vec<_> = background.iter().map(|(id, _)| Image::new(id.clone())).collect();
-        for (paired, wanted) in [(known, &truth.images[..]), (background, &added[..])] {
-            for ((_, image), found) in
-                paired.iter_mut().zip(look_up(&truth.sizes, wanted, "the image sizes", workers)?)
-            {
-                image.size = found.and_then(|index| truth.sizes[index as usize].size).or(image.size);
-            }
-        }
+        let background = images[truth.images.len()..].iter().map(|(id, _)| id);
+        let sizes = given_sizes(&truth.sizes, &truth.images, background, workers)?;
+        images.iter_mut().zip(sizes).for_each(|((_, image), size)| image.size = size.or(image.size));
     }
     super::skipped::leave_out(truth, &mut images, warnings);
     // The last sort cannot be interrupted, so chunks are sorted first and it has only to merge them.
@@ -103,6 +97,20 @@ pub(super) fn pair(
     }
     images.sort_by(|a, b| order(&a.0, &b.0));
     Ok(images)
+}
+
+/// What the caller's `sizes` say of each true image, and then of each background image.
+pub(super) fn given_sizes<'a>(
+    sizes: &[Image],
+    truth: &[Image],
+    background: impl Iterator<Item = &'a Id>,
+    workers: Workers,
+) -> Result<Vec<Option<[f64; 2]>>> {
+    let mut found = Vec::new();
+    for wanted in [truth, &Vec::from_iter(background.cloned().map(Image::new))] {
+        found.extend(look_up(sizes, wanted, "the image sizes", workers)?);
+    }
+    Ok(found.into_iter().map(|index| sizes[index? as usize].size).collect())
 }
 
 /// A list with an entry per image follows the truth's order. It is refused if that order is ambiguous.

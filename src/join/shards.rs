@@ -16,10 +16,13 @@ use crate::dataset::{Dataset, Image, Side};
 use crate::read::table::batch::{Cell, Column};
 use crate::read::table::{Survey, cells};
 
+#[derive(Default)]
 pub struct ShardPlan {
     /// For each predicted image that its id does not lead to: the id that it is scored under, and whether that
     /// is the truth's image.
     pub(crate) renamed: FxHashMap<Id, (Id, bool)>,
+    /// The sizes that the caller gave, by the id that each image is scored under.
+    pub(crate) sizes: FxHashMap<Id, [f64; 2]>,
     /// The first image of each shard but the first.
     pub(crate) cuts: Vec<Id>,
 }
@@ -45,15 +48,15 @@ pub struct JoinedShard {
 
 impl ShardPlan {
     /// Joins the images that the surveys list as one machine would, and cuts shards of about `rows` rows.
-    /// `source` names the truth.
+    /// `outline` is the truth with no rows.
     pub fn new(
         [truth, predictions]: [&Survey; 2],
-        source: &str,
+        outline: &Dataset,
         rows: f64,
         workers: Workers,
     ) -> Result<Self> {
         let taken: FxHashSet<_> = truth.images.iter().map(|image| &image.id).collect();
-        let found = look_up(&truth.images, &predictions.images, source, workers)?;
+        let found = look_up(&truth.images, &predictions.images, &outline.source, workers)?;
         let renamed = |(Image { id, file, .. }, found): (&Image, Option<u32>)| {
             let scored_as = match found.map(|index| &truth.images[index as usize].id) {
                 Some(true_id) if true_id != id => (true_id.clone(), true),
@@ -63,8 +66,16 @@ impl ShardPlan {
             };
             Some((id.clone(), scored_as))
         };
-        let renamed = predictions.images.iter().zip(found).filter_map(renamed).collect();
-        let mut plan = Self { renamed, cuts: Vec::new() };
+        let renamed = predictions.images.iter().zip(found.iter().copied()).filter_map(renamed).collect();
+        let mut plan = Self { renamed, ..Self::default() };
+        if !outline.sizes.is_empty() {
+            let background = (predictions.images.iter().zip(found))
+                .filter(|(_, found)| found.is_none() && !outline.lists_images)
+                .map(|(image, _)| plan.scored_as(&image.id, Side::Predictions));
+            let sizes = images::given_sizes(&outline.sizes, &truth.images, background.clone(), workers)?;
+            let ids = truth.images.iter().map(|image| &image.id).chain(background);
+            plan.sizes = ids.zip(sizes).filter_map(|(id, size)| Some((id.clone(), size?))).collect();
+        }
 
         let true_sample = truth.sample.iter().map(|image| (&image.id, image.rows, false));
         let predicted = (predictions.sample.iter())
@@ -87,7 +98,7 @@ impl ShardPlan {
 
     /// Shards that begin at these ids, after the first.
     pub fn at(cuts: &[i64]) -> Self {
-        Self { renamed: FxHashMap::default(), cuts: cuts.iter().copied().map(Id::Int).collect() }
+        Self { cuts: cuts.iter().copied().map(Id::Int).collect(), ..Self::default() }
     }
 
     fn scored_as<'a>(&'a self, id: &'a Id, side: Side) -> &'a Id {
@@ -156,7 +167,8 @@ impl ShardPlan {
                 Arc::make_mut(&mut predictions.images)[position].id = id.clone();
             }
         }
-        let paired = images::pair(&truth, &predictions, &found, |_| Ok(()), &mut Vec::new(), workers)?;
+        let mut paired = images::pair(&truth, &predictions, &found, |_| Ok(()), &mut Vec::new(), workers)?;
+        paired.iter_mut().for_each(|(id, image)| image.size = self.sizes.get(id).copied().or(image.size));
         let own =
             paired.into_iter().filter(|(id, image)| image.truth.is_some() || self.shard_of(id) == shard);
         let (ids, images) = own.unzip();

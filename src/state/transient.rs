@@ -37,7 +37,7 @@ macro_rules! field_lists {
 field_lists! {
     Survey { rows, classes, misnamed, sizes_images, in_pixels, placed, splits, has_chosen, repeats, warnings, places, has_names, images, first_image, sample }
     SampledImage { id, rows, starts_chunk }
-    ShardPlan { renamed, cuts }
+    ShardPlan { renamed, sizes, cuts }
     ShardFindings { predictions, difficult, unknown, first_unknown, could_be_fractions, undeclared_fractions, unsized_image, matching }
     UnknownImages { images, boxes, first, any_shared }
     Findings { placeholders, shapes, discarded, first_capped, unhonoured }

@@ -230,6 +230,15 @@ def test_refusals_reach_the_caller(client, tmp_path):
         on(client, truth, predictions)
 
 
+def test_a_local_cluster_leaves_the_summary_its_threads(client, monkeypatch):
+    tables = list(map(arrow, crowded(2, images=2)))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.delenv("BOXSCORE_THREADS", raising=False)
+    assert on(client, *tables)._scores.threads == 2
+    monkeypatch.setenv("BOXSCORE_THREADS", "1")
+    assert on(client, *tables)._scores.threads is None
+
+
 def test_no_predictions(client):
     truth, predictions = map(arrow, crowded(2, images=8))
     assert on(client, truth, pyarrow.Table.from_pylist([], predictions.schema)).map == 0

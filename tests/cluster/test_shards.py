@@ -6,6 +6,7 @@ The tasks run here, one after another, and every value passes through a pickle.
 import json
 import pickle
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow
@@ -46,7 +47,7 @@ class InTurn(Tasks):
 @pytest.fixture(autouse=True)
 def _in_turn(monkeypatch):
     monkeypatch.setattr(_cluster, "Tasks", InTurn)
-    monkeypatch.setattr(_cluster, "connect", lambda *_: None)
+    monkeypatch.setattr(_cluster, "connect", lambda *_: SimpleNamespace(cluster=None))
 
 
 def outcome(evaluate, sides, **options):
@@ -189,6 +190,22 @@ def test_sorted_names_stay_where_they_were_read(tmp_path, moved):
     assert_as_one_process(*sorted_files(tmp_path, "frames/{}.jpg".format))
     assert len(moved) == 8
     assert all(len(rows) <= 2 and rows[0] > 900 for rows in moved)
+
+
+@pytest.mark.parametrize("spell", [int, "val/{}.jpg".format])
+@pytest.mark.parametrize("others", ["{:04}", "{}.png"])
+def test_one_naming_finds_the_sizes_of_all_images(tmp_path, spell, others):
+    paths = tmp_path / "truth.parquet", tmp_path / "predictions.parquet"
+    for side, path, skipped in zip(crowded(2, images=16), paths, (9, 2), strict=True):
+        frame = arrow(side).sort_by("image_id").to_pandas().query(f"image_id != {skipped}")
+        frame[["left", "top", "w", "h"]] /= 2000
+        frame.assign(image_id=frame["image_id"].map(spell)).to_parquet(path, row_group_size=300, index=False)
+    # Alone, the first shards would be found by their ids.
+    sizes = {spell(id): (4000, 4000) for id in range(6)} | {
+        others.format(id): (900, 900) for id in range(6, 16)
+    }
+    for given in (sizes, {others.format(id): (900 + 200 * id, 900) for id in range(16)}):
+        assert_as_one_process(boxscore.read_truth(paths[0], image_sizes=given), paths[1])
 
 
 def test_statistics_that_are_wrong(tmp_path, monkeypatch):

@@ -68,6 +68,15 @@ def test_the_first_error_is_raised_and_cancels_the_rest(threaded):
     assert becomes_idle(threaded)
 
 
+def test_a_refusal_passes_through_tasks_and_is_not_logged(threaded):
+    tasks = Tasks(threaded)
+    refused = tasks.map("preset", boxscore.Protocol.preset, values(tasks, ["coco", "first", "second"]))
+    with pytest.raises(boxscore.InputError, match="first"):
+        tasks.result(tasks.tree("list", list, refused))
+    # A worker logs each task that fails.
+    assert [future.exception() for future in refused] == [None] * 3
+
+
 def test_a_cluster_that_has_gone_is_refused(monkeypatch):
     monkeypatch.setattr(module, "_GRACE_SECONDS", 0.05)
     monkeypatch.setattr(module, "_POLL_SECONDS", 0.05)

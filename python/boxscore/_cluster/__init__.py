@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from contextlib import ExitStack
+from dataclasses import replace
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from .._base.errors import InputError
 from .._io.sides import open_tables
 from .._protocol import GEOMETRIES
 from .chunks import Shard
-from .connection import connect
+from .connection import connect, threads_at_home
 from .in_order import match_in_order, ordered_chunks
 from .shards import Matching, match_shuffled
 from .sides import Side, start_reading, task_size
@@ -41,6 +42,7 @@ def on_cluster(engine: Engine, truth: Any, predictions: Any, client: Any) -> Sco
         matching = _start_matching(tasks, engine, truth, predictions)
         _core.begin_progress("predictions matched", matching.surveys[1].rows)
         size = _BYTES_PER_ROW * sum(survey.rows for survey in matching.surveys)
+        engine = replace(engine, threads=engine.threads or threads_at_home(tasks))
         # A cluster that was started for this call is on this machine, and ends with the call.
         if client is None or size <= engine.budget:
             return _brought_home(tasks, engine, matching)
@@ -54,7 +56,7 @@ def _start_matching(tasks: Tasks, engine: Engine, truth: Any, predictions: Any) 
     counts = [source.data.count() if source.is_table else 0 for source in sources]
     _core.begin_progress("rows read", sum(counts) if truth.is_table and predictions.is_table else 0)
     rows = task_size(sum(counts), threads)
-    ordered = ordered_chunks(predictions, rows)
+    ordered = None if truth.options.image_sizes else ordered_chunks(predictions, rows)
     # Predictions that are in order wait for the truth, so every thread reads some of that.
     reading = start_reading(tasks, truth, min(rows, 1 + counts[0] // max(threads, 1)) if ordered else rows)
     waiting = [] if ordered else start_reading(tasks, predictions, rows)
@@ -64,7 +66,8 @@ def _start_matching(tasks: Tasks, engine: Engine, truth: Any, predictions: Any) 
     if ordered:
         _core.begin_progress("rows read", counts[1])
         waiting = start_reading(tasks, predictions, rows)
-    return match_shuffled(tasks, engine, true, Side.awaited(tasks, predictions, waiting), threads)
+    predicted = Side.awaited(tasks, predictions, waiting)
+    return match_shuffled(tasks, engine, true, predicted, threads, truth.options)
 
 
 def _brought_home(tasks: Tasks, engine: Engine, matching: Matching) -> Scores:

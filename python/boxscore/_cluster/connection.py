@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import logging
+import os
 from contextlib import ExitStack
 from typing import Any
 
 from .. import _core
 from .._base.errors import InputError, extra
+from .tasks import Tasks
 
 
 def connect(client: Any, opened: ExitStack) -> Any:
@@ -25,7 +27,7 @@ def connect(client: Any, opened: ExitStack) -> Any:
                 f"no Dask scheduler answers at {client}: {error}; check the address", place="client"
             ) from None
         # Entering it would make it the current client, and it may outlive this call.
-        opened.callback(connection.close)
+        opened.callback(_close, connection)
         return connection
     if client is not None:
         raise InputError(
@@ -42,3 +44,17 @@ def connect(client: Any, opened: ExitStack) -> Any:
         silence_logs=logging.CRITICAL,
     )
     return opened.enter_context(distributed.Client(opened.enter_context(cluster), set_as_default=False))
+
+
+def _close(client: Any) -> None:
+    """A client that is looking for a lost scheduler would log a traceback."""
+    with extra("distributed.utils", "dask").silence_logging_cmgr(logging.CRITICAL):
+        client.close()
+
+
+def threads_at_home(tasks: Tasks) -> int | None:
+    """A `LocalCluster` sets OMP_NUM_THREADS=1 in this process too, so its own count of threads is taken."""
+    is_local = isinstance(tasks.client.cluster, extra("distributed", "dask").LocalCluster)
+    if not is_local or os.environ.get("BOXSCORE_THREADS"):
+        return None
+    return max(_core.default_threads(), tasks.threads())

@@ -8,6 +8,7 @@ from functools import partial
 
 from .. import _core
 from .._detection.engine import Engine
+from .._io.options import ReadOptions
 from .._io.source import Source
 from . import chunks
 from .chunks import Shard, Slice
@@ -60,16 +61,19 @@ class Matching:
         return ledger
 
 
-def match_shuffled(tasks: Tasks, engine: Engine, truth: Side, predictions: Side, threads: int) -> Matching:
+def match_shuffled(
+    tasks: Tasks, engine: Engine, truth: Side, predictions: Side, threads: int, true_options: ReadOptions
+) -> Matching:
     sides, surveys = (truth, predictions), [truth.survey, predictions.survey]
+    job = Job.of(engine, truth, under(predictions.source, predictions.survey), predictions.survey.has_boxes)
     # Integers meet as they are. Which other names mean one image is settled by all of the names together.
     listed = surveys
-    if any(survey.has_names for survey in surveys):
+    if true_options.image_sizes or any(survey.has_names for survey in surveys):
         lists = (side.each(tasks, "images", chunks.list_images) for side in sides)
         listed = list(tasks.results([tasks.tree("images", _core.Survey.merged, each) for each in lists]))
+    outline = job.read(replace(job.truth, options=true_options))
     rows = task_size(sum(survey.rows for survey in surveys), threads)
-    plan = tasks.share("plan", _core.ShardPlan.of(listed, truth.source.name, rows))
-    job = Job.of(engine, truth, under(predictions.source, predictions.survey), predictions.survey.has_boxes)
+    plan = tasks.share("plan", _core.ShardPlan.of(listed, outline, rows))
     cuts = [*truth.cut(tasks, plan), *predictions.cut(tasks, plan)]
     # The workers let go of each chunk once it is cut, and so never hold the rows twice.
     truth.chunks.clear()

@@ -27,7 +27,8 @@ def task_size(rows: int, threads: int) -> int:
 
 
 def without_rows(source: Source) -> Source:
-    """What a worker needs to read some of a table's rows."""
+    """What a worker needs to read some of a table's rows. The images' sizes reach it in the plan."""
+    source = replace(source, options=source.options._replace(image_sizes=()))
     if source.is_table:
         return source.with_rows(Rows(source.data.parts[0][1], ()))
     titles = list(map(str, frames.with_index(source.data).columns))

@@ -8,6 +8,7 @@ from __future__ import annotations
 import asyncio
 import concurrent.futures
 import contextlib
+import copy
 import io
 import pickle
 import socket
@@ -89,7 +90,7 @@ class Tasks:
         self._check_open()
         calls = list(calls)
         functions = {id(function): function for function, _ in calls}
-        sent = {key: io.BytesIO(pickle.dumps(function, 5)) for key, function in functions.items()}
+        sent = {key: io.BytesIO(pickle.dumps(partial(_attempt, each), 5)) for key, each in functions.items()}
         columns = [sent[id(function)] for function, _ in calls], [list(inputs) for _, inputs in calls]
         try:
             futures: list[Future] = self.client.map(run, *columns, key=f"boxscore-{name}", pure=False)
@@ -161,7 +162,7 @@ class Tasks:
             elif time.monotonic() - last_seen > _GRACE_SECONDS:
                 raise ClusterGone(f"the Dask cluster has had no worker for {_GRACE_SECONDS:g} seconds")
         try:
-            return fetch.result()
+            value = fetch.result()
         except (concurrent.futures.CancelledError, extra("distributed.comm", "dask").CommClosedError):
             raise ClusterGone("the Dask cluster no longer holds this work") from None
         except extra("distributed", "dask").KilledWorker:
@@ -171,6 +172,9 @@ class Tasks:
                 "limit",
                 "client",
             ) from None
+        if isinstance(value, InputError):
+            raise value
+        return value
 
     def _check_open(self) -> None:
         if self.client.status != "running":
@@ -179,6 +183,17 @@ class Tasks:
 
 def _runs(items: Sequence[_Item], size: int) -> list[Sequence[_Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _attempt(function: Callable[..., Any], *inputs: Any) -> Any:
+    """A refusal travels as a value, since a worker logs whatever a task raises."""
+    if refusals := [value for value in inputs if isinstance(value, InputError)]:
+        return refusals[0]
+    try:
+        return function(*inputs)
+    except InputError as error:
+        # The copy has no traceback, which would keep the task's rows.
+        return copy.copy(error)
 
 
 def _load() -> None:
