@@ -192,20 +192,26 @@ def test_sorted_names_stay_where_they_were_read(tmp_path, moved):
     assert all(len(rows) <= 2 and rows[0] > 900 for rows in moved)
 
 
-@pytest.mark.parametrize("spell", [int, "val/{}.jpg".format])
-@pytest.mark.parametrize("others", ["{:04}", "{}.png"])
-def test_one_naming_finds_the_sizes_of_all_images(tmp_path, spell, others):
+@pytest.mark.parametrize(
+    ("spell", "listed"),
+    [
+        (int, [0, 1, 2, 3]),
+        (int, ["0.png", "1.png", "2.png", "3.png"]),
+        # Alone, each image of these two would find one size.
+        (int, [0, 1, 3, "0.png", "2.png"]),
+        ("val/{}.jpg".format, ["val/0.jpg", "val/1.jpg", 2, 3]),
+    ],
+)
+def test_one_naming_finds_the_sizes_of_all_images(tmp_path, spell, listed):
     paths = tmp_path / "truth.parquet", tmp_path / "predictions.parquet"
-    for side, path, skipped in zip(crowded(2, images=16), paths, (9, 2), strict=True):
+    for side, path, skipped in zip(crowded(2, images=4), paths, (3, 0), strict=True):
         frame = arrow(side).sort_by("image_id").to_pandas().query(f"image_id != {skipped}")
-        frame[["left", "top", "w", "h"]] /= 2000
-        frame.assign(image_id=frame["image_id"].map(spell)).to_parquet(path, row_group_size=300, index=False)
-    # Alone, the first shards would be found by their ids.
-    sizes = {spell(id): (4000, 4000) for id in range(6)} | {
-        others.format(id): (900, 900) for id in range(6, 16)
-    }
-    for given in (sizes, {others.format(id): (900 + 200 * id, 900) for id in range(16)}):
-        assert_as_one_process(boxscore.read_truth(paths[0], image_sizes=given), paths[1])
+        frame[["left", "top", "w", "h"]] /= 600
+        frame.assign(image_id=frame["image_id"].map(spell)).to_parquet(path, row_group_size=50, index=False)
+    sizes = {image: (200 + 300 * at, 600) for at, image in enumerate(listed)}
+    sides = boxscore.read_truth(paths[0], image_sizes=sizes), paths[1]
+    expected = outcome(boxscore.evaluate, lambda: sides, keep_boxes=False)
+    assert outcome(boxscore.dask.evaluate, lambda: sides) == expected
 
 
 def test_statistics_that_are_wrong(tmp_path, monkeypatch):
