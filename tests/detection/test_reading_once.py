@@ -353,6 +353,16 @@ def test_spilled_rows_go(monkeypatch, ending):
     assert (len(held[0]), open_files()) == (len(before) + 1, before)
 
 
+@on_linux
+def test_parquet_is_open_only_while_it_is_read(monkeypatch):
+    monkeypatch.setattr(source, "LARGE_ROWS", 1)
+    (truth, predictions), before = written("parquet"), open_files()
+    unread = boxscore.read_predictions(predictions)
+    with pytest.raises(boxscore.InputError) as caught:
+        boxscore.evaluate(truth, "gone.parquet")
+    assert (open_files(), "not read yet" in repr(unread), caught.value.code) == (before, True, "unreadable")
+
+
 _ON_A_FULL_DISK = """
 import resource, sys
 from boxscore._cli import main

@@ -21,7 +21,7 @@ import boxscore
 import boxscore.dask
 from boxscore._base.urls import Url, is_url, without_secrets
 from boxscore._cli import main
-from boxscore._io import locations, tables
+from boxscore._io import locations, source, tables
 from boxscore._io.options import ReadOptions
 from boxscore._io.parquet_folders import open_table
 from scoring import arrow, bits, crowded, evaluate, quietly
@@ -192,6 +192,29 @@ def test_a_file_that_changes_while_it_is_read(request, where, rows):
             pickle.loads(sent).count()
 
 
+def test_a_file_that_is_replaced_by_one_of_the_same_size_and_time():
+    Path("other").write_bytes(Path("p.parquet").read_bytes())
+    for name in ("other", "p.parquet"):
+        os.utime(name, (0, 0))
+    table = open_table(locations.local("p.parquet"), ReadOptions("prediction"))
+    os.replace("other", "p.parquet")
+    with pytest.raises(boxscore.InputError, match="changed while it was being read"):
+        list(table.rows(1).batches)
+
+
+@pytest.mark.parametrize("keep_boxes", [True, False])
+def test_a_large_table_is_scored_as_it_is_then(monkeypatch, keep_boxes):
+    monkeypatch.setattr(source, "LARGE_ROWS", 1)
+    Path("run").mkdir()
+    parquet.write_table(PREDICTIONS[:9], "run/0.parquet")
+    sides = boxscore.read_truth("t.parquet"), boxscore.read_predictions("run")
+    os.utime("t.parquet", (0, 0))
+    parquet.write_table(PREDICTIONS[:700], "run/0.parquet")
+    parquet.write_table(PREDICTIONS[700:], "run/1.parquet")
+    monkeypatch.chdir("run")
+    assert quietly(boxscore.evaluate, *sides, keep_boxes=keep_boxes).metrics() == evaluate(DATA).metrics()
+
+
 OPENERS = {
     "binary": lambda path: open(path, "rb"),  # noqa: SIM115
     "unbuffered": lambda path: open(path, "r+b", buffering=0),  # noqa: SIM115
@@ -255,6 +278,13 @@ def test_an_open_file_that_cannot_be_read():
     ends = os.pipe()
     with open(ends[0], "rb") as pipe, open(ends[1], "wb"):
         assert "cannot seek" in refusal(pipe)
+    assert "is a ParquetFile; give a path" in refusal(parquet.ParquetFile("p.parquet"))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="it needs a named pipe")
+def test_parquet_in_a_pipe():
+    os.mkfifo("pipe.parquet")
+    assert "pipe.parquet is a pipe" in refusal("pipe.parquet")
 
 
 @pytest.mark.parametrize("text", ["C://runs/p.parquet", "C:\\runs\\p.parquet", "run:1.parquet", "a/s3://b"])

@@ -6,6 +6,7 @@ import io
 import os
 import posixpath
 import re
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -69,7 +70,9 @@ class LocalPath:
     def version(self) -> object:
         with _explained(self):
             status = os.stat(self.path)
-        return status.st_size, status.st_mtime_ns
+        if stat.S_ISFIFO(status.st_mode):
+            _refuse(self.name, "is a pipe, and Parquet is read from its end; save it as a file first")
+        return status.st_size, status.st_mtime_ns, status.st_ino
 
     def cause(self, error: BaseException) -> str:
         return str(error)

@@ -37,8 +37,6 @@ class Parquet:
     def __init__(self, location: Location, digest: int | None = None) -> None:
         """`digest` is that of the footer which another process has read."""
         self.location, self._expected = location, digest
-        # The file stays open from the reading of its footer to the first reading of its rows.
-        self._handles: list[Any] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Parquet, (self.location, self._digest if "footer" in vars(self) else self._expected)
@@ -50,12 +48,10 @@ class Parquet:
             with self._decoding(version):
                 file = pyarrow("pyarrow.parquet").ParquetFile(handle)
                 footer = Footer(version, file.metadata, file.schema_arrow)
-            if self._expected is not None and self._expected != self._digest_of(footer):
-                raise self._changed() from None
-        except BaseException:
+        finally:
             self.location.close(handle)
-            raise
-        self._handles.append(handle)
+        if self._expected is not None and self._expected != self._digest_of(footer):
+            raise self._changed() from None
         return footer
 
     @cached_property
@@ -75,10 +71,6 @@ class Parquet:
             0,
             *accumulate(metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)),
         ]
-
-    def close(self) -> None:
-        while self._handles:
-            self.location.close(self._handles.pop())
 
     def check_unchanged(self) -> None:
         self._check(self.footer.version)
@@ -118,12 +110,10 @@ class Parquet:
     ) -> Generator[Any, None, None]:
         """Record batches, pass after pass over the file or over each span. None holds rows of two spans."""
         (version, metadata, _), location = self.footer, self.location
+        handle, found = location.open()
         try:
-            handle = self._handles.pop()
-        except IndexError:
-            self._check(version)
-            handle, _ = location.open()
-        try:
+            if found != version:
+                raise self._changed()
             with self._decoding(version):
                 is_remote = isinstance(location, RemotePath)
                 is_fetched = is_remote and all(

@@ -20,8 +20,6 @@ from .options import ReadOptions
 from .parquet import Parquet
 from .tables import BoxTable, ParquetFile
 
-# A process may have only so many files open, so the others are opened again for their rows.
-_MOST_HELD = 64
 # Reading a footer from a store is mostly waiting.
 _FOOTERS_AT_ONCE = 8
 
@@ -35,7 +33,7 @@ def open_table(location: Location, options: ReadOptions) -> BoxTable:
         if (names := tuple(file.names())) not in layouts:
             layouts[names] = Layout.of(file.source, list(names), options)
         parts.append((file, layouts[names]))
-    return BoxTable(location.name, parts)
+    return BoxTable(location.name, parts, location)
 
 
 def parquet_files(location: Location) -> list[ParquetFile]:
@@ -44,19 +42,13 @@ def parquet_files(location: Location) -> list[ParquetFile]:
         files = [ParquetFile(Parquet(location), {})]
     else:
         files = _folder_files(location)
-
-    def read_footer(number: int) -> None:
-        files[number].count()
-        if number >= _MOST_HELD:
-            files[number].file.close()
-
     if isinstance(location, RemotePath) and len(files) > 1:
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
-            list(pool.map(read_footer, range(len(files))))
+            list(pool.map(ParquetFile.count, files))
     else:
-        list(map(read_footer, range(len(files))))
+        list(map(ParquetFile.count, files))
     return files
 
 

@@ -157,6 +157,8 @@ class _Opened:
     """Masks and keypoints stay in the file until a protocol asks for them, as does all of a large table."""
 
     _side: ClassVar[Side]
+    # Whether it is Parquet that may wait long for its rows to be read.
+    _is_put_off = False
 
     def __init__(self, value: object, options: ReadOptions, *, now: bool = True) -> None:
         if not isinstance(value, str | os.PathLike) and not _is_frame(value) and not _is_open_file(value):
@@ -167,10 +169,11 @@ class _Opened:
         # The predictions have yet to say which shapes to read of a file per image.
         if not now or (is_labels and options.infer_geometry):
             return
+        if source.format == "dask frame":
+            return
         # The caller may close an open file before it is scored.
-        if source.format == "dask frame" or (
-            source.is_table and source.is_large and not _is_open_file(value)
-        ):
+        if source.is_table and source.is_large and not _is_open_file(value):
+            self._is_put_off = source.format == "parquet"
             return
         try:
             source.read()
@@ -183,6 +186,15 @@ class _Opened:
             # The working directory may change before another geometry is read.
             source.data = os.path.abspath(source.data)
             source.name = printable(source.data)
+
+    def _current(self) -> Source:
+        """Parquet that was put off is scored as it is now, since its files may have been written again."""
+        source = self._source
+        if self._is_put_off and not source.datasets:
+            from .parquet_folders import open_table
+
+            self._source = source = replace(source, data=open_table(source.data.location, source.options))
+        return source
 
     def __repr__(self) -> str:
         content = next(iter(self._source.datasets.values()), "not read yet")
@@ -206,10 +218,9 @@ def open_source(value: Any, side: Side, options: ReadOptions) -> Source:
     if isinstance(value, _Opened):
         if value._side != side:
             raise InputError("the arguments are swapped: truth comes first, then predictions")
-        kept = value._source.options._replace(
-            geometry=options.geometry, infer_geometry=options.infer_geometry
-        )
-        return replace(value._source, options=kept)
+        held = value._current()
+        kept = held.options._replace(geometry=options.geometry, infer_geometry=options.infer_geometry)
+        return replace(held, options=kept)
     name = _NAMES[side]
     if options.side != side:
         # A training loop comes here for every batch, and `_replace` takes four times as long.
@@ -278,7 +289,7 @@ def _is_open_file(value: object) -> bool:
     if isinstance(value, str | dict) or _is_frame(value):
         return False
     # What `fsspec.open` returns can be read only inside a `with`.
-    return (hasattr(value, "read") and hasattr(value, "close")) or (
+    return (hasattr(value, "read") and hasattr(value, "tell")) or (
         hasattr(value, "fs") and hasattr(value, "mode")
     )
 

@@ -14,7 +14,7 @@ from .._base.errors import InputError
 from . import frames
 from .ahead import ahead
 from .arrow import Layout, RowBatch, constant, numbers, plain, pyarrow, reading, unpaired
-from .locations import OpenFile
+from .locations import Location, OpenFile
 from .options import ReadOptions
 from .parquet import Parquet
 
@@ -82,7 +82,6 @@ class ParquetFile:
 
     def split(self, rows: int) -> list[ParquetFile]:
         """Runs of row groups, with about `rows` in each, for other processes to read."""
-        self.file.close()
         if isinstance(location := self.file.location, OpenFile):
             return [replace(self, file=Parquet(location.in_memory()))]
         groups = self.file.footer.metadata.num_row_groups
@@ -147,6 +146,8 @@ class BoxTable:
 
     source: str
     parts: Sequence[tuple[Frame | ParquetFile, Layout]]
+    # Where its files were found.
+    location: Location | None = None
     # The whole dataframe, if it has masks or keypoints. Those are read as arrays.
     shaped_frame: Any = None
 
