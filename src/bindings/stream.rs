@@ -104,6 +104,16 @@ impl<'a, 'py> Windows<'a, 'py> {
         }
         Ok(())
     }
+
+    /// Raises the other side's error, unless this side has a fault to report first. A refusal that only a window
+    /// showed is left to the general way.
+    fn before(&mut self, py: Python, error: PyErr) -> PyResult<()> {
+        if !error.is_instance_of::<InputError>(py) {
+            return Err(error);
+        }
+        self.drain(py)?;
+        if self.is_refused { Ok(()) } else { Err(error) }
+    }
 }
 
 /// Matches two tables as they are read, and returns the truth's outline. None says that they must be read in the
@@ -125,13 +135,9 @@ pub fn update_sorted<'py>(
     let mut step = |truth: &mut Windows, predictions: &mut Windows| {
         zip.step(|side, buffer| match side {
             Side::Truth => truth.next(py, buffer),
-            Side::Predictions => predictions.next(py, buffer).or_else(|error| {
-                // A fault in the truth is reported first.
-                if error.is_instance_of::<InputError>(py) {
-                    truth.drain(py)?;
-                }
-                Err(error)
-            }),
+            Side::Predictions => {
+                predictions.next(py, buffer).or_else(|error| truth.before(py, error).map(|()| None))
+            }
         })
     };
     let mut next = step(&mut truth, &mut predictions)?;
@@ -142,7 +148,7 @@ pub fn update_sorted<'py>(
     if let Step::Stop = next {
         if truth.is_refused || predictions.is_refused {
             truth.drain(py)?;
-            predictions.drain(py)?;
+            predictions.drain(py).or_else(|error| truth.before(py, error))?;
         }
         return Ok(None);
     }

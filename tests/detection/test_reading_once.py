@@ -250,6 +250,14 @@ def test_a_late_fault_in_the_truth_comes_first_and_changes_nothing(routes):
     assert routes == ["sorted"] * 2
 
 
+@pytest.mark.parametrize("rows", [300, len(FOUND)])
+def test_a_fault_that_the_truths_last_window_hides_comes_first(routes, rows):
+    background = pyarrow.Table.from_pylist([{"image_id": image} for image in range(99, 999)], TRUTH.schema)
+    paths = saved(pyarrow.concat_tables([TRUTH, background]), "t.parquet"), saved(FOUND[:rows], "p.parquet")
+    assert assert_same(*paths, protocol="dota", budget=100_000)[1].startswith("t.parquet holds only")
+    assert routes == ["overturned"]
+
+
 def test_the_command_and_tables_that_are_not_read_yet(routes, capsys, monkeypatch):
     monkeypatch.setattr(source, "LARGE_ROWS", 1)
     paths = saved(TRUTH, "t.parquet"), saved(shuffled(FOUND), "p.parquet")
