@@ -71,12 +71,12 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap():
     write("deep.xml", "<annotation>" + "<a>" * 100_000)
     write("laughs.xml", f'<!DOCTYPE a [<!ENTITY e0 "ha">{laughs}]><annotation>&e12;</annotation>')
     write("outside.xml", '<!DOCTYPE a [<!ENTITY e SYSTEM "deep.xml">]><annotation>&e;</annotation>')
-    write("line.txt", "0 " * MIB)
+    write("line.txt", "0 " * MIB), write("line.csv", "0" * 6 * MIB)
     write("classes/a.txt", "".join(f"{label} .5 .5 .1 .1\n" for label in range(100_001)))
     write("deep.yaml", "val: " + "[" * 600)
     write("labels/a.txt", ""), write("aliases.yaml", f"val: images\na0: &a0 x\n{aliases}names: *a12")
     write("late.csv", "title\n" * 100 + "image,x1,y1,x2,y2\n")
-    for path, size in [("large.txt", 65), ("many.txt", 1025), ("large.yaml", 5), ("line.csv", 500)]:
+    for path, size in [("large.txt", 65), ("many.txt", 1025), ("large.yaml", 5)]:
         sparse(path, size * MIB)
     sparse("large.csv", 2049 * MIB), sparse("zeros.json", 4096 * MIB)
     limits = {
@@ -95,7 +95,7 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap():
         "aliases.yaml": "give plain names",
         "large.yaml": "limit of 4 MiB",
         "line.csv": "limit of 4 MiB",
-        "large.csv": "limit of 2 GiB",
+        "large.csv": "not UTF-8 text",
         "late.csv": "has no header",
     }
     code = f"""
@@ -108,6 +108,12 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap():
     for (path, limit), message in zip(limits.items(), capped(code, 150).splitlines(), strict=True):
         assert path in message
         assert limit in message
+
+
+def test_a_classifiers_table_is_held_whole_and_so_has_a_limit(capsys):
+    sparse("large.csv", 2049 * MIB)
+    assert main(["classify", "large.csv", "--truth", "y", "--scores", "s"]) == 2
+    assert "limit of 2 GiB" in capsys.readouterr().err
 
 
 def test_a_class_id_of_a_billion_allocates_nothing_large():

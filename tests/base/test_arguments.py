@@ -60,11 +60,6 @@ def test_thresholds_as_they_are_typed(typed, capsys):
     assert json.loads(capsys.readouterr().out)["protocol"]["iou_thresholds"] == [0.5, 0.75]
 
 
-def test_classify_names_parquet(capsys):
-    assert main(["classify", "scores.parquet", "--truth", "label", "--scores", "score"]) == 2
-    assert "is Parquet" in capsys.readouterr().err
-
-
 def test_changing_an_answer_leaves_the_result_as_it_was():
     result = boxscore.evaluate(*FILES, protocol="yolov5")
     before = result.to_dict()

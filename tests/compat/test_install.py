@@ -107,7 +107,7 @@ def test_what_a_layer_lacks_comes_from_the_genuine_package(tmp_path):
 )
 def test_what_nobody_serves_is_named_with_boxscore(tmp_path, genuine, cause):
     script = f"""
-        import sys
+        import numpy, sys
         from boxscore.compat import install
         install()
         sys.path[:] = [folder for folder in sys.path if "-packages" not in folder]
@@ -132,7 +132,7 @@ def test_what_nobody_serves_is_named_with_boxscore(tmp_path, genuine, cause):
 
 def test_a_projects_own_copy_is_left_alone(tmp_path):
     script = """
-        import sys
+        import numpy, sys
         from boxscore.compat import install
         install()
         sys.path[:] = ["lib", *(folder for folder in sys.path if "-packages" not in folder)]

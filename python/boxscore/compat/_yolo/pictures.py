@@ -31,7 +31,8 @@ def save_curves(
     each = []
     for label, truths in zip(stats.classes, stats.truths.tolist(), strict=True):
         rows = stats.labels == label
-        each.append(_core.sweep_hits(stats.hits[rows, 0], stats.scores[rows].astype(float), truths))
+        hits = stats.hits[rows, 0].view("uint8")
+        each.append(_core.sweep_hits(hits, stats.scores[rows].astype(float), truths))
     sweeps = Sweeps(Classes(tuple(labels), _named(labels, names)), each, iou=0.5)
     by_confidence = sweeps.confidence_curve(None)
     pr_curve = sweeps.pr_curve(None, curves.ap[:, 0].tolist(), curves.lines)
