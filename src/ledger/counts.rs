@@ -48,13 +48,8 @@ pub struct LedgerCounts {
 }
 
 impl LedgerCounts {
-    /// The caller adds each class's truths and predictions, from pages or from a ranking.
-    pub fn new<'a>(
-        batches: &[Arc<Batch>],
-        classes: impl Iterator<Item = &'a Class>,
-        areas: usize,
-        scores: impl Iterator<Item = f64>,
-    ) -> Self {
+    /// The caller adds the range of the scores, and each class's truths and predictions.
+    pub fn new(batches: &[Arc<Batch>], classes: &[Class], areas: usize) -> Self {
         let frequencies = batches.iter().flat_map(|batch| batch.frequencies.iter());
         let frequencies: FxHashMap<_, _> =
             frequencies.map(|(label, frequency)| (label, *frequency)).collect();
@@ -67,9 +62,9 @@ impl LedgerCounts {
         Self {
             images: batches.iter().map(|batch| batch.ids.len()).sum(),
             sized: batches.iter().all(|batch| batch.sized),
-            classes: classes.map(blank).collect(),
+            classes: classes.iter().map(blank).collect(),
             warnings: merged_warnings(batches.iter().flat_map(|batch| &batch.warnings)),
-            score_range: range(scores),
+            score_range: None,
         }
     }
 
@@ -110,8 +105,8 @@ impl LedgerCounts {
             }
             Ok((sums, scores))
         })?;
-        let scores = shares.iter().flat_map(|(_, scores)| scores).copied();
-        let mut counts = Self::new(&ledger.batches, classes.iter(), areas, scores);
+        let mut counts = Self::new(&ledger.batches, classes, areas);
+        counts.score_range = range(shares.iter().flat_map(|(_, scores)| scores).copied());
         for (sums, _) in &shares {
             for (class, sums) in counts.classes.iter_mut().zip(sums.chunks(1 + areas)) {
                 class.predictions += sums[0];

@@ -15,8 +15,7 @@ use crate::ledger::{Entry, EntryKind, MATCHED};
 use crate::matching::{Lanes, Outcome};
 use crate::protocol::{MAX_AREA_RANGES, Protocol};
 
-/// Some of a class's entries, and the place of each of their images in the order of all. Without places, the
-/// entries hold them already.
+/// Some of a class's entries, and the place of each of their images in the order of all.
 pub type Slice<'a> = (&'a [Entry], &'a [u32]);
 
 /// Matched entries are picked out of this many at a time. A branch for each would often be guessed wrong.
@@ -84,7 +83,7 @@ fn is_matched(entry: &Entry) -> bool {
 
 #[inline(always)]
 fn image(entry: &Entry, places: &[u32]) -> u32 {
-    places.get(entry.image as usize).copied().unwrap_or(entry.image)
+    places[entry.image as usize]
 }
 
 /// What one look at all of the entries shows.
@@ -125,13 +124,13 @@ fn blocks<'a>(slices: &'a [Slice]) -> impl Iterator<Item = (usize, &'a [Entry])>
     slices.iter().enumerate().flat_map(cut)
 }
 
-/// The slices may come in any order, but the entries of one image keep theirs. Given the position of a slice,
-/// one of its entries and the number of [`EntryKind::Matched`], `matched` finds the rank and the outcomes.
+/// The slices may come in any order, but the entries of one image keep theirs. Given the position of a slice
+/// and the number of [`EntryKind::Matched`], `matched` finds the rank and the outcomes.
 pub fn place<'a>(
     protocol: &Protocol,
     lanes: &Lanes,
     slices: &[Slice],
-    matched: impl Fn(usize, &Entry, usize) -> (u32, &'a [Outcome]),
+    matched: impl Fn(usize, usize) -> (u32, &'a [Outcome]),
     workers: Workers,
 ) -> Result<Placed> {
     let Survey { matched_scores, score_range, in_order } = Survey::of(slices, workers)?;
@@ -141,7 +140,7 @@ pub fn place<'a>(
     if in_order {
         for (step, (slice, block)) in blocks(slices).enumerate() {
             workers.check_at(step)?;
-            counter.add(block, |at, number| matched(slice, &block[at], number));
+            counter.add(block, |_, number| matched(slice, number));
         }
     } else {
         let parts = slices.iter().enumerate().map(|(slice, (block, _))| {
@@ -154,7 +153,7 @@ pub fn place<'a>(
             workers.check_at(step)?;
             entries.clear();
             entries.extend(block.iter().map(|item| item.0));
-            counter.add(&entries, |at, number| matched(block[at].2 as usize, &entries[at], number));
+            counter.add(&entries, |at, number| matched(block[at].2 as usize, number));
         }
     }
     Ok(counter.finish(Some(score_range).filter(|[lowest, highest]| lowest <= highest)))
@@ -252,10 +251,9 @@ impl Counter {
 }
 
 impl Placed {
-    /// The ties at one threshold, over all areas. `above` are the hits and the counted predictions of the class
-    /// that rank before all of these.
-    pub fn ties(&self, lanes: &Lanes, threshold: usize, mut above: (u64, u64)) -> Ties {
-        let ((word, bit), mut ties) = (lanes.locate(0, threshold), Ties::default());
+    /// The ties at one threshold, over all areas.
+    pub fn ties(&self, lanes: &Lanes, threshold: usize) -> Ties {
+        let ((word, bit), mut ties, mut above) = (lanes.locate(0, threshold), Ties::default(), (0, 0));
         for Level { above: [start, end], unmatched, .. } in &self.levels[..self.levels.len() - 1] {
             let (mut hits, mut size) = (0, u64::from(unmatched[1]));
             for outcome in &self.matched.outcomes[word][*start as usize..*end as usize] {
@@ -304,7 +302,7 @@ mod tests {
             if turn % 7 == 0 {
                 slices.reverse();
             }
-            let placed = place(&protocol, &lanes, &slices, |_, _, number| find(number), workers).unwrap();
+            let placed = place(&protocol, &lanes, &slices, |_, number| find(number), workers).unwrap();
 
             let mut sorted: Vec<_> =
                 entries.iter().map(|entry| entry.in_image(image(entry, &places))).collect();
@@ -317,7 +315,7 @@ mod tests {
             assert_eq!(fields(&placed.matched), fields(&expected));
             assert_eq!(placed.score_range, sorted.last().map(|last| [last.score, sorted[0].score]));
 
-            let (mut ties, mut above) = (Ties::default(), (3, 9));
+            let (mut ties, mut above) = (Ties::default(), (0, 0));
             for tied in sorted.chunk_by(|a, b| a.score == b.score) {
                 let verdicts = tied.iter().filter_map(|entry| entry.is_hit(0, |number| find(number).1[0]));
                 let (hits, size) = verdicts.fold((0, 0), |sum, hit| (sum.0 + u64::from(hit), sum.1 + 1));
@@ -325,7 +323,7 @@ mod tests {
                 above = (above.0 + hits, above.1 + size);
             }
             let fields = |ties: Ties| (ties.spread, ties.predictions, ties.largest, ties.score);
-            assert_eq!(fields(placed.ties(&lanes, 0, (3, 9))), fields(ties));
+            assert_eq!(fields(placed.ties(&lanes, 0)), fields(ties));
         }
     }
 }

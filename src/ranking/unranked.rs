@@ -5,7 +5,7 @@ use super::scores::ApTables;
 use super::{GRAIN, Ties};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
-use crate::ledger::{Entry, Ledger, LedgerCounts, Page, number_images};
+use crate::ledger::{Ledger, LedgerCounts, Page, number_images};
 
 /// What every result reports, under the protocol's cap.
 pub struct Scored {
@@ -28,8 +28,7 @@ impl Scored {
         // Batches may have arrived in any order, and placing is quickest by ascending image.
         pages.sort_by_key(|(page, images, _)| images.get(page.images.start));
 
-        let mut counts =
-            LedgerCounts::new(batches, classes.iter(), protocol.area_ranges.len(), [].into_iter());
+        let mut counts = LedgerCounts::new(batches, &classes, protocol.area_ranges.len());
         let mut slices: Vec<(Vec<Slice>, Vec<&Page>)> = vec![Default::default(); classes.len()];
         for (page, images, classes) in pages {
             workers.check()?;
@@ -47,10 +46,10 @@ impl Scored {
         let sizes: Vec<_> = counts.classes.iter().map(|class| class.predictions).collect();
         let scored = workers.map_uneven(&sizes, GRAIN, |class, workers| {
             let ((slices, pages), words) = (&slices[class], lanes.words());
-            let matched = |slice: usize, _: &Entry, number| pages[slice].matched(number, words);
+            let matched = |slice: usize, number| pages[slice].matched(number, words);
             let placed = place(protocol, &lanes, slices, matched, workers)?;
             let (ties, score_range, matched) =
-                (placed.ties(&lanes, main, (0, 0)), placed.score_range, placed.matched);
+                (placed.ties(&lanes, main), placed.score_range, placed.matched);
             let tables =
                 matched.tables(protocol, &lanes, &counts.classes[class].positives, lower_caps, workers)?;
             Ok((tables, (ties, score_range)))
