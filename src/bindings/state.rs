@@ -101,6 +101,8 @@ pub enum Saved<'py> {
 pub fn saved_settings(saved: Saved) -> Option<String> {
     match saved {
         Saved::Bytes(bytes) => state::first_settings(&mut bytes.as_bytes()),
+        // A named pipe can be opened only once.
+        Saved::File(path) if !path.is_file() => None,
         Saved::File(path) => state::first_settings(&mut File::open(path).ok()?),
     }
 }

@@ -2,7 +2,9 @@
 
 import copy
 import json
+import os
 import pickle
+import subprocess
 import sys
 import zlib
 from types import SimpleNamespace
@@ -69,6 +71,18 @@ def test_damaged_and_newer_files_are_refused(tmp_path):
     refused(b"boxscore state 1\n\xc0" + zlib.crc32(b"\xc0").to_bytes(4, "little"), "corrupt")
     with pytest.raises(boxscore.InputError, match=r"cannot read .*absent"):
         boxscore.Evaluator.load(tmp_path / "absent")
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="it needs a named pipe")
+def test_a_named_pipe_is_opened_once(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    code = f"import boxscore; boxscore.Evaluator.load({str(path)!r})"
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True) as loader:
+        try:
+            path.write_bytes(b"something else\n")
+            assert "is not a saved evaluator" in loader.communicate(timeout=60)[1]
+        finally:
+            loader.kill()
 
 
 def test_a_failed_save_leaves_nothing_behind(tmp_path):
