@@ -226,13 +226,14 @@ def test_a_cluster_s_error_reaches_the_caller():
         boxscore.DetectionResult(failing).at(0.5)
 
 
-def test_a_loop_over_confidences_turns_to_whole_sweeps():
-    result = evaluate(spread(2, images=9))
+@pytest.mark.parametrize("budget", [None, 1])
+def test_a_loop_over_confidences_turns_to_whole_sweeps_unless_the_ledger_spilled(budget):
+    result = evaluate(spread(2, images=9), keep_boxes=False, memory_budget=budget)
     expected = [result.at(level / 40) for level in range(40)]
     assert "whole" not in vars(result._scores.thresholds())
     with mock.patch.object(thresholds, "_PASSES_PER_SWEEPS", 16):
         assert [result.at(level / 40) for level in range(40)] == expected
-    assert "whole" in vars(result._scores.thresholds())
+    assert ("whole" in vars(result._scores.thresholds())) == (budget is None)
 
 
 @pytest.mark.parametrize("limits", [SMALL, Limits()], ids=["thinned", "whole"])

@@ -310,8 +310,15 @@ class Scores:
         return self.pr_curve_of(self.sweeps(iou), self.index(label))
 
     def pr_curve_of(self, sweeps: Sweeps, index: int | None = None) -> PrCurve:
-        ap = self.table("ap", None).column(0, self.position(sweeps.iou))
-        return sweeps.pr_curve(index, ap, self.summary.pr_lines(self.position(sweeps.iou)))
+        position = self.position(sweeps.iou)
+        if position not in self._lines:
+            self._lines[position] = self.summary.pr_lines(position)
+        return sweeps.pr_curve(index, self.table("ap", None).column(0, position), self._lines[position])
+
+    @cached_property
+    def _lines(self) -> dict[int, Sequence[NDArray[np.float64]]]:
+        """The lines that enclose AP, by threshold. They may take a pass over a ledger on disk."""
+        return {}
 
     def confidence_curve(self, label: Label | None = None, iou: float | None = None) -> ConfidenceCurve:
         return self.sweeps(iou).confidence_curve(self.index(label))
@@ -403,7 +410,8 @@ class Scores:
             sweeps = self.counter.sweeps_at(position, [math.nan] * len(self.classes.labels))
             iou, name = self.protocol.iou_thresholds[position], measure(self.protocol)
             blank = Sweeps(self.classes, sweeps, iou, threads=self.threads, measure=name)
-            has_room = self.has_boxes or (self.ledger is not None and self.size <= self.limits.listed)
+            is_held = self.ledger is not None and not self.ledger.is_spilled
+            has_room = self.has_boxes or (is_held and self.size <= self.limits.listed)
             self._thresholds[position] = Thresholds(self.counter, position, blank, has_room)
         return self._thresholds[position]
 

@@ -67,9 +67,11 @@ class Thresholds:
     ) -> list[Threshold]:
         """Either some classes' own thresholds, or that of `[None]`. The targets are those of `Sweeps`."""
         beta, target = checked_target(beta, **given)
-        if list(indexes) == [None] and beta == 1 and set(target.values()) == {None}:
+        is_mean = list(indexes) == [None]
+        if is_mean and beta == 1 and set(target.values()) == {None}:
             found = [self.best_f1]
-        elif whole := self._whole_if_due():
+        # Whole sweeps would sort every score again for the mean of another F-score.
+        elif (beta == 1 or not is_mean) and (whole := self._whole_if_due()):
             return [whole.best_threshold(index, beta=beta, **target) for index in indexes]
         else:
             found = self._counter.best(self._position, indexes, beta, **target)
