@@ -75,8 +75,6 @@ def medians(rounds: int, code: str, *contestants: tuple[object, ...]) -> list[li
 
 def command_times(folder: Path, rounds: int) -> None:
     """From the start of each process to its end. The contestants take turns, after one round to warm up."""
-    # pip compiles what it installs, but a clone may not have been.
-    compileall.compile_dir(Path(importlib.util.find_spec("boxscore").origin).parent, quiet=1)
     command = ["-m", "boxscore", "eval", folder / "truth.json", folder / "predictions.json"]
 
     def seconds(arguments: list[Any]) -> float:
@@ -164,6 +162,8 @@ def main() -> None:
     parser.add_argument("--shuffled", action="store_true")
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()
+    # pip compiles what it installs, but a clone may not have been.
+    compileall.compile_dir(Path(importlib.util.find_spec("boxscore").origin).parent, quiet=1)
 
     if args.job == "growth":
         small, large = medians(args.rounds, _FILES, *((folder, "null") for folder in args.folders))
