@@ -126,8 +126,8 @@ impl Summary {
         let Some(ledger) = &self.ledger else {
             refuse!(
                 NeedsBoxes,
-                "{question} needs every prediction in one process, but a cluster's result keeps only its scores \
-                 and thinned curves; score on one machine, on a part of the images if need be"
+                "{question} needs every prediction in one process, but they stayed on the cluster; score on one \
+                 machine or, if it needs no boxes, raise --memory-budget (memory_budget=)"
             );
         };
         Ok(ledger)
