@@ -68,6 +68,21 @@ def test_the_first_error_is_raised_and_cancels_the_rest(threaded):
     assert becomes_idle(threaded)
 
 
+def test_an_error_leaves_the_callers_own_futures(threaded):
+    own = threaded.submit(int, "7")
+
+    def work():
+        with Tasks(threaded) as tasks:
+            first = values(tasks, ["unknown"])
+            # Only its dependent wants the task in the middle.
+            last = tasks.map("preset", boxscore.Protocol.preset, tasks.map("text", str, first))
+            tasks.result(last[0])
+
+    with pytest.raises(boxscore.InputError, match="unknown"):
+        work()
+    assert threaded.submit(operator.neg, own).result(10) == -7
+
+
 def test_a_refusal_passes_through_tasks_and_is_not_logged(threaded):
     tasks = Tasks(threaded)
     refused = tasks.map("preset", boxscore.Protocol.preset, values(tasks, ["coco", "first", "second"]))

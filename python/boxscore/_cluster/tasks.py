@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
-import contextlib
 import copy
 import io
 import pickle
@@ -52,14 +51,21 @@ class Tasks:
         self._had_workers = had_workers
         self._is_direct: bool | None = None
         self._made: weakref.WeakSet[Future] = weakref.WeakSet()
+        self._fetches = weakref.WeakValueDictionary[str, concurrent.futures.Future[Any]]()
 
     def __enter__(self) -> Tasks:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if error is not None and self.client.status == "running":
-            with contextlib.suppress(OSError):
-                self.client.cancel(list(self._made))
+        if error is None or self.client.status != "running":
+            return
+        # On `Client.cancel`, the scheduler drops the client if some dependent task has no future.
+        for future in list(self._made):
+            # It also logs an error if a value goes while it is being fetched.
+            if future.done() and (fetch := self._fetches.get(future.key)):
+                fetch.add_done_callback(partial(_release, future))
+            else:
+                future.release()
 
     def threads(self) -> int:
         """How many tasks the cluster runs at once."""
@@ -149,6 +155,7 @@ class Tasks:
             self._check_open()
             fetch = self.client.gather(future, direct=self._is_direct, asynchronous=True)
             fetches.append(asyncio.run_coroutine_threadsafe(fetch, self.client.loop.asyncio_loop))
+            self._fetches[future.key] = fetches[-1]
             if len(fetches) >= ahead:
                 yield self._awaited(fetches.popleft())
         while fetches:
@@ -173,7 +180,8 @@ class Tasks:
                 "client",
             ) from None
         if isinstance(value, InputError):
-            raise value
+            # Raising `value` itself would make a cycle with this frame, which keeps the callers' futures.
+            raise copy.copy(value)
         return value
 
     def _check_open(self) -> None:
@@ -183,6 +191,10 @@ class Tasks:
 
 def _runs(items: Sequence[_Item], size: int) -> list[Sequence[_Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _release(future: Future, _fetch: object) -> None:
+    future.release()
 
 
 def _attempt(function: Callable[..., Any], *inputs: Any) -> Any:
