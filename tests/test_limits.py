@@ -15,6 +15,7 @@ import pytest
 import boxscore
 from box_files import coco_results, coco_truth, per_image, write
 from box_scene import MAP, PREDICTIONS, TRUTHS
+from boxscore._cli import main
 from eval_runs import command, refusal
 
 pytestmark = [

@@ -87,6 +87,7 @@ class Sweeps:
             else ap[index],
             per_class=tuple(self.pr_curve(i, ap, lines) for i in self.with_truth()) if index is None else (),
             _line=(lines[index][::2], lines[index][1::2]) if lines and index is not None else None,
+            _gives_envelope=not lines or self.mean is None,
         )
 
     def at(self, index: int | None, confidence: object) -> OperatingPoint:

@@ -277,3 +277,17 @@ def test_strips_keep_their_ends_and_extremes(seed, strips, falls):
         for chosen in (members, *(members[y[members] == value] for value in extremes)):
             expected |= {*chosen[:1], *chosen[-1:]}
     assert series.thin(x, y, strips).tolist() == sorted(expected)
+
+
+def test_a_thinned_curve_tables_no_envelope_of_its_own_points():
+    def envelopes(result):
+        with mock.patch.object(report, "save_folder") as save:
+            result.save("unused")
+        chart = save.call_args.kwargs["pr_curve"]._chart()
+        return chart.main.table["envelope"], np.concatenate([one.table["envelope"] for one in chart.classes])
+
+    whole = evaluate(sparse(), keep_boxes=False)
+    (mean, of_classes), (thinned_mean, of_thinned) = envelopes(whole), envelopes(limited(whole, SMALL))
+    assert mean.tolist() == thinned_mean.tolist()
+    assert not np.isnan(of_classes).any()
+    assert np.isnan(of_thinned).all()

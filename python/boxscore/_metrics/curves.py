@@ -152,6 +152,8 @@ class PrCurve(_Curve):
     # The recalls and precisions of the line that a detector's protocol takes the area under. A classifier
     # has none: its AP is the area under the steps of the curve itself.
     _line: tuple[Floats, Floats] | None = None
+    # A detector's thinned curve does not, since the best precision may lie between its points.
+    _gives_envelope: bool = True
 
     def _chart(self) -> Chart:
         at = "" if self.iou is None else f"@{self.iou:g}"
@@ -160,6 +162,8 @@ class PrCurve(_Curve):
             columns = {"precision": member.precision, "envelope": drawn.envelope(member.precision)}
             kept = drawn.thin(member.recall, columns["envelope" if member._line else "precision"], strips)
             table = drawn.take(kept, confidence=member.confidence, recall=member.recall, **columns)
+            if not member._gives_envelope:
+                table["envelope"][:] = math.nan
             x, y = member._line or drawn.area_steps(member.recall, member.precision, kept)
             return Series(name=member.name, caption=rate(member.ap), merit=member.ap, x=x, y=y, table=table)
 
