@@ -83,7 +83,13 @@ impl Counter {
     }
 
     fn sweeps(&self, py: Python, threshold: usize) -> PyResult<Vec<Sweep>> {
-        self.count(py, |counter| counter.sweeps(threshold)).map(wrapped)
+        let summary = &self.summary.get().summary;
+        // The lines that go with a small ledger's curves rank it anyway, so it is not sorted twice.
+        let sweeps = |counter: &counting::Counter| match summary.stays_unranked() {
+            true => counter.sweeps(threshold),
+            false => summary.ranking(counter.workers)?.sweeps(threshold, counter.workers),
+        };
+        self.count(py, sweeps).map(wrapped)
     }
 
     fn sweeps_at(&self, py: Python, threshold: usize, confidences: Vec<f64>) -> PyResult<Vec<Sweep>> {

@@ -1,9 +1,10 @@
-//! Each class's ties between hits and false alarms, and the line that encloses its AP.
+//! Each class's ties between hits and false alarms, its sweep, and the line that encloses its AP.
 
 use super::Ranking;
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::curves::average_precision::{Hits, PrLine};
+use crate::curves::sweep::Sweep;
 
 const SPREAD_UNIT: f64 = 1.0 / (1u128 << 90) as f64;
 
@@ -52,6 +53,14 @@ impl Ties {
 }
 
 impl Ranking {
+    /// Each class's counts at every distinct score. As in counting, -0.0 becomes 0.0.
+    pub fn sweeps(&self, threshold: usize, workers: Workers) -> Result<Vec<Sweep>> {
+        self.each_class(workers, |class, _| {
+            let step = |(score, hit): (f64, bool)| (score + 0.0, f64::from(hit), f64::from(!hit));
+            Ok(Sweep::from_sorted(self.verdicts(class, threshold).map(step), class.positives(0) as f64))
+        })
+    }
+
     /// Each class's line at one of the protocol's thresholds. Unlike a sweep, it follows the order within
     /// ties.
     pub fn pr_lines(&self, threshold: usize, workers: Workers) -> Result<Vec<PrLine>> {

@@ -226,7 +226,7 @@ impl Summary {
     }
 
     /// Whether a question is better answered by another pass over the partitions than by a whole ranking.
-    fn stays_unranked(&self) -> bool {
+    pub fn stays_unranked(&self) -> bool {
         self.reduced.is_some() && self.ranking.get().is_none()
     }
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core, _protocol
+from .. import _core
 from .._base.arguments import array, choice, finite, floats, whole
 from .._base.boxes import ANGLES, BOX_FORMATS, believed_format, box_array
 from .._base.errors import InputError
@@ -75,6 +75,8 @@ def match(
     rule: "free" (the best truth not yet taken), "best" (the best truth, with no second choice), or
         "once" (best at the lowest threshold, and the same pairs at the others).
     """
+    from .. import _protocol
+
     values, matrix = floats(_scores(scores), "scores"), finite(iou, "iou")
     if matrix.shape == (0,):
         matrix = matrix.reshape(0, len(values))
@@ -106,6 +108,8 @@ def average_precision(
     method: "all-point" (VOC 2010 on), "11-point" (VOC 2007), "101-point" (COCO), "ramp" (YOLOv5) or
         "drop" (Ultralytics).
     """
+    from .. import _protocol
+
     method = choice(method, "method", _protocol.INTEGRATIONS)
     return _core.average_precision(*_samples(hits, scores, positives), method)
 

@@ -25,6 +25,15 @@ pub(super) struct Gaussian {
     spread: f64,
 }
 
+/// The least and the greatest product of a direction with the points, of which the first is the origin. As a
+/// closure in `map` it is not always inlined, and then takes twice as long.
+#[inline(always)]
+fn extent(points: &[Point; 4], [x, y]: Point) -> [f64; 2] {
+    let product = |index: usize| points[index][0] * x + points[index][1] * y;
+    let (a, b, c) = (product(1), product(2), product(3));
+    [smaller(smaller(a, b), smaller(c, 0.0)), larger(larger(a, b), larger(c, 0.0))]
+}
+
 impl Gaussian {
     /// Of the smallest rectangle that holds the corners. It has a side along the line through two of them.
     ///
@@ -42,10 +51,7 @@ impl Gaussian {
         for [from, to] in [[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]] {
             let along @ [x, y] = from_to(corners[from], corners[to]);
             let (across, square) = ([-y, x], x * x + y * y);
-            let [s, t] = [along, across].map(|[x, y]| {
-                let [_, a, b, c] = points.map(|point| point[0] * x + point[1] * y);
-                [smaller(smaller(a, b), smaller(c, 0.0)), larger(larger(a, b), larger(c, 0.0))]
-            });
+            let (s, t) = (extent(&points, along), extent(&points, across));
             let area = (s[1] - s[0]) * (t[1] - t[0]) / square;
             if square > 1e-100 && area < least * (1.0 - 1e-9) {
                 let [middle_s, middle_t, half_s, half_t] =
