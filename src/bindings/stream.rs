@@ -129,7 +129,7 @@ pub fn update_sorted<'py>(
     let held = ledger.snapshot();
     let fields: [SortedTable; 2] = [truth.extract()?, predictions.extract()?];
     progress::begin(Stage::Matched, fields[1].count);
-    let (mut zip, mut update) = (Zip::default(), SortedUpdate::new(&held));
+    let (mut zip, mut update) = (Zip::default(), SortedUpdate::new(&held, fields[1].count));
     let (mut truth, mut predictions) =
         (Windows::new(truth, &fields[0])?, Windows::new(predictions, &fields[1])?);
     let mut step = |truth: &mut Windows, predictions: &mut Windows| {

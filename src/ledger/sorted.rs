@@ -186,8 +186,9 @@ pub struct SortedUpdate<'a> {
 }
 
 impl<'a> SortedUpdate<'a> {
-    pub fn new(ledger: &'a Ledger) -> Self {
-        Self { ledger, store: ledger.store(), guesses: Vec::new(), findings: Vec::new(), is_refused: false }
+    pub fn new(ledger: &'a Ledger, predictions: usize) -> Self {
+        let store = ledger.store().expecting(predictions);
+        Self { ledger, store, guesses: Vec::new(), findings: Vec::new(), is_refused: false }
     }
 
     pub fn add(&mut self, Part { sides, images, ids }: Part, workers: Workers) -> Result<()> {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::joining::{Joined, groups};
 use super::run::{Run, Sorting, Source};
-use super::{Batch, ImageOrder, Page};
+use super::{Batch, Entry, ImageOrder, Page};
 use crate::base::error::Result;
 use crate::base::parallel::Workers;
 use crate::base::spill::Appender;
@@ -27,6 +27,12 @@ impl Store {
     /// `share` is how many bytes the ledger may hold, of which `room` are free.
     pub fn new(out: Appender, share: usize, room: usize) -> Self {
         Self { out, room: room.into(), run_boxes: (share / 16).clamp(RUN_BOXES[0], RUN_BOXES[1]) }
+    }
+
+    /// If so many predictions cannot all stay in memory then none do, since the summary would copy those.
+    pub fn expecting(self, predictions: usize) -> Self {
+        let fits = predictions.saturating_mul(size_of::<Entry>()) <= self.room.load(Relaxed);
+        if fits { self } else { Self { room: 0.into(), ..self } }
     }
 
     /// Moves a sealed batch's pages to disk, unless there is room for them.
