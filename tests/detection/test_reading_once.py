@@ -301,7 +301,8 @@ def test_other_formats_are_read_once(routes, form):
         before = bytes_read()
         evaluate(sides, **options)
         counts.append(bytes_read() - before)
-    assert (counts[1], routes) == (pytest.approx(counts[0], abs=100), ["stored"] * 2)
+    # Counting the cores reads some small system files too.
+    assert (counts[1], routes) == (pytest.approx(counts[0], rel=0.05), ["stored"] * 2)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="it needs a named pipe")
