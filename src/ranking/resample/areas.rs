@@ -14,6 +14,8 @@ use crate::curves::average_precision::{Grid, Hits, Integration};
 
 /// Making a grid costs more than scoring a class with fewer truths than this.
 const SHARED_GRIDS: usize = 1 << 10;
+/// A class with fewer matches is scored too quickly to be worth a look at the interrupt.
+const MATCHES_PER_CHECK: usize = 1 << 10;
 /// An image is rarely drawn more often than this, so this many positions are written without a branch.
 const USUAL_COPIES: usize = 4;
 
@@ -79,7 +81,7 @@ impl<'a> Integrator<'a> {
                 (Some(steps), None) => self.one_by_one(steps, drawn, &recalls),
             };
             self.ap.push(ap);
-            if drawn.matches.len() > SHARED_GRIDS {
+            if drawn.matches.len() > MATCHES_PER_CHECK {
                 workers.check()?;
             }
         }
